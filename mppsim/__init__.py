@@ -1,0 +1,1 @@
+"""An MPP SQL cluster on an emulated network, for studying runtime join filters."""

@@ -1,0 +1,58 @@
+"""Machine operations that kernels need and numba does not offer. None checks its bounds."""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, first: int) -> Any:
+    """The address of `arguments[first][arguments[first + 1]]`, for a contiguous array."""
+    data = context.make_array(signature.args[first])(context, builder, arguments[first]).data
+    index = context.cast(builder, arguments[first + 1], signature.args[first + 1], numba.intp)
+    return builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]`. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        int32 = cgutils.int32_t
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        address = _address(context, builder, signature, arguments, 0)
+        builder.call(call, [address, int32(0), int32(3), int32(1)])
+
+    return numba.void(array, index), generate
+
+
+@intrinsic
+def load_word(typing_context: Any, data: Any, offset: Any) -> Any:
+    """The eight bytes at `data[offset]`, aligned or not, as a uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, 0)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(data, offset), generate
+
+
+@intrinsic
+def copy_bytes(
+    typing_context: Any, target: Any, target_at: Any, source: Any, source_at: Any, size: Any
+) -> Any:
+    """memcpy from `source[source_at]` to `target[target_at]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        cgutils.raw_memcpy(
+            builder,
+            _address(context, builder, signature, arguments, 0),
+            _address(context, builder, signature, arguments, 2),
+            context.cast(builder, arguments[4], signature.args[4], numba.intp),
+            1,
+        )
+
+    return numba.void(target, target_at, source, source_at, size), generate

@@ -1,0 +1,120 @@
+"""The decorator for hot loops, and their on-disk cache.
+
+numba's own cache breaks when two processes compile at once, and it misses a changed callee in
+another file. Here a kernel's entry is named after everything it refers to and written under a lock.
+"""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import caching
+from numba.core.compiler_lock import global_compiler_lock
+
+Kernel = Callable[..., Any]
+
+# Without numba's runtime a kernel cannot allocate, but it compiles and is called much faster.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Compile `function` on first use for each combination of argument types.
+
+    Kernels take arrays and numbers, write into arrays that the caller made, and do not raise.
+    """
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    compile_unlocked = dispatcher.compile
+
+    def compile_locked(signature: Any) -> Any:
+        with global_compiler_lock:
+            if not isinstance(dispatcher._cache, _Cache):
+                dispatcher._cache = _Cache(function)
+            directory = Path(dispatcher._cache.cache_path)
+            directory.mkdir(parents=True, exist_ok=True)
+            with open(directory / "lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                return compile_unlocked(signature)
+
+    dispatcher.compile = compile_locked
+    return dispatcher
+
+
+def inline(function: Callable[..., Any]) -> Kernel:
+    """A step that only kernels call; it becomes part of their loops."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def cache_directory() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mppsim"
+
+
+def _ingredients(value: Any, seen: set[int]) -> Iterator[bytes]:
+    """Everything that decides the machine code of a kernel that refers to `value`."""
+    value = getattr(value, "py_func", None) or getattr(value, "_defn", value)
+    if isinstance(value, FunctionType):
+        if id(value) not in seen and not value.__module__.startswith(("numba", "llvmlite")):
+            seen.add(id(value))
+            yield from _code_ingredients(value.__code__, value.__globals__, seen)
+            yield from _ingredients(value.__defaults__, seen)
+            for cell in value.__closure__ or ():
+                yield from _ingredients(cell.cell_contents, seen)
+    elif isinstance(value, ModuleType):
+        ours = value.__name__.startswith("mppsim")
+        yield Path(str(value.__file__)).read_bytes() if ours else value.__name__.encode()
+    elif isinstance(value, np.ndarray):
+        yield value.tobytes()
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _ingredients(item, seen)
+    elif isinstance(value, ir.Type):
+        yield str(value).encode()
+    else:
+        yield repr(value).encode()
+
+
+def _code_ingredients(code: CodeType, names: dict[str, Any], seen: set[int]) -> Iterator[bytes]:
+    yield code.co_code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_ingredients(constant, names, seen)
+        else:
+            yield repr(constant).encode()
+    for name in code.co_names:
+        yield name.encode()
+        if name in names:
+            yield from _ingredients(names[name], seen)
+
+
+class _Locator(caching._CacheLocator):
+    def __init__(self, function: FunctionType) -> None:
+        recipe = [repr((numba.__version__, _OPTIONS)).encode(), *_ingredients(function, set())]
+        digest = hashlib.sha256(b"\0".join(recipe)).hexdigest()[:20]
+        self._path = cache_directory() / f"{function.__name__}-{digest}"
+
+    @classmethod
+    def from_function(cls, py_func: FunctionType, py_file: str) -> "_Locator":
+        return cls(py_func)
+
+    def get_cache_path(self) -> str:
+        return str(self._path)
+
+    def get_source_stamp(self) -> str:
+        return self._path.name
+
+    def get_disambiguator(self) -> str:
+        return "0"
+
+
+class _CacheFiles(caching.CompileResultCacheImpl):
+    _locator_classes = (_Locator,)  # type: ignore[assignment]
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _CacheFiles

@@ -1,0 +1,80 @@
+"""One column of some rows."""
+
+import numpy as np
+
+from mppsim.columns.pool import Pool
+from mppsim.columns.rows import Rows, first_rows, gather
+
+
+class Vector:
+    """Values with their NULL flags. The arrays are contiguous and never written once shared.
+
+    - Integers, times and numerics are signed integers of any width that holds them.
+    - A numeric is `values / 10**scale`. A wide one has five words a row; see `numeric`.
+    - An interval has three words a row.
+    - Text is signed codes into `pool`, so that moving rows never copies strings.
+
+    What lies under a NULL means nothing, but is a valid code and within `bounds`.
+    """
+
+    __slots__ = ("bounds", "nulls", "pool", "scale", "values")
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        nulls: np.ndarray | None = None,
+        scale: int = 0,
+        pool: Pool | None = None,
+        bounds: tuple[int, int] | None = None,
+    ) -> None:
+        self.values = values
+        self.nulls = nulls  # True where NULL; None if there is none
+        self.scale = scale
+        self.pool = pool
+        self.bounds = bounds  # no integer in `values` lies outside these, where known
+
+    @classmethod
+    def of_pool(cls, pool: Pool, count: int, nulls: np.ndarray | None = None) -> "Vector":
+        """Text whose row i is the pool's string i."""
+        return cls(first_rows(count).view(np.int32), nulls, 0, pool)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Rows | slice) -> "Vector":
+        nulls = self.nulls
+        if isinstance(rows, slice):
+            values = self.values[rows]
+            nulls = None if nulls is None else nulls[rows]
+        else:
+            values = gather(self.values, rows)
+            nulls = None if nulls is None else gather(nulls, rows)
+        return Vector(values, nulls, self.scale, self.pool, self.bounds)
+
+    def with_nulls(self, nulls: np.ndarray | None) -> "Vector":
+        return Vector(self.values, nulls, self.scale, self.pool, self.bounds)
+
+    def known_bounds(self) -> tuple[int, int]:
+        """Bounds of an integer vector, measured if they are not known."""
+        if self.bounds is None:
+            values = self.values
+            self.bounds = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+        return self.bounds
+
+    def compact(self) -> "Vector":
+        """The same values, holding on to no more strings than there are rows."""
+        if self.pool is None or len(self.pool) <= len(self.values):
+            return self
+        return Vector.of_pool(self.pool.take(self.values), len(self.values), self.nulls)
+
+
+def either_null(left: np.ndarray | None, right: np.ndarray | None) -> np.ndarray | None:
+    if left is None or right is None:
+        return right if left is None else left
+    return left | right
+
+
+def narrowest_dtype(low: int, high: int) -> np.dtype:
+    """The smallest signed integer type that holds both bounds."""
+    bits = max(high, ~low).bit_length()
+    return np.dtype("i1" if bits < 8 else "i2" if bits < 16 else "i4" if bits < 32 else "i8")

@@ -1,0 +1,6 @@
+"""Operators and functions. Nothing here touches a socket.
+
+An operator is a generator of batches that pulls from its inputs through `Context.run`. One that
+must wait for another process yields `IDLE` instead of blocking, and every operator passes that
+up, so that the motions above it keep receiving.
+"""

@@ -1,0 +1,101 @@
+"""What an operator sees of the process that runs it."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.rows import Rows
+from mppsim.plan.nodes import FilterConsumer, Node, Parameters
+from mppsim.settings import Settings
+
+# Yielded instead of rows while waiting for the network. No other batch is empty.
+IDLE = Batch(0)
+
+Batches = Iterator[Batch]
+
+
+class Environment(Protocol):
+    """What an expression may read besides its columns."""
+
+    @property
+    def parameters(self) -> Parameters: ...
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def now(self) -> int:
+        """When the transaction began, as a timestamptz."""
+
+
+class Consumer(Protocol):
+    """The receiving end of a runtime filter."""
+
+    def wait(self) -> Batches:
+        """Yield IDLE until the filter has come or been given up."""
+
+    def rules_out_all(self) -> bool: ...
+
+    def blocks_to_read(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray | None:
+        """For a key of one ordinal column: which blocks may hold a match. None is all."""
+
+    def skipped(self, rows: int) -> None:
+        """Count rows that were not read because of this filter."""
+
+    def select(self, batch: Batch) -> Rows | None:
+        """The rows that may have a match. None is all."""
+
+
+class Context(Environment, Protocol):
+    @property
+    def segment(self) -> int:
+        """This process's number; -1 on the coordinator."""
+
+    @property
+    def segments(self) -> int: ...
+
+    def run(self, node: Node) -> Batches:
+        """The rows of an input. Read them to the end, or call `abandon`."""
+
+    def can_skip(self, node: Node) -> bool:
+        """Whether an input may be left unread: nothing else depends on this process running it."""
+
+    def abandon(self, node: Node) -> None:
+        """A LIMIT has all its rows: stop whoever still works on this input."""
+
+    def check_interrupt(self) -> None:
+        """Raise if the statement was cancelled. `run` does so between batches."""
+
+    def consumer(self, node: FilterConsumer) -> Consumer: ...
+
+    def measure(self, node: Node, name: str, amount: float) -> None:
+        """Add to a figure that EXPLAIN ANALYZE shows, such as "Rows Removed by Filter"."""
+
+
+def stream(batches: Batches, transform: Callable[[Batch], Iterable[Batch]]) -> Batches:
+    """Apply `transform` to each batch, passing IDLE on and dropping empty results."""
+    for batch in batches:
+        if batch is IDLE:
+            yield IDLE
+        else:
+            for result in transform(batch):
+                if result.rows:
+                    yield result
+
+
+def consume(batches: Batches, accept: Callable[[Batch], Any]) -> Batches:
+    """Hand every batch to `accept`. Use with `yield from`, which passes IDLE on."""
+    for batch in batches:
+        if batch is IDLE:
+            yield IDLE
+        else:
+            accept(batch)
+
+
+def collect(batches: Batches, columns: Sequence[int]) -> Generator[Batch, None, list[Batch]]:
+    """`kept = yield from collect(...)` gives all batches, with `columns` fetched."""
+    kept: list[Batch] = []
+    yield from consume(batches, lambda batch: kept.append(batch.fetch(columns)))
+    return kept

@@ -1,0 +1,114 @@
+"""Typed scalar expressions. The binder has made every cast explicit."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import msgspec
+
+from mppsim.columns.types import BOOLEAN, Scalar, SqlType
+
+
+class _Expression(msgspec.Struct, frozen=True, tag_field="form", array_like=True, cache_hash=True):
+    pass
+
+
+class Column(_Expression, frozen=True):
+    id: int
+    type: SqlType
+
+
+class Constant(_Expression, frozen=True):
+    value: Scalar
+    type: SqlType
+
+
+class Parameter(_Expression, frozen=True):
+    """A value that is fixed before the node that reads it starts.
+
+    Positive ids are the client's $1, $2, ...; negative ones are set by a `SetParameters` step.
+    """
+
+    id: int
+    type: SqlType
+
+
+class Call(_Expression, frozen=True):
+    """A function or operator of `plan.functions`, or one of these forms:
+
+    and, or              two or more booleans
+    not                  one boolean
+    = <> < <= > >=       two values of one kind, of two integer kinds, or of two text kinds
+    is_null              one value
+    not_distinct         IS NOT DISTINCT FROM; arguments as for =
+    in                   a value, then the values to compare it with; arguments as for =
+    case                 condition, result, condition, result, ..., ELSE result
+    coalesce             one or more values
+    cast                 one value, explicitly converted to `type`
+    assign               as cast, but text that is too long is an error
+    """
+
+    function: str
+    args: "tuple[Expression, ...]"
+    type: SqlType
+
+
+Expression = Column | Constant | Parameter | Call
+
+TRUE = Constant(True, BOOLEAN)
+FALSE = Constant(False, BOOLEAN)
+
+
+def walk(expression: Expression) -> Iterator[Expression]:
+    """The expression and everything in it, parents first."""
+    pending = [expression]
+    while pending:
+        current = pending.pop()
+        yield current
+        if isinstance(current, Call):
+            pending.extend(reversed(current.args))
+
+
+def columns_in(*expressions: Expression) -> set[int]:
+    found = set()
+    pending = list(expressions)
+    while pending:
+        current = pending.pop()
+        if isinstance(current, Column):
+            found.add(current.id)
+        elif isinstance(current, Call):
+            pending.extend(current.args)
+    return found
+
+
+def rewrite(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Apply `change` to every part, children first."""
+    if isinstance(expression, Call):
+        args = tuple([rewrite(arg, change) for arg in expression.args])
+        if args != expression.args:
+            expression = Call(expression.function, args, expression.type)
+    return change(expression)
+
+
+def substitute(expression: Expression, by_column: Mapping[int, Expression]) -> Expression:
+    if isinstance(expression, Column):
+        return by_column.get(expression.id, expression)
+    if isinstance(expression, Call):
+        args = tuple([substitute(arg, by_column) for arg in expression.args])
+        return Call(expression.function, args, expression.type)
+    return expression
+
+
+def predicate(function: str, *args: Expression) -> Call:
+    return Call(function, args, BOOLEAN)
+
+
+def conjuncts(condition: Expression) -> list[Expression]:
+    if isinstance(condition, Call) and condition.function == "and":
+        return [part for arg in condition.args for part in conjuncts(arg)]
+    return [] if condition == TRUE else [condition]
+
+
+def conjunction(conditions: Iterable[Expression]) -> Expression:
+    parts = tuple(part for condition in conditions for part in conjuncts(condition))
+    if len(parts) > 1:
+        return Call("and", parts, BOOLEAN)
+    return parts[0] if parts else TRUE

@@ -1,0 +1,103 @@
+"""What the binder and the optimizer know about tables and views."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.types import SqlType
+
+# Positions of the system columns that a scan can read.
+SEGMENT_ID = -1  # integer: gp_segment_id
+ROW_ID = -2  # bigint: names a row within its segment, for UPDATE and DELETE
+
+
+class Policy(StrEnum):
+    HASH = "hash"
+    RANDOM = "random"
+    REPLICATED = "replicated"
+    COORDINATOR = "coordinator"  # system tables
+
+
+class Distribution(msgspec.Struct, frozen=True):
+    policy: Policy
+    columns: tuple[int, ...] = ()  # positions, for HASH
+
+
+class TableColumn(msgspec.Struct, frozen=True):
+    name: str
+    type: SqlType
+    not_null: bool = False
+    default: str | None = None  # SQL text
+
+
+class UniqueKey(msgspec.Struct, frozen=True):
+    name: str
+    columns: tuple[int, ...]
+    primary: bool = False
+
+
+class Table(msgspec.Struct, frozen=True, tag=True):
+    oid: int
+    schema: str
+    name: str
+    columns: tuple[TableColumn, ...]
+    distribution: Distribution
+    unique_keys: tuple[UniqueKey, ...] = ()
+
+
+class View(msgspec.Struct, frozen=True, tag=True):
+    oid: int
+    schema: str
+    name: str
+    columns: tuple[TableColumn, ...]
+    sql: str
+    search_path: tuple[str, ...]  # as it stood when the view was made
+    depends_on: tuple[int, ...]
+
+
+Relation = Table | View
+
+# A connection's temporary relations are in a schema that it sees under this name.
+TEMPORARY_SCHEMA = "pg_temp"
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    null_share: float
+    distinct: float  # without NULL
+    low: float | None  # of numbers and times, in their own units
+    high: float | None
+    width: float  # bytes a value takes on a link
+    # The smallest hashes of the distinct values, sorted. Below the lower of two columns' last
+    # entries, their sketches are the same random sample of values, which shows how they overlap.
+    sketch: np.ndarray
+
+
+class TableStatistics(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def sample(self) -> Batch:
+        """Rows drawn evenly from the table, or all of a small one; column ids are positions."""
+
+    def column(self, position: int) -> ColumnStatistics: ...
+
+
+class Catalog(Protocol):
+    """The database as one statement sees it."""
+
+    @property
+    def segments(self) -> int: ...
+
+    def has_schema(self, schema: str) -> bool: ...
+
+    def relation(self, schema: str, name: str) -> Relation | None: ...
+
+    def table(self, oid: int) -> Table: ...
+
+    def statistics(self, oid: int) -> TableStatistics: ...

@@ -1,0 +1,2 @@
+def parse_link(text: str) -> None:
+    raise NotImplementedError

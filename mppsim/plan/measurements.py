@@ -1,0 +1,49 @@
+"""What running a plan showed, for EXPLAIN ANALYZE."""
+
+import msgspec
+
+
+class NodeMeasurement(msgspec.Struct, array_like=True):
+    """One node in one process, or summed over processes. Times include the node's inputs."""
+
+    rows: int = 0
+    first_seconds: float = 0.0  # until its first row
+    seconds: float = 0.0
+    figures: dict[str, float] = {}  # by the name that EXPLAIN shows
+    processes: int = 1
+
+    def add(self, other: "NodeMeasurement") -> None:
+        """Count another process in: amounts add up, and the slowest one gives the times."""
+        self.rows += other.rows
+        self.first_seconds = max(self.first_seconds, other.first_seconds)
+        self.seconds = max(self.seconds, other.seconds)
+        self.processes += other.processes
+        for name, amount in other.figures.items():
+            self.figures[name] = self.figures.get(name, 0) + amount
+
+
+class FilterMeasurement(msgspec.Struct):
+    """One consumer of a runtime filter, over all the processes that ran it."""
+
+    kind: str
+    state: str
+    keys: int = 0
+    filter_bytes: int = 0
+    rows_checked: int = 0
+    rows_pruned: int = 0
+    wait_ms: float = 0.0
+
+
+class Measurements(msgspec.Struct):
+    nodes: dict[int, NodeMeasurement] = {}  # by node number; missing if it never ran
+    filters: dict[int, FilterMeasurement] = {}  # by the number of the FilterConsumer node
+    planning_seconds: float = 0.0
+    execution_seconds: float = 0.0
+
+    def add(self, nodes: dict[int, NodeMeasurement]) -> None:
+        """Count in what one process measured."""
+        for number, measurement in nodes.items():
+            if number in self.nodes:
+                self.nodes[number].add(measurement)
+            else:
+                self.nodes[number] = measurement

@@ -1,0 +1,168 @@
+"""The clauses of CREATE and ALTER TABLE that PostgreSQL's grammar lacks.
+
+They are read from the tokens and overwritten with blanks, so that the rest keeps its positions.
+"""
+
+from dataclasses import dataclass, field
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.tables import Policy
+from mppsim.sql.tokens import CLOSE, OPEN, SEMICOLON, Token, character_position, identifier
+
+STORAGE_OPTIONS = "WITH (storage options)"
+PARTITIONING = "PARTITION BY"
+_TABLE_ADJECTIVES = ("global", "local", "temp", "temporary", "unlogged")
+
+
+@dataclass
+class Clauses:
+    policy: Policy | None = None
+    key: list[tuple[str, int]] = field(default_factory=list)  # names, and where they stand
+    redistributes: bool = False  # ALTER TABLE ... SET WITH or SET DISTRIBUTED
+    ignored: list[str] = field(default_factory=list)  # clauses that have no effect here
+
+
+def lift_clauses(source: bytes, statement: list[Token], remainder: bytearray) -> Clauses:
+    """Read one statement's clauses, and blank them in `remainder`, a copy of `source`."""
+    reader = _Reader(source, statement, remainder)
+    if reader.accept("alter", "table"):
+        reader.alter_table()
+    elif reader.reach_create_table():
+        reader.create_table()
+    return reader.clauses
+
+
+class _Reader:
+    def __init__(self, source: bytes, tokens: list[Token], remainder: bytearray) -> None:
+        self.source, self.tokens, self.remainder = source, tokens, remainder
+        self.words = [self.spelling(token).lower() for token in tokens]
+        self.at = 0
+        self.clauses = Clauses()
+
+    def spelling(self, token: Token) -> str:
+        return self.source[token.start : token.end].decode()
+
+    def sees(self, *words: str, ahead: int = 0) -> bool:
+        return tuple(self.words[self.at + ahead : self.at + ahead + len(words)]) == words
+
+    def accept(self, *words: str) -> bool:
+        found = self.sees(*words)
+        self.at += len(words) * found
+        return found
+
+    def expect(self, word: str) -> None:
+        if not self.accept(word):
+            raise self.syntax_error()
+
+    def syntax_error(self) -> SqlError:
+        if self.at < len(self.tokens):
+            token = self.tokens[self.at]
+            message, offset = f'syntax error at or near "{self.spelling(token)}"', token.start
+        else:
+            message, offset = "syntax error at end of input", self.tokens[-1].end
+        position = character_position(self.source, offset)
+        return SqlError(SqlState.SYNTAX_ERROR, message, position=position)
+
+    def blank_from(self, first: int, replacement: bytes = b"") -> None:
+        start, end = self.tokens[first].start, self.tokens[self.at - 1].end
+        self.remainder[start:end] = replacement.ljust(end - start)
+
+    def skip_parentheses(self) -> None:
+        self.expect("(")
+        depth = 1
+        while depth:
+            if self.at == len(self.tokens):
+                raise self.syntax_error()
+            kind = self.tokens[self.at].kind
+            depth += (kind == OPEN) - (kind == CLOSE)
+            self.at += 1
+
+    def reach_create_table(self) -> bool:
+        if not (self.sees("create") or self.sees("explain")) or "create" not in self.words:
+            return False
+        self.at = self.words.index("create") + 1
+        while any(self.accept(word) for word in _TABLE_ADJECTIVES):
+            pass
+        return self.accept("table")
+
+    def create_table(self) -> None:
+        depth = 0
+        while self.at < len(self.tokens):
+            first = self.at
+            if depth == 0 and (self.distribution() or self.storage() or self.partitioning()):
+                self.blank_from(first)
+            elif depth == 1 and self.encoding():
+                self.blank_from(first)
+            else:
+                depth += self.sees("(") - self.sees(")")
+                self.at += 1
+
+    def alter_table(self) -> None:
+        while self.at < len(self.tokens) and not self.accept("set"):
+            self.at += 1
+        first = self.at
+        if self.accept("with"):
+            self.skip_parentheses()
+        self.distribution()
+        if self.at > first:
+            if self.at < len(self.tokens) and self.tokens[self.at].kind != SEMICOLON:
+                raise self.syntax_error()
+            self.clauses.redistributes = True
+            self.blank_from(first, b"LOGGED")  # any action that the grammar knows will do
+
+    def distribution(self) -> bool:
+        if self.clauses.policy is not None:
+            return False
+        if self.accept("distributed", "randomly"):
+            self.clauses.policy = Policy.RANDOM
+        elif self.accept("distributed", "replicated"):
+            self.clauses.policy = Policy.REPLICATED
+        elif self.accept("distributed", "by"):
+            self.clauses.policy = Policy.HASH
+            self.expect("(")
+            self.key_column()
+            while self.accept(","):
+                self.key_column()
+            self.expect(")")
+        return self.clauses.policy is not None
+
+    def key_column(self) -> None:
+        token = self.tokens[min(self.at, len(self.tokens) - 1)]
+        if self.at == len(self.tokens) or not (token.kind == pg.IDENT or token.kind >= pg.ABORT_P):
+            raise self.syntax_error()
+        self.clauses.key.append((identifier(self.spelling(token)), token.start))
+        self.at += 1
+
+    def storage(self) -> bool:
+        if not self.sees("with", "("):
+            return False
+        self.at += 1
+        self.skip_parentheses()
+        self.clauses.ignored.append(STORAGE_OPTIONS)
+        return True
+
+    def partitioning(self) -> bool:
+        if not self.sees("partition", "by"):
+            return False
+        while True:
+            if self.accept("partition", "by") or self.accept("subpartition", "by"):
+                if not any(self.accept(method) for method in ("range", "list", "hash")):
+                    raise self.syntax_error()
+            elif not (self.accept("subpartition", "template") or self.sees("(")):
+                break
+            self.skip_parentheses()
+        self.clauses.ignored.append(PARTITIONING)
+        return True
+
+    def encoding(self) -> bool:
+        """ENCODING (a = b), after a column or as `, [DEFAULT] COLUMN [name] ENCODING (a = b)`."""
+        is_element = self.sees(",", "default", "column") or self.sees(",", "column")
+        ahead = 3 * is_element
+        if not (self.sees("encoding", "(", ahead=ahead) and self.sees("=", ahead=ahead + 3)):
+            return False
+        self.at += ahead + 1
+        self.skip_parentheses()
+        self.clauses.ignored.append("ENCODING")
+        return True

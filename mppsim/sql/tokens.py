@@ -1,0 +1,90 @@
+"""What is read from the scanner's tokens, without the grammar. Offsets count UTF-8 bytes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import postgast
+from postgast import pg_query_pb2 as pg
+
+OPEN, CLOSE, COMMA, DOT, SEMICOLON = map(ord, "(),.;")
+_COMMENTS = (pg.SQL_COMMENT, pg.C_COMMENT)
+_CLOSERS = {OPEN: CLOSE, ord("["): ord("]"), pg.CASE: pg.END_P}
+# The grammar makes flat lists of what these separate...
+_SEPARATORS = frozenset({COMMA, pg.AND, pg.OR, pg.WHEN})
+# ...but these nest whatever lies between them.
+_CHAINS = frozenset({pg.UNION, pg.INTERSECT, pg.EXCEPT, pg.JOIN, pg.BETWEEN})
+
+
+class Token(NamedTuple):
+    kind: int
+    start: int
+    end: int
+
+
+def scan(text: str) -> list[Token]:
+    tokens = postgast.scan(text).tokens
+    return [Token(t.token, t.start, t.end) for t in tokens if t.token not in _COMMENTS]
+
+
+def statements(tokens: list[Token]) -> Iterator[list[Token]]:
+    """Each statement's tokens. As in psql, a semicolon in parentheses ends nothing."""
+    start = depth = 0
+    for index, token in enumerate(tokens):
+        depth = max(0, depth + (token.kind == OPEN) - (token.kind == CLOSE))
+        if token.kind == SEMICOLON and not depth:
+            yield tokens[start : index + 1]
+            start = index + 1
+    if start < len(tokens):
+        yield tokens[start:]
+
+
+@dataclass(slots=True)
+class _Bracket:
+    closer: int
+    run: int = 0  # tokens since the last separator
+    longest_run: int = 0
+    chained: int = 0
+    deepest_inner: int = 0
+
+    @property
+    def depth(self) -> int:
+        return max(self.run, self.longest_run) + self.chained + self.deepest_inner
+
+
+def depth_bound(statement: list[Token]) -> int:
+    """A number that the depth of the statement's tree exceeds by at most a small factor."""
+    brackets = [_Bracket(SEMICOLON)]
+    previous = 0
+    for kind, _, _ in statement:
+        bracket = brackets[-1]
+        if previous in (DOT, pg.AS) and kind != OPEN:  # here a keyword is only a name
+            bracket.run += 1
+        elif kind in _CLOSERS:
+            bracket.run += 1
+            brackets.append(_Bracket(_CLOSERS[kind]))
+        elif kind == bracket.closer and len(brackets) > 1:
+            brackets.pop()
+            brackets[-1].deepest_inner = max(brackets[-1].deepest_inner, bracket.depth)
+        elif kind in _SEPARATORS:
+            bracket.longest_run, bracket.run = max(bracket.longest_run, bracket.run), 0
+        elif kind in _CHAINS:
+            bracket.chained += 1
+        else:
+            bracket.run += 1
+        previous = kind
+    return sum(bracket.depth for bracket in brackets)
+
+
+def identifier(spelling: str) -> str:
+    """The name that an identifier stands for: ASCII letters fold unless it is quoted."""
+    if spelling.startswith('"'):
+        name = spelling[1:-1].replace('""', '"').encode()
+    else:
+        name = spelling.encode().lower()
+    return name[:63].decode(errors="ignore")
+
+
+def character_position(source: bytes, offset: int) -> int:
+    """An offset as error messages give it: in characters, from 1."""
+    return len(source[:offset].decode(errors="ignore")) + 1

@@ -1,31 +1,63 @@
-"""What a plan says about one runtime filter."""
+"""What a plan says about a runtime filter, and what became of the filter when the plan ran."""
 
 from enum import StrEnum
 
 import msgspec
 
-from mppsim.columns.types import SqlType
+from mppsim.filters.spec import FilterSpec, Reach
+
+__all__ = ["ConsumerReport", "FilterReport", "FilterSpec", "FilterState", "FilterSummary", "Reach"]
 
 
-class Reach(StrEnum):
-    """Whose keys a consumer needs."""
+class FilterState(StrEnum):
+    """Best first: a filter that fared differently on two segments shows the worse state."""
 
-    LOCAL = "local"  # its own process's producer saw every build row that its rows can match
-    PARTITIONED = "partitioned"  # every segment's; the build rows were placed by `route`
-    MERGED = "merged"  # every producer's, and any of them may hold any key
+    LOCAL = "local"
+    DELIVERED = "delivered"
+    CANCELLED = "cancelled"  # a producer stopped early, or a part was damaged or too large
+    TIMED_OUT = "timed_out"
+    ABANDONED = "abandoned"  # by the give-up rule
 
 
-class FilterSpec(msgspec.Struct, frozen=True):
-    cond: int  # counts from 0 within a statement
-    types: tuple[SqlType, ...]  # of the key's columns; several make one tuple filter
-    reach: Reach
-    producers: int  # how many processes run the producer
-    estimated_keys: float  # over all producers
-    source: str  # for people: whose keys these are
-    route: tuple[int, ...] = ()  # positions in the key of the columns that placed the build rows
-    null_safe: bool = False  # rows with a NULL in the key must pass
-    estimated_probe_rows: float = 0.0  # that reach its consumers, over all segments
-    estimated_probe_keys: float = 0.0  # distinct keys among them
-    # What a pruned row would have cost further on, for deciding whether the filter pays.
-    saved_ns_per_row: float = 0.0
-    saved_bytes_per_row: float = 0.0
+class ConsumerReport(msgspec.Struct, array_like=True):
+    """The work of one consumer node in one process."""
+
+    node: int
+    rows_checked: int = 0
+    rows_pruned: int = 0  # both count the rows of skipped blocks
+    wait_ms: float = 0.0
+
+
+class FilterReport(msgspec.Struct, array_like=True):
+    """One process's share in one filter."""
+
+    cond: int
+    state: FilterState | None = None  # None if it neither made, needed nor gave up the filter
+    kind: str | None = None
+    keys: int = 0  # rows that its producer saw with a key that is not NULL
+    filter_bytes: int = 0
+    density: float | None = None
+    published_at: float | None = None  # on time.monotonic()
+    received_at: float | None = None
+    consumers: list[ConsumerReport] = []
+
+
+class FilterSummary(msgspec.Struct, frozen=True):
+    """One consumer node over all processes. After `node` come the columns of anser_last_query."""
+
+    node: int
+    cond: int
+    source: str
+    target: str
+    kind: str | None  # None if no filter came
+    state: FilterState
+    keys: int
+    filter_bytes: int
+    wire_bytes: int
+    density: float | None
+    rows_checked: int
+    rows_pruned: int
+    wait_ms: float  # of the process that waited longest
+    pickup_ms: float
+    fold_ms: float
+    exchange_ms: float

@@ -1,0 +1,31 @@
+"""What a plan asks of one runtime filter."""
+
+from enum import StrEnum
+
+import msgspec
+
+from mppsim.columns.types import SqlType
+
+
+class Reach(StrEnum):
+    """Whose keys a consumer needs."""
+
+    LOCAL = "local"  # its own process's producer saw every build row that its rows can match
+    PARTITIONED = "partitioned"  # every segment's; the build rows were placed by `route`
+    MERGED = "merged"  # every producer's, and any of them may hold any key
+
+
+class FilterSpec(msgspec.Struct, frozen=True):
+    cond: int  # counts from 0 within a statement
+    types: tuple[SqlType, ...]  # of the key's columns; several make one tuple filter
+    reach: Reach
+    producers: int  # how many processes run the producer
+    estimated_keys: float  # over all producers
+    source: str  # for people: whose keys these are
+    route: tuple[int, ...] = ()  # positions in the key of the columns that placed the build rows
+    null_safe: bool = False  # rows with a NULL in the key must pass
+    estimated_probe_rows: float = 0.0  # that reach its consumers, over all segments
+    estimated_probe_keys: float = 0.0  # distinct keys among them
+    # What a pruned row would have cost further on, for deciding whether the filter pays.
+    saved_ns_per_row: float = 0.0
+    saved_bytes_per_row: float = 0.0

@@ -1,12 +1,15 @@
 """Walking and rebuilding plan trees."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column
+from mppsim.plan.expressions import Column, Expression, columns_in, substitute
 from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.query import ColumnIds
 
 LEFT_ONLY = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 RIGHT_ONLY = frozenset({JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI})
@@ -81,3 +84,103 @@ def outputs(node: Node) -> tuple[Column, ...]:
         case n.Series():
             return (*outputs(node.input), node.column)
     return outputs(node.input)
+
+
+def output_ids(node: Node) -> set[int]:
+    return {column.id for column in outputs(node)}
+
+
+# The fields in which each kind of node or part holds what it reads. A field holds an expression,
+# a part, None, or tuples of those.
+_READS: dict[type, tuple[str, ...]] = {
+    n.Scan: ("condition",),
+    n.Values: ("values",),
+    n.Series: ("start", "stop", "step"),
+    n.Filter: ("condition",),
+    n.Project: ("expressions",),
+    n.Join: ("keys", "condition"),
+    n.Apply: ("condition", "guard"),
+    n.Aggregate: ("keys", "calls"),
+    n.GroupingSets: ("keys", "calls"),
+    n.Expand: ("projections",),
+    n.Window: ("partition", "order", "calls"),
+    n.Sort: ("keys",),
+    n.Limit: ("count", "offset"),
+    n.Append: ("sources",),
+    n.SharedScan: (),
+    n.Motion: ("keys",),
+    n.FilterProducer: ("keys",),
+    n.FilterConsumer: ("keys",),
+    n.Share: (),
+    n.SetParameters: ("columns",),
+    n.Insert: ("columns",),
+    n.Delete: ("row_id",),
+    n.JoinKey: ("left", "right"),
+    n.SortKey: ("column",),
+    n.AggregateCall: ("args", "filter", "order"),
+    n.WindowCall: ("args", "filter", "frame"),
+    n.Frame: ("start", "end"),
+    n.FrameBound: ("offset",),
+}
+
+
+def expressions_of(*holders: Node | n.AggregateCall | n.WindowCall) -> list[Expression]:
+    """Everything that nodes or calls read, bare columns such as sort keys included."""
+    found = []
+    pending: list[Any] = list(holders)
+    for item in pending:
+        if type(item) is tuple:
+            pending.extend(item)
+        elif (fields := _READS.get(type(item))) is not None:
+            pending.extend([getattr(item, field) for field in fields])
+        elif item is not None:
+            found.append(item)
+    return found
+
+
+def columns_read(*holders: Node | n.AggregateCall | n.WindowCall) -> set[int]:
+    return columns_in(*expressions_of(*holders))
+
+
+def map_expressions(node: Node, change: Callable[[Expression], Expression]) -> Node:
+    """Change each of `expressions_of(node)`. A bare column, such as a sort key, must stay one."""
+
+    def visit(item: Any) -> Any:
+        if type(item) is tuple:
+            parts = tuple([visit(part) for part in item])
+            return item if parts == item else parts
+        fields = _READS.get(type(item))
+        if fields is None:
+            return item if item is None else change(item)
+        changed = {}
+        for field in fields:
+            old = getattr(item, field)
+            if (new := visit(old)) is not old:
+                changed[field] = new
+        return replace(item, **changed) if changed else item
+
+    return visit(node)
+
+
+def substitute_in_tree(node: Node, by_column: Mapping[int, Expression]) -> Node:
+    """Replace columns that a tree reads from outside itself."""
+    return bottom_up(
+        node, lambda each: map_expressions(each, lambda read: substitute(read, by_column))
+    )
+
+
+def copy_tree(node: Node, ids: ColumnIds) -> tuple[Node, dict[int, Column]]:
+    """The same tree with fresh ids for the columns that it makes, and each old id's new column."""
+    made = {column.id: column for each in descendants(node) for column in outputs(each)}
+    fresh = {old: ids.column(column.type, ids.labels.get(old)) for old, column in made.items()}
+
+    def visit(item: Any) -> Any:
+        if isinstance(item, Column):
+            return fresh.get(item.id, item)
+        if isinstance(item, tuple):
+            return tuple([visit(part) for part in item])
+        if isinstance(item, Struct):
+            return replace(item, **{name: visit(value) for name, value in asdict(item).items()})
+        return item
+
+    return visit(node), fresh

@@ -1,0 +1,100 @@
+"""Splitting aggregates in two, so that partial results of any subsets of a group can be merged."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from mppsim.columns.types import BIGINT, DOUBLE
+from mppsim.plan.expressions import (
+    Call,
+    Column,
+    Constant,
+    Expression,
+    conjunction,
+    predicate,
+)
+from mppsim.plan.nodes import Aggregate, AggregateCall, Node, Phase, Project
+from mppsim.plan.query import ColumnIds
+
+# Applied to its own results, each of these gives what it would over all the rows.
+_SELF_MERGING = frozenset(
+    {"sum", "min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "any_value"}
+)
+_SPLITTABLE = _SELF_MERGING | {"count", "comoment"}
+PRIMITIVES = _SPLITTABLE | {"string_agg", "percentile_cont", "percentile_disc", "mode"}
+
+
+class Split(NamedTuple):
+    partial: tuple[AggregateCall, ...]
+    final: tuple[AggregateCall, ...]  # over the columns of `partial`; a row of NULLs is ignored
+    projection: dict[Column, Expression]  # each original call's column, from those of `final`
+
+
+def split(calls: Sequence[AggregateCall], ids: ColumnIds) -> Split | None:
+    """None if some call must see all the rows of its group."""
+    if any(call.distinct or call.function not in _SPLITTABLE for call in calls):
+        return None
+    pieces = [_split_call(call, ids) for call in calls]
+    return Split(
+        tuple(call for piece in pieces for call in piece.partial),
+        tuple(call for piece in pieces for call in piece.final),
+        {column: value for piece in pieces for column, value in piece.projection.items()},
+    )
+
+
+def merge(
+    partials: Node, keys: tuple[Column, ...], halves: Split, phase: Phase = Phase.WHOLE
+) -> Node:
+    """The second half of a split: returns `keys`, then the original calls' columns."""
+    merged = Aggregate(partials, keys, halves.final, phase, rows=partials.rows)
+    columns, values = tuple(halves.projection), tuple(halves.projection.values())
+    if columns == values:
+        return merged
+    return Project(merged, keys + columns, keys + values, rows=merged.rows)
+
+
+def zero_if_null(count: Expression) -> Expression:
+    return Call("coalesce", (count, Constant(0, BIGINT)), BIGINT)
+
+
+def where_known(condition: Expression, *values: Expression) -> Expression:
+    """`condition`, narrowed to the rows in which none of `values` is NULL."""
+    known = [predicate("not", predicate("is_null", value)) for value in dict.fromkeys(values)]
+    return conjunction([condition, *known])
+
+
+def _split_call(call: AggregateCall, ids: ColumnIds) -> Split:
+    if call.function == "comoment":
+        return _split_comoment(call, ids)
+    label = ids.labels.get(call.column.id)
+    partial = replace(call, column=ids.column(call.column.type, label), order=())
+    if call.function == "count":
+        total = AggregateCall(ids.column(BIGINT, label), "sum", (partial.column,))
+        return Split((partial,), (total,), {call.column: zero_if_null(total.column)})
+    final = AggregateCall(call.column, call.function, (partial.column,))
+    return Split((partial,), (final,), {call.column: call.column})
+
+
+def _split_comoment(call: AggregateCall, ids: ColumnIds) -> Split:
+    """The comoments within the parts, plus that of the parts' means (Chan, Golub and LeVeque)."""
+
+    def double(function: str, *args: Expression) -> Expression:
+        return Call(function, args, DOUBLE)
+
+    def total(value: Expression) -> AggregateCall:
+        return AggregateCall(ids.column(DOUBLE), "sum", (value,), filter=known)
+
+    x, y, weight = call.args
+    known = where_known(call.filter, x, y)
+    weights = total(weight)
+    sums = {value: total(double("*", value, weight)) for value in dict.fromkeys((x, y))}
+    partial = replace(call, column=ids.column(DOUBLE), order=())
+    means = [double("/", sums[value].column, weights.column) for value in (x, y)]
+    within = AggregateCall(ids.column(DOUBLE), "sum", (partial.column,))
+    between = AggregateCall(ids.column(DOUBLE), "comoment", (*means, weights.column))
+    return Split(
+        (partial, weights, *sums.values()),
+        (within, between),
+        {call.column: double("+", within.column, between.column)},
+    )

@@ -36,7 +36,7 @@ class Batch:
 
     def take(self, rows: Rows | slice) -> "Batch":
         """The chosen rows; a slice must lie within the batch and give both of its ends."""
-        sources = [(columns, _compose(chosen, rows)) for columns, chosen in self.sources]
+        sources = [(columns, compose(chosen, rows)) for columns, chosen in self.sources]
         if self.vectors:
             sources.insert(0, (self.vectors, rows))
         return Batch(rows.stop - rows.start if isinstance(rows, slice) else len(rows), {}, sources)
@@ -73,7 +73,8 @@ def concat_batches(batches: Sequence[Batch], columns: Iterable[int]) -> Batch:
     return Batch(sum(batch.rows for batch in batches), vectors)
 
 
-def _compose(outer: Rows | slice, inner: Rows | slice) -> Rows | slice:
+def compose(outer: Rows | slice, inner: Rows | slice) -> Rows | slice:
+    """The rows `inner` of the rows `outer`."""
     if not isinstance(outer, slice):
         return outer[inner] if isinstance(inner, slice) else gather(outer, inner)
     if isinstance(inner, slice):

@@ -61,6 +61,15 @@ class View(msgspec.Struct, frozen=True, tag=True):
 
 Relation = Table | View
 
+
+class FileEntry(msgspec.Struct, frozen=True, array_like=True):
+    """One file of a table on one segment."""
+
+    name: str
+    rows: int
+    checksum: int
+
+
 # A connection's temporary relations are in a schema that it sees under this name.
 TEMPORARY_SCHEMA = "pg_temp"
 

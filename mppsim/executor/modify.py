@@ -1,0 +1,77 @@
+"""The operators that change a table. They only write new files; the coordinator commits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.rows import rows_where
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.context import Batches, Context, collect, consume
+from mppsim.plan.nodes import Delete, Insert
+from mppsim.plan.tables import FileEntry, Table
+from mppsim.storage.store import Store, TableWriter
+
+
+class TableChange:
+    """What one statement does to one table on one segment."""
+
+    def __init__(self, store: Store, prefix: str, table: Table, files: Sequence[FileEntry]) -> None:
+        types = [column.type for column in table.columns]
+        self.new_rows = TableWriter(store, prefix, types)
+        self.kept_rows = TableWriter(store, f"{prefix}-kept", types)
+        self.removed: list[str] = []
+        self.inserted = self.deleted = 0
+        self._store = store
+        self._table = table
+        self._files = files
+
+    @property
+    def added(self) -> list[FileEntry]:
+        return self.kept_rows.entries + self.new_rows.entries
+
+    def insert(self, node: Insert, context: Context) -> Batches:
+        columns = [column.id for column in node.columns]
+
+        def store(batch: Batch) -> None:
+            self._check_not_null(batch, columns)
+            self.new_rows.add(batch, columns)
+            self.inserted += batch.rows
+
+        yield from consume(context.run(node.input), store)
+        self.new_rows.flush()
+
+    def delete(self, node: Delete, context: Context) -> Batches:
+        batches = yield from collect(context.run(node.input), [node.row_id.id])
+        if not batches:
+            return
+        row_ids = np.concatenate([b[node.row_id.id].values for b in batches], dtype=np.int64)
+        row_ids.sort()
+        starts = row_ids.searchsorted(np.arange(len(self._files) + 1) << 32)
+        for index in np.diff(starts).nonzero()[0]:
+            context.check_interrupt()
+            doomed = row_ids[starts[index] : starts[index + 1]] & 0xFFFFFFFF
+            self.rewrite(self._files[index], doomed)
+        self.kept_rows.flush()
+
+    def rewrite(self, entry: FileEntry, doomed: np.ndarray) -> None:
+        """Replace a file by a copy that lacks the rows `doomed`."""
+        stays = np.ones(entry.rows, np.bool_)
+        stays[doomed] = False
+        rows = rows_where(stays)
+        if len(rows):
+            file, positions = self._store.open(entry), range(len(self._table.columns))
+            whole = Batch(entry.rows, {position: file.column(position) for position in positions})
+            self.kept_rows.add(whole.take(rows), positions)
+        self.removed.append(entry.name)
+        self.deleted += entry.rows - len(rows)
+
+    def _check_not_null(self, batch: Batch, columns: Sequence[int]) -> None:
+        for definition, column in zip(self._table.columns, columns, strict=True):
+            nulls = batch[column].nulls if definition.not_null else None
+            if nulls is not None and nulls.any():
+                raise SqlError(
+                    SqlState.NOT_NULL_VIOLATION,
+                    f'null value in column "{definition.name}" of relation "{self._table.name}" '
+                    "violates not-null constraint",
+                )

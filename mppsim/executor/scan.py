@@ -1,0 +1,199 @@
+"""Reading a table: skip blocks by min/max, then narrow row numbers test by test.
+
+No column is copied here. A batch that leaves the scan is a selection of one mapped file.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+
+from mppsim.columns.batch import Batch, compose
+from mppsim.columns.rows import BATCH_ROWS, Rows
+from mppsim.columns.vector import Vector
+from mppsim.executor.context import Batches, Consumer, Context
+from mppsim.executor.expressions import compile_condition
+from mppsim.executor.ranges import column_ranges
+from mppsim.plan.expressions import TRUE, Column
+from mppsim.plan.nodes import FilterConsumer, Scan
+from mppsim.plan.tables import ROW_ID, SEGMENT_ID
+from mppsim.storage.encoding import BLOCK_ROWS
+from mppsim.storage.table_file import TableFile
+
+Selection = Rows | slice
+Test = Callable[[Batch], Rows | None]
+
+# For each slot, and each file of its table, the rows that earlier scans let through.
+Survivors = dict[int, list[list[Selection]]]
+
+# A test reads one or two narrow columns, so it can take longer runs than other operators.
+_RUN_ROWS = 2 * BATCH_ROWS
+
+
+def scan(
+    node: Scan,
+    filters: Sequence[FilterConsumer],
+    files: Iterable[TableFile],
+    survivors: Survivors,
+    context: Context,
+) -> Batches:
+    """The rows that meet the scan's condition and pass `filters`, which apply in order."""
+    consumers = [context.consumer(consumer) for consumer in filters]
+    for consumer in consumers:
+        yield from consumer.wait()
+        if consumer.rules_out_all():
+            break
+    earlier = None if node.slot is None else survivors.get(node.slot)
+    reader = _Reader(node, filters, consumers, context, resumes=earlier is not None)
+    kept: list[list[Selection]] = []
+    for index, file in enumerate(files):
+        kept.append([])
+        selections = [slice(0, file.rows)] if earlier is None else earlier[index]
+        selections = reader.skip_blocks(file, selections) if file.rows else []
+        if not selections:
+            continue
+        columns = {
+            column.id: _column(file, index, position, context.segment)
+            for column, position in zip(node.columns, node.positions, strict=True)
+        }
+        for selection in reader.select(columns, selections):
+            if node.slot is not None:
+                kept[-1].append(selection)
+            yield _batch(columns, selection)
+    if node.slot is not None:
+        survivors[node.slot] = kept
+
+
+class _Reader:
+    def __init__(
+        self,
+        node: Scan,
+        filters: Sequence[FilterConsumer],
+        consumers: Sequence[Consumer],
+        context: Context,
+        resumes: bool,
+    ) -> None:
+        self._node = node
+        self._context = context
+        self._blocker = next((c for c in consumers if c.rules_out_all()), None)
+        positions = {c.id: at for c, at in zip(node.columns, node.positions, strict=True) if at >= 0}
+        self._ranges: list[tuple[int, int, int]] = []
+        self._tests: list[Test] = [consumer.select for consumer in consumers]
+        if node.condition != TRUE and not resumes:
+            self._condition = compile_condition(node.condition, context)
+            self._tests.insert(0, self._meets_condition)
+            self._ranges = [
+                (positions[column], low, high)
+                for column, (low, high) in column_ranges(node.condition, context).items()
+                if column in positions
+            ]
+        self._keyed = [
+            (positions[key.id], consumer)
+            for (key, *more), consumer in zip((f.keys for f in filters), consumers, strict=True)
+            if not more and isinstance(key, Column) and key.type.is_ordinal and key.id in positions
+        ]
+
+    def skip_blocks(self, file: TableFile, selections: list[Selection]) -> list[Selection]:
+        if self._blocker is not None:
+            self._blocker.skipped(sum(map(_length, selections)))
+            return []
+        for position, low, high in self._ranges:
+            if zones := file.zones(position):
+                selections = _within(selections, (zones[0] <= high) & (zones[1] >= low))
+        for position, consumer in self._keyed:
+            zones = file.zones(position) if selections else None
+            blocks = None if zones is None else consumer.blocks_to_read(*zones)
+            if blocks is not None:
+                before = sum(map(_length, selections))
+                selections = _within(selections, blocks)
+                consumer.skipped(before - sum(map(_length, selections)))
+        return selections
+
+    def select(self, columns: dict[int, Vector], selections: list[Selection]) -> Iterator[Selection]:
+        stage = _in_runs(selections)
+        for test in self._tests:
+            stage = _merged(self._passing(test, columns, stage))
+        return stage
+
+    def _passing(
+        self, test: Test, columns: dict[int, Vector], selections: Iterator[Selection]
+    ) -> Iterator[Selection]:
+        for selection in selections:
+            self._context.check_interrupt()
+            batch = _batch(columns, selection)
+            rows = test(batch)
+            if rows is None or len(rows) == batch.rows:
+                yield selection
+            elif len(rows):
+                yield compose(selection, rows)
+
+    def _meets_condition(self, batch: Batch) -> Rows | None:
+        rows = self._condition(batch)
+        if rows is not None:
+            self._context.measure(self._node, "Rows Removed by Filter", batch.rows - len(rows))
+        return rows
+
+
+def _column(file: TableFile, index: int, position: int, segment: int) -> Vector:
+    if position == SEGMENT_ID:
+        return Vector(np.full(file.rows, segment, np.int8), bounds=(segment, segment))
+    if position == ROW_ID:
+        return Vector(np.arange(index << 32, (index << 32) + file.rows))
+    return file.column(position)
+
+
+def _length(selection: Selection) -> int:
+    return selection.stop - selection.start if isinstance(selection, slice) else len(selection)
+
+
+def _batch(columns: dict[int, Vector], selection: Selection) -> Batch:
+    return Batch(_length(selection), {}, [(columns, selection)])
+
+
+def _within(selections: list[Selection], blocks: np.ndarray) -> list[Selection]:
+    """What lies in the chosen blocks."""
+    if blocks.all():
+        return selections
+    if not blocks.any():
+        return []
+    padded = np.concatenate(([False], blocks, [False]))
+    edges = (padded[1:] != padded[:-1]).nonzero()[0] * BLOCK_ROWS
+    within: list[Selection] = []
+    for selection in selections:
+        if isinstance(selection, slice):
+            ends = edges.clip(selection.start, selection.stop).tolist()
+        else:
+            ends = selection.searchsorted(edges.astype(np.uint32)).tolist()
+        for start, stop in zip(ends[::2], ends[1::2], strict=True):
+            if start < stop:
+                run = slice(start, stop)
+                within.append(run if isinstance(selection, slice) else selection[run])
+    return within
+
+
+def _in_runs(selections: list[Selection]) -> Iterator[Selection]:
+    for selection in _merged(iter(selections)):
+        if isinstance(selection, slice):
+            for start in range(selection.start, selection.stop, _RUN_ROWS):
+                yield slice(start, min(start + _RUN_ROWS, selection.stop))
+        else:
+            yield selection
+
+
+def _merged(selections: Iterator[Selection]) -> Iterator[Selection]:
+    """Joins sparse selections, so that the next step's cost per batch stays small."""
+    pending: list[np.ndarray] = []
+    rows = 0
+    for selection in selections:
+        if isinstance(selection, slice) or len(selection) >= BATCH_ROWS // 4:
+            if pending:
+                yield np.concatenate(pending)
+                pending, rows = [], 0
+            yield selection
+            continue
+        pending.append(selection)
+        rows += len(selection)
+        if rows >= BATCH_ROWS // 2:
+            yield np.concatenate(pending)
+            pending, rows = [], 0
+    if pending:
+        yield np.concatenate(pending)

@@ -1,0 +1,99 @@
+"""A segment's table files: opening them, writing new ones and removing dead ones."""
+
+import errno
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.combine import concat
+from mppsim.columns.packing import arrays_of
+from mppsim.columns.types import SqlType
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.tables import FileEntry
+from mppsim.storage.directory import sync_directory
+from mppsim.storage.encoding import encode
+from mppsim.storage.summary import Summary, merge, summarize
+from mppsim.storage.table_file import MappedFile, write_file
+
+# A file is built in memory, and rewritten whole when one of its rows is deleted.
+FILE_ROWS = 2**20
+FILE_BYTES = 128 * 2**20
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        path.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self._mapped: dict[str, MappedFile] = {}
+
+    def open(self, entry: FileEntry) -> MappedFile:
+        file = self._mapped.get(entry.name)
+        if file is None:
+            file = self._mapped[entry.name] = MappedFile(self.path / entry.name, entry)
+        return file
+
+    def discard(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._mapped.pop(name, None)
+            (self.path / name).unlink(missing_ok=True)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        self.discard([path.name for path in self.path.glob("*.arrow") if path.name not in names])
+
+    def summarize(self, entries: Sequence[FileEntry], types: Sequence[SqlType]) -> Summary | None:
+        summaries: list[Summary] = []
+        for entry in entries:
+            vectors = [self.open(entry).column(position) for position in range(len(types))]
+            random = np.random.default_rng(entry.checksum)
+            summaries = [merge([*summaries, summarize(vectors, types, random)])]
+        return summaries[0] if summaries else None
+
+
+class TableWriter:
+    """Turns one statement's rows into files. Their boundaries depend on the rows alone, so the
+    copies of a replicated table stay alike."""
+
+    def __init__(self, store: Store, prefix: str, types: Sequence[SqlType]) -> None:
+        self.entries: list[FileEntry] = []
+        self.summary: Summary | None = None
+        self._store = store
+        self._prefix = prefix
+        self._types = types
+        self._pending: list[list[Vector]] = []
+        self._rows = self._bytes = 0
+
+    def add(self, batch: Batch, columns: Sequence[int]) -> None:
+        vectors = [batch[column].compact() for column in columns]
+        self._pending.append(vectors)
+        self._rows += batch.rows
+        self._bytes += sum(array.nbytes for vector in vectors for array in arrays_of(vector))
+        if self._rows >= FILE_ROWS or self._bytes >= FILE_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._pending:
+            return
+        pieces: list[Sequence[Vector]] = list(zip(*self._pending, strict=True))
+        self._pending, self._rows, self._bytes = [], 0, 0
+        vectors = [concat(pieces.pop(0)) for _ in self._types]
+        # Seeded by the data, so that the same load gives the same plans.
+        seed = zlib.crc32(np.ascontiguousarray(vectors[0].values[:1024]).data)
+        random = np.random.default_rng([seed, len(self.entries), *self._store.path.parent.name.encode()])
+        summary = summarize(vectors, self._types, random)
+        self.summary = merge([self.summary, summary]) if self.summary else summary
+        columns = [
+            encode(vectors.pop(0), type, column.distinct)
+            for type, column in zip(self._types, summary.columns, strict=True)
+        ]
+        path = self._store.path / f"{self._prefix}-{len(self.entries)}.arrow"
+        try:
+            self.entries.append(write_file(path, columns))
+            sync_directory(path.parent)
+        except OSError as error:
+            path.unlink(missing_ok=True)
+            state = SqlState.DISK_FULL if error.errno == errno.ENOSPC else SqlState.IO_ERROR
+            raise SqlError(state, f'could not write file "{path}": {error.strerror}') from None

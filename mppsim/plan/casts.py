@@ -1,0 +1,172 @@
+"""Which types convert to which, and the type in which several values meet."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Literal
+
+from mppsim.columns.literals import parse_literal
+from mppsim.columns.types import DOUBLE, TEXT, Kind, SqlType
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.expressions import Call, Constant, Expression, Parameter
+
+CastContext = Literal["implicit", "assignment", "explicit"]
+
+# Along each ladder a cast upwards is implicit, and a cast downwards needs an assignment.
+NUMBERS = (Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT, Kind.NUMERIC, Kind.REAL, Kind.DOUBLE)
+_MOMENTS = (Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ)
+_STRINGS = (Kind.TEXT, Kind.VARCHAR, Kind.CHAR)
+
+_UPWARDS = {
+    (low, high)
+    for ladder in (NUMBERS, _MOMENTS, (Kind.TIME, Kind.INTERVAL))
+    for step, low in enumerate(ladder)
+    for high in ladder[step:]
+}
+_IMPLICIT = {
+    *_UPWARDS,
+    *[(source, target) for source in _STRINGS for target in _STRINGS],
+    *[(source, kind) for kind in Kind for source in (kind, Kind.UNKNOWN)],
+}
+_ASSIGNMENT = {
+    *_IMPLICIT,
+    *[(high, low) for low, high in _UPWARDS],
+    *[(kind, string) for kind in Kind for string in _STRINGS],
+    (Kind.TIMESTAMP, Kind.TIME),
+    (Kind.TIMESTAMPTZ, Kind.TIME),
+}
+_EXPLICIT = {
+    *_ASSIGNMENT,
+    *[(string, kind) for kind in Kind for string in _STRINGS],
+    (Kind.INTEGER, Kind.BOOLEAN),
+    (Kind.BOOLEAN, Kind.INTEGER),
+}
+_CASTS = {"implicit": _IMPLICIT, "assignment": _ASSIGNMENT, "explicit": _EXPLICIT}
+
+
+def can_coerce(source: SqlType, target: SqlType, context: CastContext = "implicit") -> bool:
+    return (source.kind, target.kind) in _CASTS[context]
+
+
+def coerce(expression: Expression, type: SqlType, context: CastContext = "implicit") -> Expression:
+    """`expression` as a value of `type`. Asked for plain numeric, it keeps a scale it knows."""
+    expression = with_known_scale(expression)
+    source = expression.type
+    if source == type:
+        return expression
+    if not can_coerce(source, type, context):
+        state = SqlState.CANNOT_COERCE if context == "explicit" else SqlState.DATATYPE_MISMATCH
+        raise SqlError(state, f"cannot cast type {source.kind} to {type.kind}")
+    if source.kind is Kind.UNKNOWN and not isinstance(expression, Call):
+        return coerce(_give_type(expression, SqlType(type.kind)), type, context)
+    if type.length is None and type.scale is None:
+        if source.kind is type.kind:
+            return expression
+        if source.is_integer and type.kind is Kind.NUMERIC:
+            type = SqlType(Kind.NUMERIC, None, 0)
+    if isinstance(expression, Constant) and (constant := _widen_constant(expression, type)):
+        return constant
+    checks_length = context != "explicit" and type.is_text and type.length is not None
+    return Call("assign" if checks_length else "cast", (expression,), type)
+
+
+def with_known_scale(expression: Expression) -> Expression:
+    """Give a numeric constant the scale that it is written with."""
+    type = expression.type
+    if type.kind is Kind.NUMERIC and type.scale is None and isinstance(expression, Constant):
+        if expression.value is None:
+            return expression
+        text = f"{Decimal(str(expression.value)):f}"
+        return Constant(text, SqlType(Kind.NUMERIC, None, len(text.partition(".")[2])))
+    return expression
+
+
+def common_type(types: Sequence[SqlType], construct: str) -> SqlType:
+    """The type of a CASE, a UNION or the like, which `construct` names in errors."""
+    known = [type for type in types if type.kind is not Kind.UNKNOWN]
+    if not known:
+        return TEXT
+    kind = known[0].kind
+    for other in (type.kind for type in known):
+        if (other, kind) not in _IMPLICIT and (kind, other) not in _IMPLICIT:
+            message = f"{construct} types {kind} and {other} cannot be matched"
+            raise SqlError(SqlState.DATATYPE_MISMATCH, message)
+        if (other, kind) not in _IMPLICIT:
+            kind = other
+    if all(type == known[0] for type in types):
+        return known[0]
+    if kind is Kind.NUMERIC:
+        scales = [0 if type.is_integer else type.scale for type in known]
+        return SqlType(kind, None, None if None in scales else max(s or 0 for s in scales))
+    return SqlType(kind)
+
+
+def unify(expressions: Sequence[Expression], construct: str) -> tuple[list[Expression], SqlType]:
+    """The branches of a CASE or the like, each cast to the type of the whole; and that type."""
+    type = common_type([with_known_scale(part).type for part in expressions], construct)
+    if type.kind is Kind.NUMERIC:
+        # A quoted literal may bring more digits than the other branches have.
+        typed = [
+            part if part == Constant(None, part.type) else coerce(part, SqlType(Kind.NUMERIC))
+            for part in expressions
+        ]
+        type = common_type([part.type for part in typed], construct)
+    return [coerce(part, type) for part in expressions], type
+
+
+def comparable(left: Expression, right: Expression, by: str = "=") -> tuple[Expression, Expression]:
+    """Both sides of a comparison, cast to one kind, to two integer kinds or to two text kinds."""
+    kinds = {left.type.kind, right.type.kind} - {Kind.UNKNOWN}
+    if left.type.is_integer and right.type.is_integer:
+        return left, right
+    if Kind.TEXT in kinds or kinds <= {Kind.VARCHAR}:
+        if left.type.is_text and right.type.is_text:
+            return as_text(left), as_text(right)
+    elif kinds == {Kind.CHAR, Kind.VARCHAR}:
+        return coerce(left, SqlType(Kind.CHAR)), coerce(right, SqlType(Kind.CHAR))
+    for type in (SqlType(kind) for kind in kinds):
+        if can_coerce(left.type, type) and can_coerce(right.type, type):
+            type = DOUBLE if type.is_float and len(kinds) > 1 else type
+            return coerce(left, type), coerce(right, type)
+    raise no_such_operator(by, [left, right])
+
+
+def as_text(expression: Expression) -> Expression:
+    """Any value as text. The three text kinds are held alike, so they need no cast."""
+    return expression if expression.type.kind in _STRINGS else coerce(expression, TEXT, "explicit")
+
+
+def no_such_operator(operator: str, args: Sequence[Expression]) -> SqlError:
+    words = [*[arg.type.kind for arg in args[:-1]], operator, args[-1].type.kind]
+    return SqlError(
+        SqlState.UNDEFINED_FUNCTION,
+        f"operator does not exist: {' '.join(words)}",
+        hint="No operator matches the given name and argument types. "
+        "You might need to add explicit type casts.",
+    )
+
+
+def _give_type(untyped: Expression, type: SqlType) -> Expression:
+    if isinstance(untyped, Parameter):
+        return Parameter(untyped.id, type)
+    if not isinstance(untyped, Constant):
+        return Call("cast", (untyped,), type)
+    if untyped.value is None:
+        return Constant(None, type)
+    value = parse_literal(str(untyped.value), type.kind, "UTC")
+    if type.kind is Kind.TIMESTAMPTZ:  # valid, but its value depends on the session's zone
+        return Call("cast", (Constant(untyped.value, TEXT),), type)
+    return Constant(value, type)
+
+
+def _widen_constant(constant: Constant, type: SqlType) -> Constant | None:
+    """The casts that nearly every query has, done at once."""
+    value, source = constant.value, constant.type
+    if value is None:
+        return Constant(None, type)
+    if source.is_integer and type.is_integer and (source.kind, type.kind) in _IMPLICIT:
+        return Constant(value, type)
+    if source.is_integer and type.kind is Kind.DOUBLE:
+        return Constant(float(str(value)), type)
+    if source.is_integer and type.kind is Kind.NUMERIC and type.length is None:
+        return Constant(f"{Decimal(str(value)):.{type.scale}f}", type)
+    return None

@@ -1,0 +1,225 @@
+"""Typing calls of functions and operators, and what the optimizer may assume about them."""
+
+from collections.abc import Callable, Sequence
+
+from mppsim.columns.literals import time_unit
+from mppsim.columns.types import BOOLEAN, DOUBLE, INTEGER, TEXT, Kind, SqlType
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.casts import (
+    NUMBERS,
+    as_text,
+    can_coerce,
+    coerce,
+    comparable,
+    no_such_operator,
+    unify,
+)
+from mppsim.plan.expressions import Call, Constant, Expression, walk
+from mppsim.plan.signatures import SIGNATURES, Signature, best_signatures
+
+Arguments = Sequence[Expression]
+
+COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">="})
+VOLATILE = frozenset({"random", "clock_timestamp", "pg_sleep"})
+
+# Every other function returns NULL if any argument is NULL.
+NOT_STRICT = frozenset(
+    {"and", "or", "is_null", "not_distinct", "in", "case", "coalesce"}
+    | {"greatest", "least", "concat", "concat_ws", "format"}
+)
+
+_LIKES = frozenset({"~~", "!~~", "~~*", "!~~*"})
+_MATCHES = _LIKES | {"~", "!~", "~*", "!~*"}
+_NEVER_FAILING = (NOT_STRICT - {"format"}) | COMPARISONS | {
+    "not", "||", "output", "length", "octet_length", "lower", "upper", "initcap", "reverse",
+    "btrim", "ltrim", "rtrim", "left", "right", "strpos", "replace", "translate", "starts_with",
+    "md5", "ascii", "sign", "ceil", "floor", "round", "trunc", "&", "|", "#", "random", "now",
+}  # fmt: skip
+_SYNONYMS = {
+    "!=": "<>", "@": "abs", "ceiling": "ceil", "mod": "%", "^": "power", "pow": "power",
+    "|/": "sqrt", "||/": "cbrt", "log10": "log", "char_length": "length",
+    "character_length": "length", "substr": "substring", "position": "strpos",
+    "^@": "starts_with", "transaction_timestamp": "now", "current_timestamp": "now",
+}  # fmt: skip
+_FIELD_SCALES = {"second": 6, "millisecond": 3, "epoch": 6}
+
+
+def resolve_call(name: str, args: Arguments) -> Expression:
+    """A call of the overload that PostgreSQL would choose, with its arguments cast."""
+    function = _SYNONYMS.get(name, name)
+    if function in COMPARISONS and len(args) == 2:
+        return Call(function, comparable(args[0], args[1], function), BOOLEAN)
+    if name in _POLYMORPHIC and _POLYMORPHIC[name][0] <= len(args) <= _POLYMORPHIC[name][1]:
+        return _POLYMORPHIC[name][2](name, args)
+    signature = _choose_signature(name, args)
+    if len(args) == 1 and name == "+":
+        return coerce(args[0], signature.result)
+    typed = [_pass_as(arg, type) for arg, type in zip(args, signature.arguments, strict=True)]
+    if function in ("octet_length", "bit_length") or (
+        function in _MATCHES and not _ignores_padding(function, typed[-1])
+    ):
+        typed[0] = _output(typed[0]) if typed[0].type.kind is Kind.CHAR else typed[0]
+    if signature.result.kind is Kind.NUMERIC:
+        return Call(function, tuple(typed), SqlType(Kind.NUMERIC, None, _scale(function, typed)))
+    return Call(function, tuple(typed), signature.result)
+
+
+def is_function(name: str) -> bool:
+    return name in SIGNATURES or name in _POLYMORPHIC
+
+
+def is_volatile(expression: Expression) -> bool:
+    """Whether two evaluations on the same row may differ."""
+    return any(isinstance(part, Call) and part.function in VOLATILE for part in walk(expression))
+
+
+def can_fail(expression: Expression) -> bool:
+    """Whether some row might raise an error, so that it must see only the rows it is meant for."""
+    return any(isinstance(part, Call) and not _never_fails(part) for part in walk(expression))
+
+
+def _never_fails(call: Call) -> bool:
+    function = call.function
+    if function in _NEVER_FAILING:
+        return True
+    if not call.args:
+        return False
+    first, last = call.args[0], call.args[-1]
+    if function == "cast":
+        widens = can_coerce(first.type, call.type) and first.type.kind is not Kind.UNKNOWN
+        return call.type.is_text or (widens and call.type.length is None)
+    if function in ("+", "-", "*", "abs"):
+        return call.type.scale is not None
+    if function == "extract":
+        return isinstance(first, Constant)
+    if function == "substring" and len(call.args) == 2:
+        return last.type.is_integer
+    if not isinstance(last, Constant):
+        return False
+    if function in _LIKES:
+        return not str(last.value).endswith("\\")
+    return function in ("/", "%", "substring") and isinstance(last.value, int) and last.value > 0
+
+
+def _choose_signature(name: str, args: Arguments) -> Signature:
+    kinds = tuple([arg.type.kind for arg in args])
+    is_operator = not name[0].isalpha() and 1 <= len(args) <= 2
+    if is_operator and len(kinds) == 2:
+        kinds = _operand_kinds(name, *kinds)
+    signatures = best_signatures(name, kinds)
+    if len(signatures) == 1:
+        return signatures[0]
+    if not signatures and is_operator:
+        raise no_such_operator(name, args)
+    call = f"function {name}({', '.join(arg.type.kind for arg in args)})"
+    advice = "You might need to add explicit type casts."
+    if signatures:
+        hint = f"Could not choose a best candidate function. {advice}"
+        raise SqlError(SqlState.AMBIGUOUS_FUNCTION, f"{call} is not unique", hint=hint)
+    hint = f"No function matches the given name and argument types. {advice}"
+    raise SqlError(SqlState.UNDEFINED_FUNCTION, f"{call} does not exist", hint=hint)
+
+
+def _operand_kinds(operator: str, left: Kind, right: Kind) -> tuple[Kind, ...]:
+    """An untyped operand takes the other's type if that gives an exact match."""
+    if left is not right and left in NUMBERS and right in NUMBERS and Kind.REAL in (left, right):
+        return DOUBLE.kind, DOUBLE.kind
+    if Kind.UNKNOWN in (left, right):
+        known = SqlType(right if left is Kind.UNKNOWN else left)
+        if any(each.arguments == (known, known) for each in SIGNATURES.get(operator, ())):
+            return known.kind, known.kind
+    return left, right
+
+
+def _pass_as(arg: Expression, type: SqlType) -> Expression:
+    if type.is_text:
+        return as_text(arg)
+    return arg if arg.type.is_integer and type.is_integer else coerce(arg, type)
+
+
+def _scale(function: str, args: Arguments) -> int | None:
+    """The scale of a numeric result, where it is the same for every row."""
+    first, last = args[0], args[-1]
+    if function == "extract":
+        unit = time_unit(str(first.value)) if isinstance(first, Constant) else "julian"
+        if last.type.kind is Kind.DATE:
+            return 0
+        return None if unit == "julian" else _FIELD_SCALES.get(unit, 0)
+    if function in ("round", "trunc") and len(args) == 2:
+        digits = last.value if isinstance(last, Constant) else None
+        return max(digits, 0) if isinstance(digits, int) else None
+    if function in ("round", "trunc", "ceil", "floor", "sign", "div", "factorial"):
+        return 0
+    if first.type.scale is None or last.type.scale is None:
+        return None
+    if function == "*":
+        return first.type.scale + last.type.scale
+    return max(first.type.scale, last.type.scale) if function in ("+", "-", "%", "abs") else None
+
+
+def _ignores_padding(function: str, pattern: Expression) -> bool:
+    """Whether a pattern matches a char(n) with its trailing blanks just as it does without."""
+    text = str(pattern.value) if isinstance(pattern, Constant) else ""
+    is_open = text.endswith("%") and not text.rstrip("%").endswith((" ", "_", "\\"))
+    return function in _LIKES and is_open
+
+
+def _output(arg: Expression) -> Expression:
+    """A value as the client would see it, which for boolean and char(n) is not its cast."""
+    if arg.type.kind is Kind.BOOLEAN or (arg.type.kind is Kind.CHAR and arg.type.length):
+        return Call("output", (arg,), TEXT)
+    return as_text(arg)
+
+
+def _concatenation(name: str, args: Arguments) -> Expression:
+    if not any(arg.type.is_text for arg in args):
+        raise no_such_operator(name, args)
+    return Call(name, tuple(map(as_text, args)), TEXT)
+
+
+def _of_outputs(name: str, args: Arguments) -> Expression:
+    return Call(name, tuple(map(_output, args)), TEXT)
+
+
+def _one_of(name: str, args: Arguments) -> Expression:
+    typed, type = unify(args, name.upper())
+    return Call(name, tuple(typed), type)
+
+
+def _nullif(name: str, args: Arguments) -> Expression:
+    left, right = comparable(args[0], args[1])
+    value = args[0] if args[0].type.is_float and right.type.is_float else left
+    test = Call("=", (left, right), BOOLEAN)
+    return Call("case", (test, Constant(None, value.type), value), value.type)
+
+
+def _count_nulls(name: str, args: Arguments) -> Expression:
+    total: Expression = Constant(0, INTEGER)
+    for arg in args:
+        flag = Call("cast", (Call("is_null", (arg,), BOOLEAN),), INTEGER)
+        total = Call("+", (total, flag), INTEGER)
+    if name == "num_nulls":
+        return total
+    return Call("-", (Constant(len(args), INTEGER), total), INTEGER)
+
+
+def _type_name(name: str, args: Arguments) -> Expression:
+    return Constant(args[0].type.kind.value, TEXT)
+
+
+_MOST_ARGUMENTS = 100
+
+# Functions of any type: the least and the most arguments, and what types the call.
+_POLYMORPHIC: dict[str, tuple[int, int, Callable[[str, Arguments], Expression]]] = {
+    "||": (2, 2, _concatenation),
+    "concat": (1, _MOST_ARGUMENTS, _of_outputs),
+    "concat_ws": (2, _MOST_ARGUMENTS, _of_outputs),
+    "format": (1, _MOST_ARGUMENTS, _of_outputs),
+    "coalesce": (1, 2**31, _one_of),
+    "greatest": (1, 2**31, _one_of),
+    "least": (1, 2**31, _one_of),
+    "nullif": (2, 2, _nullif),
+    "num_nulls": (1, _MOST_ARGUMENTS, _count_nulls),
+    "num_nonnulls": (1, _MOST_ARGUMENTS, _count_nulls),
+    "pg_typeof": (1, 1, _type_name),
+}

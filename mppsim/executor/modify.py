@@ -51,10 +51,17 @@ class TableChange:
         for index in np.diff(starts).nonzero()[0]:
             context.check_interrupt()
             doomed = row_ids[starts[index] : starts[index + 1]] & 0xFFFFFFFF
-            self.rewrite(self._files[index], doomed)
+            self._rewrite(self._files[index], doomed)
         self.kept_rows.flush()
 
-    def rewrite(self, entry: FileEntry, doomed: np.ndarray) -> None:
+    def absorb(self, small_files: Sequence[FileEntry]) -> None:
+        """Merge files into one, so that many small writes do not slow every scan."""
+        for entry in small_files:
+            if entry.name not in self.removed:
+                self._rewrite(entry, np.empty(0, np.int64))
+        self.kept_rows.flush()
+
+    def _rewrite(self, entry: FileEntry, doomed: np.ndarray) -> None:
         """Replace a file by a copy that lacks the rows `doomed`."""
         stays = np.ones(entry.rows, np.bool_)
         stays[doomed] = False

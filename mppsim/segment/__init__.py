@@ -1,0 +1,1 @@
+"""A segment process. `server` accepts connections, and a `worker` serves one session."""

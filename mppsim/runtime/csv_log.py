@@ -1,0 +1,44 @@
+"""A process's log, in the 30 CSV columns of Cloudberry's server log."""
+
+import os
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mppsim.wire.messages import Client
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+class CsvLog:
+    """The file is made when its first line is."""
+
+    def __init__(self, process_directory: Path, content: int) -> None:
+        self._path = process_directory / "log" / f"gpdb-{datetime.now(UTC):%Y-%m-%d_%H%M%S}.csv"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._content = content
+
+    def write(self, client: Client, command: int, slice_number: int, sql: str, text: str) -> None:
+        fields = [""] * 30
+        fields[:13] = [
+            f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f} UTC",
+            _quoted(client.user),
+            _quoted(client.database),
+            f"p{os.getpid()}",
+            f"th{threading.get_native_id()}",
+            _quoted(client.host),
+            _quoted(str(client.port)),
+            f"{datetime.fromtimestamp(client.connected, UTC):%Y-%m-%d %H:%M:%S} UTC",
+            "0",
+            f"con{client.session}",
+            f"cmd{command}",
+            f"seg{self._content}",
+            f"slice{slice_number}" if slice_number else "",
+        ]
+        fields[16:19] = ['"LOG"', '"00000"', _quoted(text)]
+        fields[24:26] = [_quoted(sql), "0"]
+        # One write to a file in append mode, so that sessions' lines do not mix.
+        with open(self._path, "ab", buffering=0) as file:
+            file.write((",".join(fields) + "\n").encode())

@@ -1,0 +1,199 @@
+"""Moving rows between processes. One operator is both the sending and the receiving end.
+
+A sender may have only so many frames unread at each receiver, which bounds memory. While it waits
+for credit it keeps receiving, and so do the motions above it, so waits cannot form a cycle.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from mppsim.columns.batch import Batch, concat_batches
+from mppsim.columns.hashing import key_words, segment_of
+from mppsim.columns.kernel import kernel
+from mppsim.columns.packing import pack, unpack
+from mppsim.columns.rows import BATCH_ROWS, Rows, rows_where
+from mppsim.executor.context import IDLE, Batches, Environment
+from mppsim.executor.expressions import compile_expressions
+from mppsim.plan.nodes import Motion, MotionKind, Site
+from mppsim.runtime.endpoint import Endpoint
+from mppsim.storage.directory import COORDINATOR
+from mppsim.wire.frames import Frame, FrameKind
+
+# Fewer rows than this wait for more, since a frame costs as much as a few thousand rows.
+_FRAME_ROWS = BATCH_ROWS // 4
+
+Targets = tuple[int, ...]
+Router = Callable[[Batch], Iterator[tuple[Targets, Batch]]]
+
+
+def processes_at(site: Site | None, segments: int) -> range:
+    match site:
+        case Site.COORDINATOR:
+            return range(COORDINATOR, 0)
+        case Site.ONE_SEGMENT:
+            return range(1)
+        case Site.SEGMENTS:
+            return range(segments)
+    return range(COORDINATOR, segments)
+
+
+def _receivers(kind: MotionKind, segments: int) -> range:
+    sites = {MotionKind.GATHER: Site.COORDINATOR, MotionKind.ANNOUNCE: None}
+    return processes_at(sites.get(kind, Site.SEGMENTS), segments)
+
+
+class Mailbox:
+    """What has come for one motion, perhaps before this process has reached it."""
+
+    def __init__(self) -> None:
+        self.frames: deque[Frame] = deque()
+        self.unread: dict[int, int] = {}  # frames sent to each receiver and not yet taken
+        self.stopped = False
+
+    def deliver(self, frame: Frame) -> None:
+        if frame.kind == FrameKind.CREDIT:
+            self.unread[frame.sender] -= 1
+        elif frame.kind == FrameKind.STOP:
+            self.stopped = True
+        else:
+            self.frames.append(frame)
+
+
+class MotionRun:
+    def __init__(
+        self, node: Motion, mailbox: Mailbox, endpoint: Endpoint, command: int, env: Environment
+    ) -> None:
+        self._node = node
+        self._mailbox = mailbox
+        self._endpoint = endpoint
+        self._command = command
+        self._environment = env
+        self._me = endpoint.content
+        self._columns = [column.id for column in node.columns]
+        self._receivers = _receivers(node.kind, endpoint.segments)
+        self._senders = processes_at(node.senders, endpoint.segments)
+        self._waiting: dict[Targets, list[Batch]] = {}
+        self._next_in_turn = max(self._me, 0) + command
+
+    def batches(self, source: Batches) -> Batches:
+        """The rows that come to this process. `source` has those that it sends, if any."""
+        mailbox = self._mailbox
+        depth = self._environment.settings["gp_interconnect_queue_depth"]
+        open_senders = set(self._senders) - {self._me} if self._me in self._receivers else set()
+        sending: Batches | None = self._send_all(source) if self._me in self._senders else source
+        while not mailbox.stopped:
+            if mailbox.frames:
+                frame = mailbox.frames.popleft()
+                if frame.kind == FrameKind.LAST_ROWS:
+                    open_senders.remove(frame.sender)
+                else:
+                    self._send(frame.sender, FrameKind.CREDIT)
+                if frame.payload:
+                    rows, vectors = unpack(frame.payload)
+                    yield Batch(rows, dict(zip(self._columns, vectors, strict=True)))
+            elif sending is not None and max(mailbox.unread.values(), default=0) < depth:
+                batch = next(sending, None)
+                if batch is None:
+                    sending = None
+                elif batch is IDLE or batch.rows:
+                    yield batch
+            elif sending is not None or open_senders or not self._endpoint.flushed:
+                # Flushing matters: the next operator may compute for long without polling.
+                yield IDLE
+            else:
+                return
+
+    def _send_all(self, source: Batches) -> Batches:
+        """Yields this process's own share, and an empty batch wherever it could pause."""
+        route: Router | None = None
+        for batch in source:
+            if batch is IDLE:
+                yield IDLE
+                continue
+            route = route or self._router()
+            own = Batch(0)
+            for targets, share in route(batch):
+                if self._me in targets:
+                    own = share
+                    targets = tuple(target for target in targets if target != self._me)
+                if targets and share.rows:
+                    self._queue(targets, share)
+            yield own
+        unfinished = set(self._receivers) - {self._me}
+        for targets, waiting in self._waiting.items():
+            self._send_rows(targets, waiting, FrameKind.LAST_ROWS)
+            unfinished -= set(targets)
+        for target in unfinished:
+            self._send(target, FrameKind.LAST_ROWS)
+
+    def _queue(self, targets: Targets, batch: Batch) -> None:
+        waiting = self._waiting.setdefault(targets, [])
+        waiting.append(batch.fetch(self._columns))
+        if len(waiting) > 256 or sum(batch.rows for batch in waiting) >= _FRAME_ROWS:
+            self._send_rows(targets, self._waiting.pop(targets), FrameKind.ROWS)
+            for target in targets:
+                self._mailbox.unread[target] = self._mailbox.unread.get(target, 0) + 1
+
+    def _send_rows(self, targets: Targets, batches: list[Batch], kind: FrameKind) -> None:
+        whole = concat_batches(batches, self._columns)
+        pieces = pack(whole.rows, [whole[column] for column in self._columns])
+        for target in targets:
+            self._send(target, kind, pieces)
+
+    def _send(self, target: int, kind: FrameKind, pieces: Sequence[memoryview] = ()) -> None:
+        self._endpoint.send(target, kind, self._command, pieces, self._node.number)
+
+    def _router(self) -> Router:
+        node, segments = self._node, self._endpoint.segments
+        if node.kind not in (MotionKind.REDISTRIBUTE, MotionKind.EXPLICIT) or segments == 1:
+            everyone = tuple(self._receivers)
+            return lambda batch: iter([(everyone, batch)])
+        if not node.keys:
+            return self._in_turn
+        evaluate = compile_expressions(node.keys, self._environment)
+        types = [key.type for key in node.keys]
+        # Each sender begins with its neighbour, so that they do not all queue for one receiver.
+        order = [(self._me + step) % segments for step in range(1, segments + 1)]
+
+        def by_key(batch: Batch) -> Iterator[tuple[Targets, Batch]]:
+            keys = evaluate(batch)
+            if node.kind is MotionKind.EXPLICIT:
+                shares = [rows_where(keys[0].values == target) for target in range(segments)]
+            else:
+                shares = partition(key_words(keys, types), segments)
+            return (((target,), batch.take(shares[target])) for target in order)
+
+        return by_key
+
+    def _in_turn(self, batch: Batch) -> Iterator[tuple[Targets, Batch]]:
+        for share in batch.split(-(-batch.rows // self._endpoint.segments)):
+            self._next_in_turn += 1
+            yield (self._next_in_turn % self._endpoint.segments,), share
+
+
+def partition(words: np.ndarray, segments: int) -> list[Rows]:
+    """For each segment, the rows whose key words belong to it."""
+    rows = np.empty((segments, len(words) + 1), np.uint32)
+    counts = np.zeros(segments, np.uint64)
+    (_partition_in_two if segments == 2 else _partition)(words, rows, counts)
+    return [rows[target, :count] for target, count in enumerate(counts.tolist())]
+
+
+@kernel
+def _partition(words: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
+    for i in range(len(words)):
+        target = segment_of(words[i], len(counts))
+        rows[target, counts[target]] = i
+        counts[target] += np.uint64(1)
+
+
+@kernel
+def _partition_in_two(words: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
+    """With so few targets, counts in memory would make each row wait for the one before."""
+    second = np.uint64(0)
+    for i in range(len(words)):
+        rows[0, np.uint64(i) - second] = rows[1, second] = i
+        second += segment_of(words[i], 2)
+    counts[0], counts[1] = np.uint64(len(words)) - second, second

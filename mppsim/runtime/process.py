@@ -1,0 +1,72 @@
+"""How a server process prepares itself, and gives memory back."""
+
+import ctypes
+import gc
+import resource
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from mppsim.columns.rows import rows_where
+from mppsim.errors import SqlError, SqlState
+
+# Binding, planning and running all recurse over a statement, whose depth the parser bounds.
+_RECURSION_LIMIT = 20_000
+_STACK_BYTES = 256 * 2**20  # address space only, until it is used
+_IDLE_SECONDS = 5.0
+
+
+def prepare() -> None:
+    """Call once everything is imported."""
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    threading.stack_size(_STACK_BYTES)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files % 2**32, 2**16), most_files))
+    rows_where(np.zeros(1, np.bool_))  # numba's first call costs as much as a hundred later ones
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+
+
+def as_sql_error(error: Exception) -> SqlError:
+    """What to tell the client about any failure. Our own faults go to the server log too."""
+    if isinstance(error, SqlError):
+        return error
+    if isinstance(error, MemoryError):
+        return SqlError(SqlState.OUT_OF_MEMORY, "out of memory")
+    if isinstance(error, RecursionError):
+        return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded")
+    traceback.print_exception(error)
+    return SqlError(SqlState.INTERNAL_ERROR, f"internal error: {error!r}")
+
+
+class MemoryKeeper:
+    """Freed memory stays with the process, where reusing it costs no page faults, until the
+    process has been idle for a while."""
+
+    def __init__(self) -> None:
+        self._used = threading.Event()
+        self._last_use = 0.0
+        if sys.platform == "linux":
+            threading.Thread(target=self._trim_when_idle, daemon=True).start()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._last_use = time.monotonic()
+            if not self._used.is_set():
+                self._used.set()
+
+    def _trim_when_idle(self) -> None:
+        while self._used.wait():
+            while (remaining := self._last_use + _IDLE_SECONDS - time.monotonic()) > 0:
+                time.sleep(remaining)
+            self._used.clear()
+            gc.collect()
+            ctypes.CDLL(None).malloc_trim(0)

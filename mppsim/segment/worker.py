@@ -1,0 +1,141 @@
+"""One session's thread in a segment: takes a request, does it, and reports."""
+
+import math
+from collections.abc import Iterable
+from contextlib import closing, suppress
+
+import msgspec
+
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.context import Batches
+from mppsim.executor.modify import TableChange
+from mppsim.plan.nodes import Delete, Insert, Node, Plan
+from mppsim.runtime.csv_log import CsvLog
+from mppsim.runtime.endpoint import Endpoint
+from mppsim.runtime.execution import Execution
+from mppsim.runtime.process import MemoryKeeper, as_sql_error
+from mppsim.storage.directory import COORDINATOR
+from mppsim.storage.store import Store
+from mppsim.storage.table_file import TableFile
+from mppsim.wire.frames import Frame, FrameKind
+from mppsim.wire.messages import (
+    Client,
+    Discard,
+    Execute,
+    Failure,
+    Report,
+    Request,
+    Summarize,
+    decode_request,
+    encode,
+)
+
+_decode_plan = msgspec.msgpack.Decoder(Plan).decode
+
+
+class Worker:
+    def __init__(
+        self, endpoint: Endpoint, client: Client, store: Store, log: CsvLog, memory: MemoryKeeper
+    ) -> None:
+        self.endpoint = endpoint
+        self.client = client
+        self.store = store
+        self.log = log
+        self.early: list[Frame] = []  # for a request that other segments have begun before us
+        self._memory = memory
+        self._command = 0
+
+    def serve(self) -> None:
+        """Returns when a connection is lost, which is also how a session ends."""
+        with closing(self.endpoint):
+            with suppress(SqlError):
+                while not self.endpoint.broken:
+                    self._serve_request(self._next_request())
+            # Were we to close first, the coordinator could take us for the one who was lost.
+            self.endpoint.linger(COORDINATOR)
+
+    def _serve_request(self, request: Request) -> None:
+        with self._memory.in_use():
+            try:
+                report = self._answer(request)
+            except Exception as error:
+                report = Report(Failure.of(as_sql_error(error)))
+            self.endpoint.send(COORDINATOR, FrameKind.REPORT, self._command, [encode(report)])
+
+    def _next_request(self) -> Request:
+        while True:
+            self.early = [frame for frame in self.early if frame.command > self._command]
+            for frame in self.early:
+                if frame.kind == FrameKind.REQUEST:
+                    self._command = frame.command
+                    return decode_request(frame.payload)
+            self.early += self.endpoint.poll(math.inf)
+
+    def _answer(self, request: Request) -> Report:
+        match request:
+            case Execute():
+                execution = SegmentExecution(self, request, self._command)
+                try:
+                    return execution.complete()
+                finally:
+                    execution.release()
+            case Summarize():
+                summary = self.store.summarize(request.files, request.types)
+                return Report(summary=summary and encode(summary))
+            case Discard():
+                self.store.discard(request.names)
+                return Report()
+
+
+class SegmentExecution(Execution):
+    def __init__(self, worker: Worker, request: Execute, command: int) -> None:
+        plan = _decode_plan(request.plan)
+        super().__init__(plan, request, worker.endpoint, worker.client, command, worker.log)
+        self._worker = worker
+        self._change = None
+        if write := request.write:
+            self._change = TableChange(worker.store, write.prefix, write.table, write.files)
+
+    def complete(self) -> Report:
+        change, write = self._change, self._request.write
+        early, self._worker.early = self._worker.early, []
+        try:
+            self.hand_out(early)
+            for _ in self.batches():
+                pass
+            if change is None or write is None:
+                return self.report()
+            change.absorb(write.absorb)
+        except Exception:
+            if change is not None:
+                self._worker.store.discard(entry.name for entry in change.added)
+            raise
+        summary = change.new_rows.summary
+        return msgspec.structs.replace(
+            self.report(),
+            inserted=change.inserted,
+            deleted=change.deleted,
+            added=change.added,
+            removed=change.removed,
+            summary=summary and encode(summary),
+        )
+
+    def files(self, table: int) -> Iterable[TableFile]:
+        return map(self._worker.store.open, self._request.files[table])
+
+    def show_client(self, message: str, slice_number: int) -> None:
+        self.endpoint.send(
+            COORDINATOR, FrameKind.LOG, self.command, [message.encode()], slice_number
+        )
+
+    def receive(self, frame: Frame) -> None:
+        if frame.kind == FrameKind.CANCEL:
+            raise SqlError(SqlState.QUERY_CANCELED, "cancelled by the coordinator")
+        super().receive(frame)
+
+    def operate(self, node: Node) -> Batches:
+        if self._change is not None and isinstance(node, Insert):
+            return self._change.insert(node, self)
+        if self._change is not None and isinstance(node, Delete):
+            return self._change.delete(node, self)
+        return super().operate(node)

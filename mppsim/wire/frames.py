@@ -1,0 +1,30 @@
+"""The envelope of every internal message."""
+
+import struct
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class FrameKind(IntEnum):
+    REQUEST = 1  # coordinator to segment: a `messages.Request`
+    REPORT = 2  # the answer, once the segment has finished: a `messages.Report`
+    CANCEL = 3
+    ROWS = 4
+    LAST_ROWS = 5  # ends a sender's rows; may be empty
+    CREDIT = 6  # the receiver has taken a ROWS frame
+    STOP = 7  # the receiver wants no more rows
+    SIDEBAND = 8
+    PUSH = 9
+    LOG = 10  # a segment's log line, for the client
+
+
+# Payload size, kind, command, motion, and when the emulated link delivers the frame.
+HEADER = struct.Struct("<QBIId")
+
+
+class Frame(NamedTuple):
+    sender: int
+    kind: int
+    command: int  # counts the session's requests, so that a late frame cannot reach the next one
+    motion: int
+    payload: memoryview

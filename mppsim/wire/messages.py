@@ -1,0 +1,94 @@
+"""Control messages between the coordinator and a segment."""
+
+import msgspec
+
+from mppsim.columns.types import SqlType
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.measurements import NodeMeasurement
+from mppsim.plan.nodes import Parameters
+from mppsim.plan.runtime_filters import FilterReport
+from mppsim.plan.tables import FileEntry, Table
+from mppsim.settings import Value
+
+
+class Client(msgspec.Struct, frozen=True):
+    """Whose session this is, for the log."""
+
+    session: int
+    user: str
+    database: str
+    host: str
+    port: int
+    connected: float
+
+
+class Hello(msgspec.Struct):
+    """The first message on a connection. One gang is one session's processes, fully connected."""
+
+    gang: int
+    sender: int
+    client: Client
+
+
+class Write(msgspec.Struct):
+    table: Table
+    prefix: str  # of the new files' names
+    files: list[FileEntry]  # what the table holds on this segment
+    absorb: list[FileEntry]  # small files among them, to be merged into one
+
+
+class Execute(msgspec.Struct, tag=True):
+    plan: msgspec.Raw  # encoded once for all segments and executions
+    sql: str
+    settings: dict[str, Value]
+    parameters: Parameters
+    now: int
+    timed: bool
+    files: dict[int, list[FileEntry]] = {}  # of each table that the plan scans
+    write: Write | None = None
+
+
+class Summarize(msgspec.Struct, tag=True):
+    files: list[FileEntry]
+    types: list[SqlType]
+
+
+class Discard(msgspec.Struct, tag=True):
+    names: list[str]
+
+
+Request = Execute | Summarize | Discard
+
+
+class Failure(msgspec.Struct):
+    state: SqlState
+    message: str
+    detail: str | None = None
+    hint: str | None = None
+
+    @classmethod
+    def of(cls, error: SqlError) -> "Failure":
+        return cls(error.state, error.message, error.detail, error.hint)
+
+    def as_error(self) -> SqlError:
+        return SqlError(self.state, self.message, detail=self.detail, hint=self.hint)
+
+
+class Report(msgspec.Struct, omit_defaults=True):
+    failure: Failure | None = None
+    nodes: dict[int, NodeMeasurement] = {}
+    filters: list[FilterReport] = []
+    cpu_seconds: float = 0.0
+    link_bytes: int = 0  # sent to other hosts
+    filter_bytes: int = 0  # the share of those that filters took
+    inserted: int = 0
+    deleted: int = 0
+    added: list[FileEntry] = []
+    removed: list[str] = []
+    summary: bytes | None = None  # an encoded `storage.summary.Summary`
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode_hello = msgspec.msgpack.Decoder(Hello).decode
+decode_request = msgspec.msgpack.Decoder(Request).decode
+decode_report = msgspec.msgpack.Decoder(Report).decode

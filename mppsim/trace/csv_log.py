@@ -1,0 +1,121 @@
+"""Cloudberry's CSV server log, read a block at a time."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from mppsim.trace.lines import LINE, SKIP, UNKNOWN, Lines
+
+_WIDTH = 30
+_POSITIONS = {
+    "time": 0, "pid": 3, "session": 9, "command": 10, "segment": 11, "slice": 12, "message": 18,
+    "sql": 24, "source": 27,
+}  # fmt: skip
+_NAMES = [next((n for n, p in _POSITIONS.items() if p == at), str(at)) for at in range(_WIDTH)]
+_STAMP_LENGTH = len("2026-09-03 10:15:02.108700")
+# A row quoted inside another's text has its quotes doubled, which tells it from a real one.
+ROW_START = re.compile(rb'^"?\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[^,\n]{0,20},(?!""[^,])', re.MULTILINE)
+_COUNTER = re.compile(r"[a-z]*(-?\d{1,9})", re.ASCII)
+_OFFSET = re.compile(r" ?([+-])(\d\d):?(\d\d)?", re.ASCII)
+
+
+def read_csv_log(name: str, chunks: Iterable[bytes], lines: Lines) -> None:
+    malformed: list[csv.InvalidRow] = []
+    cut_off = False
+    for block, last in _whole_rows(chunks):
+        if last or b"anser" in block:
+            before = len(malformed)
+            _keep_anser_rows(_parse(block, malformed), lines)
+            cut_off = last and len(malformed) > before
+    if cut_off and malformed[-1].actual_columns < _WIDTH and not block.endswith(b",\n"):
+        lines.notes.append(f"{name} is cut off in the middle of its last row, which was left out.")
+        malformed.pop()
+    if malformed:
+        lines.notes.append(
+            f"{name}: left out {len(malformed)} row(s) that do not have the {_WIDTH} columns of a"
+            f" Cloudberry log; the first has {malformed[0].actual_columns}."
+        )
+
+
+def _whole_rows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Blocks that begin and end with a row, and whether each is the last."""
+    rest = b""
+    for chunk in chunks:
+        cut = len(chunk)
+        while (cut := chunk.rfind(b"\n", 0, cut)) >= 0 and not ROW_START.match(chunk, cut + 1):
+            pass
+        if cut < 0:
+            rest += chunk
+        else:
+            yield b"".join((rest, memoryview(chunk)[: cut + 1])), False
+            rest = chunk[cut + 1 :]
+    yield rest, True
+
+
+def _parse(block: bytes, malformed: list[csv.InvalidRow]) -> pa.Table:
+    def skip(row: csv.InvalidRow) -> str:
+        malformed.append(row._replace(text=""))
+        return "skip"
+
+    # Logs mix the encodings of their databases, and Arrow would refuse what is not UTF-8.
+    text = block if block.isascii() else block.decode(errors="replace").encode()
+    return csv.read_csv(
+        pa.py_buffer(text),
+        csv.ReadOptions(column_names=_NAMES, use_threads=False, block_size=len(text) + 1),
+        csv.ParseOptions(newlines_in_values=True, invalid_row_handler=skip),
+        csv.ConvertOptions(
+            include_columns=list(_POSITIONS),
+            column_types=dict.fromkeys(_POSITIONS, pa.string()),
+            check_utf8=False,
+        ),
+    )
+
+
+def _keep_anser_rows(table: pa.Table, lines: Lines) -> None:
+    table = table.filter(pc.starts_with(table["message"], "anser"))
+    if not table.num_rows:
+        return
+    rows = np.empty(table.num_rows, LINE)
+    texts, positions = _distinct(table["message"])
+    numbers = list(map(lines.message_number, texts, np.bincount(positions).tolist()))
+    rows["message"] = np.array(numbers)[positions]
+    rows["time"] = _microseconds(table["time"])
+    for name in ("session", "command", "segment", "slice", "pid"):
+        rows[name] = _each(table[name], _counter)
+    rows["sql"] = _each(table["sql"], lines.sql_number)
+    rows["native"] = pc.ends_with(table["source"], ".py")
+    wanted = rows["message"] != SKIP
+    lines.blocks.append(rows if wanted.all() else rows[wanted])
+
+
+def _distinct(column: pa.ChunkedArray) -> tuple[list[str], np.ndarray]:
+    encoded = column.dictionary_encode().combine_chunks()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def _each(column: pa.ChunkedArray, convert: Callable[[str], int]) -> np.ndarray:
+    texts, positions = _distinct(column)
+    return np.array([convert(text) for text in texts])[positions]
+
+
+def _counter(text: str) -> int:
+    match = _COUNTER.fullmatch(text)
+    return int(match[1]) if match else UNKNOWN
+
+
+def _microseconds(stamps: pa.ChunkedArray) -> np.ndarray:
+    clock = pc.binary_slice(stamps.cast(pa.binary()), 0, _STAMP_LENGTH).cast(pa.string())
+    zones = pc.binary_slice(stamps.cast(pa.binary()), _STAMP_LENGTH, 64).cast(pa.string())
+    return clock.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() - _each(zones, _zone_offset)
+
+
+def _zone_offset(zone: str) -> int:
+    """Names such as CST are ambiguous, so `clocks` works out differences between those."""
+    match = _OFFSET.fullmatch(zone)
+    if not match:
+        return 0
+    return int(f"{match[1]}1") * (int(match[2]) * 60 + int(match[3] or 0)) * 60_000_000

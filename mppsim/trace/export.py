@@ -1,0 +1,84 @@
+"""Exchanges for other programs: JSON, a page for a browser, and a file for Perfetto."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
+from typing import Any
+
+from mppsim.trace.diagnose import diagnose
+from mppsim.trace.exchange import Exchange
+from mppsim.trace.timeline import critical_path, lanes
+
+Json = dict[str, Any]
+
+
+def describe(exchange: Exchange) -> Json:
+    """The object that `replay --json` prints for an exchange."""
+    return {
+        "session": exchange.session,
+        "command": exchange.command,
+        "sql": exchange.sql,
+        "cond": exchange.cond,
+        "outcome": exchange.outcome,
+        "missing_segments": exchange.missing_segments,
+        **exchange.times._asdict(),
+        "parts": exchange.parts,
+        "filter_bytes": exchange.filter_size,
+        "critical_path": [phase._asdict() for phase in critical_path(exchange)],
+        "diagnosis": diagnose(exchange),
+    }
+
+
+def html_page(exchanges: Sequence[Exchange], notes: Sequence[str], texts: Sequence[str]) -> str:
+    """One self-contained page. Each of `texts` is shown under its exchange, as it is."""
+    data = {
+        "notes": notes,
+        "exchanges": [
+            describe(exchange) | {"name": exchange.name, "text": text} | _drawing(exchange)
+            for exchange, text in zip(exchanges, texts, strict=True)
+        ],
+    }
+    assets = files(__package__)
+    page = assets.joinpath("page.html").read_text("utf-8")
+    page = page.replace("/*script*/", assets.joinpath("page.js").read_text("utf-8"))
+    # With no "<", log text cannot end the element that holds it.
+    return page.replace('"data goes here"', json.dumps(data).replace("<", "\\u003c"))
+
+
+def _drawing(exchange: Exchange) -> Json:
+    timed = exchange.began is not None
+    return {
+        "lanes": [
+            {"name": str(process), "spans": [span._asdict() for span in spans]}
+            for process, spans in lanes(exchange).items()
+        ],
+        "lines": [
+            [event.time if timed else None, str(event.process), event.message.text]
+            for event in exchange.events
+        ],
+    }
+
+
+def perfetto_events(exchanges: Iterable[Exchange]) -> Iterator[Json]:
+    """Chrome's trace event format: a group for each exchange, with a track for each process."""
+    origin = None
+    track = 0
+    for group, exchange in enumerate(exchanges, 1):
+        if exchange.began is None:
+            continue
+        origin = exchange.began if origin is None else origin
+        yield {"ph": "M", "name": "process_name", "pid": group, "args": {"name": exchange.name}}
+        for process, spans in lanes(exchange).items():
+            track += 1
+            place = {"pid": group, "tid": track}
+            yield {"ph": "M", "name": "thread_name", **place, "args": {"name": str(process)}}
+            for span in spans:
+                start, end = (round(ms * 1000) for ms in (span.start, span.end))
+                yield {
+                    "ph": "X",
+                    "name": span.activity,
+                    **place,
+                    "ts": round(exchange.began - origin) + start,
+                    "dur": end - start,
+                    "args": {"detail": span.label, "sql": exchange.sql},
+                }

@@ -1,0 +1,131 @@
+"""Exchanges as plain text."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from mppsim.trace.diagnose import diagnose
+from mppsim.trace.exchange import Exchange, Outcome
+from mppsim.trace.timeline import Span, critical_path, lanes
+from mppsim.trace.words import milliseconds, one_line
+
+WIDTH = 100
+_BAR_WIDTH = 64
+_MOST_LANES = 24
+_MOST_STEPS = 40
+_MARKS = {"build": "b", "publish": "s", "pickup": "#", "push": ">", "wait": ".", "timeout": "x"}
+
+
+def explain(exchange: Exchange) -> Iterator[str]:
+    total = exchange.times.total_ms
+    yield f"Exchange: {exchange.name}{_began(exchange)}"
+    if exchange.sql:
+        yield f"  {one_line(exchange.sql)}"
+    yield f"  {_outcome(exchange.outcome)}" + (f", {milliseconds(total)} in all" if total else "")
+    for title, lines in (
+        ("Timeline", _steps(exchange) if exchange.began is None else _timeline(exchange)),
+        ("Critical path", _path(exchange)),
+        ("Diagnosis", [line for finding in diagnose(exchange) for line in bullet(finding)]),
+    ):
+        if body := [f"  {line}".rstrip() for line in lines]:
+            yield from ("", title, *body)
+
+
+def summarize(worst: Sequence[Exchange], counts: dict[Outcome, int]) -> Iterator[str]:
+    total = sum(counts.values())
+    outcomes = ", ".join(f"{count:,} {_outcome(outcome)}" for outcome, count in counts.items())
+    yield f"{total:,} exchanges: {outcomes}."
+    yield f"The worst {len(worst)}:" if len(worst) < total else "The worst first:"
+    yield ""
+    header = ["session", "command", "cond", "outcome", "build", "pickup", "delivery", "total"]
+    rows = [
+        [
+            *("-" if n is None else str(n) for n in (it.session, it.command, it.cond)),
+            _outcome(it.outcome),
+            *map(milliseconds, it.times),
+        ]
+        for it in worst
+    ]
+    heading, *lines = columns([header, *rows])
+    yield heading
+    for line, exchange in zip(lines, worst, strict=True):
+        yield line
+        if exchange.sql:
+            yield f"    {one_line(exchange.sql, WIDTH - 4)}"
+    yield ""
+    yield "Pick others with --session, --command, --cond or --sql, and list more with --top."
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Cells aligned in columns: the first to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    ]
+
+
+def bullet(text: str) -> list[str]:
+    return textwrap.wrap(
+        one_line(text, 1000),
+        WIDTH - 2,
+        initial_indent="- ",
+        subsequent_indent="  ",
+        break_on_hyphens=False,
+    )
+
+
+def _outcome(outcome: Outcome) -> str:
+    return outcome.replace("_", " ")
+
+
+def _began(exchange: Exchange) -> str:
+    if exchange.began is None:
+        return ""
+    moment = datetime(1970, 1, 1) + timedelta(microseconds=exchange.began)
+    return f", at {moment.isoformat(' ', 'milliseconds')}"
+
+
+def _steps(exchange: Exchange) -> Iterator[str]:
+    for event in exchange.events[:_MOST_STEPS]:
+        yield f"{event.process!s:14} {one_line(event.message.text.removeprefix('anser: '))}"
+    if len(exchange.events) > _MOST_STEPS:
+        yield f"and {len(exchange.events) - _MOST_STEPS} more lines"
+
+
+def _timeline(exchange: Exchange) -> Iterator[str]:
+    drawn = lanes(exchange)
+    spans = [span for lane in drawn.values() for span in lane]
+    if not spans:
+        return
+    start, end = min(span.start for span in spans), max(span.end for span in spans)
+    # The coordinator, and then whoever finished last.
+    ranked = sorted(drawn, key=lambda process: (process.segment >= 0, -drawn[process][-1].end))
+    shown = sorted(ranked[:_MOST_LANES])
+    margin = max(len(str(process)) for process in shown)
+    half = _BAR_WIDTH // 2
+    yield f"{'':{margin}}  {milliseconds(start):{half}}{milliseconds(end):>{half}}"
+    for process in shown:
+        bar = _bar(drawn[process], start, end)
+        yield f"{process!s:{margin}} |{bar}| {milliseconds(drawn[process][-1].end)}"
+    if len(drawn) > len(shown):
+        yield f"and {len(drawn) - len(shown)} processes that finished sooner"
+    used = {span.activity for span in spans}
+    legend = "  ".join(f"{mark} {name}" for name, mark in _MARKS.items() if name in used)
+    yield f"{'':{margin}}  {legend}"
+
+
+def _bar(spans: list[Span], start: float, end: float) -> str:
+    cells = [" "] * _BAR_WIDTH
+    scale = _BAR_WIDTH / (end - start or 1)
+    for span in spans:
+        first = min(round((span.start - start) * scale), _BAR_WIDTH - 1)
+        length = max(round((span.end - start) * scale) - first, 1)
+        cells[first : first + length] = _MARKS[span.activity] * length
+        if span.activity == "pickup" and length > 1:
+            cells[first] = "["  # so that one part can be told from the next
+    return "".join(cells)
+
+
+def _path(exchange: Exchange) -> Iterator[str]:
+    for phase in critical_path(exchange):
+        yield f"{phase.name:9}{milliseconds(phase.ms):>12} {phase.share:4.0%}  {phase.description}"

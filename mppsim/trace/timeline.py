@@ -1,0 +1,113 @@
+"""What each process of an exchange was doing when, and which of it decided the total."""
+
+import math
+from typing import NamedTuple
+
+from mppsim.trace.exchange import Event, Exchange, Outcome, Process, instance_name
+from mppsim.trace.lines import COORDINATOR
+from mppsim.trace.messages import Step
+
+
+class Span(NamedTuple):
+    activity: str  # build, publish, pickup, push, wait or timeout
+    start: float
+    end: float
+    label: str
+
+
+class Phase(NamedTuple):
+    name: str
+    description: str
+    ms: float
+    share: float
+
+
+_DESCRIPTIONS = {
+    "build": "the producers' scan of the build side",
+    "publish": "the producers' encoding and sending of parts",
+    "pickup": "the coordinator's serial pickup of parts",
+    "idle": "waiting for the last consumer to ask",
+    "delivery": "the delivery to consumers",
+    "timeout": "waiting until the timeout",
+}
+
+
+def lanes(exchange: Exchange) -> dict[Process, list[Span]]:
+    """Each process's spans, the coordinator first. Empty if the trace has no times."""
+    if exchange.began is None:
+        return {}
+    by_process: dict[Process, list[Event]] = {}
+    for event in exchange.events:
+        by_process.setdefault(event.process, []).append(event)
+    sent = {event.segment: event.time for event in exchange.steps(Step.PUBLISHED)}
+    end = exchange.events[-1].time
+    drawn = {
+        process: _coordinator_spans(events, sent) + _segment_spans(events, end)
+        for process, events in sorted(by_process.items())
+    }
+    return {process: spans for process, spans in drawn.items() if spans}
+
+
+def _coordinator_spans(events: list[Event], sent: dict[int, float]) -> list[Span]:
+    """No line marks a part's arrival, so a pickup includes the time on the link."""
+    spans: list[Span] = []
+    free = -math.inf
+    for event in events:
+        time, message = event.time, event.message
+        if message.step is Step.FOLDED:
+            start = max(free, sent.get(event.segment, -math.inf))
+            label = f"part of {instance_name(event.segment)}, {message.size:,} bytes"
+            spans.append(Span("pickup", start if -math.inf < start < time else time, time, label))
+        elif message.step is Step.PUSHED:
+            label = "a cancel" if message.cancelled else f"{message.size:,} bytes"
+            spans.append(Span("push", free if spans else time, time, label))
+        # A subscription keeps the coordinator busy only once there is a filter to push.
+        if message.step is not Step.ENROLLED or "complete" in message.text:
+            free = time
+    return spans
+
+
+def _segment_spans(events: list[Event], end: float) -> list[Span]:
+    at = {event.message.step: event for event in events}
+    spans = []
+    started, scanned, published = map(at.get, (Step.STARTED, Step.SCANNED, Step.PUBLISHED))
+    built = scanned or published
+    if started and (built or started.process.segment != COORDINATOR):
+        label = f"planned for {started.message.keys:,} keys" if built else "never published"
+        spans.append(Span("build", started.time, built.time if built else end, label))
+    if built and published:
+        label = "a cancel" if published.message.cancelled else f"{published.message.size:,} bytes"
+        spans.append(Span("publish", built.time, published.time, label))
+    if subscribed := at.get(Step.SUBSCRIBED):
+        answer = at.get(Step.GAVE_UP) or at.get(Step.RECEIVED) or at.get(Step.LEFT)
+        activity = "timeout" if Step.GAVE_UP in at else "wait"
+        label = answer.message.text.removeprefix("anser: ") if answer else "no answer in the trace"
+        spans.append(Span(activity, subscribed.time, answer.time if answer else end, label))
+    return spans
+
+
+def critical_path(exchange: Exchange) -> list[Phase]:
+    """The total, cut where the last process to finish each phase finished it."""
+    total = exchange.times.total_ms
+    if not total:
+        return []
+
+    def last(step: Step) -> float | None:
+        return max((event.time for event in exchange.steps(step)), default=None)
+
+    published, folded = last(Step.PUBLISHED), last(Step.FOLDED)
+    ends = {"build": last(Step.SCANNED) or published, "publish": published, "pickup": folded}
+    if exchange.outcome is Outcome.TIMED_OUT:
+        ends["timeout"] = total
+    elif folded is not None:
+        ends |= {"idle": last(Step.SUBSCRIBED), "delivery": total}
+    else:
+        return []  # without the coordinator's log, pickup and delivery cannot be told apart
+    if published is not None and folded is not None and exchange.outcome is Outcome.DELIVERED:
+        ends["publish"] = min(published, folded)
+    phases, reached = [], 0.0
+    for name, end in ends.items():
+        if end is not None and (ms := round(min(end, total) - reached, 3)) > 0:
+            phases.append(Phase(name, _DESCRIPTIONS[name], ms, ms / total))
+            reached += ms
+    return phases

@@ -1,0 +1,115 @@
+"""Array routines that several operators share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mppsim.columns.kernel import kernel
+from mppsim.columns.rows import BATCH_ROWS, Rows, gather, rows_where
+from mppsim.columns.vector import Vector
+
+
+def with_room(array: np.ndarray, size: int, fill: float = 0) -> np.ndarray:
+    """`array`, or a copy that is at least twice as long, so that it has `size` entries."""
+    if size <= len(array):
+        return array
+    grown = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    if fill:
+        grown[len(array) :] = fill
+    return grown
+
+
+def pick(values: np.ndarray | None, rows: Rows) -> Rows:
+    """`values[rows]`, where None stands for 0, 1, 2, ..."""
+    return rows if values is None else gather(values, rows)
+
+
+def rows_without(rows: Rows, count: int) -> Rows:
+    """The rows below `count` that are not among `rows`."""
+    absent = np.ones(count, np.bool_)
+    scatter(absent, rows, False)
+    return rows_where(absent)
+
+
+def scatter(target: np.ndarray, rows: Rows, values: np.ndarray | bool) -> None:
+    """`target[rows] = values`, unchecked."""
+    if isinstance(values, np.ndarray):
+        _scatter(target, rows, values)
+    else:
+        _mark(target, rows, values)
+
+
+def spread(vector: Vector, rows: Rows, count: int) -> Vector:
+    """A vector of `count` rows with `vector`, which is not empty, at `rows` and NULL elsewhere."""
+    sources, absent = np.zeros(count, np.uint32), np.ones(count, np.bool_)
+    scatter(sources, rows, np.arange(len(rows), dtype=np.uint32))
+    scatter(absent, rows, False if vector.nulls is None else vector.nulls)
+    return vector.take(sources).with_nulls(absent if absent.any() else None)
+
+
+def expand_ranges(firsts: np.ndarray, counts: np.ndarray) -> Iterator[tuple[Rows, np.ndarray]]:
+    """Pair each row i with the `counts[i]` numbers from `firsts[i]` on, a batch at a time."""
+    row = done = 0
+    while row < len(counts):
+        rows, numbers = np.empty(BATCH_ROWS + 4, np.uint32), np.empty(BATCH_ROWS + 4, firsts.dtype)
+        size, row, done = _expand(firsts, counts, row, done, rows, numbers)
+        if size:
+            yield rows[:size], numbers[:size]
+
+
+def cluster_rows(ids: Rows, count: int) -> tuple[Rows, Rows]:
+    """A counting sort: the rows with id i are `rows[starts[i]:starts[i + 1]]`, in order."""
+    starts, rows = np.zeros(count + 2, np.uint32), np.empty(len(ids), np.uint32)
+    _cluster(ids, starts, rows)
+    return starts[:-1], rows
+
+
+@kernel
+def _scatter(target: np.ndarray, rows: Rows, values: np.ndarray) -> None:
+    for i in range(len(rows)):
+        target[rows[i]] = values[i]
+
+
+@kernel
+def _mark(target: np.ndarray, rows: Rows, value: bool) -> None:
+    for i in range(len(rows)):
+        target[rows[i]] = value
+
+
+@kernel
+def _expand(
+    firsts: np.ndarray, counts: np.ndarray, row: int, done: int, rows: Rows, numbers: np.ndarray
+) -> tuple[int, int, int]:
+    size, room = 0, len(rows) - 4
+    while row < len(counts):
+        left = np.int64(counts[np.uint64(row)]) - done
+        first = np.int64(firsts[np.uint64(row)]) + done
+        count = min(left, room - size)
+        # Writing four whatever the count spares short ranges a mispredicted branch.
+        for step in range(4):
+            rows[np.uint64(size + step)] = row
+            numbers[np.uint64(size + step)] = first + step
+        for step in range(4, count):
+            rows[np.uint64(size + step)] = row
+            numbers[np.uint64(size + step)] = first + step
+        size += count
+        if count < left:
+            return size, row, done + count
+        row, done = row + 1, 0
+    return size, row, 0
+
+
+@kernel
+def _cluster(ids: Rows, starts: Rows, rows: Rows) -> None:
+    sizes, cursors = starts[2:], starts[1:]
+    for i in range(len(ids)):
+        sizes[ids[i]] += 1
+    total = 0
+    for i in range(len(sizes)):
+        total += sizes[i]
+        sizes[i] = total
+    for i in range(len(ids)):
+        at = cursors[ids[i]]
+        rows[at] = i
+        cursors[ids[i]] = at + 1

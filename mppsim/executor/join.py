@@ -1,0 +1,240 @@
+"""Joins: the right input is indexed by its keys, then each left batch looks its partners up."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mppsim.columns.batch import Batch, concat_batches
+from mppsim.columns.combine import repeat
+from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
+from mppsim.columns.vector import Vector, either_null
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.arrays import expand_ranges, pick, rows_without, scatter
+from mppsim.executor.context import Batches, Context, consume, stream
+from mppsim.executor.expressions import compile_condition, compile_expressions
+from mppsim.executor.keys.index import KeyIndex
+from mppsim.plan.expressions import TRUE, Column, columns_in
+from mppsim.plan.nodes import Join, JoinKind
+from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs
+
+# The kinds that return rows which found no partner.
+_KEEPS_LEFT = {JoinKind.LEFT, JoinKind.FULL, JoinKind.SINGLE, JoinKind.ANTI, JoinKind.MARK}
+_KEEPS_RIGHT = {JoinKind.RIGHT, JoinKind.FULL, JoinKind.RIGHT_ANTI}
+
+Pairs = Iterator[tuple[Rows, Rows]]  # left rows, in order, and the right row that goes with each
+
+
+def run_join(node: Join, context: Context) -> Batches:
+    returned = frozenset(column.id for column in outputs(node))
+    read = returned | columns_in(node.condition)
+    build = _Build(node, [column for column in outputs(node.right) if column.id in read], context)
+    yield from consume(context.run(node.right), build.add)
+    build.finish()
+    context.measure(node, "Memory Usage", build.nbytes)
+    probe = _Probe(node, build, returned, context)
+    if build.rows or node.kind in _KEEPS_LEFT or not context.can_skip(node.left):
+        yield from stream(context.run(node.left), probe.join)
+    yield from probe.finish()
+
+
+class _Build:
+    """The right input. The first `rows` rows of `payload` can match; the rest have a NULL key."""
+
+    def __init__(self, node: Join, columns: Sequence[Column], context: Context) -> None:
+        self._node, self.columns = node, columns
+        self._ids = [column.id for column in columns]
+        self._compute_keys = compile_expressions([key.right for key in node.keys], context)
+        self._keys: list[list[Vector]] = []
+        self._batches: list[Batch] = []
+        self._unmatchable: list[Batch] = []
+        self.rows = self.nbytes = 0
+        self.index: KeyIndex | None = None  # None if there are no keys or no rows
+        self.payload = Batch(0)
+
+    def add(self, batch: Batch) -> None:
+        keys = self._compute_keys(batch)
+        nulls = None
+        for at, key in enumerate(self._node.keys):
+            if not key.null_safe and keys[at].nulls is not None:
+                nulls, keys[at] = either_null(nulls, keys[at].nulls), keys[at].with_nulls(None)
+        if nulls is not None and nulls.any():
+            if self._node.kind in _KEEPS_RIGHT:
+                self._unmatchable.append(batch.take(rows_where(nulls)).fetch(self._ids))
+            present = rows_where(~nulls)
+            batch, keys = batch.take(present), [key.take(present) for key in keys]
+        if batch.rows:
+            self.rows += batch.rows
+            self._keys.append(keys)
+            self._batches.append(batch.fetch(self._ids))
+
+    def finish(self) -> None:
+        if self._batches or self._unmatchable:
+            self.payload = concat_batches(self._batches + self._unmatchable, self._ids)
+            self.nbytes = sum(vector.values.nbytes for vector in self.payload.vectors.values())
+        self._batches, self._unmatchable = [], []
+        if self.rows and self._node.keys:
+            self.index = KeyIndex([key.right.type for key in self._node.keys], self._keys)
+            self.nbytes += self.index.nbytes
+        self._keys = []
+
+
+class _Probe:
+    def __init__(self, node: Join, build: _Build, returned: frozenset[int], context: Context):
+        self._node, self._build, self._returned, self._context = node, build, returned, context
+        self._compute_keys = compile_expressions([key.left for key in node.keys], context)
+        self._condition = None
+        if node.condition != TRUE:
+            self._condition = compile_condition(node.condition, context)
+        self._read = returned | columns_in(node.condition)
+        self._found: np.ndarray | None = None  # which right rows have had a partner
+        self._found_keys: np.ndarray | None = None
+        if node.kind in RIGHT_ONLY and build.index and self._condition is None:
+            self._found_keys = np.zeros(build.index.count, np.bool_)
+        if node.kind in RIGHT_ONLY or node.kind in _KEEPS_RIGHT:
+            self._found = np.zeros(build.payload.rows, np.bool_)
+
+    def join(self, batch: Batch) -> Iterator[Batch]:
+        kind, index = self._node.kind, self._build.index
+        if kind in LEFT_ONLY:
+            yield self._left_only(batch)
+        elif self._found_keys is not None and index:
+            scatter(self._found_keys, index.match(self._compute_keys(batch))[1], True)
+        elif kind is JoinKind.INNER and index and not self._build.columns and not self._condition:
+            yield from self._repeat_left(batch, index)
+        else:
+            yield from self._pairs_and_rest(batch)
+
+    def finish(self) -> Iterator[Batch]:
+        """The right rows that are returned without a partner."""
+        found, build = self._found, self._build
+        if found is None:
+            return
+        if self._found_keys is not None and build.index:
+            found[: build.rows] = gather(self._found_keys, build.index.numbers)
+        rows = rows_where(found if self._node.kind is JoinKind.RIGHT_SEMI else ~found)
+        left = [column for column in outputs(self._node.left) if column.id in self._returned]
+        for batch in build.payload.take(rows).split():
+            yield batch.beside(_nulls(left, batch.rows))
+
+    def _left_only(self, batch: Batch) -> Batch:
+        rows = self._rows_with_partner(batch)
+        if self._node.mark is not None:
+            marks = np.zeros(batch.rows, np.bool_)
+            scatter(marks, rows, True)
+            return batch.beside(Batch(batch.rows, {self._node.mark.id: Vector(marks)}))
+        if self._node.kind is JoinKind.ANTI:
+            rows = rows_without(rows, batch.rows)
+        return _subset(batch.keep(self._returned), rows)
+
+    def _rows_with_partner(self, batch: Batch) -> Rows:
+        build = self._build
+        if self._condition is None and build.index:
+            return build.index.select(self._compute_keys(batch))
+        if self._condition is None or not build.rows:
+            return first_rows(batch.rows if build.rows else 0)
+        # Try ever more candidates for each row that has no partner yet.
+        found = np.zeros(batch.rows, np.bool_)
+        rows, firsts, counts = self._candidates(batch)
+        if counts is None:
+            counts = np.ones(len(rows), np.uint32)
+        batch, most = batch.keep(self._read), 2
+        while len(rows):
+            tried = np.minimum(counts, np.uint32(min(most, build.rows)))
+            for left, right in self._expand(rows, firsts, tried):
+                scatter(found, self._test(self._combine(batch, left, right), left, right)[1], True)
+            going = rows_where((counts > tried) & ~gather(found, rows))
+            rows, firsts, counts = (gather(a, going) for a in (rows, firsts + tried, counts - tried))
+            most *= 4
+        return rows_where(found)
+
+    def _repeat_left(self, batch: Batch, index: KeyIndex) -> Iterator[Batch]:
+        """An inner join that reads no right column needs only each left row's number of partners."""
+        if index.unique:
+            rows = index.select(self._compute_keys(batch))
+            yield _subset(batch.keep(self._returned), rows)
+            return
+        rows, firsts, counts = self._candidates(batch)
+        assert counts is not None
+        if not self._returned:
+            yield from Batch(int(counts.sum(dtype=np.int64))).split(16 * BATCH_ROWS)
+            return
+        batch = batch.keep(self._returned)
+        for matches, _ in expand_ranges(firsts, counts):
+            yield batch.take(gather(rows, matches))
+
+    def _pairs_and_rest(self, batch: Batch) -> Iterator[Batch]:
+        kind = self._node.kind
+        pairs = self._expand(*self._candidates(batch)) if self._build.rows else ()
+        batch = batch.keep(self._read)
+        alone = np.ones(batch.rows, np.bool_) if kind in _KEEPS_LEFT else None
+        for left, right in pairs:
+            joined, left, right = self._test(self._combine(batch, left, right), left, right)
+            if alone is not None:
+                if kind is JoinKind.SINGLE:
+                    _refuse_second_partner(left, alone)
+                scatter(alone, left, False)
+            if self._found is not None:
+                scatter(self._found, right, True)
+            if kind not in RIGHT_ONLY:
+                yield joined if self._condition is None else joined.keep(self._returned)
+        if alone is not None and alone.any():
+            rest = _subset(batch, rows_where(alone))
+            yield rest.beside(_nulls(self._build.columns, rest.rows))
+
+    def _candidates(self, batch: Batch) -> tuple[Rows, Rows, Rows | None]:
+        """The left rows whose key is there; for each, where its right rows start, and how many."""
+        index = self._build.index
+        if index is None:
+            counts = np.full(batch.rows, self._build.rows, np.uint32)
+            firsts = np.zeros(batch.rows, np.uint32)
+            return first_rows(batch.rows), firsts, counts if self._build.rows > 1 else None
+        rows, numbers = index.match(self._compute_keys(batch))
+        starts = index.clusters[0]
+        if starts is None:
+            return rows, numbers, None
+        firsts = gather(starts, numbers)
+        return rows, firsts, gather(starts[1:], numbers) - firsts
+
+    def _expand(self, rows: Rows, firsts: Rows, counts: Rows | None) -> Pairs:
+        if counts is None:
+            if len(rows):
+                yield rows, pick(self._order, firsts)
+            return
+        for matches, places in expand_ranges(firsts, counts):
+            self._context.check_interrupt()
+            yield gather(rows, matches), pick(self._order, places)
+
+    @cached_property
+    def _order(self) -> Rows | None:
+        return self._build.index.clusters[1] if self._build.index else None
+
+    def _combine(self, batch: Batch, left: Rows, right: Rows) -> Batch:
+        index = self._build.index
+        once_each = index.unique if index else self._build.rows == 1
+        chosen = _subset(batch, left) if once_each else batch.take(left)
+        return chosen.beside(self._build.payload.take(right))
+
+    def _test(self, joined: Batch, left: Rows, right: Rows) -> tuple[Batch, Rows, Rows]:
+        passed = self._condition(joined) if self._condition else None
+        if passed is None:
+            return joined, left, right
+        self._context.measure(self._node, "Rows Removed by Join Filter", len(left) - len(passed))
+        return joined.take(passed), gather(left, passed), gather(right, passed)
+
+
+def _subset(batch: Batch, rows: Rows) -> Batch:
+    """`rows` rise strictly."""
+    return batch if len(rows) == batch.rows else batch.take(rows)
+
+
+def _nulls(columns: Sequence[Column], rows: int) -> Batch:
+    return Batch(rows, {column.id: repeat(None, column.type, rows) for column in columns})
+
+
+def _refuse_second_partner(left: Rows, alone: np.ndarray) -> None:
+    if (left[1:] == left[:-1]).any() or not gather(alone, left).all():
+        raise SqlError(
+            SqlState.CARDINALITY_VIOLATION,
+            "more than one row returned by a subquery used as an expression",
+        )

@@ -1,0 +1,80 @@
+"""A fixed set of words from a range that they fill reasonably well."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mppsim.columns.intrinsics import count_ones
+from mppsim.columns.kernel import kernel
+from mppsim.columns.rows import Rows, first_rows, gather
+
+
+class Bitmap:
+    """One bit for each word of the range. A word's number is how many smaller ones there are."""
+
+    def __init__(self, pieces: Sequence[np.ndarray], low: int, size: int) -> None:
+        self._low, self._size = low, size
+        self._bits = np.zeros(size // 64 + 1, np.uint64)  # bit `size` stays clear
+        for words in pieces:
+            _set_bits(words, low, self._bits)
+        self._ones = np.bitwise_count(self._bits)
+        self.count = int(self._ones.sum(dtype=np.uint32))
+        self.nbytes = self._bits.nbytes
+
+    def select(self, words: np.ndarray) -> Rows:
+        """The rows whose word is in the set."""
+        if self.count == self._size and self._spans(words):
+            return first_rows(len(words))
+        rows = np.empty(len(words), np.uint32)
+        return rows[: _select_set(words, self._low, self._size, self._bits, rows)]
+
+    def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
+        """The rows whose word is in the set, and the numbers of those words."""
+        rows = self.select(words)
+        return rows, self.numbers(words if len(rows) == len(words) else gather(words, rows))
+
+    def numbers(self, words: np.ndarray) -> Rows:
+        """Of words that are in the set."""
+        numbers = np.empty(len(words), np.uint32)
+        if self.count == self._size:
+            np.subtract(words, np.uint32(self._low % 2**32), numbers, dtype="u4", casting="unsafe")
+        else:
+            _rank(words, self._low, self._bits, self._ones_before, numbers)
+        return numbers
+
+    def _spans(self, words: np.ndarray) -> bool:
+        low, high = self._low, self._low + self._size - 1
+        return low <= int(words[-1]) <= high and low <= int(words.min()) <= int(words.max()) <= high
+
+    @cached_property
+    def _ones_before(self) -> Rows:
+        before = np.cumsum(self._ones, dtype=np.uint32)
+        before -= self._ones
+        return before
+
+
+@kernel
+def _set_bits(words: np.ndarray, low: int, bits: np.ndarray) -> None:
+    for i in range(len(words)):
+        place = np.uint64(words[i] - low)
+        bits[place >> np.uint64(6)] |= np.uint64(1) << (place & np.uint64(63))
+
+
+@kernel
+def _select_set(words: np.ndarray, low: int, size: int, bits: np.ndarray, rows: Rows) -> int:
+    found = np.uint64(0)
+    for i in range(len(words)):
+        place = min(np.uint64(np.int64(words[i])) - np.uint64(low), np.uint64(size))
+        rows[found] = i
+        found += (bits[place >> np.uint64(6)] >> (place & np.uint64(63))) & np.uint64(1)
+    return int(found)
+
+
+@kernel
+def _rank(words: np.ndarray, low: int, bits: np.ndarray, before: Rows, numbers: Rows) -> None:
+    for i in range(len(words)):
+        place = np.uint64(words[i] - low)
+        lower = (np.uint64(1) << (place & np.uint64(63))) - np.uint64(1)
+        at = place >> np.uint64(6)
+        numbers[i] = before[at] + count_ones(bits[at] & lower)

@@ -1,0 +1,185 @@
+"""Turning a key column into integer columns that are equal exactly where its values are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mppsim.columns.hashing import value_words
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.pool import Pool
+from mppsim.columns.rows import rows_where
+from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.executor.arrays import scatter
+from mppsim.executor.keys.strings import StringTable, rows_as_strings
+from mppsim.executor.ordering import interval_words
+
+_ABSENT, _PENDING, _UNSEEN = -1, -2, -3
+_SCALE_BITS = 16
+
+
+class Encoder:
+    """For one column. Until `freeze`, each new string gets a new code; afterwards it gets -1."""
+
+    def __init__(self, type: SqlType) -> None:
+        self._type = type
+        self._strings: StringTable | None = None
+        self._frozen = False
+        self._pool: Pool | None = None
+        self._translation: np.ndarray | None = None  # our code for each string of `_pool`
+        self._untranslated = 0
+        self.width = 2 if type.kind in (Kind.NUMERIC, Kind.INTERVAL) else 1
+        self.reversible = type.is_ordinal or type.is_text or type.kind is Kind.BOOLEAN
+
+    @property
+    def nbytes(self) -> int:
+        return self._strings.nbytes if self._strings else 0
+
+    def freeze(self) -> None:
+        self._frozen = True
+
+    def encode(self, vector: Vector) -> list[Vector]:
+        type, nulls = self._type, vector.nulls
+        if type.is_ordinal:
+            return [vector]
+        if type.is_text:
+            codes = self._text_codes(vector)
+            bounds = (_ABSENT if self._frozen else 0, max(self._table().count - 1, 0))
+            return [Vector(codes, nulls, bounds=bounds)]
+        if type.kind is Kind.NUMERIC:
+            return self._numeric_codes(vector)
+        if type.kind is Kind.INTERVAL:
+            return [Vector(words, nulls) for words in interval_words(vector.values)]
+        bounds_of_type = (0, 1) if type.kind is Kind.BOOLEAN else None
+        return [Vector(value_words(vector, type), nulls, bounds=bounds_of_type)]
+
+    def decode(self, codes: Vector) -> Vector:
+        """Undo `encode`, if it is `reversible`."""
+        if self._type.is_text:
+            return Vector(codes.values, codes.nulls, pool=self._table().pool())
+        if self._type.kind is Kind.BOOLEAN:
+            return Vector(codes.values.view(np.bool_), codes.nulls)
+        return codes
+
+    def _table(self) -> StringTable:
+        if self._strings is None:
+            self._strings = StringTable()
+        return self._strings
+
+    def _look_up(self, strings: Vector) -> np.ndarray:
+        if not self._frozen:
+            return self._table().insert(strings)[0].view(np.int32)
+        rows, numbers = self._table().match(strings)
+        if len(rows) == len(strings):
+            return numbers.view(np.int32)
+        codes = np.full(len(strings), _ABSENT, np.int32)
+        scatter(codes.view(np.uint32), rows, numbers)
+        return codes
+
+    def _text_codes(self, vector: Vector) -> np.ndarray:
+        """Where rows share a pool's strings, look each string up only once."""
+        pool, rows = vector.pool, len(vector)
+        assert pool is not None
+        again = pool is self._pool
+        if not again:
+            self._pool, self._translation = pool, None
+        if self._translation is None:
+            shared = len(pool) < rows or (len(pool) < 64 * rows and (again or pool.distinct))
+            if not shared:
+                return self._look_up(vector)
+            self._translation = np.full(len(pool), _UNSEEN, np.int32)
+            self._untranslated = len(pool)
+        if self._untranslated:
+            unseen = np.empty(rows, np.int32)
+            unseen = unseen[: _find_unseen(vector.values, self._translation, unseen)]
+            if len(unseen):
+                found = self._look_up(Vector(unseen, pool=pool))
+                scatter(self._translation, unseen.view(np.uint32), found)
+                self._untranslated -= len(unseen)
+        codes = np.empty(rows, np.int32)
+        _translate(vector.values, self._translation, codes)
+        return codes
+
+    def _numeric_codes(self, vector: Vector) -> list[Vector]:
+        """The digits without trailing zeros, and the scale that leaves."""
+        values, nulls, rows = vector.values, vector.nulls, len(vector)
+        if values.ndim == 1 and vector.scale == 0:
+            return [vector, Vector(np.zeros(rows, np.int16), nulls, bounds=(0, 0))]
+        digits, scales = np.empty(rows, np.int64), np.empty(rows, np.int64)
+        if values.ndim == 1:
+            _strip_narrow(values.astype(np.int64, copy=False), vector.scale, digits, scales)
+            return [Vector(digits, nulls), Vector(scales, nulls, bounds=(0, vector.scale))]
+        limbs = values.copy().view(np.uint32)
+        _strip_wide(limbs, vector.scale, digits, scales)
+        long = rows_where(limbs[:, 9] != 0)
+        if len(long):
+            codes = self._look_up(rows_as_strings(limbs[long])).astype(np.int64)
+            scales[long] += (codes - _ABSENT + 1) << _SCALE_BITS
+        return [Vector(digits, nulls), Vector(scales, nulls)]
+
+
+def encode_all(encoders: Sequence[Encoder], vectors: Sequence[Vector]) -> list[Vector]:
+    pairs = zip(encoders, vectors, strict=True)
+    return [codes for encoder, vector in pairs for codes in encoder.encode(vector)]
+
+
+@kernel
+def _find_unseen(codes: np.ndarray, translation: np.ndarray, unseen: np.ndarray) -> int:
+    count = 0
+    for i in range(len(codes)):
+        if translation[np.uint64(codes[i])] == _UNSEEN:
+            translation[np.uint64(codes[i])] = _PENDING
+            unseen[np.uint64(count)] = codes[i]
+            count += 1
+    return count
+
+
+@kernel
+def _translate(codes: np.ndarray, translation: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(codes)):
+        out[i] = translation[np.uint64(codes[i])]
+
+
+@kernel
+def _strip_narrow(values: np.ndarray, scale: int, digits: np.ndarray, scales: np.ndarray) -> None:
+    for i in range(len(values)):
+        value, left = values[i], scale
+        while left > 0 and value % 10 == 0:
+            value, left = value // 10, left - 1
+        digits[i], scales[i] = value, left
+
+
+@inline
+def _divide_by_ten(limbs: np.ndarray) -> bool:
+    """Divide eight unsigned 32-bit limbs, if that leaves no remainder."""
+    total = 0
+    for at in range(8):
+        total += np.int64(limbs[at])  # 2**32 leaves 1 when divided by 5
+    if limbs[0] & 1 or total % 5:
+        return False
+    remainder = 0
+    for at in range(7, -1, -1):
+        limbs[at], remainder = divmod((remainder << 32) + np.int64(limbs[at]), 10)
+    return True
+
+
+@kernel
+def _strip_wide(rows: np.ndarray, scale: int, digits: np.ndarray, scales: np.ndarray) -> None:
+    """Leaves in each row its magnitude, its sign, and whether `digits` could not hold it."""
+    for i in range(len(rows)):
+        limbs = rows[i]
+        negative = limbs[7] >> 31 != 0
+        if negative:
+            carry = 1
+            for at in range(8):
+                carry += 0xFFFFFFFF - np.int64(limbs[at])
+                limbs[at], carry = carry & 0xFFFFFFFF, carry >> 32
+        left = scale
+        while left > 0 and _divide_by_ten(limbs):
+            left -= 1
+        low = np.int64(limbs[0]) | (np.int64(limbs[1]) << 32)
+        digits[i], scales[i] = -low if negative else low, left
+        long = (digits[i] < 0) != negative
+        for at in range(2, 8):
+            long |= limbs[at] != 0
+        limbs[8], limbs[9] = negative, long

@@ -1,0 +1,125 @@
+"""Finding the rows that have a given key, among rows that are all known."""
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+
+import numpy as np
+
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.types import SqlType
+from mppsim.columns.vector import Vector
+from mppsim.executor.arrays import cluster_rows, scatter
+from mppsim.executor.keys.bitmap import Bitmap
+from mppsim.executor.keys.encoding import Encoder, encode_all
+from mppsim.executor.keys.packing import Packing, Span
+from mppsim.executor.keys.strings import StringTable
+from mppsim.executor.keys.tables import HashTable, never_falls
+
+# At 128 places a row a bitmap with its ranks is as large as a hash table, and still faster.
+_PLACES_A_ROW = 128
+_CACHED_PLACES = 1 << 21
+
+
+class KeyIndex:
+    """Numbers the distinct keys of some rows, which come in at least one piece.
+
+    NULL equals NULL, so leave out the rows whose NULLs must match nothing.
+    """
+
+    def __init__(self, types: Sequence[SqlType], pieces: Sequence[Sequence[Vector]]) -> None:
+        self._encoders = [Encoder(type) for type in types]
+        encoded = [encode_all(self._encoders, piece) for piece in pieces]
+        for encoder in self._encoders:
+            encoder.freeze()
+        self.rows = sum(len(piece[0]) for piece in pieces)
+        self._packing = Packing([_measure(column) for column in zip(*encoded, strict=True)])
+        self._words: list[np.ndarray] = []  # kept for a bitmap, which numbers them on demand
+        self._numbers: list[Rows | range] = []
+        self._table: Bitmap | HashTable | StringTable
+        if self._packing.size <= max(_PLACES_A_ROW * self.rows, _CACHED_PLACES):
+            self._words = [self._packing.word(columns) for columns in encoded]
+            self._table = Bitmap(self._words, self._packing.low, self._packing.size)
+        else:
+            self._table = self._hash(encoded)
+        self.count = self._table.count
+        self.unique = self.count == self.rows
+
+    @property
+    def nbytes(self) -> int:
+        return self._table.nbytes + sum(encoder.nbytes for encoder in self._encoders)
+
+    def match(self, keys: Sequence[Vector]) -> tuple[Rows, Rows]:
+        """The rows, in order, whose key is here, and the numbers of those keys."""
+        columns = encode_all(self._encoders, keys)
+        if isinstance(self._table, StringTable):
+            rows, numbers = self._table.match(self._packing.strings(columns))
+        else:
+            rows, numbers = self._table.match(self._packing.word(columns))
+        true = self._true_matches(columns, rows)
+        return (rows, numbers) if true is None else (gather(rows, true), gather(numbers, true))
+
+    def select(self, keys: Sequence[Vector]) -> Rows:
+        """As `match`, without the numbers."""
+        if not isinstance(self._table, Bitmap):
+            return self.match(keys)[0]
+        columns = encode_all(self._encoders, keys)
+        rows = self._table.select(self._packing.word(columns))
+        true = self._true_matches(columns, rows)
+        return rows if true is None else gather(rows, true)
+
+    @cached_property
+    def numbers(self) -> Rows:
+        """The number of each of the index's own rows."""
+        table = self._table
+        if isinstance(table, Bitmap):
+            return np.concatenate([table.numbers(words) for words in self._words])
+        return np.concatenate(
+            [
+                np.arange(piece.start, piece.stop, dtype="u4") if type(piece) is range else piece
+                for piece in self._numbers
+            ]
+        )
+
+    @cached_property
+    def clusters(self) -> tuple[Rows | None, Rows | None]:
+        """Key i has the rows `order[starts[i]:starts[i + 1]]`. None stands for 0, 1, 2, ..."""
+        if not self.unique:
+            starts, order = cluster_rows(self.numbers, self.count)
+            return starts, None if never_falls(order) else order
+        if self._is_numbered_by_row():
+            return None, None
+        order = np.empty(self.rows, np.uint32)
+        scatter(order, self.numbers, first_rows(self.rows))
+        return None, order
+
+    def _is_numbered_by_row(self) -> bool:
+        if not self._words:
+            return all(isinstance(piece, range) for piece in self._numbers)
+        ends = np.array([int(words[at]) for words in self._words for at in (0, -1)])
+        return never_falls(ends) and all(never_falls(words) for words in self._words)
+
+    def _hash(self, encoded: Sequence[Sequence[Vector]]) -> HashTable | StringTable:
+        packing = self._packing
+        table = HashTable(self.rows) if packing.is_single_word else StringTable(self.rows)
+        for columns in encoded:
+            before = table.count
+            if isinstance(table, HashTable):
+                numbers, fresh = table.insert(packing.word(columns))
+            else:
+                numbers, fresh = table.insert(packing.strings(columns))
+            counting = len(fresh) == len(numbers) and never_falls(fresh)
+            self._numbers.append(range(before, table.count) if counting else numbers)
+        return table
+
+    def _true_matches(self, columns: Sequence[Vector], rows: Rows) -> Rows | None:
+        misfits = self._packing.misfits(columns) if len(rows) else None
+        if misfits is None:
+            return None
+        false = misfits if len(rows) == len(misfits) else gather(misfits, rows)
+        return rows_where(~false) if false.any() else None
+
+
+def _measure(pieces: Sequence[Vector]) -> Span:
+    """The true span: the bounds that vectors carry may be far wider, after a filter."""
+    spans = (Span(int(v.values.min()), int(v.values.max()), v.nulls is not None) for v in pieces)
+    return reduce(Span.union, spans)

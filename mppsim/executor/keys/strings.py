@@ -1,0 +1,126 @@
+"""Numbering strings of bytes: text, and keys of several words."""
+
+import numpy as np
+
+from mppsim.columns.hashing import value_words
+from mppsim.columns.intrinsics import load_word, prefetch
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.pool import Pool
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.types import TEXT
+from mppsim.columns.vector import Vector
+from mppsim.executor.arrays import with_room
+from mppsim.executor.keys.tables import HashTable
+
+_AHEAD = 16
+
+
+class StringTable:
+    """A hash table of the strings' hashes, with a copy of each string to prove a match.
+
+    A string whose hash is taken by another tries the hash plus one, and so on.
+    """
+
+    def __init__(self, expected: int = 0) -> None:
+        self._table = HashTable(expected)
+        self._offsets = np.zeros(expected + 2, np.int64)
+        self._data = np.zeros(64, np.uint8)
+
+    @property
+    def count(self) -> int:
+        return self._table.count
+
+    @property
+    def nbytes(self) -> int:
+        return self._table.nbytes + self._offsets.nbytes + self._data.nbytes
+
+    def pool(self) -> Pool:
+        """The strings by number."""
+        return Pool(self._offsets[: self.count + 1], self._data, distinct=True)
+
+    def insert(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
+        """Each string's number, and the rows that brought a new one."""
+        before = self.count
+        numbers, fresh = self._table.insert(_hashes(strings, attempt))
+        if len(fresh):
+            self._append(strings.take(fresh), before)
+        if len(fresh) < len(strings):
+            wrong = rows_where(self._differ(strings, numbers))
+            if len(wrong):
+                numbers[wrong], later = self.insert(strings.take(wrong), attempt + 1)
+                fresh = np.concatenate([fresh, wrong[later]])
+        return numbers, fresh
+
+    def match(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
+        """The rows whose string is in the table, and the numbers of those strings."""
+        rows, numbers = self._table.match(_hashes(strings, attempt))
+        differ = self._differ(strings if len(rows) == len(strings) else strings.take(rows), numbers)
+        if differ.any():
+            wrong = rows[differ]
+            later, later_numbers = self.match(strings.take(wrong), attempt + 1)
+            rows = np.concatenate([rows[~differ], gather(wrong, later)])
+            order = np.argsort(rows)
+            return rows[order], np.concatenate([numbers[~differ], later_numbers])[order]
+        return rows, numbers
+
+    def _append(self, strings: Vector, first: int) -> None:
+        assert strings.pool is not None
+        added = strings.pool.take(strings.values)
+        end, size = int(self._offsets[first]), int(added.offsets[-1])
+        self._offsets = with_room(self._offsets, self.count + 1)
+        self._data = with_room(self._data, end + size + 8)  # so that a whole word can be read
+        np.add(added.offsets[1:], end, out=self._offsets[first + 1 : self.count + 1])
+        self._data[end : end + size] = added.data[:size]
+
+    def _differ(self, strings: Vector, numbers: Rows) -> np.ndarray:
+        pool, codes = strings.pool, strings.values.astype(np.int32, copy=False)
+        assert pool is not None
+        differ = np.empty(len(codes), np.bool_)
+        _compare(pool.offsets, pool.data, codes, self._offsets, self._data, numbers, differ)
+        return differ
+
+
+def rows_as_strings(matrix: np.ndarray) -> Vector:
+    """The bytes of each row of a contiguous matrix."""
+    offsets = first_rows(len(matrix) + 1) * np.int64(matrix.shape[1] * matrix.itemsize)
+    return Vector.of_pool(Pool(offsets, matrix.reshape(-1).view(np.uint8)), len(matrix))
+
+
+def _hashes(strings: Vector, attempt: int) -> np.ndarray:
+    words = value_words(strings, TEXT)
+    return words + attempt if attempt else words
+
+
+@inline
+def _bytes_differ(data: np.ndarray, at: int, kept: np.ndarray, kept_at: int, size: int) -> bool:
+    different = np.uint64(0)
+    while size > 8:
+        different |= load_word(data, at) ^ load_word(kept, kept_at)
+        at, kept_at, size = at + 8, kept_at + 8, size - 8
+    if size > 0 and at + 8 <= len(data):
+        different |= (load_word(data, at) ^ load_word(kept, kept_at)) << np.uint64(64 - 8 * size)
+    else:
+        for byte in range(size):
+            different |= np.uint64(data[at + byte] ^ kept[kept_at + byte])
+    return bool(different != 0)
+
+
+@kernel
+def _compare(
+    offsets: np.ndarray,
+    data: np.ndarray,
+    codes: np.ndarray,
+    kept_offsets: np.ndarray,
+    kept: np.ndarray,
+    numbers: Rows,
+    differ: np.ndarray,
+) -> None:
+    last, one = len(codes) - 1, np.uint64(1)
+    for i in range(len(codes)):
+        prefetch(kept_offsets, numbers[np.uint64(min(i + 2 * _AHEAD, last))])
+        prefetch(kept, kept_offsets[numbers[np.uint64(min(i + _AHEAD, last))]])
+        code, number = np.uint64(codes[i]), np.uint64(numbers[i])
+        at, kept_at = offsets[code], kept_offsets[number]
+        size = offsets[code + one] - at
+        same_size = size == kept_offsets[number + one] - kept_at
+        differ[i] = not same_size or _bytes_differ(data, at, kept, kept_at, size)

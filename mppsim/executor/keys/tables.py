@@ -1,0 +1,237 @@
+"""Tables that number distinct words 0, 1, 2, ... in the order in which they first appear.
+
+`insert` returns each word's number, and the rows that brought a new one.
+"""
+
+import numpy as np
+
+from mppsim.columns.hashing import mix
+from mppsim.columns.intrinsics import prefetch
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.rows import Rows
+
+_SEED = np.uint64(0x13198A2E03707344)
+_AHEAD = 32  # rows between asking for a cache line and using it
+
+# A bucket is one cache line: five 64-bit words, then as 32-bit cells their numbers plus one and
+# how many words have come here. A sixth word goes on to the next bucket.
+_SLOTS = 5
+_NUMBERS = np.uint64(10)
+_ARRIVALS = np.uint64(15)
+# With a mean of 2.5 words a bucket, 4% of the buckets overflow; with 3.5, 14%.
+_PLANNED_LOAD, _HIGHEST_LOAD = 2.5, 3.5
+_CACHED_BUCKETS = 2048  # so many cost no cache misses, so a small table may as well be sparse
+
+
+class HashTable:
+    """For scattered words. Looking one up reads one cache line and rarely branches."""
+
+    def __init__(self, expected: int) -> None:
+        self.count = 0
+        self._allocate(expected)
+
+    @property
+    def nbytes(self) -> int:
+        return self._words.nbytes
+
+    def has_room(self, more: int) -> bool:
+        return self.count + more <= self._buckets * _HIGHEST_LOAD
+
+    def insert(self, words: np.ndarray) -> tuple[Rows, Rows]:
+        if not self.has_room(len(words)):
+            old_words, old_cells = self._words, self._cells
+            self._allocate(2 * self.count + len(words))
+            _move_entries(old_words, old_cells, self._words, self._cells)
+        words, numbers = self._start(words)
+        fresh = np.empty(len(words), np.uint32)
+        added = _insert_hashed(words, self._words, self._cells, self.count, numbers, fresh)
+        self.count += added
+        return numbers[: len(words)], fresh[:added]
+
+    def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
+        """The rows whose word is in the table, and the numbers of those words."""
+        words, numbers = self._start(words)
+        rows = np.empty(len(words), np.uint32)
+        found = _match_hashed(words, self._words, self._cells, numbers, rows)
+        return rows[:found], numbers[:found]
+
+    def _start(self, words: np.ndarray) -> tuple[np.ndarray, Rows]:
+        words = words.astype(np.int64, copy=False)
+        homes = np.empty(len(words) + _AHEAD, np.uint32)
+        _choose_homes(words, self._buckets, homes)
+        return words, homes
+
+    def _allocate(self, expected: int) -> None:
+        self._buckets = max(int(expected / _PLANNED_LOAD), min(expected, _CACHED_BUCKETS)) + 1
+        memory = np.zeros(8 * self._buckets + 7, np.int64)
+        start = -memory.ctypes.data % 64 // 8
+        self._words = memory[start : start + 8 * self._buckets]
+        self._cells = self._words.view(np.uint32)
+
+
+class DirectTable:
+    """For words in a short range: an array with a place for each."""
+
+    def __init__(self, low: int, size: int) -> None:
+        self.count = 0
+        self._low = low
+        self._numbers = np.zeros(size, np.uint32)  # plus one
+        self.nbytes = self._numbers.nbytes
+
+    def insert(self, words: np.ndarray) -> tuple[Rows, Rows]:
+        numbers, fresh = np.empty(len(words), np.uint32), np.empty(len(words), np.uint32)
+        added = _insert_direct(words, self._low, self._numbers, self.count, numbers, fresh)
+        self.count += added
+        return numbers, fresh[:added]
+
+
+class RunTable:
+    """For words that never fall, where a word is new if it differs from the one before."""
+
+    nbytes = 0
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._last = 0
+
+    def accepts(self, words: np.ndarray) -> bool:
+        return (not self.count or int(words[0]) >= self._last) and never_falls(words)
+
+    def insert(self, words: np.ndarray) -> tuple[Rows, Rows]:
+        numbers, fresh = np.empty(len(words), np.uint32), np.empty(len(words), np.uint32)
+        before = self._last if self.count else ~int(words[0])
+        added = _insert_runs(words, before, self.count, numbers, fresh)
+        self.count += added
+        self._last = int(words[-1])
+        return numbers, fresh[:added]
+
+
+def never_falls(words: np.ndarray) -> bool:
+    return not (words[1:] < words[:-1]).any()
+
+
+@inline
+def _home(word: int, buckets: int) -> np.uint64:
+    return ((mix(word, _SEED) >> np.uint64(32)) * np.uint64(buckets)) >> np.uint64(32)
+
+
+@inline
+def _next_line(line: np.uint64, table: np.ndarray) -> np.uint64:
+    line += np.uint64(8)
+    return line if line < np.uint64(len(table)) else np.uint64(0)
+
+
+@inline
+def _search(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> np.uint64:
+    """The word's number plus one, or 0. A free slot holds the word 0, but adds nothing."""
+    found = np.uint64(0)
+    for slot in range(_SLOTS):
+        number = np.uint64(cells[line + line + _NUMBERS + np.uint64(slot)])
+        found |= number * np.uint64(table[line + np.uint64(slot)] == word)
+    return found
+
+
+@inline
+def _find(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> np.uint64:
+    found = _search(word, line, table, cells)
+    while cells[line + line + _ARRIVALS] * np.uint64(found == 0) > _SLOTS:
+        line = _next_line(line, table)
+        found = _search(word, line, table, cells)
+    return found
+
+
+@inline
+def _store(word: int, entry: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> None:
+    while cells[line + line + _ARRIVALS] >= _SLOTS:
+        cells[line + line + _ARRIVALS] = _SLOTS + 1
+        line = _next_line(line, table)
+    slot = np.uint64(cells[line + line + _ARRIVALS])
+    table[line + slot] = word
+    cells[line + line + _NUMBERS + slot] = entry
+    cells[line + line + _ARRIVALS] = slot + np.uint64(1)
+
+
+@kernel
+def _choose_homes(words: np.ndarray, buckets: int, homes: Rows) -> None:
+    for i in range(len(words)):
+        homes[i] = _home(words[i], buckets)
+    for i in range(len(words), len(homes)):
+        homes[i] = 0
+
+
+@kernel
+def _insert_hashed(
+    words: np.ndarray, table: np.ndarray, cells: np.ndarray, count: int, homes: Rows, fresh: Rows
+) -> int:
+    """Replaces each of `homes` with the word's number."""
+    added = 0
+    for i in range(len(words)):
+        prefetch(table, np.uint64(homes[np.uint64(i + _AHEAD)]) * np.uint64(8))
+        line = np.uint64(homes[i]) * np.uint64(8)
+        entry = np.int64(_find(words[i], line, table, cells))
+        if entry == 0:
+            fresh[np.uint64(added)] = i
+            added += 1
+            entry = count + added
+            _store(words[i], entry, line, table, cells)
+        homes[i] = entry - 1
+    return added
+
+
+@kernel
+def _match_hashed(
+    words: np.ndarray, table: np.ndarray, cells: np.ndarray, homes: Rows, rows: Rows
+) -> int:
+    """Replaces the first of `homes` with the numbers found."""
+    found = np.uint64(0)
+    for i in range(len(words)):
+        prefetch(table, np.uint64(homes[np.uint64(i + _AHEAD)]) * np.uint64(8))
+        entry = _find(words[i], np.uint64(homes[i]) * np.uint64(8), table, cells)
+        rows[found] = i
+        homes[found] = entry - np.uint64(1)
+        found += np.uint64(entry != 0)
+    return int(found)
+
+
+@kernel
+def _move_entries(
+    old_table: np.ndarray, old_cells: np.ndarray, table: np.ndarray, cells: np.ndarray
+) -> None:
+    """Homes keep their order at any size, so this reads and writes from start to end."""
+    for bucket in range(len(old_table) // 8):
+        for slot in range(min(_SLOTS, np.int64(old_cells[16 * bucket + 15]))):
+            word = old_table[8 * bucket + slot]
+            line = _home(word, len(table) // 8) * np.uint64(8)
+            _store(word, old_cells[16 * bucket + 10 + slot], line, table, cells)
+
+
+@kernel
+def _insert_direct(
+    words: np.ndarray, low: int, table: Rows, count: int, numbers: Rows, fresh: Rows
+) -> int:
+    added = 0
+    cached = len(table) < 1 << 18
+    for i in range(len(words)):
+        if not cached:
+            prefetch(table, words[np.uint64(min(i + _AHEAD, len(words) - 1))] - low)
+        place = np.uint64(words[i] - low)
+        entry = np.int64(table[place])
+        if entry == 0:
+            fresh[np.uint64(added)] = i
+            added += 1
+            entry = count + added
+            table[place] = entry
+        numbers[i] = entry - 1
+    return added
+
+
+@kernel
+def _insert_runs(words: np.ndarray, before: int, count: int, numbers: Rows, fresh: Rows) -> int:
+    added = 0
+    for i in range(len(words)):
+        word = np.int64(words[i])
+        fresh[np.uint64(added)] = i
+        added += word != before
+        numbers[i] = count + added - 1
+        before = word
+    return added

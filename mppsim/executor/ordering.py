@@ -1,0 +1,242 @@
+"""Putting rows in order.
+
+Each round packs a row's rank so far, as many further bits of its keys as fit, and its position into
+one word, and sorts those words with numpy. Only the rows that are still tied go into the next.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mppsim.columns import numeric
+from mppsim.columns.batch import Batch
+from mppsim.columns.intrinsics import load_word, swap_bytes
+from mppsim.columns.kernel import kernel
+from mppsim.columns.pool import Pool
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.types import TEXT, Kind, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.executor.arrays import scatter
+from mppsim.plan.nodes import SortKey
+
+_MICROSECONDS_A_DAY = 86_400_000_000
+
+
+class OrderKey(NamedTuple):
+    vector: Vector
+    type: SqlType
+    descending: bool = False
+    nulls_first: bool = False
+
+
+class Ordering(NamedTuple):
+    rows: Rows  # equal rows keep the order they had
+    differs: np.ndarray  # whether each of `rows` differs from the one before
+
+
+class _Field(NamedTuple):
+    """The unsigned `bits` low bits of `words - low`, or of `low - words` when descending."""
+
+    words: np.ndarray
+    low: int
+    bits: int
+    descending: bool
+
+
+def order_keys(batch: Batch, keys: Sequence[SortKey]) -> list[OrderKey]:
+    return [OrderKey(batch[k.column.id], k.column.type, k.descending, k.nulls_first) for k in keys]
+
+
+def sort_rows(
+    keys: Sequence[OrderKey], check_interrupt: Callable[[], None], limit: int | None = None
+) -> Ordering:
+    """The order of at least one row, by at least one key. `limit` is positive."""
+    return _Sorter(keys, check_interrupt).sort(limit)
+
+
+def interval_words(values: np.ndarray) -> list[np.ndarray]:
+    """Whole days and the microseconds beyond, with 30 days to a month as PostgreSQL compares."""
+    days, microseconds = np.divmod(values[:, 2], _MICROSECONDS_A_DAY)
+    return [values[:, 0] * 30 + values[:, 1] + days, microseconds]
+
+
+def float_words(values: np.ndarray) -> np.ndarray:
+    """Integers in the order of the floats, with NaN last and -0.0 equal to 0.0."""
+    floats = np.add(values, 0.0, dtype=np.float64)
+    floats[np.isnan(floats)] = np.nan
+    return flip_negatives(floats.view(np.int64))
+
+
+def flip_negatives(words: np.ndarray) -> np.ndarray:
+    """From a double's bits to its place in the order, and back."""
+    return words ^ ((words >> 63) & (2**63 - 1))
+
+
+def value_order_words(vector: Vector, type: SqlType) -> list[np.ndarray]:
+    """For any type but text: integers that order the values, the most significant first."""
+    if type.is_float:
+        return [float_words(vector.values)]
+    if type.kind is Kind.INTERVAL:
+        return interval_words(vector.values)
+    if vector.values.ndim > 1:
+        return numeric.order_words(vector)
+    return [vector.values.view(np.int8) if type.kind is Kind.BOOLEAN else vector.values]
+
+
+class _Sorter:
+    def __init__(self, keys: Sequence[OrderKey], check_interrupt: Callable[[], None]) -> None:
+        self._count = len(keys[0].vector)
+        self._check_interrupt = check_interrupt
+        self._tied: Rows | None = None  # the rows of this round; None is all
+        self._fields = (field for key in keys for field in self._key_fields(key))
+        self._rest: _Field | None = None  # of the field that did not fit into the last round
+
+    def sort(self, limit: int | None) -> Ordering:
+        words = np.zeros(self._count, np.uint64)
+        more = self._fill(words, 0)
+        rows, differs = _sort_round(words, limit)
+        moved, places, tied_differs = rows, None, differs
+        while more and not tied_differs.all():
+            self._check_interrupt()
+            still, words = _find_ties(tied_differs)
+            places = still if places is None else gather(places, still)
+            self._tied = gather(rows, places)
+            if self._rest is not None:
+                rest = gather(self._rest.words, gather(moved, still))
+                self._rest = self._rest._replace(words=rest)
+            more = self._fill(words, int(words[-1]).bit_length())
+            moved, tied_differs = _sort_round(words, None)
+            scatter(rows, places, gather(self._tied, moved))
+            scatter(differs, places, tied_differs)
+        return Ordering(rows[:limit], differs[:limit])
+
+    def _fill(self, words: np.ndarray, used: int) -> bool:
+        """Append key bits to `words`, leaving room for positions. Whether more may follow."""
+        room = 64 - used - _position_bits(len(words))
+        while room:
+            field = self._rest or next(self._fields, None)
+            if field is None:
+                return False
+            taken = min(room, field.bits)
+            left = field.bits - taken
+            _append_bits(words, field.words, field.low, field.descending, left, taken)
+            self._rest = field._replace(bits=left) if left else None
+            room -= taken
+        return True
+
+    def _read(self, values: np.ndarray) -> np.ndarray:
+        return values if self._tied is None else gather(values, self._tied)
+
+    def _key_fields(self, key: OrderKey) -> Iterator[_Field]:
+        nulls = key.vector.nulls
+        if nulls is not None:
+            yield from _field(self._read(nulls).view(np.int8), key.nulls_first)
+        for words in self._key_words(key):
+            if nulls is not None:
+                here = self._read(nulls)
+                words = np.where(here, words[np.argmin(here)], words)
+            yield from _field(words, key.descending)
+
+    def _key_words(self, key: OrderKey) -> Iterator[np.ndarray]:
+        """Each is read from the rows that are tied when it is asked for."""
+        pool = key.vector.pool
+        if pool is None:
+            for words in value_order_words(key.vector, key.type):
+                yield self._read(words)
+            return
+        rows = self._count if self._tied is None else len(self._tied)
+        if "ranks" in pool.memo or 2 * len(pool) <= rows:
+            yield self._ranks(pool).take(self._read(key.vector.values))
+            return
+        depth, longest = 0, 1
+        while depth < longest:
+            self._check_interrupt()
+            codes = self._read(key.vector.values).astype(np.int32, copy=False)
+            words = np.empty(len(codes), np.int64)
+            longest = _text_words(pool.offsets, pool.data, codes, depth, words)
+            yield words
+            depth += 8
+
+    def _ranks(self, pool: Pool) -> np.ndarray:
+        if "ranks" not in pool.memo:
+            strings = OrderKey(Vector.of_pool(pool, len(pool)), TEXT)
+            rows, differs = sort_rows([strings], self._check_interrupt)
+            ranks = np.empty(len(pool), np.int32)
+            scatter(ranks, rows, np.cumsum(differs, dtype=np.int32))
+            pool.memo["ranks"] = ranks
+        return pool.memo["ranks"]
+
+
+def _field(words: np.ndarray, descending: bool) -> Iterator[_Field]:
+    low, high = int(words.min()), int(words.max())
+    if low < high:
+        yield _Field(words, high if descending else low, (high - low).bit_length(), descending)
+
+
+def _position_bits(count: int) -> int:
+    return (count - 1).bit_length()
+
+
+def _sort_round(words: np.ndarray, limit: int | None) -> Ordering:
+    """Sort `words`, keeping at least the first `limit` and those tied with them."""
+    bits = _position_bits(len(words))
+    _append_bits(words, first_rows(len(words)).view(np.int32), 0, False, 0, bits)
+    if limit is not None and 4 * limit < len(words):
+        last = np.partition(words, limit - 1)[limit - 1] | np.uint64(2**bits - 1)
+        words = gather(words, rows_where(words <= last))
+    if (words[1:] < words[:-1]).any():
+        words.sort()
+    ordering = Ordering(np.empty(len(words), np.uint32), np.empty(len(words), np.bool_))
+    _unpack(words, bits, *ordering)
+    return ordering
+
+
+def _find_ties(differs: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """The places that equal a neighbour, and for each the number of its run."""
+    alone = differs.copy()
+    alone[:-1] &= differs[1:]
+    places = rows_where(~alone)
+    return places, np.cumsum(gather(differs, places), dtype=np.uint64)
+
+
+@kernel
+def _append_bits(
+    words: np.ndarray, field: np.ndarray, low: int, descending: bool, shift: int, bits: int
+) -> None:
+    mask = ~(~np.uint64(0) << np.uint64(bits)) if bits < 64 else ~np.uint64(0)
+    for i in range(len(words)):
+        value = np.uint64(np.int64(field[i]))
+        value = np.uint64(low) - value if descending else value - np.uint64(low)
+        words[i] = (words[i] << np.uint64(bits)) | ((value >> np.uint64(shift)) & mask)
+
+
+@kernel
+def _unpack(words: np.ndarray, bits: int, rows: Rows, differs: np.ndarray) -> None:
+    mask = ~(~np.uint64(0) << np.uint64(bits))
+    for i in range(len(words)):
+        rows[i] = words[i] & mask
+    differs[0] = True
+    for i in range(len(words) - 1):
+        differs[np.uint64(i + 1)] = (words[i] ^ words[np.uint64(i + 1)]) > mask
+
+
+@kernel
+def _text_words(
+    offsets: np.ndarray, data: np.ndarray, codes: np.ndarray, depth: int, words: np.ndarray
+) -> int:
+    """Eight bytes of each string from `depth` on, padded with zeros. Returns the longest length."""
+    longest = 0
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        size = offsets[code + np.uint64(1)] - offsets[code]
+        longest = max(longest, size)
+        at, size = offsets[code] + depth, min(size - depth, 8)
+        word = np.uint64(0)
+        if size > 0 and at + 8 <= len(data):
+            word = swap_bytes(load_word(data, at)) & (~np.uint64(0) << np.uint64(64 - 8 * size))
+        else:
+            for byte in range(size):
+                word |= np.uint64(data[at + byte]) << np.uint64(56 - 8 * byte)
+        words[i] = word ^ (np.uint64(1) << np.uint64(63))
+    return longest

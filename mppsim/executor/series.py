@@ -1,0 +1,105 @@
+"""generate_series."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mppsim.columns import numeric
+from mppsim.columns.batch import Batch
+from mppsim.columns.combine import concat
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.types import Kind
+from mppsim.columns.vector import Vector, either_null
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.arrays import expand_ranges, pick
+from mppsim.executor.context import Batches, Context, stream
+from mppsim.executor.expressions import compile_condition, compile_expression, compile_expressions
+from mppsim.plan.expressions import Call, Column, Constant, predicate
+from mppsim.plan.nodes import Series
+
+_MICROSECONDS_A_DAY = 86_400_000_000
+_LONGEST = np.uint64(2**57)  # more rows than anyone will read, and safe to multiply by a segment
+
+Pieces = Iterator[tuple[Rows, Vector]]  # input rows, and a value for each
+
+
+def run_series(node: Series, context: Context) -> Batches:
+    arguments = compile_expressions([node.start, node.stop, node.step], context)
+
+    def apply(batch: Batch) -> Iterator[Batch]:
+        vectors = arguments(batch)
+        nulls = either_null(either_null(vectors[0].nulls, vectors[1].nulls), vectors[2].nulls)
+        if nulls is not None:
+            present = rows_where(~nulls)
+            batch = batch.take(present)
+            vectors = [vector.take(present).with_nulls(None) for vector in vectors]
+        for rows, values in _series(node, context, *vectors) if batch.rows else ():
+            context.check_interrupt()
+            yield from batch.take(rows).beside(Batch(len(rows), {node.column.id: values})).split()
+
+    yield from stream(context.run(node.input), apply)
+
+
+def _series(node: Series, context: Context, start: Vector, stop: Vector, step: Vector) -> Pieces:
+    share = (context.segment, context.segments) if node.split else (0, 1)
+    kind = node.column.type.kind
+    if kind is Kind.NUMERIC:
+        aligned = numeric.align([start, stop, step])
+        if all(vector.values.ndim == 1 for vector in aligned) and aligned[0].scale == start.scale:
+            return _evenly_spaced(*aligned, share)
+    elif node.step.type.kind is not Kind.INTERVAL:
+        return _evenly_spaced(start, stop, step, share)
+    else:
+        months, days, microseconds = step.values.T
+        if not months.any() and (kind is Kind.TIMESTAMP or not days.any()):
+            step = Vector(days * _MICROSECONDS_A_DAY + microseconds)
+            return _evenly_spaced(start, stop, step, share)
+    return _by_addition(node, context, Batch(len(start), dict(enumerate([start, stop, step]))), share)
+
+
+def _zero_step() -> SqlError:
+    return SqlError(SqlState.INVALID_PARAMETER_VALUE, "step size cannot equal zero")
+
+
+def _evenly_spaced(start: Vector, stop: Vector, step: Vector, share: tuple[int, int]) -> Pieces:
+    starts, stops, steps = (vector.values.astype(np.int64) for vector in (start, stop, step))
+    if not steps.all():
+        raise _zero_step()
+    lows, highs = np.where(steps > 0, starts, stops), np.where(steps > 0, stops, starts)
+    gaps = (highs - lows).view(np.uint64) // np.abs(steps).view(np.uint64)
+    counts = np.where(lows <= highs, np.minimum(gaps, _LONGEST).view(np.int64) + 1, 0)
+    part, parts = share
+    firsts = counts * part // parts
+    bounds = (int(min(starts.min(), stops.min())), int(max(starts.max(), stops.max())))
+    for rows, values in expand_ranges(firsts, counts * (part + 1) // parts - firsts):
+        values *= steps if len(steps) == 1 else gather(steps, rows)
+        values += starts if len(starts) == 1 else gather(starts, rows)
+        yield rows, Vector(values, scale=start.scale, bounds=bounds)
+
+
+def _by_addition(node: Series, context: Context, state: Batch, share: tuple[int, int]) -> Pieces:
+    """For steps of no fixed length, such as months. `state` has start, stop and step as 0, 1, 2."""
+    value, stop = Column(0, node.column.type), Column(1, node.column.type)
+    step = Column(2, node.step.type)
+    zero = Constant((0, 0, 0) if step.type.kind is Kind.INTERVAL else "0", step.type)
+    zeros = compile_condition(predicate("=", step, zero), context)(state)
+    if zeros is None or len(zeros):
+        raise _zero_step()
+    rising = predicate("and", predicate(">", step, zero), predicate("<=", value, stop))
+    falling = predicate("and", predicate("<", step, zero), predicate(">=", value, stop))
+    within = compile_condition(predicate("or", rising, falling), context)
+    advance = compile_expression(Call("+", (value, step), value.type), context)
+    rows, pieces = first_rows(state.rows), []
+    while True:
+        context.check_interrupt()
+        going = within(state)
+        if going is not None:
+            state, rows = state.take(going).fetch(range(3)), pick(rows, going)
+        if not state.rows:
+            break
+        pieces.append((rows, state[0]))
+        state = Batch(state.rows, state.vectors | {0: advance(state)})
+    if pieces := pieces[share[0] :: share[1]]:
+        rows = np.concatenate([rows for rows, _ in pieces])
+        order = np.argsort(rows, kind="stable").astype(np.uint32)
+        yield gather(rows, order), concat([values for _, values in pieces]).take(order)

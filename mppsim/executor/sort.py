@@ -1,0 +1,96 @@
+"""Sort, and its top-N form, which keeps only the rows that can still be among the first."""
+
+from collections.abc import Callable, Sequence
+
+from mppsim.columns.batch import Batch, concat_batches
+from mppsim.columns.combine import to_scalars
+from mppsim.columns.rows import Rows
+from mppsim.executor.context import Batches, Context, collect, consume
+from mppsim.executor.expressions import compile_condition
+from mppsim.executor.ordering import order_keys, sort_rows
+from mppsim.plan.expressions import FALSE, TRUE, Constant, Expression, conjunction, predicate
+from mppsim.plan.nodes import Sort, SortKey
+from mppsim.plan.tree import outputs
+
+_FEW_ROWS = 2048  # fewer cost less to keep than to sort out
+_BOUND_KEYS = 8  # ties on so many keys are left to the sort
+
+
+def run_sort(node: Sort, context: Context) -> Batches:
+    columns = [column.id for column in outputs(node.input)]
+    if node.limit is None:
+        batches = yield from collect(context.run(node.input), columns)
+    else:
+        leaders = _Leaders(node, columns, context)
+        yield from consume(context.run(node.input), leaders.add)
+        batches = leaders.batches
+    if batches:
+        whole = concat_batches(batches, columns)
+        batches.clear()
+        yield from _sorted(whole, node, context).split()
+
+
+def _sorted(batch: Batch, node: Sort, context: Context) -> Batch:
+    if not node.keys or node.limit == 0:
+        return batch.take(slice(0, batch.rows if node.limit is None else min(batch.rows, node.limit)))
+    keys = order_keys(batch, node.keys)
+    return batch.take(sort_rows(keys, context.check_interrupt, node.limit).rows)
+
+
+class _Leaders:
+    """The rows that may yet be among the first `limit`."""
+
+    def __init__(self, node: Sort, columns: Sequence[int], context: Context) -> None:
+        self._node, self._columns, self._context = node, columns, context
+        self._limit = node.limit or 0
+        self.batches: list[Batch] = []
+        self._rows = self._seen = 0
+        self._precedes: Callable[[Batch], Rows | None] | None = None
+
+    def add(self, batch: Batch) -> None:
+        if not self._limit:
+            return
+        batch = self._contenders(batch)
+        if batch.rows > max(2 * self._limit, _FEW_ROWS):
+            batch = _sorted(batch, self._node, self._context)
+        if batch.rows:
+            self.batches.append(batch.fetch(self._columns))
+            self._rows += batch.rows
+
+    def _contenders(self, batch: Batch) -> Batch:
+        if self._seen > _FEW_ROWS and self._rows >= self._limit * (2 if self._precedes else 1):
+            self._tighten()
+        self._seen += batch.rows
+        rows = self._precedes(batch) if self._precedes else None
+        return batch if rows is None else batch.take(rows)
+
+    def _tighten(self) -> None:
+        kept = concat_batches(self.batches, self._columns)
+        kept = _sorted(kept, self._node, self._context).fetch(self._columns)
+        self.batches, self._rows, self._seen = [kept], kept.rows, 0
+        last = kept.take(slice(kept.rows - 1, kept.rows))
+        self._precedes = compile_condition(_before(last, self._node.keys), self._context)
+
+
+def _before(row: Batch, keys: Sequence[SortKey]) -> Expression:
+    """A condition that every row meets that sorts before `row`."""
+    condition: Expression = TRUE if len(keys) > _BOUND_KEYS else FALSE
+    for key in reversed(keys[:_BOUND_KEYS]):
+        column = key.column
+        bound = Constant(to_scalars(row[column.id], column.type)[0], column.type)
+        is_null = predicate("is_null", column)
+        earlier: Expression
+        if bound.value is None:
+            earlier = FALSE if key.nulls_first else predicate("not", is_null)
+            no_later: Expression = is_null if key.nulls_first else TRUE
+        else:
+            sign = ">" if key.descending else "<"
+            earlier, no_later = predicate(sign, column, bound), predicate(sign + "=", column, bound)
+            if key.nulls_first:
+                earlier = predicate("or", earlier, is_null)
+                no_later = predicate("or", no_later, is_null)
+        if condition == FALSE:
+            condition = earlier
+        else:
+            condition = conjunction([no_later, predicate("or", earlier, condition)])
+    return condition

@@ -48,6 +48,11 @@ def spread(vector: Vector, rows: Rows, count: int) -> Vector:
     return vector.take(sources).with_nulls(absent if absent.any() else None)
 
 
+def run_starts(values: np.ndarray) -> Rows:
+    """The rows that differ from the one before, and row 0."""
+    return rows_where(np.concatenate([[True], values[1:] != values[:-1]]))
+
+
 def expand_ranges(firsts: np.ndarray, counts: np.ndarray) -> Iterator[tuple[Rows, np.ndarray]]:
     """Pair each row i with the `counts[i]` numbers from `firsts[i]` on, a batch at a time."""
     row = done = 0

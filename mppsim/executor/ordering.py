@@ -11,8 +11,9 @@ import numpy as np
 
 from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
+from mppsim.columns.calendar import interval_span
 from mppsim.columns.intrinsics import load_word, swap_bytes
-from mppsim.columns.kernel import kernel
+from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import TEXT, Kind, SqlType
@@ -20,7 +21,6 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter
 from mppsim.plan.nodes import SortKey
 
-_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 class OrderKey(NamedTuple):
@@ -55,12 +55,6 @@ def sort_rows(
     return _Sorter(keys, check_interrupt).sort(limit)
 
 
-def interval_words(values: np.ndarray) -> list[np.ndarray]:
-    """Whole days and the microseconds beyond, with 30 days to a month as PostgreSQL compares."""
-    days, microseconds = np.divmod(values[:, 2], _MICROSECONDS_A_DAY)
-    return [values[:, 0] * 30 + values[:, 1] + days, microseconds]
-
-
 def float_words(values: np.ndarray) -> np.ndarray:
     """Integers in the order of the floats, with NaN last and -0.0 equal to 0.0."""
     floats = np.add(values, 0.0, dtype=np.float64)
@@ -78,7 +72,7 @@ def value_order_words(vector: Vector, type: SqlType) -> list[np.ndarray]:
     if type.is_float:
         return [float_words(vector.values)]
     if type.kind is Kind.INTERVAL:
-        return interval_words(vector.values)
+        return list(interval_span(vector.values))
     if vector.values.ndim > 1:
         return numeric.order_words(vector)
     return [vector.values.view(np.int8) if type.kind is Kind.BOOLEAN else vector.values]
@@ -221,22 +215,27 @@ def _unpack(words: np.ndarray, bits: int, rows: Rows, differs: np.ndarray) -> No
         differs[np.uint64(i + 1)] = (words[i] ^ words[np.uint64(i + 1)]) > mask
 
 
+@inline
+def text_word(data: np.ndarray, at: int, end: int) -> np.uint64:
+    """Up to eight bytes of `data[at:end]`, padded with zeros, as a number that orders them."""
+    size = min(end - at, 8)
+    if size > 0 and at + 8 <= len(data):
+        return swap_bytes(load_word(data, at)) & (~np.uint64(0) << np.uint64(64 - 8 * size))
+    word = np.uint64(0)
+    for byte in range(size):
+        word |= np.uint64(data[at + byte]) << np.uint64(56 - 8 * byte)
+    return word
+
+
 @kernel
 def _text_words(
     offsets: np.ndarray, data: np.ndarray, codes: np.ndarray, depth: int, words: np.ndarray
 ) -> int:
-    """Eight bytes of each string from `depth` on, padded with zeros. Returns the longest length."""
+    """Each string's word from byte `depth` on, made signed. Returns the longest length."""
     longest = 0
     for i in range(len(codes)):
         code = np.uint64(codes[i])
-        size = offsets[code + np.uint64(1)] - offsets[code]
-        longest = max(longest, size)
-        at, size = offsets[code] + depth, min(size - depth, 8)
-        word = np.uint64(0)
-        if size > 0 and at + 8 <= len(data):
-            word = swap_bytes(load_word(data, at)) & (~np.uint64(0) << np.uint64(64 - 8 * size))
-        else:
-            for byte in range(size):
-                word |= np.uint64(data[at + byte]) << np.uint64(56 - 8 * byte)
-        words[i] = word ^ (np.uint64(1) << np.uint64(63))
+        start, end = offsets[code], offsets[code + np.uint64(1)]
+        longest = max(longest, end - start)
+        words[i] = text_word(data, start + depth, end) ^ (np.uint64(1) << np.uint64(63))
     return longest

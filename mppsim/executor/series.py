@@ -6,6 +6,7 @@ import numpy as np
 
 from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
+from mppsim.columns.calendar import DAY
 from mppsim.columns.combine import concat
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import Kind
@@ -17,7 +18,6 @@ from mppsim.executor.expressions import compile_condition, compile_expression, c
 from mppsim.plan.expressions import Call, Column, Constant, predicate
 from mppsim.plan.nodes import Series
 
-_MICROSECONDS_A_DAY = 86_400_000_000
 _LONGEST = np.uint64(2**57)  # more rows than anyone will read, and safe to multiply by a segment
 
 Pieces = Iterator[tuple[Rows, Vector]]  # input rows, and a value for each
@@ -52,7 +52,7 @@ def _series(node: Series, context: Context, start: Vector, stop: Vector, step: V
     else:
         months, days, microseconds = step.values.T
         if not months.any() and (kind is Kind.TIMESTAMP or not days.any()):
-            step = Vector(days * _MICROSECONDS_A_DAY + microseconds)
+            step = Vector(days * DAY + microseconds)
             return _evenly_spaced(start, stop, step, share)
     return _by_addition(node, context, Batch(len(start), dict(enumerate([start, stop, step]))), share)
 

@@ -12,7 +12,7 @@ from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter
 from mppsim.executor.keys.strings import StringTable, rows_as_strings
-from mppsim.executor.ordering import interval_words
+from mppsim.columns.calendar import interval_span
 
 _ABSENT, _PENDING, _UNSEEN = -1, -2, -3
 _SCALE_BITS = 16
@@ -49,7 +49,7 @@ class Encoder:
         if type.kind is Kind.NUMERIC:
             return self._numeric_codes(vector)
         if type.kind is Kind.INTERVAL:
-            return [Vector(words, nulls) for words in interval_words(vector.values)]
+            return [Vector(words, nulls) for words in interval_span(vector.values)]
         bounds_of_type = (0, 1) if type.kind is Kind.BOOLEAN else None
         return [Vector(value_words(vector, type), nulls, bounds=bounds_of_type)]
 

@@ -1,0 +1,101 @@
+"""What all accumulators have in common."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from mppsim.columns.combine import concat
+from mppsim.columns.kernel import kernel
+from mppsim.columns.rows import BATCH_ROWS, Rows, gather, rows_where
+from mppsim.columns.vector import Vector
+from mppsim.executor.arrays import scatter, with_room
+
+# Neighbouring rows of one group would each wait for the last one's store. With few groups, rows
+# take turns among several copies of the state instead.
+LANES = 4
+FEW_GROUPS = 256
+
+
+class Groups:
+    """Which of `count` groups each of `rows` rows belongs to."""
+
+    def __init__(self, rows: int, count: int = 1, numbers: Rows | None = None) -> None:
+        self.rows, self.count = rows, count
+        self._numbers = numbers if count > 1 else None
+        self.are_few = count <= FEW_GROUPS and rows >= LANES * FEW_GROUPS
+
+    @property
+    def numbers(self) -> Rows:
+        if self._numbers is None:
+            self._numbers = np.zeros(self.rows, np.uint32)
+        return self._numbers
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Rows in each group, if they `are_few`."""
+        if self.count == 1:
+            return np.array([self.rows])
+        lanes = np.zeros((self.count, LANES), np.int64)
+        _count_in_lanes(self.numbers, lanes)
+        return lanes.sum(axis=1)
+
+    def mark(self, flags: np.ndarray) -> np.ndarray:
+        """`flags`, lengthened if need be, and set for each group that has a row here."""
+        flags = with_room(flags, self.count)
+        if self.count == 1:
+            flags[0] = True
+        elif not (self.are_few and flags[: self.count].all()):
+            scatter(flags, self.numbers, True)
+        return flags
+
+    def take(self, rows: Rows) -> "Groups":
+        return Groups(len(rows), self.count, gather(self.numbers, rows) if self.count > 1 else None)
+
+
+class Accumulator(Protocol):
+    def add(self, args: Sequence[Vector], groups: Groups) -> None:
+        """Take in at least one row. None has a NULL that the function skips."""
+
+    def result(self, count: int) -> Vector:
+        """A value for each group; any value for one without rows. Some group has had a row."""
+
+
+class Backlog:
+    """Values with their groups, for results that no fixed-size state can hold.
+
+    `reduce(values, groups, count)` gives each group's value. It is applied whenever that at least
+    halves the backlog, so it must accept its own results.
+    """
+
+    def __init__(self, reduce: Callable[[Vector, Rows, int], Vector]) -> None:
+        self._reduce = reduce
+        self._values: list[Vector] = []
+        self._numbers: list[Rows] = []
+        self.rows = 0
+
+    def add(self, args: Sequence[Vector], groups: Groups) -> None:
+        self._values.append(args[0])
+        self._numbers.append(groups.numbers)
+        self.rows += groups.rows
+        if self.rows >= max(2 * groups.count, BATCH_ROWS // 4):
+            present = np.zeros(groups.count, np.bool_)
+            for numbers in self._numbers:
+                scatter(present, numbers, True)
+            kept = rows_where(present)
+            self._values = [self.result(groups.count).take(kept).with_nulls(None).compact()]
+            self._numbers, self.rows = [kept], len(kept)
+
+    def result(self, count: int) -> Vector:
+        return self._reduce(concat(self._values), np.concatenate(self._numbers), count)
+
+
+@kernel
+def _count_in_lanes(numbers: Rows, lanes: np.ndarray) -> None:
+    whole = len(numbers) // LANES
+    for turn in range(whole):
+        for lane in range(LANES):
+            lanes[numbers[np.uint64(turn * LANES + lane)], lane] += 1
+    for i in range(whole * LANES, len(numbers)):
+        lanes[numbers[i], 0] += 1

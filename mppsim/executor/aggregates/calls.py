@@ -1,0 +1,142 @@
+"""Feeding batches to aggregate calls, under SQL's rules for filters and NULLs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.combine import repeat
+from mppsim.columns.rows import Rows, rows_where
+from mppsim.columns.types import Kind
+from mppsim.columns.vector import Vector, either_null
+from mppsim.errors import unsupported
+from mppsim.executor.aggregates import extremes, sums
+from mppsim.executor.aggregates.accumulator import Accumulator, Groups
+from mppsim.executor.aggregates.ordered import Ordered
+from mppsim.executor.arrays import with_room
+from mppsim.executor.context import Context
+from mppsim.executor.expressions import compile_condition, compile_expressions
+from mppsim.plan.expressions import TRUE, Expression
+from mppsim.plan.nodes import AggregateCall
+
+_ORDERED = frozenset({"string_agg", "percentile_cont", "percentile_disc", "mode"})
+
+
+class Calls:
+    """Several calls over the same groups."""
+
+    def __init__(self, calls: Sequence[AggregateCall], context: Context) -> None:
+        by_filter: dict[Expression, list[AggregateCall]] = {}
+        for call in calls:
+            by_filter.setdefault(call.filter, []).append(call)
+        self._filtered = [_Filtered(*each, context) for each in by_filter.items()]
+
+    def add(self, batch: Batch, groups: Groups) -> None:
+        for filtered in self._filtered:
+            filtered.add(batch, groups)
+
+    def finish(self, count: int) -> dict[int, Vector]:
+        """The results for `count` groups, by column. The calls then start afresh."""
+        return {
+            state.call.column.id: state.finish(count)
+            for filtered in self._filtered
+            for state in filtered.states
+        }
+
+
+class _Filtered:
+    """The calls with one filter, whose arguments are computed only for rows that pass it."""
+
+    def __init__(self, filter: Expression, calls: Sequence[AggregateCall], context: Context):
+        self._select = None if filter == TRUE else compile_condition(filter, context)
+        self.states = [_State(call, context) for call in calls]
+        self._inputs = list(dict.fromkeys(arg for state in self.states for arg in state.inputs))
+        self._compute = compile_expressions(self._inputs, context)
+
+    def add(self, batch: Batch, groups: Groups) -> None:
+        rows = self._select(batch) if self._select else None
+        if rows is not None:
+            batch, groups = batch.take(rows), groups.take(rows)
+        vectors = dict(zip(self._inputs, self._compute(batch), strict=True)) if batch.rows else {}
+        present: dict[tuple[Expression, ...], tuple[Rows | None, Groups]] = {}
+        for state in self.states:
+            if not batch.rows:
+                state.add([], groups, whole=False)
+                continue
+            if state.strict not in present:
+                present[state.strict] = _without_nulls([vectors[a] for a in state.strict], groups)
+            kept, kept_groups = present[state.strict]
+            args = [] if state.call.function == "count" else [vectors[a] for a in state.inputs]
+            if kept is not None:
+                args = [arg.take(kept) for arg in args]
+            state.add(args, kept_groups, whole=rows is None and kept is None)
+
+
+def _without_nulls(vectors: Sequence[Vector], groups: Groups) -> tuple[Rows | None, Groups]:
+    nulls = None
+    for vector in vectors:
+        nulls = either_null(nulls, vector.nulls)
+    if nulls is None or not nulls.any():
+        return None, groups
+    rows = rows_where(~nulls)
+    return rows, groups.take(rows)
+
+
+class _State:
+    """One call's accumulator, and which groups have had a row. The others' result is NULL."""
+
+    def __init__(self, call: AggregateCall, context: Context) -> None:
+        self.call, self._context = call, context
+        self.inputs = self.strict = call.args  # a row is skipped if one of `strict` is NULL
+        if call.function in _ORDERED:
+            self.inputs = (*call.args, *[key.column for key in call.order])
+            self.strict = call.args[:1] if call.function == "string_agg" else self.inputs[-1:]
+        self._reset()
+
+    def _reset(self) -> None:
+        self._accumulator = _accumulator(self.call, self._context)
+        self._count = 0  # while `_seen` is None, each of so many groups has had a row
+        self._seen: np.ndarray | None = None
+
+    def add(self, args: Sequence[Vector], groups: Groups, whole: bool) -> None:
+        """`whole` says that no row of the batch was left out."""
+        if self._seen is None and not whole and self.call.function != "count":
+            self._seen = np.ones(self._count, np.bool_)
+        if groups.rows:
+            if self._seen is not None:
+                self._seen = groups.mark(self._seen)
+            self._count = groups.count
+            self._accumulator.add(args, groups)
+
+    def finish(self, count: int) -> Vector:
+        accumulator, seen, any_row = self._accumulator, self._seen, self._count > 0
+        self._reset()
+        if not any_row and self.call.function != "count":
+            return repeat(None, self.call.column.type, count)
+        result = accumulator.result(count)
+        unseen = None if seen is None else ~with_room(seen, count)[:count]
+        if unseen is None or not unseen.any():
+            return result
+        return result.with_nulls(either_null(result.nulls, unseen))
+
+
+def _accumulator(call: AggregateCall, context: Context) -> Accumulator:
+    type = call.column.type
+    match call.function:
+        case "count":
+            return sums.Count()
+        case "sum" if type.is_float:
+            return sums.FloatSum(type)
+        case "sum":
+            return sums.IntervalSum(type) if type.kind is Kind.INTERVAL else sums.ExactSum(type)
+        case "comoment":
+            return sums.Comoment()
+        case "min" | "max" | "bool_and" | "bool_or":
+            return extremes.extreme(type, greatest=call.function in ("max", "bool_or"))
+        case "any_value":
+            return extremes.any_value()
+        case "bit_and" | "bit_or":
+            return extremes.Bits(np.bitwise_and if call.function == "bit_and" else np.bitwise_or)
+        case function if function in _ORDERED:
+            return Ordered(call, context)
+    raise unsupported(f"aggregate function {call.function}")

@@ -1,0 +1,140 @@
+"""Aggregates that return one of their inputs, or its bits: min, max, any_value, bit_and, bit_or."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups
+from mppsim.executor.aggregates.sums import fetch_ahead
+from mppsim.executor.arrays import pick, scatter, with_room
+from mppsim.executor.ordering import flip_negatives, float_words, text_word, value_order_words
+
+_HIGHEST = 2**63 - 1
+
+
+def extreme(type: SqlType, greatest: bool) -> Accumulator:
+    if type.is_text:
+        return Backlog(_choosing(lambda *rows: _best_text(*rows, greatest)))
+    if type.kind is Kind.INTERVAL or type.kind is Kind.NUMERIC:
+        return Backlog(_choosing(lambda *rows: _best_words(*rows, type, greatest)))
+    return _WordExtreme(type, greatest)
+
+
+def any_value() -> Accumulator:
+    return Backlog(_choosing(_some_rows))
+
+
+class _WordExtreme:
+    """For types whose values are, or map to, single integers."""
+
+    def __init__(self, type: SqlType, greatest: bool) -> None:
+        self._type = type
+        self._flip = -1 if greatest else 0  # the least of the complements is the greatest
+        self._least = np.zeros(0, np.int64)
+
+    def add(self, args: Sequence[Vector], groups: Groups) -> None:
+        values = args[0].values
+        words = float_words(values) if self._type.is_float else values
+        self._least = with_room(self._least, groups.count, _HIGHEST)
+        if groups.count == 1:
+            best = int(words.max() if self._flip else words.min())
+            self._least[0] = min(self._least[0], best ^ self._flip)
+        else:
+            words = words.view(np.int8) if words.dtype == np.bool_ else words
+            _keep_least(words, self._flip, groups.numbers, self._least)
+
+    def result(self, count: int) -> Vector:
+        words = with_room(self._least, count)[:count] ^ self._flip
+        if self._type.is_float:
+            words = flip_negatives(words).view(np.float64)
+        with np.errstate(all="ignore"):
+            return Vector(words.astype(self._type.dtype, copy=False))
+
+
+class Bits:
+    def __init__(self, combine: np.ufunc) -> None:
+        self._combine = combine
+        self._bits = np.zeros(0, np.int64)
+
+    def add(self, args: Sequence[Vector], groups: Groups) -> None:
+        self._bits = with_room(self._bits, groups.count, self._combine.identity)
+        self._combine.at(self._bits, groups.numbers, args[0].values.astype(np.int64))
+
+    def result(self, count: int) -> Vector:
+        return Vector(with_room(self._bits, count)[:count])
+
+
+def _choosing(choose: Callable[[Vector, Rows, int], Rows]) -> Callable[[Vector, Rows, int], Vector]:
+    return lambda vector, numbers, count: vector.take(choose(vector, numbers, count))
+
+
+def _some_rows(vector: Vector, numbers: Rows, count: int) -> Rows:
+    rows = np.zeros(count, np.uint32)
+    scatter(rows, numbers, first_rows(len(numbers)))
+    return rows
+
+
+def _best_words(vector: Vector, numbers: Rows, count: int, type: SqlType, greatest: bool) -> Rows:
+    flip = -1 if greatest else 0
+    rows = None  # those that are still level with their group's best
+    for words in value_order_words(vector, type):
+        words = words if rows is None else gather(words, rows)
+        least = np.full(count, _HIGHEST)
+        _keep_least(words, flip, numbers, least)
+        level = rows_where(gather(least ^ flip, numbers) == words)
+        rows, numbers = pick(rows, level), gather(numbers, level)
+    assert rows is not None
+    best = np.zeros(count, np.uint32)
+    scatter(best, numbers, rows)
+    return best
+
+
+def _best_text(vector: Vector, numbers: Rows, count: int, greatest: bool) -> Rows:
+    pool, codes = vector.pool, vector.values.astype(np.int32, copy=False)
+    assert pool is not None
+    best = _some_rows(vector, numbers, count)
+    _keep_best_text(pool.offsets, pool.data, codes, numbers, greatest, best)
+    return best
+
+
+@kernel
+def _keep_least(words: np.ndarray, flip: int, numbers: Rows, least: np.ndarray) -> None:
+    few = len(least) <= 1024  # then the best seldom changes, and a branch beats a store
+    for i in range(len(numbers)):
+        fetch_ahead(least, numbers, i)
+        word, best = np.int64(words[i]) ^ flip, least[numbers[i]]
+        if not few or word < best:
+            least[numbers[i]] = min(word, best)
+
+
+@inline
+def _precedes(offsets: np.ndarray, data: np.ndarray, code: np.uint64, other: np.uint64) -> bool:
+    at, end = offsets[code], offsets[code + np.uint64(1)]
+    other_at, other_end = offsets[other], offsets[other + np.uint64(1)]
+    while other_at < other_end:
+        word, other_word = text_word(data, at, end), text_word(data, other_at, other_end)
+        if word != other_word:
+            return bool(word < other_word)
+        at, other_at = at + 8, other_at + 8
+    return False
+
+
+@kernel
+def _keep_best_text(
+    offsets: np.ndarray,
+    data: np.ndarray,
+    codes: np.ndarray,
+    numbers: Rows,
+    greatest: bool,
+    best: Rows,
+) -> None:
+    for i in range(len(numbers)):
+        first, second = np.uint64(codes[i]), np.uint64(codes[best[numbers[i]]])
+        if greatest:
+            first, second = second, first
+        if first != second and _precedes(offsets, data, first, second):
+            best[numbers[i]] = i

@@ -1,0 +1,105 @@
+"""Aggregates that need all the rows of a group in order: string_agg, percentiles and mode."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.combine import concat, from_scalars
+from mppsim.columns.pool import Pool
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.types import BIGINT, DOUBLE, TEXT, SqlType
+from mppsim.columns.vector import Vector, either_null
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.aggregates.accumulator import Groups
+from mppsim.executor.arrays import run_starts, spread
+from mppsim.executor.context import Context
+from mppsim.executor.expressions import compile_expression
+from mppsim.executor.ordering import OrderKey, sort_rows
+from mppsim.plan.expressions import Call, Column, Constant, predicate
+from mppsim.plan.nodes import AggregateCall
+
+
+class Ordered:
+    """Takes the call's arguments, then its order keys."""
+
+    def __init__(self, call: AggregateCall, context: Context) -> None:
+        self._call, self._context = call, context
+        self._args: list[Sequence[Vector]] = []
+        self._numbers: list[Rows] = []
+
+    def add(self, args: Sequence[Vector], groups: Groups) -> None:
+        self._args.append([arg.compact() for arg in args])
+        self._numbers.append(groups.numbers)
+
+    def result(self, count: int) -> Vector:
+        call, check = self._call, self._context.check_interrupt
+        args = [concat(pieces) for pieces in zip(*self._args, strict=True)]
+        numbers = np.concatenate(self._numbers)
+        keys = [OrderKey(Vector(numbers.view(np.int32)), BIGINT)]
+        for vector, key in zip(args[len(call.args) :], call.order, strict=True):
+            keys.append(OrderKey(vector, key.column.type, key.descending, key.nulls_first))
+        rows, differs = sort_rows(keys, check)
+        numbers = gather(numbers, rows)
+        starts = run_starts(numbers)
+        if call.function == "string_agg":
+            values = _join_strings(args[0].take(rows), args[1].take(rows), starts)
+        elif call.function == "mode":
+            values = args[0].take(gather(rows, _longest_runs(differs, numbers, check)))
+        else:
+            values = self._percentile(args[0].take(gather(rows, starts)), args[1], rows, starts)
+        return spread(values, gather(numbers, starts), count)
+
+    def _percentile(self, fraction: Vector, values: Vector, rows: Rows, starts: Rows) -> Vector:
+        shares = fraction.values
+        if fraction.nulls is not None:
+            shares = np.where(fraction.nulls, 0.0, shares)
+        outside = shares[~((shares >= 0) & (shares <= 1))]
+        if len(outside):
+            message = f"percentile value {outside[0]:g} is not between 0 and 1"
+            raise SqlError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
+        sizes = np.diff(starts, append=len(rows))
+
+        def at(places: np.ndarray) -> Vector:
+            return values.take(gather(rows, starts + places.astype(np.uint32)))
+
+        if self._call.function == "percentile_disc":
+            result = at(np.maximum(np.ceil(shares * sizes) - 1, 0))
+        else:
+            places = shares * (sizes - 1)
+            ends = at(np.floor(places)), at(np.ceil(places)), Vector(places - np.floor(places))
+            result = _interpolate(ends, self._call.column.type, self._context)
+        return result.with_nulls(either_null(result.nulls, fraction.nulls))
+
+
+def _interpolate(ends: Sequence[Vector], type: SqlType, context: Context) -> Vector:
+    low, high, share = Column(0, type), Column(1, type), Column(2, DOUBLE)
+    between = Call("+", (low, Call("*", (Call("-", (high, low), type), share), type)), type)
+    exact = predicate("=", share, Constant(0.0, DOUBLE))
+    compute = compile_expression(Call("case", (exact, low, between), type), context)
+    return compute(Batch(len(ends[0]), dict(enumerate(ends))))
+
+
+def _join_strings(values: Vector, separators: Vector, starts: Rows) -> Vector:
+    """Each value follows its own separator, except at the start of a group."""
+    count = len(values)
+    parts = concat([values, separators.with_nulls(None), from_scalars([""], TEXT)])
+    order = np.empty((count, 2), np.uint32)
+    order[:, 1] = first_rows(count)
+    order[:, 0] = order[:, 1] + count
+    order[starts, 0] = 2 * count
+    if separators.nulls is not None:
+        order[separators.nulls, 0] = 2 * count
+    assert parts.pool is not None
+    joined = parts.pool.take(gather(parts.values, order.reshape(-1)))
+    offsets = joined.offsets[2 * np.append(starts, count)]
+    return Vector.of_pool(Pool(offsets, joined.data), len(starts))
+
+
+def _longest_runs(differs: np.ndarray, numbers: Rows, check: Callable[[], None]) -> Rows:
+    """For each group, where the first of its longest runs of equal values starts."""
+    runs = rows_where(differs)
+    owners = gather(numbers, runs).view(np.int32)
+    lengths = np.diff(runs, append=len(differs))
+    keys = [OrderKey(Vector(owners), BIGINT), OrderKey(Vector(lengths), BIGINT, descending=True)]
+    return gather(runs, gather(sort_rows(keys, check).rows, run_starts(owners)))

@@ -1,0 +1,88 @@
+"""Which places each row's frame holds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mppsim.columns.combine import concat
+from mppsim.columns.rows import rows_where
+from mppsim.columns.types import BIGINT
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.expressions import compile_expressions, evaluate_constant
+from mppsim.executor.ordering import OrderKey, sort_rows
+from mppsim.executor.windows.layout import Layout
+from mppsim.plan.casts import comparable
+from mppsim.plan.expressions import Expression
+from mppsim.plan.nodes import Frame, FrameBound, FrameUnit
+
+
+class Stretch(NamedTuple):
+    """For each place, the places from `starts` to before `ends`. Neither array ever falls."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+
+
+def is_whole_partition(frame: Frame, layout: Layout) -> bool:
+    all_peers = not layout.node.order and frame.unit is not FrameUnit.ROWS
+    bounds = (frame.start, frame.end)
+    return not frame.exclude and all(b.offset is None and (b.direction or all_peers) for b in bounds)
+
+
+def find_frames(frame: Frame, layout: Layout) -> list[Stretch]:
+    """One stretch, or the pieces that an exclusion leaves of it, in order."""
+    starts = _edges(frame.unit, frame.start, False, layout)
+    ends = np.maximum(_edges(frame.unit, frame.end, True, layout), starts)
+    if not frame.exclude:
+        return [Stretch(starts, ends)]
+    current = (layout.places, layout.places + 1)
+    gap = current if frame.exclude == "current row" else (layout.peers.starts, layout.peers.ends)
+    pieces = [(starts, gap[0]), *([current] if frame.exclude == "ties" else []), (gap[1], ends)]
+    return [Stretch(low.clip(starts, ends), high.clip(starts, ends)) for low, high in pieces]
+
+
+def _edges(unit: FrameUnit, bound: FrameBound, is_end: bool, layout: Layout) -> np.ndarray:
+    partitions = layout.partitions
+    if bound.offset is None:
+        if bound.direction:
+            return partitions.starts if bound.direction < 0 else partitions.ends
+        if unit is FrameUnit.ROWS:
+            return layout.places + is_end
+        return layout.peers.ends if is_end else layout.peers.starts
+    if unit is FrameUnit.RANGE:
+        return _range_edges(bound.offset, is_end, layout)
+    shift = bound.direction * _distance(bound.offset, is_end, layout) + is_end
+    if unit is FrameUnit.ROWS:
+        edges = layout.places + shift
+    else:
+        edges = layout.peers.edges.take(layout.peers.numbers + shift, mode="clip")
+    return edges.clip(partitions.starts, partitions.ends)
+
+
+def _distance(offset: Expression, is_end: bool, layout: Layout) -> int:
+    distance = evaluate_constant(offset, layout.context)
+    name = f"frame {'ending' if is_end else 'starting'} offset"
+    if not isinstance(distance, int):
+        raise SqlError(SqlState.NULL_VALUE_NOT_ALLOWED, f"{name} must not be null")
+    if distance < 0:
+        raise SqlError(SqlState.INVALID_PRECEDING_OR_FOLLOWING_SIZE, f"{name} must not be negative")
+    return min(distance, layout.count)
+
+
+def _range_edges(offset: Expression, is_end: bool, layout: Layout) -> np.ndarray:
+    """Sort the bounds in among the keys, ends after equal keys and starts before them."""
+    key, count = layout.node.order[0], layout.count
+    sides = comparable(key.column, offset)
+    keys, bounds = compile_expressions(sides, layout.context)(layout.sorted)
+    values = concat([keys, bounds] if is_end else [bounds, keys])
+    order = [
+        OrderKey(Vector(np.tile(layout.partitions.numbers, 2)), BIGINT),
+        OrderKey(values, sides[0].type, key.descending, key.nulls_first),
+    ]
+    rows = sort_rows(order, layout.context.check_interrupt).rows
+    positions = rows_where(rows >= count if is_end else rows < count)
+    edges = np.empty(count, np.int64)
+    edges[rows[positions] % count] = positions - layout.places
+    # Month arithmetic can step back at the end of a month; PostgreSQL's edges only advance.
+    return np.maximum.accumulate(edges)

@@ -1,0 +1,51 @@
+"""The Window operator."""
+
+from mppsim.columns.batch import Batch, concat_batches
+from mppsim.columns.vector import Vector
+from mppsim.executor.aggregates.calls import Calls
+from mppsim.executor.context import Batches, Context, collect
+from mppsim.executor.expressions import compile_expressions
+from mppsim.executor.windows.frames import find_frames, is_whole_partition
+from mppsim.executor.windows.layout import Layout
+from mppsim.executor.windows.positional import POSITIONAL
+from mppsim.executor.windows.sliding import aggregate_frames
+from mppsim.plan.nodes import AggregateCall, Window, WindowCall
+from mppsim.plan.tree import outputs
+
+
+def run_window(node: Window, context: Context) -> Batches:
+    columns = [column.id for column in outputs(node.input)]
+    batches = yield from collect(context.run(node.input), columns)
+    if not batches:
+        return
+    batch = concat_batches(batches, columns)
+    batches.clear()
+    layout = Layout(node, batch, context)
+    by_partition, by_place = [], {}
+    for call in node.calls:
+        context.check_interrupt()
+        if call.function not in POSITIONAL and is_whole_partition(call.frame, layout):
+            by_partition.append(_as_aggregate(call))
+        else:
+            by_place[call.column.id] = _compute_in_order(call, layout)
+    result = batch
+    if by_place:
+        result = result.beside(Batch(batch.rows, by_place).take(layout.place_of_row))
+    if by_partition:
+        calls, groups = Calls(by_partition, context), layout.groups
+        calls.add(batch, groups)
+        result = result.beside(Batch(groups.count, calls.finish(groups.count)).take(groups.numbers))
+    del layout
+    yield from result.split()
+
+
+def _as_aggregate(call: WindowCall) -> AggregateCall:
+    return AggregateCall(call.column, call.function, call.args, filter=call.filter)
+
+
+def _compute_in_order(call: WindowCall, layout: Layout) -> Vector:
+    if call.function in POSITIONAL:
+        args = compile_expressions(call.args, layout.context)(layout.sorted)
+        return POSITIONAL[call.function](call, args, layout)
+    frames = find_frames(call.frame, layout)
+    return aggregate_frames(_as_aggregate(call), layout.sorted, frames, layout.context)

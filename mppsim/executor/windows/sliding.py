@@ -1,0 +1,204 @@
+"""Aggregates over frames that move, in time that does not depend on how wide they are."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.combine import repeat
+from mppsim.columns.kernel import Kernel, inline, kernel
+from mppsim.columns.literals import numeric_overflow
+from mppsim.columns.numeric import WIDE_WORDS
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.types import BIGINT, Kind, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.executor.aggregates.accumulator import Groups
+from mppsim.executor.aggregates.ordered import Ordered
+from mppsim.executor.aggregates.sums import as_sum_of_type, merge_moments, row_moments
+from mppsim.executor.arrays import expand_ranges, scatter
+from mppsim.executor.context import Context
+from mppsim.executor.expressions import compile_condition, compile_expressions
+from mppsim.executor.ordering import OrderKey, sort_rows
+from mppsim.executor.windows.frames import Stretch
+from mppsim.plan.expressions import TRUE
+from mppsim.plan.nodes import AggregateCall
+
+Frames = Sequence[Stretch]
+_HIGHEST = 2**63 - 1
+
+
+def aggregate_frames(call: AggregateCall, batch: Batch, frames: Frames, context: Context) -> Vector:
+    count = batch.rows
+    rows, args = _rows_that_count(call, batch, context)
+    if len(rows) < count:
+        before = np.zeros(count + 1, np.int64)
+        scatter(before[1:], rows, np.ones(len(rows), np.int64))
+        before = before.cumsum()
+        frames = [Stretch(before[starts], before[ends]) for starts, ends in frames]
+    sizes = np.add.reduce([ends - starts for starts, ends in frames])
+    if call.function == "count":
+        return Vector(sizes)
+    if not sizes.any():
+        return repeat(None, call.column.type, count)
+    return _aggregate(call, args, frames, context).with_nulls(None if sizes.all() else sizes == 0)
+
+
+def _rows_that_count(
+    call: AggregateCall, batch: Batch, context: Context
+) -> tuple[Rows, list[Vector]]:
+    """Those that pass the filter and have no NULL to skip, and the arguments in them."""
+    rows = None if call.filter == TRUE else compile_condition(call.filter, context)(batch)
+    rows, batch = (first_rows(batch.rows), batch) if rows is None else (rows, batch.take(rows))
+    args = compile_expressions(call.args, context)(batch) if batch.rows else []
+    for at in range(min(len(args), 1) if call.function == "string_agg" else len(args)):
+        nulls = args[at].nulls
+        if nulls is not None:
+            present = rows_where(~nulls)
+            rows, args = gather(rows, present), [arg.take(present) for arg in args]
+            args[at] = args[at].with_nulls(None)
+    return rows, args
+
+
+def _aggregate(
+    call: AggregateCall, args: Sequence[Vector], frames: Frames, context: Context
+) -> Vector:
+    """The value for an empty frame means nothing."""
+    type, vector = call.column.type, args[0]
+    match call.function:
+        case "sum":
+            return _sum(vector, type, frames)
+        case "comoment":
+            return Vector(_slide(_slide_moments, row_moments(args), 0, frames)[:, 3].copy())
+        case "bit_or":
+            return Vector(_slide_words(_slide_or, vector.values, 0, frames))
+        case "bit_and":
+            return Vector(~_slide_words(_slide_or, ~vector.values, 0, frames))
+        case "string_agg":
+            return _string_agg(call, args, frames, context)
+    greatest = call.function in ("max", "bool_or")
+    if vector.values.ndim == 1 and (type.is_ordinal or type.kind is Kind.NUMERIC):
+        flip = -1 if greatest else 0
+        least = _slide_words(_slide_least, vector.values ^ flip, _HIGHEST, frames) ^ flip
+        return Vector(least.clip(*vector.known_bounds()), scale=vector.scale)
+    rows = sort_rows([OrderKey(vector, type, greatest)], context.check_interrupt).rows
+    ranks = np.empty(len(rows), np.uint32)
+    scatter(ranks, rows, first_rows(len(rows)))
+    return vector.take(rows[_slide_words(_slide_least, ranks, len(rows) - 1, frames)])
+
+
+def _sum(vector: Vector, type: SqlType, frames: Frames) -> Vector:
+    values = vector.values
+    if type.is_float:  # a difference of running totals would lose small values, and infinities
+        return Vector(_slide(_slide_sum, values.astype(type.dtype)[:, None], 0, frames)[:, 0])
+    if type.kind is Kind.INTERVAL:
+        parts = [_sum(Vector(words.copy()), BIGINT, frames).values for words in values.T]
+        return Vector(np.stack(parts, axis=1))
+    if values.ndim == 1 and max(map(abs, vector.known_bounds())) * len(values) <= _HIGHEST:
+        return Vector(_totals(values, frames), scale=vector.scale)
+    return as_sum_of_type(_wide_sum(vector, frames), type)
+
+
+def _totals(values: np.ndarray, frames: Frames) -> np.ndarray:
+    running = np.zeros(len(values) + 1, np.int64)
+    np.cumsum(values, dtype=np.int64, out=running[1:])
+    return np.add.reduce([running[ends] - running[starts] for starts, ends in frames])
+
+
+def _wide_sum(vector: Vector, frames: Frames) -> Vector:
+    """Total each 32-bit limb on its own, then carry."""
+    words = vector.values
+    if words.ndim == 1:
+        words = words.astype(np.int64)
+        words = np.stack([words, *[words >> 63] * 3, np.full(len(words), vector.scale)], axis=1)
+    sums = np.empty((len(frames[0].starts), WIDE_WORDS), np.int64)
+    carry = np.zeros(len(sums), np.int64)
+    for limb in range(8):
+        carry >>= 32
+        carry += _totals(words.view(np.uint32 if limb < 7 else np.int32)[:, limb], frames)
+        sums.view(np.uint32)[:, limb] = carry
+    if (carry != carry.astype(np.int32)).any():
+        raise numeric_overflow()
+    sums[:, 4] = -_slide_words(_slide_least, -words[:, 4], 0, frames)
+    return Vector(sums, scale=vector.scale)
+
+
+def _string_agg(
+    call: AggregateCall, args: Sequence[Vector], frames: Frames, context: Context
+) -> Vector:
+    """The results are as long as the frames, so each frame may as well be read."""
+    accumulator, count = Ordered(call, context), len(frames[0].starts)
+    for starts, ends in frames:
+        for owners, places in expand_ranges(starts.astype(np.uint32), ends - starts):
+            context.check_interrupt()
+            accumulator.add([arg.take(places) for arg in args], Groups(len(owners), count, owners))
+    return accumulator.result(count)
+
+
+def _slide_words(slide: Kernel, values: np.ndarray, neutral: int, frames: Frames) -> np.ndarray:
+    return _slide(slide, values.astype(np.int64)[:, None], neutral, frames)[:, 0]
+
+
+def _slide(slide: Kernel, states: np.ndarray, neutral: int, frames: Frames) -> np.ndarray:
+    results = np.full((len(frames[0].starts), states.shape[1]), neutral, states.dtype)
+    for starts, ends in frames:
+        slide(states, starts, ends, states.copy(), np.empty_like(states[:1]), results)
+    return results
+
+
+def _sliding(merge: Callable[..., None]) -> Kernel:
+    """A kernel that merges into each result the states in its frame, without ever unmerging.
+
+    The frame is split at `middle`. Each entry of `suffixes` before it covers the rest of the way to
+    it, and `tail` covers what has come since. When the start passes the middle, the split moves.
+    """
+
+    def slide(
+        states: np.ndarray,
+        starts: np.ndarray,
+        ends: np.ndarray,
+        suffixes: np.ndarray,
+        tail: np.ndarray,
+        results: np.ndarray,
+    ) -> None:
+        middle = reached = 0
+        for i in range(len(starts)):
+            start, end = starts[i], ends[i]
+            if start == end:
+                continue
+            if start >= middle:
+                middle = reached = end
+                for place in range(end - 2, start - 1, -1):
+                    merge(suffixes, place, suffixes, place + 1)
+            for place in range(reached, end):
+                if place == middle:
+                    for part in range(states.shape[1]):
+                        tail[0, part] = states[place, part]
+                else:
+                    merge(tail, 0, states, place)
+            reached = end
+            merge(results, i, suffixes, start)
+            if end > middle:
+                merge(results, i, tail, 0)
+
+    return kernel(slide)
+
+
+@inline
+def _merge_sum(into: np.ndarray, at: int, other: np.ndarray, other_at: int) -> None:
+    into[at, 0] += other[other_at, 0]
+
+
+@inline
+def _merge_least(into: np.ndarray, at: int, other: np.ndarray, other_at: int) -> None:
+    into[at, 0] = min(into[at, 0], other[other_at, 0])
+
+
+@inline
+def _merge_or(into: np.ndarray, at: int, other: np.ndarray, other_at: int) -> None:
+    into[at, 0] |= other[other_at, 0]
+
+
+_slide_sum = _sliding(_merge_sum)
+_slide_least = _sliding(_merge_least)
+_slide_or = _sliding(_merge_or)
+_slide_moments = _sliding(merge_moments)

@@ -56,3 +56,19 @@ def copy_bytes(
         )
 
     return numba.void(target, target_at, source, source_at, size), generate
+
+
+@intrinsic
+def count_ones(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return numba.uint64(numba.uint64), generate
+
+
+@intrinsic
+def swap_bytes(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bswap(arguments[0])
+
+    return numba.uint64(numba.uint64), generate

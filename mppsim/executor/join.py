@@ -144,7 +144,9 @@ class _Probe:
             for left, right in self._expand(rows, firsts, tried):
                 scatter(found, self._test(self._combine(batch, left, right), left, right)[1], True)
             going = rows_where((counts > tried) & ~gather(found, rows))
-            rows, firsts, counts = (gather(a, going) for a in (rows, firsts + tried, counts - tried))
+            rows, firsts, counts = (
+                gather(a, going) for a in (rows, firsts + tried, counts - tried)
+            )
             most *= 4
         return rows_where(found)
 

@@ -22,7 +22,6 @@ from mppsim.executor.arrays import scatter
 from mppsim.plan.nodes import SortKey
 
 
-
 class OrderKey(NamedTuple):
     vector: Vector
     type: SqlType

@@ -54,7 +54,9 @@ def _series(node: Series, context: Context, start: Vector, stop: Vector, step: V
         if not months.any() and (kind is Kind.TIMESTAMP or not days.any()):
             step = Vector(days * DAY + microseconds)
             return _evenly_spaced(start, stop, step, share)
-    return _by_addition(node, context, Batch(len(start), dict(enumerate([start, stop, step]))), share)
+    return _by_addition(
+        node, context, Batch(len(start), dict(enumerate([start, stop, step]))), share
+    )
 
 
 def _zero_step() -> SqlError:

@@ -32,7 +32,9 @@ def run_sort(node: Sort, context: Context) -> Batches:
 
 def _sorted(batch: Batch, node: Sort, context: Context) -> Batch:
     if not node.keys or node.limit == 0:
-        return batch.take(slice(0, batch.rows if node.limit is None else min(batch.rows, node.limit)))
+        return batch.take(
+            slice(0, batch.rows if node.limit is None else min(batch.rows, node.limit))
+        )
     keys = order_keys(batch, node.keys)
     return batch.take(sort_rows(keys, context.check_interrupt, node.limit).rows)
 

@@ -27,7 +27,9 @@ class Stretch(NamedTuple):
 def is_whole_partition(frame: Frame, layout: Layout) -> bool:
     all_peers = not layout.node.order and frame.unit is not FrameUnit.ROWS
     bounds = (frame.start, frame.end)
-    return not frame.exclude and all(b.offset is None and (b.direction or all_peers) for b in bounds)
+    return not frame.exclude and all(
+        b.offset is None and (b.direction or all_peers) for b in bounds
+    )
 
 
 def find_frames(frame: Frame, layout: Layout) -> list[Stretch]:

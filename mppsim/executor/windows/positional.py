@@ -68,7 +68,9 @@ def _in_frame(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vecto
     for starts, ends in stretches:
         np.copyto(places, starts + skip, where=(skip >= 0) & (skip < ends - starts))
         skip -= ends - starts
-    return _values_at(args[0], places, either_null(places < 0, args[-1].nulls if args[1:] else None))
+    return _values_at(
+        args[0], places, either_null(places < 0, args[-1].nulls if args[1:] else None)
+    )
 
 
 def _positive(argument: Vector, function: str, state: SqlState) -> np.ndarray:

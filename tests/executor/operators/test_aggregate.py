@@ -1,0 +1,126 @@
+import random
+
+import numpy as np
+import pytest
+
+from mppsim.columns import types as t
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.expressions import TRUE, Constant
+from mppsim.plan.nodes import Aggregate, AggregateCall, Phase, SortKey
+from tests.executor.operators.calls import common_calls
+from tests.executor.operators.harness import (
+    DOMAINS,
+    FakeContext,
+    Source,
+    Table,
+    ask,
+    bag,
+    new_column,
+)
+
+
+def _ordered_calls(column):
+    share = (Constant(0.3, t.DOUBLE),)
+    yield (
+        "string_agg(text, text order by id desc){}",
+        ("string_agg", t.TEXT, (column["text"],) * 2, (SortKey(column["id"], True, True),)),
+    )
+    for function, args, name in [
+        ("percentile_cont", share, "finite"),
+        ("percentile_disc", share, "text"),
+        ("mode", (), "small"),
+    ]:
+        sql = f"{function}({'0.3' if args else ''}) within group (order by {name}){{}}"
+        yield sql, (function, column[name].type, args, (SortKey(column[name]),))
+
+
+@pytest.mark.parametrize("seeds", range(0, 80, 20))
+def test_aggregates_agree_with_postgres(postgres, seeds):
+    for seed in range(seeds, seeds + 20):
+        draw = random.Random(seed)
+        table = Table(postgres, "t", seed, 3500 if seed % 20 == 0 else draw.choice([0, 3, 90, 90]))
+        names = draw.sample(list(DOMAINS), draw.choice([0, 1, 1, 2, 3, 6]))
+        keys = tuple(table.column[name] for name in names)
+        selected, calls = [f'"{name}"' for name in names], []
+        offered = [(sql, (*call, ())) for sql, call in common_calls(table.column)]
+        for sql, (function, type, args, order) in [*offered, *_ordered_calls(table.column)]:
+            filtered = draw.random() < 0.3
+            selected.append(sql.replace("{}", " filter (where flag)" if filtered else ""))
+            filter = table.column["flag"] if filtered else TRUE
+            calls.append(AggregateCall(new_column(type), function, args, False, filter, order))
+        grouping = ", ".join(selected[: len(keys)]) or "()"
+        expected = ask(postgres, f"select {', '.join(selected)} from t group by {grouping}")
+        found = FakeContext(table).rows(Aggregate(table.node, keys, tuple(calls)))
+        for at in range(len(keys), len(selected)):
+            ours, theirs = ([(*r[: len(keys)], r[at]) for r in rows] for rows in (found, expected))
+            assert bag(ours) == bag(theirs), (seed, selected[at])
+
+
+def test_a_sum_shows_the_largest_scale_of_its_own_group(postgres):
+    for seed in range(10):
+        table = Table(postgres, "t", seed, 40, ("small", "numeric"))
+        call = AggregateCall(new_column(t.NUMERIC), "sum", (table.column["numeric"],))
+        found = FakeContext(table).rows(Aggregate(table.node, (table.column["small"],), (call,)))
+        expected = ask(postgres, 'select small, sum("numeric") from t group by 1')
+        assert bag(found, exact_scale=True) == bag(expected, exact_scale=True)
+
+
+def _keys(shape):
+    draw, rows = np.random.default_rng(1), np.arange(200_000)
+    return {
+        "sorted": [rows // 3],
+        "sorted, then not": [np.concatenate([rows[:150_000] // 3, rows[:50_000]])],
+        "falling": [-rows // 2],
+        "dense": [draw.integers(0, 90_000, len(rows))],
+        "scattered": [draw.integers(0, 90_000, len(rows)) * (2**44 + 7)],
+        "spreading": [draw.integers(0, rows + 1) ** 3],
+        "two growing": [rows // 5, draw.integers(0, rows // 50 + 1)],
+        "two wide": [
+            draw.integers(0, 300, len(rows)) << 54,
+            draw.integers(0, 300, len(rows)) << 50,
+        ],
+    }[shape]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "sorted",
+        "sorted, then not",
+        "falling",
+        "dense",
+        "scattered",
+        "spreading",
+        "two growing",
+        "two wide",
+    ],
+)
+def test_groups_survive_changes_of_table(shape):
+    keys = _keys(shape)
+    source = Source.of_arrays(*keys)
+    call = AggregateCall(new_column(t.BIGINT), "count", ())
+    *found, counts = FakeContext(source).arrays(Aggregate(source.node, source.columns, (call,)))
+    order = np.lexsort(found[::-1])
+    expected, expected_counts = np.unique(np.stack(keys, axis=1), axis=0, return_counts=True)
+    assert np.array_equal(np.stack(found, axis=1)[order], expected)
+    assert np.array_equal(counts[order], expected_counts)
+
+
+def test_a_partial_aggregate_that_gains_nothing_stops_grouping():
+    source = Source.of_arrays(np.concatenate([np.arange(200_000), np.zeros(1000, "i8")]))
+    call = AggregateCall(new_column(t.BIGINT), "count", ())
+    node = Aggregate(source.node, source.columns, (call,), Phase.PARTIAL)
+    keys, counts = FakeContext(source).arrays(node)
+    assert len(keys) == counts.sum() == 201_000
+
+
+def test_an_integer_sum_is_exact_or_an_error():
+    def total(*values):
+        source = Source.of_arrays(np.array(values))
+        call = AggregateCall(new_column(t.BIGINT), "sum", source.columns)
+        return FakeContext(source).rows(Aggregate(source.node, (), (call,)))
+
+    assert total(2**62, 2**62, 2**62, -(2**63)) == [(2**62,)]
+    with pytest.raises(SqlError) as error:
+        total(2**62, 2**62)
+    assert error.value.state is SqlState.NUMERIC_VALUE_OUT_OF_RANGE

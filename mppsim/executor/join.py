@@ -151,7 +151,7 @@ class _Probe:
         return rows_where(found)
 
     def _repeat_left(self, batch: Batch, index: KeyIndex) -> Iterator[Batch]:
-        """An inner join that reads no right column needs only each left row's number of partners."""
+        """An inner join that reads no right column needs only each left row's partner count."""
         if index.unique:
             rows = index.select(self._compute_keys(batch))
             yield _subset(batch.keep(self._returned), rows)

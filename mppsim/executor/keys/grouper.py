@@ -101,10 +101,7 @@ class Grouper:
     def _choose_table(self, before: Sequence[Span], expected: int) -> None:
         """With room to spare wherever a span has grown, so that the groups seldom move."""
         spans = self._spans
-        if isinstance(self._table, RunTable):
-            rooms = before
-        else:
-            rooms = self._packing.spans
+        rooms = before if isinstance(self._table, RunTable) else self._packing.spans
         packing = Packing([_with_headroom(*each) for each in zip(spans, rooms, strict=True)])
         if packing.size <= _PLACES_A_GROUP * max(expected, 1024) * (4 if self.count else 1):
             self._packing, self._table = packing, DirectTable(packing.low, packing.size)

@@ -65,7 +65,7 @@ class Source:
 
 
 class Table(Source):
-    """Random rows, also in PostgreSQL. `column["id"]` numbers them; the rest are named by domain."""
+    """Random rows, also in PostgreSQL. Column "id" numbers them; the rest are named by domain."""
 
     def __init__(self, postgres, name, seed, rows, domains=tuple(DOMAINS)):
         draw = random.Random(f"{name}{seed}")

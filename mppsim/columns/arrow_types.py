@@ -1,0 +1,45 @@
+"""The SQL type for an Arrow type. Clients need it too, so it imports no kernels."""
+
+import pyarrow as pa
+
+from mppsim.columns import types
+from mppsim.columns.types import Kind, SqlType
+from mppsim.errors import unsupported
+
+_SQL_TYPES = {
+    pa.bool_(): types.BOOLEAN,
+    pa.int8(): types.SMALLINT,
+    pa.uint8(): types.SMALLINT,
+    pa.int16(): types.SMALLINT,
+    pa.uint16(): types.INTEGER,
+    pa.int32(): types.INTEGER,
+    pa.uint32(): types.BIGINT,
+    pa.int64(): types.BIGINT,
+    pa.uint64(): SqlType(Kind.NUMERIC, 20, 0),
+    pa.float16(): types.REAL,
+    pa.float32(): types.REAL,
+    pa.float64(): types.DOUBLE,
+    pa.null(): types.TEXT,
+    pa.string(): types.TEXT,
+    pa.large_string(): types.TEXT,
+    pa.string_view(): types.TEXT,
+    pa.date32(): types.DATE,
+    pa.date64(): types.DATE,
+    pa.month_day_nano_interval(): types.INTERVAL,
+}
+
+
+def sql_type_of(type: pa.DataType) -> SqlType:
+    if pa.types.is_dictionary(type):
+        return sql_type_of(type.value_type)
+    if pa.types.is_decimal(type):
+        return SqlType(Kind.NUMERIC, type.precision, type.scale)
+    if pa.types.is_timestamp(type):
+        return types.TIMESTAMPTZ if type.tz else types.TIMESTAMP
+    if pa.types.is_time(type):
+        return types.TIME
+    if pa.types.is_duration(type):
+        return types.INTERVAL
+    if isinstance(type, pa.BaseExtensionType) or type not in _SQL_TYPES:
+        raise unsupported(f"Arrow type {type}")
+    return _SQL_TYPES[type]

@@ -1,0 +1,119 @@
+"""Whole batches as messages of one row each, written a column at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mppsim.columns.formatting import to_text
+from mppsim.columns.intrinsics import copy_bytes
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.pgwire.binary import encode_fixed_width, encode_numerics
+
+_DATA_ROW = ord("D")
+_COPY_DATA = ord("d")
+_NEWLINE = ord("\n")
+_ROW_HEAD_BYTES = 7  # the type byte, the length and the field count
+_NO_NULLS = np.zeros(0, np.bool_)
+
+
+def encode_column(vector: Vector, type: SqlType, binary: bool, time_zone: str) -> Vector:
+    """Each value as the byte string that the client asked for."""
+    if not binary or type.is_text:
+        return to_text(vector, type, time_zone)
+    if type.kind is Kind.NUMERIC:
+        return encode_numerics(to_text(vector, type, time_zone))
+    return encode_fixed_width(vector, type)
+
+
+def data_rows(columns: Sequence[Vector]) -> memoryview:
+    """A DataRow message for each row of some encoded columns."""
+    fields = [_arrays(column) for column in columns]
+    cursors = np.full(len(columns[0]), _ROW_HEAD_BYTES, np.int64)
+    for codes, nulls, offsets, _ in fields:
+        _add_field_sizes(codes, nulls, offsets, cursors)
+    out = np.empty(int(cursors.sum()), np.uint8)
+    _write_row_heads(cursors, len(columns), out)
+    for field in fields:
+        _write_fields(*field, cursors, out)
+    return out.data
+
+
+def copy_rows(lines: Vector) -> memoryview:
+    """A CopyData message for each line, with a newline added."""
+    codes, _, offsets, data = _arrays(lines)
+    out = np.empty(int(np.diff(offsets)[codes].sum()) + 6 * len(codes), np.uint8)
+    _write_lines(codes, offsets, data, out)
+    return out.data
+
+
+def _arrays(column: Vector) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    assert column.pool is not None
+    nulls = _NO_NULLS if column.nulls is None else column.nulls
+    return column.values.astype(np.int32, copy=False), nulls, column.pool.offsets, column.pool.data
+
+
+@inline
+def _put_int32(out: np.ndarray, at: int, value: int) -> None:
+    for byte in range(4):
+        out[np.uint64(at + byte)] = value >> (24 - 8 * byte)
+
+
+@kernel
+def _add_field_sizes(
+    codes: np.ndarray, nulls: np.ndarray, offsets: np.ndarray, sizes: np.ndarray
+) -> None:
+    for row in range(len(codes)):
+        sizes[row] += 4
+        if not (len(nulls) and nulls[row]):
+            sizes[row] += offsets[codes[row] + 1] - offsets[codes[row]]
+
+
+@kernel
+def _write_row_heads(sizes: np.ndarray, field_count: int, out: np.ndarray) -> None:
+    """Also replaces each row's size with the place of its first field."""
+    at = 0
+    for row in range(len(sizes)):
+        size = sizes[row]
+        out[at] = _DATA_ROW
+        _put_int32(out, at + 1, size - 1)
+        out[at + 5] = field_count >> 8
+        out[at + 6] = field_count
+        sizes[row] = at + _ROW_HEAD_BYTES
+        at += size
+
+
+@kernel
+def _write_fields(
+    codes: np.ndarray,
+    nulls: np.ndarray,
+    offsets: np.ndarray,
+    data: np.ndarray,
+    cursors: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(codes)):
+        at = cursors[row]
+        if len(nulls) and nulls[row]:
+            _put_int32(out, at, -1)
+            cursors[row] = at + 4
+        else:
+            start = offsets[codes[row]]
+            size = offsets[codes[row] + 1] - start
+            _put_int32(out, at, size)
+            copy_bytes(out, at + 4, data, start, size)
+            cursors[row] = at + 4 + size
+
+
+@kernel
+def _write_lines(codes: np.ndarray, offsets: np.ndarray, data: np.ndarray, out: np.ndarray) -> None:
+    at = 0
+    for row in range(len(codes)):
+        start = offsets[codes[row]]
+        size = offsets[codes[row] + 1] - start
+        out[at] = _COPY_DATA
+        _put_int32(out, at + 1, size + 5)
+        copy_bytes(out, at + 5, data, start, size)
+        out[at + 5 + size] = _NEWLINE
+        at += size + 6

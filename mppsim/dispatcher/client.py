@@ -1,0 +1,105 @@
+"""Admitting a client: its first message, its password, and then a session of its own."""
+
+import hmac
+import re
+import secrets
+import socket
+from contextlib import closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from mppsim.dispatcher.client_commands import Conversation
+from mppsim.dispatcher.client_results import ArrowResults, RowResults
+from mppsim.dispatcher.client_socket import ClientGone, ClientSocket
+from mppsim.dispatcher.session import Session
+from mppsim.errors import SqlError, SqlState
+from mppsim.pgwire import ARROW_RESULTS_OPTION, backend, frontend, scram
+from mppsim.sql.statements import Notice
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.coordinator import Coordinator
+
+_AUTHENTICATION_SECONDS = 60
+_CANCEL_SEED = secrets.token_bytes(32)
+
+
+def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
+    """Talk to one client until it leaves."""
+    with sock, suppress(ClientGone, OSError):
+        client = ClientSocket(sock)
+        address = sock.getpeername()[:2]
+        sock.settimeout(_AUTHENTICATION_SECONDS)
+        startup = _await_startup(client, coordinator)
+        try:
+            user, database, options = _identify(startup.parameters)
+            _authenticate(client, user, coordinator.password)
+            wants_arrow = options.pop(ARROW_RESULTS_OPTION, None) == "on"
+            notify = partial(_send_notice, client)
+            session = Session(coordinator, user, database, address, notify, options)
+        except SqlError as error:
+            raise client.hang_up(error) from None
+        sock.settimeout(None)
+        with closing(session):
+            client.send(backend.cancel_key(session.id, _cancel_secret(session.id)))
+            results = ArrowResults(client) if wants_arrow else RowResults(client)
+            Conversation(client, session, results).run()
+
+
+def _await_startup(client: ClientSocket, coordinator: "Coordinator") -> frontend.Startup:
+    while isinstance(message := client.receive(), frontend.EncryptionRequest):
+        client.send(backend.NO_ENCRYPTION)
+        client.flush()
+    if isinstance(message, frontend.CancelRequest):
+        session = coordinator.sessions.get(message.session_id)
+        if session and hmac.compare_digest(message.secret, _cancel_secret(session.id)):
+            session.cancel()
+        raise ClientGone
+    assert isinstance(message, frontend.Startup)
+    extensions = [name for name in message.parameters if name.startswith("_pq_.")]
+    if message.minor_version or extensions:
+        client.send(backend.negotiate_version(extensions))
+    return message
+
+
+def _cancel_secret(session_id: int) -> bytes:
+    return hmac.digest(_CANCEL_SEED, str(session_id).encode(), "sha256")[:4]
+
+
+def _identify(parameters: dict[str, str]) -> tuple[str, str, dict[str, str]]:
+    """The user, the database and the settings that a startup message asks for."""
+    settings = {name: value for name, value in parameters.items() if not name.startswith("_pq_.")}
+    user = settings.pop("user", "")
+    if not user:
+        raise frontend.violation("no user name specified in startup packet")
+    database = settings.pop("database", "") or user
+    return user, database, _command_line_settings(settings.pop("options", "")) | settings
+
+
+def _command_line_settings(options: str) -> dict[str, str]:
+    """Read `-c name=value` and `--name=value`, where a backslash protects a space."""
+    words = (re.sub(r"\\(.)", r"\1", word) for word in re.findall(r"(?:\\.|\S)+", options))
+    settings = {}
+    for word in words:
+        argument = word + next(words, "") if word == "-c" else word
+        match = re.fullmatch(r"-[c-]([^=]+)=(.*)", argument, re.DOTALL)
+        if not match:
+            message = f"invalid command-line argument for server process: {argument}"
+            raise SqlError(SqlState.SYNTAX_ERROR, message)
+        settings[match[1].replace("-", "_")] = match[2]
+    return settings
+
+
+def _authenticate(client: ClientSocket, user: str, password: str) -> None:
+    check = scram.PasswordCheck(user, password)
+    client.send(scram.OFFER)
+    for step in (check.challenge, check.verify):
+        client.flush()
+        message = client.receive()
+        assert isinstance(message, frontend.Password)
+        client.send(step(message))
+    client.decoder.phase = frontend.Phase.READY
+
+
+def _send_notice(client: ClientSocket, notice: Notice) -> None:
+    client.send(backend.notice_response(notice.level, notice.message, notice.hint))
+    client.flush()

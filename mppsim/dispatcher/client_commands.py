@@ -1,0 +1,279 @@
+"""What an admitted client asks for, in PostgreSQL's simple and extended query protocols."""
+
+import traceback
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from mppsim.columns.types import Scalar, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher.client_results import Results
+from mppsim.dispatcher.client_socket import ClientSocket
+from mppsim.dispatcher.copy_from import copy_from_client
+from mppsim.dispatcher.copy_to import copy_to_client
+from mppsim.dispatcher.session import Prepared, Session
+from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.pgwire import backend, frontend
+from mppsim.pgwire.oids import parameter_type
+from mppsim.pgwire.parameters import decode_parameters
+from mppsim.plan.tables import TableColumn
+from mppsim.settings import Settings
+from mppsim.sql.parse import parse
+from mppsim.sql.statements import CopyFrom, CopyTo, Deallocate
+
+# Clients are told these at the start, and whenever one changes.
+_REPORTED_SETTINGS = (
+    "application_name",
+    "client_encoding",
+    "DateStyle",
+    "integer_datetimes",
+    "IntervalStyle",
+    "server_encoding",
+    "server_version",
+    "standard_conforming_strings",
+    "TimeZone",
+)
+
+
+@dataclass
+class Portal:
+    """A statement with its parameter values, ready to run or partly fetched."""
+
+    prepared: Prepared | None  # None for an empty query
+    values: Sequence[Scalar]
+    binary: Sequence[bool]
+    unfetched: deque[list[Vector]] | None = None  # None until it has run
+    tag: str = ""
+
+
+class Conversation:
+    def __init__(self, client: ClientSocket, session: Session, results: Results) -> None:
+        self._client = client
+        self._session = session
+        self._results = results
+        self._statements: dict[str, Prepared | None] = {}
+        self._portals: dict[str, Portal] = {}
+        self._reported_settings: Settings | None = None
+        self._skipping_to_sync = False
+
+    def run(self) -> None:
+        self._ready()
+        while not isinstance(message := self._client.receive(), frontend.Terminate):
+            if self._skipping_to_sync and not isinstance(message, frontend.Sync):
+                continue
+            ends_cycle = isinstance(message, frontend.Query | frontend.Sync) or (
+                isinstance(message, frontend.Malformed) and message.is_query
+            )
+            try:
+                self._handle(message)
+            except Exception as error:
+                self._fail(error)
+                self._skipping_to_sync = True
+            if ends_cycle:
+                self._ready()
+
+    def _handle(self, message: frontend.Message) -> None:
+        """COPY messages are ignored: they are the rest of a COPY that has failed."""
+        match message:
+            case frontend.Query():
+                self._query(message.text)
+            case frontend.Parse():
+                self._parse(message)
+            case frontend.Bind():
+                self._bind(message)
+            case frontend.Describe():
+                self._describe(message)
+            case frontend.Execute():
+                self._execute(self._portal(message.portal), message.max_rows)
+            case frontend.Close():
+                (self._portals if message.is_portal else self._statements).pop(message.name, None)
+                self._client.send(backend.CLOSE_COMPLETE)
+            case frontend.Flush():
+                self._client.flush()
+            case frontend.Sync():
+                self._session.sync()
+            case frontend.Malformed():
+                raise message.error
+
+    def _fail(self, error: Exception) -> None:
+        self._session.fail()
+        self._client.send(backend.error_response(_as_sql_error(error)))
+        self._client.flush()
+
+    def _ready(self) -> None:
+        self._skipping_to_sync = False
+        if self._session.status != "T":
+            self._portals.clear()
+        self._report_settings()
+        self._client.send(backend.ready_for_query(self._session.status))
+        self._client.flush()
+
+    def _report_settings(self) -> None:
+        old, new = self._reported_settings, self._session.settings
+        if new is not old:
+            for name in _REPORTED_SETTINGS:
+                if old is None or old.show(name) != new.show(name):
+                    self._client.send(backend.parameter_status(name, new.show(name)))
+            self._reported_settings = new
+
+    def _query(self, text: str) -> None:
+        reply = b""
+        for parsed in parse(text):
+            self._client.send(reply)
+            prepared = self._session.prepare(parsed)
+            if prepared.parameter_types:
+                number = len(prepared.parameter_types)
+                raise SqlError(SqlState.UNDEFINED_PARAMETER, f"there is no parameter ${number}")
+            portal = Portal(prepared, (), [False] * len(prepared.columns or ()))
+            if (columns := _row_columns(prepared)) is not None:
+                self._results.describe(columns, portal.binary)
+            reply = backend.command_complete(self._run(prepared, portal))
+        self._session.sync()  # before the last reply, since the commit can fail
+        self._client.send(reply or backend.EMPTY_QUERY)
+
+    def _parse(self, message: frontend.Parse) -> None:
+        name = message.statement
+        if name and name in self._statements:
+            raise SqlError(
+                SqlState.DUPLICATE_PREPARED_STATEMENT, f'prepared statement "{name}" already exists'
+            )
+        self._statements.pop(name, None)
+        statements = parse(message.text)
+        if len(statements) > 1:
+            raise SqlError(
+                SqlState.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement"
+            )
+        types = [parameter_type(oid) for oid in message.type_oids]
+        self._statements[name] = self._session.prepare(statements[0], types) if statements else None
+        self._client.send(backend.PARSE_COMPLETE)
+
+    def _bind(self, message: frontend.Bind) -> None:
+        if message.portal and message.portal in self._portals:
+            raise SqlError(SqlState.DUPLICATE_CURSOR, f'cursor "{message.portal}" already exists')
+        prepared = self._statement(message.statement)
+        values = decode_parameters(message, _parameter_types(prepared), self._time_zone)
+        column_count = len(_row_columns(prepared) or ())
+        binary = frontend.binary_flags(message.result_formats, column_count, "columns")
+        self._portals[message.portal] = Portal(prepared, values, binary)
+        self._client.send(backend.BIND_COMPLETE)
+
+    def _describe(self, message: frontend.Describe) -> None:
+        if message.is_portal:
+            portal = self._portal(message.name)
+            columns, binary = _row_columns(portal.prepared), portal.binary
+        else:
+            prepared = self._statement(message.name)
+            self._client.send(backend.parameter_description(_parameter_types(prepared)))
+            columns = _row_columns(prepared)
+            binary = [False] * len(columns or ())
+        if columns is None:
+            self._client.send(backend.NO_DATA)
+        else:
+            self._results.describe(columns, binary)
+
+    def _execute(self, portal: Portal, max_rows: int) -> None:
+        if portal.prepared is None:
+            self._client.send(backend.EMPTY_QUERY)
+            return
+        columns = _row_columns(portal.prepared)
+        if portal.unfetched is None and not (columns and max_rows):
+            portal.unfetched = deque()
+            portal.tag = self._run(portal.prepared, portal)
+            self._client.send(backend.command_complete(portal.tag))
+        elif columns:
+            self._fetch(portal.prepared, portal, columns, max_rows)
+        else:
+            raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, "portal cannot be run")
+
+    def _run(self, prepared: Prepared, portal: Portal) -> str:
+        """Run a statement to its end, streaming its rows, and return its command tag."""
+        statement = prepared.statement
+        if isinstance(statement, CopyFrom):
+            return copy_from_client(self._client, self._session, prepared, statement)
+        if isinstance(statement, CopyTo):
+            return copy_to_client(self._client, self._session, prepared, statement)
+        with closing(self._session.execute(prepared, portal.values)) as result:
+            if (columns := _row_columns(prepared)) is None:
+                deque(result.batches, maxlen=0)
+            else:
+                self._results.send(result.batches, columns, portal.binary, self._time_zone)
+        if isinstance(statement, Deallocate):
+            self._deallocate(statement.name)
+        return result.tag
+
+    def _fetch(
+        self, prepared: Prepared, portal: Portal, columns: Sequence[TableColumn], max_rows: int
+    ) -> None:
+        """Send some of a portal's rows. The rest are held, so that other statements can run."""
+        if portal.unfetched is None:
+            with closing(self._session.execute(prepared, portal.values)) as result:
+                portal.unfetched = deque(result.batches)
+            portal.tag = result.tag
+        batches = list(_pop_rows(portal.unfetched, max_rows))
+        self._results.send(batches, columns, portal.binary, self._time_zone)
+        count = sum(len(vectors[0]) for vectors in batches)
+        if max_rows and count == max_rows:
+            self._client.send(backend.PORTAL_SUSPENDED)
+        else:
+            tag = f"SELECT {count}" if portal.tag.startswith("SELECT") else portal.tag
+            self._client.send(backend.command_complete(tag))
+
+    def _deallocate(self, name: str | None) -> None:
+        if name is None:
+            self._statements = {"": self._statements[""]} if "" in self._statements else {}
+        else:
+            self._statement(name)
+            del self._statements[name]
+
+    def _statement(self, name: str) -> Prepared | None:
+        if name not in self._statements:
+            raise SqlError(
+                SqlState.INVALID_SQL_STATEMENT_NAME, f'prepared statement "{name}" does not exist'
+            )
+        return self._statements[name]
+
+    def _portal(self, name: str) -> Portal:
+        if name not in self._portals:
+            raise SqlError(SqlState.INVALID_CURSOR_NAME, f'portal "{name}" does not exist')
+        return self._portals[name]
+
+    @property
+    def _time_zone(self) -> str:
+        return self._session.settings["timezone"]
+
+
+def _row_columns(prepared: Prepared | None) -> Sequence[TableColumn] | None:
+    """The columns that the statement returns as rows, if it returns any."""
+    if prepared is None or isinstance(prepared.statement, CopyTo):
+        return None
+    if prepared.columns == ():
+        raise unsupported("a result with no columns")
+    return prepared.columns
+
+
+def _parameter_types(prepared: Prepared | None) -> Sequence[SqlType]:
+    return prepared.parameter_types if prepared else ()
+
+
+def _pop_rows(batches: deque[list[Vector]], max_rows: int) -> Iterator[list[Vector]]:
+    count = 0
+    while batches and (count < max_rows or not max_rows):
+        vectors = batches.popleft()
+        wanted = max_rows - count
+        if max_rows and len(vectors[0]) > wanted:
+            batches.appendleft([vector.take(slice(wanted, None)) for vector in vectors])
+            vectors = [vector.take(slice(wanted)) for vector in vectors]
+        count += len(vectors[0])
+        yield vectors
+
+
+def _as_sql_error(error: Exception) -> SqlError:
+    if isinstance(error, SqlError):
+        return error
+    if isinstance(error, MemoryError):
+        return SqlError(SqlState.OUT_OF_MEMORY, "out of memory")
+    if isinstance(error, RecursionError):
+        return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded")
+    traceback.print_exception(error)
+    return SqlError(SqlState.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {error}")

@@ -1,0 +1,74 @@
+"""The two forms in which a client can get rows: PostgreSQL's, and Arrow."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+import pyarrow as pa
+
+from mppsim.columns.arrow import to_arrow
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher.client_socket import ClientSocket
+from mppsim.pgwire import backend
+from mppsim.pgwire.rows import data_rows, encode_column
+from mppsim.plan.tables import TableColumn
+
+Columns = Sequence[TableColumn]
+
+# Few enough that the client decodes one piece while the next is being encoded.
+_ROWS_PER_SEND = 8192
+
+
+class Results(Protocol):
+    def describe(self, columns: Columns, binary: Sequence[bool]) -> None: ...
+
+    def send(
+        self, batches: Iterable[list[Vector]], columns: Columns, binary: Sequence[bool], zone: str
+    ) -> None: ...
+
+
+class RowResults:
+    def __init__(self, client: ClientSocket) -> None:
+        self._client = client
+
+    def describe(self, columns: Columns, binary: Sequence[bool]) -> None:
+        self._client.send(backend.row_description(columns, binary))
+
+    def send(
+        self, batches: Iterable[list[Vector]], columns: Columns, binary: Sequence[bool], zone: str
+    ) -> None:
+        for vectors in batches:
+            encoded = [
+                encode_column(vector, column.type, is_binary, zone)
+                for vector, column, is_binary in zip(vectors, columns, binary, strict=True)
+            ]
+            for start in range(0, len(vectors[0]), _ROWS_PER_SEND):
+                rows = slice(start, start + _ROWS_PER_SEND)
+                self._client.send(data_rows([vector.take(rows) for vector in encoded]))
+
+
+class ArrowResults:
+    """Each batch is a stream of its own, because the scale of a numeric may differ by batch."""
+
+    def __init__(self, client: ClientSocket) -> None:
+        self._client = client
+
+    def describe(self, columns: Columns, binary: Sequence[bool]) -> None:
+        self._client.send(backend.blob_description("arrow"))
+
+    def send(
+        self, batches: Iterable[list[Vector]], columns: Columns, binary: Sequence[bool], zone: str
+    ) -> None:
+        vectors = None
+        for vectors in batches:
+            self._send_stream(vectors, columns)
+        if vectors is None:  # the client still needs the schema
+            self._send_stream([from_scalars([], column.type) for column in columns], columns)
+
+    def _send_stream(self, vectors: list[Vector], columns: Columns) -> None:
+        arrays = [to_arrow(v, column.type) for v, column in zip(vectors, columns, strict=True)]
+        batch = pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
+        schema, body = batch.schema.serialize(), batch.serialize()
+        self._client.send(backend.blob_row_header(schema.size + body.size))
+        self._client.send(memoryview(schema))
+        self._client.send(memoryview(body))

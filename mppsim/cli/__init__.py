@@ -1,0 +1,34 @@
+"""The `mppsim` command. Each subcommand is the function of its name in the module of its name.
+
+A command's module imports anything heavy inside the function, so that the others start quickly.
+Commands raise SqlError, and `main` prints it. `console` holds the workings of `shell`.
+"""
+
+import sys
+
+import typer
+
+from mppsim.cli import dsn, load, start, status, stop
+from mppsim.errors import SqlError
+
+app = typer.Typer(
+    help="An MPP SQL cluster on an emulated network, for studying runtime join filters.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(start.start)
+app.command()(stop.stop)
+app.command()(status.status)
+app.command()(dsn.dsn)
+app.command()(load.load)
+
+
+def main() -> None:
+    try:
+        app(prog_name="mppsim")
+    except SqlError as error:
+        parts = {"ERROR": error.message, "DETAIL": error.detail, "HINT": error.hint}
+        sys.exit("\n".join(f"{label}:  {text}" for label, text in parts.items() if text))
+    except OSError as error:
+        sys.exit(f"ERROR:  {error}")

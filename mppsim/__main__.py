@@ -1,0 +1,3 @@
+from mppsim.cli import main
+
+main()

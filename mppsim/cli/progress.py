@@ -1,0 +1,22 @@
+"""Showing that long work is going on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.markup import escape
+
+
+@contextmanager
+def activity(description: str) -> Iterator[Callable[[int], None]]:
+    """A spinner, if stderr is a terminal. Yields a function that counts rows done."""
+    description = escape(description)
+    done = 0
+
+    def advance(rows: int) -> None:
+        nonlocal done
+        done += rows
+        status.update(f"{description}: {done:,} rows")
+
+    with Console(stderr=True).status(description) as status:
+        yield advance

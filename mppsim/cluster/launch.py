@@ -1,0 +1,112 @@
+"""Starting, finding and stopping the processes of a data directory."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+
+from mppsim.dispatcher.environment import server_environment
+from mppsim.errors import SqlError, SqlState
+from mppsim.storage.directory import ClusterState, DataDirectory
+
+_STOP_SECONDS = 20
+
+
+def start_coordinator(
+    data_dir: Path,
+    *,
+    tied: bool,
+    segments: int | None = None,
+    hosts: int | None = None,
+    link: str | None = None,
+    port: int | None = None,
+) -> subprocess.Popen[bytes]:
+    """Return once the cluster is ready. A tied one stops when this process closes its stdin."""
+    options = {"segments": segments, "hosts": hosts, "link": link, "port": port}
+    # -P: files in the user's working directory must not shadow modules.
+    command = [sys.executable, "-P", "-m", "mppsim.dispatcher", str(data_dir.absolute())]
+    command += [f"--{name}={value}" for name, value in options.items() if value is not None]
+    with tempfile.TemporaryFile() as early_errors:
+        process = subprocess.Popen(
+            [*command, "--tied"] if tied else command,
+            stdin=subprocess.PIPE if tied else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=None if tied else early_errors,
+            env=server_environment(),
+            start_new_session=True,  # Ctrl-C in the terminal is for the client alone
+        )
+        try:
+            _await_ready(process)
+        except BaseException as error:
+            stop_coordinator(process)
+            early_errors.seek(0)
+            if isinstance(error, SqlError) and (lines := early_errors.readlines()):
+                error.detail = lines[-1].decode(errors="replace").strip()
+            raise
+    return process
+
+
+def _await_ready(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdout is not None
+    with process.stdout:
+        line = process.stdout.readline()
+    report = json.loads(line) if line else {"error": "the coordinator exited while starting"}
+    if "error" in report:
+        state = SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE
+        raise SqlError(state, report["error"], hint=report.get("hint"))
+
+
+def stop_coordinator(process: subprocess.Popen[bytes]) -> None:
+    """Stop a coordinator that this process started, and wait for it."""
+    process.terminate()
+    try:
+        process.wait(_STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+    if process.stdin:
+        process.stdin.close()
+
+
+def running_state(data_dir: Path) -> ClusterState:
+    state = DataDirectory(data_dir).running()
+    if state is None:
+        raise SqlError(
+            SqlState.CONNECTION_FAILURE,
+            f'no cluster is running in "{data_dir}"',
+            hint='Start one with "mppsim start", or name another directory with -D.',
+        )
+    return state
+
+
+def stop_cluster(data_dir: Path) -> None:
+    """Stop a cluster that any process started, and wait until its directory is free."""
+    state = running_state(data_dir)
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(state.coordinator.pid).terminate()
+    deadline = time.monotonic() + _STOP_SECONDS
+    while any(_is_alive(process.pid) for process in (state.coordinator, *state.segments)):
+        if time.monotonic() > deadline:
+            message = f"the cluster did not stop within {_STOP_SECONDS} seconds"
+            raise SqlError(SqlState.OBJECT_IN_USE, message)
+        time.sleep(0.01)
+
+
+def _is_alive(pid: int) -> bool:
+    # In a container, nothing may ever reap an orphan that has exited.
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def cluster_dsn(data_dir: Path) -> str:
+    port = running_state(data_dir).coordinator.port
+    password = quote(DataDirectory(data_dir).password(), safe="")
+    return f"postgresql://mppsim:{password}@127.0.0.1:{port}/mppsim"

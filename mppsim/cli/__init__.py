@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from mppsim.cli import dsn, load, start, status, stop
+from mppsim.cli import dsn, load, shell, start, status, stop
 from mppsim.errors import SqlError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(start.start)
 app.command()(stop.stop)
 app.command()(status.status)
 app.command()(dsn.dsn)
+app.command()(shell.shell)
 app.command()(load.load)
 
 

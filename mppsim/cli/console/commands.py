@@ -1,0 +1,139 @@
+"""The backslash commands."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mppsim.cli.console import describe
+
+if TYPE_CHECKING:
+    from mppsim.cli.console.interpreter import Interpreter
+
+_ON = ("on", "true", "yes", "1", "")
+_OFF = ("off", "false", "no", "0")
+
+
+class CommandError(Exception):
+    """A backslash command cannot do what it was asked."""
+
+
+class Quit(Exception):
+    """The user is leaving."""
+
+
+@dataclass(frozen=True)
+class BackslashCommand:
+    run: Callable[["Interpreter", list[str]], None]
+    arguments: str
+    description: str
+
+
+def is_on(text: str) -> bool:
+    return text.lower() in _ON
+
+
+def _switched(current: bool, arguments: list[str]) -> bool:
+    if arguments and arguments[0].lower() not in _ON + _OFF:
+        raise CommandError(f'unrecognized value "{arguments[0]}": on or off expected')
+    return is_on(arguments[0]) if arguments else not current
+
+
+def _required(arguments: list[str], command: str) -> str:
+    if not arguments:
+        raise CommandError(f"\\{command}: missing required argument")
+    return arguments[0]
+
+
+def _timing(shell: "Interpreter", arguments: list[str]) -> None:
+    shell.timing = _switched(shell.timing, arguments)
+    print(f"Timing is {'on' if shell.timing else 'off'}.")
+
+
+def _expanded(shell: "Interpreter", arguments: list[str]) -> None:
+    shell.expanded = _switched(shell.expanded, arguments)
+    print(f"Expanded display is {'on' if shell.expanded else 'off'}.")
+
+
+def _include(shell: "Interpreter", arguments: list[str]) -> None:
+    shell.run_file(Path(_required(arguments, "i")))
+
+
+def _set(shell: "Interpreter", arguments: list[str]) -> None:
+    if not arguments:
+        for name, value in sorted(shell.variables.items()):
+            print(f"{name} = '{value}'")
+    elif re.fullmatch(r"\w+", arguments[0]):
+        shell.variables[arguments[0]] = "".join(arguments[1:])
+    else:
+        raise CommandError(f'invalid variable name: "{arguments[0]}"')
+
+
+def _unset(shell: "Interpreter", arguments: list[str]) -> None:
+    shell.variables.pop(_required(arguments, "unset"), None)
+
+
+def _echo(shell: "Interpreter", arguments: list[str]) -> None:
+    print(*arguments)
+
+
+def _go(shell: "Interpreter", arguments: list[str]) -> None:
+    if arguments:
+        raise CommandError("\\g with a file or options is not supported")
+    shell.run_statement(shell.scanner.take_statement() or shell.last_statement)
+
+
+def _reset(shell: "Interpreter", arguments: list[str]) -> None:
+    shell.scanner.take_statement()
+    print("Query buffer reset (cleared).")
+
+
+def _list(kinds: tuple[str, ...], shell: "Interpreter", arguments: list[str]) -> None:
+    relations = describe.find_relations(shell.server, kinds, arguments[0] if arguments else None)
+    if relations:
+        shell.show(describe.relation_list(relations))
+    else:
+        print(
+            f'Did not find any relation named "{arguments[0]}".'
+            if arguments
+            else "Did not find any relations."
+        )
+
+
+def _describe(shell: "Interpreter", arguments: list[str]) -> None:
+    if not arguments:
+        _list(describe.ALL_KINDS, shell, arguments)
+        return
+    relations = describe.find_relations(shell.server, describe.ALL_KINDS, arguments[0])
+    if not relations:
+        raise CommandError(f'Did not find any relation named "{arguments[0]}".')
+    for relation in relations:
+        shell.show(describe.relation_columns(shell.server, relation))
+
+
+def _help(shell: "Interpreter", arguments: list[str]) -> None:
+    for name, command in COMMANDS.items():
+        print(f"  \\{f'{name} {command.arguments}':<22}{command.description}")
+
+
+def _quit(shell: "Interpreter", arguments: list[str]) -> None:
+    raise Quit
+
+
+COMMANDS = {
+    "d": BackslashCommand(_describe, "[PATTERN]", "describe tables and views, or list them"),
+    "dt": BackslashCommand(partial(_list, ("table",)), "[PATTERN]", "list tables"),
+    "dv": BackslashCommand(partial(_list, ("view",)), "[PATTERN]", "list views"),
+    "timing": BackslashCommand(_timing, "[on|off]", "show how long each statement takes"),
+    "x": BackslashCommand(_expanded, "[on|off]", "show one column a line"),
+    "i": BackslashCommand(_include, "FILE", "run the commands in a file"),
+    "set": BackslashCommand(_set, "[NAME [VALUE]]", "set the variable :NAME, or list all"),
+    "unset": BackslashCommand(_unset, "NAME", "remove a variable"),
+    "echo": BackslashCommand(_echo, "[TEXT]", "print text"),
+    "g": BackslashCommand(_go, "", "run the statement being typed, or the last one again"),
+    "r": BackslashCommand(_reset, "", "discard the statement being typed"),
+    "?": BackslashCommand(_help, "", "show this list"),
+    "q": BackslashCommand(_quit, "", "quit"),
+}

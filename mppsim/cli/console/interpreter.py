@@ -1,0 +1,142 @@
+"""Runs the shell's input, and prints what comes back."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
+
+from mppsim.cli.console import tables
+from mppsim.cli.console.commands import COMMANDS, CommandError, is_on
+from mppsim.cli.console.scanner import Command, Scanner
+from mppsim.cli.console.server import Server, text_rows
+from mppsim.errors import SqlError, SqlState
+
+_NUMBER_OIDS = {20, 21, 23, 700, 701, 1700}
+_MAX_INCLUDE_DEPTH = 50
+
+
+class Stop(Exception):
+    """Gives up the scripts being run, after an error under ON_ERROR_STOP."""
+
+
+class Interpreter:
+    def __init__(self, server: Server, variables: dict[str, str]) -> None:
+        self.server = server
+        self.variables = variables
+        self.scanner = Scanner(variables)
+        self.timing = False
+        self.expanded = False
+        self.has_failed = False
+        self.last_statement = ""
+        self._copy_lines: Iterator[str] = iter(sys.stdin.readline, "")
+        self._place = ""  # the file and line being run, to put before errors
+        self._depth = 0
+
+    def run_file(self, path: Path) -> None:
+        if self._depth >= _MAX_INCLUDE_DEPTH:
+            raise CommandError(f"{path}: files are included too deeply")
+        try:
+            file = path.expanduser().open(
+                encoding="utf-8-sig", errors="surrogateescape", newline=""
+            )
+        except OSError as error:
+            raise CommandError(f"{path}: {error.strerror}") from None
+        with file:
+            self.run_script(file, str(path))
+
+    def run_script(self, lines: Iterable[str], name: str = "") -> None:
+        """COPY FROM STDIN reads the lines after it, and the last statement needs no semicolon."""
+        outer = self.scanner, self._copy_lines, self._place
+        self.scanner, self._copy_lines = Scanner(self.variables), self._numbered(lines, name)
+        self._depth += 1
+        try:
+            for line in self._copy_lines:
+                self.run_line(line)
+            self._run_unfinished()
+        finally:
+            self._depth -= 1
+            self.scanner, self._copy_lines, self._place = outer
+
+    def run_text(self, text: str) -> None:
+        """As a script, except that COPY FROM STDIN reads the standard input."""
+        self.run_line(text)
+        self._run_unfinished()
+
+    def _run_unfinished(self) -> None:
+        if not self.scanner.is_idle:
+            self.run_statement(self.scanner.take_statement())
+
+    def _numbered(self, lines: Iterable[str], name: str) -> Iterator[str]:
+        for number, line in enumerate(lines, 1):
+            self._place = f"mppsim:{name}:{number}: " if name else ""
+            yield line
+
+    def run_line(self, line: str) -> None:
+        for item in self.scanner.feed(line):
+            if isinstance(item, Command):
+                self._run_command(item)
+            else:
+                self.run_statement(item)
+
+    def _run_command(self, command: Command) -> None:
+        try:
+            if command.name not in COMMANDS:
+                raise CommandError(f"invalid command \\{command.name}\nTry \\? for help.")
+            COMMANDS[command.name].run(self, command.arguments)
+        except CommandError as error:
+            self._fail(f"{error}\n")
+        except SqlError as error:
+            if error.state is SqlState.CONNECTION_FAILURE:
+                raise
+            self._fail(f"ERROR:  {error.message}\n")
+        sys.stdout.flush()
+
+    def run_statement(self, sql: str) -> None:
+        if "\0" in sql:
+            self._fail("ERROR:  SQL text cannot contain NUL\n")
+            return
+        self.last_statement = sql
+        started = time.perf_counter()
+        results = self.server.execute(sql, self._copy_lines)
+        elapsed = time.perf_counter() - started
+        for result in results:
+            self._print_result(result)
+        if self.timing:
+            print(format_timing(elapsed * 1000))
+        sys.stdout.flush()
+        if self.server.was_interrupted:
+            raise KeyboardInterrupt
+
+    def show(self, grid: tables.Grid) -> None:
+        layout = tables.expanded if self.expanded and grid.footers is None else tables.aligned
+        sys.stdout.writelines(f"{line}\n" for line in layout(grid))
+
+    def _print_result(self, result: PGresult) -> None:
+        if result.status == ExecStatus.TUPLES_OK:
+            columns = range(result.nfields)
+            headers = [(result.fname(column) or b"").decode() for column in columns]
+            numbers = frozenset(c for c in columns if result.ftype(c) in _NUMBER_OIDS)
+            self.show(tables.Grid(headers, text_rows(result), numbers))
+        elif result.status == ExecStatus.FATAL_ERROR:
+            self._fail(result.error_message.decode(errors="replace"))
+        elif result.command_status:
+            print(result.command_status.decode())
+
+    def _fail(self, message: str) -> None:
+        self.has_failed = True
+        sys.stdout.flush()
+        sys.stderr.write(self._place + message)
+        if is_on(self.variables.get("ON_ERROR_STOP", "off")):
+            raise Stop
+
+
+def format_timing(milliseconds: float) -> str:
+    text = f"Time: {milliseconds:.3f} ms"
+    if milliseconds < 1000:
+        return text
+    minutes, seconds = divmod(milliseconds / 1000, 60)
+    hours, minutes = divmod(int(minutes), 60)
+    return f"{text} ({f'{hours:02}:' if hours else ''}{minutes:02}:{seconds:06.3f})"

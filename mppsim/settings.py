@@ -105,7 +105,7 @@ PROFILES: dict[str, dict[str, Value]] = {
     "adaptive": {
         "anser.bits_per_key": 12.0,
         "anser.hash_count": 4,
-        "anser.min_bytes": 64,
+        "anser.min_bytes": 16 * 2**10,
         "anser.max_bytes": 64 * 2**20,
         "anser.layout": "blocked",
         "anser.fold": "vector",

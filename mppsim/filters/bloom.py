@@ -1,0 +1,196 @@
+"""Bloom filters: Anser's flat one, and a blocked one that costs one memory access a row."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+
+import numpy as np
+
+from mppsim.columns.hashing import mix
+from mppsim.columns.intrinsics import prefetch
+from mppsim.columns.kernel import inline, kernel
+from mppsim.filters.base import Census, Filter, Shape, count_bits
+
+MAX_HASHES = 16
+
+_SEED = np.uint64(0x13198A2E03707344)
+_ONE, _SIX, _HALF, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(32), np.uint64(63)
+_PATTERNS = 1024  # 8 kB; each also comes in 64 rotations
+_LAST_PATTERN = np.uint64(_PATTERNS - 1)
+
+# Past the second-level cache, a key's word is requested this many rows before it is needed.
+CACHED_BYTES = 2 * 2**20
+_AHEAD = 32
+
+
+class _Bloom(Filter):
+    def is_sound(self) -> bool:
+        return len(self.data) > 0 and 1 <= self.shape.hashes <= MAX_HASHES
+
+    def density(self) -> float:
+        return float(count_bits(self.data) / (8 * self.shape.size))
+
+    def false_positive_rate(self) -> float:
+        return self.density() ** self.shape.hashes
+
+
+class FlatBloom(_Bloom):
+    """PostgreSQL's layout: a key's bits lie anywhere in a power of two of them."""
+
+    kind = "flat_bloom"
+
+    def is_sound(self) -> bool:
+        return super().is_sound() and self.shape.size.bit_count() == 1
+
+    def add(self, words: np.ndarray) -> None:
+        _add_flat(self.data, self.shape.hashes, words)
+
+    def may_contain(self, words: np.ndarray) -> np.ndarray:
+        passes = np.empty(len(words), np.bool_)
+        _test_flat(self.data, self.shape.hashes, words, passes)
+        return passes
+
+
+class BlockedBloom(_Bloom):
+    """A key's bits all lie in one 64-bit word, and come from a table of patterns."""
+
+    kind = "blocked_bloom"
+
+    def add(self, words: np.ndarray) -> None:
+        _add_blocked(self.data, _patterns(self.shape.hashes), words)
+
+    def may_contain(self, words: np.ndarray) -> np.ndarray:
+        passes = np.empty(len(words), np.bool_)
+        _test_blocked(self.data, _patterns(self.shape.hashes), words, passes)
+        return passes
+
+
+class PartitionedBloom(_Bloom):
+    """Each segment's blocked bloom filter, end to end, after a table of where each starts."""
+
+    kind = "partitioned_bloom"
+
+    @classmethod
+    def join(cls, parts: Sequence[Filter]) -> Filter:
+        starts = np.cumsum([len(parts) + 1, *(len(part.data) for part in parts)], dtype=np.uint64)
+        data = np.concatenate([starts, *(part.data for part in parts)])
+        census = reduce(Census.plus, [part.shape.census for part in parts])
+        return cls(Shape(cls.kind, census, data.nbytes, parts[0].shape.hashes, len(parts)), data)
+
+    def is_sound(self) -> bool:
+        starts = self.data[: self.shape.parts + 1]
+        if not super().is_sound() or not 0 < self.shape.parts < len(self.data):
+            return False
+        return bool((starts[1:] > starts[:-1]).all() and starts[-1] == len(self.data))
+
+    def may_contain_placed(self, words: np.ndarray, segments: np.ndarray) -> np.ndarray:
+        """Like `may_contain`, given the segment on which each key's build rows would lie."""
+        passes = np.empty(len(words), np.bool_)
+        _test_partitioned(self.data, _patterns(self.shape.hashes), words, segments, passes)
+        return passes
+
+
+@cache
+def _patterns(hashes: int) -> np.ndarray:
+    patterns = np.zeros(_PATTERNS, np.uint64)
+    _draw_patterns(hashes, patterns)
+    return patterns
+
+
+@kernel
+def _draw_patterns(hashes: int, patterns: np.ndarray) -> None:
+    draws = 0
+    for i in range(len(patterns)):
+        bits = 0
+        while bits < hashes:
+            draws += 1
+            bit = _ONE << (mix(draws, _SEED) & _LAST_BIT)
+            bits += (patterns[i] & bit) == 0
+            patterns[i] |= bit
+
+
+@inline
+def _slot(hashed: np.uint64, slots: int) -> np.uint64:
+    return ((hashed >> _HALF) * np.uint64(np.uint32(slots))) >> _HALF
+
+
+@inline
+def _key_bits(patterns: np.ndarray, hashed: np.uint64) -> np.uint64:
+    pattern = patterns[(hashed >> _SIX) & _LAST_PATTERN]
+    return (pattern >> (hashed & _LAST_BIT)) | (pattern << (-hashed & _LAST_BIT))
+
+
+@inline
+def _rows_to_prefetch(bits: np.ndarray, words: np.ndarray) -> int:
+    return max(len(words) - _AHEAD, 0) if 8 * len(bits) > CACHED_BYTES else 0
+
+
+@kernel
+def _add_blocked(bits: np.ndarray, patterns: np.ndarray, words: np.ndarray) -> None:
+    early = _rows_to_prefetch(bits, words)
+    for i in range(len(words)):
+        if i < early:
+            prefetch(bits, _slot(mix(words[i + _AHEAD], _SEED), len(bits)))
+        hashed = mix(words[i], _SEED)
+        bits[_slot(hashed, len(bits))] |= _key_bits(patterns, hashed)
+
+
+@kernel
+def _test_blocked(
+    bits: np.ndarray, patterns: np.ndarray, words: np.ndarray, passes: np.ndarray
+) -> None:
+    early = _rows_to_prefetch(bits, words)
+    for i in range(len(words)):
+        if i < early:
+            prefetch(bits, _slot(mix(words[i + _AHEAD], _SEED), len(bits)))
+        hashed = mix(words[i], _SEED)
+        passes[i] = (_key_bits(patterns, hashed) & ~bits[_slot(hashed, len(bits))]) == 0
+
+
+@inline
+def _slot_in_part(bits: np.ndarray, hashed: np.uint64, segment: int) -> np.uint64:
+    start = bits[np.uint64(segment)]
+    return start + _slot(hashed, bits[np.uint64(segment) + _ONE] - start)
+
+
+@kernel
+def _test_partitioned(
+    bits: np.ndarray,
+    patterns: np.ndarray,
+    words: np.ndarray,
+    segments: np.ndarray,
+    passes: np.ndarray,
+) -> None:
+    early = _rows_to_prefetch(bits, words)
+    for i in range(len(words)):
+        if i < early:
+            ahead = i + _AHEAD
+            prefetch(bits, _slot_in_part(bits, mix(words[ahead], _SEED), segments[ahead]))
+        hashed = mix(words[i], _SEED)
+        word = bits[_slot_in_part(bits, hashed, segments[i])]
+        passes[i] = (_key_bits(patterns, hashed) & ~word) == 0
+
+
+@kernel
+def _add_flat(bits: np.ndarray, hashes: int, words: np.ndarray) -> None:
+    last = np.uint64(64 * len(bits) - 1)
+    for i in range(len(words)):
+        at = mix(words[i], _SEED)
+        stride = at >> _HALF
+        for probe in range(hashes):
+            bits[(at & last) >> _SIX] |= _ONE << (at & _LAST_BIT)
+            at += stride
+            stride += np.uint64(probe + 1)  # enhanced double hashing, as in bloomfilter.c
+
+
+@kernel
+def _test_flat(bits: np.ndarray, hashes: int, words: np.ndarray, passes: np.ndarray) -> None:
+    last = np.uint64(64 * len(bits) - 1)
+    for i in range(len(words)):
+        at = mix(words[i], _SEED)
+        stride = at >> _HALF
+        probe = 0
+        while probe < hashes and (bits[(at & last) >> _SIX] >> (at & _LAST_BIT)) & _ONE:
+            probe += 1
+            at += stride
+            stride += np.uint64(probe)
+        passes[i] = probe == hashes

@@ -1,0 +1,66 @@
+"""What a filter costs and what it saves, in nanoseconds on the slowest process."""
+
+from mppsim.filters.base import Shape
+from mppsim.filters.bloom import CACHED_BYTES
+from mppsim.filters.exact import Bitmap
+from mppsim.filters.sizing import Sizing
+from netem import parse_link
+
+# Measured on one Arm core; a probe includes selecting the rows that pass.
+_BUILD_NS, _BLOOM_PROBE_NS, _BITMAP_PROBE_NS, _RANGE_PROBE_NS = 1.5, 1.6, 1.0, 0.5
+_UNCACHED_NS = 2.0  # more for each key and row, once the filter has outgrown the cache
+_UP_NS_A_BYTE, _DOWN_NS_A_BYTE = 2.0, 0.7  # framing, checksums and copies
+
+# For plans that do not say what a pruned row saves: a probe of a hash table in cache.
+_USUAL_SAVED_NS = 5.0
+# A filter that costs less than this share of what it might save is tried whatever the estimates.
+_AFFORDABLE_SHARE = 0.01
+# Nor is one weighed that is built sooner than it could be judged.
+FEW_KEYS = 2**15
+
+
+class Costs:
+    def __init__(self, sizing: Sizing) -> None:
+        self._sizing = sizing
+        spec = sizing.spec
+        link = parse_link(sizing.settings["netem.link"])
+        self._link_ns_a_byte = 1e9 / link.rate if link and link.rate else 0.0
+        on_link = spec.saved_bytes_per_row * self._link_ns_a_byte
+        self._saved_ns = (spec.saved_ns_per_row or _USUAL_SAVED_NS) + on_link
+        self.probe_rows = spec.estimated_probe_rows / spec.producers  # in one process
+
+    def gain_per_row(self, shape: Shape, rejected: float) -> float:
+        """Of probing a filter that rejects this share of the rows."""
+        return rejected * self._saved_ns - _probe_ns(shape)
+
+    def making(self, shape: Shape) -> float:
+        """Of building the whole filter and bringing it to its consumers."""
+        sizing = self._sizing
+        cost = shape.census.keys / sizing.producers * (_BUILD_NS + _uncached_ns(shape))
+        if sizing.exchanged:
+            uploads = 1 if sizing.partitioned and shape.kind != Bitmap.kind else sizing.producers
+            cost += shape.size * uploads * (_UP_NS_A_BYTE + self._link_ns_a_byte)
+            cost += shape.size * sizing.producers * (_DOWN_NS_A_BYTE + self._link_ns_a_byte)
+        return cost
+
+    def may_pay(self, shape: Shape) -> bool:
+        """Whether to exchange a filter, which must be decided before any probe row is seen."""
+        if shape.census.keys <= FEW_KEYS or not shape.size or not self.probe_rows:
+            return True
+        spec, cost = self._sizing.spec, self.making(shape)
+        if cost <= _AFFORDABLE_SHARE * self.probe_rows * self.gain_per_row(shape, 1):
+            return True
+        # Duplicates inflate the count, so the lowest figure is believed.
+        keys = min(shape.census.keys, shape.census.span, spec.estimated_keys)
+        matched = min(keys / spec.estimated_probe_keys, 1) if spec.estimated_probe_keys else 0
+        return cost <= self.probe_rows * self.gain_per_row(shape, 1 - matched)
+
+
+def _uncached_ns(shape: Shape) -> float:
+    return _UNCACHED_NS if shape.size > CACHED_BYTES else 0.0
+
+
+def _probe_ns(shape: Shape) -> float:
+    if not shape.size:
+        return _RANGE_PROBE_NS
+    return (_BLOOM_PROBE_NS if shape.hashes else _BITMAP_PROBE_NS) + _uncached_ns(shape)

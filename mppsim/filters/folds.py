@@ -1,0 +1,41 @@
+"""Three loops that OR a part into the coordinator's copy.
+
+Each takes two byte arrays and `runs`, whose rows are (start, stop) in the target; the source
+holds those stretches end to end. All are whole words.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mppsim.columns.kernel import kernel
+from mppsim.filters.base import WORD_BYTES
+from mppsim.filters.intrinsics import or_one_element
+
+Fold = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+
+
+@kernel
+def _or_one_at_a_time(target: np.ndarray, source: np.ndarray, runs: np.ndarray) -> None:
+    read = np.uint64(0)
+    for run in range(len(runs)):
+        for at in range(runs[run, 0], runs[run, 1]):
+            or_one_element(target, at, source[read])
+            read += np.uint64(1)
+
+
+@kernel
+def _or_vectorized(target: np.ndarray, source: np.ndarray, runs: np.ndarray) -> None:
+    read = np.uint64(0)
+    for run in range(len(runs)):
+        start, length = np.uint64(runs[run, 0]), np.uint64(runs[run, 1] - runs[run, 0])
+        for i in range(length):
+            target[start + i] |= source[read + i]
+        read += length
+
+
+def _by_word(target: np.ndarray, source: np.ndarray, runs: np.ndarray) -> None:
+    _or_one_at_a_time(target.view(np.uint64), source.view(np.uint64), runs // WORD_BYTES)
+
+
+FOLDS: dict[str, Fold] = {"byte": _or_one_at_a_time, "word": _by_word, "vector": _or_vectorized}

@@ -1,0 +1,123 @@
+"""Which kind of filter to make, and how large, from settings and counts alone."""
+
+import math
+
+from mppsim.filters.base import WORD_BYTES, Census, Shape
+from mppsim.filters.bloom import CACHED_BYTES, BlockedBloom, FlatBloom
+from mppsim.filters.exact import SMALL_BITMAP_BYTES, AlwaysFalse, Bitmap, Equality, KeyList, MinMax
+from mppsim.filters.spec import FilterSpec, Reach
+from mppsim.settings import Settings
+
+HEADER_BYTES = 64  # room that Anser leaves under anser.max_info_size; our longest header too
+
+# Sending this much takes 1 ms at 1 Gbit, which is less than a second trip to agree on a size.
+_ONE_TRIP_BYTES = 128 * 2**10
+
+# A bitmap is exact and quicker to probe, so it may be this many times larger than a bloom filter.
+_BITMAP_ALLOWANCE_SENT, _BITMAP_ALLOWANCE_LOCAL = 2, 4
+# Clearing so many bytes costs about as much as the rest of what a join does with a build row.
+_CLEARED_BYTES_A_KEY = 256
+
+
+def is_exchanged(spec: FilterSpec, settings: Settings) -> bool:
+    """Whether the filter goes through the coordinator, so that every producer must run."""
+    return spec.reach is not Reach.LOCAL or settings["anser.exchange"] == "always"
+
+
+class Sizing:
+    """The shapes of one filter and of its parts. Every process derives the same ones."""
+
+    def __init__(self, spec: FilterSpec, settings: Settings) -> None:
+        self.spec = spec
+        self.settings = settings
+        self.exchanged = is_exchanged(spec, settings)
+        self.producers = spec.producers if self.exchanged else 1  # whose keys make one filter
+        kinds = settings["anser.filter_type"]
+        self._bloom_only, self._minmax_only = kinds == "bf_only", kinds == "minmax_only"
+        # Only then do the words order like the keys, so that bounds are worth measuring.
+        self.ordinal = len(spec.types) == 1 and spec.types[0].is_ordinal and not self._bloom_only
+
+    @property
+    def planned(self) -> Shape | None:
+        """The shape that is fixed before any key is seen, if filters are sized from estimates."""
+        if self.settings["anser.size_from"] == "actual" or self._minmax_only:
+            return None
+        keys = self.spec.estimated_keys * self.settings["anser.estimate_scale"]
+        return self.bloom(Census(int(min(max(keys, 1), 2**31 - 1))))
+
+    @property
+    def partitioned(self) -> bool:
+        """Whether large parts are joined end to end instead of ORed."""
+        return self.spec.reach is Reach.PARTITIONED and self.settings["anser.layout"] == "blocked"
+
+    def whole(self, census: Census) -> Shape:
+        """The filter for all producers' keys."""
+        if not census.keys and not self._bloom_only:
+            return Shape(AlwaysFalse.kind, census)
+        if self.ordinal and census.span == 1:
+            return Shape(Equality.kind, census)
+        if self._minmax_only:
+            return Shape(MinMax.kind, census)
+        if not self.ordinal:
+            return self.bloom(census)
+        if census.keys <= self.settings["anser.in_list_threshold"]:
+            return KeyList.shape_for(census)
+        bloom, bitmap = self.bloom(census), Bitmap.shape_for(census)
+        return bitmap if bitmap.size <= self._largest_bitmap(bloom) else bloom
+
+    def part(self, census: Census) -> Shape:
+        """What a producer with these keys sends first; see also `is_offer`."""
+        if self.producers == 1:
+            return self.whole(census)
+        if not census.keys:
+            return Shape(AlwaysFalse.kind, census)
+        if self._minmax_only:
+            return Shape(MinMax.kind, census)
+        whole, listed = self.whole(census.times(self.producers)), KeyList.shape_for(census)
+        if whole.kind == Bitmap.kind and whole.size < listed.size:
+            if self.partitioned or whole.size <= _ONE_TRIP_BYTES:
+                return Bitmap.shape_for(census)
+        elif (
+            listed.size <= _ONE_TRIP_BYTES
+            or census.keys <= self.settings["anser.in_list_threshold"]
+        ):
+            return listed
+        elif self.partitioned:
+            return self.bloom(census, share=self.producers)
+        return Shape(MinMax.kind, census)
+
+    def is_offer(self, part: Shape) -> bool:
+        """Whether the part is only a count, to be followed by a bitset of the `whole` shape."""
+        return part.kind == MinMax.kind and not self._minmax_only
+
+    def bloom(self, census: Census, share: int = 1) -> Shape:
+        """A bloom filter of at most one `share` of the largest size."""
+        settings = self.settings
+        wanted = int(census.keys * settings["anser.bits_per_key"] / 8)
+        floor = min(settings["anser.min_bytes"], settings["anser.max_bytes"])
+        size = max(floor // share, min(wanted, self._cap() // share), WORD_BYTES)
+        hashes = settings["anser.hash_count"]
+        if settings["anser.layout"] == "blocked":
+            return Shape(BlockedBloom.kind, census, size - size % WORD_BYTES, hashes)
+        size = 1 << (size.bit_length() - 1)
+        return Shape(
+            FlatBloom.kind, census, size, _flat_hashes(8 * size / max(census.keys, 1), hashes)
+        )
+
+    def _cap(self) -> int:
+        settings = self.settings
+        return int(min(settings["anser.max_bytes"], settings["anser.max_info_size"] - HEADER_BYTES))
+
+    def _largest_bitmap(self, bloom: Shape) -> int:
+        if self.exchanged:
+            return min(_BITMAP_ALLOWANCE_SENT * bloom.size, self._cap())
+        cheap = min(_CLEARED_BYTES_A_KEY * bloom.census.keys, CACHED_BYTES)
+        return min(
+            max(_BITMAP_ALLOWANCE_LOCAL * bloom.size, cheap, SMALL_BITMAP_BYTES), self._cap()
+        )
+
+
+def _flat_hashes(bits_per_key: float, most: int) -> int:
+    if most == 3:  # the core runtime filter's limit, which comes with a rule of its own
+        return 3 if bits_per_key >= 3.5 else 2
+    return min(max(round(math.log(2) * bits_per_key), 1), most)

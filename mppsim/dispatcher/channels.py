@@ -46,7 +46,8 @@ class Channels:
             return
         if header.payload not in (Payload.NONE, Payload.BITSET, Payload.FILTER):
             self._log(
-                f"anser: unknown payload type '{header.payload}' from seg{segment} (cond={cond}); ignoring",
+                f"anser: unknown payload type '{header.payload}' from seg{segment} "
+                f"(cond={cond}); ignoring",
                 None,
             )
             return
@@ -67,7 +68,7 @@ class Channels:
         summaries = [
             summarize_consumer(node, by_cond[node.spec.cond], self._exchanges.get(node.spec.cond))
             for step in plan.steps
-            for node in descendants(step)
+            for node in descendants(step.root)
             if isinstance(node, FilterConsumer)
         ]
         return sorted(summaries, key=lambda summary: (summary.cond, summary.node))

@@ -14,6 +14,7 @@ from mppsim.filters.merging import merge
 from mppsim.filters.sizing import Sizing
 from mppsim.plan.runtime_filters import FilterSpec
 from mppsim.settings import Settings
+from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.filter_bodies import (
     decode_filter,
     encode_bitset,
@@ -24,8 +25,6 @@ from mppsim.wire.filter_bodies import (
 from mppsim.wire.framing import Runs
 from mppsim.wire.push import Push, encode_push
 from mppsim.wire.sideband import Address, Flags, Header, Payload
-
-COORDINATOR = -1
 
 SendPush = Callable[[int, bytes], None]  # to a segment or the coordinator; never blocks
 Log = Callable[[str, int | None], None]  # a message, and the plan node that it is about
@@ -82,7 +81,8 @@ class Exchange:
         except GiveUp as reason:
             self._trace(str(reason))
             self._trace(
-                f"merged 'bloom' payload for condition {cond} is not worth delivering; cancelling channel"
+                f"merged 'bloom' payload for condition {cond} is not worth delivering; "
+                "cancelling channel"
             )
             self._cancel(Flags.CANCELLED | Flags.ABANDONED)
         self._trace_part(segment, header, body.size)
@@ -189,12 +189,14 @@ class Exchange:
 
     def _trace_part(self, segment: int, header: Header, size: int) -> None:
         channel, cond = self._channel, self._address.cond
+        claim = f"part {header.part} of {header.total}"
         if segment == COORDINATOR:
-            origin = f"local bloom part cond={cond} (part {header.part} of {header.total})"
+            origin = f"local bloom part cond={cond} ({claim})"
         else:
-            origin = f"bloom part cond={cond} from seg{segment} (says part {header.part} of {header.total})"
+            origin = f"bloom part cond={cond} from seg{segment} (says {claim})"
         self._trace(
-            f"QD {origin} {len(channel.reported)}/{channel.producers} bytes={size} -> {channel.state}"
+            f"QD {origin} {len(channel.reported)}/{channel.producers} "
+            f"bytes={size} -> {channel.state}"
         )
 
     def _trace(self, message: str) -> None:

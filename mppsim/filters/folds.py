@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mppsim.columns.intrinsics import or_one_element
 from mppsim.columns.kernel import kernel
 from mppsim.filters.base import WORD_BYTES
-from mppsim.filters.intrinsics import or_one_element
 
 Fold = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 

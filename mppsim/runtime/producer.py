@@ -1,7 +1,5 @@
 """The operator that makes a filter of the keys that pass through it."""
 
-
-
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import gather, rows_where
 from mppsim.executor.context import IDLE, Batches, Context

@@ -84,7 +84,8 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
     Step.DROPPED: (r"unsubscribe cond={cond} from seg{segment} \(.* before\)",),
     Step.REFUSED: (
         r"producer has no usable filter; cancelling before the scan",
-        r"not building a filter for {keys} key\(s\) in {} bytes: .* floor",
+        r"not building a filter for {keys} key\(s\) in {} bytes: .*",
+        r"abandoning the build: {keys} rows, above the limit of {}",
         r"not building a filter: smallest bitset serializes to {} bytes, cap is {}",
         r"publishing a cancel: filter is {fill}% full, .* limit",
         r"publishing a cancel \(.*\)",
@@ -98,6 +99,7 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
     Step.ROUTINE: (
         r"producer init cond={} .* state=NULL",  # a process that does not run the producer
         r"claimed cond={} \(.*\)",
+        r"sized cond={} kind=\w+ keys={} bytes={}, asking {} producer\(s\)",  # mppsim's own
         r"dropping finished channel cond={} ccnt={}",
         r"reset drops {} channel\(s\)",
         r"publish skipped \(already published\)",

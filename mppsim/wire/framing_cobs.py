@@ -56,4 +56,4 @@ def _decode(text: np.ndarray, data: np.ndarray) -> int:
         written += np.uint64((not starts_group) | (length != _LONGEST))
         length = byte if starts_group else length
         group_end = np.uint64(i) + byte if starts_group else group_end
-    return np.int64(written) if group_end == np.uint64(len(text)) else -1
+    return int(np.int64(written)) if group_end == np.uint64(len(text)) else -1

@@ -1,7 +1,9 @@
 """Cloudberry's CSV server log, read a block at a time."""
 
 import re
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,7 @@ from pyarrow import csv
 from mppsim.trace.lines import LINE, SKIP, UNKNOWN, Lines
 
 _WIDTH = 30
+_THREADS = min(pa.cpu_count(), 8)
 _POSITIONS = {
     "time": 0, "pid": 3, "session": 9, "command": 10, "segment": 11, "slice": 12, "message": 18,
     "sql": 24, "source": 27,
@@ -24,21 +27,28 @@ _OFFSET = re.compile(r" ?([+-])(\d\d):?(\d\d)?", re.ASCII)
 
 
 def read_csv_log(name: str, chunks: Iterable[bytes], lines: Lines) -> None:
-    malformed: list[csv.InvalidRow] = []
-    cut_off = False
-    for block, last in _whole_rows(chunks):
-        if last or b"anser" in block:
-            before = len(malformed)
-            _keep_anser_rows(_parse(block, malformed), lines)
-            cut_off = last and len(malformed) > before
-    if cut_off and malformed[-1].actual_columns < _WIDTH and not block.endswith(b",\n"):
-        lines.notes.append(f"{name} is cut off in the middle of its last row, which was left out.")
-        malformed.pop()
-    if malformed:
+    widths: Counter[int] = Counter()  # of the rows left out
+    for table, malformed, unended in _parsed_blocks(chunks):
+        _keep_anser_rows(table, lines)
+        if unended and malformed:
+            lines.notes.append(f"{name} is cut off in the middle of its last row, now left out.")
+            malformed.pop()
+        widths.update(malformed)
+    if widths:
         lines.notes.append(
-            f"{name}: left out {len(malformed)} row(s) that do not have the {_WIDTH} columns of a"
-            f" Cloudberry log; the first has {malformed[0].actual_columns}."
+            f"{name}: left out {widths.total()} row(s) that do not have the {_WIDTH} columns of a"
+            f" Cloudberry log; most have {widths.most_common(1)[0][0]}."
         )
+
+
+def _parsed_blocks(chunks: Iterable[bytes]) -> Iterator[tuple[pa.Table, list[int], bool]]:
+    """Parses a few blocks ahead, and no more, so that memory stays small."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future] = deque()
+        for block, last in _whole_rows(chunks):
+            pending.append(pool.submit(_parse, block, last))
+            while pending and (last or len(pending) > _THREADS):
+                yield pending.popleft().result()
 
 
 def _whole_rows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
@@ -56,14 +66,17 @@ def _whole_rows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
     yield rest, True
 
 
-def _parse(block: bytes, malformed: list[csv.InvalidRow]) -> pa.Table:
+def _parse(block: bytes, last: bool) -> tuple[pa.Table, list[int], bool]:
+    """Anser's rows, the widths of malformed rows, and whether the file ends inside a row."""
+    malformed: list[int] = []
+
     def skip(row: csv.InvalidRow) -> str:
-        malformed.append(row._replace(text=""))
+        malformed.append(row.actual_columns)
         return "skip"
 
     # Logs mix the encodings of their databases, and Arrow would refuse what is not UTF-8.
     text = block if block.isascii() else block.decode(errors="replace").encode()
-    return csv.read_csv(
+    table = csv.read_csv(
         pa.py_buffer(text),
         csv.ReadOptions(column_names=_NAMES, use_threads=False, block_size=len(text) + 1),
         csv.ParseOptions(newlines_in_values=True, invalid_row_handler=skip),
@@ -73,10 +86,11 @@ def _parse(block: bytes, malformed: list[csv.InvalidRow]) -> pa.Table:
             check_utf8=False,
         ),
     )
+    unended = last and (not block.endswith(b"\n") or block.count(b'"') % 2 == 1)
+    return table.filter(pc.starts_with(table["message"], "anser")), malformed, unended
 
 
 def _keep_anser_rows(table: pa.Table, lines: Lines) -> None:
-    table = table.filter(pc.starts_with(table["message"], "anser"))
     if not table.num_rows:
         return
     rows = np.empty(table.num_rows, LINE)

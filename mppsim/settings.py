@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -237,6 +238,10 @@ class Settings:
     def __init__(self, changed: Mapping[str, Value] | None = None) -> None:
         self.changed = dict(changed or {})
 
+    @cached_property
+    def key(self) -> frozenset[tuple[str, Value]]:
+        return frozenset(self.changed.items())
+
     def __getitem__(self, name: str) -> Any:
         value = self.changed.get(name)
         return SETTINGS[name].default if value is None else value
@@ -261,4 +266,4 @@ class Settings:
         value = self[find_setting(name).name.lower()]
         if isinstance(value, bool):
             return "on" if value else "off"
-        return f"{value:g}" if isinstance(value, float) else str(value)
+        return f"{value:.15g}" if isinstance(value, float) else str(value)

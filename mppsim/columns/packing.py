@@ -46,7 +46,9 @@ def pack(rows: int, vectors: Sequence[Vector]) -> list[memoryview]:
         strings = None if pool is None else (len(pool), len(arrays[-1]), pool.distinct)
         has_nulls = vector.nulls is not None
         layouts.append(
-            _Layout(values.dtype.char, values.shape, has_nulls, vector.scale, vector.bounds, strings)
+            _Layout(
+                values.dtype.char, values.shape, has_nulls, vector.scale, vector.bounds, strings
+            )
         )
     header = _encode((rows, layouts))
     pieces = [memoryview(len(header).to_bytes(8, "little") + header + bytes(-len(header) % 8))]

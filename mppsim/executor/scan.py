@@ -75,7 +75,9 @@ class _Reader:
         self._node = node
         self._context = context
         self._blocker = next((c for c in consumers if c.rules_out_all()), None)
-        positions = {c.id: at for c, at in zip(node.columns, node.positions, strict=True) if at >= 0}
+        positions = {
+            c.id: at for c, at in zip(node.columns, node.positions, strict=True) if at >= 0
+        }
         self._ranges: list[tuple[int, int, int]] = []
         self._tests: list[Test] = [consumer.select for consumer in consumers]
         if node.condition != TRUE and not resumes:
@@ -108,7 +110,9 @@ class _Reader:
                 consumer.skipped(before - sum(map(_length, selections)))
         return selections
 
-    def select(self, columns: dict[int, Vector], selections: list[Selection]) -> Iterator[Selection]:
+    def select(
+        self, columns: dict[int, Vector], selections: list[Selection]
+    ) -> Iterator[Selection]:
         stage = _in_runs(selections)
         for test in self._tests:
             stage = _merged(self._passing(test, columns, stage))

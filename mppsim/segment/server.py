@@ -28,8 +28,8 @@ process.prepare()
 
 def serve(
     content: int,
-    topology: Topology,
     directory: Path,
+    topology: Topology,
     listener: socket.socket,
     live_files: Collection[str] | None,
     ready: Connection,
@@ -82,7 +82,9 @@ class _Server:
             mine = Hello(hello.gang, self._content, hello.client)
             for higher in range(self._content + 1, self._topology.segments):
                 peers[higher] = handshake.connect(self._topology, higher, mine)
-            peers.update(arrivals.get(timeout=handshake.TIMEOUT_SECONDS) for _ in range(self._content))
+            peers.update(
+                arrivals.get(timeout=handshake.TIMEOUT_SECONDS) for _ in range(self._content)
+            )
         except (SqlError, queue.Empty):
             for peer in peers.values():
                 peer.close()

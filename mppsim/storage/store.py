@@ -82,7 +82,9 @@ class TableWriter:
         vectors = [concat(pieces.pop(0)) for _ in self._types]
         # Seeded by the data, so that the same load gives the same plans.
         seed = zlib.crc32(np.ascontiguousarray(vectors[0].values[:1024]).data)
-        random = np.random.default_rng([seed, len(self.entries), *self._store.path.parent.name.encode()])
+        random = np.random.default_rng(
+            [seed, len(self.entries), *self._store.path.parent.name.encode()]
+        )
         summary = summarize(vectors, self._types, random)
         self.summary = merge([self.summary, summary]) if self.summary else summary
         columns = [

@@ -173,5 +173,10 @@ class Statistics:
         if self._types[position].is_ordinal and column.low is not None and column.high is not None:
             distinct = min(distinct, column.high - column.low + 1)
         return ColumnStatistics(
-            column.nulls / rows, distinct, column.low, column.high, column.size / rows, column.sketch
+            column.nulls / rows,
+            distinct,
+            column.low,
+            column.high,
+            column.size / rows,
+            column.sketch,
         )

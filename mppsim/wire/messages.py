@@ -1,5 +1,7 @@
 """Control messages between the coordinator and a segment."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from mppsim.columns.types import SqlType
@@ -33,8 +35,8 @@ class Hello(msgspec.Struct):
 class Write(msgspec.Struct):
     table: Table
     prefix: str  # of the new files' names
-    files: list[FileEntry]  # what the table holds on this segment
-    absorb: list[FileEntry]  # small files among them, to be merged into one
+    files: Sequence[FileEntry]  # what the table holds on this segment
+    absorb: Sequence[FileEntry]  # small files among them, to be merged into one
 
 
 class Execute(msgspec.Struct, tag=True):
@@ -44,12 +46,12 @@ class Execute(msgspec.Struct, tag=True):
     parameters: Parameters
     now: int
     timed: bool
-    files: dict[int, list[FileEntry]] = {}  # of each table that the plan scans
+    files: dict[int, Sequence[FileEntry]] = {}  # of each table that the plan scans
     write: Write | None = None
 
 
 class Summarize(msgspec.Struct, tag=True):
-    files: list[FileEntry]
+    files: Sequence[FileEntry]
     types: list[SqlType]
 
 

@@ -1,0 +1,69 @@
+"""`python -m mppsim.dispatcher DIR`: the coordinator. Says on stdout, in JSON, how starting went."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack
+
+from mppsim.dispatcher.segments import start_fork_server
+from mppsim.errors import SqlError
+from mppsim.storage.directory import DataDirectory
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m mppsim.dispatcher")
+    parser.add_argument("directory", type=DataDirectory)
+    parser.add_argument("--segments", type=int)
+    parser.add_argument("--hosts", type=int)
+    parser.add_argument("--link", default="")
+    parser.add_argument("--port", type=int)
+    parser.add_argument("--tied", action="store_true", help="stop when stdin closes")
+    return parser.parse_args()
+
+
+def _stop_when_stdin_closes() -> None:
+    while os.read(0, 4096):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def main() -> int:
+    arguments = _arguments()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if arguments.tied:
+        threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
+    # Children must not inherit the pipe, whose end tells the starter that all has been said.
+    answer = os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    start_fork_server()
+    # Imported only now, so that the fork server loads numba at the same time as we do.
+    from mppsim.dispatcher.coordinator import Coordinator
+
+    with ExitStack() as cleanup:
+        with answer:
+            try:
+                coordinator = Coordinator(
+                    cleanup,
+                    arguments.directory,
+                    arguments.segments,
+                    arguments.hosts,
+                    arguments.link,
+                    arguments.port,
+                )
+            except (SqlError, OSError) as error:
+                hint = error.hint if isinstance(error, SqlError) else None
+                print(json.dumps({"error": str(error), "hint": hint}), file=answer)
+                return 1
+            print(json.dumps({"ready": True}), file=answer)
+        coordinator.serve()
+
+
+if __name__ == "__main__":
+    # Sessions' threads may be in the middle of anything; what is committed is on the disk.
+    try:
+        os._exit(main())
+    except SystemExit as stop:
+        os._exit(int(stop.code or 0))

@@ -1,0 +1,192 @@
+"""What each kind of statement does, returns and must lock."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from mppsim.columns.types import TEXT
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher import definitions, writes
+from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.dispatch import Job, run
+from mppsim.dispatcher.locks import LockMode
+from mppsim.dispatcher.result import Outcome, Prepared
+from mppsim.dispatcher.system_tables import as_vectors
+from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.explain import explain
+from mppsim.plan.nodes import Parameters
+from mppsim.plan.query import Change, Query
+from mppsim.plan.tables import TableColumn
+from mppsim.settings import SETTINGS, find_setting
+from mppsim.sql import statements as s
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
+
+
+def result_columns(statement: s.Statement) -> tuple[TableColumn, ...] | None:
+    match statement:
+        case s.Select(query, names):
+            return tuple(map(TableColumn, names, (column.type for column in query.columns)))
+        case s.CopyTo(select):
+            return result_columns(select)
+        case s.Explain():
+            return (TableColumn("QUERY PLAN", TEXT),)
+        case s.Show(None):
+            return tuple(TableColumn(name, TEXT) for name in ("name", "setting", "description"))
+        case s.Show(str(name)):
+            return (TableColumn(find_setting(name).name, TEXT),)
+    return None
+
+
+def locks_for(statement: s.Statement, database: Database) -> list[tuple[int, LockMode]]:
+    match statement:
+        case s.Explain(inner, analyze=True):
+            return locks_for(inner, database)
+        case s.Modify(Query(change=Change(table, deletes=deletes))):
+            rewrites = deletes or table.unique_keys
+            return [(table.oid, LockMode.REWRITE if rewrites else LockMode.APPEND)]
+        case s.CopyFrom(table):
+            return [(table.oid, LockMode.REWRITE if table.unique_keys else LockMode.APPEND)]
+        case s.CreateView(view):
+            return [(oid, LockMode.APPEND) for oid in view.depends_on]
+    return [(oid, LockMode.EXCLUSIVE) for oid in sorted(definitions.affected(statement, database))]
+
+
+def perform(
+    session: "Session",
+    prepared: Prepared,
+    parameters: Parameters,
+    loaded: Iterable[Sequence[Vector]],
+) -> Outcome:
+    statement, database = prepared.statement, prepared.database
+    match statement:
+        case s.Select(query) | s.CopyTo(s.Select(query)):
+            rows = 0
+            for vectors in run(session, _cached_job(session, prepared, query, parameters)):
+                if not vectors:
+                    raise unsupported("a result without columns")
+                rows += len(vectors[0])
+                yield vectors
+            return f"{'COPY' if isinstance(statement, s.CopyTo) else 'SELECT'} {rows}"
+        case s.Explain():
+            lines = _explain(session, statement, database, parameters)
+            yield as_vectors([[line] for line in lines], prepared.columns or ())
+            return "EXPLAIN"
+        case s.Show(name):
+            yield as_vectors(_shown(session, name), prepared.columns or ())
+            return "SHOW"
+        case s.Set():
+            return _set(session, statement)
+        case s.Deallocate(name):
+            return "DEALLOCATE" if name else "DEALLOCATE ALL"
+        case s.Analyze():
+            return writes.analyze(session, statement, database)
+    _refuse_if_read_only(session)
+    match statement:
+        case s.Modify(query):
+            return writes.modify(session, query, database, parameters).tag
+        case s.CopyFrom():
+            return writes.load(session, statement, database, loaded)
+        case s.CreateTable():
+            written = definitions.create_table(session, statement, parameters)
+            return f"SELECT {written.rows}" if written else "CREATE TABLE"
+    return definitions.define(session, statement, database)
+
+
+def _cached_job(
+    session: "Session", prepared: Prepared, query: Query, parameters: Parameters
+) -> Job:
+    values = tuple(parameters.values())
+    if values in prepared.plans:
+        return Job(prepared.plans[values], prepared.database, parameters)
+    job = session.plan(query, prepared.database, parameters)
+    prepared.plans = {values: job.ready}
+    return job
+
+
+def _explain(
+    session: "Session", options: s.Explain, database: Database, parameters: Parameters
+) -> list[str]:
+    statement = options.statement
+    if statement.query is None:
+        raise unsupported("EXPLAIN of a statement without a query")
+    if not options.analyze:
+        return explain(
+            session.plan(statement.query, database, parameters).ready.plan, options, None
+        )
+    if isinstance(statement, s.Select):
+        job = session.plan(statement.query, database, parameters)
+        job.timed = True
+        for _ in run(session, job):
+            pass
+        return explain(job.ready.plan, options, job.measurements)
+    _refuse_if_read_only(session)
+    if isinstance(statement, s.Modify):
+        job = writes.modify(session, statement.query, database, parameters, timed=True).job
+    elif written := definitions.create_table(session, statement, parameters, timed=True):
+        job = written.job
+    else:
+        return []
+    return explain(job.ready.plan, options, job.measurements)
+
+
+def _shown(session: "Session", name: str | None) -> list[list[str]]:
+    if name is not None:
+        return [[session.settings.show(name)]]
+    return [
+        [setting.name, session.settings.show(key), setting.description]
+        for key, setting in sorted(SETTINGS.items())
+    ]
+
+
+def _set(session: "Session", statement: s.Set) -> str:
+    transaction = session.transaction
+    if statement.local and not transaction.explicit:
+        session.notify(s.Notice("SET LOCAL can only be used in transaction blocks", "WARNING"))
+    if statement.name is None:
+        transaction.settings = transaction.lasting_settings = session.defaults
+        return statement.tag
+    value = session.defaults.show(statement.name) if statement.value is None else statement.value
+    transaction.settings = transaction.settings.set(statement.name, value)
+    if not statement.local:
+        transaction.lasting_settings = transaction.lasting_settings.set(statement.name, value)
+    return statement.tag
+
+
+def control_transaction(session: "Session", statement: s.Transaction) -> str:
+    transaction, action = session.transaction, statement.action
+    if action in ("COMMIT", "ROLLBACK"):
+        if not transaction.explicit:
+            session.notify(s.Notice("there is no transaction in progress", "WARNING"))
+        commit = action == "COMMIT" and not transaction.failed
+        session.end_transaction(commit)
+        return "COMMIT" if commit else "ROLLBACK"
+    if transaction.failed and action != "ROLLBACK TO":
+        raise transaction_is_aborted()
+    if statement.savepoint is None:
+        if transaction.explicit:
+            session.notify(s.Notice("there is already a transaction in progress", "WARNING"))
+        transaction.explicit = True
+        transaction.read_only |= statement.read_only
+        return action
+    if not transaction.explicit:
+        message = f"{action} can only be used in transaction blocks"
+        raise SqlError(SqlState.NO_ACTIVE_SQL_TRANSACTION, message)
+    if action == "ROLLBACK TO":
+        transaction.roll_back_to(statement.savepoint)
+        return "ROLLBACK"
+    (transaction.save if action == "SAVEPOINT" else transaction.release)(statement.savepoint)
+    return action
+
+
+def transaction_is_aborted() -> SqlError:
+    return SqlError(
+        SqlState.IN_FAILED_SQL_TRANSACTION,
+        "current transaction is aborted, commands ignored until end of transaction block",
+    )
+
+
+def _refuse_if_read_only(session: "Session") -> None:
+    if session.transaction.read_only:
+        message = "cannot change the database in a read-only transaction"
+        raise SqlError(SqlState.READ_ONLY_SQL_TRANSACTION, message)

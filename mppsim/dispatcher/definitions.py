@@ -1,0 +1,135 @@
+"""Statements that create, alter and drop tables, views and schemas."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from mppsim.dispatcher import constraints, writes
+from mppsim.dispatcher.database import Database, Entry
+from mppsim.dispatcher.system_tables import SYSTEM_SCHEMA
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.nodes import Parameters
+from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
+from mppsim.sql import statements as s
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
+
+
+def affected(statement: s.Statement, database: Database) -> set[int]:
+    """The existing relations that a statement alters or drops."""
+    match statement:
+        case s.DropRelations(relations=relations, cascade=cascade):
+            oids = {relation.oid for relation in relations}
+            return _with_views(oids, database) if cascade else oids
+        case s.DropSchemas(names, cascade=True):
+            oids = {oid for oid, e in database.entries.items() if e.relation.schema in names}
+            return _with_views(oids, database)
+        case s.Truncate(tables):
+            return {table.oid for table in tables}
+        case s.Redistribute(table) | s.AlterTable(table):
+            return {table.oid}
+    return set()
+
+
+def create_table(
+    session: "Session", statement: s.CreateTable, parameters: Parameters, timed: bool = False
+) -> writes.Written | None:
+    table, query = statement.table, statement.query
+    exists = session.transaction.snapshot().find(session.id, table.schema, table.name)
+    if exists and statement.if_not_exists:
+        session.notify(s.Notice(f'relation "{table.name}" already exists, skipping'))
+        return None
+    table = replace(table, oid=next(session.coordinator.catalog.oids))
+    _add(session, table)
+    if query is None or query.change is None:
+        return None
+    query = dataclasses.replace(query, change=dataclasses.replace(query.change, table=table))
+    return writes.modify(session, query, session.transaction.snapshot(), parameters, timed)
+
+
+def define(session: "Session", statement: s.Statement, database: Database) -> str:
+    change, oids = session.transaction.change, affected(statement, database)
+    if not oids.issubset(database.entries):
+        raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: it is a system catalog")
+    match statement:
+        case s.CreateView():
+            _create_view(session, statement, database)
+            return "CREATE VIEW"
+        case s.CreateSchema(name, if_not_exists):
+            if name.startswith("pg_"):
+                detail = 'The prefix "pg_" is reserved for system schemas.'
+                message = f'unacceptable schema name "{name}"'
+                raise SqlError(SqlState.INVALID_SCHEMA_NAME, message, detail=detail)
+            if if_not_exists and name in database.schemas:
+                session.notify(s.Notice(f'schema "{name}" already exists, skipping'))
+            else:
+                change(lambda current: current.with_schema(name))
+            return "CREATE SCHEMA"
+        case s.DropRelations(tag):
+            change(lambda current: current.without(oids))
+            return tag
+        case s.DropSchemas(names):
+            if SYSTEM_SCHEMA in names:
+                message = f"cannot drop schema {SYSTEM_SCHEMA} because the database needs it"
+                raise SqlError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
+            change(lambda current: current.without(oids).without_schemas(names))
+            return "DROP SCHEMA"
+        case s.Truncate():
+            change(lambda current: current.emptied(oids))
+            return "TRUNCATE TABLE"
+        case s.Redistribute(table, distribution):
+            writes.redistribute(session, table, distribution, database)
+            return "ALTER TABLE"
+    assert isinstance(statement, s.AlterTable)
+    _alter_table(session, statement.old, statement.new, database)
+    return "ALTER TABLE"
+
+
+def _add(session: "Session", relation: Relation) -> None:
+    owner = session.id if relation.schema == TEMPORARY_SCHEMA else None
+    if relation.schema == SYSTEM_SCHEMA:
+        message = f'permission denied to create "{SYSTEM_SCHEMA}.{relation.name}"'
+        raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+    entry = Entry(relation, [()] * session.segments, session=owner)
+    session.transaction.change(lambda current: current.with_entry(entry))
+
+
+def _create_view(session: "Session", statement: s.CreateView, database: Database) -> None:
+    view = statement.view
+    existing = database.find(session.id, view.schema, view.name) if statement.replace else None
+    if existing is None:
+        _add(session, replace(view, oid=next(session.coordinator.catalog.oids)))
+        return
+    old = existing.relation
+    if not isinstance(old, View):
+        raise SqlError(SqlState.WRONG_OBJECT_TYPE, f'"{view.name}" is not a view')
+    if view.columns[: len(old.columns)] != old.columns:
+        message = "cannot drop, rename or retype the columns of a view"
+        raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
+    if not _with_views({old.oid}, database).isdisjoint(view.depends_on):
+        raise SqlError(SqlState.INVALID_TABLE_DEFINITION, f'view "{view.name}" would read itself')
+    _add(session, replace(view, oid=old.oid))
+
+
+def _alter_table(session: "Session", old: Table, new: Table, database: Database) -> None:
+    def names(table: Table) -> list[str]:
+        return [table.schema, table.name, *(column.name for column in table.columns)]
+
+    # A view is kept as text, which would go on using the old name.
+    if names(old) != names(new) and (views := database.views_on({old.oid})):
+        message = f'cannot rename anything in table "{old.name}": view "{views[0].name}" reads it'
+        raise SqlError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
+    for position, column in enumerate(new.columns):
+        if column.not_null and not old.columns[position].not_null:
+            constraints.check_not_null(session, old, position)
+    for key in set(new.unique_keys).difference(old.unique_keys):
+        constraints.check_unique(session, old, key)
+    session.transaction.change(lambda current: current.updated(old.oid, relation=new))
+
+
+def _with_views(oids: set[int], database: Database) -> set[int]:
+    while views := database.views_on(oids):
+        oids = oids | {view.oid for view in views}
+    return oids

@@ -1,0 +1,163 @@
+"""Running one plan from the coordinator: send it, run the top slice, and gather the reports."""
+
+import secrets
+import time
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher.channels import Channels
+from mppsim.dispatcher.database import Database, Files
+from mppsim.dispatcher.system_tables import LOAD_SOURCE, system_rows
+from mppsim.plan import nodes as n
+from mppsim.plan.measurements import Measurements
+from mppsim.plan.tables import Table
+from mppsim.plan.tree import descendants
+from mppsim.runtime.execution import Execution
+from mppsim.runtime.topology import LOOPBACK
+from mppsim.sql.statements import Notice
+from mppsim.storage.directory import COORDINATOR
+from mppsim.storage.table_file import MemoryFile, TableFile
+from mppsim.wire.frames import Frame, FrameKind
+from mppsim.wire.messages import Execute, Report, Write, encode
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
+
+
+class ReadyPlan:
+    """A plan, with all that sending it takes worked out once."""
+
+    def __init__(self, plan: n.Plan) -> None:
+        nodes = [node for step in plan.steps for node in descendants(step.root)]
+        sites = {step.site for step in plan.steps}
+        self.plan = plan
+        self.encoded = msgspec.Raw(encode(msgspec.structs.replace(plan, labels={}, notes=())))
+        self.tables = {node.table for node in nodes if isinstance(node, n.Scan)}
+        self.filters = {p.spec.cond: p.spec for p in nodes if isinstance(p, n.FilterProducer)}
+        self.needs_segments = sites != {n.Site.COORDINATOR} or any(
+            isinstance(node, n.Motion) for node in nodes
+        )
+
+
+@dataclass
+class Job:
+    """One run of a plan. The last two fields are filled in as it ends."""
+
+    ready: ReadyPlan
+    database: Database
+    parameters: n.Parameters = field(default_factory=dict)
+    planning_seconds: float = 0.0
+    timed: bool = False
+    remembered: bool = True  # in anser_last_query, if it touches a user's table
+    target: Table | None = None
+    absorb: Files | None = None
+    loaded: Iterable[Sequence[Vector]] = ()  # the rows of LOAD_SOURCE
+    reports: dict[int, Report] = field(default_factory=dict)  # by process
+    measurements: Measurements = field(default_factory=Measurements)
+
+
+def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
+    """The result's rows. Closing the iterator early cancels the rest."""
+    started = time.perf_counter()
+    gang, ready = session.gang, job.ready
+    request = Execute(
+        ready.encoded,
+        session.statement_text if ready.filters else "",  # only filters write to the log
+        session.settings.changed,
+        job.parameters,
+        session.transaction.now,
+        job.timed,
+    )
+    execution = _CoordinatorExecution(session, job, request)
+    try:
+        if ready.needs_segments:
+            gang.send(_requests(request, job, execution.segments))
+        for batch in execution.batches():
+            yield [batch[column.id] for column in ready.plan.columns]
+        while gang.busy:
+            execution.wait()
+        execution.conclude()
+    except BaseException:
+        gang.cancel()
+        raise
+    finally:
+        execution.release()
+        if job.target is not None:
+            reports = [gang.reports.get(at, Report()) for at in range(session.segments)]
+            session.transaction.wrote([report.added for report in reports])
+    job.measurements.planning_seconds = job.planning_seconds
+    job.measurements.execution_seconds = time.perf_counter() - started
+    if job.remembered and (job.target or not ready.tables.isdisjoint(job.database.entries)):
+        session.remember(job)
+
+
+def _requests(request: Execute, job: Job, segments: int) -> list[Execute]:
+    entries, requests = job.database.entries, []
+    prefix = secrets.token_hex(8)
+    for segment in range(segments):
+        files = {oid: entries[oid].files[segment] for oid in job.ready.tables if oid in entries}
+        write = None
+        if job.target is not None:
+            absorb = job.absorb[segment] if job.absorb else []
+            write = Write(job.target, prefix, entries[job.target.oid].files[segment], absorb)
+        requests.append(msgspec.structs.replace(request, files=files, write=write))
+    return requests
+
+
+class _CoordinatorExecution(Execution):
+    def __init__(self, session: "Session", job: Job, request: Execute) -> None:
+        gang, log = session.gang, session.coordinator.log
+        endpoint = gang.begin()
+        super().__init__(job.ready.plan, request, endpoint, session.client, gang.command, log)
+        self._session = session
+        self._job = job
+        self._channels = Channels(
+            session.id, self.command, job.ready.filters, self.settings, self._push, self.log
+        )
+
+    def conclude(self) -> None:
+        job = self._job
+        job.reports = self._session.gang.reports | {COORDINATOR: self.report()}
+        for report in job.reports.values():
+            job.measurements.add(report.nodes)
+        if job.ready.filters:
+            filters = {content: report.filters for content, report in job.reports.items()}
+            summaries = self._channels.summarize(self.plan, filters)
+            job.measurements.filters = {summary.node: summary for summary in summaries}
+
+    def files(self, table: int) -> Iterable[TableFile]:
+        if table == LOAD_SOURCE:
+            return map(MemoryFile, self._job.loaded)
+        return [MemoryFile(system_rows(table, self._session, self._job.database))]
+
+    def show_client(self, message: str, slice_number: int) -> None:
+        self._session.notify(Notice(message, "LOG"))
+
+    def poll(self, deadline: float) -> None:
+        self._session.check_interrupt()
+        super().poll(min(deadline, self._session.deadline))
+        self._session.gang.raise_failure()
+
+    def receive(self, frame: Frame) -> None:
+        if frame.kind == FrameKind.REPORT:
+            self._session.gang.take_report(frame)
+        elif frame.kind == FrameKind.SIDEBAND:
+            self._channels.receive(frame.sender, frame.payload)
+        elif frame.kind == FrameKind.LOG:
+            self._relay(frame)
+        else:
+            super().receive(frame)
+
+    def _push(self, segment: int, payload: bytes) -> None:
+        self.endpoint.send(segment, FrameKind.PUSH, self.command, [payload])
+
+    def _relay(self, frame: Frame) -> None:
+        """Pass a segment's log line on with Cloudberry's suffix. `motion` holds its slice."""
+        sender = self._session.coordinator.state().segments[frame.sender]
+        in_slice = f" slice{frame.motion}" if frame.motion else ""
+        origin = f"seg{sender.content}{in_slice} {LOOPBACK}:{sender.port} pid={sender.pid}"
+        self._session.notify(Notice(f"{bytes(frame.payload).decode()}  ({origin})", "LOG"))

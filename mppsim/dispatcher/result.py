@@ -1,0 +1,52 @@
+"""What a session hands to its client."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+
+from mppsim.columns.types import Scalar, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.dispatch import ReadyPlan
+from mppsim.plan.tables import TableColumn
+from mppsim.settings import Settings
+from mppsim.sql.parse import ParsedStatement
+from mppsim.sql.statements import Bound, Statement
+
+# Yields batches of rows, and returns the command tag.
+Outcome = Generator[list[Vector], None, str]
+
+
+@dataclass(eq=False)
+class Prepared:
+    """A statement bound to one snapshot and one set of settings."""
+
+    parsed: ParsedStatement
+    bound: Bound
+    columns: tuple[TableColumn, ...] | None  # None if it returns no rows
+    database: Database
+    settings: Settings
+    plans: dict[tuple[Scalar, ...], ReadyPlan] = field(default_factory=dict)  # the last one made
+
+    @property
+    def statement(self) -> Statement:
+        return self.bound.statement
+
+    @property
+    def parameter_types(self) -> tuple[SqlType, ...]:
+        return self.bound.parameter_types
+
+
+class Result:
+    """The statement runs as `batches` is read; `tag` is set once it has ended."""
+
+    def __init__(self, columns: tuple[TableColumn, ...] | None, outcome: Outcome) -> None:
+        self.columns = columns
+        self.tag = ""
+        self._outcome = outcome
+        self.batches = self._batches()
+
+    def close(self) -> None:
+        self._outcome.close()
+
+    def _batches(self) -> Iterator[list[Vector]]:
+        self.tag = yield from self._outcome

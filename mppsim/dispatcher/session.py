@@ -1,0 +1,230 @@
+"""One client's session: its settings and transaction, and the way of a statement through them."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from mppsim.columns.types import Scalar, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher import commands
+from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.dispatch import Job, ReadyPlan
+from mppsim.dispatcher.gang import Gang
+from mppsim.dispatcher.locks import LockMode
+from mppsim.dispatcher.planning import PlanningEnvironment, SessionCatalog
+from mppsim.dispatcher.result import Outcome, Prepared, Result
+from mppsim.dispatcher.transaction import Transaction
+from mppsim.errors import SqlError, SqlState
+from mppsim.optimizer import plan_query
+from mppsim.plan.nodes import Parameters
+from mppsim.plan.query import Query
+from mppsim.plan.runtime_filters import FilterSummary
+from mppsim.plan.tables import Table
+from mppsim.settings import MESSAGE_LEVELS, Settings
+from mppsim.sql import statements as s
+from mppsim.sql.bind import bind
+from mppsim.sql.parse import ParsedStatement
+from mppsim.wire.messages import Client, Discard
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.coordinator import Coordinator
+
+_CACHED_STATEMENTS = 256
+_LONGEST_CACHED_TEXT = 50_000
+
+
+class Session:
+    def __init__(
+        self,
+        coordinator: "Coordinator",
+        user: str,
+        database: str,
+        client_address: tuple[str, int],
+        notify: Callable[[s.Notice], None],
+        options: dict[str, str],
+    ) -> None:
+        self.defaults = coordinator.defaults
+        for name, value in options.items():
+            self.defaults = self.defaults.set(name, value)
+        self.coordinator = coordinator
+        self.segments = coordinator.topology.segments
+        self.id = next(coordinator.session_ids)
+        self.client = Client(self.id, user, database, *client_address, time.time())
+        self.gang = Gang(coordinator, self.client)
+        self.statement_text = ""
+        self.deadline = math.inf
+        self.last_filters: list[FilterSummary] = []
+        self.last_costs: tuple[float, float, float, int, int] | None = None
+        self._notify = notify
+        self._settings = self.defaults
+        self._transaction: Transaction | None = None
+        self._cancelled = False
+        self._binding_seconds = 0.0
+        self._cache: dict[object, Prepared] = {}
+        self._cached_for: Database | None = None
+        coordinator.sessions[self.id] = self
+
+    @property
+    def settings(self) -> Settings:
+        return self._transaction.settings if self._transaction else self._settings
+
+    @property
+    def status(self) -> str:
+        if self._transaction is None or not self._transaction.explicit:
+            return "I"
+        return "E" if self._transaction.failed else "T"
+
+    @property
+    def transaction(self) -> Transaction:
+        """The current transaction; an implicit one begins if there is none."""
+        if self._transaction is None:
+            self._transaction = Transaction(self.coordinator.catalog, self._settings)
+        return self._transaction
+
+    def prepare(
+        self, parsed: ParsedStatement, parameter_types: Sequence[SqlType | None] = ()
+    ) -> Prepared:
+        self._refuse_if_failed(parsed)
+        failed = self.transaction.failed
+        database = self.coordinator.catalog.latest if failed else self.transaction.snapshot()
+        if database is not self._cached_for or len(self._cache) > _CACHED_STATEMENTS:
+            self._cache, self._cached_for = {}, database
+        key = (parsed.text, tuple(parameter_types), self.settings.key)
+        prepared = self._cache.get(key)
+        if prepared is None:
+            started = time.perf_counter()
+            catalog = SessionCatalog(database, self.id, self.segments)
+            bound = bind(parsed, catalog, self.settings, parameter_types)
+            columns = commands.result_columns(bound.statement)
+            prepared = Prepared(parsed, bound, columns, database, self.settings)
+            self._binding_seconds = time.perf_counter() - started
+            if len(parsed.source) <= _LONGEST_CACHED_TEXT:
+                self._cache[key] = prepared
+        return prepared
+
+    def execute(
+        self,
+        prepared: Prepared,
+        values: Sequence[Scalar] = (),
+        copy_input: Iterable[Sequence[Vector]] | None = None,
+    ) -> Result:
+        outcome = self._execute(prepared, dict(enumerate(values, 1)), copy_input or ())
+        result = Result(prepared.columns, outcome)
+        if prepared.columns is None:
+            next(result.batches, None)
+        return result
+
+    def sync(self) -> None:
+        if self._transaction is not None and not self._transaction.explicit:
+            self.end_transaction(commit=True)
+
+    def fail(self) -> None:
+        if self.status == "I":
+            self.end_transaction(commit=False)
+        else:
+            self.transaction.failed = True
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self.gang.wake()
+
+    def close(self) -> None:
+        try:
+            self.end_transaction(commit=False)
+            entries = self.coordinator.catalog.latest.entries
+            if temporary := {oid for oid, entry in entries.items() if entry.session == self.id}:
+                self.transaction.change(lambda database: database.without(temporary))
+                self.end_transaction(commit=True)
+        finally:
+            self.gang.close()
+            del self.coordinator.sessions[self.id]
+
+    def end_transaction(self, commit: bool) -> None:
+        transaction, self._transaction = self._transaction, None
+        if transaction is None:
+            return
+        try:
+            transaction.end(commit)
+            if commit:
+                self._settings = transaction.lasting_settings
+        finally:
+            self.coordinator.locks.release_all(self.id)
+            if garbage := self.coordinator.catalog.take_garbage():
+                with suppress(SqlError):  # the next start removes what is left
+                    self.gang.ask([Discard(names) for names in garbage])
+
+    def notify(self, notice: s.Notice) -> None:
+        lowest = MESSAGE_LEVELS.index(self.settings["client_min_messages"])
+        if MESSAGE_LEVELS.index(notice.level.lower()) >= lowest:
+            self._notify(notice)
+
+    def check_interrupt(self) -> None:
+        if self._cancelled:
+            raise SqlError(SqlState.QUERY_CANCELED, "canceling statement due to user request")
+        if time.monotonic() >= self.deadline:
+            raise SqlError(SqlState.QUERY_CANCELED, "canceling statement due to statement timeout")
+
+    def lock(self, oid: int, mode: LockMode) -> None:
+        self.coordinator.locks.acquire(self.id, oid, mode, self.check_interrupt)
+
+    def plan(
+        self, query: Query, database: Database, parameters: Parameters, source: Table | None = None
+    ) -> Job:
+        started = time.perf_counter()
+        catalog = SessionCatalog(database, self.id, self.segments, source)
+        environment = PlanningEnvironment(parameters, self.settings, self.transaction.now)
+        ready = ReadyPlan(plan_query(query, catalog, environment))
+        seconds = self._binding_seconds + time.perf_counter() - started
+        self._binding_seconds = 0.0
+        return Job(ready, database, parameters, seconds)
+
+    def remember(self, job: Job) -> None:
+        """Keep a finished statement's figures for the system tables."""
+        reports = job.reports.values()
+        self.last_filters = list(job.measurements.filters.values())
+        self.last_costs = (
+            job.measurements.planning_seconds * 1000,
+            job.measurements.execution_seconds * 1000,
+            sum(report.cpu_seconds for report in reports) * 1000,
+            sum(report.link_bytes for report in reports),
+            sum(report.filter_bytes for report in reports),
+        )
+
+    def _execute(
+        self, prepared: Prepared, parameters: Parameters, loaded: Iterable[Sequence[Vector]]
+    ) -> Outcome:
+        timeout = self.settings["statement_timeout"]
+        self.deadline = time.monotonic() + timeout / 1000 if timeout else math.inf
+        self._cancelled = False
+        self.statement_text = prepared.parsed.text
+        self._refuse_if_failed(prepared.parsed)
+        if isinstance(prepared.statement, s.Transaction):
+            return commands.control_transaction(self, prepared.statement)
+        with self.coordinator.catalog.reading(), self.coordinator.memory.in_use():
+            prepared = self._locked(prepared)
+            for notice in prepared.bound.notices:
+                self.notify(notice)
+            return (yield from commands.perform(self, prepared, parameters, loaded))
+
+    def _locked(self, prepared: Prepared) -> Prepared:
+        """The statement, bound to a snapshot that was taken with its locks held."""
+        held: list[tuple[int, LockMode]] = []
+        while True:
+            stale = prepared.database is not self.transaction.snapshot()
+            if stale or prepared.settings.key != self.settings.key:
+                old, prepared = prepared, self.prepare(prepared.parsed, prepared.parameter_types)
+                if prepared.columns != old.columns:
+                    message = "cached plan must not change result type"
+                    raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
+            needed = commands.locks_for(prepared.statement, prepared.database)
+            if needed == held:
+                return prepared
+            for oid, mode in needed:
+                self.lock(oid, mode)
+            held = needed
+
+    def _refuse_if_failed(self, parsed: ParsedStatement) -> None:
+        if self.transaction.failed and not parsed.node.HasField("transaction_stmt"):
+            raise commands.transaction_is_aborted()

@@ -1,0 +1,156 @@
+"""What follows from conditions."""
+
+from collections.abc import Iterable, Sequence, Set
+
+from mppsim.columns.types import BOOLEAN
+from mppsim.plan.expressions import (
+    FALSE,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    columns_in,
+    conjunction,
+    conjuncts,
+    substitute,
+)
+from mppsim.plan.functions import can_fail, is_volatile
+
+NULL = Constant(None, BOOLEAN)
+OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+COMPARISONS = frozenset(OPPOSITES)
+EQUALITIES = frozenset({"=", "not_distinct"})
+# Some of the functions that give NULL if any argument is NULL. Leaving one out is safe.
+STRICT = COMPARISONS | {
+    *("not", "cast", "assign", "+", "-", "*", "/", "%", "||", "~~", "!~~", "~~*", "!~~*", "~"),
+    *("abs", "round", "lower", "upper", "length", "substr", "substring", "extract", "date_trunc"),
+}
+_MOST_CALLS = 500
+
+
+def arguments_of(expression: Expression, *functions: str) -> tuple[Expression, ...]:
+    """The arguments, if this is a call of one of the functions; else none."""
+    if isinstance(expression, Call) and expression.function in functions:
+        return expression.args
+    return ()
+
+
+def is_harmless(expression: Expression) -> bool:
+    """Whether it may be evaluated more often, and on more rows, than the query says."""
+    return not can_fail(expression) and not is_volatile(expression)
+
+
+def is_small(expression: Expression) -> bool:
+    """Whether to go on substituting into it: each projection passed could double its size."""
+    calls = 0
+    pending = [expression]
+    for part in pending:
+        if isinstance(part, Call):
+            calls += 1
+            if calls > _MOST_CALLS:
+                return False
+            pending += part.args
+    return True
+
+
+def disjunction(conditions: Iterable[Expression]) -> Expression:
+    parts = tuple(part for each in conditions for part in arguments_of(each, "or") or (each,))
+    if len(parts) > 1:
+        return Call("or", parts, BOOLEAN)
+    return parts[0] if parts else FALSE
+
+
+def is_null_with(expression: Expression, nulls: Set[int]) -> bool:
+    """True: it is NULL whenever all the columns in `nulls` are. False proves nothing."""
+    if isinstance(expression, Column):
+        return expression.id in nulls
+    if not isinstance(expression, Call):
+        return False
+    if expression.function == "in":
+        return is_null_with(expression.args[0], nulls)
+    return expression.function in STRICT and any(
+        is_null_with(arg, nulls) for arg in expression.args
+    )
+
+
+def rejects_nulls(condition: Expression, nulls: Set[int]) -> bool:
+    """True: no row passes in which all the columns in `nulls` are NULL."""
+    match condition:
+        case Call("and", args):
+            return any(rejects_nulls(arg, nulls) for arg in args)
+        case Call("or", args):
+            return all(rejects_nulls(arg, nulls) for arg in args)
+        case Call("not", (Call("is_null", (value,)),)):
+            return is_null_with(value, nulls)
+    return is_null_with(condition, nulls)
+
+
+def implied_for(conditions: Iterable[Expression], columns: Set[int]) -> list[Expression]:
+    """What the ORs among `conditions` say about `columns` alone.
+
+    (a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4) implies a.x = 1 OR a.x = 3.
+    """
+    implied = []
+    for condition in conditions:
+        arms = []
+        for arm in arguments_of(condition, "or"):
+            if not (parts := _parts_about(arm, columns)):
+                break
+            arms.append(conjunction(parts))
+        else:
+            if arms:
+                implied.append(disjunction(dict.fromkeys(arms)))
+    return implied
+
+
+def _parts_about(condition: Expression, columns: Set[int]) -> list[Expression]:
+    parts = []
+    for part in conjuncts(condition):
+        read = columns_in(part)
+        if read and read <= columns and is_harmless(part):
+            parts.append(part)
+        elif not read.isdisjoint(columns):
+            parts += implied_for([part], columns)
+    return parts
+
+
+def across_equalities(
+    equalities: Iterable[Expression], facts: Sequence[Expression]
+) -> list[Expression]:
+    """New facts: from a = b and a < 5, b < 5."""
+    tests = [(column, fact) for fact in facts if (column := _compared_column(fact)) is not None]
+    if not tests:
+        return []
+    equals = _equal_columns(equalities)
+    inferred = dict.fromkeys(
+        substitute(fact, {column.id: other})
+        for column, fact in tests
+        for other in equals.get(column, ())
+        if other != column and is_harmless(fact)
+    )
+    return [fact for fact in inferred if fact not in facts]
+
+
+def _equal_columns(conditions: Iterable[Expression]) -> dict[Column, list[Column]]:
+    equals: dict[Column, list[Column]] = {}
+    for condition in conditions:
+        match arguments_of(condition, *EQUALITIES):
+            case (Column() as left, Column() as right):
+                ours, theirs = equals.setdefault(left, [left]), equals.setdefault(right, [right])
+                if ours is not theirs:
+                    ours += theirs
+                    equals.update(dict.fromkeys(theirs, ours))
+    return equals
+
+
+def _compared_column(condition: Expression) -> Column | None:
+    """The one column that a condition compares with fixed values, if that is all it does.
+
+    Other functions may tell equal values apart, as a cast to text does 1.0 and 1.00.
+    """
+    if parts := arguments_of(condition, "and", "or"):
+        found = {_compared_column(part) for part in parts}
+        return found.pop() if len(found) == 1 else None
+    operands = arguments_of(condition, "in", *COMPARISONS)
+    varying = [arg for arg in operands if not isinstance(arg, Constant) and columns_in(arg)]
+    return varying[0] if len(varying) == 1 and isinstance(varying[0], Column) else None

@@ -1,0 +1,275 @@
+"""Removing every Apply, outermost first."""
+
+import dataclasses
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from mppsim.columns.types import BOOLEAN
+from mppsim.optimizer.rules.common.build import (
+    as_columns,
+    definitions,
+    extend,
+    filtered,
+    only_if,
+    partition,
+    passed_through,
+    with_step_input,
+)
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.logic import COMPARISONS, arguments_of, is_null_with
+from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_one_row, rows_skipped
+from mppsim.optimizer.rules.common.steps import Steps
+from mppsim.optimizer.rules.decorrelate.correlation import (
+    Correlation,
+    may_fail,
+    may_have_too_many_rows,
+    with_nullable_counts,
+)
+from mppsim.optimizer.rules.decorrelate.domain import Domain, same_values
+from mppsim.optimizer.rules.decorrelate.lift import CannotLift, Lifter
+from mppsim.optimizer.rules.decorrelate.membership import mark_any, mark_exists
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import (
+    FALSE,
+    TRUE,
+    Call,
+    Column,
+    Expression,
+    columns_in,
+    conjunction,
+    conjuncts,
+    rewrite,
+    substitute,
+)
+from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.nodes import ApplyKind, JoinKind, Node
+from mppsim.plan.query import Query
+from mppsim.plan.tree import columns_read, descendants, map_inputs, output_ids, outputs
+
+Values = dict[Column, Expression]
+
+
+def decorrelate(query: Query, context: RuleContext) -> Query:
+    remover = _Remover(query, context)
+    for step in query.before:
+        rewritten = with_step_input(step, remover.visit(step.input))
+        remover.steps.added.append(rewritten)
+    root = remover.visit(query.root)
+    return dataclasses.replace(query, root=root, before=tuple(remover.steps.added))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Freed:
+    """A subquery's rows for an outer row are those of `rows` that meet `conditions`."""
+
+    outer: Node
+    rows: Node
+    conditions: Sequence[Expression]
+    values: Values  # the subquery's columns, from those of `outer` and `rows`
+
+
+class _Remover:
+    def __init__(self, query: Query, context: RuleContext) -> None:
+        self.query = query
+        self.catalog = context.catalog
+        self.ids = query.ids
+        self.steps = Steps(query.ids)
+
+    def visit(self, node: Node) -> Node:
+        if isinstance(node, n.Filter) and isinstance(node.input, n.Apply):
+            node = _filter_outer_rows_first(node, node.input)
+        if isinstance(node, n.Apply):
+            return self._remove(self._prepared(replace(node, input=self.visit(node.input))))
+        return map_inputs(node, self.visit)
+
+    def _prepared(self, apply: n.Apply) -> n.Apply:
+        """Leave a condition only on ANY, and there nothing volatile that is of the outer row."""
+        if apply.kind is not ApplyKind.ANY:
+            subquery = _without_limit(apply.subquery) if apply.mark else apply.subquery
+            subquery = filtered(subquery, conjuncts(apply.condition))
+            return replace(apply, subquery=subquery, condition=TRUE)
+        inner = output_ids(apply.subquery)
+        volatile = [
+            operand
+            for comparison in conjuncts(apply.condition)
+            for operand in arguments_of(comparison, *COMPARISONS)
+            if is_volatile(operand) and inner.isdisjoint(columns_in(operand))
+        ]
+        outer, columns = as_columns(apply.input, volatile, self.ids)
+        named = dict(zip(volatile, columns, strict=True))
+        condition = rewrite(apply.condition, lambda part: named.get(part, part))
+        return replace(apply, input=outer, condition=condition)
+
+    def _remove(self, apply: n.Apply) -> Node:
+        outer, subquery = apply.input, apply.subquery
+        guards: list[Expression] = []
+        if apply.guard != TRUE:
+            if can_fail(apply.condition) or any(map(may_fail, descendants(subquery))):
+                return self._remove_guarded(apply)
+            if may_have_too_many_rows(apply):
+                guards.append(apply.guard)
+        correlation = Correlation(output_ids(outer))
+        if not guards and not correlation.in_tree(subquery):
+            return self._remove_uncorrelated(apply)
+        core, conditions, values = _peel(subquery)
+        if (joined := self._join_only_row(outer, core, correlation)) is not None:
+            return _from_only_row(apply, joined, conjunction(conditions), values)
+        rows = filtered(core, conditions)
+        try:
+            rows, conditions = Lifter(correlation, self.ids).lift(rows)
+        except CannotLift:
+            domain = Domain(outer, rows, correlation, self.steps)
+            rows, carried = domain.carry(rows)
+            outer, conditions = domain.outer, same_values(domain.columns, carried)
+        return self._join(apply, _Freed(outer, self.visit(rows), guards + conditions, values))
+
+    def _remove_uncorrelated(self, apply: n.Apply) -> Node:
+        rows = self.visit(apply.subquery)
+        columns = outputs(apply.subquery)
+        if apply.kind is not ApplyKind.SCALAR:
+            return self._join(apply, _Freed(apply.input, rows, (), passed_through(columns)))
+        parameters = self.steps.parameters(rows, columns)
+        return extend(apply.input, dict(zip(columns, parameters, strict=True)))
+
+    def _remove_guarded(self, apply: n.Apply) -> Node:
+        """Only the outer rows that meet the guard enter the domain, so nothing runs for others."""
+        outer, (guard,) = as_columns(apply.input, [apply.guard], self.ids)
+        domain = Domain(outer, apply.subquery, Correlation(output_ids(outer), guard), self.steps)
+        rows, carried = domain.carry(apply.subquery)
+        conditions = same_values(domain.columns, carried)
+        values = passed_through(outputs(apply.subquery))
+        apply = replace(apply, condition=_guard_operands(apply, guard))
+        return self._join(apply, _Freed(domain.outer, self.visit(rows), conditions, values))
+
+    def _join_only_row(self, outer: Node, core: Node, correlation: Correlation) -> Node | None:
+        """If `core` always has exactly one row: the outer rows, each with the columns of that."""
+        if isinstance(core, n.Values) and len(core.values) == 1:
+            return extend(outer, dict(zip(core.columns, core.values[0], strict=True)))
+        if not isinstance(core, n.Aggregate) or core.keys:
+            return None
+        try:
+            grouped, conditions = Lifter(correlation, self.ids).aggregate(core)
+        except CannotLift:
+            domain = Domain(outer, core, correlation, self.steps)
+            grouped, carried = domain.carry_aggregate(core)
+            outer, conditions = domain.outer, same_values(domain.columns, carried)
+        grouped, counts = with_nullable_counts(grouped, self.ids)
+        join = n.Join(JoinKind.LEFT, outer, self.visit(grouped), condition=conjunction(conditions))
+        return extend(join, counts)
+
+    def _join(self, apply: n.Apply, freed: _Freed) -> Node:
+        outer, rows, conditions = freed.outer, freed.rows, freed.conditions
+        if apply.mark is not None:
+            test = _inline(apply.condition, freed.values)
+            if apply.kind is ApplyKind.ANY and apply.mark.id in self._where_null_matters:
+                return mark_any(outer, rows, conditions, test, apply.mark, self.steps, self.catalog)
+            return mark_exists(outer, rows, [*conditions, *conjuncts(test)], apply.mark, self.steps)
+        condition = conjunction(conditions)
+        if apply.kind is ApplyKind.INNER:
+            return extend(n.Join(JoinKind.INNER, outer, rows, condition=condition), freed.values)
+        rows, values = self._null_without_partner(rows, freed.values)
+        single = apply.kind is ApplyKind.SCALAR and not has_at_most_one_row(apply.subquery)
+        kind = JoinKind.SINGLE if single else JoinKind.LEFT
+        return extend(n.Join(kind, outer, rows, condition=condition), values)
+
+    def _null_without_partner(self, rows: Node, values: Values) -> tuple[Node, Values]:
+        inner = output_ids(rows)
+        matched = self.ids.column(BOOLEAN, "matched")
+        guarded = {
+            column: only_if(matched, value)
+            for column, value in values.items()
+            if not is_null_with(value, inner) or (can_fail(value) and columns_in(value) - inner)
+        }
+        return (extend(rows, {matched: TRUE}) if guarded else rows), values | guarded
+
+    @cached_property
+    def _where_null_matters(self) -> set[int]:
+        """The columns that are read other than as a condition, where NULL would count as false."""
+        found = {column.id for column in self.query.columns}
+        for tree in (*self.query.before, self.query.root):
+            for node in descendants(tree):
+                if isinstance(node, n.Filter):
+                    found |= _read_as_values(node.condition)
+                elif isinstance(node, n.Share):
+                    found |= output_ids(node)
+                else:
+                    found |= columns_read(node)
+        return found
+
+
+def _read_as_values(condition: Expression) -> set[int]:
+    if parts := arguments_of(condition, "and", "or"):
+        return set().union(*map(_read_as_values, parts))
+    return set() if isinstance(condition, Column) else columns_in(condition)
+
+
+def _filter_outer_rows_first(node: n.Filter, apply: n.Apply) -> Node:
+    """Keeps the domain small, and rows that the query does not want from failing the subquery."""
+    added = {apply.mark.id} if apply.mark else output_ids(apply.subquery)
+    early, late = partition(
+        conjuncts(node.condition),
+        lambda part: added.isdisjoint(columns_in(part)) and not is_volatile(part),
+    )
+    return filtered(replace(apply, input=filtered(apply.input, early)), late)
+
+
+def _without_limit(subquery: Node) -> Node:
+    """For EXISTS, a LIMIT of one or more changes nothing."""
+    if isinstance(subquery, n.Project):
+        return map_inputs(subquery, _without_limit)
+    if (
+        isinstance(subquery, n.Limit)
+        and fixed_count(subquery.count)
+        and rows_skipped(subquery) == 0
+    ):
+        return subquery.input
+    return subquery
+
+
+def _guard_operands(apply: n.Apply, guard: Column) -> Expression:
+    """The test of an ANY, in which what is computed from the outer row waits for the guard."""
+    inner = output_ids(apply.subquery)
+
+    def visit(part: Expression) -> Expression:
+        if not isinstance(part, Call) or not can_fail(part):
+            return part
+        if inner.isdisjoint(columns_in(part)):
+            return only_if(guard, part)
+        return Call(part.function, tuple(map(visit, part.args)), part.type)
+
+    return visit(apply.condition)
+
+
+def _inline(expression: Expression, values: Values) -> Expression:
+    return substitute(expression, {column.id: value for column, value in values.items()})
+
+
+def _peel(subquery: Node) -> tuple[Node, list[Expression], Values]:
+    """Take the filters and projections off the top: what is left, and what they made of it."""
+    core = subquery
+    conditions: list[Expression] = []
+    values = passed_through(outputs(subquery))
+    while True:
+        if isinstance(core, n.Filter):
+            conditions = conjuncts(core.condition) + conditions
+        elif isinstance(core, n.Project) and not any(map(is_volatile, core.expressions)):
+            made = definitions(core)
+            conditions = [substitute(condition, made) for condition in conditions]
+            values = {column: substitute(value, made) for column, value in values.items()}
+        elif not isinstance(core, n.Sort):
+            return core, conditions, values
+        core = core.input
+
+
+def _from_only_row(apply: n.Apply, joined: Node, kept: Expression, values: Values) -> Node:
+    """Finish a subquery that has the one row in `joined` where `kept` is true, and else none."""
+    if apply.kind is ApplyKind.INNER:
+        return extend(filtered(joined, conjuncts(kept)), values)
+    if apply.mark is None:
+        return extend(joined, {column: only_if(kept, value) for column, value in values.items()})
+    test = _inline(apply.condition, values)
+    return extend(
+        joined, {apply.mark: Call("case", (kept, test, FALSE), BOOLEAN) if kept != TRUE else test}
+    )

@@ -1,0 +1,46 @@
+"""Drop each sort whose order nothing sees."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.rules.common.build import expose_order, with_step_input
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.plan import nodes as n
+from mppsim.plan.nodes import Node
+from mppsim.plan.query import Query
+from mppsim.plan.tree import map_inputs
+
+
+def drop_sorts(query: Query, _context: RuleContext) -> Query:
+    """The order of an INSERT's rows is kept too: sorted blocks are skipped better."""
+    before = tuple(with_step_input(step, _drop(step.input, False)) for step in query.before)
+    return dataclasses.replace(query, before=before, root=_drop(query.root, True))
+
+
+def _drop(node: Node, order_is_seen: bool) -> Node:
+    match node:
+        case n.Sort() if not order_is_seen:
+            return _drop(node.input, False)
+        case n.Project() | n.Filter() | n.Series():
+            pass
+        case n.Limit() | n.Window(partition=(), order=()):
+            order_is_seen = True
+        case n.Aggregate():
+            node, order_is_seen = _adopt_order(node), False
+        case _:
+            order_is_seen = False
+    return map_inputs(node, lambda child: _drop(child, order_is_seen))
+
+
+def _adopt_order(node: n.Aggregate) -> n.Aggregate:
+    """People sort a subquery to order a string_agg over it, but a motion would mix the rows."""
+
+    def lacks_order(call: n.AggregateCall) -> bool:
+        return call.function == "string_agg" and not call.order
+
+    if not any(map(lacks_order, node.calls)):
+        return node
+    rows, order = expose_order(node.input)
+    calls = [replace(call, order=order) if lacks_order(call) else call for call in node.calls]
+    return replace(node, input=rows, calls=tuple(calls))

@@ -1,0 +1,49 @@
+"""Make each equality between the two sides of a join a key, which a hash table can match."""
+
+from collections.abc import Set
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.rules.common.build import map_nodes
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.logic import EQUALITIES
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import TRUE, Call, Expression, columns_in, conjunction, conjuncts
+from mppsim.plan.functions import is_volatile
+from mppsim.plan.nodes import Node
+from mppsim.plan.query import Query
+from mppsim.plan.tree import output_ids
+
+
+def extract_join_keys(query: Query, _context: RuleContext) -> Query:
+    return map_nodes(query, _extract)
+
+
+def _extract(node: Node) -> Node:
+    if not isinstance(node, n.Join) or node.condition == TRUE:
+        return node
+    right_ids = output_ids(node.right)
+    keys = list(node.keys)
+    rest = []
+    for condition in conjuncts(node.condition):
+        if (key := _as_key(condition, right_ids)) is None:
+            rest.append(condition)
+        elif key not in keys:
+            keys.append(key)
+    return replace(node, keys=tuple(keys), condition=conjunction(rest))
+
+
+def _as_key(condition: Expression, right_ids: Set[int]) -> n.JoinKey | None:
+    """A key is computed once for a row, not once for a pair, so it must not be volatile."""
+    if isinstance(condition, Call) and condition.function in EQUALITIES:
+        for left, right in (condition.args, condition.args[::-1]):
+            from_left, from_right = columns_in(left), columns_in(right)
+            if (
+                from_left
+                and from_right
+                and from_right <= right_ids
+                and right_ids.isdisjoint(from_left)
+            ):
+                null_safe = condition.function == "not_distinct"
+                return None if is_volatile(condition) else n.JoinKey(left, right, null_safe)
+    return None

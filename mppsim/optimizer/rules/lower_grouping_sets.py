@@ -1,0 +1,60 @@
+"""Make ROLLUP, CUBE and GROUPING SETS one aggregate over a copy of the rows for each set."""
+
+from msgspec.structs import replace
+
+from mppsim.columns.types import BOOLEAN
+from mppsim.optimizer.aggregates import merge, split
+from mppsim.optimizer.rules.common.build import fresh_columns, map_nodes, passed_through
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import TRUE, Column, Constant, Expression, conjunction
+from mppsim.plan.nodes import Node
+from mppsim.plan.query import ColumnIds, Query
+from mppsim.plan.tree import columns_read, outputs
+
+
+def lower_grouping_sets(query: Query, _context: RuleContext) -> Query:
+    return map_nodes(
+        query, lambda node: lower(node, query.ids) if isinstance(node, n.GroupingSets) else node
+    )
+
+
+def lower(node: n.GroupingSets, ids: ColumnIds) -> Node:
+    keys = (*node.outputs, node.set_number)
+    halves = split(node.calls, ids)
+    if halves is not None:
+        # Copying groups is much cheaper than copying rows.
+        finest = n.Aggregate(node.input, tuple(dict.fromkeys(node.keys)), halves.partial)
+        carried = passed_through(call.column for call in halves.partial)
+        return merge(_copies(node, finest, carried, ids), keys, halves)
+    read = columns_read(*node.calls)
+    carried = passed_through(column for column in outputs(node.input) if column.id in read)
+    calls = node.calls
+    if () in node.sets:
+        real = ids.column(BOOLEAN, "is_input_row")
+        carried[real] = TRUE
+        calls = tuple(replace(call, filter=conjunction([real, call.filter])) for call in calls)
+    return n.Aggregate(_copies(node, node.input, carried, ids), keys, calls)
+
+
+def _copies(
+    node: n.GroupingSets, rows: Node, carried: dict[Column, Expression], ids: ColumnIds
+) -> Node:
+    """Each row once for each set, and a row of NULLs for each empty set, which always has a group."""
+
+    def row(number: int, values: tuple[Expression, ...]) -> tuple[Expression, ...]:
+        keys = [
+            key if position in node.sets[number] else Constant(None, key.type)
+            for position, key in enumerate(node.keys)
+        ]
+        return (*keys, Constant(number, node.set_number.type), *values)
+
+    columns = (*node.outputs, node.set_number, *carried)
+    copies = tuple(row(number, tuple(carried.values())) for number in range(len(node.sets)))
+    nulls = tuple(Constant(None, column.type) for column in carried)
+    seeds = tuple(row(number, nulls) for number, keys in enumerate(node.sets) if not keys)
+    if not seeds:
+        return n.Expand(rows, columns, copies)
+    sources = (fresh_columns(columns, ids), fresh_columns(columns, ids))
+    branches = (n.Expand(rows, sources[0], copies), n.Values(sources[1], seeds))
+    return n.Append(branches, columns, sources)

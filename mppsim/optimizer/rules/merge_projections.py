@@ -1,0 +1,33 @@
+"""Make two projections in a row one."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.rules.common.build import definitions, map_nodes
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Call, Column, substitute, walk
+from mppsim.plan.nodes import Node
+from mppsim.plan.query import Query
+
+
+def merge_projections(query: Query, _context: RuleContext) -> Query:
+    """Not if that would compute something twice, which is slow, and wrong for random()."""
+    return map_nodes(query, _merge)
+
+
+def _merge(node: Node) -> Node:
+    if not isinstance(node, n.Project) or not isinstance(node.input, n.Project):
+        return node
+    made = definitions(node.input)
+    uses = Counter(
+        part.id
+        for value in node.expressions
+        for part in walk(value)
+        if isinstance(part, Column) and isinstance(made.get(part.id), Call)
+    )
+    if any(count > 1 for count in uses.values()):
+        return node
+    expressions = tuple([substitute(value, made) for value in node.expressions])
+    return replace(node, input=node.input.input, expressions=expressions)

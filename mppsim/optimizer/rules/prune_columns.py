@@ -1,0 +1,149 @@
+"""Compute and carry only the columns that something reads."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.rules.common.build import with_step_input
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Column, Parameter, columns_in, walk
+from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.query import Query
+from mppsim.plan.tree import columns_read, descendants, expressions_of, map_inputs, outputs
+
+T = TypeVar("T")
+
+
+def prune_columns(query: Query, _context: RuleContext | None = None) -> Query:
+    """Also drops the joins and steps that only add unread columns. Sets `Join.needed`."""
+    pruner = _Pruner()
+    root = pruner.prune(query.root, {column.id for column in query.columns})
+    unsearched = [root]  # for parameters
+    before: list[n.Share | n.SetParameters] = []
+    parameters: set[int] = set()
+    for step in reversed(query.before):
+        if isinstance(step, n.Share):
+            if step.share not in pruner.shared:
+                continue
+            rows = pruner.exactly(step.input, pruner.shared[step.share])
+        else:
+            while unsearched:
+                parameters |= _parameters_in(unsearched.pop())
+            if parameters.isdisjoint(step.parameters):
+                continue
+            rows = pruner.prune(step.input, columns_read(step))
+        unsearched.append(rows)
+        before.append(with_step_input(step, rows))
+    return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
+
+
+def _parameters_in(tree: Node) -> set[int]:
+    return {
+        part.id
+        for expression in expressions_of(*descendants(tree))
+        for part in walk(expression)
+        if isinstance(part, Parameter)
+    }
+
+
+def _pick(items: Sequence[T], positions: Sequence[int]) -> tuple[T, ...]:
+    return tuple([items[position] for position in positions])
+
+
+def _positions(columns: Sequence[Column], needed: Set[int]) -> list[int]:
+    return [position for position, column in enumerate(columns) if column.id in needed]
+
+
+class _Pruner:
+    def __init__(self) -> None:
+        self.shared: dict[int, set[int]] = defaultdict(set)  # what is read of each share
+
+    def exactly(self, node: Node, needed: Set[int]) -> Node:
+        """For the input of a node that stores all the columns that it gets."""
+        node = self.prune(node, needed)
+        columns = outputs(node)
+        kept = _pick(columns, _positions(columns, needed))
+        return node if kept == columns else n.Project(node, kept, kept, rows=node.rows)
+
+    def prune(self, node: Node, needed: Set[int]) -> Node:
+        """`needed` may name columns that the node lacks, and the result may have spare ones."""
+        match node:
+            case n.Scan():
+                kept = _positions(node.columns, needed | columns_in(node.condition))
+                return replace(
+                    node, columns=_pick(node.columns, kept), positions=_pick(node.positions, kept)
+                )
+            case n.Join():
+                return self._join(node, needed)
+            case n.Project():
+                kept = _positions(node.columns, needed)
+                columns, values = _pick(node.columns, kept), _pick(node.expressions, kept)
+                rows = self.prune(node.input, columns_in(*values))
+                if columns == values:
+                    return rows
+                return replace(node, input=rows, columns=columns, expressions=values)
+            case n.Aggregate():
+                node = replace(node, calls=tuple([c for c in node.calls if c.column.id in needed]))
+                if not node.keys and not node.calls:
+                    return n.Values((), ((),), rows=1)
+                return replace(node, input=self.prune(node.input, columns_read(node)))
+            case n.Window():
+                node = replace(node, calls=tuple([c for c in node.calls if c.column.id in needed]))
+                if not node.calls:
+                    return self.prune(node.input, needed)
+                return replace(node, input=self.exactly(node.input, needed | columns_read(node)))
+            case n.Sort():
+                return replace(node, input=self.exactly(node.input, needed | columns_read(node)))
+            case n.Values() | n.Expand() | n.Append() | n.SharedScan():
+                return self._by_position(node, _positions(node.columns, needed))
+            case n.Motion():
+                node = replace(node, columns=_pick(node.columns, _positions(node.columns, needed)))
+        below = needed | columns_read(node)
+        return map_inputs(node, lambda child: self.prune(child, below))
+
+    def _by_position(
+        self, node: n.Values | n.Expand | n.Append | n.SharedScan, kept: list[int]
+    ) -> Node:
+        columns = _pick(node.columns, kept)
+        match node:
+            case n.Values():
+                return replace(
+                    node, columns=columns, values=tuple([_pick(row, kept) for row in node.values])
+                )
+            case n.Expand():
+                copies = tuple([_pick(row, kept) for row in node.projections])
+                rows = self.prune(node.input, columns_in(*[each for row in copies for each in row]))
+                return replace(node, input=rows, columns=columns, projections=copies)
+            case n.Append():
+                sources = tuple([_pick(row, kept) for row in node.sources])
+                branches = [
+                    self.prune(branch, columns_in(*row))
+                    for branch, row in zip(node.inputs, sources, strict=True)
+                ]
+                return replace(node, inputs=tuple(branches), columns=columns, sources=sources)
+        self.shared[node.share] |= columns_in(*_pick(node.sources, kept))
+        return replace(node, columns=columns, sources=_pick(node.sources, kept))
+
+    def _join(self, join: n.Join, needed: Set[int]) -> Node:
+        if _keeps_each_left_row_once(join):
+            added = (join.mark,) if join.mark else outputs(join.right)
+            if not _positions(added, needed):
+                return self.prune(join.left, needed)
+        sides = [side for key in join.keys for side in (key.left, key.right)]
+        below = needed | columns_in(join.condition, *sides)
+        left, right = self.prune(join.left, below), self.prune(join.right, below)
+        join = replace(join, left=left, right=right, needed=None)
+        return replace(join, needed=tuple([each for each in outputs(join) if each.id in needed]))
+
+
+def _keeps_each_left_row_once(join: n.Join) -> bool:
+    if join.kind is not JoinKind.LEFT:
+        return join.kind in (JoinKind.MARK, JoinKind.SINGLE)
+    right = join.right
+    while isinstance(right, n.Project):
+        right = right.input
+    return isinstance(right, n.Aggregate) and set(right.keys) <= {key.right for key in join.keys}

@@ -1,0 +1,123 @@
+"""Test each condition as early as possible, together with what follows from it."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.rules.common.build import (
+    definitions,
+    filtered,
+    no_rows,
+    partition,
+    with_step_input,
+)
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.logic import disjunction, implied_for, is_harmless, is_small
+from mppsim.optimizer.rules.common.simplify import as_condition, simplify, unique
+from mppsim.optimizer.rules.push_filters.joins import push_into_join
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import (
+    FALSE,
+    Column,
+    Expression,
+    columns_in,
+    conjunction,
+    conjuncts,
+    substitute,
+)
+from mppsim.plan.functions import is_volatile
+from mppsim.plan.nodes import Node
+from mppsim.plan.query import Query
+from mppsim.plan.tree import map_inputs, outputs
+
+Conditions = list[Expression]
+
+
+def push_filters(query: Query, context: RuleContext) -> Query:
+    """A volatile condition stays where it is. One that may fail moves only as in PostgreSQL."""
+    pusher = _Pusher(context)
+    root = pusher.push(query.root, [])
+    before = []
+    for step in reversed(query.before):
+        wanted = pusher.wanted_of(step) if isinstance(step, n.Share) else []
+        before.append(with_step_input(step, pusher.push(step.input, wanted)))
+    return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
+
+
+def _renamed(conditions: Conditions, old: Sequence[Column], new: Sequence[Column]) -> Conditions:
+    renaming = {column.id: source for column, source in zip(old, new, strict=True)}
+    return [substitute(condition, renaming) for condition in conditions]
+
+
+class _Pusher:
+    def __init__(self, context: RuleContext) -> None:
+        self.context = context
+        self.readers: dict[int, list[Conditions]] = defaultdict(list)  # by share
+
+    def wanted_of(self, share: n.Share) -> Conditions:
+        """What a row must meet to be of use to any reader."""
+        readers = self.readers[share.share]
+        return self.simplified([disjunction(map(conjunction, readers))]) if all(readers) else []
+
+    def simplified(self, conditions: Iterable[Expression]) -> Conditions:
+        tidy = [as_condition(simplify(condition, self.context)) for condition in conditions]
+        return [part for condition in tidy for part in conjuncts(condition)]
+
+    def push(self, node: Node, conditions: Conditions) -> Node:
+        """The rows of `node` that meet the conditions, none of which is volatile."""
+        if FALSE in conditions:
+            return no_rows(node)
+        match node:
+            case n.Scan():
+                if not conditions:
+                    return node
+                condition = conjunction(unique(conjuncts(node.condition) + conditions))
+                return replace(node, condition=condition)
+            case n.Filter():
+                volatile, own = partition(conjuncts(node.condition), is_volatile)
+                return filtered(self.push(node.input, own + conditions), volatile)
+            case n.Join():
+                return push_into_join(node, conditions, self)
+            case n.SharedScan():
+                harmless = [condition for condition in conditions if is_harmless(condition)]
+                self.readers[node.share].append(_renamed(harmless, node.columns, node.sources))
+            case _ if not conditions:
+                pass
+            case n.Project():
+                return self._through_project(node, conditions)
+            case n.Append():
+                inputs = [
+                    self.push(branch, _renamed(conditions, node.columns, sources))
+                    for branch, sources in zip(node.inputs, node.sources, strict=True)
+                ]
+                return replace(node, inputs=tuple(inputs))
+            case n.Aggregate() if node.keys:
+                return self._through(node, conditions, node.keys)
+            case n.Window():
+                return self._through(node, conditions, node.partition)
+            case n.Series() | n.Sort():
+                return self._through(node, conditions, outputs(node.input))
+        return filtered(map_inputs(node, lambda child: self.push(child, [])), conditions)
+
+    def _through(self, node: Node, conditions: Conditions, columns: Sequence[Column]) -> Node:
+        """Pass a node that treats rows apart if they differ in `columns`."""
+        allowed = {column.id for column in columns}
+        passing, staying = partition(conditions, lambda each: columns_in(each) <= allowed)
+        passing += self.simplified(implied_for(staying, allowed))
+        return filtered(map_inputs(node, lambda child: self.push(child, passing)), staying)
+
+    def _through_project(self, node: n.Project, conditions: Conditions) -> Node:
+        made = definitions(node)
+        passing: Conditions = []
+        staying: Conditions = []
+        for condition in conditions:
+            used = [made[column] for column in columns_in(condition) if column in made]
+            if all(isinstance(value, Column) for value in used):
+                passing.append(substitute(condition, made) if used else condition)
+            elif is_small(condition) and not any(map(is_volatile, used)):
+                passing += self.simplified([substitute(condition, made)])
+            else:
+                staying.append(condition)
+        return filtered(replace(node, input=self.push(node.input, passing)), staying)

@@ -1,0 +1,7 @@
+"""Benchmarks: the same SQL on mppsim and on its peers, timed in turns and checked.
+
+A `timing.Contender` is anything that answers SQL: a connection with some settings (`testbed`) or
+another engine (`peers`). `timing.race` runs one query on all of them, and `report` prints the
+outcome. `join` is Anser's join benchmark over the rows of `join_cells`, and `memory` measures its
+peak memory. `suite` runs a directory of queries over `suite_data`, checked by `answers`.
+"""

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from mppsim.cli import dsn, load, shell, start, status, stop
+from mppsim.cli import bench, demo, dsn, load, shell, start, status, stop
 from mppsim.errors import SqlError
 
 app = typer.Typer(
@@ -17,12 +17,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(start.start)
 app.command()(stop.stop)
 app.command()(status.status)
 app.command()(dsn.dsn)
 app.command()(shell.shell)
 app.command()(load.load)
+app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, running_cluster
+from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir
+from mppsim.cluster.launch import running_cluster
 from mppsim.errors import unsupported
 
 
@@ -19,8 +20,8 @@ def load(
     ] = "",
 ) -> None:
     """Load files into tables, which are created if missing. An error loads nothing."""
-    from mppsim.cli.progress import activity
     from mppsim.cluster.connection import connect
+    from mppsim.cluster.progress import activity
     from mppsim.cluster.sources import read_source
 
     groups: dict[str, list[Path]] = {}

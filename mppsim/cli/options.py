@@ -1,15 +1,12 @@
 """What several commands share."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mppsim.cluster.launch import cluster_dsn, start_coordinator, stop_coordinator
 from mppsim.errors import SqlError, SqlState
-from mppsim.storage.directory import DataDirectory
 
 DEFAULT_DATA_DIR = Path("mppsim-data")
 
@@ -32,16 +29,3 @@ def assignments(texts: Iterable[str]) -> dict[str, str]:
             raise SqlError(SqlState.SYNTAX_ERROR, f'"{text}" is not of the form NAME=VALUE')
         values[name.strip()] = value
     return values
-
-
-@contextmanager
-def running_cluster(data_dir: Path) -> Iterator[str]:
-    """The DSN of the directory's cluster, which is started for the duration if need be."""
-    if DataDirectory(data_dir).running():
-        yield cluster_dsn(data_dir)
-        return
-    coordinator = start_coordinator(data_dir, tied=True, port=0)
-    try:
-        yield cluster_dsn(data_dir)
-    finally:
-        stop_coordinator(coordinator)

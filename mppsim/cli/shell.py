@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, assignments, running_cluster
+from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, assignments
+from mppsim.cluster.launch import running_cluster
 
 
 def shell(

@@ -41,5 +41,9 @@ def sql_errors() -> Iterator[None]:
         ) from None
 
 
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
 def quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

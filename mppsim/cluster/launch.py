@@ -5,7 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -110,3 +111,19 @@ def cluster_dsn(data_dir: Path) -> str:
     port = running_state(data_dir).coordinator.port
     password = quote(DataDirectory(data_dir).password(), safe="")
     return f"postgresql://mppsim:{password}@127.0.0.1:{port}/mppsim"
+
+
+@contextmanager
+def running_cluster(data_dir: Path, segments: int | None = None) -> Iterator[str]:
+    """The DSN of the directory's cluster, which is started for the duration if need be."""
+    if state := DataDirectory(data_dir).running():
+        if segments not in (None, len(state.segments)):
+            message = f'the cluster in "{data_dir}" has {len(state.segments)} segments'
+            raise SqlError(SqlState.OBJECT_IN_USE, message)
+        yield cluster_dsn(data_dir)
+        return
+    coordinator = start_coordinator(data_dir, tied=True, segments=segments, port=0)
+    try:
+        yield cluster_dsn(data_dir)
+    finally:
+        stop_coordinator(coordinator)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from mppsim.cluster.driver import quote_name
+from mppsim.cluster.driver import quote_name, quote_text
 
 _VARIABLE = r""":(?:\w+|'\w+'|"\w+")"""
 _TOKEN = re.compile(
@@ -101,7 +101,7 @@ class Scanner:
         if value is None:
             return reference
         if reference[1] == "'":
-            return "'" + value.replace("'", "''") + "'"
+            return quote_text(value)
         return quote_name(value) if reference[1] == '"' else value
 
     def _arguments(self, text: str) -> list[str]:

@@ -22,9 +22,9 @@ class Server:
         self._connection = open_connection(
             dsn, application_name="mppsim shell", client_encoding="UTF8"
         )
-        self._connection.add_notice_handler(_print_notice)
         self._libpq = self._connection.pgconn
         self._libpq.nonblocking = False
+        self._libpq.notice_handler = _print_notice
         self.was_interrupted = False  # whether Ctrl-C came during the latest statement
 
     def close(self) -> None:
@@ -101,7 +101,6 @@ def text_rows(result: PGresult) -> list[list[str]]:
     ]
 
 
-def _print_notice(notice: Diagnostic) -> None:
-    assert notice.pgresult is not None
+def _print_notice(notice: PGresult) -> None:
     sys.stdout.flush()
-    sys.stderr.write(notice.pgresult.error_message.decode())  # type: ignore[union-attr]
+    sys.stderr.write(notice.error_message.decode())

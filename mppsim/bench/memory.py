@@ -1,0 +1,84 @@
+"""Peak memory on one cell of the join benchmark: all of a fresh cluster's, and DuckDB's.
+
+Memory is the sum of the processes' proportional set sizes, which counts the table files that they
+have mapped and counts shared pages once. It is sampled, so a very short peak can be missed.
+"""
+
+import multiprocessing
+import os
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from mppsim.bench.join_cells import Cell, load_side, shape_settings
+from mppsim.bench.join_options import Shape
+from mppsim.bench.peers import DuckDB
+from mppsim.bench.report import format_bytes
+from mppsim.bench.testbed import Setup, open_testbed
+from mppsim.cluster.launch import running_state
+
+_SAMPLE_SECONDS = 0.005
+
+
+def report_memory(setup: Setup, cell: Cell, shape: Shape) -> None:
+    print(f"Peak memory on {cell.name}, {cell.probe_rows:,} probe rows in the {shape} shape\n")
+    print(f"{'':<20}{'loading':>10}{'querying':>10}")
+    _print_peaks("mppsim", _our_peaks(setup, cell, shape))
+    _print_peaks("DuckDB, in memory", _duckdb_peaks(cell, setup.runs, None))
+    with tempfile.TemporaryDirectory(prefix="mppsim-") as directory:
+        file = Path(directory, "join.duckdb")
+        _print_peaks("DuckDB, in a file", _duckdb_peaks(cell, setup.runs, file))
+
+
+def _print_peaks(name: str, peaks: tuple[int, int]) -> None:
+    print(f"{name:<20}{format_bytes(peaks[0]):>10}{format_bytes(peaks[1]):>10}", flush=True)
+
+
+def _our_peaks(setup: Setup, cell: Cell, shape: Shape) -> tuple[int, int]:
+    with open_testbed(setup) as testbed:
+        loader = testbed.loader("public")
+        contender = testbed.contenders(shape_settings(shape))[0]
+        pid = running_state(testbed.directory).coordinator.pid
+        return (
+            _peak(pid, lambda: [load_side(loader, s, shape) for s in (cell.build, cell.probe)]),
+            _peak(pid, lambda: [contender.run(cell.sql) for _ in range(setup.runs)]),
+        )
+
+
+def _duckdb_peaks(cell: Cell, runs: int, file: Path | None) -> tuple[int, int]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+        pid = worker.submit(os.getpid).result()
+        return (
+            _peak(pid, lambda: worker.submit(_load_duckdb, cell, file).result()),
+            _peak(pid, lambda: worker.submit(_query_duckdb, cell, file, runs).result()),
+        )
+
+
+_workers_duckdb = cache(DuckDB)
+
+
+def _load_duckdb(cell: Cell, file: Path | None) -> None:
+    for side in (cell.build, cell.probe):
+        _workers_duckdb(file).load(side.table, side.reader())
+
+
+def _query_duckdb(cell: Cell, file: Path | None, runs: int) -> None:
+    for _ in range(runs):
+        _workers_duckdb(file).sql(cell.sql)
+
+
+def _peak(pid: int, work: Callable[[], object]) -> int:
+    """The most that a process and its descendants hold while `work` runs."""
+    root = psutil.Process(pid)
+    processes = [root, *root.children(recursive=True)]
+    peak = 0
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(work)
+        while not peak or wait([running], _SAMPLE_SECONDS).not_done:
+            peak = max(peak, sum(process.memory_full_info().pss for process in processes))
+        running.result()
+    return peak

@@ -1,0 +1,104 @@
+"""Other engines, as rivals and oracles. Each runs with its defaults, on its own kind of table."""
+
+import os
+from abc import ABC, abstractmethod
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import pyarrow as pa
+
+from mppsim.bench.timing import Contender
+from mppsim.cluster.driver import quote_name
+from mppsim.errors import SqlError, SqlState
+
+
+def missing_extra(name: str) -> SqlError:
+    return SqlError(
+        SqlState.UNDEFINED_OBJECT,
+        f"{name} is not installed",
+        hint="""Install mppsim with its "bench" extra: pip install '.[bench]'.""",
+    )
+
+
+def _import_extra(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ModuleNotFoundError:
+        raise missing_extra(name) from None
+
+
+class Peer(ABC):
+    @abstractmethod
+    def load(self, name: str, rows: pa.RecordBatchReader) -> None:
+        """Create or replace a table."""
+
+    @abstractmethod
+    def sql(self, text: str) -> pa.Table: ...
+
+    def contender(self) -> Contender:
+        return Contender(type(self).__name__, self._run, is_peer=True)
+
+    def _run(self, text: str) -> pa.Table:
+        try:
+            return self.sql(text)
+        except Exception as error:  # each engine has exceptions of its own
+            raise SqlError(SqlState.DATA_EXCEPTION, str(error).partition("\n")[0]) from None
+
+
+class DuckDB(Peer):
+    def __init__(self, file: Path | None = None) -> None:
+        self._connection = _import_extra("duckdb").connect(file or ":memory:")
+        # With these it gives PostgreSQL's answers.
+        self._connection.execute("SET integer_division = true")
+        self._connection.execute("SET default_null_order = 'nulls_last_on_asc_first_on_desc'")
+        self._connection.execute("SET enable_progress_bar = false")
+
+    def load(self, name: str, rows: pa.RecordBatchReader) -> None:
+        self._connection.execute(f"DROP TABLE IF EXISTS {quote_name(name)}")
+        self._connection.from_arrow(rows).create(quote_name(name))
+        self._connection.execute("CHECKPOINT")
+
+    def sql(self, text: str) -> pa.Table:
+        return self._connection.execute(text).to_arrow_table()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class DataFusion(Peer):
+    _BATCH_ROWS = 8192  # the size that its own scans make
+
+    def __init__(self) -> None:
+        self._context = _import_extra("datafusion").SessionContext()
+
+    def load(self, name: str, rows: pa.RecordBatchReader) -> None:
+        self._context.deregister_table(quote_name(name))
+        schema = pa.schema(
+            field.with_type(pa.string_view()) if field.type == pa.string() else field
+            for field in rows.schema
+        )
+        batches = rows.cast(schema).read_all().to_batches(self._BATCH_ROWS)
+        batches = batches or [pa.RecordBatch.from_pylist([], schema)]
+        count = min(os.cpu_count() or 1, len(batches))
+        partitions = [batches[first::count] for first in range(count)]
+        self._context.register_record_batches(quote_name(name), partitions)
+
+    def sql(self, text: str) -> pa.Table:
+        return self._context.sql(text).to_arrow_table()
+
+
+class Polars(Peer):
+    def __init__(self) -> None:
+        self._polars = _import_extra("polars")
+        self._context = self._polars.SQLContext()
+
+    def load(self, name: str, rows: pa.RecordBatchReader) -> None:
+        self._context.unregister(name)
+        self._context.register(name, self._polars.from_arrow(rows.read_all()).rechunk())
+
+    def sql(self, text: str) -> pa.Table:
+        return self._context.execute(text).collect().to_arrow()
+
+
+PEERS: dict[str, type[Peer]] = {"duckdb": DuckDB, "datafusion": DataFusion, "polars": Polars}

@@ -1,0 +1,62 @@
+"""Timing one query on several contenders."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+import pyarrow as pa
+
+from mppsim.errors import SqlError
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    run: Callable[[str], pa.Table]  # raises SqlError
+    counters: Callable[[], dict[str, float]] = dict  # about its latest run
+    is_peer: bool = False
+
+
+@dataclass
+class Timing:
+    contender: Contender
+    first_ms: float = 0.0  # includes compiling kernels and reading files
+    warm_ms: list[float] = field(default_factory=list)
+    counters: list[dict[str, float]] = field(default_factory=list)  # of each warm run
+    answers: list[pa.Table] = field(default_factory=list)  # of the first run and the last
+    failure: str = ""
+
+    @property
+    def median_ms(self) -> float:
+        return median(self.warm_ms)
+
+    def counter(self, name: str) -> float | None:
+        values = [counters[name] for counters in self.counters if name in counters]
+        return median(values) if values else None
+
+    def run_once(self, sql: str) -> None:
+        started = time.perf_counter()
+        try:
+            answer = self.contender.run(sql)
+        except SqlError as error:
+            self.failure = error.message
+            return
+        elapsed_ms = (time.perf_counter() - started) * 1000
+        if self.answers:
+            self.warm_ms.append(elapsed_ms)
+            self.counters.append(self.contender.counters())
+        else:
+            self.first_ms = elapsed_ms
+        self.answers[1:] = [answer]
+
+
+def race(contenders: Sequence[Contender], sql: str, runs: int) -> list[Timing]:
+    """One first run and `runs` warm ones each, in turns, so that all meet the same noise."""
+    timings = [Timing(contender) for contender in contenders]
+    for turn in range(runs + 1):
+        first = turn % len(timings)
+        for timing in timings[first:] + timings[:first]:
+            if not timing.failure:
+                timing.run_once(sql)
+    return timings

@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, first: int) -> Any:
+def element_address(context: Any, builder: Any, signature: Any, arguments: Any, first: int) -> Any:
     """The address of `arguments[first][arguments[first + 1]]`, for a contiguous array."""
     data = context.make_array(signature.args[first])(context, builder, arguments[first]).data
     index = context.cast(builder, arguments[first + 1], signature.args[first + 1], numba.intp)
@@ -23,7 +23,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         int32 = cgutils.int32_t
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
         call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        address = _address(context, builder, signature, arguments, 0)
+        address = element_address(context, builder, signature, arguments, 0)
         builder.call(call, [address, int32(0), int32(3), int32(1)])
 
     return numba.void(array, index), generate
@@ -34,7 +34,7 @@ def load_word(typing_context: Any, data: Any, offset: Any) -> Any:
     """The eight bytes at `data[offset]`, aligned or not, as a uint64."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, 0)
+        address = element_address(context, builder, signature, arguments, 0)
         return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
     return numba.uint64(data, offset), generate
@@ -49,8 +49,8 @@ def copy_bytes(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         cgutils.raw_memcpy(
             builder,
-            _address(context, builder, signature, arguments, 0),
-            _address(context, builder, signature, arguments, 2),
+            element_address(context, builder, signature, arguments, 0),
+            element_address(context, builder, signature, arguments, 2),
             context.cast(builder, arguments[4], signature.args[4], numba.intp),
             1,
         )

@@ -2,6 +2,7 @@
 
 A narrow vector is scaled integers, all shown with the vector's scale. A wide one has five words a
 row: a 256-bit scaled integer, low word first as in Arrow, and the scale that the value shows.
+Integer vectors are narrow vectors of scale 0. `arithmetic` computes on both forms.
 """
 
 from collections.abc import Sequence
@@ -9,17 +10,31 @@ from decimal import Decimal
 
 import numpy as np
 
-from mppsim.columns.vector import Vector
+from mppsim.columns import wide
+from mppsim.columns.kernel import kernel
+from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
+from mppsim.columns.rows import Rows, rows_where
+from mppsim.columns.vector import Vector, narrowest_dtype
 
 WIDE_WORDS = 5
 
+# Every integer of this many digits fits a word.
+WORD_DIGITS = 18
+
+_FRACTION_MIXER = 0x1E3779B97F4A7C15
+
 
 def from_decimals(numbers: Sequence[Decimal], nulls: np.ndarray | None = None) -> Vector:
-    shown = [max(0, -int(number.as_tuple().exponent)) for number in numbers]
+    parts = [f"{number:f}".partition(".") for number in numbers]
+    shown = [len(fraction) for _, _, fraction in parts]
     scale = max(shown, default=0)
-    scaled = [int(f"{number:.{scale}f}".replace(".", "")) for number in numbers]
-    if len(set(shown)) <= 1 and all(abs(value) < 2**63 for value in scaled):
-        return Vector(np.array(scaled, np.int64), nulls, scale)
+    if any(len(whole.lstrip("-0")) + scale > NUMERIC_DIGITS for whole, _, _ in parts):
+        raise numeric_overflow()
+    scaled = [int(whole + fraction.ljust(scale, "0")) for whole, _, fraction in parts]
+    bounds = min(scaled, default=0), max(scaled, default=0)
+    present = shown if nulls is None else np.array(shown)[~nulls]
+    if min(present, default=scale) == scale and fits_word(*bounds):
+        return Vector(np.array(scaled, np.int64), nulls, scale, None, bounds)
     packed = bytearray().join(
         value.to_bytes(32, "little", signed=True) + digits.to_bytes(8, "little")
         for value, digits in zip(scaled, shown, strict=True)
@@ -28,29 +43,184 @@ def from_decimals(numbers: Sequence[Decimal], nulls: np.ndarray | None = None) -
 
 
 def to_decimals(vector: Vector) -> list[Decimal]:
+    scale = vector.scale
     if vector.values.ndim == 1:
-        return [Decimal(f"{value}e-{vector.scale}") for value in vector.values.tolist()]
-    return [
-        Decimal(
-            f"{int.from_bytes(row[:4].tobytes(), 'little', signed=True) // 10 ** (vector.scale - int(row[4]))}e-{row[4]}"
-        )
-        for row in vector.values
-    ]
+        return [Decimal(f"{value}e-{scale}") for value in vector.values.tolist()]
+    scaled = [int.from_bytes(row.tobytes(), "little", signed=True) for row in vector.values[:, :4]]
+    shown = vector.values[:, 4].clip(0, scale).tolist()
+    return [Decimal(f"{v // 10 ** (scale - n)}e-{n}") for v, n in zip(scaled, shown, strict=True)]
+
+
+def fits_word(low: int, high: int) -> bool:
+    return low >= -(2**63) and high < 2**63
+
+
+def operand(vector: Vector) -> np.ndarray:
+    """The values as the kernels of `wide` take them."""
+    values = vector.values
+    return values if values.ndim == 2 else values.astype(np.int64, copy=False).reshape(-1, 1)
+
+
+def empty_wide(count: int) -> np.ndarray:
+    return np.empty((count, WIDE_WORDS), np.int64)
+
+
+def from_wide(words: np.ndarray, scale: int, nulls: np.ndarray | None = None) -> Vector:
+    """Narrow if it can be."""
+    if scale > NUMERIC_DIGITS:
+        raise numeric_overflow()
+    return Vector(words[:, 0].copy() if _all_narrow(words, scale) else words, nulls, scale)
+
+
+def widen(vector: Vector, scale: int) -> Vector:
+    """The wide form, held at a scale that is no smaller. Values show what they showed."""
+    if vector.values.ndim == 2 and vector.scale == scale:
+        return vector
+    words = empty_wide(len(vector))
+    if not _widen(operand(vector), vector.scale, scale, words):
+        raise numeric_overflow()
+    return Vector(words, vector.nulls, scale)
+
+
+def pad_scale(vector: Vector, scale: int) -> Vector:
+    """Every value shown with `scale` places, which is no fewer than it has."""
+    if vector.values.ndim == 1:
+        if scale == vector.scale:
+            return vector
+        factor = 10 ** (scale - vector.scale)
+        low, high = (bound * factor for bound in vector.known_bounds())
+        if fits_word(low, max(high, factor)):
+            values = vector.values.astype(narrowest_dtype(low, max(high, factor)))
+            values *= factor
+            return Vector(values, vector.nulls, scale, None, (low, high))
+    words = widen(vector, scale).values.copy()
+    words[:, 4] = scale
+    return from_wide(words, scale, vector.nulls)
 
 
 def align(vectors: Sequence[Vector]) -> list[Vector]:
     """The same numbers in one form and at one scale, so that their words compare."""
     if len({(vector.scale, vector.values.ndim) for vector in vectors}) == 1:
         return list(vectors)
-    whole = from_decimals([number for vector in vectors for number in to_decimals(vector)])
-    stops = np.cumsum([len(vector) for vector in vectors])
-    return [
-        whole.take(slice(stop - len(vector), stop)).with_nulls(vector.nulls)
-        for vector, stop in zip(vectors, stops, strict=True)
+    shaping = [vector for vector in vectors if not _has_no_value(vector)] or vectors[:1]
+    scale = max(vector.scale for vector in shaping)
+    is_narrow = all(vector.values.ndim == 1 and vector.scale == scale for vector in shaping)
+    vectors = [
+        Vector(np.zeros(len(v), np.int8), v.nulls, scale, None, (0, 0)) if _has_no_value(v) else v
+        for v in vectors
     ]
+    if is_narrow and not any(vector.values.ndim == 2 for vector in vectors):
+        return vectors
+    return [widen(vector, scale) for vector in vectors]
+
+
+def order_words(vector: Vector) -> list[np.ndarray]:
+    """Words, most significant first, whose signed order is the order of the values."""
+    values = vector.values
+    if values.ndim == 1:
+        return [values.astype(np.int64, copy=False)]
+    return [values[:, 3].copy(), *[values[:, word] ^ np.int64(-(2**63)) for word in (2, 1, 0)]]
+
+
+def signs(vector: Vector) -> np.ndarray:
+    values = vector.values
+    if values.ndim == 1:
+        return np.sign(values)
+    is_set = (values[:, 0] | values[:, 1] | values[:, 2] | values[:, 3]) != 0
+    return np.where(values[:, 3] < 0, np.int8(-1), is_set)
 
 
 def numeric_words(vector: Vector) -> np.ndarray:
-    """One word a value, the same at any scale and width; a bigint's is the bigint itself."""
-    numbers = to_decimals(vector)
-    return np.array([int(n) if n == int(n) and abs(n) < 2**63 else hash(n) for n in numbers], "i8")
+    """One word a value, the same at any scale and width; a bigint's is the bigint itself.
+
+    It mixes the whole part with the first 18 decimal places.
+    """
+    if vector.values.ndim == 1 and vector.scale == 0:
+        return vector.values
+    words = np.empty(len(vector), np.int64)
+    is_simple = vector.values.ndim == 1 and vector.scale <= WORD_DIGITS
+    (_narrow_words if is_simple else _wide_words)(operand(vector), vector.scale, words)
+    return words
+
+
+def sum_by_group(vector: Vector, groups: Rows, group_count: int) -> Vector:
+    """The exact sum of each group's values; NULL for a group that has none."""
+    if vector.nulls is not None:
+        present = rows_where(~vector.nulls)
+        vector, groups = vector.with_nulls(None).take(present), groups[present]
+    empty = np.ones(group_count, np.bool_)
+    if vector.values.ndim == 1 and fits_word(*[b * len(vector) for b in vector.known_bounds()]):
+        totals = np.zeros(group_count, np.int64)
+        _sum_narrow(vector.values, groups, totals, empty)
+        return Vector(totals, empty if empty.any() else None, vector.scale)
+    totals = np.zeros((group_count, WIDE_WORDS), np.int64)
+    if not _sum_wide(operand(vector), vector.scale, groups, totals, empty):
+        raise numeric_overflow()
+    totals[empty, 4] = vector.scale
+    return from_wide(totals, vector.scale, empty if empty.any() else None)
+
+
+def _has_no_value(vector: Vector) -> bool:
+    return len(vector) == 0 or (vector.nulls is not None and bool(vector.nulls.all()))
+
+
+@kernel
+def _all_narrow(words: np.ndarray, scale: int) -> bool:
+    row = 0
+    while row < len(words) and words[row, 4] == scale and wide.is_narrow(wide.value_at(words, row)):
+        row += 1
+    return row == len(words)
+
+
+@kernel
+def _widen(values: np.ndarray, scale: int, new_scale: int, out: np.ndarray) -> bool:
+    factor = wide.power_of_ten(new_scale - scale)
+    limit = wide.power_of_ten(max(NUMERIC_DIGITS - new_scale + scale, 0))
+    fits = True
+    for row in range(len(out)):
+        value = wide.value_at(values, row)
+        fits &= wide.below(wide.magnitude(value), limit)
+        wide.put(out, row, wide.times(value, factor), wide.shown_at(values, row, scale))
+    return fits
+
+
+@kernel
+def _narrow_words(values: np.ndarray, scale: int, words: np.ndarray) -> None:
+    unit, padding = np.uint64(10**scale), np.uint64(10 ** (WORD_DIGITS - scale))
+    for row in range(len(words)):
+        size = np.uint64(abs(values[row, 0]))
+        word = np.int64(size // unit) + np.int64(size % unit * padding) * _FRACTION_MIXER
+        words[row] = -word if values[row, 0] < 0 else word
+
+
+@kernel
+def _wide_words(values: np.ndarray, scale: int, words: np.ndarray) -> None:
+    padding = wide.power_of_ten(max(WORD_DIGITS - scale, 0))
+    excess = wide.power_of_ten(max(scale - WORD_DIGITS, 0))
+    for row in range(len(words)):
+        value = wide.value_at(values, row)
+        whole, fraction = wide.divide_sizes(wide.magnitude(value), wide.power_of_ten(scale))
+        fraction = wide.divide_sizes(wide.times(fraction, padding), excess)[0]
+        word = wide.word_at_bit(whole, 0) + wide.word_at_bit(fraction, 0) * _FRACTION_MIXER
+        words[row] = -word if wide.below(value, 0) else word
+
+
+@kernel
+def _sum_narrow(values: np.ndarray, groups: Rows, totals: np.ndarray, empty: np.ndarray) -> None:
+    for row in range(len(groups)):
+        totals[groups[row]] += values[row]
+        empty[groups[row]] = False
+
+
+@kernel
+def _sum_wide(
+    values: np.ndarray, scale: int, groups: Rows, totals: np.ndarray, empty: np.ndarray
+) -> bool:
+    for row in range(len(groups)):
+        group = np.int64(groups[row])
+        total = wide.plus(wide.value_at(totals, group), wide.value_at(values, row))
+        if wide.is_too_large(total):
+            return False
+        wide.put(totals, group, total, max(totals[group, 4], wide.shown_at(values, row, scale)))
+        empty[group] = False
+    return True

@@ -1,0 +1,373 @@
+"""Exact arithmetic on integer and numeric vectors, with PostgreSQL's digits.
+
+A vector of one row stands for every row. NULL flags are ignored; see `strict`.
+"""
+
+from enum import Enum
+
+import numpy as np
+
+from mppsim.columns import wide
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
+from mppsim.columns.numeric import (
+    WORD_DIGITS,
+    empty_wide,
+    fits_word,
+    from_wide,
+    operand,
+    pad_scale,
+    signs,
+)
+from mppsim.columns.strict import row_count
+from mppsim.columns.vector import Vector, narrowest_dtype
+from mppsim.columns.wide import Wide
+from mppsim.errors import SqlError, SqlState
+
+ZERO = Vector(np.zeros(1, np.int8), bounds=(0, 0))
+
+# PostgreSQL gives quotients and roots at least this many significant digits.
+SIGNIFICANT_DIGITS = 16
+
+_NEVER, _FROM_HALF, _ALWAYS = range(3)
+
+
+class Rounding(Enum):
+    """When an inexact positive value, and when a negative one, moves away from zero."""
+
+    NEAREST = (_FROM_HALF, _FROM_HALF)
+    TRUNCATE = (_NEVER, _NEVER)
+    CEILING = (_ALWAYS, _NEVER)
+    FLOOR = (_NEVER, _ALWAYS)
+
+
+def division_by_zero() -> SqlError:
+    return SqlError(SqlState.DIVISION_BY_ZERO, "division by zero")
+
+
+def add(left: Vector, right: Vector) -> Vector:
+    return _add_or_subtract(left, right, subtracts=False)
+
+
+def subtract(left: Vector, right: Vector) -> Vector:
+    return _add_or_subtract(left, right, subtracts=True)
+
+
+def multiply(left: Vector, right: Vector) -> Vector:
+    scale = left.scale + right.scale
+    if left.values.ndim == right.values.ndim == 1 and scale <= NUMERIC_DIGITS:
+        corners = [a * b for a in left.known_bounds() for b in right.known_bounds()]
+        if fits_word(min(corners), max(corners)):
+            return _narrow(np.multiply, left, right, scale, (min(corners), max(corners)))
+    out = empty_wide(row_count(left, right))
+    if not _multiply(operand(left), left.scale, operand(right), right.scale, out):
+        raise numeric_overflow()
+    return from_wide(out, scale)
+
+
+def divide(left: Vector, right: Vector) -> Vector:
+    """Quotients, each with the scale that PostgreSQL picks for it."""
+    out = empty_wide(row_count(left, right))
+    scale = _quotient_scales(operand(left), left.scale, operand(right), right.scale, out)
+    return _quotients(left, right, scale, _FROM_HALF, out)
+
+
+def divide_whole(left: Vector, right: Vector) -> Vector:
+    """Quotients truncated towards zero."""
+    if pair := _narrow_pair(left, right):
+        left, right = pair
+        (low, high), (least, most) = left.known_bounds(), right.known_bounds()
+        if least <= 0 and not right.values.all():
+            raise division_by_zero()
+        if low >= 0 and least > 0:
+            return _narrow(np.floor_divide, left, right, 0, (low // most, high // least))
+        size = max(-low, high)
+        if fits_word(0, size):
+            exact = _narrow(np.subtract, left, remainder(left, right), 0, (-size, size))
+            return _narrow(np.floor_divide, exact, right, 0, (-size, size))
+    out = empty_wide(row_count(left, right))
+    out[:, 4] = 0
+    return _quotients(left, right, 0, _NEVER, out)
+
+
+def remainder(left: Vector, right: Vector) -> Vector:
+    if not (pair := _narrow_pair(left, right)):
+        return subtract(left, multiply(divide_whole(left, right), right))
+    left, right = pair
+    (low, high), (least, most) = left.known_bounds(), right.known_bounds()
+    if least <= 0 and not right.values.all():
+        raise division_by_zero()
+    size = max(-least, most, 1) - 1
+    bounds = (min(max(low, -size), 0), max(min(high, size), 0))
+    if low >= 0 and len(right) == 1 and 0 < most <= high:
+        # numpy divides by a constant without a division instruction, but only to get quotients.
+        rests = left.values // most
+        rests *= most
+        np.subtract(left.values, rests, out=rests)
+    else:
+        rests = np.fmod(left.values, right.values)
+    return Vector(
+        rests.astype(narrowest_dtype(*bounds), copy=False), None, left.scale, None, bounds
+    )
+
+
+def round_to(vector: Vector, places: int, rounding: Rounding = Rounding.NEAREST) -> Vector:
+    """Values with exactly `places` decimal places. Negative places round to tens and beyond."""
+    if places > NUMERIC_DIGITS:
+        raise numeric_overflow()
+    if places >= vector.scale:
+        return pad_scale(vector, places)
+    dropped = vector.scale - places
+    if dropped > NUMERIC_DIGITS:
+        return Vector(np.zeros(len(vector), np.int8))
+    rounded = _drop_digits(vector, dropped, rounding)
+    shifted = pad_scale(rounded, max(-places, 0))
+    if shifted.values.ndim == 2:
+        shifted.values[:, 4] = max(places, 0)
+    return Vector(shifted.values, None, max(places, 0), None, shifted.bounds)
+
+
+def square_root(vector: Vector, keeps_scale: bool) -> Vector:
+    """Roots of values that are not negative, with PostgreSQL's scale or with their own."""
+    out = empty_wide(len(vector))
+    scale = _root_scales(operand(vector), vector.scale, keeps_scale, out)
+    if not _square_roots(operand(vector), vector.scale, scale, out):
+        raise numeric_overflow()
+    return from_wide(out, scale)
+
+
+def comparands(left: Vector, right: Vector) -> tuple[np.ndarray, np.ndarray]:
+    """Integers that compare with each other as the values do."""
+    if pair := _narrow_pair(left, right):
+        return pair[0].values, pair[1].values
+    return signs(subtract(left, right)), ZERO.values
+
+
+def _narrow_pair(left: Vector, right: Vector) -> tuple[Vector, Vector] | None:
+    if left.scale != right.scale and left.values.ndim == right.values.ndim == 1:
+        scale = max(left.scale, right.scale)
+        left, right = pad_scale(left, scale), pad_scale(right, scale)
+    return (left, right) if left.values.ndim == right.values.ndim == 1 else None
+
+
+def _narrow(
+    operation: np.ufunc, left: Vector, right: Vector, scale: int, bounds: tuple[int, int]
+) -> Vector:
+    """Compute in the narrowest type that is sure not to wrap: SIMD does more of those at once."""
+    ends = (*bounds, *left.known_bounds(), *right.known_bounds())
+    dtype = narrowest_dtype(min(ends), max(ends))
+    values = operation(left.values, right.values, dtype=dtype, casting="unsafe")
+    return Vector(values, None, scale, None, bounds)
+
+
+def _add_or_subtract(left: Vector, right: Vector, subtracts: bool) -> Vector:
+    scale = max(left.scale, right.scale)
+    if pair := _narrow_pair(left, right):
+        (low, high), (least, most) = pair[0].known_bounds(), pair[1].known_bounds()
+        bounds = (low - most, high - least) if subtracts else (low + least, high + most)
+        if fits_word(*bounds):
+            return _narrow(np.subtract if subtracts else np.add, *pair, scale, bounds)
+    out = empty_wide(row_count(left, right))
+    if not _add(operand(left), left.scale, operand(right), right.scale, subtracts, out):
+        raise numeric_overflow()
+    return from_wide(out, scale)
+
+
+def _quotients(left: Vector, right: Vector, scale: int, rounds: int, out: np.ndarray) -> Vector:
+    if not signs(right).all():
+        raise division_by_zero()
+    if not _divide(operand(left), operand(right), right.scale - left.scale, scale, rounds, out):
+        raise numeric_overflow()
+    return from_wide(out, scale)
+
+
+def _drop_digits(vector: Vector, count: int, rounding: Rounding) -> Vector:
+    """Integers: the scaled values divided by a power of ten."""
+    unit = 10**count
+    if vector.values.ndim == 1:
+        low, high = vector.known_bounds()
+        if fits_word(low, max(high, 0) + unit):
+            upwards, downwards = ((0, unit // 2, unit - 1)[when] for when in rounding.value)
+            values = vector.values.astype(np.int64)
+            values += upwards if low >= 0 else np.where(values < 0, unit - 1 - downwards, upwards)
+            values //= unit
+            return Vector(values, bounds=(low // unit, high // unit + 1))
+    out = empty_wide(len(vector))
+    _round(operand(vector), count, *rounding.value, out)
+    return from_wide(out, 0)
+
+
+@kernel
+def _add(
+    left: np.ndarray,
+    left_scale: int,
+    right: np.ndarray,
+    right_scale: int,
+    subtracts: bool,
+    out: np.ndarray,
+) -> bool:
+    gap = abs(left_scale - right_scale)
+    factor, limit = wide.power_of_ten(gap), wide.power_of_ten(max(NUMERIC_DIGITS - gap, 0))
+    for row in range(len(out)):
+        fine = wide.value_at(left, row)
+        coarse = wide.negate_if(subtracts, wide.value_at(right, row))
+        if left_scale < right_scale:
+            fine, coarse = coarse, fine
+        total = wide.plus(fine, wide.times(coarse, factor) if gap else coarse)
+        if wide.is_too_large(total) or not wide.below(wide.magnitude(coarse), limit):
+            return False
+        shown = max(wide.shown_at(left, row, left_scale), wide.shown_at(right, row, right_scale))
+        wide.put(out, row, total, shown)
+    return True
+
+
+@kernel
+def _multiply(
+    left: np.ndarray, left_scale: int, right: np.ndarray, right_scale: int, out: np.ndarray
+) -> bool:
+    for row in range(len(out)):
+        a, b = wide.value_at(left, row), wide.value_at(right, row)
+        if wide.is_narrow(a) and wide.is_narrow(b):
+            product = wide.times(wide.word_at_bit(a, 0), wide.word_at_bit(b, 0))
+        elif wide.approximate(wide.magnitude(a)) * wide.approximate(wide.magnitude(b)) < 1e76:
+            product = wide.times(a, b)
+        else:
+            return False
+        shown = wide.shown_at(left, row, left_scale) + wide.shown_at(right, row, right_scale)
+        wide.put(out, row, product, shown)
+    return True
+
+
+@inline
+def _weight(size: Wide, scale: int) -> int:
+    """The position of the first digit in base 10,000, which is how PostgreSQL holds numerics."""
+    return 0 if wide.same(size, 0) else (wide.digit_count(size) - 1 - scale) >> 2
+
+
+@inline
+def _first_digit(size: Wide, scale: int, weight: int) -> int:
+    behind = scale + 4 * weight
+    if behind > 0:
+        return wide.word_at_bit(wide.divide_sizes(size, wide.power_of_ten(behind))[0], 0)
+    return wide.word_at_bit(size, 0) * wide.word_at_bit(wide.power_of_ten(-behind), 0)
+
+
+@kernel
+def _quotient_scales(
+    left: np.ndarray, left_scale: int, right: np.ndarray, right_scale: int, out: np.ndarray
+) -> int:
+    """Write the scale that each quotient shows, as select_div_scale does; return the largest."""
+    largest = 0
+    for row in range(len(out)):
+        a, b = wide.magnitude(wide.value_at(left, row)), wide.magnitude(wide.value_at(right, row))
+        a_weight, b_weight = _weight(a, left_scale), _weight(b, right_scale)
+        is_smaller = _first_digit(a, left_scale, a_weight) <= _first_digit(b, right_scale, b_weight)
+        out[row, 4] = max(
+            SIGNIFICANT_DIGITS - 4 * (a_weight - b_weight - is_smaller),
+            wide.shown_at(left, row, left_scale),
+            wide.shown_at(right, row, right_scale),
+        )
+        largest = max(largest, out[row, 4])
+    return largest
+
+
+@inline
+def _moves_away(rest: Wide, divisor: Wide, when: int) -> bool:
+    if when == _FROM_HALF:
+        return not wide.below(wide.plus(rest, rest), divisor)
+    return when == _ALWAYS and not wide.same(rest, 0)
+
+
+@inline
+def _long_division(rest: Wide, divisor: Wide, zeros: int) -> tuple[Wide, Wide]:
+    """Divide `rest` followed by `zeros` zeros, bringing down as many at a time as fit."""
+    length = wide.digit_count(divisor)
+    room = WORD_DIGITS - length if length < WORD_DIGITS - 3 else max(NUMERIC_DIGITS - length, 1)
+    quotient = wide.plus(0, 0)
+    step = min(zeros, max(WORD_DIGITS - wide.digit_count(rest), 0))
+    while True:
+        factor = wide.power_of_ten(step)
+        digits, rest = wide.divide_sizes(wide.times(rest, factor), divisor)
+        quotient = wide.plus(wide.times(quotient, factor), digits)
+        zeros -= step
+        if zeros == 0:
+            return quotient, rest
+        step = min(zeros, room)
+
+
+@kernel
+def _divide(
+    left: np.ndarray, right: np.ndarray, scale_gap: int, scale: int, rounds: int, out: np.ndarray
+) -> bool:
+    """Divide to the places that each row of `out` already shows, and hold that at `scale`."""
+    for row in range(len(out)):
+        a, b, shown = wide.value_at(left, row), wide.value_at(right, row), out[row, 4]
+        dividend, divisor, zeros = wide.magnitude(a), wide.magnitude(b), shown + scale_gap
+        length = wide.digit_count(divisor)
+        quotient_length = wide.digit_count(dividend) - length + scale + scale_gap
+        if max(quotient_length, length - min(zeros, 0)) >= NUMERIC_DIGITS:
+            return False
+        if zeros < 0:
+            divisor, zeros = wide.times(divisor, wide.power_of_ten(-zeros)), 0
+        quotient, rest = _long_division(dividend, divisor, zeros)
+        quotient = wide.plus(quotient, np.int64(_moves_away(rest, divisor, rounds)))
+        if shown < scale:
+            quotient = wide.times(quotient, wide.power_of_ten(scale - shown))
+        wide.put(out, row, wide.negate_if(wide.below(a, 0) != wide.below(b, 0), quotient), shown)
+    return True
+
+
+@kernel
+def _round(values: np.ndarray, dropped: int, upwards: int, downwards: int, out: np.ndarray) -> None:
+    unit = wide.power_of_ten(dropped)
+    for row in range(len(out)):
+        value = wide.value_at(values, row)
+        is_negative = wide.below(value, 0)
+        size, rest = wide.divide_sizes(wide.magnitude(value), unit)
+        moves = _moves_away(rest, unit, downwards if is_negative else upwards)
+        wide.put(out, row, wide.negate_if(is_negative, wide.plus(size, np.int64(moves))), 0)
+
+
+@kernel
+def _root_scales(values: np.ndarray, scale: int, keeps_scale: bool, out: np.ndarray) -> int:
+    largest = 0
+    for row in range(len(out)):
+        needed = SIGNIFICANT_DIGITS - 2 * _weight(wide.value_at(values, row), scale) - 1
+        out[row, 4] = max(0 if keeps_scale else needed, wide.shown_at(values, row, scale))
+        largest = max(largest, out[row, 4])
+    return largest
+
+
+@kernel
+def _square_roots(values: np.ndarray, scale: int, new_scale: int, out: np.ndarray) -> bool:
+    """Find each root's digits as on paper, so that no value is twice as long as the root."""
+    for row in range(len(out)):
+        shown, own = out[row, 4], wide.shown_at(values, row, scale)
+        square = wide.divide_sizes(wide.value_at(values, row), wide.power_of_ten(scale - own))[0]
+        zeros = 2 * shown - own
+        length = wide.digit_count(square)
+        if (length + zeros) // 2 + new_scale - shown > NUMERIC_DIGITS - 4 or length > 74:
+            return False
+        at_once = min(zeros, NUMERIC_DIGITS - 1 - length)
+        at_once -= (zeros - at_once) % 2
+        square = wide.times(square, wide.power_of_ten(at_once))
+        root = _whole_root(square)
+        rest = wide.minus(square, wide.times(root, root))
+        for _ in range((zeros - at_once) // 2):
+            root, rest = wide.times(root, 10), wide.times(rest, 100)
+            while wide.below(wide.plus(root, root), rest):
+                root, rest = wide.plus(root, 1), wide.minus(rest, wide.plus(wide.times(root, 2), 1))
+        root = wide.plus(root, np.int64(wide.below(root, rest)))
+        wide.put(out, row, wide.times(root, wide.power_of_ten(new_scale - shown)), shown)
+    return True
+
+
+@inline
+def _whole_root(square: Wide) -> Wide:
+    """Newton's method, from a guess that is just too high."""
+    guess = np.sqrt(wide.approximate(square)) * (1 + 2.0**-48)
+    shift = max(int(np.log2(guess + 1)) - 60, 0)
+    root = wide.shift_left(np.int64(guess / 2.0**shift) + 1, shift)
+    while wide.below(square, wide.times(root, root)):
+        root = wide.shift_right(wide.plus(root, wide.divide_sizes(square, root)[0]), 1)
+    return root

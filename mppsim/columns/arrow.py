@@ -1,0 +1,166 @@
+"""Vectors to and from Arrow arrays."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mppsim.columns import text, types
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.conversion import convert
+from mppsim.columns.formatting import to_text
+from mppsim.columns.literals import NUMERIC_DIGITS
+from mppsim.columns.modifiers import check_range
+from mppsim.columns.numeric import widen
+from mppsim.columns.parsing import from_arrow_decimals
+from mppsim.columns.strict import apply_strictly, spread
+from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.vector import Vector, either_null
+from mppsim.errors import SqlError, SqlState, unsupported
+
+_ARROW_TYPES = {
+    Kind.BOOLEAN: pa.bool_(),
+    Kind.SMALLINT: pa.int16(),
+    Kind.INTEGER: pa.int32(),
+    Kind.BIGINT: pa.int64(),
+    Kind.REAL: pa.float32(),
+    Kind.DOUBLE: pa.float64(),
+    Kind.DATE: pa.date32(),
+    Kind.TIME: pa.time64("us"),
+    Kind.TIMESTAMP: pa.timestamp("us"),
+    Kind.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
+    Kind.INTERVAL: pa.month_day_nano_interval(),
+}
+_SQL_TYPES = {
+    arrow_type.id: sql_type
+    for sql_type, arrow_types in {
+        types.BOOLEAN: [pa.bool_()],
+        types.SMALLINT: [pa.int8(), pa.uint8(), pa.int16()],
+        types.INTEGER: [pa.uint16(), pa.int32()],
+        types.BIGINT: [pa.uint32(), pa.int64()],
+        SqlType(Kind.NUMERIC, 20, 0): [pa.uint64()],
+        types.REAL: [pa.float16(), pa.float32()],
+        types.DOUBLE: [pa.float64()],
+        types.TEXT: [pa.string(), pa.large_string(), pa.string_view(), pa.null()],
+        types.DATE: [pa.date32(), pa.date64()],
+        types.TIME: [pa.time32("s"), pa.time64("us")],
+        types.INTERVAL: [pa.duration("us"), pa.month_day_nano_interval()],
+    }.items()
+    for arrow_type in arrow_types
+}
+_ARROW_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+_DECIMAL128_DIGITS = 38
+
+
+def sql_type_of(type: pa.DataType) -> SqlType:
+    if pa.types.is_dictionary(type):
+        return sql_type_of(type.value_type)
+    if pa.types.is_decimal(type):
+        scale = max(type.scale, 0)
+        return SqlType(Kind.NUMERIC, type.precision - type.scale + scale, scale)
+    if pa.types.is_timestamp(type):
+        return types.TIMESTAMPTZ if type.tz else types.TIMESTAMP
+    if type.id not in _SQL_TYPES:
+        raise unsupported(f"Arrow type {type}")
+    return _SQL_TYPES[type.id]
+
+
+def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
+    """A numeric without a declared precision gets a decimal type that fits this vector."""
+    if type.is_text:
+        array = text.to_strings(to_text(vector, type, "UTC")).cast(pa.string())
+    elif type.kind is Kind.NUMERIC:
+        array = _to_decimals(vector, type)
+    elif type.kind is Kind.INTERVAL:
+        months, days, time = vector.values.T
+        records = np.rec.fromarrays([months, days, time * 1000], dtype=_ARROW_INTERVAL)
+        array = _from_bytes(_ARROW_TYPES[type.kind], records)
+    else:
+        array = pa.array(vector.values.astype(type.dtype, copy=False)).view(_ARROW_TYPES[type.kind])
+    if vector.nulls is None:
+        return array
+    validity = pa.array(~vector.nulls).buffers()[1]
+    return pa.Array.from_buffers(array.type, len(array), [validity, *array.buffers()[1:]])
+
+
+def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
+    """The values as a column of `type` takes them. Times without a zone are taken to be UTC."""
+    source, blank = sql_type_of(array.type), from_scalars([None], type)
+    if array.null_count == len(array):
+        return spread(blank, len(array))
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if _family(source) != _family(type) and not (source.is_text or type.is_text):
+        message = f"cannot load values of type {source.kind} into a column of type {type.kind}"
+        raise SqlError(SqlState.DATATYPE_MISMATCH, message)
+    vector = _read(array, source)
+    if source == type:
+        return vector
+    return apply_strictly(lambda v: convert(v, source, type, "UTC", False), [vector], blank)
+
+
+def _family(type: SqlType) -> Kind:
+    if type.is_integer or type.is_float:
+        return Kind.NUMERIC
+    return Kind.TIMESTAMP if type.kind in (Kind.DATE, Kind.TIMESTAMPTZ) else type.kind
+
+
+def _read(array: pa.Array, type: SqlType) -> Vector:
+    nulls = text.null_flags(array)
+    if pa.types.is_dictionary(array.type):
+        entries = _read(array.dictionary, type)
+        if type.is_text:
+            entries = text.as_dictionary(entries)
+        vector = entries.take(text.array_values(array.indices).astype(np.uint32))
+        return vector.with_nulls(either_null(nulls, vector.nulls))
+    if type.is_text:
+        return _read_text(array)
+    if type.kind is Kind.NUMERIC:
+        assert type.length is not None
+        decimal = pa.decimal128 if type.length <= _DECIMAL128_DIGITS else pa.decimal256
+        array = array.cast(decimal(type.length, type.scale))
+        return from_arrow_decimals(array.fill_null(0) if array.null_count else array).with_nulls(
+            nulls
+        )
+    if type.kind is Kind.INTERVAL:
+        return Vector(_read_intervals(array), nulls)
+    array = array.cast(_ARROW_TYPES[type.kind], safe=getattr(array.type, "unit", "") != "ns")
+    vector = Vector(text.array_values(array.view(pa.from_numpy_dtype(type.dtype))), nulls)
+    return check_range(vector, type.kind) if type.kind in types.TIME_KINDS else vector
+
+
+def _read_text(array: pa.Array) -> Vector:
+    vector = text.from_strings(array)
+    pool = text.pool_of(vector)
+    has_zero = not pool.data[pool.offsets[0] : pool.offsets[-1]].all()
+    if has_zero and pc.match_substring(array.cast(pa.large_string()), "\0").true_count:
+        message = 'invalid byte sequence for encoding "UTF8": 0x00'
+        raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message)
+    return vector
+
+
+def _read_intervals(array: pa.Array) -> np.ndarray:
+    words = np.zeros((len(array), 3), np.int64)
+    if pa.types.is_duration(array.type):
+        time = array.cast(pa.duration("us"), safe=array.type.unit != "ns")
+        words[:, 2] = text.array_values(time.view(pa.int64()))
+    else:
+        records = np.frombuffer(array.buffers()[1], _ARROW_INTERVAL, len(array), array.offset * 16)
+        words.T[:] = records["months"], records["days"], records["nanoseconds"] // 1000
+    return words
+
+
+def _to_decimals(vector: Vector, type: SqlType) -> pa.Array:
+    scale = max(vector.scale, type.scale or 0)
+    words = widen(vector, scale).values
+    precision = type.length
+    if precision is None or scale != type.scale or not scale <= precision <= NUMERIC_DIGITS:
+        top = words[:, 1]
+        is_short = (words[:, 2:4] == top[:, None] >> 63).all() and (abs(top) < 10**38 >> 64).all()
+        precision = _DECIMAL128_DIGITS if is_short and scale <= 38 else NUMERIC_DIGITS
+    if precision <= _DECIMAL128_DIGITS:
+        return _from_bytes(pa.decimal128(precision, scale), words[:, :2].copy())
+    return _from_bytes(pa.decimal256(precision, scale), words[:, :4].copy())
+
+
+def _from_bytes(type: pa.DataType, rows: np.ndarray) -> pa.Array:
+    return pa.Array.from_buffers(type, len(rows), [None, pa.py_buffer(rows.tobytes())])

@@ -1,0 +1,137 @@
+"""Casts of whole vectors. NULL flags are ignored; see `strict`."""
+
+import numpy as np
+import pyarrow as pa
+
+from mppsim.columns import calendar
+from mppsim.columns.arithmetic import multiply, round_to
+from mppsim.columns.calendar import DAY
+from mppsim.columns.formatting import decimal_text, to_text
+from mppsim.columns.literals import INTEGER_LIMITS
+from mppsim.columns.modifiers import check_range, fit, out_of_range
+from mppsim.columns.parsing import from_text
+from mppsim.columns.text import array_values, choose, from_strings, to_strings
+from mppsim.columns.types import NUMERIC, Kind, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState, unsupported
+
+ONE_DAY = Vector(np.array([DAY]), bounds=(DAY, DAY))
+
+# The digits of a float that survive a cast to numeric.
+_SURE_DIGITS = {Kind.REAL: 6, Kind.DOUBLE: 15}
+
+# Powers of ten up to this one are exact as doubles.
+_EXACT_POWER = 22
+
+
+def convert(
+    vector: Vector, source: SqlType, target: SqlType, time_zone: str, truncates: bool = True
+) -> Vector:
+    """Text that is too long for the target is cut short if `truncates`, and otherwise fails."""
+    if target.is_text:
+        if source.kind is Kind.BOOLEAN:
+            vector = choose(["false", "true"], vector.values)
+        elif not source.is_text:
+            vector = to_text(vector, source, time_zone)
+    elif source.is_text:
+        return from_text(vector, target, time_zone)
+    elif source.kind is not target.kind:
+        vector = _change_kind(vector, source, target, time_zone)
+    return fit(vector, target, truncates)
+
+
+def float_out_of_range(how: str) -> SqlError:
+    return SqlError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, f"value out of range: {how}")
+
+
+def intervals(months: np.ndarray | int, days: np.ndarray | int, time: np.ndarray | int) -> Vector:
+    words = np.stack(np.broadcast_arrays(months, days, time), axis=1).astype(np.int64)
+    if ((words[:, :2] < -(2**31)) | (words[:, :2] >= 2**31)).any():
+        raise out_of_range(Kind.INTERVAL)
+    return Vector(words)
+
+
+def _change_kind(vector: Vector, source: SqlType, target: SqlType, time_zone: str) -> Vector:
+    values = vector.values
+    if target.kind is Kind.BOOLEAN:
+        return Vector(values != 0)
+    if source.kind is Kind.BOOLEAN:
+        return Vector(values.view(np.int8), bounds=(0, 1))
+    if target.is_float:
+        return Vector(_to_floats(vector, source, target))
+    if target.kind is Kind.NUMERIC:
+        return _float_to_numeric(values, source.kind) if source.is_float else vector
+    if not target.is_integer:
+        return _change_time(vector, source.kind, target.kind, time_zone)
+    if not source.is_float:
+        return check_range(round_to(vector, 0), target.kind)
+    rounded, limit = np.rint(values), float(INTEGER_LIMITS[target.kind])
+    if not ((rounded >= -limit) & (rounded < limit)).all():
+        raise out_of_range(target.kind)
+    return Vector(rounded.astype(target.dtype))
+
+
+def _to_floats(vector: Vector, source: SqlType, target: SqlType) -> np.ndarray:
+    values = vector.values
+    if source.kind is Kind.NUMERIC:
+        # A quotient of two exact doubles is correctly rounded, as PostgreSQL's result is.
+        is_exact = values.ndim == 1 and max(map(abs, vector.known_bounds())) <= 2**53
+        if is_exact and vector.scale <= _EXACT_POWER:
+            values = values / float(10**vector.scale)
+        else:
+            values = array_values(to_strings(decimal_text(vector)).cast(pa.float64()))
+    with np.errstate(over="ignore"):
+        floats = values.astype(target.dtype, copy=False)
+    if target.kind is Kind.REAL and not source.is_integer:
+        if (np.isinf(floats) != np.isinf(values)).any():
+            raise float_out_of_range("overflow")
+        if ((floats == 0) != (values == 0)).any():
+            raise float_out_of_range("underflow")
+    return floats
+
+
+def _float_to_numeric(values: np.ndarray, kind: Kind) -> Vector:
+    if not np.isfinite(values).all():
+        raise unsupported("NaN or infinity as a numeric")
+    significand, exponent = _round_significant(values.astype(np.float64), _SURE_DIGITS[kind])
+    exponent[significand == 0] = 0
+    for zeros in (8, 4, 2, 1):
+        is_round = (significand % 10**zeros == 0) & (exponent + zeros <= 0)
+        significand[is_round] //= 10**zeros
+        exponent[is_round] += zeros
+    exponents, positions = np.unique(exponent, return_inverse=True)
+    powers = from_strings(pa.array([f"1e{power}" for power in exponents.tolist()], pa.string()))
+    factors = from_text(powers, NUMERIC, "UTC").take(positions.astype(np.uint32))
+    return multiply(Vector(significand), factors)
+
+
+def _round_significant(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Integers of `count` digits, and the powers of ten that bring them nearest to the values."""
+    with np.errstate(all="ignore"):
+        exponent = np.floor(np.log10(np.where(values == 0, 1, abs(values)))).astype(int) - count + 1
+        scaled = values * 10.0**-exponent
+        significand = np.rint(scaled)
+        # The product is off by a few units in its last place, which matters only near a tie.
+        is_sure = abs(scaled - significand) < 0.5 - abs(scaled) * 2.0**-52
+    is_sure &= (abs(scaled) > 10.0 ** (count - 1)) & (-exponent <= _EXACT_POWER) & (exponent <= 0)
+    for row in np.flatnonzero(~is_sure & (values != 0)).tolist():
+        mantissa, _, power = f"{values[row]:.{count - 1}e}".partition("e")
+        significand[row], exponent[row] = int(mantissa.replace(".", "")), int(power) - count + 1
+    return significand.astype(np.int64), exponent
+
+
+def _change_time(vector: Vector, source: Kind, target: Kind, time_zone: str) -> Vector:
+    if source is Kind.INTERVAL:
+        return Vector(vector.values[:, 2] % DAY)
+    if source is Kind.DATE:
+        vector = check_range(multiply(vector, ONE_DAY), Kind.TIMESTAMP)
+    local = vector.values.astype(np.int64, copy=False)
+    if source is Kind.TIMESTAMPTZ:
+        local = calendar.to_local(local, time_zone)
+    if target is Kind.INTERVAL:
+        return intervals(0, 0, local)
+    if target is Kind.DATE:
+        return Vector((local // DAY).astype(np.int32))
+    if target is Kind.TIME:
+        return Vector(local % DAY)
+    return Vector(calendar.to_utc(local, time_zone) if target is Kind.TIMESTAMPTZ else local)

@@ -1,0 +1,101 @@
+"""Reading whole vectors of text as values of a type.
+
+Arrow reads the usual spellings, which mean the same to it as to PostgreSQL. A vector that has any
+other spelling goes through `literals`, once for each distinct string.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mppsim.columns import calendar
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.literals import NUMERIC_DIGITS, parse_literal
+from mppsim.columns.modifiers import fit
+from mppsim.columns.numeric import WORD_DIGITS, empty_wide, from_wide
+from mppsim.columns.strict import apply_to_present
+from mppsim.columns.text import array_values, as_dictionary, buffer_values, pool_of, to_strings
+from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.vector import Vector
+
+_DATE = r"[1-9]\d\d\d-\d\d-\d\d"
+_TIMESTAMP = rf"{_DATE}[ T]\d\d:\d\d:\d\d(\.\d{{1,6}})?"
+_INTEGER = r"-?\d+"
+
+# Few enough digits to be far from overflow and underflow, which Arrow does not report.
+_FLOAT = r"-?\d{1,18}(\.\d{1,24})?([eE][+-]?(0?\d|1[0-2]))?"
+
+_USUAL_SPELLINGS = {
+    Kind.SMALLINT: (_INTEGER, pa.int16()),
+    Kind.INTEGER: (_INTEGER, pa.int32()),
+    Kind.BIGINT: (_INTEGER, pa.int64()),
+    Kind.REAL: (_FLOAT, pa.float32()),
+    Kind.DOUBLE: (r"-?\d{1,99}(\.\d{1,99})?([eE][+-]?\d\d?)?", pa.float64()),
+    Kind.NUMERIC: (r"-?\d{1,38}(\.\d{1,38})?", None),
+    Kind.DATE: (_DATE, pa.date32()),
+    Kind.TIMESTAMP: (_TIMESTAMP, pa.timestamp("us")),
+    Kind.TIMESTAMPTZ: (rf"{_TIMESTAMP}(Z|[+-](0\d|1[0-5])(:[0-5]\d)?)?", pa.timestamp("us", "UTC")),
+}
+
+# Below this, setting Arrow up takes longer than Python does.
+_FEWEST_FOR_ARROW = 16
+
+
+def from_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
+    def parse(present: Vector) -> Vector:
+        return fit(present if type.is_text else _parse(present, type.kind, time_zone), type)
+
+    return apply_to_present(parse, [vector], from_scalars([None], type))
+
+
+def from_arrow_decimals(array: pa.Array, shown: np.ndarray | None = None) -> Vector:
+    """A decimal128 or decimal256 array without NULLs, and the places that each value shows."""
+    width, scale = array.type.byte_width // 8, array.type.scale
+    words = buffer_values(array.buffers()[1], np.int64)[array.offset * width :]
+    words = words[: len(array) * width].reshape(-1, width)
+    if array.type.precision <= WORD_DIGITS and shown is None:
+        return Vector(words[:, 0].copy(), None, scale)
+    out = empty_wide(len(array))
+    out[:, :4] = words[:, -1:] >> 63
+    out[:, :width] = words
+    out[:, 4] = scale if shown is None else shown
+    return from_wide(out, scale)
+
+
+def _parse(vector: Vector, kind: Kind, time_zone: str) -> Vector:
+    if len(vector) >= _FEWEST_FOR_ARROW and kind in _USUAL_SPELLINGS:
+        parsed = _parse_usual(to_strings(vector), kind, time_zone)
+        if parsed is not None:
+            return parsed
+    if len(vector) > 1:
+        vector = as_dictionary(vector)
+    used, positions = np.unique(vector.values, return_inverse=True)
+    pool = pool_of(vector)
+    scalars = [parse_literal(pool[code], kind, time_zone) for code in used.tolist()]
+    return from_scalars(scalars, SqlType(kind)).take(positions.astype(np.uint32))
+
+
+def _parse_usual(strings: pa.Array, kind: Kind, time_zone: str) -> Vector | None:
+    spelling, arrow_type = _USUAL_SPELLINGS[kind]
+    if not _all_match(strings, spelling):
+        return None
+    if kind is Kind.NUMERIC:
+        return _parse_decimals(strings)
+    if kind is Kind.TIMESTAMPTZ and _all_match(strings, _TIMESTAMP):
+        local = _parse_usual(strings, Kind.TIMESTAMP, time_zone)
+        return None if local is None else Vector(calendar.to_utc(local.values, time_zone))
+    try:
+        array = strings.cast(arrow_type)
+    except pa.ArrowInvalid:  # out of range; `literals` says how
+        return None
+    return Vector(array_values(array.view(pa.from_numpy_dtype(SqlType(kind).dtype))))
+
+
+def _all_match(strings: pa.Array, spelling: str) -> bool:
+    return not pc.match_substring_regex(strings, f"^{spelling}$").false_count
+
+
+def _parse_decimals(strings: pa.Array) -> Vector:
+    points = array_values(pc.find_substring(strings, "."))
+    shown = np.where(points < 0, 0, array_values(pc.binary_length(strings)) - points - 1)
+    return from_arrow_decimals(strings.cast(pa.decimal256(NUMERIC_DIGITS, shown.max())), shown)

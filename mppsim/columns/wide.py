@@ -1,0 +1,153 @@
+"""256-bit integers inside kernels.
+
+Each operation takes wide or ordinary integers. An *operand* is the values of a numeric vector in
+two dimensions: one word a row if narrow and five if wide. A single row stands for every row.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from mppsim.columns.intrinsics import element_address
+from mppsim.columns.kernel import inline
+from mppsim.columns.literals import NUMERIC_DIGITS
+
+Wide = Any
+
+_WIDE = numba.types.Integer("int256")
+_BITS = ir.IntType(256)
+_POWERS = np.frombuffer(
+    b"".join((10**n).to_bytes(32, "little") for n in range(NUMERIC_DIGITS + 1)), np.int64
+)
+_TOP_WORD_LIMIT = 10**NUMERIC_DIGITS >> 192
+
+
+def _operation(result: Any, emit: Any) -> Any:
+    def define(typing_context: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pairs = zip(arguments, signature.args, strict=True)
+            return emit(builder, *[context.cast(builder, *pair, _WIDE) for pair in pairs])
+
+        return result(left, right), generate
+
+    return intrinsic(define)
+
+
+plus = _operation(_WIDE, lambda builder, a, b: builder.add(a, b))
+minus = _operation(_WIDE, lambda builder, a, b: builder.sub(a, b))
+times = _operation(_WIDE, lambda builder, a, b: builder.mul(a, b))
+shift_left = _operation(_WIDE, lambda builder, a, b: builder.shl(a, b))
+shift_right = _operation(_WIDE, lambda builder, a, b: builder.ashr(a, b))
+below = _operation(numba.boolean, lambda builder, a, b: builder.icmp_signed("<", a, b))
+same = _operation(numba.boolean, lambda builder, a, b: builder.icmp_signed("==", a, b))
+word_at_bit = _operation(
+    numba.int64, lambda builder, a, b: builder.trunc(builder.ashr(a, b), ir.IntType(64))
+)
+
+
+@intrinsic
+def _leading_zeros(typing_context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.trunc(builder.ctlz(arguments[0], ir.IntType(1)(0)), ir.IntType(64))
+
+    return numba.int64(value), generate
+
+
+@intrinsic
+def _load(typing_context: Any, words: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = element_address(context, builder, signature, arguments, 0)
+        return builder.load(builder.bitcast(address, _BITS.as_pointer()), align=8)
+
+    return _WIDE(words, at), generate
+
+
+@intrinsic
+def _store(typing_context: Any, words: Any, at: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = element_address(context, builder, signature, arguments, 0)
+        builder.store(arguments[2], builder.bitcast(address, _BITS.as_pointer()), align=8)
+
+    return numba.void(words, at, value), generate
+
+
+@inline
+def value_at(operand: np.ndarray, row: int) -> Wide:
+    at = np.uint64(row if len(operand) > 1 else 0)
+    if operand.shape[1] == 1:
+        return plus(operand[at, 0], 0)
+    return _load(operand, at * np.uint64(5))
+
+
+@inline
+def shown_at(operand: np.ndarray, row: int, scale: int) -> int:
+    """How many decimal places a value shows."""
+    if operand.shape[1] == 1:
+        return scale
+    return min(max(operand[np.uint64(row if len(operand) > 1 else 0), 4], 0), scale)
+
+
+@inline
+def put(out: np.ndarray, row: int, value: Wide, shown: int) -> None:
+    _store(out, row * 5, value)
+    out[np.uint64(row), 4] = shown
+
+
+@inline
+def power_of_ten(exponent: int) -> Wide:
+    return _load(_POWERS, 4 * min(exponent, NUMERIC_DIGITS))
+
+
+@inline
+def negate_if(condition: bool, value: Wide) -> Wide:
+    return minus(0, value) if condition else value
+
+
+@inline
+def magnitude(value: Wide) -> Wide:
+    return negate_if(below(value, 0), value)
+
+
+@inline
+def is_narrow(value: Wide) -> bool:
+    return same(value, word_at_bit(value, 0))
+
+
+@inline
+def is_too_large(total: Wide) -> bool:
+    """For a sum of two numerics, which cannot wrap."""
+    return abs(word_at_bit(total, 192)) > _TOP_WORD_LIMIT
+
+
+@inline
+def digit_count(size: Wide) -> int:
+    guess = (256 - _leading_zeros(size)) * 1262611 >> 22  # times log10(2)
+    return guess + 1 - below(size, power_of_ten(guess))
+
+
+@inline
+def approximate(size: Wide) -> float:
+    high = word_at_bit(size, 192) * 2.0**64 + np.uint64(word_at_bit(size, 128))
+    return (high * 2.0**64 + np.uint64(word_at_bit(size, 64))) * 2.0**64 + np.uint64(
+        word_at_bit(size, 0)
+    )
+
+
+@inline
+def divide_sizes(dividend: Wide, divisor: Wide) -> tuple[Wide, Wide]:
+    """Quotient and remainder of a value that is not negative by one that is positive."""
+    if is_narrow(dividend) and is_narrow(divisor):
+        top, bottom = np.uint64(word_at_bit(dividend, 0)), np.uint64(word_at_bit(divisor, 0))
+        return plus(top // bottom, 0), plus(top % bottom, 0)
+    quotient = plus(0, 0)
+    # Each round takes off about 48 bits, by an estimate that is sure to be too low.
+    reciprocal = (1 - 2.0**-48) / approximate(divisor)
+    while not below(dividend, divisor):
+        shift = max(_leading_zeros(divisor) - _leading_zeros(dividend) - 60, 0)
+        step = np.uint64(max(approximate(shift_right(dividend, shift)) * reciprocal, 1.0))
+        dividend = minus(dividend, shift_left(times(divisor, step), shift))
+        quotient = plus(quotient, shift_left(step, shift))
+    return quotient, dividend

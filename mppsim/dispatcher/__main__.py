@@ -1,4 +1,4 @@
-"""`python -m mppsim.dispatcher DIR`: the coordinator. Says on stdout, in JSON, how starting went."""
+"""`python -m mppsim.dispatcher DIR`: the coordinator. Says in JSON how starting went."""
 
 import argparse
 import json
@@ -59,6 +59,7 @@ def main() -> int:
                 return 1
             print(json.dumps({"ready": True}), file=answer)
         coordinator.serve()
+    return 0
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import secrets
 import socket
 import threading
 from contextlib import ExitStack
-from typing import NoReturn
 
 import psutil
 
@@ -86,7 +85,7 @@ class Coordinator:
         started = psutil.Process().create_time()
         return ClusterState(itself, segments, self.defaults["netem.link"], started)
 
-    def serve(self) -> NoReturn:
+    def serve(self) -> None:
         while True:
             sock, _ = self._listener.accept()
             threading.Thread(target=serve_client, args=(sock, self), daemon=True).start()

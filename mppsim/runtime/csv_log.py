@@ -38,7 +38,7 @@ class CsvLog:
             f"slice{slice_number}" if slice_number else "",
         ]
         fields[16:19] = ['"LOG"', '"00000"', _quoted(text)]
-        fields[24:26] = [_quoted(sql), "0"]
+        fields[24:28] = [_quoted(sql), "0", "", '"csv_log.py"']  # replay knows our logs by it
         # One write to a file in append mode, so that sessions' lines do not mix.
         with open(self._path, "ab", buffering=0) as file:
             file.write((",".join(fields) + "\n").encode())

@@ -4,8 +4,8 @@
 Cloudberry has. `bind.bind` then resolves names and types against a catalog, and returns one of
 the plain records in `statements`. Nothing here changes anything.
 
-A query becomes a tree of `plan.nodes` in SQL's order of evaluation. `queries.select.bind_select`
-goes through the clauses; each expression is bound by `expressions.bind_expression` in a `Scope`,
+A query becomes a tree of `plan.nodes` in SQL's order of evaluation. The package `queries`
+goes through the clauses, and `expressions` binds each expression in a `Scope`,
 which says what names it sees and collects the subqueries that must run before it. `changes` binds
 INSERT, UPDATE and DELETE, `definitions` the statements that define things, `commands` the rest.
 """

@@ -91,13 +91,14 @@ class _Reader:
         depth = 0
         while self.at < len(self.tokens):
             first = self.at
-            if depth == 0 and (self.distribution() or self.storage() or self.partitioning()):
-                self.blank_from(first)
-            elif depth == 1 and self.encoding():
+            if self.table_clause() if depth == 0 else depth == 1 and self.encoding():
                 self.blank_from(first)
             else:
                 depth += self.sees("(") - self.sees(")")
                 self.at += 1
+
+    def table_clause(self) -> bool:
+        return self.distribution() or self.storage() or self.partitioning()
 
     def alter_table(self) -> None:
         while self.at < len(self.tokens) and not self.accept("set"):

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
 
 import postgast
 from google.protobuf.internal import api_implementation
@@ -9,7 +10,7 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState
 from mppsim.sql.cloudberry import Clauses, lift_clauses
-from mppsim.sql.tokens import SEMICOLON, Token, character_position, depth_bound, scan, statements
+from mppsim.sql.tokens import character_position, depth_bound, scan, statements
 
 # Protobuf's own limit on depth would fail a sum of 60 terms. Without it the parser recurses until
 # the process crashes, somewhere above 20,000 terms, so deeper trees are refused beforehand.
@@ -44,6 +45,12 @@ def parse(text: str) -> list[ParsedStatement]:
     return _parse_with_tokens(text, source)
 
 
+@lru_cache(maxsize=256)
+def parse_stored_query(text: str) -> pg.SelectStmt:
+    """The tree of a query that the catalog keeps. It is shared, so it must not be changed."""
+    return parse(text)[0].node.select_stmt
+
+
 def _parse_with_tokens(text: str, source: bytes) -> list[ParsedStatement]:
     remainder = bytearray(source)
     try:
@@ -67,37 +74,3 @@ def _statement(source: bytes, raw: pg.RawStmt, clauses: Clauses) -> ParsedStatem
     end = raw.stmt_location + raw.stmt_len if raw.stmt_len else len(source)
     text = source[raw.stmt_location : end].decode().strip()
     return ParsedStatement(text, raw.stmt, clauses, source)
-
-
-def split(text: str) -> tuple[list[str], str]:
-    """The statements that a semicolon has ended, each with it, and the unfinished rest.
-
-    The rest is empty if only blanks and comments follow the last statement.
-    """
-    source = text.encode()
-    tokens, is_open = _scan_leniently(text)
-    complete, rest = [], 0
-    for group in statements(tokens):
-        unclosed = sum((token.kind == ord("(")) - (token.kind == ord(")")) for token in group)
-        if group[-1].kind != SEMICOLON or unclosed > 0:
-            is_open = True
-            break
-        if len(group) > 1:
-            complete.append(source[group[0].start : group[-1].end].decode())
-        rest = group[-1].end
-    return complete, source[rest:].decode().lstrip() if is_open else ""
-
-
-def _scan_leniently(text: str) -> tuple[list[Token], bool]:
-    """The tokens, and whether a quote or comment is open. Other faults are left to `parse`."""
-    while True:
-        try:
-            return scan(text), False
-        except postgast.PgQueryError as error:
-            at = error.cursorpos - 1
-            if error.message.startswith("unterminated") and at >= 0:
-                return scan(text[:at]), True
-            if not 0 <= at < len(text) or text[at] == "x":
-                return [Token(0, 0, 0), Token(SEMICOLON, 0, len(text.encode()))], False
-            width = 2 if text.startswith('""', at) else 1
-            text = text[:at] + "x" * len(text[at : at + width].encode()) + text[at + width :]

@@ -82,6 +82,14 @@ class AlterTable:
 
     old: Table
     new: Table
+    tag: str = "ALTER TABLE"
+
+
+@dataclass(frozen=True)
+class NoEffect:
+    """A statement that is accepted and leaves nothing to do."""
+
+    tag: str
 
 
 @dataclass(frozen=True)
@@ -144,6 +152,7 @@ Statement = (
     | Truncate
     | Redistribute
     | AlterTable
+    | NoEffect
     | Analyze
     | Set
     | Show

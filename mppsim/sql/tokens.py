@@ -88,3 +88,17 @@ def identifier(spelling: str) -> str:
 def character_position(source: bytes, offset: int) -> int:
     """An offset as error messages give it: in characters, from 1."""
     return len(source[:offset].decode(errors="ignore")) + 1
+
+
+def text_after_as(text: str) -> str:
+    """The query in CREATE VIEW ... AS query."""
+    tokens = scan(text)
+    first = next(token for token in tokens if token.kind == pg.AS)
+    return text.encode()[first.end : tokens[-1].end].decode().strip()
+
+
+def leading_keywords(text: str) -> str:
+    """What to call a statement, such as "CREATE SEQUENCE" or "GRANT"."""
+    words = [text.encode()[token.start : token.end].decode().upper() for token in scan(text)[:6]]
+    words = [word for word in words if word not in ("OR", "REPLACE", "TEMP", "TEMPORARY")]
+    return " ".join(words[: 2 if words[0] in ("CREATE", "ALTER", "DROP") else 1])

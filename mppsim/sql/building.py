@@ -1,0 +1,112 @@
+"""Shorthands for the plan nodes that several clauses make."""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+
+from mppsim.columns.types import BIGINT
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Column, Constant, Expression, conjunction, predicate
+from mppsim.plan.nodes import Node
+from mppsim.plan.query import ColumnIds
+from mppsim.plan.tree import outputs, with_inputs
+
+ONE_ROW = n.Values((), ((),))
+NO_BOUND = Constant(None, BIGINT)
+
+# A node that computes a column for an expression. Its input is ONE_ROW until it is attached.
+Step = n.Apply | n.Series | n.Project
+
+
+def attach(node: Node, steps: Iterable[Step]) -> Node:
+    for step in steps:
+        if isinstance(step, n.Project):
+            node = extend(node, list(zip(step.columns, step.expressions, strict=True)))
+        else:
+            node = with_inputs(step, (node, step.subquery) if isinstance(step, n.Apply) else [node])
+    return node
+
+
+def map_step(step: Step, change: Callable[[Expression], Expression]) -> Step:
+    """Change the expressions that a step evaluates on its input."""
+    if isinstance(step, n.Project):
+        return n.Project(step.input, step.columns, tuple(map(change, step.expressions)))
+    if isinstance(step, n.Series):
+        return n.Series(step.input, step.column, *map(change, (step.start, step.stop, step.step)))
+    condition, guard = change(step.condition), change(step.guard)
+    return n.Apply(step.kind, step.input, step.subquery, condition, step.mark, guard)
+
+
+def extend(node: Node, computed: Sequence[tuple[Column, Expression]]) -> Node:
+    if not computed:
+        return node
+    kept = outputs(node)
+    columns, expressions = zip(*computed, strict=True)
+    return n.Project(node, kept + columns, kept + expressions)
+
+
+def keep(node: Node, columns: tuple[Column, ...]) -> Node:
+    return node if outputs(node) == columns else n.Project(node, columns, columns)
+
+
+def project(
+    node: Node, values: Sequence[Expression], ids: ColumnIds, foreign: Container[int] = ()
+) -> n.Project:
+    """Compute `values`, each under an id of its own. `foreign` columns are not of `node`."""
+    columns: dict[Column, None] = {}
+    for value in values:
+        if isinstance(value, Column) and value not in columns and value.id not in foreign:
+            columns[value] = None
+        else:
+            columns[ids.column(value.type)] = None
+    return n.Project(node, tuple(columns), tuple(values))
+
+
+def filtered(node: Node, conditions: Sequence[Expression]) -> Node:
+    return n.Filter(node, conjunction(conditions)) if conditions else node
+
+
+def distinct(node: Node, columns: tuple[Column, ...]) -> Node:
+    if not columns:
+        return n.Limit(node, Constant(1, BIGINT), NO_BOUND)
+    return n.Aggregate(node, columns, ())
+
+
+def numbered(
+    node: Node,
+    partition: Sequence[Column],
+    order: Sequence[n.SortKey],
+    ids: ColumnIds,
+    function: str = "row_number",
+) -> tuple[Node, Column]:
+    number = ids.column(BIGINT, f"{function}()")
+    call = n.WindowCall(number, function, ())
+    return n.Window(node, tuple(partition), tuple(order), (call,)), number
+
+
+def first_of_each(
+    node: Node, partition: Sequence[Column], order: Sequence[n.SortKey], ids: ColumnIds
+) -> Node:
+    node, number = numbered(node, partition, order, ids)
+    return n.Filter(node, predicate("=", number, Constant(1, BIGINT)))
+
+
+def connect(function: str, conditions: Sequence[Expression]) -> Expression:
+    """AND or OR of one or more conditions."""
+    return conditions[0] if len(conditions) == 1 else predicate(function, *conditions)
+
+
+class Computed:
+    """Gives expressions the columns that keys of groups, windows and sorts must be."""
+
+    def __init__(self, ids: ColumnIds, foreign: set[int]) -> None:
+        self.ids, self.foreign = ids, foreign
+        self.columns: dict[Expression, Column] = {}
+
+    def column(self, value: Expression) -> Column:
+        if isinstance(value, Column) and value.id not in self.foreign:
+            return value
+        if value not in self.columns:
+            self.columns[value] = self.ids.column(value.type)
+        return self.columns[value]
+
+    def add_to(self, node: Node) -> Node:
+        return extend(node, [(column, value) for value, column in self.columns.items()])

@@ -1,0 +1,196 @@
+"""INSERT, UPDATE and DELETE, each as a query and a `Change` that says what its rows mean."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.casts import can_coerce
+from mppsim.plan.expressions import Constant, Expression
+from mppsim.plan.nodes import Apply, Node
+from mppsim.plan.query import Change, Query
+from mppsim.plan.tables import ROW_ID, SEGMENT_ID, Table, TableColumn, View
+from mppsim.sql.building import ONE_ROW, attach, distinct, first_of_each, keep, project
+from mppsim.sql.context import Context
+from mppsim.sql.expressions.subqueries import bind_row_subquery
+from mppsim.sql.names import column_position, column_positions
+from mppsim.sql.parse import parse_stored_query
+from mppsim.sql.queries.conditions import bind_conjuncts, filter_by
+from mppsim.sql.queries.ctes import define_ctes, finish_query
+from mppsim.sql.queries.from_clause import bind_from, scan_table
+from mppsim.sql.queries.joins import Item, cross
+from mppsim.sql.queries.select import WHERE
+from mppsim.sql.queries.set_operations import has_own_clauses
+from mppsim.sql.queries.values import ValueRows
+from mppsim.sql.scope import Clause, Level, Scope
+from mppsim.sql.statements import Modify
+from mppsim.sql.syntax import error_at, location_of, refuse, unsupported_at
+
+_DEFAULT = Clause("DEFAULT expressions")
+_UPDATE = Clause("UPDATE")
+
+T = TypeVar("T")
+ChangeSyntax = pg.InsertStmt | pg.UpdateStmt | pg.DeleteStmt
+
+
+def bind_insert(node: pg.InsertStmt, context: Context) -> Modify:
+    table, level = _begin(node, context)
+    targets = [target.res_target for target in node.cols]
+    for target in targets:
+        refuse(target, target.location, indirection="assignment to a field or element")
+    positions = column_positions(table, [(target.name, target.location) for target in targets])
+    query = node.select_stmt.select_stmt
+    source: Node
+    values: Sequence[Expression]
+    if not node.HasField("select_stmt"):
+        source, values = ONE_ROW, ()
+    elif query.values_lists and not (has_own_clauses(query) or query.HasField("with_clause")):
+        width = len(query.values_lists[0].list.items)
+        _check_width(width, positions, targets)
+        columns = [table.columns[position] for position in positions[:width]]
+        rows = ValueRows(query, level, lambda cell, at, scope: _new_value(cell, columns[at], scope))
+        source = rows.build([column.type for column in columns])
+        values = source.columns
+    else:
+        selected = context.binders.query(query, context, None, level.ctes, leave_untyped=True)
+        _check_width(len(selected.columns), positions, targets)
+        source, values = selected.node, selected.values()
+    return Modify(insertion(table, dict(zip(positions, values, strict=False)), source, context))
+
+
+def _check_width(width: int, positions: Sequence[int], targets: Sequence[pg.ResTarget]) -> None:
+    if width > len(positions):
+        raise SqlError(SqlState.SYNTAX_ERROR, "INSERT has more expressions than target columns")
+    if width < len(targets):
+        message = "INSERT has more target columns than expressions"
+        raise error_at(targets[width].location, SqlState.SYNTAX_ERROR, message)
+
+
+def insertion(
+    table: Table, values: Mapping[int, Expression], source: Node, context: Context
+) -> Query:
+    """Insert a row for each of `source`, with defaults at the positions that `values` lacks."""
+    scope = Scope(Level(context, None, {}), [], _DEFAULT)
+    row = [
+        assigned(values[at], column, context) if at in values else _default(column, scope)
+        for at, column in enumerate(table.columns)
+    ]
+    root = project(attach(source, scope.steps), row, context.ids)
+    return finish_query(root, root.columns, context, Change(table, inserts=True, deletes=False))
+
+
+def bind_update(node: pg.UpdateStmt, context: Context) -> Modify:
+    table, level = _begin(node, context)
+    item = _target_and_others(table, node, node.from_clause, level)
+    where = bind_conjuncts(node.where_clause, Scope(level, item.sources, WHERE), "WHERE")
+    scope, scan = Scope(level, item.sources, _UPDATE), level.scans[0]
+    changed = _assignments(node.target_list, table, scope)
+    row = [changed.get(at) or scan.read(at) for at in range(len(table.columns))]
+    identity = (scan.read(SEGMENT_ID), scan.read(ROW_ID))
+    matches = filter_by(item.build(), where)
+    if node.from_clause:
+        matches = first_of_each(matches, identity, (), context.ids)
+    root = project(attach(matches, scope.steps), [*row, *identity], context.ids)
+    change = Change(table, inserts=True, deletes=True)
+    return Modify(finish_query(root, root.columns, context, change))
+
+
+def bind_delete(node: pg.DeleteStmt, context: Context) -> Modify:
+    table, level = _begin(node, context)
+    item = _target_and_others(table, node, node.using_clause, level)
+    where = bind_conjuncts(node.where_clause, Scope(level, item.sources, WHERE), "WHERE")
+    identity = (level.scans[0].read(SEGMENT_ID), level.scans[0].read(ROW_ID))
+    matches = filter_by(item.build(), where)
+    root = distinct(matches, identity) if node.using_clause else keep(matches, identity)
+    return Modify(finish_query(root, identity, context, Change(table, inserts=False, deletes=True)))
+
+
+def _begin(node: ChangeSyntax, context: Context) -> tuple[Table, Level]:
+    refuse(node, returning_clause="RETURNING", on_conflict_clause="ON CONFLICT")
+    if isinstance(context.names.relation(node.relation), View):
+        raise unsupported_at(node.relation.location, "changing the rows of a view")
+    table = context.names.user_table(node.relation)
+    context.relations[table.oid] = table
+    return table, Level(context, None, define_ctes(node.with_clause, context, None, {}))
+
+
+def _target_and_others(
+    table: Table, node: ChangeSyntax, others: Sequence[pg.Node], level: Level
+) -> Item:
+    target = scan_table(table, node.relation.alias, level)
+    return cross(target, bind_from(others, level)) if others else target
+
+
+def _assignments(nodes: Sequence[pg.Node], table: Table, scope: Scope) -> dict[int, Expression]:
+    changed: dict[int, Expression] = {}
+    subquery_row: Sequence[Expression] = ()
+    for node in nodes:
+        target = node.res_target
+        refuse(target, target.location, indirection="assignment to a field or element")
+        position = column_position(table, target.name, target.location)
+        if position in changed:
+            message = f'multiple assignments to same column "{target.name}"'
+            raise SqlError(SqlState.SYNTAX_ERROR, message)
+        column, several = table.columns[position], target.val.multi_assign_ref
+        if not several.colno:
+            changed[position] = _new_value(target.val, column, scope)
+        elif several.source.HasField("row_expr"):
+            cell = _field(several.source.row_expr.args, several)
+            changed[position] = _new_value(cell, column, scope)
+        elif several.source.sub_link.sub_link_type == pg.EXPR_SUBLINK:
+            if several.colno == 1:
+                subquery_row = bind_row_subquery(several.source.sub_link, scope)
+            changed[position] = assigned(_field(subquery_row, several), column, scope.context)
+        else:
+            raise unsupported("assigning several columns from anything but a row or a subquery")
+    return changed
+
+
+def _field(row: Sequence[T], assignment: pg.MultiAssignRef) -> T:
+    if len(row) != assignment.ncolumns:
+        raise SqlError(SqlState.SYNTAX_ERROR, "number of columns does not match number of values")
+    return row[assignment.colno - 1]
+
+
+def _new_value(node: pg.Node, column: TableColumn, scope: Scope) -> Expression:
+    if node.HasField("set_to_default"):
+        return _default(column, scope)
+    value = scope.bind(node)
+    try:
+        return assigned(value, column, scope.context)
+    except SqlError as error:
+        error.position = location_of(node) + 1 or None
+        raise
+
+
+def _default(column: TableColumn, beside: Scope) -> Expression:
+    if column.default is None:
+        return Constant(None, column.type)
+    context = beside.context
+    with context.elsewhere(context.names):
+        node = parse_stored_query(f"SELECT {column.default}").target_list[0].res_target.val
+        return _new_value(node, column, beside)
+
+
+def check_default(node: pg.Node, column: TableColumn, context: Context) -> None:
+    scope = Scope(Level(context, None, {}), [], _DEFAULT)
+    try:
+        assigned(scope.bind(node), column, context)
+    except SqlError as error:
+        if error.state is SqlState.UNDEFINED_COLUMN:
+            raise unsupported("a column in a DEFAULT expression", error.position) from None
+        raise
+    if any(isinstance(step, Apply) for step in scope.steps):
+        raise unsupported_at(location_of(node), "a subquery in a DEFAULT expression")
+
+
+def assigned(value: Expression, column: TableColumn, context: Context) -> Expression:
+    if not can_coerce(value.type, column.type, "assignment"):
+        raise SqlError(
+            SqlState.DATATYPE_MISMATCH,
+            f'column "{column.name}" is of type {column.type.kind} '
+            f"but expression is of type {value.type.kind}",
+            hint="You will need to rewrite or cast the expression.",
+        )
+    return context.coerce(value, column.type, "assignment")

@@ -1,0 +1,176 @@
+"""Statements about the session, and COPY and ANALYZE."""
+
+import re
+from collections.abc import Sequence
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.tables import Table
+from mppsim.settings import find_setting
+from mppsim.sql import statements as s
+from mppsim.sql.context import Context
+from mppsim.sql.names import column_position, column_positions
+from mppsim.sql.queries.ctes import finish_query
+from mppsim.sql.sources import TableScan
+from mppsim.sql.syntax import NOWHERE, content_of, error_at, kind_of, refuse, strings
+
+Options = dict[str, str | tuple[str, ...]]
+
+_ACTIONS = {
+    pg.TRANS_STMT_BEGIN: "BEGIN",
+    pg.TRANS_STMT_START: "START TRANSACTION",
+    pg.TRANS_STMT_COMMIT: "COMMIT",
+    pg.TRANS_STMT_ROLLBACK: "ROLLBACK",
+    pg.TRANS_STMT_SAVEPOINT: "SAVEPOINT",
+    pg.TRANS_STMT_RELEASE: "RELEASE",
+    pg.TRANS_STMT_ROLLBACK_TO: "ROLLBACK TO",
+}
+_TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+_EXPLAIN_SWITCHES = ("analyze", "verbose", "costs", "timing", "summary")
+_EXPLAIN_IGNORED = ("buffers", "settings", "wal")
+
+
+def _text(node: pg.Node) -> str:
+    """The value of an option or setting, as it would be written in quotes."""
+    value = content_of(node)
+    if isinstance(value, pg.A_Const):
+        value = getattr(value, value.WhichOneof("val") or "sval")
+    match value:
+        case pg.String():
+            return value.sval
+        case pg.Integer():
+            return str(value.ival)
+        case pg.Float():
+            return value.fval
+        case pg.Boolean():
+            return str(value.boolval).lower()
+        case pg.A_Star():
+            return "*"
+    raise unsupported("a value that is not a word, a string or a number")
+
+
+def _options(nodes: Sequence[pg.Node]) -> Options:
+    """An option without a value is "true", and a list of columns is a tuple."""
+    options: Options = {}
+    for node in nodes:
+        option = node.def_elem
+        if option.defname in options:
+            message = "conflicting or redundant options"
+            raise error_at(option.location, SqlState.SYNTAX_ERROR, message)
+        if kind_of(option.arg) == "list":
+            options[option.defname] = tuple(strings(option.arg.list.items))
+        else:
+            options[option.defname] = _text(option.arg) if kind_of(option.arg) else "true"
+    return options
+
+
+def bind_set(node: pg.VariableSetStmt, context: Context) -> s.Set | s.NoEffect:
+    if node.kind == pg.VAR_RESET_ALL:
+        return s.Set(None, None, tag="RESET")
+    if node.kind == pg.VAR_SET_MULTI:
+        if node.name == "TRANSACTION SNAPSHOT" or _is_read_only(node.args):
+            raise unsupported(f"SET {node.name} with anything but an isolation level")
+        return s.NoEffect("SET")
+    if node.kind == pg.VAR_SET_CURRENT:
+        raise unsupported("SET ... FROM CURRENT")
+    name, values = find_setting(node.name).name.lower(), [_text(arg) for arg in node.args]
+    if node.kind != pg.VAR_SET_VALUE:
+        return s.Set(name, None, node.is_local, "RESET" if node.kind == pg.VAR_RESET else "SET")
+    if name == "search_path":
+        values = [_quoted(value) for value in values]
+    elif len(values) > 1 and name != "datestyle":
+        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f"SET {name} takes only one argument")
+    return s.Set(name, ", ".join(values), node.is_local)
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch("[a-z_][a-z0-9_]*", name) else '"' + name.replace('"', '""') + '"'
+
+
+def bind_show(node: pg.VariableShowStmt, context: Context) -> s.Show:
+    return s.Show(None if node.name == "all" else find_setting(node.name).name.lower())
+
+
+def bind_transaction(node: pg.TransactionStmt, context: Context) -> s.Transaction:
+    refuse(node, chain="AND CHAIN")
+    if node.kind not in _ACTIONS:
+        raise unsupported("two-phase commit")
+    return s.Transaction(
+        _ACTIONS[node.kind], node.savepoint_name or None, _is_read_only(node.options)
+    )
+
+
+def _is_read_only(modes: Sequence[pg.Node]) -> bool:
+    options = _options(modes)
+    level = str(options.get("transaction_isolation", "read committed"))
+    if level not in ("read committed", "read uncommitted"):
+        raise unsupported(f"isolation level {level.upper()}")
+    return options.get("transaction_read_only") == "1"
+
+
+def bind_deallocate(node: pg.DeallocateStmt, context: Context) -> s.Deallocate:
+    return s.Deallocate(node.name or None)
+
+
+def bind_analyze(node: pg.VacuumStmt, context: Context) -> s.Analyze:
+    tables = []
+    for item in node.rels:
+        table = context.names.user_table(item.vacuum_relation.relation)
+        for name in strings(item.vacuum_relation.va_cols):
+            column_position(table, name, NOWHERE)
+        tables.append(table)
+    return s.Analyze("VACUUM" if node.is_vacuumcmd else "ANALYZE", tuple(tables))
+
+
+def bind_select(node: pg.SelectStmt, context: Context) -> s.Select:
+    rows = context.binders.query(node, context)
+    return s.Select(finish_query(rows.node, rows.columns, context), rows.names)
+
+
+def bind_copy(node: pg.CopyStmt, context: Context) -> s.CopyFrom | s.CopyTo:
+    refuse(node, is_program="COPY with PROGRAM", where_clause="COPY with WHERE")
+    path, options = node.filename or None, _options(node.options)
+    if node.HasField("query"):
+        if not node.query.HasField("select_stmt"):
+            raise unsupported("COPY of a statement that changes rows")
+        return s.CopyTo(bind_select(node.query.select_stmt, context), path, options)
+    named = [(name, NOWHERE) for name in strings(node.attlist)]
+    if node.is_from:
+        table = context.names.user_table(node.relation)
+        context.relations[table.oid] = table
+        return s.CopyFrom(table, column_positions(table, named), path, options)
+    relation = context.names.relation(node.relation)
+    if not isinstance(relation, Table):
+        message, hint = f'cannot copy from view "{relation.name}"', "Try COPY (SELECT ...) TO."
+        raise SqlError(SqlState.WRONG_OBJECT_TYPE, message, hint=hint)
+    context.relations[relation.oid] = relation
+    scan, positions = (
+        TableScan(relation, relation.name, context.ids),
+        column_positions(relation, named),
+    )
+    columns = tuple(map(scan.read, positions))
+    names = tuple(relation.columns[position].name for position in positions)
+    return s.CopyTo(s.Select(finish_query(scan.node(), columns, context), names), path, options)
+
+
+def explain(statement: s.Statement, node: pg.ExplainStmt) -> s.Explain:
+    has_plan = isinstance(statement, s.Select | s.Modify)
+    if not (has_plan or (isinstance(statement, s.CreateTable) and statement.query)):
+        raise unsupported("EXPLAIN of a statement that has no plan")
+    assert isinstance(statement, s.Select | s.Modify | s.CreateTable)
+    options = {name: str(value).lower() for name, value in _options(node.options).items()}
+    output = options.pop("format", "text")
+    if output in ("xml", "yaml"):
+        raise unsupported(f"EXPLAIN (FORMAT {output.upper()})")
+    if output not in ("text", "json"):
+        message = f'unrecognized value for EXPLAIN option "format": "{output}"'
+        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+    for name, value in options.items():
+        if name not in _EXPLAIN_SWITCHES + _EXPLAIN_IGNORED:
+            raise SqlError(SqlState.SYNTAX_ERROR, f'unrecognized EXPLAIN option "{name}"')
+        if value not in _TRUTHS:
+            raise SqlError(SqlState.SYNTAX_ERROR, f"{name} requires a Boolean value")
+    switches = {name: _TRUTHS[options[name]] for name in _EXPLAIN_SWITCHES if name in options}
+    switches.setdefault("summary", switches.get("analyze", False))
+    return s.Explain(statement, json=output == "json", **switches)

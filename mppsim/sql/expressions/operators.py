@@ -1,0 +1,123 @@
+"""Operators, and the predicates that SQL writes with keywords."""
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import unsupported
+from mppsim.plan.expressions import FALSE, TRUE, Expression, predicate
+from mppsim.sql.building import connect
+from mppsim.sql.expressions.comparisons import (
+    bind_row,
+    compare_rows,
+    is_among,
+    is_row,
+    not_distinct,
+)
+from mppsim.sql.expressions.subqueries import bind_row_subquery
+from mppsim.sql.scope import Scope
+from mppsim.sql.syntax import builtin_name
+
+_NEGATED = (pg.AEXPR_NOT_BETWEEN, pg.AEXPR_NOT_BETWEEN_SYM)
+_SYMMETRIC = (pg.AEXPR_BETWEEN_SYM, pg.AEXPR_NOT_BETWEEN_SYM)
+
+
+def bind_operator(node: pg.A_Expr, scope: Scope) -> Expression:
+    return _FORMS[node.kind](builtin_name(node.name), node, scope)
+
+
+def _plain(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
+    left, right = node.lexpr, node.rexpr
+    if not node.HasField("lexpr"):
+        return scope.context.call(operator, scope.bind(right))
+    if is_row(left):
+        return compare_rows(
+            operator, bind_row(left, scope), _other_row(right, scope), scope.context
+        )
+    return scope.context.call(operator, scope.bind(left), scope.bind(right))
+
+
+def _other_row(node: pg.Node, scope: Scope) -> list[Expression]:
+    if node.sub_link.sub_link_type == pg.EXPR_SUBLINK:
+        return list(bind_row_subquery(node.sub_link, scope))
+    return bind_row(node, scope)
+
+
+def _distinct(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
+    left, right = bind_row(node.lexpr, scope), bind_row(node.rexpr, scope)
+    same = not_distinct(left, right, scope.context)
+    return same if node.kind == pg.AEXPR_NOT_DISTINCT else predicate("not", same)
+
+
+def _null_if(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
+    value = scope.evaluated_once(scope.bind(node.lexpr))
+    return scope.context.call("nullif", value, scope.bind(node.rexpr))
+
+
+def _in_list(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
+    items, context = node.rexpr.list.items, scope.context
+    if is_row(node.lexpr):
+        row = bind_row(node.lexpr, scope)
+        found = connect("or", [compare_rows("=", row, bind_row(i, scope), context) for i in items])
+    else:
+        found = is_among(scope.bind(node.lexpr), [scope.bind(item) for item in items], context)
+    return found if operator == "=" else predicate("not", found)
+
+
+def _quantified(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
+    """ANY or ALL over ARRAY[...], the one use of an array that needs no array type."""
+    elements = node.rexpr.a_array_expr.elements
+    if not elements:
+        raise unsupported("ANY or ALL over anything but a subquery or a filled ARRAY[...]")
+    value = scope.evaluated_once(scope.bind(node.lexpr))
+    items, _ = scope.context.unify([scope.bind(element) for element in elements], "ARRAY")
+    tests = [compare_rows(operator, [value], [item], scope.context) for item in items]
+    return connect("or" if node.kind == pg.AEXPR_OP_ANY else "and", tests)
+
+
+def _between(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
+    value = bind_row(node.lexpr, scope)
+    low, high = (bind_row(bound, scope) for bound in node.rexpr.list.items)
+    ranges = [(low, high), (high, low)] if node.kind in _SYMMETRIC else [(low, high)]
+    above, below, inner, outer = (
+        ("<", ">", "or", "and") if node.kind in _NEGATED else (">=", "<=", "and", "or")
+    )
+    tests: list[Expression] = [
+        predicate(
+            inner,
+            compare_rows(above, value, first, scope.context),
+            compare_rows(below, value, last, scope.context),
+        )
+        for first, last in ranges
+    ]
+    return connect(outer, tests)
+
+
+_FORMS = {
+    **dict.fromkeys((pg.AEXPR_OP, pg.AEXPR_LIKE, pg.AEXPR_ILIKE, pg.AEXPR_SIMILAR), _plain),
+    **dict.fromkeys((pg.AEXPR_DISTINCT, pg.AEXPR_NOT_DISTINCT), _distinct),
+    **dict.fromkeys((pg.AEXPR_OP_ANY, pg.AEXPR_OP_ALL), _quantified),
+    **dict.fromkeys((pg.AEXPR_BETWEEN, *_NEGATED, *_SYMMETRIC), _between),
+    pg.AEXPR_NULLIF: _null_if,
+    pg.AEXPR_IN: _in_list,
+}
+
+
+def bind_null_test(node: pg.NullTest, scope: Scope) -> Expression:
+    fields = [scope.context.typed(field) for field in bind_row(node.arg, scope)]
+    if not fields:
+        raise unsupported("an empty row")
+    tests = [predicate("is_null", field) for field in fields]
+    if node.nulltesttype == pg.IS_NOT_NULL:
+        tests = [predicate("not", test) for test in tests]
+    return connect("and", tests)
+
+
+def bind_boolean_test(node: pg.BooleanTest, scope: Scope) -> Expression:
+    test = pg.BoolTestType.Name(node.booltesttype).replace("_", " ")
+    value = scope.bind_condition(node.arg, test)
+    if test.endswith("UNKNOWN"):
+        result = predicate("is_null", value)
+    elif test.endswith("TRUE"):
+        result = predicate("coalesce", value, FALSE)
+    else:
+        result = predicate("not", predicate("coalesce", value, TRUE))
+    return predicate("not", result) if "NOT" in test else result

@@ -1,0 +1,72 @@
+"""Subqueries in expressions. Each becomes an `Apply` step, and stands for one of its columns."""
+
+import re
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.columns.types import BOOLEAN
+from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.expressions import TRUE, Column, Expression, predicate
+from mppsim.plan.nodes import Apply, ApplyKind
+from mppsim.sql.building import ONE_ROW
+from mppsim.sql.context import Rows
+from mppsim.sql.expressions.comparisons import bind_row, compare_rows
+from mppsim.sql.scope import Clause, Scope
+from mppsim.sql.syntax import builtin_name
+
+GROUP_BY = Clause("GROUP BY")
+_OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+
+
+def bind_subquery(node: pg.SubLink, scope: Scope) -> Expression:
+    groups = scope.level.groups
+    is_key = scope.clause is GROUP_BY
+    if groups is None or not (is_key or (groups.subqueries and scope.clause.aggregates)):
+        return _bind(node, scope)
+    # A subquery that GROUP BY has too must give the same expression, to be recognised as a key.
+    syntax = re.sub(r"(?m)^ *(location|\w*list_start|\w*list_end): -?\d+\n", "", str(node))
+    if syntax in groups.subqueries:
+        return groups.subqueries[syntax]
+    result = _bind(node, scope)
+    if is_key:
+        groups.subqueries[syntax] = result
+    return result
+
+
+def _bind(node: pg.SubLink, scope: Scope) -> Expression:
+    if node.sub_link_type == pg.EXPR_SUBLINK:
+        columns = bind_row_subquery(node, scope)
+        if len(columns) != 1:
+            raise SqlError(SqlState.SYNTAX_ERROR, "subquery must return only one column")
+        return columns[0]
+    if node.sub_link_type == pg.ARRAY_SUBLINK:
+        raise unsupported("an array")
+    rows = scope.bind_subquery(node.subselect.select_stmt)
+    if node.sub_link_type == pg.EXISTS_SUBLINK:
+        return _marked(ApplyKind.EXISTS, rows, TRUE, scope)
+    left = [scope.evaluated_once(field) for field in bind_row(node.testexpr, scope)]
+    if len(left) != len(rows.columns):
+        amount = "many" if len(left) < len(rows.columns) else "few"
+        raise SqlError(SqlState.SYNTAX_ERROR, f"subquery has too {amount} columns")
+    operator = builtin_name(node.oper_name) or "="
+    test = compare_rows(operator, left, rows.columns, scope.context)
+    if node.sub_link_type == pg.ANY_SUBLINK:
+        return _marked(ApplyKind.ANY, rows, test, scope)
+    if operator in _OPPOSITES:  # so that <> ALL can be a hash join
+        fails = compare_rows(_OPPOSITES[operator], left, rows.columns, scope.context)
+    else:
+        fails = predicate("not", test)
+    return predicate("not", _marked(ApplyKind.ANY, rows, fails, scope))
+
+
+def bind_row_subquery(node: pg.SubLink, scope: Scope) -> tuple[Column, ...]:
+    """The columns of a subquery that may return at most one row."""
+    rows = scope.bind_subquery(node.subselect.select_stmt)
+    scope.steps.append(Apply(ApplyKind.SCALAR, ONE_ROW, rows.node, guard=scope.guard()))
+    return rows.columns
+
+
+def _marked(kind: ApplyKind, rows: Rows, condition: Expression, scope: Scope) -> Column:
+    mark = scope.context.ids.column(BOOLEAN)
+    scope.steps.append(Apply(kind, ONE_ROW, rows.node, condition, mark, scope.guard()))
+    return mark

@@ -1,0 +1,128 @@
+"""Finding tables and views by name, along the search path."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.tables import TEMPORARY_SCHEMA, Catalog, Policy, Relation, Table, View
+from mppsim.settings import Settings
+from mppsim.sql.syntax import error_at, unsupported_at
+from mppsim.sql.tokens import identifier
+
+DATABASE = "mppsim"
+USER = "mppsim"
+SYSTEM_SCHEMA = "pg_catalog"
+
+
+@lru_cache(maxsize=64)
+def _schemas(search_path: str) -> tuple[str, ...]:
+    names = map(identifier, re.findall(r'"(?:[^"]|"")*"|[^\s,]+', search_path))
+    return tuple(USER if name == "$user" else name for name in names)
+
+
+def written(name: pg.RangeVar) -> str:
+    return f"{name.schemaname}.{name.relname}" if name.schemaname else name.relname
+
+
+def no_such_schema(schema: str, location: int) -> SqlError:
+    return error_at(location, SqlState.INVALID_SCHEMA_NAME, f'schema "{schema}" does not exist')
+
+
+@dataclass(frozen=True)
+class Names:
+    catalog: Catalog
+    search_path: tuple[str, ...]
+    only: tuple[int, ...] | None = None  # oids; nothing made later can capture a view's names
+
+    @classmethod
+    def of(cls, catalog: Catalog, settings: Settings) -> "Names":
+        return cls(catalog, _schemas(settings["search_path"]))
+
+    def inside(self, view: View) -> "Names":
+        return Names(self.catalog, view.search_path, view.depends_on)
+
+    def find(self, name: pg.RangeVar) -> Relation | None:
+        _check_database(name)
+        implicit = [s for s in (TEMPORARY_SCHEMA, SYSTEM_SCHEMA) if s not in self.search_path]
+        for schema in [name.schemaname] if name.schemaname else [*implicit, *self.search_path]:
+            found = self.catalog.relation(schema, name.relname)
+            if found is not None and (self.only is None or found.oid in self.only):
+                return found
+        return None
+
+    def relation(self, name: pg.RangeVar) -> Relation:
+        found = self.find(name)
+        if found is None:
+            message = f'relation "{written(name)}" does not exist'
+            raise error_at(name.location, SqlState.UNDEFINED_TABLE, message)
+        return found
+
+    def user_table(self, name: pg.RangeVar) -> Table:
+        """A table that may be changed."""
+        found = self.relation(name)
+        if isinstance(found, View):
+            raise SqlError(SqlState.WRONG_OBJECT_TYPE, f'"{found.name}" is not a table')
+        check_not_system(found)
+        return found
+
+    def current_schema(self) -> str | None:
+        return next((s for s in self.search_path if self.has_schema(s)), None)
+
+    def has_schema(self, schema: str) -> bool:
+        return schema in (TEMPORARY_SCHEMA, SYSTEM_SCHEMA) or self.catalog.has_schema(schema)
+
+    def creation_schema(self, name: pg.RangeVar) -> str:
+        _check_database(name)
+        if name.schemaname and not self.has_schema(name.schemaname):
+            raise no_such_schema(name.schemaname, name.location)
+        if name.relpersistence == "t":
+            if name.schemaname not in ("", TEMPORARY_SCHEMA):
+                message = "cannot create temporary relation in non-temporary schema"
+                raise error_at(name.location, SqlState.INVALID_TABLE_DEFINITION, message)
+            return TEMPORARY_SCHEMA
+        schema = name.schemaname or self.current_schema()
+        if schema is None:
+            message = "no schema has been selected to create in"
+            raise error_at(name.location, SqlState.INVALID_SCHEMA_NAME, message)
+        if schema == SYSTEM_SCHEMA:
+            message = f'permission denied to create "{schema}.{name.relname}"'
+            raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+        return schema
+
+
+def check_not_system(relation: Relation) -> None:
+    if isinstance(relation, Table) and relation.distribution.policy is Policy.COORDINATOR:
+        message = f'permission denied: "{relation.name}" is a system catalog'
+        raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, message)
+
+
+def _check_database(name: pg.RangeVar) -> None:
+    if name.catalogname not in ("", DATABASE):
+        raise unsupported_at(name.location, "a reference to another database")
+
+
+def column_position(table: Table, name: str, location: int) -> int:
+    for position, column in enumerate(table.columns):
+        if column.name == name:
+            return position
+    message = f'column "{name}" of relation "{table.name}" does not exist'
+    raise error_at(location, SqlState.UNDEFINED_COLUMN, message)
+
+
+def column_positions(table: Table, names: list[tuple[str, int]]) -> tuple[int, ...]:
+    """The positions of a list of columns, each given with its location; all if it is empty."""
+    positions: list[int] = []
+    for name, location in names:
+        position = column_position(table, name, location)
+        if position in positions:
+            raise duplicate_column(name, location)
+        positions.append(position)
+    return tuple(positions or range(len(table.columns)))
+
+
+def duplicate_column(name: str, location: int) -> SqlError:
+    message = f'column "{name}" specified more than once'
+    return error_at(location, SqlState.DUPLICATE_COLUMN, message)

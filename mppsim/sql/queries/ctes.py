@@ -1,0 +1,89 @@
+"""WITH. A query that is read several times is computed once, if it reads no outer column."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import SqlState
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Column
+from mppsim.plan.nodes import Node
+from mppsim.plan.query import Change, Query
+from mppsim.plan.tree import bottom_up, descendants
+from mppsim.sql.context import Context, Rows
+from mppsim.sql.scope import Cte, Level, Scope
+from mppsim.sql.sources import renamed
+from mppsim.sql.syntax import error_at, unsupported_at
+
+
+def define_ctes(
+    clause: pg.WithClause, context: Context, outer: Scope | None, visible: Mapping[str, Cte]
+) -> Mapping[str, Cte]:
+    if clause.recursive:
+        raise unsupported_at(clause.location, "WITH RECURSIVE")
+    defined = set()
+    for item in clause.ctes:
+        node = item.common_table_expr
+        if node.ctename in defined:
+            message = f'WITH query name "{node.ctename}" specified more than once'
+            raise error_at(node.location, SqlState.DUPLICATE_ALIAS, message)
+        defined.add(node.ctename)
+        visible = {**visible, node.ctename: _define(node, Level(context, outer, visible))}
+    return visible
+
+
+def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
+    if not node.ctequery.HasField("select_stmt"):
+        raise unsupported_at(node.location, "a data-modifying statement in WITH")
+    context, query, name = level.context, node.ctequery.select_stmt, node.ctename
+    outer_reads = level.outer_read_count()
+    rows = context.binders.query(query, context, level.outer, level.ctes)
+    names = renamed(rows.names, node.aliascolnames, f'WITH query "{name}"')
+    share = None
+    if level.outer_read_count() == outer_reads and node.ctematerialized != pg.CTEMaterializeNever:
+        share = n.Share(rows.node, context.ids.number(), name)
+        context.before.append(share)
+    return Cte(name, query, level.outer, level.ctes, names, share, rows.columns)
+
+
+def read_cte(cte: Cte, alias: str, context: Context) -> Rows:
+    if cte.share is None:
+        rows = context.binders.query(cte.query, context, cte.outer, cte.ctes)
+        return Rows(rows.node, rows.columns, cte.names)
+    columns = tuple(context.ids.column(column.type) for column in cte.columns)
+    return Rows(n.SharedScan(cte.share.share, alias, columns, cte.columns), columns, cte.names)
+
+
+def finish_query(
+    root: Node, columns: tuple[Column, ...], context: Context, change: Change | None = None
+) -> Query:
+    """Now that their uses can be counted, inline the shares read once and drop the unread."""
+    if not context.before:
+        return Query(root, columns, context.ids, (), change)
+    uses = _shares_read(root)
+    for step in reversed(context.before):
+        if isinstance(step, n.SetParameters) or uses[step.share]:
+            uses += _shares_read(step.input)
+    inlined: dict[int, Node] = {}
+
+    def inline(node: Node) -> Node:
+        if isinstance(node, n.SharedScan) and node.share in inlined:
+            return n.Project(inlined[node.share], node.columns, node.sources)
+        return node
+
+    def with_inlined(node: Node) -> Node:
+        return bottom_up(node, inline) if inlined else node
+
+    before = []
+    for step in context.before:
+        if isinstance(step, n.SetParameters) or uses[step.share] > 1:
+            before.append(replace(step, input=with_inlined(step.input)))
+        elif uses[step.share]:
+            inlined[step.share] = with_inlined(step.input)
+    return Query(with_inlined(root), columns, context.ids, tuple(before), change)
+
+
+def _shares_read(root: Node) -> Counter[int]:
+    return Counter(node.share for node in descendants(root) if isinstance(node, n.SharedScan))

@@ -1,0 +1,110 @@
+"""The items of FROM."""
+
+from collections.abc import Sequence
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.plan.expressions import columns_in
+from mppsim.plan.tables import Table, View
+from mppsim.sql.building import ONE_ROW, attach, project
+from mppsim.sql.context import Context, Rows
+from mppsim.sql.parse import parse_stored_query
+from mppsim.sql.queries.ctes import read_cte
+from mppsim.sql.queries.joins import Item, bind_join, cross
+from mppsim.sql.queries.targets import column_name
+from mppsim.sql.scope import Clause, Level, Scope
+from mppsim.sql.sources import Source, TableScan, renamed
+from mppsim.sql.syntax import content_of, kind_of, location_of, refuse, unsupported_at
+
+_LATERAL = Clause("FROM clause of their own query level")
+_FUNCTION = Clause("functions in FROM", series=True)
+_REFUSED = {"range_table_sample": "TABLESAMPLE", "range_table_func": "XMLTABLE"}
+
+
+def bind_from(nodes: Sequence[pg.Node], level: Level) -> Item:
+    whole = None
+    for node in nodes:
+        item = _bind_item(node, level, whole.sources if whole else [])
+        whole = cross(whole, item) if whole else item
+    return whole or Item([], lambda: ONE_ROW)
+
+
+def _bind_item(node: pg.Node, level: Level, earlier: list[Source]) -> Item:
+    """`earlier` is what LATERAL may read."""
+    item = content_of(node)
+    match kind_of(node):
+        case "range_var":
+            return _named(item, level)
+        case "join_expr":
+            left = _bind_item(item.larg, level, earlier)
+            right = _bind_item(item.rarg, level, earlier + left.sources)
+            return bind_join(item, left, right, level)
+        case "range_subselect":
+            scope = Scope(level, earlier if item.lateral else [], _LATERAL)
+            return _derived(scope.bind_subquery(item.subquery.select_stmt), item.alias, None, scope)
+        case "range_function":
+            return _function(item, Scope(level, earlier, _FUNCTION))
+    raise unsupported_at(location_of(node), _REFUSED.get(kind_of(node), "JSON_TABLE"))
+
+
+def _named(node: pg.RangeVar, level: Level) -> Item:
+    context, name = level.context, node.relname
+    if name in level.ctes and not node.schemaname:
+        rows = read_cte(level.ctes[name], node.alias.aliasname or name, context)
+    else:
+        relation = context.names.relation(node)
+        context.relations[relation.oid] = relation
+        if isinstance(relation, Table):
+            return scan_table(relation, node.alias, level)
+        rows = _expand(relation, context)
+    item = _derived(rows, node.alias, name, Scope(level, [], _LATERAL))
+    if name not in level.ctes and not node.alias.aliasname:
+        item.sources[0].schema = context.names.relation(node).schema
+    return item
+
+
+def scan_table(table: Table, alias: pg.Alias, level: Level) -> Item:
+    name = alias.aliasname or table.name
+    scan = TableScan(table, name, level.context.ids)
+    level.scans.append(scan)
+    names = renamed([column.name for column in table.columns], alias.colnames, f'table "{name}"')
+    schema = None if alias.aliasname else table.schema
+    return Item([Source(name, names, scan.read, schema, is_table=True)], scan.node)
+
+
+def _expand(view: View, context: Context) -> Rows:
+    with context.elsewhere(context.names.inside(view)):
+        rows = context.binders.query(parse_stored_query(view.sql), context)
+    return Rows(rows.node, rows.columns, tuple(column.name for column in view.columns))
+
+
+def _derived(rows: Rows, alias: pg.Alias, own_name: str | None, scope: Scope) -> Item:
+    name = alias.aliasname or own_name
+    names = renamed(rows.names, alias.colnames, f'table "{name}"')
+    labels = scope.context.ids.labels
+    for column, label in zip(rows.columns, names, strict=True):
+        labels.setdefault(column.id, f"{name}.{label}" if name else label)
+    source = Source(name, names, rows.columns.__getitem__)
+    return Item([source], lambda: rows.node, _lateral_reads(scope))
+
+
+def _lateral_reads(scope: Scope) -> set[int]:
+    return columns_in(*[read.value for read in scope.reads + scope.subquery_reads])
+
+
+def _function(node: pg.RangeFunction, scope: Scope) -> Item:
+    """A function gives a table of one column, which an alias of the table names too."""
+    call = node.functions[0].list.items[0]
+    refuse(
+        node,
+        location_of(call),
+        ordinality="WITH ORDINALITY",
+        is_rowsfrom="ROWS FROM",
+        coldeflist="a column definition list",
+    )
+    value, ids = scope.bind_typed(call), scope.context.ids
+    name = node.alias.aliasname or column_name(call)
+    foreign = scope.level.foreign | _lateral_reads(scope)
+    result = project(attach(ONE_ROW, scope.steps), [value], ids, foreign)
+    ids.labels.pop(result.columns[0].id, None)
+    return _derived(Rows(result, result.columns, (name,)), node.alias, name, scope)

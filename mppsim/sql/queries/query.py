@@ -1,0 +1,37 @@
+"""Any query: a SELECT, VALUES or a set operation, with its WITH, ORDER BY and LIMIT."""
+
+from collections.abc import Mapping
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import SqlState, unsupported
+from mppsim.sql.context import Context, Rows
+from mppsim.sql.queries.ctes import define_ctes
+from mppsim.sql.queries.select import bind_select, order_and_limit
+from mppsim.sql.queries.set_operations import bind_set_operation, has_own_clauses
+from mppsim.sql.queries.values import bind_values
+from mppsim.sql.scope import Cte, Level, Scope
+from mppsim.sql.syntax import error_at
+
+
+def bind_query(
+    node: pg.SelectStmt,
+    context: Context,
+    outer: Scope | None = None,
+    ctes: Mapping[str, Cte] | None = None,
+    leave_untyped: bool = False,
+) -> Rows:
+    """With `leave_untyped`, the caller gives the select list's bare literals and $n their types."""
+    if node.locking_clause:
+        raise unsupported("FOR UPDATE or FOR SHARE")
+    if node.HasField("into_clause"):
+        message = "SELECT ... INTO is not allowed here"
+        raise error_at(node.into_clause.rel.location, SqlState.SYNTAX_ERROR, message)
+    level = Level(context, outer, define_ctes(node.with_clause, context, outer, ctes or {}))
+    if node.op != pg.SETOP_NONE:
+        rows = bind_set_operation(node, level)
+    elif node.values_lists:
+        rows = bind_values(node, level)
+    else:
+        return bind_select(node, level, leave_untyped)
+    return order_and_limit(rows, node, level) if has_own_clauses(node) else rows

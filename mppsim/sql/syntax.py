@@ -1,0 +1,56 @@
+"""Small readers of syntax trees."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.errors import SqlError, SqlState, unsupported
+
+NOWHERE = -1
+
+
+def kind_of(node: pg.Node) -> str:
+    """Which of its fields a node has, such as "column_ref"; empty for an absent node."""
+    return node.WhichOneof("node") or ""
+
+
+def content_of(node: pg.Node) -> Any:
+    return getattr(node, kind_of(node))
+
+
+def location_of(node: pg.Node) -> int:
+    return getattr(content_of(node), "location", NOWHERE)
+
+
+def strings(nodes: Iterable[pg.Node]) -> list[str]:
+    return [node.string.sval for node in nodes]
+
+
+def bare_name(node: pg.Node) -> str | None:
+    """The name, if the node is an unqualified column reference."""
+    fields = node.column_ref.fields
+    return (fields[0].string.sval or None) if len(fields) == 1 else None
+
+
+def builtin_name(nodes: Iterable[pg.Node]) -> str:
+    """The name of a type, function or operator, without the only schema that has any."""
+    return ".".join(strings(nodes)).removeprefix("pg_catalog.")
+
+
+def error_at(
+    location: int, state: SqlState, message: str, hint: str | None = None, detail: str | None = None
+) -> SqlError:
+    """Its position counts bytes until `bind` converts it."""
+    return SqlError(state, message, hint=hint, detail=detail, position=location + 1 or None)
+
+
+def unsupported_at(location: int, feature: str) -> SqlError:
+    return unsupported(feature, location + 1 or None)
+
+
+def refuse(node: Any, location: int = NOWHERE, **features: str) -> None:
+    """Refuse by name whichever of these fields the node has set."""
+    for field, _ in node.ListFields():
+        if field.name in features:
+            raise unsupported_at(location, features[field.name])

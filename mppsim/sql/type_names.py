@@ -1,0 +1,88 @@
+"""Type names as they are written."""
+
+from postgast import pg_query_pb2 as pg
+
+from mppsim.columns.types import Kind, SqlType
+from mppsim.errors import SqlState
+from mppsim.sql.syntax import builtin_name, error_at, unsupported_at
+
+# The grammar has already turned the standard's spellings into these.
+KINDS = {
+    "bool": Kind.BOOLEAN,
+    "int2": Kind.SMALLINT,
+    "int4": Kind.INTEGER,
+    "int8": Kind.BIGINT,
+    "float4": Kind.REAL,
+    "float8": Kind.DOUBLE,
+    "numeric": Kind.NUMERIC,
+    "text": Kind.TEXT,
+    "varchar": Kind.VARCHAR,
+    "bpchar": Kind.CHAR,
+    "date": Kind.DATE,
+    "time": Kind.TIME,
+    "timestamp": Kind.TIMESTAMP,
+    "timestamptz": Kind.TIMESTAMPTZ,
+    "interval": Kind.INTERVAL,
+}
+_OTHER_POSTGRES_TYPES = {
+    "bigserial", "bit", "box", "bytea", "char", "cidr", "circle", "daterange", "inet", "int4range",
+    "int8range", "json", "jsonb", "line", "lseg", "macaddr", "money", "name", "numrange", "oid",
+    "path", "point", "polygon", "regclass", "regtype", "serial", "serial2", "serial4", "serial8",
+    "smallserial", "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "uuid", "varbit", "xml",
+}  # fmt: skip
+_MAX_LENGTH = 10 * 2**20
+_MAX_PRECISION = 1000
+_FULL_TIME_PRECISION = 6
+
+
+def kind_named(name: pg.TypeName) -> Kind:
+    spelling = builtin_name(name.names)
+    if name.array_bounds:
+        raise unsupported_at(name.location, "an array type")
+    if spelling in _OTHER_POSTGRES_TYPES:
+        raise unsupported_at(name.location, f"type {spelling}")
+    if spelling not in KINDS:
+        message = f'type "{spelling}" does not exist'
+        raise error_at(name.location, SqlState.UNDEFINED_OBJECT, message)
+    return KINDS[spelling]
+
+
+def modifiers_of(name: pg.TypeName) -> list[int]:
+    if not all(modifier.a_const.HasField("ival") for modifier in name.typmods):
+        message = "type modifiers must be simple constants or identifiers"
+        raise error_at(name.location, SqlState.SYNTAX_ERROR, message)
+    return [modifier.a_const.ival.ival for modifier in name.typmods]
+
+
+def type_named(name: pg.TypeName) -> SqlType:
+    kind, modifiers = kind_named(name), modifiers_of(name)
+    if not modifiers:
+        return SqlType(kind)
+    if kind is Kind.NUMERIC:
+        return _numeric(modifiers, name.location)
+    if kind in (Kind.VARCHAR, Kind.CHAR):
+        if len(modifiers) > 1 or not 1 <= modifiers[0] <= _MAX_LENGTH:
+            message = f"length for type {kind} must be between 1 and {_MAX_LENGTH}"
+            raise error_at(name.location, SqlState.INVALID_PARAMETER_VALUE, message)
+        return SqlType(kind, modifiers[0])
+    if kind is Kind.INTERVAL:
+        raise unsupported_at(name.location, "an interval type with fields or a precision")
+    if kind in (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ):
+        if modifiers[0] < _FULL_TIME_PRECISION:
+            raise unsupported_at(name.location, f"a precision below 6 for type {kind}")
+        return SqlType(kind)
+    message = f'type modifier is not allowed for type "{builtin_name(name.names)}"'
+    raise error_at(name.location, SqlState.SYNTAX_ERROR, message)
+
+
+def _numeric(modifiers: list[int], location: int) -> SqlType:
+    precision, scale = (*modifiers, 0)[:2]
+    if len(modifiers) > 2:
+        message = "invalid NUMERIC type modifier"
+        raise error_at(location, SqlState.INVALID_PARAMETER_VALUE, message)
+    if not 1 <= precision <= _MAX_PRECISION:
+        message = f"NUMERIC precision {precision} must be between 1 and {_MAX_PRECISION}"
+        raise error_at(location, SqlState.INVALID_PARAMETER_VALUE, message)
+    if not 0 <= scale <= precision:
+        raise unsupported_at(location, "a NUMERIC scale outside 0 to the precision")
+    return SqlType(Kind.NUMERIC, precision, scale)

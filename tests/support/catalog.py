@@ -1,0 +1,62 @@
+"""A catalog in memory, for binding and planning without a cluster."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from mppsim.columns.types import SqlType
+from mppsim.plan.query import Query
+from mppsim.plan.tables import Relation, Table, TableStatistics
+from mppsim.settings import Settings
+from mppsim.sql import statements as s
+from mppsim.sql.bind import bind
+from mppsim.sql.parse import parse
+
+
+class MemoryCatalog:
+    """Made from DDL text. A test that plans puts what it needs in `statistics_by_name`."""
+
+    def __init__(self, ddl: str = "", segments: int = 3) -> None:
+        self.segments = segments
+        self.schemas = {"public"}
+        self.relations: dict[int, Relation] = {}
+        self.statistics_by_name: dict[str, TableStatistics] = {}
+        self._oids: dict[tuple[str, str], int] = {}
+        self.define(ddl)
+
+    def define(self, ddl: str) -> None:
+        for parsed in parse(ddl):
+            match bind(parsed, self, Settings()).statement:
+                case s.CreateTable(table=new) | s.CreateView(view=new) | s.AlterTable(new=new):
+                    oid = self._oids.setdefault((new.schema, new.name), len(self._oids) + 1)
+                    self.relations[oid] = replace(new, oid=oid)
+                case s.CreateSchema(name=name):
+                    self.schemas.add(name)
+                case other:
+                    assert isinstance(other, s.NoEffect), f"not a definition: {parsed.text}"
+
+    def bind(
+        self, sql: str, settings: Settings | None = None, types: Sequence[SqlType | None] = ()
+    ) -> s.Bound:
+        (parsed,) = parse(sql)
+        return bind(parsed, self, settings or Settings(), types)
+
+    def query(self, sql: str) -> Query:
+        """The bound form of a SELECT, INSERT, UPDATE or DELETE."""
+        statement = self.bind(sql).statement
+        assert isinstance(statement, s.Select | s.Modify)
+        return statement.query
+
+    def has_schema(self, schema: str) -> bool:
+        return schema in self.schemas
+
+    def relation(self, schema: str, name: str) -> Relation | None:
+        return self.relations.get(self._oids.get((schema, name), 0))
+
+    def table(self, oid: int) -> Table:
+        table = self.relations[oid]
+        assert isinstance(table, Table)
+        return table
+
+    def statistics(self, oid: int) -> TableStatistics:
+        return self.statistics_by_name[self.table(oid).name]

@@ -13,12 +13,15 @@ from mppsim.filters.base import Census, Filter, Shape, count_bits
 MAX_HASHES = 16
 
 _SEED = np.uint64(0x13198A2E03707344)
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _ONE, _SIX, _HALF, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(32), np.uint64(63)
 _PATTERNS = 1024  # 8 kB; each also comes in 64 rotations
 _LAST_PATTERN = np.uint64(_PATTERNS - 1)
 
-# Past the second-level cache, a key's word is requested this many rows before it is needed.
-CACHED_BYTES = 2 * 2**20
+CACHED_BYTES = 2 * 2**20  # one core's second-level cache
+
+# In larger filters a key's word is requested some rows before it is needed.
+_PREFETCH_FROM_BYTES = CACHED_BYTES // 2
 _AHEAD = 32
 
 
@@ -109,19 +112,33 @@ def _draw_patterns(hashes: int, patterns: np.ndarray) -> None:
 
 
 @inline
-def _slot(hashed: np.uint64, slots: int) -> np.uint64:
-    return ((hashed >> _HALF) * np.uint64(np.uint32(slots))) >> _HALF
+def _hash(word: int) -> np.uint64:
+    """One multiplication, since probing is bound by instructions. Bits 22 and up are good."""
+    bits = np.uint64(np.int64(word))
+    return (bits ^ (bits >> np.uint64(29))) * _GOLDEN_RATIO
 
 
 @inline
-def _key_bits(patterns: np.ndarray, hashed: np.uint64) -> np.uint64:
-    pattern = patterns[(hashed >> _SIX) & _LAST_PATTERN]
-    return (pattern >> (hashed & _LAST_BIT)) | (pattern << (-hashed & _LAST_BIT))
+def _slot(word: int, slots: int) -> np.uint64:
+    return ((_hash(word) >> _HALF) * np.uint64(np.uint32(slots))) >> _HALF
+
+
+@inline
+def _slot_in_part(bits: np.ndarray, word: int, segment: int) -> np.uint64:
+    start = bits[np.uint64(segment)]
+    return start + _slot(word, bits[np.uint64(segment) + _ONE] - start)
+
+
+@inline
+def _key_bits(patterns: np.ndarray, word: int) -> np.uint64:
+    turn = _hash(word) >> np.uint64(22)
+    pattern = patterns[(turn >> _SIX) & _LAST_PATTERN]
+    return (pattern >> (turn & _LAST_BIT)) | (pattern << (-turn & _LAST_BIT))
 
 
 @inline
 def _rows_to_prefetch(bits: np.ndarray, words: np.ndarray) -> int:
-    return max(len(words) - _AHEAD, 0) if 8 * len(bits) > CACHED_BYTES else 0
+    return max(len(words) - _AHEAD, 0) if 8 * len(bits) > _PREFETCH_FROM_BYTES else 0
 
 
 @kernel
@@ -129,9 +146,8 @@ def _add_blocked(bits: np.ndarray, patterns: np.ndarray, words: np.ndarray) -> N
     early = _rows_to_prefetch(bits, words)
     for i in range(len(words)):
         if i < early:
-            prefetch(bits, _slot(mix(words[i + _AHEAD], _SEED), len(bits)))
-        hashed = mix(words[i], _SEED)
-        bits[_slot(hashed, len(bits))] |= _key_bits(patterns, hashed)
+            prefetch(bits, _slot(words[np.uint64(i + _AHEAD)], len(bits)))
+        bits[_slot(words[i], len(bits))] |= _key_bits(patterns, words[i])
 
 
 @kernel
@@ -141,15 +157,8 @@ def _test_blocked(
     early = _rows_to_prefetch(bits, words)
     for i in range(len(words)):
         if i < early:
-            prefetch(bits, _slot(mix(words[i + _AHEAD], _SEED), len(bits)))
-        hashed = mix(words[i], _SEED)
-        passes[i] = (_key_bits(patterns, hashed) & ~bits[_slot(hashed, len(bits))]) == 0
-
-
-@inline
-def _slot_in_part(bits: np.ndarray, hashed: np.uint64, segment: int) -> np.uint64:
-    start = bits[np.uint64(segment)]
-    return start + _slot(hashed, bits[np.uint64(segment) + _ONE] - start)
+            prefetch(bits, _slot(words[np.uint64(i + _AHEAD)], len(bits)))
+        passes[i] = (_key_bits(patterns, words[i]) & ~bits[_slot(words[i], len(bits))]) == 0
 
 
 @kernel
@@ -163,11 +172,10 @@ def _test_partitioned(
     early = _rows_to_prefetch(bits, words)
     for i in range(len(words)):
         if i < early:
-            ahead = i + _AHEAD
-            prefetch(bits, _slot_in_part(bits, mix(words[ahead], _SEED), segments[ahead]))
-        hashed = mix(words[i], _SEED)
-        word = bits[_slot_in_part(bits, hashed, segments[i])]
-        passes[i] = (_key_bits(patterns, hashed) & ~word) == 0
+            ahead = np.uint64(i + _AHEAD)
+            prefetch(bits, _slot_in_part(bits, words[ahead], segments[ahead]))
+        found = bits[_slot_in_part(bits, words[i], segments[i])]
+        passes[i] = (_key_bits(patterns, words[i]) & ~found) == 0
 
 
 @kernel

@@ -7,12 +7,12 @@ from mppsim.filters.sizing import Sizing
 from netem import parse_link
 
 # Measured on one Arm core; a probe includes selecting the rows that pass.
-_BUILD_NS, _BLOOM_PROBE_NS, _BITMAP_PROBE_NS, _RANGE_PROBE_NS = 1.5, 1.6, 1.0, 0.5
-_UNCACHED_NS = 2.0  # more for each key and row, once the filter has outgrown the cache
+_BUILD_NS, _BLOOM_PROBE_NS, _BITMAP_PROBE_NS, _RANGE_PROBE_NS = 1.5, 1.8, 1.3, 0.5
+_CACHE_MISS_NS = 20.0  # even with prefetching
 _UP_NS_A_BYTE, _DOWN_NS_A_BYTE = 2.0, 0.7  # framing, checksums and copies
 
-# For plans that do not say what a pruned row saves: a probe of a hash table in cache.
-_USUAL_SAVED_NS = 5.0
+# Keys that need a bloom filter need a hash table too, so a pruned row saves at least its probe.
+_TABLE_PROBE_NS, _TABLE_BYTES_A_KEY = 4.0, 16
 # A filter that costs less than this share of what it might save is tried whatever the estimates.
 _AFFORDABLE_SHARE = 0.01
 # Nor is one weighed that is built sooner than it could be judged.
@@ -25,13 +25,16 @@ class Costs:
         spec = sizing.spec
         link = parse_link(sizing.settings["netem.link"])
         self._link_ns_a_byte = 1e9 / link.rate if link and link.rate else 0.0
-        on_link = spec.saved_bytes_per_row * self._link_ns_a_byte
-        self._saved_ns = (spec.saved_ns_per_row or _USUAL_SAVED_NS) + on_link
+        self._saved_on_link_ns = spec.saved_bytes_per_row * self._link_ns_a_byte
         self.probe_rows = spec.estimated_probe_rows / spec.producers  # in one process
 
     def gain_per_row(self, shape: Shape, rejected: float) -> float:
         """Of probing a filter that rejects this share of the rows."""
-        return rejected * self._saved_ns - _probe_ns(shape)
+        saved = self._sizing.spec.saved_ns_per_row or _TABLE_PROBE_NS
+        if shape.hashes:
+            table_bytes = _TABLE_BYTES_A_KEY * shape.census.keys / self._sizing.producers
+            saved = max(saved, _TABLE_PROBE_NS + _missing_ns(table_bytes))
+        return rejected * (saved + self._saved_on_link_ns) - _probe_ns(shape)
 
     def making(self, shape: Shape) -> float:
         """Of building the whole filter and bringing it to its consumers."""
@@ -56,8 +59,14 @@ class Costs:
         return cost <= self.probe_rows * self.gain_per_row(shape, 1 - matched)
 
 
+def _missing_ns(size: float) -> float:
+    """What a random access to so many bytes loses to cache misses."""
+    return _CACHE_MISS_NS * (1 - CACHED_BYTES / size) if size > CACHED_BYTES else 0.0
+
+
 def _uncached_ns(shape: Shape) -> float:
-    return _UNCACHED_NS if shape.size > CACHED_BYTES else 0.0
+    """Dense keys mostly come in runs, and where they do not, the join misses more than a bitmap."""
+    return _missing_ns(shape.size) if shape.hashes else 0.0
 
 
 def _probe_ns(shape: Shape) -> float:

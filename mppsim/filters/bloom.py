@@ -113,7 +113,7 @@ def _draw_patterns(hashes: int, patterns: np.ndarray) -> None:
 
 @inline
 def _hash(word: int) -> np.uint64:
-    """One multiplication, since probing is bound by instructions. Bits 22 and up are good."""
+    """Cheaper than `mix`, since probing is bound by instructions. Only the high bits are good."""
     bits = np.uint64(np.int64(word))
     return (bits ^ (bits >> np.uint64(29))) * _GOLDEN_RATIO
 
@@ -131,7 +131,7 @@ def _slot_in_part(bits: np.ndarray, word: int, segment: int) -> np.uint64:
 
 @inline
 def _key_bits(patterns: np.ndarray, word: int) -> np.uint64:
-    turn = _hash(word) >> np.uint64(22)
+    turn = _hash(_hash(word)) >> np.uint64(48)  # hashed once, keys in a row share patterns
     pattern = patterns[(turn >> _SIX) & _LAST_PATTERN]
     return (pattern >> (turn & _LAST_BIT)) | (pattern << (-turn & _LAST_BIT))
 

@@ -1,4 +1,4 @@
-"""Producers, the coordinator's channels and consumers, joined by a post office that can misbehave."""
+"""Producers, channels and consumers, joined by a post office that can misbehave."""
 
 from collections import deque
 

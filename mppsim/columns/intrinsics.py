@@ -85,3 +85,39 @@ def or_one_element(typing_context: Any, target: Any, index: Any, bits: Any) -> A
         builder.store_atomic(merged, address, "monotonic", target.dtype.bitwidth // 8)
 
     return numba.void(target, numba.intp, target.dtype), generate
+
+
+@intrinsic
+def multiply_high(typing_context: Any, left: Any, right: Any) -> Any:
+    """The upper word of the product of two uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*[builder.zext(argument, wide) for argument in arguments])
+        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
+
+    return numba.uint64(numba.uint64, numba.uint64), generate
+
+
+@intrinsic
+def pick_equal(
+    typing_context: Any, words: Any, words_at: Any, cells: Any, cells_at: Any, word: Any
+) -> Any:
+    """With SIMD: the sum of those of four 32-bit cells whose word, among four, equals `word`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def load_four(first: int, bits: int) -> Any:
+            address = _address(context, builder, signature, arguments, first)
+            pointer = ir.VectorType(ir.IntType(bits), 4).as_pointer()
+            return builder.load(builder.bitcast(address, pointer), align=4)
+
+        four_words, four_cells = load_four(0, 64), load_four(2, 32)
+        zeros = four_cells.type(None)
+        wanted = builder.insert_element(four_words, arguments[4], cgutils.int32_t(0))
+        equal = builder.icmp_signed("==", four_words, builder.shuffle_vector(wanted, wanted, zeros))
+        shape = ir.FunctionType(cgutils.int32_t, [four_cells.type])
+        add = cgutils.get_or_insert_function(builder.module, shape, "llvm.vector.reduce.add.v4i32")
+        total = builder.call(add, [builder.select(equal, four_cells, zeros)])
+        return builder.zext(total, ir.IntType(64))
+
+    return numba.uint64(words, words_at, cells, cells_at, numba.int64), generate

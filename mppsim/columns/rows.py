@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mppsim.columns.kernel import kernel
+from mppsim.columns.regions import REACH, gather_directly, plan_route
 
 # Unsigned, because numba tests a signed index for wrap-around on every access.
 Rows = NDArray[np.uint32]
@@ -37,8 +38,9 @@ def gather(values: np.ndarray, rows: Rows) -> np.ndarray:
     if values.ndim > 1:
         return values.take(rows, axis=0)
     out = np.empty(len(rows), values.dtype)
-    _gather(values, rows, out)
-    return out
+    route = plan_route(rows, len(values), values.nbytes) if values.nbytes > REACH else None
+    gather_directly(values, rows if route is None else route.places, out)
+    return out if route is None else route.back(out)
 
 
 @kernel
@@ -55,9 +57,3 @@ def _select_true(mask: np.ndarray, eights: np.ndarray, rows: Rows) -> int:
         rows[count] = tail
         count += np.uint64(mask[tail])
     return int(count)
-
-
-@kernel
-def _gather(values: np.ndarray, rows: Rows, out: np.ndarray) -> None:
-    for i in range(len(rows)):
-        out[i] = values[rows[i]]

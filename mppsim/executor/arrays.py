@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mppsim.columns.kernel import kernel
-from mppsim.columns.rows import BATCH_ROWS, Rows, gather, rows_where
+from mppsim.columns.regions import plan_route, scatter_directly
+from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.columns.vector import Vector
 
 
@@ -34,10 +35,13 @@ def rows_without(rows: Rows, count: int) -> Rows:
 
 def scatter(target: np.ndarray, rows: Rows, values: np.ndarray | bool) -> None:
     """`target[rows] = values`, unchecked."""
-    if isinstance(values, np.ndarray):
-        _scatter(target, rows, values)
+    route = plan_route(rows, len(target), target.nbytes)
+    if not isinstance(values, np.ndarray):
+        _mark(target, rows if route is None else route.places, values)
+    elif route is None:
+        scatter_directly(target, rows, values)
     else:
-        _mark(target, rows, values)
+        scatter_directly(target, route.places, route.forth(values))
 
 
 def spread(vector: Vector, rows: Rows, count: int) -> Vector:
@@ -66,14 +70,12 @@ def expand_ranges(firsts: np.ndarray, counts: np.ndarray) -> Iterator[tuple[Rows
 def cluster_rows(ids: Rows, count: int) -> tuple[Rows, Rows]:
     """A counting sort: the rows with id i are `rows[starts[i]:starts[i + 1]]`, in order."""
     starts, rows = np.zeros(count + 2, np.uint32), np.empty(len(ids), np.uint32)
-    _cluster(ids, starts, rows)
+    route = plan_route(ids, count, starts.nbytes + rows.nbytes)
+    if route is None:
+        _cluster(ids, first_rows(len(ids)), starts, rows)
+    else:
+        _cluster(route.places, route.forth(first_rows(len(ids))), starts, rows)
     return starts[:-1], rows
-
-
-@kernel
-def _scatter(target: np.ndarray, rows: Rows, values: np.ndarray) -> None:
-    for i in range(len(rows)):
-        target[rows[i]] = values[i]
 
 
 @kernel
@@ -106,7 +108,7 @@ def _expand(
 
 
 @kernel
-def _cluster(ids: Rows, starts: Rows, rows: Rows) -> None:
+def _cluster(ids: Rows, labels: Rows, starts: Rows, rows: Rows) -> None:
     sizes, cursors = starts[2:], starts[1:]
     for i in range(len(ids)):
         sizes[ids[i]] += 1
@@ -116,5 +118,5 @@ def _cluster(ids: Rows, starts: Rows, rows: Rows) -> None:
         sizes[i] = total
     for i in range(len(ids)):
         at = cursors[ids[i]]
-        rows[at] = i
+        rows[at] = labels[i]
         cursors[ids[i]] = at + 1

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mppsim.columns.batch import Batch
+from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.rows import Rows
 from mppsim.plan.nodes import FilterConsumer, Node, Parameters
 from mppsim.settings import Settings
@@ -92,6 +92,23 @@ def consume(batches: Batches, accept: Callable[[Batch], Any]) -> Batches:
             yield IDLE
         else:
             accept(batch)
+
+
+def coalesce(batches: Batches, columns: Sequence[int], rows: Callable[[], int]) -> Batches:
+    """Merge batches until they have `rows()` rows. Those that are merged keep only `columns`."""
+    held: list[Batch] = []
+    count = 0
+    for batch in batches:
+        if batch is IDLE or (not held and 2 * batch.rows >= rows()):
+            yield batch
+            continue
+        held.append(batch.fetch(columns))
+        count += batch.rows
+        if count >= rows():
+            merged, held, count = concat_batches(held, columns), [], 0
+            yield merged
+    if held:
+        yield concat_batches(held, columns)
 
 
 def collect(batches: Batches, columns: Sequence[int]) -> Generator[Batch, None, list[Batch]]:

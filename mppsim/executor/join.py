@@ -1,7 +1,6 @@
 """Joins: the right input is indexed by its keys, then each left batch looks its partners up."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from mppsim.columns.combine import repeat
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.arrays import expand_ranges, pick, rows_without, scatter
-from mppsim.executor.context import Batches, Context, consume, stream
+from mppsim.executor.arrays import expand_ranges, rows_without, scatter
+from mppsim.executor.context import Batches, Context, coalesce, consume, stream
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.keys.index import KeyIndex
 from mppsim.plan.expressions import TRUE, Column, columns_in
@@ -22,7 +21,7 @@ from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs
 _KEEPS_LEFT = {JoinKind.LEFT, JoinKind.FULL, JoinKind.SINGLE, JoinKind.ANTI, JoinKind.MARK}
 _KEEPS_RIGHT = {JoinKind.RIGHT, JoinKind.FULL, JoinKind.RIGHT_ANTI}
 
-Pairs = Iterator[tuple[Rows, Rows]]  # left rows, in order, and the right row that goes with each
+Pairs = Iterator[tuple[Rows, Rows]]  # left rows, in order, and the place of the right row for each
 
 
 def run_join(node: Join, context: Context) -> Batches:
@@ -34,12 +33,18 @@ def run_join(node: Join, context: Context) -> Batches:
     context.measure(node, "Memory Usage", build.nbytes)
     probe = _Probe(node, build, returned, context)
     if build.rows or node.kind in _KEEPS_LEFT or not context.can_skip(node.left):
-        yield from stream(context.run(node.left), probe.join)
+        batches, rows = context.run(node.left), build.index.batch_rows if build.index else 0
+        if rows <= BATCH_ROWS:
+            yield from stream(batches, probe.join)
+        else:
+            read |= columns_in(*[key.left for key in node.keys])
+            columns = [column.id for column in outputs(node.left) if column.id in read]
+            yield from stream(coalesce(batches, columns, lambda: rows), probe.join_many)
     yield from probe.finish()
 
 
 class _Build:
-    """The right input. The first `rows` rows of `payload` can match; the rest have a NULL key."""
+    """The right input. Its first `rows` rows can match; the rest have a NULL key."""
 
     def __init__(self, node: Join, columns: Sequence[Column], context: Context) -> None:
         self._node, self.columns = node, columns
@@ -51,6 +56,8 @@ class _Build:
         self.rows = self.nbytes = 0
         self.index: KeyIndex | None = None  # None if there are no keys or no rows
         self.payload = Batch(0)
+        self._taken = 0
+        self._by_key: Batch | None = None
 
     def add(self, batch: Batch) -> None:
         keys = self._compute_keys(batch)
@@ -77,6 +84,21 @@ class _Build:
             self.index = KeyIndex([key.right.type for key in self._node.keys], self._keys)
             self.nbytes += self.index.nbytes
         self._keys = []
+
+    def take(self, places: Rows) -> Batch:
+        """Rows by their place: those with one key are neighbours, in the order of its number."""
+        if not self.columns:
+            return Batch(len(places))
+        if self._by_key is None:
+            order = self.index.order() if self.index else None
+            if order is not None and self.rows < self.payload.rows:
+                order = np.concatenate([order, first_rows(self.payload.rows)[self.rows :]])
+            self._by_key = self.payload if order is None else self.payload.take(order)
+        self._taken += len(places)
+        if self._by_key.sources and 2 * self._taken > self.rows:
+            # By now moving the rows costs less than going through `order` for each match.
+            self.payload = self._by_key = self._by_key.fetch(self._ids)
+        return self._by_key.take(places)
 
 
 class _Probe:
@@ -105,16 +127,22 @@ class _Probe:
         else:
             yield from self._pairs_and_rest(batch)
 
+    def join_many(self, batch: Batch) -> Iterator[Batch]:
+        """For a merged batch. Fetching columns for all its matches at once is much the faster."""
+        for joined in self.join(batch):
+            yield from joined.fetch(self._returned).split(2 * BATCH_ROWS)
+
     def finish(self) -> Iterator[Batch]:
         """The right rows that are returned without a partner."""
         found, build = self._found, self._build
         if found is None:
             return
         if self._found_keys is not None and build.index:
-            found[: build.rows] = gather(self._found_keys, build.index.numbers)
+            starts = build.index.starts
+            found[: build.rows] = self._found_keys.repeat(1 if starts is None else np.diff(starts))
         rows = rows_where(found if self._node.kind is JoinKind.RIGHT_SEMI else ~found)
         left = [column for column in outputs(self._node.left) if column.id in self._returned]
-        for batch in build.payload.take(rows).split():
+        for batch in build.take(rows).split():
             yield batch.beside(_nulls(left, batch.rows))
 
     def _left_only(self, batch: Batch) -> Batch:
@@ -192,7 +220,7 @@ class _Probe:
             firsts = np.zeros(batch.rows, np.uint32)
             return first_rows(batch.rows), firsts, counts if self._build.rows > 1 else None
         rows, numbers = index.match(self._compute_keys(batch))
-        starts = index.clusters[0]
+        starts = index.starts
         if starts is None:
             return rows, numbers, None
         firsts = gather(starts, numbers)
@@ -201,21 +229,17 @@ class _Probe:
     def _expand(self, rows: Rows, firsts: Rows, counts: Rows | None) -> Pairs:
         if counts is None:
             if len(rows):
-                yield rows, pick(self._order, firsts)
+                yield rows, firsts
             return
         for matches, places in expand_ranges(firsts, counts):
             self._context.check_interrupt()
-            yield gather(rows, matches), pick(self._order, places)
-
-    @cached_property
-    def _order(self) -> Rows | None:
-        return self._build.index.clusters[1] if self._build.index else None
+            yield gather(rows, matches), places
 
     def _combine(self, batch: Batch, left: Rows, right: Rows) -> Batch:
         index = self._build.index
         once_each = index.unique if index else self._build.rows == 1
         chosen = _subset(batch, left) if once_each else batch.take(left)
-        return chosen.beside(self._build.payload.take(right))
+        return chosen.beside(self._build.take(right))
 
     def _test(self, joined: Batch, left: Rows, right: Rows) -> tuple[Batch, Rows, Rows]:
         passed = self._condition(joined) if self._condition else None

@@ -1,10 +1,11 @@
 """Putting rows in order.
 
 Each round packs a row's rank so far, as many further bits of its keys as fit, and its position into
-one word, and sorts those words with numpy. Only the rows that are still tied go into the next.
+one word, and sorts those words. Only the rows that are still tied go into the next.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import TEXT, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter
+from mppsim.executor.radix import sort_words
 from mppsim.plan.nodes import SortKey
 
 
@@ -133,32 +135,42 @@ class _Sorter:
 
     def _key_words(self, key: OrderKey) -> Iterator[np.ndarray]:
         """Each is read from the rows that are tied when it is asked for."""
-        pool = key.vector.pool
-        if pool is None:
-            for words in value_order_words(key.vector, key.type):
-                yield self._read(words)
-            return
+        vector, pool = key.vector, key.vector.pool
         rows = self._count if self._tied is None else len(self._tied)
-        if "ranks" in pool.memo or 2 * len(pool) <= rows:
-            yield self._ranks(pool).take(self._read(key.vector.values))
-            return
-        depth, longest = 0, 1
-        while depth < longest:
-            self._check_interrupt()
-            codes = self._read(key.vector.values).astype(np.int32, copy=False)
-            words = np.empty(len(codes), np.int64)
-            longest = _text_words(pool.offsets, pool.data, codes, depth, words)
-            yield words
-            depth += 8
+        if pool is None:
+            yield from map(self._read, value_order_words(vector, key.type))
+        elif "ranks" in pool.memo or 2 * len(pool) <= rows:
+            if "ranks" not in pool.memo:
+                pool.memo["ranks"] = self._rank(Vector.of_pool(pool, len(pool)))
+            yield pool.memo["ranks"].take(self._read(vector.values))
+        else:
+            yield from self._string_words(vector.values, pool)
 
-    def _ranks(self, pool: Pool) -> np.ndarray:
-        if "ranks" not in pool.memo:
-            strings = OrderKey(Vector.of_pool(pool, len(pool)), TEXT)
-            rows, differs = sort_rows([strings], self._check_interrupt)
-            ranks = np.empty(len(pool), np.int32)
-            scatter(ranks, rows, np.cumsum(differs, dtype=np.int32))
-            pool.memo["ranks"] = ranks
-        return pool.memo["ranks"]
+    def _string_words(self, all_codes: np.ndarray, pool: Pool) -> Iterator[np.ndarray]:
+        for depth in count(0, 8):
+            self._check_interrupt()
+            # Reading every string in turn beats jumping between many of them.
+            most = self._tied is None or 8 * len(self._tied) > self._count
+            codes = all_codes if most else self._read(all_codes)
+            codes, words = codes.astype(np.int32, copy=False), np.empty(len(codes), np.int64)
+            longer = _text_words(pool.offsets, pool.data, codes, depth, words)
+            yield self._read(words) if most else words
+            if 8 * longer < len(codes):
+                break
+        if longer:  # so few that they are best ranked on their own
+            codes = self._read(all_codes).astype(np.int64)
+            long = rows_where(pool.offsets[codes + 1] - pool.offsets[codes] > depth + 8)
+            if len(long):
+                ranks = np.zeros(len(codes), np.int32)
+                ranks[long] = self._rank(Vector(codes[long].astype(np.int32), pool=pool))
+                yield ranks
+
+    def _rank(self, strings: Vector) -> np.ndarray:
+        """From 1, and equal for equal strings."""
+        rows, differs = sort_rows([OrderKey(strings, TEXT)], self._check_interrupt)
+        ranks = np.empty(len(rows), np.int32)
+        scatter(ranks, rows, np.cumsum(differs, dtype=np.int32))
+        return ranks
 
 
 def _field(words: np.ndarray, descending: bool) -> Iterator[_Field]:
@@ -167,8 +179,8 @@ def _field(words: np.ndarray, descending: bool) -> Iterator[_Field]:
         yield _Field(words, high if descending else low, (high - low).bit_length(), descending)
 
 
-def _position_bits(count: int) -> int:
-    return (count - 1).bit_length()
+def _position_bits(rows: int) -> int:
+    return (rows - 1).bit_length()
 
 
 def _sort_round(words: np.ndarray, limit: int | None) -> Ordering:
@@ -179,7 +191,7 @@ def _sort_round(words: np.ndarray, limit: int | None) -> Ordering:
         last = np.partition(words, limit - 1)[limit - 1] | np.uint64(2**bits - 1)
         words = gather(words, rows_where(words <= last))
     if (words[1:] < words[:-1]).any():
-        words.sort()
+        sort_words(words, bits)
     ordering = Ordering(np.empty(len(words), np.uint32), np.empty(len(words), np.bool_))
     _unpack(words, bits, *ordering)
     return ordering
@@ -230,11 +242,11 @@ def text_word(data: np.ndarray, at: int, end: int) -> np.uint64:
 def _text_words(
     offsets: np.ndarray, data: np.ndarray, codes: np.ndarray, depth: int, words: np.ndarray
 ) -> int:
-    """Each string's word from byte `depth` on, made signed. Returns the longest length."""
-    longest = 0
+    """Each string's word from byte `depth` on, made signed. Returns how many go on beyond it."""
+    longer = 0
     for i in range(len(codes)):
         code = np.uint64(codes[i])
         start, end = offsets[code], offsets[code + np.uint64(1)]
-        longest = max(longest, end - start)
+        longer += end - start > depth + 8
         words[i] = text_word(data, start + depth, end) ^ (np.uint64(1) << np.uint64(63))
-    return longest
+    return longer

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.combine import to_scalars
-from mppsim.columns.rows import Rows
+from mppsim.columns.rows import BATCH_ROWS, Rows
 from mppsim.executor.context import Batches, Context, collect, consume
 from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ordering import order_keys, sort_rows
@@ -27,7 +27,9 @@ def run_sort(node: Sort, context: Context) -> Batches:
     if batches:
         whole = concat_batches(batches, columns)
         batches.clear()
-        yield from _sorted(whole, node, context).split()
+        # The more rows are fetched at once, the more of them share a page.
+        for piece in _sorted(whole, node, context).split(max(whole.rows // 16, BATCH_ROWS)):
+            yield from piece.fetch(columns).split()
 
 
 def _sorted(batch: Batch, node: Sort, context: Context) -> Batch:

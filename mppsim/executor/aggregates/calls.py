@@ -6,7 +6,8 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import repeat
-from mppsim.columns.rows import Rows, rows_where
+from mppsim.columns.regions import REACH, plan_route
+from mppsim.columns.rows import Rows, first_rows, rows_where
 from mppsim.columns.types import Kind
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import unsupported
@@ -32,6 +33,12 @@ class Calls:
         self._filtered = [_Filtered(*each, context) for each in by_filter.items()]
 
     def add(self, batch: Batch, groups: Groups) -> None:
+        state_bytes = 8 * groups.count
+        if state_bytes > REACH and self._filtered:
+            route = plan_route(groups.numbers, groups.count, state_bytes)
+            if route is not None:
+                batch = batch.take(route.forth(first_rows(batch.rows)))
+                groups = Groups(batch.rows, groups.count, route.places)
         for filtered in self._filtered:
             filtered.add(batch, groups)
 

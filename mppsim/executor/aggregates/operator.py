@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import first_rows
+from mppsim.columns.rows import BATCH_ROWS, first_rows
 from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.aggregates.calls import Calls
-from mppsim.executor.context import Batches, Context, consume, stream
+from mppsim.executor.context import Batches, Context, coalesce, consume, stream
 from mppsim.executor.keys.grouper import Grouper
+from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
 
 _TRIAL_GROUPS = 1 << 17  # until it has so many, a partial aggregate is cheap whatever it gains
@@ -17,11 +18,19 @@ def run_aggregate(node: Aggregate, context: Context) -> Batches:
     calls = Calls(node.calls, context)
     if node.keys:
         grouping = _Grouping(node, calls, context)
-        yield from stream(context.run(node.input), grouping.add)
+        batches = coalesce(context.run(node.input), _columns_read(node), grouping.batch_rows)
+        yield from stream(batches, grouping.add)
         yield from grouping.flush()
     else:
         yield from consume(context.run(node.input), lambda b: calls.add(b, Groups(b.rows)))
         yield Batch(1, calls.finish(1))
+
+
+def _columns_read(node: Aggregate) -> list[int]:
+    read: list[Expression] = [*node.keys]
+    for call in node.calls:
+        read += [*call.args, call.filter, *[key.column for key in call.order]]
+    return list(columns_in(*read))
 
 
 class _Grouping:
@@ -31,6 +40,10 @@ class _Grouping:
         types = [key.type for key in node.keys]
         self._grouper: Grouper | None = Grouper(types, node.rows / self._processes)
         self._rows = 0
+
+    def batch_rows(self) -> int:
+        rows = self._grouper.batch_rows if self._grouper else 0
+        return rows if rows > BATCH_ROWS else 0
 
     def add(self, batch: Batch) -> Iterator[Batch]:
         grouper, keys = self._grouper, {key.id: batch[key.id] for key in self._node.keys}

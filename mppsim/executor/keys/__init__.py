@@ -2,6 +2,7 @@
 
 `encoding` turns a key column of any type into integers, and `packing` folds a row's integers into
 as few words as their ranges allow. A table then numbers the distinct words: one of `tables` or a
-`bitmap` for one word, `strings` for more. `Grouper` does all this for rows as they stream in, and
-`KeyIndex` for rows that are all known and then looked up.
+`bitmap` for one word, `strings` for more. `Grouper` does all this for rows as they stream in,
+without a table while they come in `runs`, and `KeyIndex` for rows that are all known and then
+looked up.
 """

@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from mppsim.columns.intrinsics import count_ones
-from mppsim.columns.kernel import kernel
-from mppsim.columns.rows import Rows, first_rows, gather
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.regions import REACH, Route, plan_route
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.executor.arrays import scatter
+from mppsim.executor.keys.tables import never_falls, places_from
 
 
 class Bitmap:
@@ -17,7 +20,8 @@ class Bitmap:
         self._low, self._size = low, size
         self._bits = np.zeros(size // 64 + 1, np.uint64)  # bit `size` stays clear
         for words in pieces:
-            _set_bits(words, low, self._bits)
+            route = self._route(words)
+            _set_bits(*((route.places.view(np.int32), 0) if route else (words, low)), self._bits)
         self._ones = np.bitwise_count(self._bits)
         self.count = int(self._ones.sum(dtype=np.uint32))
         self.nbytes = self._bits.nbytes
@@ -26,8 +30,12 @@ class Bitmap:
         """The rows whose word is in the set."""
         if self.count == self._size and self._spans(words):
             return first_rows(len(words))
-        rows = np.empty(len(words), np.uint32)
-        return rows[: _select_set(words, self._low, self._size, self._bits, rows)]
+        route = self._route(words)
+        if route is None:
+            return self._select(words, self._low)
+        present = np.zeros(len(words), np.bool_)
+        scatter(present, self._select(route.places.view(np.int32), 0), True)
+        return rows_where(route.back(present))
 
     def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
         """The rows whose word is in the set, and the numbers of those words."""
@@ -36,12 +44,24 @@ class Bitmap:
 
     def numbers(self, words: np.ndarray) -> Rows:
         """Of words that are in the set."""
-        numbers = np.empty(len(words), np.uint32)
         if self.count == self._size:
-            np.subtract(words, np.uint32(self._low % 2**32), numbers, dtype="u4", casting="unsafe")
-        else:
-            _rank(words, self._low, self._bits, self._ones_before, numbers)
-        return numbers
+            return places_from(words, self._low)
+        numbers, route = np.empty(len(words), np.uint32), self._route(words)
+        words, low = (route.places.view(np.int32), 0) if route else (words, self._low)
+        _rank(words, low, self._bits, self._ones_before, numbers)
+        return route.back(numbers) if route else numbers
+
+    def _select(self, words: np.ndarray, low: int) -> Rows:
+        rows = np.empty(len(words), np.uint32)
+        return rows[: _select_set(words, low, self._size, self._bits, rows)]
+
+    def _route(self, words: np.ndarray) -> Route | None:
+        nbytes = self._bits.nbytes
+        if nbytes <= REACH or self._size >= 2**31 or never_falls(words[:64]):
+            return None
+        places = np.empty(len(words), np.uint32)
+        _clamp(words, self._low, self._size, places)
+        return plan_route(places, self._size + 1, nbytes)
 
     def _spans(self, words: np.ndarray) -> bool:
         low, high = self._low, self._low + self._size - 1
@@ -61,11 +81,23 @@ def _set_bits(words: np.ndarray, low: int, bits: np.ndarray) -> None:
         bits[place >> np.uint64(6)] |= np.uint64(1) << (place & np.uint64(63))
 
 
+@inline
+def _place(word: int, low: int, size: int) -> np.uint64:
+    """`size` for any word outside the range."""
+    return min(np.uint64(np.int64(word)) - np.uint64(low), np.uint64(size))
+
+
+@kernel
+def _clamp(words: np.ndarray, low: int, size: int, places: Rows) -> None:
+    for i in range(len(words)):
+        places[i] = _place(words[i], low, size)
+
+
 @kernel
 def _select_set(words: np.ndarray, low: int, size: int, bits: np.ndarray, rows: Rows) -> int:
     found = np.uint64(0)
     for i in range(len(words)):
-        place = min(np.uint64(np.int64(words[i])) - np.uint64(low), np.uint64(size))
+        place = _place(words[i], low, size)
         rows[found] = i
         found += (bits[place >> np.uint64(6)] >> (place & np.uint64(63))) & np.uint64(1)
     return int(found)

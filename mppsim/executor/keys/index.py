@@ -5,6 +5,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from mppsim.columns.regions import visits_to_share_pages
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
@@ -34,7 +35,7 @@ class KeyIndex:
         self.rows = sum(len(piece[0]) for piece in pieces)
         self._packing = Packing([_measure(column) for column in zip(*encoded, strict=True)])
         self._words: list[np.ndarray] = []  # kept for a bitmap, which numbers them on demand
-        self._numbers: list[Rows | range] = []
+        self._numbers: list[Rows] = []
         self._table: Bitmap | HashTable | StringTable
         if self._packing.size <= max(_PLACES_A_ROW * self.rows, _CACHED_PLACES):
             self._words = [self._packing.word(columns) for columns in encoded]
@@ -43,6 +44,11 @@ class KeyIndex:
             self._table = self._hash(encoded)
         self.count = self._table.count
         self.unique = self.count == self.rows
+
+    @property
+    def batch_rows(self) -> int:
+        """How many keys are best looked up at once."""
+        return visits_to_share_pages(self._table.nbytes) if type(self._table) is HashTable else 0
 
     @property
     def nbytes(self) -> int:
@@ -67,48 +73,47 @@ class KeyIndex:
         true = self._true_matches(columns, rows)
         return rows if true is None else gather(rows, true)
 
-    @cached_property
-    def numbers(self) -> Rows:
+    def _row_numbers(self) -> Rows:
         """The number of each of the index's own rows."""
         table = self._table
         if isinstance(table, Bitmap):
             return np.concatenate([table.numbers(words) for words in self._words])
-        return np.concatenate(
-            [
-                np.arange(piece.start, piece.stop, dtype="u4") if type(piece) is range else piece
-                for piece in self._numbers
-            ]
-        )
+        return np.concatenate(self._numbers)
+
+    @property
+    def starts(self) -> Rows | None:
+        """Key i has the rows at `starts[i]:starts[i + 1]` of `order()`. None if keys are unique."""
+        return None if self.unique else self._clusters[0]
+
+    def order(self) -> Rows | None:
+        """The index's own rows by the number of their key. None if they came in that order."""
+        if self._words:
+            ends = np.array([int(words[at]) for words in self._words for at in (0, -1)])
+            if never_falls(ends) and all(never_falls(words) for words in self._words):
+                return None
+        if not self.unique:
+            return self._clusters[1]
+        numbers = self._row_numbers()
+        if never_falls(numbers):
+            return None
+        order = np.empty(self.rows, np.uint32)
+        scatter(order, numbers, first_rows(self.rows))
+        return order
 
     @cached_property
-    def clusters(self) -> tuple[Rows | None, Rows | None]:
-        """Key i has the rows `order[starts[i]:starts[i + 1]]`. None stands for 0, 1, 2, ..."""
-        if not self.unique:
-            starts, order = cluster_rows(self.numbers, self.count)
-            return starts, None if never_falls(order) else order
-        if self._is_numbered_by_row():
-            return None, None
-        order = np.empty(self.rows, np.uint32)
-        scatter(order, self.numbers, first_rows(self.rows))
-        return None, order
-
-    def _is_numbered_by_row(self) -> bool:
-        if not self._words:
-            return all(isinstance(piece, range) for piece in self._numbers)
-        ends = np.array([int(words[at]) for words in self._words for at in (0, -1)])
-        return never_falls(ends) and all(never_falls(words) for words in self._words)
+    def _clusters(self) -> tuple[Rows, Rows]:
+        return cluster_rows(self._row_numbers(), self.count)
 
     def _hash(self, encoded: Sequence[Sequence[Vector]]) -> HashTable | StringTable:
         packing = self._packing
         table = HashTable(self.rows) if packing.is_single_word else StringTable(self.rows)
-        for columns in encoded:
-            before = table.count
-            if isinstance(table, HashTable):
-                numbers, fresh = table.insert(packing.word(columns))
-            else:
-                numbers, fresh = table.insert(packing.strings(columns))
-            counting = len(fresh) == len(numbers) and never_falls(fresh)
-            self._numbers.append(range(before, table.count) if counting else numbers)
+        if isinstance(table, StringTable):
+            self._numbers = [table.insert(packing.strings(columns))[0] for columns in encoded]
+            return table
+        step = max(1, visits_to_share_pages(table.nbytes) * len(encoded) // self.rows)
+        for start in range(0, len(encoded), step):
+            words = [packing.word(columns) for columns in encoded[start : start + step]]
+            self._numbers.append(table.insert(np.concatenate(words))[0])
         return table
 
     def _true_matches(self, columns: Sequence[Vector], rows: Rows) -> Rows | None:

@@ -6,6 +6,7 @@ from mppsim.columns.hashing import value_words
 from mppsim.columns.intrinsics import load_word, prefetch
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
+from mppsim.columns.regions import plan_route
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import TEXT
 from mppsim.columns.vector import Vector
@@ -13,6 +14,7 @@ from mppsim.executor.arrays import with_room
 from mppsim.executor.keys.tables import HashTable
 
 _AHEAD = 16
+_CACHED_BYTES = 1 << 18
 
 
 class StringTable:
@@ -76,8 +78,11 @@ class StringTable:
         pool, codes = strings.pool, strings.values.astype(np.int32, copy=False)
         assert pool is not None
         differ = np.empty(len(codes), np.bool_)
+        route = plan_route(numbers, self.count, 8 * self.count + int(self._offsets[self.count]))
+        if route:
+            codes, numbers = route.forth(codes), route.places
         _compare(pool.offsets, pool.data, codes, self._offsets, self._data, numbers, differ)
-        return differ
+        return route.back(differ) if route else differ
 
 
 def rows_as_strings(matrix: np.ndarray) -> Vector:
@@ -117,8 +122,11 @@ def _compare(
 ) -> None:
     last, one = len(codes) - 1, np.uint64(1)
     for i in range(len(codes)):
-        prefetch(kept_offsets, numbers[np.uint64(min(i + 2 * _AHEAD, last))])
-        prefetch(kept, kept_offsets[numbers[np.uint64(min(i + _AHEAD, last))]])
+        if len(kept) > _CACHED_BYTES:
+            prefetch(kept_offsets, numbers[np.uint64(min(i + 2 * _AHEAD, last))])
+            ahead = np.uint64(min(i + _AHEAD, last))
+            prefetch(kept, kept_offsets[numbers[ahead]])
+            prefetch(data, offsets[np.uint64(codes[ahead])])
         code, number = np.uint64(codes[i]), np.uint64(numbers[i])
         at, kept_at = offsets[code], kept_offsets[number]
         size = offsets[code + one] - at

@@ -1,14 +1,17 @@
-"""Tables that number distinct words 0, 1, 2, ... in the order in which they first appear.
+"""Tables that number distinct words 0, 1, 2, ...
 
-`insert` returns each word's number, and the rows that brought a new one.
+`insert` returns each word's number, and the rows that brought a new one, by number. New words are
+numbered in the order of their rows only if `in_order` is set, since a large table is much faster to
+visit by region.
 """
 
 import numpy as np
 
 from mppsim.columns.hashing import mix
-from mppsim.columns.intrinsics import prefetch
+from mppsim.columns.intrinsics import multiply_high, pick_equal, prefetch
 from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.rows import Rows
+from mppsim.columns.regions import REACH, Route, plan_route
+from mppsim.columns.rows import Rows, first_rows, gather
 
 _SEED = np.uint64(0x13198A2E03707344)
 _AHEAD = 32  # rows between asking for a cache line and using it
@@ -37,29 +40,31 @@ class HashTable:
     def has_room(self, more: int) -> bool:
         return self.count + more <= self._buckets * _HIGHEST_LOAD
 
-    def insert(self, words: np.ndarray) -> tuple[Rows, Rows]:
+    def insert(self, words: np.ndarray, in_order: bool = False) -> tuple[Rows, Rows]:
         if not self.has_room(len(words)):
             old_words, old_cells = self._words, self._cells
             self._allocate(2 * self.count + len(words))
             _move_entries(old_words, old_cells, self._words, self._cells)
-        words, numbers = self._start(words)
+        route, words, numbers = self._start(words, in_order)
         fresh = np.empty(len(words), np.uint32)
         added = _insert_hashed(words, self._words, self._cells, self.count, numbers, fresh)
         self.count += added
-        return numbers[: len(words)], fresh[:added]
+        return _inserted(route, numbers, fresh[:added])
 
     def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
         """The rows whose word is in the table, and the numbers of those words."""
-        words, numbers = self._start(words)
-        rows = np.empty(len(words), np.uint32)
-        found = _match_hashed(words, self._words, self._cells, numbers, rows)
+        route, words, numbers = self._start(words, in_order=False)
+        _find_hashed(words, self._words, self._cells, numbers)
+        numbers, rows = route.back(numbers) if route else numbers, np.empty(len(words), np.uint32)
+        found = _drop_absent(numbers, rows)
         return rows[:found], numbers[:found]
 
-    def _start(self, words: np.ndarray) -> tuple[np.ndarray, Rows]:
-        words = words.astype(np.int64, copy=False)
-        homes = np.empty(len(words) + _AHEAD, np.uint32)
+    def _start(self, words: np.ndarray, in_order: bool) -> tuple[Route | None, np.ndarray, Rows]:
+        """The words and their buckets, in the order in which to visit them."""
+        words, homes = words.astype(np.int64, copy=False), np.empty(len(words), np.uint32)
         _choose_homes(words, self._buckets, homes)
-        return words, homes
+        route = None if in_order else plan_route(homes, self._buckets, self.nbytes)
+        return (route, route.forth(words), route.places) if route else (None, words, homes)
 
     def _allocate(self, expected: int) -> None:
         self._buckets = max(int(expected / _PLANNED_LOAD), min(expected, _CACHED_BUCKETS)) + 1
@@ -78,32 +83,28 @@ class DirectTable:
         self._numbers = np.zeros(size, np.uint32)  # plus one
         self.nbytes = self._numbers.nbytes
 
-    def insert(self, words: np.ndarray) -> tuple[Rows, Rows]:
+    def insert(self, words: np.ndarray, in_order: bool = False) -> tuple[Rows, Rows]:
         numbers, fresh = np.empty(len(words), np.uint32), np.empty(len(words), np.uint32)
-        added = _insert_direct(words, self._low, self._numbers, self.count, numbers, fresh)
+        route, low = None, self._low
+        if self.nbytes > REACH and not in_order:
+            route = plan_route(places_from(words, low), len(self._numbers), self.nbytes)
+        if route:
+            words, low = route.places.view(np.int32), 0
+        added = _insert_direct(words, low, self._numbers, self.count, numbers, fresh)
         self.count += added
-        return numbers, fresh[:added]
+        return _inserted(route, numbers, fresh[:added])
 
 
-class RunTable:
-    """For words that never fall, where a word is new if it differs from the one before."""
+def places_from(words: np.ndarray, low: int) -> Rows:
+    """`words - low`, where that is known to fit."""
+    return np.subtract(words, np.uint32(low % 2**32), dtype=np.uint32, casting="unsafe")
 
-    nbytes = 0
 
-    def __init__(self) -> None:
-        self.count = 0
-        self._last = 0
-
-    def accepts(self, words: np.ndarray) -> bool:
-        return (not self.count or int(words[0]) >= self._last) and never_falls(words)
-
-    def insert(self, words: np.ndarray) -> tuple[Rows, Rows]:
-        numbers, fresh = np.empty(len(words), np.uint32), np.empty(len(words), np.uint32)
-        before = self._last if self.count else ~int(words[0])
-        added = _insert_runs(words, before, self.count, numbers, fresh)
-        self.count += added
-        self._last = int(words[-1])
-        return numbers, fresh[:added]
+def _inserted(route: Route | None, numbers: Rows, fresh: Rows) -> tuple[Rows, Rows]:
+    if route is None:
+        return numbers, fresh
+    rows = gather(route.forth(first_rows(len(numbers))), fresh) if len(fresh) else fresh
+    return route.back(numbers), rows
 
 
 def never_falls(words: np.ndarray) -> bool:
@@ -112,7 +113,7 @@ def never_falls(words: np.ndarray) -> bool:
 
 @inline
 def _home(word: int, buckets: int) -> np.uint64:
-    return ((mix(word, _SEED) >> np.uint64(32)) * np.uint64(buckets)) >> np.uint64(32)
+    return multiply_high(mix(word, _SEED), np.uint64(buckets))
 
 
 @inline
@@ -124,10 +125,9 @@ def _next_line(line: np.uint64, table: np.ndarray) -> np.uint64:
 @inline
 def _search(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> np.uint64:
     """The word's number plus one, or 0. A free slot holds the word 0, but adds nothing."""
-    found = np.uint64(0)
-    for slot in range(_SLOTS):
-        number = np.uint64(cells[line + line + _NUMBERS + np.uint64(slot)])
-        found |= number * np.uint64(table[line + np.uint64(slot)] == word)
+    last = np.uint64(_SLOTS - 1)
+    found = pick_equal(table, line, cells, line + line + _NUMBERS, word)
+    found |= np.uint64(cells[line + line + _NUMBERS + last]) * np.uint64(table[line + last] == word)
     return found
 
 
@@ -151,12 +151,16 @@ def _store(word: int, entry: int, line: np.uint64, table: np.ndarray, cells: np.
     cells[line + line + _ARRIVALS] = slot + np.uint64(1)
 
 
+@inline
+def _fetch_ahead(table: np.ndarray, homes: Rows, row: int) -> None:
+    if row + _AHEAD < len(homes):
+        prefetch(table, np.uint64(homes[np.uint64(row + _AHEAD)]) * np.uint64(8))
+
+
 @kernel
 def _choose_homes(words: np.ndarray, buckets: int, homes: Rows) -> None:
     for i in range(len(words)):
         homes[i] = _home(words[i], buckets)
-    for i in range(len(words), len(homes)):
-        homes[i] = 0
 
 
 @kernel
@@ -166,7 +170,7 @@ def _insert_hashed(
     """Replaces each of `homes` with the word's number."""
     added = 0
     for i in range(len(words)):
-        prefetch(table, np.uint64(homes[np.uint64(i + _AHEAD)]) * np.uint64(8))
+        _fetch_ahead(table, homes, i)
         line = np.uint64(homes[i]) * np.uint64(8)
         entry = np.int64(_find(words[i], line, table, cells))
         if entry == 0:
@@ -179,16 +183,19 @@ def _insert_hashed(
 
 
 @kernel
-def _match_hashed(
-    words: np.ndarray, table: np.ndarray, cells: np.ndarray, homes: Rows, rows: Rows
-) -> int:
-    """Replaces the first of `homes` with the numbers found."""
-    found = np.uint64(0)
+def _find_hashed(words: np.ndarray, table: np.ndarray, cells: np.ndarray, homes: Rows) -> None:
+    """Replaces each of `homes` with the word's number plus one, or 0."""
     for i in range(len(words)):
-        prefetch(table, np.uint64(homes[np.uint64(i + _AHEAD)]) * np.uint64(8))
-        entry = _find(words[i], np.uint64(homes[i]) * np.uint64(8), table, cells)
-        rows[found] = i
-        homes[found] = entry - np.uint64(1)
+        _fetch_ahead(table, homes, i)
+        homes[i] = _find(words[i], np.uint64(homes[i]) * np.uint64(8), table, cells)
+
+
+@kernel
+def _drop_absent(entries: Rows, rows: Rows) -> int:
+    found = np.uint64(0)
+    for i in range(len(entries)):
+        entry = entries[i]
+        rows[found], entries[found] = i, entry - 1
         found += np.uint64(entry != 0)
     return int(found)
 
@@ -210,10 +217,7 @@ def _insert_direct(
     words: np.ndarray, low: int, table: Rows, count: int, numbers: Rows, fresh: Rows
 ) -> int:
     added = 0
-    cached = len(table) < 1 << 18
     for i in range(len(words)):
-        if not cached:
-            prefetch(table, words[np.uint64(min(i + _AHEAD, len(words) - 1))] - low)
         place = np.uint64(words[i] - low)
         entry = np.int64(table[place])
         if entry == 0:
@@ -222,16 +226,4 @@ def _insert_direct(
             entry = count + added
             table[place] = entry
         numbers[i] = entry - 1
-    return added
-
-
-@kernel
-def _insert_runs(words: np.ndarray, before: int, count: int, numbers: Rows, fresh: Rows) -> int:
-    added = 0
-    for i in range(len(words)):
-        word = np.int64(words[i])
-        fresh[np.uint64(added)] = i
-        added += word != before
-        numbers[i] = count + added - 1
-        before = word
     return added

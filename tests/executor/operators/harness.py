@@ -61,7 +61,9 @@ class Source:
     def of_arrays(cls, *arrays, type=t.BIGINT):
         columns = [new_column(type) for _ in arrays]
         vectors = {c.id: Vector(array) for c, array in zip(columns, arrays, strict=True)}
-        return cls(columns, list(Batch(len(arrays[0]), vectors).split(20_000)))
+        return cls(
+            columns, list(Batch(len(arrays[0]), vectors).split(len(arrays[0]) // 9 + 20_000))
+        )
 
 
 class Table(Source):

@@ -65,7 +65,7 @@ def test_a_sum_shows_the_largest_scale_of_its_own_group(postgres):
         assert bag(found, exact_scale=True) == bag(expected, exact_scale=True)
 
 
-def _keys(shape):
+def _shapes():
     draw, rows = np.random.default_rng(1), np.arange(200_000)
     return {
         "sorted": [rows // 3],
@@ -79,24 +79,18 @@ def _keys(shape):
             draw.integers(0, 300, len(rows)) << 54,
             draw.integers(0, 300, len(rows)) << 50,
         ],
-    }[shape]
+        "clustered": [draw.integers(0, 4, len(rows)), rows // 7],
+        "clustered, then not": [rows % 150_000 // 7, draw.integers(0, 4, len(rows))],
+        "wide and growing": [
+            draw.integers(0, rows + 1) << 40,
+            draw.integers(0, 2, len(rows)) << 60,
+        ],
+    }
 
 
-@pytest.mark.parametrize(
-    "shape",
-    [
-        "sorted",
-        "sorted, then not",
-        "falling",
-        "dense",
-        "scattered",
-        "spreading",
-        "two growing",
-        "two wide",
-    ],
-)
+@pytest.mark.parametrize("shape", _shapes())
 def test_groups_survive_changes_of_table(shape):
-    keys = _keys(shape)
+    keys = _shapes()[shape]
     source = Source.of_arrays(*keys)
     call = AggregateCall(new_column(t.BIGINT), "count", ())
     *found, counts = FakeContext(source).arrays(Aggregate(source.node, source.columns, (call,)))

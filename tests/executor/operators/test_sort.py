@@ -3,8 +3,19 @@ import random
 import numpy as np
 import pytest
 
+from mppsim.columns.batch import Batch
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.types import TEXT
 from mppsim.plan.nodes import Sort, SortKey
-from tests.executor.operators.harness import DOMAINS, FakeContext, Source, Table, ask, order_by
+from tests.executor.operators.harness import (
+    DOMAINS,
+    FakeContext,
+    Source,
+    Table,
+    ask,
+    new_column,
+    order_by,
+)
 
 
 @pytest.mark.parametrize("seeds", range(0, 60, 20))
@@ -30,3 +41,11 @@ def test_keys_longer_than_a_word_are_refined(limit):
     keys = (SortKey(source.columns[0]), SortKey(source.columns[1], descending=True))
     _, found = FakeContext(source).arrays(Sort(source.node, keys, limit))
     assert np.array_equal(found, second[np.lexsort([~second, first])][:limit])
+
+
+def test_a_few_long_strings_among_short_ones():
+    words = ["x" * 8, "b", "x" * 5000 + "b", "x" * 5000, "x" * 5000 + "a", "x" * 5000] + ["a"] * 99
+    column = new_column(TEXT)
+    source = Source([column], [Batch(len(words), {column.id: from_scalars(words, TEXT)})])
+    found = FakeContext(source).rows(Sort(source.node, (SortKey(column),)))
+    assert found == [(word,) for word in sorted(words)]

@@ -1,11 +1,15 @@
 """Machine operations that kernels need and numba does not offer. None checks its bounds."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+# Typed loosely, since a caller does not pass the typing context.
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 
 
 def element_address(context: Any, builder: Any, signature: Any, arguments: Any, first: int) -> Any:
@@ -107,7 +111,7 @@ def pick_equal(
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def load_four(first: int, bits: int) -> Any:
-            address = _address(context, builder, signature, arguments, first)
+            address = element_address(context, builder, signature, arguments, first)
             pointer = ir.VectorType(ir.IntType(bits), 4).as_pointer()
             return builder.load(builder.bitcast(address, pointer), align=4)
 

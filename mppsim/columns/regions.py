@@ -1,16 +1,17 @@
 """Visiting a large array one region at a time.
 
-Random access beyond the reach of the TLB costs a page walk each time, which no prefetch hides: 20 ns
-in a virtual machine, against 2 ns within reach. Sorting the accesses by region first costs 3 ns.
+A random access beyond the reach of the TLB costs a page walk, which no prefetch hides: 20 ns in a
+virtual machine, against 2 ns within reach. Sorting the accesses by region first costs about 3 ns.
 """
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
+from mppsim.columns.kernel import inline, kernel
 
 REACH = 7 << 19  # bytes
 _PAGE = 4096
-_REGION_BITS = 8  # the sort itself writes to a page for each region, which must be within reach
+_REGION_BYTES = 1 << 18
+_MOST_REGIONS = 256  # the sort itself writes to a page for each region, which must be within reach
 _SAMPLES = 32
 
 
@@ -19,10 +20,13 @@ class Route:
 
     __slots__ = ("places", "steps")
 
-    def __init__(self, places: np.ndarray, count: int) -> None:
+    def __init__(self, places: np.ndarray, count: int, nbytes: int) -> None:
         self.places, self.steps = np.empty_like(places), np.empty(len(places), np.uint32)
-        shift = max((count - 1).bit_length() - _REGION_BITS, 0)
-        _sort_by_region(places, shift, np.zeros(1 << _REGION_BITS, "u4"), self.places, self.steps)
+        regions = min(nbytes // _REGION_BYTES, _MOST_REGIONS)
+        # An odd number of cache lines wide, or evenly filled regions would share cache sets.
+        width = (count // regions // 16 + 1 | 1) * 16
+        cursors = np.zeros(regions, np.uint32)
+        _sort_by_region(places, 2**40 // width, cursors, self.places, self.steps)
 
     def forth(self, values: np.ndarray) -> np.ndarray:
         """From a value for each visit as asked for, to one for each of `places`."""
@@ -37,16 +41,16 @@ class Route:
 
 
 def plan_route(places: np.ndarray, count: int, nbytes: int) -> Route | None:
-    """For visits to unsigned `places` among `count` that fill `nbytes`. None if it would not pay."""
+    """For unsigned `places` among `count` that fill `nbytes`. None if it would not pay."""
     if nbytes <= REACH or len(places) < max(visits_to_share_pages(nbytes) // 4, _SAMPLES):
         return None
     if 2 * _count_jumps(places, _PAGE * count // nbytes) < _SAMPLES:
         return None
-    return Route(places, count)
+    return Route(places, count, nbytes)
 
 
 def visits_to_share_pages(nbytes: int) -> int:
-    """How many visits to `nbytes` of memory to gather, so that a route gains most of what it can."""
+    """With so many visits to `nbytes` of memory, a route gains most of what it can."""
     return 8 * nbytes // _PAGE
 
 
@@ -65,25 +69,30 @@ def scatter_directly(target: np.ndarray, rows: np.ndarray, values: np.ndarray) -
 @kernel
 def _count_jumps(places: np.ndarray, near: int) -> int:
     """How many of a sample of visits are far from the next."""
-    jumps = 0
+    jumps = np.int64(0)
     for sample in range(_SAMPLES):
         at = sample * (len(places) - 1) // _SAMPLES
-        jumps += abs(np.int64(places[at + 1]) - np.int64(places[at])) > 4 * near
-    return jumps
+        jumps += np.abs(np.int64(places[at + 1]) - np.int64(places[at])) > 4 * near
+    return int(jumps)
+
+
+@inline
+def _region(place: int, scale: int) -> np.uint64:
+    return (np.uint64(place) * np.uint64(scale)) >> np.uint64(40)
 
 
 @kernel
 def _sort_by_region(
-    places: np.ndarray, shift: int, cursors: np.ndarray, ordered: np.ndarray, steps: np.ndarray
+    places: np.ndarray, scale: int, cursors: np.ndarray, ordered: np.ndarray, steps: np.ndarray
 ) -> None:
     for i in range(len(places)):
-        cursors[np.uint64(places[i]) >> np.uint64(shift)] += 1
+        cursors[_region(places[i], scale)] += 1
     total = 0
-    for region in range(len(cursors)):
-        cursors[region], total = total, total + cursors[region]
+    for at in range(len(cursors)):
+        cursors[at], total = total, total + cursors[at]
     for i in range(len(places)):
         place = places[i]
-        region = np.uint64(place) >> np.uint64(shift)
+        region = _region(place, scale)
         step = cursors[region]
         cursors[region] = step + 1
         ordered[step], steps[i] = place, step

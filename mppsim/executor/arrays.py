@@ -90,7 +90,7 @@ def _expand(
 ) -> tuple[int, int, int]:
     size, room = 0, len(rows) - 4
     while row < len(counts):
-        left = np.int64(counts[np.uint64(row)]) - done
+        left = int(np.int64(counts[np.uint64(row)])) - done
         first = np.int64(firsts[np.uint64(row)]) + done
         count = min(left, room - size)
         # Writing four whatever the count spares short ranges a mispredicted branch.

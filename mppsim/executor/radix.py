@@ -82,7 +82,7 @@ def _sort(
         most = _UNCACHED_BITS if len(part) > _CACHED_WORDS else _CACHED_BITS
         bits = min(most, top - sorted_bits, _bit_length(np.uint64(len(part))) + 1)
         _distribute(part, top - bits, spare, counts[: 1 << bits])
-        start = 0
+        start = np.int64(0)
         for digit in range(1 << bits):
             end = np.int64(counts[digit])
             if end - start > _LEAF:

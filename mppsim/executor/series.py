@@ -46,7 +46,7 @@ def _series(node: Series, context: Context, start: Vector, stop: Vector, step: V
     if kind is Kind.NUMERIC:
         aligned = numeric.align([start, stop, step])
         if all(vector.values.ndim == 1 for vector in aligned) and aligned[0].scale == start.scale:
-            return _evenly_spaced(*aligned, share)
+            return _evenly_spaced(aligned[0], aligned[1], aligned[2], share)
     elif node.step.type.kind is not Kind.INTERVAL:
         return _evenly_spaced(start, stop, step, share)
     else:

@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from mppsim.columns.combine import concat
-from mppsim.columns.kernel import kernel
+from mppsim.columns.intrinsics import prefetch
+from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.rows import BATCH_ROWS, Rows, gather, rows_where
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter, with_room
@@ -16,6 +17,9 @@ from mppsim.executor.arrays import scatter, with_room
 # take turns among several copies of the state instead.
 LANES = 4
 FEW_GROUPS = 256
+
+_AHEAD = 32
+_CACHED_GROUPS = 1 << 17
 
 
 class Groups:
@@ -34,11 +38,15 @@ class Groups:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """Rows in each group, if they `are_few`."""
+        """Rows in each group."""
         if self.count == 1:
             return np.array([self.rows])
+        if not self.are_few:
+            sizes = np.zeros(self.count, np.int64)
+            count_rows(self.numbers, sizes)
+            return sizes
         lanes = np.zeros((self.count, LANES), np.int64)
-        _count_in_lanes(self.numbers, lanes)
+        _count_in_lanes(self.numbers, lanes.reshape(-1))
         return lanes.sum(axis=1)
 
     def mark(self, flags: np.ndarray) -> np.ndarray:
@@ -91,11 +99,29 @@ class Backlog:
         return self._reduce(concat(self._values), np.concatenate(self._numbers), count)
 
 
+@inline
+def fetch_ahead(state: np.ndarray, numbers: Rows, row: int) -> None:
+    if len(state) > _CACHED_GROUPS:
+        prefetch(state, numbers[np.uint64(min(row + _AHEAD, len(numbers) - 1))])
+
+
+@kernel
+def count_rows(numbers: Rows, counts: np.ndarray) -> None:
+    for i in range(len(numbers)):
+        fetch_ahead(counts, numbers, i)
+        counts[numbers[i]] += 1
+
+
+@inline
+def lane_of(group: int, lane: int) -> np.uint64:
+    return np.uint64(group) * np.uint64(LANES) + np.uint64(lane)
+
+
 @kernel
 def _count_in_lanes(numbers: Rows, lanes: np.ndarray) -> None:
     whole = len(numbers) // LANES
     for turn in range(whole):
         for lane in range(LANES):
-            lanes[numbers[np.uint64(turn * LANES + lane)], lane] += 1
+            lanes[lane_of(numbers[np.uint64(turn * LANES + lane)], lane)] += 1
     for i in range(whole * LANES, len(numbers)):
-        lanes[numbers[i], 0] += 1
+        lanes[lane_of(numbers[i], 0)] += 1

@@ -1,6 +1,7 @@
 """Aggregates that return one of their inputs, or its bits: min, max, any_value, bit_and, bit_or."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,7 @@ from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups
-from mppsim.executor.aggregates.sums import fetch_ahead
+from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups, fetch_ahead
 from mppsim.executor.arrays import pick, scatter, with_room
 from mppsim.executor.ordering import flip_negatives, float_words, text_word, value_order_words
 
@@ -18,9 +18,9 @@ _HIGHEST = 2**63 - 1
 
 def extreme(type: SqlType, greatest: bool) -> Accumulator:
     if type.is_text:
-        return Backlog(_choosing(lambda *rows: _best_text(*rows, greatest)))
+        return Backlog(_choosing(partial(_best_text, greatest=greatest)))
     if type.kind is Kind.INTERVAL or type.kind is Kind.NUMERIC:
-        return Backlog(_choosing(lambda *rows: _best_words(*rows, type, greatest)))
+        return Backlog(_choosing(partial(_best_words, type=type, greatest=greatest)))
     return _WordExtreme(type, greatest)
 
 

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns import numeric
-from mppsim.columns.intrinsics import prefetch
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.rows import Rows, first_rows, rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.aggregates.accumulator import LANES, Backlog, Groups
+from mppsim.executor.aggregates.accumulator import (
+    LANES,
+    Backlog,
+    Groups,
+    count_rows,
+    fetch_ahead,
+    lane_of,
+)
 from mppsim.executor.arrays import with_room
-
-_AHEAD = 32
-_CACHED_GROUPS = 1 << 17
 
 
 class Count:
@@ -27,7 +30,7 @@ class Count:
         if groups.are_few or groups.count == 1:
             self._counts[: groups.count] += groups.sizes
         else:
-            _count(groups.numbers, self._counts)
+            count_rows(groups.numbers, self._counts)
 
     def result(self, count: int) -> Vector:
         return Vector(with_room(self._counts, count)[:count])
@@ -96,7 +99,7 @@ def _condense(values: np.ndarray, groups: Groups) -> tuple[np.ndarray, Rows]:
         sums = np.array([total])
     elif groups.are_few:
         lanes = np.zeros((groups.count, LANES), np.int64)
-        magnitude = _sum_in_lanes(values, groups.numbers, lanes)
+        magnitude = _sum_in_lanes(values, groups.numbers, lanes.reshape(-1))
         sums = lanes.sum(axis=1)
     else:
         return values, groups.numbers
@@ -178,19 +181,6 @@ def _add_moments(rows: np.ndarray, numbers: Rows, moments: np.ndarray) -> None:
         merge_moments(moments, numbers[i], rows, i)
 
 
-@inline
-def fetch_ahead(state: np.ndarray, numbers: Rows, row: int) -> None:
-    if len(state) > _CACHED_GROUPS:
-        prefetch(state, numbers[np.uint64(min(row + _AHEAD, len(numbers) - 1))])
-
-
-@kernel
-def _count(numbers: Rows, counts: np.ndarray) -> None:
-    for i in range(len(numbers)):
-        fetch_ahead(counts, numbers, i)
-        counts[numbers[i]] += 1
-
-
 @kernel
 def _add_floats(values: np.ndarray, numbers: Rows, totals: np.ndarray) -> None:
     for i in range(len(numbers)):
@@ -212,7 +202,7 @@ def _add_until_overflow(values: np.ndarray, numbers: Rows, totals: np.ndarray) -
 
 
 @inline
-def _magnitude(values: np.ndarray, row: int) -> int:
+def _magnitude(values: np.ndarray, row: int | np.uint64) -> int:
     """At least the value's size less one; a constant for narrow types, which saves the work."""
     if values.itemsize < 8:
         return 2**31
@@ -226,7 +216,7 @@ def _total(values: np.ndarray) -> tuple[int, int]:
     for i in range(len(values)):
         total += np.uint64(np.int64(values[i]))
         magnitude |= _magnitude(values, i)
-    return np.int64(total), magnitude
+    return int(np.int64(total)), magnitude
 
 
 @kernel
@@ -236,9 +226,9 @@ def _sum_in_lanes(values: np.ndarray, numbers: Rows, lanes: np.ndarray) -> int:
     for turn in range(whole):
         for lane in range(LANES):
             row = np.uint64(turn * LANES + lane)
-            lanes[numbers[row], lane] += values[row]
             magnitude |= _magnitude(values, row)
+            lanes[lane_of(numbers[row], lane)] += values[row]
     for i in range(whole * LANES, len(numbers)):
-        lanes[numbers[i], 0] += values[i]
+        lanes[lane_of(numbers[i], 0)] += values[i]
         magnitude |= _magnitude(values, i)
     return magnitude

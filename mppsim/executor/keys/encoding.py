@@ -152,12 +152,12 @@ def _strip_narrow(values: np.ndarray, scale: int, digits: np.ndarray, scales: np
 @inline
 def _divide_by_ten(limbs: np.ndarray) -> bool:
     """Divide eight unsigned 32-bit limbs, if that leaves no remainder."""
-    total = 0
+    total = np.int64(0)
     for at in range(8):
         total += np.int64(limbs[at])  # 2**32 leaves 1 when divided by 5
     if limbs[0] & 1 or total % 5:
         return False
-    remainder = 0
+    remainder = np.int64(0)
     for at in range(7, -1, -1):
         limbs[at], remainder = divmod((remainder << 32) + np.int64(limbs[at]), 10)
     return True
@@ -170,7 +170,7 @@ def _strip_wide(rows: np.ndarray, scale: int, digits: np.ndarray, scales: np.nda
         limbs = rows[i]
         negative = limbs[7] >> 31 != 0
         if negative:
-            carry = 1
+            carry = np.int64(1)
             for at in range(8):
                 carry += 0xFFFFFFFF - np.int64(limbs[at])
                 limbs[at], carry = carry & 0xFFFFFFFF, carry >> 32

@@ -88,10 +88,11 @@ class Packing:
         return misfits
 
     def _pack(self, columns: Sequence[Vector], digits: Sequence[_Digit]) -> np.ndarray:
-        words = np.zeros(len(columns[0]), np.int32 if self.size < 2**31 else np.int64)
+        narrow = self.size < 2**31
+        words = np.zeros(len(columns[0]), np.uint32 if narrow else np.uint64)
         for digit in digits:
             vector = columns[digit.column]
-            base = np.uint64(digit.size % 2**64)
+            base = words.dtype.type(digit.size % 2**64)
             if digit.of_nulls:
                 nulls = np.zeros(len(words), np.bool_) if vector.nulls is None else vector.nulls
                 _append_digit(words, base, nulls.view(np.int8), 0)
@@ -99,11 +100,13 @@ class Packing:
                 _append_digit(words, base, vector.values, digit.low)
             else:
                 _append_nullable(words, base, vector.values, digit.low, vector.nulls.view(np.int8))
-        return words
+        return words.view(np.int32 if narrow else np.int64)
 
 
 @kernel
-def _append_digit(words: np.ndarray, base: np.uint64, values: np.ndarray, low: int) -> None:
+def _append_digit(
+    words: np.ndarray, base: np.unsignedinteger, values: np.ndarray, low: int
+) -> None:
     for i in range(len(words)):
         digit = np.uint64(np.int64(values[i])) - np.uint64(low)
         words[i] = np.uint64(words[i]) * base + digit
@@ -111,7 +114,7 @@ def _append_digit(words: np.ndarray, base: np.uint64, values: np.ndarray, low: i
 
 @kernel
 def _append_nullable(
-    words: np.ndarray, base: np.uint64, values: np.ndarray, low: int, nulls: np.ndarray
+    words: np.ndarray, base: np.unsignedinteger, values: np.ndarray, low: int, nulls: np.ndarray
 ) -> None:
     for i in range(len(words)):
         digit = np.uint64(np.int64(values[i])) - np.uint64(low)

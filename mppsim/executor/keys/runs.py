@@ -77,7 +77,7 @@ def _choose_lead(columns: Sequence[Vector]) -> int | None:
 def _insert_runs(words: np.ndarray, before: int, count: int, numbers: Rows, fresh: Rows) -> int:
     added = 0
     for i in range(len(words)):
-        word = np.int64(words[i])
+        word = int(np.int64(words[i]))
         fresh[np.uint64(added)] = i
         added += word != before
         numbers[i] = count + added - 1

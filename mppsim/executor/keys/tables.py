@@ -141,7 +141,9 @@ def _find(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> n
 
 
 @inline
-def _store(word: int, entry: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> None:
+def _store(
+    word: int, entry: np.int64, line: np.uint64, table: np.ndarray, cells: np.ndarray
+) -> None:
     while cells[line + line + _ARRIVALS] >= _SLOTS:
         cells[line + line + _ARRIVALS] = _SLOTS + 1
         line = _next_line(line, table)
@@ -176,7 +178,7 @@ def _insert_hashed(
         if entry == 0:
             fresh[np.uint64(added)] = i
             added += 1
-            entry = count + added
+            entry = np.int64(count + added)
             _store(words[i], entry, line, table, cells)
         homes[i] = entry - 1
     return added
@@ -206,7 +208,7 @@ def _move_entries(
 ) -> None:
     """Homes keep their order at any size, so this reads and writes from start to end."""
     for bucket in range(len(old_table) // 8):
-        for slot in range(min(_SLOTS, np.int64(old_cells[16 * bucket + 15]))):
+        for slot in range(min(_SLOTS, int(old_cells[16 * bucket + 15]))):
             word = old_table[8 * bucket + slot]
             line = _home(word, len(table) // 8) * np.uint64(8)
             _store(word, old_cells[16 * bucket + 10 + slot], line, table, cells)
@@ -223,7 +225,7 @@ def _insert_direct(
         if entry == 0:
             fresh[np.uint64(added)] = i
             added += 1
-            entry = count + added
+            entry = np.int64(count + added)
             table[place] = entry
         numbers[i] = entry - 1
     return added

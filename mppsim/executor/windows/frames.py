@@ -1,14 +1,17 @@
 """Which places each row's frame holds."""
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from mppsim.columns.combine import concat
-from mppsim.columns.rows import rows_where
+from mppsim.columns.rows import gather, rows_where
 from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.arrays import scatter
 from mppsim.executor.expressions import compile_expressions, evaluate_constant
 from mppsim.executor.ordering import OrderKey, sort_rows
 from mppsim.executor.windows.layout import Layout
@@ -18,10 +21,19 @@ from mppsim.plan.nodes import Frame, FrameBound, FrameUnit
 
 
 class Stretch(NamedTuple):
-    """For each place, the places from `starts` to before `ends`. Neither array ever falls."""
+    """For each place, the places from `starts` to before `ends`. Both are int32 and never fall."""
 
     starts: np.ndarray
     ends: np.ndarray
+
+
+def total_between(running: np.ndarray | None, stretches: Sequence[Stretch]) -> np.ndarray:
+    """How much a running total grows within the stretches. None counts places."""
+
+    def at(places: np.ndarray) -> np.ndarray:
+        return places if running is None else gather(running, places.view(np.uint32))
+
+    return reduce(np.add, [at(ends) - at(starts) for starts, ends in stretches])
 
 
 def is_whole_partition(frame: Frame, layout: Layout) -> bool:
@@ -84,7 +96,8 @@ def _range_edges(offset: Expression, is_end: bool, layout: Layout) -> np.ndarray
     ]
     rows = sort_rows(order, layout.context.check_interrupt).rows
     positions = rows_where(rows >= count if is_end else rows < count)
-    edges = np.empty(count, np.int64)
-    edges[rows[positions] % count] = positions - layout.places
+    edges = np.empty(count, np.int32)
+    bound_rows = gather(rows, positions) - np.uint32(count * is_end)
+    scatter(edges, bound_rows, positions.view(np.int32) - layout.places)
     # Month arithmetic can step back at the end of a month; PostgreSQL's edges only advance.
     return np.maximum.accumulate(edges)

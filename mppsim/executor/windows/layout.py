@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.rows import first_rows, rows_where
 from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Groups
-from mppsim.executor.arrays import run_starts, scatter
+from mppsim.executor.arrays import scatter
 from mppsim.executor.context import Context
 from mppsim.executor.keys.grouper import Grouper
 from mppsim.executor.ordering import Ordering, OrderKey, order_keys, sort_rows
@@ -19,21 +19,25 @@ from mppsim.plan.nodes import Window
 class Runs:
     """Stretches of neighbouring places. Each property has an entry for every place."""
 
-    def __init__(self, starts: Rows, count: int) -> None:
-        self.edges = np.append(starts, count)  # run i is the places from edge i to edge i + 1
-        self._lengths = np.diff(self.edges)
+    def __init__(self, starts: np.ndarray, count: int) -> None:
+        # Run i is the places from edge i to edge i + 1.
+        self.edges = np.append(starts, count).astype(np.int32)
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return np.arange(len(self._lengths)).repeat(self._lengths)
+        return self._for_each_place(first_rows(len(self.edges) - 1).view(np.int32))
 
     @cached_property
     def starts(self) -> np.ndarray:
-        return self.edges[:-1].repeat(self._lengths)
+        return self._for_each_place(self.edges[:-1])
 
     @cached_property
     def ends(self) -> np.ndarray:
-        return self.edges[1:].repeat(self._lengths)
+        return self._for_each_place(self.edges[1:])
+
+    def _for_each_place(self, values: np.ndarray) -> np.ndarray:
+        all_single = len(values) == self.edges[-1]
+        return values if all_single else values.repeat(np.diff(self.edges))
 
 
 class Layout:
@@ -64,18 +68,26 @@ class Layout:
 
     @cached_property
     def places(self) -> np.ndarray:
-        return np.arange(self.count)
+        return first_rows(self.count).view(np.int32)
 
     @cached_property
     def partitions(self) -> Runs:
-        return Runs(run_starts(gather(self.groups.numbers, self._ordering.rows)), self.count)
+        sizes = self.groups.sizes
+        return Runs(sizes.cumsum() - sizes, self.count)
 
     @cached_property
     def peers(self) -> Runs:
         return Runs(rows_where(self._ordering.differs), self.count)
 
-    @cached_property
-    def place_of_row(self) -> Rows:
-        places = np.empty(self.count, np.uint32)
-        scatter(places, self._ordering.rows, first_rows(self.count))
-        return places
+    def unsort(self, vector: Vector) -> Vector:
+        """From a value for each place to one for each row."""
+
+        def by_row(array: np.ndarray) -> np.ndarray:
+            out = np.empty_like(array)
+            scatter(out, self._ordering.rows, array)
+            return out
+
+        if vector.values.ndim > 1:
+            return vector.take(by_row(first_rows(self.count)))
+        nulls = None if vector.nulls is None else by_row(vector.nulls)
+        return Vector(by_row(vector.values), nulls, vector.scale, vector.pool, vector.bounds)

@@ -21,16 +21,14 @@ def run_window(node: Window, context: Context) -> Batches:
     batch = concat_batches(batches, columns)
     batches.clear()
     layout = Layout(node, batch, context)
-    by_partition, by_place = [], {}
+    by_partition, by_row = [], {}
     for call in node.calls:
         context.check_interrupt()
         if call.function not in POSITIONAL and is_whole_partition(call.frame, layout):
             by_partition.append(_as_aggregate(call))
         else:
-            by_place[call.column.id] = _compute_in_order(call, layout)
-    result = batch
-    if by_place:
-        result = result.beside(Batch(batch.rows, by_place).take(layout.place_of_row))
+            by_row[call.column.id] = layout.unsort(_compute_in_order(call, layout))
+    result = batch.beside(Batch(batch.rows, by_row))
     if by_partition:
         calls, groups = Calls(by_partition, context), layout.groups
         calls.add(batch, groups)

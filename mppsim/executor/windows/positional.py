@@ -7,7 +7,7 @@ import numpy as np
 from mppsim.columns.combine import concat
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.windows.frames import find_frames
+from mppsim.executor.windows.frames import find_frames, total_between
 from mppsim.executor.windows.layout import Layout
 from mppsim.plan.nodes import WindowCall
 
@@ -61,7 +61,7 @@ def _in_frame(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vecto
     stretches = find_frames(call.frame, layout)
     skip = np.zeros(layout.count, np.int64)
     if call.function == "last_value":
-        skip += sum(ends - starts for starts, ends in stretches) - 1
+        skip += total_between(None, stretches) - 1
     elif call.function == "nth_value":
         skip += _positive(args[1], "nth_value", SqlState.INVALID_ARGUMENT_FOR_NTH_VALUE) - 1
     places = np.full(layout.count, -1)

@@ -19,7 +19,7 @@ from mppsim.executor.arrays import expand_ranges, scatter
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.ordering import OrderKey, sort_rows
-from mppsim.executor.windows.frames import Stretch
+from mppsim.executor.windows.frames import Stretch, total_between
 from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import AggregateCall
 
@@ -31,11 +31,11 @@ def aggregate_frames(call: AggregateCall, batch: Batch, frames: Frames, context:
     count = batch.rows
     rows, args = _rows_that_count(call, batch, context)
     if len(rows) < count:
-        before = np.zeros(count + 1, np.int64)
-        scatter(before[1:], rows, np.ones(len(rows), np.int64))
-        before = before.cumsum()
+        counted = np.zeros(count + 1, np.bool_)
+        scatter(counted[1:], rows, True)
+        before = counted.cumsum(dtype=np.int32)
         frames = [Stretch(before[starts], before[ends]) for starts, ends in frames]
-    sizes = np.add.reduce([ends - starts for starts, ends in frames])
+    sizes = total_between(None, frames)
     if call.function == "count":
         return Vector(sizes)
     if not sizes.any():
@@ -79,7 +79,9 @@ def _aggregate(
     if vector.values.ndim == 1 and (type.is_ordinal or type.kind is Kind.NUMERIC):
         flip = -1 if greatest else 0
         least = _slide_words(_slide_least, vector.values ^ flip, _HIGHEST, frames) ^ flip
-        return Vector(least.clip(*vector.known_bounds()), scale=vector.scale)
+        return Vector(
+            least.clip(*vector.known_bounds()).astype(vector.values.dtype), scale=vector.scale
+        )
     rows = sort_rows([OrderKey(vector, type, greatest)], context.check_interrupt).rows
     ranks = np.empty(len(rows), np.uint32)
     scatter(ranks, rows, first_rows(len(rows)))
@@ -101,7 +103,7 @@ def _sum(vector: Vector, type: SqlType, frames: Frames) -> Vector:
 def _totals(values: np.ndarray, frames: Frames) -> np.ndarray:
     running = np.zeros(len(values) + 1, np.int64)
     np.cumsum(values, dtype=np.int64, out=running[1:])
-    return np.add.reduce([running[ends] - running[starts] for starts, ends in frames])
+    return total_between(running, frames)
 
 
 def _wide_sum(vector: Vector, frames: Frames) -> Vector:
@@ -128,7 +130,7 @@ def _string_agg(
     """The results are as long as the frames, so each frame may as well be read."""
     accumulator, count = Ordered(call, context), len(frames[0].starts)
     for starts, ends in frames:
-        for owners, places in expand_ranges(starts.astype(np.uint32), ends - starts):
+        for owners, places in expand_ranges(starts.view(np.uint32), ends - starts):
             context.check_interrupt()
             accumulator.add([arg.take(places) for arg in args], Groups(len(owners), count, owners))
     return accumulator.result(count)

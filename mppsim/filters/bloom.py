@@ -182,7 +182,7 @@ def _test_partitioned(
 def _add_flat(bits: np.ndarray, hashes: int, words: np.ndarray) -> None:
     last = np.uint64(64 * len(bits) - 1)
     for i in range(len(words)):
-        at = mix(words[i], _SEED)
+        at = mix(_hash(words[i]), _SEED)
         stride = at >> _HALF
         for probe in range(hashes):
             bits[(at & last) >> _SIX] |= _ONE << (at & _LAST_BIT)
@@ -194,7 +194,7 @@ def _add_flat(bits: np.ndarray, hashes: int, words: np.ndarray) -> None:
 def _test_flat(bits: np.ndarray, hashes: int, words: np.ndarray, passes: np.ndarray) -> None:
     last = np.uint64(64 * len(bits) - 1)
     for i in range(len(words)):
-        at = mix(words[i], _SEED)
+        at = mix(_hash(words[i]), _SEED)
         stride = at >> _HALF
         probe = 0
         while probe < hashes and (bits[(at & last) >> _SIX] >> (at & _LAST_BIT)) & _ONE:

@@ -74,13 +74,12 @@ class Sizing:
         if self._minmax_only:
             return Shape(MinMax.kind, census)
         whole, listed = self.whole(census.times(self.producers)), KeyList.shape_for(census)
+        if census.keys <= self.settings["anser.in_list_threshold"] or whole.kind == Equality.kind:
+            return listed
         if whole.kind == Bitmap.kind and whole.size < listed.size:
             if self.partitioned or whole.size <= _ONE_TRIP_BYTES:
                 return Bitmap.shape_for(census)
-        elif (
-            listed.size <= _ONE_TRIP_BYTES
-            or census.keys <= self.settings["anser.in_list_threshold"]
-        ):
+        elif listed.size <= _ONE_TRIP_BYTES:
             return listed
         elif self.partitioned:
             return self.bloom(census, share=self.producers)

@@ -1,0 +1,149 @@
+"""Filters on real segments: DuckDB's answers, with rows really pruned."""
+
+import duckdb
+import numpy as np
+import psycopg
+import pyarrow as pa
+import pytest
+
+from mppsim.settings import PROFILES
+from mppsim.wire.framing import FRAMINGS
+
+BUILD_ROWS, PROBE_ROWS, KEY_SPACE = 60_000, 200_000, 600_000
+KEYS = {
+    "dense": "b.dense = p.dense",
+    "scattered": "b.scattered = p.scattered",
+    "widths": "b.narrow = p.dense",
+    "text": "b.name = p.name",
+    "tuple": "b.dense = p.dense AND b.name = p.name",
+}
+
+
+def rows_for(numbers):
+    missing = numbers % 97 == 0
+    return pa.table(
+        {
+            "dense": pa.array(numbers, mask=missing),
+            "narrow": pa.array(numbers, pa.int32(), mask=missing),
+            "scattered": pa.array(numbers * 2_654_435_761 % 2**45, mask=missing),
+            "name": pa.array(numbers, mask=missing).cast(pa.string()),
+            "place": np.arange(len(numbers)),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def tables():
+    random = np.random.default_rng(0)
+    return {
+        "filter_build": rows_for(random.integers(0, KEY_SPACE, BUILD_ROWS)),
+        "filter_probe": rows_for(random.integers(0, KEY_SPACE, PROBE_ROWS)),
+    }
+
+
+@pytest.fixture(scope="module")
+def oracle(tables):
+    with duckdb.connect() as connection:
+        for name, table in tables.items():
+            connection.register(name, table)
+        yield connection
+
+
+@pytest.fixture(scope="module")
+def dsn(cluster, tables):
+    for name, table in tables.items():
+        cluster(3).load(name, table, distributed_by="place")
+    yield cluster(3).dsn
+    cluster(3).sql("DROP TABLE filter_build, filter_probe")
+
+
+@pytest.fixture
+def connection(dsn):
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        connection.execute("SET anser.cost_gate = off; SET anser.transfer = off")
+        connection.execute("SET optimizer_enable_motion_broadcast = off")
+        yield connection
+
+
+@pytest.fixture
+def join(connection, oracle):
+    """Runs a join under some anser settings, checks its answer, and returns its filters."""
+
+    def run(key="scattered", build_rows=BUILD_ROWS, **knobs):
+        for name, value in knobs.items():
+            connection.execute(f"SET anser.{name} = '{value}'")
+        sql = (
+            "SELECT count(*), sum(b.place), sum(p.place) FROM filter_build b"
+            f" JOIN filter_probe p ON {KEYS[key]} WHERE b.place < {build_rows}"
+        )
+        assert connection.execute(sql).fetchall() == oracle.execute(sql).fetchall()
+        cursor = connection.cursor(row_factory=psycopg.rows.namedtuple_row)
+        return cursor.execute("SELECT * FROM anser_last_query").fetchall()
+
+    return run
+
+
+@pytest.mark.parametrize("key", KEYS)
+@pytest.mark.parametrize("profile", PROFILES)
+def test_answers_are_unchanged_and_rows_are_pruned(join, profile, key):
+    assert join(key, runtime_filter="off") == []
+    filters = join(key, runtime_filter="on", profile=profile)
+    assert {filter.state for filter in filters} == {"delivered"}
+    assert sum(filter.rows_pruned for filter in filters) > 0.85 * PROBE_ROWS
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_every_framing_delivers(join, framing):
+    (filter,) = join(framing=framing)
+    assert filter.rows_pruned > 0.85 * PROBE_ROWS
+
+
+@pytest.mark.parametrize(
+    ("build_rows", "kind"),
+    [(0, "always_false"), (1, "equality"), (20, "list"), (BUILD_ROWS, "bitmap")],
+)
+def test_exact_kinds(join, build_rows, kind):
+    (filter,) = join("dense", build_rows)
+    assert filter.kind == kind
+    assert filter.rows_pruned > 0.85 * PROBE_ROWS
+
+
+def test_a_broadcast_build_needs_no_exchange(connection, join):
+    connection.execute("SET optimizer_enable_motion_broadcast = on")
+    (filter,) = join(build_rows=1000)
+    assert (filter.state, filter.wire_bytes) == ("local", 0)
+    assert filter.rows_pruned > 0.99 * PROBE_ROWS
+
+
+def test_adaptive_moves_far_fewer_bytes_than_classic(join):
+    (adaptive,) = join(build_rows=10_000)
+    (classic,) = join(build_rows=10_000, profile="classic")
+    assert classic.wire_bytes > 20 * adaptive.wire_bytes > 0
+
+
+def test_a_late_filter_times_out_and_does_not_reach_the_next_statement(join):
+    (late,) = join(profile="classic", build_rows=5, timeout_ms=1, pickup_ms_per_mb=50)
+    assert (late.state, late.rows_pruned) == ("timed_out", 0)
+    (filter,) = join(timeout_ms=10_000, pickup_ms_per_mb=0)
+    assert filter.state == "delivered"
+
+
+def test_an_underestimated_filter_is_abandoned(join):
+    (filter,) = join(profile="aggressive", min_bytes=64, estimate_scale=0.01)
+    assert (filter.state, filter.rows_pruned) == ("abandoned", 0)
+
+
+def test_debug_lines_reach_the_client(connection, join):
+    lines = []
+    connection.add_notice_handler(lambda notice: lines.append(notice.message_primary))
+    connection.execute("SET client_min_messages = log")
+    join(profile="classic", debug="on")
+    for expected, times in [
+        ("anser: producer init cond=0", 3),
+        ("anser: seg1 published cond=0 type=B part=1/3 bytes=1048592 cancelled=0 sent=1", 1),
+        ("anser: seg1 subscribed cond=0, waiting up to 10000 ms", 1),
+        ("3/3 bytes=1048592 -> complete", 1),
+        ("anser: QD pushed cond=0 type=B bytes=1048592 cancelled=0", 3),
+        ("anser: seg1 received cond=0 type=B bytes=1048592 cancelled=0", 1),
+    ]:
+        assert sum(expected in line for line in lines) == times, expected

@@ -2,18 +2,14 @@
 
 import itertools
 import os
-import shutil
-import socket
-import subprocess
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 import psycopg
 import pytest
 from hypothesis import settings
 
 import mppsim
+from tests.postgres import running_postgres
 
 # The first example of a property may wait for a kernel to compile.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -38,27 +34,8 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    """The URL, without a database, of a PostgreSQL with the C collation."""
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    if found[0] is None:
-        pytest.skip("PostgreSQL is not installed")
-    programs = Path(found[0]).parent
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as directory:
-        user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-        if user:
-            shutil.chown(directory, user)
-
-        def run(program, *arguments):
-            command = [programs / program, "-D", f"{directory}/data", *arguments]
-            subprocess.run(command, user=user, cwd=directory, check=True, capture_output=True)
-
-        run("initdb", "--locale=C", "-E", "UTF8", "-A", "trust", "-U", "postgres", "--no-sync")
-        options = f"-p {port} -k {directory} -h 127.0.0.1 -c fsync=off -c timezone=UTC -c jit=off"
-        run("pg_ctl", "-o", options, "-l", f"{directory}/log", "start")
-        yield f"postgresql://postgres@127.0.0.1:{port}"
-        run("pg_ctl", "-m", "immediate", "stop")
+    with running_postgres() as url:
+        yield url
 
 
 @pytest.fixture(scope="module")

@@ -30,8 +30,8 @@ from mppsim.plan.query import Query
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import LEFT_ONLY, descendants
 
-# Sees the name of each rule that ran and the query that it made.
-Check = Callable[[str, Query], None]
+# Sees the query that each rule made, and the rule's name.
+Check = Callable[[Query, str], None]
 
 
 class Rule(NamedTuple):
@@ -80,7 +80,7 @@ def rewrite(query: Query, catalog: Catalog, env: Environment, check: Check | Non
             kinds = _kinds_in(query)
         if check is not None:
             verify(query, after=rule.apply.__name__)
-            check(rule.apply.__name__, query)
+            check(query, rule.apply.__name__)
     return query
 
 

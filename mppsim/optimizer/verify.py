@@ -1,4 +1,4 @@
-"""Checks that a query is well formed, so that in tests the blame lands on the rule that broke it."""
+"""Checks that a query is well formed, so that blame lands on the rule that broke it."""
 
 from collections.abc import Mapping, Sequence
 

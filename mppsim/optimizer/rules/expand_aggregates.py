@@ -135,7 +135,8 @@ def _covariance(parts: _Parts, lost: int) -> Expression:
 
 def _variance(parts: _Parts, lost: int, root: bool = False) -> Expression:
     def finish(variance: Expression) -> Expression:
-        return _call("sqrt", variance) if root else variance
+        function = "sqrt" if parts.type.is_float else "variance_root"
+        return _call(function, variance) if root else variance
 
     if parts.type.is_float:
         return finish(_covariance(parts, lost))

@@ -40,7 +40,7 @@ def lower(node: n.GroupingSets, ids: ColumnIds) -> Node:
 def _copies(
     node: n.GroupingSets, rows: Node, carried: dict[Column, Expression], ids: ColumnIds
 ) -> Node:
-    """Each row once for each set, and a row of NULLs for each empty set, which always has a group."""
+    """Each row once for each set. An empty set always has a group, so it gets a row of NULLs."""
 
     def row(number: int, values: tuple[Expression, ...]) -> tuple[Expression, ...]:
         keys = [

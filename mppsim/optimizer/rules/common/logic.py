@@ -14,17 +14,11 @@ from mppsim.plan.expressions import (
     conjuncts,
     substitute,
 )
-from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.functions import COMPARISONS, NOT_STRICT, can_fail, is_volatile
 
 NULL = Constant(None, BOOLEAN)
 OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-COMPARISONS = frozenset(OPPOSITES)
 EQUALITIES = frozenset({"=", "not_distinct"})
-# Some of the functions that give NULL if any argument is NULL. Leaving one out is safe.
-STRICT = COMPARISONS | {
-    *("not", "cast", "assign", "+", "-", "*", "/", "%", "||", "~~", "!~~", "~~*", "!~~*", "~"),
-    *("abs", "round", "lower", "upper", "length", "substr", "substring", "extract", "date_trunc"),
-}
 _MOST_CALLS = 500
 
 
@@ -68,7 +62,7 @@ def is_null_with(expression: Expression, nulls: Set[int]) -> bool:
         return False
     if expression.function == "in":
         return is_null_with(expression.args[0], nulls)
-    return expression.function in STRICT and any(
+    return expression.function not in NOT_STRICT and any(
         is_null_with(arg, nulls) for arg in expression.args
     )
 

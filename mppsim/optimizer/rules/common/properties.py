@@ -1,8 +1,9 @@
 """What is certain about a node's rows. In each function, a negative answer proves nothing."""
 
-from mppsim.optimizer.rules.common.logic import COMPARISONS, rejects_nulls
+from mppsim.optimizer.rules.common.logic import rejects_nulls
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Constant, Expression
+from mppsim.plan.functions import COMPARISONS
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import output_ids

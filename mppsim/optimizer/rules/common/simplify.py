@@ -10,7 +10,6 @@ from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.logic import (
     NULL,
     OPPOSITES,
-    STRICT,
     arguments_of,
     disjunction,
     is_harmless,
@@ -27,7 +26,7 @@ from mppsim.plan.expressions import (
     conjuncts,
     predicate,
 )
-from mppsim.plan.functions import is_volatile
+from mppsim.plan.functions import NOT_STRICT, is_volatile
 
 
 def simplify(expression: Expression, context: RuleContext) -> Expression:
@@ -43,7 +42,7 @@ def simplify(expression: Expression, context: RuleContext) -> Expression:
     if (form := _FORMS.get(call.function)) is not None:
         return form(call)
     constants = [arg.value for arg in args if isinstance(arg, Constant)]
-    if None in constants and call.function in STRICT:
+    if None in constants and call.function not in NOT_STRICT:
         return Constant(None, call.type)
     # A function of no arguments, such as now(), reads the state of the session.
     return _evaluate(call, context) if constants and len(constants) == len(args) else call

@@ -6,7 +6,7 @@ from itertools import product
 
 from mppsim.columns.types import BIGINT, BOOLEAN
 from mppsim.optimizer.rules.common.build import extend, filtered, partition, project
-from mppsim.optimizer.rules.common.logic import COMPARISONS, NULL, arguments_of, disjunction
+from mppsim.optimizer.rules.common.logic import NULL, arguments_of, disjunction
 from mppsim.optimizer.rules.common.properties import is_never_null
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.plan import nodes as n
@@ -21,6 +21,7 @@ from mppsim.plan.expressions import (
     predicate,
     substitute,
 )
+from mppsim.plan.functions import COMPARISONS
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import output_ids

@@ -18,7 +18,7 @@ from mppsim.optimizer.rules.common.build import (
     with_step_input,
 )
 from mppsim.optimizer.rules.common.context import RuleContext
-from mppsim.optimizer.rules.common.logic import COMPARISONS, arguments_of, is_null_with
+from mppsim.optimizer.rules.common.logic import arguments_of, is_null_with
 from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_one_row, rows_skipped
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.optimizer.rules.decorrelate.correlation import (
@@ -43,7 +43,7 @@ from mppsim.plan.expressions import (
     rewrite,
     substitute,
 )
-from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.functions import COMPARISONS, can_fail, is_volatile
 from mppsim.plan.nodes import ApplyKind, JoinKind, Node
 from mppsim.plan.query import Query
 from mppsim.plan.tree import columns_read, descendants, map_inputs, output_ids, outputs

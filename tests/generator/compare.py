@@ -1,0 +1,149 @@
+"""Running statements on mppsim and on PostgreSQL, and comparing what comes back."""
+
+import itertools
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from random import Random
+from typing import NamedTuple
+
+import psycopg
+
+from tests.generator.statements import SETTINGS, Statement, make_settings, make_statement
+from tests.generator.tables import Table, make_tables
+
+SEGMENT_COUNTS = (1, 2, 3, 5)
+_STATEMENTS_PER_SETTINGS = 5
+
+
+class Answer(NamedTuple):
+    types: list[int]
+    rows: list[tuple]
+    count: int  # of rows returned or changed
+
+
+class Outcome(NamedTuple):
+    seed: int
+    number: int
+    sql: str
+    settings: dict[str, str]
+    difference: str | None
+
+    def __str__(self) -> str:
+        changed = {
+            name: value for name, value in self.settings.items() if value != SETTINGS[name][0]
+        }
+        place = f"seed {self.seed}, statement {self.number}, {segments_of(self.seed)} segments"
+        return f"-- {place}: {self.difference}\n{set_all(changed)}\n{self.sql};"
+
+
+def set_all(settings: dict[str, str]) -> str:
+    return " ".join(f"SET {name} = '{value}';" for name, value in settings.items())
+
+
+def segments_of(seed: int) -> int:
+    return SEGMENT_COUNTS[seed % len(SEGMENT_COUNTS)]
+
+
+def tables_of(seed: int) -> list[Table]:
+    return make_tables(Random(seed))
+
+
+def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
+    """An outcome for each statement that PostgreSQL answers, without end."""
+    tables = tables_of(seed)
+    with connect(ours_dsn) as ours, connect(postgres_dsn) as postgres:
+        postgres.execute("SET statement_timeout = '500ms'")
+        ours.execute("SET statement_timeout = '60s'")
+        with scratch_schema(ours), scratch_schema(postgres):
+            for table in tables:
+                ours.execute(";".join(table.statements(distributed=True)))
+                postgres.execute(
+                    ";".join([*table.statements(distributed=False), f"ANALYZE {table.name}"])
+                )
+            for number in itertools.count():
+                random = Random(f"{seed}.{number}")
+                statement = make_statement(random, tables)
+                if number % _STATEMENTS_PER_SETTINGS == 0:
+                    settings = make_settings(random)
+                    ours.execute(set_all(settings))
+                try:
+                    expected = answer(postgres, statement)
+                except psycopg.Error:
+                    continue
+                # Half of all statements find no rows, and those prove the least.
+                if not expected.count and random.random() < 0.8:
+                    continue
+                found = difference(ours, statement, expected)
+                yield Outcome(seed, number, statement.sql, settings, found)
+
+
+def connect(dsn: str) -> psycopg.Connection:
+    return psycopg.connect(dsn, autocommit=True, prepare_threshold=None)
+
+
+@contextmanager
+def scratch_schema(connection: psycopg.Connection) -> Iterator[None]:
+    name = f"generated_{uuid.uuid4().hex}"
+    connection.execute(f"CREATE SCHEMA {name}; SET search_path = {name}")
+    try:
+        yield
+    finally:
+        connection.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+def answer(connection: psycopg.Connection, statement: Statement) -> Answer:
+    """The rows of a query, or of the table after a change, which is then undone."""
+    if statement.changes is None:
+        cursor = connection.execute(statement.sql)
+        return Answer(
+            [each.type_code for each in cursor.description], cursor.fetchall(), cursor.rowcount
+        )
+    with connection.transaction(force_rollback=True):
+        count = connection.execute(statement.sql).rowcount
+        return answer(connection, Statement(f"SELECT * FROM {statement.changes}"))._replace(
+            count=count
+        )
+
+
+def difference(ours: psycopg.Connection, statement: Statement, expected: Answer) -> str | None:
+    try:
+        actual = answer(ours, statement)
+    except psycopg.Error as error:
+        return f"error {error.sqlstate}: {error}"
+    if actual.types != expected.types:
+        return f"types {actual.types}, expected {expected.types}"
+    if (actual.count, len(actual.rows)) != (expected.count, len(expected.rows)):
+        return f"{actual.count} rows, expected {expected.count}"
+    arrange = list if statement.ordered else _sorted
+    for got, wanted in zip(arrange(actual.rows), arrange(expected.rows), strict=True):
+        if got != wanted and not all(map(_same, got, wanted)):
+            return f"row {got}, expected {wanted}"
+    return None
+
+
+def _sorted(rows: Sequence[tuple]) -> list[tuple]:
+    def key(value: object) -> tuple:
+        if isinstance(value, float):
+            return (
+                (1,)
+                if math.isnan(value)
+                else (2, float(f"{value:.7g}") if abs(value) > 1e-9 else 0)
+            )
+        return (0,) if value is None else (2, value)
+
+    return sorted(rows, key=lambda row: [key(value) for value in row])
+
+
+def _same(one: object, other: object) -> bool:
+    """Floats depend on the order of addition, and a quotient's digits on 1.0 against 1.00."""
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-9) or (
+            math.isnan(one) and math.isnan(other)
+        )
+    if isinstance(one, Decimal) and isinstance(other, Decimal):
+        places = min(-int(number.as_tuple().exponent) for number in (one, other))
+        return one == other or (places >= 12 and abs(one - other) <= Decimal(10) ** -places)
+    return one == other

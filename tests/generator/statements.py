@@ -1,0 +1,73 @@
+"""Random statements, each with the settings to run it under."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+from tests.generator.queries import Queries, Source
+from tests.generator.tables import Table
+
+# The first value of each is the default.
+SETTINGS = {
+    "anser.profile": ["adaptive", "adaptive", "adaptive", "classic", "aggressive"],
+    "anser.enable": ["on"] * 7 + ["off"],
+    "anser.transfer": ["both", "both", "forward", "off"],
+    "anser.transfer_heuristic": ["join_order", "largest_root"],
+    "anser.placement": ["full", "full", "full", "v1", "v4"],
+    "anser.cost_gate": ["on", "off"],
+    "enable_eager_aggregate": ["on", "force"],
+    "optimizer_enable_motion_broadcast": ["on", "on", "off"],
+    "gp_interconnect_queue_depth": ["8", "8", "1"],
+    "join_collapse_limit": ["20", "20", "20", "1"],
+}
+
+
+class Statement(NamedTuple):
+    sql: str
+    ordered: bool = False  # whether the order of its rows is fixed
+    changes: str | None = None  # a table
+
+
+def make_settings(random: Random) -> dict[str, str]:
+    return {name: random.choice(values) for name, values in SETTINGS.items()}
+
+
+def make_statement(random: Random, tables: Sequence[Table]) -> Statement:
+    queries = Queries(random, tables, size=random.choice([0, 1, 1, 2, 2, 3, 3, 4, 6]))
+    if queries.chance(0.94):
+        query = queries.query(top=True)
+        return Statement(query.sql, query.ordered)
+    table = random.choice(tables)
+    return Statement(random.choice([_insert, _update, _delete])(queries, table), changes=table.name)
+
+
+def _insert(queries: Queries, table: Table) -> str:
+    columns = [
+        column
+        for column in table.columns
+        if column.not_null or column.name == "id" or queries.chance(0.4)
+    ]
+    rows = queries.query(families=[column.family for column in columns])
+    return f"INSERT INTO {table.name} ({', '.join(column.name for column in columns)}) {rows.sql}"
+
+
+def _update(queries: Queries, table: Table) -> str:
+    target = queries.table(table)
+    assignments = [
+        f"{column.name} = {queries.expression(column.family, target.fields)}"
+        for column in queries.random.sample(table.columns[1:], queries.random.randint(1, 2))
+    ]
+    # The new values read only the target, so it does not matter which of its partners is used.
+    return f"UPDATE {target.sql} SET {', '.join(assignments)}{_selection(queries, target, 'FROM')}"
+
+
+def _delete(queries: Queries, table: Table) -> str:
+    target = queries.table(table)
+    return f"DELETE FROM {target.sql}{_selection(queries, target, 'USING')}"
+
+
+def _selection(queries: Queries, target: Source, keyword: str) -> str:
+    if queries.chance(0.7):
+        return queries.where(target.fields, ())
+    other = queries.table()
+    return f" {keyword} {other.sql}{queries.where(target.fields, other.fields)}"

@@ -19,9 +19,12 @@ _HIGHEST = 2**63 - 1
 def extreme(type: SqlType, greatest: bool) -> Accumulator:
     if type.is_text:
         return Backlog(_choosing(partial(_best_text, greatest=greatest)))
-    if type.kind is Kind.INTERVAL or type.kind is Kind.NUMERIC:
-        return Backlog(_choosing(partial(_best_words, type=type, greatest=greatest)))
-    return _WordExtreme(type, greatest)
+    if type.kind not in (Kind.INTERVAL, Kind.NUMERIC):
+        return _WordExtreme(type, greatest)
+    backlog = Backlog(_choosing(partial(_best_words, type=type, greatest=greatest)))
+    if type.kind is Kind.INTERVAL:
+        return backlog
+    return _NumericExtreme(_WordExtreme(type, greatest), backlog)
 
 
 def any_value() -> Accumulator:
@@ -53,6 +56,32 @@ class _WordExtreme:
             words = flip_negatives(words).view(np.float64)
         with np.errstate(all="ignore"):
             return Vector(words.astype(self._type.dtype, copy=False))
+
+
+class _NumericExtreme:
+    """As words for the narrow values of the first scale to come, and in a backlog for others."""
+
+    def __init__(self, words: _WordExtreme, backlog: Backlog) -> None:
+        self._words, self._backlog = words, backlog
+        self._scale: int | None = None
+        self._used = np.zeros(0, np.bool_)  # the groups with a value among the words
+
+    def add(self, args: Sequence[Vector], groups: Groups) -> None:
+        vector = args[0]
+        if vector.values.ndim == 1 and self._scale in (None, vector.scale):
+            self._scale, self._used = vector.scale, groups.mark(self._used)
+            self._words.add(args, groups)
+        else:
+            self._backlog.add(args, groups)
+
+    def result(self, count: int) -> Vector:
+        if self._scale is not None:
+            best = Vector(self._words.result(count).values, scale=self._scale)
+            if not self._backlog.rows:
+                return best
+            used = rows_where(self._used)
+            self._backlog.add([best.take(used)], Groups(len(used), count, used))
+        return self._backlog.result(count)
 
 
 class Bits:

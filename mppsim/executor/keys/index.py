@@ -19,6 +19,7 @@ from mppsim.executor.keys.tables import HashTable, never_falls
 # At 128 places a row a bitmap with its ranks is as large as a hash table, and still faster.
 _PLACES_A_ROW = 128
 _CACHED_PLACES = 1 << 21
+_SAMPLE = 8192
 
 
 class KeyIndex:
@@ -106,15 +107,33 @@ class KeyIndex:
 
     def _hash(self, encoded: Sequence[Sequence[Vector]]) -> HashTable | StringTable:
         packing = self._packing
-        table = HashTable(self.rows) if packing.is_single_word else StringTable(self.rows)
-        if isinstance(table, StringTable):
-            self._numbers = [table.insert(packing.strings(columns))[0] for columns in encoded]
-            return table
-        step = max(1, visits_to_share_pages(table.nbytes) * len(encoded) // self.rows)
-        for start in range(0, len(encoded), step):
-            words = [packing.word(columns) for columns in encoded[start : start + step]]
-            self._numbers.append(table.insert(np.concatenate(words))[0])
+        if not packing.is_single_word:
+            strings = StringTable(self.rows)
+            self._numbers = [strings.insert(packing.strings(columns))[0] for columns in encoded]
+            return strings
+        table = HashTable(self._guess_count(encoded))
+        held: list[np.ndarray] = []
+        rows = 0
+        for columns in encoded:
+            held.append(packing.word(columns))
+            rows += len(held[-1])
+            if rows >= visits_to_share_pages(table.nbytes) or columns is encoded[-1]:
+                self._numbers.append(table.insert(np.concatenate(held))[0])
+                held, rows = [], 0
         return table
+
+    def _guess_count(self, encoded: Sequence[Sequence[Vector]]) -> int:
+        """Rather too many distinct keys than too few, from a sample by Chao's estimator."""
+        if self.rows < 32 * _SAMPLE:
+            return self.rows
+        every = self.rows // _SAMPLE
+        sample = [
+            self._packing.word([c.take(first_rows(len(c))[::every].copy()) for c in columns])
+            for columns in encoded
+        ]
+        counts = np.unique(np.concatenate(sample), return_counts=True)[1]
+        once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+        return min(self.rows, 2 * len(counts) + int(once) ** 2 // (int(twice) + 1))
 
     def _true_matches(self, columns: Sequence[Vector], rows: Rows) -> Rows | None:
         misfits = self._packing.misfits(columns) if len(rows) else None

@@ -79,6 +79,8 @@ def perform(
             return _set(session, statement)
         case s.Deallocate(name):
             return "DEALLOCATE" if name else "DEALLOCATE ALL"
+        case s.NoEffect(tag):
+            return tag
         case s.Analyze():
             return writes.analyze(session, statement, database)
     _refuse_if_read_only(session)

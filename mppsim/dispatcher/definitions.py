@@ -84,7 +84,7 @@ def define(session: "Session", statement: s.Statement, database: Database) -> st
             return "ALTER TABLE"
     assert isinstance(statement, s.AlterTable)
     _alter_table(session, statement.old, statement.new, database)
-    return "ALTER TABLE"
+    return statement.tag
 
 
 def _add(session: "Session", relation: Relation) -> None:

@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import psycopg
@@ -60,3 +62,17 @@ def pytest_runtest_makereport():
     if os.environ.get("CI") and report.skipped and "not installed" in str(report.longrepr):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(scope="session")
+def command():
+    """`command("status", "-D", path)` runs `mppsim` and checks its exit status."""
+
+    def run(*arguments, status=0, **options):
+        words = [sys.executable, "-m", "mppsim", *map(str, arguments)]
+        process = subprocess.run(words, capture_output=True, text=True, **options)
+        assert process.returncode == status, process.stdout + process.stderr
+        assert "Traceback" not in process.stderr
+        return process
+
+    return run

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from mppsim.bench.join_cells import Cell, load_side, shape_settings
 from mppsim.bench.join_options import Keys, Shape
 from mppsim.bench.report import format_bytes, format_ms
-from mppsim.bench.testbed import FILTER_VARIANTS, Setup, Testbed, contender, open_testbed
+from mppsim.bench.testbed import FILTER_VARIANTS, Setup, Testbed, open_testbed
 from mppsim.bench.timing import Timing, race
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
@@ -40,7 +40,8 @@ def _compare_filters(testbed: Testbed) -> None:
     settings = {"netem.link": LINK, **shape_settings(Shape.SHUFFLED)}
     connections = {name: testbed.connect(settings | own) for name, own in FILTER_VARIANTS.items()}
     with activity("Running it; the first run on a machine compiles kernels"):
-        timings = race([contender(*item) for item in connections.items()], _CELL.sql, _RUNS)
+        contenders = [testbed.contender(*item) for item in connections.items()]
+        timings = race(contenders, _CELL.sql, _RUNS)
     for timing in timings:
         if timing.failure:
             raise SqlError(SqlState.INTERNAL_ERROR, timing.failure)

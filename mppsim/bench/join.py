@@ -32,7 +32,7 @@ def run_join(testbed: Testbed, cells: Sequence[Cell], shape: Shape) -> Report:
                 _load_peers(peers, side)
                 loaded[side.table] = side
         timings = race(contenders, cell.sql, testbed.setup.runs)
-        _check_agreement(timings)
+        check_agreement(timings)
         report.add(Case(name, timings, _facts(cell, shape, timings)))
     loader.sql(f"DROP SCHEMA {_SCHEMA} CASCADE")
     return report
@@ -56,7 +56,7 @@ def _numbers(answer: pa.Table) -> list[int]:
     return [int(column[0].as_py() or 0) for column in answer.columns]
 
 
-def _check_agreement(timings: Sequence[Timing]) -> None:
+def check_agreement(timings: Sequence[Timing]) -> None:
     answers = [_numbers(answer) for timing in timings for answer in timing.answers]
     if any(answer != answers[0] for answer in answers):
         for timing in timings:

@@ -1,10 +1,12 @@
 """The cluster that a benchmark runs on, and connections to it as contenders."""
 
+import itertools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from mppsim.bench.timing import Contender
@@ -33,6 +35,7 @@ class Setup:
     variants: Mapping[str, Assignments] = field(default_factory=lambda: {"mppsim": {}})
     peers: tuple[str, ...] = ()
     runs: int = 5
+    reuse_plans: bool = False
 
 
 class Testbed:
@@ -57,17 +60,28 @@ class Testbed:
     def contenders(self, settings: Assignments) -> list[Contender]:
         """A connection for each variant. The user's settings override those given here."""
         return [
-            contender(name, self.connect({**settings, **self.setup.settings, **variant}))
+            self.contender(name, self.connect({**settings, **self.setup.settings, **variant}))
             for name, variant in self.setup.variants.items()
         ]
+
+    def contender(self, name: str, connection: Connection) -> Contender:
+        run_numbers = itertools.count()
+
+        def forget_plans() -> None:
+            # A session reuses a plan only under the same settings. The peers plan every time.
+            if not self.setup.reuse_plans:
+                connection.sql(f"SET application_name = 'bench run {next(run_numbers)}'")
+
+        return Contender(name, connection.sql, partial(_counters, connection), forget_plans)
 
     def describe(self) -> str:
         connection = self.connect(self.setup.settings)
         count = connection.sql("SELECT count(*) FROM gp_segment_configuration WHERE content >= 0")
         link = connection.sql("SHOW netem.link")[0][0].as_py() or "not throttled"
         return (
-            f"Segments: {count[0][0]}; cores: {os.cpu_count()}; link: {link}. "
-            f"Times are in ms, over {self.setup.runs} runs after a first that is shown apart."
+            f"Segments: {count[0][0]}; cores: {os.cpu_count()}; link: {link}.\n"
+            f"Times are in ms, over {self.setup.runs} runs after a first that is shown apart. "
+            + ("Plans are reused." if self.setup.reuse_plans else "Each run is planned anew.")
         )
 
 
@@ -84,15 +98,12 @@ def open_testbed(setup: Setup) -> Iterator[Testbed]:
         yield Testbed(setup, dsn, directory, cleanup)
 
 
-def contender(name: str, connection: Connection) -> Contender:
-    def counters() -> dict[str, float]:
-        (statement,) = connection.sql(
-            "SELECT planning_ms, cpu_ms, link_bytes, filter_bytes FROM mppsim_last_statement"
-        ).to_pylist() or [{}]
-        (filters,) = connection.sql(
-            "SELECT max(exchange_ms) AS exchange_ms, sum(rows_pruned) AS rows_pruned "
-            "FROM anser_last_query"
-        ).to_pylist()
-        return {key: float(n) for key, n in (statement | filters).items() if n is not None}
-
-    return Contender(name, connection.sql, counters)
+def _counters(connection: Connection) -> dict[str, float]:
+    (statement,) = connection.sql(
+        "SELECT planning_ms, cpu_ms, link_bytes, filter_bytes FROM mppsim_last_statement"
+    ).to_pylist() or [{}]
+    (filters,) = connection.sql(
+        "SELECT max(exchange_ms) AS exchange_ms, sum(rows_pruned) AS rows_pruned "
+        "FROM anser_last_query"
+    ).to_pylist()
+    return {name: float(n) for name, n in (statement | filters).items() if n is not None}

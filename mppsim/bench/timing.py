@@ -15,6 +15,7 @@ class Contender:
     name: str
     run: Callable[[str], pa.Table]  # raises SqlError
     counters: Callable[[], dict[str, float]] = dict  # about its latest run
+    before_run: Callable[[], object] = lambda: None  # not timed
     is_peer: bool = False
 
 
@@ -36,6 +37,7 @@ class Timing:
         return median(values) if values else None
 
     def run_once(self, sql: str) -> None:
+        self.contender.before_run()
         started = time.perf_counter()
         try:
             answer = self.contender.run(sql)

@@ -31,6 +31,9 @@ class PeerName(StrEnum):
 Segments = Annotated[int | None, typer.Option(help="Segments; by default one for each core.")]
 Dsn = Annotated[str | None, typer.Option(metavar="URL", help="Use this running cluster.")]
 Runs = Annotated[int, typer.Option(min=1, help="Timed runs, after a first that is shown apart.")]
+ReusePlans = Annotated[
+    bool, typer.Option("--reuse-plans", help="Let timed runs use the session's cached plan.")
+]
 Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting for every run.")
 ]
@@ -67,6 +70,7 @@ def join(
     link: Link = None,
     dsn: Dsn = None,
     runs: Runs = 5,
+    reuse_plans: ReusePlans = False,
     sets: Sets = None,
     compare: Compare = None,
     peers: Peers = False,
@@ -88,7 +92,9 @@ def join(
         )
     ]
     rivals = peer or (list(PeerName) if peers else [])
-    setup = _setup(segments, link, dsn, runs, sets, compare, rivals, csv, filters=filters)
+    setup = _setup(
+        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, filters=filters
+    )
     if not memory:
         with open_testbed(setup) as testbed:
             _finish(run_join(testbed, cells, shape), csv)
@@ -121,6 +127,7 @@ def suite(
     link: Link = None,
     dsn: Dsn = None,
     runs: Runs = 5,
+    reuse_plans: ReusePlans = False,
     sets: Sets = None,
     compare: Compare = None,
     peers: Peers = False,
@@ -140,7 +147,7 @@ def suite(
     workload = Suite(name, chosen, None if name == "job" else scale or 1, data, ddl, answers)
     # Polars reads too little of these suites' SQL to be asked by default.
     rivals = peer or ([PeerName.DUCKDB, PeerName.DATAFUSION] if peers else [])
-    setup = _setup(segments, link, dsn, runs, sets, compare, rivals, csv)
+    setup = _setup(segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv)
     with open_testbed(replace(setup, data_dir=data_dir)) as testbed:
         _finish(run_suite(testbed, workload), csv)
 
@@ -155,6 +162,7 @@ def _setup(
     link: str | None,
     dsn: str | None,
     runs: int,
+    reuse_plans: bool,
     sets: list[str] | None,
     compare: list[str] | None,
     peers: Sequence[PeerName],
@@ -171,7 +179,9 @@ def _setup(
     settings = assignments(sets or ()) | ({} if link is None else {"netem.link": link})
     variants = dict(FILTER_VARIANTS) if filters else {"mppsim": {}}
     variants |= {text: assignments(text.split(",")) for text in compare or ()}
-    return Setup(segments, None, dsn, settings, variants, tuple(dict.fromkeys(peers)), runs)
+    return Setup(
+        segments, None, dsn, settings, variants, tuple(dict.fromkeys(peers)), runs, reuse_plans
+    )
 
 
 def _finish(report: "Report", csv: Path | None) -> None:

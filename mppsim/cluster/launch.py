@@ -92,14 +92,14 @@ def stop_cluster(data_dir: Path) -> None:
     with suppress(psutil.NoSuchProcess):
         psutil.Process(state.coordinator.pid).terminate()
     deadline = time.monotonic() + _STOP_SECONDS
-    while any(_is_alive(process.pid) for process in (state.coordinator, *state.segments)):
+    while any(is_alive(process.pid) for process in (state.coordinator, *state.segments)):
         if time.monotonic() > deadline:
             message = f"the cluster did not stop within {_STOP_SECONDS} seconds"
             raise SqlError(SqlState.OBJECT_IN_USE, message)
         time.sleep(0.01)
 
 
-def _is_alive(pid: int) -> bool:
+def is_alive(pid: int) -> bool:
     # In a container, nothing may ever reap an orphan that has exited.
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+WORKLOADS = Path(__file__).parents[3] / "shared" / "workloads"
+
+
+def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
+    (tmp_path / "q2.sql").write_text("SELECT sum(n) FROM numbers;")
+    (tmp_path / "q10.sql").write_text("SELECT n FROM numbers ORDER BY n DESC LIMIT 1")
+    (tmp_path / "q2.csv").write_text("sum\n6\n")
+    (tmp_path / "q10.csv").write_text("n\n3\n")
+    pq.write_table(pa.table({"n": [1, 2, 3]}), tmp_path / "numbers.parquet")
+    words = ["bench", "tpch", "--scale", 7, "--queries", tmp_path, "--data", tmp_path, "--runs", 1]
+    words += ["-D", cluster().data_dir]
+    table_id = "SELECT oid FROM mppsim_relations WHERE schema = 'tpch_sf7' AND name = 'numbers'"
+
+    output = command(*words, "--peers", "--compare", "anser.enable=off,anser.debug=off").stdout
+    assert output.index("q2 ") < output.index("q10 ") and output.count("2 of 2 ran") == 4
+    loaded = cluster().sql(table_id)
+    assert "1 of 1 ran" in command(*words, "--answers", tmp_path, "--only", "10").stdout
+    assert cluster().sql(table_id) == loaded
+
+    pq.write_table(pa.table({"n": [2, 3]}), tmp_path / "numbers.parquet")
+    failure = command(*words, "--answers", tmp_path, status=1)
+    assert "wrong answer: (5.0,), expected (6.0,)" in failure.stdout
+    assert failure.stderr == "ERROR:  failed or wrong: q2\n"
+    cluster().sql("DROP SCHEMA tpch_sf7 CASCADE")
+
+
+@pytest.mark.skipif(not WORKLOADS.exists(), reason="the suites' queries are not here")
+@pytest.mark.parametrize(("suite", "count"), [("tpch", 22), ("tpcds", 99), ("job", 113)])
+def test_suites(command, cluster, suite, count):
+    words = ["--queries", WORKLOADS / suite / "queries", "--dsn", cluster().dsn, "--runs", 1]
+    scale = [] if suite == "job" else ["--scale", 0.01]
+    assert f"{count} of {count} ran" in command("bench", suite, *words, *scale).stdout

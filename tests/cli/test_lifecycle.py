@@ -1,0 +1,62 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import mppsim
+from mppsim.cluster.launch import is_alive
+
+
+def test_start_load_stop_and_restart(command, tmp_path):
+    data = tmp_path / "data"
+    pq.write_table(pa.table({"a": [1, 2, 3], "b": [4, 5, 6]}), tmp_path / "My Sales.parquet")
+    assert "2 segments" in command("start", "-D", data, "--segments", 2, "--port", 0).stdout
+    try:
+        status = json.loads(command("status", "-D", data, "--json").stdout)
+        pids = [process["pid"] for process in (status["coordinator"], *status["segments"])]
+        assert len(set(pids)) == 3 and all(map(is_alive, pids))
+        assert f"pid {pids[2]}" in command("status", "-D", data).stdout
+        assert "already running" in command("start", "-D", data, status=1).stderr
+        loaded = command("load", "-D", data, tmp_path / "My Sales.parquet", "--distributed-by", "b")
+        assert loaded.stdout == "Loaded 3 rows into my_sales.\n"
+        dsn = command("dsn", env=os.environ | {"MPPSIM_DATA": str(data)}).stdout.strip()
+        with mppsim.connect(dsn) as connection:
+            assert connection.sql("SELECT sum(a) FROM my_sales")[0].to_pylist() == [6]
+    finally:
+        command("stop", "-D", data)
+    assert not any(map(is_alive, pids))
+    output = command("shell", "-D", data, "-c", "SELECT sum(b) FROM my_sales", "-c", r"\d my_sales")
+    assert " 15\n" in output.stdout and "Distributed by: (b)" in output.stdout
+    assert "no cluster is running" in command("status", "-D", data, status=1).stderr
+
+
+def test_a_port_in_use_changes_nothing(command, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        error = command("start", "-D", tmp_path / "data", "--port", port, status=1).stderr
+    assert f"port {port}: address already in use" in error
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_directory_that_is_not_ours_is_left_alone(command, tmp_path):
+    (tmp_path / "thesis.txt").write_text("precious")
+    assert "not an mppsim data directory" in command("start", "-D", tmp_path, status=1).stderr
+    assert "no cluster is running" in command("stop", "-D", tmp_path, status=1).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+
+
+def test_loading_several_files_is_all_or_nothing(command, cluster, tmp_path):
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "load_good.parquet")
+    pq.write_table(pa.table({"a": [[1]]}), tmp_path / "load_nested.parquet")
+    failure = command("load", "-D", cluster().data_dir, *sorted(tmp_path.iterdir()), status=1)
+    assert "is not supported" in failure.stderr
+    assert not cluster().sql("SELECT 1 FROM mppsim_relations WHERE name = 'load_good'").num_rows
+
+
+def test_light_commands_import_nothing_heavy():
+    script = "import sys, mppsim.cli; print({'numpy', 'pyarrow', 'psycopg'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -180,6 +180,9 @@ class _Probe:
 
     def _repeat_left(self, batch: Batch, index: KeyIndex) -> Iterator[Batch]:
         """An inner join that reads no right column needs only each left row's partner count."""
+        if index.unique and not self._returned:
+            yield Batch(index.count_matches(self._compute_keys(batch)))
+            return
         if index.unique:
             rows = index.select(self._compute_keys(batch))
             yield _subset(batch.keep(self._returned), rows)

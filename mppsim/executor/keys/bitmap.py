@@ -37,6 +37,14 @@ class Bitmap:
         scatter(present, self._select(route.places.view(np.int32), 0), True)
         return rows_where(route.back(present))
 
+    def count_matches(self, words: np.ndarray) -> int:
+        if self.count == self._size:
+            low, high = self._low, self._low + self._size - 1
+            return int(np.count_nonzero((words >= low) & (words <= high)))
+        route = self._route(words)
+        words, low = (route.places.view(np.int32), 0) if route else (words, self._low)
+        return len(self._select(words, low))
+
     def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
         """The rows whose word is in the set, and the numbers of those words."""
         rows = self.select(words)

@@ -74,6 +74,17 @@ class KeyIndex:
         true = self._true_matches(columns, rows)
         return rows if true is None else gather(rows, true)
 
+    def count_matches(self, keys: Sequence[Vector]) -> int:
+        """As `select`, without the rows."""
+        if isinstance(self._table, StringTable):
+            return len(self.select(keys))
+        columns = encode_all(self._encoders, keys)
+        misfits = self._packing.misfits(columns)
+        if misfits is not None:
+            fitting = rows_where(~misfits)
+            columns = [column.take(fitting) for column in columns]
+        return self._table.count_matches(self._packing.word(columns))
+
     def _row_numbers(self) -> Rows:
         """The number of each of the index's own rows."""
         table = self._table

@@ -59,6 +59,11 @@ class HashTable:
         found = _drop_absent(numbers, rows)
         return rows[:found], numbers[:found]
 
+    def count_matches(self, words: np.ndarray) -> int:
+        _, words, numbers = self._start(words, in_order=False)
+        _find_hashed(words, self._words, self._cells, numbers)
+        return int(np.count_nonzero(numbers))
+
     def _start(self, words: np.ndarray, in_order: bool) -> tuple[Route | None, np.ndarray, Rows]:
         """The words and their buckets, in the order in which to visit them."""
         words, homes = words.astype(np.int64, copy=False), np.empty(len(words), np.uint32)

@@ -1,10 +1,9 @@
 """The form in which a column is stored: narrow integers, dictionaries, and min/max by block."""
 
 import numpy as np
-import pyarrow.compute as pc
 
-from mppsim.columns.arrow import pool_from_arrow, pool_to_arrow
 from mppsim.columns.kernel import kernel
+from mppsim.columns.text import as_dictionary, pool_of
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
 
@@ -25,21 +24,16 @@ def encode(vector: Vector, type: SqlType, distinct: float) -> tuple[Vector, Zone
     if type.is_text:
         if distinct * _ROWS_PER_DICTIONARY_ENTRY <= len(vector):
             return _with_dictionary(vector), None
-        assert vector.pool is not None
-        return Vector.of_pool(vector.pool.take(vector.values), len(vector), vector.nulls), None
+        return Vector.of_pool(pool_of(vector).take(vector.values), len(vector), vector.nulls), None
     if type.is_ordinal or (type.kind is Kind.NUMERIC and vector.values.ndim == 1):
         return _narrowed(vector)
     return vector, None
 
 
 def _with_dictionary(vector: Vector) -> Vector:
-    vector = vector.compact()
-    assert vector.pool is not None
-    encoded = pc.dictionary_encode(pool_to_arrow(vector.pool))
-    pool = pool_from_arrow(encoded.dictionary)
-    pool.distinct = True
-    codes = encoded.indices.to_numpy().astype(narrowest_dtype(0, len(pool) - 1))
-    return Vector(codes.take(vector.values), vector.nulls, pool=pool)
+    vector = as_dictionary(vector.compact())
+    codes = vector.values.astype(narrowest_dtype(0, len(pool_of(vector)) - 1))
+    return Vector(codes, vector.nulls, pool=vector.pool)
 
 
 def _narrowed(vector: Vector) -> tuple[Vector, Zones]:

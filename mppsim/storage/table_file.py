@@ -14,8 +14,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns.arrow import buffer_view, pool_from_arrow, pool_to_arrow
 from mppsim.columns.packing import arrays_of
+from mppsim.columns.pool import Pool
+from mppsim.columns.text import buffer_values, pool_strings
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry
@@ -69,13 +70,19 @@ def _checksum(vector: Vector) -> int:
 def _to_field(vector: Vector) -> pa.Array:
     values = vector.values
     if vector.pool is not None:
-        strings = pool_to_arrow(vector.pool)
+        strings = pool_strings(vector.pool)
         if vector.pool.distinct:
             return pa.DictionaryArray.from_arrays(values, strings, safe=False)
         return strings
     if values.ndim > 1:
         return pa.FixedSizeListArray.from_arrays(values.reshape(-1), values.shape[1])
     return pa.array(values.view(np.uint8) if values.dtype == np.bool_ else values)
+
+
+def _pool(strings: pa.Array, distinct: bool) -> Pool:
+    _, offsets, data = strings.buffers()
+    ends = buffer_values(offsets, np.int64)[: len(strings) + 1]
+    return Pool(ends, buffer_values(data, np.uint8), distinct)
 
 
 def write_file(path: Path, columns: Sequence[tuple[Vector, Zones | None]]) -> FileEntry:
@@ -149,13 +156,12 @@ class MappedFile:
         nulls = pool = None
         if info.has_nulls:
             flags = self._batch[f"{position} nulls"].buffers()[-1]
-            nulls = buffer_view(flags, np.bool_)[: self.rows]
+            nulls = buffer_values(flags, np.bool_)[: self.rows]
         if pa.types.is_large_string(field.type):
-            return Vector.of_pool(pool_from_arrow(field), self.rows, nulls)
+            return Vector.of_pool(_pool(field, distinct=False), self.rows, nulls)
         if pa.types.is_dictionary(field.type):
-            pool = pool_from_arrow(field.dictionary)
-            pool.distinct = True
-        values = buffer_view(field.buffers()[-1], np.dtype(info.dtype))
+            pool = _pool(field.dictionary, distinct=True)
+        values = buffer_values(field.buffers()[-1], np.dtype(info.dtype).type)
         values = values[: np.prod(info.shape)].reshape(info.shape)
         return Vector(values, nulls, info.scale, pool, info.bounds)
 

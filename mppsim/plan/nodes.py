@@ -358,6 +358,8 @@ class Plan(msgspec.Struct, frozen=True):
     columns: tuple[Column, ...]  # of the result, in order
     labels: dict[int, str] = {}  # for EXPLAIN: column names by id
     notes: tuple[str, ...] = ()  # for EXPLAIN VERBOSE: what the optimizer refused, and why
+    segments: int = 1
+    filter_bytes: dict[int, int] = {}  # for EXPLAIN: each runtime filter's expected size
 
 
 Parameters = dict[int, Scalar]

@@ -1,0 +1,68 @@
+"""What work costs, in nanoseconds of the statement's elapsed time."""
+
+from mppsim.settings import Settings
+from netem import parse_link
+
+# Processor time for a row, in one process.
+SCAN_NS = 0.3
+FILTER_PROBE_NS = 1.0
+FILTER_ADD_NS = 3.0
+PAIR_NS = 3.0  # in a join without keys
+OUTPUT_NS = 2.0  # of a join: its columns are fetched later, and only if they are read
+GROUP_NS = 8.0
+SORT_NS = 60.0
+_PARTITION_NS = 4.0
+_MOVED_BYTE_NS = 1.0
+_PROBE_IN_CACHE_NS = 2.5
+_PROBE_IN_MEMORY_NS = 12.0
+_ROWS_THAT_OUTGROW_THE_CACHE = 2e6
+
+# Interpreter time to set a step up in every process, however few its rows.
+NODE_NS = 60_000.0
+_MOTION_NS = 250_000.0
+
+
+def probe_ns(build_rows: float) -> float:
+    """To look one row up in a join's table."""
+    outside = min(1.0, build_rows / _ROWS_THAT_OUTGROW_THE_CACHE)
+    return _PROBE_IN_CACHE_NS + (_PROBE_IN_MEMORY_NS - _PROBE_IN_CACHE_NS) * outside
+
+
+def build_ns(build_rows: float) -> float:
+    """To put one row in a join's table, fetching its columns."""
+    return 2 * probe_ns(build_rows) + OUTPUT_NS
+
+
+class Costs:
+    """Segments work at the same time, and each has a network interface of its own."""
+
+    def __init__(self, settings: Settings, segments: int) -> None:
+        link = parse_link(settings["netem.link"])
+        self.segments = segments
+        self.may_broadcast: bool = settings["optimizer_enable_motion_broadcast"]
+        self.has_filters: bool = settings["anser.enable"] and settings["anser.runtime_filter"]
+        self.link_byte_ns = 1e9 / link.rate if link and link.rate else 0.0
+        self.message_ns = _MOTION_NS + (link.delay * 1e9 if link else 0.0)
+        self._remote_byte_ns = _MOVED_BYTE_NS + self.link_byte_ns * (segments - 1) / segments
+
+    def redistribute(self, rows: float, width: float) -> float:
+        row_ns = _PARTITION_NS + width * self._remote_byte_ns
+        return self.message_ns + rows * row_ns / self.segments
+
+    def broadcast(self, rows: float, width: float) -> float:
+        return self.message_ns + rows * width * self._remote_byte_ns
+
+    def gather(self, rows: float, width: float) -> float:
+        return self.message_ns + rows * width * (_MOVED_BYTE_NS + self.link_byte_ns)
+
+    def join(self, probe_rows: float, build_rows: float, copies_build: bool) -> float:
+        """`copies_build`: every segment builds a table of all the rows."""
+        table_rows = build_rows if copies_build else build_rows / self.segments
+        return table_rows * build_ns(table_rows) + probe_rows * probe_ns(table_rows) / self.segments
+
+    def rows_after_filter(self, probe_rows: float, joined_rows: float) -> float:
+        """What a probe side weighs if its join may filter it where it is scanned."""
+        if not self.has_filters:
+            return probe_rows
+        # A filter is not free, and its estimate may be wrong: count a little for every row.
+        return min(probe_rows, joined_rows + 0.1 * probe_rows)

@@ -1,0 +1,109 @@
+"""The values that an expression can take, and how those of two keys overlap."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mppsim.columns.hashing import value_words
+from mppsim.columns.types import Kind, SqlType
+from mppsim.optimizer.estimates.samples import ScanSample
+from mppsim.plan.expressions import Call, Column, Constant
+
+_VALUES_OF = {"quarter": 4, "month": 12, "week": 53, "day": 31, "dow": 7, "hour": 24, "minute": 60}
+_COMPUTED_TEXT_BYTES = 16.0
+
+
+class Domain(NamedTuple):
+    """Rows are taken to be spread evenly over their domain; some of its values may not occur."""
+
+    size: float
+    width: float  # bytes a value takes on a link
+    null_share: float = 0.0
+    low: float | None = None
+    high: float | None = None
+    sketch: np.ndarray | None = None
+
+
+def unknown_domain(type: SqlType, size: float) -> Domain:
+    return Domain(max(size, 1.0), _COMPUTED_TEXT_BYTES if type.is_text else type.dtype.itemsize)
+
+
+def column_domain(sample: ScanSample, column: Column) -> Domain:
+    """A stored column's values, narrowed where the scan's condition is seen to narrow them.
+
+    One year of a calendar table is a short range of its key, all of which a fact table may use.
+    One weekday is spread over the whole range, most of which the fact table does not use.
+    """
+    position = sample.positions[column.id]
+    stored = sample.statistics.column(position)
+    size = max(stored.distinct, 1.0)
+    whole = Domain(size, stored.width, stored.null_share, stored.low, stored.high, stored.sketch)
+    if sample.survivors is None or position < 0:
+        return whole
+    vector = sample.surviving_values(column)
+    seen = len(vector)
+    if seen < 2 and not sample.is_whole_table:
+        # Too few to show a range. People seldom ask for keys that nothing refers to.
+        rows = sample.statistics.rows * (len(sample.survivors) + 0.5) / sample.rows_tested
+        return Domain(max(1.0, min(size, rows)), stored.width, stored.null_share)
+    if seen >= 4 * size:
+        occurring = len(set(value_words(vector, column.type).tolist()))
+        return whole if occurring >= size else Domain(occurring, stored.width)
+    if not (seen and column.type.is_ordinal) or stored.low is None or stored.high is None:
+        return whole
+    low, high = float(vector.values.min()), float(vector.values.max())
+    margin = 0.0 if sample.is_whole_table else (high - low) / (seen - 1)
+    share = (high - low + 2 * margin + 1) / (stored.high - stored.low + 1)
+    if share > 0.8:
+        return whole
+    size = max(1.0, size * share)
+    return Domain(size, stored.width, stored.null_share, low - margin, high + margin)
+
+
+def call_domain(call: Call, args: Sequence[Domain]) -> Domain:
+    if call.type.kind is Kind.BOOLEAN:
+        return Domain(2, 1)
+    if call.function in ("cast", "assign"):
+        keeps_words = call.type.is_integer and call.args[0].type.is_integer
+        return args[0] if keeps_words else Domain(*args[0][:3])
+    if call.function == "case":
+        return unknown_domain(call.type, sum(arm.size for arm in (*args[1::2], args[-1])))
+    if call.function == "extract" and isinstance(field := call.args[0], Constant):
+        low, high = args[1].low, args[1].high
+        if field.value == "year" and call.args[1].type.kind is Kind.DATE and low and high:
+            return unknown_domain(call.type, (high - low) // 365 + 1)
+        return unknown_domain(call.type, min(args[1].size, _VALUES_OF.get(str(field.value), 100)))
+    if call.function == "%" and isinstance(divisor := call.args[1], Constant):
+        if isinstance(divisor.value, int):
+            return unknown_domain(call.type, min(args[0].size, abs(divisor.value)))
+    return unknown_domain(call.type, max([arg.size for arg in args], default=1.0))
+
+
+def union_domain(domains: Sequence[Domain]) -> Domain:
+    """Branches of a union tend to draw on the same values, unless each has a label of its own."""
+    largest = max(domains, key=lambda domain: domain.size)
+    return largest if largest.size > 1 else Domain(len(domains), largest.width)
+
+
+def match_chance(one: Domain, other: Domain) -> float:
+    """The chance that a row of each has the same value."""
+    known = (1 - one.null_share) * (1 - other.null_share)
+    return max(known, 1e-6) * max(_common_values(one, other), 0.5) / (one.size * other.size)
+
+
+def _common_values(one: Domain, other: Domain) -> float:
+    if one.size > other.size:
+        one, other = other, one
+    if one.sketch is not None and other.sketch is not None and len(other.sketch):
+        comparable = one.sketch[: one.sketch.searchsorted(other.sketch[-1], "right")][:256]
+        if len(comparable) >= 8:
+            found = other.sketch[other.sketch.searchsorted(comparable)] == comparable
+            return one.size * (int(np.count_nonzero(found)) + 0.5) / (len(comparable) + 0.5)
+    if one.low is None or one.high is None or other.low is None or other.high is None:
+        return one.size
+    shared = min(one.high, other.high) - max(one.low, other.low) + 1
+    return min(
+        one.size * shared / (one.high - one.low + 1),
+        other.size * shared / (other.high - other.low + 1),
+    )

@@ -1,0 +1,308 @@
+"""Row counts and distinct counts for whole plans."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from mppsim.executor.context import Environment
+from mppsim.optimizer.estimates.domains import (
+    Domain,
+    call_domain,
+    column_domain,
+    match_chance,
+    union_domain,
+    unknown_domain,
+)
+from mppsim.optimizer.estimates.samples import ScanSample
+from mppsim.optimizer.estimates.selectivity import selectivity
+from mppsim.optimizer.memo import NodeMemo
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, conjunction, walk
+from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.tables import Catalog
+from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, output_ids
+
+_UNKNOWN_SERIES_ROWS = 1000.0
+_UNKNOWN_DISTINCT = 200.0
+_MOST_ROWS = 1e30
+
+
+class Estimator:
+    """One statement's estimates. `annotate` must see each node after its inputs."""
+
+    def __init__(self, catalog: Catalog, env: Environment) -> None:
+        self._catalog = catalog
+        self._env = env
+        self._shares: dict[int, Node] = {}
+        # Where each column comes from: a scan, other expressions, or a node with so many rows.
+        self._scanned: dict[int, ScanSample] = {}
+        self._defined: dict[int, Sequence[Expression]] = {}
+        self._made_among: dict[int, float] = {}
+        self._domains: dict[Expression, Domain] = {}
+        self._chances: dict[tuple[Expression, Expression], float] = {}
+        self._tuples: dict[frozenset[Expression], float] = {}
+        self.column_ids = NodeMemo(self._column_ids)
+
+    def annotate(self, node: Node) -> Node:
+        """The node with `rows` set, given that its inputs have theirs."""
+        self._learn_definitions(node)
+        rows = min(max(self._rows(node), 1.0), _MOST_ROWS)
+        if isinstance(node, (n.Aggregate, n.Window)):
+            self._made_among.update({call.column.id: rows for call in node.calls})
+        elif isinstance(node, n.Series):
+            self._made_among[node.column.id] = rows / node.input.rows
+        return replace(node, rows=rows)
+
+    def domain(self, expression: Expression) -> Domain:
+        domain = self._domains.get(expression)
+        if domain is None:
+            domain = self._domains[expression] = self._domain(expression)
+        return domain
+
+    def width(self, columns: Iterable[Column]) -> float:
+        return sum([self._width(column) for column in columns])
+
+    def selectivity(self, condition: Expression) -> float:
+        return selectivity(condition, self.domain)
+
+    def table_rows(self, scan: n.Scan) -> float:
+        return max(self._catalog.statistics(scan.table).rows, 1)
+
+    def match_chance(self, one: Expression, other: Expression) -> float:
+        chance = self._chances.get((one, other))
+        if chance is None:
+            chance = match_chance(self.domain(one), self.domain(other))
+            self._chances[one, other] = self._chances[other, one] = chance
+        return chance
+
+    def key_match_chance(
+        self, left: Node, left_key: Sequence[Expression], right: Node, key: Sequence[Expression]
+    ) -> float:
+        """For a pair of rows. The columns of a composite key are seldom independent."""
+        chance = math.prod(map(self.match_chance, left_key, key))
+        if len(key) < 2 or chance * max(left.rows, right.rows) > 1:
+            return chance
+        tuples = max(self._possible_tuples(left, left_key), self._possible_tuples(right, key))
+        return max(chance, 1 / tuples)
+
+    def share_with_partner(
+        self, node: Node, key: Sequence[Expression], other: Node, other_key: Sequence[Expression]
+    ) -> float:
+        """How many of a node's rows have a key that occurs in `other`."""
+        chance = self.key_match_chance(node, key, other, other_key)
+        return min(1.0, self.groups(other, other_key) * chance)
+
+    def groups(self, node: Node, key: Sequence[Expression]) -> float:
+        """Distinct values of a key among a node's rows."""
+        if len(key) == 1:
+            return self._distinct(node, key[0])
+        by_table: dict[object, list[Expression]] = {}
+        for part in key:
+            by_table.setdefault(self._sample_of(part) or part, []).append(part)
+        combinations = math.prod(self._table_groups(node, parts) for parts in by_table.values())
+        return max(1.0, -combinations * math.expm1(-node.rows / combinations))
+
+    def _table_groups(self, node: Node, parts: Sequence[Expression]) -> float:
+        groups = min(math.prod([self._distinct(node, part) for part in parts]), _MOST_ROWS)
+        sample = self._sample_of(parts[0])
+        return groups if sample is None else min(groups, self._scan_rows(sample))
+
+    def _learn_definitions(self, node: Node) -> None:
+        sources: Iterable[Sequence[Expression]]
+        match node:
+            case n.Scan():
+                sample = ScanSample(node, self._catalog.statistics(node.table), self._env)
+                self._scanned.update(dict.fromkeys(sample.positions, sample))
+                return
+            case n.Share():
+                self._shares[node.share] = node.input
+                return
+            case n.Project():
+                sources = zip(node.expressions)
+            case n.SharedScan():
+                sources = zip(node.sources)
+            case n.Append():
+                sources = zip(*node.sources, strict=True)
+            case n.Expand():
+                sources = zip(*node.projections, strict=True)
+            case n.Values():
+                self._made_among.update({column.id: len(node.values) for column in node.columns})
+                return
+            case _:
+                return
+        for column, values in zip(node.columns, sources, strict=True):
+            if column not in values:
+                self._defined[column.id] = values
+
+    def _rows(self, node: Node) -> float:
+        match node:
+            case n.Scan():
+                if not node.columns:
+                    return self.table_rows(node) * self.selectivity(node.condition)
+                return self._scan_rows(self._scanned[node.columns[0].id])
+            case n.Join():
+                return self._join_rows(node)
+            case n.Filter():
+                return node.input.rows * self.selectivity(node.condition)
+            case n.Aggregate():
+                return self.groups(node.input, node.keys) if node.keys else 1.0
+            case n.Values():
+                return len(node.values)
+            case n.Series():
+                return node.input.rows * _series_length(node)
+            case n.Expand():
+                return node.input.rows * len(node.projections)
+            case n.Append():
+                return sum(branch.rows for branch in node.inputs)
+            case n.SharedScan():
+                return self._shares[node.share].rows
+            case n.Limit(count=Constant(value=int(count))) | n.Sort(limit=int(count)):
+                return min(node.input.rows, count)
+        return node.input.rows
+
+    def _scan_rows(self, sample: ScanSample) -> float:
+        share = self.selectivity(conjunction(sample.untested)) if sample.untested else 1.0
+        if sample.survivors is not None and len(sample.survivors):
+            share *= len(sample.survivors) / sample.rows_tested
+        elif sample.survivors is not None:
+            guess = selectivity(conjunction(sample.tested), lambda part: self._stored(sample, part))
+            share *= min(guess, 0.5 / sample.rows_tested)
+        return max(1.0, sample.statistics.rows * share)
+
+    def _stored(self, sample: ScanSample, part: Expression) -> Domain:
+        """A domain before the scan's condition narrowed it."""
+        if not isinstance(part, Column):
+            return self.domain(part)
+        stored = sample.statistics.column(sample.positions[part.id])
+        return Domain(max(stored.distinct, 1.0), stored.width, stored.null_share)
+
+    def _join_rows(self, join: n.Join) -> float:
+        left, right, kind = join.left, join.right, join.kind
+        left_key, right_key = [key.left for key in join.keys], [key.right for key in join.keys]
+        if kind in (JoinKind.SINGLE, JoinKind.MARK):
+            return left.rows
+        meets = 1.0 if join.condition == TRUE else self.selectivity(join.condition)
+        if kind in (JoinKind.SEMI, JoinKind.ANTI):
+            matched = self.share_with_partner(left, left_key, right, right_key) * meets
+            return left.rows * (matched if kind is JoinKind.SEMI else max(1 - matched, 0.1))
+        chance = self.key_match_chance(left, left_key, right, right_key)
+        pairs = left.rows * right.rows * chance * meets
+        if kind is JoinKind.INNER:
+            return pairs
+        return max(pairs, left.rows) + (right.rows if kind is JoinKind.FULL else 0)
+
+    def _domain(self, expression: Expression) -> Domain:
+        if isinstance(expression, Call):
+            return call_domain(expression, [self.domain(arg) for arg in expression.args])
+        if not isinstance(expression, Column):
+            return unknown_domain(expression.type, 1)
+        if expression.id in self._scanned:
+            return column_domain(self._scanned[expression.id], expression)
+        if expression.id in self._defined:
+            return union_domain([self.domain(value) for value in self._defined[expression.id]])
+        size = self._made_among.get(expression.id, _UNKNOWN_DISTINCT)
+        return unknown_domain(expression.type, size)
+
+    def _width(self, column: Column) -> float:
+        sample = self._scanned.get(column.id)
+        if sample is not None:
+            return sample.statistics.column(sample.positions[column.id]).width
+        first = self._defined.get(column.id, (None,))[0]
+        return self._width(first) if type(first) is Column else unknown_domain(column.type, 1).width
+
+    def _stored_column(self, expression: Expression) -> Column | None:
+        """The scanned column of which this is only another name."""
+        while type(expression) is Column:
+            if expression.id in self._scanned:
+                return expression
+            values = self._defined.get(expression.id, ())
+            if len(values) != 1:
+                break
+            expression = values[0]
+        return None
+
+    def _sample_of(self, expression: Expression) -> ScanSample | None:
+        column = self._stored_column(expression)
+        return None if column is None else self._scanned[column.id]
+
+    def _possible_tuples(self, node: Node, key: Sequence[Expression]) -> float:
+        combinations = math.prod([self.domain(part).size for part in key])
+        columns = [column for column in map(self._stored_column, key) if column is not None]
+        if len(columns) < len(key) or len({self._scanned[c.id] for c in columns}) > 1:
+            return min(combinations, node.rows)
+        name = frozenset(columns)
+        if name not in self._tuples:
+            self._tuples[name] = self._scanned[columns[0].id].distinct_tuples(columns)
+        return min(combinations, self._tuples[name])
+
+    def _distinct(self, node: Node, expression: Expression) -> float:
+        size = min(self.domain(expression).size, node.rows)
+        if size <= 1:
+            return 1.0
+        if type(expression) is Column:
+            return max(1.0, min(size, self._column_distinct(node, expression)))
+        columns = {part for part in walk(expression) if type(part) is Column}
+        return min(size, math.prod([self._distinct(node, column) for column in columns]))
+
+    def _column_distinct(self, node: Node, column: Column) -> float:
+        match node:
+            case n.Scan():
+                size, sample = self.domain(column).size, self._scanned[column.id]
+                rows = sample.statistics.rows * size / self._stored(sample, column).size
+                return thinned(size, rows, node.rows)
+            case n.Join():
+                return self._distinct_after_join(node, column)
+            case n.Project() if column.id in self._defined and column in node.columns:
+                return self._distinct(node.input, node.expressions[node.columns.index(column)])
+            case n.SharedScan():
+                return self._distinct(self._shares[node.share], self._defined[column.id][0])
+            case n.Append():
+                branches = zip(node.inputs, self._defined.get(column.id, ()), strict=False)
+                return sum(self._distinct(*branch) for branch in branches) or node.rows
+            case n.Values():
+                return node.rows
+        if column.id not in self.column_ids(node.input):
+            return node.rows
+        distinct = self._distinct(node.input, column)
+        if isinstance(node, n.Filter):
+            return thinned(distinct, node.input.rows, node.rows)
+        return distinct
+
+    def _distinct_after_join(self, join: n.Join, column: Column) -> float:
+        on_left = column.id in self.column_ids(join.left)
+        side, other = (join.left, join.right) if on_left else (join.right, join.left)
+        if column.id not in self.column_ids(side):
+            return join.rows
+        distinct = self._distinct(side, column)
+        if join.kind in (JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT_SEMI):
+            for key in join.keys:
+                own, partner = (key.left, key.right) if on_left else (key.right, key.left)
+                if own == column and len(join.keys) == 1:
+                    matched = self._distinct(other, partner) * self.match_chance(own, partner)
+                    return distinct * min(1.0, matched)
+        return thinned(distinct, side.rows, join.rows)
+
+    def _column_ids(self, node: Node) -> set[int]:
+        """Of every column that a node could return, whether or not it is needed."""
+        if not isinstance(node, n.Join):
+            return output_ids(node)
+        if node.kind in RIGHT_ONLY:
+            return self.column_ids(node.right)
+        if node.kind in LEFT_ONLY:
+            return self.column_ids(node.left) | ({node.mark.id} if node.mark else set())
+        return self.column_ids(node.left) | self.column_ids(node.right)
+
+
+def thinned(distinct: float, rows: float, kept_rows: float) -> float:
+    """The distinct values left when some of the rows are kept at random."""
+    if kept_rows >= rows:
+        return distinct
+    return max(1.0, distinct * (1 - (1 - kept_rows / rows) ** max(rows / distinct, 1.0)))
+
+
+def _series_length(series: n.Series) -> float:
+    match series.start, series.stop, series.step:
+        case Constant(value=int(start)), Constant(value=int(stop)), Constant(value=int(step)):
+            return (stop - start) // step + 1 if step else 0
+    return _UNKNOWN_SERIES_ROWS

@@ -1,0 +1,97 @@
+"""The pass that estimates every node and puts each run of joins in a good order."""
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
+from mppsim.optimizer.joins.search import Search, Tree, applied_in
+from mppsim.optimizer.planning import Planning
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Call, Expression, conjunction
+from mppsim.plan.nodes import JoinKey, JoinKind, Node
+from mppsim.plan.tree import inputs, output_ids, with_inputs
+
+MIRRORED = {
+    JoinKind.INNER: JoinKind.INNER,
+    JoinKind.FULL: JoinKind.FULL,
+    JoinKind.LEFT: JoinKind.RIGHT,
+    JoinKind.RIGHT: JoinKind.LEFT,
+    JoinKind.SEMI: JoinKind.RIGHT_SEMI,
+    JoinKind.ANTI: JoinKind.RIGHT_ANTI,
+}
+
+
+def mirrored(join: n.Join) -> n.Join:
+    """The same join with its inputs exchanged."""
+    keys = tuple([JoinKey(key.right, key.left, key.null_safe) for key in join.keys])
+    return replace(join, kind=MIRRORED[join.kind], left=join.right, right=join.left, keys=keys)
+
+
+def order_joins(node: Node, planning: Planning) -> Node:
+    """No RIGHT join is left. A reordered join may return more columns than it did."""
+    if isinstance(node, n.Join) and node.kind is JoinKind.RIGHT:
+        node = mirrored(node)
+    if isinstance(node, n.Join) and _has_a_choice(node, planning):
+        graph = JoinGraph(node, lambda child: order_joins(child, planning), planning.estimator)
+        needed = output_ids(node)
+        search = Search(graph, needed, planning.estimator, planning.placements, planning.costs)
+        return _build(search.best_tree(), graph)
+    ordered = [order_joins(child, planning) for child in inputs(node)]
+    return planning.estimator.annotate(with_inputs(node, ordered))
+
+
+def _has_a_choice(join: n.Join, planning: Planning) -> bool:
+    if planning.settings["join_collapse_limit"] == 1:
+        return False
+    below = [
+        side.input if isinstance(side, (n.Filter, n.Project)) else side for side in inputs(join)
+    ]
+    return any(map(can_reorder, below)) and can_reorder(join)
+
+
+def _build(tree: Tree, graph: JoinGraph) -> Node:
+    if tree.left is None or tree.right is None:
+        return graph.relations[tree.relations.bit_length() - 1].node
+    left, right = _build(tree.left, graph), _build(tree.right, graph)
+    conditions = [
+        condition
+        for needs, condition, _ in graph.conditions
+        if applied_in(tree, needs)
+        and not (applied_in(tree.left, needs) or applied_in(tree.right, needs))
+    ]
+    if tree.right.attaches is not None and (written := tree.right.attaches.attached_by):
+        join = replace(written, left=left, right=right, needed=None, rows=tree.rows)
+        if not conditions:
+            return join
+        unfiltered = replace(join, rows=max(left.rows, tree.rows))
+        return n.Filter(unfiltered, conjunction(conditions), rows=tree.rows)
+    keys, others = _class_keys(tree.left, tree.right, graph), []
+    for condition in conditions:
+        if key := _as_key(condition, tree.left, tree.right, graph):
+            keys.append(key)
+        else:
+            others.append(condition)
+    return n.Join(JoinKind.INNER, left, right, tuple(keys), conjunction(others), rows=tree.rows)
+
+
+def _class_keys(left: Tree, right: Tree, graph: JoinGraph) -> list[JoinKey]:
+    keys = []
+    for members in graph.classes:
+        one = next((m.expression for m in members if m.relation & left.relations), None)
+        other = next((m.expression for m in members if m.relation & right.relations), None)
+        if one is not None and other is not None:
+            keys.append(JoinKey(one, other))
+    return keys
+
+
+def _as_key(condition: Expression, left: Tree, right: Tree, graph: JoinGraph) -> JoinKey | None:
+    if not isinstance(condition, Call) or condition.function not in ("=", "not_distinct"):
+        return None
+    for one, other in (condition.args, condition.args[::-1]):
+        reads, other_reads = graph.relations_read(one), graph.relations_read(other)
+        if (
+            reads
+            and other_reads
+            and not (reads & ~left.relations or other_reads & ~right.relations)
+        ):
+            return JoinKey(one, other, condition.function == "not_distinct")
+    return None

@@ -1,0 +1,157 @@
+"""The pass that adds motions, so that every node finds the rows it needs in its own process."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from mppsim.columns.types import BIGINT
+from mppsim.optimizer import aggregates
+from mppsim.optimizer.estimates.estimator import thinned
+from mppsim.optimizer.motions.joins import distribute_join, even_subset
+from mppsim.optimizer.motions.mover import Mover, wanted_columns
+from mppsim.optimizer.motions.placement import Where
+from mppsim.optimizer.planning import Planning
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Column, Constant
+from mppsim.plan.functions import is_volatile
+from mppsim.plan.nodes import MotionKind, Node, Phase
+from mppsim.plan.tree import columns_read, expressions_of, output_ids
+
+_ROWS_WORTH_SPLITTING_A_SERIES = 100_000
+# So few partial groups are merged sooner by the coordinator than after another motion.
+_MOST_GROUPS_TO_GATHER = 20_000
+_SHRINKAGE_WORTH_A_PARTIAL_AGGREGATE = 0.8
+_MAX_BIGINT = 2**63 - 1
+
+
+def partial_groups(rows: float, groups: float, segments: int) -> float:
+    """The rows left when each segment groups its own share."""
+    return min(rows, segments * thinned(groups, rows, rows / segments))
+
+
+class Distributor:
+    def __init__(self, planning: Planning) -> None:
+        self._planning = planning
+        self._placements = planning.placements
+        self.mover = Mover(planning.placements, planning.segments)
+
+    def distribute(self, node: Node, wanted: set[int], in_order: bool) -> Node:
+        """`wanted`: the columns read above. `in_order`: the order of the rows could be noticed."""
+        node = self._distribute(node, wanted, in_order)
+        if self._placements(node).where is Where.ANY_ONE_SEGMENT:
+            return self.mover.to_coordinator(node, wanted)
+        return node
+
+    def _distribute(self, node: Node, wanted: set[int], in_order: bool) -> Node:
+        match node:
+            case n.Scan() | n.Values() | n.SharedScan():
+                return node
+            case n.Join():
+                return self._join(node, wanted)
+            case n.Project() | n.Expand():
+                return replace(
+                    node, input=self.distribute(node.input, columns_read(node), in_order)
+                )
+            case n.Aggregate():
+                return self._aggregate(node)
+            case n.Append():
+                return self._append(node, in_order)
+            case n.Window():
+                return self._window(node, wanted | columns_read(node))
+            case n.Sort():
+                return self._sort(node, wanted | columns_read(node))
+            case n.Limit():
+                return self._limit(node, wanted)
+        below = self.distribute(node.input, wanted | columns_read(node), in_order)
+        node = replace(node, input=below)
+        if isinstance(node, n.Series) and not in_order and self._is_worth_splitting(node):
+            return replace(node, split=True)
+        return node
+
+    def _join(self, join: n.Join, wanted: set[int]) -> Node:
+        read = wanted | columns_read(join)
+        left, right = (self.distribute(side, read, False) for side in (join.left, join.right))
+        join = replace(join, left=left, right=right, needed=None)
+        join = distribute_join(join, read, self.mover, self._planning)
+        return replace(join, needed=wanted_columns(join, wanted))
+
+    def _aggregate(self, node: n.Aggregate) -> Node:
+        read = columns_read(node)
+        in_order = any(call.function == "string_agg" and not call.order for call in node.calls)
+        below = self.distribute(node.input, read, in_order)
+        if self.mover.keeps_together(node.keys, below):
+            return replace(node, input=below)
+        partial_rows = partial_groups(below.rows, node.rows, self._planning.segments)
+        if node.phase is Phase.PARTIAL:
+            return replace(node, input=below, rows=partial_rows)
+        shrinks = partial_rows <= below.rows * _SHRINKAGE_WORTH_A_PARTIAL_AGGREGATE or not node.keys
+        halves = aggregates.split(node.calls, self._planning.ids) if shrinks else None
+        if halves is None:
+            return replace(node, input=self._grouped_by(node.keys, below, read))
+        partial = n.Aggregate(below, node.keys, halves.partial, Phase.PARTIAL, rows=partial_rows)
+        moved = self._grouped_by(node.keys, partial, output_ids(partial))
+        merged = aggregates.merge(moved, node.keys, halves, Phase.FINAL)
+        if isinstance(merged, n.Project):
+            merged = replace(merged, input=replace(merged.input, rows=node.rows))
+        return replace(merged, rows=node.rows)
+
+    def _grouped_by(self, key: Sequence[Column], node: Node, wanted: set[int]) -> Node:
+        is_partial = isinstance(node, n.Aggregate) and node.phase is Phase.PARTIAL
+        if not key or (is_partial and node.rows <= _MOST_GROUPS_TO_GATHER):
+            return self.mover.to_coordinator(node, wanted)
+        parts = [key[at] for at in even_subset(key, self._planning)]
+        return self.mover.move(MotionKind.REDISTRIBUTE, node, wanted, parts)
+
+    def _append(self, node: n.Append, in_order: bool) -> Node:
+        wanted = [{column.id for column in sources} for sources in node.sources]
+        branches = [
+            self.distribute(branch, ids, in_order)
+            for branch, ids in zip(node.inputs, wanted, strict=True)
+        ]
+        places = {self._placements(branch).where for branch in branches}
+        if Where.SPREAD in places:
+            branches = list(map(self.mover.spread, branches, wanted))
+        elif Where.COORDINATOR in places:
+            branches = list(map(self.mover.to_coordinator, branches, wanted))
+        return replace(node, inputs=tuple(branches))
+
+    def _window(self, node: n.Window, wanted: set[int]) -> Node:
+        below = self.distribute(node.input, wanted, not node.order)
+        if self._placements(below).where is Where.REPLICATED:  # copies could break ties differently
+            below = self.mover.to_coordinator(below, wanted)
+        elif not self.mover.keeps_together(node.partition, below):
+            below = self._grouped_by(node.partition, below, wanted)
+        return replace(node, input=below)
+
+    def _sort(self, node: n.Sort, wanted: set[int]) -> Node:
+        below = self.distribute(node.input, wanted, False)
+        on_segments = self._placements(below).where in (Where.SPREAD, Where.REPLICATED)
+        if on_segments and node.limit is not None:
+            rows = min(below.rows, node.limit * self._planning.segments)
+            below = replace(node, input=below, rows=rows)
+        return replace(node, input=self.mover.to_coordinator(below, wanted))
+
+    def _limit(self, node: n.Limit, wanted: set[int]) -> Node:
+        first_rows = _first_rows(node)
+        below = self.distribute(node.input, wanted, True)
+        on_segments = self._placements(below).where in (Where.SPREAD, Where.REPLICATED)
+        if on_segments and first_rows is not None:
+            rows = min(below.rows, first_rows * self._planning.segments)
+            below = n.Limit(below, Constant(first_rows, BIGINT), Constant(None, BIGINT), rows=rows)
+        return replace(node, input=self.mover.to_coordinator(below, wanted))
+
+    def _is_worth_splitting(self, series: n.Series) -> bool:
+        return (
+            series.rows >= _ROWS_WORTH_SPLITTING_A_SERIES * series.input.rows
+            and self._placements(series.input).where is Where.ANYWHERE
+            and not any(map(is_volatile, expressions_of(series)))
+        )
+
+
+def _first_rows(limit: n.Limit) -> int | None:
+    """How many rows a LIMIT reads, if that is known and valid."""
+    match limit.count, limit.offset:
+        case Constant(value=int(count)), Constant(value=int() | None as offset):
+            rows = count + (offset or 0)
+            return rows if 0 <= count <= rows <= _MAX_BIGINT else None
+    return None

@@ -1,0 +1,147 @@
+"""The cheapest way to bring a join's partners together, and which input to build."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.costs import PAIR_NS
+from mppsim.optimizer.joins.order import MIRRORED, mirrored
+from mppsim.optimizer.motions.mover import Mover, wanted_columns
+from mppsim.optimizer.motions.placement import Placement, Where
+from mppsim.optimizer.planning import Planning
+from mppsim.plan.expressions import Expression
+from mppsim.plan.nodes import Join, JoinKind, Node
+
+# With so many values for each segment, one column spreads rows as evenly as the whole key.
+_VALUES_FOR_AN_EVEN_SPREAD = 200
+
+
+class _Action(Enum):
+    STAY = auto()
+    HASH = auto()
+    COPY = auto()
+    GATHER = auto()
+
+
+class _Input(NamedTuple):
+    node: Node
+    placement: Placement
+    key: list[Expression]
+    width: float
+
+
+class _Meeting(NamedTuple):
+    left: _Action
+    right: _Action
+    route: tuple[int, ...] = ()  # positions of the keys that HASH goes by
+
+
+def even_subset(key: Sequence[Expression], planning: Planning) -> tuple[int, ...]:
+    """Which parts of a key to hash. The fewer, the more later steps find their rows in place."""
+    sizes = [planning.estimator.domain(part).size for part in key]
+    if max(sizes) >= _VALUES_FOR_AN_EVEN_SPREAD * planning.segments:
+        return (sizes.index(max(sizes)),)
+    return tuple(range(len(key)))
+
+
+def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planning) -> Join:
+    """`wanted`: the columns of the inputs that the join reads or returns."""
+
+    def describe(node: Node, key: list[Expression]) -> _Input:
+        width = planning.estimator.width(wanted_columns(node, wanted))
+        return _Input(node, planning.placements(node), key, max(width, 1.0))
+
+    left = describe(join.left, [key.left for key in join.keys])
+    right = describe(join.right, [key.right for key in join.keys])
+    choices = [
+        (meeting, swaps)
+        for meeting in _meetings(join, left, right, planning)
+        for swaps in ((False, True) if join.kind in MIRRORED else (False,))
+    ]
+    meeting, swaps = min(choices, key=lambda choice: _cost(join, left, right, *choice, planning))
+    join = replace(
+        join,
+        left=_carry_out(meeting.left, meeting.route, left, wanted, mover),
+        right=_carry_out(meeting.right, meeting.route, right, wanted, mover),
+    )
+    return mirrored(join) if swaps else join
+
+
+def _meetings(join: Join, left: _Input, right: _Input, planning: Planning) -> Iterator[_Meeting]:
+    """The legal ways. An input may be copied only if its rows need a partner to be returned."""
+    places = {left.placement.where, right.placement.where}
+    if Where.COORDINATOR in places or (join.kind is JoinKind.FULL and not join.keys):
+        yield _Meeting(_Action.GATHER, _Action.GATHER)
+    elif Where.SPREAD not in places or planning.segments == 1:
+        yield _Meeting(_Action.STAY, _Action.STAY)
+        return
+    if Where.SPREAD not in places:
+        return
+    if join.keys:
+        for route in _routes(left, right, planning):
+            yield _Meeting(_Action.HASH, _Action.HASH, route)
+    may_broadcast = planning.costs.may_broadcast or not join.keys
+    if join.kind is not JoinKind.FULL and left.placement.where is Where.SPREAD:
+        if may_broadcast or right.placement.is_copied:
+            yield _Meeting(_Action.STAY, _Action.COPY)
+    elif not join.keys and join.kind is not JoinKind.INNER:
+        yield _Meeting(_Action.GATHER, _Action.GATHER)
+    if join.kind is JoinKind.INNER and right.placement.where is Where.SPREAD:
+        if may_broadcast or left.placement.is_copied:
+            yield _Meeting(_Action.COPY, _Action.STAY)
+
+
+def _routes(left: _Input, right: _Input, planning: Planning) -> list[tuple[int, ...]]:
+    routes = dict.fromkeys(side.placement.route(side.key) for side in (left, right))
+    return [route for route in routes if route] or [even_subset(left.key, planning)]
+
+
+def _cost(
+    join: Join, left: _Input, right: _Input, meeting: _Meeting, swaps: bool, planning: Planning
+) -> float:
+    costs = planning.costs
+    sides = [(left, meeting.left), (right, meeting.right)]
+    (probe, probe_action), (build, build_action) = sides[::-1] if swaps else sides
+    probe_rows, build_rows = probe.node.rows, build.node.rows
+    drops_unmatched = join.kind in (JoinKind.INNER, JoinKind.SEMI) or swaps
+    if join.keys and drops_unmatched and join.kind is not JoinKind.FULL:
+        probe_rows = costs.rows_after_filter(probe_rows, join.rows)
+    cost = _motion_cost(probe_action, meeting.route, probe, probe_rows, planning)
+    cost += _motion_cost(build_action, meeting.route, build, build_rows, planning)
+    in_one_process = meeting.left is _Action.GATHER
+    if in_one_process or probe_action is _Action.COPY:
+        probe_rows *= costs.segments
+    if not join.keys:
+        cost += (
+            left.node.rows * right.node.rows * PAIR_NS / (1 if in_one_process else costs.segments)
+        )
+    return cost + costs.join(probe_rows, build_rows, in_one_process or build_action is _Action.COPY)
+
+
+def _motion_cost(
+    action: _Action, route: tuple[int, ...], side: _Input, rows: float, planning: Planning
+) -> float:
+    costs, placement = planning.costs, side.placement
+    if action is _Action.GATHER and placement.where not in (Where.COORDINATOR, Where.ANYWHERE):
+        return costs.gather(rows, side.width)
+    if action is _Action.COPY and not placement.is_copied:
+        return costs.broadcast(rows, side.width)
+    if action is _Action.HASH and not placement.is_hashed_by([side.key[at] for at in route]):
+        senders = 1 if placement.where is Where.SPREAD else costs.segments
+        return costs.redistribute(rows * senders, side.width)
+    return 0.0
+
+
+def _carry_out(
+    action: _Action, route: tuple[int, ...], side: _Input, wanted: set[int], mover: Mover
+) -> Node:
+    match action:
+        case _Action.HASH:
+            return mover.hashed_by([side.key[at] for at in route], side.node, wanted)
+        case _Action.COPY:
+            return mover.copied(side.node, wanted)
+        case _Action.GATHER:
+            return mover.to_coordinator(side.node, wanted)
+    return side.node

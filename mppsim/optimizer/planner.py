@@ -1,0 +1,54 @@
+"""From a bound query to a finished plan."""
+
+import itertools
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from mppsim.executor.context import Environment
+from mppsim.optimizer.joins.order import order_joins
+from mppsim.optimizer.motions.steps import StepMaker
+from mppsim.optimizer.planning import Planning
+from mppsim.optimizer.rewrite import Check, rewrite
+from mppsim.plan import nodes as n
+from mppsim.plan.nodes import Node, Plan, Step
+from mppsim.plan.query import Query
+from mppsim.plan.tables import Catalog
+from mppsim.plan.tree import inputs, with_inputs
+
+
+def plan_query(
+    query: Query,
+    catalog: Catalog,
+    env: Environment,
+    check: Check | None = None,
+) -> Plan:
+    """`check` is given the query after each rewrite rule."""
+    query = rewrite(query, catalog, env, check)
+    planning = Planning(catalog, env, query.ids)
+    steps = _steps(query, planning)
+    numbers = itertools.count(1)
+    return Plan(
+        tuple(Step(_numbered(step.root, numbers), step.site) for step in steps),
+        () if query.change else query.columns,
+        query.ids.labels,
+        tuple(planning.notes),
+        catalog.segments,
+    )
+
+
+def _steps(query: Query, planning: Planning) -> list[Step]:
+    maker, steps = StepMaker(planning), []
+    for earlier in query.before:
+        ordered = order_joins(earlier, planning)
+        assert isinstance(ordered, (n.Share, n.SetParameters))
+        steps.append(maker.preparing(ordered))
+    root = order_joins(query.root, planning)
+    if query.change is None:
+        return [*steps, maker.returning(root, query.columns)]
+    return steps + maker.changing(root, query.columns, query.change)
+
+
+def _numbered(node: Node, numbers: Iterator[int]) -> Node:
+    node = replace(node, number=next(numbers))
+    return with_inputs(node, [_numbered(child, numbers) for child in inputs(node)])

@@ -2,6 +2,8 @@
 
 import msgspec
 
+from mppsim.plan.runtime_filters import FilterSummary
+
 
 class NodeMeasurement(msgspec.Struct, array_like=True):
     """One node in one process, or summed over processes. Times include the node's inputs."""
@@ -22,21 +24,9 @@ class NodeMeasurement(msgspec.Struct, array_like=True):
             self.figures[name] = self.figures.get(name, 0) + amount
 
 
-class FilterMeasurement(msgspec.Struct):
-    """One consumer of a runtime filter, over all the processes that ran it."""
-
-    kind: str
-    state: str
-    keys: int = 0
-    filter_bytes: int = 0
-    rows_checked: int = 0
-    rows_pruned: int = 0
-    wait_ms: float = 0.0
-
-
 class Measurements(msgspec.Struct):
     nodes: dict[int, NodeMeasurement] = {}  # by node number; missing if it never ran
-    filters: dict[int, FilterMeasurement] = {}  # by the number of the FilterConsumer node
+    filters: dict[int, FilterSummary] = {}  # by the number of the FilterConsumer node
     planning_seconds: float = 0.0
     execution_seconds: float = 0.0
 

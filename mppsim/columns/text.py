@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -136,17 +137,23 @@ def as_dictionary(vector: Vector) -> Vector:
     """The same text, with equal codes for equal strings."""
     if pool_of(vector).distinct:
         return vector
-    encoded = to_strings(vector).dictionary_encode()
+    vector = vector.compact()
+    encoded = pool_strings(pool_of(vector)).dictionary_encode()
     pool = pool_of(from_strings(encoded.dictionary))
     pool.distinct = True
-    return Vector(array_values(encoded.indices), vector.nulls, 0, pool)
+    return Vector(array_values(encoded.indices).take(vector.values), vector.nulls, 0, pool)
 
 
 def buffer_values(buffer: pa.Buffer | None, dtype: type) -> np.ndarray:
-    """Writable, because kernels would be compiled again for read-only arrays."""
-    values = np.frombuffer(buffer or b"", np.uint8)
-    whole = len(values) - len(values) % np.dtype(dtype).itemsize
-    return np.require(values[:whole].view(dtype), requirements="WA")
+    """The buffer's own memory. It must not be written, but is flagged as writable, because kernels
+    would be compiled again for read-only arrays."""
+    if not buffer:
+        return np.empty(0, dtype)
+    item = np.dtype(dtype)
+    layout = {"shape": (buffer.size // item.itemsize,), "typestr": item.str}
+    interface = layout | {"data": (buffer.address, False)}
+    view = np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffer))
+    return np.require(view, requirements="A")
 
 
 def array_values(array: pa.Array) -> np.ndarray:

@@ -31,7 +31,7 @@ def encode(vector: Vector, type: SqlType, distinct: float) -> tuple[Vector, Zone
 
 
 def _with_dictionary(vector: Vector) -> Vector:
-    vector = as_dictionary(vector.compact())
+    vector = as_dictionary(vector)
     codes = vector.values.astype(narrowest_dtype(0, len(pool_of(vector)) - 1))
     return Vector(codes, vector.nulls, pool=vector.pool)
 

@@ -16,7 +16,7 @@ _WIDTH = 30
 _THREADS = min(pa.cpu_count(), 8)
 _POSITIONS = {
     "time": 0, "pid": 3, "session": 9, "command": 10, "segment": 11, "slice": 12, "message": 18,
-    "sql": 24, "source": 27,
+    "context": 23, "sql": 24,
 }  # fmt: skip
 _NAMES = [next((n for n, p in _POSITIONS.items() if p == at), str(at)) for at in range(_WIDTH)]
 _STAMP_LENGTH = len("2026-09-03 10:15:02.108700")
@@ -101,7 +101,7 @@ def _keep_anser_rows(table: pa.Table, lines: Lines) -> None:
     for name in ("session", "command", "segment", "slice", "pid"):
         rows[name] = _each(table[name], _counter)
     rows["sql"] = _each(table["sql"], lines.sql_number)
-    rows["native"] = pc.ends_with(table["source"], ".py")
+    rows["settings"] = _each(table["context"], lines.settings_number)
     wanted = rows["message"] != SKIP
     lines.blocks.append(rows if wanted.all() else rows[wanted])
 

@@ -169,7 +169,7 @@ def _verdict(exchange: Exchange, path: list[Phase]) -> str:
         )
     if exchange.filter_size <= _SMALL_BYTES:
         return f"{verdict} The filter is small, so this is the cost of messages, not of bytes."
-    topic = "delivery" if largest.name == "delivery" else "pickup"
+    topic = "delivery" if largest.name == "delivery" or exchange.adaptive else "pickup"
     return f"{verdict} {_advice(exchange, topic)}"
 
 
@@ -192,13 +192,13 @@ def _size(exchange: Exchange) -> Iterator[str]:
     planned = max(event.message.keys for event in exchange.events)
     # Cloudberry plans with one segment's share of the keys; the merged filter holds them all.
     keys = planned * (1 if exchange.native else max(exchange.parts, 1))
-    bits = 8 * size / keys if keys and size else None
+    bits = 8 * size / keys if keys and size and not exchange.adaptive else None
     estimate = f"an estimated {keys:,} keys"
     if keys != planned:
         estimate += f" ({planned:,} a segment)"
     if fill is not None and fill > _TOO_FULL:
         evidence, topic = f"{fill:.1f}% of its bits are set", "full"
-    elif any(event.message.keys for event in exchange.steps(Step.REFUSED)):
+    elif any("bits/key" in event.message.text for event in exchange.steps(Step.REFUSED)):
         evidence, topic = f"it has no room for {planned:,} keys", "full"
     elif fill is not None:
         if fill * exchange.parts >= _NEARLY_EMPTY or size <= _SMALL_BYTES:

@@ -65,7 +65,17 @@ class Exchange:
     began: float | None  # microseconds since 1970
     times: Times
     events: list[Event]  # in order of time
-    native: bool  # logged by mppsim, so that its settings apply
+    logged_settings: str  # as JSON; empty unless mppsim wrote the log
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether parts were sized from real counts, as only mppsim's can be."""
+        return any(" type=F " in event.message.text for event in self.events)
+
+    @property
+    def native(self) -> bool:
+        """Whether mppsim logged it, so that mppsim's settings apply."""
+        return bool(self.logged_settings) or self.adaptive
 
     @property
     def name(self) -> str:
@@ -102,7 +112,8 @@ class Exchange:
         heard = self._per_segment(Step.PUBLISHED) | self._per_segment(Step.FOLDED)
         started = self._per_segment(Step.STARTED)
         del started[COORDINATOR]
-        workers = max((heard | started).values(), default=1)
+        producers = {event.process for event in self.steps(Step.STARTED, Step.PUBLISHED)}
+        workers = max(Counter(process.segment for process in producers).values(), default=1)
         known, expected = set(heard | started), min(self.parts // workers, _MOST_SEGMENTS)
         owing = known if len(known) >= expected else known | set(range(expected))
         return sorted(segment for segment in owing if heard[segment] < workers)

@@ -1,7 +1,7 @@
 """Exchanges for other programs: JSON, a page for a browser, and a file for Perfetto."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -59,14 +59,13 @@ def _drawing(exchange: Exchange) -> Json:
     }
 
 
-def perfetto_events(exchanges: Iterable[Exchange]) -> Iterator[Json]:
+def perfetto_events(exchanges: Sequence[Exchange]) -> Iterator[Json]:
     """Chrome's trace event format: a group for each exchange, with a track for each process."""
-    origin = None
+    origin = min((it.began for it in exchanges if it.began is not None), default=0.0)
     track = 0
     for group, exchange in enumerate(exchanges, 1):
         if exchange.began is None:
             continue
-        origin = exchange.began if origin is None else origin
         yield {"ph": "M", "name": "process_name", "pid": group, "args": {"name": exchange.name}}
         for process, spans in lanes(exchange).items():
             track += 1

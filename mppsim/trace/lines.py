@@ -12,6 +12,7 @@ from mppsim.trace.messages import Message, Step, parse_message
 COORDINATOR = -1
 UNKNOWN = -99  # a session, command, segment or cond that the log does not give
 SKIP = -1  # in place of the number of a message that is unknown or of no interest
+_SETTINGS_PREFIX = "mppsim settings: "
 
 LINE = np.dtype(
     [
@@ -23,7 +24,7 @@ LINE = np.dtype(
         ("pid", "i4"),
         ("message", "i4"),  # a position in `Lines.messages`
         ("sql", "i4"),  # a position in `Lines.statements`
-        ("native", "?"),  # written by mppsim, not by Cloudberry
+        ("settings", "i4"),  # a position in `Lines.settings`
     ],
     align=True,
 )
@@ -34,6 +35,7 @@ class Lines:
         self.blocks: list[np.ndarray] = []
         self.messages: list[Message] = []
         self.statements: dict[str, int] = {"": 0}
+        self.settings: dict[str, int] = {"": 0}  # as JSON; only mppsim logs them
         self.unknown: Counter[str] = Counter()
         self.notes: list[str] = []  # what the user should know about the files
         self.untimed_commands = 0  # statements of text logs, which we number ourselves
@@ -48,6 +50,11 @@ class Lines:
             self._numbers[text] = SKIP if message.step is Step.ROUTINE else len(self.messages)
             self.messages.append(message)
         return self._numbers[text]
+
+    def settings_number(self, context: str) -> int:
+        if not context.startswith(_SETTINGS_PREFIX):
+            return 0
+        return self.settings.setdefault(context.removeprefix(_SETTINGS_PREFIX), len(self.settings))
 
     def sql_number(self, sql: str) -> int:
         return self.statements.setdefault(sql.replace("\r\n", "\n").strip(), len(self.statements))

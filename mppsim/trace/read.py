@@ -97,7 +97,7 @@ class Trace:
                 Event(time, Process(*process), table.messages[message])
                 for time, (*process, message) in zip(times[order].tolist(), fields, strict=True)
             ],
-            native=bool(rows["native"].any()),
+            logged_settings=table.settings[rows["settings"].max()],
         )
 
 

@@ -20,6 +20,7 @@ class LineTable:
     def __init__(self, lines: Lines) -> None:
         self.messages = lines.messages
         self.statements = list(lines.statements)
+        self.settings = list(lines.settings)
         self.rows = np.concatenate([np.empty(0, LINE), *lines.blocks])
         lines.blocks.clear()
         statement = self._statements()

@@ -56,7 +56,8 @@ class _Reader:
             self._read_psql(psql[1])
         elif short := _SHORT_FORM.fullmatch(line):
             segment = COORDINATOR if short[1] == "QD" else int(short[1].removeprefix("seg"))
-            self._add(f"anser: {short[1]} {short[2]}", segment, UNKNOWN, UNKNOWN)
+            speaker = "" if short[2].startswith("producer") else f"{short[1]} "
+            self._add(f"anser: {speaker}{short[2]}", segment, UNKNOWN, UNKNOWN)
         elif _STATEMENT_END.fullmatch(line):
             self._said.clear()
             self._sql = ""
@@ -77,7 +78,7 @@ class _Reader:
             return
         self._note_statement(lines.messages[number], (segment, slice_, pid))
         command, sql = lines.untimed_commands, lines.sql_number(self._sql)
-        self.rows.append((math.nan, UNKNOWN, command, segment, slice_, pid, number, sql, False))
+        self.rows.append((math.nan, UNKNOWN, command, segment, slice_, pid, number, sql, 0))
 
     def _note_statement(self, message: Message, process: tuple[int, int, int]) -> None:
         remark = (message.text, process)

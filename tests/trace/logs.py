@@ -1,5 +1,6 @@
 """Builds logs in Cloudberry's CSV format, from times and messages."""
 
+import json
 from collections import defaultdict
 from datetime import datetime, timedelta
 
@@ -16,8 +17,8 @@ def quoted(text):
 class Logs:
     """Set `session`, `command`, `sql` and `origin` (ms), then add lines."""
 
-    def __init__(self, session=7, command=3, sql="SELECT 1", source="anser.c"):
-        self.session, self.command, self.sql, self.source = session, command, sql, source
+    def __init__(self, session=7, command=3, sql="SELECT 1", settings=None):
+        self.session, self.command, self.sql, self.settings = session, command, sql, settings
         self.origin, self.pid = 0.0, 900
         self.skew, self.zones = defaultdict(float), defaultdict(lambda: "UTC")
         self.rows = defaultdict(list)
@@ -35,7 +36,9 @@ class Logs:
         fields[9:12] = f"con{self.session}", f"cmd{self.command}", f"seg{segment}"
         fields[12] = f"slice{slice_}" if slice_ else ""
         fields[16:19] = '"LOG"', '"00000"', quoted(message)
-        fields[24:29] = quoted(self.sql), "0", "", quoted(self.source), "1"
+        fields[24:29] = quoted(self.sql), "0", "", '"anser.c"', "1"
+        if self.settings is not None:
+            fields[23] = quoted(f"mppsim settings: {json.dumps(self.settings)}")
         self.rows[segment].append((time, ",".join(fields) + "\n"))
         return self
 

@@ -76,5 +76,5 @@ def test_sizes_are_judged_against_all_segments_keys(tmp_path):
 
 
 def test_our_own_logs_get_our_own_settings(tmp_path):
-    _, text = diagnosis(Logs(source="log.py").delivered(keys=3000), tmp_path)
+    _, text = diagnosis(Logs(settings={}).delivered(keys=3000), tmp_path)
     assert "anser.min_bytes" in text and "anser.profile" in text

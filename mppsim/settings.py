@@ -173,6 +173,8 @@ SETTINGS = {setting.name.lower(): setting for setting in (
     Setting("anser.cost_gate", True, "Leaves out filters that would not pay.", _boolean),
     Setting("anser.estimate_scale", 1.0, "Multiplies the key estimate that sizes filters.",
             _real(1e-9, 1e9)),
+    Setting("anser.build_delay_ms", 0.0, "Extra producer time before a part is published.",
+            _real(0, 1e6)),
     Setting("anser.pickup_ms_per_mb", 0.0, "Extra coordinator time for each part received.",
             _real(0, 1e4)),
     Setting("anser.push_ms_per_mb", 0.0, "Extra coordinator time for each filter pushed.",

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from mppsim.cli import bench, demo, dsn, load, shell, start, status, stop
+from mppsim.cli import bench, demo, dsn, load, replay, shell, start, status, stop
 from mppsim.errors import SqlError
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(status.status)
 app.command()(dsn.dsn)
 app.command()(shell.shell)
 app.command()(load.load)
+app.command()(replay.replay)
 app.add_typer(bench.app, name="bench")
 
 

@@ -59,7 +59,7 @@ def replay(
     ] = False,
 ) -> None:
     """Explain an anser.debug trace, and predict it under other conditions."""
-    from mppsim.cli.progress import activity
+    from mppsim.cluster.progress import activity
     from mppsim.trace.replay import Forecasts, Replay
 
     changes = assignments(settings or []) | ({} if link is None else {"netem.link": link})
@@ -91,7 +91,7 @@ def replay(
 
 
 def _read(files: list[Path], notes_to: TextIO) -> "Trace":
-    from mppsim.cli.progress import activity
+    from mppsim.cluster.progress import activity
     from mppsim.trace.read import HOW_TO_CAPTURE, read_trace
     from mppsim.trace.words import one_line
 

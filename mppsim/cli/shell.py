@@ -30,7 +30,7 @@ def shell(
 
     values = assignments(variables or ())
     with running_cluster(data_dir) as dsn, closing(Server(dsn)) as server:
-        interpreter = Interpreter(server, values)
+        interpreter = Interpreter(server, values, data_dir)
         is_interactive = not (commands or files) and sys.stdin.isatty()
         with suppress(Quit, Stop):
             for command in commands or ():

@@ -8,15 +8,15 @@ from rich.markup import escape
 
 
 @contextmanager
-def activity(description: str) -> Iterator[Callable[[int], None]]:
-    """A spinner, if stderr is a terminal. Yields a function that counts rows done."""
+def activity(description: str, unit: str = "rows") -> Iterator[Callable[[int], None]]:
+    """A spinner, if stderr is a terminal. Yields a function that counts what is done."""
     description = escape(description)
     done = 0
 
-    def advance(rows: int) -> None:
+    def advance(count: int) -> None:
         nonlocal done
-        done += rows
-        status.update(f"{description}: {done:,} rows")
+        done += count
+        status.update(f"{description}: {done:,} {unit}")
 
     with Console(stderr=True).status(description) as status:
         yield advance

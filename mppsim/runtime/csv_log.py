@@ -1,10 +1,12 @@
 """A process's log, in the 30 CSV columns of Cloudberry's server log."""
 
+import json
 import os
 import threading
 from datetime import UTC, datetime
 from pathlib import Path
 
+from mppsim.settings import Settings
 from mppsim.wire.messages import Client
 
 
@@ -20,7 +22,15 @@ class CsvLog:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._content = content
 
-    def write(self, client: Client, command: int, slice_number: int, sql: str, text: str) -> None:
+    def write(
+        self,
+        client: Client,
+        command: int,
+        slice_number: int,
+        sql: str,
+        settings: Settings,
+        text: str,
+    ) -> None:
         fields = [""] * 30
         fields[:13] = [
             f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f} UTC",
@@ -38,7 +48,9 @@ class CsvLog:
             f"slice{slice_number}" if slice_number else "",
         ]
         fields[16:19] = ['"LOG"', '"00000"', _quoted(text)]
-        fields[24:28] = [_quoted(sql), "0", "", '"csv_log.py"']  # replay knows our logs by it
+        # From the context, replay learns whose log this is, and its link and knobs.
+        context = f"mppsim settings: {json.dumps(settings.changed)}"
+        fields[23:26] = [_quoted(context), _quoted(sql), "0"]
         # One write to a file in append mode, so that sessions' lines do not mix.
         with open(self._path, "ab", buffering=0) as file:
             file.write((",".join(fields) + "\n").encode())

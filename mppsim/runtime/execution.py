@@ -187,7 +187,9 @@ class Execution(ABC):
 
     def log(self, message: str, node_number: int | None = None) -> None:
         slice_number = 0 if node_number is None else self._slices[node_number]
-        self._log.write(self._client, self.command, slice_number, self._request.sql, message)
+        self._log.write(
+            self._client, self.command, slice_number, self._request.sql, self.settings, message
+        )
         if self.settings["client_min_messages"] in ("debug", "log"):
             self.show_client(message, slice_number)
 

@@ -1,5 +1,7 @@
 """The operator that makes a filter of the keys that pass through it."""
 
+import time
+
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import gather, rows_where
 from mppsim.executor.context import IDLE, Batches, Context
@@ -96,6 +98,7 @@ class Producer:
     def _finish(self) -> Batches:
         try:
             if self._line.sizing.exchanged:
+                yield from self._imitate_delay()
                 self._trace("producer child exhausted, publishing (state=ok)")
                 yield from self._send()
             else:
@@ -103,6 +106,12 @@ class Producer:
         except GiveUp as reason:
             self._abandon(reason)
         self._stop()
+
+    def _imitate_delay(self) -> Batches:
+        deadline = time.monotonic() + self._line.settings["anser.build_delay_ms"] / 1000
+        while time.monotonic() < deadline:
+            self._line.wake_at(deadline)
+            yield IDLE
 
     def _keep(self) -> None:
         line, census = self._line, self._buffer.census

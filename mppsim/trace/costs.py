@@ -3,13 +3,14 @@
 A step's time is taken from one log line to the next, less what the recorded link accounts for.
 """
 
+import math
 import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.trace.exchange import Event, Exchange
+from mppsim.trace.exchange import Event, Exchange, Process
 from mppsim.trace.messages import Step
 from mppsim.trace.scenario import Scenario
 from mppsim.trace.traffic import traffic_for
@@ -131,7 +132,8 @@ def _carrying(exchange: Exchange, step: Step) -> list[Event]:
 
 def _since_last_line(exchange: Exchange, chosen: list[Event]) -> list[float]:
     """For each chosen event, the time since its process finished the step before."""
-    wanted, latest, times = set(map(id, chosen)), {}, []
+    wanted, times = set(map(id, chosen)), []
+    latest: dict[Process, float] = {}
     for event in exchange.events:
         if id(event) in wanted and event.process in latest:
             times.append(event.time - latest[event.process])
@@ -141,11 +143,12 @@ def _since_last_line(exchange: Exchange, chosen: list[Event]) -> list[float]:
 
 
 def _pickups(folds: list[Event], arrivals: dict[int, float]) -> list[float]:
-    times, free = [], []
+    """From when a part had arrived and the coordinator was free, if the trace says either."""
+    times, free = [], -math.inf
     for fold in folds:
-        if ready := free + ([arrivals[fold.segment]] if fold.segment in arrivals else []):
-            times.append(fold.time - max(ready))
-        free = [fold.time]
+        if (ready := max(free, arrivals.get(fold.segment, free))) > -math.inf:
+            times.append(fold.time - ready)
+        free = fold.time
     return times
 
 

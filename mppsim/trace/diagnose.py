@@ -3,6 +3,7 @@
 Cloudberry has far fewer settings than mppsim, so each piece of advice comes in two forms.
 """
 
+import re
 import statistics
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ _MOST_BITS_PER_KEY = 128  # eight times what Anser aims at
 _TOO_FULL, _NEARLY_EMPTY = 75.0, 2.0  # percent of bits set; the best filter has 50
 _SMALL_BYTES = 2**14  # a filter of this size costs nothing worth saving
 _NEGLIGIBLE_MS = 1.0
+_NO_ROOM = re.compile("bits/key|abandoning the build")
 _STRAGGLER = 2.0  # times the median build
 
 # topic: (for Cloudberry, for mppsim)
@@ -198,7 +200,7 @@ def _size(exchange: Exchange) -> Iterator[str]:
         estimate += f" ({planned:,} a segment)"
     if fill is not None and fill > _TOO_FULL:
         evidence, topic = f"{fill:.1f}% of its bits are set", "full"
-    elif any("bits/key" in event.message.text for event in exchange.steps(Step.REFUSED)):
+    elif any(_NO_ROOM.search(event.message.text) for event in exchange.steps(Step.REFUSED)):
         evidence, topic = f"it has no room for {planned:,} keys", "full"
     elif fill is not None:
         if fill * exchange.parts >= _NEARLY_EMPTY or size <= _SMALL_BYTES:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mppsim.cluster.local import Cluster
 from mppsim.errors import SqlError, SqlState
-from mppsim.settings import Settings
+from mppsim.settings import Settings, Value
 from mppsim.storage.directory import DataDirectory
 from mppsim.trace.costs import MIB, Costs, fit
 from mppsim.trace.exchange import Exchange, Outcome, Times
@@ -21,7 +21,7 @@ _CALIBRATIONS = 3
 _PLANNED_KEYS = 10_000  # the size of a planned filter is set, so its keys hardly matter
 _JOIN = "SELECT count(*) FROM probe JOIN build USING (k)"
 # One filter, through the coordinator, however little it would prune.
-_STAGE_SETTINGS = {
+_STAGE_SETTINGS: dict[str, Value] = {
     "anser.debug": True,
     "anser.cost_gate": False,
     "anser.exchange": "always",

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from mppsim.columns.types import INT8
+from mppsim.columns.types import BIGINT
 from mppsim.errors import SqlError, SqlState
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
@@ -37,7 +37,7 @@ class Scenario:
 
     @property
     def sizing(self) -> Sizing:
-        spec = FilterSpec(0, (INT8,), self.reach, self.producers, self.keys, source="")
+        spec = FilterSpec(0, (BIGINT,), self.reach, self.producers, self.keys, source="")
         return Sizing(spec, self.settings)
 
     def changed(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mppsim.cli.console import describe
+from mppsim.cli.console.trace import show_trace
 
 if TYPE_CHECKING:
     from mppsim.cli.console.interpreter import Interpreter
@@ -127,6 +128,7 @@ COMMANDS = {
     "dt": BackslashCommand(partial(_list, ("table",)), "[PATTERN]", "list tables"),
     "dv": BackslashCommand(partial(_list, ("view",)), "[PATTERN]", "list views"),
     "timing": BackslashCommand(_timing, "[on|off]", "show how long each statement takes"),
+    "trace": BackslashCommand(show_trace, "", "draw the last statement's filter exchanges"),
     "x": BackslashCommand(_expanded, "[on|off]", "show one column a line"),
     "i": BackslashCommand(_include, "FILE", "run the commands in a file"),
     "set": BackslashCommand(_set, "[NAME [VALUE]]", "set the variable :NAME, or list all"),

@@ -23,8 +23,9 @@ class Stop(Exception):
 
 
 class Interpreter:
-    def __init__(self, server: Server, variables: dict[str, str]) -> None:
+    def __init__(self, server: Server, variables: dict[str, str], data_dir: Path) -> None:
         self.server = server
+        self.data_dir = data_dir
         self.variables = variables
         self.scanner = Scanner(variables)
         self.timing = False

@@ -3,6 +3,7 @@
 import select
 import signal
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -24,6 +25,8 @@ class Server:
         )
         self._libpq = self._connection.pgconn
         self._libpq.nonblocking = False
+        self.session = self._libpq.backend_pid  # its number in the logs
+        self.connected = time.time()
         self._libpq.notice_handler = _print_notice
         self.was_interrupted = False  # whether Ctrl-C came during the latest statement
 

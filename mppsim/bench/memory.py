@@ -9,7 +9,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import psutil
@@ -40,12 +40,12 @@ def _print_peaks(name: str, peaks: tuple[int, int]) -> None:
 
 def _our_peaks(setup: Setup, cell: Cell, shape: Shape) -> tuple[int, int]:
     with open_testbed(setup) as testbed:
+        pid = running_state(testbed.directory).coordinator.pid
         loader = testbed.loader("public")
         contender = testbed.contenders(shape_settings(shape))[0]
-        pid = running_state(testbed.directory).coordinator.pid
         return (
-            _peak(pid, lambda: [load_side(loader, s, shape) for s in (cell.build, cell.probe)]),
-            _peak(pid, lambda: [contender.run(cell.sql) for _ in range(setup.runs)]),
+            max(_peak(pid, partial(load_side, loader, s, shape)) for s in (cell.build, cell.probe)),
+            max(_peak(pid, partial(contender.run, cell.sql)) for _ in range(setup.runs)),
         )
 
 

@@ -60,7 +60,7 @@ class DuckDB(Peer):
         self._connection.execute("CHECKPOINT")
 
     def sql(self, text: str) -> pa.Table:
-        return self._connection.execute(text).to_arrow_table()
+        return self._connection.sql(text).to_arrow_table()
 
     def close(self) -> None:
         self._connection.close()

@@ -99,7 +99,7 @@ def _pack_numeric(data: np.ndarray, start: int, stop: int, words: np.ndarray, he
     weight = (point - start + 3) // 4 - 1
     first = end = head + 4
     for group in range(-weight - 1, (scale + 3) // 4):
-        value = 0
+        value = np.int64(0)
         left = point + 4 * group + (group >= 0)
         for at in range(left, left + 4):
             value = value * 10 + (np.int64(data[at]) - _ZERO if start <= at < stop else 0)

@@ -64,6 +64,7 @@ _workers_duckdb = cache(DuckDB)
 def _load_duckdb(cell: Cell, file: Path | None) -> None:
     for side in (cell.build, cell.probe):
         _workers_duckdb(file).load(side.table, side.reader())
+    _workers_duckdb(file).compress()
 
 
 def _query_duckdb(cell: Cell, file: Path | None, runs: int) -> None:

@@ -57,6 +57,9 @@ class DuckDB(Peer):
     def load(self, name: str, rows: pa.RecordBatchReader) -> None:
         self._connection.execute(f"DROP TABLE IF EXISTS {quote_name(name)}")
         self._connection.from_arrow(rows).create(quote_name(name))
+
+    def compress(self) -> None:
+        """Makes the join benchmark's tables smaller but no faster, and is itself slow."""
         self._connection.execute("CHECKPOINT")
 
     def sql(self, text: str) -> pa.Table:

@@ -1,0 +1,75 @@
+"""Each rule has a file in `cases/`, of queries on which it `fires` or which it `skips`.
+
+Below each query is the plan after all rewrites. Run with REGENERATE=1 to write the plans anew,
+then read the diff. A recorded plan only shows change, so the rows are compared with PostgreSQL's.
+"""
+
+import os
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from mppsim.optimizer.rewrite import RULES, rewrite
+from mppsim.plan.explain import explain
+from mppsim.plan.nodes import Plan, Step
+from mppsim.settings import Settings
+from tests.generator.compare import answer, connect, difference, scratch_schema
+from tests.generator.statements import Statement
+from tests.support.catalog import MemoryCatalog
+
+HERE = Path(__file__).parent
+SCHEMA = (HERE / "schema.sql").read_text()
+RULE_NAMES = sorted({rule.apply.__name__ for rule in RULES})
+CASE = re.compile(r"^(fires|skips)\n(.*?)\n----\n(.*?)(?=^\n|\Z)", re.MULTILINE | re.DOTALL)
+OPTIONS = SimpleNamespace(verbose=True, costs=False, timing=False, summary=False, json=False)
+
+
+def rewritten(sql):
+    """The names of the rules that changed the query, and its plan."""
+    catalog = MemoryCatalog(SCHEMA)
+    stages = [catalog.query(sql)]
+    fired = set()
+
+    def note(query, rule):
+        if (query.root, query.before) != (stages[-1].root, stages[-1].before):
+            fired.add(rule)
+        stages.append(query)
+
+    env = SimpleNamespace(parameters={}, settings=Settings(), now=0)
+    query = rewrite(stages[0], catalog, env, note)
+    steps = tuple(Step(tree, None) for tree in (*query.before, query.root))
+    lines = explain(Plan(steps, query.columns, query.ids.labels), OPTIONS, None)
+    return fired, "".join(f"{line}\n" for line in lines)
+
+
+@pytest.mark.parametrize("rule", RULE_NAMES)
+def test_plans(rule):
+    path = HERE / "cases" / f"{rule}.txt"
+    recorded = path.read_text()
+    assert {case[1] for case in CASE.finditer(recorded)} == {"fires", "skips"}
+
+    def replay(case):
+        fired, plan = rewritten(case[2])
+        return f"{'fires' if rule in fired else 'skips'}\n{case[2]}\n----\n{plan}"
+
+    actual = CASE.sub(replay, recorded)
+    if os.environ.get("REGENERATE"):
+        path.write_text(actual)
+    assert actual == recorded
+
+
+@pytest.fixture(scope="module")
+def ours(cluster, postgres):
+    with connect(cluster(3).dsn) as connection, scratch_schema(connection):
+        for server in (connection, postgres):
+            server.execute(SCHEMA + (HERE / "rows.sql").read_text())
+        yield connection
+
+
+@pytest.mark.parametrize("rule", RULE_NAMES)
+def test_rows(rule, ours, postgres):
+    for case in CASE.finditer((HERE / "cases" / f"{rule}.txt").read_text()):
+        statement = Statement(case[2])
+        assert difference(ours, statement, answer(postgres, statement)) is None, statement.sql

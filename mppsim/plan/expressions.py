@@ -79,6 +79,10 @@ def columns_in(*expressions: Expression) -> set[int]:
     return found
 
 
+def parameters_in(*expressions: Expression) -> set[int]:
+    return {part.id for each in expressions for part in walk(each) if isinstance(part, Parameter)}
+
+
 def rewrite(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """Apply `change` to every part, children first."""
     if isinstance(expression, Call):

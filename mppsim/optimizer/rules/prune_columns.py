@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from mppsim.optimizer.rules.common.build import with_step_input
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Parameter, columns_in, walk
+from mppsim.plan.expressions import Column, columns_in, parameters_in
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import Query
 from mppsim.plan.tree import columns_read, descendants, expressions_of, map_inputs, outputs
@@ -32,22 +32,13 @@ def prune_columns(query: Query, _context: RuleContext | None = None) -> Query:
             rows = pruner.exactly(step.input, pruner.shared[step.share])
         else:
             while unsearched:
-                parameters |= _parameters_in(unsearched.pop())
+                parameters |= parameters_in(*expressions_of(*descendants(unsearched.pop())))
             if parameters.isdisjoint(step.parameters):
                 continue
             rows = pruner.prune(step.input, columns_read(step))
         unsearched.append(rows)
         before.append(with_step_input(step, rows))
     return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
-
-
-def _parameters_in(tree: Node) -> set[int]:
-    return {
-        part.id
-        for expression in expressions_of(*descendants(tree))
-        for part in walk(expression)
-        if isinstance(part, Parameter)
-    }
 
 
 def _pick(items: Sequence[T], positions: Sequence[int]) -> tuple[T, ...]:

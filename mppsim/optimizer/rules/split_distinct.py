@@ -72,7 +72,7 @@ def _name_arguments(
     values: dict[Column, Expression] = {}
     groups: _Groups = {}
     for call in calls:
-        first, *others = (*call.args, *[key.column for key in call.order])
+        first, *others = call.args + tuple(key.column for key in call.order)
         read = tuple(dict.fromkeys([first, *[x for x in others if not isinstance(x, Constant)]]))
         wanted = tuple(only_if(call.filter, value) for value in read)
         if wanted not in named:

@@ -12,18 +12,16 @@ from types import SimpleNamespace
 import pytest
 
 from mppsim.optimizer.rewrite import RULES, rewrite
-from mppsim.plan.explain import explain
-from mppsim.plan.nodes import Plan, Step
 from mppsim.settings import Settings
 from tests.generator.compare import answer, connect, difference, scratch_schema
 from tests.generator.statements import Statement
+from tests.optimizer.rules.outline import Outline
 from tests.support.catalog import MemoryCatalog
 
 HERE = Path(__file__).parent
 SCHEMA = (HERE / "schema.sql").read_text()
 RULE_NAMES = sorted({rule.apply.__name__ for rule in RULES})
 CASE = re.compile(r"^(fires|skips)\n(.*?)\n----\n(.*?)(?=^\n|\Z)", re.MULTILINE | re.DOTALL)
-OPTIONS = SimpleNamespace(verbose=True, costs=False, timing=False, summary=False, json=False)
 
 
 def rewritten(sql):
@@ -39,9 +37,7 @@ def rewritten(sql):
 
     env = SimpleNamespace(parameters={}, settings=Settings(), now=0)
     query = rewrite(stages[0], catalog, env, note)
-    steps = tuple(Step(tree, None) for tree in (*query.before, query.root))
-    lines = explain(Plan(steps, query.columns, query.ids.labels), OPTIONS, None)
-    return fired, "".join(f"{line}\n" for line in lines)
+    return fired, "".join(f"{line}\n" for line in Outline(query).lines)
 
 
 @pytest.mark.parametrize("rule", RULE_NAMES)

@@ -166,7 +166,7 @@ def _case(call: Call) -> Expression:
 
 
 def _coalesce(call: Call) -> Expression:
-    kept = []
+    kept: list[Expression] = []
     for arg in call.args:
         if not isinstance(arg, Constant):
             kept.append(arg)

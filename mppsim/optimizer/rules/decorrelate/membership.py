@@ -81,7 +81,7 @@ def mark_any(
 
 def _ways_to_null(
     test: Expression, outer: Node, rows: Node, catalog: Catalog
-) -> list[Sequence[Expression]]:
+) -> Sequence[Sequence[Expression]]:
     """Lists of conditions. `test` is NULL for a pair of rows if they meet all those in any list."""
     choices = []
     for comparison in conjuncts(test):

@@ -25,6 +25,7 @@ from mppsim.plan.expressions import (
     columns_in,
     conjunction,
     conjuncts,
+    parameters_in,
     substitute,
 )
 from mppsim.plan.functions import is_volatile
@@ -40,8 +41,13 @@ def push_filters(query: Query, context: RuleContext) -> Query:
     pusher = _Pusher(context)
     root = pusher.push(query.root, [])
     before = []
+    unset: set[int] = set()  # parameters of later steps
     for step in reversed(query.before):
-        wanted = pusher.wanted_of(step) if isinstance(step, n.Share) else []
+        if isinstance(step, n.Share):
+            wanted = pusher.wanted_of(step, unset)
+        else:
+            wanted = []
+            unset.update(step.parameters)
         before.append(with_step_input(step, pusher.push(step.input, wanted)))
     return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
 
@@ -56,9 +62,12 @@ class _Pusher:
         self.context = context
         self.readers: dict[int, list[Conditions]] = defaultdict(list)  # by share
 
-    def wanted_of(self, share: n.Share) -> Conditions:
+    def wanted_of(self, share: n.Share, unset: set[int]) -> Conditions:
         """What a row must meet to be of use to any reader."""
-        readers = self.readers[share.share]
+        readers = [
+            [each for each in reader if is_harmless(each) and unset.isdisjoint(parameters_in(each))]
+            for reader in self.readers[share.share]
+        ]
         return self.simplified([disjunction(map(conjunction, readers))]) if all(readers) else []
 
     def simplified(self, conditions: Iterable[Expression]) -> Conditions:
@@ -81,8 +90,7 @@ class _Pusher:
             case n.Join():
                 return push_into_join(node, conditions, self)
             case n.SharedScan():
-                harmless = [condition for condition in conditions if is_harmless(condition)]
-                self.readers[node.share].append(_renamed(harmless, node.columns, node.sources))
+                self.readers[node.share].append(_renamed(conditions, node.columns, node.sources))
             case _ if not conditions:
                 pass
             case n.Project():

@@ -30,7 +30,8 @@ def map_step(step: Step, change: Callable[[Expression], Expression]) -> Step:
     if isinstance(step, n.Project):
         return n.Project(step.input, step.columns, tuple(map(change, step.expressions)))
     if isinstance(step, n.Series):
-        return n.Series(step.input, step.column, *map(change, (step.start, step.stop, step.step)))
+        bounds = change(step.start), change(step.stop), change(step.step)
+        return n.Series(step.input, step.column, *bounds)
     condition, guard = change(step.condition), change(step.guard)
     return n.Apply(step.kind, step.input, step.subquery, condition, step.mark, guard)
 

@@ -1,7 +1,7 @@
 """INSERT, UPDATE and DELETE, each as a query and a `Change` that says what its rows mean."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from postgast import pg_query_pb2 as pg
 
@@ -25,13 +25,21 @@ from mppsim.sql.queries.set_operations import has_own_clauses
 from mppsim.sql.queries.values import ValueRows
 from mppsim.sql.scope import Clause, Level, Scope
 from mppsim.sql.statements import Modify
-from mppsim.sql.syntax import error_at, location_of, refuse, unsupported_at
+from mppsim.sql.syntax import (
+    error_at,
+    errors_at,
+    first_location,
+    locate,
+    location_of,
+    refuse,
+    unsupported_at,
+)
 
 _DEFAULT = Clause("DEFAULT expressions")
 _UPDATE = Clause("UPDATE")
 
 T = TypeVar("T")
-ChangeSyntax = pg.InsertStmt | pg.UpdateStmt | pg.DeleteStmt
+ChangeSyntax: TypeAlias = pg.InsertStmt | pg.UpdateStmt | pg.DeleteStmt
 
 
 def bind_insert(node: pg.InsertStmt, context: Context) -> Modify:
@@ -41,30 +49,37 @@ def bind_insert(node: pg.InsertStmt, context: Context) -> Modify:
         refuse(target, target.location, indirection="assignment to a field or element")
     positions = column_positions(table, [(target.name, target.location) for target in targets])
     query = node.select_stmt.select_stmt
-    source: Node
-    values: Sequence[Expression]
+    with errors_at(first_location(query)):
+        source, values = _new_rows(node, [table.columns[at] for at in positions], level)
+        row = dict(zip(positions, values, strict=False))
+        return Modify(insertion(table, row, source, context))
+
+
+def _new_rows(
+    node: pg.InsertStmt, columns: Sequence[TableColumn], level: Level
+) -> tuple[Node, Sequence[Expression]]:
+    """The node that gives the rows, and the values in it for the first of `columns`."""
     if not node.HasField("select_stmt"):
-        source, values = ONE_ROW, ()
-    elif query.values_lists and not (has_own_clauses(query) or query.HasField("with_clause")):
-        width = len(query.values_lists[0].list.items)
-        _check_width(width, positions, targets)
-        columns = [table.columns[position] for position in positions[:width]]
-        rows = ValueRows(query, level, lambda cell, at, scope: _new_value(cell, columns[at], scope))
-        source = rows.build([column.type for column in columns])
-        values = source.columns
-    else:
-        selected = context.binders.query(query, context, None, level.ctes, leave_untyped=True)
-        _check_width(len(selected.columns), positions, targets)
-        source, values = selected.node, selected.values()
-    return Modify(insertion(table, dict(zip(positions, values, strict=False)), source, context))
+        return ONE_ROW, ()
+    query, context = node.select_stmt.select_stmt, level.context
+    if not query.values_lists or has_own_clauses(query) or query.HasField("with_clause"):
+        rows = context.binders.query(query, context, None, level.ctes, leave_untyped=True)
+        _check_width(len(rows.columns), len(columns), node)
+        return rows.node, rows.values()
+    first = query.values_lists[0].list.items
+    with errors_at(location_of(first[min(len(columns), len(first) - 1)])):
+        _check_width(len(first), len(columns), node)
+    cells = ValueRows(query, level, lambda cell, at, scope: _new_value(cell, columns[at], scope))
+    source = cells.build([column.type for column in columns[: len(first)]])
+    return source, source.columns
 
 
-def _check_width(width: int, positions: Sequence[int], targets: Sequence[pg.ResTarget]) -> None:
-    if width > len(positions):
+def _check_width(width: int, most: int, node: pg.InsertStmt) -> None:
+    if width > most:
         raise SqlError(SqlState.SYNTAX_ERROR, "INSERT has more expressions than target columns")
-    if width < len(targets):
+    if width < len(node.cols):
         message = "INSERT has more target columns than expressions"
-        raise error_at(targets[width].location, SqlState.SYNTAX_ERROR, message)
+        raise error_at(node.cols[width].res_target.location, SqlState.SYNTAX_ERROR, message)
 
 
 def insertion(
@@ -149,7 +164,8 @@ def _assignments(nodes: Sequence[pg.Node], table: Table, scope: Scope) -> dict[i
 
 def _field(row: Sequence[T], assignment: pg.MultiAssignRef) -> T:
     if len(row) != assignment.ncolumns:
-        raise SqlError(SqlState.SYNTAX_ERROR, "number of columns does not match number of values")
+        message = "number of columns does not match number of values"
+        raise error_at(location_of(assignment.source), SqlState.SYNTAX_ERROR, message)
     return row[assignment.colno - 1]
 
 
@@ -160,7 +176,7 @@ def _new_value(node: pg.Node, column: TableColumn, scope: Scope) -> Expression:
     try:
         return assigned(value, column, scope.context)
     except SqlError as error:
-        error.position = location_of(node) + 1 or None
+        locate(error, location_of(node))
         raise
 
 
@@ -176,7 +192,7 @@ def _default(column: TableColumn, beside: Scope) -> Expression:
 def check_default(node: pg.Node, column: TableColumn, context: Context) -> None:
     scope = Scope(Level(context, None, {}), [], _DEFAULT)
     try:
-        assigned(scope.bind(node), column, context)
+        _new_value(node, column, scope)
     except SqlError as error:
         if error.state is SqlState.UNDEFINED_COLUMN:
             raise unsupported("a column in a DEFAULT expression", error.position) from None

@@ -14,7 +14,7 @@ from mppsim.sql.tokens import character_position, depth_bound, scan, statements
 
 # Protobuf's own limit on depth would fail a sum of 60 terms. Without it the parser recurses until
 # the process crashes, somewhere above 20,000 terms, so deeper trees are refused beforehand.
-api_implementation._c_module.SetAllowOversizeProtos(True)  # type: ignore[attr-defined]
+api_implementation._c_module.SetAllowOversizeProtos(True)
 MAX_DEPTH = 10_000
 
 

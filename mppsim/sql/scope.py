@@ -21,8 +21,8 @@ from mppsim.plan.expressions import (
 from mppsim.plan.functions import is_volatile
 from mppsim.sql.building import ONE_ROW, Computed, Step
 from mppsim.sql.context import Context, Rows
-from mppsim.sql.sources import Source, TableScan
-from mppsim.sql.syntax import error_at, location_of, unsupported_at
+from mppsim.sql.sources import SEGMENT_ID_NAME, Source, TableScan
+from mppsim.sql.syntax import error_at, errors_at, locate, location_of, unsupported_at
 
 _REFUSED_FORMS = {
     "a_array_expr": "an array",
@@ -130,7 +130,7 @@ class Scope:
         try:
             return binder(getattr(node, kind), self)
         except SqlError as error:
-            error.position = error.position or location_of(node) + 1 or None
+            locate(error, location_of(node))
             raise
 
     def bind_typed(self, node: pg.Node) -> Expression:
@@ -140,11 +140,8 @@ class Scope:
         condition = self.bind(node)
         if condition.type == BOOLEAN:
             return condition
-        try:
+        with errors_at(location_of(node)):
             return self.context.require(condition, BOOLEAN, construct)
-        except SqlError as error:
-            error.position = location_of(node) + 1 or None
-            raise
 
     def bind_subquery(self, query: pg.SelectStmt) -> Rows:
         return self.context.binders.query(query, self.context, self, self.level.ctes)
@@ -209,7 +206,7 @@ class Scope:
     def read(self, owner: "Scope", source: Source, position: int, location: int) -> Expression:
         """The value here of a column that `owner`, this scope or an enclosing one, offers."""
         value = source.read(position)
-        name = source.names[position] if position >= 0 else "gp_segment_id"
+        name = source.names[position] if position >= 0 else SEGMENT_ID_NAME
         read = Read(value, source.name, name, location)
         if owner is self:
             self.reads.append(read)

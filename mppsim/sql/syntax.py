@@ -1,6 +1,7 @@
 """Small readers of syntax trees."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from postgast import pg_query_pb2 as pg
@@ -47,6 +48,32 @@ def error_at(
 
 def unsupported_at(location: int, feature: str) -> SqlError:
     return unsupported(feature, location + 1 or None)
+
+
+def locate(error: SqlError, location: int) -> None:
+    """Give an error a position, unless it has a closer one."""
+    error.position = error.position or location + 1 or None
+
+
+@contextmanager
+def errors_at(location: int) -> Iterator[None]:
+    try:
+        yield
+    except SqlError as error:
+        locate(error, location)
+        raise
+
+
+def first_location(query: pg.SelectStmt) -> int:
+    """Where a query's select list begins."""
+    targets = first_select(query).target_list
+    return targets[0].res_target.location if targets else NOWHERE
+
+
+def first_select(query: pg.SelectStmt) -> pg.SelectStmt:
+    while query.op != pg.SETOP_NONE:
+        query = query.larg
+    return query
 
 
 def refuse(node: Any, location: int = NOWHERE, **features: str) -> None:

@@ -21,7 +21,7 @@ from mppsim.sql.expressions.terms import check_collation
 from mppsim.sql.names import duplicate_column
 from mppsim.sql.sources import SEGMENT_ID_NAME
 from mppsim.sql.statements import CreateTable
-from mppsim.sql.syntax import NOWHERE, error_at, kind_of, refuse, strings
+from mppsim.sql.syntax import NOWHERE, error_at, first_select, kind_of, refuse, strings
 from mppsim.sql.type_names import type_named
 
 _MAX_COLUMNS = 1600
@@ -162,18 +162,12 @@ def bind_create_table_as(
 
 def select_into_as_create(node: pg.SelectStmt) -> pg.CreateTableAsStmt | None:
     """The statement that SELECT ... INTO is another spelling of."""
-    if not _first_select(node).HasField("into_clause"):
+    if not first_select(node).HasField("into_clause"):
         return None
-    create = pg.CreateTableAsStmt(into=_first_select(node).into_clause)
+    create = pg.CreateTableAsStmt(into=first_select(node).into_clause)
     create.query.select_stmt.CopyFrom(node)
-    _first_select(create.query.select_stmt).ClearField("into_clause")
+    first_select(create.query.select_stmt).ClearField("into_clause")
     return create
-
-
-def _first_select(node: pg.SelectStmt) -> pg.SelectStmt:
-    while node.op != pg.SETOP_NONE:
-        node = node.larg
-    return node
 
 
 def columns_for(rows: Rows, aliases: Sequence[pg.Node]) -> tuple[TableColumn, ...]:

@@ -2,7 +2,8 @@
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import unsupported
+from mppsim.columns.types import UNKNOWN
+from mppsim.errors import SqlError, unsupported
 from mppsim.plan.expressions import FALSE, TRUE, Expression, predicate
 from mppsim.sql.building import connect
 from mppsim.sql.expressions.comparisons import (
@@ -14,8 +15,9 @@ from mppsim.sql.expressions.comparisons import (
 )
 from mppsim.sql.expressions.subqueries import bind_row_subquery
 from mppsim.sql.scope import Scope
-from mppsim.sql.syntax import builtin_name
+from mppsim.sql.syntax import builtin_name, locate, location_of
 
+_DATA_EXCEPTIONS = "22"
 _NEGATED = (pg.AEXPR_NOT_BETWEEN, pg.AEXPR_NOT_BETWEEN_SYM)
 _SYMMETRIC = (pg.AEXPR_BETWEEN_SYM, pg.AEXPR_NOT_BETWEEN_SYM)
 
@@ -32,7 +34,13 @@ def _plain(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
         return compare_rows(
             operator, bind_row(left, scope), _other_row(right, scope), scope.context
         )
-    return scope.context.call(operator, scope.bind(left), scope.bind(right))
+    first, second = scope.bind(left), scope.bind(right)
+    try:
+        return scope.context.call(operator, first, second)
+    except SqlError as error:
+        if error.state.startswith(_DATA_EXCEPTIONS):  # a literal is no value of the other's type
+            locate(error, location_of(left if first.type == UNKNOWN else right))
+        raise
 
 
 def _other_row(node: pg.Node, scope: Scope) -> list[Expression]:

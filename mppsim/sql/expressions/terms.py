@@ -12,7 +12,7 @@ from mppsim.plan.casts import with_known_scale
 from mppsim.plan.expressions import Constant, Expression
 from mppsim.sql.names import DATABASE, USER
 from mppsim.sql.scope import Scope
-from mppsim.sql.syntax import builtin_name, location_of
+from mppsim.sql.syntax import builtin_name, locate, location_of
 from mppsim.sql.type_names import kind_named, modifiers_of, type_named
 
 _NULL = Constant(None, t.UNKNOWN)
@@ -74,7 +74,7 @@ def bind_cast(node: pg.TypeCast, scope: Scope) -> Expression:
         return scope.context.coerce(value, type_named(name), "explicit")
     except SqlError as error:
         if value.type.kind is Kind.UNKNOWN:
-            error.position = error.position or location_of(node.arg) + 1
+            locate(error, location_of(node.arg))
         raise
 
 

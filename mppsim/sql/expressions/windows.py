@@ -109,7 +109,7 @@ def _frame(window: pg.WindowDef, order: list[Ordering], scope: Scope) -> Frame:
     for shift, field in enumerate(("start_offset", "end_offset")):
         direction = next(way for bit, way in _DIRECTIONS.items() if options & bit << shift)
         offset = None
-        if window.HasField(field):  # type: ignore[arg-type]
+        if window.HasField(field):
             offset = _offset(getattr(window, field), unit, scope)
             if unit is FrameUnit.RANGE:
                 offset = _key_at(direction, offset, order, scope)
@@ -139,7 +139,7 @@ def _key_at(direction: int, offset: Expression, order: list[Ordering], scope: Sc
     context, key = scope.context, order[0].value
     key_type, offset_type = _RANGE_TYPES.get(key.type.kind, (None, None))
     if key_type is None or offset_type is None or not can_coerce(offset.type, offset_type):
-        raise unsupported(f"RANGE with a {offset.type.kind} offset over type {key.type.kind}")
+        raise unsupported(f"RANGE over type {key.type.kind} with offset type {offset.type.kind}")
     if key.type.kind is not key_type.kind:
         key = context.coerce(key, key_type)
         order[0] = order[0]._replace(value=key)

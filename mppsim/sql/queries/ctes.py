@@ -15,7 +15,7 @@ from mppsim.plan.tree import bottom_up, descendants
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.scope import Cte, Level, Scope
 from mppsim.sql.sources import renamed
-from mppsim.sql.syntax import error_at, unsupported_at
+from mppsim.sql.syntax import error_at, errors_at, unsupported_at
 
 
 def define_ctes(
@@ -40,7 +40,8 @@ def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
     context, query, name = level.context, node.ctequery.select_stmt, node.ctename
     outer_reads = level.outer_read_count()
     rows = context.binders.query(query, context, level.outer, level.ctes)
-    names = renamed(rows.names, node.aliascolnames, f'WITH query "{name}"')
+    with errors_at(node.location):
+        names = renamed(rows.names, node.aliascolnames, f'WITH query "{name}"')
     share = None
     if level.outer_read_count() == outer_reads and node.ctematerialized != pg.CTEMaterializeNever:
         share = n.Share(rows.node, context.ids.number(), name)

@@ -48,7 +48,7 @@ def _bind_item(node: pg.Node, level: Level, earlier: list[Source]) -> Item:
 
 
 def _named(node: pg.RangeVar, level: Level) -> Item:
-    context, name = level.context, node.relname
+    context, name, schema = level.context, node.relname, None
     if name in level.ctes and not node.schemaname:
         rows = read_cte(level.ctes[name], node.alias.aliasname or name, context)
     else:
@@ -56,10 +56,9 @@ def _named(node: pg.RangeVar, level: Level) -> Item:
         context.relations[relation.oid] = relation
         if isinstance(relation, Table):
             return scan_table(relation, node.alias, level)
-        rows = _expand(relation, context)
+        rows, schema = _expand(relation, context), relation.schema
     item = _derived(rows, node.alias, name, Scope(level, [], _LATERAL))
-    if name not in level.ctes and not node.alias.aliasname:
-        item.sources[0].schema = context.names.relation(node).schema
+    item.sources[0].schema = None if node.alias.aliasname else schema
     return item
 
 

@@ -22,7 +22,7 @@ from mppsim.sql.building import (
 from mppsim.sql.expressions.aggregates import ordering
 from mppsim.sql.queries.targets import numbered_target
 from mppsim.sql.scope import Clause, Level, Scope
-from mppsim.sql.syntax import bare_name, error_at, kind_of, location_of
+from mppsim.sql.syntax import bare_name, error_at, errors_at, kind_of, location_of, unsupported_at
 
 
 class Arrangement:
@@ -35,46 +35,45 @@ class Arrangement:
         self, node: pg.SelectStmt, names: Sequence[str], values: list[Expression], scope: Scope
     ) -> None:
         self.node, self.names, self.values, self.scope = node, names, values, scope
+        keys = [key for key in node.distinct_clause if kind_of(key)]
+        self.is_distinct = bool(node.distinct_clause) and not keys
         self.order: dict[int, tuple[bool, bool]] = {}
         for item in node.sort_clause:
             position = self._position(item.sort_by.node, "ORDER BY")
             self.order.setdefault(position, ordering(values[position], item.sort_by)[1:])
-        keys = [key for key in node.distinct_clause if kind_of(key)]
-        self.is_distinct = bool(node.distinct_clause) and not keys
         self.distinct_on = list(dict.fromkeys(self._position(key, "DISTINCT ON") for key in keys))
-        self._check()
+        if not set(list(self.order)[: len(self.distinct_on)]) <= set(self.distinct_on):
+            message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions"
+            raise error_at(location_of(keys[0]), SqlState.INVALID_COLUMN_REFERENCE, message)
 
     def _position(self, node: pg.Node, clause: str) -> int:
         position = numbered_target(node, len(self.names), clause)
-        name = bare_name(node)
-        if position is not None:
-            value = self.values[position]
-        elif name in self.names:  # here an output column comes first
-            value, *others = {
-                v for v, own in zip(self.values, self.names, strict=False) if own == name
-            }
-            if others:
-                message = f'{clause} "{name}" is ambiguous'
-                raise error_at(location_of(node), SqlState.AMBIGUOUS_COLUMN, message)
-            position = self.names.index(name)
-        else:
-            value = self.scope.bind_typed(node)
-            if value not in self.values:
-                self.values.append(value)
-        # Equal columns are one key, but two calls of random() are not.
-        is_own_key = position is not None and is_volatile(value)
-        return position if position is not None and is_own_key else self.values.index(value)
+        if position is None:
+            position = self._named(node, clause)
+        if position is not None and is_volatile(self.values[position]):
+            return position  # equal columns are one key, but two calls of random() are not
+        value = self.scope.bind_typed(node) if position is None else self.values[position]
+        if value not in self.values:
+            self._check_may_add(node)
+            self.values.append(value)
+        return self.values.index(value)
 
-    def _check(self) -> None:
-        has_extra_keys = len(self.values) > len(self.names)
-        if has_extra_keys and self.node.op != pg.SETOP_NONE:
-            raise unsupported("an expression in the ORDER BY of UNION, INTERSECT or EXCEPT")
-        if has_extra_keys and self.is_distinct:
+    def _named(self, node: pg.Node, clause: str) -> int | None:
+        """Here a bare name means an output column, if there is one."""
+        name = bare_name(node)
+        positions = [position for position, own in enumerate(self.names) if own == name]
+        if len({self.values[position] for position in positions}) > 1:
+            message = f'{clause} "{name}" is ambiguous'
+            raise error_at(location_of(node), SqlState.AMBIGUOUS_COLUMN, message)
+        return positions[0] if positions else None
+
+    def _check_may_add(self, key: pg.Node) -> None:
+        if self.node.op != pg.SETOP_NONE:
+            feature = "an expression in the ORDER BY of UNION, INTERSECT or EXCEPT"
+            raise unsupported_at(location_of(key), feature)
+        if self.is_distinct:
             message = "for SELECT DISTINCT, ORDER BY expressions must appear in select list"
-            raise SqlError(SqlState.INVALID_COLUMN_REFERENCE, message)
-        if not set(list(self.order)[: len(self.distinct_on)]) <= set(self.distinct_on):
-            message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions"
-            raise SqlError(SqlState.INVALID_COLUMN_REFERENCE, message)
+            raise error_at(location_of(key), SqlState.INVALID_COLUMN_REFERENCE, message)
 
     def apply(self, node: Node, columns: tuple[Column, ...]) -> Node:
         """`node` returns `columns`, one for each of `values`."""
@@ -99,7 +98,8 @@ def _bound(node: pg.Node, clause: str, beside: Scope) -> Expression:
         return NO_BOUND
     level, context = beside.level, beside.context
     scope, outer_reads = Scope(level, beside.sources, Clause(clause)), level.outer_read_count()
-    value = context.require(scope.bind(node), BIGINT, clause)
+    with errors_at(location_of(node)):
+        value = context.require(scope.bind(node), BIGINT, clause)
     if scope.reads or scope.subquery_reads:
         message = f"argument of {clause} must not contain variables"
         raise error_at(location_of(node), SqlState.INVALID_COLUMN_REFERENCE, message)

@@ -10,6 +10,7 @@ from mppsim.plan.nodes import Node
 from mppsim.sql.building import distinct, keep, numbered, project
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.scope import Level
+from mppsim.sql.syntax import errors_at, first_location
 
 
 def has_own_clauses(node: pg.SelectStmt) -> bool:
@@ -22,9 +23,10 @@ def bind_set_operation(node: pg.SelectStmt, level: Level) -> Rows:
         context.binders.query(arm, context, level.outer, level.ctes, leave_untyped=True)
         for arm in _arms(node)
     ]
-    arms, types = _of_common_types(
-        arms, pg.SetOperation.Name(node.op).removeprefix("SETOP_"), context
-    )
+    with errors_at(first_location(node.rarg)):
+        arms, types = _of_common_types(
+            arms, pg.SetOperation.Name(node.op).removeprefix("SETOP_"), context
+        )
     if node.op != pg.SETOP_UNION:
         kind = n.JoinKind.SEMI if node.op == pg.SETOP_INTERSECT else n.JoinKind.ANTI
         left, right = arms

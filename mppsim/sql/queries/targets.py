@@ -10,7 +10,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import Expression
 from mppsim.sql.scope import Scope
 from mppsim.sql.sources import Source
-from mppsim.sql.syntax import content_of, error_at, kind_of, strings
+from mppsim.sql.syntax import content_of, error_at, first_select, kind_of, strings
 
 MAX_TARGETS = 1664
 _KEYWORDS = {"coalesce_expr": "coalesce", "grouping_func": "grouping"}
@@ -107,13 +107,11 @@ def _figure(node: pg.Node) -> tuple[str, bool]:
         case pg.SubLink(sub_link_type=pg.EXISTS_SUBLINK):
             return "exists", True
         case pg.SubLink(sub_link_type=pg.EXPR_SUBLINK):
-            return _first_column_name(content.subselect.select_stmt), True
+            return _first_column_name(first_select(content.subselect.select_stmt)), True
     return _KEYWORDS.get(kind, "?column?"), kind in _KEYWORDS
 
 
 def _first_column_name(query: pg.SelectStmt) -> str:
-    while query.op != pg.SETOP_NONE:
-        query = query.larg
     if not query.target_list:
         return "column1"
     first = query.target_list[0].res_target

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from mppsim.dispatcher import constraints, writes
 from mppsim.dispatcher.database import Database, Entry
-from mppsim.dispatcher.system_tables import SYSTEM_SCHEMA
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
@@ -58,10 +57,6 @@ def define(session: "Session", statement: s.Statement, database: Database) -> st
             _create_view(session, statement, database)
             return "CREATE VIEW"
         case s.CreateSchema(name, if_not_exists):
-            if name.startswith("pg_"):
-                detail = 'The prefix "pg_" is reserved for system schemas.'
-                message = f'unacceptable schema name "{name}"'
-                raise SqlError(SqlState.INVALID_SCHEMA_NAME, message, detail=detail)
             if if_not_exists and name in database.schemas:
                 session.notify(s.Notice(f'schema "{name}" already exists, skipping'))
             else:
@@ -71,9 +66,6 @@ def define(session: "Session", statement: s.Statement, database: Database) -> st
             change(lambda current: current.without(oids))
             return tag
         case s.DropSchemas(names):
-            if SYSTEM_SCHEMA in names:
-                message = f"cannot drop schema {SYSTEM_SCHEMA} because the database needs it"
-                raise SqlError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
             change(lambda current: current.without(oids).without_schemas(names))
             return "DROP SCHEMA"
         case s.Truncate():
@@ -89,9 +81,6 @@ def define(session: "Session", statement: s.Statement, database: Database) -> st
 
 def _add(session: "Session", relation: Relation) -> None:
     owner = session.id if relation.schema == TEMPORARY_SCHEMA else None
-    if relation.schema == SYSTEM_SCHEMA:
-        message = f'permission denied to create "{SYSTEM_SCHEMA}.{relation.name}"'
-        raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, message)
     entry = Entry(relation, [()] * session.segments, session=owner)
     session.transaction.change(lambda current: current.with_entry(entry))
 

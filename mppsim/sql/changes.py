@@ -126,7 +126,7 @@ def _begin(node: ChangeSyntax, context: Context) -> tuple[Table, Level]:
     if isinstance(context.names.relation(node.relation), View):
         raise unsupported_at(node.relation.location, "changing the rows of a view")
     table = context.names.user_table(node.relation)
-    context.relations[table.oid] = table
+    context.use(table)
     return table, Level(context, None, define_ctes(node.with_clause, context, None, {}))
 
 

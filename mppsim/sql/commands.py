@@ -138,13 +138,13 @@ def bind_copy(node: pg.CopyStmt, context: Context) -> s.CopyFrom | s.CopyTo:
     named = [(name, NOWHERE) for name in strings(node.attlist)]
     if node.is_from:
         table = context.names.user_table(node.relation)
-        context.relations[table.oid] = table
+        context.use(table)
         return s.CopyFrom(table, column_positions(table, named), path, options)
     relation = context.names.relation(node.relation)
     if not isinstance(relation, Table):
         message, hint = f'cannot copy from view "{relation.name}"', "Try COPY (SELECT ...) TO."
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message, hint=hint)
-    context.relations[relation.oid] = relation
+    context.use(relation)
     scan, positions = (
         TableScan(relation, relation.name, context.ids),
         column_positions(relation, named),

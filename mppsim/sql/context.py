@@ -59,7 +59,13 @@ class Context:
         self.parameter_types = [given or UNKNOWN for given in parameter_types]
         self.before: list[Share | SetParameters] = []
         self.relations: dict[int, Relation] = {}  # by oid: all that are used, through views too
+        self.named: set[int] = set()  # those that the statement itself names
         self.notices: list[Notice] = []
+
+    def use(self, relation: Relation) -> None:
+        self.relations[relation.oid] = relation
+        if self.names.only is None:
+            self.named.add(relation.oid)
 
     def notify(self, message: str, hint: str | None = None) -> None:
         notice = Notice(message, hint=hint)

@@ -68,9 +68,7 @@ def type_named(name: pg.TypeName) -> SqlType:
     if kind is Kind.INTERVAL:
         raise unsupported_at(name.location, "an interval type with fields or a precision")
     if kind in (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ):
-        if modifiers[0] < _FULL_TIME_PRECISION:
-            raise unsupported_at(name.location, f"a precision below 6 for type {kind}")
-        return SqlType(kind)
+        return SqlType(kind, modifiers[0] if modifiers[0] < _FULL_TIME_PRECISION else None)
     message = f'type modifier is not allowed for type "{builtin_name(name.names)}"'
     raise error_at(name.location, SqlState.SYNTAX_ERROR, message)
 

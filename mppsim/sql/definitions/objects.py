@@ -29,21 +29,9 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateVi
             raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
         context.notify(f'view "{name}" will be a temporary view')
         schema = TEMPORARY_SCHEMA
-    columns, depends_on = columns_for(rows, node.aliases), tuple(sorted(context.relations))
+    columns, depends_on = columns_for(rows, node.aliases), tuple(sorted(context.named))
     view = View(0, schema, name, columns, text_after_as(text), names.search_path, depends_on)
-    if node.replace and (old := names.catalog.relation(schema, name)):
-        _check_replacement(old, view)
     return CreateView(view, node.replace)
-
-
-def _check_replacement(old: Relation, new: View) -> None:
-    if not isinstance(old, View):
-        raise SqlError(SqlState.WRONG_OBJECT_TYPE, f'"{old.name}" is not a view')
-    if old.oid in new.depends_on:
-        raise unsupported("a view that reads itself")
-    if new.columns[: len(old.columns)] != old.columns:
-        message = f'cannot drop, rename or retype the columns of view "{old.name}"'
-        raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
 
 
 def bind_create_schema(node: pg.CreateSchemaStmt, context: Context) -> CreateSchema:

@@ -53,7 +53,7 @@ def _named(node: pg.RangeVar, level: Level) -> Item:
         rows = read_cte(level.ctes[name], node.alias.aliasname or name, context)
     else:
         relation = context.names.relation(node)
-        context.relations[relation.oid] = relation
+        context.use(relation)
         if isinstance(relation, Table):
             return scan_table(relation, node.alias, level)
         rows, schema = _expand(relation, context), relation.schema

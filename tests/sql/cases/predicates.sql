@@ -14,6 +14,7 @@ SELECT CASE WHEN id = 1 THEN id WHEN id = 2 THEN pay ELSE score END, coalesce(ag
 SELECT count(*) FROM (SELECT CASE floor(random() * 2) WHEN 0 THEN 1 WHEN 1 THEN 2 END AS x FROM generate_series(1, 500)) s WHERE x IS NULL;
 SELECT interval '3' month, interval '90' day, interval '1' year, interval '1.5' second, interval '2' hour, interval '1-2' year to month;
 SELECT interval '1 2:03:04' day to minute, interval '1 2' day to hour, interval '2:03' minute to second, interval '1.9' day;
+SELECT '2020-01-01 10:00:00.56'::timestamp(0), '10:00:00.5678'::time(3), hired::timestamp(6) FROM emp;
 SELECT id FROM dept WHERE 'true' AND NOT 'f';
 SELECT id FROM dept WHERE NULL;
 SELECT id FROM dept WHERE id;

@@ -1,0 +1,47 @@
+"""Which code implements each call. `plan.signatures` has already checked the types."""
+
+from mppsim.columns.types import TIME_KINDS, Kind
+from mppsim.executor.functions import (
+    branches,
+    exact,
+    fields,
+    floats,
+    like,
+    logic,
+    regex,
+    strings,
+    system,
+    times,
+)
+from mppsim.executor.functions.comparison import comparison
+from mppsim.executor.functions.site import Implementation
+from mppsim.plan.expressions import Call
+from mppsim.plan.functions import COMPARISONS
+
+# What lies under a NULL could make these slow, so they never see it.
+COSTLY = frozenset({"repeat", "lpad", "rpad", "factorial"})
+
+_ANY_TYPE: dict[str, Implementation] = {
+    **dict.fromkeys(COMPARISONS, comparison),
+    "not": logic.negation,
+    "is_null": logic.is_null,
+    "not_distinct": logic.not_distinct,
+    "greatest": branches.extreme,
+    "least": branches.extreme,
+    **system.FUNCTIONS,
+    **strings.FUNCTIONS,
+    **like.FUNCTIONS,
+    **regex.FUNCTIONS,
+    **times.FUNCTIONS,
+    **fields.FUNCTIONS,
+}
+_TIMES = TIME_KINDS | {Kind.INTERVAL}
+
+
+def implementation(call: Call) -> Implementation:
+    name = call.function
+    if call.args and not any(arg.type.kind in _TIMES or arg.type.is_text for arg in call.args):
+        numbers = floats.FUNCTIONS if call.args[0].type.is_float else exact.FUNCTIONS
+        if name in numbers:
+            return numbers[name]
+    return _ANY_TYPE[name]

@@ -1,0 +1,184 @@
+"""LIKE and ILIKE."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from mppsim.columns.intrinsics import element_address
+from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.text import continues_character, on_strings, pool_of
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.functions.site import Implementation, Site, by_option, in_python
+
+# In a compiled pattern everything else is a byte to match.
+_ANY_STRING, _ANY_CHARACTER, _END = -1, -2, -3
+
+_LANES = 16
+
+
+class _Pattern(NamedTuple):
+    steps: np.ndarray
+    needle: np.ndarray  # bytes that every match contains, if looking for them first helps
+
+
+def like(pattern: str, text: Vector) -> np.ndarray:
+    pool, codes = pool_of(text), text.values.astype(np.int32, copy=False)
+    # Strings that follow each other in the pool are searched as one.
+    is_run = 0 < int(codes[-1]) - int(codes[0]) < 2 * len(codes) and (codes[1:] > codes[:-1]).all()
+    run_end = pool.offsets[codes[-1] + 1] if is_run else 0
+    mask = np.empty(len(codes), np.bool_)
+    _like(pool.offsets, pool.data, codes, int(run_end), *_compile(pattern), mask)
+    return mask
+
+
+def check_escape(escape: str) -> None:
+    if len(escape) > 1:
+        hint = "Escape string must be empty or one character."
+        raise SqlError(SqlState.INVALID_ESCAPE_SEQUENCE, "invalid escape string", hint=hint)
+
+
+def _operator(site: Site, text: Vector, pattern: Vector) -> Vector:
+    if site.name.endswith("*"):
+        text, pattern = on_strings(text, "ascii_lower"), on_strings(pattern, "ascii_lower")
+    mask = by_option(lambda *args: Vector(like(*args)), [pattern], text).values
+    return Vector(~mask if site.name.startswith("!") else mask)
+
+
+def _with_backslashes(pattern: str, escape: str) -> str:
+    check_escape(escape)
+    pieces, characters = [], iter(pattern)
+    for character in characters:
+        if character == escape:
+            pieces.append("\\" + next(characters, ""))
+        else:
+            pieces.append(character * 2 if character == "\\" else character)
+    return "".join(pieces)
+
+
+@lru_cache(maxsize=256)
+def _compile(pattern: str) -> _Pattern:
+    steps: list[int] = []
+    literals = [bytearray()]
+    characters = iter(pattern)
+    for character in characters:
+        if character in "%_":
+            steps.append(_ANY_STRING if character == "%" else _ANY_CHARACTER)
+            literals.append(bytearray())
+            continue
+        encoded = (next(characters, "") if character == "\\" else character).encode()
+        if not encoded:
+            message = "LIKE pattern must not end with escape character"
+            raise SqlError(SqlState.INVALID_ESCAPE_SEQUENCE, message)
+        steps += encoded
+        literals[-1] += encoded
+    needle = max(literals, key=len) if pattern.startswith("%") else bytearray()
+    return _Pattern(np.array([*steps, _END], np.int16), np.frombuffer(needle, np.uint8))
+
+
+@intrinsic
+def _first_candidate(
+    typing_context: Any, data: Any, at: Any, first: Any, gap: Any, last: Any
+) -> Any:
+    """The first of 16 positions that has `first`, and `last` a gap further on; or 16."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes, word = ir.VectorType(ir.IntType(8), _LANES), ir.IntType(64)
+        zeros = ir.Constant(ir.VectorType(ir.IntType(32), _LANES), None)
+
+        def matches(address: Any, byte: Any) -> Any:
+            one = builder.insert_element(ir.Constant(lanes, None), byte, word(0))
+            loaded = builder.load(builder.bitcast(address, lanes.as_pointer()), align=1)
+            return builder.icmp_unsigned("==", loaded, builder.shuffle_vector(one, one, zeros))
+
+        start = element_address(context, builder, signature, arguments, 0)
+        both = builder.and_(
+            matches(start, arguments[2]), matches(builder.gep(start, [arguments[3]]), arguments[4])
+        )
+        # Four bits a lane, which Arm gets in one instruction where one bit a lane takes several.
+        pairs = ir.VectorType(ir.IntType(16), _LANES // 2)
+        shifted = builder.lshr(builder.bitcast(builder.sext(both, lanes), pairs), pairs([4] * 8))
+        bits = builder.bitcast(builder.trunc(shifted, ir.VectorType(ir.IntType(8), 8)), word)
+        return builder.lshr(builder.cttz(bits, ir.IntType(1)(0)), word(2))
+
+    return numba.int64(data, at, numba.uint8, numba.int64, numba.uint8), generate
+
+
+@inline
+def _find(data: np.ndarray, at: int, stop: int, needle: np.ndarray) -> int:
+    """Where the needle first starts, or `stop`."""
+    gap = len(needle) - 1
+    first, last = needle[0], needle[gap]
+    last_start, last_block = stop - gap - 1, len(data) - gap - _LANES
+    while at <= last_start:
+        if at <= last_block:
+            skip = _first_candidate(data, at, first, gap, last)
+            if skip == _LANES:
+                at += _LANES
+                continue
+            at += skip
+        same = 0
+        while same <= gap and at <= last_start and data[at + same] == needle[same]:
+            same += 1
+        if same > gap:
+            return at
+        at += 1
+    return stop
+
+
+@inline
+def _matches(data: np.ndarray, at: int, stop: int, steps: np.ndarray) -> bool:
+    """After a mismatch only the latest % need take more, so the time is at worst quadratic."""
+    step, retry_step, retry_at = 0, -1, 0
+    while True:
+        wanted = steps[np.uint64(step)]
+        if wanted == _ANY_STRING:
+            step += 1
+            if steps[np.uint64(step)] == _END:
+                return True
+            retry_step, retry_at = step, at
+        elif at == stop:
+            return wanted == _END
+        elif wanted == data[np.uint64(at)]:
+            step, at = step + 1, at + 1
+        elif wanted == _ANY_CHARACTER and not continues_character(data[np.uint64(at)]):
+            step, at = step + 1, at + 1
+            while at < stop and continues_character(data[np.uint64(at)]):
+                at += 1
+        elif retry_step < 0:
+            return False
+        else:
+            step, at = retry_step, retry_at + 1
+            wanted = steps[np.uint64(step)]
+            while wanted >= 0 and at < stop and data[np.uint64(at)] != wanted:
+                at += 1
+            retry_at = at
+
+
+@kernel
+def _like(
+    offsets: np.ndarray,
+    data: np.ndarray,
+    codes: np.ndarray,
+    run_end: int,
+    steps: np.ndarray,
+    needle: np.ndarray,
+    mask: np.ndarray,
+) -> None:
+    found = -1
+    for row in range(len(codes)):
+        code = np.uint64(codes[row])
+        start, stop = offsets[code], offsets[code + np.uint64(1)]
+        if len(needle) and (found < start or not run_end):
+            found = _find(data, start, max(run_end, stop), needle)
+        mask[row] = found < stop and _matches(data, start, stop, steps)
+
+
+FUNCTIONS: dict[str, Implementation] = {
+    **dict.fromkeys(["~~", "!~~", "~~*", "!~~*"], _operator),
+    "like_escape": in_python(_with_backslashes),
+}

@@ -1,0 +1,159 @@
+"""Regular expressions and SIMILAR TO, run by RE2, whose time is linear in the text."""
+
+import re
+from functools import lru_cache, partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mppsim.columns.strict import row_count, spread
+from mppsim.columns.text import array_values, from_spans, from_strings, literal, spans_of, to_strings
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.executor.functions.like import check_escape
+from mppsim.executor.functions.site import (
+    Implementation,
+    Site,
+    by_option,
+    in_python,
+    invalid_argument,
+    words,
+)
+
+_BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]"
+_TOKEN = re.compile(rf"{_BRACKETS}|\\u[0-9a-fA-F]{{4}}|\\.|\(\?<?[=!]|\(\??|.", re.DOTALL)
+_ESCAPES = {r"\y": r"\b", r"\m": r"\b", r"\M": r"\b", r"\Y": r"\B", r"\Z": r"\z", r"\b": r"\x08"}
+_NO_FLAGS = literal("")
+
+
+@lru_cache(maxsize=256)
+def _translate(pattern: str, flags: str) -> tuple[str, int]:
+    """The pattern for RE2, with its groups named as Arrow wants them, and how many there are."""
+    if unknown := flags.strip("cimns"):
+        raise invalid_argument(f'invalid regular expression option: "{unknown[0]}"')
+    pieces, groups = [], 0
+    for token in _TOKEN.findall(pattern):
+        if re.fullmatch(r"\\[1-9]|\(\?<?[=!]", token):
+            raise unsupported("a back reference or lookaround in a regular expression")
+        if token == "(":
+            groups += 1
+            token = f"(?P<g{groups}>"
+        pieces.append(rf"\x{{{token[2:]}}}" if token[:2] == r"\u" else _ESCAPES.get(token, token))
+    modes = "i" * (flags.rfind("i") > flags.rfind("c")) + ("m" if set(flags) & set("mn") else "s")
+    try:
+        pc.match_substring_regex(pa.array([""]), "".join(pieces))
+    except pa.ArrowInvalid as error:
+        reason = str(error).split(": ")[1]
+        message = f"invalid regular expression: {reason}"
+        raise SqlError(SqlState.INVALID_REGULAR_EXPRESSION, message) from None
+    return f"(?{modes}:{''.join(pieces)})", groups
+
+
+def _matches(pattern: str, flags: str, text: Vector) -> Vector:
+    translated, _ = _translate(pattern, flags)
+    return Vector(array_values(pc.match_substring_regex(to_strings(text), translated)))
+
+
+def _operator(site: Site, text: Vector, pattern: Vector) -> Vector:
+    mask = by_option(_matches, [pattern, literal("i" * site.name.endswith("*"))], text).values
+    return Vector(~mask if site.name.startswith("!") else mask)
+
+
+def _like(site: Site, text: Vector, pattern: Vector, flags: Vector = _NO_FLAGS) -> Vector:
+    return by_option(_matches, [pattern, flags], text)
+
+
+def _replace_with(pattern: str, replacement: str, flags: str, text: Vector) -> Vector:
+    translated, groups = _translate(pattern, flags.replace("g", ""))
+    first_only = "g" not in flags
+
+    def rewrite(escape: re.Match[str]) -> str:
+        if escape[1] in ("&", *"123456789"):
+            group = 0 if escape[1] == "&" else int(escape[1])
+            if group <= groups and group + 2 * first_only > 9:
+                raise unsupported("a reference to the eighth or ninth group without the g flag")
+            return f"\\{group + 2 * first_only}" if group <= groups else ""
+        return "\\\\" + escape[1].removeprefix("\\")
+
+    rewritten = re.sub(r"\\(.?)", rewrite, replacement)
+    if first_only:  # Arrow's own limit on replacements loses the context of anchors
+        translated, rewritten = rf"\A((?s:.*?))({translated})", rf"\1{rewritten}"
+    return from_strings(pc.replace_substring_regex(to_strings(text), translated, rewritten))
+
+
+def _replace(
+    site: Site, text: Vector, pattern: Vector, replacement: Vector, flags: Vector = _NO_FLAGS
+) -> Vector:
+    return by_option(_replace_with, [pattern, replacement, flags], text)
+
+
+def _extract(pattern: str, text: Vector, prefers_group: bool = True) -> Vector:
+    translated, groups = _translate(pattern, "")
+    found = pc.extract_regex(to_strings(text), f"(?P<whole>{translated})")
+    return from_strings(pc.struct_field(found, 1 if groups and prefers_group else 0))
+
+
+def substring(site: Site, text: Vector, pattern: Vector, escape: Vector | None = None) -> Vector:
+    if escape is None:
+        return by_option(_extract, [pattern], text)
+    return by_option(lambda p, e, part: _extract(_from_similar(p, e), part), [pattern, escape], text)
+
+
+def _from_position(text: Vector, start: Vector | None) -> Vector:
+    if start is None:
+        return text
+    if (start.values < 1).any():
+        raise invalid_argument(f'invalid value for parameter "start": {start.values.min()}')
+    return from_spans(spans_of(spread(text, row_count(text, start))).skip(words(start) - 1))
+
+
+def _substr(site: Site, text: Vector, pattern: Vector, start: Vector | None = None) -> Vector:
+    return by_option(partial(_extract, prefers_group=False), [pattern], _from_position(text, start))
+
+
+def _count_in(pattern: str, flags: str, text: Vector) -> Vector:
+    strings = to_strings(text)
+    marked = pc.replace_substring_regex(strings, _translate(pattern, flags)[0], r"\0.")
+    return Vector(array_values(pc.subtract(pc.binary_length(marked), pc.binary_length(strings))))
+
+
+def _count(
+    site: Site,
+    text: Vector,
+    pattern: Vector,
+    start: Vector | None = None,
+    flags: Vector = _NO_FLAGS,
+) -> Vector:
+    return by_option(_count_in, [pattern, flags], _from_position(text, start))
+
+
+def _from_similar(pattern: str, escape: str = "\\") -> str:
+    """The regular expression for a SIMILAR TO pattern; escaped quotes mark the part to return."""
+    check_escape(escape)
+    plain = {"%": ".*", "_": ".", "(": "(?:", "\\": "\\\\", ".": r"\.", "^": r"\^", "$": r"\$"}
+    quotes = iter(["){1,1}?(", "){1,1}(?:"])
+    pieces, in_brackets, characters = [], False, iter(pattern)
+    for character in characters:
+        if character == escape:
+            escaped = next(characters, "")
+            is_quote = escaped == '"' and not in_brackets
+            pieces.append(next(quotes, "(?") if is_quote else escaped and f"\\{escaped}")
+        elif in_brackets or character == "[":
+            pieces.append(character * 2 if character == "\\" else character)
+            in_brackets = character != "]"
+        else:
+            pieces.append(plain.get(character, character))
+    before, marker, after = "".join(pieces).partition("){1,1}?(")
+    if marker:  # RE2 does not pass the laziness of a group on to what is in it
+        before = before.replace(".*", ".*?")
+    return f"^(?:{before}{marker}{after})$"
+
+
+FUNCTIONS: dict[str, Implementation] = {
+    **dict.fromkeys(["~", "!~", "~*", "!~*"], _operator),
+    "regexp_like": _like,
+    "regexp_replace": _replace,
+    "regexp_substr": _substr,
+    "regexp_count": _count,
+    "similar_to_escape": in_python(_from_similar),
+}

@@ -1,0 +1,260 @@
+"""Functions of text. Letters outside ASCII have no case, as in the C collation."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mppsim.columns.combine import from_scalars, to_scalars
+from mppsim.columns.strict import row_count, spread
+from mppsim.columns.text import (
+    Spans,
+    array_values,
+    from_spans,
+    from_strings,
+    join,
+    literal,
+    on_strings,
+    only_where,
+    repeat_text,
+    spans_of,
+    to_strings,
+)
+from mppsim.columns.types import TEXT
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.functions import regex
+from mppsim.executor.functions.comparison import compare
+from mppsim.executor.functions.md5 import md5
+from mppsim.executor.functions.site import (
+    Implementation,
+    Site,
+    by_option,
+    in_python,
+    invalid_argument,
+    words,
+)
+
+_BLANK = literal(" ")
+_TRIMS = {"btrim": "utf8_trim", "ltrim": "utf8_ltrim", "rtrim": "utf8_rtrim"}
+
+
+def _spans(text: Vector, *others: Vector | None) -> Spans:
+    """One span for each row of any of the arguments."""
+    return spans_of(spread(text, row_count(text, *[v for v in others if v is not None])))
+
+
+def _sizes(text: Vector) -> np.ndarray:
+    spans = spans_of(text)
+    return spans.stops - spans.starts
+
+
+def _cut(text: Vector, start: Vector, count: Vector | None = None) -> Vector:
+    before = words(start) - 1
+    spans = _spans(text, start, count).skip(before)
+    if count is None:
+        return from_spans(spans)
+    if (count.values < 0).any():
+        raise SqlError(SqlState.SUBSTRING_ERROR, "negative substring length not allowed")
+    return from_spans(spans.first(words(count) + np.minimum(before, 0)))
+
+
+def _substring(site: Site, *args: Vector) -> Vector:
+    return regex.substring(site, *args) if site.call.args[1].type.is_text else _cut(*args)
+
+
+def _left(site: Site, text: Vector, count: Vector) -> Vector:
+    spans, counts = _spans(text, count), words(count)
+    if (counts < 0).any():
+        counts = np.where(counts < 0, spans.lengths() + counts, counts)
+    return from_spans(spans.first(counts))
+
+
+def _right(site: Site, text: Vector, count: Vector) -> Vector:
+    spans, counts = _spans(text, count), words(count)
+    return from_spans(spans.skip(np.where(counts < 0, -counts, spans.lengths() - counts)))
+
+
+def _overlay(
+    site: Site, text: Vector, new: Vector, start: Vector, count: Vector | None = None
+) -> Vector:
+    replaced = spans_of(new).lengths() if count is None else count.values
+    head = _cut(text, Vector(np.ones(1, int)), Vector(words(start) - 1))
+    return join(head, new, _cut(text, Vector(words(start) + replaced)))
+
+
+def _pad(site: Site, text: Vector, length: Vector, fill: Vector = _BLANK) -> Vector:
+    kept = _spans(text, length, fill).first(words(length))
+    missing = words(length) - kept.lengths()
+    filler = repeat_text(fill, -(-missing // np.maximum(spans_of(fill).lengths(), 1)))
+    pieces = [from_spans(spans_of(filler).first(missing)), from_spans(kept)]
+    return join(*pieces) if site.name == "lpad" else join(*reversed(pieces))
+
+
+def _trim(site: Site, text: Vector, characters: Vector = _BLANK) -> Vector:
+    function = _TRIMS[site.name]
+    return by_option(lambda unwanted, part: on_strings(part, function, unwanted), [characters], text)
+
+
+def _position(needle: str, text: Vector) -> Vector:
+    offsets = array_values(pc.find_substring(to_strings(text), needle))
+    data, starts, _ = spans_of(text)
+    return Vector(Spans(data, starts, starts + np.maximum(offsets, 0)).lengths() + (offsets >= 0))
+
+
+def _starts_with(site: Site, text: Vector, prefix: Vector) -> Vector:
+    head = from_spans(_spans(text, prefix).first(spans_of(prefix).lengths()))
+    return Vector(compare("=", head, prefix, site.call.args[0].type))
+
+
+def _replace(old: str, new: str, text: Vector) -> Vector:
+    return on_strings(text, "replace_substring", old, new) if old else text
+
+
+def _translate(old: str, new: str, text: Vector) -> Vector:
+    changes = {ord(old[at]): new[at : at + 1] for at in reversed(range(len(old)))}
+    return _as_one_string(text, lambda whole: whole.translate(changes))
+
+
+def _initcap(site: Site, text: Vector) -> Vector:
+    spans = spans_of(from_spans(spans_of(on_strings(text, "ascii_lower"))))
+    data = spans.data
+    is_letter = (data >= ord("a")) & (data <= ord("z"))
+    follows_word = np.roll(is_letter | ((data >= ord("0")) & (data <= ord("9"))), 1)
+    follows_word[spans.starts[spans.starts < len(data)]] = False
+    data[is_letter & ~follows_word] -= ord("a") - ord("A")
+    return from_spans(spans)
+
+
+def _as_one_string(text: Vector, change: Callable[[str], str]) -> Vector:
+    """Apply a method of Python's strings to all rows in one call. No text contains a NUL."""
+    whole = spans_of(join(text, "\0")).data.tobytes().decode()
+    parts = pc.split_pattern(pa.array([change(whole)], pa.large_string()), "\0").values
+    return from_strings(parts[:-1])
+
+
+def _split_part(delimiter: str, text: Vector, number: Vector) -> Vector:
+    numbers = words(number)
+    if not numbers.all():
+        raise invalid_argument("field position must not be zero")
+    lists = pc.split_pattern(to_strings(spread(text, row_count(text, number))), delimiter or "\0")
+    ends = array_values(lists.offsets).astype(np.int64)
+    positions = np.where(numbers > 0, ends[:-1] + numbers - 1, ends[1:] + numbers)
+    exists = (ends[:-1] <= positions) & (positions < ends[1:])
+    return only_where(exists, from_strings(lists.values).take((positions * exists).astype("u4")))
+
+
+def _ascii(site: Site, text: Vector) -> Vector:
+    firsts = join(from_spans(spans_of(text).first(1)), only_where(_sizes(text) == 0, literal("\0")))
+    return Vector(np.frombuffer(spans_of(firsts).data.tobytes().decode().encode("utf-32-le"), "i4").copy())
+
+
+def _character(code: int) -> str:
+    if code < 0:
+        raise invalid_argument("character number must be positive")
+    if code == 0 or code > 0x10FFFF or 0xD800 <= code <= 0xDFFF:
+        message = f"requested character not valid for encoding: {code}"
+        raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message if code else "null character not permitted")
+    return chr(code)
+
+
+def _chr(site: Site, codes: Vector) -> Vector:
+    distinct, positions = np.unique(codes.values, return_inverse=True)
+    return in_python(_character)(site, Vector(distinct)).take(positions.astype(np.uint32))
+
+
+def _to_hex(site: Site, number: Vector) -> Vector:
+    modulus = 256 ** site.call.args[0].type.dtype.itemsize
+    return in_python(lambda value: f"{value % max(modulus, 2**32):x}")(site, number)
+
+
+def _quote_identifier(name: str) -> str:
+    is_plain = re.fullmatch("[a-z_][a-z0-9_]*", name)
+    return name if is_plain else '"' + name.replace('"', '""') + '"'
+
+
+def _quote_literal(text: str) -> str:
+    return "E" * ("\\" in text) + "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+def _blank_if_null(text: Vector) -> Vector:
+    return text if text.nulls is None else only_where(~text.nulls, text)
+
+
+def _concat_with(site: Site, separator: Vector, *texts: Vector) -> Vector:
+    count = row_count(separator, *texts)
+    pieces, has_text = [], np.zeros(count, np.bool_)
+    for text in texts:
+        is_present = True if text.nulls is None else ~text.nulls
+        pieces += [only_where(has_text & is_present, separator), _blank_if_null(text)]
+        has_text = has_text | is_present
+    return join(*pieces).with_nulls(spread(separator, count).nulls)
+
+
+def _format(site: Site, template: Vector, *args: Vector) -> Vector:
+    def fill(text: str, *values: Vector) -> Vector:
+        pieces: list[Vector | str] = [""]
+        position = 0
+        for part in re.finditer(r"%%|%(?:([1-9]\d{0,8})\$)?(-?)(\d{0,8})(.?)|[^%]+", text, re.DOTALL):
+            if part[4] is None:
+                pieces.append(part[0].replace("%%", "%"))
+                continue
+            position = int(part[1] or position + 1)
+            if part[4] not in ("s", "I", "L"):
+                raise invalid_argument(f'unrecognized format() type specifier "{part[4]}"')
+            if position > len(values):
+                raise invalid_argument("too few arguments for format()")
+            piece = _format_one(part[4], values[position - 1])
+            pieces.append(on_strings(piece, "utf8_rpad" if part[2] else "utf8_lpad", int(part[3] or 0)))
+        return join(*pieces)
+
+    result = by_option(fill, [_blank_if_null(template)], *args)
+    count = row_count(result, template)
+    return spread(result, count).with_nulls(spread(template, count).nulls)
+
+
+def _format_one(conversion: str, value: Vector) -> Vector:
+    if conversion == "s":
+        return _blank_if_null(value)
+    strings = to_scalars(value, TEXT)
+    if conversion == "I" and None in strings:
+        message = "null values cannot be formatted as an SQL identifier"
+        raise SqlError(SqlState.NULL_VALUE_NOT_ALLOWED, message)
+    quote = _quote_identifier if conversion == "I" else _quote_literal
+    return from_scalars(["NULL" if each is None else quote(str(each)) for each in strings], TEXT)
+
+
+FUNCTIONS: dict[str, Implementation] = {
+    "||": lambda site, *texts: join(*texts),
+    "concat": lambda site, *texts: join(*map(_blank_if_null, texts)),
+    "concat_ws": _concat_with,
+    "format": _format,
+    "length": lambda site, text: Vector(spans_of(text).lengths()),
+    "octet_length": lambda site, text: Vector(_sizes(text)),
+    "bit_length": lambda site, text: Vector(_sizes(text) * 8),
+    "lower": lambda site, text: on_strings(text, "ascii_lower"),
+    "upper": lambda site, text: on_strings(text, "ascii_upper"),
+    "reverse": lambda site, text: on_strings(text, "utf8_reverse"),
+    "initcap": _initcap,
+    "substring": _substring,
+    "left": _left,
+    "right": _right,
+    "overlay": _overlay,
+    "lpad": _pad,
+    "rpad": _pad,
+    **dict.fromkeys(_TRIMS, _trim),
+    "repeat": lambda site, text, times: repeat_text(text, times.values),
+    "strpos": lambda site, text, needle: by_option(_position, [needle], text),
+    "starts_with": _starts_with,
+    "replace": lambda site, text, *options: by_option(_replace, options, text),
+    "translate": lambda site, text, *options: by_option(_translate, options, text),
+    "split_part": lambda site, text, by, number: by_option(_split_part, [by], text, number),
+    "ascii": _ascii,
+    "chr": _chr,
+    "to_hex": _to_hex,
+    "md5": lambda site, text: md5(text),
+    "quote_ident": in_python(_quote_identifier),
+    "quote_literal": in_python(_quote_literal),
+}

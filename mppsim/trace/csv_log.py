@@ -117,7 +117,7 @@ def _each(column: pa.ChunkedArray, convert: Callable[[str], int]) -> np.ndarray:
 
 
 def _counter(text: str) -> int:
-    match = _COUNTER.fullmatch(text)
+    match = _COUNTER.fullmatch(text.strip())
     return int(match[1]) if match else UNKNOWN
 
 

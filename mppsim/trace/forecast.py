@@ -119,12 +119,11 @@ def _remarks(prediction: Prediction, live: Enactment | None, ranged: bool) -> It
     if prediction.warning:
         yield f"{prediction.warning} The figures are for a filter that is delivered regardless."
     for keys, merged, partitioned in prediction.adaptive:
-        whose = "the" if keys == prediction.scenario.keys else "a filter filled with"
-        yield (
-            f"For {whose} {keys:,} keys, anser.profile = adaptive would move"
-            f" {byte_size(sum(merged))}, or {byte_size(sum(partitioned))} if the build table is"
-            " distributed by the key."
-        )
+        whose = "the" if keys == prediction.scenario.keys else "a full filter's"
+        moved = byte_size(sum(merged))
+        if partitioned != merged:
+            moved += f", or {byte_size(sum(partitioned))} if the build table is distributed by key"
+        yield f"For {whose} {keys:,} keys, anser.profile = adaptive would move {moved}."
     costs = prediction.costs
     if fitted := [_cost(name, cost) for name, cost in costs.steps.items() if cost.fitted]:
         yield f"Fitted, for bytes on the wire: {'; '.join(fitted)}."

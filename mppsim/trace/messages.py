@@ -126,12 +126,13 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
         r"lost its (?:build side|probe scan)",
     ),
 }  # fmt: skip
+_DIGITS = {"": r"-?[\d.]+", "fill": r"\d+\.\d+", "cond": r"\d{1,9}", "segment": r"-?\d{1,9}"}
 
 
 def _compile(template: str) -> re.Pattern[str]:
     def number(placeholder: re.Match[str]) -> str:
         name = placeholder[1]
-        digits = r"-?\d{1,18}(?:\.\d+)?" if name in ("", "fill") else r"-?\d{1,18}"
+        digits = _DIGITS.get(name, r"\d{1,18}")
         return f"(?P<{name}>{digits})" if name else digits
 
     return re.compile(re.sub(r"\{(\w*)\}", number, template), re.ASCII | re.DOTALL)

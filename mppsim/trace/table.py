@@ -73,7 +73,7 @@ class LineTable:
 
     def _conds(self, statement: np.ndarray) -> np.ndarray:
         """Each line's filter: its own, else the one its process, or statement, was busy with."""
-        cond = self.field(lambda m: UNKNOWN if m.cond is None else m.cond % 2**31, np.int32)
+        cond = self.field(lambda m: UNKNOWN if m.cond is None else m.cond, np.int32)
         prelude = self.field(lambda message: message.step in _PRELUDES, bool)
         process = pair(statement, self.rows["pid"] * 1031 + self.rows["segment"])
         for group in (process, statement):

@@ -17,6 +17,7 @@ _IDENTITY = re.compile(
 )
 _PROMPT = re.compile(r"\w+([=(-])[*!]?[#>] (.*)")
 _STATEMENT_END = re.compile(r"\(\d+ rows?\)|(?:psql:\S+ )?ERROR: .*")
+_UNKNOWN_FORM = "one in a file that is neither a comma-separated server log nor psql's output"
 _ONCE_A_STATEMENT = (Step.STARTED, Step.PUBLISHED, Step.SUBSCRIBED, Step.FOLDED)
 
 
@@ -58,6 +59,8 @@ class _Reader:
             segment = COORDINATOR if short[1] == "QD" else int(short[1].removeprefix("seg"))
             speaker = "" if short[2].startswith("producer") else f"{short[1]} "
             self._add(f"anser: {speaker}{short[2]}", segment, UNKNOWN, UNKNOWN)
+        elif "anser: " in line:
+            self._lines.unknown[_UNKNOWN_FORM] += 1
         elif _STATEMENT_END.fullmatch(line):
             self._said.clear()
             self._sql = ""

@@ -35,7 +35,7 @@ def describe_type(type: SqlType) -> tuple[int, int, int]:
         return oid, size, -1
     if type.kind is Kind.NUMERIC:
         return oid, size, (type.length << 16 | (type.scale or 0) & 0x7FF) + _MODIFIER_BIAS
-    return oid, size, type.length + _MODIFIER_BIAS
+    return oid, size, type.length + _MODIFIER_BIAS * type.is_text
 
 
 def parameter_type(oid: int) -> SqlType | None:

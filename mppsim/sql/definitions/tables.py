@@ -176,7 +176,7 @@ def columns_for(rows: Rows, aliases: Sequence[pg.Node]) -> tuple[TableColumn, ..
         raise SqlError(SqlState.SYNTAX_ERROR, "too many column names were specified")
     names = (*strings(aliases), *rows.names[len(aliases) :])
     # A numeric without a declared precision takes any scale later, whatever the query's has.
-    types = [c.type if c.type.length else SqlType(c.type.kind) for c in rows.columns]
+    types = [SqlType(c.type.kind) if c.type.length is None else c.type for c in rows.columns]
     columns = tuple(map(TableColumn, names, types))
     check_columns(columns)
     return columns

@@ -5,17 +5,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns import text, types
-from mppsim.columns.combine import from_scalars
+from mppsim.columns.arrow_types import sql_type_of
+from mppsim.columns.combine import repeat
 from mppsim.columns.conversion import convert
 from mppsim.columns.formatting import to_text
 from mppsim.columns.literals import NUMERIC_DIGITS
 from mppsim.columns.modifiers import check_range
 from mppsim.columns.numeric import widen
 from mppsim.columns.parsing import from_arrow_decimals
-from mppsim.columns.strict import apply_strictly, spread
+from mppsim.columns.strict import apply_strictly
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector, either_null
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState
 
 _ARROW_TYPES = {
     Kind.BOOLEAN: pa.bool_(),
@@ -30,38 +31,8 @@ _ARROW_TYPES = {
     Kind.TIMESTAMPTZ: pa.timestamp("us", "UTC"),
     Kind.INTERVAL: pa.month_day_nano_interval(),
 }
-_SQL_TYPES = {
-    arrow_type.id: sql_type
-    for sql_type, arrow_types in {
-        types.BOOLEAN: [pa.bool_()],
-        types.SMALLINT: [pa.int8(), pa.uint8(), pa.int16()],
-        types.INTEGER: [pa.uint16(), pa.int32()],
-        types.BIGINT: [pa.uint32(), pa.int64()],
-        SqlType(Kind.NUMERIC, 20, 0): [pa.uint64()],
-        types.REAL: [pa.float16(), pa.float32()],
-        types.DOUBLE: [pa.float64()],
-        types.TEXT: [pa.string(), pa.large_string(), pa.string_view(), pa.null()],
-        types.DATE: [pa.date32(), pa.date64()],
-        types.TIME: [pa.time32("s"), pa.time64("us")],
-        types.INTERVAL: [pa.duration("us"), pa.month_day_nano_interval()],
-    }.items()
-    for arrow_type in arrow_types
-}
 _ARROW_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 _DECIMAL128_DIGITS = 38
-
-
-def sql_type_of(type: pa.DataType) -> SqlType:
-    if pa.types.is_dictionary(type):
-        return sql_type_of(type.value_type)
-    if pa.types.is_decimal(type):
-        scale = max(type.scale, 0)
-        return SqlType(Kind.NUMERIC, type.precision - type.scale + scale, scale)
-    if pa.types.is_timestamp(type):
-        return types.TIMESTAMPTZ if type.tz else types.TIMESTAMP
-    if type.id not in _SQL_TYPES:
-        raise unsupported(f"Arrow type {type}")
-    return _SQL_TYPES[type.id]
 
 
 def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
@@ -84,9 +55,9 @@ def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
 
 def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
     """The values as a column of `type` takes them. Times without a zone are taken to be UTC."""
-    source, blank = sql_type_of(array.type), from_scalars([None], type)
+    source = sql_type_of(array.type)
     if array.null_count == len(array):
-        return spread(blank, len(array))
+        return repeat(None, type, len(array))
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if _family(source) != _family(type) and not (source.is_text or type.is_text):
@@ -95,7 +66,7 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
     vector = _read(array, source)
     if source == type:
         return vector
-    return apply_strictly(lambda v: convert(v, source, type, "UTC", False), [vector], blank)
+    return apply_strictly(lambda v: convert(v, source, type, "UTC", False), [vector], type)
 
 
 def _family(type: SqlType) -> Kind:

@@ -45,7 +45,7 @@ def from_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
     def parse(present: Vector) -> Vector:
         return fit(present if type.is_text else _parse(present, type.kind, time_zone), type)
 
-    return apply_to_present(parse, [vector], from_scalars([None], type))
+    return apply_to_present(parse, [vector], type)
 
 
 def from_arrow_decimals(array: pa.Array, shown: np.ndarray | None = None) -> Vector:

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from mppsim.columns.combine import repeat
 from mppsim.columns.rows import Rows, first_rows, rows_where
+from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError
 
@@ -43,8 +45,8 @@ def any_null(vectors: Sequence[Vector]) -> np.ndarray | None:
     return nulls
 
 
-def apply_strictly(function: VectorFunction, args: Sequence[Vector], blank: Vector) -> Vector:
-    """Call `function`, letting no error come from under a NULL. `blank` is one NULL result.
+def apply_strictly(function: VectorFunction, args: Sequence[Vector], type: SqlType) -> Vector:
+    """Call `function`, letting no error come from under a NULL. `type` is that of the result.
 
     Computing on whatever lies under the NULLs is faster than leaving it out, so that comes first.
     """
@@ -54,18 +56,18 @@ def apply_strictly(function: VectorFunction, args: Sequence[Vector], blank: Vect
     try:
         result = function(*args)
     except SqlError:
-        return apply_to_present(function, args, blank)
+        return apply_to_present(function, args, type)
     return result.with_nulls(either_null(nulls, result.nulls))
 
 
-def apply_to_present(function: VectorFunction, args: Sequence[Vector], blank: Vector) -> Vector:
+def apply_to_present(function: VectorFunction, args: Sequence[Vector], type: SqlType) -> Vector:
     """Call `function` on just the rows that have no NULL."""
     nulls = any_null(args)
     if nulls is None:
         return function(*args)
     rows = rows_where(~nulls)
     if not len(rows):
-        return spread(blank, len(nulls))
+        return repeat(None, type, len(nulls))
     result = function(*[take_rows(arg.with_nulls(None), rows) for arg in args])
     positions = np.zeros(len(nulls), np.uint32)
     positions[rows] = first_rows(len(rows))

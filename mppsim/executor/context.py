@@ -29,6 +29,9 @@ class Environment(Protocol):
     def now(self) -> int:
         """When the transaction began, as a timestamptz."""
 
+    def check_interrupt(self) -> None:
+        """Raise if the statement was cancelled. `Context.run` does so between batches."""
+
 
 class Consumer(Protocol):
     """The receiving end of a runtime filter."""
@@ -64,9 +67,6 @@ class Context(Environment, Protocol):
 
     def abandon(self, node: Node) -> None:
         """A LIMIT has all its rows: stop whoever still works on this input."""
-
-    def check_interrupt(self) -> None:
-        """Raise if the statement was cancelled. `run` does so between batches."""
 
     def consumer(self, node: FilterConsumer) -> Consumer: ...
 

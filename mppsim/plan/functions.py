@@ -34,6 +34,7 @@ _NEVER_FAILING = (NOT_STRICT - {"format"}) | COMPARISONS | {
     "not", "||", "output", "length", "octet_length", "lower", "upper", "initcap", "reverse",
     "btrim", "ltrim", "rtrim", "left", "right", "strpos", "replace", "translate", "starts_with",
     "md5", "ascii", "sign", "ceil", "floor", "round", "trunc", "&", "|", "#", "random", "now",
+    "within",
 }  # fmt: skip
 _SYNONYMS = {
     "!=": "<>", "@": "abs", "ceiling": "ceil", "mod": "%", "^": "power", "pow": "power",

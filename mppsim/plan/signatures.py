@@ -56,7 +56,7 @@ similar_to_escape (text; text) text
 regexp_like (text, text; text) boolean
 regexp_replace (text, text, text; text) text
 regexp_count (text, text; integer, text) integer
-regexp_substr (text, text; integer, integer, text, integer) text
+regexp_substr (text, text; integer) text
 
 + - (date, integer) date
 + (integer, date) date

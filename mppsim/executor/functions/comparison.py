@@ -73,7 +73,10 @@ def _compare_strings(
         difference = size - other_size
         if difference == 0 or not by_length:
             for step in range(min(size, other_size)):
-                byte, other_byte = data[np.uint64(at + step)], other_data[np.uint64(other_at + step)]
+                byte, other_byte = (
+                    data[np.uint64(at + step)],
+                    other_data[np.uint64(other_at + step)],
+                )
                 if byte != other_byte:
                     difference = np.int64(byte) - np.int64(other_byte)
                     break

@@ -20,7 +20,9 @@ def check_square_root(values: np.ndarray) -> None:
 
 def check_logarithm(values: np.ndarray) -> None:
     if (values <= 0).any():
-        message = f"cannot take logarithm of {'a negative number' if (values < 0).any() else 'zero'}"
+        message = (
+            f"cannot take logarithm of {'a negative number' if (values < 0).any() else 'zero'}"
+        )
         raise SqlError(SqlState.INVALID_ARGUMENT_FOR_LOGARITHM, message)
 
 
@@ -69,7 +71,9 @@ def _function(
         if check is not None:
             check(*values)
         raised: list[str] = []
-        with np.errstate(all="ignore", over="call", under="call", call=lambda how, _: raised.append(how)):
+        with np.errstate(
+            all="ignore", over="call", under="call", call=lambda how, _: raised.append(how)
+        ):
             result = compute(*values)
         if "overflow" in raised:
             raise float_out_of_range("overflow")

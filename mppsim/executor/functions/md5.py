@@ -65,4 +65,6 @@ def _digests(
                 words[14], words[15] = size << 3, size >> 29
             _absorb(words, state)
         for digit in range(_DIGITS):
-            out[row * _DIGITS + digit] = _HEX[np.int64(state[digit >> 3]) >> 4 * (digit & 7 ^ 1) & 15]
+            out[row * _DIGITS + digit] = _HEX[
+                np.int64(state[digit >> 3]) >> 4 * (digit & 7 ^ 1) & 15
+            ]

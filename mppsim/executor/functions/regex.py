@@ -7,7 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.strict import row_count, spread
-from mppsim.columns.text import array_values, from_spans, from_strings, literal, spans_of, to_strings
+from mppsim.columns.text import (
+    array_values,
+    from_spans,
+    from_strings,
+    literal,
+    spans_of,
+    to_strings,
+)
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.functions.like import check_escape
@@ -96,7 +103,9 @@ def _extract(pattern: str, text: Vector, prefers_group: bool = True) -> Vector:
 def substring(site: Site, text: Vector, pattern: Vector, escape: Vector | None = None) -> Vector:
     if escape is None:
         return by_option(_extract, [pattern], text)
-    return by_option(lambda p, e, part: _extract(_from_similar(p, e), part), [pattern, escape], text)
+    return by_option(
+        lambda p, e, part: _extract(_from_similar(p, e), part), [pattern, escape], text
+    )
 
 
 def _from_position(text: Vector, start: Vector | None) -> Vector:

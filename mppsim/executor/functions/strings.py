@@ -95,7 +95,9 @@ def _pad(site: Site, text: Vector, length: Vector, fill: Vector = _BLANK) -> Vec
 
 def _trim(site: Site, text: Vector, characters: Vector = _BLANK) -> Vector:
     function = _TRIMS[site.name]
-    return by_option(lambda unwanted, part: on_strings(part, function, unwanted), [characters], text)
+    return by_option(
+        lambda unwanted, part: on_strings(part, function, unwanted), [characters], text
+    )
 
 
 def _position(needle: str, text: Vector) -> Vector:
@@ -148,7 +150,9 @@ def _split_part(delimiter: str, text: Vector, number: Vector) -> Vector:
 
 def _ascii(site: Site, text: Vector) -> Vector:
     firsts = join(from_spans(spans_of(text).first(1)), only_where(_sizes(text) == 0, literal("\0")))
-    return Vector(np.frombuffer(spans_of(firsts).data.tobytes().decode().encode("utf-32-le"), "i4").copy())
+    return Vector(
+        np.frombuffer(spans_of(firsts).data.tobytes().decode().encode("utf-32-le"), "i4").copy()
+    )
 
 
 def _character(code: int) -> str:
@@ -156,7 +160,9 @@ def _character(code: int) -> str:
         raise invalid_argument("character number must be positive")
     if code == 0 or code > 0x10FFFF or 0xD800 <= code <= 0xDFFF:
         message = f"requested character not valid for encoding: {code}"
-        raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message if code else "null character not permitted")
+        raise SqlError(
+            SqlState.PROGRAM_LIMIT_EXCEEDED, message if code else "null character not permitted"
+        )
     return chr(code)
 
 
@@ -197,7 +203,9 @@ def _format(site: Site, template: Vector, *args: Vector) -> Vector:
     def fill(text: str, *values: Vector) -> Vector:
         pieces: list[Vector | str] = [""]
         position = 0
-        for part in re.finditer(r"%%|%(?:([1-9]\d{0,8})\$)?(-?)(\d{0,8})(.?)|[^%]+", text, re.DOTALL):
+        for part in re.finditer(
+            r"%%|%(?:([1-9]\d{0,8})\$)?(-?)(\d{0,8})(.?)|[^%]+", text, re.DOTALL
+        ):
             if part[4] is None:
                 pieces.append(part[0].replace("%%", "%"))
                 continue
@@ -207,7 +215,9 @@ def _format(site: Site, template: Vector, *args: Vector) -> Vector:
             if position > len(values):
                 raise invalid_argument("too few arguments for format()")
             piece = _format_one(part[4], values[position - 1])
-            pieces.append(on_strings(piece, "utf8_rpad" if part[2] else "utf8_lpad", int(part[3] or 0)))
+            pieces.append(
+                on_strings(piece, "utf8_rpad" if part[2] else "utf8_lpad", int(part[3] or 0))
+            )
         return join(*pieces)
 
     result = by_option(fill, [_blank_if_null(template)], *args)

@@ -37,7 +37,9 @@ def _exact_sum(left: np.ndarray, right: np.ndarray, kind: Kind) -> np.ndarray:
 
 def _plus(site: Site, *args: Vector) -> Vector:
     kinds = site.kinds
-    if kinds[0] not in _ORDER or (kinds[1] in _ORDER and _ORDER.index(kinds[0]) > _ORDER.index(kinds[1])):
+    if kinds[0] not in _ORDER or (
+        kinds[1] in _ORDER and _ORDER.index(kinds[0]) > _ORDER.index(kinds[1])
+    ):
         kinds, args = kinds[::-1], args[::-1]
     left, right = args
     if kinds[1] is Kind.INTERVAL:
@@ -81,7 +83,9 @@ def _add_interval(vector: Vector, kind: Kind, interval: np.ndarray, zone: str) -
 def _add_months(days: np.ndarray, months: np.ndarray) -> np.ndarray:
     year, month, day = calendar.civil_from_days(days)
     month = month + months
-    return calendar.days_from_civil(year, month, np.minimum(day, calendar.days_in_month(year, month)))
+    return calendar.days_from_civil(
+        year, month, np.minimum(day, calendar.days_in_month(year, month))
+    )
 
 
 def _moments(days: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -181,7 +185,9 @@ def _make_timestamp(site: Site, *args: Vector) -> Vector:
 
 
 def _make_interval(site: Site, *args: Vector) -> Vector:
-    years, months, weeks, days, hours, minutes = [*map(words, args[:6]), *[np.zeros(1, int)] * 6][:6]
+    years, months, weeks, days, hours, minutes = [*map(words, args[:6]), *[np.zeros(1, int)] * 6][
+        :6
+    ]
     seconds = _microseconds(args[6], Kind.INTERVAL) if len(args) > 6 else np.zeros(1, int)
     time = _exact_sum(hours * HOUR + minutes * MINUTE, seconds, Kind.INTERVAL)
     return intervals(years * 12 + months, weeks * 7 + days, time)

@@ -26,10 +26,13 @@ class PasswordCheck:
         fields = Fields(message.body)
         if fields.string() != _MECHANISM.name:
             raise violation("client selected an invalid SASL authentication mechanism")
+        first = decode_text(fields.value() or b"")
         try:
-            self._server.set_client_first(decode_text(fields.value() or b""))
+            # libpq leaves the user name empty, which scramp refuses.
+            self._server.set_client_first(first.replace(",n=,", ",n=anyone,", 1))
         except ScramException:
             raise violation("malformed SCRAM message") from None
+        self._server.client_first_bare = first.split(",", 2)[2]  # the proof signs what was sent
         return backend.sasl_continue(self._server.get_server_first())
 
     def verify(self, message: Password) -> bytes:

@@ -54,7 +54,18 @@ class _Leaders:
     def add(self, batch: Batch) -> None:
         if not self._limit:
             return
-        batch = self._contenders(batch)
+        if self._seen > _FEW_ROWS and self._rows >= self._limit * (2 if self._precedes else 1):
+            self._tighten()
+        self._seen += batch.rows
+        batch, trial = self._contenders(batch), max(self._limit, _FEW_ROWS)
+        if batch.rows > 8 * trial:
+            # The bound lags, as when the best rows come last. The batch's end gives a better one.
+            self._keep(batch.take(slice(batch.rows - trial, batch.rows)))
+            self._tighten()
+            batch = self._contenders(batch.take(slice(0, batch.rows - trial)))
+        self._keep(batch)
+
+    def _keep(self, batch: Batch) -> None:
         if batch.rows > max(2 * self._limit, _FEW_ROWS):
             batch = _sorted(batch, self._node, self._context)
         if batch.rows:
@@ -62,11 +73,8 @@ class _Leaders:
             self._rows += batch.rows
 
     def _contenders(self, batch: Batch) -> Batch:
-        if self._seen > _FEW_ROWS and self._rows >= self._limit * (2 if self._precedes else 1):
-            self._tighten()
-        self._seen += batch.rows
         rows = self._precedes(batch) if self._precedes else None
-        return batch if rows is None else batch.take(rows)
+        return batch if rows is None or len(rows) == batch.rows else batch.take(rows)
 
     def _tighten(self) -> None:
         kept = concat_batches(self.batches, self._columns)

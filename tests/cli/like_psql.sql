@@ -21,6 +21,7 @@ select (1;2);
 select 1,
   nope from generate_series(1,2);
 drop table if exists zzz;
+set client_min_messages = warning;
 create temp table t(a int);
 copy t from stdin;
 1

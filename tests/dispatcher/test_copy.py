@@ -9,7 +9,7 @@ from mppsim.dispatcher.copy_options import CopyOptions
 
 FORMATS = [
     "FORMAT text",
-    "FORMAT text, DELIMITER '|', NULL 'nil', HEADER",
+    "FORMAT text, DELIMITER '|', NULL '?', HEADER",
     "FORMAT csv",
     "FORMAT csv, DELIMITER ';', QUOTE '''', NULL 'nil', HEADER true",
 ]
@@ -19,7 +19,7 @@ INPUTS = [
     ("text", b"1\ta\n\\.\n2\tb\n"),
     ("text", b"1\tno newline at the end"),
     ("text", b""),
-    ("text", b"1\ta\n\n"),
+    ("text", b"1\ta\n2\n"),
     ("text", b"1\ta\tb\n"),
     ("text", b"1\t\\000\n"),
     ("text", b"1\t\xff\n"),
@@ -80,6 +80,7 @@ def test_input_is_read_or_refused_as_postgres_does(ours, postgres, format, data)
     [
         ("FORMAT csv", b'1,a"b"c\n', "22P04"),
         ("FORMAT csv, FORCE_NULL (t)", b"", "0A000"),
+        ("FORMAT csv", b"1,a\n\n", "22P04"),
         ("FORMAT binary", b"", "0A000"),
         ("FORMAT csv, DELIMITER 'ab'", b"", "22023"),
         ("FORMAT arrow", b"not Arrow at all", "22P04"),

@@ -35,6 +35,7 @@ class Interpreter:
         self._copy_lines: Iterator[str] = iter(sys.stdin.readline, "")
         self._place = ""  # the file and line being run, to put before errors
         self._depth = 0
+        server.on_notice(self._complain)
 
     def run_file(self, path: Path) -> None:
         if self._depth >= _MAX_INCLUDE_DEPTH:
@@ -126,10 +127,13 @@ class Interpreter:
         elif result.command_status:
             print(result.command_status.decode())
 
-    def _fail(self, message: str) -> None:
-        self.has_failed = True
+    def _complain(self, message: str) -> None:
         sys.stdout.flush()
         sys.stderr.write(self._place + message)
+
+    def _fail(self, message: str) -> None:
+        self.has_failed = True
+        self._complain(message)
         if is_on(self.variables.get("ON_ERROR_STOP", "off")):
             raise Stop
 

@@ -4,7 +4,7 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 import psycopg
@@ -27,8 +27,10 @@ class Server:
         self._libpq.nonblocking = False
         self.session = self._libpq.backend_pid  # its number in the logs
         self.connected = time.time()
-        self._libpq.notice_handler = _print_notice
         self.was_interrupted = False  # whether Ctrl-C came during the latest statement
+
+    def on_notice(self, handler: Callable[[str], None]) -> None:
+        self._libpq.notice_handler = lambda notice: handler(notice.error_message.decode())
 
     def close(self) -> None:
         self._connection.close()
@@ -102,8 +104,3 @@ def text_rows(result: PGresult) -> list[list[str]]:
         [(result.get_value(row, column) or b"").decode() for column in columns]
         for row in range(result.ntuples)
     ]
-
-
-def _print_notice(notice: PGresult) -> None:
-    sys.stdout.flush()
-    sys.stderr.write(notice.error_message.decode())

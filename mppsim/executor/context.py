@@ -74,6 +74,11 @@ class Context(Environment, Protocol):
         """Add to a figure that EXPLAIN ANALYZE shows, such as "Rows Removed by Filter"."""
 
 
+def rows_here(node: Node, context: Context) -> float:
+    """This process's share of a node's estimated rows."""
+    return node.rows if context.segment < 0 else node.rows / context.segments
+
+
 def stream(batches: Batches, transform: Callable[[Batch], Iterable[Batch]]) -> Batches:
     """Apply `transform` to each batch, passing IDLE on and dropping empty results."""
     for batch in batches:

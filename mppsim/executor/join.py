@@ -10,7 +10,7 @@ from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.arrays import expand_ranges, rows_without, scatter
-from mppsim.executor.context import Batches, Context, coalesce, consume, stream
+from mppsim.executor.context import Batches, Context, coalesce, consume, rows_here, stream
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.keys.index import KeyIndex
 from mppsim.plan.expressions import TRUE, Column, columns_in
@@ -50,6 +50,7 @@ class _Build:
         self._node, self.columns = node, columns
         self._ids = [column.id for column in columns]
         self._compute_keys = compile_expressions([key.right for key in node.keys], context)
+        self._lookups = rows_here(node.left, context)
         self._keys: list[list[Vector]] = []
         self._batches: list[Batch] = []
         self._unmatchable: list[Batch] = []
@@ -81,7 +82,8 @@ class _Build:
             self.nbytes = sum(vector.values.nbytes for vector in self.payload.vectors.values())
         self._batches, self._unmatchable = [], []
         if self.rows and self._node.keys:
-            self.index = KeyIndex([key.right.type for key in self._node.keys], self._keys)
+            types = [key.right.type for key in self._node.keys]
+            self.index = KeyIndex(types, self._keys, self._lookups)
             self.nbytes += self.index.nbytes
         self._keys = []
 

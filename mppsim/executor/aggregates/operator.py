@@ -6,7 +6,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.rows import BATCH_ROWS, first_rows
 from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.aggregates.calls import Calls
-from mppsim.executor.context import Batches, Context, coalesce, consume, stream
+from mppsim.executor.context import Batches, Context, coalesce, consume, rows_here, stream
 from mppsim.executor.keys.grouper import Grouper
 from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
@@ -36,9 +36,8 @@ def _columns_read(node: Aggregate) -> list[int]:
 class _Grouping:
     def __init__(self, node: Aggregate, calls: Calls, context: Context) -> None:
         self._node, self._calls, self._context = node, calls, context
-        self._processes = 1 if context.segment < 0 else context.segments
         types = [key.type for key in node.keys]
-        self._grouper: Grouper | None = Grouper(types, node.rows / self._processes)
+        self._grouper: Grouper | None = Grouper(types, rows_here(node, context))
         self._rows = 0
 
     def batch_rows(self) -> int:
@@ -76,4 +75,4 @@ class _Grouping:
         if groups < _TRIAL_GROUPS or 4 * groups < 3 * self._rows:
             return False
         all_groups = self._rows**2 / (2 * (self._rows - groups) + 1)
-        return 2 * all_groups > self._node.input.rows / self._processes
+        return 2 * all_groups > rows_here(self._node.input, self._context)

@@ -18,17 +18,22 @@ from mppsim.executor.keys.tables import HashTable, never_falls
 
 # At 128 places a row a bitmap with its ranks is as large as a hash table, and still faster.
 _PLACES_A_ROW = 128
-_CACHED_PLACES = 1 << 21
+# A sparser one costs 5 ns to set up for every 64 places, and saves about 3 ns a lookup.
+_PLACES_A_LOOKUP = 32
+_CHEAP_PLACES, _MOST_SPARSE_PLACES = 1 << 20, 1 << 28
 _SAMPLE = 8192
 
 
 class KeyIndex:
     """Numbers the distinct keys of some rows, which come in at least one piece.
 
-    NULL equals NULL, so leave out the rows whose NULLs must match nothing.
+    NULL equals NULL, so leave out the rows whose NULLs must match nothing. `lookups` is an
+    estimate of how many keys will be looked up.
     """
 
-    def __init__(self, types: Sequence[SqlType], pieces: Sequence[Sequence[Vector]]) -> None:
+    def __init__(
+        self, types: Sequence[SqlType], pieces: Sequence[Sequence[Vector]], lookups: float
+    ) -> None:
         self._encoders = [Encoder(type) for type in types]
         encoded = [encode_all(self._encoders, piece) for piece in pieces]
         for encoder in self._encoders:
@@ -38,7 +43,8 @@ class KeyIndex:
         self._words: list[np.ndarray] = []  # kept for a bitmap, which numbers them on demand
         self._numbers: list[Rows] = []
         self._table: Bitmap | HashTable | StringTable
-        if self._packing.size <= max(_PLACES_A_ROW * self.rows, _CACHED_PLACES):
+        repaid = min(max(_PLACES_A_LOOKUP * lookups, _CHEAP_PLACES), _MOST_SPARSE_PLACES)
+        if self._packing.size <= max(_PLACES_A_ROW * self.rows, repaid):
             self._words = [self._packing.word(columns) for columns in encoded]
             self._table = Bitmap(self._words, self._packing.low, self._packing.size)
         else:

@@ -38,7 +38,7 @@ def start_coordinator(
             [*command, "--tied"] if tied else command,
             stdin=subprocess.PIPE if tied else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=None if tied else early_errors,
+            stderr=early_errors,  # until it has a directory for its log
             env=server_environment(),
             start_new_session=True,  # Ctrl-C in the terminal is for the client alone
         )

@@ -22,7 +22,7 @@ COMPARISONS = ["=", "=", "=", "<>", "<", "<=", ">", ">="]
 # Depends on the order in which floats are added, so it is only ever shown, never computed with.
 INEXACT = "inexact"
 
-# In a template, {family} is an expression of that family and {family!} is a column, if there is one.
+# In a template, {family} is an expression of that family, and {family!} a column or a literal.
 _TEMPLATES = {
     "int": [
         "({int} + {int})", "({int} - {int})", "({int}::bigint * 3)", "({int} % 3)", "({int} / 2)",
@@ -35,32 +35,39 @@ _TEMPLATES = {
         "({numeric!} * {int!})", "round({numeric}, 1)", "{int}::numeric", "floor({numeric})",
         "round({numeric} / nullif({int}, 0), 3)", "extract(year FROM {timestamp})",
     ],
-    "float": ["({float} + {float})", "({float} * 2)", "({int} % 50)::float8", "abs({float})", "floor({float})"],
+    "float": [
+        "({float} + {float})", "({float} * 2)", "({int} % 50)::float8", "abs({float})",
+        "floor({float})",
+    ],
     "text": [
-        "({text} || {text})", "upper({text})", "substr({text}, 2, 2)", "{int}::text", "left({text}, 1)",
+        "({text} || {text})", "upper({text})", "substr({text}, 2, 2)", "{int}::text",
         "concat({text}, {int})", "replace({text}, 'a', 'xy')", "trim({text})", "{date}::text",
-        "{numeric!}::text",
+        "round({numeric}, 2)::text", "left({text}, 1)",
     ],
     "bool": [
         "({bool} AND {bool})", "({bool} OR {bool})", "({bool} OR {bool})", "(NOT {bool})",
         "({bool} IS TRUE)", "({bool} IS NOT FALSE)", "({text} LIKE 'a%')", "({text} NOT LIKE '%b_')",
-        "({text} ILIKE '%A%')", "({text} ~ '^[a-z]+$')", "({int} < {numeric})", "({int} = {float})",
+        "({text} ILIKE '%A%')", "({text} ~ '^[a-z]+$')", "({int} < {numeric})",
         "({numeric} = {int})", "({date} <= {timestamp})", "(({int}, {text}) < ({int}, {text}))",
+        "({int} = {float})",
     ],
     "date": ["({date} + 31)", "{timestamp}::date", "({date} - ({int} % 40)::int)"],
     "time": ["({time} + interval '90 minutes')", "{timestamp}::time"],
-    "timestamp": ["({date} + interval '1 mon 2 hours')", "date_trunc('month', {timestamp})", "{date}::timestamp"],
+    "timestamp": [
+        "({date} + interval '1 mon 2 hours')", "date_trunc('month', {timestamp})",
+        "{date}::timestamp",
+    ],
     "interval": ["({timestamp} - {timestamp})", "({interval} + {interval})", "(- {interval})"],
 }  # fmt: skip
 
-# Each is a call and its family. The call's last closing bracket is where FILTER and OVER go.
+# Each is a call and the family of its result.
 _AGGREGATES = [
     ("count(*)", "int"), ("count(*)", "int"), ("count({any})", "int"), ("sum({int})", "numeric"),
     ("sum({numeric})", "numeric"), ("sum({float})", "float"), ("sum({interval})", "interval"),
     ("bool_and({bool})", "bool"), ("bool_or({bool})", "bool"), ("every({bool})", "bool"),
     ("bit_or({int})", "int"), ("regr_count({int}, {float})", "int"),
     ("round(avg({int}), 3)", "numeric"), ("round(avg({numeric}), 3)", "numeric"),
-    *[(f"{name}({{{family}}})", family) for name in ("min", "max") for family in ("int", "int", "text")],
+    *[("min({int})", "int"), ("max({int})", "int"), ("min({text})", "text")] * 2,
     *[(f"max({{{family}}})", family) for family in TYPES if family != "bool"],
 ]  # fmt: skip
 _INEXACT_AGGREGATES = [
@@ -133,7 +140,7 @@ class Expressions:
     def _guarded_division(self, scope: Scope, nested: bool) -> str:
         divisor = self.leaf("int", scope)
         quotient = f"100 / {divisor}"
-        if nested and self.chance(0.5):
+        if nested and "(" not in divisor and self.chance(0.5):
             quotient = f"(SELECT max(g / {divisor}) FROM generate_series(1, 9) g)"
         return f"(CASE WHEN {divisor} <> 0 THEN {quotient} ELSE 0 END)"
 

@@ -1,4 +1,4 @@
-"""Random queries. Each has one right answer: a LIMIT always follows an order that leaves no ties."""
+"""Random queries. Each has one right answer: a LIMIT follows an order that leaves no ties."""
 
 import itertools
 from collections.abc import Sequence
@@ -167,10 +167,10 @@ class Queries(Expressions):
         listed = ", ".join(key.sql for key in keys)
         clauses = f" GROUP BY {listed}" if keys else " GROUP BY ()"
         if keys and self.chance(0.3):
-            sets = f"GROUPING SETS (({listed}), ({keys[-1].sql}), {self.random.choice(['()', keys[0].sql])})"
-            clauses = (
-                f" GROUP BY {self.random.choice([f'ROLLUP ({listed})', f'CUBE ({listed})', sets])}"
-            )
+            last = self.random.choice(["()", keys[0].sql])
+            forms = [f"ROLLUP ({listed})", f"CUBE ({listed})"]
+            forms.append(f"GROUPING SETS (({listed}), ({keys[-1].sql}), {last})")
+            clauses = f" GROUP BY {self.random.choice(forms)}"
             aggregates.append(Field(f"grouping({listed})", "int"))
         exact = [field for field in aggregates if field.family != INEXACT]
         visible = [*keys, *exact] or [Field("count(*)", "int")]
@@ -203,7 +203,8 @@ class Queries(Expressions):
             case 0:
                 source = self.table()
                 value = self.expression(family, [*source.fields, *outer], 1)
-                return f"SELECT {value} FROM {source.sql} WHERE {source.key[0].sql} = {self.leaf('int', outer)}"
+                one_row = f"{source.key[0].sql} = {self.leaf('int', outer)}"
+                return f"SELECT {value} FROM {source.sql} WHERE {one_row}"
             case 1:
                 return self._sorted(self.query(outer, [family]), " LIMIT 1").sql
             case 2 if outer:

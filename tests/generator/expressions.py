@@ -46,10 +46,10 @@ _TEMPLATES = {
     ],
     "bool": [
         "({bool} AND {bool})", "({bool} OR {bool})", "({bool} OR {bool})", "(NOT {bool})",
-        "({bool} IS TRUE)", "({bool} IS NOT FALSE)", "({text} LIKE 'a%')", "({text} NOT LIKE '%b_')",
+        "({bool} IS TRUE)", "({bool} IS NOT FALSE)", "({text} LIKE 'a%')",
         "({text} ILIKE '%A%')", "({text} ~ '^[a-z]+$')", "({int} < {numeric})",
         "({numeric} = {int})", "({date} <= {timestamp})", "(({int}, {text}) < ({int}, {text}))",
-        "({int} = {float})",
+        "({int} = {float})", "({text} NOT LIKE '%b_')",
     ],
     "date": ["({date} + 31)", "{timestamp}::date", "({date} - ({int} % 40)::int)"],
     "time": ["({time} + interval '90 minutes')", "{timestamp}::time"],

@@ -32,14 +32,18 @@ def test_generated_statements_agree_with_postgres(seed, cluster, postgres_dsn):
 def test_found_faults_stay_fixed(segments, cluster, postgres_dsn):
     """Cases are parted by blank lines. Each is a comment, any SET lines, and a query."""
     tables = (CASES / "tables.sql").read_text()
-    with connect(cluster(segments).dsn) as ours, connect(postgres_dsn) as postgres:
-        with scratch_schema(ours), scratch_schema(postgres):
-            ours.execute(tables)
-            postgres.execute(re.sub(r" DISTRIBUTED [^;]*", "", tables))
-            for case in (CASES / "faults.sql").read_text().split("\n\n"):
-                *settings, query = case.removesuffix("\n").removesuffix(";").split(";\n")
-                statement = Statement(query)
-                with ours.transaction(force_rollback=True):
-                    for setting in settings:
-                        ours.execute(setting)
-                    assert difference(ours, statement, answer(postgres, statement)) is None, case
+    with (
+        connect(cluster(segments).dsn) as ours,
+        connect(postgres_dsn) as postgres,
+        scratch_schema(ours),
+        scratch_schema(postgres),
+    ):
+        ours.execute(tables)
+        postgres.execute(re.sub(r" DISTRIBUTED [^;]*", "", tables))
+        for case in (CASES / "faults.sql").read_text().split("\n\n"):
+            *settings, query = case.removesuffix("\n").removesuffix(";").split(";\n")
+            statement = Statement(query)
+            with ours.transaction(force_rollback=True):
+                for setting in settings:
+                    ours.execute(setting)
+                assert difference(ours, statement, answer(postgres, statement)) is None, case

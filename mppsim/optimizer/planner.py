@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from mppsim.executor.context import Environment
+from mppsim.optimizer.eager.rewrite import aggregate_eagerly
+from mppsim.optimizer.filters.placement import place_filters
 from mppsim.optimizer.joins.order import order_joins
 from mppsim.optimizer.motions.steps import StepMaker
 from mppsim.optimizer.planning import Planning
@@ -27,6 +29,8 @@ def plan_query(
     query = rewrite(query, catalog, env, check)
     planning = Planning(catalog, env, query.ids)
     steps = _steps(query, planning)
+    if _has_filters(query, planning):
+        steps = [each for step in steps for each in place_filters(step, planning)]
     numbers = itertools.count(1)
     return Plan(
         tuple(Step(_numbered(step.root, numbers), step.site) for step in steps),
@@ -34,19 +38,33 @@ def plan_query(
         query.ids.labels,
         tuple(planning.notes),
         catalog.segments,
+        planning.filter_bytes,
     )
 
 
 def _steps(query: Query, planning: Planning) -> list[Step]:
     maker, steps = StepMaker(planning), []
     for earlier in query.before:
-        ordered = order_joins(earlier, planning)
+        ordered = _ordered(earlier, planning)
         assert isinstance(ordered, (n.Share, n.SetParameters))
         steps.append(maker.preparing(ordered))
-    root = order_joins(query.root, planning)
+    root = _ordered(query.root, planning)
     if query.change is None:
         return [*steps, maker.returning(root, query.columns)]
     return steps + maker.changing(root, query.columns, query.change)
+
+
+def _ordered(root: Node, planning: Planning) -> Node:
+    root = order_joins(root, planning)
+    if planning.settings["enable_eager_aggregate"] == "off":
+        return root
+    return aggregate_eagerly(root, planning)
+
+
+def _has_filters(query: Query, planning: Planning) -> bool:
+    """Anser itself filters only SELECT statements."""
+    anywhere = planning.settings["anser.placement"] == "full"
+    return planning.costs.has_filters and (anywhere or query.change is None)
 
 
 def _numbered(node: Node, numbers: Iterator[int]) -> Node:

@@ -1,9 +1,12 @@
 """What the passes that plan one statement have in common."""
 
+from collections.abc import Sequence
+
 from mppsim.executor.context import Environment
 from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.motions.placement import Placements
+from mppsim.plan.expressions import Column, Expression, walk
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tables import Catalog
 
@@ -17,3 +20,12 @@ class Planning:
         self.placements = Placements(catalog)
         self.costs = Costs(env.settings, catalog.segments)
         self.notes: list[str] = []  # what was refused, and why
+        self.filter_bytes: dict[int, int] = {}  # each runtime filter's expected size
+
+    def name(self, key: Sequence[Expression]) -> str:
+        """For people: the columns that a key reads, as they are stored where possible."""
+        columns = [part for each in key for part in walk(each) if type(part) is Column]
+        return ", ".join(map(self._column_name, columns)) or "a constant"
+
+    def _column_name(self, column: Column) -> str:
+        return self.estimator.stored_name(column) or self.ids.labels.get(column.id, "an expression")

@@ -74,9 +74,9 @@ def call_domain(call: Call, args: Sequence[Domain]) -> Domain:
         if field.value == "year" and call.args[1].type.kind is Kind.DATE and low and high:
             return unknown_domain(call.type, (high - low) // 365 + 1)
         return unknown_domain(call.type, min(args[1].size, _VALUES_OF.get(str(field.value), 100)))
-    if call.function == "%" and isinstance(divisor := call.args[1], Constant):
-        if isinstance(divisor.value, int):
-            return unknown_domain(call.type, min(args[0].size, abs(divisor.value)))
+    match call:
+        case Call(function="%", args=(_, Constant(value=int(divisor)))):
+            return unknown_domain(call.type, min(args[0].size, abs(divisor)))
     return unknown_domain(call.type, max([arg.size for arg in args], default=1.0))
 
 

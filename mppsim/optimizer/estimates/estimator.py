@@ -42,6 +42,7 @@ class Estimator:
         self._domains: dict[Expression, Domain] = {}
         self._chances: dict[tuple[Expression, Expression], float] = {}
         self._tuples: dict[frozenset[Expression], float] = {}
+        self.counts: set[int] = set()  # the ids of the columns that count rows
         self.column_ids = NodeMemo(self._column_ids)
 
     def annotate(self, node: Node) -> Node:
@@ -50,6 +51,7 @@ class Estimator:
         rows = min(max(self._rows(node), 1.0), _MOST_ROWS)
         if isinstance(node, (n.Aggregate, n.Window)):
             self._made_among.update({call.column.id: rows for call in node.calls})
+            self.counts.update([call.column.id for call in node.calls if call.function == "count"])
         elif isinstance(node, n.Series):
             self._made_among[node.column.id] = rows / node.input.rows
         return replace(node, rows=rows)
@@ -68,6 +70,13 @@ class Estimator:
 
     def table_rows(self, scan: n.Scan) -> float:
         return max(self._catalog.statistics(scan.table).rows, 1)
+
+    def stored_name(self, column: Column) -> str | None:
+        stored = self._stored_column(column)
+        if stored is None or (position := self._scanned[stored.id].positions[stored.id]) < 0:
+            return None
+        table = self._catalog.table(self._scanned[stored.id].table)
+        return f"{table.name}.{table.columns[position].name}"
 
     def match_chance(self, one: Expression, other: Expression) -> float:
         chance = self._chances.get((one, other))

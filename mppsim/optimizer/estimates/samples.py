@@ -32,6 +32,7 @@ _ENOUGH_SURVIVORS = 32  # good to about a sixth
 
 class ScanSample:
     def __init__(self, scan: Scan, statistics: TableStatistics, env: Environment) -> None:
+        self.table = scan.table
         self.statistics = statistics
         self.positions = {c.id: at for c, at in zip(scan.columns, scan.positions, strict=True)}
         self.tested: list[Expression] = []  # the conditions that `survivors` meet

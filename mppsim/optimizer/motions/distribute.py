@@ -11,6 +11,7 @@ from mppsim.optimizer.motions.joins import distribute_join, even_subset
 from mppsim.optimizer.motions.mover import Mover, wanted_columns
 from mppsim.optimizer.motions.placement import Where
 from mppsim.optimizer.planning import Planning
+from mppsim.optimizer.rules.common.properties import fixed_count, rows_skipped
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Constant
 from mppsim.plan.functions import is_volatile
@@ -27,6 +28,14 @@ _MAX_BIGINT = 2**63 - 1
 def partial_groups(rows: float, groups: float, segments: int) -> float:
     """The rows left when each segment groups its own share."""
     return min(rows, segments * thinned(groups, rows, rows / segments))
+
+
+def merged(partials: Node, whole: n.Aggregate, halves: aggregates.Split, phase: Phase) -> Node:
+    """What `whole` returns, from partial groups."""
+    node = aggregates.merge(partials, whole.keys, halves, phase)
+    if isinstance(node, n.Project):
+        node = replace(node, input=replace(node.input, rows=whole.rows))
+    return replace(node, rows=whole.rows)
 
 
 class Distributor:
@@ -90,10 +99,7 @@ class Distributor:
             return replace(node, input=self._grouped_by(node.keys, below, read))
         partial = n.Aggregate(below, node.keys, halves.partial, Phase.PARTIAL, rows=partial_rows)
         moved = self._grouped_by(node.keys, partial, output_ids(partial))
-        merged = aggregates.merge(moved, node.keys, halves, Phase.FINAL)
-        if isinstance(merged, n.Project):
-            merged = replace(merged, input=replace(merged.input, rows=node.rows))
-        return replace(merged, rows=node.rows)
+        return merged(moved, node, halves, Phase.FINAL)
 
     def _grouped_by(self, key: Sequence[Column], node: Node, wanted: set[int]) -> Node:
         is_partial = isinstance(node, n.Aggregate) and node.phase is Phase.PARTIAL
@@ -150,8 +156,5 @@ class Distributor:
 
 def _first_rows(limit: n.Limit) -> int | None:
     """How many rows a LIMIT reads, if that is known and valid."""
-    match limit.count, limit.offset:
-        case Constant(value=int(count)), Constant(value=int() | None as offset):
-            rows = count + (offset or 0)
-            return rows if 0 <= count <= rows <= _MAX_BIGINT else None
-    return None
+    count, offset = fixed_count(limit.count), rows_skipped(limit)
+    return None if count is None or offset is None else min(count + offset, _MAX_BIGINT)

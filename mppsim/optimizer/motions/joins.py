@@ -88,9 +88,9 @@ def _meetings(join: Join, left: _Input, right: _Input, planning: Planning) -> It
             yield _Meeting(_Action.STAY, _Action.COPY)
     elif not join.keys and join.kind is not JoinKind.INNER:
         yield _Meeting(_Action.GATHER, _Action.GATHER)
-    if join.kind is JoinKind.INNER and right.placement.where is Where.SPREAD:
-        if may_broadcast or left.placement.is_copied:
-            yield _Meeting(_Action.COPY, _Action.STAY)
+    may_copy_left = join.kind is JoinKind.INNER and (may_broadcast or left.placement.is_copied)
+    if may_copy_left and right.placement.where is Where.SPREAD:
+        yield _Meeting(_Action.COPY, _Action.STAY)
 
 
 def _routes(left: _Input, right: _Input, planning: Planning) -> list[tuple[int, ...]]:

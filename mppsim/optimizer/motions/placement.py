@@ -80,9 +80,8 @@ class Placements(NodeMemo[Placement]):
 
     def _evaluating_once(self, node: Node) -> Placement:
         placement = self._placement(node)
-        if placement.is_copied and not isinstance(node, n.Motion):
-            if any(map(is_volatile, expressions_of(node))):
-                return COORDINATOR if placement.where is Where.ANYWHERE else _ANY_ONE_SEGMENT
+        if placement.is_copied and any(map(is_volatile, expressions_of(node))):
+            return COORDINATOR if placement.where is Where.ANYWHERE else _ANY_ONE_SEGMENT
         return placement
 
     def _placement(self, node: Node) -> Placement:

@@ -1,0 +1,88 @@
+"""Whether grouping early pays. The conditions are numbered as in doc/optimizer.md."""
+
+import itertools
+
+from mppsim.optimizer.costs import GROUP_NS
+from mppsim.optimizer.eager.candidates import Candidate
+from mppsim.optimizer.motions.distribute import partial_groups
+from mppsim.optimizer.planning import Planning
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Expression
+from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.tree import columns_read, outputs
+
+_FEWEST_ROWS = 50_000  # below this, one more operator costs more than it can save
+_NEARLY_ALL = 0.9
+_SHRINKAGE = 3.0
+
+
+def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) -> str | None:
+    side, estimator = candidate.side, planning.estimator
+    if side.rows < _FEWEST_ROWS:
+        return "it has too few rows to matter"
+    groups = estimator.groups(side, candidate.key)
+    if groups >= _NEARLY_ALL * side.rows:
+        return "its key is unique"
+    if _NEARLY_ALL * side.rows > aggregate.input.rows:
+        return "it would read more rows there than above the join"
+    if _surviving(candidate, planning) < _NEARLY_ALL:
+        return "the joins would discard many of its groups, which a runtime filter does sooner"
+    if side.rows >= _SHRINKAGE * groups and _multiplies_rows(candidate, planning):
+        return None
+    if _saves_on_the_link(aggregate, candidate, groups, planning):
+        return None
+    return "it would spare neither a join with repeated keys nor a motion enough rows"
+
+
+def _joins(candidate: Candidate) -> list[tuple[n.Join, Node, Node]]:
+    """Each join on the way up, with its input that holds the side, and its other input."""
+    nodes = (*candidate.path, candidate.side)
+    return [
+        (node, child, node.right if child is node.left else node.left)
+        for node, child in itertools.pairwise(nodes)
+        if isinstance(node, n.Join)
+    ]
+
+
+def _key_of(join: n.Join, side: Node) -> list[Expression]:
+    return [key.left if side is join.left else key.right for key in join.keys]
+
+
+def _surviving(candidate: Candidate, planning: Planning) -> float:
+    share = 1.0
+    for join, own, other in _joins(candidate):
+        if own is join.left and join.kind is not JoinKind.INNER:
+            share *= min(1.0, join.rows / own.rows)
+        else:
+            keys = _key_of(join, own), _key_of(join, other)
+            share *= planning.estimator.share_with_partner(own, keys[0], other, keys[1])
+    return share
+
+
+def _multiplies_rows(candidate: Candidate, planning: Planning) -> bool:
+    """Whether some join builds a table with repeated keys; it builds the smaller input."""
+    for join, own, other in _joins(candidate):
+        build = min(own, other, key=lambda node: node.rows)
+        keys = planning.estimator.groups(build, _key_of(join, build))
+        if join.kind in (JoinKind.INNER, JoinKind.LEFT) and build.rows > 2 * keys:
+            return True
+    return False
+
+
+def _saves_on_the_link(
+    aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
+) -> bool:
+    costs, width, side = planning.costs, planning.estimator.width, candidate.side
+    join, _, other = _joins(candidate)[-1]
+    if planning.segments == 1 or planning.placements(side).route(_key_of(join, side)):
+        return False
+    partials = partial_groups(side.rows, groups, planning.segments)
+    arguments = columns_read(*aggregate.calls)
+    late_width = width([c for c in outputs(side) if c.id in arguments or c in candidate.key])
+    early_width = width(candidate.key) + width([call.column for call in aggregate.calls])
+    late = costs.redistribute(side.rows, late_width)
+    if join.kind is JoinKind.INNER or side is join.left:  # the other side could be broadcast
+        copied = planning.placements(other).is_copied
+        late = min(late, 0 if copied else costs.broadcast(other.rows, width(outputs(other))))
+    early = costs.redistribute(partials, early_width) + partials * GROUP_NS / planning.segments
+    return early < late

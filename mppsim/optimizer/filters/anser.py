@@ -1,0 +1,57 @@
+"""Where Anser itself puts a filter, for `anser.placement` v1 and v4."""
+
+from mppsim.columns.types import Kind
+from mppsim.optimizer.filters.walks import Reached, Walks, side_of
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Column
+from mppsim.plan.nodes import JoinKind
+from mppsim.plan.tree import descendants
+
+_JOIN_KINDS = {
+    "v1": (JoinKind.INNER, JoinKind.RIGHT),
+    "v4": (JoinKind.INNER, JoinKind.RIGHT, JoinKind.SEMI),
+}
+# What may lie between the join and the scan of its probe side, and of its build side.
+_PASSABLE = {
+    "v1": ((n.Project,), (n.Project, n.Motion)),
+    "v4": ((n.Project, n.Motion, n.Join), (n.Project, n.Motion, n.Join)),
+}
+
+
+def visited_joins(root: n.Node, version: str) -> set[int]:
+    """The identities of the joins that this version looks at: v1 does not look below an Append."""
+    hidden = [node for node in descendants(root) if version == "v1" and isinstance(node, n.Append)]
+    below = {id(node) for append in hidden for node in descendants(append)}
+    return {id(node) for node in descendants(root) if isinstance(node, n.Join)} - below
+
+
+def anser_ends(join: n.Join, version: str, walks: Walks) -> tuple[Reached, Reached] | str:
+    """The source and the target of the join's one filter, or why it has none."""
+    if join.kind not in _JOIN_KINDS[version]:
+        return f"it does not filter a {join.kind} join"
+    (pair, *more), (probe_passable, build_passable) = join.keys, _PASSABLE[version]
+    kind = pair.left.type.kind
+    if (
+        more
+        or pair.null_safe
+        or not isinstance(pair.left, Column)
+        or not isinstance(pair.right, Column)
+    ):
+        return "the key is not one plain column"
+    if kind is not pair.right.type.kind or not (pair.left.type.is_ordinal or kind is Kind.BOOLEAN):
+        return "the key is not of one integer, time or boolean type"
+    build = side_of(join, left=False)
+    target = _own_scan(walks.targets(side_of(join, left=True)), probe_passable)
+    if target is None:
+        return "the probe key does not lead to a scan"
+    if version == "v4" and not target.crossed_motion:
+        return build, target  # its filter in place, of the rows that the join builds
+    source = _own_scan(list(walks.origins(build)), build_passable)
+    return "the build key does not lead to a scan" if source is None else (source, target)
+
+
+def _own_scan(ends: list[Reached], passable: tuple[type, ...]) -> Reached | None:
+    for end in ends:
+        if isinstance(end.node, n.Scan) and isinstance(end.key[0], Column) and not end.by_equality:
+            return end if all(isinstance(node, passable) for node in end.path) else None
+    return None

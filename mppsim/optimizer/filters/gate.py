@@ -1,0 +1,57 @@
+"""Whether a filter pays: time saved and time spent, in nanoseconds of the statement."""
+
+from collections.abc import Sequence
+
+from mppsim.optimizer.costs import FILTER_ADD_NS, FILTER_PROBE_NS, NODE_NS
+from mppsim.optimizer.filters.model import Offer, PlannedFilter
+from mppsim.optimizer.planning import Planning
+from mppsim.plan.expressions import Expression
+from mppsim.plan.runtime_filters import Reach
+
+_HANDLED_BYTE_NS = 1.5  # framing, checksums and copies
+
+
+class Gate:
+    def __init__(self, planning: Planning) -> None:
+        self._planning = planning
+        self.is_open = not planning.settings["anser.cost_gate"]
+
+    def gain(self, offer: Offer, rows: float, passing: float) -> float:
+        """Of probing so many rows, once the filter is there."""
+        costs = self._planning.costs
+        saved = offer.saving.ns + offer.saving.link_bytes * costs.link_byte_ns
+        return rows * ((1 - passing) * saved - FILTER_PROBE_NS) / costs.segments
+
+    def making(self, planned: PlannedFilter) -> float:
+        """Of building a filter and waiting until it has come."""
+        costs = self._planning.costs
+        is_copied = self._planning.placements(planned.source).is_copied
+        cost = NODE_NS + planned.rows * FILTER_ADD_NS / (1 if is_copied else planned.producers)
+        if planned.reach is Reach.LOCAL:
+            return cost
+        uploads = 1 if planned.reach is Reach.PARTITIONED else planned.producers
+        moved_bytes = self._size(planned) * (uploads + costs.segments)
+        return cost + 2 * costs.message_ns + moved_bytes * (_HANDLED_BYTE_NS + costs.link_byte_ns)
+
+    def refuse(self, source: Sequence[Expression], target: Sequence[Expression], why: str) -> None:
+        name = self._planning.name
+        self._planning.notes.append(f"filter from {name(source)} to {name(target)}: {why}")
+
+    def refuse_as_too_dear(self, offer: Offer, passing: float, gain: float, cost: float) -> None:
+        why = f"it would save {gain / 1e6:.2f} ms and cost {cost / 1e6:.2f} ms"
+        if gain <= 0:
+            why = f"{passing:.0%} of the rows would pass"
+        self.refuse(offer.filter.key, offer.key, why)
+
+    def _size(self, planned: PlannedFilter) -> float:
+        settings = self._planning.settings
+        size = planned.keys * settings["anser.bits_per_key"] / 8
+        if len(planned.key) == 1 and settings["anser.filter_type"] == "all":
+            domain = self._planning.estimator.domain(planned.key[0])
+            if (
+                planned.key[0].type.is_ordinal
+                and domain.low is not None
+                and domain.high is not None
+            ):
+                size = min(size, (domain.high - domain.low) / 8)  # a bitmap
+        return float(min(max(size, settings["anser.min_bytes"]), settings["anser.max_bytes"]))

@@ -1,0 +1,111 @@
+"""Filters from each join's build side to its probe side, chosen in the order in which nodes run.
+
+So a build side is seen as the filters from above leave it, and its own filter passes that on.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from mppsim.optimizer.filters.anser import anser_ends, visited_joins
+from mppsim.optimizer.filters.gate import Gate
+from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction
+from mppsim.optimizer.filters.offers import FilterPool, StepFilters
+from mppsim.optimizer.filters.walks import NEEDS_MATCHED_LEFT, NEEDS_MATCHED_RIGHT, Reached, side_of
+from mppsim.plan import nodes as n
+from mppsim.plan.nodes import Node, Site
+from mppsim.plan.tree import inputs
+
+
+class JoinFilters:
+    def __init__(self, step: StepFilters, transferred: Mapping[int, Reduction]) -> None:
+        """`transferred`: what earlier steps leave of some scans."""
+        settings = step.planning.settings
+        self.taken: list[Offer] = []  # for each target, in the order in which they apply
+        self.reductions: dict[int, Reduction] = {}  # by the identity of the node
+        self._step = step
+        self._transferred = transferred
+        self._gate = Gate(step.planning)
+        self._version = settings["anser.placement"]
+        self._visited = None if self._version == "full" else visited_joins(step.root, self._version)
+        self._below_motion = settings["anser.exchange"] == "always"
+        self._always_own = settings["anser.abandon"] != "adaptive"
+        self._offers: dict[int, list[Offer]] = defaultdict(list)
+        self._pool: FilterPool = {}
+        self._made: set[PlannedFilter] = set()
+        self._visit(step.root)
+
+    def _visit(self, node: Node) -> Reduction:
+        if isinstance(node, n.Join):
+            reduction = self._visit_join(node)
+        elif isinstance(node, n.Scan):
+            reduction = self._transferred.get(id(node)) or self._step.unfiltered(node)
+        elif isinstance(node, n.Append):
+            left = sum(self._visit(branch).rows(branch) for branch in node.inputs)
+            reduction = self._of_union(node, min(1.0, left / node.rows))
+        else:
+            reduction = next(map(self._visit, inputs(node)), None) or Reduction()
+        if offers := self._offers.pop(id(node), None):
+            reduction = self._choose(node, offers, reduction.copy())
+        self.reductions[id(node)] = reduction
+        return reduction
+
+    def _of_union(self, union: n.Append, share: float) -> Reduction:
+        """Only what thinned every branch can be said of the union."""
+        first, *others = (self.reductions[id(branch)] for branch in union.inputs)
+        causes = {c: s for c, s in first.causes.items() if all(c in o.causes for o in others)}
+        return Reduction(causes, dict.fromkeys(list(first.early)[:1], share))
+
+    def _visit_join(self, join: n.Join) -> Reduction:
+        right = self._visit(join.right)
+        for source, target in self._ends(join) if join.keys else ():
+            if self._step.sites[id(target.node)] is Site.COORDINATOR and target.crossed_motion:
+                continue
+            reduction = self.reductions[id(source.node)]
+            offer = self._step.offer(join, source, reduction, target, self._pool)
+            offer.is_compulsory = self._always_own and not target.by_equality
+            self._offers[id(target.node)].append(offer)
+        left = self._visit(join.left)
+        joined = Reduction()
+        for side, thins in ((right, NEEDS_MATCHED_LEFT), (left, NEEDS_MATCHED_RIGHT)):
+            if join.kind in thins:
+                joined.causes |= side.causes
+                joined.early |= side.early
+        joined.early.pop(id(join), None)
+        return joined
+
+    def _ends(self, join: n.Join) -> list[tuple[Reached, Reached]]:
+        """Each source and target that the join's filter may have."""
+        if self._visited is not None:
+            ends = anser_ends(join, self._version, self._step.walks)
+            if isinstance(ends, str):
+                return self._refuse(join, f"under anser.placement = {self._version}, {ends}")
+            return [ends] if id(join) in self._visited else []
+        if join.kind not in NEEDS_MATCHED_LEFT:
+            return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
+        source = side_of(join, left=False)
+        if self._below_motion and isinstance(source.node, n.Motion):
+            source = source.into(source.node.input, source.key)
+        return [(source, target) for target in self._step.targets(join, left=True)]
+
+    def _refuse(self, join: n.Join, reason: str) -> list[tuple[Reached, Reached]]:
+        build_key, probe_key = [k.right for k in join.keys], [k.left for k in join.keys]
+        self._gate.refuse(build_key, probe_key, reason)
+        return []
+
+    def _choose(self, node: Node, offers: list[Offer], reduction: Reduction) -> Reduction:
+        """The most selective filter goes first, so that the others see fewer rows."""
+        while offers:
+            offer = min(offers, key=reduction.passing)
+            offers.remove(offer)
+            rows, passing = reduction.rows(node), reduction.passing(offer)
+            if not (self._gate.is_open or offer.is_compulsory):
+                gain = self._gate.gain(offer, rows, passing)
+                cost = 0.0 if offer.filter in self._made else self._gate.making(offer.filter)
+                if gain <= cost:
+                    self._gate.refuse_as_too_dear(offer, passing, gain, cost)
+                    continue
+            offer.rows_checked = rows
+            reduction.apply(offer)
+            self._made.add(offer.filter)
+            self.taken.append(offer)
+        return reduction

@@ -1,0 +1,96 @@
+"""Which scan may filter which, and the order of the forward pass."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from mppsim.optimizer.filters.offers import StepFilters
+from mppsim.optimizer.filters.walks import (
+    NEEDS_MATCHED_LEFT,
+    NEEDS_MATCHED_RIGHT,
+    Reached,
+    side_of,
+)
+from mppsim.optimizer.motions.placement import Where
+from mppsim.plan import nodes as n
+from mppsim.plan.functions import is_volatile
+from mppsim.plan.nodes import Site
+
+
+class Edge(NamedTuple):
+    join: n.Join
+    source: Reached
+    target: Reached
+    width: int  # how many parts of the join's key both have
+
+
+class TransferGraph:
+    """Scans go by their positions in `scans`. All scans of a class of equal keys are neighbours."""
+
+    def __init__(self, step: StepFilters) -> None:
+        self._step = step
+        self.scans = [scan for scan in step.scans if self._takes_part(scan)]
+        self._positions = {id(scan): at for at, scan in enumerate(self.scans)}
+        self._sizes = [step.planning.estimator.table_rows(scan) for scan in self.scans]
+        self.edges: dict[int, dict[int, Edge]] = defaultdict(dict)  # by target, then by source
+        self._neighbours: list[dict[int, int]] = [{} for _ in self.scans]  # with the edges' widths
+        for join in step.joins:
+            for to_left, kinds in ((True, NEEDS_MATCHED_LEFT), (False, NEEDS_MATCHED_RIGHT)):
+                if join.kind in kinds:
+                    self._connect(join, to_left)
+
+    def in_join_order(self, flip_roots: bool) -> list[int]:
+        """Build sides first. A root is a scan with no neighbour after it.
+
+        Flipping moves every root but the largest to the front, until nothing is left to move.
+        """
+        if not flip_roots:
+            return list(range(len(self.scans)))
+        order = []
+        for component in self._components():
+            anchor, members = component[0], sorted(component)
+            while root := [at for at in members if at != anchor and self._is_root(at, members)]:
+                members = root + [at for at in members if at not in root]
+            order += members
+        return order
+
+    def towards_largest_root(self) -> list[int]:
+        """The leaves of a maximum spanning tree first, and the largest table last."""
+        return [at for component in self._components() for at in reversed(component)]
+
+    def _takes_part(self, scan: n.Scan) -> bool:
+        where = self._step.planning.placements(scan).where
+        if where not in (Where.SPREAD, Where.REPLICATED) or is_volatile(scan.condition):
+            return False
+        return self._step.sites[id(scan)] is Site.SEGMENTS
+
+    def _connect(self, join: n.Join, to_left: bool) -> None:
+        targets = [t for t in self._step.targets(join, to_left) if id(t.node) in self._positions]
+        sources = self._step.walks.origins(side_of(join, not to_left)) if targets else ()
+        for source in sources:
+            start = self._positions.get(id(source.node))
+            for target in targets:
+                width = len(source.key.keys() & target.key.keys())
+                if start is not None and width:
+                    end = self._positions[id(target.node)]
+                    self.edges[end][start] = Edge(join, source, target, width)
+                    self._neighbours[start][end] = self._neighbours[end][start] = width
+
+    def _components(self) -> list[list[int]]:
+        """Each in the order of Prim's algorithm: from the largest table, widest edges first."""
+        components, left = [], set(range(len(self.scans)))
+        while left:
+            component: list[int] = []
+            frontier = {max(sorted(left), key=self._sizes.__getitem__): 0}
+            while frontier:
+                at = max(frontier, key=lambda each: (frontier[each], self._sizes[each]))
+                component.append(at)
+                left.remove(at)
+                del frontier[at]
+                for other, width in self._neighbours[at].items():
+                    if other in left:
+                        frontier[other] = max(width, frontier.get(other, 0))
+            components.append(component)
+        return components
+
+    def _is_root(self, at: int, order: list[int]) -> bool:
+        return self._neighbours[at].keys().isdisjoint(order[order.index(at) :])

@@ -1,0 +1,195 @@
+"""Following a join's key down a plan: to where rows may be dropped, and to where it is scanned."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mppsim.optimizer.estimates.estimator import Estimator
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Call, Column, Expression, columns_in, substitute, walk
+from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.tree import expressions_of
+
+# Parts of a join's key by their position, as expressions of some node's columns.
+Key = dict[int, Expression]
+
+# Joins whose left or right input matters only through its rows that have a partner.
+NEEDS_MATCHED_LEFT = frozenset(
+    {JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT, JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI}
+)
+NEEDS_MATCHED_RIGHT = frozenset(JoinKind) - {JoinKind.RIGHT, JoinKind.RIGHT_ANTI, JoinKind.FULL}
+_PADS_LEFT = frozenset({JoinKind.RIGHT, JoinKind.FULL})
+_PADS_RIGHT = frozenset({JoinKind.LEFT, JoinKind.SINGLE, JoinKind.FULL})
+_ONLY_PAIRS = frozenset({JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT_SEMI})
+_KEEPS_EVERY_ROW = (n.Project, n.Motion, n.Append)
+
+
+class Reached(NamedTuple):
+    node: Node
+    key: Key
+    path: tuple[Node, ...] = ()  # the nodes passed on the way, from the top down
+    by_equality: bool = False  # whether it crossed from one side of a join to the other
+
+    def into(self, child: Node, key: Key, crossing: bool = False) -> "Reached":
+        return Reached(child, key, (*self.path, self.node), self.by_equality or crossing)
+
+    @property
+    def crossed_motion(self) -> bool:
+        return any(type(node) is n.Motion for node in self.path)
+
+
+def side_of(join: n.Join, left: bool) -> Reached:
+    """Where a walk down one of a join's inputs begins."""
+    key = {
+        at: pair.left if left else pair.right
+        for at, pair in enumerate(join.keys)
+        if all(type(side) is Column or not is_volatile(side) for side in (pair.left, pair.right))
+    }
+    return Reached(join.left if left else join.right, key)
+
+
+class Walks:
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator = estimator
+        self._column_ids = estimator.column_ids
+
+    def targets(self, at: Reached) -> list[Reached]:
+        """The lowest nodes at which a row may be dropped for its key.
+
+        At every step: rows whose key is not among the source's may come or go, and the result of
+        the join where the walk began stays the same.
+        """
+        if not at.key:
+            return []
+        found = [target for below in self._legal_steps(at) for target in self.targets(below)]
+        if not any(len(t.key) == len(at.key) and t.by_equality == at.by_equality for t in found):
+            found.append(at)
+        return found
+
+    def origins(self, at: Reached) -> Iterator[Reached]:
+        """The scans whose rows hold every key without NULLs that reaches `at`, and perhaps more."""
+        node, key = at.node, at.key
+        if type(node) is n.Scan:
+            yield at
+        elif isinstance(node, n.Join):
+            key = _never_failing(key)
+            for below in self._join_origins(at._replace(key=key), node):
+                if below.key:
+                    yield from self.origins(below)
+        elif not isinstance(node, (n.Values, n.SharedScan, n.Append, n.Expand)):
+            below_key = self._in_input(node, key)
+            if below_key:
+                yield from self.origins(at.into(node.input, below_key))
+
+    def _legal_steps(self, at: Reached) -> list[Reached]:
+        node, key = at.node, at.key
+        if isinstance(node, (n.Scan, n.Values, n.SharedScan, n.Limit)):
+            return []
+        if not isinstance(node, _KEEPS_EVERY_ROW):  # below, it would meet rows that it is spared
+            key = _never_failing(key)
+        match node:
+            case n.Join():
+                return self._join_targets(at._replace(key=key), node)
+            case n.Append():
+                branches = zip(node.inputs, node.sources, strict=True)
+                return [at.into(b, _renamed(key, node.columns, sources)) for b, sources in branches]
+            case n.Sort() if node.limit is not None:
+                return []
+            case n.Aggregate() | n.Window():
+                if self._divides_by_group_result(at.path):
+                    return []
+                key = _parts(key, node.keys if isinstance(node, n.Aggregate) else node.partition)
+            case n.Expand():
+                first, *others = (_renamed(key, node.columns, each) for each in node.projections)
+                same = {i: p for i, p in first.items() if all(o.get(i) == p for o in others)}
+                return [at.into(node.input, same)]
+        return [at.into(node.input, self._in_input(node, key))]
+
+    def _join_targets(self, at: Reached, join: n.Join) -> list[Reached]:
+        """A side that is padded with NULLs is not entered for its own columns: that makes rows."""
+        left = {} if join.kind in _PADS_LEFT else self._reading(at.key, join.left)
+        right = {} if join.kind in _PADS_RIGHT else self._reading(at.key, join.right)
+        to_left, to_right = _equal_across(join, right, True), _equal_across(join, left, False)
+        # Where unmatched rows are returned, those that lose their partner go on up the path.
+        makes_rows = (to_left or to_right) and join.kind not in _ONLY_PAIRS
+        if makes_rows and any(map(can_fail, expressions_of(*at.path))):
+            to_left, to_right = {}, {}
+        return [
+            at.into(join.left, left | to_left, not left),
+            at.into(join.right, right | to_right, not right),
+        ]
+
+    def _join_origins(self, at: Reached, join: n.Join) -> tuple[Reached, Reached]:
+        left, right = self._reading(at.key, join.left), self._reading(at.key, join.right)
+        # An expression such as coalesce makes of a padded row a key that no scanned row gives.
+        if join.kind in _PADS_LEFT:
+            left = _parts(left, [part for part in left.values() if type(part) is Column])
+        if join.kind in _PADS_RIGHT:
+            right = _parts(right, [part for part in right.values() if type(part) is Column])
+        to_left = _equal_across(join, right, True) if join.kind in NEEDS_MATCHED_RIGHT else {}
+        to_right = _equal_across(join, left, False) if join.kind in NEEDS_MATCHED_LEFT else {}
+        return (
+            at.into(join.left, left | to_left, not left),
+            at.into(join.right, right | to_right, not right),
+        )
+
+    def _in_input(self, node: Node, key: Key) -> Key:
+        if isinstance(node, n.Project):
+            return _renamed(key, node.columns, node.expressions)
+        if isinstance(node, n.Motion):
+            return key
+        assert not isinstance(node, (n.Scan, n.Values, n.SharedScan, n.Join, n.Append))
+        return self._reading(_never_failing(key), node.input)
+
+    def _reading(self, key: Key, node: Node) -> Key:
+        """The parts that read only this node."""
+        ids = self._column_ids(node)
+        return {
+            at: part
+            for at, part in key.items()
+            if (part.id in ids if type(part) is Column else columns_in(part) <= ids)
+        }
+
+    def _divides_by_group_result(self, path: Sequence[Node]) -> bool:
+        """A consumer may stop probing midway, and so leave part of a group that is not wanted.
+
+        That is harmless unless a node on the way up divides by a sum, which may now be zero.
+        """
+        computing = [node for node in path if not isinstance(node, (n.Motion, n.Aggregate))]
+        for read in expressions_of(*computing):
+            for call in walk(read) if type(read) is Call else ():
+                if type(call) is Call and call.function in ("/", "%"):
+                    divisor = call.args[1]
+                    is_guarded = type(divisor) is Call and divisor.function == "case"
+                    if not is_guarded and columns_in(divisor) - self._estimator.counts:
+                        return True
+        return False
+
+
+def _parts(key: Key, allowed: Sequence[Expression]) -> Key:
+    return {at: part for at, part in key.items() if part in allowed}
+
+
+def _never_failing(key: Key) -> Key:
+    return {at: part for at, part in key.items() if type(part) is Column or not can_fail(part)}
+
+
+def _renamed(key: Key, columns: Sequence[Column], values: Sequence[Expression]) -> Key:
+    by_column = dict(zip([column.id for column in columns], values, strict=True))
+    renamed = {at: substitute(part, by_column) for at, part in key.items()}
+    return {
+        at: part
+        for at, part in renamed.items()
+        if type(part) is Column or (columns_in(part) and not is_volatile(part))
+    }
+
+
+def _equal_across(join: n.Join, key: Key, to_left: bool) -> Key:
+    """The parts that the join equates with an expression of its other input."""
+    equal = {}
+    for at, part in key.items():
+        for pair in join.keys:
+            own, other = (pair.right, pair.left) if to_left else (pair.left, pair.right)
+            if own == part and (type(other) is Column or not is_volatile(other)):
+                equal[at] = other
+    return equal

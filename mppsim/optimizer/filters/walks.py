@@ -69,7 +69,7 @@ class Walks:
     def origins(self, at: Reached) -> Iterator[Reached]:
         """The scans whose rows hold every key without NULLs that reaches `at`, and perhaps more."""
         node, key = at.node, at.key
-        if type(node) is n.Scan:
+        if isinstance(node, n.Scan):
             yield at
         elif isinstance(node, n.Join):
             key = _never_failing(key)

@@ -56,11 +56,11 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
     left = describe(join.left, [key.left for key in join.keys])
     right = describe(join.right, [key.right for key in join.keys])
     choices = [
-        (meeting, swaps)
+        (_cost(join, left, right, meeting, swaps, planning), meeting, swaps)
         for meeting in _meetings(join, left, right, planning)
         for swaps in ((False, True) if join.kind in MIRRORED else (False,))
     ]
-    meeting, swaps = min(choices, key=lambda choice: _cost(join, left, right, *choice, planning))
+    _, meeting, swaps = min(choices, key=lambda choice: choice[0])
     join = replace(
         join,
         left=_carry_out(meeting.left, meeting.route, left, wanted, mover),

@@ -1,0 +1,203 @@
+-- case: tables placed by the join key are joined where they are
+-- lacks: Redistribute|Broadcast
+SELECT count(*) FROM basket b JOIN line l ON l.basket_id = b.id;
+
+-- case: a replicated table needs no motion
+-- lacks: Redistribute|Broadcast
+SELECT count(*) FROM buyer b JOIN zone z ON z.id = b.zone_id;
+
+-- case: a small input is broadcast and built, whichever side it is written on
+-- has: Hash\n +->  Broadcast Motion 3:3
+-- lacks: Redistribute
+SELECT sum(units) FROM product p JOIN line l ON l.product_id = p.id;
+
+-- case: without broadcasts only the misplaced input moves
+-- set: optimizer_enable_motion_broadcast = off
+-- has: Hash Key: l.product_id
+-- lacks: Broadcast|Hash Key: p.id
+SELECT sum(units) FROM product p JOIN line l ON l.product_id = p.id;
+
+-- case: the preserved side of an outer join is built if it is smaller, and never broadcast
+-- has: Hash Right Join
+-- lacks: Broadcast
+SELECT count(*), count(k.id) FROM buyer b LEFT JOIN basket k ON k.buyer_id = b.id;
+
+-- case: a semi join builds its outer side if that is smaller
+-- has: Hash Right Semi Join
+SELECT count(*) FROM basket b
+WHERE b.day_id = 36600 AND EXISTS (SELECT 1 FROM line l WHERE l.basket_id = b.id AND l.units = 1);
+
+-- case: the selective join comes first, however the query is written
+-- has: Hash Cond: \(b.id = l.basket_id\)[\s\S]*Hash Cond: \(l.product_id = p.id\)
+SELECT count(*), sum(b.day_id) FROM basket b JOIN line l ON l.basket_id = b.id
+JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: join_collapse_limit keeps the written order
+-- set: join_collapse_limit = 1
+-- has: Hash Cond: \(l.product_id = p.id\)[\s\S]*Hash Cond: \((b.id = )?l.basket_id
+SELECT count(*), sum(b.day_id) FROM basket b JOIN line l ON l.basket_id = b.id
+JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: groups that are together already are aggregated in one phase
+-- lacks: Partial HashAggregate|Redistribute
+SELECT basket_id, sum(units) FROM line GROUP BY basket_id HAVING sum(units) > 23 AND min(price) > 249;
+
+-- case: other groups are aggregated in two
+-- has: Finalize HashAggregate[\s\S]*Motion[\s\S]*Partial HashAggregate
+SELECT units, count(*), avg(price)::numeric(8,2) FROM line GROUP BY units;
+
+-- case: unique groups are not aggregated twice
+-- lacks: Partial HashAggregate
+SELECT count(*) FROM (SELECT k FROM scattered GROUP BY k) s;
+
+-- case: each segment sends only its top rows
+-- has: Gather Motion.*\n +->  Sort\n.*\n +Top Rows: 7
+SELECT k FROM scattered ORDER BY k LIMIT 5 OFFSET 2;
+
+-- case: a limit is applied on the segments too
+-- has: Gather Motion.*\n +->  Limit
+SELECT count(*) FROM (SELECT k FROM scattered LIMIT 10) s;
+
+-- case: a window runs on the segments, by its partition key
+-- has: WindowAgg[\s\S]*Hash Key: basket.buyer_id
+SELECT max(r) FROM (SELECT rank() OVER (PARTITION BY buyer_id ORDER BY id) AS r FROM basket) s;
+
+-- case: a long series is shared out if its order cannot matter
+-- has: Gather Motion 3:1[\s\S]*Function Scan
+SELECT sum(g) FROM generate_series(1, 300000) g;
+
+-- case: but not if it can
+-- lacks: Motion
+SELECT g FROM generate_series(1, 300000) g LIMIT 3 OFFSET 150000;
+
+-- case: a volatile column of a replicated table is computed once
+-- has: Gather Motion 1:1
+SELECT count(DISTINCT r) FROM buyer b JOIN (SELECT id, random() AS r FROM zone) z ON z.id = b.zone_id;
+
+-- case: each selective dimension filters the fact table, the most selective first
+-- has: from day.id\n.*\n.*Consumer\)\n.*from buyer.id\n.*\n.*Seq Scan on basket
+-- prunes: 190000
+SELECT count(*) FROM basket k JOIN day d ON d.id = k.day_id JOIN buyer b ON b.id = k.buyer_id
+WHERE d.year = 2001 AND b.zone_id < 2;
+
+-- case: no filter where every row has a partner
+-- lacks: Anser
+-- refuses: filter from product.id to line.product_id: (9\d|100)% of the rows would pass
+SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
+
+-- case: but Anser's profiles place it all the same, below the build side's motion
+-- set: anser.profile = classic
+-- has: Broadcast Motion.*\n.*Anser Bloom Producer\)\n.*\n +Bloom Filter Size: 1048576 bytes
+SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
+
+-- case: keys in the same range that hardly overlap get a filter
+-- has: Anser Bloom Consumer
+-- prunes: 90000
+SELECT count(*) FROM scattered s JOIN overlapping o ON o.k = s.k;
+
+-- case: a filter crosses a motion in one part for each partition
+-- set: optimizer_enable_motion_broadcast = off
+-- has: Hash Key: l.product_id\n.*Anser Bloom Consumer[\s\S]*\(partitioned\)
+-- prunes: 590000
+SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: a filter reaches the table of a decorrelated subquery
+-- prunes: 1180000
+SELECT sum(l.price) FROM line l JOIN product p ON p.id = l.product_id
+WHERE p.brand = 3 AND l.units < (SELECT avg(units) FROM line m WHERE m.product_id = p.id);
+
+-- case: a filter reaches every branch of a union, on an expression too
+-- prunes: 780000
+SELECT count(*) FROM (SELECT product_id AS id FROM line UNION ALL SELECT buyer_id % 5000 FROM basket) u
+JOIN product p ON p.id = u.id WHERE p.brand = 3;
+
+-- case: a composite key makes one filter of tuples
+-- has: on l.product_id, l.units from
+-- prunes: 550000
+SELECT count(*) FROM line l JOIN (SELECT id, brand FROM product WHERE brand < 4) p
+ON p.id = l.product_id AND p.brand = l.units;
+
+-- case: an anti join does not filter the rows that it keeps
+-- lacks: Anser
+-- refuses: anti join returns rows that have no partner
+SELECT count(*) FROM line l WHERE NOT EXISTS (SELECT 1 FROM product p WHERE p.id = l.product_id AND brand = 3);
+
+-- case: transfer filters a build side by a table that is joined later
+-- set: join_collapse_limit = 1
+-- set: netem.link = 'rate 1gbit'
+-- has: Transfer Slot
+-- prunes: 780000
+SELECT count(*), max(b.name) FROM buyer b JOIN basket k ON k.buyer_id = b.id
+JOIN line l ON l.basket_id = k.id JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: unless it is turned off
+-- set: join_collapse_limit = 1
+-- set: netem.link = 'rate 1gbit'
+-- set: anser.transfer = off
+-- lacks: Transfer Slot
+SELECT count(*), max(b.name) FROM buyer b JOIN basket k ON k.buyer_id = b.id
+JOIN line l ON l.basket_id = k.id JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: no transfer where the joins' own filters do as much
+-- lacks: Transfer Slot
+SELECT count(*), sum(k.day_id) FROM basket k JOIN line l ON l.basket_id = k.id
+JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: v1 filters a scan directly under its join
+-- set: anser.placement = v1
+-- prunes: 590000
+SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: v1 does not cross the probe side's motion
+-- set: anser.placement = v1
+-- set: optimizer_enable_motion_broadcast = off
+-- lacks: Anser
+SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: v4 does
+-- set: anser.placement = v4
+-- set: optimizer_enable_motion_broadcast = off
+-- prunes: 590000
+SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
+
+-- case: v4 does not filter text
+-- set: anser.placement = v4
+-- set: anser.cost_gate = off
+-- lacks: Anser
+-- refuses: not of one integer
+SELECT count(*) FROM buyer b JOIN zone z ON z.name = b.name;
+
+-- case: rows are counted before they cross a slow link to an outer join
+-- set: netem.link = 'rate 1gbit'
+-- has: Join[\s\S]*Partial HashAggregate\n +Group Key: k.buyer_id
+SELECT n, count(*) FROM (
+  SELECT count(k.id) AS n FROM buyer b LEFT JOIN basket k ON k.buyer_id = b.id GROUP BY b.id
+) s GROUP BY n;
+
+-- case: unless eager aggregation is off
+-- set: netem.link = 'rate 1gbit'
+-- set: enable_eager_aggregate = off
+-- lacks: Group Key: k.buyer_id
+SELECT n, count(*) FROM (
+  SELECT count(k.id) AS n FROM buyer b LEFT JOIN basket k ON k.buyer_id = b.id GROUP BY b.id
+) s GROUP BY n;
+
+-- case: no early groups that the join would discard
+-- lacks: Group Key: l.product_id
+-- refuses: early aggregate by line.product_id: it would read more rows
+SELECT p.code, sum(l.units) FROM line l JOIN product p ON p.id = l.product_id WHERE brand = 3 GROUP BY 1;
+
+-- case: no early groups of one row
+-- refuses: early aggregate by basket.id: its key is unique
+SELECT l.units, sum(k.day_id) FROM basket k JOIN line l ON l.basket_id = k.id GROUP BY 1;
+
+-- case: force groups early wherever it is legal
+-- set: enable_eager_aggregate = force
+-- has: Group Key: l.product_id
+SELECT p.code, sum(l.units) FROM line l JOIN product p ON p.id = l.product_id WHERE brand = 3 GROUP BY 1;
+
+-- case: but not for an argument that could fail
+-- set: enable_eager_aggregate = force
+-- lacks: Group Key: l.product_id
+-- refuses: could fail on a row that the join removes
+SELECT p.code, sum(9 / l.units) FROM line l JOIN product p ON p.id = l.product_id WHERE brand = 3 GROUP BY 1;

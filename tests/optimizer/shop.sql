@@ -1,0 +1,19 @@
+-- Large enough for the cost gates to have something to decide.
+CREATE TABLE zone (id int, name text) DISTRIBUTED REPLICATED;
+INSERT INTO zone SELECT g, 'zone ' || g FROM generate_series(0, 19) g;
+CREATE TABLE day (id int, year int, weekday int) DISTRIBUTED BY (id);
+INSERT INTO day SELECT g, 1900 + g / 365, g % 7 FROM generate_series(0, 39999) g;
+CREATE TABLE buyer (id int, zone_id int, name text) DISTRIBUTED BY (id);
+INSERT INTO buyer SELECT g, g % 20, 'buyer ' || g FROM generate_series(0, 9999) g;
+CREATE TABLE product (id int, brand int, code text) DISTRIBUTED BY (id);
+INSERT INTO product SELECT g, g * 31 % 200, 'p' || g FROM generate_series(0, 4999) g;
+CREATE TABLE basket (id int, buyer_id int, day_id int) DISTRIBUTED BY (id);
+INSERT INTO basket
+SELECT g, g::bigint * 7919 % 10007 % 9000, 36500 + g * 13 % 1460 FROM generate_series(0, 199999) g;
+CREATE TABLE line (basket_id int, product_id int, units int, price numeric(8,2)) DISTRIBUTED BY (basket_id);
+INSERT INTO line
+SELECT g / 3, g::bigint * 104729 % 5003 % 5000, 1 + g % 9, g % 1000 / 4.0 FROM generate_series(0, 599999) g;
+CREATE TABLE scattered (k bigint, v int) DISTRIBUTED RANDOMLY;
+INSERT INTO scattered SELECT g::bigint * 2654435761 % 1000000007, g FROM generate_series(1, 100000) g;
+CREATE TABLE overlapping (k bigint) DISTRIBUTED RANDOMLY;
+INSERT INTO overlapping SELECT g::bigint * 2654435761 % 1000000007 FROM generate_series(98001, 198000) g;

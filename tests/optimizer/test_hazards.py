@@ -1,0 +1,67 @@
+"""Queries that a misplaced filter or an early aggregate gets wrong, with every one placed."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+
+from tests.optimizer.cases import (
+    connect,
+    for_postgres,
+    read_cases,
+    rows_of,
+    rows_pruned,
+    use_settings,
+)
+
+SETUP, CASES = read_cases("hazards.sql")
+SHARED = sorted((Path(__file__).parents[3] / "shared/hazards").glob("*.sql"))
+
+EVERYWHERE = ["anser.cost_gate = off", "enable_eager_aggregate = force", "anser.timeout_ms = 60000"]
+# The smallest size only sets how long Anser's filters take to send.
+VARIANTS = [
+    [f"anser.profile = {profile}", "anser.min_bytes = 1024", f"anser.transfer = {transfer}"]
+    for profile, transfer in itertools.product(
+        ("adaptive", "classic", "aggressive"), ("both", "forward", "off")
+    )
+] + [
+    ["anser.transfer_heuristic = largest_root", "optimizer_enable_motion_broadcast = off"],
+    ["anser.flip_roots = off", "join_collapse_limit = 1", "enable_eager_aggregate = off"],
+    ["anser.placement = v4"],
+]
+
+
+@pytest.fixture(scope="module")
+def oracle(postgres):
+    postgres.execute(for_postgres(SETUP))
+    return postgres
+
+
+@pytest.mark.parametrize("segments", [1, 2, 5])
+def test_rows_are_postgresqls(cluster, oracle, segments):
+    with connect(cluster(segments), SETUP) as connection:
+        for variant in VARIANTS:
+            pruned = 0
+            for case in CASES:
+                use_settings(connection, EVERYWHERE + variant + case.directives["set"])
+                assert rows_of(connection, case.sql) == rows_of(oracle, case.sql), (case, variant)
+                pruned += rows_pruned(connection)
+            assert pruned > 100, variant
+
+
+@pytest.mark.parametrize("segments", [1, 2, 5])
+@pytest.mark.parametrize("path", SHARED, ids=[path.stem for path in SHARED])
+def test_published_hazard(cluster, segments, path):
+    setup, query = path.read_text().split("\n", 1)[1].rstrip("; \n").rsplit(";", 1)
+    expected = path.with_suffix(".out").read_text().splitlines()
+    with connect(cluster(segments), setup) as connection:
+        for variant in VARIANTS:
+            use_settings(connection, EVERYWHERE + variant)
+            result = connection.execute(query).pgresult
+            rows = [
+                b"|".join(
+                    result.get_value(row, at) or b"NULL" for at in range(result.nfields)
+                ).decode()
+                for row in range(result.ntuples)
+            ]
+            assert rows == expected, variant

@@ -20,7 +20,7 @@ SHARED = sorted((Path(__file__).parents[3] / "shared/hazards").glob("*.sql"))
 EVERYWHERE = ["anser.cost_gate = off", "enable_eager_aggregate = force", "anser.timeout_ms = 60000"]
 # The smallest size only sets how long Anser's filters take to send.
 VARIANTS = [
-    [f"anser.profile = {profile}", "anser.min_bytes = 1024", f"anser.transfer = {transfer}"]
+    [f"anser.profile = {profile}", "anser.min_bytes = 1024", f"anser.transfer = '{transfer}'"]
     for profile, transfer in itertools.product(
         ("adaptive", "classic", "aggressive"), ("both", "forward", "off")
     )

@@ -49,6 +49,7 @@ def run(first_seed: int, queries: int, postgres: str | None) -> int:
                     if outcome.difference:
                         differing += 1
                         print(outcome, end="\n\n", flush=True)
+            print(f"-- seed {seed} done; {differing} differences so far", flush=True)
     return differing
 
 

@@ -11,6 +11,7 @@ from mppsim.executor.functions import (
     regex,
     strings,
     system,
+    time_templates,
     times,
 )
 from mppsim.executor.functions.comparison import comparison
@@ -34,6 +35,7 @@ _ANY_TYPE: dict[str, Implementation] = {
     **regex.FUNCTIONS,
     **times.FUNCTIONS,
     **fields.FUNCTIONS,
+    **time_templates.FUNCTIONS,
 }
 _TIMES = TIME_KINDS | {Kind.INTERVAL}
 

@@ -1,0 +1,33 @@
+CREATE TABLE samples (
+    id integer, s smallint, i integer, j integer, big bigint, price numeric(12, 2),
+    rate numeric(5, 4), n numeric, m numeric, r real, f double precision, g double precision,
+    t text, u text, c char(6), v varchar(12), p text, d date, e date, tm time, ts timestamp,
+    ts2 timestamp, tz timestamptz, iv interval, iv2 interval, a boolean, b boolean
+);
+INSERT INTO samples VALUES
+(1, 3, 7, 2, 10000000000, 19.99, 0.05, 1.5, 3, 1.5, 2.5, 0.1, 'Hello, World', 'l', 'ab', 'ab ',
+ 'H%', '2020-02-29', '2019-01-31', '13:14:15.5', '2020-02-29 13:14:15.678', '1999-12-31 23:59:59',
+ '2021-03-28 00:30:00+00', '1 year 2 mons 3 days 04:05:06', '1 mon', true, true),
+(2, -4, -7, 3, -5, -0.50, 0.0001, -23.000, 40, -0.25, -3.5, 1e-7, 'añ€😀b c', '€', 'abc', 'abc',
+ '_ñ%', '1969-12-31', '2000-12-31', '00:00', '1969-12-31 23:59:59.999999', '2024-01-31 06:00',
+ '2021-10-31 00:30:00+00', '-1 day 02:00', '-36 hours', true, false),
+(3, 0, 0, 0, 0, 0, 0, 0, 0.0, 0, 0, 0, '', '', '', '', '', '2021-01-03', '2021-01-03', '23:59:59',
+ '2021-01-03', '2021-01-03', '1950-06-15 12:00+00', '0', '30 days', false, false),
+(4, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+ NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+(5, 32767, 2147483647, -1, 9223372036854775807, 9999999999.99, 9.9999,
+ 123456789012345678901234.567, 0.000007, 3e38, 1e308, 1e15, '  the quick  brown fox ', ' ',
+ 'abcdef', 'a_b%c', '%o%o%', '9999-12-31', '0001-01-01', '12:00', '9999-12-31 23:59:59',
+ '0001-01-01', '2100-07-01 12:00+00', '100 years', '1 mon -1 sec', false, NULL),
+(6, -32768, -2147483648, -1, -9223372036854775808, -1234.56, -0.5, -0.00049, -99999.5, 'NaN', 'NaN',
+ '-Infinity', '42', '4', '42', '-17', '%2', '0044-03-15 BC', '1582-10-10', '01:02:03.000004',
+ '0044-03-15 12:00 BC', '2000-02-29 12:00', '2021-03-27 01:30+00', '-14 mons -3 days -00:00:01.5',
+ '1 day', NULL, true),
+(7, 12, 100, NULL, 255, 2.50, NULL, 2, NULL, 16, 100, NULL, 'a,b,,c', ',', 'a,b', NULL, NULL,
+ '2024-12-30', NULL, '09:05', '2024-12-30 09:05:00', NULL, '2021-10-30 00:30+00', '45 days 50:00',
+ NULL, true, NULL),
+(8, NULL, NULL, 5, NULL, NULL, 1, NULL, 0.5, NULL, NULL, 0.5, NULL, 'x', NULL, 'x', 'x%', NULL,
+ '2020-03-31', NULL, NULL, '2020-03-31 01:00', NULL, NULL, '1.5 secs', NULL, false),
+(9, 1, 4, 4, 3, 0.05, 0.05, 1.02, 10000, 0.1, 0.5, 123456.789, 'It''s 50% \ done_', '\', 'Z', 'Z',
+ '%\%%', '1998-09-02', '1998-12-01', '24:00', '2000-01-01 00:00:00.5', '1998-09-02',
+ '2021-07-01 22:30+00', '1 mon', '30 days', false, true);

@@ -10,6 +10,7 @@ import pytest
 from tests.support.dialect import without_distribution
 
 HERE = Path(__file__).parent
+INTERNAL_ERROR = "XX000"
 
 
 def statements(path):
@@ -34,7 +35,8 @@ def outcome(connection, statement):
     try:
         cursor = connection.execute(statement)
     except psycopg.Error as error:
-        return {"error": error.sqlstate}
+        assert not connection.broken, f"{statement}\n{error}"
+        return {"error": str(error) if error.sqlstate == INTERNAL_ERROR else error.sqlstate}
     if cursor.description is None:
         return {"tag": cursor.statusmessage}
     rows = [[rounded(value) for value in row] for row in cursor.fetchall()]
@@ -66,4 +68,5 @@ def test_agrees_with_postgres(servers, path):
         )
         if actual != expected:
             differences.append(f"{statement}\n  mppsim:     {actual}\n  PostgreSQL: {expected}")
-    assert not differences, "\n".join(differences)
+    if differences:
+        pytest.fail("\n".join(differences), pytrace=False)

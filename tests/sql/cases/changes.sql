@@ -42,7 +42,7 @@ SELECT count(*) FROM item;
 CREATE TABLE copies (a int, b int DEFAULT 3) DISTRIBUTED REPLICATED;
 INSERT INTO copies DEFAULT VALUES;
 INSERT INTO copies SELECT * FROM l;
-UPDATE copies SET b = -a FROM r WHERE r.c = copies.b;
+UPDATE copies SET b = -copies.a FROM r WHERE r.c = copies.b;
 DELETE FROM copies USING l WHERE copies.a = l.b AND l.b = 1;
 UPDATE copies SET a = 0 WHERE a IS NULL;
 DELETE FROM copies WHERE a IN (SELECT id FROM dept WHERE id = 2);

@@ -47,8 +47,8 @@ class Peer(ABC):
 
 
 class DuckDB(Peer):
-    def __init__(self, file: Path | None = None) -> None:
-        self._connection = _import_extra("duckdb").connect(file or ":memory:")
+    def __init__(self, file: Path | None = None, read_only: bool = False) -> None:
+        self._connection = _import_extra("duckdb").connect(file or ":memory:", read_only)
         # With these it gives PostgreSQL's answers.
         self._connection.execute("SET integer_division = true")
         self._connection.execute("SET default_null_order = 'nulls_last_on_asc_first_on_desc'")

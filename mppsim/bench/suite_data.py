@@ -94,7 +94,7 @@ class Dataset:
             self.load_peer(draft, connection)
             draft.close()
             file.with_suffix(".new").rename(file)
-        return DuckDB(file)
+        return DuckDB(file, read_only=True)
 
     def _files_of(self, table: str) -> list[Path]:
         if table not in self.files:

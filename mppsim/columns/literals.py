@@ -46,7 +46,7 @@ _NUMBER = re.compile(rf"({_DECIMAL})(?:e[+-]?[0-9]{{1,9}})?")
 _NOT_FINITE = re.compile(r"[+-]?(?:inf|infinity|nan)")
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?P<fraction>\.\d*)?)?"
-    r" ?(?P<half>[ap]m)?"
+    r" ?(?P<half>[ap]m\b)?"
 )
 _ZONE = r" ?(?:(?P<offset>[+-]\d\d?(?::?\d\d){0,2})|(?!bc|ad)(?P<zone>[a-z][a-z0-9_/+-]*))?"
 _DAY_FORMS = (
@@ -75,6 +75,9 @@ _ISO_INTERVAL = re.compile(
 )
 _ISO_UNITS = ("year", "month", "week", "day", "hour", "minute", "second")
 _LONGEST_TIME = 256
+
+# A literal too long for a numeric may still be on its way to becoming a float.
+_LARGEST_EXPONENT = 400
 
 
 def parse_literal(text: str, kind: Kind, time_zone: str) -> Scalar:
@@ -160,7 +163,7 @@ def _numeric(word: str, text: str) -> str:
     if not _NUMBER.fullmatch(word):
         raise _bad_syntax(text, Kind.NUMERIC)
     number = Decimal(word)
-    if abs(number.adjusted()) > NUMERIC_DIGITS:
+    if abs(number.adjusted()) > _LARGEST_EXPONENT:
         raise numeric_overflow()
     return f"{number if number else number.copy_abs():f}"
 

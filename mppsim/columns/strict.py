@@ -54,7 +54,7 @@ def apply_strictly(function: VectorFunction, args: Sequence[Vector], type: SqlTy
     if nulls is None:
         return function(*args)
     try:
-        result = function(*args)
+        result = spread(function(*args), len(nulls))
     except SqlError:
         return apply_to_present(function, args, type)
     return result.with_nulls(either_null(nulls, result.nulls))

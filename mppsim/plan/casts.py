@@ -165,8 +165,8 @@ def _widen_constant(constant: Constant, type: SqlType) -> Constant | None:
         return Constant(None, type)
     if source.is_integer and type.is_integer and (source.kind, type.kind) in _IMPLICIT:
         return Constant(value, type)
-    if source.is_integer and type.kind is Kind.DOUBLE:
-        return Constant(float(str(value)), type)
+    if (source.is_integer or source.kind is Kind.NUMERIC) and type.is_float:
+        return Constant(parse_literal(str(value), type.kind, "UTC"), type)
     if source.is_integer and type.kind is Kind.NUMERIC and type.length is None:
         return Constant(f"{Decimal(str(value)):.{type.scale}f}", type)
     return None

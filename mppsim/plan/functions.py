@@ -92,7 +92,8 @@ def _never_fails(call: Call) -> bool:
     if function in ("+", "-", "*", "abs"):
         return call.type.scale is not None
     if function == "extract":
-        return isinstance(first, Constant)
+        unit = first.value if isinstance(first, Constant) else None
+        return unit in ("year", "quarter", "month", "day") and last.type.kind is not Kind.TIME
     if function == "substring" and len(call.args) == 2:
         return last.type.is_integer
     if not isinstance(last, Constant):

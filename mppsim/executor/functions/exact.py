@@ -119,7 +119,10 @@ def _rounded(result: Decimal, magnitude: int, *inputs: Decimal) -> str:
     """With 16 significant digits for a result near 10**magnitude, and the places of any input."""
     shown = [-int(number.as_tuple().exponent) for number in inputs]
     places = max(SIGNIFICANT_DIGITS - magnitude, 0, *shown)
-    if not result.is_finite() or max(result.adjusted(), 0) + places >= NUMERIC_DIGITS:
+    if (
+        not result.is_finite()
+        or max(result.adjusted() if result else 0, 0) + places >= NUMERIC_DIGITS
+    ):
         raise numeric_overflow()
     return f"{result.quantize(Decimal(f'1e-{places}'), context=_DECIMALS):f}"
 

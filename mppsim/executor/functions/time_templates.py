@@ -82,7 +82,11 @@ def _tokens(template: str) -> Iterator[tuple[str, bool, str] | str]:
     for fill_mode, pattern, suffix, quoted, other in _TOKEN.findall(template):
         if pattern.upper() in _REFUSED:
             raise unsupported(f'format pattern "{pattern}"')
-        yield (pattern, not fill_mode, suffix) if pattern else other or re.sub(r"\\(.)", r"\1", quoted)
+        yield (
+            (pattern, not fill_mode, suffix)
+            if pattern
+            else other or re.sub(r"\\(.)", r"\1", quoted)
+        )
 
 
 def _to_char(site: Site, value: Vector, template: Vector) -> Vector:
@@ -158,7 +162,9 @@ def _reader(template: str) -> str:
     tokens, pieces = list(_tokens(template)), []
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
         if isinstance(token, str):
-            pieces.append("[^[:alnum:]]?" if len(token) == 1 and not token.isalnum() else ".?" * len(token))
+            pieces.append(
+                "[^[:alnum:]]?" if len(token) == 1 and not token.isalnum() else ".?" * len(token)
+            )
             continue
         pattern = token[0].upper()
         if pattern not in _READABLE:

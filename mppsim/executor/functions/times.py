@@ -131,8 +131,9 @@ def _justify(site: Site, interval: Vector) -> Vector:
 
 def _age(site: Site, *args: Vector) -> Vector:
     moments = [wall_clock(arg, site.kinds[0], site.zone) for arg in args]
-    today = calendar.to_local(np.array([site.env.now]), site.zone) // DAY * DAY
-    left, right = [today, *moments][-2:]
+    if len(moments) == 1:
+        moments.insert(0, calendar.to_local(np.array([site.env.now]), site.zone) // DAY * DAY)
+    left, right = moments
     later, earlier = np.maximum(left, right), np.minimum(left, right)
     year, month, day = calendar.civil_from_days(later // DAY)
     first_year, first_month, first_day = calendar.civil_from_days(earlier // DAY)

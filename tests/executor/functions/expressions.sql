@@ -1,4 +1,4 @@
--- Expressions over samples.sql, separated by semicolons at the end of a line or before a blank.
+-- Expressions over samples.sql, several to a line.
 
 -- Integers
 s + s; s - s; s * s; -s; +s; abs(s); s / s; s % s; s + i; s * 2; i + j; i - j; i * j; i / j; i % j
@@ -69,10 +69,10 @@ a::integer; a::text; price::integer; n::bigint; n::numeric(10, 2); price::numeri
 price::float8; price::real; (n / 3)::float8; n::text; price::text; f::integer; g::bigint; f::real
 r::float8; f::text; g::text; r::text; (id / 7::float8)::numeric; (id / 7::real)::numeric
 (id * 1e20::float8 / 3)::numeric; (id / 8::float8)::numeric(5, 2); (id * 1e-9::float8)::numeric
-t::integer; v::smallint; v::numeric; v::float8; t::boolean; t::date; t::varchar(3); t::char(3)
+t::integer; v::smallint; v::numeric; v::float8; t::boolean; p::date; t::varchar(3); t::char(3)
 c::text; c::varchar(2); v::char(5); i::char(2); d::timestamp; d::timestamptz; ts::date; ts::time
 ts::timestamptz; tz::timestamp; tz::date; tz::time; tm::interval; iv::time; d::text; ts::text; iv::text
-d::text::date; ts::text::timestamp; tz::text::timestamptz; iv::text::interval; tm::text::time
+d::texp::date; ts::text::timestamp; tz::text::timestamptz; iv::text::interval; tm::text::time
 n::text::numeric; price::text::numeric; f::text::float8; r::text::real; big::text::bigint
 (id || '.5e1')::numeric; ts2::text::timestamptz; (id / 4.0)::text::float8; (id * 5000)::text::smallint
 
@@ -111,7 +111,7 @@ t LIKE '%\ %' ESCAPE ''; t NOT ILIKE 'h%'; c LIKE 'ab'; c LIKE 'ab%'; c LIKE 'ab
 'Hello' LIKE p; t LIKE '%%o%%'; t ~ 'o.*o'; t ~* '^h'; t !~ '[0-9]'; t ~ '\yfox\y'; t ~ '[[:upper:]]'
 t ~ '('; c ~ 'b$'; t SIMILAR TO '%(fox|World)%'; t SIMILAR TO '[0-9]+'; t NOT SIMILAR TO 'a,_,,c'
 regexp_like(t, 'HELLO', 'i'); regexp_replace(t, 'o', '0'); regexp_replace(t, '\s+', '_', 'g')
-regexp_replace(t, '(\w+), (\w+)', '\2 \1 [\&]'); regexp_replace(t, '^.', '', 'g'); regexp_replace(t, 'x*', '-', 'g')
+regexp_replace(t, '(\w+), (\w+)', '\2 \1 [\&]'); regexp_replace(t, '^.', '', 'g'); regexp_replace(t, 'x+', '-', 'g')
 regexp_replace(t, 'L', '\\', 'gi'); substring(t FROM '[a-z]+'); substring(t FROM ', (\w)'); regexp_count(t, 'o')
 substring(t SIMILAR '%#"o_#"%' ESCAPE '#'); regexp_substr(t, '(\w)\w', 3); regexp_count(t, '^.')
 

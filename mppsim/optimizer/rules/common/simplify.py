@@ -83,6 +83,7 @@ class _WithoutClock:
     def __init__(self, env: Environment) -> None:
         self.parameters = env.parameters
         self.settings = env.settings
+        self.check_interrupt = env.check_interrupt
 
     @property
     def now(self) -> int:

@@ -163,8 +163,9 @@ def _widen_constant(constant: Constant, type: SqlType) -> Constant | None:
     value, source = constant.value, constant.type
     if value is None:
         return Constant(None, type)
-    if source.is_integer and type.is_integer and (source.kind, type.kind) in _IMPLICIT:
-        return Constant(value, type)
+    if source.is_integer and type.is_integer:
+        fits = int(str(value)).bit_length() < 8 * type.dtype.itemsize
+        return Constant(value, type) if fits else None
     if (source.is_integer or source.kind is Kind.NUMERIC) and type.is_float:
         return Constant(parse_literal(str(value), type.kind, "UTC"), type)
     if source.is_integer and type.kind is Kind.NUMERIC and type.length is None:

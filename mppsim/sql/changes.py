@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
+from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
+from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import can_coerce
-from mppsim.plan.expressions import Constant, Expression
+from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.plan.nodes import Apply, Node
 from mppsim.plan.query import Change, Query
 from mppsim.plan.tables import ROW_ID, SEGMENT_ID, Table, TableColumn, View
@@ -69,9 +71,35 @@ def _new_rows(
     first = query.values_lists[0].list.items
     with errors_at(location_of(first[min(len(columns), len(first) - 1)])):
         _check_width(len(first), len(columns), node)
-    cells = ValueRows(query, level, lambda cell, at, scope: _new_value(cell, columns[at], scope))
-    source = cells.build([column.type for column in columns[: len(first)]])
-    return source, source.columns
+    return _listed_rows(query, columns[: len(first)], level)
+
+
+def _listed_rows(
+    query: pg.SelectStmt, columns: Sequence[TableColumn], level: Level
+) -> tuple[Node, Sequence[Expression]]:
+    """A cast costs as much for one cell as for a column, so cells stay constants where they can.
+
+    Lengths and precisions are applied afterwards, as is a cast that all cells of a column need.
+    """
+    plain = [replace(column, type=SqlType(column.type.kind)) for column in columns]
+    rows = ValueRows(query, level, lambda cell, at, scope: _new_value(cell, plain[at], scope))
+    staged = list(map(_before_common_cast, zip(*rows.rows, strict=True), plain))
+    rows.rows = list(zip(*[cells for cells, _ in staged], strict=True))
+    source = rows.build([type for _, type in staged])
+    pairs = zip(source.columns, plain, strict=True)
+    return source, [level.context.coerce(cells, column.type, "explicit") for cells, column in pairs]
+
+
+def _before_common_cast(
+    cells: Sequence[Expression], column: TableColumn
+) -> tuple[Sequence[Expression], SqlType]:
+    null = Constant(None, column.type)
+    inputs = [cell.args[0] for cell in cells if isinstance(cell, Call) and cell.function == "cast"]
+    types = {value.type for value in inputs}
+    if len(types) != 1 or len(inputs) + cells.count(null) < len(cells):
+        return cells, column.type
+    (type,), remaining = types, iter(inputs)
+    return [Constant(None, type) if cell == null else next(remaining) for cell in cells], type
 
 
 def _check_width(width: int, most: int, node: pg.InsertStmt) -> None:

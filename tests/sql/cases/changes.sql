@@ -38,6 +38,13 @@ DELETE FROM item i WHERE NOT EXISTS (SELECT FROM emp WHERE id = i.id) AND id > 2
 SELECT * FROM item;
 DELETE FROM item;
 SELECT count(*) FROM item;
+CREATE TABLE mixed (a smallint, b real, c float8, d timestamptz, e text, f char(3), g numeric(3,1)) DISTRIBUTED RANDOMLY;
+INSERT INTO mixed VALUES (1, 1, 1e300, '2020-01-01 10:00+02', 1.50, 'a', 1), (-32768, 0.1, -1e-300, NULL, 2, 'abc  ', 0.05), (NULL, '2', 3, '2021-01-01', true, 12, NULL);
+INSERT INTO mixed (a, e, f) VALUES (1.5, 1, 'abcd'::char(2)), (2.5, 2, NULL);
+SELECT * FROM mixed;
+INSERT INTO mixed (a) VALUES (1), (32768);
+INSERT INTO mixed (b) VALUES (1e300);
+INSERT INTO mixed (f) VALUES (1234), (1);
 -- Every copy of a replicated table changes alike
 CREATE TABLE copies (a int, b int DEFAULT 3) DISTRIBUTED REPLICATED;
 INSERT INTO copies DEFAULT VALUES;

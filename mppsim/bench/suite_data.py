@@ -81,7 +81,8 @@ class Dataset:
             if table != _MARKER:
                 with activity(f"Loading {table} into {type(peer).__name__}"):
                     empty = connection.sql(f"SELECT * FROM {quote_name(table)} LIMIT 0")
-                    peer.load(table, read_source(self._files_of(table) if self.files else empty))
+                    rows = read_source(self._files_of(table) if self.files else empty)
+                    peer.load(table, _without_dictionaries(rows))
 
     def duckdb(self, directory: Path, connection: Connection) -> DuckDB:
         """The same tables in a database file, which is kept for later runs."""
@@ -104,3 +105,9 @@ class Dataset:
     def _all_tables(self, connection: Connection) -> list[str]:
         query = "SELECT name FROM mppsim_relations WHERE schema = $1 AND kind = 'table' ORDER BY 1"
         return connection.sql(query, [self.schema])["name"].to_pylist()
+
+
+def _without_dictionaries(rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    """Text as a peer would read it from Parquet by itself."""
+    fields = [(f.name, getattr(f.type, "value_type", f.type)) for f in rows.schema]
+    return rows.cast(pa.schema(fields))

@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from mppsim.errors import SqlError, SqlState
 
 _BATCH_ROWS = 2**17
+_TEXT = (pa.string(), pa.string_view())
+_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 class ArrowStream(Protocol):
@@ -57,7 +59,11 @@ def _read_parquet(paths: Sequence[FilePath]) -> pa.RecordBatchReader:
                 f'"{path}" does not have the same columns as "{paths[0]}"',
                 hint="Load the files one at a time.",
             )
-    schema = pa.schema(field.with_nullable(True) for field in schema)
+    coded = _repetitive_text_columns(paths[0])
+    schema = pa.schema(
+        (field.name, _CODED_TEXT if field.name in coded and field.type in _TEXT else field.type)
+        for field in schema
+    )
     batches = (batch for path in paths for batch in _parquet_batches(path, schema))
     return pa.RecordBatchReader.from_batches(schema, batches)
 
@@ -67,9 +73,21 @@ def _parquet_schema(path: FilePath) -> pa.Schema:
         return _without_row_labels(pq.read_schema(file))
 
 
+def _repetitive_text_columns(path: FilePath) -> set[str]:
+    """Those that the file holds as short codes. They load much faster if they stay codes."""
+    with _reading(f'"{path}"'), pa.OSFile(os.fspath(path)) as file:
+        metadata = pq.read_metadata(file)
+    if not metadata.num_row_groups:
+        return set()
+    chunks = map(metadata.row_group(0).column, range(metadata.num_columns))
+    return {c.path_in_schema for c in chunks if c.total_uncompressed_size < 2 * c.num_values}
+
+
 def _parquet_batches(path: FilePath, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     with _reading(f'"{path}"'), pa.OSFile(os.fspath(path)) as file:
-        for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(_BATCH_ROWS):
+        coded = [field.name for field in schema if field.type == _CODED_TEXT]
+        parquet = pq.ParquetFile(file, read_dictionary=coded, pre_buffer=False)
+        for batch in parquet.iter_batches(_BATCH_ROWS):
             yield pa.RecordBatch.from_arrays(batch.select(schema.names).columns, schema=schema)
 
 

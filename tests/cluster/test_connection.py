@@ -96,6 +96,15 @@ def test_data_frames_and_files(db, tmp_path):
     assert column(db, "SELECT a || b FROM t ORDER BY a") == ["1w", "2x", "4z", "5u", "5u", "6v"]
 
 
+def test_repetitive_text_in_several_row_groups(db, tmp_path):
+    words = [None if n % 7 == 0 else f"word {n // 1500}" for n in range(5000)]
+    pq.write_table(
+        pa.table({"n": range(5000), "w": words}), tmp_path / "w.parquet", row_group_size=2000
+    )
+    db.load("t", tmp_path / "w.parquet")
+    assert column(db, "SELECT w FROM t ORDER BY n") == words
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

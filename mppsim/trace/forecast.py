@@ -146,7 +146,10 @@ def _remarks(prediction: Prediction, live: Enactment | None, ranged: bool) -> It
     yield f"Assumed: {'; '.join(assumed)}."
     if live:
         delays = ", ".join(f"{name} = {value:g}" for name, value in live.delays.items())
-        yield f"Live is the median of {live.runs} run(s) on this machine, slowed by {delays}."
+        yield (
+            f"Live is the median of {live.runs} run(s) on this machine, slowed by {delays}"
+            " so as to match the recorded cluster under the recorded conditions."
+        )
 
 
 def _cost(name: str, cost: Cost) -> str:

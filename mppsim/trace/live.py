@@ -1,24 +1,30 @@
 """An exchange re-enacted by real processes, slowed to the costs of the recorded cluster."""
 
-import statistics
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
+
+import numpy as np
 
 from mppsim.cluster.local import Cluster
 from mppsim.errors import SqlError, SqlState
 from mppsim.settings import Settings, Value
 from mppsim.storage.directory import DataDirectory
-from mppsim.trace.costs import MIB, Costs, fit
+from mppsim.trace.costs import MIB, Costs
 from mppsim.trace.exchange import Exchange, Outcome, Times
 from mppsim.trace.predict import Prediction, Volume, recorded_volume
 from mppsim.trace.read import read_trace
-from mppsim.trace.scenario import recorded_scenario
-from mppsim.trace.traffic import Traffic
+from mppsim.trace.scenario import Scenario, recorded_scenario
+from mppsim.trace.simulate import simulate
+from mppsim.trace.traffic import sized_traffic
 
-_RUNS = 7
-_SECONDS = 3.0  # slow exchanges are run less often
-_CALIBRATIONS = 3
-_PLANNED_KEYS = 10_000  # the size of a planned filter is set, so its keys hardly matter
+_RUNS = 15
+_SECONDS = 2.0  # slow exchanges are run less often
+_CALIBRATIONS = 5
+_DELAYS = ("anser.build_delay_ms", "anser.pickup_ms_per_mb", "anser.push_ms_per_mb")
+_LONGEST = 1e4  # that all three accept
+_PLANNED_KEYS = 1000  # the size of a planned filter is set, so its keys hardly matter
 _JOIN = "SELECT count(*) FROM probe JOIN build USING (k)"
 # One filter, through the coordinator, however little it would prune.
 _STAGE_SETTINGS: dict[str, Value] = {
@@ -70,42 +76,56 @@ class Stage:
 
 
 def reenact(prediction: Prediction) -> Enactment:
-    scenario = prediction.scenario
-    values, keys = scenario.settings.changed, scenario.keys
+    """Calibrated under the recorded conditions, so that under others it is a second opinion."""
+    scenario, recorded = prediction.scenario, prediction.recorded
+    segments = min(recorded.segments, scenario.segments)
+    with _staged(scenario) as (stage, settings):
+        delays = _calibrate(recorded.changed({"netem.link": ""}, segments), prediction.costs)
+        settings = _slowed(settings, delays)
+        exchanges = stage.run(settings)
+    median = exchanges[len(exchanges) // 2]
+    volume = recorded_volume(median, recorded_scenario(median))
+    return Enactment(median.times, volume, len(exchanges), {it: settings[it] for it in _DELAYS})
+
+
+@contextmanager
+def _staged(scenario: Scenario) -> Iterator[tuple[Stage, Settings]]:
+    """A warm stage, and the settings under which it makes the scenario's filter."""
+    values, keys = {"netem.link": "", **scenario.settings.changed}, scenario.keys
     if planned := scenario.sizing.planned:
-        values = values | {"anser.min_bytes": planned.size, "anser.max_bytes": planned.size}
+        values |= {"anser.min_bytes": planned.size, "anser.max_bytes": planned.size}
         keys = min(keys, _PLANNED_KEYS)
     with Cluster(scenario.segments) as cluster:
         stage = Stage(cluster, keys)
-        delays = _calibrate(stage, prediction, Settings(values | {"netem.link": ""}))
-        exchanges = stage.run(Settings({"netem.link": ""} | values | delays))
-    median = exchanges[len(exchanges) // 2]
-    volume = recorded_volume(median, recorded_scenario(median))
-    return Enactment(median.times, volume, len(exchanges), delays)
+        stage.run(Settings(values | {"netem.link": ""}), runs=2)
+        yield stage, Settings(values)
 
 
-def _calibrate(stage: Stage, prediction: Prediction, settings: Settings) -> dict[str, float]:
-    """The delays that bring this machine's steps up to the fitted ones; none can be negative."""
-    traffic = prediction.traffic
-    wanted = _paces(prediction.costs, traffic)
-    stage.run(settings, runs=2)  # loads the kernels
-    delays: dict[str, float] = {}
-    for _ in range(_CALIBRATIONS):  # a delay changes who competes for a core, so look again
-        runs = stage.run(Settings(settings.changed | delays))
-        paces = [_paces(fit(run, recorded_scenario(run)), traffic) for run in runs]
-        delays = {
-            name: settings[name] + max(pace - statistics.median(it[name] for it in paces), 0)
-            for name, pace in wanted.items()
-        }
-    return {name: round(delay, 3) for name, delay in delays.items()}
+def _calibrate(scenario: Scenario, costs: Costs) -> np.ndarray:
+    """The `_DELAYS` with which this machine takes as long as the recorded cluster."""
+    traffic = sized_traffic(scenario)
+    wanted = np.array(simulate(scenario, traffic, costs).times)
+    # The milliseconds that one unit of each delay adds to its phase.
+    parts = sum(part.size for part in traffic.rounds) * scenario.producers
+    effects = np.array([1, parts / MIB, traffic.filter_size * scenario.segments / MIB])
+    added, suggestions = np.zeros(3), []
+    with _staged(scenario) as (stage, settings):
+        for _ in range(_CALIBRATIONS):  # a delay changes who competes for a core, so look again
+            runs = stage.run(_slowed(settings, added / effects))
+            *phases, total = wanted - np.median(
+                np.array([run.times for run in runs], float), axis=0
+            )
+            budget = max(added.sum() + total, 0)
+            # No delay can shorten a phase, so one that is too slow here takes from the others.
+            added = np.maximum(added + phases, 0)
+            added *= budget / (added.sum() or 1)
+            suggestions.append(added / effects)
+    return np.median(suggestions, axis=0)
 
 
-def _paces(costs: Costs, traffic: Traffic) -> dict[str, float]:
-    """Costs, in the units of the settings that add to them."""
-    part, size, steps = traffic.rounds[-1], traffic.filter_size, costs.steps
-    scan = statistics.fmean(costs.scans or [0.0])
-    return {
-        "anser.build_delay_ms": scan + steps["encode"].of(part.framed),
-        "anser.pickup_ms_per_mb": steps["pickup"].of(part.framed) * MIB / part.size,
-        "anser.push_ms_per_mb": steps["push"].of(size) * MIB / size,
+def _slowed(settings: Settings, delays: np.ndarray) -> Settings:
+    longer = {
+        name: min(round(settings[name] + delay, 3), _LONGEST)
+        for name, delay in zip(_DELAYS, delays.tolist(), strict=True)
     }
+    return Settings(settings.changed | longer)

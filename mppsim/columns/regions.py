@@ -13,6 +13,7 @@ _PAGE = 4096
 _REGION_BYTES = 1 << 18
 _MOST_REGIONS = 256  # the sort itself writes to a page for each region, which must be within reach
 _SAMPLES = 32
+_NEAR_BYTES = 256
 
 
 class Route:
@@ -44,9 +45,8 @@ def plan_route(places: np.ndarray, count: int, nbytes: int) -> Route | None:
     """For unsigned `places` among `count` that fill `nbytes`. None if it would not pay."""
     if nbytes <= REACH or len(places) < max(visits_to_share_pages(nbytes) // 4, _SAMPLES):
         return None
-    if 2 * _count_jumps(places, _PAGE * count // nbytes) < _SAMPLES:
-        return None
-    return Route(places, count, nbytes)
+    near = _NEAR_BYTES * count // nbytes
+    return Route(places, count, nbytes) if _is_scattered(places, near) else None
 
 
 def visits_to_share_pages(nbytes: int) -> int:
@@ -67,13 +67,14 @@ def scatter_directly(target: np.ndarray, rows: np.ndarray, values: np.ndarray) -
 
 
 @kernel
-def _count_jumps(places: np.ndarray, near: int) -> int:
-    """How many of a sample of visits are far from the next."""
-    jumps = np.int64(0)
+def _is_scattered(places: np.ndarray, near: int) -> bool:
+    """Judging by a sample: most visits are far from the next, and they do not sweep one way."""
+    jumps = returns = 0
     for sample in range(_SAMPLES):
         at = sample * (len(places) - 1) // _SAMPLES
-        jumps += np.abs(np.int64(places[at + 1]) - np.int64(places[at])) > 4 * near
-    return int(jumps)
+        jumps += 1 if abs(np.int64(places[at + 1]) - np.int64(places[at])) > near else 0
+        returns += places[(sample + 1) * (len(places) - 1) // _SAMPLES] < places[at]
+    return jumps >= _SAMPLES // 2 and _SAMPLES // 8 <= returns <= _SAMPLES - _SAMPLES // 8
 
 
 @inline

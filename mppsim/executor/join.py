@@ -47,10 +47,9 @@ class _Build:
     """The right input. Its first `rows` rows can match; the rest have a NULL key."""
 
     def __init__(self, node: Join, columns: Sequence[Column], context: Context) -> None:
-        self._node, self.columns = node, columns
+        self._node, self.columns, self._context = node, columns, context
         self._ids = [column.id for column in columns]
         self._compute_keys = compile_expressions([key.right for key in node.keys], context)
-        self._lookups = rows_here(node.left, context)
         self._keys: list[list[Vector]] = []
         self._batches: list[Batch] = []
         self._unmatchable: list[Batch] = []
@@ -82,8 +81,9 @@ class _Build:
             self.nbytes = sum(vector.values.nbytes for vector in self.payload.vectors.values())
         self._batches, self._unmatchable = [], []
         if self.rows and self._node.keys:
+            lookups = rows_here(self._node.left, self._context)
             types = [key.right.type for key in self._node.keys]
-            self.index = KeyIndex(types, self._keys, self._lookups)
+            self.index = KeyIndex(types, self._keys, lookups, self._context.check_interrupt)
             self.nbytes += self.index.nbytes
         self._keys = []
 

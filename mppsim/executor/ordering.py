@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
 from mppsim.columns.calendar import interval_span
 from mppsim.columns.intrinsics import load_word, swap_bytes
@@ -57,8 +56,8 @@ def sort_rows(
 
 
 def float_words(values: np.ndarray) -> np.ndarray:
-    """Integers in the order of the floats, with NaN last and -0.0 equal to 0.0."""
-    floats = np.add(values, 0.0, dtype=np.float64)
+    """Integers in the order of the floats, with NaN last and -0.0 just before 0.0."""
+    floats = values.astype(np.float64)
     floats[np.isnan(floats)] = np.nan
     return flip_negatives(floats.view(np.int64))
 
@@ -71,12 +70,20 @@ def flip_negatives(words: np.ndarray) -> np.ndarray:
 def value_order_words(vector: Vector, type: SqlType) -> list[np.ndarray]:
     """For any type but text: integers that order the values, the most significant first."""
     if type.is_float:
-        return [float_words(vector.values)]
+        return [float_words(vector.values + 0.0)]  # adding zero turns -0.0 into 0.0
     if type.kind is Kind.INTERVAL:
         return list(interval_span(vector.values))
     if vector.values.ndim > 1:
-        return numeric.order_words(vector)
+        return _wide_order_words(vector.values)
     return [vector.values.view(np.int8) if type.kind is Kind.BOOLEAN else vector.values]
+
+
+def _wide_order_words(values: np.ndarray) -> list[np.ndarray]:
+    """Without the upper words that only repeat the sign."""
+    top = 3
+    while top and (values[:, top] == values[:, top - 1] >> 63).all():
+        top -= 1
+    return [values[:, top].copy(), *[values[:, at] ^ -(2**63) for at in reversed(range(top))]]
 
 
 class _Sorter:

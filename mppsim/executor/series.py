@@ -12,7 +12,7 @@ from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import Kind
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.arrays import expand_ranges, pick
+from mppsim.executor.arrays import expand_ranges
 from mppsim.executor.context import Batches, Context, stream
 from mppsim.executor.expressions import compile_condition, compile_expression, compile_expressions
 from mppsim.plan.expressions import Call, Column, Constant, predicate
@@ -44,16 +44,17 @@ def _series(node: Series, context: Context, start: Vector, stop: Vector, step: V
     share = (context.segment, context.segments) if node.split else (0, 1)
     kind = node.column.type.kind
     if kind is Kind.NUMERIC:
-        aligned = numeric.align([start, stop, step])
-        if all(vector.values.ndim == 1 for vector in aligned) and aligned[0].scale == start.scale:
-            return _evenly_spaced(aligned[0], aligned[1], aligned[2], share)
+        scale = max(start.scale, stop.scale, step.scale)
+        first, last, stride = (numeric.pad_scale(v, scale) for v in (start, stop, step))
+        if all(vector.values.ndim == 1 for vector in (start, step, first, last, stride)):
+            return _as_if_added(_evenly_spaced(first, last, stride, share), start, first, step)
     elif node.step.type.kind is not Kind.INTERVAL:
         return _evenly_spaced(start, stop, step, share)
     else:
         months, days, microseconds = step.values.T
-        if not months.any() and (kind is Kind.TIMESTAMP or not days.any()):
-            step = Vector(days * DAY + microseconds)
-            return _evenly_spaced(start, stop, step, share)
+        days_are_even = kind is Kind.TIMESTAMP or context.settings["timezone"] == "UTC"
+        if not months.any() and (days_are_even or not days.any()):
+            return _evenly_spaced(start, stop, Vector(days * DAY + microseconds), share)
     return _by_addition(
         node, context, Batch(len(start), dict(enumerate([start, stop, step]))), share
     )
@@ -79,6 +80,18 @@ def _evenly_spaced(start: Vector, stop: Vector, step: Vector, share: tuple[int, 
         yield rows, Vector(values, scale=start.scale, bounds=bounds)
 
 
+def _as_if_added(pieces: Pieces, start: Vector, first: Vector, step: Vector) -> Pieces:
+    """Show numerics as PostgreSQL does: the first like `start`, the rest like `start + step`."""
+    scale = max(start.scale, step.scale)
+    for rows, padded in pieces:
+        values = Vector(padded.values // 10 ** (padded.scale - scale), scale=scale)
+        is_first = padded.values == gather(first.values, rows)
+        if start.scale < scale and is_first.any():
+            sources = np.where(is_first, rows + np.uint32(len(rows)), first_rows(len(rows)))
+            values = concat([values, start]).take(sources)
+        yield rows, values
+
+
 def _by_addition(node: Series, context: Context, state: Batch, share: tuple[int, int]) -> Pieces:
     """For steps of no fixed length, such as months. `state` has start, stop and step as 0, 1, 2."""
     value, stop = Column(0, node.column.type), Column(1, node.column.type)
@@ -96,7 +109,7 @@ def _by_addition(node: Series, context: Context, state: Batch, share: tuple[int,
         context.check_interrupt()
         going = within(state)
         if going is not None:
-            state, rows = state.take(going).fetch(range(3)), pick(rows, going)
+            state, rows = state.take(going).fetch(range(3)), gather(rows, going)
         if not state.rows:
             break
         pieces.append((rows, state[0]))

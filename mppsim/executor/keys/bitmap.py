@@ -12,6 +12,8 @@ from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.executor.arrays import scatter
 from mppsim.executor.keys.tables import never_falls, places_from
 
+_UNROLLED = 8
+
 
 class Bitmap:
     """One bit for each word of the range. A word's number is how many smaller ones there are."""
@@ -95,6 +97,11 @@ def _place(word: int, low: int, size: int) -> np.uint64:
     return min(np.uint64(np.int64(word)) - np.uint64(low), np.uint64(size))
 
 
+@inline
+def _bit(bits: np.ndarray, place: np.uint64) -> np.uint64:
+    return (bits[place >> np.uint64(6)] >> (place & np.uint64(63))) & np.uint64(1)
+
+
 @kernel
 def _clamp(words: np.ndarray, low: int, size: int, places: Rows) -> None:
     for i in range(len(words)):
@@ -104,10 +111,14 @@ def _clamp(words: np.ndarray, low: int, size: int, places: Rows) -> None:
 @kernel
 def _select_set(words: np.ndarray, low: int, size: int, bits: np.ndarray, rows: Rows) -> int:
     found = np.uint64(0)
-    for i in range(len(words)):
-        place = _place(words[i], low, size)
+    whole = len(words) // _UNROLLED * _UNROLLED
+    for start in range(0, whole, _UNROLLED):
+        for step in range(_UNROLLED):
+            rows[found] = start + step
+            found += _bit(bits, _place(words[np.uint64(start + step)], low, size))
+    for i in range(whole, len(words)):
         rows[found] = i
-        found += (bits[place >> np.uint64(6)] >> (place & np.uint64(63))) & np.uint64(1)
+        found += _bit(bits, _place(words[i], low, size))
     return int(found)
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mppsim.columns import numeric, wide
 from mppsim.columns.calendar import interval_span
 from mppsim.columns.hashing import value_words
-from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.kernel import kernel
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import rows_where
 from mppsim.columns.types import Kind, SqlType
@@ -101,7 +102,10 @@ class Encoder:
         return codes
 
     def _numeric_codes(self, vector: Vector) -> list[Vector]:
-        """The digits without trailing zeros, and the scale that leaves."""
+        """The digits without trailing zeros, and the scale that leaves.
+
+        Digits that are too many for a word are numbered as a string, and that goes with the scale.
+        """
         values, nulls, rows = vector.values, vector.nulls, len(vector)
         if values.ndim == 1 and vector.scale == 0:
             return [vector, Vector(np.zeros(rows, np.int16), nulls, bounds=(0, 0))]
@@ -109,11 +113,11 @@ class Encoder:
         if values.ndim == 1:
             _strip_narrow(values.astype(np.int64, copy=False), vector.scale, digits, scales)
             return [Vector(digits, nulls), Vector(scales, nulls, bounds=(0, vector.scale))]
-        limbs = values.copy().view(np.uint32)
-        _strip_wide(limbs, vector.scale, digits, scales)
-        long = rows_where(limbs[:, 9] != 0)
+        stripped, too_long = numeric.empty_wide(rows), np.empty(rows, np.bool_)
+        _strip_wide(values, vector.scale, stripped, scales, too_long)
+        digits, long = stripped[:, 0].copy(), rows_where(too_long)
         if len(long):
-            codes = self._look_up(rows_as_strings(limbs[long])).astype(np.int64)
+            codes = self._look_up(rows_as_strings(stripped[long])).astype(np.int64)
             scales[long] += (codes - _ABSENT + 1) << _SCALE_BITS
         return [Vector(digits, nulls), Vector(scales, nulls)]
 
@@ -149,37 +153,16 @@ def _strip_narrow(values: np.ndarray, scale: int, digits: np.ndarray, scales: np
         digits[i], scales[i] = value, left
 
 
-@inline
-def _divide_by_ten(limbs: np.ndarray) -> bool:
-    """Divide eight unsigned 32-bit limbs, if that leaves no remainder."""
-    total = np.int64(0)
-    for at in range(8):
-        total += np.int64(limbs[at])  # 2**32 leaves 1 when divided by 5
-    if limbs[0] & 1 or total % 5:
-        return False
-    remainder = np.int64(0)
-    for at in range(7, -1, -1):
-        limbs[at], remainder = divmod((remainder << 32) + np.int64(limbs[at]), 10)
-    return True
-
-
 @kernel
-def _strip_wide(rows: np.ndarray, scale: int, digits: np.ndarray, scales: np.ndarray) -> None:
-    """Leaves in each row its magnitude, its sign, and whether `digits` could not hold it."""
-    for i in range(len(rows)):
-        limbs = rows[i]
-        negative = limbs[7] >> 31 != 0
-        if negative:
-            carry = np.int64(1)
-            for at in range(8):
-                carry += 0xFFFFFFFF - np.int64(limbs[at])
-                limbs[at], carry = carry & 0xFFFFFFFF, carry >> 32
-        left = scale
-        while left > 0 and _divide_by_ten(limbs):
-            left -= 1
-        low = np.int64(limbs[0]) | (np.int64(limbs[1]) << 32)
-        digits[i], scales[i] = -low if negative else low, left
-        long = (digits[i] < 0) != negative
-        for at in range(2, 8):
-            long |= limbs[at] != 0
-        limbs[8], limbs[9] = negative, long
+def _strip_wide(
+    values: np.ndarray, scale: int, stripped: np.ndarray, scales: np.ndarray, too_long: np.ndarray
+) -> None:
+    for i in range(len(values)):
+        value, left = wide.value_at(values, i), scale
+        while left > 0:
+            tenth, rest = wide.divide_sizes(wide.magnitude(value), wide.plus(10, 0))
+            if not wide.same(rest, 0):
+                break
+            value, left = wide.negate_if(wide.below(value, 0), tenth), left - 1
+        wide.put(stripped, i, value, 0)
+        scales[i], too_long[i] = left, not wide.is_narrow(value)

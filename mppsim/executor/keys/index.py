@@ -1,6 +1,6 @@
 """Finding the rows that have a given key, among rows that are all known."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 
 import numpy as np
@@ -32,10 +32,17 @@ class KeyIndex:
     """
 
     def __init__(
-        self, types: Sequence[SqlType], pieces: Sequence[Sequence[Vector]], lookups: float
+        self,
+        types: Sequence[SqlType],
+        pieces: Sequence[Sequence[Vector]],
+        lookups: float,
+        check_interrupt: Callable[[], None],
     ) -> None:
         self._encoders = [Encoder(type) for type in types]
-        encoded = [encode_all(self._encoders, piece) for piece in pieces]
+        encoded = []
+        for piece in pieces:
+            check_interrupt()
+            encoded.append(encode_all(self._encoders, piece))
         for encoder in self._encoders:
             encoder.freeze()
         self.rows = sum(len(piece[0]) for piece in pieces)
@@ -48,7 +55,7 @@ class KeyIndex:
             self._words = [self._packing.word(columns) for columns in encoded]
             self._table = Bitmap(self._words, self._packing.low, self._packing.size)
         else:
-            self._table = self._hash(encoded)
+            self._table = self._hash(encoded, check_interrupt)
         self.count = self._table.count
         self.unique = self.count == self.rows
 
@@ -122,16 +129,21 @@ class KeyIndex:
     def _clusters(self) -> tuple[Rows, Rows]:
         return cluster_rows(self._row_numbers(), self.count)
 
-    def _hash(self, encoded: Sequence[Sequence[Vector]]) -> HashTable | StringTable:
+    def _hash(
+        self, encoded: Sequence[Sequence[Vector]], check_interrupt: Callable[[], None]
+    ) -> HashTable | StringTable:
         packing = self._packing
         if not packing.is_single_word:
             strings = StringTable(self.rows)
-            self._numbers = [strings.insert(packing.strings(columns))[0] for columns in encoded]
+            for columns in encoded:
+                check_interrupt()
+                self._numbers.append(strings.insert(packing.strings(columns))[0])
             return strings
         table = HashTable(self._guess_count(encoded))
         held: list[np.ndarray] = []
         rows = 0
         for columns in encoded:
+            check_interrupt()
             held.append(packing.word(columns))
             rows += len(held[-1])
             if rows >= visits_to_share_pages(table.nbytes) or columns is encoded[-1]:

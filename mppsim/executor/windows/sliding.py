@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from mppsim.columns import numeric, wide
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import repeat
 from mppsim.columns.kernel import Kernel, inline, kernel
@@ -107,21 +108,34 @@ def _totals(values: np.ndarray, frames: Frames) -> np.ndarray:
 
 
 def _wide_sum(vector: Vector, frames: Frames) -> Vector:
-    """Total each 32-bit limb on its own, then carry."""
-    words = vector.values
-    if words.ndim == 1:
-        words = words.astype(np.int64)
-        words = np.stack([words, *[words >> 63] * 3, np.full(len(words), vector.scale)], axis=1)
-    sums = np.empty((len(frames[0].starts), WIDE_WORDS), np.int64)
-    carry = np.zeros(len(sums), np.int64)
-    for limb in range(8):
-        carry >>= 32
-        carry += _totals(words.view(np.uint32 if limb < 7 else np.int32)[:, limb], frames)
-        sums.view(np.uint32)[:, limb] = carry
-    if (carry != carry.astype(np.int32)).any():
+    values, running = numeric.operand(vector), np.zeros((len(vector) + 1, WIDE_WORDS), np.int64)
+    if not _run_wide_total(values, running):
         raise numeric_overflow()
-    sums[:, 4] = -_slide_words(_slide_least, -words[:, 4], 0, frames)
-    return Vector(sums, scale=vector.scale)
+    sums = np.zeros((len(frames[0].starts), WIDE_WORDS), np.int64)
+    for starts, ends in frames:
+        _add_wide_growth(running, starts, ends, vector.scale, sums)
+    if vector.values.ndim > 1:  # a sum shows as many places as the longest of its terms
+        sums[:, 4] = -_slide_words(_slide_least, -values[:, 4], 0, frames)
+    return numeric.from_wide(sums, vector.scale)
+
+
+@kernel
+def _run_wide_total(values: np.ndarray, running: np.ndarray) -> bool:
+    for i in range(len(values)):
+        total = wide.plus(wide.value_at(running, i), wide.value_at(values, i))
+        if wide.is_too_large(total):
+            return False
+        wide.put(running, i + 1, total, 0)
+    return True
+
+
+@kernel
+def _add_wide_growth(
+    running: np.ndarray, starts: np.ndarray, ends: np.ndarray, scale: int, sums: np.ndarray
+) -> None:
+    for i in range(len(sums)):
+        growth = wide.minus(wide.value_at(running, ends[i]), wide.value_at(running, starts[i]))
+        wide.put(sums, i, wide.plus(wide.value_at(sums, i), growth), scale)
 
 
 def _string_agg(

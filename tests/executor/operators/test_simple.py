@@ -1,5 +1,3 @@
-from decimal import Decimal
-
 import numpy as np
 import pytest
 
@@ -8,7 +6,7 @@ from mppsim.columns.literals import parse_literal
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes
 from mppsim.plan.expressions import Constant, predicate
-from tests.executor.operators.harness import FakeContext, Source, ask, new_column
+from tests.executor.operators.harness import FakeContext, Source, ask, bag, new_column
 
 ONE_ROW = nodes.Values((), ((),))
 
@@ -73,6 +71,7 @@ def test_a_negative_limit_is_refused():
         (t.INTEGER, "5", "4", "1"),
         (t.BIGINT, str(-(2**63)), str(2**63 - 1), str(2**62)),
         (t.NUMERIC, "0.5", "2", "0.25"),
+        (t.NUMERIC, "1", "3.001", "0.5"),
         (t.NUMERIC, "1e30", "3e30", "1e30"),
         (t.TIMESTAMP, "2020-01-31", "2020-12-01", "1 month"),
         (t.TIMESTAMP, "2020-03-01", "2020-02-20", "-1 day -3 hours"),
@@ -84,10 +83,10 @@ def test_segments_share_a_series_that_agrees_with_postgres(postgres, type, start
     args = [Constant(parse_literal(text, each.kind, "UTC"), each) for text, each in pairs]
     node = nodes.Series(ONE_ROW, new_column(type), *args, split=True)
     found = [row for part in range(3) for row in FakeContext(segment=part, segments=3).rows(node)]
-    value = "extract(epoch from g) * 1000000" if type == t.TIMESTAMP else "g"
+    value = "(extract(epoch from g) * 1000000)::bigint" if type == t.TIMESTAMP else "g"
     literals = ", ".join(f"'{text}'::{each}" for text, each in pairs)
     expected = ask(postgres, f"select {value} from generate_series({literals}) g")
-    assert sorted(found) == sorted((Decimal(value),) for (value,) in expected)
+    assert bag(found, type == t.NUMERIC) == bag(expected, type == t.NUMERIC)
 
 
 def test_a_series_repeats_its_input_row():

@@ -119,7 +119,10 @@ def order_words(vector: Vector) -> list[np.ndarray]:
     values = vector.values
     if values.ndim == 1:
         return [values.astype(np.int64, copy=False)]
-    return [values[:, 3].copy(), *[values[:, word] ^ np.int64(-(2**63)) for word in (2, 1, 0)]]
+    top = 3
+    while top and (values[:, top] == values[:, top - 1] >> 63).all():  # it only repeats the sign
+        top -= 1
+    return [values[:, top].copy(), *[values[:, at] ^ -(2**63) for at in reversed(range(top))]]
 
 
 def signs(vector: Vector) -> np.ndarray:

@@ -3,4 +3,7 @@
 An operator is a generator of batches that pulls from its inputs through `Context.run`. One that
 must wait for another process yields `IDLE` instead of blocking, and every operator passes that
 up, so that the motions above it keep receiving.
+
+`operators` names the operator for each node. `join`, `aggregates` and `windows` find equal keys
+through `keys`; `sort` and `windows` order rows through `ordering`.
 """

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
 from mppsim.columns.calendar import interval_span
 from mppsim.columns.intrinsics import load_word, swap_bytes
@@ -74,16 +75,8 @@ def value_order_words(vector: Vector, type: SqlType) -> list[np.ndarray]:
     if type.kind is Kind.INTERVAL:
         return list(interval_span(vector.values))
     if vector.values.ndim > 1:
-        return _wide_order_words(vector.values)
+        return numeric.order_words(vector)
     return [vector.values.view(np.int8) if type.kind is Kind.BOOLEAN else vector.values]
-
-
-def _wide_order_words(values: np.ndarray) -> list[np.ndarray]:
-    """Without the upper words that only repeat the sign."""
-    top = 3
-    while top and (values[:, top] == values[:, top - 1] >> 63).all():
-        top -= 1
-    return [values[:, top].copy(), *[values[:, at] ^ -(2**63) for at in reversed(range(top))]]
 
 
 class _Sorter:

@@ -141,8 +141,9 @@ class Estimator:
             case _:
                 return
         for column, values in zip(node.columns, sources, strict=True):
-            if column not in values:
-                self._defined[column.id] = values
+            # An id that a node below has made keeps that meaning, so definitions cannot loop.
+            if column not in values and column.id not in self._made_among:
+                self._defined.setdefault(column.id, values)
 
     def _rows(self, node: Node) -> float:
         match node:

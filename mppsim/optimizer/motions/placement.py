@@ -98,6 +98,8 @@ class Placements(NodeMemo[Placement]):
                 return SPREAD if node.kind is MotionKind.EXPLICIT else REPLICATED
             case n.Project():
                 return _renamed([self(node.input)], node.columns, [node.expressions])
+            case n.Aggregate():
+                return _renamed([self(node.input)], node.keys, [node.keys])
             case n.Expand():
                 copies = [self(node.input)] * len(node.projections)
                 return _renamed(copies, node.columns, node.projections)

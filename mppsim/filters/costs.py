@@ -8,6 +8,7 @@ from netem import parse_link
 
 # Measured on one Arm core; a probe includes selecting the rows that pass.
 _BUILD_NS, _BLOOM_PROBE_NS, _BITMAP_PROBE_NS, _RANGE_PROBE_NS = 1.5, 1.8, 1.3, 0.5
+_GATHER_NS = 1.5  # for a row that passes: its columns are no longer read in one piece
 _CACHE_MISS_NS = 20.0  # even with prefetching
 _UP_NS_A_BYTE, _DOWN_NS_A_BYTE = 2.0, 0.7  # framing, checksums and copies
 
@@ -34,7 +35,8 @@ class Costs:
         if shape.hashes:
             table_bytes = _TABLE_BYTES_A_KEY * shape.census.keys / self._sizing.producers
             saved = max(saved, _TABLE_PROBE_NS + _missing_ns(table_bytes))
-        return rejected * (saved + self._saved_on_link_ns) - _probe_ns(shape)
+        spent = _probe_ns(shape) + (1 - rejected) * _GATHER_NS
+        return rejected * (saved + self._saved_on_link_ns) - spent
 
     def making(self, shape: Shape) -> float:
         """Of building the whole filter and bringing it to its consumers."""

@@ -71,7 +71,7 @@ def first_location(query: pg.SelectStmt) -> int:
 
 
 def first_select(query: pg.SelectStmt) -> pg.SelectStmt:
-    while query.op != pg.SETOP_NONE:
+    while query.HasField("larg"):
         query = query.larg
     return query
 

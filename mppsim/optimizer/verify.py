@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import Kind, SqlType
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Expression, Parameter, walk
+from mppsim.plan.expressions import Column, Expression, Parameter, columns_in, walk
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
 from mppsim.plan.tree import expressions_of, inputs, outputs
@@ -19,7 +19,7 @@ class MalformedPlan(AssertionError):
 
 
 def verify(query: Query, after: str) -> None:
-    """Columns, shares and parameters exist where they are read, and types agree."""
+    """Columns, shares and parameters exist where they are read, ids are unique, types agree."""
     verifier = _Verifier(after)
     for step in query.before:
         verifier.check(step, {})
@@ -27,6 +27,7 @@ def verify(query: Query, after: str) -> None:
             verifier.shares[step.share] = _scope(outputs(step))
         else:
             verifier.parameters.update(step.parameters)
+            verifier.made -= columns_in(*step.columns)  # they live on as the parameters' names
     verifier.check(query.root, {})
     verifier.resolve(query.root, query.columns, _scope(outputs(query.root)))
 
@@ -44,6 +45,7 @@ class _Verifier:
         self.after = after
         self.shares: dict[int, Scope] = {}
         self.parameters: set[int] = set()
+        self.made: set[int] = set()
 
     def require(self, holds: bool, node: Node, problem: str) -> None:
         if not holds:
@@ -69,6 +71,9 @@ class _Verifier:
         self.resolve(node, expressions_of(node), scope)
         columns = outputs(node)
         self.require(len(_scope(columns)) == len(columns), node, "returns a column twice")
+        made = _scope(columns).keys() - _passed_on(node)
+        self.require(self.made.isdisjoint(made), node, "makes a column whose id is in use")
+        self.made |= made
         for row in _rows_of(node):
             agree = len(row) == len(columns) and all(
                 _same_kind(column.type, value.type)
@@ -95,6 +100,17 @@ class _Verifier:
                 self.resolve(node, [key.right for key in node.keys], {**outer, **right})
                 offered = outputs(replace(node, needed=None))
                 self.resolve(node, node.needed or (), _scope(offered))
+
+
+def _passed_on(node: Node) -> set[int]:
+    """The columns of the node's inputs that it may return unchanged."""
+    if rows := _rows_of(node):
+        return {
+            column.id
+            for position, column in enumerate(outputs(node))
+            if all(row[position] == column for row in rows)
+        }
+    return {column.id for child in inputs(node) for column in outputs(child)}
 
 
 def _rows_of(node: Node) -> Sequence[Sequence[Expression]]:

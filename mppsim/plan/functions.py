@@ -191,6 +191,8 @@ def _one_of(name: str, args: Arguments) -> Expression:
 def _nullif(name: str, args: Arguments) -> Expression:
     left, right = comparable(args[0], args[1])
     value = args[0] if args[0].type.is_float and right.type.is_float else left
+    if value.type.kind is Kind.VARCHAR or (value.type.is_text and right.type.kind is Kind.TEXT):
+        value = coerce(value, TEXT)  # the type of the operand of the = that PostgreSQL picks
     test = Call("=", (left, right), BOOLEAN)
     return Call("case", (test, Constant(None, value.type), value), value.type)
 

@@ -1,7 +1,7 @@
 """Walking and rebuilding plan trees."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -10,6 +10,8 @@ from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Expression, columns_in, substitute
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
+
+Reader = TypeVar("Reader", bound=Node | n.AggregateCall)
 
 LEFT_ONLY = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 RIGHT_ONLY = frozenset({JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI})
@@ -142,7 +144,7 @@ def columns_read(*holders: Node | n.AggregateCall | n.WindowCall) -> set[int]:
     return columns_in(*expressions_of(*holders))
 
 
-def map_expressions(node: Node, change: Callable[[Expression], Expression]) -> Node:
+def map_expressions(node: Reader, change: Callable[[Expression], Expression]) -> Reader:
     """Change each of `expressions_of(node)`. A bare column, such as a sort key, must stay one."""
 
     def visit(item: Any) -> Any:

@@ -1,16 +1,18 @@
 """Make ROLLUP, CUBE and GROUPING SETS one aggregate over a copy of the rows for each set."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from mppsim.columns.types import BOOLEAN
 from mppsim.optimizer.aggregates import merge, split
-from mppsim.optimizer.rules.common.build import fresh_columns, map_nodes, passed_through
+from mppsim.optimizer.rules.common.build import fresh_columns, map_nodes
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Column, Constant, Expression, conjunction
+from mppsim.plan.expressions import TRUE, Column, Constant, Expression, conjunction, substitute
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds, Query
-from mppsim.plan.tree import columns_read, outputs
+from mppsim.plan.tree import columns_read, map_expressions, outputs
 
 
 def lower_grouping_sets(query: Query, _context: RuleContext) -> Query:
@@ -25,16 +27,26 @@ def lower(node: n.GroupingSets, ids: ColumnIds) -> Node:
     if halves is not None:
         # Copying groups is much cheaper than copying rows.
         finest = n.Aggregate(node.input, tuple(dict.fromkeys(node.keys)), halves.partial)
-        carried = passed_through(call.column for call in halves.partial)
-        return merge(_copies(node, finest, carried, ids), keys, halves)
-    read = columns_read(*node.calls)
-    carried = passed_through(column for column in outputs(node.input) if column.id in read)
-    calls = node.calls
+        final, carried = _reading_copies(halves.final, finest, ids)
+        return merge(_copies(node, finest, carried, ids), keys, halves._replace(final=final))
+    calls, carried = _reading_copies(node.calls, node.input, ids)
     if () in node.sets:
         real = ids.column(BOOLEAN, "is_input_row")
         carried[real] = TRUE
         calls = tuple(replace(call, filter=conjunction([real, call.filter])) for call in calls)
     return n.Aggregate(_copies(node, node.input, carried, ids), keys, calls)
+
+
+def _reading_copies(
+    calls: Sequence[n.AggregateCall], rows: Node, ids: ColumnIds
+) -> tuple[tuple[n.AggregateCall, ...], dict[Column, Expression]]:
+    """The calls, made to read new columns, and the column of `rows` that each is a copy of."""
+    read = columns_read(*calls)
+    originals = [column for column in outputs(rows) if column.id in read]
+    copies = fresh_columns(originals, ids)
+    renaming = {old.id: new for old, new in zip(originals, copies, strict=True)}
+    renamed = [map_expressions(call, lambda value: substitute(value, renaming)) for call in calls]
+    return tuple(renamed), dict(zip(copies, originals, strict=True))
 
 
 def _copies(

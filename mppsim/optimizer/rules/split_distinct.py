@@ -17,7 +17,7 @@ from mppsim.optimizer.rules.common.build import (
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.expand_aggregates import expand
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Constant, Expression, conjunction, predicate
+from mppsim.plan.expressions import Column, Constant, Expression, columns_in, conjunction, predicate
 from mppsim.plan.nodes import AggregateCall, Node
 from mppsim.plan.query import ColumnIds, Query
 from mppsim.plan.tree import columns_read, map_inputs, outputs
@@ -26,6 +26,7 @@ _IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or", "bit_and", "bi
 
 # The columns whose distinct combinations some calls take in, and those calls.
 _Groups = dict[tuple[Column, ...], list[AggregateCall]]
+_Values = dict[Column, Expression]
 
 
 def split_distinct(query: Query, _context: RuleContext) -> Query:
@@ -44,13 +45,14 @@ def _split(node: n.Aggregate, ids: ColumnIds) -> Node:
     plain = [replace(call, distinct=False) for call in plain]
     if not distinct:
         return replace(node, calls=tuple(plain))
-    rows, groups = _name_arguments(node.input, distinct, ids)
+    values, groups = _name_arguments(distinct, ids)
+    rows = extend(node.input, values)
     halves = split(plain, ids)
     if halves is None:
         rows, calls = _take_first_of_each(rows, node.keys, groups, ids)
         return expand(n.Aggregate(rows, node.keys, (*plain, *calls)), ids)
     if len(groups) > 1:
-        rows, halves = _copy_for_each(rows, node.keys, groups, halves, ids)
+        rows, halves = _copy_for_each(node, values, groups, halves, ids)
     arguments = [column for group in groups for column in group]
     first = n.Aggregate(rows, tuple(dict.fromkeys((*node.keys, *arguments))), halves.partial)
     calls = [call for group in groups.values() for call in group]
@@ -61,15 +63,13 @@ def _split(node: n.Aggregate, ids: ColumnIds) -> Node:
     return map_inputs(second, lambda aggregate: expand(aggregate, ids))
 
 
-def _name_arguments(
-    rows: Node, calls: Sequence[AggregateCall], ids: ColumnIds
-) -> tuple[Node, _Groups]:
+def _name_arguments(calls: Sequence[AggregateCall], ids: ColumnIds) -> tuple[_Values, _Groups]:
     """Give each group of calls columns of its own, which are NULL where their FILTER fails.
 
     Every aggregate skips a row whose first argument is NULL.
     """
     named: dict[tuple[Expression, ...], tuple[Column, ...]] = {}
-    values: dict[Column, Expression] = {}
+    values: _Values = {}
     groups: _Groups = {}
     for call in calls:
         first, *others = call.args + tuple(key.column for key in call.order)
@@ -87,7 +87,7 @@ def _name_arguments(
                 order=tuple(replace(key, column=column_of[key.column]) for key in call.order),
             )
         )
-    return extend(rows, values), groups
+    return values, groups
 
 
 def _label(value: Expression, ids: ColumnIds) -> str | None:
@@ -95,18 +95,22 @@ def _label(value: Expression, ids: ColumnIds) -> str | None:
 
 
 def _copy_for_each(
-    rows: Node, keys: Sequence[Column], groups: _Groups, halves: Split, ids: ColumnIds
+    node: n.Aggregate, values: _Values, groups: _Groups, halves: Split, ids: ColumnIds
 ) -> tuple[Node, Split]:
     """A copy of each row for each group, in which the other groups' arguments are NULL."""
-    read = columns_read(*halves.partial)
-    kept = passed_through([*keys, *[column for column in outputs(rows) if column.id in read]])
-    blank = nulls_for(column for group in groups for column in group)
+    read = columns_read(*halves.partial) | columns_in(*node.keys)
+    kept = passed_through(column for column in outputs(node.input) if column.id in read)
     is_first = ids.column(BOOLEAN, "is_first_copy")
     copies = [
-        kept | blank | passed_through(group) | {is_first: Constant(number == 0, BOOLEAN)}
+        kept
+        | nulls_for(values)
+        | {column: values[column] for column in group}
+        | {is_first: Constant(number == 0, BOOLEAN)}
         for number, group in enumerate(groups)
     ]
-    expanded = n.Expand(rows, tuple(copies[0]), tuple(tuple(copy.values()) for copy in copies))
+    expanded = n.Expand(
+        node.input, tuple(copies[0]), tuple(tuple(copy.values()) for copy in copies)
+    )
     once = [replace(call, filter=conjunction([is_first, call.filter])) for call in halves.partial]
     return expanded, halves._replace(partial=tuple(once))
 

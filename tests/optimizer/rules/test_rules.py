@@ -35,7 +35,7 @@ def rewritten(sql):
             fired.add(rule)
         stages.append(query)
 
-    env = SimpleNamespace(parameters={}, settings=Settings(), now=0)
+    env = SimpleNamespace(parameters={}, settings=Settings(), now=0, check_interrupt=lambda: None)
     query = rewrite(stages[0], catalog, env, note)
     return fired, "".join(f"{line}\n" for line in Outline(query).lines)
 

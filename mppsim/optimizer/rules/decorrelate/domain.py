@@ -40,6 +40,7 @@ from mppsim.plan.expressions import (
 from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tree import (
+    Reader,
     columns_read,
     copy_tree,
     descendants,
@@ -123,7 +124,6 @@ class Domain:
         """Without keys of its own, the result lacks the row that stands for no rows."""
         below, domain = self.carry(node.input)
         bound = self._bind(node, domain)
-        assert isinstance(bound, n.Aggregate)
         return replace(bound, input=below, keys=tuple(dict.fromkeys(bound.keys + domain))), domain
 
     def _for_each_value(self, node: Node, domain: Columns) -> Node:
@@ -144,7 +144,7 @@ class Domain:
     def _renaming(self, domain: Columns) -> dict[int, Expression]:
         return {outer.id: own for outer, own in zip(self.columns, domain, strict=True)}
 
-    def _bind(self, node: Node, domain: Columns) -> Node:
+    def _bind(self, node: Reader, domain: Columns) -> Reader:
         renaming = self._renaming(domain)
         return map_expressions(node, lambda expression: substitute(expression, renaming))
 

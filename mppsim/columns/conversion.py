@@ -1,5 +1,7 @@
 """Casts of whole vectors. NULL flags are ignored; see `strict`."""
 
+from decimal import Decimal
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,9 +11,10 @@ from mppsim.columns.calendar import DAY
 from mppsim.columns.formatting import decimal_text, to_text
 from mppsim.columns.literals import INTEGER_LIMITS
 from mppsim.columns.modifiers import check_range, fit, out_of_range
+from mppsim.columns.numeric import from_decimals
 from mppsim.columns.parsing import from_text
-from mppsim.columns.text import array_values, choose, from_strings, to_strings
-from mppsim.columns.types import NUMERIC, Kind, SqlType
+from mppsim.columns.text import array_values, choose, to_strings
+from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 
@@ -22,6 +25,8 @@ _SURE_DIGITS = {Kind.REAL: 6, Kind.DOUBLE: 15}
 
 # Powers of ten up to this one are exact as doubles.
 _EXACT_POWER = 22
+_EXACT_POWERS = np.array([float(10**power) for power in range(_EXACT_POWER + 1)])
+_SPLITTER = 2.0**27 + 1
 
 
 def convert(
@@ -97,27 +102,34 @@ def _float_to_numeric(values: np.ndarray, kind: Kind) -> Vector:
     exponent[significand == 0] = 0
     for zeros in (8, 4, 2, 1):
         is_round = (significand % 10**zeros == 0) & (exponent + zeros <= 0)
-        significand[is_round] //= 10**zeros
-        exponent[is_round] += zeros
-    exponents, positions = np.unique(exponent, return_inverse=True)
-    powers = from_strings(pa.array([f"1e{power}" for power in exponents.tolist()], pa.string()))
-    factors = from_text(powers, NUMERIC, "UTC").take(positions.astype(np.uint32))
-    return multiply(Vector(significand), factors)
+        significand = np.where(is_round, significand // 10**zeros, significand)
+        exponent += is_round * zeros
+    low, high = int(exponent.min(initial=0)), int(exponent.max(initial=0))
+    powers = from_decimals([Decimal(f"1e{power}") for power in range(low, high + 1)])
+    return multiply(Vector(significand), powers.take((exponent - low).astype(np.uint32)))
 
 
 def _round_significant(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Integers of `count` digits, and the powers of ten that bring them nearest to the values."""
     with np.errstate(all="ignore"):
         exponent = np.floor(np.log10(np.where(values == 0, 1, abs(values)))).astype(int) - count + 1
-        scaled = values * 10.0**-exponent
+        factor = _EXACT_POWERS.take(-exponent, mode="clip")
+        scaled = values * factor
         significand = np.rint(scaled)
-        # The product is off by a few units in its last place, which matters only near a tie.
-        is_sure = abs(scaled - significand) < 0.5 - abs(scaled) * 2.0**-52
-    is_sure &= (abs(scaled) > 10.0 ** (count - 1)) & (-exponent <= _EXACT_POWER) & (exponent <= 0)
+        excess = scaled - significand + _product_error(values, factor, scaled)
+        significand += np.sign(excess) * (abs(excess) > 0.5)
+    is_sure = (abs(scaled) >= 10.0 ** (count - 1)) & (-exponent <= _EXACT_POWER) & (exponent <= 0)
     for row in np.flatnonzero(~is_sure & (values != 0)).tolist():
         mantissa, _, power = f"{values[row]:.{count - 1}e}".partition("e")
         significand[row], exponent[row] = int(mantissa.replace(".", "")), int(power) - count + 1
     return significand.astype(np.int64), exponent
+
+
+def _product_error(left: np.ndarray, right: np.ndarray, product: np.ndarray) -> np.ndarray:
+    """Exactly what rounding took from a product (Dekker, 1971): halves multiply without error."""
+    a, b = (values * _SPLITTER - (values * _SPLITTER - values) for values in (left, right))
+    rest_a, rest_b = left - a, right - b
+    return a * b - product + a * rest_b + rest_a * b + rest_a * rest_b
 
 
 def _change_time(vector: Vector, source: Kind, target: Kind, time_zone: str) -> Vector:

@@ -61,6 +61,9 @@ def _format(vector: Vector, type: SqlType, time_zone: str) -> Vector:
         return _intervals(*values.T)
     values = values.astype(np.int64, copy=False)
     if kind is Kind.DATE:
+        low, high = vector.known_bounds()
+        if high - low < len(values) // 2:
+            return _moments(np.arange(low, high + 1)).take((values - low).astype(np.uint32))
         return _moments(values)
     if kind is Kind.TIME:
         return _clock(values)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from mppsim.columns.intrinsics import copy_bytes
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
+from mppsim.columns.rows import first_rows
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
@@ -120,7 +121,9 @@ def pool_strings(pool: Pool) -> pa.Array:
 
 def to_strings(vector: Vector) -> pa.Array:
     """An Arrow array without NULLs."""
-    return pool_strings(pool_of(vector).take(vector.values))[: len(vector)]
+    pool, codes = pool_of(vector), vector.values
+    is_whole_pool = len(pool) == len(codes) and (codes == first_rows(len(codes)).view("i4")).all()
+    return pool_strings(pool if is_whole_pool else pool.take(codes))[: len(codes)]
 
 
 def from_strings(array: pa.Array) -> Vector:

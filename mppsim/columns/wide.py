@@ -146,8 +146,9 @@ def divide_sizes(dividend: Wide, divisor: Wide) -> tuple[Wide, Wide]:
     # Each round takes off about 48 bits, by an estimate that is sure to be too low.
     reciprocal = (1 - 2.0**-48) / approximate(divisor)
     while not below(dividend, divisor):
-        shift = max(_leading_zeros(divisor) - _leading_zeros(dividend) - 60, 0)
-        step = np.uint64(max(approximate(shift_right(dividend, shift)) * reciprocal, 1.0))
-        dividend = minus(dividend, shift_left(times(divisor, step), shift))
-        quotient = plus(quotient, shift_left(step, shift))
+        estimate, unit, units = max(approximate(dividend) * reciprocal, 1.0), divisor, plus(1, 0)
+        while estimate >= 2.0**64:
+            estimate, unit, units = estimate / 2.0**16, shift_left(unit, 16), shift_left(units, 16)
+        dividend = minus(dividend, times(unit, np.uint64(estimate)))
+        quotient = plus(quotient, times(units, np.uint64(estimate)))
     return quotient, dividend

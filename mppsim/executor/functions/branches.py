@@ -9,10 +9,8 @@ from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.logic import is_true
 from mppsim.executor.functions.membership import NEVER, Compile
-from mppsim.executor.functions.site import Evaluator, Site, among, interleave
+from mppsim.executor.functions.site import Evaluator, Parts, Site, among, interleave
 from mppsim.plan.expressions import Call, Expression
-
-Parts = list[tuple[Rows | slice, Vector]]
 
 _ALL = slice(None)
 
@@ -83,10 +81,9 @@ def select(mask: np.ndarray, yes: Vector, no: Vector) -> Vector:
     if len(mask) == 1:
         return yes if mask[0] else no
     count = len(mask)
-    for kept, other, hidden in ((yes, no, False), (no, yes, True)):
+    for kept, other, hidden in ((yes, no, np.logical_not), (no, yes, np.asarray)):
         if len(other) == 1 and other.nulls is not None and other.nulls[0]:
-            nulls = mask if hidden else ~mask
-            return spread(kept, count).with_nulls(either_null(nulls, kept.nulls))
+            return spread(kept, count).with_nulls(either_null(hidden(mask), kept.nulls))
     if not (_is_plain(yes) and _is_plain(no) and yes.scale == no.scale):
         rows = rows_where(mask)
         return interleave([(_ALL, no), (rows, take_rows(yes, rows))], count)

@@ -12,12 +12,11 @@ from mppsim.columns.arithmetic import SIGNIFICANT_DIGITS, ZERO, Rounding
 from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.modifiers import check_range
 from mppsim.columns.numeric import signs
-from mppsim.columns.rows import Rows
 from mppsim.columns.strict import take_rows
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions import floats
-from mppsim.executor.functions.site import Implementation, Site, in_python, interleave, words
+from mppsim.executor.functions.site import Implementation, Parts, Site, in_python, interleave, words
 
 _ROUNDINGS = {
     "round": Rounding.NEAREST,
@@ -59,7 +58,7 @@ def _round(site: Site, vector: Vector, places: Vector = ZERO) -> Vector:
     if len(places) == 1:
         return arithmetic.round_to(vector, places.values.item(), rounding)
     counts = words(places).clip(-2 * NUMERIC_DIGITS, 2 * NUMERIC_DIGITS)
-    parts: list[tuple[Rows | slice, Vector]] = []
+    parts: Parts = []
     for count in np.unique(counts).tolist():
         rows = np.flatnonzero(counts == count).astype(np.uint32)
         parts.append((rows, arithmetic.round_to(take_rows(vector, rows), count, rounding)))

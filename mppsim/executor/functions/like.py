@@ -23,7 +23,9 @@ _LANES = 16
 
 class _Pattern(NamedTuple):
     steps: np.ndarray
-    needle: np.ndarray  # bytes that every match contains, if looking for them first helps
+    needles: np.ndarray  # literals that every match contains in order, if finding them helps
+    ends: np.ndarray  # of each needle
+    is_settled: bool  # whether finding the needles is all there is to it
 
 
 def like(pattern: str, text: Vector) -> np.ndarray:
@@ -76,8 +78,13 @@ def _compile(pattern: str) -> _Pattern:
             raise SqlError(SqlState.INVALID_ESCAPE_SEQUENCE, message)
         steps += encoded
         literals[-1] += encoded
-    needle = max(literals, key=len) if pattern.startswith("%") else bytearray()
-    return _Pattern(np.array([*steps, _END], np.int16), np.frombuffer(needle, np.uint8))
+    needles = list(filter(None, literals)) if pattern.startswith("%") else []
+    return _Pattern(
+        np.array([*steps, _END], np.int16),
+        np.frombuffer(bytearray().join(needles), np.uint8),
+        np.cumsum(list(map(len, needles)), dtype=np.int64),
+        steps[:1] == steps[-1:] == [_ANY_STRING] and _ANY_CHARACTER not in steps,
+    )
 
 
 @intrinsic
@@ -166,16 +173,26 @@ def _like(
     codes: np.ndarray,
     run_end: int,
     steps: np.ndarray,
-    needle: np.ndarray,
+    needles: np.ndarray,
+    ends: np.ndarray,
+    is_settled: bool,
     mask: np.ndarray,
 ) -> None:
     found = -1
     for row in range(len(codes)):
         code = np.uint64(codes[row])
         start, stop = offsets[code], offsets[code + np.uint64(1)]
-        if len(needle) and (found < start or not run_end):
-            found = _find(data, start, max(run_end, stop), needle)
-        mask[row] = found < stop and _matches(data, start, stop, steps)
+        at = start
+        if len(ends):
+            if found < start or not run_end:
+                found = _find(data, start, max(run_end, stop), needles[: ends[0]])
+            at = found + ends[0]
+        for number in range(1, len(ends)):
+            if at > stop:
+                break
+            needle = needles[ends[number - 1] : ends[number]]
+            at = _find(data, at, stop, needle) + len(needle)
+        mask[row] = at <= stop and (is_settled or _matches(data, start, stop, steps))
 
 
 FUNCTIONS: dict[str, Implementation] = {

@@ -7,7 +7,7 @@ from mppsim.columns.rows import rows_where
 from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.membership import ALWAYS, NEVER, Compile, merge_ranges
-from mppsim.executor.functions.site import Evaluator, Site, interleave
+from mppsim.executor.functions.site import Evaluator, Parts, Site, interleave
 from mppsim.plan.expressions import Call
 from mppsim.plan.functions import can_fail
 
@@ -32,7 +32,7 @@ def connective(call: Call, compile: Compile) -> Evaluator:
                 break
             else:
                 rows = rows_where(~decided)
-                parts = [(slice(None), neutral), (rows, operand(batch.take(rows)))]
+                parts: Parts = [(slice(None), neutral), (rows, operand(batch.take(rows)))]
                 vector = interleave(parts, batch.rows)
             decides = is_true(vector if is_or else Vector(~vector.values, vector.nulls))
             decided = decides if decided is None else decided | decides

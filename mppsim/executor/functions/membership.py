@@ -13,8 +13,9 @@ from mppsim.columns.arithmetic import comparands
 from mppsim.columns.batch import Batch
 from mppsim.columns.calendar import DAY
 from mppsim.columns.kernel import kernel
+from mppsim.columns.strict import spread
 from mppsim.columns.text import array_values, to_strings
-from mppsim.columns.types import BIGINT, BOOLEAN, Kind, SqlType
+from mppsim.columns.types import BIGINT, BOOLEAN, DATE, TIMESTAMP, SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.site import Evaluator
@@ -114,7 +115,7 @@ def in_list(call: Call, compile: Compile) -> Evaluator:
             found = found | (equal if item.nulls is None else equal & ~item.nulls)
             unknown = either_null(unknown, item.nulls)
         nulls = either_null(vector.nulls, None if unknown is None else unknown & ~found)
-        return Vector(found, nulls)
+        return Vector(found, nulls if nulls is None else spread(Vector(nulls), len(found)).values)
 
     return test
 
@@ -158,9 +159,9 @@ def _as_range(condition: Expression) -> tuple[Expression, int, int] | None:
     if not value.type.is_ordinal and value.type.scale is None:
         return None
     point = _exact(limit) * 10 ** (value.type.scale or 0)
-    if isinstance(value, Call) and value.function == "cast" and value.type.length is None:
-        if (value.args[0].type.kind, value.type.kind) == (Kind.DATE, Kind.TIMESTAMP):
-            value, point = value.args[0], Fraction(point, DAY)
+    match value:
+        case Call("cast", (day,), type) if day.type == DATE and type == TIMESTAMP:
+            value, point = day, Fraction(point, DAY)
     if not _LOWEST + 1 < point < _HIGHEST - 1:
         return None
     low = {"=": math.ceil(point), ">=": math.ceil(point), ">": math.floor(point) + 1}

@@ -20,6 +20,8 @@ from mppsim.plan.expressions import Call, Constant
 
 Evaluator = Callable[[Batch], Vector]
 
+Parts = list[tuple[Rows | slice, Vector]]
+
 # Takes a `Site`, then a vector for each argument.
 Implementation = Callable[..., Vector]
 
@@ -72,7 +74,7 @@ def among(outer: Rows | None, inner: Rows) -> Rows:
     return inner if outer is None else gather(outer, inner)
 
 
-def interleave(parts: Sequence[tuple[Rows | slice, Vector]], count: int) -> Vector:
+def interleave(parts: Parts, count: int) -> Vector:
     """Put each vector at its rows. Between them they cover all, and later ones win."""
     whole = concat([vector for _, vector in parts])
     values = np.empty((count, *whole.values.shape[1:]), whole.values.dtype)
@@ -94,7 +96,7 @@ def by_option(function: Callable[..., Vector], options: Sequence[Vector], *args:
     options = [as_dictionary(spread(option, count)) for option in options]
     codes = np.stack([option.values for option in options])
     order = np.lexsort(codes).astype(np.uint32)
-    parts: list[tuple[Rows | slice, Vector]] = []
+    parts: Parts = []
     for rows in np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1):
         strings = [pool_of(option)[option.values[rows[0]]] for option in options]
         parts.append((rows, function(*strings, *[take_rows(arg, rows) for arg in args])))

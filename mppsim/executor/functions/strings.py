@@ -177,7 +177,11 @@ def _to_hex(site: Site, number: Vector) -> Vector:
 
 
 def _quote_identifier(name: str) -> str:
-    is_plain = re.fullmatch("[a-z_][a-z0-9_]*", name)
+    import postgast  # segments have no other use for the parser
+
+    is_plain = re.fullmatch("[a-z_][a-z0-9_]*", name) and (
+        postgast.scan(name).tokens[0].keyword_kind <= postgast.pg_query_pb2.UNRESERVED_KEYWORD
+    )
     return name if is_plain else '"' + name.replace('"', '""') + '"'
 
 
@@ -236,17 +240,27 @@ def _format_one(conversion: str, value: Vector) -> Vector:
     return from_scalars(["NULL" if each is None else quote(str(each)) for each in strings], TEXT)
 
 
+def _plain(function: Callable[..., Vector]) -> Implementation:
+    """A function that needs nothing but its arguments."""
+    return lambda site, *args: function(*args)
+
+
+def _with_options(function: Callable[..., Vector]) -> Implementation:
+    """`function(*strings, text)`, for a call whose other arguments follow the text."""
+    return lambda site, text, *options: by_option(function, options, text)
+
+
 FUNCTIONS: dict[str, Implementation] = {
-    "||": lambda site, *texts: join(*texts),
-    "concat": lambda site, *texts: join(*map(_blank_if_null, texts)),
+    "||": _plain(join),
+    "concat": _plain(lambda *texts: join(*map(_blank_if_null, texts))),
     "concat_ws": _concat_with,
     "format": _format,
-    "length": lambda site, text: Vector(spans_of(text).lengths()),
-    "octet_length": lambda site, text: Vector(_sizes(text)),
-    "bit_length": lambda site, text: Vector(_sizes(text) * 8),
-    "lower": lambda site, text: on_strings(text, "ascii_lower"),
-    "upper": lambda site, text: on_strings(text, "ascii_upper"),
-    "reverse": lambda site, text: on_strings(text, "utf8_reverse"),
+    "length": _plain(lambda text: Vector(spans_of(text).lengths())),
+    "octet_length": _plain(lambda text: Vector(_sizes(text))),
+    "bit_length": _plain(lambda text: Vector(_sizes(text) * 8)),
+    "lower": _plain(lambda text: on_strings(text, "ascii_lower")),
+    "upper": _plain(lambda text: on_strings(text, "ascii_upper")),
+    "reverse": _plain(lambda text: on_strings(text, "utf8_reverse")),
     "initcap": _initcap,
     "substring": _substring,
     "left": _left,
@@ -255,16 +269,16 @@ FUNCTIONS: dict[str, Implementation] = {
     "lpad": _pad,
     "rpad": _pad,
     **dict.fromkeys(_TRIMS, _trim),
-    "repeat": lambda site, text, times: repeat_text(text, times.values),
-    "strpos": lambda site, text, needle: by_option(_position, [needle], text),
+    "repeat": _plain(lambda text, times: repeat_text(text, times.values)),
+    "strpos": _with_options(_position),
     "starts_with": _starts_with,
-    "replace": lambda site, text, *options: by_option(_replace, options, text),
-    "translate": lambda site, text, *options: by_option(_translate, options, text),
-    "split_part": lambda site, text, by, number: by_option(_split_part, [by], text, number),
+    "replace": _with_options(_replace),
+    "translate": _with_options(_translate),
+    "split_part": _plain(lambda text, by, number: by_option(_split_part, [by], text, number)),
     "ascii": _ascii,
     "chr": _chr,
     "to_hex": _to_hex,
-    "md5": lambda site, text: md5(text),
+    "md5": _plain(md5),
     "quote_ident": in_python(_quote_identifier),
     "quote_literal": in_python(_quote_literal),
 }

@@ -4,7 +4,6 @@ import time
 
 import numpy as np
 
-
 from mppsim.columns.conversion import convert
 from mppsim.columns.formatting import to_text
 from mppsim.columns.strict import spread
@@ -47,6 +46,10 @@ def _sleep(site: Site, rows: int, seconds: Vector) -> Vector:
     return spread(literal(""), rows).with_nulls(seconds.nulls)
 
 
+def _random(site: Site, rows: int) -> Vector:
+    return Vector(np.random.default_rng().random(rows))
+
+
 FUNCTIONS: dict[str, Implementation] = {
     "cast": _cast,
     "assign": _cast,
@@ -56,7 +59,7 @@ FUNCTIONS: dict[str, Implementation] = {
     "version": _version,
     "current_setting": _current_setting,
     # Volatile functions are told the number of rows.
-    "random": lambda site, rows: Vector(np.random.default_rng().random(rows)),
+    "random": _random,
     "clock_timestamp": lambda site, rows: Vector(np.array([time.time_ns() // 1000])),
     "pg_sleep": _sleep,
 }

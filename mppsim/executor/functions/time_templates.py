@@ -17,6 +17,7 @@ from mppsim.columns.types import TEXT, Kind
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.functions import number_templates
+from mppsim.executor.functions.branches import select
 from mppsim.executor.functions.fields import DAY_FIELDS
 from mppsim.executor.functions.site import Implementation, Site, by_option, words
 from mppsim.executor.functions.times import (
@@ -66,8 +67,9 @@ _NAMES: dict[str, tuple[tuple[str, ...], Callable[[Field], np.ndarray]]] = {
     **dict.fromkeys(["AD", "BC"], (("AD", "BC"), lambda field: field("year") < 0)),
 }
 _REFUSED = (
-    "Y,YYY IYY IDDD I SSSSS RM TM FX TZH TZM A.M. P.M. A.D. B.C. FF1 FF2 FF3 FF4 FF5 FF6"
-).split()
+    "Y,YYY", "IYY", "IDDD", "I", "SSSSS", "RM", "TM", "FX", "TZH", "TZM",
+    "A.M.", "P.M.", "A.D.", "B.C.", "FF1", "FF2", "FF3", "FF4", "FF5", "FF6",
+)  # fmt: skip
 _SPELLINGS = [
     *[word for key in (*_NUMBERS, *_NAMES, *_REFUSED, "TZ", "OF") for word in (key, key.lower())],
     *["Month", "Mon", "Day", "Dy"],
@@ -122,16 +124,19 @@ def _moment_field(days: np.ndarray, times: np.ndarray, name: str) -> np.ndarray:
 def _interval_field(interval: np.ndarray, name: str) -> np.ndarray:
     months, days, time = interval.T
     fields = {"year": truncated_quotient(months, 12), "month": np.fmod(months, 12), "day": days}
-    if name != "time" and name not in fields:
+    fields["time"] = time
+    if name not in fields:
         message = "invalid format specification for an interval value"
         raise SqlError(SqlState.INVALID_DATETIME_FORMAT, message)
-    return fields.get(name, time).copy()
+    return fields[name].copy()
 
 
 def _write_number(field: Field, pattern: str, is_padded: bool, suffix: str) -> list[Vector]:
     width, compute = _NUMBERS[pattern.upper()]
     numbers = compute(field)
     text = digits(numbers, width if is_padded or pattern.upper() in ("MS", "US") else 1)
+    if pattern.upper() == "DD" and (numbers < 0).any():  # here the sign counts as a digit
+        text = select(numbers < 0, digits(numbers), text)
     if not suffix:
         return [text]
     endings = [ending.upper() if suffix == "TH" else ending for ending in ("th", "st", "nd", "rd")]

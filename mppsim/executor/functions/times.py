@@ -70,14 +70,21 @@ def _add_interval(vector: Vector, kind: Kind, interval: np.ndarray, zone: str) -
         return intervals(own[0] + months, own[1] + days, _exact_sum(own[2], time.copy(), kind))
     if kind is Kind.TIME:
         return Vector((words(vector) + time % DAY) % DAY)
+    if kind is Kind.DATE and len(interval) == 1:
+        return Vector(calendar.tabulated(lambda d: _move(d * DAY, interval, "UTC"), vector.values))
     zone = zone if kind is Kind.TIMESTAMPTZ else "UTC"
-    moments = wall_clock(vector, kind, "UTC")
+    return Vector(_move(wall_clock(vector, kind, "UTC"), interval, zone))
+
+
+def _move(moments: np.ndarray, interval: np.ndarray, zone: str) -> np.ndarray:
+    """Months and days go by the local calendar, and the rest by elapsed time."""
+    months, days, time = interval.T
     for amounts, move in ((months, _add_months), (days, np.add)):
         if amounts.any():
             day, time_of_day = np.divmod(calendar.to_local(moments, zone), DAY)
             moved = _moments(move(day, amounts), time_of_day)
             moments = np.where(amounts == 0, moments, calendar.to_utc(moved, zone))
-    return Vector(_exact_sum(moments, time.copy(), Kind.TIMESTAMP))
+    return _exact_sum(moments, time.copy(), Kind.TIMESTAMP)
 
 
 def _add_months(days: np.ndarray, months: np.ndarray) -> np.ndarray:

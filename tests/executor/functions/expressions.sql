@@ -43,7 +43,7 @@ i IN (7, 4); i IN (0, 1, 2); i IN (7, 4, 100, -7, 55); i NOT IN (7, 0, NULL); i 
 big IN (3, 255, 10000000000, -5, 77, 9223372036854775807); i IN (7.0, 4.5); price IN (2.5, 0.05, 7)
 n IN (2, 1.50); f IN (0.5, 'NaN'); t IN ('42', ''); t NOT IN ('a', 'b', 'c', 'd', '42'); c IN ('ab', 'Z ')
 t IN (u, NULL); d IN ('2020-02-29', '1998-09-02'); iv IN ('30 days', '0'); 4 IN (i, j)
-price * price * price IN (15.625, 0); s IN (3, 100000)
+price * price * price IN (15.625, 0); s IN (3, 100000); NULL::integer IN (id, id + 1)
 
 -- Logic and branches
 a AND b; a OR b; NOT a; a IS TRUE; a IS NOT FALSE; a IS UNKNOWN; i IS NULL; t IS NOT NULL; a AND NULL
@@ -75,6 +75,7 @@ ts::timestamptz; tz::timestamp; tz::date; tz::time; tm::interval; iv::time; d::t
 d::texp::date; ts::text::timestamp; tz::text::timestamptz; iv::text::interval; tm::text::time
 n::text::numeric; price::text::numeric; f::text::float8; r::text::real; big::text::bigint
 (id || '.5e1')::numeric; ts2::text::timestamptz; (id / 4.0)::text::float8; (id * 5000)::text::smallint
+date(ts); text(i); float8(price); int4(v); date('2020-01-05')
 
 -- Literals
 ' 12 '::integer; '1.5'::integer; '99999999999'::integer; '+7'::smallint; '1e400'::float8; '.5'::numeric
@@ -102,7 +103,7 @@ replace(t, 'o', ''); translate(t, 'lo€', '01'); split_part(t, ',', 2); split_p
 split_part(t, ' ', -1); overlay(t PLACING 'XY' FROM 2); overlay(t PLACING u FROM 3 FOR 4)
 starts_with(t, 'He'); t ^@ u; quote_literal(t); quote_ident(v); format('%s is %s%%', t, i)
 format('%2$L %1$I', 'a b', t); format('[%5s|%-5s]', u, j); format('%s %s', t); format(u, i)
-upper(substr(t, 1, 2)) = 'HE'; length(t) > 3; lower(t) || lower(t)
+upper(substr(t, 1, 2)) = 'HE'; length(t) > 3; quote_ident('order'); quote_ident('year'); lower(t) || lower(t)
 
 -- Patterns
 t LIKE p; t NOT LIKE p; t LIKE 'H%'; t LIKE '%d'; t LIKE '%quick%fox%'; t LIKE '%o_o%'; t LIKE '_ñ__b%'

@@ -1,4 +1,4 @@
-"""Every expression of expressions.sql gives PostgreSQL's type, and its value or error in each row."""
+"""Each expression of expressions.sql has PostgreSQL's type, and its value or error in each row."""
 
 import re
 from pathlib import Path

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 QUERIES = Path(__file__).with_name("motions.sql").read_text().split(";")[:-1]
-ROWS = "SELECT g AS id, g * 7919 % 100003 AS k, g % 11 AS m FROM generate_series(1, 600000) s(g)"
+ROWS = "SELECT g AS id, g * 1009 % 100003 AS k, g % 11 AS m FROM generate_series(1, 600000) s(g)"
 
 
 @pytest.fixture(scope="module")

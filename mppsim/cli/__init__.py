@@ -4,6 +4,7 @@ A command's module imports anything heavy inside the function, so that the other
 Commands raise SqlError, and `main` prints it. `console` holds the workings of `shell`.
 """
 
+import signal
 import sys
 
 import typer
@@ -29,6 +30,8 @@ app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:
+    # Unwinding, unlike dying, removes a throwaway cluster's files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="mppsim")
     except SqlError as error:

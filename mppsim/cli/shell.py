@@ -1,3 +1,4 @@
+import io
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
@@ -28,6 +29,8 @@ def shell(
     from mppsim.cli.console.interpreter import Interpreter, Stop
     from mppsim.cli.console.server import Server
 
+    if isinstance(sys.stdin, io.TextIOWrapper):  # bad bytes are for the server to report
+        sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     values = assignments(variables or ())
     with running_cluster(data_dir) as dsn, closing(Server(dsn)) as server:
         interpreter = Interpreter(server, values, data_dir)

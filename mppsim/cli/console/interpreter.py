@@ -32,7 +32,7 @@ class Interpreter:
         self.expanded = False
         self.has_failed = False
         self.last_statement = ""
-        self._copy_lines: Iterator[str] = iter(sys.stdin.readline, "")
+        self._script_lines: Iterator[str] | None = None
         self._place = ""  # the file and line being run, to put before errors
         self._depth = 0
         server.on_notice(self._complain)
@@ -51,16 +51,16 @@ class Interpreter:
 
     def run_script(self, lines: Iterable[str], name: str = "") -> None:
         """COPY FROM STDIN reads the lines after it, and the last statement needs no semicolon."""
-        outer = self.scanner, self._copy_lines, self._place
-        self.scanner, self._copy_lines = Scanner(self.variables), self._numbered(lines, name)
+        outer = self.scanner, self._script_lines, self._place
+        self.scanner, self._script_lines = Scanner(self.variables), self._numbered(lines, name)
         self._depth += 1
         try:
-            for line in self._copy_lines:
+            for line in self._script_lines:
                 self.run_line(line)
             self._run_unfinished()
         finally:
             self._depth -= 1
-            self.scanner, self._copy_lines, self._place = outer
+            self.scanner, self._script_lines, self._place = outer
 
     def run_text(self, text: str) -> None:
         """As a script, except that COPY FROM STDIN reads the standard input."""
@@ -102,7 +102,7 @@ class Interpreter:
             return
         self.last_statement = sql
         started = time.perf_counter()
-        results = self.server.execute(sql, self._copy_lines)
+        results = self.server.execute(sql, self._script_lines or _copy_input())
         elapsed = time.perf_counter() - started
         for result in results:
             self._print_result(result)
@@ -136,6 +136,13 @@ class Interpreter:
         self._complain(message)
         if is_on(self.variables.get("ON_ERROR_STOP", "off")):
             raise Stop
+
+
+def _copy_input() -> Iterator[str]:
+    if sys.stdin.isatty():
+        print("Enter data to be copied. End with \\. on a line by itself, or with Ctrl-D.")
+    while line := sys.stdin.readline():
+        yield line
 
 
 def format_timing(milliseconds: float) -> str:

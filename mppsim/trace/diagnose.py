@@ -106,7 +106,10 @@ def _gave_up(exchange: Exchange) -> Iterator[str]:
     if ready and asked and exchange.began is not None:
         served = max(ready + [event.time for event in exchange.steps(Step.PUSHED)])
         if served - asked[0] > timeout:
-            finding += f" Raise anser.timeout_ms above {served - asked[0]:,.0f} to let it arrive."
+            finding += (
+                f" Raise anser.timeout_ms above {served - asked[0]:,.0f}, when the filter was"
+                " ready, and allow for its delivery."
+            )
         else:
             finding += " The filter was complete in time, so it was held up or lost on its way."
     elif ready:
@@ -166,8 +169,8 @@ def _verdict(exchange: Exchange, path: list[Phase]) -> str:
     if largest.name == "pickup" and len(folds) > 1:
         gap = (folds[-1] - folds[0]) / (len(folds) - 1)
         verdict += (
-            f" It took the {len(folds)} parts one at a time, {milliseconds(gap)} apart, so this"
-            " grows with the number of segments."
+            f" It took the {len(folds)} parts one at a time, {milliseconds(gap)} apart (time on"
+            " the link included), so this grows with the number of segments."
         )
     if exchange.filter_size <= _SMALL_BYTES:
         return f"{verdict} The filter is small, so this is the cost of messages, not of bytes."
@@ -176,7 +179,7 @@ def _verdict(exchange: Exchange, path: list[Phase]) -> str:
 
 
 def _straggler(exchange: Exchange) -> Iterator[str]:
-    published = exchange.steps(Step.PUBLISHED)
+    published = [event for event in exchange.steps(Step.PUBLISHED) if event.message.size]
     if len(published) > 1 and exchange.times.build_ms is not None:
         last, usual = published[-1], statistics.median(event.time for event in published[:-1])
         if last.time > _STRAGGLER * usual and last.time - usual > 10 * _NEGLIGIBLE_MS:

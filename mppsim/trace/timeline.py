@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from mppsim.trace.exchange import Event, Exchange, Outcome, Process, instance_name
-from mppsim.trace.lines import COORDINATOR
+from mppsim.trace.lines import COORDINATOR, UNKNOWN
 from mppsim.trace.messages import Step
 
 
@@ -22,6 +22,7 @@ class Phase(NamedTuple):
     share: float
 
 
+_BUSY = (Step.FOLDED, Step.DELIVERING, Step.CHUNK, Step.PUSHED)
 _DESCRIPTIONS = {
     "build": "the producers' scan of the build side",
     "publish": "the producers' encoding and sending of parts",
@@ -36,9 +37,13 @@ def lanes(exchange: Exchange) -> dict[Process, list[Span]]:
     """Each process's spans, the coordinator first. Empty if the trace has no times."""
     if exchange.began is None:
         return {}
-    by_process: dict[Process, list[Event]] = {}
-    for event in exchange.events:
-        by_process.setdefault(event.process, []).append(event)
+    by_pid: dict[Process, list[Event]] = {}
+    for event in exchange.events:  # in mppsim one process runs all of a segment's slices
+        by_pid.setdefault(event.process._replace(slice=UNKNOWN), []).append(event)
+    by_process = {
+        events[0].process if len({it.process for it in events}) == 1 else process: events
+        for process, events in by_pid.items()
+    }
     sent = {event.segment: event.time for event in exchange.steps(Step.PUBLISHED)}
     end = exchange.events[-1].time
     drawn = {
@@ -61,8 +66,8 @@ def _coordinator_spans(events: list[Event], sent: dict[int, float]) -> list[Span
         elif message.step is Step.PUSHED:
             label = "a cancel" if message.cancelled else f"{message.size:,} bytes"
             spans.append(Span("push", free if spans else time, time, label))
-        # A subscription keeps the coordinator busy only once there is a filter to push.
-        if message.step is not Step.ENROLLED or "complete" in message.text:
+        # A late subscription starts a push; an early one only interrupts a pickup.
+        if message.step in _BUSY or "delivering now" in message.text:
             free = time
     return spans
 

@@ -1,7 +1,7 @@
 import re
 
 from mppsim.trace.diagnose import diagnose
-from mppsim.trace.timeline import critical_path
+from mppsim.trace.timeline import critical_path, lanes
 from tests.trace.logs import Logs
 
 CLOUDBERRY_SETTINGS = {"anser.runtime_filter", "anser.timeout_ms", "anser.max_info_size"}
@@ -20,6 +20,14 @@ def test_serial_pickup_is_the_largest_share(tmp_path):
     assert path == [("build", 3), ("publish", 2), ("pickup", 18), ("delivery", 1.75)]
     assert "largest share is the coordinator's serial pickup" in text and "6.0 ms apart" in text
     assert "for its keys" not in text
+
+
+def test_a_wait_may_end_in_another_slice_of_the_same_process(tmp_path):
+    logs = Logs().subscribe(1, 0)
+    logs.pid -= 2  # so that slice 3 has the pid of slice 1
+    (exchange,) = logs.line(9, 0, 3, "anser: seg0 gave up on cond=0 after 8 ms").read(tmp_path)
+    ((process, (span,)),) = lanes(exchange).items()
+    assert (str(process), span[:3]) == ("seg0", ("timeout", 1, 9))
 
 
 def test_a_slow_scan_is_not_the_exchanges_fault(tmp_path):

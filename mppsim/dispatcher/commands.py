@@ -91,7 +91,7 @@ def perform(
             return writes.load(session, statement, database, loaded)
         case s.CreateTable():
             written = definitions.create_table(session, statement, parameters)
-            return f"SELECT {written.rows}" if written else "CREATE TABLE"
+            return f"SELECT {written.rows}" if written else statement.tag
     return definitions.define(session, statement, database)
 
 

@@ -94,7 +94,8 @@ def _before_common_cast(
     cells: Sequence[Expression], column: TableColumn
 ) -> tuple[Sequence[Expression], SqlType]:
     null = Constant(None, column.type)
-    inputs = [cell.args[0] for cell in cells if isinstance(cell, Call) and cell.function == "cast"]
+    casts = [cell for cell in cells if isinstance(cell, Call) and cell.function == "cast"]
+    inputs = [cast.args[0] for cast in casts if cast.type.length is None]
     types = {value.type for value in inputs}
     if len(types) != 1 or len(inputs) + cells.count(null) < len(cells):
         return cells, column.type

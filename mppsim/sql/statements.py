@@ -36,6 +36,7 @@ class CreateTable:
     table: Table  # its oid is 0 until it is made
     if_not_exists: bool = False
     query: Query | None = None  # AS: inserts into `table`
+    tag: str = "CREATE TABLE"  # if there is no query
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def is_ordered(statement):
 
 def rounded(value):
     """Sums of floats and quotients of numerics may differ in their last digits."""
-    if isinstance(value, float | Decimal) and value != round(value, 6):
+    if isinstance(value, float) or (isinstance(value, Decimal) and value != round(value, 6)):
         return f"{float(value):.10g}"
     return str(value.normalize() if isinstance(value, Decimal) else value)
 

@@ -155,7 +155,7 @@ def bind_create_table_as(
     table = replace(_new_table(into.rel, context), columns=columns_for(rows, into.col_names))
     table = _distributed(table, clauses, context)
     if into.skip_data:
-        return CreateTable(table, node.if_not_exists)
+        return CreateTable(table, node.if_not_exists, tag="CREATE TABLE AS")
     query = insertion(table, dict(enumerate(rows.columns)), rows.node, context)
     return CreateTable(table, node.if_not_exists, query)
 

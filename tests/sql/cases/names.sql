@@ -6,7 +6,7 @@ SELECT coalesce(name, 'x'), nullif(id, 1), greatest(id, 2), least(id, 2.5), uppe
 SELECT (SELECT max(a) FROM l), (SELECT 1 AS one), (SELECT 1), EXISTS (SELECT 1), 1 IN (SELECT 1), (VALUES (2));
 SELECT extract(year FROM hired), substring(name FROM 1 FOR 2), position('o' IN name), int8(id), text(name) FROM emp;
 SELECT current_date > '2020-01-01', current_schema::text, current_schema()::text;
-SELECT FROM dept;
+SELECT count(*) FROM (SELECT FROM dept) s;
 -- How names are found
 SELECT * FROM dept;
 SELECT d.*, e.name FROM dept d, emp e WHERE e.dept = d.id;

@@ -13,6 +13,8 @@ SELECT generate_series(1, 3);
 SELECT id, generate_series(1, id) * 2, generate_series(1, id) FROM dept;
 SELECT generate_series(1, count(*)) FROM dept;
 SELECT generate_series(1, 5) AS g ORDER BY g DESC LIMIT 2;
+SELECT generate_series(1, 2), count(*) OVER () FROM dept;
+SELECT DISTINCT generate_series(1, a) FROM l;
 SELECT * FROM abs(-1), upper('a') u;
 SELECT name, u FROM dept, upper(name) u;
 SELECT * FROM generate_series(1, 2, 0);

@@ -16,6 +16,12 @@ SELECT id FROM dept d WHERE EXISTS (SELECT FROM emp e WHERE dept = d.id AND EXIS
 SELECT id, (SELECT (SELECT d.id + max(a) FROM l)) FROM dept d;
 SELECT id, (SELECT x FROM (SELECT d.id AS x) s) FROM dept d;
 SELECT id, (SELECT d.id FROM l GROUP BY d.id), (SELECT d.name FROM l ORDER BY d.id LIMIT 1) FROM dept d;
+SELECT id, (SELECT count(*) FROM (SELECT DISTINCT d.id, a FROM l) s), (SELECT d.id UNION SELECT d.id) FROM dept d;
+SELECT id, (SELECT string_agg(label, '' ORDER BY d.id, a) FROM codes), (SELECT max(g) FROM abs(d.id) g) FROM dept d;
+SELECT id, (SELECT count(*) FROM l FULL JOIN r ON l.a = r.a AND c > id), (SELECT count(*) FROM l LEFT JOIN r ON c = id) FROM dept;
+SELECT id, (SELECT sum(n) FROM (SELECT count(*) AS n FROM l WHERE a < id GROUP BY ROLLUP (b)) s) FROM dept;
+SELECT id, (SELECT count(*) FROM (SELECT b FROM l EXCEPT ALL SELECT id) s), id IN (SELECT DISTINCT ON (a) b FROM l WHERE a >= id ORDER BY a, b) FROM dept;
+SELECT id, (SELECT name FROM dept d WHERE d.id = 1 AND EXISTS (SELECT WHERE dept.id > 2)) FROM dept GROUP BY id;
 -- A subquery that is not reached does not fail
 SELECT id, CASE WHEN id > 2 THEN (SELECT name FROM emp WHERE dept = dept.id) END FROM dept;
 SELECT id, CASE WHEN id < 3 THEN 'many' ELSE (SELECT name FROM emp WHERE dept = dept.id) END FROM dept;
@@ -39,6 +45,9 @@ SELECT id, rank() OVER (ORDER BY (SELECT count(*) FROM l WHERE a = id)) IN (SELE
 SELECT (SELECT max(pay)) FROM emp;
 SELECT dept, (SELECT count(*) FROM l WHERE a < max(emp.id)) FROM emp GROUP BY dept;
 SELECT dept FROM emp GROUP BY dept HAVING EXISTS (SELECT FROM l WHERE a = count(emp.age));
+SELECT dept, (SELECT (SELECT sum(emp.id) + count(*) FROM l) FROM codes WHERE a = 1) FROM emp GROUP BY ROLLUP (dept);
+SELECT (SELECT x FROM (SELECT max(emp.id) AS x) s) FROM emp;
+SELECT dept, (SELECT sum(a + max(emp.id)) FROM l) FROM emp GROUP BY dept;
 SELECT id, (SELECT sum(a + id) FROM l) FROM dept;
 SELECT (SELECT a FROM l);
 SELECT (SELECT name FROM emp WHERE dept = dept.id) FROM dept;

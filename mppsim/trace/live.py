@@ -111,7 +111,7 @@ def _calibrate(scenario: Scenario, costs: Costs) -> np.ndarray:
     added, suggestions = np.zeros(3), []
     with _staged(scenario) as (stage, settings):
         for _ in range(_CALIBRATIONS):  # a delay changes who competes for a core, so look again
-            runs = stage.run(_slowed(settings, added / effects))
+            runs = stage.run(_slowed(settings, added / effects), _RUNS // 2)
             *phases, total = wanted - np.median(
                 np.array([run.times for run in runs], float), axis=0
             )

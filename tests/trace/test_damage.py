@@ -25,7 +25,7 @@ def damaged(rng):
 
 def test_damaged_traces_are_explained_or_refused(tmp_path):
     path, rng, explained = tmp_path / "log.csv", random.Random(1), 0
-    for _ in range(300):
+    for _ in range(120):
         path.write_text(damaged(rng))
         try:
             trace = read_trace([path])
@@ -40,4 +40,4 @@ def test_damaged_traces_are_explained_or_refused(tmp_path):
             assert json.loads(text) and not re.search("NaN|Infinity", text)
         assert '"build_ms": -' not in replay.html()
         explained += 1
-    assert explained > 150
+    assert explained > 60

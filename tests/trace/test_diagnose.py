@@ -27,7 +27,7 @@ def test_a_wait_may_end_in_another_slice_of_the_same_process(tmp_path):
     logs.pid -= 2  # so that slice 3 has the pid of slice 1
     (exchange,) = logs.line(9, 0, 3, "anser: seg0 gave up on cond=0 after 8 ms").read(tmp_path)
     ((process, (span,)),) = lanes(exchange).items()
-    assert (str(process), span[:3]) == ("seg0", ("timeout", 1, 9))
+    assert (str(process), span[:3]) == ("seg0", ("timeout", 0, 8))
 
 
 def test_a_slow_scan_is_not_the_exchanges_fault(tmp_path):

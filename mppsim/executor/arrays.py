@@ -97,9 +97,10 @@ def _expand(
         for step in range(4):
             rows[np.uint64(size + step)] = row
             numbers[np.uint64(size + step)] = first + step
-        for step in range(4, count):
-            rows[np.uint64(size + step)] = row
-            numbers[np.uint64(size + step)] = first + step
+        if count > 4:
+            long_rows, long_numbers = rows[size : size + count], numbers[size : size + count]
+            for step in range(len(long_rows)):
+                long_rows[step], long_numbers[step] = row, first + step
         size += count
         if count < left:
             return size, row, done + count

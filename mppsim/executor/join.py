@@ -172,7 +172,7 @@ class _Probe:
         while len(rows):
             tried = np.minimum(counts, np.uint32(min(most, build.rows)))
             for left, right in self._expand(rows, firsts, tried):
-                scatter(found, self._test(self._combine(batch, left, right), left, right)[1], True)
+                scatter(found, _among(left, self._test(batch, left, right)[1]), True)
             going = rows_where((counts > tried) & ~gather(found, rows))
             rows, firsts, counts = (
                 gather(a, going) for a in (rows, firsts + tried, counts - tried)
@@ -204,15 +204,16 @@ class _Probe:
         batch = batch.keep(self._read)
         alone = np.ones(batch.rows, np.bool_) if kind in _KEEPS_LEFT else None
         for left, right in pairs:
-            joined, left, right = self._test(self._combine(batch, left, right), left, right)
+            joined, passed = self._test(batch, left, right)
             if alone is not None:
+                left = _among(left, passed)
                 if kind is JoinKind.SINGLE:
                     _refuse_second_partner(left, alone)
                 scatter(alone, left, False)
             if self._found is not None:
-                scatter(self._found, right, True)
+                scatter(self._found, _among(right, passed), True)
             if kind not in RIGHT_ONLY:
-                yield joined if self._condition is None else joined.keep(self._returned)
+                yield joined if passed is None else joined.keep(self._returned).take(passed)
         if alone is not None and alone.any():
             rest = _subset(batch, rows_where(alone))
             yield rest.beside(_nulls(self._build.columns, rest.rows))
@@ -236,22 +237,26 @@ class _Probe:
             if len(rows):
                 yield rows, firsts
             return
+        all_match = len(rows) and rows[-1] == len(rows) - 1
         for matches, places in expand_ranges(firsts, counts):
             self._context.check_interrupt()
-            yield gather(rows, matches), places
+            yield matches if all_match else gather(rows, matches), places
 
-    def _combine(self, batch: Batch, left: Rows, right: Rows) -> Batch:
+    def _test(self, batch: Batch, left: Rows, right: Rows) -> tuple[Batch, Rows | None]:
+        """The pairs side by side, and which of them meet the condition. None is all."""
         index = self._build.index
         once_each = index.unique if index else self._build.rows == 1
         chosen = _subset(batch, left) if once_each else batch.take(left)
-        return chosen.beside(self._build.take(right))
-
-    def _test(self, joined: Batch, left: Rows, right: Rows) -> tuple[Batch, Rows, Rows]:
+        joined = chosen.beside(self._build.take(right))
         passed = self._condition(joined) if self._condition else None
-        if passed is None:
-            return joined, left, right
-        self._context.measure(self._node, "Rows Removed by Join Filter", len(left) - len(passed))
-        return joined.take(passed), gather(left, passed), gather(right, passed)
+        if passed is not None:
+            removed = joined.rows - len(passed)
+            self._context.measure(self._node, "Rows Removed by Join Filter", removed)
+        return joined, passed
+
+
+def _among(rows: Rows, chosen: Rows | None) -> Rows:
+    return rows if chosen is None else gather(rows, chosen)
 
 
 def _subset(batch: Batch, rows: Rows) -> Batch:

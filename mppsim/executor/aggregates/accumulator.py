@@ -9,7 +9,7 @@ import numpy as np
 from mppsim.columns.combine import concat
 from mppsim.columns.intrinsics import prefetch
 from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.rows import BATCH_ROWS, Rows, gather, rows_where
+from mppsim.columns.rows import Rows, gather, rows_where
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter, with_room
 
@@ -19,6 +19,7 @@ LANES = 4
 FEW_GROUPS = 256
 
 _AHEAD = 32
+_WORTH_REDUCING = 4096  # rows
 _CACHED_GROUPS = 1 << 17
 
 
@@ -84,19 +85,25 @@ class Backlog:
         self.rows = 0
 
     def add(self, args: Sequence[Vector], groups: Groups) -> None:
-        self._values.append(args[0])
-        self._numbers.append(groups.numbers)
-        self.rows += groups.rows
-        if self.rows >= max(2 * groups.count, BATCH_ROWS // 4):
-            present = np.zeros(groups.count, np.bool_)
-            for numbers in self._numbers:
-                scatter(present, numbers, True)
-            kept = rows_where(present)
-            self._values = [self.result(groups.count).take(kept).with_nulls(None).compact()]
-            self._numbers, self.rows = [kept], len(kept)
+        values, numbers = args[0], groups.numbers
+        if groups.rows >= max(2 * groups.count, _WORTH_REDUCING):
+            values, numbers = self._reduced(values, numbers, groups.count)
+        self._values.append(values)
+        self._numbers.append(numbers)
+        self.rows += len(numbers)
+        if self.rows >= max(4 * groups.count, _WORTH_REDUCING):
+            values, numbers = self._reduced(*self._whole(), groups.count)
+            self._values, self._numbers, self.rows = [values], [numbers], len(numbers)
 
     def result(self, count: int) -> Vector:
-        return self._reduce(concat(self._values), np.concatenate(self._numbers), count)
+        return self._reduce(*self._whole(), count)
+
+    def _whole(self) -> tuple[Vector, Rows]:
+        return concat(self._values), np.concatenate(self._numbers)
+
+    def _reduced(self, values: Vector, numbers: Rows, count: int) -> tuple[Vector, Rows]:
+        kept = rows_where(Groups(len(numbers), count, numbers).mark(np.zeros(count, np.bool_)))
+        return self._reduce(values, numbers, count).take(kept).with_nulls(None).compact(), kept
 
 
 @inline

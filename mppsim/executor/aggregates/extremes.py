@@ -126,7 +126,8 @@ def _best_text(vector: Vector, numbers: Rows, count: int, greatest: bool) -> Row
     pool, codes = vector.pool, vector.values.astype(np.int32, copy=False)
     assert pool is not None
     best = _some_rows(vector, numbers, count)
-    _keep_best_text(pool.offsets, pool.data, codes, numbers, greatest, best)
+    prefixes = np.full(count, ~np.uint64(0))
+    _keep_best_text(pool.offsets, pool.data, codes, numbers, greatest, best, prefixes)
     return best
 
 
@@ -160,10 +161,16 @@ def _keep_best_text(
     numbers: Rows,
     greatest: bool,
     best: Rows,
+    prefixes: np.ndarray,
 ) -> None:
+    """`prefixes` has the best first word of each group, which rules out most rows."""
     for i in range(len(numbers)):
-        first, second = np.uint64(codes[i]), np.uint64(codes[best[numbers[i]]])
-        if greatest:
-            first, second = second, first
-        if first != second and _precedes(offsets, data, first, second):
-            best[numbers[i]] = i
+        first, group = np.uint64(codes[i]), numbers[i]
+        prefix = text_word(data, offsets[first], offsets[first + np.uint64(1)])
+        prefix = ~prefix if greatest else prefix
+        if prefix <= prefixes[group]:
+            prefixes[group], second = prefix, np.uint64(codes[best[group]])
+            if greatest:
+                first, second = second, first
+            if first != second and _precedes(offsets, data, first, second):
+                best[group] = i

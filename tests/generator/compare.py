@@ -10,11 +10,13 @@ from random import Random
 from typing import NamedTuple
 
 import psycopg
+from psycopg.adapt import Loader
 
 from tests.generator.statements import SETTINGS, Statement, make_settings, make_statement
 from tests.generator.tables import Table, make_tables
 
 SEGMENT_COUNTS = (1, 2, 3, 5)
+SEEDS_PER_COUNT = 10  # in a row, so that a short run starts only one cluster
 _STATEMENTS_PER_SETTINGS = 5
 
 
@@ -44,7 +46,7 @@ def set_all(settings: dict[str, str]) -> str:
 
 
 def segments_of(seed: int) -> int:
-    return SEGMENT_COUNTS[seed % len(SEGMENT_COUNTS)]
+    return SEGMENT_COUNTS[seed // SEEDS_PER_COUNT % len(SEGMENT_COUNTS)]
 
 
 def tables_of(seed: int) -> list[Table]:
@@ -81,7 +83,16 @@ def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
 
 
 def connect(dsn: str) -> psycopg.Connection:
-    return psycopg.connect(dsn, autocommit=True, prepare_threshold=None)
+    connection = psycopg.connect(dsn, autocommit=True, prepare_threshold=None)
+    connection.adapters.register_loader("bpchar", _Unpadded)
+    return connection
+
+
+class _Unpadded(Loader):
+    """mppsim pads a char only where its length is declared, as doc/sql.md says."""
+
+    def load(self, data: bytes) -> str:
+        return bytes(data).decode().rstrip(" ")
 
 
 @contextmanager

@@ -41,15 +41,15 @@ _TEMPLATES = {
     ],
     "text": [
         "({text} || {text})", "upper({text})", "substr({text}, 2, 2)", "{int}::text",
-        "concat({text}, {int})", "replace({text}, 'a', 'xy')", "trim({text})", "{date}::text",
+        "concat({text}::text, {int})", "replace({text}, 'a', 'xy')", "trim({text})", "{date}::text",
         "round({numeric}, 2)::text", "left({text}, 1)",
     ],
     "bool": [
         "({bool} AND {bool})", "({bool} OR {bool})", "({bool} OR {bool})", "(NOT {bool})",
         "({bool} IS TRUE)", "({bool} IS NOT FALSE)", "({text} LIKE 'a%')",
-        "({text} ILIKE '%A%')", "({text} ~ '^[a-z]+$')", "({int} < {numeric})",
+        "({text} ILIKE '%A%')", "({text}::text ~ '^[a-z]+$')", "({int} < {numeric})",
         "({numeric} = {int})", "({date} <= {timestamp})", "(({int}, {text}) < ({int}, {text}))",
-        "({int} = {float})", "({text} NOT LIKE '%b_')",
+        "({int} = {float})", "({text}::text NOT LIKE '%b_')",
     ],
     "date": ["({date} + 31)", "{timestamp}::date", "({date} - ({int} % 40)::int)"],
     "time": ["({time} + interval '90 minutes')", "{timestamp}::time"],

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.generator.compare import (
+    SEEDS_PER_COUNT,
     SEGMENT_COUNTS,
     answer,
     connect,
@@ -21,7 +22,7 @@ from tests.generator.statements import Statement
 CASES = Path(__file__).with_name("cases")
 
 
-@pytest.mark.parametrize("seed", range(2 * len(SEGMENT_COUNTS)))
+@pytest.mark.parametrize("seed", range(0, len(SEGMENT_COUNTS) * SEEDS_PER_COUNT, 5))
 def test_generated_statements_agree_with_postgres(seed, cluster, postgres_dsn):
     with closing(run_world(seed, cluster(segments_of(seed)).dsn, postgres_dsn)) as outcomes:
         differing = [str(each) for each in itertools.islice(outcomes, 50) if each.difference]

@@ -46,7 +46,7 @@ from mppsim.plan.expressions import (
 from mppsim.plan.functions import COMPARISONS, can_fail, is_volatile
 from mppsim.plan.nodes import ApplyKind, JoinKind, Node
 from mppsim.plan.query import Query
-from mppsim.plan.tree import columns_read, descendants, map_inputs, output_ids, outputs
+from mppsim.plan.tree import columns_read, copy_tree, descendants, map_inputs, output_ids, outputs
 
 Values = dict[Column, Expression]
 
@@ -114,7 +114,13 @@ class _Remover:
         if not guards and not correlation.in_tree(subquery):
             return self._remove_uncorrelated(apply)
         core, conditions, values = _peel(subquery)
-        if (joined := self._join_only_row(outer, core, correlation)) is not None:
+        if _has_one_row(core):
+            if conditions:
+                # A column that is NULL where they fail is another column, and needs another id.
+                core, fresh = copy_tree(core, self.ids)
+                conditions = [substitute(condition, fresh) for condition in conditions]
+                values = {column: substitute(value, fresh) for column, value in values.items()}
+            joined = self._join_only_row(outer, core, correlation)
             return _from_only_row(apply, joined, conjunction(conditions), values)
         rows = filtered(core, conditions)
         try:
@@ -143,12 +149,11 @@ class _Remover:
         apply = replace(apply, condition=_guard_operands(apply, guard))
         return self._join(apply, _Freed(domain.outer, self.visit(rows), conditions, values))
 
-    def _join_only_row(self, outer: Node, core: Node, correlation: Correlation) -> Node | None:
-        """If `core` always has exactly one row: the outer rows, each with the columns of that."""
-        if isinstance(core, n.Values) and len(core.values) == 1:
+    def _join_only_row(self, outer: Node, core: Node, correlation: Correlation) -> Node:
+        """The outer rows, each with the columns of the one row that `core` always has."""
+        if isinstance(core, n.Values):
             return extend(outer, dict(zip(core.columns, core.values[0], strict=True)))
-        if not isinstance(core, n.Aggregate) or core.keys:
-            return None
+        assert isinstance(core, n.Aggregate)
         try:
             grouped, conditions = Lifter(correlation, self.ids).aggregate(core)
         except CannotLift:
@@ -163,7 +168,7 @@ class _Remover:
         outer, rows, conditions = freed.outer, freed.rows, freed.conditions
         if apply.mark is not None:
             test = _inline(apply.condition, freed.values)
-            if apply.kind is ApplyKind.ANY and apply.mark.id in self._where_null_matters:
+            if apply.kind is ApplyKind.ANY and apply.mark.id not in self._plain_conditions:
                 return mark_any(outer, rows, conditions, test, apply.mark, self.steps, self.catalog)
             return mark_exists(outer, rows, [*conditions, *conjuncts(test)], apply.mark, self.steps)
         condition = conjunction(conditions)
@@ -185,18 +190,24 @@ class _Remover:
         return (extend(rows, {matched: TRUE}) if guarded else rows), values | guarded
 
     @cached_property
-    def _where_null_matters(self) -> set[int]:
-        """The columns that are read other than as a condition, where NULL would count as false."""
-        found = {column.id for column in self.query.columns}
+    def _plain_conditions(self) -> set[int]:
+        """The columns that are read only as conditions, where NULL counts as false."""
+        tested: set[int] = set()
+        values = columns_in(*self.query.columns)
         for tree in (*self.query.before, self.query.root):
             for node in descendants(tree):
                 if isinstance(node, n.Filter):
-                    found |= _read_as_values(node.condition)
-                elif isinstance(node, n.Share):
-                    found |= output_ids(node)
+                    tested |= columns_in(node.condition)
+                    values |= _read_as_values(node.condition)
                 else:
-                    found |= columns_read(node)
-        return found
+                    values |= output_ids(node) if isinstance(node, n.Share) else columns_read(node)
+        return tested - values
+
+
+def _has_one_row(node: Node) -> bool:
+    if isinstance(node, n.Values):
+        return len(node.values) == 1
+    return isinstance(node, n.Aggregate) and not node.keys
 
 
 def _read_as_values(condition: Expression) -> set[int]:

@@ -27,15 +27,19 @@ from mppsim.plan.expressions import (
     conjunction,
     conjuncts,
     predicate,
+    substitute,
 )
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tree import output_ids, outputs
+from mppsim.plan.query import ColumnIds
+from mppsim.plan.tree import copy_tree, output_ids, outputs
 
 Conditions = list[Expression]
 
 
 class Pusher(Protocol):
+    ids: ColumnIds
+
     def push(self, node: Node, conditions: Conditions) -> Node: ...
 
     def simplified(self, conditions: Iterable[Expression]) -> Conditions: ...
@@ -48,12 +52,12 @@ def push_into_join(join: n.Join, conditions: Conditions, pusher: Pusher) -> Node
         left, right = pusher.push(join.left, []), pusher.push(join.right, [])
         condition = conjunction(join_conditions(join))
         return filtered(n.Join(join.kind, left, right, condition=condition), conditions)
-    if (narrowed := _as_semi_or_anti(join, conditions)) is not None:
+    if (narrowed := _as_semi_or_anti(join, conditions, pusher.ids)) is not None:
         return pusher.push(narrowed, conditions)
     return _push_into_one_sided(join, conditions, pusher)
 
 
-def _as_semi_or_anti(join: n.Join, conditions: Conditions) -> Node | None:
+def _as_semi_or_anti(join: n.Join, conditions: Conditions, ids: ColumnIds) -> Node | None:
     """A cheaper join, if the conditions keep only the rows with a partner or only those without."""
 
     def as_kind(kind: JoinKind) -> n.Join:
@@ -72,8 +76,15 @@ def _as_semi_or_anti(join: n.Join, conditions: Conditions) -> Node | None:
                     and value in outputs(join.right)
                     and rejects_nulls(conjunction(join_conditions(join)), {value.id})
                 ):
-                    return extend(as_kind(JoinKind.ANTI), nulls_for(outputs(join.right)))
+                    return _unmatched_rows(join, ids)
     return None
+
+
+def _unmatched_rows(join: n.Join, ids: ColumnIds) -> Node:
+    right, fresh = copy_tree(join.right, ids)  # its old ids go to the NULLs
+    condition = substitute(conjunction(join_conditions(join)), fresh)
+    anti = n.Join(JoinKind.ANTI, join.left, right, condition=condition)
+    return extend(anti, nulls_for(outputs(join.right)))
 
 
 def _push_into_one_sided(join: n.Join, conditions: Conditions, pusher: Pusher) -> Node:

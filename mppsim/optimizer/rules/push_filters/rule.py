@@ -30,7 +30,7 @@ from mppsim.plan.expressions import (
 )
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import Query
+from mppsim.plan.query import ColumnIds, Query
 from mppsim.plan.tree import map_inputs, outputs
 
 Conditions = list[Expression]
@@ -38,7 +38,7 @@ Conditions = list[Expression]
 
 def push_filters(query: Query, context: RuleContext) -> Query:
     """A volatile condition stays where it is. One that may fail moves only as in PostgreSQL."""
-    pusher = _Pusher(context)
+    pusher = _Pusher(context, query.ids)
     root = pusher.push(query.root, [])
     before = []
     unset: set[int] = set()  # parameters of later steps
@@ -58,8 +58,9 @@ def _renamed(conditions: Conditions, old: Sequence[Column], new: Sequence[Column
 
 
 class _Pusher:
-    def __init__(self, context: RuleContext) -> None:
+    def __init__(self, context: RuleContext, ids: ColumnIds) -> None:
         self.context = context
+        self.ids = ids
         self.readers: dict[int, list[Conditions]] = defaultdict(list)  # by share
 
     def wanted_of(self, share: n.Share, unset: set[int]) -> Conditions:

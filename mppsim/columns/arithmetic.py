@@ -213,7 +213,7 @@ def _add(
         coarse = wide.negate_if(subtracts, wide.value_at(right, row))
         if left_scale < right_scale:
             fine, coarse = coarse, fine
-        total = wide.plus(fine, wide.times(coarse, factor) if gap else coarse)
+        total = wide.plus(fine, wide.product(coarse, factor) if gap else coarse)
         if wide.is_too_large(total) or not wide.below(wide.magnitude(coarse), limit):
             return False
         shown = max(wide.shown_at(left, row, left_scale), wide.shown_at(right, row, right_scale))
@@ -227,14 +227,10 @@ def _multiply(
 ) -> bool:
     for row in range(len(out)):
         a, b = wide.value_at(left, row), wide.value_at(right, row)
-        if wide.is_narrow(a) and wide.is_narrow(b):
-            product = wide.times(wide.word_at_bit(a, 0), wide.word_at_bit(b, 0))
-        elif wide.approximate(wide.magnitude(a)) * wide.approximate(wide.magnitude(b)) < 1e76:
-            product = wide.times(a, b)
-        else:
+        if wide.approximate(wide.magnitude(a)) * wide.approximate(wide.magnitude(b)) >= 1e76:
             return False
         shown = wide.shown_at(left, row, left_scale) + wide.shown_at(right, row, right_scale)
-        wide.put(out, row, product, shown)
+        wide.put(out, row, wide.product(a, b), shown)
     return True
 
 
@@ -287,8 +283,8 @@ def _long_division(rest: Wide, divisor: Wide, zeros: int) -> tuple[Wide, Wide]:
     step = min(zeros, max(WORD_DIGITS - wide.digit_count(rest), 0))
     while True:
         factor = wide.power_of_ten(step)
-        digits, rest = wide.divide_sizes(wide.times(rest, factor), divisor)
-        quotient = wide.plus(wide.times(quotient, factor), digits)
+        digits, rest = wide.divide_sizes(wide.product(rest, factor), divisor)
+        quotient = wide.plus(wide.product(quotient, factor), digits)
         zeros -= step
         if zeros == 0:
             return quotient, rest
@@ -312,7 +308,7 @@ def _divide(
         quotient, rest = _long_division(dividend, divisor, zeros)
         quotient = wide.plus(quotient, np.int64(_moves_away(rest, divisor, rounds)))
         if shown < scale:
-            quotient = wide.times(quotient, wide.power_of_ten(scale - shown))
+            quotient = wide.product(quotient, wide.power_of_ten(scale - shown))
         wide.put(out, row, wide.negate_if(wide.below(a, 0) != wide.below(b, 0), quotient), shown)
     return True
 

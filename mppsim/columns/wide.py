@@ -9,9 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
 
-from mppsim.columns.intrinsics import element_address
+from mppsim.columns.intrinsics import element_address, intrinsic
 from mppsim.columns.kernel import inline
 from mppsim.columns.literals import NUMERIC_DIGITS
 
@@ -114,6 +113,14 @@ def magnitude(value: Wide) -> Wide:
 @inline
 def is_narrow(value: Wide) -> bool:
     return same(value, word_at_bit(value, 0))
+
+
+@inline
+def product(left: Wide, right: Wide) -> Wide:
+    """`times`, with 2 machine multiplications in place of 16 where both are narrow."""
+    if is_narrow(left) and is_narrow(right):
+        return times(word_at_bit(left, 0), word_at_bit(right, 0))
+    return times(left, right)
 
 
 @inline

@@ -65,10 +65,6 @@ def resolve_call(name: str, args: Arguments) -> Expression:
     return Call(function, tuple(typed), signature.result)
 
 
-def is_function(name: str) -> bool:
-    return name in SIGNATURES or name in _POLYMORPHIC
-
-
 def is_volatile(expression: Expression) -> bool:
     """Whether two evaluations on the same row may differ."""
     return any(isinstance(part, Call) and part.function in VOLATILE for part in walk(expression))
@@ -207,22 +203,11 @@ def _count_nulls(name: str, args: Arguments) -> Expression:
     return Call("-", (Constant(len(args), INTEGER), total), INTEGER)
 
 
-def _conversion(name: str, args: Arguments) -> Expression:
-    return coerce(args[0], SqlType(_CONVERSIONS[name]), "explicit")
-
-
 def _type_name(name: str, args: Arguments) -> Expression:
     return Constant(args[0].type.kind.value, TEXT)
 
 
 _MOST_ARGUMENTS = 100
-
-# Casts that can be written as calls.
-_CONVERSIONS = {
-    "bool": Kind.BOOLEAN, "int2": Kind.SMALLINT, "int4": Kind.INTEGER, "int8": Kind.BIGINT,
-    "float4": Kind.REAL, "float8": Kind.DOUBLE, "text": Kind.TEXT, "date": Kind.DATE,
-    "timestamptz": Kind.TIMESTAMPTZ,
-}  # fmt: skip
 
 # Functions of any type: the least and the most arguments, and what types the call.
 _POLYMORPHIC: dict[str, tuple[int, int, Callable[[str, Arguments], Expression]]] = {
@@ -237,5 +222,4 @@ _POLYMORPHIC: dict[str, tuple[int, int, Callable[[str, Arguments], Expression]]]
     "num_nulls": (1, _MOST_ARGUMENTS, _count_nulls),
     "num_nonnulls": (1, _MOST_ARGUMENTS, _count_nulls),
     "pg_typeof": (1, 1, _type_name),
-    **dict.fromkeys(_CONVERSIONS, (1, 1, _conversion)),
 }

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
 
-from mppsim.columns.intrinsics import element_address
+from mppsim.columns.intrinsics import element_address, intrinsic
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.text import continues_character, on_strings, pool_of
 from mppsim.columns.vector import Vector

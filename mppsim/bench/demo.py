@@ -73,13 +73,12 @@ def _print_times(timings: list[Timing]) -> None:
 
 
 def _print_exchanges(connections: dict[str, Connection]) -> None:
-    table = _table("kind", "state", "size", "moved", "exchange", "rows pruned")
+    table = _table("kind", "size", "moved", "exchange", "rows pruned")
     for name, connection in connections.items():
         for row in connection.sql("SELECT * FROM anser_last_query").to_pylist():
             table.add_row(
                 name,
-                row["kind"],
-                row["state"],
+                row["kind"] if row["state"] == "delivered" else row["state"],
                 format_bytes(row["filter_bytes"] or 0),
                 format_bytes(row["wire_bytes"] or 0),
                 f"{format_ms(row['exchange_ms'] or 0)} ms",

@@ -2,11 +2,14 @@
 
 import os
 from abc import ABC, abstractmethod
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import postgast
 import pyarrow as pa
+from postgast.pg_query_pb2 import NO_KEYWORD, UNRESERVED_KEYWORD
 
 from mppsim.bench.timing import Contender
 from mppsim.cluster.driver import quote_name
@@ -53,6 +56,9 @@ class DuckDB(Peer):
         self._connection.execute("SET integer_division = true")
         self._connection.execute("SET default_null_order = 'nulls_last_on_asc_first_on_desc'")
         self._connection.execute("SET enable_progress_bar = false")
+        keywords = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN $1"
+        rows = self._connection.execute(keywords, [["reserved", "type_function"]]).fetchall()
+        self._reserved = frozenset(word for (word,) in rows)
 
     def load(self, name: str, rows: pa.RecordBatchReader) -> None:
         self._connection.execute(f"DROP TABLE IF EXISTS {quote_name(name)}")
@@ -63,10 +69,25 @@ class DuckDB(Peer):
         self._connection.execute("CHECKPOINT")
 
     def sql(self, text: str) -> pa.Table:
-        return self._connection.sql(text).to_arrow_table()
+        return self._connection.sql(_quote_reserved(text, self._reserved)).to_arrow_table()
 
     def close(self) -> None:
         self._connection.close()
+
+
+@cache  # so that it takes no time in the runs that count
+def _quote_reserved(sql: str, reserved: frozenset[str]) -> str:
+    """Quote the aliases that PostgreSQL allows and DuckDB reserves, as in `aka_title AS at`."""
+    source = bytearray(sql.encode())
+    tokens = postgast.scan(sql).tokens
+    words = ["", *(source[token.start : token.end].decode().lower() for token in tokens), ""]
+    for token, before, word, after in reversed(
+        list(zip(tokens, words, words[1:], words[2:], strict=False))
+    ):
+        is_name = token.keyword_kind in (NO_KEYWORD, UNRESERVED_KEYWORD)
+        if is_name and word in reserved and (before == "as" or after == "."):
+            source[token.start : token.end] = quote_name(word).encode()
+    return source.decode()
 
 
 class DataFusion(Peer):

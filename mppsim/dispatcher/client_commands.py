@@ -19,8 +19,10 @@ from mppsim.pgwire.oids import parameter_type
 from mppsim.pgwire.parameters import decode_parameters
 from mppsim.plan.tables import TableColumn
 from mppsim.settings import Settings
-from mppsim.sql.parse import parse
+from mppsim.sql.parse import parse, too_complex
 from mppsim.sql.statements import CopyFrom, CopyTo, Deallocate
+
+_LOGGED_FRAMES = 50
 
 # Clients are told these at the start, and whenever one changes.
 _REPORTED_SETTINGS = (
@@ -273,7 +275,7 @@ def _as_sql_error(error: Exception) -> SqlError:
         return error
     if isinstance(error, MemoryError):
         return SqlError(SqlState.OUT_OF_MEMORY, "out of memory")
+    traceback.print_exception(error, limit=-_LOGGED_FRAMES)
     if isinstance(error, RecursionError):
-        return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded")
-    traceback.print_exception(error)
+        return too_complex()
     return SqlError(SqlState.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {error}")

@@ -8,7 +8,7 @@ WORKLOADS = Path(__file__).parents[3] / "shared" / "workloads"
 
 
 def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
-    (tmp_path / "q2.sql").write_text("SELECT sum(n) FROM numbers;")
+    (tmp_path / "q2.sql").write_text("SELECT sum(at.n) FROM numbers AS at;")
     (tmp_path / "q10.sql").write_text("SELECT n FROM numbers ORDER BY n DESC LIMIT 1")
     (tmp_path / "q2.csv").write_text("sum\n6\n")
     (tmp_path / "q10.csv").write_text("n\n3\n")
@@ -34,6 +34,6 @@ def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
 @pytest.mark.parametrize(("suite", "count"), [("tpch", 22), ("tpcds", 99), ("job", 113)])
 def test_suites(command, cluster, suite, count):
     words = ["--queries", WORKLOADS / suite / "queries", "--dsn", cluster().dsn, "--runs", 1]
-    scale = [] if suite == "job" else ["--scale", 0.01]
+    scale = [] if suite == "job" else ["--scale", 0.03]  # any less and TPC-DS divides by zero
     assert f"{count} of {count} ran" in command("bench", suite, *words, *scale).stdout
-    cluster().sql(f"DROP SCHEMA {suite}{'_sf0_01' if scale else ''} CASCADE")
+    cluster().sql(f"DROP SCHEMA {suite}{'_sf0_03' if scale else ''} CASCADE")

@@ -33,7 +33,6 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
     "truncate_stmt": objects.bind_truncate,
     "rename_stmt": alterations.bind_rename,
     "index_stmt": alterations.bind_create_index,
-    "variable_set_stmt": commands.bind_set,
     "variable_show_stmt": commands.bind_show,
     "transaction_stmt": commands.bind_transaction,
     "deallocate_stmt": commands.bind_deallocate,
@@ -80,6 +79,8 @@ def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) ->
             return tables.bind_create_table_as(content, context, parsed.clauses)
         case pg.AlterTableStmt():
             return alterations.bind_alter_table(content, context, parsed.clauses)
+        case pg.VariableSetStmt():
+            return commands.bind_set(content, parsed.clauses)
         case pg.ViewStmt():
             return objects.bind_create_view(content, context, parsed.text)
     if kind_of(node) not in _STATEMENTS:

@@ -25,8 +25,17 @@ def attach(node: Node, steps: Iterable[Step]) -> Node:
     return node
 
 
+def step_inputs(step: Step) -> tuple[Expression, ...]:
+    """The expressions that a step evaluates on its input."""
+    if isinstance(step, n.Project):
+        return step.expressions
+    if isinstance(step, n.Series):
+        return step.start, step.stop, step.step
+    return step.condition, step.guard
+
+
 def map_step(step: Step, change: Callable[[Expression], Expression]) -> Step:
-    """Change the expressions that a step evaluates on its input."""
+    """Change each of `step_inputs`."""
     if isinstance(step, n.Project):
         return n.Project(step.input, step.columns, tuple(map(change, step.expressions)))
     if isinstance(step, n.Series):

@@ -163,7 +163,7 @@ def _target_and_others(
     table: Table, node: ChangeSyntax, others: Sequence[pg.Node], level: Level
 ) -> Item:
     target = scan_table(table, node.relation.alias, level)
-    return cross(target, bind_from(others, level)) if others else target
+    return cross(target, bind_from(others, level), level) if others else target
 
 
 def _assignments(nodes: Sequence[pg.Node], table: Table, scope: Scope) -> dict[int, Expression]:

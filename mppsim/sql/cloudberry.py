@@ -1,4 +1,4 @@
-"""The clauses of CREATE and ALTER TABLE that PostgreSQL's grammar lacks.
+"""The clauses of CREATE TABLE, ALTER TABLE and SET that PostgreSQL's grammar lacks.
 
 They are read from the tokens and overwritten with blanks, so that the rest keeps its positions.
 """
@@ -13,6 +13,7 @@ from mppsim.sql.tokens import CLOSE, OPEN, SEMICOLON, Token, character_position,
 
 STORAGE_OPTIONS = "WITH (storage options)"
 PARTITIONING = "PARTITION BY"
+_FIRST_KEYWORD = pg.ABORT_P
 _TABLE_ADJECTIVES = ("global", "local", "temp", "temporary", "unlogged")
 
 
@@ -21,6 +22,7 @@ class Clauses:
     policy: Policy | None = None
     key: list[tuple[str, int]] = field(default_factory=list)  # names, and where they stand
     redistributes: bool = False  # ALTER TABLE ... SET WITH or SET DISTRIBUTED
+    keyword_value: str | None = None  # SET name = keyword
     ignored: list[str] = field(default_factory=list)  # clauses that have no effect here
 
 
@@ -29,6 +31,8 @@ def lift_clauses(source: bytes, statement: list[Token], remainder: bytearray) ->
     reader = _Reader(source, statement, remainder)
     if reader.accept("alter", "table"):
         reader.alter_table()
+    elif reader.accept("set"):
+        reader.keyword_value()
     elif reader.reach_create_table():
         reader.create_table()
     return reader.clauses
@@ -113,6 +117,15 @@ class _Reader:
             self.clauses.redistributes = True
             self.blank_from(first, b"LOGGED")  # any action that the grammar knows will do
 
+    def keyword_value(self) -> None:
+        """Some of our settings take reserved words, as in `SET anser.transfer = both`."""
+        self.at = len(self.tokens) - (self.tokens[-1].kind == SEMICOLON)
+        value = self.words[self.at - 1]
+        is_keyword = self.tokens[self.at - 1].kind >= _FIRST_KEYWORD and value != "default"
+        if is_keyword and self.words[self.at - 2] in ("=", "to"):
+            self.clauses.keyword_value = value
+            self.blank_from(self.at - 1, b"x")
+
     def distribution(self) -> bool:
         if self.clauses.policy is not None:
             return False
@@ -131,7 +144,9 @@ class _Reader:
 
     def key_column(self) -> None:
         token = self.tokens[min(self.at, len(self.tokens) - 1)]
-        if self.at == len(self.tokens) or not (token.kind == pg.IDENT or token.kind >= pg.ABORT_P):
+        if self.at == len(self.tokens) or not (
+            token.kind == pg.IDENT or token.kind >= _FIRST_KEYWORD
+        ):
             raise self.syntax_error()
         self.clauses.key.append((identifier(self.spelling(token)), token.start))
         self.at += 1

@@ -9,6 +9,7 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.tables import Table
 from mppsim.settings import find_setting
 from mppsim.sql import statements as s
+from mppsim.sql.cloudberry import Clauses
 from mppsim.sql.context import Context
 from mppsim.sql.names import column_position, column_positions
 from mppsim.sql.queries.ctes import finish_query
@@ -65,7 +66,7 @@ def _options(nodes: Sequence[pg.Node]) -> Options:
     return options
 
 
-def bind_set(node: pg.VariableSetStmt, context: Context) -> s.Set | s.NoEffect:
+def bind_set(node: pg.VariableSetStmt, clauses: Clauses) -> s.Set | s.NoEffect:
     if node.kind == pg.VAR_RESET_ALL:
         return s.Set(None, None, tag="RESET")
     if node.kind == pg.VAR_SET_MULTI:
@@ -75,6 +76,8 @@ def bind_set(node: pg.VariableSetStmt, context: Context) -> s.Set | s.NoEffect:
     if node.kind == pg.VAR_SET_CURRENT:
         raise unsupported("SET ... FROM CURRENT")
     name, values = find_setting(node.name).name.lower(), [_text(arg) for arg in node.args]
+    if clauses.keyword_value:
+        values = [clauses.keyword_value]
     if node.kind != pg.VAR_SET_VALUE:
         return s.Set(name, None, node.is_local, "RESET" if node.kind == pg.VAR_RESET else "SET")
     if name == "search_path":

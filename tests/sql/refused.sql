@@ -15,7 +15,6 @@ SELECT (1, 2); -- row value
 SELECT '{}'::jsonb; -- jsonb
 SELECT b COLLATE "en_US" FROM t; -- en_US
 SELECT (SELECT 1 LIMIT a) FROM t; -- outer query in LIMIT
-SELECT * FROM t FULL JOIN t u ON EXISTS (SELECT WHERE t.a = u.a); -- FULL JOIN
 CREATE TABLE u (a int CHECK (a > 0)); -- CHECK
 CREATE TABLE u (a int REFERENCES t); -- foreign key
 CREATE TABLE u (a int UNIQUE DEFERRABLE); -- deferrable

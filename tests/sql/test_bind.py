@@ -99,6 +99,19 @@ def test_parameter_types_are_postgres(catalog, oracle, sql):
     assert [type.kind for type in catalog.bind(sql).parameter_types] == describe(oracle, sql)[0]
 
 
+@pytest.mark.parametrize(
+    ("sql", "value"),
+    [
+        ("SET anser.transfer = both", "both"),
+        ("SET LOCAL anser.placement TO FULL;", "full"),
+        ("SET anser.filter_type=all", "all"),
+        ("SET anser.filter_type = DEFAULT", None),
+    ],
+)
+def test_a_setting_may_be_a_reserved_word(catalog, sql, value):
+    assert catalog.bind(sql).statement.value == value
+
+
 def test_a_skipped_parameter_has_no_type(catalog):
     assert failure(catalog, "SELECT $2").state is SqlState.INDETERMINATE_DATATYPE
 

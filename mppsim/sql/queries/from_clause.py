@@ -25,7 +25,7 @@ def bind_from(nodes: Sequence[pg.Node], level: Level) -> Item:
     whole = None
     for node in nodes:
         item = _bind_item(node, level, whole.sources if whole else [])
-        whole = cross(whole, item) if whole else item
+        whole = cross(whole, item, level) if whole else item
     return whole or Item([], lambda: ONE_ROW)
 
 

@@ -1,18 +1,16 @@
-"""Joins. Their conditions are left whole; the optimizer finds the keys in them."""
+"""The names that a join offers, and its condition."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlError, SqlState, unsupported
-from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, Expression, columns_in, conjunction
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.expressions import Call, Expression, columns_in
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tree import outputs
-from mppsim.sql.building import attach
 from mppsim.sql.context import Context
-from mppsim.sql.queries.conditions import Conjunct, bind_conjuncts, filter_by
+from mppsim.sql.queries.conditions import Conjunct, bind_conjuncts
+from mppsim.sql.queries.pairing import Pairing
 from mppsim.sql.scope import Clause, Level, Scope
 from mppsim.sql.sources import Source, check_distinct_names, renamed
 from mppsim.sql.syntax import strings
@@ -42,9 +40,10 @@ class Item:
         return [(source, position) for source in sources for position in range(len(source.names))]
 
 
-def cross(left: Item, right: Item) -> Item:
+def cross(left: Item, right: Item, level: Level) -> Item:
     check_distinct_names(left.sources, right.sources)
-    return _joined(JoinKind.INNER, left, right, left.sources + right.sources, [], set())
+    pairing = Pairing(JoinKind.INNER, [], set(), level.context.ids)
+    return _joined(left, right, left.sources + right.sources, pairing)
 
 
 def bind_join(node: pg.JoinExpr, left: Item, right: Item, level: Level) -> Item:
@@ -55,8 +54,8 @@ def bind_join(node: pg.JoinExpr, left: Item, right: Item, level: Level) -> Item:
         conjuncts, sources = _using(node, left, right, level)
     else:
         conjuncts, sources = bind_conjuncts(node.quals, scope, "JOIN/ON"), list(scope.sources)
-    subquery_reads = columns_in(*[read.value for read in scope.subquery_reads])
-    item = _joined(kind, left, right, sources, conjuncts, subquery_reads)
+    reads = columns_in(*[read.value for read in scope.subquery_reads])
+    item = _joined(left, right, sources, Pairing(kind, conjuncts, reads, level.context.ids))
     if alias := node.alias.aliasname:
         whole = _offering(alias, item.fields())
         names = renamed(whole.names, node.alias.colnames, f'join expression "{alias}"')
@@ -111,61 +110,8 @@ def _merge(kind: JoinKind, pair: list[Expression], context: Context) -> Expressi
     return converted[kind is JoinKind.RIGHT or (kind is JoinKind.INNER and only_right_is_plain)]
 
 
-def _joined(
-    kind: JoinKind,
-    left: Item,
-    right: Item,
-    sources: list[Source],
-    conjuncts: list[Conjunct],
-    subquery_reads: set[int],
-) -> Item:
+def _joined(left: Item, right: Item, sources: list[Source], pairing: Pairing) -> Item:
     def build() -> Node:
-        left_node, right_node = left.build(), right.build()
-        if right.lateral and right.lateral & _ids(left_node):
-            return _lateral(kind, left_node, right_node, conjuncts)
-        plain = conjunction(condition for condition, steps in conjuncts if not steps)
-        others = [conjunct for conjunct in conjuncts if conjunct.steps]
-        if kind is JoinKind.INNER or not others:
-            return filter_by(n.Join(kind, left_node, right_node, condition=plain), others)
-        return _outer_with_subqueries(kind, left_node, right_node, conjuncts, subquery_reads)
+        return pairing.join(left.build(), right.build(), right.lateral)
 
     return Item(sources, build, left.lateral | right.lateral)
-
-
-def _ids(node: Node) -> set[int]:
-    return {column.id for column in outputs(node)}
-
-
-def _lateral(kind: JoinKind, left: Node, right: Node, conjuncts: list[Conjunct]) -> Node:
-    if kind is JoinKind.INNER:
-        return filter_by(n.Apply(n.ApplyKind.INNER, left, right), conjuncts)
-    if kind is JoinKind.LEFT:
-        return n.Apply(n.ApplyKind.LEFT, left, filter_by(right, conjuncts))
-    raise SqlError(
-        SqlState.INVALID_COLUMN_REFERENCE,
-        "invalid reference to FROM-clause entry",
-        detail="The combining JOIN type must be INNER or LEFT for a LATERAL reference.",
-    )
-
-
-def _outer_with_subqueries(
-    kind: JoinKind, left: Node, right: Node, conjuncts: list[Conjunct], subquery_reads: set[int]
-) -> Node:
-    """Subqueries that read one side are computed on it. Others must run for each pair."""
-    sides = [left, right]
-    for _, steps in conjuncts:
-        reads = set(subquery_reads)
-        for step in steps:
-            applied = (step.condition, step.guard) if isinstance(step, n.Apply) else ()
-            reads |= columns_in(*applied, *getattr(step, "expressions", ()))
-        reads_left, reads_right = (bool(reads & _ids(side)) for side in sides)
-        if steps and reads_left and reads_right:
-            break
-        sides[reads_right] = attach(sides[reads_right], steps)
-    else:
-        condition = conjunction(conjunct.condition for conjunct in conjuncts)
-        return n.Join(kind, sides[0], sides[1], condition=condition)
-    if kind is JoinKind.FULL:
-        raise unsupported("FULL JOIN on a subquery that reads both sides")
-    kept, other = (left, right) if kind is JoinKind.LEFT else (right, left)
-    return _lateral(JoinKind.LEFT, kept, other, conjuncts)

@@ -34,6 +34,8 @@ SELECT * FROM l LEFT JOIN r ON r.a = (SELECT max(id) FROM dept WHERE id <= l.a);
 SELECT * FROM l LEFT JOIN r ON EXISTS (SELECT FROM emp WHERE dept = l.a AND id = c);
 SELECT * FROM l RIGHT JOIN r ON l.a IN (SELECT dept FROM emp WHERE id = c);
 SELECT * FROM l FULL JOIN r ON l.a = r.a AND c > (SELECT min(id) FROM dept);
+SELECT * FROM l FULL JOIN r ON l.a = r.a AND EXISTS (SELECT FROM emp WHERE dept = b AND id >= c);
+SELECT * FROM l FULL JOIN (SELECT a, 1 AS one FROM r) s ON l.a = s.a AND b IN (SELECT id FROM dept WHERE id = s.a) LEFT JOIN codes ON codes.a = one;
 SELECT * FROM l JOIN r USING (b);
 SELECT * FROM l JOIN r USING (a, a);
 SELECT * FROM (l CROSS JOIN r) JOIN codes USING (a);

@@ -1,0 +1,79 @@
+"""The nodes of a join. Its condition is left whole; the optimizer finds the keys in it."""
+
+from dataclasses import dataclass
+
+from mppsim.columns.types import BOOLEAN
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Constant, Expression, columns_in, conjunction, predicate
+from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.query import ColumnIds
+from mppsim.plan.tree import copy_tree, outputs
+from mppsim.sql.building import attach, project, step_inputs
+from mppsim.sql.queries.conditions import Conjunct, filter_by
+
+
+@dataclass(slots=True)
+class Pairing:
+    kind: JoinKind
+    conjuncts: list[Conjunct]
+    subquery_reads: set[int]  # the columns of either side that subqueries in ON read
+    ids: ColumnIds
+
+    def join(self, left: Node, right: Node, lateral_reads: set[int]) -> Node:
+        if lateral_reads and lateral_reads & _ids(left):
+            return self._lateral(left, right)
+        others = [conjunct for conjunct in self.conjuncts if conjunct.steps]
+        if self.kind is JoinKind.INNER or not others:
+            plain = conjunction(condition for condition, steps in self.conjuncts if not steps)
+            return filter_by(n.Join(self.kind, left, right, condition=plain), others)
+        return self._with_subqueries_below(left, right, others) or self._pair_by_pair(left, right)
+
+    def _lateral(self, left: Node, right: Node) -> Node:
+        if self.kind is JoinKind.INNER:
+            return filter_by(n.Apply(n.ApplyKind.INNER, left, right), self.conjuncts)
+        if self.kind is JoinKind.LEFT:
+            return self._keeping(left, right)
+        raise SqlError(
+            SqlState.INVALID_COLUMN_REFERENCE,
+            "invalid reference to FROM-clause entry",
+            detail="The combining JOIN type must be INNER or LEFT for a LATERAL reference.",
+        )
+
+    def _keeping(self, kept: Node, other: Node) -> Node:
+        return n.Apply(n.ApplyKind.LEFT, kept, filter_by(other, self.conjuncts))
+
+    def _with_subqueries_below(
+        self, left: Node, right: Node, others: list[Conjunct]
+    ) -> Node | None:
+        """Compute each subquery on the side that it reads; None if one reads both."""
+        sides = [left, right]
+        for _, steps in others:
+            reads = self.subquery_reads | columns_in(*[e for s in steps for e in step_inputs(s)])
+            reads_left, reads_right = (bool(reads & _ids(side)) for side in sides)
+            if reads_left and reads_right:
+                return None
+            sides[reads_right] = attach(sides[reads_right], steps)
+        condition = conjunction(conjunct.condition for conjunct in self.conjuncts)
+        return n.Join(self.kind, sides[0], sides[1], condition=condition)
+
+    def _pair_by_pair(self, left: Node, right: Node) -> Node:
+        """A FULL join is the LEFT one, followed by the right rows that have no partner."""
+        if self.kind is JoinKind.LEFT:
+            return self._keeping(left, right)
+        if self.kind is JoinKind.RIGHT:
+            return self._keeping(right, left)
+        columns, mark = outputs(left) + outputs(right), self.ids.column(BOOLEAN)
+        marked = n.Apply(n.ApplyKind.EXISTS, right, filter_by(left, self.conjuncts), mark=mark)
+        padded: list[Expression] = [Constant(None, column.type) for column in outputs(left)]
+        padded += outputs(right)
+        parts = (
+            project(self._keeping(left, right), columns, self.ids),
+            project(n.Filter(marked, predicate("not", mark)), padded, self.ids),
+        )
+        copies = tuple(copy_tree(part, self.ids)[0] for part in parts)
+        return n.Append(copies, columns, tuple(map(outputs, copies)))
+
+
+def _ids(node: Node) -> set[int]:
+    return {column.id for column in outputs(node)}

@@ -99,10 +99,10 @@ def remainder(left: Vector, right: Vector) -> Vector:
         raise division_by_zero()
     size = max(-least, most, 1) - 1
     bounds = (min(max(low, -size), 0), max(min(high, size), 0))
-    if low >= 0 and len(right) == 1 and 0 < most <= high:
+    if low >= 0 and len(right) == 1 and 0 < (divisor := int(right.values[0])) <= high:
         # numpy divides by a constant without a division instruction, but only to get quotients.
-        rests = left.values // most
-        rests *= most
+        rests = left.values // divisor
+        rests *= divisor
         np.subtract(left.values, rests, out=rests)
     else:
         rests = np.fmod(left.values, right.values)

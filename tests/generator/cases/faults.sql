@@ -7,3 +7,9 @@ SELECT sum(DISTINCT b.n), grouping(b.k, a.f) FROM a LEFT JOIN b USING (id) GROUP
 
 -- NULLIF has the type of the operand of its =.
 SELECT nullif(b.s, a.s), nullif(b.s, b.s), nullif(b.s, a.c), nullif(a.c, a.s), nullif(a.c, b.s) FROM a JOIN b USING (id);
+
+-- In a batch of one row, the divisor's upper bound was taken for its value.
+SELECT 100 / k, 100 % k FROM b WHERE id = 3;
+
+-- A subquery in the ON of a FULL JOIN may read both sides.
+SELECT a.id, b.id FROM a FULL JOIN b ON a.k = b.k AND a.id > ANY (SELECT k FROM r WHERE r.id >= b.id);

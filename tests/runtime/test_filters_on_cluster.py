@@ -147,3 +147,15 @@ def test_debug_lines_reach_the_client(connection, join):
         ("anser: seg1 received cond=0 type=B bytes=1048592 cancelled=0", 1),
     ]:
         assert sum(expected in line for line in lines) == times, expected
+
+
+@pytest.mark.parametrize("profile", ["adaptive", "classic"])
+def test_build_rows_that_are_chosen_on_the_coordinator(connection, oracle, profile):
+    connection.execute(f"SET anser.profile = {profile}")
+    sql = (
+        "SELECT count(*), sum(p.place) FROM filter_probe p"
+        " JOIN (SELECT dense FROM filter_build ORDER BY place LIMIT 300) b USING (dense)"
+    )
+    assert connection.execute(sql).fetchall() == oracle.execute(sql).fetchall()
+    pruned = connection.execute("SELECT sum(rows_pruned) FROM anser_last_query").fetchone()[0]
+    assert pruned > 0.99 * PROBE_ROWS

@@ -27,6 +27,6 @@ copy t from stdin;
 1
 2
 \.
-copy t to stdout;
+copy (select * from t order by a) to stdout;
 select 3 \g
 select 4

@@ -82,7 +82,7 @@ class _Reader:
         self._tests: list[Test] = [consumer.select for consumer in consumers]
         if node.condition != TRUE and not resumes:
             self._condition = compile_condition(node.condition, context)
-            self._tests.insert(0, self._meets_condition)
+            self._tests.insert(node.filters_first, self._meets_condition)
             self._ranges = [
                 (positions[column], low, high)
                 for column, (low, high) in column_ranges(node.condition, context).items()

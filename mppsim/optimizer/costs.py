@@ -1,16 +1,21 @@
 """What work costs, in nanoseconds of the statement's elapsed time."""
 
+from collections.abc import Sequence
+
+from mppsim.plan.expressions import Call, Expression, conjuncts, walk
 from mppsim.settings import Settings
 from netem import parse_link
 
 # Processor time for a row, in one process.
 SCAN_NS = 0.3
-FILTER_PROBE_NS = 1.0
+SELECTED_ROW_NS = 2.0  # for a row that passes a test: to note it, and to fetch what the next reads
 FILTER_ADD_NS = 3.0
 PAIR_NS = 3.0  # in a join without keys
 OUTPUT_NS = 2.0  # of a join: its columns are fetched later, and only if they are read
 GROUP_NS = 8.0
 SORT_NS = 60.0
+_KEY_NS, _TEXT_KEY_NS = 1.0, 5.0  # to probe a filter with one column
+_TEXT_FUNCTION_NS = 10.0
 _PARTITION_NS = 4.0
 _MOVED_BYTE_NS = 1.0
 _PROBE_IN_CACHE_NS = 2.5
@@ -31,6 +36,32 @@ def probe_ns(build_rows: float) -> float:
 def build_ns(build_rows: float) -> float:
     """To put one row in a join's table, fetching its columns."""
     return 2 * probe_ns(build_rows) + OUTPUT_NS
+
+
+def filter_probe_ns(key: Sequence[Expression]) -> float:
+    """One integer is looked up as it is; anything else is hashed first."""
+    hashing = 0.0 if len(key) == 1 and key[0].type.is_ordinal else _KEY_NS
+    return hashing + sum([_TEXT_KEY_NS if part.type.is_text else _KEY_NS for part in key])
+
+
+def condition_ns(condition: Expression) -> float:
+    """To test a row. Later conjuncts see fewer rows, so they count half as much each."""
+    ns = 0.0
+    for part in reversed(conjuncts(condition)):
+        calls = [call for call in walk(part) if type(call) is Call and call.args]
+        on_text = [c for c in calls if c.args[0].type.is_text and c.function not in ("=", "in")]
+        ns = ns / 2 + SCAN_NS * len(calls) + _TEXT_FUNCTION_NS * len(on_text)
+    return ns
+
+
+def rank_of_test(passing: float, ns: float) -> float:
+    """Of several tests on the same rows, those of the highest rank should go first."""
+    return (1 - passing) / (ns + passing * SELECTED_ROW_NS)
+
+
+def grouping_ns(key: Sequence[Expression]) -> float:
+    """To find a row's group."""
+    return GROUP_NS / 2 * (1 + sum([2.5 if part.type.is_text else 1.0 for part in key]))
 
 
 class Costs:

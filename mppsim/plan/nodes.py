@@ -28,6 +28,7 @@ class Scan(_Node, frozen=True):
     # Scans with one slot read one table in turn. Each starts from the rows that the last one and
     # the consumers directly above it let through, so only the first applies `condition`.
     slot: int | None = None
+    filters_first: int = 0  # so many of the consumers directly above it go before `condition`
 
 
 class Values(_Node, frozen=True):

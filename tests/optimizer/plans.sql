@@ -75,10 +75,10 @@ SELECT g FROM generate_series(1, 300000) g LIMIT 3 OFFSET 150000;
 SELECT count(DISTINCT r) FROM buyer b JOIN (SELECT id, random() AS r FROM zone) z ON z.id = b.zone_id;
 
 -- case: each selective dimension filters the fact table, the most selective first
--- has: from day.id\n.*\n.*Consumer\)\n.*from buyer.id\n.*\n.*Seq Scan on basket
--- prunes: 190000
-SELECT count(*) FROM basket k JOIN day d ON d.id = k.day_id JOIN buyer b ON b.id = k.buyer_id
-WHERE d.year = 2001 AND b.zone_id < 2;
+-- has: from day.id\n.*\n.*Consumer\)\n.*from product.id\n.*\n.*Seq Scan on line
+-- prunes: 560000
+SELECT count(*) FROM line l JOIN day d ON d.id = l.basket_id JOIN product p ON p.id = l.product_id
+WHERE d.weekday < 7 AND d.year < 2005 AND p.brand < 30;
 
 -- case: no filter where every row has a partner
 -- lacks: Anser
@@ -91,6 +91,8 @@ SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
 SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
 
 -- case: keys in the same range that hardly overlap get a filter
+-- set: netem.link = 'rate 100mbit'
+-- set: optimizer_enable_motion_broadcast = off
 -- has: Anser Bloom Consumer
 -- prunes: 90000
 SELECT count(*) FROM scattered s JOIN overlapping o ON o.k = s.k;
@@ -111,7 +113,14 @@ WHERE p.brand = 3 AND l.units < (SELECT avg(units) FROM line m WHERE m.product_i
 SELECT count(*) FROM (SELECT product_id AS id FROM line UNION ALL SELECT buyer_id % 5000 FROM basket) u
 JOIN product p ON p.id = u.id WHERE p.brand = 3;
 
--- case: a composite key makes one filter of tuples
+-- case: a composite key is filtered by one column if that drops most rows
+-- has: on l.product_id from
+-- prunes: 550000
+SELECT count(*) FROM line l JOIN (SELECT id, brand FROM product WHERE brand < 4) p
+ON p.id = l.product_id AND p.brand = l.units;
+
+-- case: and otherwise by one filter of tuples
+-- set: anser.cost_gate = off
 -- has: on l.product_id, l.units from
 -- prunes: 550000
 SELECT count(*) FROM line l JOIN (SELECT id, brand FROM product WHERE brand < 4) p
@@ -144,6 +153,7 @@ SELECT count(*), sum(k.day_id) FROM basket k JOIN line l ON l.basket_id = k.id
 JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
 
 -- case: v1 filters a scan directly under its join
+-- set: anser.profile = classic
 -- set: anser.placement = v1
 -- prunes: 590000
 SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id WHERE p.brand = 3;

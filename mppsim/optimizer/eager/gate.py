@@ -2,7 +2,7 @@
 
 import itertools
 
-from mppsim.optimizer.costs import GROUP_NS
+from mppsim.optimizer.costs import GROUP_NS, grouping_ns
 from mppsim.optimizer.eager.candidates import Candidate
 from mppsim.optimizer.motions.distribute import partial_groups
 from mppsim.optimizer.planning import Planning
@@ -14,6 +14,7 @@ from mppsim.plan.tree import columns_read, outputs
 _FEWEST_ROWS = 50_000  # below this, one more operator costs more than it can save
 _NEARLY_ALL = 0.9
 _SHRINKAGE = 3.0
+_CLEARLY_LESS = 0.7
 
 
 def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) -> str | None:
@@ -31,7 +32,9 @@ def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) 
         return None
     if _saves_on_the_link(aggregate, candidate, groups, planning):
         return None
-    return "it would spare neither a join with repeated keys nor a motion enough rows"
+    if _has_much_cheaper_key(aggregate, candidate, groups, planning):
+        return None
+    return "it would not spare a join with repeated keys, a motion or a wide key enough rows"
 
 
 def _joins(candidate: Candidate) -> list[tuple[n.Join, Node, Node]]:
@@ -86,3 +89,12 @@ def _saves_on_the_link(
         late = min(late, 0 if copied else costs.broadcast(other.rows, width(outputs(other))))
     early = costs.redistribute(partials, early_width) + partials * GROUP_NS / planning.segments
     return early < late
+
+
+def _has_much_cheaper_key(
+    aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
+) -> bool:
+    """As when rows are grouped by a customer's number in place of a name and an address."""
+    rows, late_ns = candidate.side.rows, grouping_ns(aggregate.keys)
+    partials = partial_groups(rows, groups, planning.segments)
+    return rows * grouping_ns(candidate.key) + partials * late_ns < _CLEARLY_LESS * rows * late_ns

@@ -1,7 +1,8 @@
 """Row counts and distinct counts for whole plans."""
 
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -18,7 +19,16 @@ from mppsim.optimizer.estimates.samples import ScanSample
 from mppsim.optimizer.estimates.selectivity import selectivity
 from mppsim.optimizer.memo import NodeMemo
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, conjunction, walk
+from mppsim.plan.expressions import (
+    TRUE,
+    Call,
+    Column,
+    Constant,
+    Expression,
+    conjunction,
+    substitute,
+    walk,
+)
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, output_ids
@@ -42,6 +52,7 @@ class Estimator:
         self._domains: dict[Expression, Domain] = {}
         self._chances: dict[tuple[Expression, Expression], float] = {}
         self._tuples: dict[frozenset[Expression], float] = {}
+        self._distinct_counts = NodeMemo[dict[Expression, float]](lambda node: {})
         self.counts: set[int] = set()  # the ids of the columns that count rows
         self.column_ids = NodeMemo(self._column_ids)
 
@@ -106,6 +117,8 @@ class Estimator:
         """Distinct values of a key among a node's rows."""
         if len(key) == 1:
             return self._distinct(node, key[0])
+        if isinstance(node, (n.Append, n.Expand)):
+            return min(node.rows, sum(self.groups(*branch) for branch in _branches(node, key)))
         by_table: dict[object, list[Expression]] = {}
         for part in key:
             by_table.setdefault(self._sample_of(part) or part, []).append(part)
@@ -247,6 +260,12 @@ class Estimator:
         return min(combinations, self._tuples[name])
 
     def _distinct(self, node: Node, expression: Expression) -> float:
+        known = self._distinct_counts(node)
+        if expression not in known:
+            known[expression] = self._count_distinct(node, expression)
+        return known[expression]
+
+    def _count_distinct(self, node: Node, expression: Expression) -> float:
         size = min(self.domain(expression).size, node.rows)
         if size <= 1:
             return 1.0
@@ -285,13 +304,15 @@ class Estimator:
         if column.id not in self.column_ids(side):
             return join.rows
         distinct = self._distinct(side, column)
-        if join.kind in (JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT_SEMI):
-            for key in join.keys:
-                own, partner = (key.left, key.right) if on_left else (key.right, key.left)
-                if own == column and len(join.keys) == 1:
-                    matched = self._distinct(other, partner) * self.match_chance(own, partner)
-                    return distinct * min(1.0, matched)
-        return thinned(distinct, side.rows, join.rows)
+        kept_rows = join.rows
+        if len(join.keys) == 1 and join.kind in (JoinKind.INNER, JoinKind.SEMI):
+            pair = join.keys[0]
+            own, partner = (pair.left, pair.right) if on_left else (pair.right, pair.left)
+            matched = min(1.0, self._distinct(other, partner) * self.match_chance(own, partner))
+            if own == column:
+                return distinct * matched
+            kept_rows = min(kept_rows, side.rows * matched)
+        return thinned(distinct, side.rows, kept_rows)
 
     def _column_ids(self, node: Node) -> set[int]:
         """Of every column that a node could return, whether or not it is needed."""
@@ -302,6 +323,21 @@ class Estimator:
         if node.kind in LEFT_ONLY:
             return self.column_ids(node.left) | ({node.mark.id} if node.mark else set())
         return self.column_ids(node.left) | self.column_ids(node.right)
+
+
+def _branches(
+    node: n.Append | n.Expand, key: Sequence[Expression]
+) -> Iterator[tuple[Node, list[Expression]]]:
+    """Each input of a union, or copy that a rollup makes, with the key in its terms."""
+    ids = [column.id for column in node.columns]
+    pairs: Iterable[tuple[Node, Sequence[Expression]]]
+    if isinstance(node, n.Append):
+        pairs = zip(node.inputs, node.sources, strict=True)
+    else:
+        pairs = zip(itertools.repeat(node.input), node.projections)
+    for branch, values in pairs:
+        by_column = dict(zip(ids, values, strict=True))
+        yield branch, [substitute(part, by_column) for part in key]
 
 
 def thinned(distinct: float, rows: float, kept_rows: float) -> float:

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable
 
 from mppsim.optimizer.estimates.domains import Domain, match_chance
-from mppsim.plan.expressions import Call, Constant, Expression
+from mppsim.plan.expressions import Call, Column, Constant, Expression
 
 # PostgreSQL's guess for an inequality, and ours for whatever else is unknown.
 _UNKNOWN = 1 / 3
 _PATTERN = 0.1
+_THRESHOLD = 0.1  # on a computed value, as in HAVING, where people look for the outliers
 
 
 def selectivity(condition: Expression, domain: Callable[[Expression], Domain]) -> float:
@@ -32,6 +33,8 @@ def selectivity(condition: Expression, domain: Callable[[Expression], Domain]) -
             return min(1.0, (len(args) - 1) / domain(args[0]).size)
         case "is_null":
             return max(domain(args[0]).null_share, 0.01)
+        case "<" | "<=" | ">" | ">=" if type(args[1]) is not Column and domain(args[0]).low is None:
+            return _THRESHOLD
         case "~~" | "~~*" | "~" | "~*":
             return _PATTERN
     return _UNKNOWN

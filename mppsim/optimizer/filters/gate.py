@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mppsim.optimizer.costs import FILTER_ADD_NS, FILTER_PROBE_NS, NODE_NS
+from mppsim.optimizer.costs import FILTER_ADD_NS, NODE_NS
 from mppsim.optimizer.filters.model import Offer, PlannedFilter
 from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import Expression
@@ -20,7 +20,7 @@ class Gate:
         """Of probing so many rows, once the filter is there."""
         costs = self._planning.costs
         saved = offer.saving.ns + offer.saving.link_bytes * costs.link_byte_ns
-        return rows * ((1 - passing) * saved - FILTER_PROBE_NS) / costs.segments
+        return rows * ((1 - passing) * saved - offer.probe_ns) / costs.segments
 
     def making(self, planned: PlannedFilter) -> float:
         """Of building a filter and waiting until it has come."""

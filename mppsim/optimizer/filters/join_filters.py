@@ -85,7 +85,10 @@ class JoinFilters:
         source = side_of(join, left=False)
         if self._below_motion and isinstance(source.node, n.Motion):
             source = source.into(source.node.input, source.key)
-        return [(source, target) for target in self._step.targets(join, left=True)]
+        targets = self._step.targets(join, left=True)
+        if not (self._gate.is_open or self._always_own):
+            targets = targets + [part for target in targets for part in _integer_parts(target)]
+        return [(source, target) for target in targets]
 
     def _refuse(self, join: n.Join, reason: str) -> list[tuple[Reached, Reached]]:
         build_key, probe_key = [k.right for k in join.keys], [k.left for k in join.keys]
@@ -93,9 +96,9 @@ class JoinFilters:
         return []
 
     def _choose(self, node: Node, offers: list[Offer], reduction: Reduction) -> Reduction:
-        """The most selective filter goes first, so that the others see fewer rows."""
+        """What drops the most rows for its cost goes first, so that the others see fewer."""
         while offers:
-            offer = min(offers, key=reduction.passing)
+            offer = max(offers, key=reduction.rank)
             offers.remove(offer)
             rows, passing = reduction.rows(node), reduction.passing(offer)
             if not (self._gate.is_open or offer.is_compulsory):
@@ -109,3 +112,11 @@ class JoinFilters:
             self._made.add(offer.filter)
             self.taken.append(offer)
         return reduction
+
+
+def _integer_parts(target: Reached) -> list[Reached]:
+    """One column of a composite key may drop nearly as many rows, and is much quicker to probe."""
+    if len(target.key) == 1:
+        return []
+    parts = target.key.items()
+    return [target._replace(key={at: part}) for at, part in parts if part.type.is_ordinal]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mppsim.optimizer.costs import rank_of_test
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node
@@ -43,6 +44,7 @@ class Offer:
     join: n.Join  # which would have dropped the rows
     causes: Causes  # their product is the share of the target's rows that pass
     saving: Saving
+    probe_ns: float
     is_compulsory: bool = False
     rows_checked: float = 0.0  # set when it is taken
 
@@ -65,6 +67,9 @@ class Reduction:
     def passing(self, offer: Offer) -> float:
         """The share of the remaining rows that a filter would let through."""
         return math.prod([share for why, share in offer.causes.items() if why not in self.causes])
+
+    def rank(self, offer: Offer) -> float:
+        return rank_of_test(self.passing(offer), offer.probe_ns)
 
     def apply(self, offer: Offer) -> None:
         join = id(offer.join)

@@ -71,7 +71,8 @@ class StepFilters:
             pool[name] = planned
         chance = estimator.key_match_chance(target.node, target_key, source.node, key)
         causes = apportioned(max(planned.keys * chance, 1e-12), reduction.causes, source.node)
-        return Offer(planned, target.node, target_key, join, causes, self._saving(join, target))
+        saving, probe_ns = self._saving(join, target), costs.filter_probe_ns(target_key)
+        return Offer(planned, target.node, target_key, join, causes, saving, probe_ns)
 
     def _survey(self, node: Node, site: Site | None) -> None:
         self.sites[id(node)] = site

@@ -8,12 +8,14 @@ from msgspec.structs import replace
 
 from mppsim.filters.base import Census
 from mppsim.filters.sizing import Sizing
+from mppsim.optimizer.costs import condition_ns, rank_of_test
 from mppsim.optimizer.filters.join_filters import JoinFilters
 from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction
 from mppsim.optimizer.filters.offers import StepFilters
 from mppsim.optimizer.filters.transfer.passes import Transfer, Visit, may_pay
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
+from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.runtime_filters import FilterSpec
 from mppsim.plan.tree import inputs, with_inputs
@@ -91,12 +93,29 @@ class _Writer:
     def _stacked(self, original: Node, node: Node, reduction: Reduction) -> Node:
         rows = reduction.rows(original)
         node = node if rows == node.rows else replace(node, rows=rows)
-        for offer in self._consumers.pop(id(original), ()):
+        offers = self._consumers.pop(id(original), [])
+        if offers and isinstance(node, n.Scan) and isinstance(original, n.Scan):
+            node = replace(node, filters_first=self._ahead_of_condition(original, offers))
+        for offer in offers:
             target = self._planning.name(offer.key)
             node = n.FilterConsumer(node, self._specs[offer.filter], offer.key, target, rows=rows)
         for planned in self._producers.pop(id(original), ()):
             node = n.FilterProducer(node, self._specs[planned], planned.key, rows=rows)
         return node
+
+    def _ahead_of_condition(self, scan: n.Scan, offers: Sequence[Offer]) -> int:
+        if scan.condition == TRUE:
+            return 0
+        share = scan.rows / self._planning.estimator.table_rows(scan)
+        rank, known = (
+            rank_of_test(share, condition_ns(scan.condition)),
+            Reduction({id(scan): share}),
+        )
+        for count, offer in enumerate(offers):
+            if known.rank(offer) <= rank:
+                return count
+            known.apply(offer)
+        return len(offers)
 
     def _spec(self, planned: PlannedFilter, uses: Sequence[Offer]) -> FilterSpec:
         planning = self._planning

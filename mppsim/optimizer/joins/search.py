@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from mppsim.optimizer.costs import OUTPUT_NS, PAIR_NS, Costs
 from mppsim.optimizer.estimates.estimator import Estimator
-from mppsim.optimizer.joins.graph import JoinGraph, Relation, bits
+from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
 from mppsim.optimizer.motions.placement import Placements, Where
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import JoinKind, Node
@@ -16,6 +16,7 @@ from mppsim.plan.tree import LEFT_ONLY, outputs
 
 # Trying every tree over six subtrees weighs at most 301 joins; each one more triples that.
 _MOST_SUBTREES_TO_ENUMERATE = 6
+_MOSTLY_UNUSED = 8  # times as many keys as another table refers to
 _KEY_BYTES = 4.0
 _REPLICATED = -1
 
@@ -142,9 +143,13 @@ class Search:
         shared, chance = left.classes & right.classes, 1.0
         for number in bits(shared):
             members = self._graph.classes[number]
-            one = next(m.expression for m in members if m.relation & left.relations)
-            other = next(m.expression for m in members if m.relation & right.relations)
-            chance *= self._estimator.match_chance(one, other)
+            one = next(m for m in members if m.relation & left.relations)
+            other = next(m for m in members if m.relation & right.relations)
+            chance *= max(
+                self._estimator.match_chance(one.expression, other.expression),
+                self._chance_if_contained(left, one, other),
+                self._chance_if_contained(right, other, one),
+            )
         if shared & (shared - 1):
             corrections = (
                 factor
@@ -153,6 +158,18 @@ class Search:
             )
             chance *= max(corrections, default=1.0)
         return min(chance, 1.0)
+
+    def _chance_if_contained(self, tree: Tree, own: Member, other: Member) -> float:
+        """Of a calendar that joins alone have thinned, what is left is likely the part in use.
+
+        Where its own condition thins it, the sample has shown which part that is.
+        """
+        if tree.left is None:
+            return 0.0
+        size, used = (self._estimator.domain(each.expression).size for each in (own, other))
+        if size < _MOSTLY_UNUSED * used or self._leaves[own.relation.bit_length() - 1].rows < size:
+            return 0.0
+        return 1 / max(used, tree.rows)
 
     def _join_cost(self, left: Tree, right: Tree, kind: JoinKind, rows: float) -> tuple[float, int]:
         """A quick forecast of what `motions.joins` will choose, and how that leaves the rows."""

@@ -21,7 +21,7 @@ from mppsim.plan.tree import columns_read, expressions_of, output_ids
 _ROWS_WORTH_SPLITTING_A_SERIES = 100_000
 # So few partial groups are merged sooner by the coordinator than after another motion.
 _MOST_GROUPS_TO_GATHER = 20_000
-_SHRINKAGE_WORTH_A_PARTIAL_AGGREGATE = 0.8
+_WORTHWHILE_SHRINKAGE = 0.8
 _MAX_BIGINT = 2**63 - 1
 
 
@@ -93,7 +93,10 @@ class Distributor:
         partial_rows = partial_groups(below.rows, node.rows, self._planning.segments)
         if node.phase is Phase.PARTIAL:
             return replace(node, input=below, rows=partial_rows)
-        shrinks = partial_rows <= below.rows * _SHRINKAGE_WORTH_A_PARTIAL_AGGREGATE or not node.keys
+        shrinks = not node.keys or partial_rows <= below.rows * _WORTHWHILE_SHRINKAGE
+        # Several keys may have far fewer groups than estimated. That is worth a try where text
+        # would move, since a futile partial aggregate soon gives up.
+        shrinks |= len(node.keys) > 1 and any(key.type.is_text for key in node.keys)
         halves = aggregates.split(node.calls, self._planning.ids) if shrinks else None
         if halves is None:
             return replace(node, input=self._grouped_by(node.keys, below, read))

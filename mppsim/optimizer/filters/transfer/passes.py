@@ -105,7 +105,7 @@ class Transfer:
         if visit.earlier is not None:
             # The first scan of a class to be reached on the way back has heard from all the others.
             offers = [o for o in offers if not self._is_second_hand(o, offers)]
-        for offer in sorted(offers, key=reduction.passing):
+        for offer in sorted(offers, key=reduction.rank, reverse=True):
             if self._gate.is_open or reduction.passing(offer) <= _MOST_PASSING:
                 offer.rows_checked = reduction.rows(visit.scan)
                 reduction.apply(offer)

@@ -96,6 +96,8 @@ def _never_fails(call: Call) -> bool:
         return False
     if function in _LIKES:
         return not str(last.value).endswith("\\")
+    if function == "/" and call.type.kind is Kind.NUMERIC:
+        return isinstance(last.value, str) and float(last.value) >= 1
     return function in ("/", "%", "substring") and isinstance(last.value, int) and last.value > 0
 
 

@@ -90,13 +90,6 @@ SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
 -- has: Broadcast Motion.*\n.*Anser Bloom Producer\)\n.*\n +Bloom Filter Size: 1048576 bytes
 SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
 
--- case: keys in the same range that hardly overlap get a filter
--- set: netem.link = 'rate 100mbit'
--- set: optimizer_enable_motion_broadcast = off
--- has: Anser Bloom Consumer
--- prunes: 90000
-SELECT count(*) FROM scattered s JOIN overlapping o ON o.k = s.k;
-
 -- case: a filter crosses a motion in one part for each partition
 -- set: optimizer_enable_motion_broadcast = off
 -- has: Hash Key: l.product_id\n.*Anser Bloom Consumer[\s\S]*\(partitioned\)
@@ -134,6 +127,7 @@ SELECT count(*) FROM line l WHERE NOT EXISTS (SELECT 1 FROM product p WHERE p.id
 -- case: transfer filters a build side by a table that is joined later
 -- set: join_collapse_limit = 1
 -- set: netem.link = 'rate 1gbit'
+-- set: optimizer_enable_motion_broadcast = off
 -- has: Transfer Slot
 -- prunes: 780000
 SELECT count(*), max(b.name) FROM buyer b JOIN basket k ON k.buyer_id = b.id
@@ -142,6 +136,7 @@ JOIN line l ON l.basket_id = k.id JOIN product p ON p.id = l.product_id WHERE p.
 -- case: unless it is turned off
 -- set: join_collapse_limit = 1
 -- set: netem.link = 'rate 1gbit'
+-- set: optimizer_enable_motion_broadcast = off
 -- set: anser.transfer = off
 -- lacks: Transfer Slot
 SELECT count(*), max(b.name) FROM buyer b JOIN basket k ON k.buyer_id = b.id

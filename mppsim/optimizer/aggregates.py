@@ -17,12 +17,8 @@ from mppsim.plan.expressions import (
 from mppsim.plan.nodes import Aggregate, AggregateCall, Node, Phase, Project
 from mppsim.plan.query import ColumnIds
 
-# Applied to its own results, each of these gives what it would over all the rows.
-_SELF_MERGING = frozenset(
-    {"sum", "min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "any_value"}
-)
-_SPLITTABLE = _SELF_MERGING | {"count", "comoment"}
-PRIMITIVES = _SPLITTABLE | {"string_agg", "percentile_cont", "percentile_disc", "mode"}
+IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "any_value"})
+_SPLITTABLE = IGNORE_REPEATS | {"sum", "count", "comoment"}
 
 
 class Split(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mppsim.executor.context import Environment
+from mppsim.optimizer.rules.cascade_rollups import cascade_rollups
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.compare_with_extremes import compare_with_extremes
 from mppsim.optimizer.rules.decorrelate import decorrelate
@@ -13,6 +14,7 @@ from mppsim.optimizer.rules.expand_aggregates import expand_aggregates
 from mppsim.optimizer.rules.extract_join_keys import extract_join_keys
 from mppsim.optimizer.rules.flatten_appends import flatten_appends
 from mppsim.optimizer.rules.fold_constants import fold_constants
+from mppsim.optimizer.rules.ignore_repeats import ignore_repeats
 from mppsim.optimizer.rules.inline_shares import inline_shares
 from mppsim.optimizer.rules.limit_sorts import limit_sorts
 from mppsim.optimizer.rules.lower_grouping_sets import lower_grouping_sets
@@ -20,6 +22,7 @@ from mppsim.optimizer.rules.merge_projections import merge_projections
 from mppsim.optimizer.rules.prune_columns import prune_columns
 from mppsim.optimizer.rules.push_filters import push_filters
 from mppsim.optimizer.rules.reduce_outer_joins import reduce_outer_joins
+from mppsim.optimizer.rules.share_aggregates import share_aggregates
 from mppsim.optimizer.rules.sink_semi_joins import sink_semi_joins
 from mppsim.optimizer.rules.split_distinct import split_distinct
 from mppsim.optimizer.rules.split_shares import split_shares
@@ -47,6 +50,7 @@ RULES = (
     Rule(fold_constants),
     Rule(decorrelate, (n.Apply,), adds_kinds=True),
     Rule(expand_aggregates, (*_GROUPING, n.Window)),
+    Rule(cascade_rollups, (n.GroupingSets,)),
     Rule(lower_grouping_sets, (n.GroupingSets,)),  # after expand_aggregates, so that calls split
     Rule(split_distinct, _GROUPING),
     Rule(inline_shares, (n.Share,)),
@@ -61,7 +65,9 @@ RULES = (
     Rule(sink_semi_joins, (JoinKind.SEMI, JoinKind.ANTI)),
     Rule(extract_join_keys, (n.Join,)),
     Rule(compare_with_extremes, tuple(LEFT_ONLY)),
+    Rule(share_aggregates, _GROUPING),
     Rule(prune_columns),
+    Rule(ignore_repeats, (n.Aggregate, *LEFT_ONLY)),
     Rule(merge_projections),
 )
 

@@ -83,10 +83,14 @@ class Queries(Expressions):
         left = self.query(
             outer, families or [any_family(self.random) for _ in range(self.random.randint(1, 3))]
         )
-        right = self.query(outer, left.families)
+        right = self._variant(left) if self.chance(0.2) else self.query(outer, left.families)
         operator = self.random.choice(["UNION", "UNION", "INTERSECT", "EXCEPT"])
         sql = f"({left.sql}) {operator}{' ALL' * self.chance(0.5)} ({right.sql})"
         return Select(sql, left.families, left.rows + right.rows)
+
+    def _variant(self, query: Select) -> Select:
+        """The same query or nearly so, of which the optimizer may share a part."""
+        return query._replace(sql=query.sql.replace(" >= ", " < ", self.random.randint(0, 1)))
 
     def _select(
         self, outer: Scope, families: Sequence[str], top: bool, scalar: bool = False
@@ -154,7 +158,9 @@ class Queries(Expressions):
             []
             if scalar
             else list(
-                dict.fromkeys(self.random.choices(scope, k=self.random.choice([0, 1, 1, 2, 3])))
+                dict.fromkeys(
+                    self.random.choices(scope, k=self.random.choice([0, 0, 1, 1, 1, 2, 2, 3, 6]))
+                )
             )
         )
         aggregates = [self.aggregate(scope, top) for _ in range(self.random.randint(1, 3))]
@@ -168,7 +174,7 @@ class Queries(Expressions):
         clauses = f" GROUP BY {listed}" if keys else " GROUP BY ()"
         if keys and self.chance(0.3):
             last = self.random.choice(["()", keys[0].sql])
-            forms = [f"ROLLUP ({listed})", f"CUBE ({listed})"]
+            forms = [f"ROLLUP ({listed})", f"{'CUBE' if len(keys) < 4 else 'ROLLUP'} ({listed})"]
             forms.append(f"GROUPING SETS (({listed}), ({keys[-1].sql}), {last})")
             clauses = f" GROUP BY {self.random.choice(forms)}"
             aggregates.append(Field(f"grouping({listed})", "int"))

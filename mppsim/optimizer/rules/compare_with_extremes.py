@@ -1,13 +1,15 @@
 """Answer "is any y greater than x" with max(y), so that a join need not try every pair."""
 
+from collections.abc import Set
+
 from msgspec.structs import replace
 
 from mppsim.columns.types import Kind
-from mppsim.optimizer.rules.common.build import map_nodes
+from mppsim.optimizer.rules.common.build import as_columns, map_nodes
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.logic import disjunction
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, columns_in, predicate
+from mppsim.plan.expressions import Call, Expression, columns_in, predicate
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds, Query
@@ -19,29 +21,39 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "<>": "<>"}
 
 
 def compare_with_extremes(query: Query, _context: RuleContext) -> Query:
-    """Only for a join that asks whether there is a partner, with one comparison and no keys."""
-    return map_nodes(query, lambda node: _reduce(node, query.ids))
+    """Only without keys: with them, most joins try few pairs as they are."""
 
-
-def _reduce(node: Node, ids: ColumnIds) -> Node:
-    if not isinstance(node, n.Join) or node.kind not in LEFT_ONLY or node.keys:
+    def visit(node: Node) -> Node:
+        if isinstance(node, n.Join) and node.kind in LEFT_ONLY and not node.keys:
+            return with_extremes(node, query.ids)
         return node
-    test = node.condition
+
+    return map_nodes(query, visit)
+
+
+def with_extremes(join: n.Join, ids: ColumnIds) -> n.Join:
+    """If a SEMI, ANTI or MARK join's condition is one comparison, leave one right row for a key."""
+    if (comparison := _left_first(join.condition, output_ids(join.right))) is None:
+        return join
+    operator, x, y = comparison
+    rows, groups = as_columns(join.right, [key.right for key in join.keys], ids)
+    calls = [n.AggregateCall(ids.column(y.type, name), name, (y,)) for name in _BEST[operator]]
+    return replace(
+        join,
+        right=n.Aggregate(rows, tuple(dict.fromkeys(groups)), tuple(calls)),
+        keys=tuple(replace(key, right=group) for key, group in zip(join.keys, groups, strict=True)),
+        condition=disjunction(predicate(operator, x, call.column) for call in calls),
+    )
+
+
+def _left_first(test: Expression, right_ids: Set[int]) -> tuple[str, Expression, Expression] | None:
     if not isinstance(test, Call) or test.function not in _BEST or is_volatile(test):
-        return node
-    right_ids = output_ids(node.right)
-    for operator, (x, y) in (
-        (test.function, test.args),
-        (_MIRRORED[test.function], test.args[::-1]),
+        return None
+    first, second = test.args
+    for operator, x, y in (
+        (test.function, first, second),
+        (_MIRRORED[test.function], second, first),
     ):
-        if right_ids.isdisjoint(columns_in(x)) and columns_in(y) <= right_ids and not can_fail(y):
-            if y.type.kind is Kind.BOOLEAN:
-                break
-            calls = [
-                n.AggregateCall(ids.column(y.type, name), name, (y,)) for name in _BEST[operator]
-            ]
-            condition = disjunction(predicate(operator, x, call.column) for call in calls)
-            return replace(
-                node, right=n.Aggregate(node.right, (), tuple(calls)), condition=condition
-            )
-    return node
+        if right_ids.isdisjoint(columns_in(x)) and columns_in(y) <= right_ids:
+            return None if can_fail(y) or y.type.kind is Kind.BOOLEAN else (operator, x, y)
+    return None

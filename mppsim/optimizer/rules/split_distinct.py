@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, BOOLEAN
-from mppsim.optimizer.aggregates import Split, merge, split
+from mppsim.optimizer.aggregates import IGNORE_REPEATS, Split, merge, split
 from mppsim.optimizer.rules.common.build import (
     extend,
     map_nodes,
@@ -21,8 +21,6 @@ from mppsim.plan.expressions import Column, Constant, Expression, columns_in, co
 from mppsim.plan.nodes import AggregateCall, Node
 from mppsim.plan.query import ColumnIds, Query
 from mppsim.plan.tree import columns_read, map_inputs, outputs
-
-_IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "any_value"})
 
 # The columns whose distinct combinations some calls take in, and those calls.
 _Groups = dict[tuple[Column, ...], list[AggregateCall]]
@@ -40,7 +38,7 @@ def split_distinct(query: Query, _context: RuleContext) -> Query:
 
 def _split(node: n.Aggregate, ids: ColumnIds) -> Node:
     distinct, plain = partition(
-        node.calls, lambda call: call.distinct and call.function not in _IGNORE_REPEATS
+        node.calls, lambda call: call.distinct and call.function not in IGNORE_REPEATS
     )
     plain = [replace(call, distinct=False) for call in plain]
     if not distinct:

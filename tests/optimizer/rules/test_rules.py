@@ -22,11 +22,20 @@ HERE = Path(__file__).parent
 SCHEMA = (HERE / "schema.sql").read_text()
 RULE_NAMES = sorted({rule.apply.__name__ for rule in RULES})
 CASE = re.compile(r"^(fires|skips)\n(.*?)\n----\n(.*?)(?=^\n|\Z)", re.MULTILINE | re.DOTALL)
+ROWS = {"a": 10_000, "b": 1000, "c": 100}
+
+
+def pretend(rows):
+    """Statistics of a table whose first column is unique and whose others have ten values."""
+    return SimpleNamespace(
+        rows=rows, column=lambda position: SimpleNamespace(distinct=10 if position else rows)
+    )
 
 
 def rewritten(sql):
     """The names of the rules that changed the query, and its plan."""
     catalog = MemoryCatalog(SCHEMA)
+    catalog.statistics_by_name = {name: pretend(rows) for name, rows in ROWS.items()}
     stages = [catalog.query(sql)]
     fired = set()
 

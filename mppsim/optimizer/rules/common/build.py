@@ -111,6 +111,12 @@ def fresh_columns(columns: Iterable[Column], ids: ColumnIds) -> tuple[Column, ..
     return tuple(ids.column(column.type, ids.labels.get(column.id)) for column in columns)
 
 
+def column_of_source(reader: n.SharedScan) -> dict[int, Column]:
+    return {
+        source.id: column for source, column in zip(reader.sources, reader.columns, strict=True)
+    }
+
+
 def no_rows(node: Node) -> n.Values:
     return n.Values(outputs(node), ())
 

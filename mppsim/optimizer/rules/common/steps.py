@@ -1,12 +1,13 @@
 """Adding steps that run before the tree that is being rewritten."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 
-from mppsim.optimizer.rules.common.build import fresh_columns
+from mppsim.optimizer.rules.common.build import fresh_columns, with_step_input
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Parameter
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import ColumnIds
+from mppsim.plan.query import ColumnIds, Query
 from mppsim.plan.tree import outputs
 
 
@@ -14,6 +15,14 @@ class Steps:
     def __init__(self, ids: ColumnIds) -> None:
         self.ids = ids
         self.added: list[n.Share | n.SetParameters] = []
+
+    def rewrite_trees(self, query: Query, change: Callable[[Node], Node]) -> Query:
+        """Change each tree, and run the steps that this adds just before it."""
+        for step in query.before:
+            changed = with_step_input(step, change(step.input))
+            self.added.append(changed)
+        root = change(query.root)
+        return dataclasses.replace(query, root=root, before=tuple(self.added))
 
     def share(self, node: Node, name: str) -> n.Share:
         step = n.Share(node, self.ids.number(), name)

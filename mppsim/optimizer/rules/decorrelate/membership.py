@@ -1,11 +1,17 @@
 """EXISTS and ANY as MARK joins, which know only true and false."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 from mppsim.columns.types import BIGINT, BOOLEAN
-from mppsim.optimizer.rules.common.build import extend, filtered, partition, project
+from mppsim.optimizer.rules.common.build import (
+    column_of_source,
+    extend,
+    filtered,
+    partition,
+    project,
+)
 from mppsim.optimizer.rules.common.logic import NULL, arguments_of, disjunction
 from mppsim.optimizer.rules.common.properties import is_never_null
 from mppsim.optimizer.rules.common.steps import Steps
@@ -68,9 +74,7 @@ def mark_any(
     for way in (conjuncts(test), *ways_to_null):
         of_outer, of_rows = partition(way, lambda part: inner.isdisjoint(columns_in(part)))
         reader = steps.read(share)
-        renaming: Mapping[int, Expression] = {
-            source.id: column for source, column in zip(reader.sources, reader.columns, strict=True)
-        }
+        renaming = column_of_source(reader)
         wanted = [substitute(condition, renaming) for condition in (*conditions, *of_rows)]
         found = steps.ids.column(BOOLEAN, "found")
         outer = mark_exists(outer, reader, wanted, found, steps)

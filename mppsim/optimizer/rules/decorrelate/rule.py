@@ -15,7 +15,6 @@ from mppsim.optimizer.rules.common.build import (
     only_if,
     partition,
     passed_through,
-    with_step_input,
 )
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.logic import arguments_of, is_null_with
@@ -53,11 +52,7 @@ Values = dict[Column, Expression]
 
 def decorrelate(query: Query, context: RuleContext) -> Query:
     remover = _Remover(query, context)
-    for step in query.before:
-        rewritten = with_step_input(step, remover.visit(step.input))
-        remover.steps.added.append(rewritten)
-    root = remover.visit(query.root)
-    return dataclasses.replace(query, root=root, before=tuple(remover.steps.added))
+    return remover.steps.rewrite_trees(query, remover.visit)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,89 @@
+"""Where repeated rows make no difference, keep a join from multiplying them."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from mppsim.optimizer.aggregates import IGNORE_REPEATS
+from mppsim.optimizer.rules.common.build import with_step_input
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.compare_with_extremes import with_extremes
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Column, columns_in
+from mppsim.plan.functions import is_volatile
+from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.query import ColumnIds, Query
+from mppsim.plan.tables import Catalog
+from mppsim.plan.tree import LEFT_ONLY, expressions_of, map_inputs, output_ids, with_inputs
+
+# With fewer rows for each key, a SEMI join saves less than it costs in freedom of join order.
+_MANY = 4
+
+
+def ignore_repeats(query: Query, context: RuleContext) -> Query:
+    """Below DISTINCT or EXISTS, an inner join of two tables that reads only one is a SEMI join.
+
+    Runs after `prune_columns`, which tells what is read.
+    """
+    visitor = _Visitor(context.catalog, query.ids)
+    root = visitor.visit(query.root, True)
+    before = [
+        with_step_input(
+            step,
+            visitor.visit(
+                step.input, not isinstance(step, n.Share) or step.share in visitor.counted
+            ),
+        )
+        for step in reversed(query.before)
+    ]
+    return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
+
+
+class _Visitor:
+    def __init__(self, catalog: Catalog, ids: ColumnIds) -> None:
+        self.catalog = catalog
+        self.ids = ids
+        self.counted: set[int] = set()  # shares with a reader to which repeats matter
+
+    def visit(self, node: Node, repeats_matter: bool) -> Node:
+        match node:
+            case n.SharedScan() if repeats_matter:
+                self.counted.add(node.share)
+            case n.Aggregate():
+                repeats_matter = any(call.function not in IGNORE_REPEATS for call in node.calls)
+            case n.Join(JoinKind.SINGLE) | n.Window() | n.Limit():
+                repeats_matter = True
+        repeats_matter = repeats_matter or any(map(is_volatile, expressions_of(node)))
+        if not isinstance(node, n.Join):
+            return map_inputs(node, lambda child: self.visit(child, repeats_matter))
+        if not repeats_matter and (semi := self._as_semi_join(node)) is not None:
+            return with_extremes(semi, self.ids)
+        left = self.visit(node.left, repeats_matter)
+        right = self.visit(node.right, repeats_matter and node.kind not in LEFT_ONLY)
+        return with_inputs(node, (left, right))
+
+    def _as_semi_join(self, join: n.Join) -> n.Join | None:
+        left, right = join.left, join.right
+        if (
+            join.kind is not JoinKind.INNER
+            or not isinstance(left, n.Scan)
+            or not isinstance(right, n.Scan)
+        ):
+            return None
+        turned = tuple(n.JoinKey(key.right, key.left, key.null_safe) for key in join.keys)
+        read = columns_in(*join.needed or ())
+        for kept, tested, keys in ((left, right, join.keys), (right, left, turned)):
+            if read <= output_ids(kept) and self._has_many_rows_for_each(tested, keys):
+                return replace(join, kind=JoinKind.SEMI, left=kept, right=tested, keys=keys)
+        return None
+
+    def _has_many_rows_for_each(self, scan: n.Scan, keys: Sequence[n.JoinKey]) -> bool:
+        if not keys or not all(isinstance(key.right, Column) for key in keys):
+            return False
+        table = self.catalog.statistics(scan.table)
+        positions = [scan.positions[scan.columns.index(key.right)] for key in keys]
+        if min(positions) < 0:
+            return False
+        return table.rows >= _MANY * math.prod(table.column(each).distinct for each in positions)

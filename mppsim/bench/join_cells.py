@@ -51,15 +51,15 @@ class Side:
 
     def _ids(self, start: int, count: int, random: np.random.Generator) -> np.ndarray:
         if self.table == PROBE and self.keys is Keys.SCATTERED:
-            return _scatter(random.integers(1, self.key_space + 1, count))
+            return scatter_numbers(random.integers(1, self.key_space + 1, count))
         first = start + (
             self.table == PROBE
         )  # Anser's probe keys are g % KEY_SPACE + 1, from g = 1
         numbers = np.arange(first, first + count) % self.key_space + 1
-        return _scatter(numbers) if self.keys is Keys.SCATTERED else numbers
+        return scatter_numbers(numbers) if self.keys is Keys.SCATTERED else numbers
 
 
-def _scatter(numbers: np.ndarray) -> np.ndarray:
+def scatter_numbers(numbers: np.ndarray) -> np.ndarray:
     """A one-to-one mixing of 63-bit numbers: each step can be undone."""
     for odd_factor in (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D):
         numbers = (numbers * odd_factor) & (2**63 - 1)

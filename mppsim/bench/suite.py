@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from mppsim.bench import answers
 from mppsim.bench.peers import PEERS, Peer
 from mppsim.bench.report import Case, Report
-from mppsim.bench.suite_data import Dataset, generate, parquet_files
+from mppsim.bench.suite_data import Dataset, generate_once, parquet_files, write_tpc
 from mppsim.bench.testbed import Testbed
 from mppsim.bench.timing import Contender, Timing, race
 from mppsim.errors import SqlError, SqlState
@@ -64,7 +65,7 @@ def run_suite(testbed: Testbed, suite: Suite) -> Report:
     contenders = testbed.contenders({"search_path": schema})
     data = suite.data
     if data is None and suite.scale is not None:
-        data = generate(suite.name, suite.scale, files / schema)
+        data = generate_once(files / schema, partial(write_tpc, suite.name, suite.scale))
     dataset = Dataset(schema, suite.ddl, parquet_files(data) if data else {})
     loader = testbed.loader(schema)
     dataset.load(loader)

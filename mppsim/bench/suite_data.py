@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import subprocess
 import sysconfig
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,22 +20,26 @@ from mppsim.errors import SqlError, SqlState
 _MARKER = "loaded_from"  # a table that holds the fingerprint of what its schema was loaded from
 
 
-def generate(suite: str, scale: float, directory: Path) -> Path:
-    """Write TPC-H or TPC-DS into `directory`, unless an earlier run did."""
-    if directory.exists():
-        return directory
+def generate_once(directory: Path, write: Callable[[Path], None]) -> Path:
+    """Have `write` fill `directory`, unless an earlier run did."""
+    if not directory.exists():
+        draft = directory.with_name(directory.name + ".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        with activity(f"Generating {directory.name}"):
+            write(draft)
+        draft.rename(directory)
+    return directory
+
+
+def write_tpc(suite: str, scale: float, directory: Path) -> None:
     generator = Path(sysconfig.get_path("scripts"), "tpcgen-cli")
     if not generator.exists():
         raise missing_extra(generator.name)
-    draft = directory.with_name(directory.name + ".new")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
-    with activity(f"Generating {suite} at scale {scale:g}"):
-        command = [str(generator), suite, "parquet", "-q", "-s", str(scale), "-o", str(draft)]
-        outcome = subprocess.run(command, capture_output=True, text=True)
+    command = [str(generator), suite, "parquet", "-q", "-s", str(scale), "-o", str(directory)]
+    outcome = subprocess.run(command, capture_output=True, text=True)
     if outcome.returncode:
         raise SqlError(SqlState.IO_ERROR, "tpcgen-cli failed", detail=outcome.stderr.strip())
-    return draft.rename(directory)
 
 
 def parquet_files(directory: Path) -> dict[str, list[Path]]:

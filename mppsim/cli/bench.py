@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import StrEnum
 from itertools import product
 from pathlib import Path
@@ -45,6 +44,11 @@ Peers = Annotated[bool, typer.Option("--peers", help="Time the other engines too
 OnePeer = Annotated[list[PeerName] | None, typer.Option(help="Time just this other engine too.")]
 Csv = Annotated[
     Path | None, typer.Option(metavar="OUT", dir_okay=False, help="Write every figure to a file.")
+]
+Only = Annotated[str, typer.Option(metavar="Q,...", help="Run just these queries.")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option("-D", "--data-dir", metavar="DIR", help="Keep and reuse the loaded data here."),
 ]
 
 
@@ -116,13 +120,8 @@ def suite(
         typer.Option(exists=True, dir_okay=False, help="By default schema.sql beside the queries."),
     ] = None,
     answers: Annotated[Path | None, _directory_option("Check against these, not DuckDB.")] = None,
-    only: Annotated[str, typer.Option(metavar="Q,...", help="Run just these queries.")] = "",
-    data_dir: Annotated[
-        Path | None,
-        typer.Option(
-            "-D", "--data-dir", metavar="DIR", help="Keep and reuse the loaded data here."
-        ),
-    ] = None,
+    only: Only = "",
+    data_dir: DataDir = None,
     segments: Segments = None,
     link: Link = None,
     dsn: Dsn = None,
@@ -141,20 +140,45 @@ def suite(
     ddl = read_ddl(schema, queries)
     if name == "job" and (scale or not (data or ddl)):
         raise _bad_option("job has no generator: it takes --data or --schema, and no --scale")
-    if dsn and data_dir:
-        raise _bad_option("--dsn cannot be used with -D")
     chosen = read_queries(queries, only.replace(",", " ").split())
     workload = Suite(name, chosen, None if name == "job" else scale or 1, data, ddl, answers)
     # Polars reads too little of these suites' SQL to be asked by default.
     rivals = peer or ([PeerName.DUCKDB, PeerName.DATAFUSION] if peers else [])
-    setup = _setup(segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv)
-    with open_testbed(replace(setup, data_dir=data_dir)) as testbed:
+    setup = _setup(segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, data_dir)
+    with open_testbed(setup) as testbed:
         _finish(run_suite(testbed, workload), csv)
 
 
 app.command("tpch", help="TPC-H's queries, on generated data.")(suite)
 app.command("tpcds", help="TPC-DS's queries, on generated data.")(suite)
 app.command("job", help="The Join Order Benchmark, on --data or on empty tables.")(suite)
+
+
+@app.command()
+def mixed(
+    rows: Annotated[str, typer.Option(metavar="N", help="Rows in the largest table.")] = "1M",
+    only: Only = "",
+    data_dir: DataDir = None,
+    segments: Segments = None,
+    link: Link = None,
+    dsn: Dsn = None,
+    runs: Runs = 5,
+    reuse_plans: ReusePlans = False,
+    sets: Sets = None,
+    compare: Compare = None,
+    peers: Peers = False,
+    peer: OnePeer = None,
+    csv: Csv = None,
+) -> None:
+    """Forty queries unlike the TPC's: text, skew, DISTINCT, sorts, windows, patterns and NULLs."""
+    from mppsim.bench.mixed import run_mixed
+    from mppsim.bench.testbed import open_testbed
+
+    events = _count(rows)
+    rivals = peer or ([PeerName.DUCKDB] if peers else [])
+    setup = _setup(segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, data_dir)
+    with open_testbed(setup) as testbed:
+        _finish(run_mixed(testbed, events, only.replace(",", " ").split()), csv)
 
 
 def _setup(
@@ -167,6 +191,7 @@ def _setup(
     compare: list[str] | None,
     peers: Sequence[PeerName],
     csv: Path | None,
+    data_dir: Path | None = None,
     *,
     filters: bool = False,
 ) -> "Setup":
@@ -174,13 +199,15 @@ def _setup(
 
     if dsn and segments:
         raise _bad_option("--dsn cannot be used with --segments")
+    if dsn and data_dir:
+        raise _bad_option("--dsn cannot be used with -D")
     if csv and not os.access(csv.parent, os.W_OK):
         raise _bad_option(f'cannot write "{csv}"')
     settings = assignments(sets or ()) | ({} if link is None else {"netem.link": link})
     variants = dict(FILTER_VARIANTS) if filters else {"mppsim": {}}
     variants |= {text: assignments(text.split(",")) for text in compare or ()}
     return Setup(
-        segments, None, dsn, settings, variants, tuple(dict.fromkeys(peers)), runs, reuse_plans
+        segments, data_dir, dsn, settings, variants, tuple(dict.fromkeys(peers)), runs, reuse_plans
     )
 
 

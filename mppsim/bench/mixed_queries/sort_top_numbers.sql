@@ -1,0 +1,1 @@
+SELECT id, url, seconds FROM events ORDER BY seconds DESC, id LIMIT 100;

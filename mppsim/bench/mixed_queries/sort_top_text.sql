@@ -1,0 +1,1 @@
+SELECT id, url FROM events ORDER BY url, id LIMIT 100;

@@ -62,7 +62,10 @@ class Estimator:
         rows = min(max(self._rows(node), 1.0), _MOST_ROWS)
         if isinstance(node, (n.Aggregate, n.Window)):
             self._made_among.update({call.column.id: rows for call in node.calls})
-            self.counts.update([call.column.id for call in node.calls if call.function == "count"])
+            counts = [call.column.id for call in node.calls if call.function == "count"]
+            self.counts.update(counts)
+            # For n different counts, there must be at least 1 + 2 + ... + n rows.
+            self._made_among.update(dict.fromkeys(counts, min(rows, (2 * node.input.rows) ** 0.5)))
         elif isinstance(node, n.Series):
             self._made_among[node.column.id] = rows / node.input.rows
         return replace(node, rows=rows)

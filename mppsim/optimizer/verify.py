@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import Kind, SqlType
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Expression, Parameter, columns_in, walk
+from mppsim.plan.expressions import Column, Expression, Parameter, walk
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
 from mppsim.plan.tree import expressions_of, inputs, outputs
@@ -27,7 +27,6 @@ def verify(query: Query, after: str) -> None:
             verifier.shares[step.share] = _scope(outputs(step))
         else:
             verifier.parameters.update(step.parameters)
-            verifier.made -= columns_in(*step.columns)  # they live on as the parameters' names
     verifier.check(query.root, {})
     verifier.resolve(query.root, query.columns, _scope(outputs(query.root)))
 

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from mppsim.columns.types import SqlType
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Expression, columns_in, substitute
+from mppsim.plan.expressions import Column, Constant, Expression, columns_in, substitute
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
 
@@ -177,12 +178,12 @@ def copy_tree(node: Node, ids: ColumnIds) -> tuple[Node, dict[int, Column]]:
     fresh = {old: ids.column(column.type, ids.labels.get(old)) for old, column in made.items()}
 
     def visit(item: Any) -> Any:
-        if isinstance(item, Column):
+        if type(item) is Column:
             return fresh.get(item.id, item)
-        if isinstance(item, tuple):
+        if type(item) is tuple:
             return tuple([visit(part) for part in item])
-        if isinstance(item, Struct):
-            return replace(item, **{name: visit(value) for name, value in asdict(item).items()})
-        return item
+        if isinstance(item, (Constant, SqlType)) or not isinstance(item, Struct):
+            return item
+        return replace(item, **{name: visit(value) for name, value in asdict(item).items()})
 
     return visit(node), fresh

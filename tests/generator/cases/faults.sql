@@ -13,3 +13,9 @@ SELECT 100 / k, 100 % k FROM b WHERE id = 3;
 
 -- A subquery in the ON of a FULL JOIN may read both sides.
 SELECT a.id, b.id FROM a FULL JOIN b ON a.k = b.k AND a.id > ANY (SELECT k FROM r WHERE r.id >= b.id);
+
+-- A parameter's column kept the id that it had in the subquery, which confused the estimator.
+WITH w AS (
+    SELECT least((SELECT min(f) FROM b), 6.5) AS m, CASE WHEN k <> 0 THEN (SELECT max(id / a.k) FROM r) END AS q FROM a
+)
+SELECT one.m, count(*) FROM w one JOIN w other ON one.q <= other.q GROUP BY ROLLUP (one.m);

@@ -131,7 +131,8 @@ class _Remover:
         columns = outputs(apply.subquery)
         if apply.kind is not ApplyKind.SCALAR:
             return self._join(apply, _Freed(apply.input, rows, (), passed_through(columns)))
-        parameters = self.steps.parameters(rows, columns)
+        rows, fresh = copy_tree(rows, self.ids)  # the old ids go to the parameters' columns
+        parameters = self.steps.parameters(rows, [fresh[column.id] for column in columns])
         return extend(apply.input, dict(zip(columns, parameters, strict=True)))
 
     def _remove_guarded(self, apply: n.Apply) -> Node:

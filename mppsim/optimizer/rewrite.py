@@ -25,6 +25,7 @@ from mppsim.optimizer.rules.reduce_outer_joins import reduce_outer_joins
 from mppsim.optimizer.rules.share_aggregates import share_aggregates
 from mppsim.optimizer.rules.sink_semi_joins import sink_semi_joins
 from mppsim.optimizer.rules.split_distinct import split_distinct
+from mppsim.optimizer.rules.split_pivots import split_pivots
 from mppsim.optimizer.rules.split_shares import split_shares
 from mppsim.optimizer.verify import verify
 from mppsim.plan import nodes as n
@@ -66,6 +67,7 @@ RULES = (
     Rule(extract_join_keys, (n.Join,)),
     Rule(compare_with_extremes, tuple(LEFT_ONLY)),
     Rule(share_aggregates, _GROUPING),
+    Rule(split_pivots, _GROUPING),  # after share_aggregates, which gives calls filters
     Rule(prune_columns),
     Rule(ignore_repeats, (n.Aggregate, *LEFT_ONLY)),
     Rule(merge_projections),

@@ -76,6 +76,13 @@ _INEXACT_AGGREGATES = [
     "covar_pop({float}, {int!} % 50)", "covar_samp({float}, {float})", "regr_avgx({int}, {float})",
     "regr_sxx({float}, {float})",
 ]  # fmt: skip
+_PIVOTS = [
+    ("sum(CASE WHEN TEST THEN {numeric} END)", "numeric"),
+    ("sum(CASE WHEN TEST THEN {int} ELSE 0 END)", "numeric"),
+    ("count(CASE WHEN TEST THEN {int} END)", "int"),
+    ("count(*) FILTER (WHERE TEST)", "int"),
+    ("max(CASE WHEN TEST THEN {text} ELSE {text} END)", "text"),
+]
 _FRAME_STARTS = ["UNBOUNDED PRECEDING", "2 PRECEDING", "1 PRECEDING", "CURRENT ROW", "1 FOLLOWING"]
 _FRAME_ENDS = ["1 PRECEDING", "CURRENT ROW", "1 FOLLOWING", "3 FOLLOWING", "UNBOUNDED FOLLOWING"]
 _EXCLUSIONS = ["", "", "", "", " EXCLUDE CURRENT ROW", " EXCLUDE GROUP", " EXCLUDE TIES"]
@@ -186,6 +193,16 @@ class Expressions:
         suffix = " FILTER (WHERE {bool})" * self.chance(0.15) + over
         call, rounding, _ = template.partition(", 3)")
         return Field(self.fill(call + suffix + rounding, scope, 1, self.chance(0.1)), family)
+
+    def pivot(self, scope: Scope) -> list[Field]:
+        """Aggregates that each test the same column for another value."""
+        tested = self.random.choice(scope)
+        calls = []
+        for _ in range(4):
+            template, family = self.random.choice(_PIVOTS)
+            test = f"{tested.sql} {self.random.choice(COMPARISONS)} {literal(self.random, tested.family)}"
+            calls.append(Field(self.fill(template, scope, 0).replace("TEST", test), family))
+        return calls
 
     def _ordered_aggregate(self, scope: Scope, inexact: bool) -> Field:
         family = self.family_in(scope)

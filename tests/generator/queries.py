@@ -164,6 +164,8 @@ class Queries(Expressions):
             )
         )
         aggregates = [self.aggregate(scope, top) for _ in range(self.random.randint(1, 3))]
+        if self.chance(0.1):
+            aggregates = self.pivot(scope)
         for family in families:
             if family != "bool" and not any(field.family == family for field in aggregates):
                 aggregates.append(Field(f"min({self.leaf(family, scope)})", family))

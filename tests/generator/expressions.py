@@ -200,7 +200,8 @@ class Expressions:
         calls = []
         for _ in range(4):
             template, family = self.random.choice(_PIVOTS)
-            test = f"{tested.sql} {self.random.choice(COMPARISONS)} {literal(self.random, tested.family)}"
+            operator, value = self.random.choice(COMPARISONS), literal(self.random, tested.family)
+            test = f"{tested.sql} {operator} {value}"
             calls.append(Field(self.fill(template, scope, 0).replace("TEST", test), family))
         return calls
 

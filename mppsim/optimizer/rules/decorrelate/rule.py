@@ -17,7 +17,7 @@ from mppsim.optimizer.rules.common.build import (
     passed_through,
 )
 from mppsim.optimizer.rules.common.context import RuleContext
-from mppsim.optimizer.rules.common.logic import arguments_of, is_null_with
+from mppsim.optimizer.rules.common.logic import arguments_of, is_null_with, is_small
 from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_one_row, rows_skipped
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.optimizer.rules.decorrelate.correlation import (
@@ -258,7 +258,7 @@ def _peel(subquery: Node) -> tuple[Node, list[Expression], Values]:
     core = subquery
     conditions: list[Expression] = []
     values = passed_through(outputs(subquery))
-    while True:
+    while all(map(is_small, (*conditions, *values.values()))):
         if isinstance(core, n.Filter):
             conditions = conjuncts(core.condition) + conditions
         elif isinstance(core, n.Project) and not any(map(is_volatile, core.expressions)):
@@ -266,8 +266,9 @@ def _peel(subquery: Node) -> tuple[Node, list[Expression], Values]:
             conditions = [substitute(condition, made) for condition in conditions]
             values = {column: substitute(value, made) for column, value in values.items()}
         elif not isinstance(core, n.Sort):
-            return core, conditions, values
+            break
         core = core.input
+    return core, conditions, values
 
 
 def _from_only_row(apply: n.Apply, joined: Node, kept: Expression, values: Values) -> Node:

@@ -1,4 +1,4 @@
-"""An emulated network: rate, delay and jitter between hosts that share one machine.
+"""An emulated network: rate, delay, jitter and faults between hosts that share one machine.
 
 `link.parse_link` reads a link as `tc netem` writes it. `model.LinkModel` says when a frame
 arrives, given the time it is sent; it has no clock, so it also runs on a virtual one.

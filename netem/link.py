@@ -1,7 +1,7 @@
 """A link, in the words and units of tc-netem(8)."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
@@ -17,9 +17,11 @@ _SECONDS = {"": 1e-6} | {
     for prefix, factor in (("", 1.0), ("m", 1e-3), ("u", 1e-6))
     for unit in ("s", "sec", "secs")
 }
-_QUANTITY = re.compile(r"(\d{1,18}(?:\.\d*)?|\.\d+)([a-z]*)", re.ASCII)
+_QUANTITY = re.compile(r"(\d{1,18}(?:\.\d*)?|\.\d+)([a-z]*|%)", re.ASCII)
 _EXAMPLE = 'Write a link as "rate 1gbit delay 1ms", or with jitter as "delay 10ms 2ms".'
 _LONGEST_DELAY = 3600
+_LARGEST_SLOWDOWN = 1000
+_OPTIONS = ("rate", "delay", "loss", "partition", "slow")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Link:
     rate: float | None = None  # bytes a second; None is unlimited
     delay: float = 0.0  # seconds, one way
     jitter: float = 0.0  # the delay is uniform within this many seconds either side
+    loss: float = 0.0  # the share of packets that are lost
+    partition: frozenset[int] = frozenset()  # hosts that reach only each other
+    slow_host: int | None = None
+    slowdown: float = 1.0  # divides that host's rate and multiplies its delay
 
 
 @lru_cache(maxsize=64)
@@ -37,7 +43,12 @@ def parse_link(text: str) -> Link | None:
         return None
     rate = _rate(options["rate"]) if "rate" in options else None
     times = _times(options["delay"]) if "delay" in options else []
-    return Link(rate, *times)
+    link = Link(rate, *times)
+    if "loss" in options:
+        link = replace(link, loss=_loss(options["loss"]))
+    if "partition" in options:
+        link = replace(link, partition=_partition(options["partition"]))
+    return _with_slow_host(link, options["slow"]) if "slow" in options else link
 
 
 def _options(text: str) -> dict[str, list[str]]:
@@ -46,10 +57,10 @@ def _options(text: str) -> dict[str, list[str]]:
     for word in text.lower().split():
         if word in options:
             raise ValueError(f'"{word}" is given twice. {_EXAMPLE}')
-        if word in ("rate", "delay"):
+        if word in _OPTIONS:
             values = options[word] = []
         elif values is None or (values and word[0].isalpha()):
-            raise ValueError(f'Expected "rate" or "delay", not "{word}". {_EXAMPLE}')
+            raise ValueError(f'Expected one of {", ".join(_OPTIONS)}, not "{word}". {_EXAMPLE}')
         else:
             values.append(word)
     return options
@@ -71,6 +82,37 @@ def _times(words: list[str]) -> list[float]:
     if max(times) > _LONGEST_DELAY:
         raise ValueError(f"Delay and jitter must be at most {_LONGEST_DELAY}s.")
     return times
+
+
+def _loss(words: list[str]) -> float:
+    shares = [_quantity(word, {"": 0.01, "%": 0.01}, "a percentage") for word in words]
+    if len(shares) != 1 or shares[0] > 1:
+        raise ValueError('"loss" takes one percentage, up to 100, as in "loss 0.1%".')
+    return shares[0]
+
+
+def _partition(words: list[str]) -> frozenset[int]:
+    if not words:
+        raise ValueError('"partition" takes the hosts to cut off, as in "partition 2 3".')
+    return frozenset(map(_host, words))
+
+
+def _with_slow_host(link: Link, words: list[str]) -> Link:
+    if len(words) != 2 or not (link.rate or link.delay):
+        raise ValueError(
+            '"slow" takes a host and a factor, and needs a rate or a delay to apply it to, '
+            'as in "rate 1gbit slow 2 10x".'
+        )
+    slowdown = _quantity(words[1], {"": 1, "x": 1}, "a factor, such as 10x")
+    if not 1 <= slowdown <= _LARGEST_SLOWDOWN:
+        raise ValueError(f"The factor must be from 1 to {_LARGEST_SLOWDOWN}.")
+    return replace(link, slow_host=_host(words[0]), slowdown=slowdown)
+
+
+def _host(word: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", word):
+        raise ValueError(f'"{word}" is not the number of a host.')
+    return int(word)
 
 
 def _quantity(word: str, units: dict[str, float], expected: str) -> float:

@@ -6,6 +6,7 @@ downlink, overlapping where that is free. So N senders share one receiver's rate
 receiver holds up nobody's traffic to other hosts.
 """
 
+import math
 import mmap
 import random
 import struct
@@ -19,6 +20,9 @@ _CALENDAR = 64
 _UPLINK_FREE, _CALENDAR_USED, _CALENDAR_START = range(3)
 _ARRIVALS = _CALENDAR_START + _CALENDAR
 _CELL = struct.calcsize("d")
+_PACKET_BYTES = 1448
+_RETRANSMIT_SECONDS = 0.2  # Linux's shortest timeout; it doubles with each further loss
+_MOST_RETRANSMITS = 6
 
 
 def state_size(hosts: int) -> int:
@@ -36,28 +40,49 @@ class LinkModel:
         self._random = random.Random(seed)
 
     def reserve(self, link: Link, source: int, target: int, size: int, now: float) -> float:
-        """Book a frame of `size` bytes sent at `now`; return when its last byte arrives."""
+        """Book a frame of `size` bytes sent at `now`; return when its last byte arrives, which is
+        infinity if it never does."""
         if not (0 <= source < self._hosts and 0 <= target < self._hosts):
             raise ValueError(f"no route from host {source} to {target} among {self._hosts} hosts")
         if source == target:
             return now
+        if (source in link.partition) != (target in link.partition):
+            return math.inf
         cells, stride = self._cells, _ARRIVALS + self._hosts
+        sending = link.slowdown if source == link.slow_host else 1.0
+        receiving = link.slowdown if target == link.slow_host else 1.0
         arrival = now
         if link.rate:
             duration = size / link.rate
             uplink = source * stride + _UPLINK_FREE
             start = max(now, cells[uplink])
-            cells[uplink] = start + duration
-            arrival = self._book_downlink(target * stride, start, duration, now)
-        arrival += max(0.0, link.delay + link.jitter * (2 * self._random.random() - 1))
+            cells[uplink] = sent = start + duration * sending
+            received = self._book_downlink(target * stride, start, duration * receiving, now)
+            arrival = max(sent, received)
+        delay = max(0.0, link.delay + link.jitter * (2 * self._random.random() - 1))
+        delay *= sending * receiving
         # As on a TCP connection, jitter never lets a frame overtake an earlier one.
         latest = target * stride + _ARRIVALS + source
-        cells[latest] = arrival = max(arrival, cells[latest])
-        return arrival
+        cells[latest] = arrival = max(arrival + delay, cells[latest])
+        return arrival + self._stall(link.loss, size, 2 * delay) if link.loss else arrival
 
     def release(self) -> None:
         """Let go of `state`, so that it can be closed."""
         self._cells.release()
+
+    def _stall(self, loss: float, size: int, round_trip: float) -> float:
+        """What TCP takes to repair a frame's losses. It holds up one connection, not the link.
+
+        Later packets reveal a loss within a round trip; only a timeout reveals that of the last.
+        """
+        draw = self._random.random
+        earlier_packets = max(size - 1, 0) // _PACKET_BYTES
+        stall = round_trip if draw() >= (1 - loss) ** earlier_packets else 0.0
+        for attempt in range(_MOST_RETRANSMITS + 1):
+            if draw() >= loss:
+                return stall
+            stall += (_RETRANSMIT_SECONDS + round_trip) * 2**attempt
+        return math.inf
 
     def _book_downlink(self, record: int, start: float, duration: float, now: float) -> float:
         first, used = record + _CALENDAR_START, record + _CALENDAR_USED

@@ -1,6 +1,7 @@
 """The link model as a TCP proxy: all clients are one host, and the server is another."""
 
 import contextlib
+import math
 import queue
 import socket
 import sys
@@ -59,6 +60,8 @@ class Proxy:
                 chunk = b""
             with self._lock:
                 arrival = self._model.reserve(link, sender, target, len(chunk), time.monotonic())
+            if arrival == math.inf:  # TCP gives up, and the connection ends
+                chunk, arrival = b"", 0.0
             line.put(chunk, arrival)
             if not chunk:
                 return line.join()

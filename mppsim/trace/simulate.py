@@ -37,7 +37,8 @@ class _Simulation:
         self._traffic = traffic
         self._costs = costs
         self._channel = Channel(scenario.producers)
-        self._link = parse_link(scenario.settings["netem.link"]) or Link()
+        link = parse_link(scenario.settings["netem.link"]) or Link()
+        self._link = Link(link.rate, link.delay, link.jitter)  # predictions are for a sound link
         self._network = LinkModel(scenario.segments + 1, seed=0)
         self._agenda: list[tuple[float, int, Action]] = []
         self._order = itertools.count()

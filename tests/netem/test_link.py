@@ -14,6 +14,8 @@ from netem import Link, parse_link
         ("rate 2mbps", Link(2e6)),
         ("rate 8kibit", Link(1024)),
         ("rate 8000 delay 1000", Link(1000, 0.001)),
+        ("loss 50% partition 2 3", Link(loss=0.5, partition=frozenset({2, 3}))),
+        ("slow 2 10x rate 8bit", Link(1, slow_host=2, slowdown=10)),
     ],
 )
 def test_units_are_those_of_tc(text, link):
@@ -24,7 +26,13 @@ def test_units_are_those_of_tc(text, link):
     ("text", "cause"),
     [
         ("1gbit", 'not "1gbit"'),
-        ("rate 1gbit loss 1%", 'not "loss"'),
+        ("rate 1gbit reorder 1%", 'not "reorder"'),
+        ("loss 101%", "up to 100"),
+        ("loss 1% 25%", "one percentage"),
+        ("partition", "takes the hosts"),
+        ("partition -1", "not the number of a host"),
+        ("slow 1 10x", "needs a rate or a delay"),
+        ("delay 1ms slow 1 0.5x", "from 1 to"),
         ("rate", "takes one value"),
         ("rate 1 gbit", 'not "gbit"'),
         ("rate fast", '"fast" is not a rate'),

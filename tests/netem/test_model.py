@@ -1,3 +1,4 @@
+import math
 import random
 import statistics
 import subprocess
@@ -78,6 +79,32 @@ def test_jitter_varies_the_delay_but_keeps_the_order():
     assert statistics.median(delays) == pytest.approx(10, rel=0.05)
     burst = [model.reserve(link, 1, 0, 1, now / 10) for now in range(100)]
     assert burst == sorted(burst)
+
+
+def test_a_partition_cuts_only_the_paths_across_it():
+    model, link = LinkModel(4), Link(delay=1, partition=frozenset({2, 3}))
+    paths = [(0, 1), (2, 3), (1, 2), (3, 0)]
+    assert [model.reserve(link, *path, 1, 0) for path in paths] == [1, 1, math.inf, math.inf]
+    assert model.reserve(Link(delay=1), 1, 2, 1, 0) == 1
+
+
+def test_a_slow_host_is_slow_both_ways_and_alone():
+    link = Link(rate=1, delay=2, slow_host=2, slowdown=10)
+    paths = [(0, 1), (0, 2), (2, 0)]
+    assert [LinkModel(3).reserve(link, *path, 5, 0) for path in paths] == [7, 70, 70]
+
+
+def test_loss_stalls_a_lone_packet_for_a_timeout_and_a_train_for_a_round_trip():
+    model, link = LinkModel(2, seed=1), Link(delay=0.01, loss=0.1)
+
+    def stalls(size):
+        return [round(model.reserve(link, 0, 1, size, 0) - 0.01, 6) for _ in range(4000)]
+
+    lone = stalls(100)
+    assert lone.count(0) / 4000 == pytest.approx(0.9, abs=0.02)
+    assert lone.count(0.22) / 4000 == pytest.approx(0.09, abs=0.02)
+    assert statistics.median(stalls(10**6)) == 0.02
+    assert model.reserve(Link(loss=1), 0, 1, 1, 0) == math.inf
 
 
 def test_processes_lose_none_of_each_others_bookings(tmp_path):

@@ -91,6 +91,7 @@ class SqlState(StrEnum):
     UNDEFINED_FILE = "58P01"
     INTERNAL_ERROR = "XX000"
     DATA_CORRUPTED = "XX001"
+    FAULT_INJECTED = "XX009"
 
 
 class SqlError(Exception):

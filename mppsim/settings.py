@@ -196,6 +196,8 @@ SETTINGS = {setting.name.lower(): setting for setting in (
     Setting("optimizer_enable_motion_broadcast", True, "Lets plans broadcast a join's input.",
             _boolean),
     Setting("netem.link", "", "The emulated link between hosts, written as for tc netem.", _link),
+    Setting("netem.timeout_ms", 10_000, "How long a link may deliver nothing before it breaks.",
+            _integer(1, _MAX_INT, _MILLISECONDS)),
     Setting("join_collapse_limit", 20, "At 1, explicit joins run in the order written.",
             _integer(1, _MAX_INT)),
     Setting("statement_timeout", 0, "Cancels a statement after so many milliseconds; 0 never does.",

@@ -8,7 +8,7 @@ import sys
 import threading
 from contextlib import ExitStack
 
-from mppsim.dispatcher.segments import start_fork_server
+from mppsim.dispatcher.fork_server import ForkServer
 from mppsim.errors import SqlError
 from mppsim.storage.directory import DataDirectory
 
@@ -38,15 +38,17 @@ def main() -> int:
     # Children must not inherit the pipe, whose end tells the starter that all has been said.
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    start_fork_server()
+    fork_server = ForkServer()
     # Imported only now, so that the fork server loads numba at the same time as we do.
     from mppsim.dispatcher.coordinator import Coordinator
 
     with ExitStack() as cleanup:
+        cleanup.callback(fork_server.stop)
         with answer:
             try:
                 coordinator = Coordinator(
                     cleanup,
+                    fork_server,
                     arguments.directory,
                     arguments.segments,
                     arguments.hosts,

@@ -28,6 +28,10 @@ COMMIT;
 """
 
 
+class CommitInDoubt(SqlError):
+    """The commit was written but not confirmed, so recovery after a crash might find it."""
+
+
 class SharedCatalog:
     def __init__(self, path: Path, segments: int) -> None:
         self._path = path
@@ -121,4 +125,8 @@ class SharedCatalog:
                 for statement, rows in statements.items():
                     self._store.executemany(statement, rows)
         except sqlite3.Error as error:
-            raise SqlError(SqlState.IO_ERROR, f'could not write "{self._path}": {error}') from None
+            code = error.sqlite_errorcode
+            state = SqlState.DISK_FULL if code == sqlite3.SQLITE_FULL else SqlState.IO_ERROR
+            unwritten = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+            message = f'could not write "{self._path}": {error}'
+            raise (SqlError if unwritten else CommitInDoubt)(state, message) from None

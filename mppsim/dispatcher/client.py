@@ -4,10 +4,11 @@ import hmac
 import re
 import secrets
 import socket
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from mppsim import faults
 from mppsim.dispatcher.client_commands import Conversation
 from mppsim.dispatcher.client_results import ArrowResults, RowResults
 from mppsim.dispatcher.client_socket import ClientGone, ClientSocket
@@ -25,7 +26,7 @@ _CANCEL_SEED = secrets.token_bytes(32)
 
 def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
     """Talk to one client until it leaves."""
-    with sock, suppress(ClientGone, OSError):
+    with sock, suppress(ClientGone, OSError), ExitStack() as cleanup:
         client = ClientSocket(sock)
         address = sock.getpeername()[:2]
         sock.settimeout(_AUTHENTICATION_SECONDS)
@@ -36,13 +37,18 @@ def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
             wants_arrow = options.pop(ARROW_RESULTS_OPTION, None) == "on"
             notify = partial(_send_notice, client)
             session = Session(coordinator, user, database, address, notify, options)
+            cleanup.callback(session.close)
+            cleanup.enter_context(coordinator.admission.admitted(sock, session.cancel))
         except SqlError as error:
             raise client.hang_up(error) from None
         sock.settimeout(None)
-        with closing(session):
+        cleanup.enter_context(faults.serving(session.id, session.check_interrupt))
+        try:
             client.send(backend.cancel_key(session.id, _cancel_secret(session.id)))
             results = ArrowResults(client) if wants_arrow else RowResults(client)
             Conversation(client, session, results).run()
+        except faults.Fatal as fatal:
+            raise client.hang_up(fatal.error) from None
 
 
 def _await_startup(client: ClientSocket, coordinator: "Coordinator") -> frontend.Startup:

@@ -6,16 +6,23 @@ import os
 import secrets
 import socket
 import threading
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 
 import psutil
 
+from mppsim import faults
+from mppsim.dispatcher.admission import MAX_CONNECTIONS, Admission, too_many_clients
 from mppsim.dispatcher.catalog import SharedCatalog
 from mppsim.dispatcher.client import serve_client
+from mppsim.dispatcher.fork_server import ForkServer
+from mppsim.dispatcher.gang import Gang
+from mppsim.dispatcher.janitor import Janitor
 from mppsim.dispatcher.locks import Locks
-from mppsim.dispatcher.segments import SegmentProcesses, log_errors_in
+from mppsim.dispatcher.segments import SegmentProcesses
 from mppsim.dispatcher.session import Session
 from mppsim.errors import SqlError, SqlState
+from mppsim.pgwire.backend import error_response
 from mppsim.runtime import process
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.topology import LOOPBACK, Topology
@@ -28,13 +35,17 @@ from mppsim.storage.directory import (
     DataDirectory,
     ProcessState,
 )
+from mppsim.wire.messages import Client
 from netem import Network
+
+_ITSELF = Client(faults.NO_SESSION, "", "", LOOPBACK, 0, 0.0)
 
 
 class Coordinator:
     def __init__(
         self,
         cleanup: ExitStack,
+        fork_server: ForkServer,
         directory: DataDirectory,
         segments: int | None,
         hosts: int | None,
@@ -54,13 +65,13 @@ class Coordinator:
         directory.claim(segments)
         directory.withdraw()
         cleanup.callback(directory.withdraw)
-        log_errors_in(directory)
+        directory.capture_stderr()
         process.prepare()
 
         listeners = [_listen(0) for _ in range(segments)]
         ports = tuple(listener.getsockname()[1] for listener in listeners)
         self.directory = directory
-        self.topology = Topology(ports, hosts, secrets.token_bytes(32), directory.network)
+        self.topology = Topology(ports, hosts, secrets.token_bytes(32))
         self.network = Network(directory.network, self.topology.hosts)
         self.password = directory.password()
         self.catalog = SharedCatalog(directory.catalog, segments)
@@ -70,7 +81,10 @@ class Coordinator:
         self.sessions: dict[int, Session] = {}
         self.session_ids = itertools.count(1)
         self.gang_ids = itertools.count(1)
-        self._segments = SegmentProcesses(directory, self.topology, listeners)
+        self.admission = Admission()
+        self.janitor = Janitor(self.catalog, Gang(self, _ITSELF))
+        self._connections = threading.Semaphore(MAX_CONNECTIONS)
+        self._segments = SegmentProcesses(fork_server, directory, self.topology, listeners)
         cleanup.callback(self._segments.stop)
         self._segments.start(self.catalog.latest.file_names(segments), self._announce)
         self._announce()
@@ -88,7 +102,29 @@ class Coordinator:
     def serve(self) -> None:
         while True:
             sock, _ = self._listener.accept()
-            threading.Thread(target=serve_client, args=(sock, self), daemon=True).start()
+            if self._connections.acquire(blocking=False):
+                threading.Thread(target=self._serve_client, args=(sock,), daemon=True).start()
+            else:
+                with sock, suppress(OSError):
+                    sock.send(error_response(too_many_clients(), "FATAL"))
+
+    def inject_fault(self, dbid: int, order: faults.Order, check: Callable[[], None]) -> str:
+        """Pass a call of gp_inject_fault to its process, by a way that no fault can block."""
+        content = dbid - 2
+        if not COORDINATOR <= content < self.topology.segments:
+            hint = "See gp_segment_configuration."
+            message = f"no process has dbid {dbid}"
+            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+        if content == COORDINATOR:
+            return faults.obey(order)
+        with faults.serving(faults.NO_SESSION, check), closing(Gang(self, _ITSELF, check)) as gang:
+            return gang.ask_one(content, order).reply
+
+    def _serve_client(self, sock: socket.socket) -> None:
+        try:
+            serve_client(sock, self)
+        finally:
+            self._connections.release()
 
     def _announce(self) -> None:
         self.directory.announce(self.state())

@@ -12,6 +12,7 @@ from mppsim.columns.vector import Vector
 from mppsim.dispatcher.channels import Channels
 from mppsim.dispatcher.database import Database, Files
 from mppsim.dispatcher.system_tables import LOAD_SOURCE, system_rows
+from mppsim.faults import Order
 from mppsim.plan import nodes as n
 from mppsim.plan.measurements import Measurements
 from mppsim.plan.tables import Table
@@ -72,10 +73,11 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         session.transaction.now,
         job.timed,
     )
+    prefix = secrets.token_hex(8) if job.target else ""
     execution = _CoordinatorExecution(session, job, request)
     try:
         if ready.needs_segments:
-            gang.send(_requests(request, job, execution.segments))
+            gang.send(_requests(request, job, prefix, execution.segments))
         for batch in execution.batches():
             yield [batch[column.id] for column in ready.plan.columns]
         while gang.busy:
@@ -83,21 +85,22 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         execution.conclude()
     except BaseException:
         gang.cancel()
+        if job.target is not None:
+            # A segment that has died or hung has not told us the names of its files.
+            session.coordinator.catalog.retire([{f"{prefix}-*"}] * session.segments)
         raise
     finally:
         execution.release()
-        if job.target is not None:
-            reports = [gang.reports.get(at, Report()) for at in range(session.segments)]
-            session.transaction.wrote([report.added for report in reports])
+    if job.target is not None:
+        session.transaction.wrote([job.reports[at].added for at in range(session.segments)])
     job.measurements.planning_seconds = job.planning_seconds
     job.measurements.execution_seconds = time.perf_counter() - started
     if job.remembered and (job.target or not ready.tables.isdisjoint(job.database.entries)):
         session.remember(job)
 
 
-def _requests(request: Execute, job: Job, segments: int) -> list[Execute]:
+def _requests(request: Execute, job: Job, prefix: str, segments: int) -> list[Execute]:
     entries, requests = job.database.entries, []
-    prefix = secrets.token_hex(8)
     for segment in range(segments):
         files = {oid: entries[oid].files[segment] for oid in job.ready.tables if oid in entries}
         write = None
@@ -137,6 +140,9 @@ class _CoordinatorExecution(Execution):
     def show_client(self, message: str, slice_number: int) -> None:
         self._session.notify(Notice(message, "LOG"))
 
+    def inject_fault(self, dbid: int, order: Order) -> str:
+        return self._session.coordinator.inject_fault(dbid, order, self._session.check_interrupt)
+
     def poll(self, deadline: float) -> None:
         self._session.check_interrupt()
         super().poll(min(deadline, self._session.deadline))
@@ -153,7 +159,7 @@ class _CoordinatorExecution(Execution):
             super().receive(frame)
 
     def _push(self, segment: int, payload: bytes) -> None:
-        self.endpoint.send(segment, FrameKind.PUSH, self.command, [payload])
+        self.send_filter_message(segment, FrameKind.PUSH, payload)
 
     def _relay(self, frame: Frame) -> None:
         """Pass a segment's log line on with Cloudberry's suffix. `motion` holds its slice."""

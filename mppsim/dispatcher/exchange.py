@@ -126,11 +126,12 @@ class Exchange:
                 return offers
         self._rule.after_merge(self._merged)
         if self._planned is None:
-            self._finish(Payload.FILTER, Flags.NONE, encode_filter(self._merged.simplified()))
+            payload, body = Payload.FILTER, encode_filter(self._merged.simplified())
         else:
-            self._finish(
-                Payload.BITSET, Flags.NONE, encode_bitset(self._merged, self._channel.producers)
-            )
+            payload, body = Payload.BITSET, encode_bitset(self._merged, self._channel.producers)
+        if len(body) > self._settings["anser.max_info_size"]:
+            raise GiveUp(f"publish skipped: could not serialize part (size={len(body)})")
+        self._finish(payload, Flags.NONE, body)
         return []
 
     def _ask_for_bitsets(self, segments: list[int]) -> None:

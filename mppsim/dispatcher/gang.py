@@ -1,13 +1,15 @@
 """One session's connections to the segments, and its requests to them."""
 
-import math
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
-from mppsim.errors import SqlError
+from mppsim.errors import SqlError, SqlState
+from mppsim.faults import Fatal
 from mppsim.runtime import handshake
 from mppsim.runtime.endpoint import Endpoint
+from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import Client, Hello, Report, Request, decode_report, encode
@@ -15,16 +17,24 @@ from mppsim.wire.messages import Client, Hello, Report, Request, decode_report, 
 if TYPE_CHECKING:
     from mppsim.dispatcher.coordinator import Coordinator
 
+# After so long, hanging up is the quicker way to stop a request: it needs no answer.
+_CANCEL_SECONDS = 1.0
+_LOOK_SECONDS = 0.1
+
 
 class Gang:
     """At most one request is open at a time: each segment reports before it gets the next."""
 
-    def __init__(self, coordinator: "Coordinator", client: Client) -> None:
+    def __init__(
+        self, coordinator: "Coordinator", client: Client, check: Callable[[], None] = lambda: None
+    ) -> None:
+        """`check` raises to give up waiting for an answer."""
         self.command = 0
         self.reports: dict[int, Report] = {}
         self.busy: set[int] = set()  # the segments that owe a report
         self._coordinator = coordinator
         self._client = client
+        self._check = check
         self._endpoint: Endpoint | None = None
 
     def begin(self) -> Endpoint:
@@ -40,10 +50,8 @@ class Gang:
         return self._endpoint
 
     def send(self, requests: Sequence[Request]) -> None:
-        assert self._endpoint is not None
         for segment, request in enumerate(requests):
-            self._endpoint.send(segment, FrameKind.REQUEST, self.command, [encode(request)])
-            self.busy.add(segment)
+            self._send(segment, request)
 
     def take_report(self, frame: Frame) -> None:
         self.reports[frame.sender] = decode_report(frame.payload)
@@ -56,21 +64,24 @@ class Gang:
 
     def ask(self, requests: Sequence[Request]) -> list[Report]:
         """A request for each segment that needs nothing more from the coordinator."""
-        self.begin()
-        self.send(requests)
-        self._await_reports()
-        self.raise_failure()
+        self._consult(dict(enumerate(requests)))
         return [self.reports[segment] for segment in range(len(requests))]
 
+    def ask_one(self, segment: int, request: Request) -> Report:
+        self._consult({segment: request})
+        return self.reports[segment]
+
     def cancel(self) -> None:
-        """Stop the open request everywhere, and wait until it has stopped."""
-        assert self._endpoint is not None
-        with suppress(SqlError):
-            if not self._endpoint.broken:
+        """Stop the open request everywhere. Unless all segments soon confirm that, hang up."""
+        endpoint, deadline = self._endpoint, time.monotonic() + _CANCEL_SECONDS
+        assert endpoint is not None
+        with suppress(SqlError, Fatal):  # the request has failed already
+            if not self._is_broken():
                 for segment in self.busy:
-                    self._endpoint.send(segment, FrameKind.CANCEL, self.command)
-                self._await_reports()
-        if self._endpoint.broken:
+                    endpoint.send(segment, FrameKind.CANCEL, self.command)
+                while self.busy and time.monotonic() < deadline:
+                    self._take_reports(deadline)
+        if self.busy or self._is_broken():
             self.close()
 
     def wake(self) -> None:
@@ -84,12 +95,37 @@ class Gang:
             self._endpoint.close()
             self._endpoint = None
 
-    def _await_reports(self) -> None:
+    def _is_broken(self) -> bool:
+        """Here, or between two segments."""
         assert self._endpoint is not None
-        while self.busy:
-            for frame in self._endpoint.poll(math.inf):
-                if frame.kind == FrameKind.REPORT and frame.command == self.command:
-                    self.take_report(frame)
+        return self._endpoint.broken or any(
+            report.failure is not None and report.failure.state is SqlState.CONNECTION_FAILURE
+            for report in self.reports.values()
+        )
+
+    def _send(self, segment: int, request: Request) -> None:
+        assert self._endpoint is not None
+        self._endpoint.send(segment, FrameKind.REQUEST, self.command, [encode(request)])
+        self.busy.add(segment)
+
+    def _consult(self, requests: dict[int, Request]) -> None:
+        self.begin().configure(Settings())
+        try:
+            for segment, request in requests.items():
+                self._send(segment, request)
+            while self.busy:
+                self._check()
+                self._take_reports(time.monotonic() + _LOOK_SECONDS)
+            self.raise_failure()
+        except BaseException:
+            self.cancel()
+            raise
+
+    def _take_reports(self, deadline: float) -> None:
+        assert self._endpoint is not None
+        for frame in self._endpoint.poll(deadline):
+            if frame.kind == FrameKind.REPORT and frame.command == self.command:
+                self.take_report(frame)
 
     def _connect(self) -> Endpoint:
         topology = self._coordinator.topology

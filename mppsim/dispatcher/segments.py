@@ -1,99 +1,123 @@
-"""Starting the segment processes, and starting them again when they die."""
+"""Starting the segment processes, and starting them again when they die or have been stopped."""
 
-import multiprocessing
 import os
-import pkgutil
+import selectors
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
-from multiprocessing import connection, forkserver
-from multiprocessing.process import BaseProcess
-from typing import Any
+from contextlib import suppress
 
+import msgspec
+import psutil
+
+from mppsim.dispatcher.fork_server import ForkServer
 from mppsim.errors import SqlError, SqlState
-from mppsim.runtime.topology import Topology
+from mppsim.runtime.handshake import receive_message, send_message
+from mppsim.runtime.topology import Launch, Topology
 from mppsim.storage.directory import DataDirectory
 
-# Named, not imported: a segment's code is for another process.
-_SEGMENT_MODULE = "mppsim.segment.server"
-_RESTART_PAUSE_SECONDS = 1.0
-_context = multiprocessing.get_context("forkserver")
+_LOOK_SECONDS = 0.5
+# Only the system's word that a process is stopped counts, so a busy one is never taken for dead.
+_STOPPED_SECONDS = 3.0
 
 
-def start_fork_server() -> None:
-    _context.set_forkserver_preload([_SEGMENT_MODULE, __name__])
-    forkserver.ensure_running()
+class _Segment:
+    def __init__(self, lifeline: socket.socket, launch: Launch) -> None:
+        """Returns once the process serves, or has failed to."""
+        self.lifeline = lifeline
+        self.process: psutil.Process | None = None
+        self._looks_stopped = 0
+        with suppress(OSError, psutil.NoSuchProcess):
+            send_message(lifeline, msgspec.msgpack.encode(launch))
+            self.process = psutil.Process(int(receive_message(lifeline)))
 
+    def stays_stopped(self) -> bool:
+        """Call once a look."""
+        with suppress(psutil.NoSuchProcess):
+            stopped = self.process and self.process.status() == psutil.STATUS_STOPPED
+            self._looks_stopped = self._looks_stopped + 1 if stopped else 0
+        return self._looks_stopped * _LOOK_SECONDS > _STOPPED_SECONDS
 
-def log_errors_in(directory: DataDirectory) -> None:
-    os.dup2(os.open(directory.server_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
-
-
-def _run_segment(directory: DataDirectory, content: int, *arguments: Any) -> None:
-    log_errors_in(directory)
-    serve = pkgutil.resolve_name(f"{_SEGMENT_MODULE}:serve")
-    serve(content, directory.process_directory(content), *arguments)
+    def kill(self) -> None:
+        if self.process is not None:
+            with suppress(psutil.NoSuchProcess):
+                self.process.kill()
 
 
 class SegmentProcesses:
     """The coordinator keeps the listeners, so a call to a segment waits out its restart."""
 
     def __init__(
-        self, directory: DataDirectory, topology: Topology, listeners: Sequence[socket.socket]
+        self,
+        fork_server: ForkServer,
+        directory: DataDirectory,
+        topology: Topology,
+        listeners: Sequence[socket.socket],
     ) -> None:
+        self._fork_server = fork_server
         self._directory = directory
         self._topology = topology
         self._listeners = listeners
-        self._processes: dict[int, BaseProcess] = {}
+        self._segments: dict[int, _Segment] = {}
+        self._lifelines = selectors.DefaultSelector()
         self._lock = threading.Lock()
         self._stopping = False
 
     @property
     def pids(self) -> list[int]:
-        return [process.pid or 0 for process in self._processes.values()]
+        return [s.process.pid if s.process else 0 for s in self._segments.values()]
 
     def start(self, live_files: Sequence[Collection[str]], restarted: Callable[[], None]) -> None:
-        signals = [self._launch(content, names) for content, names in enumerate(live_files)]
-        for content, ready in enumerate(signals):
-            try:
-                ready.recv_bytes()
-            except EOFError:
+        for content, names in enumerate(live_files):
+            if not self._launch(content, list(names)):
                 hint = f'See "{self._directory.server_log}".'
                 message = f"could not start segment {content}"
-                raise SqlError(SqlState.INTERNAL_ERROR, message, hint=hint) from None
-        threading.Thread(target=self._restart_the_dead, args=(restarted,), daemon=True).start()
+                raise SqlError(SqlState.INTERNAL_ERROR, message, hint=hint)
+        threading.Thread(target=self._watch, args=(restarted,), daemon=True).start()
 
     def stop(self) -> None:
         with self._lock:
             self._stopping = True
-        for process in self._processes.values():
-            process.kill()
-        for process in self._processes.values():
-            connection.wait([process.sentinel])
+        for segment in self._segments.values():
+            segment.kill()
+        for segment in self._segments.values():
+            with suppress(OSError):
+                segment.lifeline.recv(1)
 
-    def _launch(self, content: int, live_files: Collection[str] | None) -> connection.Connection:
-        ready, signal = _context.Pipe(duplex=False)
-        arguments = (self._topology, self._listeners[content], live_files, signal)
-        process = _context.Process(target=_run_segment, args=(self._directory, content, *arguments))
-        process.start()
-        signal.close()
-        self._processes[content] = process
-        return ready
+    def _launch(self, content: int, live_files: list[str] | None) -> bool:
+        lifeline = self._fork_server.fork(self._listeners[content])
+        launch = Launch(content, str(self._directory.path), self._topology, live_files)
+        self._segments[content] = _Segment(lifeline, launch)
+        self._lifelines.register(lifeline, selectors.EVENT_READ, content)
+        return self._segments[content].process is not None
 
-    def _restart_the_dead(self, restarted: Callable[[], None]) -> None:
+    def _watch(self, restarted: Callable[[], None]) -> None:
         while True:
-            sentinels = {process.sentinel: content for content, process in self._processes.items()}
-            content = sentinels[connection.wait(sentinels)[0]]  # type: ignore[index]
+            dead = [key.data for key, _ in self._lifelines.select(_LOOK_SECONDS)]
             with self._lock:
                 if self._stopping:
                     return
-                print(f"segment {content} died; restarting it", file=sys.stderr)
-                # No sweep: open transactions have files that the catalog does not name yet.
-                ready = self._launch(content, None)
-                restarted()
-            try:
-                ready.recv_bytes()
-            except EOFError:
-                time.sleep(_RESTART_PAUSE_SECONDS)
+                started = [self._restart(content) for content in dead]
+                if dead:
+                    with suppress(OSError):  # a full disk must not end the watch
+                        restarted()
+            if not all(started):
+                time.sleep(_LOOK_SECONDS)
+            for content, segment in self._segments.items():
+                if not dead and segment.stays_stopped():
+                    _log(f"segment {content} has been stopped for {_STOPPED_SECONDS:g} s")
+                    segment.kill()
+
+    def _restart(self, content: int) -> bool:
+        _log(f"segment {content} died; restarting it")
+        lifeline = self._segments[content].lifeline
+        self._lifelines.unregister(lifeline)
+        lifeline.close()
+        # No sweep: open transactions have files that the catalog does not name yet.
+        return self._launch(content, None)
+
+
+def _log(line: str) -> None:
+    with suppress(OSError):
+        os.write(2, f"{line}\n".encode())

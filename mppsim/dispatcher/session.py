@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mppsim.columns.types import Scalar, SqlType
@@ -26,7 +25,7 @@ from mppsim.settings import MESSAGE_LEVELS, Settings
 from mppsim.sql import statements as s
 from mppsim.sql.bind import bind
 from mppsim.sql.parse import ParsedStatement
-from mppsim.wire.messages import Client, Discard
+from mppsim.wire.messages import Client
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.coordinator import Coordinator
@@ -52,7 +51,7 @@ class Session:
         self.segments = coordinator.topology.segments
         self.id = next(coordinator.session_ids)
         self.client = Client(self.id, user, database, *client_address, time.time())
-        self.gang = Gang(coordinator, self.client)
+        self.gang = Gang(coordinator, self.client, self.check_interrupt)
         self.statement_text = ""
         self.deadline = math.inf
         self.last_filters: list[FilterSummary] = []
@@ -132,13 +131,13 @@ class Session:
 
     def close(self) -> None:
         try:
+            self.gang.close()
             self.end_transaction(commit=False)
             entries = self.coordinator.catalog.latest.entries
             if temporary := {oid for oid, entry in entries.items() if entry.session == self.id}:
                 self.transaction.change(lambda database: database.without(temporary))
                 self.end_transaction(commit=True)
         finally:
-            self.gang.close()
             del self.coordinator.sessions[self.id]
 
     def end_transaction(self, commit: bool) -> None:
@@ -151,9 +150,7 @@ class Session:
                 self._settings = transaction.lasting_settings
         finally:
             self.coordinator.locks.release_all(self.id)
-            if garbage := self.coordinator.catalog.take_garbage():
-                with suppress(SqlError):  # the next start removes what is left
-                    self.gang.ask([Discard(names) for names in garbage])
+            self.coordinator.janitor.collect()
 
     def notify(self, notice: s.Notice) -> None:
         lowest = MESSAGE_LEVELS.index(self.settings["client_min_messages"])

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mppsim.dispatcher.catalog import SharedCatalog
+from mppsim import faults
+from mppsim.dispatcher.catalog import CommitInDoubt, SharedCatalog
 from mppsim.dispatcher.database import Database, Files
 from mppsim.errors import SqlError, SqlState
 from mppsim.settings import Settings
@@ -65,8 +66,13 @@ class Transaction:
         committed = Database()
         try:
             if commit and self._changes:
+                faults.reach(faults.Point.BEFORE_COMMIT)
                 self._catalog.commit(self._on_top_of)
                 committed = self._snapshot
+                faults.reach(faults.Point.AFTER_COMMIT)
+        except CommitInDoubt:
+            self._written.clear()  # the next start keeps them or not, as the catalog then says
+            raise
         finally:
             if self._written:
                 live = committed.file_names(len(self._written))

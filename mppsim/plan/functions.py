@@ -20,7 +20,10 @@ from mppsim.plan.signatures import SIGNATURES, Signature, best_signatures
 Arguments = Sequence[Expression]
 
 COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">="})
-VOLATILE = frozenset({"random", "clock_timestamp", "pg_sleep"})
+VOLATILE = frozenset(
+    {"random", "clock_timestamp", "pg_sleep"}
+    | {"gp_inject_fault", "gp_inject_fault_infinite", "gp_wait_until_triggered_fault"}
+)
 
 # Every other function returns NULL if any argument is NULL.
 NOT_STRICT = frozenset(

@@ -1,16 +1,26 @@
 """Frames over one socket that never blocks."""
 
+import select
 import socket
+import sys
 from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
 
-from mppsim.wire.frames import HEADER, Frame
+from mppsim.wire.frames import HEADER, MAX_PAYLOAD_BYTES, Frame
 
 _BUFFER_BYTES = 2**14  # small frames are read several at a time; large ones straight into place
 _PIECES_PER_WRITE = 512  # below the system's IOV_MAX
+_HUNG_UP = select.POLLRDHUP if sys.platform == "linux" else select.POLLHUP
+
+
+def has_hung_up(sock: socket.socket, wait_seconds: float = 0.0) -> bool:
+    """Whether the other end has closed, even if what it sent is still unread."""
+    poller = select.poll()
+    poller.register(sock, _HUNG_UP)
+    return bool(poller.poll(wait_seconds * 1000))
 
 
 class Connection:
@@ -68,6 +78,8 @@ class Connection:
         data = memoryview(self._leftover + fresh)
         while len(data) >= HEADER.size:
             size, kind, command, motion, arrival = HEADER.unpack_from(data)
+            if size > MAX_PAYLOAD_BYTES:
+                raise ConnectionAbortedError
             present = data[HEADER.size : HEADER.size + size]
             data = data[HEADER.size + size :]
             payload = np.empty(size, np.uint8).data

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -52,5 +53,6 @@ class CsvLog:
         context = f"mppsim settings: {json.dumps(settings.changed)}"
         fields[23:26] = [_quoted(context), _quoted(sql), "0"]
         # One write to a file in append mode, so that sessions' lines do not mix.
-        with open(self._path, "ab", buffering=0) as file:
+        # A full disk costs the line, not the statement.
+        with suppress(OSError), open(self._path, "ab", buffering=0) as file:
             file.write((",".join(fields) + "\n").encode())

@@ -5,15 +5,28 @@ import select
 import socket
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
-from mppsim.runtime.connection import Connection
+from mppsim import faults
+from mppsim.errors import SqlError, SqlState
+from mppsim.faults import Point
+from mppsim.runtime.connection import Connection, has_hung_up
 from mppsim.runtime.topology import Topology, lost_connection
-from mppsim.wire.frames import HEADER, Frame, FrameKind
-from netem import Link, Network
+from mppsim.settings import Settings
+from mppsim.wire.frames import HEADER, MAX_PAYLOAD_BYTES, Frame, FrameKind
+from netem import Network, parse_link
 
 # poll() counts in milliseconds, so the last one before a deadline passes in naps.
 _NAP_SECONDS = 0.0002
+_LONGEST_POLL_SECONDS = 3600  # poll() takes a 32-bit count
+_FAULT_POINTS = {
+    FrameKind.REQUEST: Point.DISPATCH_SEND,
+    FrameKind.REPORT: Point.REPORT_SEND,
+    FrameKind.CANCEL: Point.CANCEL_SEND,
+    FrameKind.ROWS: Point.MOTION_SEND,
+    FrameKind.LAST_ROWS: Point.MOTION_SEND,
+    FrameKind.CREDIT: Point.MOTION_CONTROL_SEND,
+    FrameKind.STOP: Point.MOTION_CONTROL_SEND,
+}
 
 
 class Endpoint:
@@ -24,8 +37,7 @@ class Endpoint:
     ) -> None:
         self.content = content
         self.segments = topology.segments
-        self.link: Link | None = None
-        self.link_bytes = self.filter_bytes = 0
+        self.configure(Settings())
         self.broken = False
         self._network = network
         self._hosts = {peer: topology.host_of(peer) for peer in (content, *peers)}
@@ -35,6 +47,7 @@ class Endpoint:
         self._holding: set[Connection] = set()  # those with frames that have not yet "arrived"
         self._looped: list[Frame] = []
         self._alarm, self._bell = socket.socketpair()
+        self._bell.setblocking(False)
         self._poller = select.poll()
         for descriptor in (*self._by_descriptor, self._alarm.fileno()):
             self._poller.register(descriptor, select.POLLIN)
@@ -43,6 +56,12 @@ class Endpoint:
     def flushed(self) -> bool:
         return not self._writing
 
+    def configure(self, settings: Settings) -> None:
+        """Begin a statement: take its link, and count bytes anew."""
+        self._link = parse_link(settings["netem.link"])
+        self._timeout = settings["netem.timeout_ms"] / 1000
+        self.link_bytes = self.filter_bytes = 0
+
     def send(
         self,
         peer: int,
@@ -50,22 +69,26 @@ class Endpoint:
         command: int,
         pieces: Sequence[bytes | memoryview] = (),
         motion: int = 0,
+        delay: float = 0.0,
     ) -> None:
         """Send without blocking: what the socket does not take now goes with a later `poll`."""
         if peer == self.content:
             payload = memoryview(bytearray().join(pieces))
             self._looped.append(Frame(peer, kind, command, motion, payload))
             return
-        size, arrival = sum(map(len, pieces)), 0.0
-        source, target = self._hosts[self.content], self._hosts[peer]
-        if source != target:
-            self.link_bytes += HEADER.size + size
-            if kind in (FrameKind.SIDEBAND, FrameKind.PUSH):
-                self.filter_bytes += HEADER.size + size
-            if self.link is not None:
-                arrival = self._network.reserve(self.link, source, target, HEADER.size + size)
-        connection = self._connections[peer]
-        connection.queue(HEADER.pack(size, kind, command, motion, arrival), pieces)
+        if faults.armed and kind in _FAULT_POINTS and (fault := faults.reach(_FAULT_POINTS[kind])):
+            delay = math.inf if fault.loses_message else fault.delay_seconds
+        size, connection = sum(map(len, pieces)), self._connections[peer]
+        if size > MAX_PAYLOAD_BYTES:
+            message = f"cannot send {size} bytes at once; the limit is {MAX_PAYLOAD_BYTES}"
+            raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message)
+        arrival = self._book(peer, kind, HEADER.size + size)
+        if delay:
+            arrival = max(arrival, time.monotonic()) + delay
+        if arrival == math.inf:
+            self._lose(connection)
+        else:
+            connection.queue(HEADER.pack(size, kind, command, motion, arrival), pieces)
         if connection not in self._writing:
             self._write(connection)
 
@@ -88,7 +111,7 @@ class Endpoint:
             for connection in list(self._holding):
                 received = connection.received
                 while received and received[0][0] <= now:
-                    frames.append(received.popleft()[1])
+                    frames.append(self._delivered(received.popleft()[1]))
                 if not received:
                     self._holding.remove(connection)
         return frames
@@ -97,24 +120,46 @@ class Endpoint:
         """Make `poll` return."""
         self._bell.send(b"!")
 
-    def linger(self, peer: int) -> None:
-        """Wait until `peer` closes its connection, whatever becomes of the others."""
-        sock = self._connections[peer].socket
-        sock.setblocking(True)
-        with suppress(OSError):
-            while sock.recv(2**16):
-                pass
+    def has_lost(self, peer: int, wait_seconds: float = 0.0) -> bool:
+        """Whether `peer` has closed its connection. Reads no frame."""
+        return has_hung_up(self._connections[peer].socket, wait_seconds)
 
     def close(self) -> None:
         for sock in (self._alarm, self._bell, *(c.socket for c in self._connections.values())):
             sock.close()
+
+    def _book(self, peer: int, kind: FrameKind, size: int) -> float:
+        """When a frame arrives; 0 is at once."""
+        source, target = self._hosts[self.content], self._hosts[peer]
+        if source == target:
+            return 0.0
+        self.link_bytes += size
+        if kind in (FrameKind.SIDEBAND, FrameKind.PUSH):
+            self.filter_bytes += size
+        if self._link is None:
+            return 0.0
+        return self._network.reserve(self._link, source, target, size)
+
+    def _lose(self, connection: Connection) -> None:
+        """As in TCP, nothing gets past a frame that never arrives, and both ends time out."""
+        timeout = time.monotonic() + self._timeout
+        connection.queue(HEADER.pack(0, FrameKind.LOST, 0, 0, timeout), ())
+        lost = Frame(connection.peer, FrameKind.LOST, 0, 0, memoryview(b""))
+        connection.received.append((timeout, lost))
+        self._holding.add(connection)
+
+    def _delivered(self, frame: Frame) -> Frame:
+        if frame.kind == FrameKind.LOST:
+            self.broken = True
+            raise lost_connection(frame.sender, "Nothing got through for netem.timeout_ms.")
+        return frame
 
     def _wait(self, deadline: float) -> list[tuple[int, int]]:
         if deadline == math.inf:
             return self._poller.poll()
         remaining = deadline - time.monotonic() if deadline else 0.0
         if remaining >= 0.001:
-            return self._poller.poll(int(remaining * 1000))
+            return self._poller.poll(int(min(remaining, _LONGEST_POLL_SECONDS) * 1000))
         events = self._poller.poll(0)
         if not events and remaining > 0:
             time.sleep(min(remaining, _NAP_SECONDS))

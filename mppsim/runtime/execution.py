@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from mppsim import faults
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import to_scalars
 from mppsim.errors import SqlError, SqlState
@@ -19,6 +20,7 @@ from mppsim.plan.slices import slice_numbers
 from mppsim.plan.tree import descendants, inputs, inputs_in_run_order
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
+from mppsim.runtime.filter_faults import point_of, tamper
 from mppsim.runtime.filter_hub import FilterHub
 from mppsim.runtime.motion import Mailbox, MotionRun, processes_at
 from mppsim.settings import Settings
@@ -26,7 +28,6 @@ from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import TableFile
 from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import Client, Execute, Report
-from netem import parse_link
 
 # How long a busy process may leave its sockets alone.
 _POLL_SECONDS = 0.0003
@@ -66,8 +67,7 @@ class Execution(ABC):
         self._next_poll = 0.0
         self._news = False  # since the operators last had a chance to look
         self._cpu_at_start = time.thread_time()
-        endpoint.link = parse_link(self.settings["netem.link"])
-        endpoint.link_bytes = endpoint.filter_bytes = 0
+        endpoint.configure(self.settings)
 
     @abstractmethod
     def files(self, table: int) -> Iterable[TableFile]: ...
@@ -102,6 +102,8 @@ class Execution(ABC):
         if frame.kind in _MOTION_FRAMES:
             self._mailboxes[frame.motion].deliver(frame)
         elif frame.kind == FrameKind.PUSH:
+            if faults.armed and not tamper(faults.Point.ANSER_AFTER_CHUNK, b"", self.log)[0]:
+                return
             self._filters.receive_push(frame.payload)
 
     def wait(self) -> None:
@@ -179,7 +181,14 @@ class Execution(ABC):
             figures[name] = figures.get(name, 0) + amount
 
     def publish(self, payload: bytes) -> None:
-        self.endpoint.send(COORDINATOR, FrameKind.SIDEBAND, self.command, [payload])
+        self.send_filter_message(COORDINATOR, FrameKind.SIDEBAND, payload)
+
+    def send_filter_message(self, peer: int, kind: FrameKind, payload: bytes) -> None:
+        messages, delay = [payload], 0.0
+        if faults.armed:
+            messages, delay = tamper(point_of(kind, payload), payload, self.log)
+        for message in messages:
+            self.endpoint.send(peer, kind, self.command, [message], delay=delay)
 
     def wake_at(self, deadline: float) -> None:
         if deadline not in self._alarms:

@@ -3,6 +3,7 @@
 import hmac
 import secrets
 import socket
+from contextlib import ExitStack
 
 from mppsim.runtime.topology import LOOPBACK, Topology, lost_connection
 from mppsim.wire.messages import Hello, decode_hello, encode
@@ -12,13 +13,16 @@ _CHALLENGE_BYTES = 32  # as many as the answer, a SHA-256 digest
 
 
 def connect(topology: Topology, segment: int, hello: Hello) -> socket.socket:
-    try:
-        sock = socket.create_connection((LOOPBACK, topology.ports[segment]), TIMEOUT_SECONDS)
-        answer = hmac.digest(topology.secret, _read(sock, _CHALLENGE_BYTES), "sha256")
-        message = encode(hello)
-        sock.sendall(answer + len(message).to_bytes(4, "little") + message)
-    except OSError:
-        raise lost_connection(segment) from None
+    with ExitStack() as on_failure:
+        try:
+            sock = socket.create_connection((LOOPBACK, topology.ports[segment]), TIMEOUT_SECONDS)
+            on_failure.enter_context(sock)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sock.sendall(hmac.digest(topology.secret, _read(sock, _CHALLENGE_BYTES), "sha256"))
+            send_message(sock, encode(hello))
+        except OSError:
+            raise lost_connection(segment) from None
+        on_failure.pop_all()
     return sock
 
 
@@ -30,14 +34,22 @@ def accept(topology: Topology, sock: socket.socket) -> Hello:
     expected = hmac.digest(topology.secret, challenge, "sha256")
     if not hmac.compare_digest(_read(sock, _CHALLENGE_BYTES), expected):
         raise ConnectionRefusedError
-    return decode_hello(_read(sock, int.from_bytes(_read(sock, 4), "little")))
+    return decode_hello(receive_message(sock))
+
+
+def send_message(sock: socket.socket, message: bytes) -> None:
+    sock.sendall(len(message).to_bytes(4, "little") + message)
+
+
+def receive_message(sock: socket.socket) -> bytes:
+    return _read(sock, int.from_bytes(_read(sock, 4), "little"))
 
 
 def _read(sock: socket.socket, size: int) -> bytes:
-    data = b""
+    data = bytearray()
     while len(data) < size:
-        piece = sock.recv(size - len(data))
+        piece = sock.recv(min(size - len(data), 2**16))
         if not piece:
             raise ConnectionResetError
         data += piece
-    return data
+    return bytes(data)

@@ -1,7 +1,6 @@
 """What every process knows about the cluster that it is part of."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from mppsim.errors import SqlError, SqlState
 from mppsim.storage.directory import COORDINATOR
@@ -14,7 +13,6 @@ class Topology:
     ports: tuple[int, ...]  # on which the segments listen
     segment_hosts: int
     secret: bytes
-    network: Path  # the emulated network's bookings
 
     @property
     def segments(self) -> int:
@@ -31,6 +29,16 @@ class Topology:
         return 1 + content * self.segment_hosts // self.segments
 
 
-def lost_connection(content: int) -> SqlError:
+@dataclass(frozen=True)
+class Launch:
+    """What the coordinator tells a new segment process."""
+
+    content: int
+    directory: str  # the cluster's
+    topology: Topology
+    live_files: list[str] | None  # if given, all other table files are garbage
+
+
+def lost_connection(content: int, detail: str | None = None) -> SqlError:
     peer = "the coordinator" if content == COORDINATOR else f"segment {content}"
-    return SqlError(SqlState.CONNECTION_FAILURE, f"lost the connection to {peer}")
+    return SqlError(SqlState.CONNECTION_FAILURE, f"lost the connection to {peer}", detail=detail)

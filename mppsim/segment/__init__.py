@@ -1,1 +1,2 @@
-"""A segment process. `server` accepts connections, and a `worker` serves one session."""
+"""A segment process. `__main__` forks them, `server` accepts connections, and a `worker` serves
+one session."""

@@ -1,69 +1,62 @@
 """A segment's listener: brings each session's connections together and starts its worker."""
 
-import multiprocessing
 import os
-import queue
-import signal
 import socket
 import threading
-from collections import defaultdict
-from collections.abc import Collection
-from multiprocessing.connection import Connection
-from pathlib import Path
+import time
+from contextlib import ExitStack, closing, suppress
+
+import msgspec
 
 from mppsim.errors import SqlError
 from mppsim.runtime import handshake, process
+from mppsim.runtime.connection import has_hung_up
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
-from mppsim.runtime.topology import Topology
+from mppsim.runtime.topology import Launch, Topology, lost_connection
 from mppsim.segment.worker import Worker
-from mppsim.storage.directory import COORDINATOR
+from mppsim.storage.directory import COORDINATOR, DataDirectory
 from mppsim.storage.store import Store
 from mppsim.wire.messages import Hello
 from netem import Network
 
-# The fork server imports this module, so all segments share the work and the memory.
-process.prepare()
+_MOST_STRANGERS = 256  # connections that have yet to prove the secret; more wait their turn
+_LOOK_SECONDS = 0.1
 
 
-def serve(
-    content: int,
-    directory: Path,
-    topology: Topology,
-    listener: socket.socket,
-    live_files: Collection[str] | None,
-    ready: Connection,
-) -> None:
-    """The process's main function. Files that are not among `live_files` are garbage."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_coordinator, daemon=True).start()
-    server = _Server(content, topology, directory)
-    if live_files is not None:
-        server.store.keep_only(live_files)
-    ready.send_bytes(b"ready")
-    ready.close()
-    while True:
+def serve(listener: socket.socket, lifeline: socket.socket) -> None:
+    """The process's main function. Its pid, sent on the lifeline, says that it is ready."""
+    launch = msgspec.msgpack.decode(handshake.receive_message(lifeline), type=Launch)
+    directory = DataDirectory(launch.directory)
+    directory.capture_stderr()
+    threading.Thread(target=_exit_with_coordinator, args=(lifeline,), daemon=True).start()
+    server = _Server(launch.content, launch.topology, directory)
+    if launch.live_files is not None:
+        server.store.keep_only(set(launch.live_files))
+    handshake.send_message(lifeline, b"%d" % os.getpid())
+    while server.strangers.acquire():
         sock, _ = listener.accept()
         threading.Thread(target=server.welcome, args=(sock,), daemon=True).start()
 
 
-def _exit_with_coordinator() -> None:
-    coordinator = multiprocessing.parent_process()
-    assert coordinator is not None
-    coordinator.join()
+def _exit_with_coordinator(lifeline: socket.socket) -> None:
+    with suppress(OSError):
+        lifeline.recv(1)
     os._exit(0)
 
 
 class _Server:
-    def __init__(self, content: int, topology: Topology, directory: Path) -> None:
+    def __init__(self, content: int, topology: Topology, cluster: DataDirectory) -> None:
+        directory = cluster.process_directory(content)
         self.store = Store(directory / "tables")
+        self.strangers = threading.Semaphore(_MOST_STRANGERS)
         self._content = content
         self._topology = topology
-        self._network = Network(topology.network, topology.hosts)
+        self._network = Network(cluster.network, topology.hosts)
         self._log = CsvLog(directory, content)
         self._memory = process.MemoryKeeper()
-        self._lock = threading.Lock()
-        self._arrivals: dict[int, queue.Queue[tuple[int, socket.socket]]] = defaultdict(queue.Queue)
+        self._changed = threading.Condition()
+        self._callers: dict[tuple[int, int], socket.socket] = {}  # by gang and segment
 
     def welcome(self, sock: socket.socket) -> None:
         try:
@@ -71,25 +64,43 @@ class _Server:
         except OSError:
             sock.close()
             return
-        with self._lock:
-            arrivals = self._arrivals[hello.gang]
-        if hello.sender != COORDINATOR:
-            arrivals.put((hello.sender, sock))
-            return
-        peers = {COORDINATOR: sock}
-        try:
-            # Each segment calls the higher ones and is called by the lower ones.
-            mine = Hello(hello.gang, self._content, hello.client)
-            for higher in range(self._content + 1, self._topology.segments):
-                peers[higher] = handshake.connect(self._topology, higher, mine)
-            peers.update(
-                arrivals.get(timeout=handshake.TIMEOUT_SECONDS) for _ in range(self._content)
-            )
-        except (SqlError, queue.Empty):
-            for peer in peers.values():
-                peer.close()
-            return
         finally:
-            del self._arrivals[hello.gang]
-        endpoint = Endpoint(self._content, self._topology, self._network, peers)
-        Worker(endpoint, hello.client, self.store, self._log, self._memory).serve()
+            self.strangers.release()
+        if hello.sender == COORDINATOR:
+            self._serve_gang(hello, sock)
+        else:
+            self._hand_over((hello.gang, hello.sender), sock)
+
+    def _serve_gang(self, hello: Hello, coordinator: socket.socket) -> None:
+        """Each segment calls the higher ones and is called by the lower ones."""
+        mine = Hello(hello.gang, self._content, hello.client)
+        with suppress(SqlError), ExitStack() as opened:
+            peers = {COORDINATOR: opened.enter_context(coordinator)}
+            for higher in range(self._content + 1, self._topology.segments):
+                peers[higher] = opened.enter_context(
+                    handshake.connect(self._topology, higher, mine)
+                )
+            for lower in range(self._content):
+                peers[lower] = opened.enter_context(self._take((hello.gang, lower), coordinator))
+            with closing(Endpoint(self._content, self._topology, self._network, peers)) as endpoint:
+                Worker(endpoint, hello.client, self.store, self._log, self._memory).serve()
+
+    def _hand_over(self, key: tuple[int, int], sock: socket.socket) -> None:
+        """Leave a connection for its gang's thread, which may have died with our predecessor."""
+        with self._changed:
+            self._callers[key] = sock
+            self._changed.notify_all()
+            while key in self._callers:
+                if has_hung_up(sock):
+                    self._callers.pop(key).close()
+                else:
+                    self._changed.wait(_LOOK_SECONDS)
+
+    def _take(self, key: tuple[int, int], coordinator: socket.socket) -> socket.socket:
+        deadline = time.monotonic() + handshake.TIMEOUT_SECONDS
+        with self._changed:
+            while key not in self._callers:
+                if has_hung_up(coordinator) or time.monotonic() > deadline:
+                    raise lost_connection(key[1])
+                self._changed.wait(_LOOK_SECONDS)
+            return self._callers.pop(key)

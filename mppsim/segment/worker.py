@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import msgspec
 
+from mppsim import faults
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import Batches
 from mppsim.executor.modify import TableChange
@@ -14,6 +15,7 @@ from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.execution import Execution
 from mppsim.runtime.process import MemoryKeeper, as_sql_error
+from mppsim.runtime.topology import lost_connection
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.store import Store
 from mppsim.storage.table_file import TableFile
@@ -31,6 +33,7 @@ from mppsim.wire.messages import (
 )
 
 _decode_plan = msgspec.msgpack.Decoder(Plan).decode
+_LINGER_SECONDS = 2.0
 
 
 class Worker:
@@ -47,12 +50,16 @@ class Worker:
 
     def serve(self) -> None:
         """Returns when a connection is lost, which is also how a session ends."""
-        with closing(self.endpoint):
+        with suppress(faults.Fatal), faults.serving(self.client.session, self.check_coordinator):
             with suppress(SqlError):
                 while not self.endpoint.broken:
                     self._serve_request(self._next_request())
             # Were we to close first, the coordinator could take us for the one who was lost.
-            self.endpoint.linger(COORDINATOR)
+            self.endpoint.has_lost(COORDINATOR, _LINGER_SECONDS)
+
+    def check_coordinator(self) -> None:
+        if self.endpoint.has_lost(COORDINATOR):
+            raise lost_connection(COORDINATOR)
 
     def _serve_request(self, request: Request) -> None:
         with self._memory.in_use():
@@ -74,6 +81,7 @@ class Worker:
     def _answer(self, request: Request) -> Report:
         match request:
             case Execute():
+                faults.reach(faults.Point.EXEC_MPP_QUERY_START)
                 execution = SegmentExecution(self, request, self._command)
                 try:
                     return execution.complete()
@@ -85,6 +93,8 @@ class Worker:
             case Discard():
                 self.store.discard(request.names)
                 return Report()
+            case faults.Order():
+                return Report(reply=faults.obey(request))
 
 
 class SegmentExecution(Execution):
@@ -106,7 +116,9 @@ class SegmentExecution(Execution):
             if change is None or write is None:
                 return self.report()
             change.absorb(write.absorb)
-        except Exception:
+            # A coordinator that has stopped waiting may have swept before these files were made.
+            self._worker.check_coordinator()
+        except BaseException:
             if change is not None:
                 self._worker.store.discard(entry.name for entry in change.added)
             raise

@@ -37,6 +37,7 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
     "transaction_stmt": commands.bind_transaction,
     "deallocate_stmt": commands.bind_deallocate,
     "vacuum_stmt": commands.bind_analyze,
+    "create_extension_stmt": commands.bind_create_extension,
     "copy_stmt": commands.bind_copy,
 }
 

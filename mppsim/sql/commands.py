@@ -116,6 +116,13 @@ def bind_deallocate(node: pg.DeallocateStmt, context: Context) -> s.Deallocate:
     return s.Deallocate(node.name or None)
 
 
+def bind_create_extension(node: pg.CreateExtensionStmt, context: Context) -> s.NoEffect:
+    """These two are built in."""
+    if node.extname not in ("anser", "gp_inject_fault"):
+        raise unsupported(f'extension "{node.extname}"')
+    return s.NoEffect("CREATE EXTENSION")
+
+
 def bind_analyze(node: pg.VacuumStmt, context: Context) -> s.Analyze:
     tables = []
     for item in node.rels:

@@ -16,6 +16,8 @@ from mppsim.sql.tokens import character_position, depth_bound, scan, statements
 # the process crashes, somewhere above 20,000 terms, so deeper trees are refused beforehand.
 api_implementation._c_module.SetAllowOversizeProtos(True)
 MAX_DEPTH = 10_000
+# Parsing takes up to a few hundred times a text's size in memory.
+MAX_TEXT_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ def parse(text: str) -> list[ParsedStatement]:
         message = 'invalid byte sequence for encoding "UTF8": 0x00'
         raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message)
     source = text.encode()
+    if len(source) > MAX_TEXT_BYTES:
+        message = f"SQL text is longer than {MAX_TEXT_BYTES // 2**20} MB"
+        hint = "Send fewer statements at a time, and pass data as parameters or with COPY."
+        raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, hint=hint)
     # A short text cannot be deep, and one that the grammar accepts has no Cloudberry clause.
     if len(text) <= MAX_DEPTH:
         try:

@@ -66,6 +66,12 @@ class DataDirectory:
     def process_directory(self, content: int) -> Path:
         return self.path / ("coordinator" if content == COORDINATOR else f"seg{content}")
 
+    def capture_stderr(self) -> None:
+        """From now on, this process's errors go to the server log."""
+        log = os.open(self.server_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        os.dup2(log, 2)
+        os.close(log)
+
     def log_files(self) -> list[Path]:
         return sorted(self.path.glob("*/log/gpdb-*.csv"))
 

@@ -3,10 +3,12 @@
 import errno
 import zlib
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from mppsim import faults
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat
 from mppsim.columns.packing import arrays_of
@@ -27,6 +29,8 @@ FILE_BYTES = 128 * 2**20
 class Store:
     def __init__(self, path: Path) -> None:
         path.mkdir(parents=True, exist_ok=True)
+        for parent in path.parents[:2]:
+            sync_directory(parent)
         self.path = path
         self._mapped: dict[str, MappedFile] = {}
 
@@ -37,9 +41,12 @@ class Store:
         return file
 
     def discard(self, names: Iterable[str]) -> None:
+        """Remove files. A name that ends in "*" stands for all that begin alike."""
         for name in names:
-            self._mapped.pop(name, None)
-            (self.path / name).unlink(missing_ok=True)
+            for path in list(self.path.glob(name)) if name.endswith("*") else [self.path / name]:
+                self._mapped.pop(path.name, None)
+                with suppress(OSError):  # gone already, or left for the next start
+                    path.unlink()
 
     def keep_only(self, names: Collection[str]) -> None:
         self.discard([path.name for path in self.path.glob("*.arrow") if path.name not in names])
@@ -92,6 +99,7 @@ class TableWriter:
             for type, column in zip(self._types, summary.columns, strict=True)
         ]
         path = self._store.path / f"{self._prefix}-{len(self.entries)}.arrow"
+        faults.reach(faults.Point.FILE_BEFORE_WRITE)
         try:
             self.entries.append(write_file(path, columns))
             sync_directory(path.parent)
@@ -99,3 +107,4 @@ class TableWriter:
             path.unlink(missing_ok=True)
             state = SqlState.DISK_FULL if error.errno == errno.ENOSPC else SqlState.IO_ERROR
             raise SqlError(state, f'could not write file "{path}": {error.strerror}') from None
+        faults.reach(faults.Point.FILE_AFTER_WRITE)

@@ -12,6 +12,7 @@ from mppsim.wire.framing import Runs
 _BITSET = struct.Struct("<4I")  # Anser's: magic, version, part index, parts folded
 _MAGIC, _VERSION = 0x41424631, 1
 _SHAPE = struct.Struct("<24sQqqQII")  # kind, keys, low, high, size, hashes, parts
+_LARGEST_FILTER = 2**30  # above what any setting allows
 
 BITSET_HEADER_BYTES = _BITSET.size
 
@@ -41,7 +42,7 @@ def decode_shape(body: np.ndarray) -> Shape:
         raise DamagedFilter("shape is cut off")
     name, keys, low, high, size, hashes, parts = _SHAPE.unpack_from(body.data)
     kind = name.rstrip(b"\0").decode("latin-1")
-    if kind not in KINDS or size % WORD_BYTES:
+    if kind not in KINDS or size % WORD_BYTES or size > _LARGEST_FILTER:
         raise DamagedFilter("unknown shape")
     return Shape(kind, Census(keys, low, high), size, hashes, parts)
 

@@ -16,10 +16,12 @@ class FrameKind(IntEnum):
     SIDEBAND = 8
     PUSH = 9
     LOG = 10  # a segment's log line, for the client
+    LOST = 11  # stands for a frame that the emulated network never delivers; ends the connection
 
 
 # Payload size, kind, command, motion, and when the emulated link delivers the frame.
 HEADER = struct.Struct("<QBIId")
+MAX_PAYLOAD_BYTES = 2**32
 
 
 class Frame(NamedTuple):

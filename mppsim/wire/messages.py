@@ -6,6 +6,7 @@ import msgspec
 
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
+from mppsim.faults import Order
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.runtime_filters import FilterReport
@@ -56,10 +57,10 @@ class Summarize(msgspec.Struct, tag=True):
 
 
 class Discard(msgspec.Struct, tag=True):
-    names: list[str]
+    names: list[str]  # "PREFIX-*" stands for all files of one write
 
 
-Request = Execute | Summarize | Discard
+Request = Execute | Summarize | Discard | Order
 
 
 class Failure(msgspec.Struct):
@@ -88,6 +89,7 @@ class Report(msgspec.Struct, omit_defaults=True):
     added: list[FileEntry] = []
     removed: list[str] = []
     summary: bytes | None = None  # an encoded `storage.summary.Summary`
+    reply: str = ""  # of gp_inject_fault
 
 
 encode = msgspec.msgpack.Encoder().encode

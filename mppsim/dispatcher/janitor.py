@@ -1,0 +1,40 @@
+"""Removing the files that nobody can read any more."""
+
+import queue
+import threading
+import time
+
+from mppsim.dispatcher.catalog import SharedCatalog
+from mppsim.dispatcher.gang import Gang
+from mppsim.errors import SqlError
+from mppsim.wire.messages import Discard
+
+_PATIENCE_SECONDS = 1.0
+_RETRY_SECONDS = 0.1
+
+
+class Janitor:
+    """Has a thread and a gang of its own, so that it can outwait a segment that is down."""
+
+    def __init__(self, catalog: SharedCatalog, gang: Gang) -> None:
+        self._catalog = catalog
+        self._gang = gang
+        self._chores: queue.SimpleQueue[tuple[list[Discard], threading.Event]] = queue.SimpleQueue()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def collect(self) -> None:
+        """Returns when the garbage is gone, unless that takes long."""
+        if garbage := self._catalog.take_garbage():
+            done = threading.Event()
+            self._chores.put((list(map(Discard, garbage)), done))
+            done.wait(_PATIENCE_SECONDS)
+
+    def _work(self) -> None:
+        while True:
+            requests, done = self._chores.get()
+            while not done.is_set():
+                try:
+                    self._gang.ask(requests)
+                    done.set()
+                except SqlError:
+                    time.sleep(_RETRY_SECONDS)

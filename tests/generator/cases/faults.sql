@@ -19,3 +19,12 @@ WITH w AS (
     SELECT least((SELECT min(f) FROM b), 6.5) AS m, CASE WHEN k <> 0 THEN (SELECT max(id / a.k) FROM r) END AS q FROM a
 )
 SELECT one.m, count(*) FROM w one JOIN w other ON one.q <= other.q GROUP BY ROLLUP (one.m);
+
+-- The correlated condition keeps away the row that would divide by zero.
+SELECT (SELECT max(b.id) FROM b WHERE b.k = a.k AND 1 / (b.k - 9) = 0) FROM a;
+
+-- So does EXCEPT.
+SELECT * FROM (SELECT k FROM a EXCEPT SELECT 0) kept WHERE 6 / k > 1;
+
+-- A volatile subquery is drawn anew for outer rows with equal values.
+SELECT count(DISTINCT (SELECT random() FROM r WHERE r.id = a.k)) FROM a;

@@ -10,11 +10,19 @@ from mppsim.optimizer.rules.common.build import expose_order, filtered
 from mppsim.optimizer.rules.common.logic import disjunction
 from mppsim.optimizer.rules.common.properties import has_at_most_one_row, rows_skipped
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, Column, Constant, Expression, columns_in, predicate
-from mppsim.plan.functions import can_fail
+from mppsim.plan.expressions import (
+    Call,
+    Column,
+    Constant,
+    Expression,
+    columns_in,
+    conjuncts,
+    predicate,
+)
+from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds
-from mppsim.plan.tree import expressions_of, inputs
+from mppsim.plan.tree import descendants, expressions_of, inputs
 
 
 def may_have_too_many_rows(node: Node) -> bool:
@@ -30,6 +38,10 @@ def may_fail(node: Node) -> bool:
     return may_have_too_many_rows(node) or any(map(can_fail, expressions_of(node)))
 
 
+def has_volatile(tree: Node) -> bool:
+    return any(map(is_volatile, expressions_of(*descendants(tree))))
+
+
 class Correlation:
     """Under a `guard`, whatever may fail depends on the outer row too: it must not always run."""
 
@@ -43,6 +55,14 @@ class Correlation:
 
     def in_node(self, node: Node) -> bool:
         return self.in_expressions(*expressions_of(node)) or bool(self.guard and may_fail(node))
+
+    def shields_failure(self, node: Node) -> bool:
+        """As in `t.k = outer.k AND t.s::int > 0`, where rows of other keys may not be numbers."""
+        if not isinstance(node, n.Filter) or not self.in_expressions(node.condition):
+            return False
+        return any(
+            can_fail(each) and not self.in_expressions(each) for each in conjuncts(node.condition)
+        )
 
     def in_tree(self, node: Node) -> bool:
         if id(node) not in self._known:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from mppsim.columns.types import TEXT, Kind
+from mppsim.columns.types import DOUBLE, TEXT, Kind
 from mppsim.optimizer.rules.common.build import (
     as_columns,
     exposing,
@@ -22,6 +22,7 @@ from mppsim.optimizer.rules.common.logic import arguments_of
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.optimizer.rules.decorrelate.correlation import (
     Correlation,
+    has_volatile,
     limit_each_group,
     with_nullable_counts,
 )
@@ -75,7 +76,9 @@ class Domain:
         read = columns_read(*descendants(subquery)) | columns_in(*guards)
         wanted = [column for column in outputs(outer) if column.id in read]
         spellings = [Call("cast", (each,), TEXT) for each in wanted if _has_equal_spellings(each)]
-        outer, self.columns = as_columns(outer, [*wanted, *spellings], self.ids)
+        # What is volatile must be drawn for each outer row, so no two may share a value.
+        serial = [Call("random", (), DOUBLE)] if has_volatile(subquery) else []
+        outer, self.columns = as_columns(outer, [*wanted, *spellings, *serial], self.ids)
 
         body, renamed = copy_tree(outer, self.ids)
         rows = steps.share(body, "outer rows")

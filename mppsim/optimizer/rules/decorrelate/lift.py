@@ -15,7 +15,7 @@ from mppsim.optimizer.rules.common.logic import EQUALITIES
 from mppsim.optimizer.rules.decorrelate.correlation import Correlation, limit_each_group, may_fail
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Expression, columns_in, conjuncts, predicate
-from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tree import outputs, with_inputs
@@ -100,8 +100,6 @@ class Lifter:
         """Lift from `node`, and refine `groups` until each condition takes or leaves whole ones."""
         below, conditions = self.lift(node)
         fixed = self.correlation.outer | {column.id for column in groups}
-        if any(map(is_volatile, conditions)):
-            raise CannotLift
         lifted, others = partition(conditions, lambda condition: columns_in(condition) <= fixed)
         equalities = [self._inner_first(condition) for condition in others]
         below, keys = as_columns(below, [equality.args[0] for equality in equalities], self.ids)

@@ -22,6 +22,7 @@ from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_on
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.optimizer.rules.decorrelate.correlation import (
     Correlation,
+    has_volatile,
     may_fail,
     may_have_too_many_rows,
     with_nullable_counts,
@@ -108,6 +109,9 @@ class _Remover:
         correlation = Correlation(output_ids(outer))
         if not guards and not correlation.in_tree(subquery):
             return self._remove_uncorrelated(apply)
+        shielded = any(map(correlation.shields_failure, descendants(subquery)))
+        if (shielded and apply.kind is ApplyKind.SCALAR) or has_volatile(subquery):
+            return self._remove_guarded(apply)
         core, conditions, values = _peel(subquery)
         if _has_one_row(core):
             if conditions:
@@ -136,7 +140,7 @@ class _Remover:
         return extend(apply.input, dict(zip(columns, parameters, strict=True)))
 
     def _remove_guarded(self, apply: n.Apply) -> Node:
-        """Only the outer rows that meet the guard enter the domain, so nothing runs for others."""
+        """Run nothing of the subquery except for outer rows, and only those that meet the guard."""
         outer, (guard,) = as_columns(apply.input, [apply.guard], self.ids)
         domain = Domain(outer, apply.subquery, Correlation(output_ids(outer), guard), self.steps)
         rows, carried = domain.carry(apply.subquery)
@@ -261,7 +265,7 @@ def _peel(subquery: Node) -> tuple[Node, list[Expression], Values]:
     while all(map(is_small, (*conditions, *values.values()))):
         if isinstance(core, n.Filter):
             conditions = conjuncts(core.condition) + conditions
-        elif isinstance(core, n.Project) and not any(map(is_volatile, core.expressions)):
+        elif isinstance(core, n.Project):
             made = definitions(core)
             conditions = [substitute(condition, made) for condition in conditions]
             values = {column: substitute(value, made) for column, value in values.items()}

@@ -97,6 +97,10 @@ def _push_into_one_sided(join: n.Join, conditions: Conditions, pusher: Pusher) -
     left_ids, right_ids = output_ids(join.left), output_ids(join.right)
     volatile, own = partition(join_conditions(join), is_volatile)
     to_left, later = partition(conditions, lambda each: columns_in(each) <= left_ids)
+    if any(arguments_of(each, "not_distinct") for each in own):
+        # EXCEPT or INTERSECT, which may be there to remove the very rows that would fail.
+        failing, to_left = partition(to_left, can_fail)
+        later += failing
     to_right, own = partition(own, lambda each: columns_in(each) <= right_ids)
     from_left = own + later if join.kind is JoinKind.SEMI else later
     to_left += pusher.simplified(implied_for(from_left, left_ids))

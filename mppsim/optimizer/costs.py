@@ -1,8 +1,11 @@
 """What work costs, in nanoseconds of the statement's elapsed time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from mppsim.plan.expressions import Call, Expression, conjuncts, walk
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Call, Column, Expression, conjuncts, walk
+from mppsim.plan.nodes import MotionKind, Node
+from mppsim.plan.tree import inputs
 from mppsim.settings import Settings
 from netem import parse_link
 
@@ -21,6 +24,8 @@ _MOVED_BYTE_NS = 1.0
 _PROBE_IN_CACHE_NS = 2.5
 _PROBE_IN_MEMORY_NS = 12.0
 _ROWS_THAT_OUTGROW_THE_CACHE = 2e6
+
+_ROW_NS = {n.Aggregate: GROUP_NS, n.Sort: SORT_NS, n.Window: SORT_NS}
 
 # Interpreter time to set a step up in every process, however few its rows.
 NODE_NS = 60_000.0
@@ -90,6 +95,16 @@ class Costs:
         """`copies_build`: every segment builds a table of all the rows."""
         table_rows = build_rows if copies_build else build_rows / self.segments
         return table_rows * build_ns(table_rows) + probe_rows * probe_ns(table_rows) / self.segments
+
+    def of_node(self, node: Node, width: Callable[[Sequence[Column]], float]) -> float:
+        """Roughly, for EXPLAIN, and without its inputs."""
+        if type(node) is n.Join:
+            return self.join(node.left.rows, node.right.rows, copies_build=False)
+        if type(node) is n.Motion:
+            prices = {MotionKind.GATHER: self.gather, MotionKind.BROADCAST: self.broadcast}
+            return prices.get(node.kind, self.redistribute)(node.rows, width(node.columns))
+        rows = max([child.rows for child in inputs(node)], default=node.rows)
+        return NODE_NS + rows * _ROW_NS.get(type(node), OUTPUT_NS) / self.segments
 
     def rows_after_filter(self, probe_rows: float, joined_rows: float) -> float:
         """What a probe side weighs if its join may filter it where it is scanned."""

@@ -33,7 +33,7 @@ def plan_query(
         steps = [each for step in steps for each in place_filters(step, planning)]
     numbers = itertools.count(1)
     return Plan(
-        tuple(Step(_numbered(step.root, numbers), step.site) for step in steps),
+        tuple(Step(_finished(step.root, numbers, planning), step.site) for step in steps),
         () if query.change else query.columns,
         query.ids.labels,
         tuple(planning.notes),
@@ -67,6 +67,10 @@ def _has_filters(query: Query, planning: Planning) -> bool:
     return planning.costs.has_filters and (anywhere or query.change is None)
 
 
-def _numbered(node: Node, numbers: Iterator[int]) -> Node:
-    node = replace(node, number=next(numbers))
-    return with_inputs(node, [_numbered(child, numbers) for child in inputs(node)])
+def _finished(node: Node, numbers: Iterator[int], planning: Planning) -> Node:
+    """With a number and a cost on every node."""
+    number = next(numbers)
+    children = [_finished(child, numbers, planning) for child in inputs(node)]
+    own_ns = planning.costs.of_node(node, planning.estimator.width)
+    cost = own_ns / 1e6 + sum([child.cost for child in children])
+    return replace(with_inputs(node, children), number=number, cost=cost)

@@ -1,6 +1,7 @@
 """Typed scalar expressions. The binder has made every cast explicit."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import final
 
 import msgspec
 
@@ -11,16 +12,19 @@ class _Expression(msgspec.Struct, frozen=True, tag_field="form", array_like=True
     pass
 
 
+@final
 class Column(_Expression, frozen=True):
     id: int
     type: SqlType
 
 
+@final
 class Constant(_Expression, frozen=True):
     value: Scalar
     type: SqlType
 
 
+@final
 class Parameter(_Expression, frozen=True):
     """A value that is fixed before the node that reads it starts.
 
@@ -31,6 +35,7 @@ class Parameter(_Expression, frozen=True):
     type: SqlType
 
 
+@final
 class Call(_Expression, frozen=True):
     """A function or operator of `plan.functions`, or one of these forms:
 
@@ -63,7 +68,7 @@ def walk(expression: Expression) -> Iterator[Expression]:
     while pending:
         current = pending.pop()
         yield current
-        if isinstance(current, Call):
+        if type(current) is Call:
             pending.extend(reversed(current.args))
 
 
@@ -72,9 +77,9 @@ def columns_in(*expressions: Expression) -> set[int]:
     pending = list(expressions)
     while pending:
         current = pending.pop()
-        if isinstance(current, Column):
+        if type(current) is Column:
             found.add(current.id)
-        elif isinstance(current, Call):
+        elif type(current) is Call:
             pending.extend(current.args)
     return found
 
@@ -85,7 +90,7 @@ def parameters_in(*expressions: Expression) -> set[int]:
 
 def rewrite(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """Apply `change` to every part, children first."""
-    if isinstance(expression, Call):
+    if type(expression) is Call:
         args = tuple([rewrite(arg, change) for arg in expression.args])
         if args != expression.args:
             expression = Call(expression.function, args, expression.type)
@@ -93,9 +98,9 @@ def rewrite(expression: Expression, change: Callable[[Expression], Expression]) 
 
 
 def substitute(expression: Expression, by_column: Mapping[int, Expression]) -> Expression:
-    if isinstance(expression, Column):
+    if type(expression) is Column:
         return by_column.get(expression.id, expression)
-    if isinstance(expression, Call):
+    if type(expression) is Call:
         args = tuple([substitute(arg, by_column) for arg in expression.args])
         return Call(expression.function, args, expression.type)
     return expression
@@ -106,7 +111,7 @@ def predicate(function: str, *args: Expression) -> Call:
 
 
 def conjuncts(condition: Expression) -> list[Expression]:
-    if isinstance(condition, Call) and condition.function == "and":
+    if type(condition) is Call and condition.function == "and":
         return [part for arg in condition.args for part in conjuncts(arg)]
     return [] if condition == TRUE else [condition]
 

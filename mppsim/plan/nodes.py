@@ -1,6 +1,7 @@
 """Plan nodes. One family serves from binding to execution; each says when it may appear."""
 
 from enum import StrEnum
+from typing import final
 
 import msgspec
 
@@ -15,9 +16,11 @@ class _Part(msgspec.Struct, frozen=True, array_like=True):
 
 class _Node(msgspec.Struct, frozen=True, tag=True, kw_only=True, omit_defaults=True):
     rows: float = 0.0  # estimated, over all segments
+    cost: float = 0.0  # estimated milliseconds, with its inputs; set in a finished plan
     number: int = 0  # unique in a finished plan; names the node in messages and measurements
 
 
+@final
 class Scan(_Node, frozen=True):
     table: int  # oid
     name: str
@@ -31,6 +34,7 @@ class Scan(_Node, frozen=True):
     filters_first: int = 0  # so many of the consumers directly above it go before `condition`
 
 
+@final
 class Values(_Node, frozen=True):
     """Rows of expressions that read no column of their own. With no rows, an empty relation."""
 
@@ -38,6 +42,7 @@ class Values(_Node, frozen=True):
     values: tuple[tuple[Expression, ...], ...]
 
 
+@final
 class Series(_Node, frozen=True):
     """generate_series, once for each input row, whose columns it repeats."""
 
@@ -49,11 +54,13 @@ class Series(_Node, frozen=True):
     split: bool = False  # every segment has the same input and makes a share of each series
 
 
+@final
 class Filter(_Node, frozen=True):
     input: "Node"
     condition: Expression
 
 
+@final
 class Project(_Node, frozen=True):
     """Returns only `columns`. One that is passed through keeps its id and is its own expression."""
 
@@ -81,6 +88,7 @@ class JoinKey(_Part, frozen=True):
     null_safe: bool = False  # NULL matches NULL
 
 
+@final
 class Join(_Node, frozen=True):
     """The right input is built into a table first, then the left one probes it.
 
@@ -104,6 +112,7 @@ class ApplyKind(StrEnum):
     ANY = "any"  # adds `mark`: the three-valued OR of `condition` over the subquery's rows
 
 
+@final
 class Apply(_Node, frozen=True):
     """A subquery that may read the columns of `input`. Decorrelation removes it."""
 
@@ -146,6 +155,7 @@ class Phase(StrEnum):
     FINAL = "final"
 
 
+@final
 class Aggregate(_Node, frozen=True):
     """Returns `keys`, under the ids they came with, then the calls. No keys give one row."""
 
@@ -155,6 +165,7 @@ class Aggregate(_Node, frozen=True):
     phase: Phase = Phase.WHOLE
 
 
+@final
 class GroupingSets(_Node, frozen=True):
     """An aggregate for each of `sets`. The optimizer rewrites it into other nodes."""
 
@@ -166,6 +177,7 @@ class GroupingSets(_Node, frozen=True):
     calls: tuple[AggregateCall, ...]
 
 
+@final
 class Expand(_Node, frozen=True):
     """Returns each input row once for each projection."""
 
@@ -206,6 +218,7 @@ class WindowCall(_Part, frozen=True):
     filter: Expression = TRUE
 
 
+@final
 class Window(_Node, frozen=True):
     input: "Node"
     partition: tuple[Column, ...]
@@ -213,18 +226,21 @@ class Window(_Node, frozen=True):
     calls: tuple[WindowCall, ...]
 
 
+@final
 class Sort(_Node, frozen=True):
     input: "Node"
     keys: tuple[SortKey, ...]
     limit: int | None = None  # only so many first rows are wanted
 
 
+@final
 class Limit(_Node, frozen=True):
     input: "Node"
     count: Expression  # bigints that read no column; NULL means none
     offset: Expression
 
 
+@final
 class Append(_Node, frozen=True):
     """UNION ALL. Each input's `sources` become `columns`, by position."""
 
@@ -233,6 +249,7 @@ class Append(_Node, frozen=True):
     sources: tuple[tuple[Column, ...], ...]
 
 
+@final
 class SharedScan(_Node, frozen=True):
     """Reads this process's rows of a `Share` step, whose `sources` become `columns`."""
 
@@ -258,6 +275,7 @@ class Site(StrEnum):
     ONE_SEGMENT = "one segment"  # the input is replicated, so one copy is enough
 
 
+@final
 class Motion(_Node, frozen=True):
     """Rows of one sender keep their order."""
 
@@ -268,6 +286,7 @@ class Motion(_Node, frozen=True):
     keys: tuple[Expression, ...] = ()
 
 
+@final
 class FilterProducer(_Node, frozen=True):
     """Passes its rows on, and makes a runtime filter of their keys when they end."""
 
@@ -276,6 +295,7 @@ class FilterProducer(_Node, frozen=True):
     keys: tuple[Expression, ...]
 
 
+@final
 class FilterConsumer(_Node, frozen=True):
     """Waits for a runtime filter and drops rows that it rules out. May drop none."""
 
@@ -285,6 +305,7 @@ class FilterConsumer(_Node, frozen=True):
     target: str  # for people: what is filtered
 
 
+@final
 class Share(_Node, frozen=True):
     """A step that keeps its input's rows, where they are, for `SharedScan`."""
 
@@ -293,6 +314,7 @@ class Share(_Node, frozen=True):
     name: str
 
 
+@final
 class SetParameters(_Node, frozen=True):
     """A step that every process runs: an uncorrelated scalar subquery."""
 
@@ -301,6 +323,7 @@ class SetParameters(_Node, frozen=True):
     parameters: tuple[int, ...]  # NULL if there is no row; an error if there are several
 
 
+@final
 class Insert(_Node, frozen=True):
     """A step that stores each row on the segment that it has reached."""
 
@@ -310,6 +333,7 @@ class Insert(_Node, frozen=True):
     columns: tuple[Column, ...]  # in the table's order and of its types
 
 
+@final
 class Delete(_Node, frozen=True):
     """A step that removes rows, each of which has reached the segment that stores it."""
 

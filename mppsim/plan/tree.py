@@ -1,5 +1,6 @@
 """Walking and rebuilding plan trees."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -18,30 +19,32 @@ LEFT_ONLY = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 RIGHT_ONLY = frozenset({JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI})
 
 
+# Every pass calls the next functions for every node. They test `type(node) is`, because an
+# isinstance that fails takes six times as long for a Struct.
+
+
 def inputs(node: Node) -> tuple[Node, ...]:
-    if isinstance(node, n.Join):
+    if type(node) is n.Join:
         return (node.left, node.right)
-    if isinstance(node, (n.Scan, n.Values, n.SharedScan)):
+    if type(node) is n.Scan or type(node) is n.Values or type(node) is n.SharedScan:
         return ()
-    if isinstance(node, n.Append):
+    if type(node) is n.Append:
         return node.inputs
-    if isinstance(node, n.Apply):
-        return (node.input, node.subquery)
-    return (node.input,)
+    return (node.input, node.subquery) if type(node) is n.Apply else (node.input,)
 
 
 def inputs_in_run_order(node: Node) -> tuple[Node, ...]:
-    return (node.right, node.left) if isinstance(node, n.Join) else inputs(node)
+    return (node.right, node.left) if type(node) is n.Join else inputs(node)
 
 
 def with_inputs(node: Node, new: Sequence[Node]) -> Node:
-    if all(one is other for one, other in zip(new, inputs(node), strict=True)):
+    if not new or all(map(operator.is_, new, inputs(node))):
         return node
-    if isinstance(node, n.Join):
+    if type(node) is n.Join:
         return replace(node, left=new[0], right=new[1])
-    if isinstance(node, n.Append):
+    if type(node) is n.Append:
         return replace(node, inputs=tuple(new))
-    if isinstance(node, n.Apply):
+    if type(node) is n.Apply:
         return replace(node, input=new[0], subquery=new[1])
     return replace(node, input=new[0])
 

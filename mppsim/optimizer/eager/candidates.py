@@ -43,12 +43,12 @@ def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candida
         if any(map(is_volatile, reads)):
             return
         path = (*path, node)
-        if isinstance(node, n.Project):
+        if type(node) is n.Project:
             if arguments <= estimator.column_ids(node.input):
                 yield from below(node.input, _read_below(node, read), path, padded)
             return
         read = read | columns_read(node)
-        if isinstance(node, n.Filter):
+        if type(node) is n.Filter:
             yield from below(node.input, read, path, padded)
         elif node.keys and node.kind not in (JoinKind.FULL, JoinKind.SINGLE):
             sides = [(node.left, padded), (node.right, padded or node.kind is JoinKind.LEFT)]

@@ -43,7 +43,7 @@ def _joins(candidate: Candidate) -> list[tuple[n.Join, Node, Node]]:
     return [
         (node, child, node.right if child is node.left else node.left)
         for node, child in itertools.pairwise(nodes)
-        if isinstance(node, n.Join)
+        if type(node) is n.Join
     ]
 
 

@@ -18,7 +18,7 @@ from mppsim.plan.tree import inputs, map_inputs, with_inputs
 
 def aggregate_eagerly(node: Node, planning: Planning) -> Node:
     node = map_inputs(node, lambda child: aggregate_eagerly(child, planning))
-    if not isinstance(node, n.Aggregate):
+    if type(node) is not n.Aggregate:
         return node
     is_forced = planning.settings["enable_eager_aggregate"] == "force"
     for candidate in candidates(node, planning.estimator):
@@ -40,9 +40,9 @@ def _grouped_early(
     new = annotate(partial)
     for node, child in reversed(list(itertools.pairwise((*candidate.path, candidate.side)))):
         node = with_inputs(node, [new if each is child else each for each in inputs(node)])
-        if isinstance(node, n.Join):
+        if type(node) is n.Join:
             node = replace(node, needed=None)
-        elif isinstance(node, n.Project):
+        elif type(node) is n.Project:
             available = planning.estimator.column_ids(new)
             pairs = zip(node.columns, node.expressions, strict=True)
             kept = {column: value for column, value in pairs if columns_in(value) <= available}

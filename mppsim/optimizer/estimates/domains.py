@@ -12,6 +12,7 @@ from mppsim.plan.expressions import Call, Column, Constant
 
 _VALUES_OF = {"quarter": 4, "month": 12, "week": 53, "day": 31, "dow": 7, "hour": 24, "minute": 60}
 _COMPUTED_TEXT_BYTES = 16.0
+_HASHES_COMPARED = 128
 
 
 class Domain(NamedTuple):
@@ -96,7 +97,9 @@ def _common_values(one: Domain, other: Domain) -> float:
     if one.size > other.size:
         one, other = other, one
     if one.sketch is not None and other.sketch is not None and len(other.sketch):
-        comparable = one.sketch[: one.sketch.searchsorted(other.sketch[-1], "right")][:256]
+        comparable = one.sketch[: one.sketch.searchsorted(other.sketch[-1], "right")][
+            :_HASHES_COMPARED
+        ]
         if len(comparable) >= 8:
             found = other.sketch[other.sketch.searchsorted(comparable)] == comparable
             return one.size * (int(np.count_nonzero(found)) + 0.5) / (len(comparable) + 0.5)

@@ -51,7 +51,6 @@ class Estimator:
         self._made_among: dict[int, float] = {}
         self._domains: dict[Expression, Domain] = {}
         self._chances: dict[tuple[Expression, Expression], float] = {}
-        self._tuples: dict[frozenset[Expression], float] = {}
         self._distinct_counts = NodeMemo[dict[Expression, float]](lambda node: {})
         self.counts: set[int] = set()  # the ids of the columns that count rows
         self.column_ids = NodeMemo(self._column_ids)
@@ -66,7 +65,7 @@ class Estimator:
             self.counts.update(counts)
             # For n different counts, there must be at least 1 + 2 + ... + n rows.
             self._made_among.update(dict.fromkeys(counts, min(rows, (2 * node.input.rows) ** 0.5)))
-        elif isinstance(node, n.Series):
+        elif type(node) is n.Series:
             self._made_among[node.column.id] = rows / node.input.rows
         return replace(node, rows=rows)
 
@@ -198,7 +197,7 @@ class Estimator:
 
     def _stored(self, sample: ScanSample, part: Expression) -> Domain:
         """A domain before the scan's condition narrowed it."""
-        if not isinstance(part, Column):
+        if type(part) is not Column:
             return self.domain(part)
         stored = sample.statistics.column(sample.positions[part.id])
         return Domain(max(stored.distinct, 1.0), stored.width, stored.null_share)
@@ -219,9 +218,9 @@ class Estimator:
         return max(pairs, left.rows) + (right.rows if kind is JoinKind.FULL else 0)
 
     def _domain(self, expression: Expression) -> Domain:
-        if isinstance(expression, Call):
+        if type(expression) is Call:
             return call_domain(expression, [self.domain(arg) for arg in expression.args])
-        if not isinstance(expression, Column):
+        if type(expression) is not Column:
             return unknown_domain(expression.type, 1)
         if expression.id in self._scanned:
             return column_domain(self._scanned[expression.id], expression)
@@ -257,10 +256,7 @@ class Estimator:
         columns = [column for column in map(self._stored_column, key) if column is not None]
         if len(columns) < len(key) or len({self._scanned[c.id] for c in columns}) > 1:
             return min(combinations, node.rows)
-        name = frozenset(columns)
-        if name not in self._tuples:
-            self._tuples[name] = self._scanned[columns[0].id].distinct_tuples(columns)
-        return min(combinations, self._tuples[name])
+        return min(combinations, self._scanned[columns[0].id].distinct_tuples(columns))
 
     def _distinct(self, node: Node, expression: Expression) -> float:
         known = self._distinct_counts(node)
@@ -297,7 +293,7 @@ class Estimator:
         if column.id not in self.column_ids(node.input):
             return node.rows
         distinct = self._distinct(node.input, column)
-        if isinstance(node, n.Filter):
+        if type(node) is n.Filter:
             return thinned(distinct, node.input.rows, node.rows)
         return distinct
 
@@ -319,7 +315,7 @@ class Estimator:
 
     def _column_ids(self, node: Node) -> set[int]:
         """Of every column that a node could return, whether or not it is needed."""
-        if not isinstance(node, n.Join):
+        if type(node) is not n.Join:
             return output_ids(node)
         if node.kind in RIGHT_ONLY:
             return self.column_ids(node.right)
@@ -334,7 +330,7 @@ def _branches(
     """Each input of a union, or copy that a rollup makes, with the key in its terms."""
     ids = [column.id for column in node.columns]
     pairs: Iterable[tuple[Node, Sequence[Expression]]]
-    if isinstance(node, n.Append):
+    if type(node) is n.Append:
         pairs = zip(node.inputs, node.sources, strict=True)
     else:
         pairs = zip(itertools.repeat(node.input), node.projections)

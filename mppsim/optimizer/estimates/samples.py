@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,6 +29,9 @@ from mppsim.plan.tables import TableStatistics
 # The start of a sample is a sample too. The rest is read only if it leaves too few rows.
 _FIRST_LOOK_ROWS = 2048
 _ENOUGH_SURVIVORS = 32  # good to about a sixth
+
+# Counting sorts the sample, so the count is kept for as long as the statistics are current.
+_TUPLE_COUNTS = WeakKeyDictionary[TableStatistics, dict[frozenset[int], float]]()
 
 
 class ScanSample:
@@ -58,7 +62,15 @@ class ScanSample:
         return vector if vector.nulls is None else vector.take(rows_where(~vector.nulls))
 
     def distinct_tuples(self, columns: Sequence[Column]) -> float:
-        """In the whole table, judged by how often a tuple recurs in the sample."""
+        """In the whole table."""
+        known = _TUPLE_COUNTS.setdefault(self.statistics, {})
+        positions = frozenset([self.positions[column.id] for column in columns])
+        if positions not in known:
+            known[positions] = self._count_tuples(columns)
+        return known[positions]
+
+    def _count_tuples(self, columns: Sequence[Column]) -> float:
+        """Judged by how often a tuple recurs in the sample."""
         rows = self.statistics.rows
         if rows < 2 or any(self.positions[column.id] < 0 for column in columns):
             return max(rows, 1)
@@ -77,11 +89,11 @@ class ScanSample:
 
     def _can_test(self, condition: Expression, env: Environment) -> bool:
         for part in walk(condition):
-            if isinstance(part, Call) and part.function in VOLATILE:
+            if type(part) is Call and part.function in VOLATILE:
                 return False
-            if isinstance(part, Column) and self.positions.get(part.id, -1) < 0:
+            if type(part) is Column and self.positions.get(part.id, -1) < 0:
                 return False
-            if isinstance(part, Parameter) and part.id not in env.parameters:
+            if type(part) is Parameter and part.id not in env.parameters:
                 return False
         return self.statistics.rows > 0 and self._batch.rows > 0
 

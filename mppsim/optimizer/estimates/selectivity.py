@@ -13,9 +13,9 @@ _THRESHOLD = 0.1  # on a computed value, as in HAVING, where people look for the
 
 
 def selectivity(condition: Expression, domain: Callable[[Expression], Domain]) -> float:
-    if isinstance(condition, Constant):
+    if type(condition) is Constant:
         return 1.0 if condition.value else 0.0
-    if not isinstance(condition, Call):
+    if type(condition) is not Call:
         return 0.5
     args = condition.args
     match condition.function:

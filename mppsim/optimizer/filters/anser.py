@@ -20,9 +20,9 @@ _PASSABLE = {
 
 def visited_joins(root: n.Node, version: str) -> set[int]:
     """The identities of the joins that this version looks at: v1 does not look below an Append."""
-    hidden = [node for node in descendants(root) if version == "v1" and isinstance(node, n.Append)]
+    hidden = [node for node in descendants(root) if version == "v1" and type(node) is n.Append]
     below = {id(node) for append in hidden for node in descendants(append)}
-    return {id(node) for node in descendants(root) if isinstance(node, n.Join)} - below
+    return {id(node) for node in descendants(root) if type(node) is n.Join} - below
 
 
 def anser_ends(join: n.Join, version: str, walks: Walks) -> tuple[Reached, Reached] | str:
@@ -31,12 +31,7 @@ def anser_ends(join: n.Join, version: str, walks: Walks) -> tuple[Reached, Reach
         return f"it does not filter a {join.kind} join"
     (pair, *more), (probe_passable, build_passable) = join.keys, _PASSABLE[version]
     kind = pair.left.type.kind
-    if (
-        more
-        or pair.null_safe
-        or not isinstance(pair.left, Column)
-        or not isinstance(pair.right, Column)
-    ):
+    if more or pair.null_safe or type(pair.left) is not Column or type(pair.right) is not Column:
         return "the key is not one plain column"
     if kind is not pair.right.type.kind or not (pair.left.type.is_ordinal or kind is Kind.BOOLEAN):
         return "the key is not of one integer, time or boolean type"
@@ -52,6 +47,6 @@ def anser_ends(join: n.Join, version: str, walks: Walks) -> tuple[Reached, Reach
 
 def _own_scan(ends: list[Reached], passable: tuple[type, ...]) -> Reached | None:
     for end in ends:
-        if isinstance(end.node, n.Scan) and isinstance(end.key[0], Column) and not end.by_equality:
+        if type(end.node) is n.Scan and isinstance(end.key[0], Column) and not end.by_equality:
             return end if all(isinstance(node, passable) for node in end.path) else None
     return None

@@ -35,11 +35,11 @@ class JoinFilters:
         self._visit(step.root)
 
     def _visit(self, node: Node) -> Reduction:
-        if isinstance(node, n.Join):
+        if type(node) is n.Join:
             reduction = self._visit_join(node)
-        elif isinstance(node, n.Scan):
+        elif type(node) is n.Scan:
             reduction = self._transferred.get(id(node)) or self._step.unfiltered(node)
-        elif isinstance(node, n.Append):
+        elif type(node) is n.Append:
             left = sum(self._visit(branch).rows(branch) for branch in node.inputs)
             reduction = self._of_union(node, min(1.0, left / node.rows))
         else:
@@ -83,7 +83,7 @@ class JoinFilters:
         if join.kind not in NEEDS_MATCHED_LEFT:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
         source = side_of(join, left=False)
-        if self._below_motion and isinstance(source.node, n.Motion):
+        if self._below_motion and type(source.node) is n.Motion:
             source = source.into(source.node.input, source.key)
         targets = self._step.targets(join, left=True)
         if not (self._gate.is_open or self._always_own):

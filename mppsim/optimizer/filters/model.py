@@ -91,7 +91,7 @@ def apportioned(share: float, causes: Causes, source: Node) -> Causes:
 
 def _first_cause(node: Node) -> Node:
     """What to blame when a source lacks keys for no known reason."""
-    if isinstance(node, n.Join):
+    if type(node) is n.Join:
         return _first_cause(node.left)
     if isinstance(node, (n.Project, n.Motion, n.Aggregate, n.Window)):
         return _first_cause(node.input)

@@ -111,20 +111,20 @@ class StepFilters:
         for node, child in itertools.pairwise(nodes):
             # A row that is dropped here takes its share of the node's output with it.
             outputs = node.rows / child.rows
-            if isinstance(node, n.Join):
+            if type(node) is n.Join:
                 spread = outputs if outputs > 1 and not target.by_equality else 1.0
                 table_rows = node.right.rows / segments
                 own = (
                     costs.probe_ns(table_rows) if child is node.left else costs.build_ns(table_rows)
                 )
                 ns, link_bytes = ns * spread + own, link_bytes * spread
-            elif isinstance(node, n.Motion):
+            elif type(node) is n.Motion:
                 copies = segments if node.kind is MotionKind.BROADCAST else 1
                 width = self.planning.estimator.width(node.columns)
                 remote = 1 if node.kind is MotionKind.GATHER else (segments - 1) / segments
                 ns = ns * copies + _MOVED_ROW_NS + width * copies
                 link_bytes += width * copies * remote
             elif isinstance(node, (n.Aggregate, n.Window, n.Sort)):
-                own = costs.GROUP_NS if isinstance(node, n.Aggregate) else costs.SORT_NS
+                own = costs.GROUP_NS if type(node) is n.Aggregate else costs.SORT_NS
                 ns, link_bytes = ns * outputs + own, link_bytes * outputs
         return Saving(ns + _SCANNED_ROW_NS, link_bytes)

@@ -94,7 +94,7 @@ class _Writer:
         rows = reduction.rows(original)
         node = node if rows == node.rows else replace(node, rows=rows)
         offers = self._consumers.pop(id(original), [])
-        if offers and isinstance(node, n.Scan) and isinstance(original, n.Scan):
+        if offers and type(node) is n.Scan and type(original) is n.Scan:
             node = replace(node, filters_first=self._ahead_of_condition(original, offers))
         for offer in offers:
             target = self._planning.name(offer.key)

@@ -69,9 +69,9 @@ class Walks:
     def origins(self, at: Reached) -> Iterator[Reached]:
         """The scans whose rows hold every key without NULLs that reaches `at`, and perhaps more."""
         node, key = at.node, at.key
-        if isinstance(node, n.Scan):
+        if type(node) is n.Scan:
             yield at
-        elif isinstance(node, n.Join):
+        elif type(node) is n.Join:
             key = _never_failing(key)
             for below in self._join_origins(at._replace(key=key), node):
                 if below.key:
@@ -98,7 +98,7 @@ class Walks:
             case n.Aggregate() | n.Window():
                 if self._divides_by_group_result(at.path):
                     return []
-                key = _parts(key, node.keys if isinstance(node, n.Aggregate) else node.partition)
+                key = _parts(key, node.keys if type(node) is n.Aggregate else node.partition)
             case n.Expand():
                 first, *others = (_renamed(key, node.columns, each) for each in node.projections)
                 same = {i: p for i, p in first.items() if all(o.get(i) == p for o in others)}
@@ -134,9 +134,9 @@ class Walks:
         )
 
     def _in_input(self, node: Node, key: Key) -> Key:
-        if isinstance(node, n.Project):
+        if type(node) is n.Project:
             return _renamed(key, node.columns, node.expressions)
-        if isinstance(node, n.Motion):
+        if type(node) is n.Motion:
             return key
         assert not isinstance(node, (n.Scan, n.Values, n.SharedScan, n.Join, n.Append))
         return self._reading(_never_failing(key), node.input)

@@ -41,7 +41,7 @@ def bits(mask: int) -> Iterator[int]:
 
 
 def can_reorder(node: Node) -> bool:
-    if not isinstance(node, n.Join) or not (node.kind is JoinKind.INNER or node.kind in _ATTACHING):
+    if type(node) is not n.Join or not (node.kind is JoinKind.INNER or node.kind in _ATTACHING):
         return False
     return not any(map(is_volatile, _conditions_of(node)))
 
@@ -66,15 +66,15 @@ class JoinGraph:
         return mask
 
     def _take_apart(self, node: Node) -> int:
-        if isinstance(node, n.Project) and node.columns == node.expressions:
+        if type(node) is n.Project and node.columns == node.expressions:
             if can_reorder(node.input):
                 return self._take_apart(node.input)
-        elif isinstance(node, n.Filter):
+        elif type(node) is n.Filter:
             if can_reorder(node.input) and not is_volatile(node.condition):
                 below = self._take_apart(node.input)
                 self._inner_conditions += conjuncts(node.condition)
                 return below
-        elif isinstance(node, n.Join) and can_reorder(node):
+        elif type(node) is n.Join and can_reorder(node):
             left = self._take_apart(node.left)
             if node.kind is not JoinKind.INNER:
                 return left | self._attach(node, left)
@@ -117,7 +117,7 @@ class JoinGraph:
 
     def _equated(self, condition: Expression) -> list[Member] | None:
         """The two sides of an equality between two freely movable relations."""
-        if not isinstance(condition, Call) or condition.function != "=":
+        if type(condition) is not Call or condition.function != "=":
             return None
         one, other = (Member(self.relations_read(arg), arg) for arg in condition.args)
         both = one.relation | other.relation

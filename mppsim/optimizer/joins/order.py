@@ -28,9 +28,9 @@ def mirrored(join: n.Join) -> n.Join:
 
 def order_joins(node: Node, planning: Planning) -> Node:
     """No RIGHT join is left. A reordered join may return more columns than it did."""
-    if isinstance(node, n.Join) and node.kind is JoinKind.RIGHT:
+    if type(node) is n.Join and node.kind is JoinKind.RIGHT:
         node = mirrored(node)
-    if isinstance(node, n.Join) and _has_a_choice(node, planning):
+    if type(node) is n.Join and _has_a_choice(node, planning):
         graph = JoinGraph(node, lambda child: order_joins(child, planning), planning.estimator)
         needed = output_ids(node)
         search = Search(graph, needed, planning.estimator, planning.placements, planning.costs)
@@ -84,7 +84,7 @@ def _class_keys(left: Tree, right: Tree, graph: JoinGraph) -> list[JoinKey]:
 
 
 def _as_key(condition: Expression, left: Tree, right: Tree, graph: JoinGraph) -> JoinKey | None:
-    if not isinstance(condition, Call) or condition.function not in ("=", "not_distinct"):
+    if type(condition) is not Call or condition.function not in ("=", "not_distinct"):
         return None
     for one, other in (condition.args, condition.args[::-1]):
         reads, other_reads = graph.relations_read(one), graph.relations_read(other)

@@ -33,7 +33,7 @@ def partial_groups(rows: float, groups: float, segments: int) -> float:
 def merged(partials: Node, whole: n.Aggregate, halves: aggregates.Split, phase: Phase) -> Node:
     """What `whole` returns, from partial groups."""
     node = aggregates.merge(partials, whole.keys, halves, phase)
-    if isinstance(node, n.Project):
+    if type(node) is n.Project:
         node = replace(node, input=replace(node.input, rows=whole.rows))
     return replace(node, rows=whole.rows)
 
@@ -73,7 +73,7 @@ class Distributor:
                 return self._limit(node, wanted)
         below = self.distribute(node.input, wanted | columns_read(node), in_order)
         node = replace(node, input=below)
-        if isinstance(node, n.Series) and not in_order and self._is_worth_splitting(node):
+        if type(node) is n.Series and not in_order and self._is_worth_splitting(node):
             return replace(node, split=True)
         return node
 
@@ -105,7 +105,7 @@ class Distributor:
         return merged(moved, node, halves, Phase.FINAL)
 
     def _grouped_by(self, key: Sequence[Column], node: Node, wanted: set[int]) -> Node:
-        is_partial = isinstance(node, n.Aggregate) and node.phase is Phase.PARTIAL
+        is_partial = type(node) is n.Aggregate and node.phase is Phase.PARTIAL
         if not key or (is_partial and node.rows <= _MOST_GROUPS_TO_GATHER):
             return self.mover.to_coordinator(node, wanted)
         parts = [key[at] for at in even_subset(key, self._planning)]

@@ -20,7 +20,7 @@ class StepMaker:
         self._mover = self._distributor.mover
 
     def preparing(self, node: n.Share | n.SetParameters) -> Step:
-        if isinstance(node, n.Share):
+        if type(node) is n.Share:
             rows = self._distributor.distribute(node.input, output_ids(node.input), True)
             return self._sharing(replace(node, input=rows))
         wanted = _ids(node.columns)
@@ -37,7 +37,7 @@ class StepMaker:
         if table.distribution.policy is Policy.REPLICATED:
             # From one sender, so that every copy of the table has its rows in the same order.
             rows = self._mover.to_coordinator(rows, _ids(columns))
-        has_moved = any(isinstance(node, n.Motion) for node in descendants(rows))
+        has_moved = any(type(node) is n.Motion for node in descendants(rows))
         if not change.deletes:
             return [self._inserting(rows, columns, table)]
         if not change.inserts:
@@ -91,4 +91,4 @@ def _ids(columns: tuple[Column, ...]) -> set[int]:
 
 
 def _source(node: Node) -> Node:
-    return _source(node.input) if isinstance(node, n.Project) else node
+    return _source(node.input) if type(node) is n.Project else node

@@ -174,7 +174,12 @@ class Describer:
             widths = [
                 _TEXT_WIDTH if c.type.is_text else c.type.dtype.itemsize for c in outputs(node)
             ]
-            counts = {"Plan Rows": round(node.rows), "Plan Width": sum(widths)}
+            counts = {
+                "Startup Cost": round(_startup_cost(node), 2),
+                "Total Cost": round(node.cost, 2),
+                "Plan Rows": round(node.rows),
+                "Plan Width": sum(widths),
+            }
         if self._measurements is None:
             return counts
         measured = self._measurements.nodes.get(node.number)
@@ -206,3 +211,12 @@ class Describer:
 
     def _condition(self, condition: Expression) -> str | None:
         return None if condition == TRUE else self._write.one(condition)
+
+
+def _startup_cost(node: Node) -> float:
+    """Of the inputs that must be read to their end before the node returns a row."""
+    if isinstance(node, n.Join):
+        return node.right.cost + _startup_cost(node.left)
+    if isinstance(node, (n.Aggregate, n.Sort, n.Window)):
+        return node.input.cost
+    return next(map(_startup_cost, inputs(node)), 0.0)

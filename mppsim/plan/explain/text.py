@@ -77,7 +77,8 @@ def _title(node: Description) -> str:
 def _counts(node: Description) -> str:
     parts = []
     if "Plan Rows" in node:
-        parts.append(f"(rows={node['Plan Rows']} width={node['Plan Width']})")
+        costs = f"{node['Startup Cost']:.2f}..{node['Total Cost']:.2f}"
+        parts.append(f"(cost={costs} rows={node['Plan Rows']} width={node['Plan Width']})")
     if node.get("Actual Loops") == 0:
         parts.append("(never executed)")
     elif "Actual Total Time" in node:

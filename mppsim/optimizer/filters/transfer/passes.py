@@ -40,9 +40,9 @@ def may_pay(step: StepFilters, baseline: JoinFilters) -> bool:
 
 
 def _in_build_sides(node: n.Node, is_built: bool = False) -> list[n.Scan]:
-    if isinstance(node, n.Join):
+    if type(node) is n.Join:
         return _in_build_sides(node.left, is_built) + _in_build_sides(node.right, True)
-    if isinstance(node, n.Scan):
+    if type(node) is n.Scan:
         return [node] if is_built else []
     return [scan for child in inputs(node) for scan in _in_build_sides(child, is_built)]
 

@@ -1,7 +1,10 @@
 """Queries that a misplaced filter or an early aggregate gets wrong, with every one placed."""
 
 import itertools
+import os
+from functools import cache
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -13,6 +16,7 @@ from tests.optimizer.cases import (
     rows_pruned,
     use_settings,
 )
+from tests.optimizer.join_trees import join_tree
 
 SETUP, CASES = read_cases("hazards.sql")
 SHARED = sorted((Path(__file__).parents[3] / "shared/hazards").glob("*.sql"))
@@ -28,13 +32,14 @@ VARIANTS = [
     ["anser.transfer_heuristic = largest_root", "optimizer_enable_motion_broadcast = off"],
     ["anser.flip_roots = off", "join_collapse_limit = 1", "enable_eager_aggregate = off"],
     ["anser.placement = v4"],
+    ["join_collapse_limit = 1", "optimizer_enable_motion_broadcast = off"],
 ]
 
 
 @pytest.fixture(scope="module")
 def oracle(postgres):
     postgres.execute(for_postgres(SETUP))
-    return postgres
+    return cache(lambda sql: rows_of(postgres, sql))
 
 
 @pytest.mark.parametrize("segments", [1, 2, 5])
@@ -44,9 +49,22 @@ def test_rows_are_postgresqls(cluster, oracle, segments):
             pruned = 0
             for case in CASES:
                 use_settings(connection, EVERYWHERE + variant + case.directives["set"])
-                assert rows_of(connection, case.sql) == rows_of(oracle, case.sql), (case, variant)
+                assert rows_of(connection, case.sql) == oracle(case.sql), (case, variant)
                 pruned += rows_pruned(connection)
             assert pruned > 100, variant
+
+
+@pytest.mark.parametrize("segments", [2, 5])
+def test_random_join_trees(cluster, oracle, segments):
+    pruned = 0
+    with connect(cluster(segments), SETUP) as connection:
+        for seed in range(int(os.environ.get("MPPSIM_JOIN_TREES", 40))):
+            random = Random(f"{segments}.{seed}")
+            sql, variant = join_tree(random, random.randint(3, 7)), random.choice(VARIANTS)
+            use_settings(connection, EVERYWHERE + variant)
+            assert rows_of(connection, sql) == oracle(sql), (sql, variant)
+            pruned += rows_pruned(connection)
+    assert pruned > 1000
 
 
 @pytest.mark.parametrize("segments", [1, 2, 5])

@@ -222,6 +222,7 @@ SETTINGS = {setting.name.lower(): setting for setting in (
             _one_of("on")),
     Setting("transaction_isolation", "read committed", "Each statement sees one snapshot.",
             _one_of("read committed")),
+    Setting("default_table_access_method", "arrow", "How tables are stored.", None),
     Setting("server_version", "15.0", "The PostgreSQL version whose SQL is followed.", None),
     Setting("server_version_num", 150000, "The same version as a number.", None),
     Setting("server_encoding", "UTF8", "The database's character set.", None),

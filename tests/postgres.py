@@ -11,13 +11,17 @@ from pathlib import Path
 import pytest
 
 
+def program(name):
+    """The path of one of PostgreSQL's programs."""
+    found = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}")) or [shutil.which(name)]
+    if found[0] is None:
+        pytest.skip(f"PostgreSQL's {name} is not installed")
+    return found[0]
+
+
 @contextmanager
 def running_postgres():
     """The URL, without a database, of a PostgreSQL with the C collation."""
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    if found[0] is None:
-        pytest.skip("PostgreSQL is not installed")
-    programs = Path(found[0]).parent
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as directory:
@@ -25,8 +29,8 @@ def running_postgres():
         if user:
             shutil.chown(directory, user)
 
-        def run(program, *arguments):
-            command = [programs / program, "-D", f"{directory}/data", *arguments]
+        def run(name, *arguments):
+            command = [program(name), "-D", f"{directory}/data", *arguments]
             subprocess.run(command, user=user, cwd=directory, check=True, capture_output=True)
 
         run("initdb", "--locale=C", "-E", "UTF8", "-A", "trust", "-U", "postgres", "--no-sync")

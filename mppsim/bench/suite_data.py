@@ -108,7 +108,7 @@ class Dataset:
         return self.files[table]
 
     def _all_tables(self, connection: Connection) -> list[str]:
-        query = "SELECT name FROM mppsim_relations WHERE schema = $1 AND kind = 'table' ORDER BY 1"
+        query = "SELECT tablename AS name FROM pg_tables WHERE schemaname = $1 ORDER BY 1"
         return connection.sql(query, [self.schema])["name"].to_pylist()
 
 

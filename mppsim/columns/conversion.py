@@ -1,18 +1,22 @@
 """Casts of whole vectors. NULL flags are ignored; see `strict`."""
 
 from decimal import Decimal
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 
 from mppsim.columns import calendar
 from mppsim.columns.arithmetic import multiply, round_to
+from mppsim.columns.array_literals import array_text, elements
 from mppsim.columns.calendar import DAY
+from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.formatting import decimal_text, to_text
 from mppsim.columns.literals import INTEGER_LIMITS
 from mppsim.columns.modifiers import check_range, fit, out_of_range
 from mppsim.columns.numeric import from_decimals
 from mppsim.columns.parsing import from_text
+from mppsim.columns.strict import apply_to_present
 from mppsim.columns.text import array_values, choose, to_strings
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
@@ -33,6 +37,8 @@ def convert(
     vector: Vector, source: SqlType, target: SqlType, time_zone: str, truncates: bool = True
 ) -> Vector:
     """Text that is too long for the target is cut short if `truncates`, and otherwise fails."""
+    if target.is_array:
+        return _to_arrays(vector, source, target, time_zone)
     if target.is_text:
         if source.kind is Kind.BOOLEAN:
             vector = choose(["false", "true"], vector.values)
@@ -54,6 +60,21 @@ def intervals(months: np.ndarray | int, days: np.ndarray | int, time: np.ndarray
     if ((words[:, :2] < -(2**31)) | (words[:, :2] >= 2**31)).any():
         raise out_of_range(Kind.INTERVAL)
     return Vector(words)
+
+
+def _to_arrays(vector: Vector, source: SqlType, target: SqlType, time_zone: str) -> Vector:
+    read_as = source if source.is_array else target
+
+    @cache
+    def rewritten(array: str) -> str:
+        values = elements(array, read_as, time_zone)
+        change = partial(
+            convert, source=read_as.element, target=target.element, time_zone=time_zone
+        )
+        values = apply_to_present(change, [values], target.element)
+        return array_text(to_text(values, target.element, time_zone), target)
+
+    return from_scalars([rewritten(str(array)) for array in to_scalars(vector, source)], target)
 
 
 def _change_kind(vector: Vector, source: SqlType, target: SqlType, time_zone: str) -> Vector:

@@ -5,6 +5,8 @@ from enum import StrEnum
 import msgspec
 import numpy as np
 
+from mppsim.errors import unsupported
+
 
 class Kind(StrEnum):
     """A type without its modifiers. Each value is PostgreSQL's name for the type."""
@@ -25,11 +27,32 @@ class Kind(StrEnum):
     TIMESTAMPTZ = "timestamp with time zone"  # microseconds since 1970 UTC
     INTERVAL = "interval"  # three words a row: months, days, microseconds
     UNKNOWN = "unknown"  # a quoted literal or NULL whose context has not typed it yet
+    # The rest are held as the text that they show. Queries have them, but no table does.
+    REGCLASS = "regclass"
+    REGTYPE = "regtype"
+    REGNAMESPACE = "regnamespace"
+    JSON = "json"
+    INT2VECTOR = "int2vector"  # an array that counts from 0, written with blanks
+    BOOLEAN_ARRAY = "boolean[]"
+    SMALLINT_ARRAY = "smallint[]"
+    INTEGER_ARRAY = "integer[]"
+    BIGINT_ARRAY = "bigint[]"
+    REAL_ARRAY = "real[]"
+    DOUBLE_ARRAY = "double precision[]"
+    NUMERIC_ARRAY = "numeric[]"
+    TEXT_ARRAY = "text[]"
+    VARCHAR_ARRAY = "character varying[]"
+    DATE_ARRAY = "date[]"
+    TIMESTAMP_ARRAY = "timestamp without time zone[]"
 
 
 INTEGER_KINDS = frozenset({Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT})
 FLOAT_KINDS = frozenset({Kind.REAL, Kind.DOUBLE})
-TEXT_KINDS = frozenset({Kind.TEXT, Kind.VARCHAR, Kind.CHAR, Kind.UNKNOWN})
+NAME_KINDS = frozenset({Kind.REGCLASS, Kind.REGTYPE, Kind.REGNAMESPACE})
+ARRAY_KINDS = {Kind(kind[:-2]): kind for kind in Kind if kind.endswith("[]")}  # by element
+_ELEMENTS = {array: kind for kind, array in ARRAY_KINDS.items()} | {Kind.INT2VECTOR: Kind.SMALLINT}
+UNSTORED_KINDS = NAME_KINDS | {Kind.JSON, *_ELEMENTS}
+TEXT_KINDS = UNSTORED_KINDS | {Kind.TEXT, Kind.VARCHAR, Kind.CHAR, Kind.UNKNOWN}
 TIME_KINDS = frozenset({Kind.DATE, Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ})
 
 _DTYPES: dict[Kind, type] = {
@@ -60,6 +83,14 @@ class SqlType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
         return self.kind in TEXT_KINDS
 
     @property
+    def is_array(self) -> bool:
+        return self.kind in _ELEMENTS
+
+    @property
+    def element(self) -> "SqlType":
+        return SqlType(_ELEMENTS[self.kind])
+
+    @property
     def is_ordinal(self) -> bool:
         """Whether a value is one integer, whose order and equality are the value's own."""
         return self.kind in INTEGER_KINDS or self.kind in TIME_KINDS
@@ -75,6 +106,12 @@ class SqlType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
         if self.kind is Kind.NUMERIC:
             return f"numeric({self.length},{self.scale})"
         return f"{self.kind.value}({self.length})"
+
+
+def array_of(element: SqlType) -> SqlType:
+    if element.kind not in ARRAY_KINDS:
+        raise unsupported(f"an array of {element.kind}")
+    return SqlType(ARRAY_KINDS[element.kind])
 
 
 BOOLEAN = SqlType(Kind.BOOLEAN)

@@ -2,17 +2,18 @@
 
 import traceback
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from mppsim.columns.types import Scalar, SqlType
-from mppsim.columns.vector import Vector
 from mppsim.dispatcher.client_results import Results
 from mppsim.dispatcher.client_socket import ClientSocket
 from mppsim.dispatcher.copy_from import copy_from_client
 from mppsim.dispatcher.copy_to import copy_to_client
+from mppsim.dispatcher.cursors import PausedResult
 from mppsim.dispatcher.session import Prepared, Session
+from mppsim.dispatcher.session_objects import check_statement_is_new, statement_named
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.pgwire import backend, frontend
 from mppsim.pgwire.oids import parameter_type
@@ -20,7 +21,7 @@ from mppsim.pgwire.parameters import decode_parameters
 from mppsim.plan.tables import TableColumn
 from mppsim.settings import Settings
 from mppsim.sql.parse import parse, too_complex
-from mppsim.sql.statements import CopyFrom, CopyTo, Deallocate
+from mppsim.sql.statements import CopyFrom, CopyTo
 
 _LOGGED_FRAMES = 50
 
@@ -45,7 +46,8 @@ class Portal:
     prepared: Prepared | None  # None for an empty query
     values: Sequence[Scalar]
     binary: Sequence[bool]
-    unfetched: deque[list[Vector]] | None = None  # None until it has run
+    has_run: bool = False
+    unfetched: PausedResult | None = None
     tag: str = ""
 
 
@@ -54,7 +56,7 @@ class Conversation:
         self._client = client
         self._session = session
         self._results = results
-        self._statements: dict[str, Prepared | None] = {}
+        self._statements = session.statements
         self._portals: dict[str, Portal] = {}
         self._reported_settings: Settings | None = None
         self._skipping_to_sync = False
@@ -67,6 +69,7 @@ class Conversation:
             ends_cycle = isinstance(message, frontend.Query | frontend.Sync) or (
                 isinstance(message, frontend.Malformed) and message.is_query
             )
+            self._session.is_active = True
             try:
                 self._handle(message)
             except Exception as error:
@@ -104,7 +107,7 @@ class Conversation:
         self._client.flush()
 
     def _ready(self) -> None:
-        self._skipping_to_sync = False
+        self._skipping_to_sync = self._session.is_active = False
         if self._session.status != "T":
             self._portals.clear()
         self._report_settings()
@@ -136,10 +139,7 @@ class Conversation:
 
     def _parse(self, message: frontend.Parse) -> None:
         name = message.statement
-        if name and name in self._statements:
-            raise SqlError(
-                SqlState.DUPLICATE_PREPARED_STATEMENT, f'prepared statement "{name}" already exists'
-            )
+        check_statement_is_new(self._session, name)
         self._statements.pop(name, None)
         statements = parse(message.text)
         if len(statements) > 1:
@@ -153,7 +153,7 @@ class Conversation:
     def _bind(self, message: frontend.Bind) -> None:
         if message.portal and message.portal in self._portals:
             raise SqlError(SqlState.DUPLICATE_CURSOR, f'cursor "{message.portal}" already exists')
-        prepared = self._statement(message.statement)
+        prepared = statement_named(self._session, message.statement)
         values = decode_parameters(message, _parameter_types(prepared), self._time_zone)
         column_count = len(_row_columns(prepared) or ())
         binary = frontend.binary_flags(message.result_formats, column_count, "columns")
@@ -161,11 +161,15 @@ class Conversation:
         self._client.send(backend.BIND_COMPLETE)
 
     def _describe(self, message: frontend.Describe) -> None:
-        if message.is_portal:
+        if message.is_portal and message.name in self._session.cursors:
+            columns: Sequence[TableColumn] | None
+            columns = self._session.cursors[message.name].rows.result.columns
+            binary: Sequence[bool] = [False] * len(columns or ())
+        elif message.is_portal:
             portal = self._portal(message.name)
             columns, binary = _row_columns(portal.prepared), portal.binary
         else:
-            prepared = self._statement(message.name)
+            prepared = statement_named(self._session, message.name)
             self._client.send(backend.parameter_description(_parameter_types(prepared)))
             columns = _row_columns(prepared)
             binary = [False] * len(columns or ())
@@ -179,8 +183,8 @@ class Conversation:
             self._client.send(backend.EMPTY_QUERY)
             return
         columns = _row_columns(portal.prepared)
-        if portal.unfetched is None and not (columns and max_rows):
-            portal.unfetched = deque()
+        if not portal.has_run and not (columns and max_rows):
+            portal.has_run = True
             portal.tag = self._run(portal.prepared, portal)
             self._client.send(backend.command_complete(portal.tag))
         elif columns:
@@ -200,19 +204,18 @@ class Conversation:
                 deque(result.batches, maxlen=0)
             else:
                 self._results.send(result.batches, columns, portal.binary, self._time_zone)
-        if isinstance(statement, Deallocate):
-            self._deallocate(statement.name)
         return result.tag
 
     def _fetch(
         self, prepared: Prepared, portal: Portal, columns: Sequence[TableColumn], max_rows: int
     ) -> None:
-        """Send some of a portal's rows. The rest are held, so that other statements can run."""
-        if portal.unfetched is None:
-            with closing(self._session.execute(prepared, portal.values)) as result:
-                portal.unfetched = deque(result.batches)
-            portal.tag = result.tag
-        batches = list(_pop_rows(portal.unfetched, max_rows))
+        """Send some of a portal's rows."""
+        if not portal.has_run:
+            portal.has_run, portal.unfetched = True, self._session.pause(prepared, portal.values)
+        batches = []
+        if portal.unfetched is not None:
+            batches = list(portal.unfetched.take(max_rows or None))
+            portal.tag = portal.unfetched.result.tag
         self._results.send(batches, columns, portal.binary, self._time_zone)
         count = sum(len(vectors[0]) for vectors in batches)
         if max_rows and count == max_rows:
@@ -220,20 +223,6 @@ class Conversation:
         else:
             tag = f"SELECT {count}" if portal.tag.startswith("SELECT") else portal.tag
             self._client.send(backend.command_complete(tag))
-
-    def _deallocate(self, name: str | None) -> None:
-        if name is None:
-            self._statements = {"": self._statements[""]} if "" in self._statements else {}
-        else:
-            self._statement(name)
-            del self._statements[name]
-
-    def _statement(self, name: str) -> Prepared | None:
-        if name not in self._statements:
-            raise SqlError(
-                SqlState.INVALID_SQL_STATEMENT_NAME, f'prepared statement "{name}" does not exist'
-            )
-        return self._statements[name]
 
     def _portal(self, name: str) -> Portal:
         if name not in self._portals:
@@ -256,18 +245,6 @@ def _row_columns(prepared: Prepared | None) -> Sequence[TableColumn] | None:
 
 def _parameter_types(prepared: Prepared | None) -> Sequence[SqlType]:
     return prepared.parameter_types if prepared else ()
-
-
-def _pop_rows(batches: deque[list[Vector]], max_rows: int) -> Iterator[list[Vector]]:
-    count = 0
-    while batches and (count < max_rows or not max_rows):
-        vectors = batches.popleft()
-        wanted = max_rows - count
-        if max_rows and len(vectors[0]) > wanted:
-            batches.appendleft([vector.take(slice(wanted, None)) for vector in vectors])
-            vectors = [vector.take(slice(wanted)) for vector in vectors]
-        count += len(vectors[0])
-        yield vectors
 
 
 def _as_sql_error(error: Exception) -> SqlError:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from mppsim.columns.types import TEXT
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher import definitions, writes
+from mppsim.dispatcher import definitions, session_objects, writes
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import Job, run
 from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.result import Outcome, Prepared
-from mppsim.dispatcher.system_tables import as_vectors
+from mppsim.dispatcher.system_catalog import as_vectors
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.explain import explain
 from mppsim.plan.nodes import Parameters
@@ -23,12 +23,16 @@ if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
 
 
-def result_columns(statement: s.Statement) -> tuple[TableColumn, ...] | None:
+def result_columns(session: "Session", statement: s.Statement) -> tuple[TableColumn, ...] | None:
     match statement:
         case s.Select(query, names):
             return tuple(map(TableColumn, names, (column.type for column in query.columns)))
         case s.CopyTo(select):
-            return result_columns(select)
+            return result_columns(session, select)
+        case s.Fetch(name, is_move=False):
+            return session_objects.cursor_named(session, name).rows.result.columns
+        case s.Execute():
+            return session_objects.executed(session, statement).columns
         case s.Explain():
             return (TableColumn("QUERY PLAN", TEXT),)
         case s.Show(None):
@@ -77,8 +81,6 @@ def perform(
             return "SHOW"
         case s.Set():
             return _set(session, statement)
-        case s.Deallocate(name):
-            return "DEALLOCATE" if name else "DEALLOCATE ALL"
         case s.NoEffect(tag):
             return tag
         case s.Analyze():
@@ -101,6 +103,10 @@ def _cached_job(
     values = tuple(parameters.values())
     if values in prepared.plans:
         return Job(prepared.plans[values], prepared.database, parameters)
+    if prepared.plans:  # it has run with other values
+        prepared.generic = prepared.generic or session.plan(query, prepared.database, {}).ready
+        if prepared.generic.suits_any_values:
+            return Job(prepared.generic, prepared.database, parameters)
     job = session.plan(query, prepared.database, parameters)
     prepared.plans = {values: job.ready}
     return job

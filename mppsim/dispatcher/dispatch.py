@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.hashing import key_words, place
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.channels import Channels
 from mppsim.dispatcher.database import Database, Files
-from mppsim.dispatcher.system_tables import LOAD_SOURCE, system_rows
+from mppsim.dispatcher.planning import PlanningEnvironment
+from mppsim.dispatcher.system_catalog import LOAD_SOURCE, system_rows
+from mppsim.executor.expressions import evaluate_constant
 from mppsim.faults import Order
 from mppsim.plan import nodes as n
 from mppsim.plan.measurements import Measurements
@@ -28,6 +32,9 @@ from mppsim.wire.messages import Execute, Report, Write, encode
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
 
+# Knowing the parameters' values would not change a plan that has only these nodes.
+_PLAIN = (n.Scan, n.Values, n.Filter, n.Project, n.Motion)
+
 
 class ReadyPlan:
     """A plan, with all that sending it takes worked out once."""
@@ -42,6 +49,7 @@ class ReadyPlan:
         self.needs_segments = sites != {n.Site.COORDINATOR} or any(
             isinstance(node, n.Motion) for node in nodes
         )
+        self.suits_any_values = bool(plan.key) or all(isinstance(node, _PLAIN) for node in nodes)
 
 
 @dataclass
@@ -74,10 +82,14 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         job.timed,
     )
     prefix = secrets.token_hex(8) if job.target else ""
+    segments = range(session.segments)
+    if ready.plan.key:
+        request.one_segment = _segment_of_key(session, job)
+        segments = range(request.one_segment, request.one_segment + 1)
     execution = _CoordinatorExecution(session, job, request)
     try:
         if ready.needs_segments:
-            gang.send(_requests(request, job, prefix, execution.segments))
+            gang.send(_requests(request, job, prefix, segments), segments.start)
         for batch in execution.batches():
             yield [batch[column.id] for column in ready.plan.columns]
         while gang.busy:
@@ -99,9 +111,16 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         session.remember(job)
 
 
-def _requests(request: Execute, job: Job, prefix: str, segments: int) -> list[Execute]:
+def _segment_of_key(session: "Session", job: Job) -> int:
+    environment = PlanningEnvironment(job.parameters, session.settings, session.transaction.now)
+    key = job.ready.plan.key
+    vectors = [from_scalars([evaluate_constant(part, environment)], part.type) for part in key]
+    return int(place(key_words(vectors, [part.type for part in key]), session.segments)[0])
+
+
+def _requests(request: Execute, job: Job, prefix: str, segments: range) -> list[Execute]:
     entries, requests = job.database.entries, []
-    for segment in range(segments):
+    for segment in segments:
         files = {oid: entries[oid].files[segment] for oid in job.ready.tables if oid in entries}
         write = None
         if job.target is not None:

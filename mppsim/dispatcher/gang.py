@@ -49,8 +49,8 @@ class Gang:
         self.reports, self.busy = {}, set()
         return self._endpoint
 
-    def send(self, requests: Sequence[Request]) -> None:
-        for segment, request in enumerate(requests):
+    def send(self, requests: Sequence[Request], first_segment: int = 0) -> None:
+        for segment, request in enumerate(requests, first_segment):
             self._send(segment, request)
 
     def take_report(self, frame: Frame) -> None:

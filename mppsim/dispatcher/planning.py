@@ -1,13 +1,20 @@
 """What the binder and the optimizer see of a session."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from mppsim.dispatcher.database import Database
-from mppsim.dispatcher.system_tables import LOAD_SOURCE, SYSTEM_SCHEMA, SYSTEM_TABLES
+from mppsim.dispatcher.system_catalog import LOAD_SOURCE, SYSTEM_TABLES
+from mppsim.dispatcher.system_catalog.answers import Answers, CatalogFunctions
 from mppsim.plan.nodes import Parameters
-from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table
+from mppsim.plan.tables import Relation, Table
 from mppsim.settings import Settings
+from mppsim.sql.names import BUILT_IN_SCHEMAS
 from mppsim.storage.summary import Statistics
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
 
 # Guesses, since neither is known before it is read.
 _SYSTEM_TABLE_ROWS = 100
@@ -27,18 +34,26 @@ class PlanningEnvironment:
 @dataclass(frozen=True)
 class SessionCatalog:
     database: Database
-    session: int
-    segments: int
+    session: "Session"
     load_source: Table | None = None
 
+    @property
+    def segments(self) -> int:
+        return self.session.segments
+
+    @property
+    def session_id(self) -> int:
+        return self.session.id
+
+    def answers(self, function: str, search_path: Sequence[str]) -> Answers:
+        return getattr(CatalogFunctions(self.session, self.database, search_path), function)()
+
     def has_schema(self, schema: str) -> bool:
-        return schema in self.database.schemas or schema in (SYSTEM_SCHEMA, TEMPORARY_SCHEMA)
+        return schema in self.database.schemas or schema in BUILT_IN_SCHEMAS
 
     def relation(self, schema: str, name: str) -> Relation | None:
-        if schema == SYSTEM_SCHEMA:
-            return SYSTEM_TABLES.get(name)
-        entry = self.database.find(self.session, schema, name)
-        return entry and entry.relation
+        entry = self.database.find(self.session.id, schema, name)
+        return entry.relation if entry else SYSTEM_TABLES.get((schema, name))
 
     def table(self, oid: int) -> Table:
         if oid in self.database.entries:

@@ -7,6 +7,7 @@ from mppsim.columns.types import Scalar, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import ReadyPlan
+from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import TableColumn
 from mppsim.settings import Settings
 from mppsim.sql.parse import ParsedStatement
@@ -26,6 +27,7 @@ class Prepared:
     database: Database
     settings: Settings
     plans: dict[tuple[Scalar, ...], ReadyPlan] = field(default_factory=dict)  # the last one made
+    generic: ReadyPlan | None = None  # made without the parameters' values
 
     @property
     def statement(self) -> Statement:
@@ -34,6 +36,12 @@ class Prepared:
     @property
     def parameter_types(self) -> tuple[SqlType, ...]:
         return self.bound.parameter_types
+
+    def check_columns(self, columns: tuple[TableColumn, ...] | None) -> None:
+        """The client has been told what to expect."""
+        if columns != self.columns:
+            message = "cached plan must not change result type"
+            raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
 
 
 class Result:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher import commands
+from mppsim.dispatcher import commands, session_objects
+from mppsim.dispatcher.cursors import Cursor, PausedResult
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import Job, ReadyPlan
 from mppsim.dispatcher.gang import Gang
@@ -53,12 +54,17 @@ class Session:
         self.client = Client(self.id, user, database, *client_address, time.time())
         self.gang = Gang(coordinator, self.client, self.check_interrupt)
         self.statement_text = ""
+        self.statement_started = 0.0
+        self.is_active = False  # between a client's request and its answer
+        self.statements: dict[str, Prepared | None] = {}  # None for an empty query
+        self.cursors: dict[str, Cursor] = {}
         self.deadline = math.inf
         self.last_filters: list[FilterSummary] = []
         self.last_costs: tuple[float, float, float, int, int] | None = None
         self._notify = notify
         self._settings = self.defaults
         self._transaction: Transaction | None = None
+        self._paused: PausedResult | None = None
         self._cancelled = False
         self._binding_seconds = 0.0
         self._cache: dict[object, Prepared] = {}
@@ -67,13 +73,15 @@ class Session:
 
     @property
     def settings(self) -> Settings:
-        return self._transaction.settings if self._transaction else self._settings
+        transaction = self._transaction  # read once, since pg_stat_activity asks from other threads
+        return transaction.settings if transaction else self._settings
 
     @property
     def status(self) -> str:
-        if self._transaction is None or not self._transaction.explicit:
+        transaction = self._transaction
+        if transaction is None or not transaction.explicit:
             return "I"
-        return "E" if self._transaction.failed else "T"
+        return "E" if transaction.failed else "T"
 
     @property
     def transaction(self) -> Transaction:
@@ -94,12 +102,13 @@ class Session:
         prepared = self._cache.get(key)
         if prepared is None:
             started = time.perf_counter()
-            catalog = SessionCatalog(database, self.id, self.segments)
+            catalog = SessionCatalog(database, self)
             bound = bind(parsed, catalog, self.settings, parameter_types)
-            columns = commands.result_columns(bound.statement)
+            columns = commands.result_columns(self, bound.statement)
             prepared = Prepared(parsed, bound, columns, database, self.settings)
             self._binding_seconds = time.perf_counter() - started
-            if len(parsed.source) <= _LONGEST_CACHED_TEXT:
+            is_stable = not isinstance(bound.statement, s.ByName)
+            if is_stable and len(parsed.source) <= _LONGEST_CACHED_TEXT:
                 self._cache[key] = prepared
         return prepared
 
@@ -114,6 +123,12 @@ class Session:
         if prepared.columns is None:
             next(result.batches, None)
         return result
+
+    def pause(self, prepared: Prepared, values: Sequence[Scalar]) -> PausedResult:
+        """Begin a statement whose rows are read later. The next to run first finishes it."""
+        paused = PausedResult(self.execute(prepared, values))
+        self._paused = paused
+        return paused
 
     def sync(self) -> None:
         if self._transaction is not None and not self._transaction.explicit:
@@ -141,6 +156,10 @@ class Session:
             del self.coordinator.sessions[self.id]
 
     def end_transaction(self, commit: bool) -> None:
+        if self._paused is not None:
+            self._paused.result.close()
+            self._paused = None
+        session_objects.end_cursors(self, commit)
         transaction, self._transaction = self._transaction, None
         if transaction is None:
             return
@@ -170,7 +189,7 @@ class Session:
         self, query: Query, database: Database, parameters: Parameters, source: Table | None = None
     ) -> Job:
         started = time.perf_counter()
-        catalog = SessionCatalog(database, self.id, self.segments, source)
+        catalog = SessionCatalog(database, self, source)
         environment = PlanningEnvironment(parameters, self.settings, self.transaction.now)
         ready = ReadyPlan(plan_query(query, catalog, environment))
         seconds = self._binding_seconds + time.perf_counter() - started
@@ -195,10 +214,15 @@ class Session:
         timeout = self.settings["statement_timeout"]
         self.deadline = time.monotonic() + timeout / 1000 if timeout else math.inf
         self._cancelled = False
-        self.statement_text = prepared.parsed.text
+        self.statement_text, self.statement_started = prepared.parsed.text, time.time()
         self._refuse_if_failed(prepared.parsed)
         if isinstance(prepared.statement, s.Transaction):
             return commands.control_transaction(self, prepared.statement)
+        if isinstance(prepared.statement, s.ByName):
+            return (yield from session_objects.perform(self, prepared, parameters))
+        if self._paused is not None:
+            self._paused.finish()
+            self._paused = None
         with self.coordinator.catalog.reading(), self.coordinator.memory.in_use():
             prepared = self._locked(prepared)
             for notice in prepared.bound.notices:
@@ -212,9 +236,7 @@ class Session:
             stale = prepared.database is not self.transaction.snapshot()
             if stale or prepared.settings.key != self.settings.key:
                 old, prepared = prepared, self.prepare(prepared.parsed, prepared.parameter_types)
-                if prepared.columns != old.columns:
-                    message = "cached plan must not change result type"
-                    raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
+                old.check_columns(prepared.columns)
             needed = commands.locks_for(prepared.statement, prepared.database)
             if needed == held:
                 return prepared

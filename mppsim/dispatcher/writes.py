@@ -11,7 +11,7 @@ from mppsim.dispatcher.database import Database, Files, is_replicated
 from mppsim.dispatcher.dispatch import Job, run
 from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.planning import SessionCatalog
-from mppsim.dispatcher.system_tables import LOAD_SOURCE, on_coordinator
+from mppsim.dispatcher.system_catalog import LOAD_SOURCE, on_coordinator
 from mppsim.errors import unsupported
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Query
@@ -61,7 +61,7 @@ def load(
         raise unsupported("COPY from a file on the server")
     given = (copy.table.columns[position] for position in copy.positions)
     source = on_coordinator(LOAD_SOURCE, "input", (TableColumn(c.name, c.type) for c in given))
-    catalog = SessionCatalog(database, session.id, session.segments, source)
+    catalog = SessionCatalog(database, session, source)
     query = bind_insert_from(copy.table, copy.positions, source, catalog, session.settings)
     job = session.plan(query, database, {}, source)
     job.loaded = loaded
@@ -73,7 +73,7 @@ def redistribute(
 ) -> None:
     """Copy the rows from the old snapshot into an emptied table."""
     new = msgspec.structs.replace(old, distribution=distribution)
-    catalog = SessionCatalog(database, session.id, session.segments)
+    catalog = SessionCatalog(database, session)
     query = bind_insert_from(new, tuple(range(len(old.columns))), old, catalog, session.settings)
     job = session.plan(query, database, {})
     session.transaction.change(lambda now: now.emptied([old.oid]).updated(old.oid, relation=new))

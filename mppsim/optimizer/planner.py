@@ -9,6 +9,7 @@ from mppsim.executor.context import Environment
 from mppsim.optimizer.eager.rewrite import aggregate_eagerly
 from mppsim.optimizer.filters.placement import place_filters
 from mppsim.optimizer.joins.order import order_joins
+from mppsim.optimizer.motions.direct import dispatch_directly
 from mppsim.optimizer.motions.steps import StepMaker
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rewrite import Check, rewrite
@@ -32,7 +33,7 @@ def plan_query(
     if _has_filters(query, planning):
         steps = [each for step in steps for each in place_filters(step, planning)]
     numbers = itertools.count(1)
-    return Plan(
+    plan = Plan(
         tuple(Step(_finished(step.root, numbers, planning), step.site) for step in steps),
         () if query.change else query.columns,
         query.ids.labels,
@@ -40,6 +41,7 @@ def plan_query(
         catalog.segments,
         planning.filter_bytes,
     )
+    return plan if query.change else dispatch_directly(plan, catalog)
 
 
 def _steps(query: Query, planning: Planning) -> list[Step]:

@@ -4,9 +4,9 @@ import struct
 from collections.abc import Sequence
 
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.parsing import from_text
+from mppsim.columns.conversion import convert
 from mppsim.columns.types import TEXT, Scalar, SqlType
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.pgwire.binary import decode_binary
 from mppsim.pgwire.frontend import Bind, binary_flags, decode_text, violation
 
@@ -22,11 +22,13 @@ def decode_parameters(bind: Bind, types: Sequence[SqlType], time_zone: str) -> l
     for data, type, is_binary in zip(bind.parameters, types, binary, strict=True):
         if data is None:
             values.append(None)
+        elif is_binary and type.is_array:
+            raise unsupported("an array in binary format")
         elif is_binary and not type.is_text:
             values.append(_from_binary(data, type, number=len(values) + 1))
         else:
             text = from_scalars([decode_text(data)], TEXT)
-            values += to_scalars(from_text(text, type, time_zone), type)
+            values += to_scalars(convert(text, TEXT, type, time_zone), type)
     return values
 
 

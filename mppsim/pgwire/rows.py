@@ -9,6 +9,7 @@ from mppsim.columns.intrinsics import copy_bytes
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
+from mppsim.errors import unsupported
 from mppsim.pgwire.binary import encode_fixed_width, encode_numerics
 
 _DATA_ROW = ord("D")
@@ -20,6 +21,8 @@ _NO_NULLS = np.zeros(0, np.bool_)
 
 def encode_column(vector: Vector, type: SqlType, binary: bool, time_zone: str) -> Vector:
     """Each value as the byte string that the client asked for."""
+    if binary and type.is_array:
+        raise unsupported("an array in binary format")
     if not binary or type.is_text:
         return to_text(vector, type, time_zone)
     if type.kind is Kind.NUMERIC:

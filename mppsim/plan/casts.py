@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from mppsim.columns.literals import parse_literal
-from mppsim.columns.types import DOUBLE, TEXT, Kind, SqlType
+from mppsim.columns.types import ARRAY_KINDS, DOUBLE, TEXT, Kind, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import Call, Constant, Expression, Parameter
 
@@ -22,10 +22,13 @@ _UPWARDS = {
     for step, low in enumerate(ladder)
     for high in ladder[step:]
 }
+_READABLE = [kind for kind in Kind if kind is not Kind.JSON]
 _IMPLICIT = {
     *_UPWARDS,
     *[(source, target) for source in _STRINGS for target in _STRINGS],
-    *[(source, kind) for kind in Kind for source in (kind, Kind.UNKNOWN)],
+    *[(kind, kind) for kind in Kind],
+    *[(Kind.UNKNOWN, kind) for kind in _READABLE],
+    (Kind.INT2VECTOR, Kind.SMALLINT_ARRAY),
 }
 _ASSIGNMENT = {
     *_IMPLICIT,
@@ -36,10 +39,12 @@ _ASSIGNMENT = {
 }
 _EXPLICIT = {
     *_ASSIGNMENT,
-    *[(string, kind) for kind in Kind for string in _STRINGS],
+    *[(string, kind) for kind in _READABLE for string in _STRINGS],
     (Kind.INTEGER, Kind.BOOLEAN),
     (Kind.BOOLEAN, Kind.INTEGER),
 }
+for _casts in (_IMPLICIT, _ASSIGNMENT, _EXPLICIT):  # arrays convert as their elements do
+    _casts |= {(ARRAY_KINDS[a], ARRAY_KINDS[b]) for a, b in _casts if {a, b} <= ARRAY_KINDS.keys()}
 _CASTS = {"implicit": _IMPLICIT, "assignment": _ASSIGNMENT, "explicit": _EXPLICIT}
 
 
@@ -153,7 +158,7 @@ def _give_type(untyped: Expression, type: SqlType) -> Expression:
     if untyped.value is None:
         return Constant(None, type)
     value = parse_literal(str(untyped.value), type.kind, "UTC")
-    if type.kind is Kind.TIMESTAMPTZ:  # valid, but its value depends on the session's zone
+    if type.kind is Kind.TIMESTAMPTZ or type.is_array:  # reading these takes the session's zone
         return Call("cast", (Constant(untyped.value, TEXT),), type)
     return Constant(value, type)
 

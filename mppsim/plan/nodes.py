@@ -272,7 +272,7 @@ class Site(StrEnum):
 
     COORDINATOR = "coordinator"
     SEGMENTS = "segments"
-    ONE_SEGMENT = "one segment"  # the input is replicated, so one copy is enough
+    ONE_SEGMENT = "one segment"  # the input is replicated, or all on the segment of `Plan.key`
 
 
 @final
@@ -385,6 +385,7 @@ class Plan(msgspec.Struct, frozen=True):
     notes: tuple[str, ...] = ()  # for EXPLAIN VERBOSE: what the optimizer refused, and why
     segments: int = 1
     filter_bytes: dict[int, int] = {}  # for EXPLAIN: each runtime filter's expected size
+    key: tuple[Expression, ...] = ()  # if any, only the segment of this distribution key runs it
 
 
 Parameters = dict[int, Scalar]

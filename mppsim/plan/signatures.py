@@ -123,6 +123,7 @@ gp_inject_fault (text, text, integer; integer) text
 gp_inject_fault (text, text, text, text, text, integer, integer, integer, integer; integer) text
 gp_inject_fault_infinite (text, text, integer) text
 gp_wait_until_triggered_fault (text, integer, integer) text
+pg_size_pretty (bigint) text
 """
 
 _PREFERRED = (Kind.DOUBLE, Kind.TEXT, Kind.TIMESTAMPTZ, Kind.INTERVAL, Kind.BOOLEAN)

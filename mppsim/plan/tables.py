@@ -1,14 +1,15 @@
 """What the binder and the optimizer know about tables and views."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.types import SqlType
+from mppsim.columns.types import Scalar, SqlType
 
 # Positions of the system columns that a scan can read.
 SEGMENT_ID = -1  # integer: gp_segment_id
@@ -102,6 +103,12 @@ class Catalog(Protocol):
 
     @property
     def segments(self) -> int: ...
+
+    @property
+    def session_id(self) -> int: ...
+
+    def answers(self, function: str, search_path: Sequence[str]) -> Mapping[Any, Scalar]:
+        """All that a function such as pg_get_viewdef returns, by its argument."""
 
     def has_schema(self, schema: str) -> bool: ...
 

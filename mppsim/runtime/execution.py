@@ -166,7 +166,7 @@ class Execution(ABC):
         if self.segment != COORDINATOR:
             return
         if isinstance(node, n.Motion):
-            for segment in range(self.segments):
+            for segment in self._senders(node) if self.plan.key else range(self.segments):
                 self.endpoint.send(segment, FrameKind.STOP, self.command, motion=node.number)
         else:
             for child in inputs(node):
@@ -214,9 +214,13 @@ class Execution(ABC):
             for child in inputs_in_run_order(node):
                 yield from self._attend(child)
 
+    def _senders(self, node: n.Motion) -> range:
+        return processes_at(node.senders, self.segments, self._request.one_segment)
+
     def _motion(self, node: n.Motion) -> Batches:
-        sends = self.segment in processes_at(node.senders, self.segments)
-        motion = MotionRun(node, self._mailboxes[node.number], self.endpoint, self.command, self)
+        senders, mailbox = self._senders(node), self._mailboxes[node.number]
+        motion = MotionRun(node, senders, mailbox, self.endpoint, self.command, self)
+        sends = self.segment in senders
         return motion.batches(self.run(node.input) if sends else self._attend(node.input))
 
     def _share(self, node: n.Share) -> Batches:

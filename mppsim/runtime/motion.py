@@ -28,12 +28,12 @@ Targets = tuple[int, ...]
 Router = Callable[[Batch], Iterator[tuple[Targets, Batch]]]
 
 
-def processes_at(site: Site | None, segments: int) -> range:
+def processes_at(site: Site | None, segments: int, one_segment: int = 0) -> range:
     match site:
         case Site.COORDINATOR:
             return range(COORDINATOR, 0)
         case Site.ONE_SEGMENT:
-            return range(1)
+            return range(one_segment, one_segment + 1)
         case Site.SEGMENTS:
             return range(segments)
     return range(COORDINATOR, segments)
@@ -63,7 +63,13 @@ class Mailbox:
 
 class MotionRun:
     def __init__(
-        self, node: Motion, mailbox: Mailbox, endpoint: Endpoint, command: int, env: Environment
+        self,
+        node: Motion,
+        senders: range,
+        mailbox: Mailbox,
+        endpoint: Endpoint,
+        command: int,
+        env: Environment,
     ) -> None:
         self._node = node
         self._mailbox = mailbox
@@ -73,7 +79,7 @@ class MotionRun:
         self._me = endpoint.content
         self._columns = [column.id for column in node.columns]
         self._receivers = _receivers(node.kind, endpoint.segments)
-        self._senders = processes_at(node.senders, endpoint.segments)
+        self._senders = senders
         self._waiting: dict[Targets, list[Batch]] = {}
         self._next_in_turn = max(self._me, 0) + command
 

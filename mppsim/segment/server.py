@@ -15,7 +15,7 @@ from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.topology import Launch, Topology, lost_connection
 from mppsim.segment.worker import Worker
-from mppsim.storage.directory import COORDINATOR, DataDirectory
+from mppsim.storage.directory import COORDINATOR, TABLES, DataDirectory
 from mppsim.storage.store import Store
 from mppsim.wire.messages import Hello
 from netem import Network
@@ -48,7 +48,7 @@ def _exit_with_coordinator(lifeline: socket.socket) -> None:
 class _Server:
     def __init__(self, content: int, topology: Topology, cluster: DataDirectory) -> None:
         directory = cluster.process_directory(content)
-        self.store = Store(directory / "tables")
+        self.store = Store(directory / TABLES)
         self.strangers = threading.Semaphore(_MOST_STRANGERS)
         self._content = content
         self._topology = topology

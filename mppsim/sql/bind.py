@@ -10,7 +10,7 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Catalog, Table
 from mppsim.settings import Settings
-from mppsim.sql import changes, commands
+from mppsim.sql import changes, commands, reusable
 from mppsim.sql.context import Binders, Context
 from mppsim.sql.definitions import alterations, objects, tables
 from mppsim.sql.expressions import BINDERS
@@ -36,6 +36,9 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
     "variable_show_stmt": commands.bind_show,
     "transaction_stmt": commands.bind_transaction,
     "deallocate_stmt": commands.bind_deallocate,
+    "execute_stmt": reusable.bind_execute,
+    "fetch_stmt": reusable.bind_fetch,
+    "close_portal_stmt": reusable.bind_close,
     "vacuum_stmt": commands.bind_analyze,
     "create_extension_stmt": commands.bind_create_extension,
     "copy_stmt": commands.bind_copy,
@@ -72,6 +75,12 @@ def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) ->
             if create := tables.select_into_as_create(content):
                 return tables.bind_create_table_as(create, context, parsed.clauses)
             return commands.bind_select(content, context)
+        case pg.ExplainStmt() if content.query.HasField("execute_stmt"):
+            return reusable.bind_execute(content.query.execute_stmt, context, content)
+        case pg.DeclareCursorStmt():
+            return reusable.bind_declare(content, parsed, context)
+        case pg.PrepareStmt():
+            return reusable.bind_prepare(content, parsed)
         case pg.ExplainStmt():
             return commands.explain(_bind_statement(content.query, parsed, context), content)
         case pg.CreateStmt():

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from postgast import pg_query_pb2 as pg
 
+from mppsim.columns.identifiers import identifier
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import Policy
-from mppsim.sql.tokens import CLOSE, OPEN, SEMICOLON, Token, character_position, identifier
+from mppsim.sql.tokens import CLOSE, OPEN, SEMICOLON, Token, character_position
 
 STORAGE_OPTIONS = "WITH (storage options)"
 PARTITIONING = "PARTITION BY"

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from mppsim.columns.types import UNKNOWN, Kind, SqlType
-from mppsim.errors import SqlError, SqlState
+from mppsim.columns.types import NAME_KINDS, UNKNOWN, UNSTORED_KINDS, Kind, SqlType
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import casts
 from mppsim.plan.casts import CastContext
 from mppsim.plan.expressions import Column, Expression, Parameter, walk
-from mppsim.plan.functions import resolve_call
+from mppsim.plan.functions import COMPARISONS, resolve_call
 from mppsim.plan.nodes import Node, SetParameters, Share
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tables import Catalog, Relation
 from mppsim.settings import Settings
+from mppsim.sql import objects
 from mppsim.sql.names import Names
 from mppsim.sql.statements import Notice
 
@@ -94,11 +95,17 @@ class Context:
         return Parameter(number, self.parameter_types[number - 1])
 
     def call(self, name: str, *args: Expression) -> Expression:
+        if any(arg.type.kind in UNSTORED_KINDS for arg in args):
+            args = self._comparable(name, args)
         result = resolve_call(name, args)
         self._learn(args, [result])
         return result
 
     def coerce(self, value: Expression, type: SqlType, how: CastContext = "implicit") -> Expression:
+        if type.kind in NAME_KINDS and value.type != type:
+            return objects.as_name(self.typed(value), type, self.names)
+        if type.is_integer:
+            value = objects.as_oid(value, self.names)
         if isinstance(value, Parameter) and value.type.kind is Kind.UNKNOWN:
             self._infer(value.id, type)
             value = self.parameter(value.id)
@@ -125,6 +132,16 @@ class Context:
             message = f"argument of {construct} must be type {type}, not type {value.type.kind}"
             raise SqlError(SqlState.DATATYPE_MISMATCH, message)
         return self.coerce(value, type, how)
+
+    def _comparable(self, name: str, args: tuple[Expression, ...]) -> tuple[Expression, ...]:
+        """Names of objects compare as oids. Text says whether arrays are equal, but no more."""
+        if name not in COMPARISONS and name not in ("greatest", "least"):
+            return args
+        args = tuple(objects.as_oid(arg, self.names) for arg in args)
+        for type in (arg.type for arg in args):
+            if type.kind is Kind.JSON or (type.is_array and name not in ("=", "<>")):
+                raise unsupported(f"{name} on type {type}")
+        return args
 
     def _learn(self, given: Sequence[Expression], results: Sequence[Expression]) -> None:
         """Note the types that untyped parameters among `given` have in what was made of them."""

@@ -1,26 +1,33 @@
 """Finding tables and views by name, along the search path."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from postgast import pg_query_pb2 as pg
 
+from mppsim.columns.identifiers import identifier
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Catalog, Policy, Relation, Table, View
 from mppsim.settings import Settings
 from mppsim.sql.syntax import error_at, unsupported_at
-from mppsim.sql.tokens import identifier
 
 DATABASE = "mppsim"
 USER = "mppsim"
 SYSTEM_SCHEMA = "pg_catalog"
+INFORMATION_SCHEMA = "information_schema"
+BUILT_IN_SCHEMAS = (TEMPORARY_SCHEMA, SYSTEM_SCHEMA, INFORMATION_SCHEMA)
 
 
 @lru_cache(maxsize=64)
 def _schemas(search_path: str) -> tuple[str, ...]:
     names = map(identifier, re.findall(r'"(?:[^"]|"")*"|[^\s,]+', search_path))
     return tuple(USER if name == "$user" else name for name in names)
+
+
+def searched_schemas(search_path: Sequence[str]) -> list[str]:
+    return [*(s for s in (TEMPORARY_SCHEMA, SYSTEM_SCHEMA) if s not in search_path), *search_path]
 
 
 def written(name: pg.RangeVar) -> str:
@@ -46,8 +53,7 @@ class Names:
 
     def find(self, name: pg.RangeVar) -> Relation | None:
         _check_database(name)
-        implicit = [s for s in (TEMPORARY_SCHEMA, SYSTEM_SCHEMA) if s not in self.search_path]
-        for schema in [name.schemaname] if name.schemaname else [*implicit, *self.search_path]:
+        for schema in [name.schemaname] if name.schemaname else searched_schemas(self.search_path):
             found = self.catalog.relation(schema, name.relname)
             if found is not None and (self.only is None or found.oid in self.only):
                 return found
@@ -72,7 +78,7 @@ class Names:
         return next((s for s in self.search_path if self.has_schema(s)), None)
 
     def has_schema(self, schema: str) -> bool:
-        return schema in (TEMPORARY_SCHEMA, SYSTEM_SCHEMA) or self.catalog.has_schema(schema)
+        return schema in BUILT_IN_SCHEMAS or self.catalog.has_schema(schema)
 
     def creation_schema(self, name: pg.RangeVar) -> str:
         _check_database(name)
@@ -87,7 +93,7 @@ class Names:
         if schema is None:
             message = "no schema has been selected to create in"
             raise error_at(name.location, SqlState.INVALID_SCHEMA_NAME, message)
-        if schema == SYSTEM_SCHEMA:
+        if schema in (SYSTEM_SCHEMA, INFORMATION_SCHEMA):
             message = f'permission denied to create "{schema}.{name.relname}"'
             raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, message)
         return schema

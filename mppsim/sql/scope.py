@@ -7,7 +7,7 @@ from typing import NamedTuple
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import BOOLEAN, INTEGER
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import (
     FALSE,
@@ -25,8 +25,6 @@ from mppsim.sql.sources import SEGMENT_ID_NAME, Source, TableScan
 from mppsim.sql.syntax import error_at, errors_at, locate, location_of, unsupported_at
 
 _REFUSED_FORMS = {
-    "a_array_expr": "an array",
-    "a_indirection": "a subscript or field selection",
     "named_arg_expr": "a named argument",
     "row_expr": "a row value outside a comparison",
     "current_of_expr": "WHERE CURRENT OF",
@@ -153,6 +151,12 @@ class Scope:
             for condition, holds in self.premises
             if not is_volatile(condition)  # asked again, it might answer otherwise
         )
+
+    def check_series_allowed(self) -> None:
+        if not self.clause.series:
+            raise unsupported(f"a set-returning function in {self.clause.name}")
+        if self.premises:
+            raise unsupported("a set-returning function in a conditional expression")
 
     def evaluated_once(self, value: Expression) -> Expression:
         """Something that can stand for `value` in several places."""

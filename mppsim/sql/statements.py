@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from postgast import pg_query_pb2 as pg
+
 from mppsim.columns.types import SqlType
+from mppsim.plan.expressions import Expression
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Distribution, Relation, Table, View
+from mppsim.sql.parse import ParsedStatement
 
 
 @dataclass(frozen=True)
@@ -127,6 +131,45 @@ class Deallocate:
 
 
 @dataclass(frozen=True)
+class Prepare:
+    name: str
+    statement: ParsedStatement
+    parameter_types: tuple[SqlType, ...]
+
+
+@dataclass(frozen=True)
+class Execute:
+    name: str
+    arguments: tuple[Expression, ...]
+    explain: pg.ExplainStmt | None = None
+
+
+@dataclass(frozen=True)
+class DeclareCursor:
+    name: str
+    query: ParsedStatement
+    scroll: bool
+    hold: bool
+
+
+@dataclass(frozen=True)
+class Fetch:
+    name: str
+    direction: str  # forward, backward, absolute or relative
+    count: int | None  # None is ALL
+    is_move: bool
+
+
+@dataclass(frozen=True)
+class CloseCursor:
+    name: str | None  # None is ALL
+
+
+# These make or use what a session keeps by name.
+ByName = Prepare | Execute | Deallocate | DeclareCursor | Fetch | CloseCursor
+
+
+@dataclass(frozen=True)
 class CopyFrom:
     table: Table
     positions: tuple[int, ...]  # of the columns that the input gives
@@ -158,7 +201,7 @@ Statement = (
     | Set
     | Show
     | Transaction
-    | Deallocate
+    | ByName
     | CopyFrom
     | CopyTo
 )

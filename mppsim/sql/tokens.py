@@ -76,15 +76,6 @@ def depth_bound(statement: list[Token]) -> int:
     return sum(bracket.depth for bracket in brackets)
 
 
-def identifier(spelling: str) -> str:
-    """The name that an identifier stands for: ASCII letters fold unless it is quoted."""
-    if spelling.startswith('"'):
-        name = spelling[1:-1].replace('""', '"').encode()
-    else:
-        name = spelling.encode().lower()
-    return name[:63].decode(errors="ignore")
-
-
 def character_position(source: bytes, offset: int) -> int:
     """An offset as error messages give it: in characters, from 1."""
     return len(source[:offset].decode(errors="ignore")) + 1

@@ -2,7 +2,7 @@
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import NAME_KINDS, Kind, SqlType, array_of
 from mppsim.errors import SqlState
 from mppsim.sql.syntax import builtin_name, error_at, unsupported_at
 
@@ -23,6 +23,12 @@ KINDS = {
     "timestamp": Kind.TIMESTAMP,
     "timestamptz": Kind.TIMESTAMPTZ,
     "interval": Kind.INTERVAL,
+}
+_VALUE_KINDS = {
+    "oid": Kind.INTEGER,
+    "name": Kind.TEXT,
+    "char": Kind.TEXT,
+    **{kind.value: kind for kind in (*NAME_KINDS, Kind.INT2VECTOR)},
 }
 _OTHER_POSTGRES_TYPES = {
     "bigserial", "bit", "box", "bytea", "char", "cidr", "circle", "daterange", "inet", "int4range",
@@ -45,6 +51,16 @@ def kind_named(name: pg.TypeName) -> Kind:
         message = f'type "{spelling}" does not exist'
         raise error_at(name.location, SqlState.UNDEFINED_OBJECT, message)
     return KINDS[spelling]
+
+
+def value_type_named(name: pg.TypeName) -> SqlType:
+    """The type of a cast or a parameter, which may be one that no column can have."""
+    kind = _VALUE_KINDS.get(builtin_name(name.names))
+    if not name.array_bounds:
+        return SqlType(kind) if kind else type_named(name)
+    if name.typmods:
+        raise unsupported_at(name.location, "an array of a type with a modifier")
+    return array_of(value_type_named(pg.TypeName(names=name.names, location=name.location)))
 
 
 def modifiers_of(name: pg.TypeName) -> list[int]:

@@ -12,6 +12,7 @@ from mppsim.errors import SqlError, SqlState
 
 FORMAT = 1
 COORDINATOR = -1  # its content id; the segments count from 0
+TABLES = "tables"  # within a segment's directory
 DEFAULT_SEGMENTS = 3
 MAX_SEGMENTS = 32
 

@@ -49,6 +49,7 @@ class Execute(msgspec.Struct, tag=True):
     timed: bool
     files: dict[int, Sequence[FileEntry]] = {}  # of each table that the plan scans
     write: Write | None = None
+    one_segment: int = 0  # the one that runs a slice at `Site.ONE_SEGMENT`
 
 
 class Summarize(msgspec.Struct, tag=True):

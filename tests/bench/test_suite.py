@@ -15,7 +15,7 @@ def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
     pq.write_table(pa.table({"n": [1, 2, 3]}), tmp_path / "numbers.parquet")
     words = ["bench", "tpch", "--scale", 7, "--queries", tmp_path, "--data", tmp_path, "--runs", 1]
     words += ["-D", cluster().data_dir]
-    table_id = "SELECT oid FROM mppsim_relations WHERE schema = 'tpch_sf7' AND name = 'numbers'"
+    table_id = "SELECT 'tpch_sf7.numbers'::regclass::oid"
 
     output = command(*words, "--peers", "--compare", "anser.enable=off,anser.debug=off").stdout
     assert output.index("q2 ") < output.index("q10 ") and output.count("2 of 2 ran") == 4

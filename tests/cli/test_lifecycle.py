@@ -54,7 +54,7 @@ def test_loading_several_files_is_all_or_nothing(command, cluster, tmp_path):
     pq.write_table(pa.table({"a": [[1]]}), tmp_path / "load_nested.parquet")
     failure = command("load", "-D", cluster().data_dir, *sorted(tmp_path.iterdir()), status=1)
     assert "is not supported" in failure.stderr
-    assert not cluster().sql("SELECT 1 FROM mppsim_relations WHERE name = 'load_good'").num_rows
+    assert not cluster().sql("SELECT 1 FROM pg_tables WHERE tablename = 'load_good'").num_rows
 
 
 def test_light_commands_import_nothing_heavy():

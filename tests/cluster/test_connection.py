@@ -131,4 +131,4 @@ def test_a_source_that_breaks_leaves_no_table(db):
 
     with pytest.raises(KeyError):
         db.load("t", pa.RecordBatchReader.from_batches(pa.schema({"a": pa.int64()}), batches()))
-    assert column(db, "SELECT name FROM mppsim_relations WHERE schema = 'api'") == []
+    assert column(db, "SELECT tablename FROM pg_tables WHERE schemaname = 'api'") == []

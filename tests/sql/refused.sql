@@ -8,8 +8,8 @@ SELECT * FROM t FOR UPDATE; -- FOR UPDATE
 SELECT * FROM t TABLESAMPLE SYSTEM (1); -- TABLESAMPLE
 SELECT * FROM generate_series(1, 2) WITH ORDINALITY; -- WITH ORDINALITY
 SELECT generate_series(1, 2), generate_series(1, 3); -- more than one set-returning
-SELECT ARRAY[1]; -- array
-SELECT array_agg(a) FROM t; -- array_agg
+SELECT (ARRAY[1])[1:2]; -- slice
+SELECT array_agg(a) OVER () FROM t; -- array_agg
 SELECT t FROM t; -- whole row
 SELECT (1, 2); -- row value
 SELECT '{}'::jsonb; -- jsonb

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mppsim.cli.console.interpreter import Interpreter
 
 _ON = ("on", "true", "yes", "1", "")
+_RELATIONS = ("r", "v")  # as pg_class.relkind has them
 _OFF = ("off", "false", "no", "0")
 
 
@@ -105,13 +106,19 @@ def _list(kinds: tuple[str, ...], shell: "Interpreter", arguments: list[str]) ->
 
 def _describe(shell: "Interpreter", arguments: list[str]) -> None:
     if not arguments:
-        _list(describe.ALL_KINDS, shell, arguments)
+        _list(_RELATIONS, shell, arguments)
         return
-    relations = describe.find_relations(shell.server, describe.ALL_KINDS, arguments[0])
+    relations = describe.find_relations(shell.server, _RELATIONS, arguments[0])
     if not relations:
         raise CommandError(f'Did not find any relation named "{arguments[0]}".')
     for relation in relations:
         shell.show(describe.relation_columns(shell.server, relation))
+
+
+def _schemas(shell: "Interpreter", arguments: list[str]) -> None:
+    if arguments:
+        raise CommandError("\\dn with a pattern is not supported")
+    shell.show(describe.schema_list(shell.server))
 
 
 def _help(shell: "Interpreter", arguments: list[str]) -> None:
@@ -125,8 +132,9 @@ def _quit(shell: "Interpreter", arguments: list[str]) -> None:
 
 COMMANDS = {
     "d": BackslashCommand(_describe, "[PATTERN]", "describe tables and views, or list them"),
-    "dt": BackslashCommand(partial(_list, ("table",)), "[PATTERN]", "list tables"),
-    "dv": BackslashCommand(partial(_list, ("view",)), "[PATTERN]", "list views"),
+    "dt": BackslashCommand(partial(_list, ("r",)), "[PATTERN]", "list tables"),
+    "dv": BackslashCommand(partial(_list, ("v",)), "[PATTERN]", "list views"),
+    "dn": BackslashCommand(_schemas, "", "list schemas"),
     "timing": BackslashCommand(_timing, "[on|off]", "show how long each statement takes"),
     "trace": BackslashCommand(show_trace, "", "draw the last statement's filter exchanges"),
     "x": BackslashCommand(_expanded, "[on|off]", "show one column a line"),

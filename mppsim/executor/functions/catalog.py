@@ -2,6 +2,7 @@
 
 from mppsim.columns.types import TIME_KINDS, Kind
 from mppsim.executor.functions import (
+    arrays,
     branches,
     exact,
     fields,
@@ -9,6 +10,7 @@ from mppsim.executor.functions import (
     injection,
     like,
     logic,
+    objects,
     regex,
     strings,
     system,
@@ -21,7 +23,7 @@ from mppsim.plan.expressions import Call
 from mppsim.plan.functions import COMPARISONS
 
 # What lies under a NULL could make these slow, so they never see it.
-COSTLY = frozenset({"repeat", "lpad", "rpad", "factorial"})
+COSTLY = frozenset({"repeat", "lpad", "rpad", "factorial", "element"})
 
 _ANY_TYPE: dict[str, Implementation] = {
     **dict.fromkeys(COMPARISONS, comparison),
@@ -32,6 +34,8 @@ _ANY_TYPE: dict[str, Implementation] = {
     "least": branches.extreme,
     **system.FUNCTIONS,
     **injection.FUNCTIONS,
+    **arrays.FUNCTIONS,
+    **objects.FUNCTIONS,
     **strings.FUNCTIONS,
     **like.FUNCTIONS,
     **regex.FUNCTIONS,

@@ -110,7 +110,7 @@ def in_python(function: Callable[..., Scalar]) -> Implementation:
         count = row_count(*args)
         columns = [
             to_scalars(spread(vector, count), arg.type)
-            for vector, arg in zip(args, site.call.args, strict=True)
+            for vector, arg in zip(args, site.call.args, strict=False)
         ]
 
         @cache

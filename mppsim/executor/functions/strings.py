@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.combine import from_scalars, to_scalars
+from mppsim.columns.identifiers import quote_identifier
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.text import (
     Spans,
@@ -176,15 +177,6 @@ def _to_hex(site: Site, number: Vector) -> Vector:
     return in_python(lambda value: f"{value % max(modulus, 2**32):x}")(site, number)
 
 
-def _quote_identifier(name: str) -> str:
-    import postgast  # segments have no other use for the parser
-
-    is_plain = re.fullmatch("[a-z_][a-z0-9_]*", name) and (
-        postgast.scan(name).tokens[0].keyword_kind <= postgast.pg_query_pb2.UNRESERVED_KEYWORD
-    )
-    return name if is_plain else '"' + name.replace('"', '""') + '"'
-
-
 def _quote_literal(text: str) -> str:
     return "E" * ("\\" in text) + "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
 
@@ -236,7 +228,7 @@ def _format_one(conversion: str, value: Vector) -> Vector:
     if conversion == "I" and None in strings:
         message = "null values cannot be formatted as an SQL identifier"
         raise SqlError(SqlState.NULL_VALUE_NOT_ALLOWED, message)
-    quote = _quote_identifier if conversion == "I" else _quote_literal
+    quote = quote_identifier if conversion == "I" else _quote_literal
     return from_scalars(["NULL" if each is None else quote(str(each)) for each in strings], TEXT)
 
 
@@ -279,6 +271,6 @@ FUNCTIONS: dict[str, Implementation] = {
     "chr": _chr,
     "to_hex": _to_hex,
     "md5": _plain(md5),
-    "quote_ident": in_python(_quote_identifier),
+    "quote_ident": in_python(quote_identifier),
     "quote_literal": in_python(_quote_literal),
 }

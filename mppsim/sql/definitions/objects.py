@@ -7,7 +7,12 @@ from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
 from mppsim.sql.context import Context
 from mppsim.sql.definitions.alterations import object_kind
 from mppsim.sql.definitions.tables import columns_for
-from mppsim.sql.names import SYSTEM_SCHEMA, check_not_system, no_such_schema, written
+from mppsim.sql.names import (
+    BUILT_IN_SCHEMAS,
+    check_not_system,
+    no_such_schema,
+    written,
+)
 from mppsim.sql.statements import CreateSchema, CreateView, DropRelations, DropSchemas, Truncate
 from mppsim.sql.syntax import NOWHERE, refuse, strings
 from mppsim.sql.tokens import text_after_as
@@ -36,7 +41,7 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateVi
 
 def bind_create_schema(node: pg.CreateSchemaStmt, context: Context) -> CreateSchema:
     refuse(node, authrole="AUTHORIZATION", schema_elts="a statement within CREATE SCHEMA")
-    if node.schemaname.startswith("pg_"):
+    if node.schemaname.startswith("pg_") or node.schemaname in BUILT_IN_SCHEMAS:
         raise SqlError(
             SqlState.RESERVED_NAME,
             f'unacceptable schema name "{node.schemaname}"',
@@ -57,7 +62,7 @@ def bind_drop(node: pg.DropStmt, context: Context) -> DropRelations | DropSchema
 
 
 def _schema_exists(schema: str, node: pg.DropStmt, context: Context) -> bool:
-    if schema in (SYSTEM_SCHEMA, TEMPORARY_SCHEMA):
+    if schema in BUILT_IN_SCHEMAS:
         message = f"cannot drop schema {schema} because it is required by the database system"
         raise SqlError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
     if context.names.has_schema(schema):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import SqlType
+from mppsim.columns.types import UNSTORED_KINDS, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.tables import Distribution, Policy, Table, TableColumn, UniqueKey
 from mppsim.sql.changes import insertion
@@ -153,6 +153,9 @@ def bind_create_table_as(
     _check_storage(into.on_commit, into.access_method, into.table_space_name, into.options, context)
     rows = context.binders.query(node.query.select_stmt, context)
     table = replace(_new_table(into.rel, context), columns=columns_for(rows, into.col_names))
+    for column in table.columns:
+        if column.type.kind in UNSTORED_KINDS:
+            raise unsupported(f"a column of type {column.type}")
     table = _distributed(table, clauses, context)
     if into.skip_data:
         return CreateTable(table, node.if_not_exists, tag="CREATE TABLE AS")

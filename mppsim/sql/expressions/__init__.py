@@ -9,7 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from mppsim.plan.expressions import Expression
-from mppsim.sql.expressions import aggregates, calls, conditionals, operators, subqueries, terms
+from mppsim.sql.expressions import (
+    aggregates,
+    arrays,
+    calls,
+    conditionals,
+    operators,
+    subqueries,
+    terms,
+)
 
 BINDERS: dict[str, Callable[[Any, Any], Expression]] = {
     "column_ref": terms.bind_column,
@@ -19,6 +27,8 @@ BINDERS: dict[str, Callable[[Any, Any], Expression]] = {
     "collate_clause": terms.bind_collation,
     "sqlvalue_function": terms.bind_value_keyword,
     "set_to_default": terms.refuse_default,
+    "a_array_expr": arrays.bind_constructor,
+    "a_indirection": arrays.bind_subscript,
     "a_expr": operators.bind_operator,
     "null_test": operators.bind_null_test,
     "boolean_test": operators.bind_boolean_test,

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import INTEGER, SqlType
+from mppsim.columns.types import INTEGER, TEXT, Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, columns_in, predicate
 from mppsim.plan.nodes import AggregateCall, SortKey
-from mppsim.sql.expressions.signatures import AGGREGATES, ORDERED_SET_AGGREGATES, resolve
+from mppsim.sql.expressions import arrays
+from mppsim.sql.expressions.signatures import (
+    AGGREGATES,
+    ORDERED_SET_AGGREGATES,
+    no_such_function,
+    resolve,
+)
 from mppsim.sql.scope import Clause, Ordering, Read, Scope
 from mppsim.sql.syntax import builtin_name, unsupported_at
 
@@ -18,6 +24,8 @@ _MAX_GROUPING_ARGUMENTS = 31
 
 
 def ordering(value: Expression, node: pg.SortBy) -> Ordering:
+    if value.type.is_array or value.type.kind is Kind.JSON:
+        raise unsupported(f"ordering by type {value.type}")
     descending = node.sortby_dir == pg.SORTBY_DESC
     if node.sortby_dir == pg.SORTBY_USING:
         operator = builtin_name(node.use_op)
@@ -58,11 +66,44 @@ def bind_aggregate(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
         level.foreign |= columns_in(value)
         return value
     _check_allowed("aggregate functions", scope)
+    if name == "array_agg":
+        return _array_agg(node, args, condition, order, inner)
     arguments, order, type = _resolve(name, node, args, order, scope)
+    return _add_call(name, node, arguments, condition, order, type, inner)
+
+
+def _array_agg(
+    node: pg.FuncCall,
+    args: list[Expression],
+    condition: Expression,
+    order: list[Ordering],
+    inner: Scope,
+) -> Expression:
+    """A string_agg of the elements as an array writes them."""
+    if len(args) != 1:
+        raise no_such_function("array_agg", args)
+    if node.agg_distinct and order:
+        raise unsupported("array_agg with both DISTINCT and ORDER BY")
+    element = inner.evaluated_once(inner.context.typed(args[0]))
+    arguments = (arrays.written(element, inner.context), arrays.SEPARATOR)
+    listed = _add_call("string_agg", node, arguments, condition, order, TEXT, inner)
+    return arrays.from_written(listed, element.type)
+
+
+def _add_call(
+    name: str,
+    node: pg.FuncCall,
+    arguments: tuple[Expression, ...],
+    condition: Expression,
+    order: list[Ordering],
+    type: SqlType,
+    inner: Scope,
+) -> Column:
+    level = inner.level
     keys = tuple(SortKey(level.grouping_inputs.column(value), *how) for value, *how in order)
     call = AggregateCall(Column(0, type), name, arguments, node.agg_distinct, condition, keys)
     if call not in level.aggregates:
-        level.aggregates[call] = scope.context.ids.column(type)
+        level.aggregates[call] = level.context.ids.column(type)
         level.before_grouping += inner.steps
     return level.aggregates[call]
 

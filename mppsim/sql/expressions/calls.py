@@ -10,6 +10,8 @@ from mppsim.plan.expressions import Column, Constant, Expression
 from mppsim.plan.nodes import Series
 from mppsim.sql.building import ONE_ROW
 from mppsim.sql.expressions.aggregates import bind_aggregate
+from mppsim.sql.expressions.arrays import ARRAY_FUNCTIONS, bind_array_call
+from mppsim.sql.expressions.catalog_calls import CATALOG_FUNCTIONS, bind_catalog_call
 from mppsim.sql.expressions.signatures import (
     AGGREGATES,
     ORDERED_SET_AGGREGATES,
@@ -24,9 +26,8 @@ from mppsim.sql.type_names import KINDS
 
 SERIES = "generate_series"
 _OTHER_POSTGRES_FUNCTIONS = {
-    "array_agg", "bit_xor", "json_agg", "json_object_agg", "jsonb_agg", "jsonb_object_agg",
-    "xmlagg", "unnest", "generate_subscripts", "regexp_matches", "regexp_split_to_table",
-    "string_to_table",
+    "bit_xor", "json_agg", "json_object_agg", "jsonb_agg", "jsonb_object_agg", "xmlagg",
+    "regexp_matches", "regexp_split_to_table", "string_to_table",
 }  # fmt: skip
 # The types of a series and of its step, in order of preference.
 _SERIES_TYPES = (
@@ -48,8 +49,10 @@ def bind_call(node: pg.FuncCall, scope: Scope) -> Expression:
         message = "count(*) must be used to call a parameterless aggregate function"
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message)
     if node.HasField("over"):
+        if name == "array_agg":
+            raise unsupported("array_agg as a window function")
         return bind_window_call(name, node, scope)
-    if name in AGGREGATES or name in ORDERED_SET_AGGREGATES:
+    if name in AGGREGATES or name in ORDERED_SET_AGGREGATES or name == "array_agg":
         return bind_aggregate(name, node, scope)
     if name in WINDOW_FUNCTIONS:
         if node.agg_within_group:
@@ -71,16 +74,17 @@ def _scalar_call(name: str, args: list[Expression], scope: Scope) -> Expression:
             return Constant(context.names.current_schema(), t.TEXT)
         case "current_database", []:
             return Constant(DATABASE, t.TEXT)
+        case _ if name in CATALOG_FUNCTIONS:
+            return bind_catalog_call(name, args, context)
+        case _ if name in ARRAY_FUNCTIONS:
+            return bind_array_call(name, args, scope)
         case _, [value] if name in KINDS:
             return context.coerce(value, SqlType(KINDS[name]), "explicit")
     return context.call(name, *args)
 
 
 def _series(args: list[Expression], scope: Scope) -> Column:
-    if not scope.clause.series:
-        raise unsupported(f"a set-returning function in {scope.clause.name}")
-    if scope.premises:
-        raise unsupported("a set-returning function in a conditional expression")
+    scope.check_series_allowed()
     bounds = _series_arguments(args, scope)
     for step in scope.steps:
         if isinstance(step, Series):

@@ -6,6 +6,7 @@ from mppsim.columns.types import UNKNOWN
 from mppsim.errors import SqlError, unsupported
 from mppsim.plan.expressions import FALSE, TRUE, Expression, predicate
 from mppsim.sql.building import connect
+from mppsim.sql.expressions import arrays
 from mppsim.sql.expressions.comparisons import (
     bind_row,
     compare_rows,
@@ -35,6 +36,8 @@ def _plain(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
             operator, bind_row(left, scope), _other_row(right, scope), scope.context
         )
     first, second = scope.bind(left), scope.bind(right)
+    if operator == "||" and (first.type.is_array or second.type.is_array):
+        return arrays.concatenation(first, second, scope.context)
     try:
         return scope.context.call(operator, first, second)
     except SqlError as error:
@@ -71,11 +74,12 @@ def _in_list(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
 
 
 def _quantified(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
-    """ANY or ALL over ARRAY[...], the one use of an array that needs no array type."""
+    """ANY or ALL. Over ARRAY[...] it needs no array."""
     elements = node.rexpr.a_array_expr.elements
-    if not elements:
-        raise unsupported("ANY or ALL over anything but a subquery or a filled ARRAY[...]")
     value = scope.evaluated_once(scope.bind(node.lexpr))
+    if not elements:
+        is_all = node.kind == pg.AEXPR_OP_ALL
+        return arrays.quantified(operator, value, scope.bind(node.rexpr), is_all, scope)
     items, _ = scope.context.unify([scope.bind(element) for element in elements], "ARRAY")
     tests = [compare_rows(operator, [value], [item], scope.context) for item in items]
     return connect("or" if node.kind == pg.AEXPR_OP_ANY else "and", tests)

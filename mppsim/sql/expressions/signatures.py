@@ -73,7 +73,7 @@ def _one_of_its_values(args: Args, context: Context) -> Match:
 
 
 def _extreme(args: Args, context: Context) -> Match:
-    if len(args) != 1 or args[0].type.kind is Kind.BOOLEAN:
+    if len(args) != 1 or args[0].type.kind in t.UNSTORED_KINDS | {Kind.BOOLEAN}:
         return None
     is_varchar = args[0].type.kind is Kind.VARCHAR
     return _one_of_its_values([context.coerce(args[0], t.TEXT)] if is_varchar else args, context)

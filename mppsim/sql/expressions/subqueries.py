@@ -5,11 +5,12 @@ import re
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import BOOLEAN
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import TRUE, Column, Expression, predicate
 from mppsim.plan.nodes import Apply, ApplyKind
 from mppsim.sql.building import ONE_ROW
 from mppsim.sql.context import Rows
+from mppsim.sql.expressions import arrays
 from mppsim.sql.expressions.comparisons import bind_row, compare_rows
 from mppsim.sql.scope import Clause, Scope
 from mppsim.sql.syntax import builtin_name
@@ -39,9 +40,9 @@ def _bind(node: pg.SubLink, scope: Scope) -> Expression:
         if len(columns) != 1:
             raise SqlError(SqlState.SYNTAX_ERROR, "subquery must return only one column")
         return columns[0]
-    if node.sub_link_type == pg.ARRAY_SUBLINK:
-        raise unsupported("an array")
     rows = scope.bind_subquery(node.subselect.select_stmt)
+    if node.sub_link_type == pg.ARRAY_SUBLINK:
+        return arrays.from_subquery(rows, scope)
     if node.sub_link_type == pg.EXISTS_SUBLINK:
         return _marked(ApplyKind.EXISTS, rows, TRUE, scope)
     left = [scope.evaluated_once(field) for field in bind_row(node.testexpr, scope)]

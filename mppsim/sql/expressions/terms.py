@@ -13,7 +13,7 @@ from mppsim.plan.expressions import Constant, Expression
 from mppsim.sql.names import DATABASE, USER
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, locate, location_of
-from mppsim.sql.type_names import kind_named, modifiers_of, type_named
+from mppsim.sql.type_names import kind_named, modifiers_of, value_type_named
 
 _NULL = Constant(None, t.UNKNOWN)
 _MAX_EXPONENT = 1000
@@ -67,11 +67,12 @@ def bind_parameter(node: pg.ParamRef, scope: Scope) -> Expression:
 
 def bind_cast(node: pg.TypeCast, scope: Scope) -> Expression:
     name = node.type_name
-    value = scope.bind(node.arg)
+    is_empty_array = node.arg.HasField("a_array_expr") and not node.arg.a_array_expr.elements
+    value = Constant("{}", t.UNKNOWN) if is_empty_array else scope.bind(node.arg)
     try:
         if name.typmods and kind_named(name) is Kind.INTERVAL:
             return _interval_with_fields(value, name, scope)
-        return scope.context.coerce(value, type_named(name), "explicit")
+        return scope.context.coerce(value, value_type_named(name), "explicit")
     except SqlError as error:
         if value.type.kind is Kind.UNKNOWN:
             locate(error, location_of(node.arg))

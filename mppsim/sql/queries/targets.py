@@ -96,7 +96,9 @@ def _figure(node: pg.Node) -> tuple[str, bool]:
         case pg.CaseExpr():
             inner = _figure(content.defresult)
             return inner if inner[1] else ("case", False)
-        case pg.CollateClause():
+        case pg.A_ArrayExpr() | pg.SubLink(sub_link_type=pg.ARRAY_SUBLINK):
+            return "array", True
+        case pg.CollateClause() | pg.A_Indirection():
             return _figure(content.arg)
         case pg.A_Expr(kind=pg.AEXPR_NULLIF):
             return "nullif", True

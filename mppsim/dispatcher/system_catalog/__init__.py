@@ -1,0 +1,18 @@
+"""pg_catalog and information_schema: ordinary tables, whose rows the coordinator makes when a scan
+reads them.
+
+`registry` declares a table from its columns and a function that gives its rows. `objects` lists a
+snapshot's schemas, relations and keys under PostgreSQL's kind of oids; `definitions`, `standard`
+and `monitoring` are the tables, and `answers` is what functions such as pg_get_viewdef return.
+"""
+
+from mppsim.dispatcher.system_catalog import definitions, monitoring, standard  # noqa: F401
+from mppsim.dispatcher.system_catalog.registry import (
+    LOAD_SOURCE,
+    SYSTEM_TABLES,
+    as_vectors,
+    on_coordinator,
+    system_rows,
+)
+
+__all__ = ["LOAD_SOURCE", "SYSTEM_TABLES", "as_vectors", "on_coordinator", "system_rows"]

@@ -1,0 +1,118 @@
+"""Everything that each catalog function can return, by its argument."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mppsim.columns.identifiers import qualified, respelled
+from mppsim.columns.types import Scalar
+from mppsim.dispatcher.database import Database, Entry
+from mppsim.dispatcher.system_catalog import objects
+from mppsim.pgwire.oids import TYPES
+from mppsim.plan.tables import View
+from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER, searched_schemas
+from mppsim.storage.directory import TABLES
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
+
+Answers = Mapping[Any, Scalar]
+
+_TYPE_SYNONYMS = {"int": "int4", "decimal": "numeric", "float": "float8", "char": "bpchar"}
+
+
+class CatalogFunctions:
+    """Each public method is a function that `sql.objects.look_up` can name."""
+
+    def __init__(self, session: "Session", database: Database, search_path: Sequence[str]) -> None:
+        self._session, self._database = session, database
+        self._searched = searched_schemas(search_path)
+        self._keys = objects.keys(session, database)
+        self._relations = objects.relations(session, database)
+        self._names = {key.oid: (key.table.schema, key.key.name) for key in self._keys} | {
+            relation.oid: (relation.schema, relation.name) for relation in self._relations
+        }
+
+    def pg_table_is_visible(self) -> Answers:
+        existing = set(self._names.values())
+        return {
+            oid: schema == next((s for s in self._searched if (s, name) in existing), None)
+            for oid, (schema, name) in self._names.items()
+        }
+
+    def relation_name(self) -> Answers:
+        visible = self.pg_table_is_visible()
+        return {
+            oid: qualified(name) if visible[oid] else qualified(schema, name)
+            for oid, (schema, name) in self._names.items()
+        }
+
+    def relation_oid(self) -> Answers:
+        shown = {name: oid for oid, name in self.relation_name().items()}
+        return shown | {qualified(*name): oid for oid, name in self._names.items()}
+
+    def schema_name(self) -> Answers:
+        return {oid: name for name, oid in self.schema_oid().items()}
+
+    def schema_oid(self) -> Answers:
+        return {qualified(s): objects.schema_oid(s) for s in objects.schemas(self._database)}
+
+    def type_name(self) -> Answers:
+        return {type.oid: kind.value for kind, type in TYPES.items()}
+
+    def type_oid(self) -> Answers:
+        oids = {name: t.oid for kind, t in TYPES.items() for name in (kind.value, t.name)}
+        oids |= {synonym: oids[name] for synonym, name in _TYPE_SYNONYMS.items()}
+        prefixes = ("", f"{SYSTEM_SCHEMA}.")
+        return {respelled(prefix + name): oid for name, oid in oids.items() for prefix in prefixes}
+
+    def pg_type_is_visible(self) -> Answers:
+        return {type.oid: True for type in TYPES.values()}
+
+    def pg_collation_is_visible(self) -> Answers:
+        return {objects.COLLATION_OID: True}
+
+    def pg_get_userbyid(self) -> Answers:
+        return {objects.USER_OID: USER}
+
+    def pg_encoding_to_char(self) -> Answers:
+        return {objects.UTF8: "UTF8"}
+
+    def pg_get_constraintdef(self) -> Answers:
+        return {key.oid: f"{key.kind} {key.column_list}" for key in self._keys}
+
+    def pg_get_indexdef(self) -> Answers:
+        """By "oid column pretty", where column 0 is the whole index."""
+        visible, answers = self.pg_table_is_visible(), {}
+        for key in self._keys:
+            names = [qualified(key.table.columns[at].name) for at in key.key.columns]
+            for pretty in "tf":
+                whole = key.index_definition(pretty == "f" or not visible[key.table.oid])
+                for number, text in enumerate([whole, *names]):
+                    answers[f"{key.oid} {number} {pretty}"] = text
+        return answers
+
+    def pg_get_viewdef(self) -> Answers:
+        return {view.oid: f" {view.sql};" for view in self._relations if isinstance(view, View)}
+
+    def pg_get_table_distributedby(self) -> Answers:
+        tables = objects.user_tables(self._session, self._database)
+        return {table.oid: objects.distribution_clause(table) for table in tables}
+
+    def pg_table_size(self) -> Answers:
+        entries = self._database.visible_to(self._session.id)
+        return dict.fromkeys(self._names, 0) | {e.relation.oid: self._size(e) for e in entries}
+
+    pg_relation_size = pg_total_relation_size = pg_table_size
+
+    def pg_database_size(self) -> Answers:
+        size = sum(map(self._size, self._database.entries.values()))
+        return {DATABASE: size, objects.DATABASE_OID: size}
+
+    def _size(self, entry: Entry) -> int:
+        directory = self._session.coordinator.directory
+        with self._session.coordinator.catalog.reading():
+            return sum(
+                (directory.process_directory(segment) / TABLES / file.name).stat().st_size
+                for segment, files in enumerate(entry.files)
+                for file in files
+            )

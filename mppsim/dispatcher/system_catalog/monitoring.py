@@ -1,0 +1,108 @@
+"""The tables of pg_catalog that show the running cluster and its sessions."""
+
+from typing import TYPE_CHECKING
+
+from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.system_catalog.objects import DATABASE_OID
+from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, Rows, system_table
+from mppsim.runtime.topology import LOOPBACK
+from mppsim.settings import SETTINGS
+from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
+
+_IDLE_STATES = {"I": "idle", "T": "idle in transaction", "E": "idle in transaction (aborted)"}
+
+
+@system_table(
+    "dbid content smallint, role preferred_role mode status text, port integer,"
+    "hostname address datadir text, warehouseid integer"
+)
+def gp_segment_configuration(session: "Session", database: Database) -> Rows:
+    state = session.coordinator.state()
+    for process in (state.coordinator, *state.segments):
+        yield {
+            "dbid": process.content + 2,
+            "content": process.content,
+            "role": "p",
+            "preferred_role": "p",
+            "mode": "n",
+            "status": "u",
+            "port": process.port,
+            "hostname": f"host{process.host}",
+            "address": LOOPBACK,
+            "datadir": str(session.coordinator.directory.process_directory(process.content)),
+        }
+
+
+@system_table(
+    "cond integer, source target kind state text, keys filter_bytes wire_bytes bigint,"
+    "density double, rows_checked rows_pruned bigint, wait_ms pickup_ms fold_ms exchange_ms double"
+)
+def anser_last_query(session: "Session", database: Database) -> Rows:
+    for summary in session.last_filters:
+        yield {name: getattr(summary, name) for name in _column_names("anser_last_query")}
+
+
+@system_table("planning_ms execution_ms cpu_ms double, link_bytes filter_bytes bigint")
+def mppsim_last_statement(session: "Session", database: Database) -> Rows:
+    if session.last_costs:
+        yield dict(zip(_column_names("mppsim_last_statement"), session.last_costs, strict=True))
+
+
+@system_table(
+    "datid integer, datname text, pid sess_id integer, usename application_name client_addr text,"
+    "client_port integer, backend_start query_start timestamptz, state query backend_type text"
+)
+def pg_stat_activity(session: "Session", database: Database) -> Rows:
+    for other in list(session.coordinator.sessions.values()):
+        yield {
+            "datid": DATABASE_OID,
+            "datname": DATABASE,
+            "pid": other.id,
+            "sess_id": other.id,
+            "usename": other.client.user,
+            "application_name": other.settings["application_name"],
+            "client_addr": other.client.host,
+            "client_port": other.client.port,
+            "backend_start": _timestamp(other.client.connected),
+            "query_start": _timestamp(other.statement_started) if other.statement_text else None,
+            "state": "active" if other.is_active else _IDLE_STATES[other.status],
+            "query": other.statement_text,
+            "backend_type": "client backend",
+        }
+
+
+@system_table("name setting short_desc text")
+def pg_settings(session: "Session", database: Database) -> Rows:
+    for key, setting in sorted(SETTINGS.items()):
+        value = session.settings.show(key)
+        yield {"name": setting.name, "setting": value, "short_desc": setting.description}
+
+
+@system_table("name statement text, is_holdable is_binary is_scrollable boolean")
+def pg_cursors(session: "Session", database: Database) -> Rows:
+    for name, cursor in session.cursors.items():
+        declared = cursor.declaration
+        yield {
+            "name": name,
+            "statement": cursor.text,
+            "is_holdable": declared.hold,
+            "is_scrollable": declared.scroll,
+        }
+
+
+@system_table("name statement text")
+def pg_prepared_statements(session: "Session", database: Database) -> Rows:
+    for name, prepared in session.statements.items():
+        if name:
+            yield {"name": name, "statement": prepared.parsed.text if prepared else ""}
+
+
+def _column_names(table: str) -> list[str]:
+    return [column.name for column in SYSTEM_TABLES[SYSTEM_SCHEMA, table].columns]
+
+
+def _timestamp(seconds: float) -> int:
+    return int(seconds * 1_000_000)

@@ -1,0 +1,99 @@
+"""The schemas, relations and keys that a session sees, and how their definitions read."""
+
+import re
+import zlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from mppsim.columns.identifiers import qualified, quote_identifier
+from mppsim.columns.types import Kind
+from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES
+from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Relation, Table, TableColumn, UniqueKey
+from mppsim.sql.names import INFORMATION_SCHEMA, SYSTEM_SCHEMA
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
+
+# PostgreSQL's numbers for what is always there.
+USER_OID = 10
+DATABASE_OID = 5
+TABLESPACE_OID = 1663
+COLLATION_OID = 100
+HEAP_OID = 2
+BTREE_OID = 403
+UTF8 = 6
+_SCHEMA_OIDS = {SYSTEM_SCHEMA: 11, "public": 2200}
+
+# Schemas and keys are stored without oids, so theirs are derived, above those of relations.
+_DERIVED = 2**30
+_KEYS_PER_TABLE = 256
+
+
+class Key(NamedTuple):
+    """A unique key, which clients see as a constraint and as the index behind it."""
+
+    oid: int
+    table: Table
+    key: UniqueKey
+
+    @property
+    def kind(self) -> str:
+        return "PRIMARY KEY" if self.key.primary else "UNIQUE"
+
+    @property
+    def column_list(self) -> str:
+        return column_list(self.table, self.key.columns)
+
+    def index_definition(self, names_schema: bool = True) -> str:
+        table = qualified(*[self.table.schema] * names_schema, self.table.name)
+        name = quote_identifier(self.key.name)
+        return f"CREATE UNIQUE INDEX {name} ON {table} USING btree {self.column_list}"
+
+
+def schemas(database: Database) -> list[str]:
+    return [SYSTEM_SCHEMA, INFORMATION_SCHEMA, TEMPORARY_SCHEMA, *sorted(database.schemas)]
+
+
+def schema_oid(name: str) -> int:
+    return _SCHEMA_OIDS.get(name) or _DERIVED + zlib.crc32(name.encode()) % _DERIVED
+
+
+def relations(session: "Session", database: Database) -> list[Relation]:
+    own = (entry.relation for entry in database.visible_to(session.id))
+    return [*SYSTEM_TABLES.values(), *own]
+
+
+def user_tables(session: "Session", database: Database) -> list[Table]:
+    found = (entry.relation for entry in database.visible_to(session.id))
+    return [relation for relation in found if isinstance(relation, Table)]
+
+
+def keys(session: "Session", database: Database) -> list[Key]:
+    return [
+        Key(_DERIVED + (table.oid * _KEYS_PER_TABLE + number) % _DERIVED, table, key)
+        for table in user_tables(session, database)
+        for number, key in enumerate(table.unique_keys)
+    ]
+
+
+def column_list(table: Table, positions: Iterable[int]) -> str:
+    return f"({', '.join(quote_identifier(table.columns[at].name) for at in positions)})"
+
+
+def column_numbers(positions: Iterable[int], separator: str = " ") -> str:
+    return separator.join(str(position + 1) for position in positions)
+
+
+def default_text(column: TableColumn) -> str | None:
+    """PostgreSQL shows the type that it gave a quoted literal."""
+    if column.default is None or not re.fullmatch(r"'(?:[^']|'')*'", column.default):
+        return column.default
+    return f"{column.default}::{'bpchar' if column.type.kind is Kind.CHAR else column.type.kind}"
+
+
+def distribution_clause(table: Table) -> str:
+    if table.distribution.policy is Policy.HASH:
+        return f"DISTRIBUTED BY {column_list(table, table.distribution.columns)}"
+    replicated = table.distribution.policy is Policy.REPLICATED
+    return "DISTRIBUTED REPLICATED" if replicated else "DISTRIBUTED RANDOMLY"

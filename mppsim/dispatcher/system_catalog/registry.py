@@ -1,0 +1,69 @@
+"""Declaring system tables, and making their rows."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.types import Kind, Scalar, SqlType
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher.database import Database
+from mppsim.plan.tables import Distribution, Policy, Table, TableColumn
+from mppsim.sql.names import SYSTEM_SCHEMA
+
+if TYPE_CHECKING:
+    from mppsim.dispatcher.session import Session
+
+LOAD_SOURCE = 1  # the oid under which COPY's input is scanned
+
+# By column name. A column that is left out is false or 0, or else NULL.
+Row = Mapping[str, Scalar]
+Rows = Iterable[Row]
+RowMaker = Callable[["Session", Database], Rows]
+
+SYSTEM_TABLES: dict[tuple[str, str], Table] = {}  # by schema and name
+_ROW_MAKERS: dict[int, tuple[Table, RowMaker]] = {}
+
+
+def on_coordinator(
+    oid: int, name: str, columns: Iterable[TableColumn], schema: str = SYSTEM_SCHEMA
+) -> Table:
+    return Table(oid, schema, name, tuple(columns), Distribution(Policy.COORDINATOR))
+
+
+def system_rows(oid: int, session: "Session", database: Database) -> list[Vector]:
+    table, make = _ROW_MAKERS[oid]
+    rows, vectors = list(make(session, database)), []
+    for column in table.columns:
+        absent = 0 if column.type.is_integer or column.type.kind is Kind.BOOLEAN else None
+        vectors.append(from_scalars([row.get(column.name, absent) for row in rows], column.type))
+    return vectors
+
+
+def as_vectors(rows: Sequence[Sequence[Scalar]], columns: Sequence[TableColumn]) -> list[Vector]:
+    return [from_scalars([row[at] for row in rows], c.type) for at, c in enumerate(columns)]
+
+
+def system_table(columns: str, schema: str = SYSTEM_SCHEMA) -> Callable[[RowMaker], RowMaker]:
+    """Declares a table with the function's name. `columns` is like "a b integer, c text[]"."""
+
+    def register(make: RowMaker) -> RowMaker:
+        _declare(schema, make.__name__, columns, make)
+        return make
+
+    return register
+
+
+def empty_table(name: str, columns: str) -> None:
+    """Declares the catalog of a kind of object that mppsim does not have."""
+    _declare(SYSTEM_SCHEMA, name, columns, lambda session, database: ())
+
+
+def _declare(schema: str, name: str, columns: str, make: RowMaker) -> None:
+    declared = [
+        TableColumn(column, SqlType(Kind[kind.upper().replace("[]", "_ARRAY")]))
+        for *names, kind in map(str.split, columns.split(","))
+        for column in names
+    ]
+    table = on_coordinator(LOAD_SOURCE + 1 + len(SYSTEM_TABLES), name, declared, schema)
+    SYSTEM_TABLES[schema, name] = table
+    _ROW_MAKERS[table.oid] = (table, make)

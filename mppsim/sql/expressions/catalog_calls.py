@@ -1,0 +1,142 @@
+"""The functions that clients call when they read the catalog."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, TEXT, Kind, SqlType
+from mppsim.errors import unsupported
+from mppsim.plan.expressions import TRUE, Call, Constant, Expression
+from mppsim.sql import objects
+from mppsim.sql.context import Context
+from mppsim.sql.expressions.signatures import no_such_function
+
+Args = Sequence[Expression]
+Binder = Callable[[str, Args, Context], Expression]
+
+_JSON = SqlType(Kind.JSON)
+
+
+def bind_catalog_call(name: str, args: Args, context: Context) -> Expression:
+    counts, bind = CATALOG_FUNCTIONS[name]
+    if len(args) not in counts:
+        raise no_such_function(name, args)
+    return bind(name, args, context)
+
+
+def _oid(value: Expression, context: Context) -> Expression:
+    return value if value.type.is_integer else context.coerce(value, INTEGER)
+
+
+def _relation(value: Expression, context: Context) -> Expression:
+    """The oid of a relation that may be given by name."""
+    if value.type.is_integer:
+        return value
+    return objects.oid_of(context.typed(value), Kind.REGCLASS, context.names)
+
+
+def _by_oid(type: SqlType, name: str, args: Args, context: Context) -> Expression:
+    return objects.look_up(name, _oid(args[0], context), type, context.names)
+
+
+def _by_relation(type: SqlType, name: str, args: Args, context: Context) -> Expression:
+    return objects.look_up(name, _relation(args[0], context), type, context.names)
+
+
+def _database_size(name: str, args: Args, context: Context) -> Expression:
+    return objects.look_up(name, context.typed(args[0]), BIGINT, context.names)
+
+
+def _index_definition(name: str, args: Args, context: Context) -> Expression:
+    column = context.coerce(args[1], INTEGER) if args[1:] else Constant(0, INTEGER)
+    form = context.coerce(args[2], BOOLEAN) if args[1:] else Constant(False, BOOLEAN)
+    key = context.call("concat_ws", Constant(" ", TEXT), _oid(args[0], context), column, form)
+    return objects.look_up(name, key, TEXT, context.names)
+
+
+def _to_name(name: str, args: Args, context: Context) -> Expression:
+    type = SqlType(Kind(name.removeprefix("to_")))
+    oid = objects.oid_of(context.coerce(args[0], TEXT), type.kind, context.names, must_exist=False)
+    return objects.as_name(oid, type, context.names)
+
+
+def _format_type(name: str, args: Args, context: Context) -> Expression:
+    modifier = context.call("coalesce", context.coerce(args[1], INTEGER), Constant(-1, INTEGER))
+    return Call(name, (_oid(args[0], context), modifier), TEXT)
+
+
+def _always(result: Constant, name: str, args: Args, context: Context) -> Expression:
+    for arg in args:
+        context.typed(arg)
+    return result
+
+
+def _json_object(name: str, args: Args, context: Context) -> Expression:
+    pieces: list[Expression] = [Constant("{", TEXT)]
+    for key, value in zip(args[::2], args[1::2], strict=True):
+        pieces += [Constant(", " if pieces[1:] else "", TEXT)]
+        pieces += [_json(context.coerce(key, TEXT, "explicit"), context), Constant(" : ", TEXT)]
+        pieces += [context.call("coalesce", _json(value, context), Constant("null", TEXT))]
+    text = reduce(partial(context.call, "||"), [*pieces, Constant("}", TEXT)])
+    return Call("relabel", (text,), _JSON)
+
+
+def _json(value: Expression, context: Context) -> Expression:
+    type, text = value.type, context.coerce(value, TEXT, "explicit")
+    if type.is_integer or type.kind in (Kind.NUMERIC, Kind.BOOLEAN, Kind.JSON):
+        return text
+    if type.kind not in (Kind.TEXT, Kind.VARCHAR, Kind.UNKNOWN, Kind.DATE):
+        raise unsupported(f"a value of type {type.kind} in JSON")
+    return Call("json_string", (text,), TEXT)
+
+
+def _each(
+    names: str, counts: Sequence[int], bind: Binder
+) -> dict[str, tuple[Sequence[int], Binder]]:
+    return dict.fromkeys(names.split(), (counts, bind))
+
+
+# By name: how many arguments a function may have, and what binds it.
+CATALOG_FUNCTIONS = {
+    **_each(
+        "pg_table_is_visible pg_type_is_visible pg_collation_is_visible",
+        [1],
+        partial(_by_oid, BOOLEAN),
+    ),
+    **_each("pg_get_userbyid pg_encoding_to_char", [1], partial(_by_oid, TEXT)),
+    **_each("pg_get_constraintdef", [1, 2], partial(_by_oid, TEXT)),
+    **_each("pg_get_viewdef", [1, 2], partial(_by_relation, TEXT)),
+    **_each("pg_get_table_distributedby", [1], partial(_by_relation, TEXT)),
+    **_each(
+        "pg_relation_size pg_table_size pg_total_relation_size", [1], partial(_by_relation, BIGINT)
+    ),
+    **_each("pg_database_size", [1], _database_size),
+    **_each("pg_get_indexdef", [1, 3], _index_definition),
+    **_each("to_regclass to_regtype to_regnamespace", [1], _to_name),
+    **_each("format_type", [2], _format_type),
+    **_each("json_build_object", range(0, 101, 2), _json_object),
+    # The catalog holds expressions as their text.
+    **_each("pg_get_expr", [2, 3], lambda name, args, context: context.coerce(args[0], TEXT)),
+    **_each(
+        "pg_backend_pid",
+        [0],
+        lambda name, args, context: Constant(context.names.catalog.session_id, INTEGER),
+    ),
+    # The one user may do everything.
+    **_each(
+        "has_database_privilege has_schema_privilege has_table_privilege pg_has_role",
+        [2, 3],
+        partial(_always, TRUE),
+    ),
+    # There are no comments, rules, sequences, functions, extended statistics or publications.
+    **_each(
+        "obj_description col_description shobj_description pg_get_ruledef pg_get_serial_sequence "
+        "pg_get_function_result pg_get_function_arguments pg_get_statisticsobjdef_columns",
+        [1, 2],
+        partial(_always, Constant(None, TEXT)),
+    ),
+    **_each(
+        "pg_function_is_visible pg_relation_is_publishable",
+        [1],
+        partial(_always, Constant(None, BOOLEAN)),
+    ),
+}

@@ -1,0 +1,14 @@
+CREATE TABLE "Listed" (id integer PRIMARY KEY, name varchar(9) NOT NULL DEFAULT 'x', price numeric(7,2), at timestamp(3), code char(2), UNIQUE (id, code)) DISTRIBUTED BY (id);
+CREATE VIEW listed_view AS SELECT id FROM "Listed";
+SELECT '"Listed"'::regclass::text, 'CASES.listed_view'::regclass::text, 'pg_catalog.pg_class'::regclass::text, to_regclass('nowhere')::text, 999999::regclass::text;
+SELECT 'nowhere'::regclass::text;
+SELECT 'int'::regtype::text, 'VARCHAR(3)'::regtype::text, 1700::regtype::text, to_regtype('hstore')::text, 'public'::regnamespace::text;
+SELECT attname::text, format_type(atttypid, atttypmod), attnotnull, atttypid::regtype::text FROM pg_attribute WHERE attrelid = '"Listed"'::regclass AND attnum > 0 ORDER BY attnum;
+SELECT 'in ' || oid::regclass, relkind::text, pg_table_is_visible(oid) FROM pg_class WHERE oid IN ('"Listed"'::regclass, 'listed_view'::regclass);
+SELECT conname::text, conkey, pg_get_constraintdef(oid), pg_get_indexdef(conindid), pg_get_indexdef(conindid, 1, true) FROM pg_constraint WHERE conrelid = '"Listed"'::regclass;
+SELECT indkey::text, indkey[0], 5 = ANY (indkey), array_upper(indkey, 1) FROM pg_index WHERE indrelid = '"Listed"'::regclass;
+SELECT table_name::text, table_type::text FROM information_schema.tables WHERE table_schema = 'cases' AND table_name ILIKE 'listed%';
+SELECT concat_ws('|', column_name, ordinal_position, column_default, is_nullable, data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision, udt_name) FROM information_schema.columns WHERE table_name = 'Listed';
+SELECT concat_ws('|', constraint_name, constraint_type, column_name, ordinal_position) FROM information_schema.table_constraints JOIN information_schema.key_column_usage USING (constraint_name, table_name) WHERE table_name = 'Listed';
+SELECT pg_size_pretty(size) FROM (VALUES (0::bigint), (10239), (10240), (10485247), (10485248), (-20000), (9223372036854775807)) v (size);
+SELECT state, query LIKE 'SELECT state%' FROM pg_stat_activity WHERE pid = pg_backend_pid();

@@ -125,3 +125,24 @@ def pick_equal(
         return builder.zext(total, ir.IntType(64))
 
     return numba.uint64(words, words_at, cells, cells_at, numba.int64), generate
+
+
+@intrinsic
+def copy_eight_adding(
+    typing_context: Any, target: Any, target_at: Any, source: Any, source_at: Any, amount: Any
+) -> Any:
+    """With SIMD: copy eight 32-bit integers, adding `amount` to each."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        eight = ir.VectorType(cgutils.int32_t, 8)
+        to, origin = (
+            builder.bitcast(
+                element_address(context, builder, signature, arguments, first), eight.as_pointer()
+            )
+            for first in (0, 2)
+        )
+        amounts = builder.insert_element(eight(None), arguments[4], cgutils.int32_t(0))
+        amounts = builder.shuffle_vector(amounts, amounts, eight(None))
+        builder.store(builder.add(builder.load(origin, align=4), amounts), to, align=4)
+
+    return numba.void(target, target_at, source, source_at, numba.uint32), generate

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from mppsim.columns.intrinsics import copy_eight_adding, load_word
 from mppsim.columns.kernel import kernel
 from mppsim.columns.regions import REACH, gather_directly, plan_route
 
@@ -13,6 +14,11 @@ Rows = NDArray[np.uint32]
 BATCH_ROWS = 65536
 
 _counting = np.arange(BATCH_ROWS, dtype=np.uint32)
+
+# For each byte: where its bits are set, padded to eight places, and how many are.
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_SET_PLACES = np.argsort(1 - _BITS, kind="stable").astype(np.uint32).reshape(-1)
+_SET_COUNTS = _BITS.sum(axis=1, dtype=np.uint8)
 
 
 def first_rows(count: int) -> Rows:
@@ -28,9 +34,8 @@ def first_rows(count: int) -> Rows:
 
 def rows_where(mask: np.ndarray) -> Rows:
     rows = np.empty(len(mask) + 1, np.uint32)
-    whole = len(mask) // 8 * 8
-    mask = np.ascontiguousarray(mask).view(np.uint8)
-    return rows[: _select_true(mask, mask[:whole].view(np.uint64), rows)]
+    flags = np.ascontiguousarray(mask).view(np.uint8)
+    return rows[: _select_true(flags, _SET_PLACES, _SET_COUNTS, rows)]
 
 
 def gather(values: np.ndarray, rows: Rows) -> np.ndarray:
@@ -44,16 +49,14 @@ def gather(values: np.ndarray, rows: Rows) -> np.ndarray:
 
 
 @kernel
-def _select_true(mask: np.ndarray, eights: np.ndarray, rows: Rows) -> int:
-    count = np.uint64(0)
-    for group in range(len(eights) // 4):
-        at = group * 4
-        if eights[at] | eights[at + 1] | eights[at + 2] | eights[at + 3]:
-            for step in range(32):
-                row = np.uint64(group * 32 + step)
-                rows[count] = row
-                count += np.uint64(mask[row])
-    for tail in range(len(eights) // 4 * 32, len(mask)):
-        rows[count] = tail
-        count += np.uint64(mask[tail])
+def _select_true(flags: np.ndarray, places: Rows, counts: np.ndarray, rows: Rows) -> int:
+    """Eight rows at a time: a multiplication packs their flags into a byte, which is looked up."""
+    count, whole = np.uint64(0), len(flags) // 8
+    for group in range(whole):
+        byte = (load_word(flags, 8 * group) * np.uint64(0x0102040810204080)) >> np.uint64(56)
+        copy_eight_adding(rows, count, places, byte * np.uint64(8), np.uint32(8 * group))
+        count += counts[byte]
+    for row in range(8 * whole, len(flags)):
+        rows[count] = row
+        count += flags[row]
     return int(count)

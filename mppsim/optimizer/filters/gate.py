@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from mppsim.optimizer.costs import FILTER_ADD_NS, NODE_NS
 from mppsim.optimizer.filters.model import Offer, PlannedFilter
 from mppsim.optimizer.planning import Planning
-from mppsim.plan.expressions import Expression
+from mppsim.plan.expressions import Column, Expression
+from mppsim.plan.nodes import Scan
 from mppsim.plan.runtime_filters import Reach
 
 _HANDLED_BYTE_NS = 1.5  # framing, checksums and copies
+# Half of what a row's first test costs, since it is not known whether the column is clustered.
+_SKIPPED_ROW_NS = 0.5
 
 
 class Gate:
@@ -21,6 +24,19 @@ class Gate:
         costs = self._planning.costs
         saved = offer.saving.ns + offer.saving.link_bytes * costs.link_byte_ns
         return rows * ((1 - passing) * saved - offer.probe_ns) / costs.segments
+
+    def gain_from_skipping(self, offer: Offer) -> float:
+        """Of the blocks that the filter's bounds may spare a scan, before any other test runs."""
+        scan, (key, *more) = offer.target, offer.key
+        if more or not (isinstance(scan, Scan) and isinstance(key, Column) and key.type.is_ordinal):
+            return 0.0
+        estimator = self._planning.estimator
+        source, target = estimator.domain(offer.filter.key[0]), estimator.domain(key)
+        if source.low is None or source.high is None or target.low is None or target.high is None:
+            return 0.0
+        shared = min(source.high, target.high) - max(source.low, target.low) + 1
+        outside = 1 - max(shared, 0) / (target.high - target.low + 1)
+        return estimator.table_rows(scan) * outside * _SKIPPED_ROW_NS / self._planning.segments
 
     def making(self, planned: PlannedFilter) -> float:
         """Of building a filter and waiting until it has come."""

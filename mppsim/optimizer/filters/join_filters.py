@@ -102,7 +102,7 @@ class JoinFilters:
             offers.remove(offer)
             rows, passing = reduction.rows(node), reduction.passing(offer)
             if not (self._gate.is_open or offer.is_compulsory):
-                gain = self._gate.gain(offer, rows, passing)
+                gain = self._gate.gain(offer, rows, passing) + self._gate.gain_from_skipping(offer)
                 cost = 0.0 if offer.filter in self._made else self._gate.making(offer.filter)
                 if gain <= cost:
                     self._gate.refuse_as_too_dear(offer, passing, gain, cost)

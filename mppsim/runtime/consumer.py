@@ -16,6 +16,7 @@ from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
 from mppsim.filters.costs import Costs
 from mppsim.filters.exact import AlwaysFalse
 from mppsim.filters.give_up import GiveUp
+from mppsim.filters.lookup import MOST_VALUES, Lookup
 from mppsim.plan.nodes import FilterConsumer
 from mppsim.plan.runtime_filters import ConsumerReport
 from mppsim.runtime.filter_keys import words_and_nulls
@@ -43,6 +44,8 @@ class FilterProbe:
         self._resume_at = 0  # in rows seen
         self._pause = 0  # the length of the latest one; 0 while probing pays
         self._window_rows = self._window_pruned = 0
+        self._lookup: Lookup | None = None
+        self._tabulated = 0  # values, in all the lookups made so far
 
     def wait(self) -> Batches:
         line = self._line
@@ -102,10 +105,25 @@ class FilterProbe:
                 words, place(self._route(vectors, words), filter.shape.parts)
             )
         else:
-            passes = filter.may_contain(words)
+            passes = (self._lookup_for(filter, bounds) or filter).may_contain(words)
         if nulls is not None:
             return passes | nulls if spec.null_safe else passes & ~nulls
         return passes
+
+    def _lookup_for(self, filter: Filter, bounds: tuple[int, int] | None) -> Lookup | None:
+        # Only exact kinds: a bloom filter is probed row by row, since its cost is under study.
+        if bounds is None or not (filter.exact and self._line.sizing.ordinal):
+            return None
+        (low, high), known = bounds, self._lookup
+        if known is not None and known.filter is filter:
+            if known.low <= low and high <= known.high:
+                return known
+            low, high = min(low, known.low), max(high, known.high)
+        values = high - low + 1
+        if values > MOST_VALUES or 4 * (self._tabulated + values) > self._rows_seen:
+            return None
+        self._lookup, self._tabulated = Lookup(filter, low, high), self._tabulated + values
+        return self._lookup
 
     def _route(self, vectors: list[Vector], words: np.ndarray) -> np.ndarray:
         """The words by which the build rows were placed."""

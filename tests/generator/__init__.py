@@ -6,5 +6,6 @@ A seed makes one *world*: a segment count, a few tables (`tables`) and an endles
 
     python -m tests.generator --seed 1000 --queries 20000
 
-Each fault that this has found is kept in `cases/`.
+Seeds from 1000000 on have tables of up to 150,000 rows, and take much longer. Each fault
+that this has found is kept in `cases/`.
 """

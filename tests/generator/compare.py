@@ -13,10 +13,11 @@ import psycopg
 from psycopg.adapt import Loader
 
 from tests.generator.statements import SETTINGS, Statement, make_settings, make_statement
-from tests.generator.tables import Table, make_tables
+from tests.generator.tables import Table, enlarged, make_tables
 
 SEGMENT_COUNTS = (1, 2, 3, 5)
 SEEDS_PER_COUNT = 10  # in a row, so that a short run starts only one cluster
+FIRST_LARGE_SEED = 1_000_000  # from here on, two tables are large
 _STATEMENTS_PER_SETTINGS = 5
 
 
@@ -50,14 +51,16 @@ def segments_of(seed: int) -> int:
 
 
 def tables_of(seed: int) -> list[Table]:
-    return make_tables(Random(seed))
+    tables = make_tables(Random(seed))
+    if seed >= FIRST_LARGE_SEED:
+        tables[-2:] = enlarged(tables[-2], 20_000), enlarged(tables[-1], 150_000)
+    return tables
 
 
 def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
     """An outcome for each statement that PostgreSQL answers, without end."""
     tables = tables_of(seed)
     with connect(ours_dsn) as ours, connect(postgres_dsn) as postgres:
-        postgres.execute("SET statement_timeout = '500ms'")
         ours.execute("SET statement_timeout = '60s'")
         with scratch_schema(ours), scratch_schema(postgres):
             for table in tables:
@@ -65,6 +68,7 @@ def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
                 postgres.execute(
                     ";".join([*table.statements(distributed=False), f"ANALYZE {table.name}"])
                 )
+            postgres.execute("SET statement_timeout = '500ms'")
             for number in itertools.count():
                 random = Random(f"{seed}.{number}")
                 statement = make_statement(random, tables)

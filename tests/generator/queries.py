@@ -38,7 +38,8 @@ class Queries(Expressions):
         super().__init__(random)
         self.tables = tables
         self.size = size
-        self.room = _MOST_ROWS
+        self.is_large = tables[-1].copies > 1
+        self.room = 8 * tables[-1].size if self.is_large else _MOST_ROWS
         self.named: list[tuple[str, Select]] = []  # the WITH queries in scope
         self._numbers = itertools.count()
 
@@ -231,6 +232,8 @@ class Queries(Expressions):
 
     def _join(self, left: Source, outer: Scope) -> Source:
         kind = self.random.choice(["", "", "", "LEFT", "LEFT", "RIGHT", "FULL", "CROSS"])
+        if self.is_large and kind != "CROSS" and self.chance(0.6):
+            return self._join_by_id(kind, left)
         if kind in ("", "LEFT", "CROSS") and self.chance(0.2):
             right = self._derived([*left.fields, *outer])
             right = right._replace(sql=f"LATERAL {right.sql}")
@@ -245,6 +248,13 @@ class Queries(Expressions):
         sql = f"{left.sql} {kind} JOIN {right.sql}{condition * (kind != 'CROSS')}"
         rows = max(1, left.rows) * max(1, right.rows)
         return Source(sql, left.fields + right.fields, left.key + right.key, rows)
+
+    def _join_by_id(self, kind: str, left: Source) -> Source:
+        """Each left row has at most one partner, so both sides may be large."""
+        right = self.table(self.random.choice(self.tables[-2:]))
+        condition = f"{self.leaf('int', left.fields)} = {right.key[0].sql}"
+        sql = f"{left.sql} {kind} JOIN {right.sql} ON {condition}"
+        return Source(sql, left.fields + right.fields, left.key + right.key, left.rows + right.rows)
 
     def _on(self, kind: str, left: Source, right: Source, outer: Scope) -> str:
         operator = "="
@@ -265,11 +275,12 @@ class Queries(Expressions):
         return self._derived(outer) if self.grow(0.2) else self.table()
 
     def table(self, table: Table | None = None) -> Source:
-        fitting = [each for each in self.tables if len(each.rows) <= max(8, self.room)]
-        table = table or self.random.choices(fitting, [1, 4, 4, 4, 2][: len(fitting)])[0]
+        fitting = [each for each in self.tables if each.size <= max(8, self.room)]
+        weights = [1, 1, 2, 4, 8] if self.is_large else [1, 4, 4, 4, 2]
+        table = table or self.random.choices(fitting, weights[: len(fitting)])[0]
         alias = self._name("a")
         fields = [Field(f"{alias}.{column.name}", column.family) for column in table.columns]
-        return Source(f"{table.name} AS {alias}", fields, fields[:1], len(table.rows), True)
+        return Source(f"{table.name} AS {alias}", fields, fields[:1], table.size, True)
 
     def _derived(self, outer: Scope) -> Source:
         if self.chance(0.08):

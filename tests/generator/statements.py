@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from tests.generator.queries import Queries, Source
+from tests.generator.expressions import INEXACT
+from tests.generator.queries import Queries, Select, Source
 from tests.generator.tables import Table
 
 # The first value of each is the default.
@@ -36,9 +37,21 @@ def make_statement(random: Random, tables: Sequence[Table]) -> Statement:
     queries = Queries(random, tables, size=random.choice([0, 1, 1, 2, 2, 3, 3, 4, 6]))
     if queries.chance(0.94):
         query = queries.query(top=True)
+        if queries.is_large and query.rows > 1000 and INEXACT not in query.families:
+            return Statement(_summary(query))
         return Statement(query.sql, query.ordered)
-    table = random.choice(tables)
+    table = random.choice([table for table in tables if table.copies == 1])
     return Statement(random.choice([_insert, _update, _delete])(queries, table), changes=table.name)
+
+
+def _summary(query: Select) -> str:
+    """One row in place of more than it is worth sending."""
+    functions = {"int": "sum", "numeric": "sum", "float": "sum", "bool": "bool_or"}
+    calls = [
+        f"count(c{number}), {functions.get(family, 'max')}(c{number})"
+        for number, family in enumerate(query.families)
+    ]
+    return f"SELECT count(*), {', '.join(calls)} FROM ({query.sql}) AS whole"
 
 
 def _insert(queries: Queries, table: Table) -> str:

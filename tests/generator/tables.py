@@ -1,6 +1,6 @@
 """Random tables with skewed, NULL-heavy rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from tests.generator.values import TYPES, any_family, value
@@ -23,6 +23,11 @@ class Table:
     rows: list[list[str | None]]
     distribution: str
     primary_key: bool
+    copies: int = 1  # of `rows`; each copy's values are shifted a little
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * self.copies
 
     def statements(self, distributed: bool) -> list[str]:
         parts = [f"{each.name} {each.type}{' NOT NULL' * each.not_null}" for each in self.columns]
@@ -34,7 +39,35 @@ class Table:
         return [
             f"{create} DISTRIBUTED {self.distribution}" if distributed else create,
             *[f"INSERT INTO {self.name} VALUES ({'), ('.join(half)})" for half in halves],
+            *([self._multiplication()] if self.copies > 1 else []),
         ]
+
+    def _multiplication(self) -> str:
+        values = [f"id + g * {len(self.rows)}"]
+        for number, column in enumerate(self.columns[1:]):
+            spread = (3, 40, 500)[(number + len(self.rows)) % 3]
+            values.append(column.name + _SHIFTS.get(column.family, "").format(spread))
+        series = f"generate_series(1, {self.copies - 1}) g"
+        return f"INSERT INTO {self.name} SELECT {', '.join(values)} FROM {self.name}, {series}"
+
+
+_SHIFTS = {
+    "int": " + g % {} * 7",
+    "numeric": " + g % {}",
+    "float": " + g % {}",
+    "date": " + g % {}",
+    "text": "::varchar(6) || g % {}",
+}
+
+
+def enlarged(table: Table, size: int) -> Table:
+    """Many batches of rows. An id outgrows a smallint, and a sum of reals would not be exact."""
+    columns = [
+        replace(each, type="double precision") if each.type == "real" else each
+        for each in table.columns
+    ]
+    columns[0] = replace(columns[0], type="integer")
+    return replace(table, columns=columns, copies=size // len(table.rows))
 
 
 def make_tables(random: Random) -> list[Table]:

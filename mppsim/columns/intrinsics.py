@@ -104,6 +104,16 @@ def multiply_high(typing_context: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def multiply_add(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`left * right + addend` of doubles, rounded only once."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return numba.float64(numba.float64, numba.float64, numba.float64), generate
+
+
+@intrinsic
 def pick_equal(
     typing_context: Any, words: Any, words_at: Any, cells: Any, cells_at: Any, word: Any
 ) -> Any:

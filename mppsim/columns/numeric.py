@@ -133,6 +133,18 @@ def signs(vector: Vector) -> np.ndarray:
     return np.where(values[:, 3] < 0, np.int8(-1), is_set)
 
 
+def shown_places(vector: Vector) -> np.ndarray:
+    values = vector.values
+    return values[:, 4].copy() if values.ndim == 2 else np.full(len(values), vector.scale)
+
+
+def leading_places(vector: Vector) -> np.ndarray:
+    """The power of ten of each value's first digit; 0 for zero."""
+    places = np.empty(len(vector), np.int64)
+    _leading_places(operand(vector), vector.scale, places)
+    return places
+
+
 def numeric_words(vector: Vector) -> np.ndarray:
     """One word a value, the same at any scale and width; a bigint's is the bigint itself.
 
@@ -185,6 +197,13 @@ def _widen(values: np.ndarray, scale: int, new_scale: int, out: np.ndarray) -> b
         fits &= wide.below(wide.magnitude(value), limit)
         wide.put(out, row, wide.times(value, factor), wide.shown_at(values, row, scale))
     return fits
+
+
+@kernel
+def _leading_places(values: np.ndarray, scale: int, places: np.ndarray) -> None:
+    for row in range(len(places)):
+        size = wide.magnitude(wide.value_at(values, row))
+        places[row] = 0 if wide.same(size, 0) else wide.digit_count(size) - 1 - scale
 
 
 @kernel

@@ -11,6 +11,7 @@ from mppsim.executor.functions import (
     like,
     logic,
     objects,
+    powers,
     regex,
     strings,
     system,
@@ -23,7 +24,7 @@ from mppsim.plan.expressions import Call
 from mppsim.plan.functions import COMPARISONS
 
 # What lies under a NULL could make these slow, so they never see it.
-COSTLY = frozenset({"repeat", "lpad", "rpad", "factorial", "element"})
+COSTLY = frozenset({"repeat", "lpad", "rpad", "factorial", "element", *powers.FUNCTIONS})
 
 _ANY_TYPE: dict[str, Implementation] = {
     **dict.fromkeys(COMPARISONS, comparison),

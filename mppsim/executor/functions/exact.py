@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Callable
-from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import reduce
 
 import numpy as np
 
 from mppsim.columns import arithmetic
-from mppsim.columns.arithmetic import SIGNIFICANT_DIGITS, ZERO, Rounding
+from mppsim.columns.arithmetic import ZERO, Rounding
 from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.modifiers import check_range
-from mppsim.columns.numeric import signs
+from mppsim.columns.numeric import shown_places, signs
 from mppsim.columns.strict import take_rows
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.functions import floats
+from mppsim.executor.functions import floats, powers
 from mppsim.executor.functions.site import Implementation, Parts, Site, in_python, interleave, words
 
 _ROUNDINGS = {
@@ -24,7 +22,6 @@ _ROUNDINGS = {
     "ceil": Rounding.CEILING,
     "floor": Rounding.FLOOR,
 }
-_DECIMALS = Context(prec=NUMERIC_DIGITS + 24, rounding=ROUND_HALF_UP, traps=[])
 _LARGEST_FACTORIAL = 56
 
 
@@ -91,8 +88,7 @@ def _square_root(site: Site, vector: Vector) -> Vector:
 
 
 def _scale(site: Site, vector: Vector) -> Vector:
-    values = vector.values
-    return Vector(values[:, 4].copy() if values.ndim == 2 else np.full(len(values), vector.scale))
+    return Vector(shown_places(vector))
 
 
 def _width_bucket(site: Site, value: Vector, low: Vector, high: Vector, count: Vector) -> Vector:
@@ -104,60 +100,6 @@ def _width_bucket(site: Site, value: Vector, low: Vector, high: Vector, count: V
     inside = arithmetic.multiply(ahead, Vector((~(is_before | is_after)).view(np.int8)))
     bucket = words(arithmetic.divide_whole(arithmetic.multiply(inside, count), span))
     return _checked(site, Vector(np.where(is_after, words(count), bucket) + ~is_before))
-
-
-def _power(site: Site, base: Vector, exponent: Vector) -> Vector:
-    is_small = exponent.values.shape == (1,) and exponent.scale == 0
-    if is_small and base.values.ndim == 1 and 1 <= exponent.values[0] <= 3 and base.scale <= 16:
-        product = reduce(arithmetic.multiply, [base] * exponent.values.item())
-        return arithmetic.round_to(product, SIGNIFICANT_DIGITS)
-    return in_python(_power_of_one)(site, base, exponent)
-
-
-def _rounded(result: Decimal, magnitude: int, *inputs: Decimal) -> str:
-    """With 16 significant digits for a result near 10**magnitude, and the places of any input."""
-    shown = [-int(number.as_tuple().exponent) for number in inputs]
-    places = max(SIGNIFICANT_DIGITS - magnitude, 0, *shown)
-    if (
-        not result.is_finite()
-        or max(result.adjusted() if result else 0, 0) + places >= NUMERIC_DIGITS
-    ):
-        raise numeric_overflow()
-    return f"{result.quantize(Decimal(f'1e-{places}'), context=_DECIMALS):f}"
-
-
-def _power_of_one(base_text: str, exponent_text: str) -> str:
-    base, exponent = Decimal(base_text), Decimal(exponent_text)
-    floats.check_power(np.array([float(base)]), np.array([float(exponent)]))
-    result = _DECIMALS.power(base, exponent) if exponent else Decimal(1)
-    if not base or (exponent == int(exponent) and abs(exponent) < 2**31):
-        return _rounded(result, 0, base)
-    return _rounded(result, int(float(exponent) * math.log10(abs(base))), base, exponent)
-
-
-def _exp(text: str) -> str:
-    return _rounded(_DECIMALS.exp(Decimal(text)), int(float(text) / math.log(10)), Decimal(text))
-
-
-def _logarithm(number: Decimal) -> tuple[Decimal, int]:
-    """The natural logarithm, and PostgreSQL's estimate of its magnitude."""
-    floats.check_logarithm(np.array([float(number)]))
-    logarithm = _DECIMALS.ln(number)
-    if Decimal("0.9") <= number <= Decimal("1.1"):
-        return logarithm, _DECIMALS.subtract(number, 1).adjusted() if logarithm else 0
-    return logarithm, int(math.log10(abs(logarithm)))
-
-
-def _ln(text: str) -> str:
-    return _rounded(*_logarithm(Decimal(text)), Decimal(text))
-
-
-def _log(*texts: str) -> str:
-    base, number = map(Decimal, ["10", *texts][-2:])
-    (below, below_magnitude), (above, above_magnitude) = _logarithm(base), _logarithm(number)
-    if not below:
-        raise arithmetic.division_by_zero()
-    return _rounded(_DECIMALS.divide(above, below), above_magnitude - below_magnitude, base, number)
 
 
 def _factorial(number: int) -> str:
@@ -191,9 +133,6 @@ FUNCTIONS: dict[str, Implementation] = {
     "variance_root": _square_root,
     "scale": _scale,
     "width_bucket": _width_bucket,
-    "power": _power,
-    "exp": in_python(_exp),
-    "ln": in_python(_ln),
-    "log": in_python(_log),
+    **powers.FUNCTIONS,
     "factorial": in_python(_factorial),
 }

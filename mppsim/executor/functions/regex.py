@@ -72,7 +72,7 @@ def _like(site: Site, text: Vector, pattern: Vector, flags: Vector = _NO_FLAGS) 
 
 def _replace_with(pattern: str, replacement: str, flags: str, text: Vector) -> Vector:
     translated, groups = _translate(pattern, flags.replace("g", ""))
-    first_only = "g" not in flags
+    first_only = "g" not in flags and not _is_anchored(translated)
 
     def rewrite(escape: re.Match[str]) -> str:
         if escape[1] in ("&", *"123456789"):
@@ -86,6 +86,11 @@ def _replace_with(pattern: str, replacement: str, flags: str, text: Vector) -> V
     if first_only:  # Arrow's own limit on replacements loses the context of anchors
         translated, rewritten = rf"\A((?s:.*?))({translated})", rf"\1{rewritten}"
     return from_strings(pc.replace_substring_regex(to_strings(text), translated, rewritten))
+
+
+def _is_anchored(translated: str) -> bool:
+    """Whether it surely matches only at the start, and so only once."""
+    return bool(re.fullmatch(r"\(\?i?s:\^(?![*?{])[^|]*", translated))
 
 
 def _replace(

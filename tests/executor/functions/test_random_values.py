@@ -22,7 +22,9 @@ from mppsim.settings import Settings
 
 ROWS = 3000
 ZONE = "America/Sao_Paulo"
-ENV = SimpleNamespace(parameters={}, settings=Settings().set("timezone", ZONE), now=0)
+ENV = SimpleNamespace(
+    parameters={}, settings=Settings().set("timezone", ZONE), now=0, check_interrupt=lambda: None
+)
 
 
 def check(postgres, sql, build, type, *columns):
@@ -123,3 +125,19 @@ def test_sleep_can_be_interrupted():
     env = SimpleNamespace(check_interrupt=cancel)
     with pytest.raises(SqlError, match="canceled"):
         evaluate_constant(resolve_call("pg_sleep", [Constant(3600.0, DOUBLE)]), env)
+
+
+@pytest.mark.parametrize(("digits", "scales"), [(6, [2]), (9, [0, 8, 9]), (24, range(18, 26))])
+def test_logarithms_and_powers_have_the_same_digits(postgres, digits, scales):
+    rng = random.Random(digits)
+    sizes = [text[1:] for text in decimals(rng, digits, scales)[:1000]]
+    sizes += ["0.9", "1.1", "0.99", "1.0001", "0.89999", "1.10001"]
+    small = [f"{rng.uniform(-2, 2):.{rng.choice([0, 1, 4])}f}" for _ in sizes]
+    check(postgres, "ln(a)", call("ln"), NUMERIC, [*sizes, "1"])
+    check(postgres, "log(a)", call("log"), NUMERIC, [*sizes, "1"])
+    check(postgres, "exp(a)", call("exp"), NUMERIC, [f"{text}e1" for text in small])
+    bases = [f"{rng.randint(101, 999)}e{rng.randint(-5, 1)}" for _ in sizes]
+    check(postgres, "log(a, b)", call("log"), NUMERIC, bases, sizes)
+    check(postgres, "a ^ b", call("power"), NUMERIC, bases, small)
+    signed = [rng.choice(["0", text, f"-{text}"]) for text in bases]
+    check(postgres, "a ^ b", call("power"), NUMERIC, signed, rng.choices("01245", k=len(signed)))

@@ -85,19 +85,21 @@ def run_suite(testbed: Testbed, suite: Suite) -> Report:
     report = Report(list(suite.queries), [contender.name for contender in contenders])
     for name, sql in suite.queries.items():
         timings = race(contenders, sql, testbed.setup.runs)
-        _check(name, sql, [t for t in timings if not (t.contender.is_peer or t.failure)], oracle)
+        _check(name, sql, timings, oracle)
         report.add(Case(name, timings, {"schema": schema}))
     return report
 
 
-def _check(name: str, sql: str, timings: Sequence[Timing], oracle: Path | Contender) -> None:
+def _check(name: str, sql: str, raced: Sequence[Timing], oracle: Path | Contender) -> None:
+    known = next((t.answers for t in raced if t.contender == oracle), [])
+    timings = [timing for timing in raced if not (timing.contender.is_peer or timing.failure)]
     if not timings:
         return
     try:
         if isinstance(oracle, Path):
             expected = answers.csv_rows(oracle / f"{name}.csv", timings[0].answers[0].schema)
         else:
-            expected = answers.table_rows(oracle.run(sql))
+            expected = answers.table_rows(known[0] if known else oracle.run(sql))
     except (SqlError, OSError) as error:
         for timing in timings:
             timing.failure = f"no answer to check against: {error}"

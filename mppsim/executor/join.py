@@ -10,6 +10,7 @@ from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.arrays import expand_ranges, rows_without, scatter
+from mppsim.executor.bands import Bands, find_bands
 from mppsim.executor.context import Batches, Context, coalesce, consume, rows_here, stream
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.keys.index import KeyIndex
@@ -55,6 +56,7 @@ class _Build:
         self._unmatchable: list[Batch] = []
         self.rows = self.nbytes = 0
         self.index: KeyIndex | None = None  # None if there are no keys or no rows
+        self.bands: Bands | None = None  # only without keys
         self.payload = Batch(0)
         self._taken = 0
         self._by_key: Batch | None = None
@@ -85,6 +87,8 @@ class _Build:
             types = [key.right.type for key in self._node.keys]
             self.index = KeyIndex(types, self._keys, lookups, self._context.check_interrupt)
             self.nbytes += self.index.nbytes
+        elif self.rows:
+            self.bands = find_bands(self._node, self.payload, self._context)
         self._keys = []
 
     def take(self, places: Rows) -> Batch:
@@ -92,7 +96,7 @@ class _Build:
         if not self.columns:
             return Batch(len(places))
         if self._by_key is None:
-            order = self.index.order() if self.index else None
+            order = self.index.order() if self.index else self.bands.order if self.bands else None
             if order is not None and self.rows < self.payload.rows:
                 order = np.concatenate([order, first_rows(self.payload.rows)[self.rows :]])
             self._by_key = self.payload if order is None else self.payload.take(order)
@@ -220,7 +224,9 @@ class _Probe:
 
     def _candidates(self, batch: Batch) -> tuple[Rows, Rows, Rows | None]:
         """The left rows whose key is there; for each, where its right rows start, and how many."""
-        index = self._build.index
+        index, bands = self._build.index, self._build.bands
+        if bands:
+            return first_rows(batch.rows), *bands.stretches(batch)
         if index is None:
             counts = np.full(batch.rows, self._build.rows, np.uint32)
             firsts = np.zeros(batch.rows, np.uint32)

@@ -23,6 +23,9 @@ from mppsim.executor.arrays import scatter
 from mppsim.executor.radix import sort_words
 from mppsim.plan.nodes import SortKey
 
+_SIZE_BITS = 2**63 - 1  # of a double: all but its sign
+_INFINITY, _NAN = np.array([np.inf, np.nan]).view(np.int64).tolist()
+
 
 class OrderKey(NamedTuple):
     vector: Vector
@@ -56,22 +59,22 @@ def sort_rows(
     return _Sorter(keys, check_interrupt).sort(limit)
 
 
-def float_words(values: np.ndarray) -> np.ndarray:
-    """Integers in the order of the floats, with NaN last and -0.0 just before 0.0."""
-    floats = values.astype(np.float64)
-    floats[np.isnan(floats)] = np.nan
-    return flip_negatives(floats.view(np.int64))
+def float_words(values: np.ndarray, merges_zeros: bool = False) -> np.ndarray:
+    """Integers in the order of the floats, with NaN last and -0.0 just before 0.0, or merged."""
+    words = np.empty(len(values), np.int64)
+    _order_floats(values.astype(np.float64, copy=False).view(np.int64), merges_zeros, words)
+    return words
 
 
-def flip_negatives(words: np.ndarray) -> np.ndarray:
-    """From a double's bits to its place in the order, and back."""
-    return words ^ ((words >> 63) & (2**63 - 1))
+def floats_of(words: np.ndarray) -> np.ndarray:
+    """Undo `float_words`."""
+    return (words ^ ((words >> 63) & _SIZE_BITS)).view(np.float64)
 
 
 def value_order_words(vector: Vector, type: SqlType) -> list[np.ndarray]:
     """For any type but text: integers that order the values, the most significant first."""
     if type.is_float:
-        return [float_words(vector.values + 0.0)]  # adding zero turns -0.0 into 0.0
+        return [float_words(vector.values, merges_zeros=True)]
     if type.kind is Kind.INTERVAL:
         return list(interval_span(vector.values))
     if vector.values.ndim > 1:
@@ -203,6 +206,14 @@ def _find_ties(differs: np.ndarray) -> tuple[Rows, np.ndarray]:
     alone[:-1] &= differs[1:]
     places = rows_where(~alone)
     return places, np.cumsum(gather(differs, places), dtype=np.uint64)
+
+
+@kernel
+def _order_floats(bits: np.ndarray, merges_zeros: bool, words: np.ndarray) -> None:
+    for i in range(len(bits)):
+        size = bits[i] & _SIZE_BITS
+        is_negative = bits[i] < 0 and not (merges_zeros and size == 0)
+        words[i] = _NAN if size > _INFINITY else ~size if is_negative else size
 
 
 @kernel

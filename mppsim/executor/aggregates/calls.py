@@ -13,7 +13,7 @@ from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import unsupported
 from mppsim.executor.aggregates import extremes, sums
 from mppsim.executor.aggregates.accumulator import Accumulator, Groups
-from mppsim.executor.aggregates.ordered import Ordered
+from mppsim.executor.aggregates.ordered import Ordered, Percentile
 from mppsim.executor.arrays import with_room
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_condition, compile_expressions
@@ -144,6 +144,8 @@ def _accumulator(call: AggregateCall, context: Context) -> Accumulator:
             return extremes.any_value()
         case "bit_and" | "bit_or":
             return extremes.Bits(np.bitwise_and if call.function == "bit_and" else np.bitwise_or)
-        case function if function in _ORDERED:
+        case "percentile_cont" | "percentile_disc":
+            return Percentile(call, context)
+        case "string_agg" | "mode":
             return Ordered(call, context)
     raise unsupported(f"aggregate function {call.function}")

@@ -11,7 +11,7 @@ from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups, fetch_ahead
 from mppsim.executor.arrays import pick, scatter, with_room
-from mppsim.executor.ordering import flip_negatives, float_words, text_word, value_order_words
+from mppsim.executor.ordering import float_words, floats_of, text_word, value_order_words
 
 _HIGHEST = 2**63 - 1
 
@@ -53,7 +53,7 @@ class _WordExtreme:
     def result(self, count: int) -> Vector:
         words = with_room(self._least, count)[:count] ^ self._flip
         if self._type.is_float:
-            words = flip_negatives(words).view(np.float64)
+            words = floats_of(words)
         with np.errstate(all="ignore"):
             return Vector(words.astype(self._type.dtype, copy=False))
 

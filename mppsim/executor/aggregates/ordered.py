@@ -9,9 +9,11 @@ from mppsim.columns.combine import concat, from_scalars
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import BIGINT, DOUBLE, TEXT, SqlType
-from mppsim.columns.vector import Vector, either_null
+from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.aggregates.accumulator import Groups
+from mppsim.executor.aggregates.extremes import any_value
+from mppsim.executor.aggregates.selection import rows_at
 from mppsim.executor.arrays import run_starts, spread
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_expression
@@ -21,7 +23,7 @@ from mppsim.plan.nodes import AggregateCall
 
 
 class Ordered:
-    """Takes the call's arguments, then its order keys."""
+    """string_agg and mode. Takes the call's arguments, then its order keys."""
 
     def __init__(self, call: AggregateCall, context: Context) -> None:
         self._call, self._context = call, context
@@ -44,32 +46,57 @@ class Ordered:
         starts = run_starts(numbers)
         if call.function == "string_agg":
             values = _join_strings(args[0].take(rows), args[1].take(rows), starts)
-        elif call.function == "mode":
-            values = args[0].take(gather(rows, _longest_runs(differs, numbers, check)))
         else:
-            values = self._percentile(args[0].take(gather(rows, starts)), args[1], rows, starts)
+            values = args[0].take(gather(rows, _longest_runs(differs, numbers, check)))
         return spread(values, gather(numbers, starts), count)
 
-    def _percentile(self, fraction: Vector, values: Vector, rows: Rows, starts: Rows) -> Vector:
-        shares = fraction.values
-        if fraction.nulls is not None:
-            shares = np.where(fraction.nulls, 0.0, shares)
-        outside = shares[~((shares >= 0) & (shares <= 1))]
-        if len(outside):
-            message = f"percentile value {outside[0]:g} is not between 0 and 1"
-            raise SqlError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
-        sizes = np.diff(starts, append=len(rows))
 
-        def at(places: np.ndarray) -> Vector:
-            return values.take(gather(rows, starts + places.astype(np.uint32)))
+class Percentile:
+    """Takes the fraction, which is the same throughout a group, and the value."""
 
+    def __init__(self, call: AggregateCall, context: Context) -> None:
+        self._call, self._context = call, context
+        self._fractions = any_value()
+        self._values: list[Vector] = []
+        self._numbers: list[Rows] = []
+
+    def add(self, args: Sequence[Vector], groups: Groups) -> None:
+        self._fractions.add([Vector(_checked(args[0].values, args[0].nulls))], groups)
+        self._values.append(args[1].compact())
+        self._numbers.append(groups.numbers)
+
+    def result(self, count: int) -> Vector:
+        numbers = np.concatenate(self._numbers)
+        groups = Groups(len(numbers), count, numbers)
+        present = rows_where(groups.sizes > 0)
+        fractions, sizes = self._fractions.result(count).values[present], groups.sizes[present]
+        nulls = np.isnan(fractions)
+        shares = np.where(nulls, 0, fractions)
         if self._call.function == "percentile_disc":
-            result = at(np.maximum(np.ceil(shares * sizes) - 1, 0))
+            (result,) = self._at([np.maximum(np.ceil(shares * sizes) - 1, 0)], sizes, groups)
         else:
-            places = shares * (sizes - 1)
-            ends = at(np.floor(places)), at(np.ceil(places)), Vector(places - np.floor(places))
-            result = _interpolate(ends, self._call.column.type, self._context)
-        return result.with_nulls(either_null(result.nulls, fraction.nulls))
+            ranks = shares * (sizes - 1)
+            ends = self._at([np.floor(ranks), np.ceil(ranks)], sizes, groups)
+            result = _interpolate([*ends, Vector(ranks % 1)], self._call.column.type, self._context)
+        return spread(result.with_nulls(nulls), present, count)
+
+    def _at(self, ranks: list[np.ndarray], sizes: np.ndarray, groups: Groups) -> list[Vector]:
+        """For each array of ranks, the value with that rank in each group that has rows."""
+        (order,), values, ends = self._call.order, concat(self._values), sizes.cumsum()
+        places = ends - 1 - np.stack(ranks) if order.descending else ends - sizes + np.stack(ranks)
+        key = OrderKey(values.with_nulls(None), order.column.type)
+        rows = rows_at(key, groups, places.astype(np.uint32).ravel(), self._context.check_interrupt)
+        return [key.vector.take(chosen) for chosen in rows.reshape(places.shape)]
+
+
+def _checked(shares: np.ndarray, nulls: np.ndarray | None) -> np.ndarray:
+    """With NaN for NULL."""
+    known = shares if nulls is None else shares[~nulls]
+    outside = known[~((known >= 0) & (known <= 1))]
+    if len(outside):
+        message = f"percentile value {outside[0]:g} is not between 0 and 1"
+        raise SqlError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
+    return shares if nulls is None else np.where(nulls, np.nan, shares)
 
 
 def _interpolate(ends: Sequence[Vector], type: SqlType, context: Context) -> Vector:

@@ -149,7 +149,10 @@ class Comoment:
 
     def add(self, args: Sequence[Vector], groups: Groups) -> None:
         self._moments = with_room(self._moments, groups.count)
-        _add_moments(row_moments(args), groups.numbers, self._moments)
+        if groups.rows < 2 * groups.count:
+            _add_moments(row_moments(args), groups.numbers, self._moments)
+        else:
+            _add_moments(_group_moments(args, groups), first_rows(groups.count), self._moments)
 
     def result(self, count: int) -> Vector:
         return Vector(with_room(self._moments, count)[:count, 3].copy())
@@ -160,6 +163,33 @@ def row_moments(args: Sequence[Vector]) -> np.ndarray:
     x, y, weight = (arg.values for arg in args)
     with np.errstate(invalid="ignore"):
         return np.stack([weight, x, y, (x - x) * (y - y)], axis=1, dtype=np.float64)
+
+
+def _group_moments(args: Sequence[Vector], groups: Groups) -> np.ndarray:
+    """From sums of the distances to a row of the group, which within a batch cancel little."""
+    x, y, weights = (arg.values.astype(np.float64, copy=False) for arg in args)
+    sums = np.zeros((groups.count, 6))
+    _sum_distances(x, y, weights, groups.numbers, sums)
+    weight, first_x, first_y, dx, dy, products = sums.T
+    with np.errstate(all="ignore"):
+        means = first_x + dx / weight, first_y + dy / weight
+        return np.stack([weight, *means, products - dx / weight * dy], axis=1)
+
+
+@kernel
+def _sum_distances(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, numbers: Rows, sums: np.ndarray
+) -> None:
+    for i in range(len(numbers)):
+        group, weight = numbers[i], weights[i]
+        if weight != 0:
+            if sums[group, 0] == 0:
+                sums[group, 1], sums[group, 2] = x[i], y[i]
+            dx, dy = x[i] - sums[group, 1], y[i] - sums[group, 2]
+            sums[group, 0] += weight
+            sums[group, 3] += weight * dx
+            sums[group, 4] += weight * dy
+            sums[group, 5] += weight * dx * dy
 
 
 @inline

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mppsim.columns.calendar import DAY, HOUR, MINUTE
 from mppsim.columns.hashing import value_words
 from mppsim.columns.types import Kind, SqlType
 from mppsim.optimizer.estimates.samples import ScanSample
 from mppsim.plan.expressions import Call, Column, Constant
 
 _VALUES_OF = {"quarter": 4, "month": 12, "week": 53, "day": 31, "dow": 7, "hour": 24, "minute": 60}
+_DAYS_IN = {"day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}
+_LENGTHS = {"minute": MINUTE, "hour": HOUR} | {unit: n * DAY for unit, n in _DAYS_IN.items()}
 _COMPUTED_TEXT_BYTES = 16.0
 _HASHES_COMPARED = 128
 
@@ -66,6 +69,8 @@ def call_domain(call: Call, args: Sequence[Domain]) -> Domain:
     if call.type.kind is Kind.BOOLEAN:
         return Domain(2, 1)
     if call.function in ("cast", "assign"):
+        if call.type.kind is Kind.DATE and call.args[0].type.kind is not Kind.DATE:
+            return _periods(call.type, args[0], "day")
         keeps_words = call.type.is_integer and call.args[0].type.is_integer
         return args[0] if keeps_words else Domain(*args[0][:3])
     if call.function == "case":
@@ -75,10 +80,19 @@ def call_domain(call: Call, args: Sequence[Domain]) -> Domain:
         if field.value == "year" and call.args[1].type.kind is Kind.DATE and low and high:
             return unknown_domain(call.type, (high - low) // 365 + 1)
         return unknown_domain(call.type, min(args[1].size, _VALUES_OF.get(str(field.value), 100)))
+    if call.function == "date_trunc" and isinstance(unit := call.args[0], Constant):
+        return _periods(call.type, args[1], str(unit.value))
     match call:
         case Call(function="%", args=(_, Constant(value=int(divisor)))):
             return unknown_domain(call.type, min(args[0].size, abs(divisor)))
     return unknown_domain(call.type, max([arg.size for arg in args], default=1.0))
+
+
+def _periods(type: SqlType, moments: Domain, unit: str) -> Domain:
+    if moments.low is None or moments.high is None or unit not in _LENGTHS:
+        return unknown_domain(type, moments.size)
+    periods = (moments.high - moments.low) / _LENGTHS[unit] + 1
+    return unknown_domain(type, min(moments.size, periods))
 
 
 def union_domain(domains: Sequence[Domain]) -> Domain:

@@ -118,3 +118,16 @@ def test_an_integer_sum_is_exact_or_an_error():
     with pytest.raises(SqlError) as error:
         total(2**62, 2**62)
     assert error.value.state is SqlState.NUMERIC_VALUE_OUT_OF_RANGE
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_percentiles_of_large_groups(descending):
+    draw = np.random.default_rng(5)
+    groups, values = draw.geometric(0.5, 100_000), draw.lognormal(0, 9, 100_000).round(2) - 3
+    source = Source.of_arrays(groups.astype(float), values, type=t.DOUBLE)
+    key, value = source.columns
+    order, share = (SortKey(value, descending),), (Constant(0.3, t.DOUBLE),)
+    call = AggregateCall(new_column(t.DOUBLE), "percentile_cont", share, order=order)
+    keys, found = FakeContext(source).arrays(Aggregate(source.node, (key,), (call,)))
+    expected = [np.quantile(values[groups == key], 0.7 if descending else 0.3) for key in keys]
+    assert found == pytest.approx(expected)

@@ -6,7 +6,7 @@ import pytest
 from mppsim.columns.rows import BATCH_ROWS
 from mppsim.columns.types import BOOLEAN
 from mppsim.errors import SqlError, SqlState
-from mppsim.plan.expressions import TRUE, predicate
+from mppsim.plan.expressions import TRUE, conjunction, predicate
 from mppsim.plan.nodes import Join, JoinKey, JoinKind
 from tests.executor.operators.harness import (
     DOMAINS,
@@ -106,3 +106,30 @@ def test_an_empty_build_skips_the_probe_only_if_allowed(skippable):
     context = FakeContext(left, right, skippable=skippable)
     assert context.rows(Join(JoinKind.INNER, left.node, right.node)) == []
     assert (left.node in context.started) != skippable
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_inequalities_without_keys_agree_with_postgres(postgres, seed):
+    draw = random.Random(seed)
+    left, right = Table(postgres, "l", seed, 60), Table(postgres, "r", seed, 40)
+    parts, tests = [], []
+    for name in draw.choices(["small", "extreme", "float", "money", "numeric"], k=1 + seed % 3):
+        sides = draw.sample([("l", left), ("r", right)], 2)
+        sign = draw.choice(["<", "<=", ">", ">="])
+        parts.append(predicate(sign, *[table.column[name] for _, table in sides]))
+        tests.append(f" {sign} ".join(f'{alias}."{name}"' for alias, _ in sides))
+    for kind, sql in QUERIES.items():
+        expected = ask(postgres, sql.format(on=" and ".join(tests)))
+        _check(kind, left, right, (), conjunction(parts), expected, seed)
+
+
+def test_bands_that_do_not_overlap_are_not_tried_in_turn():
+    draw = np.random.default_rng(0)
+    lows = draw.permutation(1000) * 10
+    left, right = Source.of_arrays(draw.integers(0, 10_000, 5000)), Source.of_arrays(lows, lows + 9)
+    (value,), (low, high) = left.columns, right.columns
+    between = conjunction([predicate(">=", value, low), predicate("<=", value, high)])
+    context = FakeContext(left, right)
+    values, found, _ = context.arrays(Join(JoinKind.INNER, left.node, right.node, (), between))
+    assert len(values) == 5000 and np.array_equal(found, values // 10 * 10)
+    assert context.measured["Rows Removed by Join Filter"] == 0

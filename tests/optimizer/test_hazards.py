@@ -1,7 +1,6 @@
 """Queries that a misplaced filter or an early aggregate gets wrong, with every one placed."""
 
 import itertools
-import os
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -58,7 +57,7 @@ def test_rows_are_postgresqls(cluster, oracle, segments):
 def test_random_join_trees(cluster, oracle, segments):
     pruned = 0
     with connect(cluster(segments), SETUP) as connection:
-        for seed in range(int(os.environ.get("MPPSIM_JOIN_TREES", 40))):
+        for seed in range(40):
             random = Random(f"{segments}.{seed}")
             sql, variant = join_tree(random, random.randint(3, 7)), random.choice(VARIANTS)
             use_settings(connection, EVERYWHERE + variant)

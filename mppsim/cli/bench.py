@@ -57,6 +57,23 @@ def _directory_option(help: str) -> typer.models.OptionInfo:
 
 
 @app.command()
+def clients(
+    postgres: Annotated[str, typer.Option(metavar="URL", help="The PostgreSQL to compare with.")],
+    rows: Annotated[str, typer.Option(metavar="N", help="Rows in the table.")] = "1M",
+    segments: Segments = None,
+    dsn: Dsn = None,
+    runs: Runs = 5,
+) -> None:
+    """Fetch a table and look up single rows, through psycopg and through Cluster.sql."""
+    from mppsim.bench.clients import run_clients
+    from mppsim.bench.testbed import Setup, open_testbed
+
+    count = _count(rows)
+    with open_testbed(Setup(segments, dsn=dsn, runs=runs)) as testbed:
+        run_clients(testbed, postgres, count)
+
+
+@app.command()
 def join(
     rows: Annotated[str, typer.Option(metavar="N", help="Probe rows.")] = "20M",
     build_keys: Annotated[str, typer.Option(metavar="N,...", help="Build keys.")] = "10K,1M,20M",

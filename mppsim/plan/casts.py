@@ -6,7 +6,7 @@ from typing import Literal
 
 from mppsim.columns.literals import parse_literal
 from mppsim.columns.types import ARRAY_KINDS, DOUBLE, TEXT, Kind, SqlType
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import Call, Constant, Expression, Parameter
 
 CastContext = Literal["implicit", "assignment", "explicit"]
@@ -22,12 +22,10 @@ _UPWARDS = {
     for step, low in enumerate(ladder)
     for high in ladder[step:]
 }
-_READABLE = [kind for kind in Kind if kind is not Kind.JSON]
 _IMPLICIT = {
     *_UPWARDS,
     *[(source, target) for source in _STRINGS for target in _STRINGS],
-    *[(kind, kind) for kind in Kind],
-    *[(Kind.UNKNOWN, kind) for kind in _READABLE],
+    *[(source, kind) for kind in Kind for source in (kind, Kind.UNKNOWN)],
     (Kind.INT2VECTOR, Kind.SMALLINT_ARRAY),
 }
 _ASSIGNMENT = {
@@ -39,7 +37,7 @@ _ASSIGNMENT = {
 }
 _EXPLICIT = {
     *_ASSIGNMENT,
-    *[(string, kind) for kind in _READABLE for string in _STRINGS],
+    *[(string, kind) for kind in Kind for string in _STRINGS if kind is not Kind.JSON],
     (Kind.INTEGER, Kind.BOOLEAN),
     (Kind.BOOLEAN, Kind.INTEGER),
 }
@@ -157,6 +155,8 @@ def _give_type(untyped: Expression, type: SqlType) -> Expression:
         return Call("cast", (untyped,), type)
     if untyped.value is None:
         return Constant(None, type)
+    if type.kind is Kind.JSON:
+        raise unsupported("a literal of type json")
     value = parse_literal(str(untyped.value), type.kind, "UTC")
     if type.kind is Kind.TIMESTAMPTZ or type.is_array:  # reading these takes the session's zone
         return Call("cast", (Constant(untyped.value, TEXT),), type)

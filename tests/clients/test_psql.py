@@ -19,7 +19,8 @@ def psql(dsn, *commands, **options):
 
 def cells(output):
     """Without the layout and the names that differ: the owner's and the access method's."""
-    return re.sub(r"[ -]+", " ", output).replace("postgres", "mppsim").replace("heap", "arrow")
+    words = re.sub(r"(?m)^ +| +$", "", re.sub(r"[ -]+", " ", output))
+    return words.replace("postgres", "mppsim").replace("heap", "arrow")
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def cells(output):
         r"\dt",
         r"\dv",
         r"\di",
-        r"\dn shop",
+        r"\dn sh*",
         r"\df",
         r"\du",
         "SELECT id,\n  nme FROM item",
@@ -53,7 +54,7 @@ def test_shows_sizes_databases_and_definitions(dsns):
     )
     assert "Odd name | table | mppsim | permanent | arrow | 0 bytes" in output
     assert "mppsim | mppsim | UTF8 | C | C" in output
-    assert "View definition:\n SELECT id, name FROM item WHERE price < 5;" in output
+    assert "View definition:\nSELECT id, name FROM item WHERE price < 5;" in output
 
 
 def test_copies_to_and_from_a_file(dsns, tmp_path):

@@ -55,7 +55,8 @@ class Worker:
                 while not self.endpoint.broken:
                     self._serve_request(self._next_request())
             # Were we to close first, the coordinator could take us for the one who was lost.
-            self.endpoint.has_lost(COORDINATOR, _LINGER_SECONDS)
+            if self.endpoint.broken:
+                self.endpoint.has_lost(COORDINATOR, _LINGER_SECONDS)
 
     def check_coordinator(self) -> None:
         if self.endpoint.has_lost(COORDINATOR):

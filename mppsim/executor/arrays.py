@@ -67,6 +67,14 @@ def expand_ranges(firsts: np.ndarray, counts: np.ndarray) -> Iterator[tuple[Rows
             yield rows[:size], numbers[:size]
 
 
+def count_ids(ids: Rows, count: int) -> Rows:
+    """How often each id below `count` occurs."""
+    sizes = np.zeros(count, np.uint32)
+    route = plan_route(ids, count, sizes.nbytes)
+    _count_ids(ids if route is None else route.places, sizes)
+    return sizes
+
+
 def cluster_rows(ids: Rows, count: int) -> tuple[Rows, Rows]:
     """A counting sort: the rows with id i are `rows[starts[i]:starts[i + 1]]`, in order."""
     starts, rows = np.zeros(count + 2, np.uint32), np.empty(len(ids), np.uint32)
@@ -106,6 +114,12 @@ def _expand(
             return size, row, done + count
         row, done = row + 1, 0
     return size, row, 0
+
+
+@kernel
+def _count_ids(ids: Rows, sizes: Rows) -> None:
+    for i in range(len(ids)):
+        sizes[ids[i]] += 1
 
 
 @kernel

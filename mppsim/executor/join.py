@@ -144,8 +144,8 @@ class _Probe:
         if found is None:
             return
         if self._found_keys is not None and build.index:
-            starts = build.index.starts
-            found[: build.rows] = self._found_keys.repeat(1 if starts is None else np.diff(starts))
+            index = build.index
+            found[: build.rows] = self._found_keys.repeat(1 if index.unique else index.sizes)
         rows = rows_where(found if self._node.kind is JoinKind.RIGHT_SEMI else ~found)
         left = [column for column in outputs(self._node.left) if column.id in self._returned]
         for batch in build.take(rows).split():
@@ -193,13 +193,13 @@ class _Probe:
             rows = index.select(self._compute_keys(batch))
             yield _subset(batch.keep(self._returned), rows)
             return
-        rows, firsts, counts = self._candidates(batch)
-        assert counts is not None
+        rows, numbers = index.match(self._compute_keys(batch))
+        counts = gather(index.sizes, numbers)
         if not self._returned:
             yield from Batch(int(counts.sum(dtype=np.int64))).split(16 * BATCH_ROWS)
             return
         batch = batch.keep(self._returned)
-        for matches, _ in expand_ranges(firsts, counts):
+        for matches, _ in expand_ranges(numbers, counts):
             yield batch.take(gather(rows, matches))
 
     def _pairs_and_rest(self, batch: Batch) -> Iterator[Batch]:

@@ -8,11 +8,12 @@ import numpy as np
 from mppsim.columns.intrinsics import count_ones
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.regions import REACH, Route, plan_route
-from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.executor.arrays import scatter
 from mppsim.executor.keys.tables import never_falls, places_from
 
 _UNROLLED = 8
+_BYTES_A_WORD = 8  # the most flags that a batch of words repays, and that stay in the cache
 
 
 class Bitmap:
@@ -43,6 +44,8 @@ class Bitmap:
         if self.count == self._size:
             low, high = self._low, self._low + self._size - 1
             return int(np.count_nonzero((words >= low) & (words <= high)))
+        if self._size <= _BYTES_A_WORD * min(len(words), 2 * BATCH_ROWS):
+            return int(_count_flagged(words, self._low, self._size, self._flags))
         route = self._route(words)
         words, low = (route.places.view(np.int32), 0) if route else (words, self._low)
         return len(self._select(words, low))
@@ -76,6 +79,11 @@ class Bitmap:
     def _spans(self, words: np.ndarray) -> bool:
         low, high = self._low, self._low + self._size - 1
         return low <= int(words[-1]) <= high and low <= int(words.min()) <= int(words.max()) <= high
+
+    @cached_property
+    def _flags(self) -> np.ndarray:
+        """A byte for each bit, which takes half the time to look up."""
+        return np.unpackbits(self._bits.view(np.uint8), bitorder="little")
 
     @cached_property
     def _ones_before(self) -> Rows:
@@ -119,6 +127,18 @@ def _select_set(words: np.ndarray, low: int, size: int, bits: np.ndarray, rows: 
     for i in range(whole, len(words)):
         rows[found] = i
         found += _bit(bits, _place(words[i], low, size))
+    return int(found)
+
+
+@kernel
+def _count_flagged(words: np.ndarray, low: int, size: int, flags: np.ndarray) -> int:
+    found = np.uint64(0)
+    whole = len(words) // _UNROLLED * _UNROLLED
+    for start in range(0, whole, _UNROLLED):
+        for step in range(_UNROLLED):
+            found += flags[_place(words[np.uint64(start + step)], low, size)]
+    for i in range(whole, len(words)):
+        found += flags[_place(words[i], low, size)]
     return int(found)
 
 

@@ -9,7 +9,7 @@ from mppsim.columns.regions import visits_to_share_pages
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
-from mppsim.executor.arrays import cluster_rows, scatter
+from mppsim.executor.arrays import cluster_rows, count_ids, scatter
 from mppsim.executor.keys.bitmap import Bitmap
 from mppsim.executor.keys.encoding import Encoder, encode_all
 from mppsim.executor.keys.packing import Packing, Span
@@ -109,6 +109,11 @@ class KeyIndex:
     def starts(self) -> Rows | None:
         """Key i has the rows at `starts[i]:starts[i + 1]` of `order()`. None if keys are unique."""
         return None if self.unique else self._clusters[0]
+
+    @cached_property
+    def sizes(self) -> Rows:
+        """How many rows each key has."""
+        return count_ids(self._row_numbers(), self.count)
 
     def order(self) -> Rows | None:
         """The index's own rows by the number of their key. None if they came in that order."""

@@ -12,6 +12,7 @@ from mppsim.columns.intrinsics import multiply_high, pick_equal, prefetch
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.regions import REACH, Route, plan_route
 from mppsim.columns.rows import Rows, first_rows, gather
+from mppsim.executor.keys.perfect import PerfectTable
 
 _SEED = np.uint64(0x13198A2E03707344)
 _AHEAD = 32  # rows between asking for a cache line and using it
@@ -24,6 +25,8 @@ _ARRIVALS = np.uint64(15)
 # With a mean of 2.5 words a bucket, 4% of the buckets overflow; with 3.5, 14%.
 _PLANNED_LOAD, _HIGHEST_LOAD = 2.5, 3.5
 _CACHED_BUCKETS = 2048  # so many cost no cache misses, so a small table may as well be sparse
+_LOOKUPS_TO_PERFECT = 24  # for each word
+_MOST_PERFECT_WORDS = 180_000  # more would wait for memory just the same
 
 
 class HashTable:
@@ -32,6 +35,8 @@ class HashTable:
     def __init__(self, expected: int) -> None:
         self.count = 0
         self._allocate(expected)
+        self._lookups = 0  # since the last insert
+        self._perfect: PerfectTable | None = None
 
     @property
     def nbytes(self) -> int:
@@ -41,6 +46,7 @@ class HashTable:
         return self.count + more <= self._buckets * _HIGHEST_LOAD
 
     def insert(self, words: np.ndarray, in_order: bool = False) -> tuple[Rows, Rows]:
+        self._lookups, self._perfect = 0, None
         if not self.has_room(len(words)):
             old_words, old_cells = self._words, self._cells
             self._allocate(2 * self.count + len(words))
@@ -53,6 +59,8 @@ class HashTable:
 
     def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
         """The rows whose word is in the table, and the numbers of those words."""
+        if perfect := self._perfected(len(words)):
+            return perfect.match(words)
         route, words, numbers = self._start(words, in_order=False)
         _find_hashed(words, self._words, self._cells, numbers)
         numbers, rows = route.back(numbers) if route else numbers, np.empty(len(words), np.uint32)
@@ -60,9 +68,22 @@ class HashTable:
         return rows[:found], numbers[:found]
 
     def count_matches(self, words: np.ndarray) -> int:
+        if perfect := self._perfected(len(words)):
+            return perfect.count_matches(words)
         _, words, numbers = self._start(words, in_order=False)
         _find_hashed(words, self._words, self._cells, numbers)
         return int(np.count_nonzero(numbers))
+
+    def _perfected(self, lookups: int) -> PerfectTable | None:
+        """A copy that is three times as fast, once lookups have cost as much as making it."""
+        self._lookups += lookups
+        is_due = self._lookups >= _LOOKUPS_TO_PERFECT * (self.count + _CACHED_BUCKETS)
+        if is_due and self._perfect is None and 0 < self.count <= _MOST_PERFECT_WORDS:
+            entries = self._cells.reshape(-1, 16)[:, _NUMBERS:_ARRIVALS]
+            used = entries != 0
+            words = self._words.reshape(-1, 8)[:, :_SLOTS]
+            self._perfect = PerfectTable(words[used], entries[used] - 1)
+        return self._perfect if self._perfect and self._perfect.is_complete else None
 
     def _start(self, words: np.ndarray, in_order: bool) -> tuple[Route | None, np.ndarray, Rows]:
         """The words and their buckets, in the order in which to visit them."""

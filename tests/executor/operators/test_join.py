@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from mppsim.columns.rows import BATCH_ROWS
 from mppsim.columns.types import BOOLEAN
@@ -133,3 +134,16 @@ def test_bands_that_do_not_overlap_are_not_tried_in_turn():
     values, found, _ = context.arrays(Join(JoinKind.INNER, left.node, right.node, (), between))
     assert len(values) == 5000 and np.array_equal(found, values // 10 * 10)
     assert context.measured["Rows Removed by Join Filter"] == 0
+
+
+@pytest.mark.parametrize("stride", [2**33 + 1, 2**50, -(2**40)])
+@pytest.mark.parametrize("keys", [2, 45, 2900])
+def test_a_small_table_answers_alike_after_many_lookups(stride, keys):
+    probe = np.random.default_rng(keys).integers(-keys, 2 * keys, 200_000)
+    build = np.arange(1, keys + 1)
+    left, right = Source.of_arrays(probe * stride), Source.of_arrays(build * stride, build)
+    node = Join(JoinKind.INNER, left.node, right.node, (JoinKey(*left.columns, right.columns[0]),))
+    expected = probe[(probe >= 1) & (probe <= keys)]
+    assert np.array_equal(FakeContext(left, right).arrays(node)[2], expected)
+    counted = FakeContext(left, right).batches(replace(node, needed=()))
+    assert sum(batch.rows for batch in counted) == len(expected)

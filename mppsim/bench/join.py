@@ -1,6 +1,7 @@
 """Anser's join benchmark: one hash join, with the number of keys and the match rate varied."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
@@ -10,6 +11,7 @@ from mppsim.bench.peers import PEERS, Peer
 from mppsim.bench.report import Case, Report
 from mppsim.bench.testbed import Testbed
 from mppsim.bench.timing import Timing, race
+from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
 
 _SCHEMA = "mppsim_bench_join"
@@ -28,8 +30,7 @@ def run_join(testbed: Testbed, cells: Sequence[Cell], shape: Shape) -> Report:
     for cell, name in zip(cells, names, strict=True):
         for side in (cell.build, cell.probe):
             if loaded.get(side.table) != side:
-                load_side(loader, side, shape)
-                _load_peers(peers, side)
+                _load(loader, peers, side, shape)
                 loaded[side.table] = side
         timings = race(contenders, cell.sql, testbed.setup.runs)
         check_agreement(timings)
@@ -38,12 +39,18 @@ def run_join(testbed: Testbed, cells: Sequence[Cell], shape: Shape) -> Report:
     return report
 
 
-def _load_peers(peers: Sequence[Peer], side: Side) -> None:
-    if peers:
-        with activity(f"Loading {side.table} into the peers"):
-            rows = side.reader().read_all()
-            for peer in peers:
-                peer.load(side.table, rows.to_reader())
+def _load(loader: Connection, peers: Sequence[Peer], side: Side, shape: Shape) -> None:
+    """The peers load at the same time as the cluster, from rows that are made only once."""
+    if not peers:
+        load_side(loader, side, shape)
+        return
+    with activity(f"Generating {side.table}"):
+        rows = side.reader().read_all()
+    with ThreadPoolExecutor() as threads:
+        loads = [threads.submit(peer.load, side.table, rows.to_reader()) for peer in peers]
+        load_side(loader, side, shape, rows.to_reader())
+        for load in loads:
+            load.result()
 
 
 def _label(cell: Cell) -> str:

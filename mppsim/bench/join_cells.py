@@ -127,8 +127,10 @@ def shape_settings(shape: Shape) -> dict[str, str]:
     return {"optimizer_enable_motion_broadcast": "off"} if shape is Shape.SHUFFLED else {}
 
 
-def load_side(connection: Connection, side: Side, shape: Shape) -> None:
-    """Create or replace the side's table."""
+def load_side(
+    connection: Connection, side: Side, shape: Shape, rows: pa.RecordBatchReader | None = None
+) -> None:
+    """Create or replace the side's table, from its `rows` if they have been made already."""
     columns = f"id {'text' if side.has_text_key else 'bigint'}, pad text"
     if side.has_payload:
         columns += ", payload bigint"
@@ -137,5 +139,5 @@ def load_side(connection: Connection, side: Side, shape: Shape) -> None:
     connection.sql(f"DROP TABLE IF EXISTS {side.table}")
     connection.sql(f"CREATE TABLE {side.table} ({columns}) DISTRIBUTED {placement}")
     with activity(f"Loading {side.table}") as advance:
-        connection.load(side.table, side.reader(), progress=advance)
+        connection.load(side.table, rows or side.reader(), progress=advance)
     connection.sql(f"ANALYZE {side.table}")

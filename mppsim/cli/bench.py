@@ -198,6 +198,18 @@ def mixed(
         _finish(run_mixed(testbed, events, only.replace(",", " ").split()), csv)
 
 
+@app.command()
+def kernels(
+    keys: Annotated[str, typer.Option(metavar="N,...", help="Keys to insert.")] = "10K,1M,10M",
+    rows: Annotated[str, typer.Option(metavar="N", help="Rows to probe or partition.")] = "4M",
+    runs: Runs = 5,
+) -> None:
+    """Bloom filters, hash tables, folding and partitioning, beside the memory's bandwidth."""
+    from mppsim.bench.kernels import report_kernels
+
+    report_kernels([_count(text) for text in keys.split(",")], _count(rows), runs)
+
+
 def _setup(
     segments: int | None,
     link: str | None,

@@ -1,0 +1,119 @@
+"""The hot loops of filters, joins and motions on one core, beside the speed of its memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mppsim.bench.join_cells import scatter_numbers
+from mppsim.bench.report import format_bytes
+from mppsim.bench.timing import Contender, race
+from mppsim.columns.rows import BATCH_ROWS
+from mppsim.columns.types import BIGINT
+from mppsim.columns.vector import Vector
+from mppsim.executor.keys.index import KeyIndex
+from mppsim.filters.base import WORD_BYTES, Shape
+from mppsim.filters.bloom import BlockedBloom, FlatBloom
+from mppsim.filters.building import census_of
+from mppsim.filters.folds import FOLDS
+from mppsim.runtime.motion import partition
+
+_BITS_A_KEY = 16
+_HASHES = 6
+_SEGMENTS = (2, 16)
+_MEMORY_WORDS = 2**25  # far more than a processor's cache holds
+_LINE = "{:<22}{:>12}{:>10}{:>11}{:>8}{:>9}"
+
+
+class Loop(NamedTuple):
+    name: str
+    words: int  # of input, 8 bytes each
+    run: Callable[[], object]
+    keys: int = 0  # in its filter or table
+    nbytes: int = 0  # of those
+
+
+def report_kernels(key_counts: Sequence[int], rows: int, runs: int) -> None:
+    print(
+        f"One core; the median of {runs} runs. A word is 8 bytes of input. Half the probes match."
+    )
+    print("\n" + _LINE.format("", "keys", "size", "ns a word", "GB/s", "of read"))
+    read_ns = 0.0
+    for loop in _loops(key_counts, rows):
+        ns = _median_ms(loop, runs) * 1e6 / loop.words
+        read_ns = read_ns or ns
+        size = (f"{loop.keys:,}", format_bytes(loop.nbytes)) if loop.keys else ("", "")
+        speed = f"{ns:.2f}", f"{WORD_BYTES / ns:.2f}", f"{read_ns / ns:.0%}"
+        print(_LINE.format(loop.name, *size, *speed), flush=True)
+
+
+def _median_ms(loop: Loop, runs: int) -> float:
+    no_answer = pa.table({})
+
+    def run(_sql: str) -> pa.Table:
+        loop.run()
+        return no_answer
+
+    return race([Contender(loop.name, run)], "", runs)[0].median_ms
+
+
+def _loops(key_counts: Sequence[int], rows: int) -> Iterator[Loop]:
+    """The first reads memory."""
+    yield from _streaming_loops()
+    random = np.random.default_rng(1)
+    for segments in _SEGMENTS:
+        words = _batches(random.integers(0, 2**63, rows))
+        yield Loop(
+            f"partition in {segments}", rows, _on_each(partial(partition, segments=segments), words)
+        )
+    for count in key_counts:
+        keys = scatter_numbers(np.arange(count))
+        probes = scatter_numbers(random.integers(0, 2 * count, rows))
+        yield from _bloom_loops(keys, probes)
+        yield from _hash_loops(keys, probes)
+
+
+def _streaming_loops() -> Iterator[Loop]:
+    source, target = np.ones((2, _MEMORY_WORDS), np.int64)
+    yield Loop("memory read", len(source), source.max)
+    yield Loop("memory copy", len(source), partial(np.copyto, target, source))
+    whole = np.array([[0, source.nbytes]])
+    for name, fold in FOLDS.items():
+        run = partial(fold, target.view(np.uint8), source.view(np.uint8), whole)
+        yield Loop(f"fold by {name}", len(source), run)
+
+
+def _bloom_loops(keys: np.ndarray, probes: np.ndarray) -> Iterator[Loop]:
+    # A flat filter's size must be a power of two.
+    size = max(1 << (len(keys) * _BITS_A_KEY // 8 - 1).bit_length(), WORD_BYTES)
+    for kind in (BlockedBloom, FlatBloom):
+        build = partial(
+            kind.build, Shape(kind.kind, census_of(keys), size, _HASHES), _batches(keys)
+        )
+        yield Loop(f"{kind.kind} insert", len(keys), build, len(keys), size)
+        probe = _on_each(build().may_contain, _batches(probes))
+        yield Loop(f"{kind.kind} probe", len(probes), probe, len(keys), size)
+
+
+def _hash_loops(keys: np.ndarray, probes: np.ndarray) -> Iterator[Loop]:
+    pieces = [[Vector(words)] for words in _batches(keys)]
+    build = partial(KeyIndex, [BIGINT], pieces, len(probes), lambda: None)
+    index = build()
+    yield Loop("hash build", len(keys), build, len(keys), index.nbytes)
+    batches = _batches(probes, max(index.batch_rows, BATCH_ROWS))
+    probe = _on_each(lambda words: index.match([Vector(words)]), batches)
+    yield Loop("hash probe", len(probes), probe, len(keys), index.nbytes)
+
+
+def _batches(words: np.ndarray, size: int = BATCH_ROWS) -> list[np.ndarray]:
+    return [words[start : start + size] for start in range(0, len(words), size)]
+
+
+def _on_each(step: Callable[[np.ndarray], object], batches: list[np.ndarray]) -> Callable[[], None]:
+    def run() -> None:
+        for words in batches:
+            step(words)
+
+    return run

@@ -1,0 +1,85 @@
+"""A database that a session has attached, and what it has learnt about its tables."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from mppsim.errors import SqlError, SqlState
+from mppsim.federation.dialects import DIALECTS
+from mppsim.federation.dialects.base import CatalogColumn
+from mppsim.federation.dialects.postgres import EXPORT_SNAPSHOT
+from mppsim.federation.reader import Reader
+from mppsim.federation.statistics import RemoteStatistics, statistics_query
+from mppsim.plan.remote import RemoteColumn, RemoteTable, Source
+from mppsim.plan.tables import Distribution, Policy, TableColumn
+
+
+class AttachedDatabase:
+    def __init__(
+        self, source: Source, oids: Iterator[int], check_interrupt: Callable[[], None]
+    ) -> None:
+        if source.type not in DIALECTS:
+            hint = f"Available types: {', '.join(DIALECTS)}."
+            message = f'unknown type of database "{source.type}"'
+            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+        self.source = source
+        self.tables: dict[int, RemoteTable] = {}  # those used so far, by oid
+        self._dialect = DIALECTS[source.type]
+        self._oids = oids
+        self._check_interrupt = check_interrupt
+        self._statistics: dict[int, RemoteStatistics] = {}
+        try:
+            self._dialect.password_in(source.address)
+        except ValueError as error:
+            message = f'invalid connection string for "{source.name}"'
+            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=str(error)) from None
+        self._rows(exp.select("1"))
+
+    def table(self, schema: str, name: str) -> RemoteTable | None:
+        """An empty `schema` is the source's default one."""
+        for table in self.tables.values():
+            if (table.remote_schema, table.name) == (schema, name):
+                return table
+        names = exp.convert(schema or None), exp.convert(name)
+        rows = self._rows(self._dialect.fill(self._dialect.columns_query, *names))
+        if not rows:
+            return None
+        table = self._describe(schema, name, [CatalogColumn(*row) for row in rows])
+        self.tables[table.oid] = table
+        return table
+
+    def statistics(self, oid: int) -> RemoteStatistics:
+        if oid not in self._statistics:
+            table = self.tables[oid]
+            (counts,) = self._rows(statistics_query(table, self._dialect))
+            self._statistics[oid] = RemoteStatistics(table, counts)
+        return self._statistics[oid]
+
+    @contextmanager
+    def shared_snapshot(self) -> Iterator[Source]:
+        """The source as it is now, for any number of readers. Only PostgreSQL has that."""
+        with closing(Reader(self.source)) as holder:
+            ((snapshot,),) = holder.rows(EXPORT_SNAPSHOT, self._check_interrupt)
+            yield replace(self.source, snapshot=snapshot)
+
+    def _rows(self, query: exp.Expr) -> list[tuple[Any, ...]]:
+        with closing(Reader(self.source)) as reader:
+            return reader.rows(self._dialect.text(query), self._check_interrupt)
+
+    def _describe(self, schema: str, name: str, columns: list[CatalogColumn]) -> RemoteTable:
+        pairs = [(column.name, self._dialect.reading(column)) for column in columns]
+        return RemoteTable(
+            oid=next(self._oids),
+            schema=self.source.name,
+            name=name,
+            columns=tuple(TableColumn(name, reading.type) for name, reading in pairs),
+            distribution=Distribution(Policy.RANDOM),
+            source_type=self.source.type,
+            remote_schema=schema,
+            readings=tuple(RemoteColumn(each.template, each.comparable) for _, each in pairs),
+            rows=float(columns[0].table_rows),
+            pages=columns[0].table_pages,
+        )

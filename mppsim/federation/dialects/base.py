@@ -1,0 +1,107 @@
+"""What describes a kind of source. A template is SQL whose columns a and b stand for arguments."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+import sqlglot
+from sqlglot import exp
+
+from mppsim.columns.types import Kind, SqlType
+from mppsim.plan.remote import Source
+
+BATCH_ROWS = 32_768
+
+# These mean the same everywhere, on the types that a dialect lists.
+STANDARD_FUNCTIONS = {
+    **{operator: f"a {operator} b" for operator in ("=", "<>", "<", "<=", ">", ">=")},
+    **{f"{operator} numeric": f"a {operator} b" for operator in "+-"},
+    "not": "NOT a",
+    "is_null": "a IS NULL",
+    "% integer": "a % b",
+}
+STANDARD_AGGREGATES = {"count": "COUNT", "sum": "SUM", "min": "MIN", "max": "MAX"} | {
+    name: name.upper() for name in ("row_number", "rank", "dense_rank")
+}
+LIKE = {"~~": "a LIKE b", "!~~": "NOT (a LIKE b)"}
+
+
+class StaysLocal(Exception):
+    """The source is not known to compute this as we do. The message says what."""
+
+
+class Connection(Protocol):
+    """All its queries read one snapshot, if the source has snapshots."""
+
+    def batches(self, sql: str) -> Iterator[pa.RecordBatch]: ...
+
+    def cancel(self) -> None:
+        """Called from another thread than `batches`."""
+
+    def close(self) -> None: ...
+
+
+class CatalogColumn(NamedTuple):
+    """A row of `Dialect.columns_query`."""
+
+    name: str
+    type: str
+    length: int | None  # characters, or the precision of a decimal
+    scale: int | None
+    detail: str  # whatever else the dialect must know to read it
+    table_rows: float  # estimated; not positive if unknown
+    table_pages: int  # 0 unless segments may each read a range of them
+
+
+class Reading(NamedTuple):
+    """How to read a remote column so that it behaves as one of `type` does here."""
+
+    type: SqlType
+    template: str = "a"
+    comparable: bool = True
+
+
+@dataclass(frozen=True)
+class Dialect:
+    title: str
+    sqlglot_name: str
+    connect: Callable[[Source], Connection]
+    password_in: Callable[[str], str | None]  # raises ValueError for a bad connection string
+    columns_query: str  # of the table b in the schema a, which is NULL for the default one
+    reading: Callable[[CatalogColumn], Reading]
+    # The types that it compares as we do, each with the template that casts to it.
+    types: Mapping[Kind, str]
+    # Templates, by the name in `plan.functions`; an arithmetic one also by its family of types.
+    functions: Mapping[str, str]
+    aggregates: Mapping[str, str]  # with the window functions
+    decimal_digits: int | None  # None if its decimals are unbounded and keep their own scales
+    text_order: str = "a"  # makes text sort by its UTF-8 bytes
+    sent_numeric: str = "a"
+    has_booleans: bool = True  # whether a condition is a value
+    has_full_join: bool = True
+    hashes_null_safe_keys: bool = True
+    places_nulls: bool = True  # has NULLS FIRST and LAST; otherwise NULL is the lowest value
+    reports_overflow: bool = False  # of integers and floats, wherever we do
+
+    def fill(self, template: str, *args: exp.Expr) -> exp.Expr:
+        by_name = dict(zip("ab", args, strict=False))
+
+        def place(part: exp.Expr) -> exp.Expr:
+            is_slot = isinstance(part, exp.Column) and not part.table and part.name in by_name
+            return by_name[part.name].copy() if is_slot else part
+
+        return _parsed(template, self.sqlglot_name).transform(place)
+
+    def text(self, sql: exp.Expr) -> str:
+        return sql.sql(self.sqlglot_name, unsupported_level=sqlglot.ErrorLevel.RAISE)
+
+
+@cache
+def _parsed(template: str, dialect: str) -> exp.Expr:
+    return sqlglot.parse_one(template, read=dialect)
+
+
+def decimal_type(column: CatalogColumn) -> SqlType:
+    return SqlType(Kind.NUMERIC, column.length, column.scale)

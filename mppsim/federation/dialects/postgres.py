@@ -1,0 +1,140 @@
+"""PostgreSQL and Cloudberry, through ADBC."""
+
+from collections.abc import Iterator
+
+import psycopg
+import pyarrow as pa
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from sqlglot import exp
+
+from mppsim.columns import types
+from mppsim.columns.literals import NUMERIC_DIGITS
+from mppsim.columns.types import Kind, SqlType
+from mppsim.federation.dialects import base
+from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.plan.remote import Source
+
+EXPORT_SNAPSHOT = "SELECT pg_export_snapshot()"
+
+_BATCH_BYTES = 2**20
+_SETTINGS = """
+SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO', true),
+       set_config('standard_conforming_strings', 'on', true)
+"""
+# Ranges of pages are read quickly from version 14 on. Collation 100 is the default one.
+_COLUMNS = """
+SELECT CAST(f.attname AS TEXT), FORMAT_TYPE(f.atttypid, NULL),
+       COALESCE(information_schema._pg_char_max_length(f.atttypid, f.atttypmod),
+                information_schema._pg_numeric_precision(f.atttypid, f.atttypmod)),
+       information_schema._pg_numeric_scale(f.atttypid, f.atttypmod),
+       CASE WHEN CURRENT_SETTING('server_encoding') <> 'UTF8' THEN 'other encoding'
+            WHEN f.attcollation = 100 THEN 'default collation' ELSE '' END,
+       t.reltuples,
+       CASE WHEN t.relkind IN ('r', 'm') AND VERSION() !~ 'Cloudberry|Greenplum'
+                 AND CAST(CURRENT_SETTING('server_version_num') AS INT) >= 140000
+                 AND HAS_TABLE_PRIVILEGE(t.oid, 'SELECT')
+            THEN t.relpages ELSE 0 END
+FROM pg_class AS t JOIN pg_attribute AS f ON f.attrelid = t.oid
+WHERE t.oid = TO_REGCLASS(COALESCE(QUOTE_IDENT(a) || '.', '') || QUOTE_IDENT(b))
+  AND t.relkind IN ('r', 'm', 'v', 'p', 'f') AND f.attnum > 0 AND NOT f.attisdropped
+ORDER BY f.attnum
+"""
+_TYPES = {kind: f"CAST(a AS {kind})" for kind in Kind if not SqlType(kind).is_text} | {
+    Kind.TEXT: "CAST(a AS TEXT)"
+}
+
+
+class _Connection:
+    def __init__(self, source: Source) -> None:
+        from adbc_driver_postgresql import StatementOptions, dbapi
+
+        address = make_conninfo(
+            source.address, client_encoding="UTF8", fallback_application_name="mppsim"
+        )
+        self._connection = dbapi.connect(address, autocommit=True)
+        self._cursor = self._connection.cursor()
+        statement = self._cursor.adbc_statement
+        statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(_BATCH_BYTES)})
+        commands = ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"]
+        if source.snapshot:
+            commands.append(f"SET TRANSACTION SNAPSHOT {exp.Literal.string(source.snapshot)}")
+        for command in (*commands, _SETTINGS):
+            statement.set_sql_query(command)
+            statement.execute_update()
+
+    def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
+        self._cursor.execute(sql)
+        yield from self._cursor.fetch_record_batch()
+
+    def cancel(self) -> None:
+        self._connection.adbc_cancel()
+
+    def close(self) -> None:
+        self._cursor.close()
+        self._connection.close()
+
+
+def _password_in(address: str) -> str | None:
+    try:
+        return str(conninfo_to_dict(address).get("password", ""))
+    except psycopg.Error:
+        raise ValueError("Write it as for libpq: host=... dbname=..., or a URL.") from None
+
+
+def _reading(column: CatalogColumn) -> Reading:
+    if column.type == Kind.NUMERIC:
+        length, scale = column.length, column.scale
+        fits = length is not None and scale is not None and scale <= length <= NUMERIC_DIGITS
+        return Reading(base.decimal_type(column) if fits else types.NUMERIC)
+    if column.type in _TYPES and column.type != Kind.TEXT:
+        return Reading(SqlType(Kind(column.type)))
+    type = types.TEXT
+    if column.type in (Kind.VARCHAR, Kind.CHAR):
+        type = SqlType(Kind(column.type), column.length)
+    template = "a" if column.type in (Kind.TEXT, Kind.VARCHAR) else "CAST(a AS TEXT)"
+    # A default collation finds only equal bytes equal, and leaving it lets indexes be used.
+    if column.detail != "default collation":
+        template += ' COLLATE "C"'
+    return Reading(type, template, comparable=column.detail != "other encoding")
+
+
+def page_range(pages: int, part: int, parts: int) -> list[exp.Expr]:
+    """Conditions for one part of a table. The outer ends are open, since it may have grown."""
+
+    def bound(operator: str, at: int) -> exp.Expr:
+        place = exp.Literal.string(f"({pages * at // parts},0)")
+        return POSTGRES.fill(f"ctid {operator} a", place)
+
+    return [bound(">=", part)] * (part > 0) + [bound("<", part + 1)] * (part + 1 < parts)
+
+
+POSTGRES = Dialect(
+    title="PostgreSQL",
+    sqlglot_name="postgres",
+    connect=_Connection,
+    password_in=_password_in,
+    columns_query=_COLUMNS,
+    reading=_reading,
+    types={kind: cast for kind, cast in _TYPES.items() if kind is not Kind.INTERVAL},
+    functions=base.STANDARD_FUNCTIONS
+    | base.LIKE
+    | {f"{sign} {family}": f"a {sign} b" for sign in "+-*" for family in ("integer", "float")}
+    | {
+        f"extract {field}": f"CAST(EXTRACT({field} FROM a) AS NUMERIC)"
+        for field in ("year", "quarter", "month", "day")
+    }
+    | {
+        "* numeric": "a * b",
+        "/ integer": "a / b",
+        "not_distinct": "a IS NOT DISTINCT FROM b",
+        "||": "a || b",
+        "length": "LENGTH(a)",
+    },
+    aggregates=base.STANDARD_AGGREGATES
+    | {name: name.upper() for name in ("bool_and", "bool_or", "lag", "lead")},
+    decimal_digits=None,
+    text_order='a COLLATE "C"',
+    sent_numeric="CAST(a AS TEXT)",  # Arrow has no type whose values keep their own scales
+    hashes_null_safe_keys=False,
+    reports_overflow=True,
+)

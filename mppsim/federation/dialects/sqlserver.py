@@ -1,0 +1,91 @@
+"""SQL Server, through Microsoft's driver. Every collation ignores trailing blanks, so text is
+only read there, never compared."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from mppsim.columns import types
+from mppsim.columns.types import Kind
+from mppsim.federation.dialects import base
+from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.plan.remote import Source
+
+_COLUMNS = """
+SELECT f.name, TYPE_NAME(f.system_type_id), f.precision, f.scale, '',
+       (SELECT COALESCE(SUM(p.rows), 0) FROM sys.partitions AS p
+        WHERE p.object_id = f.object_id AND p.index_id < 2), 0
+FROM sys.columns AS f JOIN sys.objects AS t ON t.object_id = f.object_id
+WHERE t.name = b AND SCHEMA_NAME(t.schema_id) = COALESCE(a, SCHEMA_NAME())
+ORDER BY f.column_id
+"""
+_CASTS = {
+    Kind.SMALLINT: "CAST(a AS SMALLINT)",
+    Kind.INTEGER: "CAST(a AS INTEGER)",
+    Kind.BIGINT: "CAST(a AS BIGINT)",
+    Kind.NUMERIC: "a",
+    Kind.DATE: "CAST(a AS DATE)",
+    Kind.TIMESTAMP: "CAST(a AS DATETIME2(6))",
+}
+_TIMESTAMP = Reading(types.TIMESTAMP, _CASTS[Kind.TIMESTAMP])
+_READINGS = {
+    "bit": Reading(types.BOOLEAN),
+    "tinyint": Reading(types.SMALLINT, _CASTS[Kind.SMALLINT]),
+    "smallint": Reading(types.SMALLINT),
+    "int": Reading(types.INTEGER),
+    "bigint": Reading(types.BIGINT),
+    "real": Reading(types.REAL),
+    "float": Reading(types.DOUBLE),
+    "date": Reading(types.DATE),
+    "time": Reading(types.TIME, "CAST(a AS TIME(6))"),
+    "datetimeoffset": Reading(types.TIMESTAMPTZ, "CAST(SWITCHOFFSET(a, 0) AS DATETIME2(6))"),
+} | dict.fromkeys(("smalldatetime", "datetime", "datetime2"), _TIMESTAMP)
+
+
+class _Connection:
+    def __init__(self, source: Source) -> None:
+        import mssql_python
+
+        self._connection = mssql_python.connect(source.address, autocommit=True)
+        self._cursor = self._connection.cursor()
+
+    def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
+        yield from self._cursor.execute(sql).arrow_reader(base.BATCH_ROWS)
+
+    def cancel(self) -> None:
+        self._cursor.cancel()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _password_in(address: str) -> str | None:
+    if not re.fullmatch(r"(\s*[\w ]+=\s*(\{([^}]|\}\})*\}\s*|[^;{]*)(;|$))+\s*", address):
+        raise ValueError("Write it as for ODBC: Server=...;Database=...;UID=...;PWD=...")
+    found = re.search(r"(?i)\b(?:pwd|password)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))", address)
+    return (found[1] or found[2]) if found else None
+
+
+def _reading(column: CatalogColumn) -> Reading:
+    if column.type in ("decimal", "numeric"):
+        return Reading(base.decimal_type(column))
+    if column.type in ("money", "smallmoney"):
+        return Reading(base.decimal_type(column), f"CAST(a AS DECIMAL({column.length}, 4))")
+    return _READINGS.get(column.type, Reading(types.TEXT, "CAST(a AS NVARCHAR(MAX))"))
+
+
+SQLSERVER = Dialect(
+    title="SQL Server",
+    sqlglot_name="tsql",
+    connect=_Connection,
+    password_in=_password_in,
+    columns_query=_COLUMNS,
+    reading=_reading,
+    types=_CASTS,
+    functions=base.STANDARD_FUNCTIONS | {"/ integer": "a / b"},
+    aggregates=base.STANDARD_AGGREGATES | {"count": "COUNT_BIG"},
+    decimal_digits=38,
+    has_booleans=False,
+    places_nulls=False,
+)

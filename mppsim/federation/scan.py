@@ -1,0 +1,96 @@
+"""Running a `RemoteScan` on a segment, with its runtime filters in the remote query."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+from sqlglot import exp
+
+from mppsim.columns.arrow import from_arrow
+from mppsim.columns.batch import Batch
+from mppsim.columns.types import Kind
+from mppsim.columns.vector import Vector
+from mppsim.executor.context import IDLE, Batches, Consumer, Context
+from mppsim.federation.dialects import DIALECTS
+from mppsim.federation.dialects.base import Dialect, StaysLocal
+from mppsim.federation.expressions import Values
+from mppsim.federation.reader import Reader
+from mppsim.federation.relations import column_name
+from mppsim.plan.expressions import Column
+from mppsim.plan.nodes import FilterConsumer, RemoteScan
+from mppsim.plan.remote import Source
+
+
+class RemoteScans:
+    """Of one statement in one process. Those of one source share a connection, in turn."""
+
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self._sources = sources
+        self._idle: dict[str, Reader] = {}
+        self._opened: list[Reader] = []
+
+    def run(self, node: RemoteScan, filters: Sequence[FilterConsumer], context: Context) -> Batches:
+        consumers = [context.consumer(each) for each in filters]
+        for consumer in consumers:
+            yield from consumer.wait()
+        if context.segment >= len(node.queries) or any(c.rules_out_all() for c in consumers):
+            return
+        source, sql = self._sources[node.source], node.queries[context.segment]
+        if context.settings["federation.pushdown"]:
+            dialect = DIALECTS[source.type]
+            sql = restricted(sql, list(_key_tests(filters, consumers, dialect)), dialect)
+        for arrays in self._read(source, sql):
+            if arrays is None:
+                context.wake_at(0.0)
+                yield IDLE
+                continue
+            context.measure(node, "Rows Transferred", arrays.num_rows)
+            batch = Batch(arrays.num_rows, _vectors(arrays, node.columns))
+            for consumer in consumers:
+                rows = consumer.select(batch) if batch.rows else None
+                batch = batch if rows is None else batch.take(rows)
+            yield from batch.split()
+
+    def close(self) -> None:
+        for reader in self._opened:
+            reader.close()
+
+    def _read(self, source: Source, sql: str) -> Iterator[pa.RecordBatch | None]:
+        reader = self._idle.pop(source.name, None)
+        if reader is None:
+            self._opened.append(reader := Reader(source))
+        yield from reader.batches(sql)
+        self._idle[source.name] = reader
+
+
+def restricted(sql: str, tests: Sequence[exp.Expr], dialect: Dialect) -> str:
+    if not tests:
+        return sql
+    return f"SELECT * FROM ({sql}) AS filtered WHERE {dialect.text(exp.and_(*tests, copy=False))}"
+
+
+def key_test(column: Column, keys: list[int] | range, dialect: Dialect) -> exp.Expr:
+    values, name = Values(dialect), exp.column(column_name(column.id))
+    ends = (keys.start, keys.stop - 1) if isinstance(keys, range) else keys
+    literals = [values.constant(key, column.type).sql for key in ends]
+    if isinstance(keys, range):
+        return exp.Between(this=name, low=literals[0], high=literals[1])
+    return exp.In(this=name, expressions=literals)
+
+
+def _key_tests(
+    filters: Sequence[FilterConsumer], consumers: Sequence[Consumer], dialect: Dialect
+) -> Iterator[exp.Expr]:
+    for node, consumer in zip(filters, consumers, strict=True):
+        key = node.keys[0]
+        if isinstance(key, Column) and (keys := consumer.keys()):
+            with suppress(StaysLocal):
+                yield key_test(key, keys, dialect)
+
+
+def _vectors(arrays: pa.RecordBatch, columns: Sequence[Column]) -> dict[int, Vector]:
+    vectors = {}
+    for column, array in zip(columns, arrays.columns, strict=False):
+        is_boolean = column.type.kind is Kind.BOOLEAN  # MySQL sends a number
+        vectors[column.id] = from_arrow(array.cast("bool") if is_boolean else array, column.type)
+    return vectors

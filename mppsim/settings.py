@@ -195,6 +195,8 @@ SETTINGS = {setting.name.lower(): setting for setting in (
             _one_of("on", "off", "force")),
     Setting("optimizer_enable_motion_broadcast", True, "Lets plans broadcast a join's input.",
             _boolean),
+    Setting("federation.pushdown", True, "Sends joins, aggregates and keys to attached databases.",
+            _boolean),
     Setting("netem.link", "", "The emulated link between hosts, written as for tc netem.", _link),
     Setting("netem.timeout_ms", 10_000, "How long a link may deliver nothing before it breaks.",
             _integer(1, _MAX_INT, _MILLISECONDS)),

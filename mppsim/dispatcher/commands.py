@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from mppsim.columns.types import TEXT
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher import definitions, session_objects, writes
+from mppsim.dispatcher import attachments, definitions, session_objects, writes
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import Job, run
 from mppsim.dispatcher.locks import LockMode
@@ -81,6 +81,10 @@ def perform(
             return "SHOW"
         case s.Set():
             return _set(session, statement)
+        case s.Attach(source):
+            return attachments.attach(session, source)
+        case s.Detach(name):
+            return attachments.detach(session, name)
         case s.NoEffect(tag):
             return tag
         case s.Analyze():

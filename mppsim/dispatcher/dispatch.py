@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ import msgspec
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.hashing import key_words, place
 from mppsim.columns.vector import Vector
+from mppsim.dispatcher import attachments
 from mppsim.dispatcher.channels import Channels
 from mppsim.dispatcher.database import Database, Files
 from mppsim.dispatcher.planning import PlanningEnvironment
@@ -45,6 +47,7 @@ class ReadyPlan:
         self.plan = plan
         self.encoded = msgspec.Raw(encode(msgspec.structs.replace(plan, labels={}, notes=())))
         self.tables = {node.table for node in nodes if isinstance(node, n.Scan)}
+        self.remote_scans = [node for node in nodes if isinstance(node, n.RemoteScan)]
         self.filters = {p.spec.cond: p.spec for p in nodes if isinstance(p, n.FilterProducer)}
         self.needs_segments = sites != {n.Site.COORDINATOR} or any(
             isinstance(node, n.Motion) for node in nodes
@@ -87,7 +90,10 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         request.one_segment = _segment_of_key(session, job)
         segments = range(request.one_segment, request.one_segment + 1)
     execution = _CoordinatorExecution(session, job, request)
+    snapshots = ExitStack()
     try:
+        if ready.remote_scans:
+            request.sources = attachments.sources(session, ready.remote_scans, snapshots)
         if ready.needs_segments:
             gang.send(_requests(request, job, prefix, segments), segments.start)
         for batch in execution.batches():
@@ -103,11 +109,13 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         raise
     finally:
         execution.release()
+        snapshots.close()
     if job.target is not None:
         session.transaction.wrote([job.reports[at].added for at in range(session.segments)])
     job.measurements.planning_seconds = job.planning_seconds
     job.measurements.execution_seconds = time.perf_counter() - started
-    if job.remembered and (job.target or not ready.tables.isdisjoint(job.database.entries)):
+    reads_user_table = ready.remote_scans or not ready.tables.isdisjoint(job.database.entries)
+    if job.remembered and (job.target or reads_user_table):
         session.remember(job)
 
 

@@ -1,6 +1,6 @@
 """What a session hands to its client."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mppsim.columns.types import Scalar, SqlType
@@ -8,7 +8,7 @@ from mppsim.columns.vector import Vector
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import ReadyPlan
 from mppsim.errors import SqlError, SqlState
-from mppsim.plan.tables import TableColumn
+from mppsim.plan.tables import AttachedTables, TableColumn
 from mppsim.settings import Settings
 from mppsim.sql.parse import ParsedStatement
 from mppsim.sql.statements import Bound, Statement
@@ -26,6 +26,7 @@ class Prepared:
     columns: tuple[TableColumn, ...] | None  # None if it returns no rows
     database: Database
     settings: Settings
+    attached: Mapping[str, AttachedTables]
     plans: dict[tuple[Scalar, ...], ReadyPlan] = field(default_factory=dict)  # the last one made
     generic: ReadyPlan | None = None  # made without the parameters' values
 

@@ -30,6 +30,7 @@ from mppsim.wire.messages import Client
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.coordinator import Coordinator
+    from mppsim.federation.attached import AttachedDatabase
 
 _CACHED_STATEMENTS = 256
 _LONGEST_CACHED_TEXT = 50_000
@@ -58,6 +59,7 @@ class Session:
         self.is_active = False  # between a client's request and its answer
         self.statements: dict[str, Prepared | None] = {}  # None for an empty query
         self.cursors: dict[str, Cursor] = {}
+        self.attached: dict[str, AttachedDatabase] = {}
         self.deadline = math.inf
         self.last_filters: list[FilterSummary] = []
         self.last_costs: tuple[float, float, float, int, int] | None = None
@@ -102,12 +104,14 @@ class Session:
         prepared = self._cache.get(key)
         if prepared is None:
             started = time.perf_counter()
+            if self.attached:  # binding may wait for one
+                self._start_clock()
             catalog = SessionCatalog(database, self)
             bound = bind(parsed, catalog, self.settings, parameter_types)
             columns = commands.result_columns(self, bound.statement)
-            prepared = Prepared(parsed, bound, columns, database, self.settings)
+            prepared = Prepared(parsed, bound, columns, database, self.settings, self.attached)
             self._binding_seconds = time.perf_counter() - started
-            is_stable = not isinstance(bound.statement, s.ByName)
+            is_stable = not isinstance(bound.statement, s.ByName | s.Attach)
             if is_stable and len(parsed.source) <= _LONGEST_CACHED_TEXT:
                 self._cache[key] = prepared
         return prepared
@@ -182,6 +186,9 @@ class Session:
         if time.monotonic() >= self.deadline:
             raise SqlError(SqlState.QUERY_CANCELED, "canceling statement due to statement timeout")
 
+    def set_attached(self, attached: dict[str, "AttachedDatabase"]) -> None:
+        self.attached, self._cache = attached, {}
+
     def lock(self, oid: int, mode: LockMode) -> None:
         self.coordinator.locks.acquire(self.id, oid, mode, self.check_interrupt)
 
@@ -211,9 +218,7 @@ class Session:
     def _execute(
         self, prepared: Prepared, parameters: Parameters, loaded: Iterable[Sequence[Vector]]
     ) -> Outcome:
-        timeout = self.settings["statement_timeout"]
-        self.deadline = time.monotonic() + timeout / 1000 if timeout else math.inf
-        self._cancelled = False
+        self._start_clock()
         self.statement_text, self.statement_started = prepared.parsed.text, time.time()
         self._refuse_if_failed(prepared.parsed)
         if isinstance(prepared.statement, s.Transaction):
@@ -229,11 +234,17 @@ class Session:
                 self.notify(notice)
             return (yield from commands.perform(self, prepared, parameters, loaded))
 
+    def _start_clock(self) -> None:
+        timeout = self.settings["statement_timeout"]
+        self.deadline = time.monotonic() + timeout / 1000 if timeout else math.inf
+        self._cancelled = False
+
     def _locked(self, prepared: Prepared) -> Prepared:
         """The statement, bound to a snapshot that was taken with its locks held."""
         held: list[tuple[int, LockMode]] = []
         while True:
             stale = prepared.database is not self.transaction.snapshot()
+            stale |= prepared.attached is not self.attached
             if stale or prepared.settings.key != self.settings.key:
                 old, prepared = prepared, self.prepare(prepared.parsed, prepared.parameter_types)
                 old.check_columns(prepared.columns)

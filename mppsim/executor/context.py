@@ -44,6 +44,9 @@ class Consumer(Protocol):
     def blocks_to_read(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray | None:
         """For a key of one ordinal column: which blocks may hold a match. None is all."""
 
+    def keys(self) -> list[int] | range | None:
+        """For a key of one ordinal column: values outside these have no match. None is unknown."""
+
     def skipped(self, rows: int) -> None:
         """Count rows that were not read because of this filter."""
 
@@ -69,6 +72,9 @@ class Context(Environment, Protocol):
         """A LIMIT has all its rows: stop whoever still works on this input."""
 
     def consumer(self, node: FilterConsumer) -> Consumer: ...
+
+    def wake_at(self, deadline: float) -> None:
+        """After IDLE, run the operators again by this time on time.monotonic()."""
 
     def measure(self, node: Node, name: str, amount: float) -> None:
         """Add to a figure that EXPLAIN ANALYZE shows, such as "Rows Removed by Filter"."""

@@ -79,7 +79,8 @@ class Reader:
     def _hand_over(self, result: pa.RecordBatch | SqlError | None) -> None:
         while not self.closed:
             with suppress(queue.Full):
-                return self._results.put(result, timeout=_CANCEL_AGAIN_SECONDS)
+                self._results.put(result, timeout=_CANCEL_AGAIN_SECONDS)
+                return
 
     def _stop(self, worker: threading.Thread) -> None:
         worker.join(_PATIENCE_SECONDS)

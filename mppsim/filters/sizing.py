@@ -17,6 +17,7 @@ _ONE_TRIP_BYTES = 128 * 2**10
 _BITMAP_ALLOWANCE_SENT, _BITMAP_ALLOWANCE_LOCAL = 2, 4
 # Clearing so many bytes costs about as much as the rest of what a join does with a build row.
 _CLEARED_BYTES_A_KEY = 256
+REMOTE_KEYS = 10_000  # the longest list that is written into a remote query
 
 
 def is_exchanged(spec: FilterSpec, settings: Settings) -> bool:
@@ -32,6 +33,7 @@ class Sizing:
         self.settings = settings
         self.exchanged = is_exchanged(spec, settings)
         self.producers = spec.producers if self.exchanged else 1  # whose keys make one filter
+        self._most_listed = max(settings["anser.in_list_threshold"], spec.is_remote * REMOTE_KEYS)
         kinds = settings["anser.filter_type"]
         self._bloom_only, self._minmax_only = kinds == "bf_only", kinds == "minmax_only"
         # Only then do the words order like the keys, so that bounds are worth measuring.
@@ -60,7 +62,7 @@ class Sizing:
             return Shape(MinMax.kind, census)
         if not self.ordinal:
             return self.bloom(census)
-        if census.keys <= self.settings["anser.in_list_threshold"]:
+        if census.keys <= self._most_listed:
             return KeyList.shape_for(census)
         bloom, bitmap = self.bloom(census), Bitmap.shape_for(census)
         return bitmap if bitmap.size <= self._largest_bitmap(bloom) else bloom
@@ -74,7 +76,7 @@ class Sizing:
         if self._minmax_only:
             return Shape(MinMax.kind, census)
         whole, listed = self.whole(census.times(self.producers)), KeyList.shape_for(census)
-        if census.keys <= self.settings["anser.in_list_threshold"] or whole.kind == Equality.kind:
+        if census.keys <= self._most_listed or whole.kind == Equality.kind:
             return listed
         if whole.kind == Bitmap.kind and whole.size < listed.size:
             if self.partitioned or whole.size <= _ONE_TRIP_BYTES:

@@ -29,3 +29,4 @@ class FilterSpec(msgspec.Struct, frozen=True):
     # What a pruned row would have cost further on, for deciding whether the filter pays.
     saved_ns_per_row: float = 0.0
     saved_bytes_per_row: float = 0.0
+    is_remote: bool = False  # another database gets its keys, and could not use a bloom filter

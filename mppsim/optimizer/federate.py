@@ -49,9 +49,22 @@ class _Choice(NamedTuple):
     build: Callable[[], Node]
 
 
-class Federator:
-    """For one statement, whose trees it must be given in order, with their joins ordered."""
+def federate(
+    trees: list[Node],
+    columns: Sequence[Column],
+    planning: Planning,
+    catalog: Catalog,
+    env: Environment,
+) -> list[Node]:
+    """`trees`: a statement's, in order, with their joins ordered. The last returns `columns`."""
+    scans = [node for tree in trees for node in descendants(tree) if isinstance(node, n.Scan)]
+    if not any(isinstance(catalog.table(scan.table), RemoteTable) for scan in scans):
+        return trees
+    federator = _Federator(planning, catalog, env)
+    return federator.without_sent_subqueries([federator.tree(tree, columns) for tree in trees])
 
+
+class _Federator:
     def __init__(self, planning: Planning, catalog: Catalog, env: Environment) -> None:
         self._planning = planning
         self._catalog = catalog
@@ -63,7 +76,7 @@ class Federator:
         # The SELECT for a node, or why it has none; None if one of its inputs has none.
         self._relation = NodeMemo[Relation | StaysLocal | None](self._try_deparse)
 
-    def federate(self, root: Node, columns: Sequence[Column]) -> Node:
+    def tree(self, root: Node, columns: Sequence[Column]) -> Node:
         if isinstance(root, n.SetParameters):
             for parameter, column in zip(root.parameters, root.columns, strict=True):
                 self._subqueries[parameter] = (root.input, column)
@@ -121,10 +134,7 @@ class Federator:
             is_shared = relation.is_bare and table.pages and node.rows >= _ROWS_WORTH_SHARING
             queries = relation.queries(columns, self._planning.segments if is_shared else 1)
             name = table.name if relation.is_bare else ""
-            return n.RemoteScan(
-                table.oid, name, name, columns, (), source=table.schema, queries=queries,
-                rows=node.rows,
-            )  # fmt: skip
+            return n.RemoteScan(table.schema, name, columns, queries, rows=node.rows)
 
         return _Choice(node.rows * (_ROW_BYTES + self._planning.estimator.width(columns)), build)
 
@@ -232,11 +242,14 @@ class Federator:
         if parameter.id in self._parameters:  # a plan is made anew for other values
             values = Values(DIALECTS[reader.source_type])
             return values.constant(self._parameters[parameter.id], parameter.type)
+        if parameter.id not in self._subqueries:
+            raise StaysLocal("a parameter has no value yet")
         node, column = self._subqueries[parameter.id]
         rows = self._relation(node)
-        is_there = isinstance(rows, Relation) and rows.table.schema == reader.schema
-        if not (isinstance(rows, Relation) and is_there and has_at_most_one_row(node)):
+        if not isinstance(rows, Relation) or rows.table.schema != reader.schema:
             raise StaysLocal("it reads the result of a subquery that runs here")
+        if not has_at_most_one_row(node):
+            raise StaysLocal("a subquery with several rows must be our error")
         self._sent.add(parameter.id)
         term = rows.columns[column.id]
         return term._replace(sql=exp.Subquery(this=rows.select({column.id: term.sql})))

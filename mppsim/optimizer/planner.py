@@ -29,7 +29,7 @@ def plan_query(
     """`check` is given the query after each rewrite rule."""
     query = rewrite(query, catalog, env, check)
     planning = Planning(catalog, env, query.ids)
-    steps = _steps(query, planning)
+    steps = _steps(query, _ordered(query, planning, catalog, env), planning)
     if _has_filters(query, planning):
         steps = [each for step in steps for each in place_filters(step, planning)]
     numbers = itertools.count(1)
@@ -44,23 +44,27 @@ def plan_query(
     return plan if query.change else dispatch_directly(plan, catalog)
 
 
-def _steps(query: Query, planning: Planning) -> list[Step]:
+def _steps(query: Query, trees: list[Node], planning: Planning) -> list[Step]:
     maker, steps = StepMaker(planning), []
-    for earlier in query.before:
-        ordered = _ordered(earlier, planning)
-        assert isinstance(ordered, (n.Share, n.SetParameters))
-        steps.append(maker.preparing(ordered))
-    root = _ordered(query.root, planning)
+    *before, root = trees
+    for earlier in before:
+        assert isinstance(earlier, (n.Share, n.SetParameters))
+        steps.append(maker.preparing(earlier))
     if query.change is None:
         return [*steps, maker.returning(root, query.columns)]
     return steps + maker.changing(root, query.columns, query.change)
 
 
-def _ordered(root: Node, planning: Planning) -> Node:
-    root = order_joins(root, planning)
+def _ordered(query: Query, planning: Planning, catalog: Catalog, env: Environment) -> list[Node]:
+    """The trees that run before the query's root, then the root."""
+    trees = [order_joins(tree, planning) for tree in (*query.before, query.root)]
+    if catalog.attached:
+        from mppsim.optimizer.federate import federate  # needs the federation extra
+
+        trees = federate(trees, query.columns, planning, catalog, env)
     if planning.settings["enable_eager_aggregate"] == "off":
-        return root
-    return aggregate_eagerly(root, planning)
+        return trees
+    return [aggregate_eagerly(tree, planning) for tree in trees]
 
 
 def _has_filters(query: Query, planning: Planning) -> bool:

@@ -35,6 +35,16 @@ class Scan(_Node, frozen=True):
 
 
 @final
+class RemoteScan(_Node, frozen=True):
+    """The rows of a query that an attached database runs."""
+
+    source: str
+    table: str  # its name, if the query is a scan of one table
+    columns: tuple[Column, ...]
+    queries: tuple[str, ...]  # for the first segment, or a share of the rows for each
+
+
+@final
 class Values(_Node, frozen=True):
     """Rows of expressions that read no column of their own. With no rows, an empty relation."""
 
@@ -345,6 +355,7 @@ class Delete(_Node, frozen=True):
 
 Node = (
     Scan
+    | RemoteScan
     | Values
     | Series
     | Filter

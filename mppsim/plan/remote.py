@@ -1,9 +1,10 @@
 """What plans and messages know about attached databases."""
 
-from typing import Protocol
+from collections.abc import Sequence
 
 import msgspec
 
+from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.tables import Table
 
 
@@ -34,5 +35,6 @@ class RemoteTable(Table, frozen=True, kw_only=True):
     pages: int  # 0 unless segments may each read a range of them
 
 
-class Attached(Protocol):
-    def table(self, schema: str, name: str) -> RemoteTable | None: ...
+def can_travel(key: Sequence[Expression]) -> bool:
+    """Whether a runtime filter on this key holds values, and so can be put in a remote query."""
+    return len(key) == 1 and type(key[0]) is Column and key[0].type.is_ordinal

@@ -98,6 +98,11 @@ class TableStatistics(Protocol):
     def column(self, position: int) -> ColumnStatistics: ...
 
 
+class AttachedTables(Protocol):
+    def table(self, schema: str, name: str) -> Table | None:
+        """An empty `schema` is the default one."""
+
+
 class Catalog(Protocol):
     """The database as one statement sees it."""
 
@@ -113,6 +118,9 @@ class Catalog(Protocol):
     def has_schema(self, schema: str) -> bool: ...
 
     def relation(self, schema: str, name: str) -> Relation | None: ...
+
+    @property
+    def attached(self) -> Mapping[str, AttachedTables]: ...
 
     def table(self, oid: int) -> Table: ...
 

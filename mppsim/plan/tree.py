@@ -28,6 +28,8 @@ def inputs(node: Node) -> tuple[Node, ...]:
         return (node.left, node.right)
     if type(node) is n.Scan or type(node) is n.Values or type(node) is n.SharedScan:
         return ()
+    if type(node) is n.RemoteScan:
+        return ()
     if type(node) is n.Append:
         return node.inputs
     return (node.input, node.subquery) if type(node) is n.Apply else (node.input,)
@@ -71,7 +73,7 @@ def outputs(node: Node) -> tuple[Column, ...]:
     match node:
         case n.Scan() | n.Project() | n.Values() | n.Append() | n.Expand():
             return node.columns
-        case n.SharedScan() | n.Motion():
+        case n.SharedScan() | n.Motion() | n.RemoteScan():
             return node.columns
         case n.Join(needed=needed) if needed is not None:
             return needed
@@ -114,6 +116,7 @@ _READS: dict[type, tuple[str, ...]] = {
     n.Limit: ("count", "offset"),
     n.Append: ("sources",),
     n.SharedScan: (),
+    n.RemoteScan: (),
     n.Motion: ("keys",),
     n.FilterProducer: ("keys",),
     n.FilterConsumer: ("keys",),

@@ -10,13 +10,14 @@ from mppsim.columns.rows import Rows, rows_where
 from mppsim.columns.vector import Vector
 from mppsim.executor.context import Batches, Context
 from mppsim.executor.expressions import compile_expressions
-from mppsim.filters.base import Filter
+from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.bloom import PartitionedBloom
 from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
 from mppsim.filters.costs import Costs
 from mppsim.filters.exact import AlwaysFalse
 from mppsim.filters.give_up import GiveUp
 from mppsim.filters.lookup import MOST_VALUES, Lookup
+from mppsim.filters.sizing import REMOTE_KEYS
 from mppsim.plan.nodes import FilterConsumer
 from mppsim.plan.runtime_filters import ConsumerReport
 from mppsim.runtime.filter_keys import words_and_nulls
@@ -62,6 +63,16 @@ class FilterProbe:
         if line.filter is None or not line.sizing.ordinal or line.spec.null_safe:
             return None
         return line.filter.may_overlap(lows.astype(np.int64), highs.astype(np.int64))
+
+    def keys(self) -> list[int] | range | None:
+        line = self._line
+        if line.filter is None or not line.sizing.ordinal or line.spec.null_safe:
+            return None
+        census = line.filter.shape.census
+        if line.filter.exact and census.keys <= REMOTE_KEYS:
+            return line.filter.words().tolist()
+        is_bounded = (census.low, census.high) != (LOWEST, HIGHEST)
+        return range(census.low, census.high + 1) if is_bounded else None
 
     def skipped(self, rows: int) -> None:
         self._report.rows_checked += rows

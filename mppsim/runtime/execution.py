@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from mppsim import faults
 from mppsim.columns.batch import Batch
@@ -28,6 +29,9 @@ from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import TableFile
 from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import Client, Execute, Report
+
+if TYPE_CHECKING:
+    from mppsim.federation.scan import RemoteScans
 
 # How long a busy process may leave its sockets alone.
 _POLL_SECONDS = 0.0003
@@ -63,6 +67,7 @@ class Execution(ABC):
         self._measurements: dict[int, NodeMeasurement] = defaultdict(NodeMeasurement)
         self._shares: dict[int, list[Batch]] = {}
         self._survivors: Survivors = {}
+        self._remote: RemoteScans | None = None
         self._alarms: list[float] = []
         self._next_poll = 0.0
         self._news = False  # since the operators last had a chance to look
@@ -96,6 +101,8 @@ class Execution(ABC):
 
     def release(self) -> None:
         """Free the statement's memory now: it is in reference cycles."""
+        if self._remote is not None:
+            self._remote.close()
         self.__dict__.clear()
 
     def receive(self, frame: Frame) -> None:
@@ -155,6 +162,8 @@ class Execution(ABC):
         source, consumers = _under_consumers(node)
         if isinstance(source, n.Scan):
             return scan(source, consumers, self.files(source.table), self._survivors, self)
+        if isinstance(source, n.RemoteScan):
+            return self._remote_scans().run(source, consumers, self)
         assert isinstance(node, n.FilterConsumer), f"{type(node).__name__} cannot be executed"
         return self._filters.consume(node, self)
 
@@ -206,6 +215,12 @@ class Execution(ABC):
     def _slices(self) -> dict[int, int]:
         return slice_numbers(self.plan)
 
+    def _remote_scans(self) -> "RemoteScans":
+        from mppsim.federation.scan import RemoteScans  # needs the federation extra
+
+        self._remote = self._remote or RemoteScans(self._request.sources)
+        return self._remote
+
     def _attend(self, node: n.Node) -> Batches:
         """Pass through a slice that others run, taking part in the motions below it."""
         if isinstance(node, n.Motion):
@@ -254,7 +269,7 @@ class Execution(ABC):
 
     def _timed(self, node: n.Node, batches: Batches) -> Batches:
         source, consumers = _under_consumers(node)
-        fused = [source, *consumers] if isinstance(source, n.Scan) else [node]
+        fused = [source, *consumers] if isinstance(source, (n.Scan, n.RemoteScan)) else [node]
         measurements = [self._measurements[part.number] for part in fused]
         resumed = time.perf_counter()
         while True:

@@ -70,6 +70,8 @@ def bind(
 
 
 def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) -> Statement:
+    if parsed.clauses.attaches or parsed.clauses.detaches:
+        return objects.bind_attachment(parsed.clauses, context)
     match content := content_of(node):
         case pg.SelectStmt():
             if create := tables.select_into_as_create(content):

@@ -1,14 +1,16 @@
-"""The clauses of CREATE TABLE, ALTER TABLE and SET that PostgreSQL's grammar lacks.
+"""What PostgreSQL's grammar lacks: ATTACH, DETACH, and some clauses of tables and of SET.
 
 They are read from the tokens and overwritten with blanks, so that the rest keeps its positions.
 """
 
 from dataclasses import dataclass, field
 
+import postgast
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.identifiers import identifier
 from mppsim.errors import SqlError, SqlState
+from mppsim.plan.remote import Source
 from mppsim.plan.tables import Policy
 from mppsim.sql.tokens import CLOSE, OPEN, SEMICOLON, Token, character_position
 
@@ -24,6 +26,8 @@ class Clauses:
     key: list[tuple[str, int]] = field(default_factory=list)  # names, and where they stand
     redistributes: bool = False  # ALTER TABLE ... SET WITH or SET DISTRIBUTED
     keyword_value: str | None = None  # SET name = keyword
+    attaches: Source | None = None
+    detaches: str | None = None
     ignored: list[str] = field(default_factory=list)  # clauses that have no effect here
 
 
@@ -34,9 +38,18 @@ def lift_clauses(source: bytes, statement: list[Token], remainder: bytearray) ->
         reader.alter_table()
     elif reader.accept("set"):
         reader.keyword_value()
+    elif reader.accept("attach"):
+        reader.attach()
+    elif reader.accept("detach"):
+        reader.detach()
     elif reader.reach_create_table():
         reader.create_table()
     return reader.clauses
+
+
+def bad_attach() -> SqlError:
+    hint = "Write ATTACH 'connection string' AS name (TYPE postgres)."
+    return SqlError(SqlState.SYNTAX_ERROR, "syntax error in ATTACH", hint=hint)
 
 
 class _Reader:
@@ -127,6 +140,40 @@ class _Reader:
             self.clauses.keyword_value = value
             self.blank_from(self.at - 1, b"x")
 
+    def attach(self) -> None:
+        """An error quotes nothing, since any token could be part of a password."""
+        try:
+            self.accept("database")
+            address = self.string()
+            self.expect("as")
+            name = self.name()
+            self.expect("(")
+            self.expect("type")
+            self.clauses.attaches = Source(name, self.name(), address)
+            self.expect(")")
+            self.blank_statement()
+        except SqlError:
+            raise bad_attach() from None
+
+    def detach(self) -> None:
+        self.accept("database")
+        self.clauses.detaches = self.name()
+        self.blank_statement()
+
+    def blank_statement(self) -> None:
+        """Any statement that the grammar knows will do, if it has the same ends."""
+        if self.at < len(self.tokens) and self.tokens[self.at].kind != SEMICOLON:
+            raise self.syntax_error()
+        size = self.tokens[self.at - 1].end - self.tokens[0].start
+        self.blank_from(0, b"SHOW".ljust(size - 1) + b"x")
+
+    def string(self) -> str:
+        if self.at == len(self.tokens) or self.tokens[self.at].kind != pg.SCONST:
+            raise self.syntax_error()
+        self.at += 1
+        select = postgast.parse(f"SELECT {self.spelling(self.tokens[self.at - 1])}").stmts[0].stmt
+        return select.select_stmt.target_list[0].res_target.val.a_const.sval.sval
+
     def distribution(self) -> bool:
         if self.clauses.policy is not None:
             return False
@@ -144,13 +191,16 @@ class _Reader:
         return self.clauses.policy is not None
 
     def key_column(self) -> None:
+        self.clauses.key.append((self.name(), self.tokens[self.at - 1].start))
+
+    def name(self) -> str:
         token = self.tokens[min(self.at, len(self.tokens) - 1)]
         if self.at == len(self.tokens) or not (
             token.kind == pg.IDENT or token.kind >= _FIRST_KEYWORD
         ):
             raise self.syntax_error()
-        self.clauses.key.append((identifier(self.spelling(token)), token.start))
         self.at += 1
+        return identifier(self.spelling(token))
 
     def storage(self) -> bool:
         if not self.sees("with", "("):

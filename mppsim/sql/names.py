@@ -9,6 +9,7 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.identifiers import identifier
 from mppsim.errors import SqlError, SqlState
+from mppsim.plan.remote import RemoteTable
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Catalog, Policy, Relation, Table, View
 from mppsim.settings import Settings
 from mppsim.sql.syntax import error_at, unsupported_at
@@ -52,11 +53,16 @@ class Names:
         return Names(self.catalog, view.search_path, view.depends_on)
 
     def find(self, name: pg.RangeVar) -> Relation | None:
+        attached = self.catalog.attached
+        if name.catalogname in attached:
+            return attached[name.catalogname].table(name.schemaname, name.relname)
         _check_database(name)
         for schema in [name.schemaname] if name.schemaname else searched_schemas(self.search_path):
             found = self.catalog.relation(schema, name.relname)
             if found is not None and (self.only is None or found.oid in self.only):
                 return found
+        if name.schemaname in attached and not name.catalogname:
+            return attached[name.schemaname].table("", name.relname)
         return None
 
     def relation(self, name: pg.RangeVar) -> Relation:
@@ -100,6 +106,9 @@ class Names:
 
 
 def check_not_system(relation: Relation) -> None:
+    if isinstance(relation, RemoteTable):
+        message = f'attached database "{relation.schema}" is read-only'
+        raise SqlError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
     if isinstance(relation, Table) and relation.distribution.policy is Policy.COORDINATOR:
         message = f'permission denied: "{relation.name}" is a system catalog'
         raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, message)

@@ -1,5 +1,6 @@
 """SQL text to PostgreSQL's syntax trees."""
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,13 +10,14 @@ from google.protobuf.internal import api_implementation
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState
-from mppsim.sql.cloudberry import Clauses, lift_clauses
+from mppsim.sql.cloudberry import Clauses, bad_attach, lift_clauses
 from mppsim.sql.tokens import character_position, depth_bound, scan, statements
 
 # Protobuf's own limit on depth would fail a sum of 60 terms. Without it the parser recurses until
 # the process crashes, somewhere above 20,000 terms, so deeper trees are refused beforehand.
 api_implementation._c_module.SetAllowOversizeProtos(True)
 MAX_DEPTH = 10_000
+_ATTACH = re.compile(r"\battach\s+(database\s+)?e?['$]", re.IGNORECASE)
 # Parsing takes up to a few hundred times a text's size in memory.
 MAX_TEXT_BYTES = 16 * 2**20
 
@@ -66,6 +68,8 @@ def _parse_with_tokens(text: str, source: bytes) -> list[ParsedStatement]:
         clauses = [lift_clauses(source, group, remainder) for group in groups]
         tree = postgast.parse(remainder.decode())
     except postgast.PgQueryError as error:
+        if "unterminated" in error.message and _ATTACH.search(text):  # it quotes all that follows
+            raise bad_attach() from None
         offset = len(remainder.decode()[: error.cursorpos - 1].encode())
         position = character_position(source, offset) if error.cursorpos else None
         raise SqlError(SqlState.SYNTAX_ERROR, error.message, position=position) from None
@@ -79,4 +83,6 @@ def _parse_with_tokens(text: str, source: bytes) -> list[ParsedStatement]:
 def _statement(source: bytes, raw: pg.RawStmt, clauses: Clauses) -> ParsedStatement:
     end = raw.stmt_location + raw.stmt_len if raw.stmt_len else len(source)
     text = source[raw.stmt_location : end].decode().strip()
+    if clauses.attaches is not None:
+        text = f"ATTACH '...' AS {clauses.attaches.name}"  # others can see a statement's text
     return ParsedStatement(text, raw.stmt, clauses, source)

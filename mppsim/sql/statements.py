@@ -7,6 +7,7 @@ from postgast import pg_query_pb2 as pg
 from mppsim.columns.types import SqlType
 from mppsim.plan.expressions import Expression
 from mppsim.plan.query import Query
+from mppsim.plan.remote import Source
 from mppsim.plan.tables import Distribution, Relation, Table, View
 from mppsim.sql.parse import ParsedStatement
 
@@ -184,6 +185,16 @@ class CopyTo:
     options: dict[str, str | tuple[str, ...]]
 
 
+@dataclass(frozen=True)
+class Attach:
+    source: Source
+
+
+@dataclass(frozen=True)
+class Detach:
+    name: str
+
+
 Statement = (
     Select
     | Modify
@@ -204,6 +215,8 @@ Statement = (
     | ByName
     | CopyFrom
     | CopyTo
+    | Attach
+    | Detach
 )
 
 

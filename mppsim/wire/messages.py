@@ -9,6 +9,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.faults import Order
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.nodes import Parameters
+from mppsim.plan.remote import Source
 from mppsim.plan.runtime_filters import FilterReport
 from mppsim.plan.tables import FileEntry, Table
 from mppsim.settings import Value
@@ -49,6 +50,7 @@ class Execute(msgspec.Struct, tag=True):
     timed: bool
     files: dict[int, Sequence[FileEntry]] = {}  # of each table that the plan scans
     write: Write | None = None
+    sources: dict[str, Source] = {}  # the attached databases that the plan reads
     one_segment: int = 0  # the one that runs a slice at `Site.ONE_SEGMENT`
 
 

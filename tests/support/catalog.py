@@ -19,6 +19,7 @@ class MemoryCatalog:
     def __init__(self, ddl: str = "", segments: int = 3) -> None:
         self.segments = segments
         self.schemas = {"public"}
+        self.attached = {}
         self.relations: dict[int, Relation] = {}
         self.statistics_by_name: dict[str, TableStatistics] = {}
         self._oids: dict[tuple[str, str], int] = {}

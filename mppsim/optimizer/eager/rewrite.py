@@ -25,13 +25,13 @@ def aggregate_eagerly(node: Node, planning: Planning) -> Node:
         reason = None if is_forced else objection(node, candidate, planning)
         reason = reason or illegal_calls(node, candidate.is_padded)
         if reason is None and (halves := aggregates.split(node.calls, planning.ids)):
-            return _grouped_early(node, candidate, halves, planning)
+            return grouped_early(node, candidate, halves, planning)
         reason = reason or "an aggregate must see all the rows of its group"
         planning.notes.append(f"early aggregate by {planning.name(candidate.key)}: {reason}")
     return node
 
 
-def _grouped_early(
+def grouped_early(
     aggregate: n.Aggregate, candidate: Candidate, halves: aggregates.Split, planning: Planning
 ) -> Node:
     annotate = planning.estimator.annotate

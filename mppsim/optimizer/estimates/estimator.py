@@ -288,7 +288,7 @@ class Estimator:
             case n.Append():
                 branches = zip(node.inputs, self._defined.get(column.id, ()), strict=False)
                 return sum(self._distinct(*branch) for branch in branches) or node.rows
-            case n.Values():
+            case n.Values() | n.RemoteScan():
                 return node.rows
         if column.id not in self.column_ids(node.input):
             return node.rows

@@ -10,6 +10,7 @@ from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import MotionKind, Node, Site, Step
+from mppsim.plan.remote import can_travel
 from mppsim.plan.runtime_filters import Reach
 from mppsim.plan.tree import inputs_in_run_order
 
@@ -18,6 +19,7 @@ FilterPool = dict[tuple[int, tuple[Expression, ...], bool, Reach], PlannedFilter
 
 _SCANNED_ROW_NS = 1.0  # to hand a row on from a scan
 _MOVED_ROW_NS = 8.0
+_REMOTE_ROW_NS = 1000.0  # for another database to send a row
 
 
 class StepFilters:
@@ -127,4 +129,5 @@ class StepFilters:
             elif isinstance(node, (n.Aggregate, n.Window, n.Sort)):
                 own = costs.GROUP_NS if type(node) is n.Aggregate else costs.SORT_NS
                 ns, link_bytes = ns * outputs + own, link_bytes * outputs
-        return Saving(ns + _SCANNED_ROW_NS, link_bytes)
+        is_sent = type(target.node) is n.RemoteScan and can_travel(tuple(target.key.values()))
+        return Saving(ns + (_REMOTE_ROW_NS if is_sent else _SCANNED_ROW_NS), link_bytes)

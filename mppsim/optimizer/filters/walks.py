@@ -76,14 +76,14 @@ class Walks:
             for below in self._join_origins(at._replace(key=key), node):
                 if below.key:
                     yield from self.origins(below)
-        elif not isinstance(node, (n.Values, n.SharedScan, n.Append, n.Expand)):
+        elif not isinstance(node, (n.Values, n.SharedScan, n.RemoteScan, n.Append, n.Expand)):
             below_key = self._in_input(node, key)
             if below_key:
                 yield from self.origins(at.into(node.input, below_key))
 
     def _legal_steps(self, at: Reached) -> list[Reached]:
         node, key = at.node, at.key
-        if isinstance(node, (n.Scan, n.Values, n.SharedScan, n.Limit)):
+        if isinstance(node, (n.Scan, n.Values, n.SharedScan, n.RemoteScan, n.Limit)):
             return []
         if not isinstance(node, _KEEPS_EVERY_ROW):  # below, it would meet rows that it is spared
             key = _never_failing(key)
@@ -138,7 +138,8 @@ class Walks:
             return _renamed(key, node.columns, node.expressions)
         if type(node) is n.Motion:
             return key
-        assert not isinstance(node, (n.Scan, n.Values, n.SharedScan, n.Join, n.Append))
+        assert not isinstance(node, (n.Scan, n.Values, n.SharedScan, n.RemoteScan))
+        assert not isinstance(node, (n.Join, n.Append))
         return self._reading(_never_failing(key), node.input)
 
     def _reading(self, key: Key, node: Node) -> Key:

@@ -53,7 +53,7 @@ class Distributor:
 
     def _distribute(self, node: Node, wanted: set[int], in_order: bool) -> Node:
         match node:
-            case n.Scan() | n.Values() | n.SharedScan():
+            case n.Scan() | n.Values() | n.SharedScan() | n.RemoteScan():
                 return node
             case n.Join():
                 return self._join(node, wanted)

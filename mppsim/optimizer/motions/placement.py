@@ -111,7 +111,7 @@ class Placements(NodeMemo[Placement]):
                 return _renamed([self.shares[node.share]], node.columns, [node.sources])
             case n.Values():
                 return ANYWHERE
-            case n.Series(split=True):
+            case n.Series(split=True) | n.RemoteScan():
                 return SPREAD
         return self(node.input)
 

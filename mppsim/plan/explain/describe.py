@@ -79,6 +79,8 @@ class Describer:
         match node:
             case n.Scan():
                 return {"Node Type": "Seq Scan", "Relation Name": node.name, "Alias": node.alias}
+            case n.RemoteScan():
+                return {"Node Type": "Foreign Scan", "Source": node.source, "Table": node.table}
             case n.Join():
                 kind = "Left" if node.kind is JoinKind.SINGLE else node.kind.title()
                 return {"Node Type": "Hash Join" if node.keys else "Nested Loop", "Join Type": kind}
@@ -131,6 +133,8 @@ class Describer:
             case n.Scan() | n.Filter():
                 slot = node.slot if isinstance(node, n.Scan) else None
                 return {"Filter": self._condition(node.condition), "Transfer Slot": slot}
+            case n.RemoteScan():
+                return {"Remote SQL": list(node.queries)}
             case n.Join():
                 keys = conjunction(
                     predicate("not_distinct" if key.null_safe else "=", key.left, key.right)

@@ -22,6 +22,7 @@ _DETAILS = dict.fromkeys(
         "Filter",
         "Rows Removed by Filter",
         "Transfer Slot",
+        "Rows Transferred",
     ),
     "",
 ) | {"Memory Usage": "kB"}
@@ -43,6 +44,7 @@ def _tree(node: Description, depth: int) -> Iterator[str]:
     for key, unit in _DETAILS.items():
         if (value := node.get(key)) is not None:
             yield f"{indent}{key}: {', '.join(value) if isinstance(value, list) else value}{unit}"
+    yield from (f"{indent}Remote SQL: {query}" for query in node.get("Remote SQL", ()))
     if "Runtime Filter" in node:
         yield from (indent + line for line in _runtime_filter(node))
     for child in node.get("Plans", ()):
@@ -63,6 +65,8 @@ def _title(node: Description) -> str:
         case "Seq Scan":
             names = dict.fromkeys((node["Relation Name"], node["Alias"]))
             return f"{name} on {' '.join(names)}".rstrip()
+        case "Foreign Scan":
+            return f"{name} on {'.'.join(filter(None, (node['Source'], node['Table'])))}"
         case "Custom Scan":
             return f"{name} ({node['Custom Plan Provider']})"
         case "Function Scan":

@@ -3,17 +3,28 @@
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.remote import RemoteTable
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
+from mppsim.sql.cloudberry import Clauses
 from mppsim.sql.context import Context
 from mppsim.sql.definitions.alterations import object_kind
 from mppsim.sql.definitions.tables import columns_for
 from mppsim.sql.names import (
     BUILT_IN_SCHEMAS,
+    DATABASE,
     check_not_system,
     no_such_schema,
     written,
 )
-from mppsim.sql.statements import CreateSchema, CreateView, DropRelations, DropSchemas, Truncate
+from mppsim.sql.statements import (
+    Attach,
+    CreateSchema,
+    CreateView,
+    Detach,
+    DropRelations,
+    DropSchemas,
+    Truncate,
+)
 from mppsim.sql.syntax import NOWHERE, refuse, strings
 from mppsim.sql.tokens import text_after_as
 
@@ -26,6 +37,8 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateVi
     rows = context.binders.query(node.query.select_stmt, context)
     if context.parameter_types:
         raise SqlError(SqlState.UNDEFINED_PARAMETER, "a view cannot have parameters")
+    if any(isinstance(used, RemoteTable) for used in context.relations.values()):
+        raise unsupported("a view of an attached database")
     schema = names.creation_schema(node.view)
     reads_temporary = any(used.schema == TEMPORARY_SCHEMA for used in context.relations.values())
     if reads_temporary and schema != TEMPORARY_SCHEMA:
@@ -37,6 +50,19 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateVi
     columns, depends_on = columns_for(rows, node.aliases), tuple(sorted(context.named))
     view = View(0, schema, name, columns, text_after_as(text), names.search_path, depends_on)
     return CreateView(view, node.replace)
+
+
+def bind_attachment(clauses: Clauses, context: Context) -> Attach | Detach:
+    attached = context.names.catalog.attached
+    if (source := clauses.attaches) is None:
+        if clauses.detaches is None or clauses.detaches not in attached:
+            message = f'database "{clauses.detaches}" is not attached'
+            raise SqlError(SqlState.INVALID_CATALOG_NAME, message)
+        return Detach(clauses.detaches)
+    if source.name in (*attached, DATABASE) or context.names.catalog.has_schema(source.name):
+        message = f'a database or schema named "{source.name}" already exists'
+        raise SqlError(SqlState.DUPLICATE_OBJECT, message)
+    return Attach(source)
 
 
 def bind_create_schema(node: pg.CreateSchemaStmt, context: Context) -> CreateSchema:

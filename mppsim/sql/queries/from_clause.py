@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from postgast import pg_query_pb2 as pg
 
 from mppsim.plan.expressions import columns_in
+from mppsim.plan.remote import RemoteTable
 from mppsim.plan.tables import Table, View
 from mppsim.sql.building import ONE_ROW, attach, project
 from mppsim.sql.context import Context, Rows
@@ -68,7 +69,8 @@ def scan_table(table: Table, alias: pg.Alias, level: Level) -> Item:
     level.scans.append(scan)
     names = renamed([column.name for column in table.columns], alias.colnames, f'table "{name}"')
     schema = None if alias.aliasname else table.schema
-    return Item([Source(name, names, scan.read, schema, is_table=True)], scan.node)
+    is_stored = not isinstance(table, RemoteTable)
+    return Item([Source(name, names, scan.read, schema, is_table=is_stored)], scan.node)
 
 
 def _expand(view: View, context: Context) -> Rows:

@@ -6,17 +6,15 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 
 import psutil
 
-from mppsim import faults
 from mppsim.dispatcher.admission import MAX_CONNECTIONS, Admission, too_many_clients
 from mppsim.dispatcher.catalog import SharedCatalog
 from mppsim.dispatcher.client import serve_client
 from mppsim.dispatcher.fork_server import ForkServer
-from mppsim.dispatcher.gang import Gang
+from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
 from mppsim.dispatcher.janitor import Janitor
 from mppsim.dispatcher.locks import Locks
 from mppsim.dispatcher.segments import SegmentProcesses
@@ -35,10 +33,7 @@ from mppsim.storage.directory import (
     DataDirectory,
     ProcessState,
 )
-from mppsim.wire.messages import Client
 from netem import Network
-
-_ITSELF = Client(faults.NO_SESSION, "", "", LOOPBACK, 0, 0.0)
 
 
 class Coordinator:
@@ -82,7 +77,7 @@ class Coordinator:
         self.session_ids = itertools.count(1)
         self.gang_ids = itertools.count(1)
         self.admission = Admission()
-        self.janitor = Janitor(self.catalog, Gang(self, _ITSELF))
+        self.janitor = Janitor(self.catalog, Gang(self, HOUSEKEEPING))
         self._connections = threading.Semaphore(MAX_CONNECTIONS)
         self._segments = SegmentProcesses(fork_server, directory, self.topology, listeners)
         cleanup.callback(self._segments.stop)
@@ -107,18 +102,6 @@ class Coordinator:
             else:
                 with sock, suppress(OSError):
                     sock.send(error_response(too_many_clients(), "FATAL"))
-
-    def inject_fault(self, dbid: int, order: faults.Order, check: Callable[[], None]) -> str:
-        """Pass a call of gp_inject_fault to its process, by a way that no fault can block."""
-        content = dbid - 2
-        if not COORDINATOR <= content < self.topology.segments:
-            hint = "See gp_segment_configuration."
-            message = f"no process has dbid {dbid}"
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
-        if content == COORDINATOR:
-            return faults.obey(order)
-        with faults.serving(faults.NO_SESSION, check), closing(Gang(self, _ITSELF, check)) as gang:
-            return gang.ask_one(content, order).reply
 
     def _serve_client(self, sock: socket.socket) -> None:
         try:

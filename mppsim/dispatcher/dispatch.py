@@ -168,7 +168,7 @@ class _CoordinatorExecution(Execution):
         self._session.notify(Notice(message, "LOG"))
 
     def inject_fault(self, dbid: int, order: Order) -> str:
-        return self._session.coordinator.inject_fault(dbid, order, self._session.check_interrupt)
+        return self._session.inject_fault(dbid, order)
 
     def poll(self, deadline: float) -> None:
         self._session.check_interrupt()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from mppsim.errors import SqlError, SqlState
-from mppsim.faults import Fatal
+from mppsim.faults import NO_SESSION, Fatal
 from mppsim.runtime import handshake
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.settings import Settings
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 # After so long, hanging up is the quicker way to stop a request: it needs no answer.
 _CANCEL_SECONDS = 1.0
 _LOOK_SECONDS = 0.1
+
+# The client of gangs that do the cluster's own work.
+HOUSEKEEPING = Client(NO_SESSION, "", "", "", 0, 0.0)
 
 
 class Gang:

@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from mppsim import faults
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher import commands, session_objects
 from mppsim.dispatcher.cursors import Cursor, PausedResult
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import Job, ReadyPlan
-from mppsim.dispatcher.gang import Gang
+from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
 from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.planning import PlanningEnvironment, SessionCatalog
 from mppsim.dispatcher.result import Outcome, Prepared, Result
@@ -26,6 +27,7 @@ from mppsim.settings import MESSAGE_LEVELS, Settings
 from mppsim.sql import statements as s
 from mppsim.sql.bind import bind
 from mppsim.sql.parse import ParsedStatement
+from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.messages import Client
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ class Session:
         self.id = next(coordinator.session_ids)
         self.client = Client(self.id, user, database, *client_address, time.time())
         self.gang = Gang(coordinator, self.client, self.check_interrupt)
+        self._fault_gang = Gang(coordinator, HOUSEKEEPING, self.check_interrupt)
         self.statement_text = ""
         self.statement_started = 0.0
         self.is_active = False  # between a client's request and its answer
@@ -151,6 +154,7 @@ class Session:
     def close(self) -> None:
         try:
             self.gang.close()
+            self._fault_gang.close()
             self.end_transaction(commit=False)
             entries = self.coordinator.catalog.latest.entries
             if temporary := {oid for oid, entry in entries.items() if entry.session == self.id}:
@@ -191,6 +195,18 @@ class Session:
 
     def lock(self, oid: int, mode: LockMode) -> None:
         self.coordinator.locks.acquire(self.id, oid, mode, self.check_interrupt)
+
+    def inject_fault(self, dbid: int, order: faults.Order) -> str:
+        """Pass a call of gp_inject_fault to its process, by a way that no fault can block."""
+        content = dbid - 2
+        if not COORDINATOR <= content < self.segments:
+            hint = "See gp_segment_configuration."
+            message = f"no process has dbid {dbid}"
+            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+        if content == COORDINATOR:
+            return faults.obey(order)
+        with faults.serving(faults.NO_SESSION, self.check_interrupt):
+            return self._fault_gang.ask_one(content, order).reply
 
     def plan(
         self, query: Query, database: Database, parameters: Parameters, source: Table | None = None

@@ -10,7 +10,7 @@ from mppsim.columns.combine import from_scalars
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.client_socket import ClientSocket
 from mppsim.pgwire import backend
-from mppsim.pgwire.rows import data_rows, encode_column
+from mppsim.pgwire.rows import data_rows, encode_column, single_row
 from mppsim.plan.tables import TableColumn
 
 Columns = Sequence[TableColumn]
@@ -32,12 +32,15 @@ class RowResults:
         self._client = client
 
     def describe(self, columns: Columns, binary: Sequence[bool]) -> None:
-        self._client.send(backend.row_description(columns, binary))
+        self._client.send(backend.row_description(tuple(columns), tuple(binary)))
 
     def send(
         self, batches: Iterable[list[Vector]], columns: Columns, binary: Sequence[bool], zone: str
     ) -> None:
         for vectors in batches:
+            if len(vectors[0]) == 1:
+                self._client.send(single_row(vectors, [c.type for c in columns], binary, zone))
+                continue
             encoded = [
                 encode_column(vector, column.type, is_binary, zone)
                 for vector, column, is_binary in zip(vectors, columns, binary, strict=True)

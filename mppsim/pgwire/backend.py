@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
@@ -70,7 +71,8 @@ def _field(name: str, oid: int, size: int, modifier: int, binary: bool) -> bytes
     return _string(name) + struct.pack("!IhIhih", 0, 0, oid, size, modifier, binary)
 
 
-def row_description(columns: Sequence[TableColumn], binary: Sequence[bool]) -> bytes:
+@lru_cache(maxsize=64)
+def row_description(columns: tuple[TableColumn, ...], binary: tuple[bool, ...]) -> bytes:
     fields = [
         _field(column.name, *describe_type(column.type), is_binary)
         for column, is_binary in zip(columns, binary, strict=True)

@@ -16,6 +16,7 @@ _DATA_ROW = ord("D")
 _COPY_DATA = ord("d")
 _NEWLINE = ord("\n")
 _ROW_HEAD_BYTES = 7  # the type byte, the length and the field count
+_NULL_FIELD = (-1).to_bytes(4, signed=True)
 _NO_NULLS = np.zeros(0, np.bool_)
 
 
@@ -28,6 +29,32 @@ def encode_column(vector: Vector, type: SqlType, binary: bool, time_zone: str) -
     if type.kind is Kind.NUMERIC:
         return encode_numerics(to_text(vector, type, time_zone))
     return encode_fixed_width(vector, type)
+
+
+def single_row(
+    vectors: Sequence[Vector], types: Sequence[SqlType], binary: Sequence[bool], time_zone: str
+) -> bytes:
+    """The DataRow for a batch of one row, for which arrays cost more than they save."""
+    body = len(vectors).to_bytes(2)
+    for vector, type, is_binary in zip(vectors, types, binary, strict=True):
+        if vector.nulls is not None and vector.nulls[0]:
+            body += _NULL_FIELD
+            continue
+        field = None if is_binary else _plain_number(vector, type)
+        if field is None:
+            codes, _, offsets, data = _arrays(encode_column(vector, type, is_binary, time_zone))
+            field = data[offsets[codes[0]] : offsets[codes[0] + 1]].tobytes()
+        body += len(field).to_bytes(4) + field
+    return b"D" + (len(body) + 4).to_bytes(4) + body
+
+
+def _plain_number(vector: Vector, type: SqlType) -> bytes | None:
+    """The first value, if it is a number that Python writes as PostgreSQL does."""
+    if type.is_integer:
+        return b"%d" % vector.values.item(0)
+    if type.kind is Kind.DOUBLE and 1e-4 <= abs(number := vector.values.item(0)) < 1e15:
+        return repr(number).removesuffix(".0").encode()
+    return None
 
 
 def data_rows(columns: Sequence[Vector]) -> memoryview:

@@ -8,6 +8,7 @@ import numpy as np
 from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import gather, rows_where
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape, count_bits
+from mppsim.filters.bitmap_probe import probe_bits
 from mppsim.filters.bloom import BlockedBloom
 
 _ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
@@ -87,7 +88,7 @@ class Bitmap(Filter):
 
     def may_contain(self, words: np.ndarray) -> np.ndarray:
         passes = np.empty(len(words), np.bool_)
-        _test_bits(self.data, self._first, words, passes)
+        probe_bits(self.data, self._first, words, passes)
         return passes
 
     def may_overlap(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
@@ -173,16 +174,6 @@ def _set_bits(bits: np.ndarray, first: int, words: np.ndarray) -> None:
     for i in range(len(words)):
         offset = np.uint64(np.int64(words[i]) - first)
         bits[offset >> _SIX] |= _ONE << (offset & _LAST_BIT)
-
-
-@kernel
-def _test_bits(bits: np.ndarray, first: int, words: np.ndarray, passes: np.ndarray) -> None:
-    count = np.uint64(len(bits))
-    for i in range(len(words)):
-        offset = np.uint64(np.int64(words[i])) - np.uint64(first)
-        index = offset >> _SIX
-        inside = np.uint64(index < count)
-        passes[i] = (bits[index * inside] >> (offset & _LAST_BIT)) & inside
 
 
 @kernel

@@ -52,7 +52,7 @@ class Sizing:
         """Whether large parts are joined end to end instead of ORed."""
         return self.spec.reach is Reach.PARTITIONED and self.settings["anser.layout"] == "blocked"
 
-    def whole(self, census: Census) -> Shape:
+    def whole(self, census: Census, probed_in_order: bool = False) -> Shape:
         """The filter for all producers' keys."""
         if not census.keys and not self._bloom_only:
             return Shape(AlwaysFalse.kind, census)
@@ -65,7 +65,7 @@ class Sizing:
         if census.keys <= self._most_listed:
             return KeyList.shape_for(census)
         bloom, bitmap = self.bloom(census), Bitmap.shape_for(census)
-        return bitmap if bitmap.size <= self._largest_bitmap(bloom) else bloom
+        return bitmap if bitmap.size <= self._largest_bitmap(bloom, probed_in_order) else bloom
 
     def part(self, census: Census) -> Shape:
         """What a producer with these keys sends first; see also `is_offer`."""
@@ -109,10 +109,12 @@ class Sizing:
         settings = self.settings
         return int(min(settings["anser.max_bytes"], settings["anser.max_info_size"] - HEADER_BYTES))
 
-    def _largest_bitmap(self, bloom: Shape) -> int:
+    def _largest_bitmap(self, bloom: Shape, probed_in_order: bool) -> int:
         if self.exchanged:
             return min(_BITMAP_ALLOWANCE_SENT * bloom.size, self._cap())
         cheap = min(_CLEARED_BYTES_A_KEY * bloom.census.keys, CACHED_BYTES)
+        if probed_in_order:  # it is then read from end to end, and need not fit the cache
+            cheap = max(cheap, _CLEARED_BYTES_A_KEY * bloom.census.keys // 4)
         return min(
             max(_BITMAP_ALLOWANCE_LOCAL * bloom.size, cheap, SMALL_BITMAP_BYTES), self._cap()
         )

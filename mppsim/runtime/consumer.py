@@ -29,6 +29,7 @@ _WINDOW_ROWS = 4096
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 2**15, 2**21
 # Looking for a sample among the keys reads them all, so a second look waits for more rows.
 _ROWS_A_KEY_BETWEEN_LOOKS = 4
+_ROWS_A_FALL = 256  # keys that fall more seldom than this count as sorted
 
 
 class FilterProbe:
@@ -175,6 +176,8 @@ class FilterProbe:
         if not len(words):
             self._next_look = 2 * seen
             return
+        if np.count_nonzero(words[1:] < words[:-1]) < len(words) // _ROWS_A_FALL:
+            shape = line.sizing.whole(keys.census, probed_in_order=True)
         rejected = (1 - keys.share_found(words)) * len(words) / sample.rows
         if rows_left * costs.gain_per_row(shape, rejected) > costs.making(shape):
             line.unbuilt = None

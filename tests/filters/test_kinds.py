@@ -111,3 +111,14 @@ def test_share_of_matches_is_estimated_whatever_the_duplicates(share):
     for _ in range(3):
         keys.add(np.append(space[: int(share * len(space))], 0))
     assert keys.share_found(random.choice(space, 16_000)) == pytest.approx(share, abs=0.1)
+
+
+@pytest.mark.parametrize("dtype, base", [("i4", -5000), ("i8", LOWEST), ("i8", HIGHEST - 20_000)])
+@pytest.mark.parametrize("key_count", [1, 40, 5000])
+def test_a_bitmap_answers_sorted_and_nearly_sorted_rows_alike(dtype, base, key_count):
+    random = np.random.default_rng(key_count)
+    keys = (base + random.integers(500, 19_000, key_count)).astype(dtype)
+    probes = np.sort(base + random.integers(0, 20_000, 50_001)).astype(dtype)
+    probes[random.integers(0, len(probes), 10)] = keys[0]
+    bitmap = build(Bitmap.shape_for(census_of(keys)), [keys])
+    assert (bitmap.may_contain(probes) == np.isin(probes, keys)).all()

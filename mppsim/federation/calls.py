@@ -57,6 +57,8 @@ def _function(
     if call.filter != TRUE:
         value = args[0] if args else exp.convert(1)
         args = [exp.Case(ifs=[exp.If(this=translate.condition(call.filter), true=value)])]
+    if any(arg.find(exp.Select) for arg in args):  # SQL Server refuses it
+        raise StaysLocal("a subquery in an aggregate is not on the list")
     if function == "count" and not args:
         args = [exp.Star()]
     return exp.Anonymous(this=dialect.aggregates[function], expressions=args), term

@@ -83,7 +83,7 @@ def _key_tests(
 ) -> Iterator[exp.Expr]:
     for node, consumer in zip(filters, consumers, strict=True):
         key = node.keys[0]
-        if isinstance(key, Column) and (keys := consumer.keys()) is not None:
+        if isinstance(key, Column) and (keys := consumer.keys()):
             with suppress(StaysLocal):
                 yield key_test(key, keys, dialect)
 

@@ -60,6 +60,7 @@ def mariadb_port(tmp_path_factory):
     install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal"]
     subprocess.run(install, check=True, capture_output=True)
     options += [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={directory}/socket"]
+    options.append("--log-warnings=0")  # nobody reads the pipe later
     with subprocess.Popen([server, *options], stderr=subprocess.PIPE, text=True) as process:
         try:
             assert any("ready for connections" in line for line in process.stderr)

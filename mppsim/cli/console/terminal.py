@@ -30,10 +30,16 @@ _KEYWORDS = """
 _SETTING_BEING_TYPED = re.compile(r"(?:^|;)\s*(?:set(?:\s+local)?|reset|show)\s+([\w.]*)\Z", re.I)
 
 
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        if not re.search(r"\battach\b", string, re.I):  # it may hold a password
+            super().store_string(string)
+
+
 def interact(shell: Interpreter, history_file: Path) -> None:
     """Run what the user types, until Ctrl-D."""
     session: PromptSession[str] = PromptSession(
-        history=FileHistory(history_file),
+        history=_History(history_file),
         completer=ShellCompleter(shell),
         complete_while_typing=False,
         complete_style=CompleteStyle.READLINE_LIKE,

@@ -52,7 +52,8 @@ class _Connection:
         self._connection.execute("SET TimeZone = 'UTC'")
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
-        yield from self._connection.execute(sql).to_arrow_reader(base.BATCH_ROWS)
+        # `execute` would hold the whole result in memory.
+        yield from self._connection.sql(sql).to_arrow_reader(base.BATCH_ROWS)
 
     def cancel(self) -> None:
         self._connection.interrupt()

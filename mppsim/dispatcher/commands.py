@@ -172,6 +172,8 @@ def control_transaction(session: "Session", statement: s.Transaction) -> str:
             session.notify(s.Notice("there is no transaction in progress", "WARNING"))
         commit = action == "COMMIT" and not transaction.failed
         session.end_transaction(commit)
+        if commit:
+            writes.compact(session, transaction.written_tables)
         return "COMMIT" if commit else "ROLLBACK"
     if transaction.failed and action != "ROLLBACK TO":
         raise transaction_is_aborted()

@@ -111,7 +111,8 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         execution.release()
         snapshots.close()
     if job.target is not None:
-        session.transaction.wrote([job.reports[at].added for at in range(session.segments)])
+        added = [job.reports[segment].added for segment in range(session.segments)]
+        session.transaction.wrote(job.target.oid, added)
     job.measurements.planning_seconds = job.planning_seconds
     job.measurements.execution_seconds = time.perf_counter() - started
     reads_user_table = ready.remote_scans or not ready.tables.isdisjoint(job.database.entries)

@@ -29,6 +29,7 @@ class Transaction:
         self.failed = False
         self.settings = settings
         self.lasting_settings = settings  # without SET LOCAL
+        self.written_tables: set[int] = set()
         self._catalog = catalog
         self._changes: list[Change] = []
         self._savepoints: list[_Savepoint] = []
@@ -44,8 +45,9 @@ class Transaction:
         self._snapshot = change(self.snapshot())
         self._changes.append(change)
 
-    def wrote(self, files: Files) -> None:
+    def wrote(self, oid: int, files: Files) -> None:
         """Note new files, which are garbage unless they are committed."""
+        self.written_tables.add(oid)
         for segment, entries in enumerate(files):
             self._written[segment].update(entry.name for entry in entries)
 

@@ -12,7 +12,7 @@ from mppsim.dispatcher.dispatch import Job, run
 from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.planning import SessionCatalog
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, on_coordinator
-from mppsim.errors import unsupported
+from mppsim.errors import SqlError, unsupported
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Distribution, Table, TableColumn
@@ -59,13 +59,33 @@ def load(
 ) -> str:
     if copy.path is not None:
         raise unsupported("COPY from a file on the server")
-    given = (copy.table.columns[position] for position in copy.positions)
-    source = on_coordinator(LOAD_SOURCE, "input", (TableColumn(c.name, c.type) for c in given))
-    catalog = SessionCatalog(database, session, source)
-    query = bind_insert_from(copy.table, copy.positions, source, catalog, session.settings)
-    job = session.plan(query, database, {}, source)
+    job = _loading(session, copy.table, copy.positions, database)
     job.loaded = loaded
     return f"COPY {sum(report.inserted for report in _write(session, job, copy.table))}"
+
+
+def compact(session: "Session", oids: Iterable[int]) -> None:
+    """After a transaction block has committed: merge its tables' small files by loading no rows."""
+    for oid in oids:
+        try:
+            with session.coordinator.catalog.reading():
+                database = session.transaction.snapshot()
+                table = database.entries[oid].relation if oid in database.entries else None
+                if isinstance(table, Table) and _small_files(session, database, table):
+                    job = _loading(session, table, tuple(range(len(table.columns))), database)
+                    job.remembered = False
+                    _write(session, job, table)
+            session.sync()
+        except SqlError:
+            session.fail()  # the client's commit stands, and a later one will try again
+
+
+def _loading(session: "Session", table: Table, positions: Sequence[int], database: Database) -> Job:
+    given = (table.columns[position] for position in positions)
+    source = on_coordinator(LOAD_SOURCE, "input", (TableColumn(c.name, c.type) for c in given))
+    catalog = SessionCatalog(database, session, source)
+    query = bind_insert_from(table, positions, source, catalog, session.settings)
+    return session.plan(query, database, {}, source)
 
 
 def redistribute(

@@ -103,6 +103,7 @@ class Execution(ABC):
         """Free the statement's memory now: it is in reference cycles."""
         if self._remote is not None:
             self._remote.close()
+        self._filters.close()
         self.__dict__.clear()
 
     def receive(self, frame: Frame) -> None:

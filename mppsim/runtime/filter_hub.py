@@ -53,6 +53,11 @@ class FilterHub:
     def finish(self) -> list[FilterReport]:
         return [line.finish() for line in self._lines.values()]
 
+    def close(self) -> None:
+        """The statement has ended, perhaps with producers left in mid-run."""
+        for line in self._lines.values():
+            line.closed = True
+
     def _line(self, spec: FilterSpec, context: Context) -> FilterLine:
         if spec.cond not in self._lines:
             self._lines[spec.cond] = FilterLine(spec, context.settings, context.segment, self._port)

@@ -53,6 +53,7 @@ class FilterLine:
         self.filter: Filter | None = None
         self.unbuilt: KeyBuffer | None = None  # keys of a local filter that may not pay
         self.agreed: Shape | None = None  # the coordinator's answer to our offer
+        self.closed = False
         self.wake_at = port.wake_at
         self._port = port
         self._subscriber: int | None = None  # the node that subscribed

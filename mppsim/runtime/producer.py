@@ -1,9 +1,11 @@
 """The operator that makes a filter of the keys that pass through it."""
 
 import time
+from contextlib import suppress
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import gather, rows_where
+from mppsim.errors import SqlError
 from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.expressions import compile_expressions
 from mppsim.filters.base import Filter, Shape
@@ -46,7 +48,10 @@ class Producer:
             if not self._done:
                 yield from self._finish()
         except GeneratorExit:
-            self._cancel("producer cancelled")
+            # Python may close us long after a failure. A lost connection shows at the next poll.
+            with suppress(SqlError):
+                if not self._line.closed:
+                    self._cancel("producer cancelled")
             raise
 
     def _start(self) -> None:

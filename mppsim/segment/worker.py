@@ -90,7 +90,7 @@ class Worker:
                     execution.release()
             case Summarize():
                 summary = self.store.summarize(request.files, request.types)
-                return Report(summary=summary and encode(summary))
+                return Report(summary=encode(summary) if summary else None)
             case Discard():
                 self.store.discard(request.names)
                 return Report()
@@ -130,7 +130,7 @@ class SegmentExecution(Execution):
             deleted=change.deleted,
             added=change.added,
             removed=change.removed,
-            summary=summary and encode(summary),
+            summary=encode(summary) if summary else None,
         )
 
     def files(self, table: int) -> Iterable[TableFile]:

@@ -99,6 +99,14 @@ def test_concurrent_writers_lose_nothing_and_files_stay_few(cluster, connect, ta
     assert len(list(cluster(3).data_dir.glob("*/tables/*"))) < files + 30
 
 
+def test_transaction_blocks_leave_few_files_too(cluster, connect, table):
+    client, files = connect(), len(list(cluster(3).data_dir.glob("*/tables/*")))
+    for _ in range(25):
+        client.execute(f"BEGIN; INSERT INTO {table} VALUES (100, 1); COMMIT")
+    assert client.execute(f"SELECT count(*), sum(n) FROM {table}").fetchone() == (34, 25)
+    assert len(list(cluster(3).data_dir.glob("*/tables/*"))) < files + 8
+
+
 def test_only_one_of_two_racing_inserts_of_a_key_wins(connect):
     connect().execute("CREATE TABLE raced (id int PRIMARY KEY)")
 

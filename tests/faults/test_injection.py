@@ -153,6 +153,13 @@ def test_each_message_of_an_exchange_is_lost_in_turn(admin, client, name, dbid):
     assert occurrence > 1
 
 
+def test_a_query_that_fails_in_mid_build_leaves_a_clean_log(victim, client):
+    with pytest.raises(errors.DivisionByZero):
+        client.execute(JOIN.replace("USING (id)", "ON b.id / (b.place - 7) = p.id"))
+    assert rows(client, JOIN) == JOINED
+    assert "Traceback" not in (victim.data_dir / "server.log").read_text()
+
+
 def test_lost_credit_fails_a_large_result(admin, client):
     client.execute("SET netem.timeout_ms = 20; SET gp_interconnect_queue_depth = 1")
     inject(admin, "motion_control_send", "drop", COORDINATOR)

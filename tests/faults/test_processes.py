@@ -135,7 +135,9 @@ def test_a_coordinator_killed_around_its_commit_leaves_all_or_nothing(tmp_path, 
                 client.execute(f"CREATE TABLE {point} AS SELECT generate_series(1, 99) AS g")
             wait_until(lambda: all(map(is_gone, processes)))  # noqa: B023
     with mppsim.Cluster(data_dir=directory) as cluster:
-        tables = cluster.sql("SELECT name FROM mppsim_relations").to_pydict()
+        tables = cluster.sql(
+            "SELECT tablename AS name FROM pg_tables WHERE schemaname = 'public'"
+        ).to_pydict()
         assert tables == {"name": ["after_commit"]}
         assert cluster.sql("SELECT sum(g) AS g FROM after_commit").to_pydict() == {"g": [4950]}
         assert not stray_files(directory)

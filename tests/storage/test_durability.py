@@ -83,7 +83,7 @@ def test_a_lost_catalog_does_not_take_the_table_files_with_it(directory):
     files = set(directory.glob("*/tables/*"))
     for path in directory.glob("catalog.db*"):
         path.unlink()
-    with pytest.raises(SqlError, match="catalog.db"):
+    with pytest.raises(SqlError, match=r"catalog\.db"):
         mppsim.Cluster(data_dir=directory)
     assert set(directory.glob("*/tables/*")) == files
 

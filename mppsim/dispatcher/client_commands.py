@@ -92,7 +92,10 @@ class Conversation:
             case frontend.Execute():
                 self._execute(self._portal(message.portal), message.max_rows)
             case frontend.Close():
-                (self._portals if message.is_portal else self._statements).pop(message.name, None)
+                if message.is_portal:
+                    self._close_portal(message.name)
+                else:
+                    self._statements.pop(message.name, None)
                 self._client.send(backend.CLOSE_COMPLETE)
             case frontend.Flush():
                 self._client.flush()
@@ -157,6 +160,7 @@ class Conversation:
         values = decode_parameters(message, _parameter_types(prepared), self._time_zone)
         column_count = len(_row_columns(prepared) or ())
         binary = frontend.binary_flags(message.result_formats, column_count, "columns")
+        self._close_portal(message.portal)
         self._portals[message.portal] = Portal(prepared, values, binary)
         self._client.send(backend.BIND_COMPLETE)
 
@@ -223,6 +227,11 @@ class Conversation:
         else:
             tag = f"SELECT {count}" if portal.tag.startswith("SELECT") else portal.tag
             self._client.send(backend.command_complete(tag))
+
+    def _close_portal(self, name: str) -> None:
+        portal = self._portals.pop(name, None)
+        if portal is not None and portal.unfetched is not None:
+            portal.unfetched.close()
 
     def _portal(self, name: str) -> Portal:
         if name not in self._portals:

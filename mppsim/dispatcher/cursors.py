@@ -27,6 +27,10 @@ class PausedResult:
         while not self._failed and self._read_batch():
             pass
 
+    def close(self) -> None:
+        self.result.close()
+        self._failed = not self.result.tag
+
     def take(self, count: int | None) -> Iterator[Batch]:
         """The next rows; None is all of them."""
         while count != 0 and (self.held or self._read_batch()):
@@ -39,7 +43,7 @@ class PausedResult:
             yield vectors
 
     def _read_batch(self) -> bool:
-        if self._failed:  # and the transaction has gone back to a savepoint
+        if self._failed:  # or was cut short; either way its rows are not all there
             raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, "portal cannot be run")
         self._failed = True
         vectors = next(self.result.batches, None)

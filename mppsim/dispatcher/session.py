@@ -165,7 +165,7 @@ class Session:
 
     def end_transaction(self, commit: bool) -> None:
         if self._paused is not None:
-            self._paused.result.close()
+            self._paused.close()
             self._paused = None
         session_objects.end_cursors(self, commit)
         transaction, self._transaction = self._transaction, None

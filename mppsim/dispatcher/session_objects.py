@@ -57,7 +57,7 @@ def perform(session: "Session", prepared: Prepared, parameters: Parameters) -> O
             return (yield from fetched(cursor, statement))
         case s.CloseCursor(name):
             for each in [name] if name else list(session.cursors):
-                cursor_named(session, each).rows.result.close()
+                cursor_named(session, each).rows.close()
                 del session.cursors[each]
             return "CLOSE CURSOR" if name else "CLOSE CURSOR ALL"
         case s.Prepare(name, parsed, types):

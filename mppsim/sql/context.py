@@ -139,7 +139,8 @@ class Context:
             return args
         args = tuple(objects.as_oid(arg, self.names) for arg in args)
         for type in (arg.type for arg in args):
-            if type.kind is Kind.JSON or (type.is_array and name not in ("=", "<>")):
+            has_many_spellings = type.kind in (Kind.JSON, Kind.NUMERIC_ARRAY)
+            if has_many_spellings or (type.is_array and name not in ("=", "<>")):
                 raise unsupported(f"{name} on type {type}")
         return args
 

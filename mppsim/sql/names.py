@@ -59,7 +59,8 @@ class Names:
         _check_database(name)
         for schema in [name.schemaname] if name.schemaname else searched_schemas(self.search_path):
             found = self.catalog.relation(schema, name.relname)
-            if found is not None and (self.only is None or found.oid in self.only):
+            is_built_in = schema in (SYSTEM_SCHEMA, INFORMATION_SCHEMA)  # these oids may change
+            if found is not None and (self.only is None or found.oid in self.only or is_built_in):
                 return found
         if name.schemaname in attached and not name.catalogname:
             return attached[name.schemaname].table("", name.relname)

@@ -31,6 +31,7 @@ def cells(output):
         r"\d+ item",
         r'\d "Odd name"',
         r"\d shop.ch*",
+        r"\d item_pkey",
         r"\d nothing",
         r"\dt",
         r"\dv",

@@ -59,6 +59,15 @@ def test_a_cursor_that_has_failed_does_not_seem_complete(connection):
         connection.execute("FETCH ALL FROM c")
 
 
+@pytest.mark.parametrize(
+    "number", ["0", "-0", "1e-4", "9.9e-5", "0.1", "-120", "999999999999999", "1e15", "NaN"]
+)
+def test_one_row_reads_as_it_does_among_several(connection, number):
+    query = f"SELECT '{number}'::float8, -7, NULL::int, 'a'::char(2) FROM generate_series(1, %s)"
+    one, two = (connection.execute(query, [rows]).pgresult for rows in (1, 2))
+    assert [one.get_value(0, at) for at in range(4)] == [two.get_value(1, at) for at in range(4)]
+
+
 def test_lists_are_parameters(connection):
     query = "SELECT array_agg(id ORDER BY id) FROM item WHERE id = ANY (%s) OR name = ANY (%s)"
     assert connection.execute(query, [[3, 70000], ["item 9", 'a "b"']]).fetchone() == ([3, 9],)

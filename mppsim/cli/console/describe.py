@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mppsim.cli.console.server import Server
 from mppsim.cli.console.tables import Grid
 
-_KINDS = {"r": "table", "v": "view", "i": "index"}
+_KINDS = {"r": "table", "v": "view"}
 _SYSTEM_SCHEMAS = ("pg_catalog", "information_schema")
 _WILDCARDS = {"*": "[^\0]*", "?": "[^\0]", ".": "\0"}  # a NUL stands between schema and name
 

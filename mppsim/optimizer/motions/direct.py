@@ -27,9 +27,9 @@ def _fixed_key(scan: n.Scan, catalog: Catalog) -> tuple[Expression, ...]:
     distribution = catalog.table(scan.table).distribution
     if distribution.policy is not Policy.HASH:
         return ()
-    positions = dict(zip(scan.columns, scan.positions, strict=True))
+    positions = {column.id: at for column, at in zip(scan.columns, scan.positions, strict=True)}
     fixed = {
-        positions[column]: value
+        positions[column.id]: value
         for test in conjuncts(scan.condition)
         if isinstance(test, Call) and test.function == "="
         for column, value in (test.args, test.args[::-1])

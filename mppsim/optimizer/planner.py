@@ -1,7 +1,7 @@
 """From a bound query to a finished plan."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from mppsim.optimizer.eager.rewrite import aggregate_eagerly
 from mppsim.optimizer.filters.placement import place_filters
 from mppsim.optimizer.joins.order import order_joins
 from mppsim.optimizer.motions.direct import dispatch_directly
+from mppsim.optimizer.motions.placement import Placements
 from mppsim.optimizer.motions.steps import StepMaker
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rewrite import Check, rewrite
@@ -29,7 +30,10 @@ def plan_query(
     """`check` is given the query after each rewrite rule."""
     query = rewrite(query, catalog, env, check)
     planning = Planning(catalog, env, query.ids)
-    steps = _steps(query, _ordered(query, planning, catalog, env), planning)
+    trees = (
+        _federated(query, planning, catalog, env) if catalog.attached else _ordered(query, planning)
+    )
+    steps = _steps(query, trees, planning)
     if _has_filters(query, planning):
         steps = [each for step in steps for each in place_filters(step, planning)]
     numbers = itertools.count(1)
@@ -44,27 +48,37 @@ def plan_query(
     return plan if query.change else dispatch_directly(plan, catalog)
 
 
-def _steps(query: Query, trees: list[Node], planning: Planning) -> list[Step]:
+def _steps(query: Query, trees: Iterable[Node], planning: Planning) -> list[Step]:
+    """`trees` are those that run before the query's root, then the root."""
     maker, steps = StepMaker(planning), []
-    *before, root = trees
-    for earlier in before:
-        assert isinstance(earlier, (n.Share, n.SetParameters))
-        steps.append(maker.preparing(earlier))
-    if query.change is None:
-        return [*steps, maker.returning(root, query.columns)]
-    return steps + maker.changing(root, query.columns, query.change)
+    for tree in trees:
+        if planning.settings["enable_eager_aggregate"] != "off":
+            tree = aggregate_eagerly(tree, planning)
+        if isinstance(tree, (n.Share, n.SetParameters)):
+            steps.append(maker.preparing(tree))
+        elif query.change is None:
+            steps.append(maker.returning(tree, query.columns))
+        else:
+            steps += maker.changing(tree, query.columns, query.change)
+    return steps
 
 
-def _ordered(query: Query, planning: Planning, catalog: Catalog, env: Environment) -> list[Node]:
-    """The trees that run before the query's root, then the root."""
-    trees = [order_joins(tree, planning) for tree in (*query.before, query.root)]
-    if catalog.attached:
-        from mppsim.optimizer.federate import federate  # needs the federation extra
+def _ordered(query: Query, planning: Planning) -> Iterator[Node]:
+    """One at a time: the order of joins depends on where earlier steps leave their rows."""
+    return (order_joins(tree, planning) for tree in (*query.before, query.root))
 
-        trees = federate(trees, query.columns, planning, catalog, env)
-    if planning.settings["enable_eager_aggregate"] == "off":
-        return trees
-    return [aggregate_eagerly(tree, planning) for tree in trees]
+
+def _federated(query: Query, planning: Planning, catalog: Catalog, env: Environment) -> list[Node]:
+    from mppsim.optimizer.federate import federate  # needs the federation extra
+
+    forecaster, trees = StepMaker(planning), []
+    for tree in _ordered(query, planning):
+        trees.append(tree)
+        if isinstance(tree, n.Share):
+            forecaster.preparing(tree)
+    trees = federate(trees, query.columns, planning, catalog, env)
+    planning.placements = Placements(catalog)  # shared rows may now be elsewhere
+    return trees
 
 
 def _has_filters(query: Query, planning: Planning) -> bool:

@@ -44,8 +44,8 @@ def _our_peaks(setup: Setup, cell: Cell, shape: Shape) -> tuple[int, int]:
         loader = testbed.loader("public")
         contender = testbed.contenders(shape_settings(shape))[0]
         return (
-            max(_peak(pid, partial(load_side, loader, s, shape)) for s in (cell.build, cell.probe)),
-            max(_peak(pid, partial(contender.run, cell.sql)) for _ in range(setup.runs)),
+            max(peak_memory(pid, partial(load_side, loader, s, shape)) for s in (cell.build, cell.probe)),
+            max(peak_memory(pid, partial(contender.run, cell.sql)) for _ in range(setup.runs)),
         )
 
 
@@ -53,8 +53,8 @@ def _duckdb_peaks(cell: Cell, runs: int, file: Path | None) -> tuple[int, int]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
         pid = worker.submit(os.getpid).result()
         return (
-            _peak(pid, lambda: worker.submit(_load_duckdb, cell, file).result()),
-            _peak(pid, lambda: worker.submit(_query_duckdb, cell, file, runs).result()),
+            peak_memory(pid, lambda: worker.submit(_load_duckdb, cell, file).result()),
+            peak_memory(pid, lambda: worker.submit(_query_duckdb, cell, file, runs).result()),
         )
 
 
@@ -72,14 +72,14 @@ def _query_duckdb(cell: Cell, file: Path | None, runs: int) -> None:
         _workers_duckdb(file).sql(cell.sql)
 
 
-def _peak(pid: int, work: Callable[[], object]) -> int:
+def peak_memory(pid: int, work: Callable[[], object], interval: float = _SAMPLE_SECONDS) -> int:
     """The most that a process and its descendants hold while `work` runs."""
     root = psutil.Process(pid)
     processes = [root, *root.children(recursive=True)]
     peak = 0
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(work)
-        while not peak or wait([running], _SAMPLE_SECONDS).not_done:
+        while not peak or wait([running], interval).not_done:
             peak = max(peak, sum(process.memory_full_info().pss for process in processes))
         running.result()
     return peak

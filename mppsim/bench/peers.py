@@ -64,6 +64,12 @@ class DuckDB(Peer):
         self._connection.execute(f"DROP TABLE IF EXISTS {quote_name(name)}")
         self._connection.from_arrow(rows).create(quote_name(name))
 
+    def load_file(self, name: str, file: Path) -> int:
+        """Create a table from a Parquet or CSV file, and return its row count."""
+        reader = "read_parquet" if file.suffix == ".parquet" else "read_csv"
+        statement = f"CREATE TABLE {quote_name(name)} AS FROM {reader}($1)"
+        return self._connection.execute(statement, [str(file)]).fetchone()[0]
+
     def compress(self) -> None:
         """Makes the join benchmark's tables smaller but no faster, and is itself slow."""
         self._connection.execute("CHECKPOINT")

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mppsim.bench.peers import DuckDB, Peer, missing_extra
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import quote_name
 from mppsim.cluster.progress import activity
-from mppsim.cluster.sources import read_source
 from mppsim.errors import SqlError, SqlState
 
 _MARKER = "loaded_from"  # a table that holds the fingerprint of what its schema was loaded from
@@ -86,8 +86,8 @@ class Dataset:
             if table != _MARKER:
                 with activity(f"Loading {table} into {type(peer).__name__}"):
                     empty = connection.sql(f"SELECT * FROM {quote_name(table)} LIMIT 0")
-                    rows = read_source(self._files_of(table) if self.files else empty)
-                    peer.load(table, _without_dictionaries(rows))
+                    rows = _read_parquet(self._files_of(table)) if self.files else empty.to_reader()
+                    peer.load(table, rows)
 
     def duckdb(self, directory: Path, connection: Connection) -> DuckDB:
         """The same tables in a database file, which is kept for later runs."""
@@ -112,7 +112,7 @@ class Dataset:
         return connection.sql(query, [self.schema])["name"].to_pylist()
 
 
-def _without_dictionaries(rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
-    """Text as a peer would read it from Parquet by itself."""
-    fields = [(f.name, getattr(f.type, "value_type", f.type)) for f in rows.schema]
-    return rows.cast(pa.schema(fields))
+def _read_parquet(paths: list[Path]) -> pa.RecordBatchReader:
+    schema = pq.read_schema(paths[0])
+    batches = (b for path in paths for b in pq.ParquetFile(path, pre_buffer=False).iter_batches())
+    return pa.RecordBatchReader.from_batches(schema, batches)

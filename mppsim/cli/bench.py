@@ -210,6 +210,20 @@ def kernels(
     report_kernels([_count(text) for text in keys.split(",")], _count(rows), runs)
 
 
+@app.command()
+def load(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", exists=True, file_okay=False)
+    ],
+    segments: Segments = None,
+    runs: Annotated[int, typer.Option(min=1, help="Runs of each engine.")] = 3,
+) -> None:
+    """Load each folder's Parquet or CSV files, and let DuckDB load them into a database file."""
+    from mppsim.bench.load import report_load
+
+    report_load(folders, segments or os.cpu_count() or 1, runs)
+
+
 def _setup(
     segments: int | None,
     link: str | None,

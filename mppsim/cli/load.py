@@ -1,16 +1,20 @@
-import re
-from pathlib import Path
+import os
 from typing import Annotated
 
 import typer
 
 from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir
 from mppsim.cluster.launch import running_cluster
-from mppsim.errors import unsupported
+
+
+def _text_option(help: str, metavar: str | None = None) -> typer.models.OptionInfo:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Text files")
 
 
 def load(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Parquet files.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="CSV or Parquet files, or patterns.")
+    ],
     data_dir: DataDir = DEFAULT_DATA_DIR,
     table: Annotated[
         str | None, typer.Option(help="The table for all the files; by default each file's name.")
@@ -18,31 +22,38 @@ def load(
     distributed_by: Annotated[
         str, typer.Option(metavar="COLS", help="Comma-separated key of a table that is created.")
     ] = "",
+    delimiter: Annotated[str | None, _text_option("The separator; \\t is a tab.", "CHAR")] = None,
+    quote: Annotated[str | None, _text_option('The quote; "" if there is none.', "CHAR")] = None,
+    header: Annotated[bool | None, _text_option("Whether a row names the columns.")] = None,
+    skip: Annotated[int | None, _text_option("Lines above the header or the data.", "N")] = None,
+    encoding: Annotated[str, _text_option("Such as cp1252 or utf-16.", "NAME")] = "utf-8",
+    null: Annotated[str, _text_option("What stands for NULL, besides an empty field.")] = "",
+    decimal: Annotated[str | None, _text_option("The decimal mark.", ".|,")] = None,
+    date_order: Annotated[str | None, _text_option("How to read 01/02/24.", "dmy|mdy|ymd")] = None,
+    trim: Annotated[bool, _text_option("Remove spaces around text.")] = False,
 ) -> None:
     """Load files into tables, which are created if missing. An error loads nothing."""
     from mppsim.cluster.connection import connect
     from mppsim.cluster.progress import activity
-    from mppsim.cluster.sources import read_source
+    from mppsim.files.names import expand, table_name
 
-    groups: dict[str, list[Path]] = {}
-    for file in files:
-        if file.suffix.lower() in (".csv", ".tsv", ".txt", ".gz"):
-            raise unsupported(f'loading "{file}", which is not a Parquet file,')
-        groups.setdefault(table or _table_name(file), []).append(file)
-    readers = {name: read_source(paths) for name, paths in groups.items()}
+    groups: dict[str, list[str]] = {}
+    for path in expand(files):
+        groups.setdefault(table or table_name(path), []).append(os.fsdecode(path))
     keys = [key.strip() for key in distributed_by.split(",") if key.strip()]
+    options = {
+        "delimiter": delimiter and delimiter.replace("\\t", "\t"),
+        **{"quote": quote, "header": header, "skip": skip, "encoding": encoding, "null": null},
+        **{"decimal": decimal, "date_order": date_order, "trim": trim},
+    }
     counts = {}
     with running_cluster(data_dir) as dsn, connect(dsn) as connection:
         connection.sql("BEGIN")
-        for name, reader in readers.items():
+        for name, paths in groups.items():
             with activity(f"Loading {name}") as advance:
-                counts[name] = connection.load(name, reader, keys, progress=advance)
+                counts[name] = connection.load(name, paths, keys, progress=advance, **options)
+            for notice in connection.notices:
+                typer.echo(f"NOTICE:  {notice}", err=True)
         connection.sql("COMMIT")
     for name, count in counts.items():
         print(f"Loaded {count:,} row{'s' * (count != 1)} into {name}.")
-
-
-def _table_name(file: Path) -> str:
-    """A name that needs no quotes in SQL."""
-    name = re.sub(r"\W+", "_", file.stem.lower())
-    return f"_{name}" if name[:1].isdigit() else name

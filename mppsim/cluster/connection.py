@@ -1,7 +1,9 @@
 """Running SQL on a cluster and loading it, with rows travelling as Arrow."""
 
 import io
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 import pyarrow as pa
@@ -10,10 +12,17 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq.abc import PGresult
 
 from mppsim.cluster.driver import open_connection, quote_name, sql_errors
-from mppsim.cluster.sources import Source, read_source
+from mppsim.cluster.sources import FilePath, Source, read_arrow
+from mppsim.columns.types import SqlType
+from mppsim.files.manifest import PROGRESS_NOTICE
+from mppsim.files.names import expand, simple_name
+import msgspec
+from psycopg.errors import Diagnostic
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.errors import SqlError, SqlState
 from mppsim.pgwire import ARROW_RESULTS_OPTION
+
+Progress = Callable[[int], object]
 
 
 class Connection:
@@ -58,29 +67,89 @@ class Connection:
         source: Source,
         distributed_by: str | Sequence[str] | None = None,
         *,
-        progress: Callable[[int], object] = lambda rows: None,
+        progress: Progress = lambda rows: None,
+        **options: Any,
     ) -> int:
         """Append all of `source` to `table`, or nothing if there is an error; return the row count.
 
-        `source` is an Arrow table or reader, a DataFrame, or the paths of Parquet files. Columns
-        are matched by name, and names are taken as written; "schema.table" names a schema too.
-        A missing table is created, hashed on `distributed_by` or else on its first column.
-        `progress` is called with the number of rows in each batch sent.
+        `source` is an Arrow table or reader, a DataFrame, or the paths or patterns of Parquet or
+        text files; `options` are those of `files.layout.TextOptions`. Columns are matched by name,
+        and "schema.table" names a schema too. A missing table is created, hashed on
+        `distributed_by` or else on its first column. `progress` is called with the number of rows
+        in each batch loaded. What was assumed about a text file is in `notices` afterwards.
         """
-        reader = read_source(source)
-        target = ".".join(map(quote_name, table.split(".", 1)))
-        columns = ", ".join(map(quote_name, reader.schema.names))
-        with sql_errors(), self._connection.transaction(), self._connection.cursor() as cursor:
-            cursor.execute(_create_statement(target, reader.schema, distributed_by))
-            self.notices.clear()
+        keys = [distributed_by] if isinstance(distributed_by, str) else distributed_by or ()
+        if isinstance(source, str | os.PathLike):
+            source = [source]
+        with _explained_errors(), sql_errors(), self._connection.transaction():
+            if isinstance(source, Sequence):
+                return self._load_files(table, source, keys, progress, options)
+            if options:
+                raise TypeError(f"only text files take the option {next(iter(options))}")
+            return self._load_arrow(table, read_arrow(source), keys, progress)
+
+    def _load_arrow(
+        self, table: str, reader: pa.RecordBatchReader, keys: Sequence[str], progress: Progress
+    ) -> int:
+        self._create(table, [(f.name, sql_type_of(f.type)) for f in reader.schema], keys)
+        with self._connection.cursor() as cursor:
             with (
-                cursor.copy(f"COPY {target} ({columns}) FROM STDIN (FORMAT arrow)") as copy,
+                cursor.copy(_copy_statement(table, reader.schema.names, "arrow")) as copy,
                 pa.ipc.new_stream(_CopySink(copy), reader.schema) as writer,
             ):
                 for batch in reader:
                     writer.write_batch(batch)
                     progress(batch.num_rows)
             return cursor.rowcount
+
+    def _load_files(
+        self,
+        table: str,
+        patterns: Sequence[FilePath],
+        keys: Sequence[str],
+        progress: Progress,
+        options: dict[str, Any],
+    ) -> int:
+        from mppsim.files.plan import TextOptions, plan_load  # slow to import
+
+        def count_rows(notice: Diagnostic) -> None:
+            message = notice.message_primary or ""
+            if message.startswith(PROGRESS_NOTICE):
+                progress(int(message.removeprefix(PROGRESS_NOTICE)))
+
+        existing = self._columns_of(table)
+        plan = plan_load(expand(patterns), existing, TextOptions(**options))
+        keys = [key if key in plan.columns else simple_name(key) for key in keys]
+        if existing is None:
+            self._create(table, list(plan.columns.items()), keys)
+        self._connection.add_notice_handler(count_rows)
+        try:
+            with self._connection.cursor() as cursor:
+                with cursor.copy(_copy_statement(table, plan.columns, "manifest")) as copy:
+                    copy.write(msgspec.msgpack.encode(plan.manifest))
+                return cursor.rowcount
+        finally:
+            self._connection.remove_notice_handler(count_rows)
+            self.notices[:] = plan.notes
+
+    def _columns_of(self, table: str) -> dict[str, SqlType] | None:
+        target = _quote_table(table)
+        query = "SELECT attname, atttypmod FROM pg_attribute WHERE attrelid = to_regclass($1)"
+        modifiers = dict(zip(*self.sql(query, [target]).to_pydict().values(), strict=True))
+        if not modifiers:
+            return None
+        fields = self.sql(f"SELECT * FROM {target} LIMIT 0").schema
+        types = {field.name: sql_type_of(field.type) for field in fields}
+        # Arrow gives every decimal a scale.
+        return {name: SqlType(t.kind) if modifiers[name] < 0 else t for name, t in types.items()}
+
+    def _create(
+        self, table: str, columns: Sequence[tuple[str, SqlType]], keys: Sequence[str]
+    ) -> None:
+        definitions = ", ".join(f"{quote_name(name)} {type}" for name, type in columns)
+        distribution = f"DISTRIBUTED BY ({', '.join(map(quote_name, keys))})" if keys else ""
+        self.sql(f"CREATE TABLE IF NOT EXISTS {_quote_table(table)} ({definitions}) {distribution}")
+        self.notices.clear()
 
 
 def connect(dsn: str) -> Connection:
@@ -99,13 +168,24 @@ def _read_table(result: PGresult) -> pa.Table:
     return pa.concat_tables(numbered, promote_options="permissive").rename_columns(names)
 
 
-def _create_statement(target: str, schema: pa.Schema, keys: str | Sequence[str] | None) -> str:
-    columns = ", ".join(f"{quote_name(field.name)} {sql_type_of(field.type)}" for field in schema)
-    statement = f"CREATE TABLE IF NOT EXISTS {target} ({columns})"
-    if not keys:
-        return statement
-    names = [keys] if isinstance(keys, str) else keys
-    return f"{statement} DISTRIBUTED BY ({', '.join(map(quote_name, names))})"
+@contextmanager
+def _explained_errors() -> Iterator[None]:
+    """Let a traceback show where in a file the fault is."""
+    try:
+        yield
+    except SqlError as error:
+        for note in filter(None, (error.detail, error.hint)):
+            error.add_note(note)
+        raise
+
+
+def _quote_table(table: str) -> str:
+    return ".".join(map(quote_name, table.split(".", 1)))
+
+
+def _copy_statement(table: str, columns: Iterable[str], format: str) -> str:
+    names = ", ".join(map(quote_name, columns))
+    return f"COPY {_quote_table(table)} ({names}) FROM STDIN (FORMAT {format})"
 
 
 class _CopySink(io.RawIOBase):

@@ -1,7 +1,8 @@
 """Reading whole vectors of text as values of a type.
 
-Arrow reads the usual spellings, which mean the same to it as to PostgreSQL. A vector that has any
-other spelling goes through `literals`, once for each distinct string.
+`digits` reads the plainest spellings, and Arrow the other usual ones, which mean the same to it as
+to PostgreSQL. A vector that has any other spelling goes
+through `literals`, once for each distinct string.
 """
 
 import numpy as np
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 
 from mppsim.columns import calendar
 from mppsim.columns.combine import from_scalars
-from mppsim.columns.literals import NUMERIC_DIGITS, parse_literal
+from mppsim.columns.literals import INTEGER_LIMITS, NUMERIC_DIGITS, parse_literal
 from mppsim.columns.modifiers import fit
 from mppsim.columns.numeric import WORD_DIGITS, empty_wide, from_wide
 from mppsim.columns.strict import apply_to_present
 from mppsim.columns.text import array_values, as_dictionary, buffer_values, pool_of, to_strings
 from mppsim.columns.types import Kind, SqlType
-from mppsim.columns.vector import Vector
+from mppsim.columns.vector import Vector, narrowest_dtype
+from mppsim.columns.digits import iso_dates, plain_numbers
 
 _DATE = r"[1-9]\d\d\d-\d\d-\d\d"
 _TIMESTAMP = rf"{_DATE}[ T]\d\d:\d\d:\d\d(\.\d{{1,6}})?"
@@ -32,7 +34,6 @@ _USUAL_SPELLINGS = {
     Kind.REAL: (_FLOAT, pa.float32()),
     Kind.DOUBLE: (r"-?\d{1,99}(\.\d{1,99})?([eE][+-]?\d\d?)?", pa.float64()),
     Kind.NUMERIC: (r"-?\d{1,38}(\.\d{1,38})?", None),
-    Kind.DATE: (_DATE, pa.date32()),
     Kind.TIMESTAMP: (_TIMESTAMP, pa.timestamp("us")),
     Kind.TIMESTAMPTZ: (rf"{_TIMESTAMP}(Z|[+-](0\d|1[0-5])(:[0-5]\d)?)?", pa.timestamp("us", "UTC")),
 }
@@ -43,7 +44,10 @@ _FEWEST_FOR_ARROW = 16
 
 def from_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
     def parse(present: Vector) -> Vector:
-        return fit(present if type.is_text else _parse(present, type.kind, time_zone), type)
+        if type.is_text:
+            return fit(present, type)
+        plain = _parse_plain(present, type) if len(present) >= _FEWEST_FOR_ARROW else None
+        return fit(_parse(present, type.kind, time_zone) if plain is None else plain, type)
 
     return apply_to_present(parse, [vector], type)
 
@@ -60,6 +64,19 @@ def from_arrow_decimals(array: pa.Array, shown: np.ndarray | None = None) -> Vec
     out[:, :width] = words
     out[:, 4] = scale if shown is None else shown
     return from_wide(out, scale)
+
+
+def _parse_plain(vector: Vector, type: SqlType) -> Vector | None:
+    if type.kind is Kind.DATE:
+        return iso_dates(to_strings(vector))
+    if type.kind is Kind.NUMERIC:
+        return plain_numbers(vector, type.scale)
+    if type.is_integer and (numbers := plain_numbers(vector, 0)) is not None:
+        low, high = numbers.known_bounds()
+        if max(~low, high) < INTEGER_LIMITS[type.kind]:
+            narrow = numbers.values.astype(narrowest_dtype(low, high), copy=False)
+            return Vector(narrow, bounds=(low, high))
+    return None
 
 
 def _parse(vector: Vector, kind: Kind, time_zone: str) -> Vector:

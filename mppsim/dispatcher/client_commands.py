@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.dispatcher.client_results import Results
 from mppsim.dispatcher.client_socket import ClientSocket
-from mppsim.dispatcher.copy_from import copy_from_client
-from mppsim.dispatcher.copy_to import copy_to_client
 from mppsim.dispatcher.cursors import PausedResult
+from mppsim.dispatcher.copy_from import copy_from
+from mppsim.dispatcher.copy_to import copy_to
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.dispatcher.session_objects import check_statement_is_new, statement_named
 from mppsim.errors import SqlError, SqlState, unsupported
@@ -200,9 +200,9 @@ class Conversation:
         """Run a statement to its end, streaming its rows, and return its command tag."""
         statement = prepared.statement
         if isinstance(statement, CopyFrom):
-            return copy_from_client(self._client, self._session, prepared, statement)
+            return copy_from(self._client, self._session, prepared, statement)
         if isinstance(statement, CopyTo):
-            return copy_to_client(self._client, self._session, prepared, statement)
+            return copy_to(self._client, self._session, prepared, statement)
         with closing(self._session.execute(prepared, portal.values)) as result:
             if (columns := _row_columns(prepared)) is None:
                 deque(result.batches, maxlen=0)

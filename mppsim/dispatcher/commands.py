@@ -11,6 +11,7 @@ from mppsim.dispatcher.dispatch import Job, run
 from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.result import Outcome, Prepared
 from mppsim.dispatcher.system_catalog import as_vectors
+from mppsim.dispatcher.writes import CopyInput
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.explain import explain
 from mppsim.plan.nodes import Parameters
@@ -60,7 +61,7 @@ def perform(
     session: "Session",
     prepared: Prepared,
     parameters: Parameters,
-    loaded: Iterable[Sequence[Vector]],
+    loaded: CopyInput,
 ) -> Outcome:
     statement, database = prepared.statement, prepared.database
     match statement:

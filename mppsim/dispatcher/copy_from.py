@@ -1,37 +1,94 @@
-"""COPY FROM STDIN: the client's stream as batches of the table's types."""
+"""COPY FROM. The coordinator reads a stream from the client, and the segments read files."""
 
 import io
+import shutil
+import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any, BinaryIO
 
+import msgspec
 import pyarrow as pa
 
-from mppsim.columns.arrow import from_arrow
-from mppsim.columns.arrow_types import sql_type_of
-from mppsim.columns.parsing import from_text
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.client_socket import ClientSocket
-from mppsim.dispatcher.copy_lines import read_lines
-from mppsim.dispatcher.copy_options import CopyOptions, copy_options
+from mppsim.dispatcher.copy_options import copy_options, server_path
 from mppsim.dispatcher.session import Prepared, Session
+from mppsim.dispatcher.writes import CopyInput, load_source
 from mppsim.errors import SqlError, SqlState
+from mppsim.files.blocks import Cells, Place
+from mppsim.files.convert import to_vectors
+from mppsim.files.manifest import CopyOptions, Manifest, ParquetFile, StrictFile
+from mppsim.files.parquet import parquet_schema
+from mppsim.files.read import numbered_cells
+from mppsim.files.streams import is_from_tpc, open_text, reading
+from mppsim.files.strict import strict_blocks, strict_cells
 from mppsim.pgwire import backend, frontend
-from mppsim.plan.tables import TableColumn
+from mppsim.plan.tables import Policy, Table
 from mppsim.sql.statements import CopyFrom
+from mppsim.wire.messages import Load
 
 
-def copy_from_client(
+def copy_from(
     client: ClientSocket, session: Session, prepared: Prepared, statement: CopyFrom
 ) -> str:
     """Returns the command tag."""
-    options = copy_options(statement)
-    columns = [statement.table.columns[position] for position in statement.positions]
-    batches = _receive_batches(client, columns, options, session.settings["timezone"])
-    with closing(session.execute(prepared, copy_input=batches)) as result:
-        deque(result.batches, maxlen=0)
+    source = load_source(statement, Policy.RANDOM)
+    names = [column.name for column in source.columns]
+    options = copy_options(statement, names)
+    input: CopyInput
+    with ExitStack() as cleanup:
+        if statement.path is not None:
+            input = Load(source, [_survey_file(statement, names, options)], False)
+        elif options.format == "manifest":
+            input = Load(source, _read_manifest(_receive(client, names, options)), True)
+        elif options.format == "parquet":  # which is read from its end
+            spool = cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="mppsim-"))
+            shutil.copyfileobj(_receive(client, names, options), spool)
+            spool.flush()
+            input = Load(source, [_parquet_file(spool.name.encode(), names)], False)
+        else:
+            input = _receive_batches(client, source, options, session.settings["timezone"])
+        with closing(session.execute(prepared, copy_input=input)) as result:
+            deque(result.batches, maxlen=0)
     return result.tag
+
+
+def _survey_file(
+    statement: CopyFrom, names: Sequence[str], options: CopyOptions
+) -> ParquetFile | StrictFile:
+    path = server_path(statement.path or "")
+    if options.format == "parquet":
+        return _parquet_file(path, names)
+    if "trailing_delimiter" not in statement.options and options.delimiter == "|":
+        options = msgspec.structs.replace(options, trailing_delimiter=is_from_tpc(path))
+    with open_text(path, options.encoding) as stream:
+        pieces = [piece for piece, _ in strict_blocks(stream, path, names, options)]
+    return StrictFile(path, options, pieces)
+
+
+def _parquet_file(path: bytes, names: Sequence[str]) -> ParquetFile:
+    """Columns are matched by name, or by position if no name says otherwise."""
+    found = parquet_schema(path).names
+    if len(set(found)) == len(found):
+        if set(names) <= set(found):
+            return ParquetFile(path, list(names))
+        pairs = zip(found, names, strict=False)
+        if len(found) == len(names) and all(a.lower() == b or a.lower() not in names for a, b in pairs):
+            return ParquetFile(path, found)
+    raise SqlError(
+        SqlState.BAD_COPY_FILE_FORMAT,
+        "the columns of the Parquet file do not match those of COPY",
+        detail=f"The file has: {', '.join(found)}. COPY expects: {', '.join(names)}.",
+    )
+
+
+def _read_manifest(stream: BinaryIO) -> Manifest:
+    try:
+        return msgspec.msgpack.decode(stream.read(), type=Manifest)
+    except msgspec.DecodeError as error:
+        raise SqlError(SqlState.BAD_COPY_FILE_FORMAT, f"invalid manifest: {error}") from None
 
 
 class _CopyStream(io.RawIOBase):
@@ -64,40 +121,40 @@ class _CopyStream(io.RawIOBase):
         return size
 
 
-def _receive_batches(
-    client: ClientSocket, columns: Sequence[TableColumn], options: CopyOptions, zone: str
-) -> Iterator[list[Vector]]:
-    is_arrow = options.format == "arrow"
-    client.send(backend.copy_in_response(len(columns), binary=is_arrow))
+def _receive(client: ClientSocket, names: Sequence[str], options: CopyOptions) -> BinaryIO:
+    client.send(backend.copy_in_response(len(names), binary=options.format not in ("text", "csv")))
     client.flush()
-    stream = io.BufferedReader(_CopyStream(client))
-    names = [column.name for column in columns]
-    for arrays in _read_arrow(stream, names) if is_arrow else read_lines(stream, names, options):
-        yield [_convert(array, column, zone) for array, column in zip(arrays, columns, strict=True)]
-    while stream.read1():  # only CopyDone says that the client means to commit
+    return io.BufferedReader(_CopyStream(client))
+
+
+def _receive_batches(
+    client: ClientSocket, source: Table, options: CopyOptions, zone: str
+) -> Iterator[list[Vector]]:
+    names = [column.name for column in source.columns]
+    stream = _receive(client, names, options)
+    is_arrow = options.format == "arrow"
+    for cells in _read_arrow(stream, names) if is_arrow else _read_lines(stream, names, options):
+        yield to_vectors(cells, source, zone)
+    while stream.read(2**16):  # only CopyDone says that the client means to commit
         pass
 
 
-def _read_arrow(stream: BinaryIO, names: Sequence[str]) -> Iterator[list[pa.Array]]:
+def _read_lines(stream: BinaryIO, names: Sequence[str], options: CopyOptions) -> Iterator[Cells]:
+    with reading("the client's data"):
+        text = pa.transcoding_input_stream(stream, options.encoding, "utf-8")
+        for piece, block in strict_blocks(text, None, names, options):
+            yield strict_cells(block, Place(line=piece.line), names, options)
+
+
+def _read_arrow(stream: BinaryIO, names: Sequence[str]) -> Iterator[Cells]:
     try:
-        reader = pa.ipc.open_stream(stream)
+        reader, before = pa.ipc.open_stream(stream), 0
         if len(reader.schema) != len(names):
             message = f"Arrow data has {len(reader.schema)} columns, but COPY expects {len(names)}"
             raise SqlError(SqlState.BAD_COPY_FILE_FORMAT, message)
         for batch in reader:
-            batch.validate(full=True)  # kernels check no bounds
             if batch.num_rows:
-                yield batch.columns
+                yield numbered_cells(batch.columns, None, before)
+            before += batch.num_rows
     except (pa.ArrowException, OSError) as error:
         raise SqlError(SqlState.BAD_COPY_FILE_FORMAT, f"invalid Arrow data: {error}") from None
-
-
-def _convert(array: pa.Array, column: TableColumn, zone: str) -> Vector:
-    try:
-        given = sql_type_of(array.type)
-        if given.is_text:
-            return from_text(from_arrow(array, given), column.type, zone)
-        return from_arrow(array, column.type)
-    except SqlError as error:
-        error.detail = error.detail or f'The fault is in column "{column.name}".'
-        raise

@@ -1,68 +1,55 @@
-"""COPY TO STDOUT, in PostgreSQL's text and CSV formats."""
+"""COPY TO: a result sent to the client, or saved in a file on the server."""
 
-from collections.abc import Sequence
-from contextlib import closing
+import io
+from contextlib import closing, nullcontext
+from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from mppsim.columns.arrow import from_arrow, to_arrow
-from mppsim.columns.formatting import to_text
+from mppsim.columns.arrow import from_arrow
 from mppsim.columns.types import TEXT
 from mppsim.dispatcher.client_socket import ClientSocket
-from mppsim.dispatcher.copy_options import CONTROL_ESCAPES, CopyOptions, copy_options, regex_literal
+from mppsim.dispatcher.copy_options import copy_options, server_path
 from mppsim.dispatcher.session import Prepared, Session
+from mppsim.files.streams import create_file
+from mppsim.files.write import lines_of, write_lines, write_parquet
 from mppsim.pgwire import backend
 from mppsim.pgwire.rows import copy_rows
 from mppsim.sql.statements import CopyTo
 
 
-def copy_to_client(
-    client: ClientSocket, session: Session, prepared: Prepared, statement: CopyTo
-) -> str:
+def copy_to(client: ClientSocket, session: Session, prepared: Prepared, statement: CopyTo) -> str:
     """Returns the command tag."""
-    options = copy_options(statement)
-    zone = session.settings["timezone"]
-    count = 0
+    columns = prepared.columns or ()
+    options = copy_options(statement, [column.name for column in columns])
+    is_parquet, zone = options.format == "parquet", session.settings["timezone"]
     with closing(session.execute(prepared)) as result:
-        columns = result.columns or ()
-        client.send(backend.copy_out_response(len(columns)))
-        if options.header:
-            client.send(_lines([pa.array([column.name]) for column in columns], options))
-        for vectors in result.batches:
-            texts = [to_text(v, c.type, zone) for v, c in zip(vectors, columns, strict=True)]
-            client.send(_lines([to_arrow(text, TEXT) for text in texts], options))
-            count += len(vectors[0])
-    client.send(backend.COPY_DONE)
-    return f"COPY {count}"
+        if statement.path is None:
+            client.send(backend.copy_out_response(len(columns), binary=is_parquet))
+        destination = (
+            nullcontext(_CopySink(client))
+            if statement.path is None
+            else create_file(server_path(statement.path))
+        )
+        with destination as sink:
+            if is_parquet:
+                write_parquet(result.batches, columns, sink)
+            elif statement.path is None and options.encoding == "utf-8":
+                for lines in lines_of(result.batches, columns, options, zone):
+                    client.send(copy_rows(from_arrow(lines, TEXT)))  # a message for each row
+            else:
+                write_lines(lines_of(result.batches, columns, options, zone), options.encoding, sink)
+    if statement.path is None:
+        client.send(backend.COPY_DONE)
+    return result.tag
 
 
-def _lines(columns: Sequence[pa.Array], options: CopyOptions) -> memoryview:
-    fields = []
-    for column in columns:
-        text = column.cast(pa.string())
-        if options.quote:
-            text = _quoted(text, options, options.quote, alone=len(columns) == 1)
-        else:
-            text = _escaped(text, options.delimiter)
-        fields.append(text.fill_null(options.null))
-    lines = pc.binary_join_element_wise(*fields, options.delimiter)
-    return copy_rows(from_arrow(lines, TEXT))
+class _CopySink(io.RawIOBase):
+    def __init__(self, client: ClientSocket) -> None:
+        self._client = client
 
+    def writable(self) -> bool:
+        return True
 
-def _escaped(text: pa.Array, delimiter: str) -> pa.Array:
-    escapes = {"\\": "\\", delimiter: delimiter}
-    escapes |= {control: letter for letter, control in CONTROL_ESCAPES.items()}
-    if pc.any(pc.match_substring_regex(text, f"[{regex_literal(''.join(escapes))}]")).as_py():
-        for character, letter in escapes.items():
-            text = pc.replace_substring(text, character, f"\\{letter}")
-    return text
-
-
-def _quoted(text: pa.Array, options: CopyOptions, quote: str, alone: bool) -> pa.Array:
-    # Unquoted, these would read as NULL or as the end of the data.
-    ambiguous = pa.array([options.null, "\\."] if alone else [options.null])
-    special = pc.match_substring_regex(text, rf"[{regex_literal(options.delimiter + quote)}\r\n]")
-    doubled = pc.replace_substring(text, quote, quote * 2)
-    quoted = pc.binary_join_element_wise(quote, doubled, quote, "")
-    return pc.if_else(pc.or_(special, pc.is_in(text, ambiguous)), quoted, text)
+    def write(self, data: Any) -> int:
+        self._client.send(backend.copy_data(bytes(data)))
+        return len(data)

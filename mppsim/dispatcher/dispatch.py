@@ -19,6 +19,7 @@ from mppsim.dispatcher.planning import PlanningEnvironment
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, system_rows
 from mppsim.executor.expressions import evaluate_constant
 from mppsim.faults import Order
+from mppsim.files.manifest import PROGRESS_NOTICE
 from mppsim.plan import nodes as n
 from mppsim.plan.measurements import Measurements
 from mppsim.plan.tables import Table
@@ -29,7 +30,7 @@ from mppsim.sql.statements import Notice
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import MemoryFile, TableFile
 from mppsim.wire.frames import Frame, FrameKind
-from mppsim.wire.messages import Execute, Report, Write, encode
+from mppsim.wire.messages import Execute, Load, Report, Write, encode
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
@@ -68,6 +69,7 @@ class Job:
     target: Table | None = None
     absorb: Files | None = None
     loaded: Iterable[Sequence[Vector]] = ()  # the rows of LOAD_SOURCE
+    load: Load | None = None  # or the files from which the segments read them
     reports: dict[int, Report] = field(default_factory=dict)  # by process
     measurements: Measurements = field(default_factory=Measurements)
 
@@ -135,7 +137,7 @@ def _requests(request: Execute, job: Job, prefix: str, segments: range) -> list[
         if job.target is not None:
             absorb = job.absorb[segment] if job.absorb else []
             write = Write(job.target, prefix, entries[job.target.oid].files[segment], absorb)
-        requests.append(msgspec.structs.replace(request, files=files, write=write))
+        requests.append(msgspec.structs.replace(request, files=files, write=write, load=job.load))
     return requests
 
 
@@ -183,6 +185,8 @@ class _CoordinatorExecution(Execution):
             self._channels.receive(frame.sender, frame.payload)
         elif frame.kind == FrameKind.LOG:
             self._relay(frame)
+        elif frame.kind == FrameKind.PROGRESS:
+            self._session.notify(Notice(f"{PROGRESS_NOTICE}{frame.motion}"))
         else:
             super().receive(frame)
 

@@ -17,6 +17,7 @@ from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.planning import PlanningEnvironment, SessionCatalog
 from mppsim.dispatcher.result import Outcome, Prepared, Result
 from mppsim.dispatcher.transaction import Transaction
+from mppsim.dispatcher.writes import CopyInput
 from mppsim.errors import SqlError, SqlState
 from mppsim.optimizer import plan_query
 from mppsim.plan.nodes import Parameters
@@ -123,7 +124,7 @@ class Session:
         self,
         prepared: Prepared,
         values: Sequence[Scalar] = (),
-        copy_input: Iterable[Sequence[Vector]] | None = None,
+        copy_input: CopyInput | None = None,
     ) -> Result:
         outcome = self._execute(prepared, dict(enumerate(values, 1)), copy_input or ())
         result = Result(prepared.columns, outcome)
@@ -232,7 +233,7 @@ class Session:
         )
 
     def _execute(
-        self, prepared: Prepared, parameters: Parameters, loaded: Iterable[Sequence[Vector]]
+        self, prepared: Prepared, parameters: Parameters, loaded: CopyInput
     ) -> Outcome:
         self._start_clock()
         self.statement_text, self.statement_started = prepared.parsed.text, time.time()

@@ -11,15 +11,15 @@ from mppsim.dispatcher.database import Database, Files, is_replicated
 from mppsim.dispatcher.dispatch import Job, run
 from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.planning import SessionCatalog
-from mppsim.dispatcher.system_catalog import LOAD_SOURCE, on_coordinator
-from mppsim.errors import SqlError, unsupported
+from mppsim.dispatcher.system_catalog import LOAD_SOURCE
+from mppsim.errors import SqlError
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Query
-from mppsim.plan.tables import Distribution, Table, TableColumn
+from mppsim.plan.tables import Distribution, Policy, Table
 from mppsim.sql import statements as s
 from mppsim.sql.bind import bind_insert_from
 from mppsim.storage.summary import Summary, merge
-from mppsim.wire.messages import Report, Summarize
+from mppsim.wire.messages import Load, Report, Summarize
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 # A scan pays about as much for opening a file as for this many rows of it.
 _SMALL_FILE_ROWS = 32768
 _MOST_SMALL_FILES = 8
+
+# Batches that the coordinator reads, or files for the segments to read.
+CopyInput = Iterable[Sequence[Vector]] | Load
 
 
 class Written(NamedTuple):
@@ -54,13 +57,14 @@ def modify(
     return Written(job, rows, f"UPDATE {rows}" if change.deletes else f"INSERT 0 {rows}")
 
 
-def load(
-    session: "Session", copy: s.CopyFrom, database: Database, loaded: Iterable[Sequence[Vector]]
-) -> str:
-    if copy.path is not None:
-        raise unsupported("COPY from a file on the server")
-    job = _loading(session, copy.table, copy.positions, database)
-    job.loaded = loaded
+def load_source(table: Table, positions: Sequence[int], policy: Policy = Policy.RANDOM) -> Table:
+    """COPY's input, as a table that is scanned on the segments or on the coordinator."""
+    columns = tuple(table.columns[position] for position in positions)
+    return Table(LOAD_SOURCE, table.schema, table.name, columns, Distribution(policy))
+
+
+def load(session: "Session", copy: s.CopyFrom, database: Database, input: CopyInput) -> str:
+    job = _loading(session, copy.table, copy.positions, database, input)
     return f"COPY {sum(report.inserted for report in _write(session, job, copy.table))}"
 
 
@@ -72,7 +76,7 @@ def compact(session: "Session", oids: Iterable[int]) -> None:
                 database = session.transaction.snapshot()
                 table = database.entries[oid].relation if oid in database.entries else None
                 if isinstance(table, Table) and _small_files(session, database, table):
-                    job = _loading(session, table, tuple(range(len(table.columns))), database)
+                    job = _loading(session, table, range(len(table.columns)), database, ())
                     job.remembered = False
                     _write(session, job, table)
             session.sync()
@@ -80,12 +84,19 @@ def compact(session: "Session", oids: Iterable[int]) -> None:
             session.fail()  # the client's commit stands, and a later one will try again
 
 
-def _loading(session: "Session", table: Table, positions: Sequence[int], database: Database) -> Job:
-    given = (table.columns[position] for position in positions)
-    source = on_coordinator(LOAD_SOURCE, "input", (TableColumn(c.name, c.type) for c in given))
+def _loading(
+    session: "Session", table: Table, positions: Sequence[int], database: Database, input: CopyInput
+) -> Job:
+    policy = Policy.RANDOM if isinstance(input, Load) else Policy.COORDINATOR
+    source = load_source(table, positions, policy)
     catalog = SessionCatalog(database, session, source)
     query = bind_insert_from(table, positions, source, catalog, session.settings)
-    return session.plan(query, database, {}, source)
+    job = session.plan(query, database, {}, source)
+    if isinstance(input, Load):
+        job.load = input
+    else:
+        job.loaded = input
+    return job
 
 
 def redistribute(

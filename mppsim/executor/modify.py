@@ -6,7 +6,6 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import rows_where
-from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import Batches, Context, collect, consume
 from mppsim.plan.nodes import Delete, Insert
 from mppsim.plan.tables import FileEntry, Table
@@ -77,8 +76,4 @@ class TableChange:
         for definition, column in zip(self._table.columns, columns, strict=True):
             nulls = batch[column].nulls if definition.not_null else None
             if nulls is not None and nulls.any():
-                raise SqlError(
-                    SqlState.NOT_NULL_VIOLATION,
-                    f'null value in column "{definition.name}" of relation "{self._table.name}" '
-                    "violates not-null constraint",
-                )
+                raise self._table.null_violation(definition)

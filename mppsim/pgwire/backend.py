@@ -94,8 +94,12 @@ def copy_in_response(columns: int, binary: bool) -> bytes:
     return _message(b"G", struct.pack("!bH", binary, columns) + binary.to_bytes(2) * columns)
 
 
-def copy_out_response(columns: int) -> bytes:
-    return _message(b"H", struct.pack("!bH", 0, columns) + bytes(2 * columns))
+def copy_out_response(columns: int, binary: bool) -> bytes:
+    return _message(b"H", struct.pack("!bH", binary, columns) + binary.to_bytes(2) * columns)
+
+
+def copy_data(data: bytes) -> bytes:
+    return _message(b"d", data)
 
 
 def _report(kind: bytes, severity: str, **fields: str | int | None) -> bytes:

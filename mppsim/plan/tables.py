@@ -10,6 +10,7 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.types import Scalar, SqlType
+from mppsim.errors import SqlError, SqlState
 
 # Positions of the system columns that a scan can read.
 SEGMENT_ID = -1  # integer: gp_segment_id
@@ -48,6 +49,13 @@ class Table(msgspec.Struct, frozen=True, tag=True):
     columns: tuple[TableColumn, ...]
     distribution: Distribution
     unique_keys: tuple[UniqueKey, ...] = ()
+
+    def null_violation(self, column: TableColumn) -> SqlError:
+        return SqlError(
+            SqlState.NOT_NULL_VIOLATION,
+            f'null value in column "{column.name}" of relation "{self.name}" '
+            "violates not-null constraint",
+        )
 
 
 class View(msgspec.Struct, frozen=True, tag=True):

@@ -41,6 +41,8 @@ _MOTION_FRAMES = {FrameKind.ROWS, FrameKind.LAST_ROWS, FrameKind.CREDIT, FrameKi
 class Execution(ABC):
     """The operators' `Context` and the filters' `FilterPort`."""
 
+    motion_type = MotionRun
+
     def __init__(
         self,
         plan: n.Plan,
@@ -235,7 +237,7 @@ class Execution(ABC):
 
     def _motion(self, node: n.Motion) -> Batches:
         senders, mailbox = self._senders(node), self._mailboxes[node.number]
-        motion = MotionRun(node, senders, mailbox, self.endpoint, self.command, self)
+        motion = self.motion_type(node, senders, mailbox, self.endpoint, self.command, self)
         sends = self.segment in senders
         return motion.batches(self.run(node.input) if sends else self._attend(node.input))
 

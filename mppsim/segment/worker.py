@@ -18,13 +18,16 @@ from mppsim.runtime.process import MemoryKeeper, as_sql_error
 from mppsim.runtime.topology import lost_connection
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.store import Store
-from mppsim.storage.table_file import TableFile
+from mppsim.storage.table_file import MemoryFile, TableFile
+from mppsim.files.read import read_share
+from mppsim.runtime.motion_in_order import MotionInOrder
 from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import (
     Client,
     Discard,
     Execute,
     Failure,
+    Load,
     Report,
     Request,
     Summarize,
@@ -106,6 +109,8 @@ class SegmentExecution(Execution):
         self._change = None
         if write := request.write:
             self._change = TableChange(worker.store, write.prefix, write.table, write.files)
+        if request.load:
+            self.motion_type = MotionInOrder
 
     def complete(self) -> Report:
         change, write = self._change, self._request.write
@@ -134,7 +139,17 @@ class SegmentExecution(Execution):
         )
 
     def files(self, table: int) -> Iterable[TableFile]:
+        if self._request.load and table == self._request.load.source.oid:
+            return self._read_files(self._request.load)
         return map(self._worker.store.open, self._request.files[table])
+
+    def _read_files(self, load: Load) -> Iterable[TableFile]:
+        zone = self.settings["timezone"]
+        for vectors in read_share(load.manifest, load.source, zone, self.segment, self.segments):
+            file = MemoryFile(vectors)
+            if load.shows_progress:
+                self.endpoint.send(COORDINATOR, FrameKind.PROGRESS, self.command, motion=file.rows)
+            yield file
 
     def show_client(self, message: str, slice_number: int) -> None:
         self.endpoint.send(

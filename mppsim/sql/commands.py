@@ -61,6 +61,8 @@ def _options(nodes: Sequence[pg.Node]) -> Options:
             raise error_at(option.location, SqlState.SYNTAX_ERROR, message)
         if kind_of(option.arg) == "list":
             options[option.defname] = tuple(strings(option.arg.list.items))
+        elif kind_of(option.arg) == "a_star":
+            options[option.defname] = "*"
         else:
             options[option.defname] = _text(option.arg) if kind_of(option.arg) else "true"
     return options

@@ -17,6 +17,7 @@ class FrameKind(IntEnum):
     PUSH = 9
     LOG = 10  # a segment's log line, for the client
     LOST = 11  # stands for a frame that the emulated network never delivers; ends the connection
+    PROGRESS = 12  # a segment has read as many more rows of a load as `motion` says
 
 
 # Payload size, kind, command, motion, and when the emulated link delivers the frame.

@@ -7,6 +7,7 @@ import msgspec
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.faults import Order
+from mppsim.files.manifest import Manifest
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.remote import Source
@@ -41,6 +42,14 @@ class Write(msgspec.Struct):
     absorb: Sequence[FileEntry]  # small files among them, to be merged into one
 
 
+class Load(msgspec.Struct):
+    """Files that the segments read as the rows of a table."""
+
+    source: Table
+    manifest: Manifest
+    shows_progress: bool
+
+
 class Execute(msgspec.Struct, tag=True):
     plan: msgspec.Raw  # encoded once for all segments and executions
     sql: str
@@ -52,6 +61,7 @@ class Execute(msgspec.Struct, tag=True):
     write: Write | None = None
     sources: dict[str, Source] = {}  # the attached databases that the plan reads
     one_segment: int = 0  # the one that runs a slice at `Site.ONE_SEGMENT`
+    load: Load | None = None
 
 
 class Summarize(msgspec.Struct, tag=True):

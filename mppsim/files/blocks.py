@@ -1,0 +1,159 @@
+"""Delimited text as blocks of whole rows, which can be read independently, and as their cells."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from mppsim.errors import SqlError, SqlState
+from mppsim.files.manifest import Piece
+from mppsim.files.streams import shown
+
+BLOCK_BYTES = 2**22
+_MAX_ROW_BYTES = 2**28
+_SHOWN_CHARACTERS = 100
+
+
+class Place(NamedTuple):
+    """Where something is in the input."""
+
+    path: bytes | None = None  # None is the client's stream
+    line: int | None = None
+    row: int | None = None
+    column: str | None = None
+    value: str | None = None
+
+    def __str__(self) -> str:
+        value = self.value
+        if value is not None and len(value) > _SHOWN_CHARACTERS:
+            value = value[:_SHOWN_CHARACTERS] + "..."
+        parts = [
+            self.path and f"file {shown(self.path)}",
+            self.line and f"line {self.line}",
+            self.row and f"row {self.row}",
+            self.column and f'column "{self.column}"',
+            value is not None and f'value "{value}"',
+        ]
+        return ", ".join(part for part in parts if isinstance(part, str))
+
+    def blame(self, error: SqlError) -> SqlError:
+        error.detail = f"{error.detail or ''} The fault is in {self}.".lstrip()
+        return error
+
+    def malformed(self, message: str, hint: str | None = None) -> SqlError:
+        return self.blame(SqlError(SqlState.BAD_COPY_FILE_FORMAT, message, hint=hint))
+
+
+class Cells(NamedTuple):
+    columns: Sequence[pa.Array]
+    place: Callable[[int], Place]  # of a row; may be slow
+
+
+def cut_blocks(
+    stream: BinaryIO, path: bytes | None, end_of_rows: Callable[[bytes], int]
+) -> Iterator[tuple[Piece, bytes]]:
+    """`end_of_rows` says where the last whole row ends, in bytes that begin with a row."""
+    rest, start, line = b"", 0, 1
+    while True:
+        wanted = max(BLOCK_BYTES, len(rest))
+        more = stream.read(wanted)
+        data = rest + more
+        size = end_of_rows(data) if len(more) == wanted else len(data)
+        block, rest = data[:size], data[size:]
+        if block:
+            yield Piece(start, size, line), block
+            start, line = start + size, line + count_lines(block)
+        if len(more) < wanted:
+            return
+        if len(rest) > _MAX_ROW_BYTES:
+            raise Place(path, line).malformed("a row is too long, or a quoted field never ends")
+
+
+def count_lines(data: bytes) -> int:
+    values = np.frombuffer(data, np.uint8)
+    is_end = values == ord("\n")
+    if b"\r" in data:
+        is_end[:-1] |= (values[:-1] == ord("\r")) & ~is_end[1:]
+        is_end[-1] |= values[-1] == ord("\r")
+    return int(np.count_nonzero(is_end))
+
+
+def positions_of(character: str, data: bytes) -> np.ndarray:
+    if ord(character) not in data:
+        return np.empty(0, np.intp)
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
+
+
+def end_of_lines(data: bytes, quotes: np.ndarray) -> int:
+    """After the last line end that has an even number of quotes before it."""
+    stop = len(data)
+    while True:
+        # A carriage return at the very end may yet be followed by a newline.
+        newline = data.rfind(b"\n", 0, stop)
+        end = max(newline, data.rfind(b"\r", newline + 1, min(stop, len(data) - 1)))
+        before = int(quotes.searchsorted(end))
+        if before % 2 == 0:
+            return end + 1
+        stop = int(quotes[before - 1])
+
+
+def quotes_enclose_fields(data: bytes, quotes: np.ndarray, delimiter: str) -> bool:
+    """Whether each quote begins a field, ends one or is doubled, as all readers agree it may."""
+    if not len(quotes):
+        return True
+    values = np.frombuffer(data, np.uint8)
+    is_border = np.zeros(256, np.bool_)
+    is_border[[ord(delimiter), ord("\n"), ord("\r"), values[quotes[0]]]] = True
+    neighbours = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+    return bool(is_border[values.take(neighbours, mode="clip")].all())
+
+
+def check_text(data: bytes, place: Place, hint: str | None = None) -> None:
+    """`place` is that of the first byte."""
+    bad = data.find(0)
+    try:
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        bad = error.start
+    if bad >= 0:
+        message = f'invalid byte sequence for encoding "UTF8": 0x{data[bad]:02x}'
+        place = place._replace(line=(place.line or 1) + count_lines(data[:bad]))
+        raise place.blame(SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message, hint=hint))
+
+
+def cut_fields(
+    block: bytes,
+    width: int,
+    delimiter: str,
+    quote: str | None,
+    null: str,
+    on_misfit: Callable[[csv.InvalidRow], str],
+) -> list[pa.Array]:
+    """Columns of strings. `on_misfit` is for rows of another width; an empty line is all NULL."""
+    names = list(map(str, range(width)))
+    # The reader would drop a byte-order mark, so such a block gets a line to skip.
+    has_mark = block.startswith("\ufeff".encode())
+    table = csv.read_csv(
+        pa.py_buffer(b"-\n" + block if has_mark else block),
+        csv.ReadOptions(
+            column_names=names, skip_rows=has_mark, use_threads=False, block_size=len(block) + 3
+        ),
+        csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char=quote or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_misfit,
+        ),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=[null],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+            check_utf8=False,
+        ),
+    )
+    return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]

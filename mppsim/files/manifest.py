@@ -1,0 +1,69 @@
+"""What the segments must know to read their shares of some files."""
+
+from msgspec import Struct
+
+
+class Piece(Struct, frozen=True, array_like=True):
+    """Whole rows of a text file, counted in its bytes as uncompressed UTF-8."""
+
+    start: int
+    size: int
+    line: int
+
+
+class CopyOptions(Struct, frozen=True):
+    format: str  # text, csv, parquet, arrow or manifest
+    delimiter: str
+    null: str
+    header: str = "false"  # or true, or match
+    quote: str | None = None  # None unless the format is csv
+    escape: str | None = None
+    encoding: str = "utf-8"
+    trailing_delimiter: bool = False
+    force_quote: tuple[str, ...] = ()  # column names, like the next two
+    force_null: tuple[str, ...] = ()
+    force_not_null: tuple[str, ...] = ()
+
+
+class Layout(Struct, frozen=True):
+    """How a file that someone saved is arranged."""
+
+    encoding: str
+    delimiter: str
+    quote: str | None
+    is_padded: bool  # with a space after each delimiter
+    first_line: int  # of the data
+    width: int  # fields in a row
+
+
+class Field(Struct, frozen=True):
+    """Where a column is in such a file, and how its values are written."""
+
+    position: int
+    spelling: str | None  # a key of `spellings.SPELLINGS`; None takes the text as it is
+
+
+class ParquetFile(Struct, frozen=True, tag=True):
+    path: bytes
+    names: list[str]  # the file's name for each column that is loaded
+
+
+class StrictFile(Struct, frozen=True, tag=True):
+    path: bytes
+    options: CopyOptions
+    pieces: list[Piece]
+
+
+class LenientFile(Struct, frozen=True, tag=True):
+    path: bytes
+    layout: Layout
+    fields: list[Field]
+    null: str
+    trims: bool
+    pieces: list[Piece]
+
+
+Manifest = list[ParquetFile | StrictFile | LenientFile]
+
+# The coordinator tells the sender of a manifest how far it is, in notices of this and a row count.
+PROGRESS_NOTICE = "rows read: "

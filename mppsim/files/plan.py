@@ -1,0 +1,129 @@
+"""From some paths to the columns of a table and the manifest that fills them."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from mppsim.columns.arrow_types import sql_type_of
+from mppsim.columns.types import SqlType
+from mppsim.errors import SqlError, SqlState
+from mppsim.files.layout import Head, TextOptions, read_head
+from mppsim.files.names import simple_name
+from mppsim.files.manifest import Field, LenientFile, Manifest, ParquetFile
+from mppsim.files.parquet import is_parquet, parquet_schema
+from mppsim.files.streams import shown
+
+Columns = Mapping[str, SqlType]
+
+_ONE_AT_A_TIME = "Load the files one at a time."
+
+
+class LoadPlan(NamedTuple):
+    columns: Columns
+    manifest: Manifest
+    notes: list[str]  # what the user may not expect
+
+
+def plan_load(
+    paths: Sequence[bytes],
+    existing: Columns | None,
+    options: TextOptions,
+) -> LoadPlan:
+    """`existing` is the table's columns, if it is there."""
+    if len(kinds := set(map(is_parquet, paths))) > 1:
+        message = "cannot load Parquet and text files into one table at once"
+        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=_ONE_AT_A_TIME)
+    if kinds == {True}:
+        return _plan_parquet(paths, existing)
+    return _plan_text(paths, existing, options)
+
+
+
+
+def _different_columns(path: bytes, first: bytes) -> SqlError:
+    message = f"{shown(path)} does not have the same columns as {shown(first)}"
+    return SqlError(SqlState.DATATYPE_MISMATCH, message, hint=_ONE_AT_A_TIME)
+
+
+def _column_for(name: str, existing: Collection[str], path: bytes, hint: str | None = None) -> str:
+    alike = [column for column in existing if simple_name(column) == simple_name(name)]
+    if name in existing or len(alike) == 1:
+        return name if name in existing else alike[0]
+    raise SqlError(
+        SqlState.UNDEFINED_COLUMN,
+        f'{shown(path)} has a column "{name}" that the table lacks',
+        detail=f"The table has: {', '.join(existing)}.",
+        hint=hint,
+    )
+
+
+def _plan_parquet(paths: Sequence[bytes], existing: Columns | None) -> LoadPlan:
+    first, *others = (
+        [(field.name, sql_type_of(field.type)) for field in parquet_schema(path)] for path in paths
+    )
+    for path, other in zip(paths[1:], others, strict=True):
+        if dict(other).keys() != dict(first).keys() or not (existing or set(other) == set(first)):
+            raise _different_columns(path, paths[0])
+    columns = {_column_for(name, existing or [name], paths[0]): type for name, type in first}
+    if len(columns) < len(first):
+        raise SqlError(SqlState.DUPLICATE_COLUMN, f"{shown(paths[0])} has two columns of one name")
+    return LoadPlan(columns, [ParquetFile(path, list(dict(first))) for path in paths], [])
+
+
+def _plan_text(
+    paths: Sequence[bytes],
+    existing: Columns | None,
+    options: TextOptions,
+) -> LoadPlan:
+    from mppsim.files.survey import Survey, TextFile  # which imports numba
+
+    files, unnamed = [], set()
+    for path in paths:
+        head = read_head(path, options)
+        names = _field_names(path, head, existing)
+        numbered = [name or f"column{at}" for at, name in enumerate(names, 1)]
+        if len(set(numbered)) < len(numbered):
+            raise SqlError(SqlState.DUPLICATE_COLUMN, f"{shown(path)} has two columns of one name")
+        unnamed |= set(numbered) - set(names)
+        files.append(TextFile(path, head, {name: at for at, name in enumerate(numbered)}))
+    survey = Survey(files, options)
+    # A separator at the end of each line makes a column with neither a name nor values.
+    empty = {name for name in unnamed if "filled" not in survey.profiles[name].traits}
+    for file in files:
+        if file.positions.keys() - empty != files[0].positions.keys() - empty:
+            raise _different_columns(file.path, paths[0])
+    columns, spellings = {}, {}
+    for name in (name for name in files[0].positions if name not in empty):
+        if existing is None:
+            columns[name], spellings[name] = survey.infer(name)
+        else:
+            columns[name] = existing[_column_for(name, existing, paths[0])]
+            spellings[name] = survey.spelling_for(name, columns[name])
+    manifest: Manifest = [
+        LenientFile(
+            file.path,
+            file.head.layout,
+            [Field(file.positions[name], spellings[name]) for name in columns],
+            options.null,
+            options.trim,
+            file.pieces,
+        )
+        for file in files
+    ]
+    titles = [f"left out what is above the header: {t}" for file in files for t in file.head.titles]
+    return LoadPlan(columns, manifest, titles + survey.notes)
+
+
+def _field_names(path: bytes, head: Head, existing: Columns | None) -> list[str]:
+    """The column of each field; "" for one that is a column only if it has values."""
+    width = head.layout.width
+    if head.names is not None and existing is not None:
+        hint = "If the file has no header, use --no-header."
+        return [name and _column_for(name, existing, path, hint) for name in head.names]
+    if head.names is not None:
+        return list(map(simple_name, head.names))
+    if existing is None:
+        return [f"column{at}" for at in range(1, width)] + [""]
+    if width not in (len(existing), len(existing) + 1):
+        message = f"{shown(path)} has {width} fields, but the table has {len(existing)} columns"
+        raise SqlError(SqlState.BAD_COPY_FILE_FORMAT, message)
+    return [*existing, ""][:width]

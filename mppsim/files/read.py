@@ -1,0 +1,89 @@
+"""One segment's share of the files of a manifest, as vectors."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mppsim.columns.types import SqlType
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError
+from mppsim.files.blocks import Cells, Place
+from mppsim.files.convert import convert, to_vectors
+from mppsim.files.lenient import lenient_cells
+from mppsim.files.manifest import LenientFile, Manifest, ParquetFile, StrictFile
+from mppsim.files.parquet import parquet_batches
+from mppsim.files.spellings import SPELLINGS, tidy, without
+from mppsim.files.streams import read_pieces, reading, shown
+from mppsim.files.strict import strict_cells
+from mppsim.plan.tables import Table
+
+Batches = Iterator[list[Vector]]
+
+
+def read_share(
+    manifest: Manifest, table: Table, time_zone: str, segment: int, segments: int
+) -> Batches:
+    """The segments take the pieces in turn. `table` has just the columns that are loaded."""
+    turns = (number % segments == segment for number in itertools.count())
+    for file in manifest:
+        match file:
+            case ParquetFile():
+                yield from _read_parquet(file, table, time_zone, turns)
+            case StrictFile():
+                yield from _read_strict(file, table, time_zone, turns)
+            case LenientFile():
+                yield from _read_lenient(file, table, time_zone, turns)
+
+
+def numbered_cells(columns: list[pa.Array], path: bytes | None, before: int) -> Cells:
+    """Cells that have no lines, after `before` other rows."""
+    for column in columns:
+        column.validate(full=not pa.types.is_decimal(column.type))  # kernels check no bounds
+    return Cells(columns, lambda row: Place(path, row=before + row + 1))
+
+
+def _read_parquet(file: ParquetFile, table: Table, zone: str, turns: Iterator[bool]) -> Batches:
+    for before, columns in parquet_batches(file.path, file.names, turns):
+        with reading(shown(file.path)):
+            cells = numbered_cells(columns, file.path, before)
+        yield to_vectors(cells, table, zone)
+
+
+def _read_strict(file: StrictFile, table: Table, zone: str, turns: Iterator[bool]) -> Batches:
+    names = [column.name for column in table.columns]
+    pieces = itertools.compress(file.pieces, turns)
+    for piece, block in read_pieces(file.path, file.options.encoding, pieces):
+        cells = strict_cells(block, Place(file.path, piece.line), names, file.options)
+        yield to_vectors(cells, table, zone)
+
+
+def _read_lenient(file: LenientFile, table: Table, zone: str, turns: Iterator[bool]) -> Batches:
+    converters = [partial(_convert_spelled, file, field.spelling) for field in file.fields]
+    pieces = itertools.compress(file.pieces, turns)
+    for piece, block in read_pieces(file.path, file.layout.encoding, pieces):
+        columns, place = lenient_cells(block, Place(file.path, piece.line), file.layout)
+        if len(columns[0]):
+            cells = Cells([columns[field.position] for field in file.fields], place)
+            yield to_vectors(cells, table, zone, converters)
+
+
+def _convert_spelled(
+    file: LenientFile, spelling: str | None, values: pa.Array, type: SqlType, zone: str
+) -> Vector:
+    if file.null:
+        values = without(values, pc.equal(values, file.null))
+    if type.is_text:
+        return convert(pc.utf8_trim_whitespace(values) if file.trims else values, type, zone)
+    if spelling in ("point", "date"):  # which mostly need no tidying
+        with suppress(SqlError):
+            return convert(values, type, zone)
+    values = tidy(values)
+    if spelling is not None:
+        values = SPELLINGS[spelling].rewrite(values)
+    if type.is_integer:  # a spreadsheet may write 12 as 12.0
+        values = pc.replace_substring_regex(values, r"(\d)\.0*$", r"\1")
+    return convert(values, type, zone)

@@ -1,0 +1,89 @@
+"""The ways in which people write values, and how each becomes what PostgreSQL reads."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mppsim.columns.types import Kind
+
+
+class Spelling(NamedTuple):
+    kind: Kind
+    pattern: str
+    rewrites: tuple[tuple[str, str], ...] = ()
+    option: tuple[str, str] | None = None  # the option and its value that choose this spelling
+
+    def matches(self, values: pa.Array) -> pa.Array:
+        return pc.match_substring_regex(values, f"^(?i:{self.pattern})$")
+
+    def rewrite(self, values: pa.Array) -> pa.Array:
+        """Values that are spelled otherwise are left as they are."""
+        rewritten = values
+        for pattern, replacement in self.rewrites:
+            rewritten = pc.replace_substring_regex(rewritten, pattern, replacement)
+        return pc.if_else(self.matches(values), rewritten, values) if self.rewrites else values
+
+
+_GAP = r" \x{a0}\x{202f}'"  # between thousands, in any country
+_MINUS = (r"^\x{2212}", "-")
+
+
+def _number(point: str, group: str) -> str:
+    whole = rf"(\d+|[1-9]\d?\d?([{group}]\d\d\d)+|[1-9]\d?\d?([{_GAP}]\d\d\d)+)"
+    digits = rf"({whole}([{point}]\d*)?|[{point}]\d+)"
+    return rf"[-+\x{{2212}}]?({digits}(e[-+]?\d+)?|inf|infinity)|nan"
+
+
+_DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
+_NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_YEAR = r"(\d\d|\d{4})"
+CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
+ZONE = r" ?(z|utc|[-+]\d\d(:?\d\d)?)"
+_TIME = rf"([ t]{CLOCK}({ZONE})?)?"
+_THREE_NUMBERS = r"^(\d+)[-/.](\d+)[-/.](\d+)"
+
+# PostgreSQL reads a date of three short numbers as month, day and year.
+SPELLINGS = {
+    "point": Spelling(
+        Kind.NUMERIC, _number(".", ","), (_MINUS, (f"[,{_GAP}]", "")), ("decimal", ".")
+    ),
+    "comma": Spelling(
+        Kind.NUMERIC, _number(",", "."), (_MINUS, (f"[.{_GAP}]", ""), (",", ".")), ("decimal", ",")
+    ),
+    "date": Spelling(
+        Kind.DATE,
+        rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY}[ -]{_NAME}[ -]{_YEAR}|{_NAME} {_DAY},? \d{{4}}){_TIME}",
+    ),
+    "dmy": Spelling(
+        Kind.DATE,
+        rf"({_DAY}[-/]{_MONTH}[-/]{_YEAR}|{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.{_MONTH}\.\d\d){_TIME}",
+        ((_THREE_NUMBERS, r"\2/\1/\3"),),
+        ("date_order", "dmy"),
+    ),
+    "mdy": Spelling(
+        Kind.DATE, rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}{_TIME}", (), ("date_order", "mdy")
+    ),
+    "ymd": Spelling(
+        Kind.DATE,
+        rf"\d\d[-/]{_MONTH}[-/]{_DAY}{_TIME}",
+        ((_THREE_NUMBERS, r"\2/\3/\1"),),
+        ("date_order", "ymd"),
+    ),
+    "time": Spelling(Kind.TIME, r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?"),
+    "boolean": Spelling(Kind.BOOLEAN, "true|false"),
+}
+
+# Outside text columns these stand for NULL, in any case.
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "null", "none", "\\n"], pa.large_string())
+
+
+def without(values: pa.Array, unwanted: pa.Array) -> pa.Array:
+    """NULL where `unwanted` is true."""
+    return pc.if_else(unwanted, pa.scalar(None, values.type), values)
+
+
+def tidy(values: pa.Array) -> pa.Array:
+    """Values that are not text, without spaces around them, and NULL where they are missing."""
+    values = pc.utf8_trim_whitespace(values)
+    return without(values, pc.is_in(pc.ascii_lower(values), _MISSING))

@@ -1,0 +1,178 @@
+"""The pass over whole text files that comes before loading them, and settles each column."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mppsim.columns.types import TEXT, Kind, SqlType
+from mppsim.errors import SqlError, SqlState
+from mppsim.files.blocks import Cells, Place
+from mppsim.files.layout import Head, TextOptions
+from mppsim.files.lenient import lenient_blocks, lenient_cells
+from mppsim.files.manifest import Piece
+from mppsim.files.profile import Profile, profile_of
+from mppsim.files.spellings import SPELLINGS, tidy, without
+
+_THREADS = min(os.cpu_count() or 1, 8)
+# The kind of spelling for each kind of column.
+_KINDS = {
+    **dict.fromkeys((Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT, Kind.REAL, Kind.DOUBLE), Kind.NUMERIC),
+    **dict.fromkeys((Kind.TIMESTAMP, Kind.TIMESTAMPTZ), Kind.DATE),
+}
+_DECORATED_NUMBER = r"^(\(\d[\d.,]*\)|[-+]?\p{Sc} ?\d[\d.,]*|[-+]?\d[\d.,]* ?([-%\p{Sc}]| \pL{1,3}))$"
+
+
+@dataclass
+class TextFile:
+    path: bytes
+    head: Head
+    positions: dict[str, int]  # the field of each column
+    pieces: list[Piece] = field(default_factory=list)
+
+
+class Survey:
+    """Of files that have the same columns."""
+
+    def __init__(
+        self, files: Sequence[TextFile], options: TextOptions
+    ) -> None:
+        self.notes: list[str] = []
+        self.profiles = {name: Profile() for file in files for name in file.positions}
+        self._files = files
+        self._options = options
+        self._first: Cells | None = None
+        for profiles in self._profile_blocks():
+            for name, profile in profiles.items():
+                self.profiles[name].add(profile)
+
+    def infer(self, name: str) -> tuple[SqlType, str | None]:
+        """The type and the spelling of a column of a new table."""
+        profile = self.profiles[name]
+        best = profile.best_spellings(self._allowed())
+        if best == ["comma"] and "comma" not in profile.traits and not self._has_decimal_commas():
+            best = []  # 10.100.200.1 is no number
+        if best and profile.matches[best[0]] == profile.values:
+            if "code" not in profile.traits or SPELLINGS[best[0]].kind is not Kind.NUMERIC:
+                spelling = self._settle(name, best)
+                return profile.type_as(spelling), spelling
+        elif best and 2 * profile.matches[best[0]] >= profile.values:
+            odd = self._find(name, lambda values: pc.invert(SPELLINGS[best[0]].matches(values)))
+            if odd is not None:
+                self.notes.append(f'column "{name}" is text because of {odd}')
+        elif self._first is not None:
+            self._note_decorated_numbers(name, self._first)
+        return TEXT, self.spelling_for(name, TEXT)
+
+    def spelling_for(self, name: str, type: SqlType) -> str | None:
+        """How to read a column as a type that is given."""
+        profile = self.profiles[name]
+        if type.is_text:
+            if "padded" in profile.traits and not self._options.trim:
+                self.notes.append(f'column "{name}" keeps the spaces around its values; --trim removes them')
+            return None
+        kind = _KINDS.get(type.kind, type.kind)
+        names = [known for known in self._allowed() if SPELLINGS[known].kind is kind]
+        best = profile.best_spellings(names)
+        if not best:
+            return names[0] if names else None
+        spelling = self._settle(name, best)
+        shape = profile.shapes.get(spelling)
+        if shape and type.scale is not None and shape.places > type.scale:
+            self.notes.append(f'column "{name}" is rounded to {type.scale} decimal places')
+        return spelling
+
+    def _allowed(self) -> list[str]:
+        return [
+            name
+            for name, spelling in SPELLINGS.items()
+            if spelling.option is None
+            or getattr(self._options, spelling.option[0]) in (None, spelling.option[1])
+        ]
+
+    def _is_sure_of(self, spelling: str) -> bool:
+        """Whether some column is all in this spelling, and in no other."""
+        return any(
+            profile.matches[spelling] == profile.values
+            and profile.best_spellings(list(SPELLINGS)) == [spelling]
+            and (spelling != "comma" or "comma" in profile.traits)
+            for profile in self.profiles.values()
+        )
+
+    def _has_decimal_commas(self) -> bool:
+        return self._options.decimal == "," or self._is_sure_of("comma")
+
+    def _settle(self, name: str, spellings: list[str]) -> str:
+        """Choose among spellings that fit a column equally, as the other columns suggest."""
+        traits = self.profiles[name].traits
+        is_number = spellings[0] == "point"
+        if len(spellings) == 1 or (is_number and "marked" not in traits):
+            return spellings[0]
+        sure = [spelling for spelling in spellings if self._is_sure_of(spelling)]
+        if len(sure) == 1:
+            return sure[0]
+        is_european = any(file.head.layout.delimiter == ";" for file in self._files)
+        if is_number and not (sure or is_european or "comma" in traits):
+            return "point"
+        choices = [SPELLINGS[spelling].option or ("", "") for spelling in spellings]
+        pattern = "[.,]" if is_number else r"^\d\d?\D"
+        place = self._find(name, lambda values: pc.match_substring_regex(values, pattern))
+        error = SqlError(
+            SqlState.INVALID_PARAMETER_VALUE,
+            f'the {"numbers" if is_number else "dates"} of column "{name}" are ambiguous',
+            hint="Say how they are written: "
+            + " or ".join(f"--{option.replace('_', '-')} {value}" for option, value in choices),
+        )
+        raise (place or Place(column=name)).blame(error)
+
+    def _note_decorated_numbers(self, name: str, cells: Cells) -> None:
+        values = cells.columns[self._files[0].positions[name]][:1].drop_null()
+        if pc.match_substring_regex(values, _DECORATED_NUMBER).true_count:
+            place = cells.place(0)._replace(value=values[0].as_py())
+            self.notes.append(f'column "{name}" is text because of {place}')
+
+    def _find(self, name: str, test: Callable[[pa.Array], pa.Array]) -> Place | None:
+        """The first value of a column that passes a test."""
+        for file in self._files:
+            for piece, block in lenient_blocks(file.path, file.head.layout):
+                cells = self._cells(file, piece, block)
+                values = tidy(cells.columns[file.positions[name]])
+                row = pc.index(test(values), True).as_py()
+                if row >= 0:
+                    return cells.place(row)._replace(value=values[row].as_py())
+        return None
+
+    def _cells(self, file: TextFile, piece: Piece, block: bytes) -> Cells:
+        columns, place = lenient_cells(block, Place(file.path, piece.line), file.head.layout)
+        if null := self._options.null:
+            columns = [without(column, pc.equal(column, null)) for column in columns]
+        return Cells(columns, place)
+
+    def _profile_blocks(self) -> Iterator[dict[str, Profile]]:
+        waiting: deque[Future[dict[str, Profile]]] = deque()
+        with ThreadPoolExecutor(_THREADS) as threads:
+            for file in self._files:
+                for piece, block in lenient_blocks(file.path, file.head.layout):
+                    file.pieces.append(piece)
+                    waiting.append(threads.submit(self._profile_block, file, piece, block))
+                    if len(waiting) > _THREADS + 1:
+                        yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
+
+    def _profile_block(
+        self, file: TextFile, piece: Piece, block: bytes
+    ) -> dict[str, Profile]:
+        cells = self._cells(file, piece, block)
+        if file is self._files[0] and piece is file.pieces[0]:
+            self._first = cells
+        return {
+            name: profile_of(cells.columns[position])
+            for name, position in file.positions.items()
+            if not self.profiles[name].is_text
+        }
+
+

@@ -1,0 +1,136 @@
+"""Writing rows in COPY's text and CSV formats, and as Parquet."""
+
+import codecs
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from mppsim.columns.arrow import to_arrow
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.formatting import to_text
+from mppsim.columns.types import TEXT, Kind
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState
+from mppsim.files.manifest import CopyOptions
+from mppsim.files.parquet import BATCH_ROWS
+from mppsim.files.strict import CONTROL_ESCAPES
+from mppsim.plan.tables import TableColumn
+
+Batches = Iterable[Sequence[Vector]]
+
+
+def lines_of(
+    batches: Batches, columns: Sequence[TableColumn], options: CopyOptions, zone: str
+) -> Iterator[pa.Array]:
+    """Without their newlines."""
+    if options.header == "true":
+        yield _lines([pa.array([c.name]) for c in columns], [False] * len(columns), options)
+    forced = [column.name in options.force_quote for column in columns]
+    for vectors in batches:
+        texts = [to_text(v, c.type, zone) for v, c in zip(vectors, columns, strict=True)]
+        yield _lines([to_arrow(text, TEXT) for text in texts], forced, options)
+
+
+def write_lines(batches: Iterable[pa.Array], encoding: str, sink: Any) -> None:
+    encode = codecs.getincrementalencoder(encoding)().encode
+    for lines in batches:
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py()
+        try:
+            sink.write(encode(text + "\n") if len(lines) else b"")
+        except UnicodeEncodeError as error:
+            message = f'character "{text[error.start]}" has no equivalent in encoding "{encoding}"'
+            raise SqlError(SqlState.UNTRANSLATABLE_CHARACTER, message) from None
+
+
+def write_parquet(batches: Batches, columns: Sequence[TableColumn], sink: Any) -> None:
+    tables: Iterator[pa.Table] = (_as_table(vectors, columns) for vectors in batches)
+    schema = _as_table([from_scalars([], column.type) for column in columns], columns).schema
+    with tempfile.TemporaryFile() as spool:
+        if any(c.type.kind is Kind.NUMERIC and c.type.length is None for c in columns):
+            schema, tables = _with_common_scales(schema, tables, spool)
+        with pq.ParquetWriter(sink, schema, store_decimal_as_integer=True) as writer:
+            held: list[pa.Table] = []
+            for table in tables:
+                held.append(table)
+                if sum(map(len, held)) >= BATCH_ROWS:
+                    writer.write_table(pa.concat_tables(held))
+                    held = []
+            if held:
+                writer.write_table(pa.concat_tables(held))
+
+
+def _as_table(vectors: Sequence[Vector], columns: Sequence[TableColumn]) -> pa.Table:
+    arrays = [
+        to_arrow(to_text(vector, column.type, "UTC"), TEXT)
+        if column.type.kind is Kind.INTERVAL  # which Arrow cannot write
+        else to_arrow(vector, column.type)
+        for vector, column in zip(vectors, columns, strict=True)
+    ]
+    return pa.table(arrays, [column.name for column in columns])
+
+
+def _with_common_scales(
+    schema: pa.Schema, tables: Iterator[pa.Table], spool: Any
+) -> tuple[pa.Schema, Iterator[pa.Table]]:
+    """A file has one scale for a column, which is known only after the last row."""
+    types, count = schema.types, 0
+    for table in tables:
+        with pa.ipc.new_stream(spool, table.schema) as writer:
+            writer.write_table(table)
+        types, count = list(map(_wider, types, table.schema.types)), count + 1
+    spool.seek(0)
+    schema = pa.schema(zip(schema.names, types, strict=True))
+    return schema, (pa.ipc.open_stream(spool).read_all().cast(schema) for _ in range(count))
+
+
+def _wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+    if left == right:
+        return left
+    longer = max(left, right, key=lambda type: type.precision)
+    decimal = pa.decimal128 if pa.types.is_decimal128(longer) else pa.decimal256
+    return decimal(longer.precision, max(left.scale, right.scale))
+
+
+def _lines(columns: Sequence[pa.Array], forced: Sequence[bool], options: CopyOptions) -> pa.Array:
+    fields = []
+    for text, is_forced in zip(columns, forced, strict=True):
+        if options.quote:
+            text = _quoted(text, options, is_forced, alone=len(columns) == 1)
+        else:
+            text = _escaped(text, options.delimiter)
+        fields.append(text.fill_null(options.null))
+    ending = [""] * options.trailing_delimiter
+    return pc.binary_join_element_wise(*fields, *ending, options.delimiter)
+
+
+def _has_any(text: pa.Array, characters: str) -> pa.Array:
+    literals = "".join(f"\\x{ord(character):02x}" for character in characters)
+    return pc.match_substring_regex(text, f"[{literals}]")
+
+
+def _escaped(text: pa.Array, delimiter: str) -> pa.Array:
+    escapes = {"\\": "\\", delimiter: delimiter}
+    escapes |= {control: letter for letter, control in CONTROL_ESCAPES.items()}
+    if _has_any(text, "".join(escapes)).true_count:
+        for character, letter in escapes.items():
+            text = pc.replace_substring(text, character, f"\\{letter}")
+    return text
+
+
+def _quoted(text: pa.Array, options: CopyOptions, is_forced: bool, alone: bool) -> pa.Array:
+    quote, escape = options.quote, options.escape
+    assert quote and escape
+    # Unquoted, these would read as NULL or as the end of the data.
+    is_ambiguous = pc.is_in(text, pa.array([options.null, "\\."] if alone else [options.null]))
+    needs_quotes = pc.or_(_has_any(text, f"{options.delimiter}{quote}\r\n"), is_ambiguous)
+    if not (is_forced or needs_quotes.true_count):
+        return text
+    inside = text
+    for character in dict.fromkeys([escape, quote]):
+        inside = pc.replace_substring(inside, character, escape + character)
+    quoted = pc.binary_join_element_wise(quote, inside, quote, "")
+    return quoted if is_forced else pc.if_else(needs_quotes, quoted, text)

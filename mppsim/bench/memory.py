@@ -44,7 +44,10 @@ def _our_peaks(setup: Setup, cell: Cell, shape: Shape) -> tuple[int, int]:
         loader = testbed.loader("public")
         contender = testbed.contenders(shape_settings(shape))[0]
         return (
-            max(peak_memory(pid, partial(load_side, loader, s, shape)) for s in (cell.build, cell.probe)),
+            max(
+                peak_memory(pid, partial(load_side, loader, s, shape))
+                for s in (cell.build, cell.probe)
+            ),
             max(peak_memory(pid, partial(contender.run, cell.sql)) for _ in range(setup.runs)),
         )
 

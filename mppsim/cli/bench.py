@@ -212,9 +212,7 @@ def kernels(
 
 @app.command()
 def load(
-    folders: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", exists=True, file_okay=False)
-    ],
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", exists=True, file_okay=False)],
     segments: Segments = None,
     runs: Annotated[int, typer.Option(min=1, help="Runs of each engine.")] = 3,
 ) -> None:

@@ -43,8 +43,14 @@ def load(
     keys = [key.strip() for key in distributed_by.split(",") if key.strip()]
     options = {
         "delimiter": delimiter and delimiter.replace("\\t", "\t"),
-        **{"quote": quote, "header": header, "skip": skip, "encoding": encoding, "null": null},
-        **{"decimal": decimal, "date_order": date_order, "trim": trim},
+        "quote": quote,
+        "header": header,
+        "skip": skip,
+        "encoding": encoding,
+        "null": null,
+        "decimal": decimal,
+        "date_order": date_order,
+        "trim": trim,
     }
     counts = {}
     with running_cluster(data_dir) as dsn, connect(dsn) as connection:

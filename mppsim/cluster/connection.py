@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
+import msgspec
 import pyarrow as pa
 from psycopg import Copy
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import Diagnostic
 from psycopg.pq.abc import PGresult
 
 from mppsim.cluster.driver import open_connection, quote_name, sql_errors
 from mppsim.cluster.sources import FilePath, Source, read_arrow
+from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
+from mppsim.errors import SqlError, SqlState
 from mppsim.files.manifest import PROGRESS_NOTICE
 from mppsim.files.names import expand, simple_name
-import msgspec
-from psycopg.errors import Diagnostic
-from mppsim.columns.arrow_types import sql_type_of
-from mppsim.errors import SqlError, SqlState
 from mppsim.pgwire import ARROW_RESULTS_OPTION
 
 Progress = Callable[[int], object]

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.dispatcher.client_results import Results
 from mppsim.dispatcher.client_socket import ClientSocket
-from mppsim.dispatcher.cursors import PausedResult
 from mppsim.dispatcher.copy_from import copy_from
 from mppsim.dispatcher.copy_to import copy_to
+from mppsim.dispatcher.cursors import PausedResult
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.dispatcher.session_objects import check_statement_is_new, statement_named
 from mppsim.errors import SqlError, SqlState, unsupported

@@ -1,10 +1,8 @@
 """What each kind of statement does, returns and must lock."""
 
-from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from mppsim.columns.types import TEXT
-from mppsim.columns.vector import Vector
 from mppsim.dispatcher import attachments, definitions, session_objects, writes
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import Job, run

@@ -25,7 +25,7 @@ from mppsim.files.read import numbered_cells
 from mppsim.files.streams import is_from_tpc, open_text, reading
 from mppsim.files.strict import strict_blocks, strict_cells
 from mppsim.pgwire import backend, frontend
-from mppsim.plan.tables import Policy, Table
+from mppsim.plan.tables import Table
 from mppsim.sql.statements import CopyFrom
 from mppsim.wire.messages import Load
 
@@ -34,7 +34,7 @@ def copy_from(
     client: ClientSocket, session: Session, prepared: Prepared, statement: CopyFrom
 ) -> str:
     """Returns the command tag."""
-    source = load_source(statement, Policy.RANDOM)
+    source = load_source(statement.table, statement.positions)
     names = [column.name for column in source.columns]
     options = copy_options(statement, names)
     input: CopyInput
@@ -75,7 +75,9 @@ def _parquet_file(path: bytes, names: Sequence[str]) -> ParquetFile:
         if set(names) <= set(found):
             return ParquetFile(path, list(names))
         pairs = zip(found, names, strict=False)
-        if len(found) == len(names) and all(a.lower() == b or a.lower() not in names for a, b in pairs):
+        if len(found) == len(names) and all(
+            a.lower() == b or a.lower() not in names for a, b in pairs
+        ):
             return ParquetFile(path, found)
     raise SqlError(
         SqlState.BAD_COPY_FILE_FORMAT,
@@ -141,7 +143,7 @@ def _receive_batches(
 
 def _read_lines(stream: BinaryIO, names: Sequence[str], options: CopyOptions) -> Iterator[Cells]:
     with reading("the client's data"):
-        text = pa.transcoding_input_stream(stream, options.encoding, "utf-8")
+        text = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), options.encoding, "utf-8")
         for piece, block in strict_blocks(text, None, names, options):
             yield strict_cells(block, Place(line=piece.line), names, options)
 

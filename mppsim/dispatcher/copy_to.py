@@ -4,7 +4,6 @@ import io
 from contextlib import closing, nullcontext
 from typing import Any
 
-
 from mppsim.columns.arrow import from_arrow
 from mppsim.columns.types import TEXT
 from mppsim.dispatcher.client_socket import ClientSocket
@@ -37,7 +36,9 @@ def copy_to(client: ClientSocket, session: Session, prepared: Prepared, statemen
                 for lines in lines_of(result.batches, columns, options, zone):
                     client.send(copy_rows(from_arrow(lines, TEXT)))  # a message for each row
             else:
-                write_lines(lines_of(result.batches, columns, options, zone), options.encoding, sink)
+                write_lines(
+                    lines_of(result.batches, columns, options, zone), options.encoding, sink
+                )
     if statement.path is None:
         client.send(backend.COPY_DONE)
     return result.tag

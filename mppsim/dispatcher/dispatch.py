@@ -85,6 +85,7 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         job.parameters,
         session.transaction.now,
         job.timed,
+        load=job.load,
     )
     prefix = secrets.token_hex(8) if job.target else ""
     segments = range(session.segments)
@@ -137,7 +138,7 @@ def _requests(request: Execute, job: Job, prefix: str, segments: range) -> list[
         if job.target is not None:
             absorb = job.absorb[segment] if job.absorb else []
             write = Write(job.target, prefix, entries[job.target.oid].files[segment], absorb)
-        requests.append(msgspec.structs.replace(request, files=files, write=write, load=job.load))
+        requests.append(msgspec.structs.replace(request, files=files, write=write))
     return requests
 
 

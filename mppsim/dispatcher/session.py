@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from mppsim import faults
 from mppsim.columns.types import Scalar, SqlType
-from mppsim.columns.vector import Vector
 from mppsim.dispatcher import commands, session_objects
 from mppsim.dispatcher.cursors import Cursor, PausedResult
 from mppsim.dispatcher.database import Database
@@ -232,9 +231,7 @@ class Session:
             sum(report.filter_bytes for report in reports),
         )
 
-    def _execute(
-        self, prepared: Prepared, parameters: Parameters, loaded: CopyInput
-    ) -> Outcome:
+    def _execute(self, prepared: Prepared, parameters: Parameters, loaded: CopyInput) -> Outcome:
         self._start_clock()
         self.statement_text, self.statement_started = prepared.parsed.text, time.time()
         self._refuse_if_failed(prepared.parsed)

@@ -91,7 +91,9 @@ def read_head(path: bytes, options: TextOptions) -> Head:
         if not any(names[len(cells) :]) and not any(map(str.strip, cells[width:])):
             width = len(cells)
     first_line = (place.line or 1) + 1 + count_lines(" ".join(header).encode())
-    titles = [above._replace(value=delimiter.join(row).rstrip(delimiter)) for above, row in rows[:at]]
+    titles = [
+        above._replace(value=delimiter.join(row).rstrip(delimiter)) for above, row in rows[:at]
+    ]
     names = (names + [""] * width)[:width]
     return Head(replace(layout, first_line=first_line, width=width), names, titles)
 

@@ -33,7 +33,10 @@ def lenient_blocks(path: bytes, layout: Layout) -> Iterator[tuple[Piece, bytes]]
             if piece.line < layout.first_line:
                 start = sum(map(len, islice(_lines(block), layout.first_line - piece.line)))
             if rows := block[start:]:
-                yield Piece(piece.start + start, len(rows), max(piece.line, layout.first_line)), rows
+                yield (
+                    Piece(piece.start + start, len(rows), max(piece.line, layout.first_line)),
+                    rows,
+                )
 
 
 def lenient_cells(block: bytes, first: Place, layout: Layout) -> Cells:

@@ -1,14 +1,14 @@
 """From some paths to the columns of a table and the manifest that fills them."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.layout import Head, TextOptions, read_head
-from mppsim.files.names import simple_name
 from mppsim.files.manifest import Field, LenientFile, Manifest, ParquetFile
+from mppsim.files.names import simple_name
 from mppsim.files.parquet import is_parquet, parquet_schema
 from mppsim.files.streams import shown
 
@@ -35,8 +35,6 @@ def plan_load(
     if kinds == {True}:
         return _plan_parquet(paths, existing)
     return _plan_text(paths, existing, options)
-
-
 
 
 def _different_columns(path: bytes, first: bytes) -> SqlError:

@@ -61,7 +61,9 @@ class Profile:
         if "float" in self.traits:
             return types.DOUBLE if shape.significant <= _DOUBLE_DIGITS else SqlType(Kind.NUMERIC)
         if digits <= WORD_DIGITS:
-            return SqlType(Kind.NUMERIC, WORD_DIGITS, shape.places) if shape.places else types.BIGINT
+            return (
+                SqlType(Kind.NUMERIC, WORD_DIGITS, shape.places) if shape.places else types.BIGINT
+            )
         if shape.places and shape.significant <= _DOUBLE_DIGITS:  # as programs print doubles
             return types.DOUBLE
         if digits > NUMERIC_DIGITS:

@@ -38,6 +38,7 @@ def _number(point: str, group: str) -> str:
 _DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
 _NAME = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _YEAR = r"(\d\d|\d{4})"
+_NAMED_DATE = rf"{_DAY}[ -]{_NAME}[ -]{_YEAR}|{_NAME} {_DAY},? \d{{4}}"
 CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
 ZONE = r" ?(z|utc|[-+]\d\d(:?\d\d)?)"
 _TIME = rf"([ t]{CLOCK}({ZONE})?)?"
@@ -53,7 +54,7 @@ SPELLINGS = {
     ),
     "date": Spelling(
         Kind.DATE,
-        rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY}[ -]{_NAME}[ -]{_YEAR}|{_NAME} {_DAY},? \d{{4}}){_TIME}",
+        rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_NAMED_DATE}){_TIME}",
     ),
     "dmy": Spelling(
         Kind.DATE,
@@ -61,9 +62,7 @@ SPELLINGS = {
         ((_THREE_NUMBERS, r"\2/\1/\3"),),
         ("date_order", "dmy"),
     ),
-    "mdy": Spelling(
-        Kind.DATE, rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}{_TIME}", (), ("date_order", "mdy")
-    ),
+    "mdy": Spelling(Kind.DATE, rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}{_TIME}", (), ("date_order", "mdy")),
     "ymd": Spelling(
         Kind.DATE,
         rf"\d\d[-/]{_MONTH}[-/]{_DAY}{_TIME}",

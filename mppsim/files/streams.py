@@ -33,7 +33,9 @@ def open_file(path: bytes) -> Iterator[pa.NativeFile]:
     with reading(shown(path)):
         if not stat.S_ISREG(os.stat(path).st_mode):
             message = f"could not read {shown(path)}: it is not a regular file"
-            hint = 'Use a pattern, such as "data/*.csv", for a folder, and COPY FROM STDIN for a pipe.'
+            hint = (
+                'Use a pattern, such as "data/*.csv", for a folder, and COPY FROM STDIN for a pipe.'
+            )
             raise SqlError(SqlState.WRONG_OBJECT_TYPE, message, hint=hint)
         with pa.OSFile(path) as file:
             yield file
@@ -84,7 +86,7 @@ def read_pieces(
 
 @contextmanager
 def create_file(path: bytes) -> Iterator[pa.NativeFile]:
-    """It replaces the file of that name only once it is whole, and is compressed as its name says."""
+    """It is compressed as its name says, and replaces an older file only once it is whole."""
     target = os.path.realpath(path)
     if os.path.exists(target) and not os.path.isfile(target):
         message = f"could not write {shown(path)}: it is not a regular file"

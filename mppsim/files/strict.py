@@ -43,9 +43,7 @@ def strict_blocks(
             return
 
 
-def strict_cells(
-    block: bytes, first: Place, names: Sequence[str], options: CopyOptions
-) -> Cells:
+def strict_cells(block: bytes, first: Place, names: Sequence[str], options: CopyOptions) -> Cells:
     """`first` is the place of the block's first row."""
 
     def place_at(offset: int) -> Place:
@@ -83,7 +81,9 @@ def strict_cells(
             raise _wrong_width(len(expected) + 1, names, options, place(extra))
     cells = Cells(columns, place)
     if options.quote:
-        return Cells([_forced(c, name, options) for c, name in zip(columns, names, strict=True)], place)
+        return Cells(
+            [_forced(c, name, options) for c, name in zip(columns, names, strict=True)], place
+        )
     return Cells([_unescaped(c, cells) for c in columns], place) if b"\\" in plain else cells
 
 

@@ -21,10 +21,14 @@ from mppsim.files.spellings import SPELLINGS, tidy, without
 _THREADS = min(os.cpu_count() or 1, 8)
 # The kind of spelling for each kind of column.
 _KINDS = {
-    **dict.fromkeys((Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT, Kind.REAL, Kind.DOUBLE), Kind.NUMERIC),
+    **dict.fromkeys(
+        (Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT, Kind.REAL, Kind.DOUBLE), Kind.NUMERIC
+    ),
     **dict.fromkeys((Kind.TIMESTAMP, Kind.TIMESTAMPTZ), Kind.DATE),
 }
-_DECORATED_NUMBER = r"^(\(\d[\d.,]*\)|[-+]?\p{Sc} ?\d[\d.,]*|[-+]?\d[\d.,]* ?([-%\p{Sc}]| \pL{1,3}))$"
+_DECORATED_NUMBER = (
+    r"^(\(\d[\d.,]*\)|[-+]?\p{Sc} ?\d[\d.,]*|[-+]?\d[\d.,]* ?([-%\p{Sc}]| \pL{1,3}))$"
+)
 
 
 @dataclass
@@ -38,9 +42,7 @@ class TextFile:
 class Survey:
     """Of files that have the same columns."""
 
-    def __init__(
-        self, files: Sequence[TextFile], options: TextOptions
-    ) -> None:
+    def __init__(self, files: Sequence[TextFile], options: TextOptions) -> None:
         self.notes: list[str] = []
         self.profiles = {name: Profile() for file in files for name in file.positions}
         self._files = files
@@ -73,7 +75,9 @@ class Survey:
         profile = self.profiles[name]
         if type.is_text:
             if "padded" in profile.traits and not self._options.trim:
-                self.notes.append(f'column "{name}" keeps the spaces around its values; --trim removes them')
+                self.notes.append(
+                    f'column "{name}" keeps the spaces around its values; --trim removes them'
+                )
             return None
         kind = _KINDS.get(type.kind, type.kind)
         names = [known for known in self._allowed() if SPELLINGS[known].kind is kind]
@@ -163,9 +167,7 @@ class Survey:
                         yield waiting.popleft().result()
             yield from (future.result() for future in waiting)
 
-    def _profile_block(
-        self, file: TextFile, piece: Piece, block: bytes
-    ) -> dict[str, Profile]:
+    def _profile_block(self, file: TextFile, piece: Piece, block: bytes) -> dict[str, Profile]:
         cells = self._cells(file, piece, block)
         if file is self._files[0] and piece is file.pieces[0]:
             self._first = cells
@@ -174,5 +176,3 @@ class Survey:
             for name, position in file.positions.items()
             if not self.profiles[name].is_text
         }
-
-

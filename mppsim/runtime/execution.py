@@ -24,6 +24,7 @@ from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.filter_faults import point_of, tamper
 from mppsim.runtime.filter_hub import FilterHub
 from mppsim.runtime.motion import Mailbox, MotionRun, processes_at
+from mppsim.runtime.motion_in_order import MotionInOrder
 from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import TableFile
@@ -40,8 +41,6 @@ _MOTION_FRAMES = {FrameKind.ROWS, FrameKind.LAST_ROWS, FrameKind.CREDIT, FrameKi
 
 class Execution(ABC):
     """The operators' `Context` and the filters' `FilterPort`."""
-
-    motion_type = MotionRun
 
     def __init__(
         self,
@@ -237,7 +236,8 @@ class Execution(ABC):
 
     def _motion(self, node: n.Motion) -> Batches:
         senders, mailbox = self._senders(node), self._mailboxes[node.number]
-        motion = self.motion_type(node, senders, mailbox, self.endpoint, self.command, self)
+        kind = MotionInOrder if self._request.load else MotionRun
+        motion = kind(node, senders, mailbox, self.endpoint, self.command, self)
         sends = self.segment in senders
         return motion.batches(self.run(node.input) if sends else self._attend(node.input))
 

@@ -5,7 +5,7 @@ file, which is what lets scans skip blocks, and the same load always gives the s
 The earliest batch that is not yet taken never lacks credit, so waits cannot form a cycle.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.packing import unpack
@@ -13,19 +13,25 @@ from mppsim.executor.context import IDLE, Batches
 from mppsim.runtime.motion import MotionRun
 from mppsim.wire.frames import FrameKind
 
+Inbox = deque[Batch | None]
+
 
 class MotionInOrder(MotionRun):
-    """For motions from all segments to all segments."""
-
     def batches(self, source: Batches) -> Batches:
+        from_segments = self._senders == range(self._endpoint.segments)
+        return self._in_order(source) if from_segments else super().batches(source)
+
+    def _in_order(self, source: Batches) -> Batches:
         depth = self._environment.settings["gp_interconnect_queue_depth"]
-        turns = deque(self._senders)
-        # What each sender has for this segment; None ends it.
-        inboxes: list[deque[Batch | None]] = [deque() for _ in self._senders]
-        own, sending = inboxes[self._me], self._send_each(source)
-        while turns:
+        receives = self._me in self._receivers
+        turns = deque(self._senders if receives else ())
+        # What each sender has for this process; None ends it.
+        inboxes: dict[int, Inbox] = defaultdict(deque)
+        own: Inbox = inboxes[self._me] if receives else deque(maxlen=0)
+        sending = self._send_each(source) if self._me in self._senders else None
+        while turns or sending:
             self._sort_frames(inboxes)
-            if inboxes[turns[0]]:
+            if turns and inboxes[turns[0]]:
                 sender = turns.popleft()
                 if (batch := inboxes[sender].popleft()) is not None:
                     turns.append(sender)
@@ -33,17 +39,15 @@ class MotionInOrder(MotionRun):
                         self._send(sender, FrameKind.CREDIT)
                     if batch.rows:
                         yield batch
-            elif self._me in turns and None not in own and self._backlog(len(own)) < depth:
-                own.append(next(sending, None))
+            elif sending and max([len(own), *self._mailbox.unread.values()]) < depth:
+                own.append(share := next(sending, None))
+                sending = None if share is None else sending
             else:
                 yield IDLE
         while not self._endpoint.flushed:
             yield IDLE
 
-    def _backlog(self, own: int) -> int:
-        return max([own, *self._mailbox.unread.values()])
-
-    def _sort_frames(self, inboxes: list[deque[Batch | None]]) -> None:
+    def _sort_frames(self, inboxes: dict[int, Inbox]) -> None:
         while self._mailbox.frames:
             frame, batch = self._mailbox.frames.popleft(), None
             if frame.kind == FrameKind.ROWS:
@@ -52,7 +56,7 @@ class MotionInOrder(MotionRun):
             inboxes[frame.sender].append(batch)
 
     def _send_each(self, source: Batches) -> Batches:
-        """Send every other segment one frame for each batch, and yield this segment's share."""
+        """Send every other receiver one frame for each batch, and yield this one's share."""
         route, unread = self._router(), self._mailbox.unread
         others = [target for target in self._receivers if target != self._me]
         for batch in source:

@@ -10,6 +10,7 @@ from mppsim import faults
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import Batches
 from mppsim.executor.modify import TableChange
+from mppsim.files.read import read_share
 from mppsim.plan.nodes import Delete, Insert, Node, Plan
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
@@ -19,8 +20,6 @@ from mppsim.runtime.topology import lost_connection
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.store import Store
 from mppsim.storage.table_file import MemoryFile, TableFile
-from mppsim.files.read import read_share
-from mppsim.runtime.motion_in_order import MotionInOrder
 from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import (
     Client,
@@ -109,8 +108,6 @@ class SegmentExecution(Execution):
         self._change = None
         if write := request.write:
             self._change = TableChange(worker.store, write.prefix, write.table, write.files)
-        if request.load:
-            self.motion_type = MotionInOrder
 
     def complete(self) -> Report:
         change, write = self._change, self._request.write

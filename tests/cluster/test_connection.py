@@ -114,7 +114,7 @@ def test_repetitive_text_in_several_row_groups(db, tmp_path):
         (pa.table({"a": [[1]]}), "not supported"),
         (pa.table({"a": [dt.date(2020, 1, 1)]}), "date"),
         ("absent.parquet", "no such file"),
-        (__file__, "could not read"),
+        (__file__, "test_connection.py"),
     ],
 )
 def test_a_failed_load_changes_nothing(db, source, message):

@@ -4,14 +4,16 @@ import psycopg
 import pyarrow as pa
 import pytest
 
-from mppsim.dispatcher import copy_lines
-from mppsim.dispatcher.copy_options import CopyOptions
+from mppsim.files import blocks
+from mppsim.files.manifest import CopyOptions
+from mppsim.files.strict import strict_blocks, strict_cells
 
 FORMATS = [
     "FORMAT text",
     "FORMAT text, DELIMITER '|', NULL '?', HEADER",
     "FORMAT csv",
     "FORMAT csv, DELIMITER ';', QUOTE '''', NULL 'nil', HEADER true",
+    "FORMAT csv, ESCAPE '\\'",
 ]
 AWKWARD = ["", None, "nil", "\\N", "\\.", "a,b;c|d", 'say "it\'s"', "\t\r\n\b\\", " é ", "\ufeffx"]
 INPUTS = [
@@ -30,6 +32,18 @@ INPUTS = [
     ("csv", b"1,a\r2,b\n"),
     ("csv", b"\xef\xbb\xbf1,a\n"),
     ("csv", b",a\n"),
+    ("csv", b'1,a"b,"c\n2, "d"\n'),
+    ("csv", b'1,"a\n\\.\n"\n\\.\n2,b\n'),
+    ("csv", b"1,a\n\n"),
+    ("csv, FORCE_NULL (t)", b'1,""\n2,\n'),
+    ("csv, FORCE_NOT_NULL (t)", b'1,""\n2,\n'),
+    ("csv, ESCAPE '\\'", b'1,"a\\"\n\\\\\\b"\n2,\\\n'),
+    ("csv, HEADER match", b"n,t\n1,a\n"),
+    ("csv, HEADER match", b"t,n\n1,a\n"),
+    ("csv, ENCODING 'LATIN1'", b"1,\xe9\n"),
+    ("csv, FORCE_QUOTE *", b""),
+    ("text", b"1\ta\\\nb\n"),
+    ("text", b"1\ta\\.b\n"),
 ]
 
 
@@ -68,6 +82,9 @@ def test_round_trip(ours, postgres, options):
     lines = copy_out(postgres, options)
     assert copy_in(ours, options, b"".join(lines)) == (rows, len(rows))
     assert copy_out(ours, options) == lines
+    if "csv" in options:
+        forced = f"{options}, FORCE_QUOTE (t)"
+        assert copy_out(ours, forced) == copy_out(postgres, forced)
 
 
 @pytest.mark.parametrize(("format", "data"), INPUTS)
@@ -78,9 +95,6 @@ def test_input_is_read_or_refused_as_postgres_does(ours, postgres, format, data)
 @pytest.mark.parametrize(
     ("options", "data", "state"),
     [
-        ("FORMAT csv", b'1,a"b"c\n', "22P04"),
-        ("FORMAT csv, FORCE_NULL (t)", b"", "0A000"),
-        ("FORMAT csv", b"1,a\n\n", "22P04"),
         ("FORMAT binary", b"", "0A000"),
         ("FORMAT csv, DELIMITER 'ab'", b"", "22023"),
         ("FORMAT arrow", b"not Arrow at all", "22P04"),
@@ -100,9 +114,9 @@ def test_a_client_that_gives_up_loads_nothing(ours):
 
 
 def test_lines_may_straddle_blocks(monkeypatch):
-    monkeypatch.setattr(copy_lines, "_BLOCK_BYTES", 7)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 7)
     data = b"head,er\n" + b"".join(b'%d,"x\n%s"\n' % (n, b"y" * n) for n in range(30))
-    options = CopyOptions("csv", ",", "", True, '"')
-    blocks = copy_lines.read_lines(pa.BufferReader(data), ["n", "t"], options)
-    texts = [text for _, column in blocks for text in column.to_pylist()]
+    options, texts = CopyOptions("csv", ",", "", "true", '"', '"'), []
+    for _, block in strict_blocks(pa.BufferReader(data), None, ["n", "t"], options):
+        texts += strict_cells(block, blocks.Place(), ["n", "t"], options).columns[1].to_pylist()
     assert texts == ["x\n" + "y" * n for n in range(30)]

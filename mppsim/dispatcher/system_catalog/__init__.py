@@ -11,8 +11,7 @@ from mppsim.dispatcher.system_catalog.registry import (
     LOAD_SOURCE,
     SYSTEM_TABLES,
     as_vectors,
-    on_coordinator,
     system_rows,
 )
 
-__all__ = ["LOAD_SOURCE", "SYSTEM_TABLES", "as_vectors", "on_coordinator", "system_rows"]
+__all__ = ["LOAD_SOURCE", "SYSTEM_TABLES", "as_vectors", "system_rows"]

@@ -1,0 +1,178 @@
+"""Text files as people save them, loaded into a real cluster."""
+
+import datetime as dt
+import gzip
+import random
+from decimal import Decimal
+
+import pytest
+
+from mppsim.errors import SqlError
+from mppsim.files import blocks
+
+CLEAN = 'id,full_name,zip,amount,day\n1,"Lee, Ann",02134,1234.50,2024-01-15\n2,Bé,10001,-3.75,\n'
+ROWS = [
+    (1, "Lee, Ann", "02134", Decimal("1234.50"), dt.date(2024, 1, 15)),
+    (2, "Bé", "10001", Decimal("-3.75"), None),
+]
+SEMICOLONS = CLEAN.replace(",", ";").replace("; ", ", ")
+SAME_TABLE = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "carriage returns": CLEAN.replace("\n", "\r").rstrip("\r"),
+    "tabs": SEMICOLONS.replace(";", "\t").replace('"', ""),
+    "padded": SEMICOLONS.replace(";", ", "),
+    "decimal commas": SEMICOLONS.replace("1234.50", "1.234,50").replace("3.75", "3,75"),
+    "thousands": CLEAN.replace("1234.50", '"1,234.5"').replace("-3", "\u22123"),
+    "blank rows": CLEAN.replace("\n", "\n\n  \n,,,,\n"),
+    "title": "Sales, by day\nExported,2024-02-01\n\n" + CLEAN,
+    "title in a grid": "Sales;;;;\n;;;;\n" + SEMICOLONS,
+    "header words": CLEAN.replace("id,full_name", "ID ,Full Name"),
+    "separator ends each line": CLEAN.replace("\n", ",\n"),
+    "day first": CLEAN.replace("2024-01-15", "15.01.2024"),
+    "month first": CLEAN.replace("2024-01-15", "1/15/2024"),
+    "month name": CLEAN.replace("2024-01-15", "15-Jan-24").replace("75,", "75,N/A"),
+}
+
+
+@pytest.fixture
+def db(cluster):
+    with cluster().connect() as connection:
+        connection.sql("CREATE SCHEMA saved; SET search_path = saved")
+        yield connection
+        connection.sql("DROP SCHEMA saved CASCADE")
+
+
+@pytest.fixture
+def load(db, tmp_path):
+    def load(text, name="t.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        db.load("t", tmp_path / name, **options)
+        load.notices = list(db.notices)
+        return [tuple(row.values()) for row in db.sql("TABLE t ORDER BY 1").to_pylist()]
+
+    return load
+
+
+def types(db):
+    query = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute"
+    rows = db.sql(f"{query} WHERE attrelid = 't'::regclass AND attnum > 0 ORDER BY attnum")
+    return dict(zip(*rows.to_pydict().values(), strict=True))
+
+
+@pytest.mark.parametrize("variant", SAME_TABLE)
+def test_the_same_table_as_a_clean_file(db, load, variant):
+    assert load(SAME_TABLE[variant]) == ROWS
+    assert list(types(db)) == ["id", "full_name", "zip", "amount", "day"]
+    assert bool(load.notices) == variant.startswith("title")
+
+
+@pytest.mark.parametrize(
+    ("cells", "type", "value"),
+    [
+        (["007", "12"], "text", "007"),
+        (["+4412345", "12"], "text", "+4412345"),
+        (["12E345", "12"], "text", "12E345"),
+        (["10.100.200.100"], "text", "10.100.200.100"),
+        (["1234567890123456789012", "1"], "numeric(38,0)", 1234567890123456789012),
+        (["0.1", "1e-20", "NaN"], "double precision", 0.1),
+        (["0.30000000000000004", "1234.5"], "double precision", 0.1 + 0.2),
+        (["1.234", "12.500"], "numeric(18,3)", Decimal("1.234")),
+        ([".5", "+2.25", " 7 "], "numeric(18,2)", Decimal("0.5")),
+        (["NA", "US"], "text", "NA"),
+        (["NA", "5"], "bigint", None),
+        (["TRUE", "false"], "boolean", True),
+        (['5" pipe', '"a ""b"""'], "text", '5" pipe'),
+        (["13/1/2024 2:30 PM"], "timestamp without time zone", dt.datetime(2024, 1, 13, 14, 30)),
+        (
+            ["2024-01-13T02:00:00+01:00"],
+            "timestamp with time zone",
+            dt.datetime(2024, 1, 13, 1, tzinfo=dt.UTC),
+        ),
+    ],
+)
+def test_types(db, load, cells, type, value):
+    rows = load("n,v\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)))
+    assert (types(db)["v"], rows[0][1]) == (type, value)
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "option", "row"),
+    [
+        (
+            "n,d\n1,01/02/2024\n",
+            'line 2, value "01/02/2024".*--date-order dmy',
+            {"date_order": "dmy"},
+            (1, dt.date(2024, 2, 1)),
+        ),
+        ("n;x\n1;1.234\n", "--decimal", {"decimal": ","}, (1, 1234)),
+        ('n,x\n1,"1,234"\n', "--decimal", {"decimal": "."}, (1, 1234)),
+        ("1,a\n2,b\n", "line 1.*--no-header", {"header": False}, (1, "a")),
+        ("n,2024\n1,2\n", "--header", {"header": True}, (1, 2)),
+        ("a,b\nn,x,y\n1,2,3\n", "line 2.*--skip", {"skip": 1}, (1, 2, 3)),
+        ('n,t\n1,"a\n2,b\n', "line 2.*--quote", {"quote": ""}, (1, '"a')),
+        ("n,t\n1,é\n".encode("cp1252"), "line 2.*--encoding", {"encoding": "cp1252"}, (1, "é")),
+        ("n\tt\r\n1\té\r\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, (1, "é")),
+    ],
+)
+def test_a_message_names_the_option_that_settles_it(load, text, words, option, row):
+    with pytest.raises(SqlError, match=f"(?s){words}"):
+        load(text)
+    assert load(text, **option)[0] == row
+
+
+def test_the_last_row_has_a_say_in_the_type(db, load, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
+    text = "a,b,c,d\n" + "".join(f"{n},{n},{n},01/02/2024\n" for n in range(2000))
+    rows = load(text + "2000,0.5,unknown,13/02/2024\n")
+    assert list(types(db).values()) == ["bigint", "numeric(18,1)", "text", "date"]
+    assert rows[7] == (7, 7, "7", dt.date(2024, 2, 1))
+    assert 'line 2002, value "unknown"' in load.notices[0]
+
+
+@pytest.mark.parametrize("stray", ["", '5" '])
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+def test_rows_may_straddle_blocks(load, monkeypatch, stray, name):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 97)
+    choose = random.Random(1).choices
+    rows = [(n, "x" + "".join(choose('a,"\n\ré', k=n % 70)), f"{stray}y") for n in range(200)]
+    lines = ['{},"{}",{}\r\n'.format(n, text.replace('"', '""'), last) for n, text, last in rows]
+    data = "".join(["n,t,u\r\n", *lines]).encode()
+    assert load(gzip.compress(data) if name.endswith("gz") else data, name) == rows
+
+
+@pytest.mark.parametrize(
+    ("line", "place"),
+    [
+        ("x,a,2024-01-01", 'column "n", value "x"'),
+        ("99999,a,2024-01-01", 'column "n", value "99999"'),
+        (",a,2024-01-01", 'column "n"'),
+        ("1,too long,2024-01-01", 'column "t", value "too long"'),
+        ("1,a,2024-02-30", 'column "d", value "2024-02-30"'),
+        ("1,a", 'value "1,a"'),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_is_loaded(db, load, monkeypatch, line, place):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
+    db.sql("CREATE TABLE t (n smallint NOT NULL, t varchar(3), d date); INSERT INTO t VALUES (1)")
+    good = '1.0,"a\nb",2024-01-01\n\n' * 100
+    with pytest.raises(SqlError) as caught:
+        load(f"N,T,D\n{good}{line}\n{good}")
+    assert caught.value.detail.endswith(f't.csv", line 302, {place}.')
+    assert db.sql("TABLE t").num_rows == 1
+
+
+def test_patterns_and_columns_in_any_order(db, tmp_path):
+    (tmp_path / "1.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "2.csv").write_text("B;A\n2.5;3\n")
+    counts = []
+    assert db.load("t", tmp_path / "*.csv", "B", progress=counts.append) == sum(counts) == 2
+    assert db.sql("TABLE t ORDER BY a").to_pydict() == {"a": [1, 3], "b": [2, Decimal("2.5")]}
+
+
+def test_tpc_files(db, load):
+    text = '1|"a, b |1996-01-02|\n2|||\n'
+    rows = [(1, '"a, b ', dt.date(1996, 1, 2)), (2, None, None)]
+    assert load(text, "t.tbl") == rows
+    db.sql("DROP TABLE t; CREATE TABLE t (n int, t text, d date)")
+    assert load(text, "t.dat") == rows

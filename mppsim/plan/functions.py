@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from mppsim.columns.literals import time_unit
-from mppsim.columns.types import BOOLEAN, DOUBLE, INTEGER, TEXT, Kind, SqlType
+from mppsim.columns.types import (
+    BOOLEAN,
+    DOUBLE,
+    FLOAT_KINDS,
+    INTEGER,
+    TEXT,
+    TIME_KINDS,
+    Kind,
+    SqlType,
+)
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.casts import (
     NUMBERS,
@@ -191,7 +200,9 @@ def _one_of(name: str, args: Arguments) -> Expression:
 
 def _nullif(name: str, args: Arguments) -> Expression:
     left, right = comparable(args[0], args[1])
-    value = args[0] if args[0].type.is_float and right.type.is_float else left
+    # Floats, and dates with timestamps, have an = for each pair of types, which casts neither.
+    kinds = {args[0].type.kind, right.type.kind}
+    value = args[0] if kinds <= FLOAT_KINDS or kinds <= TIME_KINDS else left
     if value.type.kind is Kind.VARCHAR or (value.type.is_text and right.type.kind is Kind.TEXT):
         value = coerce(value, TEXT)  # the type of the operand of the = that PostgreSQL picks
     test = Call("=", (left, right), BOOLEAN)

@@ -28,3 +28,6 @@ SELECT * FROM (SELECT k FROM a EXCEPT SELECT 0) kept WHERE 6 / k > 1;
 
 -- A volatile subquery is drawn anew for outer rows with equal values.
 SELECT count(DISTINCT (SELECT random() FROM r WHERE r.id = a.k)) FROM a;
+
+-- Dates and timestamps are compared without a cast, so NULLIF keeps its first argument's type.
+SELECT nullif(d, d::timestamp), nullif(d::timestamp, now()), nullif(d, now()), nullif(d::timestamptz, d) FROM b;

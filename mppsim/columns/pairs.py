@@ -122,6 +122,10 @@ def _from_numeric(values: np.ndarray, scale: int, out: np.ndarray) -> None:
     unit = _at(_TENS, NUMERIC_DIGITS - scale)
     for row in range(len(out)):
         value = wide.value_at(values, row)
+        word = wide.word_at_bit(value, 0)
+        if wide.is_narrow(value) and -(2**53) < word < 2**53:
+            out[row, 0], out[row, 1] = _product((float(word), 0.0), unit)
+            continue
         size = wide.magnitude(value)
         high = wide.approximate(size)
         rest = wide.minus(size, _whole(high))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns.intrinsics import copy_bytes
+from mppsim.columns.intrinsics import copy_bytes, count_ones, load_word
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import first_rows
@@ -19,6 +19,8 @@ from mppsim.errors import SqlError, SqlState
 
 # PostgreSQL's limit on one value.
 _LONGEST_STRING = 2**30 - 5
+
+_HIGH_BITS = np.uint64(0x8080808080808080)
 
 
 class Spans(NamedTuple):
@@ -221,7 +223,13 @@ def _count_characters(
     data: np.ndarray, starts: np.ndarray, stops: np.ndarray, lengths: np.ndarray
 ) -> None:
     for row in range(len(lengths)):
-        count = 0
-        for at in range(starts[row], stops[row]):
-            count += not continues_character(data[np.uint64(at)])
+        at, stop = starts[row], stops[row]
+        count = stop - at
+        while at < stop and at + 8 <= len(data):
+            word = load_word(data, at) << np.uint64(8 * max(at + 8 - stop, 0))
+            if word & _HIGH_BITS:
+                count -= np.int64(count_ones(word & ~(word << np.uint64(1)) & _HIGH_BITS))
+            at += 8
+        for last in range(at, stop):
+            count -= continues_character(data[np.uint64(last)])
         lengths[row] = count

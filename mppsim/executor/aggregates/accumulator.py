@@ -26,7 +26,10 @@ _CACHED_GROUPS = 1 << 17
 class Groups:
     """Which of `count` groups each of `rows` rows belongs to."""
 
-    def __init__(self, rows: int, count: int = 1, numbers: Rows | None = None) -> None:
+    def __init__(
+        self, rows: int, count: int = 1, numbers: Rows | None = None, used: np.ndarray | None = None
+    ) -> None:
+        self.used = used  # which groups had rows in earlier batches; None if all that there were
         self.rows, self.count = rows, count
         self._numbers = numbers if count > 1 else None
         self.are_few = count <= FEW_GROUPS and rows >= LANES * FEW_GROUPS
@@ -50,17 +53,24 @@ class Groups:
         _count_in_lanes(self.numbers, lanes.reshape(-1))
         return lanes.sum(axis=1)
 
-    def mark(self, flags: np.ndarray) -> np.ndarray:
-        """`flags`, lengthened if need be, and set for each group that has a row here."""
+    def mark(self, flags: np.ndarray, skipped: np.ndarray | None = None) -> np.ndarray:
+        """`flags`, lengthened if need be, and set for each group that has a row here.
+
+        Rows that are `skipped`, which not all may be, do not count.
+        """
         flags = with_room(flags, self.count)
         if self.count == 1:
             flags[0] = True
-        elif not (self.are_few and flags[: self.count].all()):
-            scatter(flags, self.numbers, True)
+        elif self.count > self.rows or not flags[: self.count].all():
+            if skipped is None:
+                scatter(flags, self.numbers, True)
+            else:
+                _mark_unless(skipped, self.numbers, flags)
         return flags
 
     def take(self, rows: Rows) -> "Groups":
-        return Groups(len(rows), self.count, gather(self.numbers, rows) if self.count > 1 else None)
+        numbers = gather(self.numbers, rows) if self.count > 1 else None
+        return Groups(len(rows), self.count, numbers, self.used)
 
 
 class Accumulator(Protocol):
@@ -117,6 +127,13 @@ def count_rows(numbers: Rows, counts: np.ndarray) -> None:
     for i in range(len(numbers)):
         fetch_ahead(counts, numbers, i)
         counts[numbers[i]] += 1
+
+
+@kernel
+def _mark_unless(skipped: np.ndarray, numbers: Rows, flags: np.ndarray) -> None:
+    for i in range(len(numbers)):
+        if not skipped[i]:
+            flags[numbers[i]] = True
 
 
 @inline

@@ -1,6 +1,7 @@
 """Feeding batches to aggregate calls, under SQL's rules for filters and NULLs."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.combine import repeat
 from mppsim.columns.regions import REACH, plan_route
 from mppsim.columns.rows import Rows, first_rows, rows_where
+from mppsim.columns.strict import any_null
 from mppsim.columns.types import Kind
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import unsupported
@@ -21,6 +23,7 @@ from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.nodes import AggregateCall
 
 _ORDERED = frozenset({"string_agg", "percentile_cont", "percentile_disc", "mode"})
+_ROWS_A_RARE_NULL = 4
 
 
 class Calls:
@@ -38,7 +41,7 @@ class Calls:
             route = plan_route(groups.numbers, groups.count, state_bytes)
             if route is not None:
                 batch = batch.take(route.forth(first_rows(batch.rows)))
-                groups = Groups(batch.rows, groups.count, route.places)
+                groups = Groups(batch.rows, groups.count, route.places, groups.used)
         for filtered in self._filtered:
             filtered.add(batch, groups)
 
@@ -65,28 +68,36 @@ class _Filtered:
         if rows is not None:
             batch, groups = batch.take(rows), groups.take(rows)
         vectors = dict(zip(self._inputs, self._compute(batch), strict=True)) if batch.rows else {}
-        present: dict[tuple[Expression, ...], tuple[Rows | None, Groups]] = {}
+        gaps_in: dict[tuple[Expression, ...], _Gaps | None] = {}
         for state in self.states:
             if not batch.rows:
                 state.add([], groups, whole=False)
                 continue
-            if state.strict not in present:
-                present[state.strict] = _without_nulls([vectors[a] for a in state.strict], groups)
-            kept, kept_groups = present[state.strict]
+            if state.strict not in gaps_in:
+                nulls = any_null([vectors[arg] for arg in state.strict])
+                gaps_in[state.strict] = None if nulls is None else _Gaps(nulls, groups)
+            gaps = gaps_in[state.strict]
             args = [] if state.call.function == "count" else [vectors[a] for a in state.inputs]
-            if kept is not None:
-                args = [arg.take(kept) for arg in args]
-            state.add(args, kept_groups, whole=rows is None and kept is None)
+            if gaps is None or not gaps.count:
+                state.add(args, groups, whole=rows is None)
+            elif gaps.count * _ROWS_A_RARE_NULL < batch.rows and state.can_add_over(args):
+                state.add_over(args, groups, gaps.nulls)
+            else:
+                kept, kept_groups = gaps.others
+                state.add([arg.take(kept) for arg in args], kept_groups, whole=False)
 
 
-def _without_nulls(vectors: Sequence[Vector], groups: Groups) -> tuple[Rows | None, Groups]:
-    nulls = None
-    for vector in vectors:
-        nulls = either_null(nulls, vector.nulls)
-    if nulls is None or not nulls.any():
-        return None, groups
-    rows = rows_where(~nulls)
-    return rows, groups.take(rows)
+class _Gaps:
+    """The rows that some calls skip for a NULL."""
+
+    def __init__(self, nulls: np.ndarray, groups: Groups) -> None:
+        self.nulls, self._groups = nulls, groups
+        self.count = int(np.count_nonzero(nulls))
+
+    @cached_property
+    def others(self) -> tuple[Rows, Groups]:
+        rows = rows_where(~self.nulls)
+        return rows, self._groups.take(rows)
 
 
 class _State:
@@ -102,18 +113,38 @@ class _State:
 
     def _reset(self) -> None:
         self._accumulator = _accumulator(self.call, self._context)
-        self._count = 0  # while `_seen` is None, each of so many groups has had a row
+        self._count = 0  # while `_seen` is None, no row of so many groups was left out
         self._seen: np.ndarray | None = None
 
     def add(self, args: Sequence[Vector], groups: Groups, whole: bool) -> None:
         """`whole` says that no row of the batch was left out."""
-        if self._seen is None and not whole and self.call.function != "count":
-            self._seen = np.ones(self._count, np.bool_)
+        if not whole and self.call.function != "count":
+            self._seen = self._seen_before(groups)
         if groups.rows:
             if self._seen is not None:
                 self._seen = groups.mark(self._seen)
             self._count = groups.count
             self._accumulator.add(args, groups)
+
+    def can_add_over(self, args: Sequence[Vector]) -> bool:
+        if isinstance(self._accumulator, sums.ExactSum):
+            return args[0].values.ndim == 1 and not self._accumulator.scales_vary
+        return isinstance(self._accumulator, sums.Count)
+
+    def add_over(self, args: Sequence[Vector], groups: Groups, nulls: np.ndarray) -> None:
+        """Take in the rows with NULLs too, but as nothing. That spares a copy of all the others."""
+        if isinstance(self._accumulator, sums.Count):
+            self._accumulator.add(args, groups)
+            self._accumulator.take_back(groups.take(rows_where(nulls)))
+        else:
+            self._seen = groups.mark(self._seen_before(groups), nulls)
+            self._accumulator.add([Vector(args[0].values * ~nulls, scale=args[0].scale)], groups)
+        self._count = groups.count
+
+    def _seen_before(self, groups: Groups) -> np.ndarray:
+        if self._seen is not None:
+            return self._seen
+        return np.ones(self._count, np.bool_) if groups.used is None else groups.used.copy()
 
     def finish(self, count: int) -> Vector:
         accumulator, seen, any_row = self._accumulator, self._seen, self._count > 0

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import BATCH_ROWS, first_rows
+from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, rows_where
+from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.aggregates.calls import Calls
+from mppsim.executor.arrays import scatter
 from mppsim.executor.context import Batches, Context, coalesce, consume, rows_here, stream
 from mppsim.executor.keys.grouper import Grouper
+from mppsim.executor.keys.places import Places, plan_places
 from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
 
@@ -38,7 +43,10 @@ class _Grouping:
         self._node, self._calls, self._context = node, calls, context
         types = [key.type for key in node.keys]
         self._grouper: Grouper | None = Grouper(types, rows_here(node, context))
+        self._places: Places | None = None
+        self._used: np.ndarray | None = None  # with places, which groups have had rows
         self._rows = 0
+        self._history: list[tuple[int, int]] = []  # rows and groups after each batch
 
     def batch_rows(self) -> int:
         rows = self._grouper.batch_rows if self._grouper else 0
@@ -50,29 +58,62 @@ class _Grouping:
             self._calls.add(batch, Groups(batch.rows, batch.rows, first_rows(batch.rows)))
             yield Batch(batch.rows, keys | self._calls.finish(batch.rows))
             return
-        numbers = grouper.add([keys[key.id] for key in self._node.keys])
-        self._calls.add(batch, Groups(batch.rows, grouper.count, numbers))
+        numbers = self._number([keys[key.id] for key in self._node.keys], grouper)
+        groups = Groups(batch.rows, self._first + grouper.count, numbers, self._used)
+        self._calls.add(batch, groups)
+        if self._used is not None:
+            self._used = groups.mark(self._used)
         self._rows += batch.rows
         if self._node.phase is Phase.PARTIAL and self._is_futile(grouper.count):
             yield from self.flush()
 
+    @property
+    def _first(self) -> int:
+        """The number of the grouper's first group; those of the places come before it."""
+        return self._places.size if self._places else 0
+
+    def _number(self, keys: list[Vector], grouper: Grouper) -> Rows:
+        if not self._rows and all(key.type.is_ordinal for key in self._node.keys):
+            self._places = plan_places(keys, rows_here(self._node, self._context))
+            self._used = np.zeros(self._first, np.bool_) if self._places else None
+        if self._places is None:
+            return grouper.add(keys)
+        numbers, misfits = self._places.number(keys)
+        if len(misfits):
+            others = grouper.add([key.take(misfits) for key in keys])
+            scatter(numbers, misfits, others + np.uint32(self._first))
+        return numbers
+
     def flush(self) -> Iterator[Batch]:
         """Return the groups. Each later row is a group of its own."""
         grouper, self._grouper = self._grouper, None
-        if grouper is None or not grouper.count:
+        if grouper is None or not self._rows:
             return
-        self._context.measure(self._node, "Memory Usage", grouper.nbytes)
-        keys = dict(zip([key.id for key in self._node.keys], grouper.keys(), strict=True))
-        count = grouper.count
+        self._context.measure(self._node, "Memory Usage", self._first + grouper.nbytes)
+        ids, first, count = [key.id for key in self._node.keys], self._first, grouper.count
+        keys = dict(zip(ids, grouper.keys(), strict=True)) if count else {}
         del grouper
-        yield from Batch(count, keys | self._calls.finish(count)).split()
+        results = Batch(first + count, self._calls.finish(first + count))
+        if self._places and self._used is not None:
+            used = rows_where(self._used[:first])
+            placed = Batch(len(used), dict(zip(ids, self._places.keys(used), strict=True)))
+            yield from results.take(used).beside(placed).split()
+            results = results.take(slice(first, first + count))
+        yield from results.beside(Batch(count, keys)).split()
 
     def _is_futile(self, groups: int) -> bool:
-        """Whether the input seems to have fewer than two rows a group.
+        """Whether most of the rows that are still to come seem set to start a group.
 
-        Among n rows drawn from g groups, about n * n / 2g repeat an earlier one while n is small.
+        That share is taken to fall on as it has from the first half of the rows to the second:
+        exponentially if keys are drawn at random, and not at all if equal keys come together.
         """
-        if groups < _TRIAL_GROUPS or 4 * groups < 3 * self._rows:
+        rows, history = self._rows, self._history
+        history.append((rows, groups))
+        if groups < _TRIAL_GROUPS or len(history) < 2:
             return False
-        all_groups = self._rows**2 / (2 * (self._rows - groups) + 1)
-        return 2 * all_groups > rows_here(self._node.input, self._context)
+        half_rows, half_groups = history[len(history) // 2 - 1]
+        before, now = half_groups / half_rows, (groups - half_groups) / (rows - half_rows)
+        left = max(rows_here(self._node.input, self._context) - rows, rows)
+        # Halfway through those rows is so many halves on from the middle of the second.
+        halves = left / rows + 0.5
+        return (now if now >= before else now * (now / before) ** halves) > 0.5

@@ -92,8 +92,8 @@ class Percentile:
 def _checked(shares: np.ndarray, nulls: np.ndarray | None) -> np.ndarray:
     """With NaN for NULL."""
     known = shares if nulls is None else shares[~nulls]
-    outside = known[~((known >= 0) & (known <= 1))]
-    if len(outside):
+    if len(known) and not 0 <= known.min() <= known.max() <= 1:
+        outside = known[~((known >= 0) & (known <= 1))]
         message = f"percentile value {outside[0]:g} is not between 0 and 1"
         raise SqlError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, message)
     return shares if nulls is None else np.where(nulls, np.nan, shares)

@@ -32,6 +32,10 @@ class Count:
         else:
             count_rows(groups.numbers, self._counts)
 
+    def take_back(self, groups: Groups) -> None:
+        """Rows that were added."""
+        np.subtract.at(self._counts, groups.numbers, 1)
+
     def result(self, count: int) -> Vector:
         return Vector(with_room(self._counts, count)[:count])
 
@@ -44,7 +48,7 @@ class ExactSum:
         self._totals = np.zeros(0, np.int64)
         self._used = np.zeros(0, np.bool_)  # the groups with rows in `_totals`, if scales vary
         self._scale: int | None = None
-        self._scales_vary = type.kind is Kind.NUMERIC and type.scale is None
+        self.scales_vary = type.kind is Kind.NUMERIC and type.scale is None
         self._backlog = Backlog(numeric.sum_by_group)
 
     def add(self, args: Sequence[Vector], groups: Groups) -> None:
@@ -55,7 +59,7 @@ class ExactSum:
             self._backlog.add(args, groups)
             return
         self._totals = with_room(self._totals, groups.count)
-        if self._scales_vary:
+        if self.scales_vary:
             self._used = groups.mark(self._used)
         values, numbers = _condense(vector.values, groups)
         done = _add_until_overflow(values, numbers, self._totals)

@@ -126,7 +126,8 @@ def _truncate(kind: Kind, zone: str, spelling: str, value: Vector) -> Vector:
     unit, local = time_unit(spelling), wall_clock(value, kind, zone)
     if unit in _CLOCK_FIELDS:
         length = INTERVAL_UNITS[unit][2]  # numpy's // by a constant is much faster than its %
-        return Vector(local // length * length + (words(value) - local))
+        starts = local // length * length
+        return Vector(starts if zone == "UTC" else starts + (words(value) - local))
     if unit not in (*_MONTHS_IN, "week", "day"):
         raise _bad_unit(unit, kind)
     days = calendar.tabulated(partial(_first_day, unit), local // DAY)

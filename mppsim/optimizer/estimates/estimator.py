@@ -91,6 +91,10 @@ class Estimator:
         table = self._catalog.table(self._scanned[stored.id].table)
         return f"{table.name}.{table.columns[position].name}"
 
+    def is_computed(self, column: Column) -> bool:
+        values = self._defined.get(column.id, ())
+        return any(self.is_computed(v) if type(v) is Column else type(v) is Call for v in values)
+
     def match_chance(self, one: Expression, other: Expression) -> float:
         chance = self._chances.get((one, other))
         if chance is None:

@@ -97,6 +97,8 @@ class Distributor:
         # Several keys may have far fewer groups than estimated. That is worth a try where text
         # would move, since a futile partial aggregate soon gives up.
         shrinks |= len(node.keys) > 1 and any(key.type.is_text for key in node.keys)
+        # So may a computed key, which is taken to have as many values as its argument.
+        shrinks |= any(map(self._planning.estimator.is_computed, node.keys))
         halves = aggregates.split(node.calls, self._planning.ids) if shrinks else None
         if halves is None:
             return replace(node, input=self._grouped_by(node.keys, below, read))

@@ -1,9 +1,13 @@
 import random
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from mppsim.columns import types as t
+from mppsim.columns.batch import Batch
+from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import TRUE, Constant
 from mppsim.plan.nodes import Aggregate, AggregateCall, Phase, SortKey
@@ -131,3 +135,34 @@ def test_percentiles_of_large_groups(descending):
     keys, found = FakeContext(source).arrays(Aggregate(source.node, (key,), (call,)))
     expected = [np.quantile(values[groups == key], 0.7 if descending else 0.3) for key in keys]
     assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("null_keys_from", [0, 40_000])
+@pytest.mark.parametrize("sizes", [(40_000,), (4000, 4)])
+def test_dense_keys_with_nulls_and_strays(sizes, null_keys_from):
+    draw, rows = np.random.default_rng(6), np.arange(60_000)
+    strays = (rows > 30_000) * (rows % 50 == 0) * draw.integers(-(2**40), 2**40, len(rows))
+    arrays = [draw.integers(-7, size, len(rows)) + strays for size in sizes] + [rows - 9]
+    nulls = [(draw.random(len(rows)) < 0.1) & (rows >= null_keys_from) for _ in arrays]
+    *keys, value = columns = [new_column(t.BIGINT) for _ in arrays]
+    vectors = {c.id: Vector(a, n) for c, a, n in zip(columns, arrays, nulls, strict=True)}
+    source = Source(columns, list(Batch(len(rows), vectors).split(20_000)))
+    calls = tuple(AggregateCall(new_column(t.BIGINT), f, (value,)) for f in ("sum", "count", "min"))
+    groups = defaultdict(list)
+    for *key, number in FakeContext(source).rows(source.node):
+        groups[tuple(key)] += [] if number is None else [number]
+    found = FakeContext(source).rows(Aggregate(source.node, tuple(keys), calls, rows=45_000))
+    assert Counter(found) == Counter(
+        (*key, sum(known) if known else None, len(known), min(known, default=None))
+        for key, known in groups.items()
+    )
+
+
+@pytest.mark.parametrize(("kind", "gives_up"), [("few repeats", True), ("drawn at random", False)])
+def test_a_partial_aggregate_foresees_its_gain(kind, gives_up):
+    keys = np.random.default_rng(7).integers(0, 400_000, 700_000)
+    keys = (np.arange(len(keys)) * 0.7).astype(int) if kind == "few repeats" else keys
+    source = Source.of_arrays(keys)
+    node = Aggregate(replace(source.node, rows=2e6), source.columns, (), Phase.PARTIAL)
+    (found,) = FakeContext(source).arrays(node)
+    assert (len(found) > len(np.unique(keys))) == gives_up

@@ -138,6 +138,8 @@ class Context:
         if name not in COMPARISONS and name not in ("greatest", "least"):
             return args
         args = tuple(objects.as_oid(arg, self.names) for arg in args)
+        if len({arg.type.is_array for arg in args if arg.type != UNKNOWN}) > 1:
+            raise casts.no_such_operator(name, args)
         for type in (arg.type for arg in args):
             has_many_spellings = type.kind in (Kind.JSON, Kind.NUMERIC_ARRAY)
             if has_many_spellings or (type.is_array and name not in ("=", "<>")):

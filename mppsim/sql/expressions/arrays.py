@@ -134,8 +134,11 @@ def bind_array_call(name: str, args: Sequence[Expression], scope: Scope) -> Expr
     match name, args[1:]:
         case "cardinality", []:
             return size
-        case "array_to_string", [_] | [_, _]:
-            return Call(name, (array, *[context.coerce(arg, TEXT) for arg in args[1:]]), TEXT)
+        case "array_to_string", [separator]:
+            return Call(name, (array, context.coerce(separator, TEXT)), TEXT)
+        case "array_to_string", [_, _]:
+            full = (array, *[context.coerce(arg, TEXT) for arg in args[1:]])
+            return Call("coalesce", (Call(name, full, TEXT), Call(name, full[:2], TEXT)), TEXT)
         case "unnest", []:
             return _element(array, _positions(size, scope))
         case "generate_subscripts", [dimension]:

@@ -2,9 +2,9 @@
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import UNKNOWN
+from mppsim.columns.types import BOOLEAN, UNKNOWN
 from mppsim.errors import SqlError, unsupported
-from mppsim.plan.expressions import FALSE, TRUE, Expression, predicate
+from mppsim.plan.expressions import FALSE, TRUE, Constant, Expression, predicate
 from mppsim.sql.building import connect
 from mppsim.sql.expressions import arrays
 from mppsim.sql.expressions.comparisons import (
@@ -14,7 +14,8 @@ from mppsim.sql.expressions.comparisons import (
     is_row,
     not_distinct,
 )
-from mppsim.sql.expressions.subqueries import bind_row_subquery
+from mppsim.sql.expressions.subqueries import bind_row_subquery, bind_subquery
+from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, locate, location_of
 
@@ -74,7 +75,11 @@ def _in_list(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
 
 
 def _quantified(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
-    """ANY or ALL. Over ARRAY[...] it needs no array."""
+    """ANY or ALL. Over ARRAY[...] or ARRAY(SELECT ...) it needs no array."""
+    if node.rexpr.sub_link.sub_link_type == pg.ARRAY_SUBLINK:
+        return _over_query(node, node.rexpr.sub_link.subselect, scope)
+    if node.rexpr.type_cast.arg.HasField("sub_link"):
+        return _over_queried_array(node, scope)
     elements = node.rexpr.a_array_expr.elements
     value = scope.evaluated_once(scope.bind(node.lexpr))
     if not elements:
@@ -83,6 +88,20 @@ def _quantified(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
     items, _ = scope.context.unify([scope.bind(element) for element in elements], "ARRAY")
     tests = [compare_rows(operator, [value], [item], scope.context) for item in items]
     return connect("or" if node.kind == pg.AEXPR_OP_ANY else "and", tests)
+
+
+def _over_query(node: pg.A_Expr, query: pg.Node, scope: Scope) -> Expression:
+    kind = pg.ALL_SUBLINK if node.kind == pg.AEXPR_OP_ALL else pg.ANY_SUBLINK
+    link = pg.SubLink(sub_link_type=kind, testexpr=node.lexpr, oper_name=node.name, subselect=query)
+    return bind_subquery(link, scope)
+
+
+def _over_queried_array(node: pg.A_Expr, scope: Scope) -> Expression:
+    """ANY ((SELECT ...)::type[]). Unnested within a subquery, it is not carried by every row."""
+    is_absent = predicate("is_null", scope.bind(node.rexpr))
+    query = pg.Node(select_stmt=parse_stored_query("SELECT unnest(NULL)"))
+    query.select_stmt.target_list[0].res_target.val.func_call.args[0].CopyFrom(node.rexpr)
+    return predicate("case", is_absent, Constant(None, BOOLEAN), _over_query(node, query, scope))
 
 
 def _between(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:

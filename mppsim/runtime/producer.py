@@ -8,6 +8,7 @@ from mppsim.columns.rows import gather, rows_where
 from mppsim.errors import SqlError
 from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.expressions import compile_expressions
+from mppsim.faults import Fatal
 from mppsim.filters.base import Filter, Shape
 from mppsim.filters.building import KeyBuffer
 from mppsim.filters.costs import FEW_KEYS
@@ -49,7 +50,7 @@ class Producer:
                 yield from self._finish()
         except GeneratorExit:
             # Python may close us long after a failure. A lost connection shows at the next poll.
-            with suppress(SqlError):
+            with suppress(SqlError, Fatal):
                 if not self._line.closed:
                     self._cancel("producer cancelled")
             raise

@@ -16,6 +16,7 @@ import psutil
 import psycopg
 
 import mppsim
+from mppsim.cluster.connection import Connection
 from tests.faults import harness
 from tests.faults.harness import COORDINATOR, family, inject, is_gone, wait_until
 from tests.faults.soak_clients import WRITTEN_TABLES, Client, Record
@@ -43,6 +44,7 @@ _ON_SEGMENTS = {
 _PLACES = [(*point, COORDINATOR) for point in _ON_COORDINATOR.items()]
 _PLACES += [(*point, 2 + at) for point in _ON_SEGMENTS.items() for at in range(SEGMENTS)]
 _LARGEST_SALVO = 12
+_MOST_IDLE_THREADS = 16 + psutil.cpu_count()  # Arrow starts those of its two pools on demand
 _LINKS = ["partition 0", "partition 2", "partition 1 3", "loss 5%", "delay 1ms 1ms slow 2 20x"]
 
 
@@ -59,10 +61,6 @@ class Soak:
     def run(self, faults):
         """Raises AssertionError if a promise is broken; otherwise says what was done."""
         self.cluster.sql(f"{harness.TABLES}; {WRITTEN_TABLES}")
-        self.cluster.sql("UPDATE tally SET transfers = 0")  # the janitor connects
-        harness.reset_faults(self._admin)
-        self._admin.execute(harness.JOIN)
-        at_rest = self._held()
         self._clients = [Client(self, self._random.random()) for _ in range(CLIENTS)]
         for client in self._clients:
             client.start()
@@ -74,8 +72,11 @@ class Soak:
         self._check_clients()
         self.record.audit(self._admin)
         wait_until(lambda: not harness.stray_files(self._directory), "stray files to go")
-        wait_until(lambda: self._held() <= at_rest, "threads and sockets to go")
-        assert "Traceback" not in (self._directory / "server.log").read_text()
+        self._admin.close()
+        Connection.close(self.cluster)  # its session, not its processes
+        wait_until(lambda: all(map(_is_at_rest, family(self.cluster))), "sockets and threads to go")
+        log = (self._directory / "server.log").read_text()
+        assert "Traceback" not in log, log
         return struck, self.record.counts
 
     def close(self):
@@ -91,8 +92,8 @@ class Soak:
             self._pause_segment: 20,
             self._crash_segment: 12,
             self._kill_segment: 12,
-            self._crash_coordinator: 3,
-            self._stop_segment: 2,
+            self._crash_coordinator: 6,
+            self._stop_segment: 3,
             self._kill_fork_server: 2,
         }
         struck = Counter()
@@ -112,13 +113,6 @@ class Soak:
             if client.failure is not None:
                 raise client.failure
             assert time.monotonic() - client.last_answer < harness.PATIENCE_SECONDS, "a hang"
-
-    def _held(self):
-        held = Counter()
-        coordinator, *others = family(self.cluster)
-        for role, process in enumerate([coordinator, *others[-SEGMENTS:]]):
-            held[role, "threads"], held[role, "files"] = process.num_threads(), process.num_fds()
-        return held
 
     def _start_cluster(self):
         self.cluster = mppsim.Cluster(SEGMENTS, data_dir=self._directory)
@@ -181,6 +175,12 @@ class Soak:
 
     def _set_to_crash(self, points, dbid):
         inject(self._admin, self._random.choice(list(points)), "panic", dbid)
+
+
+def _is_at_rest(process):
+    """Only the janitor's gang may be left."""
+    sockets = [each for each in process.net_connections() if each.status != psutil.CONN_LISTEN]
+    return len(sockets) <= SEGMENTS and process.num_threads() <= _MOST_IDLE_THREADS
 
 
 def soak(directory, seed, faults):

@@ -33,7 +33,7 @@ class Record:
         self.lock = threading.Lock()
         self.amounts = {}  # of every write that was begun
         self.committed = set()
-        self.failed = set()
+        self.failed = {}  # with their errors
         self.counts = Counter()
 
     def begin(self, amount):
@@ -49,7 +49,8 @@ class Record:
         totals = (sum(amounts.values()) * ACCOUNTS // 2, sum(map(bool, amounts.values())))
         with self.lock:
             assert not committed - amounts.keys(), "a commit was lost"
-            assert not self.failed & amounts.keys(), "a failed write is there"
+            errors = [self.failed[write] for write in self.failed.keys() & amounts.keys()]
+            assert not errors, f"a write is there that failed with {errors}"
             assert amounts.items() <= self.amounts.items(), "a row is wrong"
             assert {row[1] for row in rows} <= {ROWS_A_WRITE}, "a write is partly there"
             assert {row[3:] for row in rows} <= {totals}, "an update was lost"
@@ -141,16 +142,14 @@ class Client(threading.Thread):
         self._write(write, steps, "COMMIT")
 
     def _write(self, write, steps, committing):
-        statement, verdict = None, set()
         try:
             for statement in [*steps, committing]:
                 self._connection.execute(statement)
-            verdict = self._record.committed
         except psycopg.Error as error:
-            in_doubt = error.sqlstate is None or "after_commit" in str(error)
+            in_doubt = self._connection.closed or "after_commit" in str(error)
             if statement is not committing or not in_doubt:
-                verdict = self._record.failed
+                with self._record.lock:
+                    self._record.failed[write] = error
             raise
-        finally:
-            with self._record.lock:
-                verdict.add(write)
+        with self._record.lock:
+            self._record.committed.add(write)

@@ -94,6 +94,7 @@ def test_sessions_leave_no_thread_or_socket(victim, admin):
         return [(process.num_threads(), process.num_fds()) for process in family(victim)]
 
     admin.execute("CREATE TEMP TABLE gone AS SELECT 1 AS a; DROP TABLE gone")
+    admin.execute(JOIN)
     reset_faults(admin)
     before = held()
     for type in ("error", "fatal", "drop"):

@@ -11,13 +11,13 @@ from netem import parse_link
 
 # Processor time for a row, in one process.
 SCAN_NS = 0.3
-SELECTED_ROW_NS = 2.0  # for a row that passes a test: to note it, and to fetch what the next reads
-FILTER_ADD_NS = 3.0
+SELECTED_ROW_NS = 1.5  # for a row that passes a test: to note it, and to fetch what the next reads
+FILTER_ADD_NS = 6.0
 PAIR_NS = 3.0  # in a join without keys
 OUTPUT_NS = 2.0  # of a join: its columns are fetched later, and only if they are read
 GROUP_NS = 8.0
 SORT_NS = 60.0
-_KEY_NS, _TEXT_KEY_NS = 1.0, 5.0  # to probe a filter with one column
+_KEY_NS, _TEXT_KEY_NS = 1.3, 5.0  # to probe a filter with one column
 _TEXT_FUNCTION_NS = 10.0
 _PARTITION_NS = 4.0
 _MOVED_BYTE_NS = 1.0

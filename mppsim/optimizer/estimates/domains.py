@@ -1,5 +1,6 @@
 """The values that an expression can take, and how those of two keys overlap."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,11 @@ class Domain(NamedTuple):
     low: float | None = None
     high: float | None = None
     sketch: np.ndarray | None = None
+
+    @property
+    def span(self) -> float:
+        """Of whole numbers: how many lie from the lowest to the highest."""
+        return math.inf if self.low is None or self.high is None else self.high - self.low + 1
 
 
 def unknown_domain(type: SqlType, size: float) -> Domain:
@@ -120,7 +126,4 @@ def _common_values(one: Domain, other: Domain) -> float:
     if one.low is None or one.high is None or other.low is None or other.high is None:
         return one.size
     shared = min(one.high, other.high) - max(one.low, other.low) + 1
-    return min(
-        one.size * shared / (one.high - one.low + 1),
-        other.size * shared / (other.high - other.low + 1),
-    )
+    return min(one.size * shared / one.span, other.size * shared / other.span)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mppsim.optimizer.costs import FILTER_ADD_NS, NODE_NS
+from mppsim.optimizer.costs import FILTER_ADD_NS, NODE_NS, SELECTED_ROW_NS
 from mppsim.optimizer.filters.model import Offer, PlannedFilter
 from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import Column, Expression
@@ -23,7 +23,8 @@ class Gate:
         """Of probing so many rows, once the filter is there."""
         costs = self._planning.costs
         saved = offer.saving.ns + offer.saving.link_bytes * costs.link_byte_ns
-        return rows * ((1 - passing) * saved - offer.probe_ns) / costs.segments
+        spent = offer.probe_ns + passing * SELECTED_ROW_NS
+        return rows * ((1 - passing) * saved - spent) / costs.segments
 
     def gain_from_skipping(self, offer: Offer) -> float:
         """Of the blocks that the filter's bounds may spare a scan, before any other test runs."""
@@ -35,7 +36,7 @@ class Gate:
         if source.low is None or source.high is None or target.low is None or target.high is None:
             return 0.0
         shared = min(source.high, target.high) - max(source.low, target.low) + 1
-        outside = 1 - max(shared, 0) / (target.high - target.low + 1)
+        outside = 1 - max(shared, 0) / target.span
         return estimator.table_rows(scan) * outside * _SKIPPED_ROW_NS / self._planning.segments
 
     def making(self, planned: PlannedFilter) -> float:
@@ -54,20 +55,14 @@ class Gate:
         self._planning.notes.append(f"filter from {name(source)} to {name(target)}: {why}")
 
     def refuse_as_too_dear(self, offer: Offer, passing: float, gain: float, cost: float) -> None:
-        why = f"it would save {gain / 1e6:.2f} ms and cost {cost / 1e6:.2f} ms"
-        if gain <= 0:
-            why = f"{passing:.0%} of the rows would pass"
+        times = f"it would save {gain / 1e6:.2f} ms and cost {cost / 1e6:.2f} ms"
+        why = f"{passing:.0%} of the rows would pass; {times}"
         self.refuse(offer.filter.key, offer.key, why)
 
     def _size(self, planned: PlannedFilter) -> float:
         settings = self._planning.settings
         size = planned.keys * settings["anser.bits_per_key"] / 8
-        if len(planned.key) == 1 and settings["anser.filter_type"] == "all":
-            domain = self._planning.estimator.domain(planned.key[0])
-            if (
-                planned.key[0].type.is_ordinal
-                and domain.low is not None
-                and domain.high is not None
-            ):
-                size = min(size, (domain.high - domain.low) / 8)  # a bitmap
+        key, *more = planned.key
+        if not more and key.type.is_ordinal and settings["anser.filter_type"] == "all":
+            size = min(size, self._planning.estimator.domain(key).span / 8)  # a bitmap
         return float(min(max(size, settings["anser.min_bytes"]), settings["anser.max_bytes"]))

@@ -10,6 +10,7 @@ from mppsim.optimizer.filters.anser import anser_ends, visited_joins
 from mppsim.optimizer.filters.gate import Gate
 from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction
 from mppsim.optimizer.filters.offers import FilterPool, StepFilters
+from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.walks import NEEDS_MATCHED_LEFT, NEEDS_MATCHED_RIGHT, Reached, side_of
 from mppsim.plan import nodes as n
 from mppsim.plan.nodes import Node, Site
@@ -101,14 +102,21 @@ class JoinFilters:
             offer = max(offers, key=reduction.rank)
             offers.remove(offer)
             rows, passing = reduction.rows(node), reduction.passing(offer)
-            if not (self._gate.is_open or offer.is_compulsory):
-                gain = self._gate.gain(offer, rows, passing) + self._gate.gain_from_skipping(offer)
-                cost = 0.0 if offer.filter in self._made else self._gate.making(offer.filter)
-                if gain <= cost:
-                    self._gate.refuse_as_too_dear(offer, passing, gain, cost)
-                    continue
             offer.rows_checked = rows
-            reduction.apply(offer)
+            offer.saving = saving(offer, reduction, self._step.planning)
+            gate = self._gate
+            is_probed = gate.is_open or offer.is_compulsory
+            if not is_probed:
+                # Where probing does not pay, a consumer soon stops it and only skips blocks.
+                by_probing = gate.gain(offer, rows, passing)
+                gain = max(by_probing, 0.0) + gate.gain_from_skipping(offer)
+                cost = 0.0 if offer.filter in self._made else gate.making(offer.filter)
+                if gain <= cost:
+                    gate.refuse_as_too_dear(offer, passing, gain, cost)
+                    continue
+                is_probed = by_probing > 0
+            if is_probed:
+                reduction.apply(offer)
             self._made.add(offer.filter)
             self.taken.append(offer)
         return reduction

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mppsim.optimizer.costs import rank_of_test
+from mppsim.optimizer.filters.walks import Reached
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node
@@ -22,6 +23,9 @@ class Saving(NamedTuple):
     link_bytes: float
 
 
+_NO_SAVING = Saving(0.0, 0.0)
+
+
 @dataclass(eq=False, slots=True)
 class PlannedFilter:
     source: Node  # the producer goes directly above it
@@ -36,17 +40,21 @@ class PlannedFilter:
 
 @dataclass(eq=False, slots=True)
 class Offer:
-    """A filter that may be applied directly above `target`."""
+    """A filter that may be applied directly above the node that a walk has reached."""
 
     filter: PlannedFilter
-    target: Node
+    reached: Reached
     key: tuple[Expression, ...]
     join: n.Join  # which would have dropped the rows
     causes: Causes  # their product is the share of the target's rows that pass
-    saving: Saving
     probe_ns: float
     is_compulsory: bool = False
+    saving: Saving = _NO_SAVING  # set when it is weighed
     rows_checked: float = 0.0  # set when it is taken
+
+    @property
+    def target(self) -> Node:
+        return self.reached.node
 
 
 @dataclass(slots=True)

@@ -1,25 +1,18 @@
-"""Making an offer of a source to a target: how far the filter must travel, and what it saves."""
+"""Making an offer of a source to a target: how far the filter must travel and what it drops."""
 
-import itertools
-
-from mppsim.optimizer import costs
+from mppsim.optimizer.costs import filter_probe_ns
 from mppsim.optimizer.estimates.estimator import thinned
-from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction, Saving, apportioned
+from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction, apportioned
 from mppsim.optimizer.filters.walks import Reached, Walks, side_of
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
-from mppsim.plan.nodes import MotionKind, Node, Site, Step
-from mppsim.plan.remote import can_travel
+from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.runtime_filters import Reach
 from mppsim.plan.tree import inputs_in_run_order
 
 # Filters by what tells them apart, so that targets share one where they can.
 FilterPool = dict[tuple[int, tuple[Expression, ...], bool, Reach], PlannedFilter]
-
-_SCANNED_ROW_NS = 1.0  # to hand a row on from a scan
-_MOVED_ROW_NS = 8.0
-_REMOTE_ROW_NS = 1000.0  # for another database to send a row
 
 
 class StepFilters:
@@ -73,8 +66,7 @@ class StepFilters:
             pool[name] = planned
         chance = estimator.key_match_chance(target.node, target_key, source.node, key)
         causes = apportioned(max(planned.keys * chance, 1e-12), reduction.causes, source.node)
-        saving, probe_ns = self._saving(join, target), costs.filter_probe_ns(target_key)
-        return Offer(planned, target.node, target_key, join, causes, saving, probe_ns)
+        return Offer(planned, target, target_key, join, causes, filter_probe_ns(target_key))
 
     def _survey(self, node: Node, site: Site | None) -> None:
         self.sites[id(node)] = site
@@ -105,29 +97,3 @@ class StepFilters:
             if on_segments and sees_all_partners and self.sites[id(target)] is not Site.COORDINATOR:
                 return Reach.LOCAL, ()
         return (Reach.PARTITIONED, route) if route else (Reach.MERGED, ())
-
-    def _saving(self, join: n.Join, target: Reached) -> Saving:
-        segments = self.planning.segments
-        nodes = (join, *target.path, target.node)
-        ns, link_bytes = 0.0, 0.0
-        for node, child in itertools.pairwise(nodes):
-            # A row that is dropped here takes its share of the node's output with it.
-            outputs = node.rows / child.rows
-            if type(node) is n.Join:
-                spread = outputs if outputs > 1 and not target.by_equality else 1.0
-                table_rows = node.right.rows / segments
-                own = (
-                    costs.probe_ns(table_rows) if child is node.left else costs.build_ns(table_rows)
-                )
-                ns, link_bytes = ns * spread + own, link_bytes * spread
-            elif type(node) is n.Motion:
-                copies = segments if node.kind is MotionKind.BROADCAST else 1
-                width = self.planning.estimator.width(node.columns)
-                remote = 1 if node.kind is MotionKind.GATHER else (segments - 1) / segments
-                ns = ns * copies + _MOVED_ROW_NS + width * copies
-                link_bytes += width * copies * remote
-            elif isinstance(node, (n.Aggregate, n.Window, n.Sort)):
-                own = costs.GROUP_NS if type(node) is n.Aggregate else costs.SORT_NS
-                ns, link_bytes = ns * outputs + own, link_bytes * outputs
-        is_sent = type(target.node) is n.RemoteScan and can_travel(tuple(target.key.values()))
-        return Saving(ns + (_REMOTE_ROW_NS if is_sent else _SCANNED_ROW_NS), link_bytes)

@@ -7,6 +7,7 @@ from mppsim.optimizer.filters.gate import Gate
 from mppsim.optimizer.filters.join_filters import JoinFilters
 from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction
 from mppsim.optimizer.filters.offers import FilterPool, StepFilters
+from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.transfer.graph import TransferGraph
 from mppsim.plan import nodes as n
 from mppsim.plan.tree import inputs
@@ -122,8 +123,11 @@ class Transfer:
             reduction = known[id(offer.target)]
             return self._gate.gain(offer, reduction.rows(offer.target), reduction.passing(offer))
 
+        offers = [offer for visit in self.visits for offer in visit.offers]
+        for offer in offers:
+            offer.saving = saving(offer, known[id(offer.target)], self._step.planning)
         kept: set[Offer] = set()
-        for offer in sorted((o for v in self.visits for o in v.offers), key=gain, reverse=True):
+        for offer in sorted(offers, key=gain, reverse=True):
             if offer in kept or gain(offer) <= 0:
                 continue
             needed = self._needed_for(offer, set(), kept)

@@ -34,6 +34,12 @@ class Domain(NamedTuple):
         """Of whole numbers: how many lie from the lowest to the highest."""
         return math.inf if self.low is None or self.high is None else self.high - self.low + 1
 
+    def share_outside(self, other: "Domain") -> float:
+        """Of this range, the part that is known to lie outside the other's."""
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return 0.0
+        return 1 - max(min(self.high, other.high) - max(self.low, other.low) + 1, 0) / self.span
+
 
 def unknown_domain(type: SqlType, size: float) -> Domain:
     return Domain(max(size, 1.0), _COMPUTED_TEXT_BYTES if type.is_text else type.dtype.itemsize)
@@ -123,7 +129,6 @@ def _common_values(one: Domain, other: Domain) -> float:
         if len(comparable) >= 8:
             found = other.sketch[other.sketch.searchsorted(comparable)] == comparable
             return one.size * (int(np.count_nonzero(found)) + 0.5) / (len(comparable) + 0.5)
-    if one.low is None or one.high is None or other.low is None or other.high is None:
-        return one.size
-    shared = min(one.high, other.high) - max(one.low, other.low) + 1
-    return min(one.size * shared / one.span, other.size * shared / other.span)
+    return min(
+        one.size * (1 - one.share_outside(other)), other.size * (1 - other.share_outside(one))
+    )

@@ -26,17 +26,17 @@ class Gate:
         spent = offer.probe_ns + passing * SELECTED_ROW_NS
         return rows * ((1 - passing) * saved - spent) / costs.segments
 
-    def gain_from_skipping(self, offer: Offer) -> float:
-        """Of the blocks that the filter's bounds may spare a scan, before any other test runs."""
+    def gain_from_skipping(self, offer: Offer, is_guessed: bool) -> float:
+        """Of the blocks that the filter may spare a scan, before any other test runs.
+
+        `is_guessed`: no sample has shown how many keys there are, so there may be very few.
+        """
         scan, (key, *more) = offer.target, offer.key
         if more or not (isinstance(scan, Scan) and isinstance(key, Column) and key.type.is_ordinal):
             return 0.0
         estimator = self._planning.estimator
         source, target = estimator.domain(offer.filter.key[0]), estimator.domain(key)
-        if source.low is None or source.high is None or target.low is None or target.high is None:
-            return 0.0
-        shared = min(source.high, target.high) - max(source.low, target.low) + 1
-        outside = 1 - max(shared, 0) / target.span
+        outside = 1.0 if is_guessed else target.share_outside(source)
         return estimator.table_rows(scan) * outside * _SKIPPED_ROW_NS / self._planning.segments
 
     def making(self, planned: PlannedFilter) -> float:

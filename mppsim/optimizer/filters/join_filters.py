@@ -43,6 +43,9 @@ class JoinFilters:
         elif type(node) is n.Append:
             left = sum(self._visit(branch).rows(branch) for branch in node.inputs)
             reduction = self._of_union(node, min(1.0, left / node.rows))
+        elif type(node) is n.Filter:
+            reduction = self._visit(node.input).copy()
+            reduction.causes[id(node)] = min(1.0, node.rows / node.input.rows)
         else:
             reduction = next(map(self._visit, inputs(node)), None) or Reduction()
         if offers := self._offers.pop(id(node), None):
@@ -104,22 +107,24 @@ class JoinFilters:
             rows, passing = reduction.rows(node), reduction.passing(offer)
             offer.rows_checked = rows
             offer.saving = saving(offer, reduction, self._step.planning)
-            gate = self._gate
-            is_probed = gate.is_open or offer.is_compulsory
-            if not is_probed:
+            is_unconditional = self._gate.is_open or offer.is_compulsory
+            if is_unconditional or self._pays(offer, passing):
+                self._made.add(offer.filter)
+                self.taken.append(offer)
                 # Where probing does not pay, a consumer soon stops it and only skips blocks.
-                by_probing = gate.gain(offer, rows, passing)
-                gain = max(by_probing, 0.0) + gate.gain_from_skipping(offer)
-                cost = 0.0 if offer.filter in self._made else gate.making(offer.filter)
-                if gain <= cost:
-                    gate.refuse_as_too_dear(offer, passing, gain, cost)
-                    continue
-                is_probed = by_probing > 0
-            if is_probed:
-                reduction.apply(offer)
-            self._made.add(offer.filter)
-            self.taken.append(offer)
+                if is_unconditional or self._gate.gain(offer, rows, passing) > 0:
+                    reduction.apply(offer)
         return reduction
+
+    def _pays(self, offer: Offer, passing: float) -> bool:
+        gate = self._gate
+        is_guessed = not offer.causes.keys() <= set(map(id, self._step.scans))
+        gain = max(gate.gain(offer, offer.rows_checked, passing), 0.0)
+        gain += gate.gain_from_skipping(offer, is_guessed)
+        cost = 0.0 if offer.filter in self._made else gate.making(offer.filter)
+        if gain <= cost:
+            gate.refuse_as_too_dear(offer, passing, gain, cost)
+        return gain > cost
 
 
 def _integer_parts(target: Reached) -> list[Reached]:

@@ -55,4 +55,8 @@ def _join_ns(join: n.Join, side: Node, planning: Planning) -> float:
         span = planning.estimator.domain(join.keys[0].right).span
         if span <= _DENSE_VALUES_A_ROW * max(join.left.rows, join.right.rows):
             return _DENSE_PROBE_NS
-    return costs.probe_ns(table_rows) + costs.filter_probe_ns(key)
+    # A join packs integers into one word, and hashes only text as a filter does.
+    has_text = any(part.type.is_text for part in key)
+    return costs.probe_ns(table_rows) + (
+        costs.filter_probe_ns(key) if has_text else _DENSE_PROBE_NS
+    )

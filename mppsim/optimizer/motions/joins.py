@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.costs import PAIR_NS
+from mppsim.optimizer.costs import FILTER_ADD_NS, PAIR_NS
 from mppsim.optimizer.joins.order import MIRRORED, mirrored
 from mppsim.optimizer.motions.mover import Mover, wanted_columns
 from mppsim.optimizer.motions.placement import Placement, Where
@@ -109,6 +109,8 @@ def _cost(
     if join.keys and drops_unmatched and join.kind is not JoinKind.FULL:
         probe_rows = costs.rows_after_filter(probe_rows, join.rows)
     cost = _motion_cost(probe_action, meeting.route, probe, probe_rows, planning)
+    if cost and probe_rows < probe.node.rows:  # the filter has to be exchanged first
+        cost += 2 * costs.message_ns + build_rows * FILTER_ADD_NS / costs.segments
     cost += _motion_cost(build_action, meeting.route, build, build_rows, planning)
     in_one_process = meeting.left is _Action.GATHER
     if in_one_process or probe_action is _Action.COPY:

@@ -1,9 +1,10 @@
 """What work costs, in nanoseconds of the statement's elapsed time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, Column, Expression, conjuncts, walk
+from mppsim.plan.expressions import Call, Expression, conjuncts, walk
 from mppsim.plan.nodes import MotionKind, Node
 from mppsim.plan.tree import inputs
 from mppsim.settings import Settings
@@ -96,13 +97,18 @@ class Costs:
         table_rows = build_rows if copies_build else build_rows / self.segments
         return table_rows * build_ns(table_rows) + probe_rows * probe_ns(table_rows) / self.segments
 
-    def of_node(self, node: Node, width: Callable[[Sequence[Column]], float]) -> float:
+    def of_node(self, node: Node, estimator: Estimator) -> float:
         """Roughly, for EXPLAIN, and without its inputs."""
         if type(node) is n.Join:
             return self.join(node.left.rows, node.right.rows, copies_build=False)
         if type(node) is n.Motion:
             prices = {MotionKind.GATHER: self.gather, MotionKind.BROADCAST: self.broadcast}
-            return prices.get(node.kind, self.redistribute)(node.rows, width(node.columns))
+            return prices.get(node.kind, self.redistribute)(
+                node.rows, estimator.width(node.columns)
+            )
+        if type(node) is n.Scan:
+            row_ns = SCAN_NS + condition_ns(node.condition)
+            return NODE_NS + estimator.table_rows(node) * row_ns / self.segments
         rows = max([child.rows for child in inputs(node)], default=node.rows)
         return NODE_NS + rows * _ROW_NS.get(type(node), OUTPUT_NS) / self.segments
 

@@ -91,6 +91,6 @@ def _finished(node: Node, numbers: Iterator[int], planning: Planning) -> Node:
     """With a number and a cost on every node."""
     number = next(numbers)
     children = [_finished(child, numbers, planning) for child in inputs(node)]
-    own_ns = planning.costs.of_node(node, planning.estimator.width)
+    own_ns = planning.costs.of_node(node, planning.estimator)
     cost = own_ns / 1e6 + sum([child.cost for child in children])
     return replace(with_inputs(node, children), number=number, cost=cost)

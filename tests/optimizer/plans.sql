@@ -75,6 +75,8 @@ SELECT g FROM generate_series(1, 300000) g LIMIT 3 OFFSET 150000;
 SELECT count(DISTINCT r) FROM buyer b JOIN (SELECT id, random() AS r FROM zone) z ON z.id = b.zone_id;
 
 -- case: each selective dimension filters the fact table, the most selective first
+-- set: anser.cost_gate = off
+-- set: anser.transfer = off
 -- has: from day.id\n.*\n.*Consumer\)\n.*from product.id\n.*\n.*Seq Scan on line
 -- prunes: 560000
 SELECT count(*) FROM line l JOIN day d ON d.id = l.basket_id JOIN product p ON p.id = l.product_id
@@ -85,7 +87,16 @@ WHERE d.weekday < 7 AND d.year < 2005 AND p.brand < 30;
 -- refuses: filter from product.id to line.product_id: (9\d|100)% of the rows would pass
 SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
 
--- case: but Anser's profiles place it all the same, below the build side's motion
+-- case: nor directly below a join that looks its dense keys up as quickly
+-- lacks: Anser
+-- refuses: filter from product.id to line.product_id: \d\d% of the rows would pass
+SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id WHERE p.brand < 40;
+
+-- case: unless its bounds spare the scan whole blocks
+-- prunes: 500000
+SELECT sum(units) FROM line l JOIN basket b ON b.id = l.basket_id WHERE b.id % 2 = 0 AND b.id + 1 < 2000;
+
+-- case: Anser's profiles place a join's filter all the same, below the build side's motion
 -- set: anser.profile = classic
 -- has: Broadcast Motion.*\n.*Anser Bloom Producer\)\n.*\n +Bloom Filter Size: 1048576 bytes
 SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
@@ -97,11 +108,15 @@ SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id;
 SELECT sum(units) FROM line l JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
 
 -- case: a filter reaches the table of a decorrelated subquery
+-- set: anser.cost_gate = off
+-- set: anser.transfer = off
 -- prunes: 1180000
 SELECT sum(l.price) FROM line l JOIN product p ON p.id = l.product_id
 WHERE p.brand = 3 AND l.units < (SELECT avg(units) FROM line m WHERE m.product_id = p.id);
 
 -- case: a filter reaches every branch of a union, on an expression too
+-- set: anser.cost_gate = off
+-- set: anser.transfer = off
 -- prunes: 780000
 SELECT count(*) FROM (SELECT product_id AS id FROM line UNION ALL SELECT buyer_id % 5000 FROM basket) u
 JOIN product p ON p.id = u.id WHERE p.brand = 3;

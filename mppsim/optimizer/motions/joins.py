@@ -109,8 +109,11 @@ def _cost(
     if join.keys and drops_unmatched and join.kind is not JoinKind.FULL:
         probe_rows = costs.rows_after_filter(probe_rows, join.rows)
     cost = _motion_cost(probe_action, meeting.route, probe, probe_rows, planning)
-    if cost and probe_rows < probe.node.rows:  # the filter has to be exchanged first
+    if cost:  # a filter has to be exchanged first, which may not be worth it
         cost += 2 * costs.message_ns + build_rows * FILTER_ADD_NS / costs.segments
+        cost = min(
+            cost, _motion_cost(probe_action, meeting.route, probe, probe.node.rows, planning)
+        )
     cost += _motion_cost(build_action, meeting.route, build, build_rows, planning)
     in_one_process = meeting.left is _Action.GATHER
     if in_one_process or probe_action is _Action.COPY:

@@ -178,6 +178,8 @@ class Estimator:
                 return self.groups(node.input, node.keys) if node.keys else 1.0
             case n.Values():
                 return len(node.values)
+            case n.RemoteScan():
+                return node.rows
             case n.Series():
                 return node.input.rows * _series_length(node)
             case n.Expand():

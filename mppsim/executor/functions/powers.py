@@ -16,11 +16,14 @@ from mppsim.columns.arithmetic import SIGNIFICANT_DIGITS
 from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.numeric import from_decimals, leading_places, shown_places, signs, to_decimals
 from mppsim.columns.rows import rows_where
-from mppsim.columns.strict import spread, take_rows
+from mppsim.columns.strict import row_count, spread, take_rows
+from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions import floats
 from mppsim.executor.functions.site import Implementation, Site, integer, interleave
+from mppsim.executor.keys.grouper import Grouper
 
+_WORTH_GROUPING = 1000  # rows
 _DECIMALS = Context(prec=NUMERIC_DIGITS + 24, rounding=ROUND_HALF_UP, traps=[])
 _ONE, _TEN, _TENTH = integer(1), integer(10), from_decimals([Decimal("0.1")])
 
@@ -133,7 +136,26 @@ def _rounded(
     return interleave([(everything, rounded.with_nulls(None)), (rows, redone)], len(rounded))
 
 
+def _by_value(function: Implementation) -> Implementation:
+    """Where only one argument varies, compute once for each of its values: amounts repeat."""
+
+    @np.errstate(all="ignore")  # what is not finite is in doubt
+    def apply(site: Site, *args: Vector) -> Vector:
+        varying, *others = sorted(args, key=len, reverse=True)
+        if len(varying) < _WORTH_GROUPING or varying.values.ndim > 1 or row_count(*others) > 1:
+            return function(site, *args)
+        grouper = Grouper([BIGINT])
+        numbers = grouper.add([Vector(varying.values, bounds=varying.bounds)])
+        distinct = Vector(grouper.keys()[0].values, scale=varying.scale)
+        results = function(site, *[distinct if arg is varying else arg for arg in args])
+        return results.take(numbers)
+
+    return apply
+
+
 FUNCTIONS: dict[str, Implementation] = {
-    name: np.errstate(all="ignore")(function)  # what is not finite is in doubt
-    for name, function in {"exp": _exp, "ln": _ln, "log": _log, "power": _power}.items()
+    "exp": _by_value(_exp),
+    "ln": _by_value(_ln),
+    "log": _by_value(_log),
+    "power": _by_value(_power),
 }

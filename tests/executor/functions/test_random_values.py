@@ -134,6 +134,7 @@ def test_logarithms_and_powers_have_the_same_digits(postgres, digits, scales):
     sizes += ["0.9", "1.1", "0.99", "1.0001", "0.89999", "1.10001"]
     small = [f"{rng.uniform(-2, 2):.{rng.choice([0, 1, 4])}f}" for _ in sizes]
     check(postgres, "ln(a)", call("ln"), NUMERIC, [*sizes, "1"])
+    check(postgres, "ln(a)", call("ln"), NUMERIC, sizes[:50] * 30)
     check(postgres, "log(a)", call("log"), NUMERIC, [*sizes, "1"])
     check(postgres, "exp(a)", call("exp"), NUMERIC, [f"{text}e1" for text in small])
     bases = [f"{rng.randint(101, 999)}e{rng.randint(-5, 1)}" for _ in sizes]

@@ -4,5 +4,6 @@ A `timing.Contender` is anything that answers SQL: a connection with some settin
 another engine (`peers`). `timing.race` runs one query on all of them, and `report` prints the
 outcome. `join` is Anser's join benchmark over the rows of `join_cells`, and `memory` measures its
 peak memory. `suite` runs a directory of queries over `suite_data`, checked by `answers`.
-`mixed` is such a suite, of `mixed_queries/` over `mixed_data`. `kernels` times single loops.
+`mixed` is such a suite, of `mixed_queries/` over `mixed_data`. `kernels` times single loops,
+and `clients` times fetches and lookups against PostgreSQL.
 """

@@ -5,4 +5,5 @@ one of them and drives its `session`, which binds and plans each statement again
 the `database`. `dispatch` sends the plan to the session's `gang` and runs the wait loop, in which
 `channels` folds filters while rows arrive. A `transaction` commits through the `catalog`, and the
 `janitor` removes the files that it made dead. `segments` restarts the processes that die.
+`system_catalog` is pg_catalog, and `session_objects` keeps `cursors` and prepared statements.
 """

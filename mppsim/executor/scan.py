@@ -101,6 +101,10 @@ class _Reader:
         for position, low, high in self._ranges:
             if zones := file.zones(position):
                 selections = _within(selections, (zones[0] <= high) & (zones[1] >= low))
+            if low == high and selections and (index := file.index(position)):
+                rows = index.find(low, sum(map(_length, selections)))
+                if rows is not None:
+                    selections = [rows] if len(rows) else []
         for position, consumer in self._keyed:
             zones = file.zones(position) if selections else None
             blocks = None if zones is None else consumer.blocks_to_read(*zones)

@@ -21,6 +21,7 @@ from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry
 from mppsim.storage.encoding import Zones
+from mppsim.storage.value_index import ValueIndex
 
 _METADATA_KEY = b"mppsim"
 
@@ -32,6 +33,8 @@ class TableFile(Protocol):
     def column(self, position: int) -> Vector: ...
 
     def zones(self, position: int) -> Zones | None: ...
+
+    def index(self, position: int) -> ValueIndex | None: ...
 
 
 class MemoryFile:
@@ -45,6 +48,9 @@ class MemoryFile:
         return self._vectors[position]
 
     def zones(self, position: int) -> Zones | None:
+        return None
+
+    def index(self, position: int) -> ValueIndex | None:
         return None
 
 
@@ -120,6 +126,7 @@ class MappedFile:
         self.rows = entry.rows
         self._path = path
         self._vectors: dict[int, Vector] = {}
+        self._indexes: dict[int, ValueIndex] = {}
         try:
             with pa.memory_map(str(path)) as source:
                 self._batch = pa.ipc.open_file(source).get_batch(0)
@@ -150,6 +157,11 @@ class MappedFile:
             return None
         both = np.frombuffer(packed, np.int64)
         return both[: len(both) // 2], both[len(both) // 2 :]
+
+    def index(self, position: int) -> ValueIndex | None:
+        if position not in self._indexes:
+            self._indexes[position] = ValueIndex(self.column(position))
+        return self._indexes[position]
 
     def _read(self, position: int) -> Vector:
         info, field = self._infos[position], self._batch[str(position)]

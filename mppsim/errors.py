@@ -1,5 +1,6 @@
 """Errors that users see, with PostgreSQL's SQLSTATE codes."""
 
+import errno
 from enum import StrEnum
 
 
@@ -122,3 +123,7 @@ def unsupported(feature: str, position: int | None = None) -> SqlError:
     return SqlError(
         SqlState.FEATURE_NOT_SUPPORTED, f"{feature} is not supported", position=position
     )
+
+
+def write_failure(error: OSError) -> SqlState:
+    return SqlState.DISK_FULL if error.errno == errno.ENOSPC else SqlState.IO_ERROR

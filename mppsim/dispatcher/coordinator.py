@@ -20,6 +20,7 @@ from mppsim.dispatcher.locks import Locks
 from mppsim.dispatcher.segments import SegmentProcesses
 from mppsim.dispatcher.session import Session
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.spill.workspace import default_limit
 from mppsim.pgwire.backend import error_response
 from mppsim.runtime import process
 from mppsim.runtime.csv_log import CsvLog
@@ -55,7 +56,8 @@ class Coordinator:
         if not 1 <= hosts <= segments:
             message = f"the number of hosts must be from 1 to the number of segments, {segments}"
             raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
-        self.defaults = Settings().set("netem.link", link)
+        memory = {"statement_mem": default_limit(segments) // 1024}
+        self.defaults = Settings(memory).set("netem.link", link)
         self._listener = _listen(port or 0)
         directory.claim(segments)
         directory.withdraw()

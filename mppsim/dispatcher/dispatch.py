@@ -146,7 +146,10 @@ class _CoordinatorExecution(Execution):
     def __init__(self, session: "Session", job: Job, request: Execute) -> None:
         gang, log = session.gang, session.coordinator.log
         endpoint = gang.begin()
-        super().__init__(job.ready.plan, request, endpoint, session.client, gang.command, log)
+        directory = session.coordinator.directory.process_directory(COORDINATOR)
+        super().__init__(
+            job.ready.plan, request, endpoint, session.client, gang.command, log, directory
+        )
         self._session = session
         self._job = job
         self._channels = Channels(

@@ -5,5 +5,6 @@ must wait for another process yields `IDLE` instead of blocking, and every opera
 up, so that the motions above it keep receiving.
 
 `operators` names the operator for each node. `join`, `aggregates` and `windows` find equal keys
-through `keys`; `sort` and `windows` order rows through `ordering`.
+through `keys`; `sort` and `windows` order rows through `ordering`. `spill` stands in front of all
+four, and feeds them their input in pieces when it does not fit `statement_mem`.
 """

@@ -7,6 +7,7 @@ import numpy as np
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.rows import Rows
+from mppsim.executor.spill.workspace import Workspace
 from mppsim.plan.nodes import FilterConsumer, Node, Parameters
 from mppsim.settings import Settings
 
@@ -61,6 +62,9 @@ class Context(Environment, Protocol):
 
     @property
     def segments(self) -> int: ...
+
+    @property
+    def workspace(self) -> Workspace: ...
 
     def run(self, node: Node) -> Batches:
         """The rows of an input. Read them to the end, or call `abandon`."""

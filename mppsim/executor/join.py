@@ -19,28 +19,28 @@ from mppsim.plan.nodes import Join, JoinKind
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs
 
 # The kinds that return rows which found no partner.
-_KEEPS_LEFT = {JoinKind.LEFT, JoinKind.FULL, JoinKind.SINGLE, JoinKind.ANTI, JoinKind.MARK}
+KEEPS_LEFT = {JoinKind.LEFT, JoinKind.FULL, JoinKind.SINGLE, JoinKind.ANTI, JoinKind.MARK}
 _KEEPS_RIGHT = {JoinKind.RIGHT, JoinKind.FULL, JoinKind.RIGHT_ANTI}
 
 Pairs = Iterator[tuple[Rows, Rows]]  # left rows, in order, and the place of the right row for each
 
 
-def run_join(node: Join, context: Context) -> Batches:
+def join(node: Join, left: Batches, right: Batches, context: Context) -> Batches:
     returned = frozenset(column.id for column in outputs(node))
     read = returned | columns_in(node.condition)
     build = _Build(node, [column for column in outputs(node.right) if column.id in read], context)
-    yield from consume(context.run(node.right), build.add)
+    yield from consume(right, build.add)
     build.finish()
     context.measure(node, "Memory Usage", build.nbytes)
     probe = _Probe(node, build, returned, context)
-    if build.rows or node.kind in _KEEPS_LEFT or not context.can_skip(node.left):
-        batches, rows = context.run(node.left), build.index.batch_rows if build.index else 0
+    if build.rows or node.kind in KEEPS_LEFT or not context.can_skip(node.left):
+        rows = build.index.batch_rows if build.index else 0
         if rows <= BATCH_ROWS:
-            yield from stream(batches, probe.join)
+            yield from stream(left, probe.join)
         else:
             read |= columns_in(*[key.left for key in node.keys])
             columns = [column.id for column in outputs(node.left) if column.id in read]
-            yield from stream(coalesce(batches, columns, lambda: rows), probe.join_many)
+            yield from stream(coalesce(left, columns, lambda: rows), probe.join_many)
     yield from probe.finish()
 
 
@@ -149,7 +149,7 @@ class _Probe:
         rows = rows_where(found if self._node.kind is JoinKind.RIGHT_SEMI else ~found)
         left = [column for column in outputs(self._node.left) if column.id in self._returned]
         for batch in build.take(rows).split():
-            yield batch.beside(_nulls(left, batch.rows))
+            yield batch.beside(null_columns(left, batch.rows))
 
     def _left_only(self, batch: Batch) -> Batch:
         rows = self._rows_with_partner(batch)
@@ -206,13 +206,13 @@ class _Probe:
         kind = self._node.kind
         pairs = self._expand(*self._candidates(batch)) if self._build.rows else ()
         batch = batch.keep(self._read)
-        alone = np.ones(batch.rows, np.bool_) if kind in _KEEPS_LEFT else None
+        alone = np.ones(batch.rows, np.bool_) if kind in KEEPS_LEFT else None
         for left, right in pairs:
             joined, passed = self._test(batch, left, right)
             if alone is not None:
                 left = _among(left, passed)
                 if kind is JoinKind.SINGLE:
-                    _refuse_second_partner(left, alone)
+                    refuse_second_partner(left, alone)
                 scatter(alone, left, False)
             if self._found is not None:
                 scatter(self._found, _among(right, passed), True)
@@ -220,7 +220,7 @@ class _Probe:
                 yield joined if passed is None else joined.keep(self._returned).take(passed)
         if alone is not None and alone.any():
             rest = _subset(batch, rows_where(alone))
-            yield rest.beside(_nulls(self._build.columns, rest.rows))
+            yield rest.beside(null_columns(self._build.columns, rest.rows))
 
     def _candidates(self, batch: Batch) -> tuple[Rows, Rows, Rows | None]:
         """The left rows whose key is there; for each, where its right rows start, and how many."""
@@ -270,11 +270,11 @@ def _subset(batch: Batch, rows: Rows) -> Batch:
     return batch if len(rows) == batch.rows else batch.take(rows)
 
 
-def _nulls(columns: Sequence[Column], rows: int) -> Batch:
+def null_columns(columns: Sequence[Column], rows: int) -> Batch:
     return Batch(rows, {column.id: repeat(None, column.type, rows) for column in columns})
 
 
-def _refuse_second_partner(left: Rows, alone: np.ndarray) -> None:
+def refuse_second_partner(left: Rows, alone: np.ndarray) -> None:
     if (left[1:] == left[:-1]).any() or not gather(alone, left).all():
         raise SqlError(
             SqlState.CARDINALITY_VIOLATION,

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from mppsim.executor import simple
-from mppsim.executor.aggregates.operator import run_aggregate
 from mppsim.executor.context import Batches, Context
-from mppsim.executor.join import run_join
 from mppsim.executor.series import run_series
-from mppsim.executor.sort import run_sort
-from mppsim.executor.windows.operator import run_window
+from mppsim.executor.spill.aggregate import run_aggregate
+from mppsim.executor.spill.join import run_join
+from mppsim.executor.spill.sort import run_sort
+from mppsim.executor.spill.window import run_window
 from mppsim.plan import nodes
 
 OPERATORS: dict[type, Callable[[Any, Context], Batches]] = {

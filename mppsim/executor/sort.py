@@ -16,13 +16,13 @@ _FEW_ROWS = 2048  # fewer cost less to keep than to sort out
 _BOUND_KEYS = 8  # ties on so many keys are left to the sort
 
 
-def run_sort(node: Sort, context: Context) -> Batches:
+def sort(node: Sort, source: Batches, context: Context) -> Batches:
     columns = [column.id for column in outputs(node.input)]
     if node.limit is None:
-        batches = yield from collect(context.run(node.input), columns)
+        batches = yield from collect(source, columns)
     else:
         leaders = _Leaders(node, columns, context)
-        yield from consume(context.run(node.input), leaders.add)
+        yield from consume(source, leaders.add)
         batches = leaders.batches
     if batches:
         whole = concat_batches(batches, columns)

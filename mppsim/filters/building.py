@@ -1,5 +1,7 @@
 """One producer's keys, on their way into a filter."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mppsim.columns.kernel import kernel
@@ -19,12 +21,21 @@ class KeyBuffer:
     def __init__(self, ordinal: bool) -> None:
         self._ordinal = ordinal
         self._chunks: list[tuple[np.ndarray, Census]] = []
+        self._relocated = 0
         self.census = Census(0)
+        self.nbytes = 0  # of the words that have not been relocated
 
     def add(self, words: np.ndarray) -> None:
         census = census_of(words) if self._ordinal else Census(len(words))
         self._chunks.append((words, census))
         self.census = self.census.plus(census)
+        self.nbytes += words.nbytes
+
+    def relocate(self, move: Callable[[list[np.ndarray]], list[np.ndarray]]) -> None:
+        """Replace the words added since the last call with the copies that `move` makes."""
+        words, counts = zip(*self._chunks[self._relocated :], strict=True)
+        self._chunks[self._relocated :] = zip(move(list(words)), counts, strict=True)
+        self._relocated, self.nbytes = len(self._chunks), 0
 
     def build(self, shape: Shape) -> Filter:
         return build(shape, [words for words, _ in self._chunks])

@@ -6,15 +6,18 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mppsim import faults
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import to_scalars
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.context import IDLE, Batches, Consumer, collect, consume
+from mppsim.executor.context import IDLE, Batches, Consumer, consume
 from mppsim.executor.operators import OPERATORS
 from mppsim.executor.scan import Survivors, scan
+from mppsim.executor.spill.holding import keep
+from mppsim.executor.spill.workspace import Workspace
 from mppsim.plan import nodes as n
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.slices import slice_numbers
@@ -50,6 +53,7 @@ class Execution(ABC):
         client: Client,
         command: int,
         log: CsvLog,
+        directory: Path,
     ) -> None:
         self.plan = plan
         self.parameters = dict(request.parameters)
@@ -60,6 +64,7 @@ class Execution(ABC):
         self.session = client.session
         self.command = command
         self.endpoint = endpoint
+        self.workspace = Workspace(1024 * self.settings["statement_mem"], directory)
         self._request = request
         self._client = client
         self._log = log
@@ -249,7 +254,7 @@ class Execution(ABC):
             if isinstance(reader, n.SharedScan) and reader.share == node.share
             for source in reader.sources
         }
-        self._shares[node.share] = yield from collect(self.run(node.input), list(columns))
+        self._shares[node.share] = yield from keep(node, self.run(node.input), list(columns), self)
 
     def _shared_scan(self, node: n.SharedScan) -> Batches:
         pairs = list(zip(node.columns, node.sources, strict=True))

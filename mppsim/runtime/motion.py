@@ -23,6 +23,8 @@ from mppsim.wire.frames import Frame, FrameKind
 
 # Fewer rows than this wait for more, since a frame costs as much as a few thousand rows.
 _FRAME_ROWS = BATCH_ROWS // 4
+# Senders use fewer credits if their unread frames would take more than this part of statement_mem.
+_MEMORY_SHARE = 4
 
 Targets = tuple[int, ...]
 Router = Callable[[Batch], Iterator[tuple[Targets, Batch]]]
@@ -81,12 +83,12 @@ class MotionRun:
         self._receivers = _receivers(node.kind, endpoint.segments)
         self._senders = senders
         self._waiting: dict[Targets, list[Batch]] = {}
+        self._depth: int = env.settings["gp_interconnect_queue_depth"]
         self._next_in_turn = max(self._me, 0) + command
 
     def batches(self, source: Batches) -> Batches:
         """The rows that come to this process. `source` has those that it sends, if any."""
         mailbox = self._mailbox
-        depth = self._environment.settings["gp_interconnect_queue_depth"]
         open_senders = set(self._senders) - {self._me} if self._me in self._receivers else set()
         sending: Batches | None = self._send_all(source) if self._me in self._senders else source
         while not mailbox.stopped:
@@ -99,7 +101,7 @@ class MotionRun:
                 if frame.payload:
                     rows, vectors = unpack(frame.payload)
                     yield Batch(rows, dict(zip(self._columns, vectors, strict=True)))
-            elif sending is not None and max(mailbox.unread.values(), default=0) < depth:
+            elif sending is not None and max(mailbox.unread.values(), default=0) < self._depth:
                 batch = next(sending, None)
                 if batch is None:
                     sending = None
@@ -147,6 +149,10 @@ class MotionRun:
         pieces = pack(whole.rows, [whole[column] for column in self._columns])
         for target in targets:
             self._send(target, kind, pieces)
+        if kind == FrameKind.ROWS:
+            room = 1024 * self._environment.settings["statement_mem"] // _MEMORY_SHARE
+            fitting = room // (len(self._senders) * sum(map(len, pieces)))
+            self._depth = min(self._depth, max(fitting, 1))
 
     def _send(self, target: int, kind: FrameKind, pieces: Sequence[memoryview] = ()) -> None:
         self._endpoint.send(target, kind, self._command, pieces, self._node.number)

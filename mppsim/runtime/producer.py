@@ -2,12 +2,14 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import gather, rows_where
 from mppsim.errors import SqlError
 from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.expressions import compile_expressions
+from mppsim.executor.spill.tape import to_disk
 from mppsim.faults import Fatal
 from mppsim.filters.base import Filter, Shape
 from mppsim.filters.building import KeyBuffer
@@ -22,6 +24,9 @@ from mppsim.runtime.filter_keys import words_and_nulls
 from mppsim.runtime.filter_line import FilterLine
 from mppsim.wire.filter_bodies import BITSET_HEADER_BYTES, encode_bitset, encode_filter
 from mppsim.wire.sideband import Flags, Payload
+
+# Keys beyond this part of statement_mem go to disk. They may keep whole frames of a motion alive.
+_KEY_SHARE = 16
 
 
 class Producer:
@@ -89,6 +94,8 @@ class Producer:
                 line.rule.during_build(self._planned, line.report.keys)
             else:
                 self._buffer.add(words)
+                if self._buffer.nbytes > max(self._context.workspace.limit // _KEY_SHARE, 2**20):
+                    self._buffer.relocate(partial(to_disk, self._node, self._context))
                 if line.report.keys > FEW_KEYS and line.sizing.exchanged:
                     line.rule.before_build(self._whole_shape())
         except GiveUp as reason:

@@ -103,7 +103,10 @@ class Worker:
 class SegmentExecution(Execution):
     def __init__(self, worker: Worker, request: Execute, command: int) -> None:
         plan = _decode_plan(request.plan)
-        super().__init__(plan, request, worker.endpoint, worker.client, command, worker.log)
+        directory = worker.store.path.parent
+        super().__init__(
+            plan, request, worker.endpoint, worker.client, command, worker.log, directory
+        )
         self._worker = worker
         self._change = None
         if write := request.write:

@@ -1,6 +1,5 @@
 """A segment's table files: opening them, writing new ones and removing dead ones."""
 
-import errno
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from mppsim.columns.combine import concat
 from mppsim.columns.packing import arrays_of
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, write_failure
 from mppsim.plan.tables import FileEntry
 from mppsim.storage.directory import sync_directory
 from mppsim.storage.encoding import encode
@@ -105,6 +104,6 @@ class TableWriter:
             sync_directory(path.parent)
         except OSError as error:
             path.unlink(missing_ok=True)
-            state = SqlState.DISK_FULL if error.errno == errno.ENOSPC else SqlState.IO_ERROR
-            raise SqlError(state, f'could not write file "{path}": {error.strerror}') from None
+            message = f'could not write file "{path}": {error.strerror}'
+            raise SqlError(write_failure(error), message) from None
         faults.reach(faults.Point.FILE_AFTER_WRITE)

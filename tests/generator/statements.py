@@ -8,7 +8,7 @@ from tests.generator.expressions import INEXACT
 from tests.generator.queries import Queries, Select, Source
 from tests.generator.tables import Table
 
-# The first value of each is the default.
+# The first value of each is the default, or acts as it does.
 SETTINGS = {
     "anser.profile": ["adaptive", "adaptive", "adaptive", "classic", "aggressive"],
     "anser.enable": ["on"] * 7 + ["off"],
@@ -20,6 +20,7 @@ SETTINGS = {
     "optimizer_enable_motion_broadcast": ["on", "on", "off"],
     "gp_interconnect_queue_depth": ["8", "8", "1"],
     "join_collapse_limit": ["20", "20", "20", "1"],
+    "statement_mem": ["1GB", "1GB", "1GB", "1kB", "8kB"],
 }
 
 

@@ -1,6 +1,7 @@
 """Producers, channels and consumers, joined by a post office that can misbehave."""
 
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.dispatcher.channels import Channels
 from mppsim.dispatcher.exchange_summary import summarize_consumer
 from mppsim.executor.context import IDLE
+from mppsim.executor.spill.workspace import Workspace
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import FilterConsumer, FilterProducer, Values
 from mppsim.plan.runtime_filters import FilterSpec, Reach
@@ -90,6 +92,7 @@ class Office:
         self, build, probe, segments=3, reach=Reach.MERGED, key="bigint", knobs=None, **spec
     ):
         self.segments, self.settings = segments, Settings()
+        self.workspace = Workspace(2**40, Path())
         for name, value in {"debug": "on", **(knobs or {})}.items():
             self.settings = self.settings.set(f"anser.{name}", str(value))
         self.types, self.columns_of = KEYS[key]

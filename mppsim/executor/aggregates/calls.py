@@ -22,7 +22,7 @@ from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.nodes import AggregateCall
 
-_ORDERED = frozenset({"string_agg", "percentile_cont", "percentile_disc", "mode"})
+ORDERED = frozenset({"string_agg", "percentile_cont", "percentile_disc", "mode"})
 _ROWS_A_RARE_NULL = 4
 
 
@@ -106,7 +106,7 @@ class _State:
     def __init__(self, call: AggregateCall, context: Context) -> None:
         self.call, self._context = call, context
         self.inputs = self.strict = call.args  # a row is skipped if one of `strict` is NULL
-        if call.function in _ORDERED:
+        if call.function in ORDERED:
             self.inputs = (*call.args, *[key.column for key in call.order])
             self.strict = call.args[:1] if call.function == "string_agg" else self.inputs[-1:]
         self._reset()

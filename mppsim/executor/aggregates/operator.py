@@ -19,34 +19,56 @@ from mppsim.plan.nodes import Aggregate, Phase
 _TRIAL_GROUPS = 1 << 17  # until it has so many, a partial aggregate is cheap whatever it gains
 
 
-def run_aggregate(node: Aggregate, context: Context) -> Batches:
+def aggregate(node: Aggregate, source: Batches, context: Context) -> Batches:
     calls = Calls(node.calls, context)
     if node.keys:
-        grouping = _Grouping(node, calls, context)
-        batches = coalesce(context.run(node.input), _columns_read(node), grouping.batch_rows)
+        grouping = Grouping(node, calls, rows_here(node, context), context)
+        batches = coalesce(source, columns_read(node), grouping.batch_rows)
         yield from stream(batches, grouping.add)
         yield from grouping.flush()
     else:
-        yield from consume(context.run(node.input), lambda b: calls.add(b, Groups(b.rows)))
+        yield from consume(source, lambda b: calls.add(b, Groups(b.rows)))
         yield Batch(1, calls.finish(1))
 
 
-def _columns_read(node: Aggregate) -> list[int]:
+def columns_read(node: Aggregate) -> list[int]:
     read: list[Expression] = [*node.keys]
     for call in node.calls:
         read += [*call.args, call.filter, *[key.column for key in call.order]]
     return list(columns_in(*read))
 
 
-class _Grouping:
-    def __init__(self, node: Aggregate, calls: Calls, context: Context) -> None:
+class Grouping:
+    def __init__(self, node: Aggregate, calls: Calls, expected: float, context: Context) -> None:
+        self._expected = expected  # groups
         self._node, self._calls, self._context = node, calls, context
         types = [key.type for key in node.keys]
-        self._grouper: Grouper | None = Grouper(types, rows_here(node, context))
+        self._grouper: Grouper | None = Grouper(types, expected)
         self._places: Places | None = None
         self._used: np.ndarray | None = None  # with places, which groups have had rows
-        self._rows = 0
+        self.rows = 0
         self._history: list[tuple[int, int]] = []  # rows and groups after each batch
+
+    @property
+    def count(self) -> int:
+        """Of the groups that have a state, with rows or without."""
+        return self._first + self._grouper.count if self._grouper else 0
+
+    @property
+    def nbytes(self) -> int:
+        return self._grouper.nbytes if self._grouper else 0
+
+    def known_keys(self) -> Iterator[tuple[list[Vector], Rows]]:
+        """In pieces: the keys that have had rows so far, and the numbers of their groups."""
+        if self._places and self._used is not None:
+            used = rows_where(self._used[: self._first])
+            if len(used):
+                yield self._places.keys(used), used
+        if self._grouper and self._grouper.count:
+            yield self._grouper.keys(), first_rows(self.count)[self._first :]
+
+    def add_known(self, batch: Batch, numbers: Rows) -> None:
+        self._calls.add(batch, Groups(batch.rows, self.count, numbers, self._used))
 
     def batch_rows(self) -> int:
         rows = self._grouper.batch_rows if self._grouper else 0
@@ -63,7 +85,7 @@ class _Grouping:
         self._calls.add(batch, groups)
         if self._used is not None:
             self._used = groups.mark(self._used)
-        self._rows += batch.rows
+        self.rows += batch.rows
         if self._node.phase is Phase.PARTIAL and self._is_futile(grouper.count):
             yield from self.flush()
 
@@ -73,8 +95,8 @@ class _Grouping:
         return self._places.size if self._places else 0
 
     def _number(self, keys: list[Vector], grouper: Grouper) -> Rows:
-        if not self._rows and all(key.type.is_ordinal for key in self._node.keys):
-            self._places = plan_places(keys, rows_here(self._node, self._context))
+        if not self.rows and all(key.type.is_ordinal for key in self._node.keys):
+            self._places = plan_places(keys, self._expected)
             self._used = np.zeros(self._first, np.bool_) if self._places else None
         if self._places is None:
             return grouper.add(keys)
@@ -87,7 +109,7 @@ class _Grouping:
     def flush(self) -> Iterator[Batch]:
         """Return the groups. Each later row is a group of its own."""
         grouper, self._grouper = self._grouper, None
-        if grouper is None or not self._rows:
+        if grouper is None or not self.rows:
             return
         self._context.measure(self._node, "Memory Usage", self._first + grouper.nbytes)
         ids, first, count = [key.id for key in self._node.keys], self._first, grouper.count
@@ -107,7 +129,7 @@ class _Grouping:
         That share is taken to fall on as it has from the first half of the rows to the second:
         exponentially if keys are drawn at random, and not at all if equal keys come together.
         """
-        rows, history = self._rows, self._history
+        rows, history = self.rows, self._history
         history.append((rows, groups))
         if groups < _TRIAL_GROUPS or len(history) < 2:
             return False

@@ -13,9 +13,9 @@ from mppsim.plan.nodes import AggregateCall, Window, WindowCall
 from mppsim.plan.tree import outputs
 
 
-def run_window(node: Window, context: Context) -> Batches:
+def window(node: Window, source: Batches, context: Context) -> Batches:
     columns = [column.id for column in outputs(node.input)]
-    batches = yield from collect(context.run(node.input), columns)
+    batches = yield from collect(source, columns)
     if not batches:
         return
     batch = concat_batches(batches, columns)

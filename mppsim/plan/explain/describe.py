@@ -200,7 +200,7 @@ class Describer:
         measured = self._measurements.nodes.get(node.number)
         figures: Description = {}
         for name, amount in (measured.figures if measured else {}).items():
-            figures[name] = -(-int(amount) // 1024) if name == "Memory Usage" else int(amount)
+            figures[name] = -(-int(amount) // 1024) if name.endswith("Usage") else int(amount)
         if summary := self._measurements.filters.get(node.number):
             figures |= {
                 "Filter Kind": summary.kind or "none",

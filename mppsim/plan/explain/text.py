@@ -25,7 +25,7 @@ _DETAILS = dict.fromkeys(
         "Rows Transferred",
     ),
     "",
-) | {"Memory Usage": "kB"}
+) | {"Memory Usage": "kB", "Disk Usage": "kB"}
 
 
 def as_text(statement: Description) -> list[str]:

@@ -2,10 +2,12 @@
 
 import math
 import random
+import tempfile
 from collections import Counter
 from decimal import Context as DecimalContext
 from decimal import Decimal
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 from psycopg.adapt import Loader
@@ -18,6 +20,7 @@ from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.executor.context import IDLE
 from mppsim.executor.operators import OPERATORS
+from mppsim.executor.spill.workspace import Workspace
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import SharedScan
 from mppsim.plan.tree import outputs
@@ -121,8 +124,9 @@ class FakeContext:
 
     now = 0
 
-    def __init__(self, *sources, segment=0, segments=1, skippable=True):
+    def __init__(self, *sources, segment=0, segments=1, skippable=True, memory=2**40):
         self.parameters, self.settings = {}, Settings()
+        self.workspace = Workspace(memory, Path(tempfile.gettempdir()))
         self.segment, self.segments, self._skippable = segment, segments, skippable
         self._sources = {source.node.share: source for source in sources}
         self.started, self.abandoned, self.measured = [], [], Counter()

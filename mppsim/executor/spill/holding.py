@@ -1,0 +1,82 @@
+"""Reading an input into memory for as long as it fits."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Sequence
+from typing import NamedTuple
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.rows import BATCH_ROWS
+from mppsim.executor.context import IDLE, Batches, Context, coalesce, consume
+from mppsim.executor.spill.tape import Tape
+from mppsim.executor.spill.workspace import Claim, bytes_of
+from mppsim.plan.nodes import Node
+
+
+class Appetite(NamedTuple):
+    """The memory that an operator needs at its peak for the rows that it holds."""
+
+    copies: int  # of their columns
+    row_bytes: int  # besides, for its index or order
+
+    def cost(self, batch: Batch) -> int:
+        """For a batch whose columns are fetched."""
+        return self.copies * bytes_of(batch.vectors.values()) + self.row_bytes * batch.rows
+
+
+class Held:
+    """The start of an input, or all of it."""
+
+    def __init__(
+        self, source: Batches, columns: Sequence[int], appetite: Appetite, claim: Claim
+    ) -> None:
+        self._source, self._columns, self._appetite, self._claim = source, columns, appetite, claim
+        self._batches: deque[Batch] = deque()
+        self.rows = self.cost = 0
+
+    def fill(self) -> Generator[Batch, None, bool]:
+        """`whole = yield from held.fill()` reads on until the input ends or the claim is full."""
+        self.rows = self.cost = 0
+        for batch in self._source:
+            if batch is IDLE:
+                yield IDLE
+                continue
+            self._batches.append(batch.fetch(self._columns))
+            self.rows += batch.rows
+            self.cost += self._appetite.cost(self._batches[-1])
+            if not self._claim.resize(self.cost):
+                return False
+        return True
+
+    def release(self) -> Batches:
+        """What is held, letting go of each batch."""
+        while self._batches:
+            yield self._batches.popleft()
+
+    def whole_input(self) -> Batches:
+        """For spilling: what is held, and with the claim given back, all that follows."""
+        yield from self.release()
+        self._claim.resize(0)
+        yield from self._source
+
+
+def replay(batches: Iterable[Batch], context: Context) -> Batches:
+    """Batches that come from disk, with the pauses that `Context.run` makes."""
+    for batch in batches:
+        context.check_interrupt()
+        yield batch
+
+
+def in_full_batches(batches: Batches, columns: Sequence[int]) -> Batches:
+    return coalesce(batches, columns, lambda: BATCH_ROWS)
+
+
+def keep(
+    node: Node, source: Batches, columns: Sequence[int], context: Context
+) -> Generator[Batch, None, list[Batch]]:
+    """As `collect`, for rows that stay until the statement ends: on disk if they do not fit."""
+    held = Held(source, columns, Appetite(copies=1, row_bytes=0), Claim(context.workspace))
+    if (yield from held.fill()):
+        return list(held.release())
+    tape = Tape(node, columns, context)
+    yield from consume(in_full_batches(held.whole_input(), columns), tape.write)
+    return tape.finish()

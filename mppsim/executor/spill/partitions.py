@@ -1,0 +1,125 @@
+"""Rows on disk, divided by the hash of a key.
+
+Each batch is written whole, ordered by partition, so one file serves any number of them. Within a
+partition the rows keep their order.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mppsim.columns.batch import Batch
+from mppsim.columns.hashing import key_words, mix
+from mppsim.columns.kernel import kernel
+from mppsim.columns.rows import Rows
+from mppsim.executor.arrays import cluster_rows
+from mppsim.executor.context import Batches, Context, consume, rows_here
+from mppsim.executor.spill.holding import Appetite, Held, in_full_batches, replay
+from mppsim.executor.spill.tape import Tape
+from mppsim.executor.spill.workspace import Claim
+from mppsim.plan.expressions import Column
+from mppsim.plan.nodes import Node
+
+# Fewer would often need a second pass after a low estimate; more make each batch's pieces tiny.
+_FEWEST, _MOST = 16, 256
+_HEADROOM = 1.3
+FEW_ROWS = 4096  # so few are never divided further: a batch in flight is larger
+
+
+def partition_count(cost: float, claim: Claim) -> int:
+    """Enough for each share of `cost` bytes to fit."""
+    return min(max(int(_HEADROOM * cost / claim.allowance) + 1, _FEWEST), _MOST)
+
+
+def expected_cost(held: Held, source: Node, context: Context) -> float:
+    """Of the whole input, judging by its start."""
+    return held.cost * max(rows_here(source, context) / held.rows, 1)
+
+
+class Partitions:
+    """Equal keys meet in partitions of the same `count` and `depth`."""
+
+    def __init__(
+        self,
+        node: Node,
+        columns: Sequence[int],
+        keys: Sequence[Column],
+        count: int,
+        context: Context,
+        depth: int = 0,
+    ) -> None:
+        self._node, self._columns, self._keys, self._context = node, columns, keys, context
+        self.count, self._depth = count, depth
+        self._tape = Tape(node, columns, context)
+        self._starts: list[Rows] = []  # of each partition in each batch
+        self.sizes = np.zeros(count, np.int64)
+
+    def fill(self, batches: Batches) -> Batches:
+        """Use with `yield from`."""
+        return consume(in_full_batches(batches, self._columns), self._write)
+
+    def read(self, number: int) -> Batches:
+        return replay(in_full_batches(self._slices(number), self._columns), self._context)
+
+    def cost(self, number: int, appetite: Appetite) -> int:
+        return sum(map(appetite.cost, self._slices(number)))
+
+    def is_divisible(self, number: int) -> bool:
+        """Not if it has most of the rows after a second hash, which shows one frequent key."""
+        size = int(self.sizes[number])
+        is_one_key = self._depth > 0 and 2 * size > self.sizes.sum()
+        return bool(self._keys) and size > FEW_ROWS and not is_one_key
+
+    def divide(self, number: int, count: int) -> "Partitions":
+        """One partition, written again under another hash."""
+        finer = Partitions(
+            self._node, self._columns, self._keys, count, self._context, self._depth + 1
+        )
+        for batch in self.read(number):
+            finer._write(batch)
+        return finer
+
+    def _write(self, batch: Batch) -> None:
+        starts = np.array([0, batch.rows], np.uint32)
+        if self._keys:
+            keys = self._keys
+            words = key_words([batch[key.id] for key in keys], [key.type for key in keys])
+            numbers = np.empty(batch.rows, np.uint32)
+            _number(words.astype(np.int64, copy=False), self._depth, self.count, numbers)
+            starts, rows = cluster_rows(numbers, self.count)
+            batch = batch.fetch(self._columns).take(rows)
+        self._tape.write(batch)
+        self._starts.append(starts)
+        self.sizes += np.diff(starts)
+
+    @cached_property
+    def _batches(self) -> list[Batch]:
+        return self._tape.finish()
+
+    def _slices(self, number: int) -> Iterator[Batch]:
+        for batch, starts in zip(self._batches, self._starts, strict=True):
+            start, stop = starts[number : number + 2].tolist()
+            if start < stop:
+                rows = slice(start, stop)
+                yield Batch(stop - start, {id: v.take(rows) for id, v in batch.vectors.items()})
+
+
+def pieces(
+    partitions: Partitions, appetite: Appetite, claim: Claim
+) -> Iterator[tuple[Batches, int]]:
+    """Each partition and its row count, divided further until it fits. Claims its memory."""
+    for number in np.flatnonzero(partitions.sizes).tolist():
+        cost = partitions.cost(number, appetite)
+        if claim.resize(cost) or not partitions.is_divisible(number):
+            yield partitions.read(number), int(partitions.sizes[number])
+        else:
+            finer = partitions.divide(number, partition_count(cost, claim))
+            yield from pieces(finer, appetite, claim)
+
+
+@kernel
+def _number(words: np.ndarray, depth: int, count: int, numbers: Rows) -> None:
+    seed = mix(depth, np.uint64(0x452821E638D01377))
+    for i in range(len(words)):
+        numbers[i] = ((mix(words[i], seed) >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)

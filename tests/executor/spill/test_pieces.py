@@ -1,0 +1,72 @@
+"""With almost no memory, operators divide again and again, and still give the same rows."""
+
+import random
+
+import numpy as np
+import pytest
+
+from mppsim.columns.types import BIGINT, BOOLEAN
+from mppsim.errors import SqlError
+from mppsim.executor.spill import holding, partitions, sort
+from mppsim.plan.expressions import TRUE, predicate
+from mppsim.plan.nodes import Aggregate, AggregateCall, Join, JoinKey, JoinKind, Sort, SortKey
+from tests.executor.operators.harness import DOMAINS, FakeContext, Source, Table, bag, new_column
+
+
+@pytest.fixture
+def tiny_pieces(monkeypatch):
+    monkeypatch.setattr(partitions, "FEW_ROWS", 8)
+    monkeypatch.setattr(sort, "FEW_ROWS", 8)
+    monkeypatch.setattr(holding, "BATCH_ROWS", 5)
+
+
+def _spilled(context):
+    return sum(size for key, size in context.measured.items() if "Disk Usage" in key)
+
+
+def _outcome(context, node):
+    try:
+        return bag(context.rows(node))
+    except SqlError as error:
+        return error.state
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_kind_of_join(postgres, tiny_pieces, seed):
+    draw = random.Random(seed)
+    names = draw.sample(list(DOMAINS), seed % 3)
+    domains = list(dict.fromkeys([*names, "finite"]))
+    left, right = (Table(postgres, name, seed, 50, domains) for name in "lr")
+    keys = tuple(JoinKey(left.column[n], right.column[n], draw.random() < 0.4) for n in names)
+    condition = predicate("<", left.column["finite"], right.column["finite"]) if seed % 2 else TRUE
+    for kind in JoinKind:
+        mark = new_column(BOOLEAN) if kind is JoinKind.MARK else None
+        node = Join(kind, left.node, right.node, keys, condition, mark)
+        context = FakeContext(left, right, memory=300)
+        assert _outcome(context, node) == _outcome(FakeContext(left, right), node), kind
+        assert _spilled(context)
+        assert context.workspace.claimed == 0
+
+
+@pytest.mark.parametrize("limit", [None, 700])
+@pytest.mark.parametrize("name", DOMAINS)
+def test_a_sort_keeps_the_order_of_equal_rows(postgres, tiny_pieces, name, limit):
+    table = Table(postgres, "t", name, 1500, [name])
+    key = SortKey(table.column[name], descending=bool(limit), nulls_first=len(name) % 2 == 0)
+    node, context = Sort(table.node, (key,)), FakeContext(table, memory=300)
+    expected = FakeContext(table).rows(node, [table.column["id"]])[:limit]
+    assert context.rows(Sort(table.node, (key,), limit), [table.column["id"]]) == expected
+    assert _spilled(context)
+
+
+@pytest.mark.parametrize("spread", [1, 1_000_003])
+def test_groups_beyond_the_estimate(spread):
+    draw = np.random.default_rng(0)
+    keys = np.concatenate([draw.integers(0, 40_000, 100_000), draw.integers(0, 10**6, 400_000)])
+    source = Source.of_arrays(keys * spread)
+    count = AggregateCall(new_column(BIGINT), "count", ())
+    context = FakeContext(source, memory=2**23)
+    found, counts = context.arrays(Aggregate(source.node, source.columns, (count,), rows=30_000))
+    expected, order = np.unique(keys * spread, return_counts=True), found.argsort()
+    assert np.array_equal((found[order], counts[order]), expected)
+    assert _spilled(context)

@@ -44,7 +44,8 @@ def copy_from(
         elif options.format == "manifest":
             input = Load(source, _read_manifest(_receive(client, names, options)), True)
         elif options.format == "parquet":  # which is read from its end
-            spool = cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="mppsim-"))
+            uploads = session.coordinator.directory.uploads
+            spool = cleanup.enter_context(tempfile.NamedTemporaryFile(dir=uploads))
             shutil.copyfileobj(_receive(client, names, options), spool)
             spool.flush()
             input = Load(source, [_parquet_file(spool.name.encode(), names)], False)

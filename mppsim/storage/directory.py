@@ -3,6 +3,7 @@
 import fcntl
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -60,6 +61,7 @@ class DataDirectory:
         self.catalog = self.path / "catalog.db"
         self.network = self.path / "network"
         self.server_log = self.path / "server.log"
+        self.uploads = self.path / "uploads"  # files from clients, while segments read them
         self._manifest = self.path / "mppsim.json"
         self._password = self.path / "password"
         self._state = self.path / "running.json"
@@ -115,6 +117,8 @@ class DataDirectory:
             _write_atomically(self._manifest, msgspec.json.encode(Manifest(FORMAT, segments)))
         if not self._password.exists():
             _write_atomically(self._password, secrets.token_hex(16).encode())
+        shutil.rmtree(self.uploads, ignore_errors=True)  # a crash may have left some
+        self.uploads.mkdir()
 
     def already_running(self) -> SqlError:
         return SqlError(

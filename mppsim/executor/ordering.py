@@ -107,6 +107,7 @@ class _Sorter:
             moved, tied_differs = _sort_round(words, None)
             scatter(rows, places, gather(self._tied, moved))
             scatter(differs, places, tied_differs)
+        self._fields.close()  # it refers to us, which would keep the keys until a collection
         return Ordering(rows[:limit], differs[:limit])
 
     def _fill(self, words: np.ndarray, used: int) -> bool:

@@ -16,7 +16,7 @@ from mppsim.executor.aggregates.operator import Grouping, aggregate, columns_rea
 from mppsim.executor.arrays import rows_without
 from mppsim.executor.context import IDLE, Batches, Context, coalesce, rows_here, stream
 from mppsim.executor.keys.index import KeyIndex
-from mppsim.executor.spill.partitions import Partitions, partition_count
+from mppsim.executor.spill.partitions import Division, Partitions, partition_count
 from mppsim.executor.spill.window import by_whole_keys
 from mppsim.executor.spill.workspace import Claim, bytes_of
 from mppsim.plan.expressions import columns_in
@@ -63,7 +63,7 @@ def _group(
             return
         count = partition_count(size * groups / grouping.count, claim)
         groups_a_row = min(grouping.count / grouping.rows, 1)
-        others = Partitions(node, columns, node.keys, count, context, depth)
+        others = Partitions(node, columns, node.keys, Division(count, depth), context)
         yield from others.fill(_strangers(node, grouping, batches, context))
         yield from grouping.flush()
     for number in np.flatnonzero(others.sizes).tolist():

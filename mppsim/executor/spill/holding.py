@@ -30,7 +30,7 @@ class Held:
         self, source: Batches, columns: Sequence[int], appetite: Appetite, claim: Claim
     ) -> None:
         self._source, self._columns, self._appetite, self._claim = source, columns, appetite, claim
-        self._batches: deque[Batch] = deque()
+        self.batches: deque[Batch] = deque()
         self.rows = self.cost = 0
 
     def fill(self) -> Generator[Batch, None, bool]:
@@ -40,17 +40,17 @@ class Held:
             if batch is IDLE:
                 yield IDLE
                 continue
-            self._batches.append(batch.fetch(self._columns))
+            self.batches.append(batch.fetch(self._columns))
             self.rows += batch.rows
-            self.cost += self._appetite.cost(self._batches[-1])
+            self.cost += self._appetite.cost(self.batches[-1])
             if not self._claim.resize(self.cost):
                 return False
         return True
 
     def release(self) -> Batches:
         """What is held, letting go of each batch."""
-        while self._batches:
-            yield self._batches.popleft()
+        while self.batches:
+            yield self.batches.popleft()
 
     def whole_input(self) -> Batches:
         """For spilling: what is held, and with the claim given back, all that follows."""

@@ -19,7 +19,7 @@ from mppsim.executor.context import Batches, Context, stream
 from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.join import KEEPS_LEFT, join, null_columns, refuse_second_partner
 from mppsim.executor.spill.holding import Appetite, Held
-from mppsim.executor.spill.partitions import Partitions, expected_cost, partition_count
+from mppsim.executor.spill.partitions import Division, Partitions, partition_count, plan_division
 from mppsim.executor.spill.workspace import Claim
 from mppsim.plan.expressions import Column, Expression, columns_in
 from mppsim.plan.nodes import Join, JoinKey, JoinKind, Node, Values
@@ -39,13 +39,13 @@ def run_join(node: Join, context: Context) -> Batches:
         if (yield from held.fill()):
             yield from join(node, context.run(node.left), held.release(), context)
             return
-        count = partition_count(expected_cost(held, node.right, context), claim) if node.keys else 1
+        division = plan_division(held, [key.right for key in node.keys], node.right, claim, context)
         stored = _over_stored_inputs(node, read)
         right_keys = {new.right: old.right for new, old in zip(stored.keys, node.keys, strict=True)}
         left_keys = {new.left: old.left for new, old in zip(stored.keys, node.keys, strict=True)}
-        right = _partitions(node, stored.right, [key.right for key in stored.keys], count, context)
+        right = _partitions(node, stored.right, [k.right for k in stored.keys], division, context)
         yield from right.fill(_with_keys(held.whole_input(), right_keys, context))
-        left = _partitions(node, stored.left, [key.left for key in stored.keys], count, context)
+        left = _partitions(node, stored.left, [k.left for k in stored.keys], division, context)
         yield from left.fill(_with_keys(context.run(node.left), left_keys, context))
         yield from _join_partitions(stored, left, right, claim, context)
 
@@ -71,10 +71,10 @@ def _over_stored_inputs(node: Join, read: set[int]) -> Join:
 
 
 def _partitions(
-    node: Join, side: Node, keys: Sequence[Expression], count: int, context: Context
+    node: Join, side: Node, keys: Sequence[Expression], division: Division, context: Context
 ) -> Partitions:
     columns = [key for key in keys if isinstance(key, Column)]
-    return Partitions(node, [column.id for column in outputs(side)], columns, count, context)
+    return Partitions(node, [column.id for column in outputs(side)], columns, division, context)
 
 
 def _with_keys(batches: Batches, keys: dict[Expression, Expression], context: Context) -> Batches:

@@ -1,4 +1,4 @@
-"""Rows on disk, divided by the hash of a key.
+"""Rows on disk, divided by their key.
 
 Each batch is written whole, ordered by partition, so one file serves any number of them. Within a
 partition the rows keep their order.
@@ -6,19 +6,21 @@ partition the rows keep their order.
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.hashing import key_words, mix
 from mppsim.columns.kernel import kernel
-from mppsim.columns.rows import Rows
+from mppsim.columns.rows import Rows, first_rows
 from mppsim.executor.arrays import cluster_rows
 from mppsim.executor.context import Batches, Context, consume, rows_here
+from mppsim.executor.keys.tables import never_falls
 from mppsim.executor.spill.holding import Appetite, Held, in_full_batches, replay
 from mppsim.executor.spill.tape import Tape
 from mppsim.executor.spill.workspace import Claim
-from mppsim.plan.expressions import Column
+from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import Node
 
 # Fewer would often need a second pass after a low estimate; more make each batch's pieces tiny.
@@ -32,28 +34,62 @@ def partition_count(cost: float, claim: Claim) -> int:
     return min(max(int(_HEADROOM * cost / claim.allowance) + 1, _FEWEST), _MOST)
 
 
-def expected_cost(held: Held, source: Node, context: Context) -> float:
-    """Of the whole input, judging by its start."""
-    return held.cost * max(rows_here(source, context) / held.rows, 1)
+class Division(NamedTuple):
+    """Which partition each key goes to: by hash, or with a `stripe` by ranges of one column."""
+
+    count: int
+    depth: int = 0  # how often the rows have been divided before; each time has its own hash
+    stripe: tuple[int, int] | None = None  # the column's position in the key; log2 of the width
+
+    def numbers(self, batch: Batch, keys: Sequence[Column]) -> Rows:
+        if self.stripe:
+            keys = [keys[self.stripe[0]]]
+        words = key_words([batch[key.id] for key in keys], [key.type for key in keys])
+        numbers = np.empty(batch.rows, np.uint32)
+        if self.stripe:
+            np.bitwise_and(
+                words.astype(np.int64) >> self.stripe[1], _MOST - 1, numbers, casting="unsafe"
+            )
+        else:
+            _by_hash(words.astype(np.int64, copy=False), self.depth, self.count, numbers)
+        return numbers
+
+
+def plan_division(
+    held: Held, keys: Sequence[Expression], source: Node, claim: Claim, context: Context
+) -> Division:
+    """For the whole of `source`, judging by its start.
+
+    A key that comes in order goes by ranges: then no row need move, and a partition's keys are as
+    dense as the input's, which keeps their index small and fast.
+    """
+    for position, key in enumerate(keys):
+        if isinstance(key, Column) and key.type.is_ordinal:
+            pieces = [batch[key.id].values for batch in held.batches]
+            span = sum(int(values[-1]) - int(values[0]) for values in pieces)
+            width = int(span * claim.allowance / held.cost / _HEADROOM)
+            if width >= FEW_ROWS and all(map(never_falls, pieces)):
+                return Division(_MOST, stripe=(position, min(width.bit_length() - 1, 62)))
+    cost = held.cost * max(rows_here(source, context) / held.rows, 1)
+    return Division(partition_count(cost, claim) if keys else 1)
 
 
 class Partitions:
-    """Equal keys meet in partitions of the same `count` and `depth`."""
+    """Equal keys meet in the partitions of one `Division`."""
 
     def __init__(
         self,
         node: Node,
         columns: Sequence[int],
         keys: Sequence[Column],
-        count: int,
+        division: Division,
         context: Context,
-        depth: int = 0,
     ) -> None:
         self._node, self._columns, self._keys, self._context = node, columns, keys, context
-        self.count, self._depth = count, depth
+        self._division = division
         self._tape = Tape(node, columns, context)
         self._starts: list[Rows] = []  # of each partition in each batch
-        self.sizes = np.zeros(count, np.int64)
+        self.sizes = np.zeros(division.count, np.int64)
 
     def fill(self, batches: Batches) -> Batches:
         """Use with `yield from`."""
@@ -68,26 +104,24 @@ class Partitions:
     def is_divisible(self, number: int) -> bool:
         """Not if it has most of the rows after a second hash, which shows one frequent key."""
         size = int(self.sizes[number])
-        is_one_key = self._depth > 0 and 2 * size > self.sizes.sum()
+        is_one_key = self._division.depth > 0 and 2 * size > self.sizes.sum()
         return bool(self._keys) and size > FEW_ROWS and not is_one_key
 
     def divide(self, number: int, count: int) -> "Partitions":
         """One partition, written again under another hash."""
-        finer = Partitions(
-            self._node, self._columns, self._keys, count, self._context, self._depth + 1
-        )
+        division = Division(count, self._division.depth + 1)
+        finer = Partitions(self._node, self._columns, self._keys, division, self._context)
         for batch in self.read(number):
             finer._write(batch)
         return finer
 
     def _write(self, batch: Batch) -> None:
-        starts = np.array([0, batch.rows], np.uint32)
-        if self._keys:
-            keys = self._keys
-            words = key_words([batch[key.id] for key in keys], [key.type for key in keys])
-            numbers = np.empty(batch.rows, np.uint32)
-            _number(words.astype(np.int64, copy=False), self._depth, self.count, numbers)
-            starts, rows = cluster_rows(numbers, self.count)
+        count, keys = self._division.count, self._keys
+        numbers = self._division.numbers(batch, keys) if keys else np.zeros(batch.rows, np.uint32)
+        if never_falls(numbers):
+            starts = numbers.searchsorted(first_rows(count + 1)).astype(np.uint32)
+        else:
+            starts, rows = cluster_rows(numbers, count)
             batch = batch.fetch(self._columns).take(rows)
         self._tape.write(batch)
         self._starts.append(starts)
@@ -119,7 +153,7 @@ def pieces(
 
 
 @kernel
-def _number(words: np.ndarray, depth: int, count: int, numbers: Rows) -> None:
+def _by_hash(words: np.ndarray, depth: int, count: int, numbers: Rows) -> None:
     seed = mix(depth, np.uint64(0x452821E638D01377))
     for i in range(len(words)):
         numbers[i] = ((mix(words[i], seed) >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mppsim.executor.context import Batches, Context
 from mppsim.executor.spill.holding import Appetite, Held
-from mppsim.executor.spill.partitions import Partitions, expected_cost, partition_count, pieces
+from mppsim.executor.spill.partitions import Partitions, pieces, plan_division
 from mppsim.executor.spill.workspace import Claim
 from mppsim.executor.windows.operator import window
 from mppsim.plan.expressions import Column
@@ -39,8 +39,8 @@ def by_whole_keys(
         if (yield from held.fill()):
             yield from operator(node, held.release(), context)
             return
-        count = partition_count(expected_cost(held, node.input, context), claim)
-        partitions = Partitions(node, columns, keys, count, context)
+        division = plan_division(held, keys, node.input, claim, context)
+        partitions = Partitions(node, columns, keys, division, context)
         yield from partitions.fill(held.whole_input())
         for batches, rows in pieces(partitions, appetite, claim):
             yield from operator(replace(node, rows=min(node.rows, rows)), batches, context)

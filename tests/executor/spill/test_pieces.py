@@ -21,7 +21,7 @@ def tiny_pieces(monkeypatch):
 
 
 def _spilled(context):
-    return sum(size for key, size in context.measured.items() if "Disk Usage" in key)
+    return context.measured["Disk Usage"]
 
 
 def _outcome(context, node):
@@ -70,3 +70,14 @@ def test_groups_beyond_the_estimate(spread):
     expected, order = np.unique(keys * spread, return_counts=True), found.argsort()
     assert np.array_equal((found[order], counts[order]), expected)
     assert _spilled(context)
+
+
+def test_keys_in_order_are_written_once_and_meet_scattered_ones():
+    ordered = np.arange(-300_000, 900_000, 3)
+    scattered = np.random.default_rng(0).integers(-400_000, 1_000_000, 200_000).astype(np.int32)
+    left, right = Source.of_arrays(scattered), Source.of_arrays(ordered)
+    node = Join(JoinKind.INNER, left.node, right.node, (JoinKey(*left.columns, *right.columns),))
+    context = FakeContext(left, right, memory=2**20)
+    expected = np.sort(scattered[np.isin(scattered, ordered)])
+    assert all(np.array_equal(np.sort(keys), expected) for keys in context.arrays(node))
+    assert 1 <= _spilled(context) / (ordered.nbytes + scattered.nbytes) < 1.01

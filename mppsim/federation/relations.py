@@ -120,7 +120,7 @@ class Deparser:
         ]
         tests = [*map(translate.condition, (*keys, *conjuncts(node.condition))), *right.conditions]
         if node.kind in _SIDES:
-            on = exp.and_(*tests or ["1 = 1"])
+            on = exp.and_(*tests) if tests else exp.condition("1 = 1")
             join = exp.Join(this=right.source.copy(), on=on, side=_SIDES[node.kind])
             return replace(both, joins=(*left.joins, join))
         exists = exp.Exists(this=replace(right, conditions=tuple(tests)).select({}))

@@ -21,6 +21,7 @@ from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_on
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import (
     Column,
+    Expression,
     Parameter,
     columns_in,
     conjunction,
@@ -140,7 +141,8 @@ class _Federator:
 
     def _partly_filtered(self, node: n.Scan | n.Filter, wanted: set[int]) -> _Choice:
         """Sends the parts of a condition that can go, and tests the others here."""
-        sent, kept = [], []
+        sent: list[Expression] = []
+        kept: list[Expression] = []
         for part in conjuncts(node.condition):
             can_go = isinstance(self._relation(replace(node, condition=part)), Relation)
             (sent if can_go else kept).append(part)

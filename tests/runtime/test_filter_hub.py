@@ -56,6 +56,7 @@ class Process:
     def __init__(self, office, segment):
         self.office, self.segment, self.segments = office, segment, office.segments
         self.settings, self.parameters = office.settings, {}
+        self.workspace = Workspace(2**40, Path())
         self.hub = FilterHub(self)
         self.inputs = {BUILD.number: [], PROBE.number: []}
         self.passed = []
@@ -92,7 +93,6 @@ class Office:
         self, build, probe, segments=3, reach=Reach.MERGED, key="bigint", knobs=None, **spec
     ):
         self.segments, self.settings = segments, Settings()
-        self.workspace = Workspace(2**40, Path())
         for name, value in {"debug": "on", **(knobs or {})}.items():
             self.settings = self.settings.set(f"anser.{name}", str(value))
         self.types, self.columns_of = KEYS[key]

@@ -101,10 +101,14 @@ class Queries(Expressions):
         source = self._from(outer)
         self.room = max(1, room // max(1, source.rows))
         scope, key, notable = source.fields, source.key, []
-        clauses = f" FROM {source.sql}{self.where(scope, outer)}"
+        where, grouping = self.where(scope, outer), ""
         if scalar or self.chance(0.3):
             scope, notable, grouping = self._grouping(scope, outer, top, scalar, families)
-            clauses, key = clauses + grouping, scope
+            key = scope
+        if where and any(word in grouping for word in ("ROLLUP", "CUBE", "SETS")):
+            # PostgreSQL 15 leaves k out of a sort after WHERE k = 0, though a set makes it NULL.
+            where = f" WHERE ({where.removeprefix(' WHERE ')}) IS TRUE"
+        clauses = f" FROM {source.sql}{where}{grouping}"
         if not scalar and self.chance(0.15):
             notable = notable + self.windows(scope, key, top)
         visible = [*scope, *outer] if self.chance(0.3) else scope

@@ -67,6 +67,17 @@ def test_spilling_gives_the_same_rows(ours, postgres, name):
     assert any(re.search(node, title) for title in spilling), spilling
 
 
+def test_a_filter_is_built_from_keys_on_disk(ours, postgres):
+    sql = """SELECT count(*), sum(p) FROM generate_series(1, 2000000) p
+             JOIN a ON p * 1000003::bigint = a.id * 3000009::bigint"""
+    with ours.transaction():
+        ours.execute("SET LOCAL anser.cost_gate = off; SET LOCAL anser.abandon = never")
+        assert ours.execute(sql).fetchall() == postgres.execute(sql).fetchall()
+        assert any("Producer" in title for title in _spilling_nodes(ours, sql))
+        (pruned,) = ours.execute("SELECT sum(rows_pruned) FROM anser_last_query").fetchone()
+    assert pruned > 1_000_000
+
+
 def test_the_default_suits_the_machine_and_does_not_spill(ours, cluster):
     with psycopg.connect(cluster(2).dsn, options="-c search_path=spill") as fresh:
         (kilobytes,) = fresh.execute("SHOW statement_mem").fetchone()

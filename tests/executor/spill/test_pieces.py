@@ -1,12 +1,13 @@
 """With almost no memory, operators divide again and again, and still give the same rows."""
 
 import random
+import tempfile
 
 import numpy as np
 import pytest
 
 from mppsim.columns.types import BIGINT, BOOLEAN
-from mppsim.errors import SqlError
+from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill import holding, partitions, sort
 from mppsim.plan.expressions import TRUE, predicate
 from mppsim.plan.nodes import Aggregate, AggregateCall, Join, JoinKey, JoinKind, Sort, SortKey
@@ -81,3 +82,12 @@ def test_keys_in_order_are_written_once_and_meet_scattered_ones():
     expected = np.sort(scattered[np.isin(scattered, ordered)])
     assert all(np.array_equal(np.sort(keys), expected) for keys in context.arrays(node))
     assert 1 <= _spilled(context) / (ordered.nbytes + scattered.nbytes) < 1.01
+
+
+def test_a_full_disk_is_named(monkeypatch):
+    source = Source.of_arrays(np.arange(100_000))
+    with open("/dev/full", "wb", buffering=0) as full, pytest.raises(SqlError) as error:
+        monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: full)
+        FakeContext(source, memory=1000).batches(Sort(source.node, (SortKey(*source.columns),)))
+    assert error.value.state is SqlState.DISK_FULL
+    assert "No space left on device" in str(error.value)

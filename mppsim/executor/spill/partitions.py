@@ -37,7 +37,7 @@ def partition_count(cost: float, claim: Claim) -> int:
 class Division(NamedTuple):
     """Which partition each key goes to: by hash, or with a `stripe` by ranges of one column."""
 
-    count: int
+    parts: int
     depth: int = 0  # how often the rows have been divided before; each time has its own hash
     stripe: tuple[int, int] | None = None  # the column's position in the key; log2 of the width
 
@@ -51,7 +51,7 @@ class Division(NamedTuple):
                 words.astype(np.int64) >> self.stripe[1], _MOST - 1, numbers, casting="unsafe"
             )
         else:
-            _by_hash(words.astype(np.int64, copy=False), self.depth, self.count, numbers)
+            _by_hash(words.astype(np.int64, copy=False), self.depth, self.parts, numbers)
         return numbers
 
 
@@ -89,7 +89,7 @@ class Partitions:
         self._division = division
         self._tape = Tape(node, columns, context)
         self._starts: list[Rows] = []  # of each partition in each batch
-        self.sizes = np.zeros(division.count, np.int64)
+        self.sizes = np.zeros(division.parts, np.int64)
 
     def fill(self, batches: Batches) -> Batches:
         """Use with `yield from`."""
@@ -116,7 +116,7 @@ class Partitions:
         return finer
 
     def _write(self, batch: Batch) -> None:
-        count, keys = self._division.count, self._keys
+        count, keys = self._division.parts, self._keys
         numbers = self._division.numbers(batch, keys) if keys else np.zeros(batch.rows, np.uint32)
         if never_falls(numbers):
             starts = numbers.searchsorted(first_rows(count + 1)).astype(np.uint32)

@@ -4,11 +4,11 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import pyarrow as pa
-from psycopg import Copy
+from psycopg import Copy, Error
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import Diagnostic
 from psycopg.pq.abc import PGresult
@@ -22,7 +22,12 @@ from mppsim.files.manifest import PROGRESS_NOTICE
 from mppsim.files.names import expand, simple_name
 from mppsim.pgwire import ARROW_RESULTS_OPTION
 
+if TYPE_CHECKING:
+    from mppsim.files.plan import LoadPlan
+
 Progress = Callable[[int], object]
+
+_BAD_DATA = ("22", "23")  # classes of SQLSTATE
 
 
 class Connection:
@@ -76,7 +81,7 @@ class Connection:
         text files; `options` are those of `files.layout.TextOptions`. Columns are matched by name,
         and "schema.table" names a schema too. A missing table is created, hashed on
         `distributed_by` or else on its first column. `progress` is called with the number of rows
-        in each batch loaded. What was assumed about a text file is in `notices` afterwards.
+        in each batch loaded, or undone. What was assumed about a text file is in `notices` afterwards.
         """
         keys = [distributed_by] if isinstance(distributed_by, str) else distributed_by or ()
         if isinstance(source, str | os.PathLike):
@@ -110,24 +115,40 @@ class Connection:
         progress: Progress,
         options: dict[str, Any],
     ) -> int:
-        from mppsim.files.plan import TextOptions, plan_load  # slow to import
+        from mppsim.files.plan import TextOptions, plans_to_try  # slow to import
+
+        existing = self._columns_of(table)
+        plans = plans_to_try(expand(patterns), existing, TextOptions(**options))
+        while True:
+            plan = next(plans)
+            try:
+                with sql_errors(), self._connection.transaction():
+                    if existing is None:
+                        names = [key if key in plan.columns else simple_name(key) for key in keys]
+                        self._create(table, list(plan.columns.items()), names)
+                    return self._send_manifest(table, plan, progress)
+            except SqlError as error:
+                if not (plan.is_guess and error.state.startswith(_BAD_DATA)):
+                    raise
+
+    def _send_manifest(self, table: str, plan: "LoadPlan", progress: Progress) -> int:
+        counts = []
 
         def count_rows(notice: Diagnostic) -> None:
             message = notice.message_primary or ""
             if message.startswith(PROGRESS_NOTICE):
-                progress(int(message.removeprefix(PROGRESS_NOTICE)))
+                counts.append(int(message.removeprefix(PROGRESS_NOTICE)))
+                progress(counts[-1])
 
-        existing = self._columns_of(table)
-        plan = plan_load(expand(patterns), existing, TextOptions(**options))
-        keys = [key if key in plan.columns else simple_name(key) for key in keys]
-        if existing is None:
-            self._create(table, list(plan.columns.items()), keys)
         self._connection.add_notice_handler(count_rows)
         try:
             with self._connection.cursor() as cursor:
                 with cursor.copy(_copy_statement(table, plan.columns, "manifest")) as copy:
                     copy.write(msgspec.msgpack.encode(plan.manifest))
                 return cursor.rowcount
+        except Error:
+            progress(-sum(counts))
+            raise
         finally:
             self._connection.remove_notice_handler(count_rows)
             self.notices[:] = plan.notes

@@ -31,9 +31,9 @@ def number_shape(text: Vector) -> NumberShape | None:
 
 def plain_numbers(text: Vector, scale: int | None) -> Vector | None:
     """Numbers at `scale`, or at the one that they all show. None unless every string is like 12 or
-    -12.50, and fits a word at that scale."""
+    -12.50, with no leading zero, and fits a word at that scale."""
     read = _read(text)
-    if read is None:
+    if read is None or read[0].has_leading_zero:
         return None
     shape, values, places = read
     is_even = shape.places == 0 or places.min() == shape.places

@@ -46,7 +46,7 @@ def from_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
     def parse(present: Vector) -> Vector:
         if type.is_text:
             return fit(present, type)
-        plain = _parse_plain(present, type) if len(present) >= _FEWEST_FOR_ARROW else None
+        plain = parse_plain(present, type) if len(present) >= _FEWEST_FOR_ARROW else None
         return fit(_parse(present, type.kind, time_zone) if plain is None else plain, type)
 
     return apply_to_present(parse, [vector], type)
@@ -66,7 +66,8 @@ def from_arrow_decimals(array: pa.Array, shown: np.ndarray | None = None) -> Vec
     return from_wide(out, scale)
 
 
-def _parse_plain(vector: Vector, type: SqlType) -> Vector | None:
+def parse_plain(vector: Vector, type: SqlType) -> Vector | None:
+    """Dates and numbers, if all are in their plainest spelling and need no rounding."""
     if type.kind is Kind.DATE:
         return iso_dates(to_strings(vector))
     if type.kind is Kind.NUMERIC:

@@ -86,17 +86,19 @@ def positions_of(character: str, data: bytes) -> np.ndarray:
     return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
 
 
-def end_of_lines(data: bytes, quotes: np.ndarray) -> int:
+def end_of_lines(data: bytes, quote: str | None) -> int:
     """After the last line end that has an even number of quotes before it."""
-    stop = len(data)
+    stop, mark = len(data), ord(quote or '"')
+    has_quotes = quote is not None and mark in data
+    quotes = np.count_nonzero(np.frombuffer(data, np.uint8) == mark) if has_quotes else 0
     while True:
         # A carriage return at the very end may yet be followed by a newline.
         newline = data.rfind(b"\n", 0, stop)
         end = max(newline, data.rfind(b"\r", newline + 1, min(stop, len(data) - 1)))
-        before = int(quotes.searchsorted(end))
-        if before % 2 == 0:
+        quotes -= data.count(mark, end + 1, stop) if has_quotes else 0
+        if quotes % 2 == 0:
             return end + 1
-        stop = int(quotes[before - 1])
+        stop, quotes = data.rfind(mark, 0, end), quotes - 1
 
 
 def quotes_enclose_fields(data: bytes, quotes: np.ndarray, delimiter: str) -> bool:

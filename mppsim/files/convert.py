@@ -15,12 +15,20 @@ from mppsim.plan.tables import Table
 
 Converter = Callable[[pa.Array, SqlType, str], Vector]
 
+_SAMPLE_ROWS = 1024
+
 
 def convert(array: pa.Array, type: SqlType, time_zone: str) -> Vector:
     given = sql_type_of(array.type)
+    if type.is_text and array.type == pa.large_string() and _is_repetitive(array):
+        array = array.dictionary_encode()  # codes are cheaper to send, summarize and store
     if given.is_text:
         return from_text(from_arrow(array, given), type, time_zone)
     return from_arrow(array, type)
+
+
+def _is_repetitive(array: pa.Array) -> bool:
+    return len(array) > _SAMPLE_ROWS and len(array[:_SAMPLE_ROWS].unique()) <= _SAMPLE_ROWS // 4
 
 
 def to_vectors(

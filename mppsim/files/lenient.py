@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mppsim.errors import SqlError, SqlState
 from mppsim.files import blocks
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.manifest import Layout, Piece
@@ -25,10 +26,13 @@ BYTE_ORDER_MARK = "\ufeff".encode()
 ENCODING_HINT = "Name the file's encoding with --encoding, such as cp1252 or utf-16."
 
 
-def lenient_blocks(path: bytes, layout: Layout) -> Iterator[tuple[Piece, bytes]]:
-    """The rows from the first line of data on."""
+def lenient_blocks(
+    path: bytes, layout: Layout, is_guess: bool = False
+) -> Iterator[tuple[Piece, bytes]]:
+    """The rows from the first line of data on. The guess is that Arrow can read them all."""
+    end_of_rows = partial(_end_of_rows, layout=layout, is_guess=is_guess)
     with open_text(path, layout.encoding) as stream:
-        for piece, block in blocks.cut_blocks(stream, path, partial(_end_of_rows, layout=layout)):
+        for piece, block in blocks.cut_blocks(stream, path, end_of_rows):
             start = len(BYTE_ORDER_MARK) * (piece.start == 0 and block.startswith(BYTE_ORDER_MARK))
             if piece.line < layout.first_line:
                 start = sum(map(len, islice(_lines(block), layout.first_line - piece.line)))
@@ -39,7 +43,7 @@ def lenient_blocks(path: bytes, layout: Layout) -> Iterator[tuple[Piece, bytes]]
                 )
 
 
-def lenient_cells(block: bytes, first: Place, layout: Layout) -> Cells:
+def lenient_cells(block: bytes, first: Place, layout: Layout, is_guess: bool = False) -> Cells:
     """Every field of every row that is not blank. An empty field is NULL unless it is quoted."""
 
     def rows() -> Iterator[tuple[Place, list[str]]]:
@@ -55,6 +59,8 @@ def lenient_cells(block: bytes, first: Place, layout: Layout) -> Cells:
                 block, layout.width, layout.delimiter, layout.quote, "", skip_blank
             )
             columns = _without_blank_rows(fields)
+    if columns is None and is_guess:
+        raise wrong_guess()
     if columns is None:
         table = [row for _, row in rows()]
         columns = [
@@ -62,6 +68,10 @@ def lenient_cells(block: bytes, first: Place, layout: Layout) -> Cells:
             for at in range(layout.width)
         ]
     return Cells(columns, lambda row: next(islice(rows(), row, None))[0])
+
+
+def wrong_guess() -> SqlError:
+    return SqlError(SqlState.BAD_COPY_FILE_FORMAT, "the file does not go on as it begins")
 
 
 def numbered_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Place, list[str]]]:
@@ -113,16 +123,15 @@ def _is_regular(data: bytes, quotes: np.ndarray, layout: Layout) -> bool:
     return not layout.is_padded and blocks.quotes_enclose_fields(data, quotes, layout.delimiter)
 
 
-def _end_of_rows(data: bytes, layout: Layout) -> int:
-    quotes = _quotes(data, layout)
-    if _is_regular(data, quotes, layout):
-        return blocks.end_of_lines(data, quotes)
+def _end_of_rows(data: bytes, layout: Layout, is_guess: bool) -> int:
+    if is_guess or _is_regular(data, _quotes(data, layout), layout):
+        return blocks.end_of_lines(data, layout.quote)
     lines = _lines(data)
     ends = [0, 0]
     try:
         ends += [lines.tell() for _ in _reader(lines, layout, strict=False)]
     except csv.Error:  # reading the block will say what is wrong
-        return blocks.end_of_lines(data, quotes[:0])
+        return blocks.end_of_lines(data, None)
     return ends[-2]  # the last row may go on
 
 

@@ -61,6 +61,8 @@ class LenientFile(Struct, frozen=True, tag=True):
     null: str
     trims: bool
     pieces: list[Piece]
+    # Only the start of the file was surveyed. Whatever differs from it must fail, not be tidied.
+    is_guess: bool
 
 
 Manifest = list[ParquetFile | StrictFile | LenientFile]

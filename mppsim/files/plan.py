@@ -1,13 +1,17 @@
 """From some paths to the columns of a table and the manifest that fills them."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
+from mppsim.files import blocks
 from mppsim.files.layout import Head, TextOptions, read_head
-from mppsim.files.manifest import Field, LenientFile, Manifest, ParquetFile
+from mppsim.files.lenient import wrong_guess
+from mppsim.files.manifest import Manifest, ParquetFile
 from mppsim.files.names import simple_name
 from mppsim.files.parquet import is_parquet, parquet_schema
 from mppsim.files.streams import shown
@@ -21,20 +25,27 @@ class LoadPlan(NamedTuple):
     columns: Columns
     manifest: Manifest
     notes: list[str]  # what the user may not expect
+    is_guess: bool = False
 
 
-def plan_load(
-    paths: Sequence[bytes],
-    existing: Columns | None,
-    options: TextOptions,
-) -> LoadPlan:
-    """`existing` is the table's columns, if it is there."""
+def plans_to_try(
+    paths: Sequence[bytes], existing: Columns | None, options: TextOptions
+) -> Iterator[LoadPlan]:
+    """`existing` is the table's columns, if it is there.
+
+    Surveying text takes as long as loading it, and most large files go on as they begin. So a
+    guess may come first, which either fails or gives the table that the last plan would.
+    """
     if len(kinds := set(map(is_parquet, paths))) > 1:
         message = "cannot load Parquet and text files into one table at once"
         raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=_ONE_AT_A_TIME)
     if kinds == {True}:
-        return _plan_parquet(paths, existing)
-    return _plan_text(paths, existing, options)
+        yield _plan_parquet(paths, existing)
+        return
+    if sum(map(os.path.getsize, paths)) > 2 * blocks.BLOCK_BYTES:
+        with suppress(SqlError):
+            yield _plan_text(paths, existing, options, is_guess=True)
+    yield _plan_text(paths, existing, options, is_guess=False)
 
 
 def _different_columns(path: bytes, first: bytes) -> SqlError:
@@ -68,9 +79,7 @@ def _plan_parquet(paths: Sequence[bytes], existing: Columns | None) -> LoadPlan:
 
 
 def _plan_text(
-    paths: Sequence[bytes],
-    existing: Columns | None,
-    options: TextOptions,
+    paths: Sequence[bytes], existing: Columns | None, options: TextOptions, is_guess: bool
 ) -> LoadPlan:
     from mppsim.files.survey import Survey, TextFile  # which imports numba
 
@@ -78,12 +87,12 @@ def _plan_text(
     for path in paths:
         head = read_head(path, options)
         names = _field_names(path, head, existing)
-        numbered = [name or f"column{at}" for at, name in enumerate(names, 1)]
-        if len(set(numbered)) < len(numbered):
+        positions = {name or f"column{at + 1}": at for at, name in enumerate(names)}
+        if len(positions) < len(names):
             raise SqlError(SqlState.DUPLICATE_COLUMN, f"{shown(path)} has two columns of one name")
-        unnamed |= set(numbered) - set(names)
-        files.append(TextFile(path, head, {name: at for at, name in enumerate(numbered)}))
-    survey = Survey(files, options)
+        unnamed |= positions.keys() - names
+        files.append(TextFile(path, head, positions))
+    survey = Survey(files, options, is_guess)
     # A separator at the end of each line makes a column with neither a name nor values.
     empty = {name for name in unnamed if "filled" not in survey.profiles[name].traits}
     for file in files:
@@ -96,19 +105,16 @@ def _plan_text(
         else:
             columns[name] = existing[_column_for(name, existing, paths[0])]
             spellings[name] = survey.spelling_for(name, columns[name])
-    manifest: Manifest = [
-        LenientFile(
-            file.path,
-            file.head.layout,
-            [Field(file.positions[name], spellings[name]) for name in columns],
-            options.null,
-            options.trim,
-            file.pieces,
-        )
-        for file in files
-    ]
+        is_known = existing is not None and columns[name].is_text
+        if (
+            is_guess
+            and not is_known
+            and not survey.profiles[name].can_be_guessed(columns[name], spellings[name])
+        ):
+            raise wrong_guess()
+    manifest: Manifest = [file.entry(spellings, options, is_guess) for file in files]
     titles = [f"left out what is above the header: {t}" for file in files for t in file.head.titles]
-    return LoadPlan(columns, manifest, titles + survey.notes)
+    return LoadPlan(columns, manifest, titles + survey.notes, is_guess)
 
 
 def _field_names(path: bytes, head: Head, existing: Columns | None) -> list[str]:

@@ -41,6 +41,16 @@ class Profile:
         """Whether so many values have no spelling that there is no point in looking at more."""
         return self.values > _SAMPLE_VALUES and not self.matches
 
+    def can_be_guessed(self, type: SqlType, spelling: str | None) -> bool:
+        """Whether the rest of a file cannot change the choice, provided that it is as plain."""
+        if type.is_text:
+            return self.values > 0 and self.best_spellings(list(SPELLINGS)) != ["comma"]
+        if "plain" not in self.traits or spelling not in ("point", "date"):
+            return False
+        if type.kind is Kind.NUMERIC:  # among whole numbers, 1.234 might be one too
+            return "comma" not in self.matches or type.scale in (0, 1, 2)
+        return type.is_integer or type.kind is Kind.DATE
+
     def best_spellings(self, names: list[str]) -> list[str]:
         most = max((self.matches[name] for name in names), default=0)
         return [name for name in names if most and self.matches[name] == most]
@@ -79,9 +89,9 @@ def profile_of(column: pa.Array) -> Profile:
     if shape is not None and shape.places != 3:  # 1.234 may be a thousand and more
         names = ["point"] if shape.places else ["point", "comma"]
         counts = Counter(dict.fromkeys(names, len(values)))
-        return Profile(len(values), counts, dict.fromkeys(names, shape), {"filled"})
+        return Profile(len(values), counts, dict.fromkeys(names, shape), {"filled", "plain"})
     if iso_dates(values) is not None:
-        return Profile(len(values), Counter(date=len(values)), traits={"filled"})
+        return Profile(len(values), Counter(date=len(values)), traits={"filled", "plain"})
     return _profile_by_patterns(values)
 
 

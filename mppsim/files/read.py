@@ -8,12 +8,16 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mppsim.columns.modifiers import fit
+from mppsim.columns.parsing import parse_plain
+from mppsim.columns.strict import apply_to_present
+from mppsim.columns.text import from_strings
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.convert import convert, to_vectors
-from mppsim.files.lenient import lenient_cells
+from mppsim.files.lenient import lenient_cells, wrong_guess
 from mppsim.files.manifest import LenientFile, Manifest, ParquetFile, StrictFile
 from mppsim.files.parquet import parquet_batches
 from mppsim.files.spellings import SPELLINGS, tidy, without
@@ -63,12 +67,25 @@ def _read_strict(file: StrictFile, table: Table, zone: str, turns: Iterator[bool
 
 def _read_lenient(file: LenientFile, table: Table, zone: str, turns: Iterator[bool]) -> Batches:
     converters = [partial(_convert_spelled, file, field.spelling) for field in file.fields]
+    unused = set(range(file.layout.width)) - {field.position for field in file.fields}
     pieces = itertools.compress(file.pieces, turns)
     for piece, block in read_pieces(file.path, file.layout.encoding, pieces):
-        columns, place = lenient_cells(block, Place(file.path, piece.line), file.layout)
+        first = Place(file.path, piece.line)
+        columns, place = lenient_cells(block, first, file.layout, file.is_guess)
+        if any(columns[at].null_count < len(columns[at]) for at in unused if file.is_guess):
+            raise wrong_guess()
         if len(columns[0]):
             cells = Cells([columns[field.position] for field in file.fields], place)
             yield to_vectors(cells, table, zone, converters)
+
+
+def _convert_plain(values: pa.Array, type: SqlType) -> Vector:
+    def parse(present: Vector) -> Vector:
+        if (vector := parse_plain(present, type)) is None:
+            raise wrong_guess()
+        return fit(vector, type)
+
+    return apply_to_present(parse, [from_strings(values)], type)
 
 
 def _convert_spelled(
@@ -78,6 +95,8 @@ def _convert_spelled(
         values = without(values, pc.equal(values, file.null))
     if type.is_text:
         return convert(pc.utf8_trim_whitespace(values) if file.trims else values, type, zone)
+    if file.is_guess:
+        return _convert_plain(values, type)
     if spelling in ("point", "date"):  # which mostly need no tidying
         with suppress(SqlError):
             return convert(values, type, zone)

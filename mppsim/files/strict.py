@@ -110,8 +110,7 @@ def _end_of_rows(data: bytes, options: CopyOptions) -> int:
     if _has_escapes(data, options):
         rows = re.match(rb"(?:%s)*+" % _row_pattern(options).pattern, data, re.DOTALL)
         return rows.end() if rows else 0
-    quotes = positions_of(options.quote, data) if options.quote else np.empty(0, np.intp)
-    return blocks.end_of_lines(data, quotes)
+    return blocks.end_of_lines(data, options.quote)
 
 
 def _find_end_marker(block: bytes, options: CopyOptions) -> int | None:

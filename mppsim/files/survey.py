@@ -14,7 +14,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.layout import Head, TextOptions
 from mppsim.files.lenient import lenient_blocks, lenient_cells
-from mppsim.files.manifest import Piece
+from mppsim.files.manifest import Field, LenientFile, Piece
 from mppsim.files.profile import Profile, profile_of
 from mppsim.files.spellings import SPELLINGS, tidy, without
 
@@ -38,17 +38,26 @@ class TextFile:
     positions: dict[str, int]  # the field of each column
     pieces: list[Piece] = field(default_factory=list)
 
+    def entry(
+        self, spellings: dict[str, str | None], options: TextOptions, is_guess: bool
+    ) -> LenientFile:
+        fields = [Field(self.positions[name], spelling) for name, spelling in spellings.items()]
+        layout = self.head.layout
+        return LenientFile(
+            self.path, layout, fields, options.null, options.trim, self.pieces, is_guess
+        )
+
 
 class Survey:
-    """Of files that have the same columns."""
+    """Of files that have the same columns. If it is a guess, it profiles just the first block."""
 
-    def __init__(self, files: Sequence[TextFile], options: TextOptions) -> None:
+    def __init__(self, files: Sequence[TextFile], options: TextOptions, is_guess: bool) -> None:
         self.notes: list[str] = []
         self.profiles = {name: Profile() for file in files for name in file.positions}
         self._files = files
         self._options = options
         self._first: Cells | None = None
-        for profiles in self._profile_blocks():
+        for profiles in self._profile_blocks(is_guess):
             for name, profile in profiles.items():
                 self.profiles[name].add(profile)
 
@@ -156,13 +165,14 @@ class Survey:
             columns = [without(column, pc.equal(column, null)) for column in columns]
         return Cells(columns, place)
 
-    def _profile_blocks(self) -> Iterator[dict[str, Profile]]:
+    def _profile_blocks(self, is_guess: bool) -> Iterator[dict[str, Profile]]:
         waiting: deque[Future[dict[str, Profile]]] = deque()
         with ThreadPoolExecutor(_THREADS) as threads:
             for file in self._files:
-                for piece, block in lenient_blocks(file.path, file.head.layout):
+                for piece, block in lenient_blocks(file.path, file.head.layout, is_guess):
                     file.pieces.append(piece)
-                    waiting.append(threads.submit(self._profile_block, file, piece, block))
+                    if not (is_guess and waiting):
+                        waiting.append(threads.submit(self._profile_block, file, piece, block))
                     if len(waiting) > _THREADS + 1:
                         yield waiting.popleft().result()
             yield from (future.result() for future in waiting)

@@ -130,6 +130,21 @@ def test_the_last_row_has_a_say_in_the_type(db, load, monkeypatch):
     assert 'line 2002, value "unknown"' in load.notices[0]
 
 
+@pytest.mark.parametrize(
+    "last", ["1,2.5,x,", "007,2.5,x,", "1,2.125,x,", "1.0,2,x,", "1,NaN,x,", '1,2,5" x,', "1,2,x,y"]
+)
+def test_a_guess_from_the_start_changes_nothing(db, load, monkeypatch, last):
+    text = "a,b,c,\n" + "".join(f"{n},{n}.5,x,\n" for n in range(2, 600)) + f"{last}\n2,0,x,\n"
+    outcomes = []
+    for size in (2**20, 1000):
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
+        counts = []
+        outcomes.append((sorted(map(repr, load(text, progress=counts.append))), types(db)))
+        assert sum(counts) == 600
+        db.sql("DROP TABLE t")
+    assert outcomes[0] == outcomes[1]
+
+
 @pytest.mark.parametrize("stray", ["", '5" '])
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
 def test_rows_may_straddle_blocks(load, monkeypatch, stray, name):

@@ -81,7 +81,7 @@ class Connection:
         text files; `options` are those of `files.layout.TextOptions`. Columns are matched by name,
         and "schema.table" names a schema too. A missing table is created, hashed on
         `distributed_by` or else on its first column. `progress` is called with the number of rows
-        in each batch loaded, or undone. What was assumed about a text file is in `notices` afterwards.
+        in each batch loaded, or undone. What was assumed about a text file ends up in `notices`.
         """
         keys = [distributed_by] if isinstance(distributed_by, str) else distributed_by or ()
         if isinstance(source, str | os.PathLike):

@@ -121,11 +121,11 @@ def _sniff_delimiter(text: str, quote: str) -> str:
     """The one that makes the most regular table, by CleverCSV's measure."""
     lines = [line for line in text[:_SNIFFED_CHARACTERS].splitlines() if line.strip()]
     sample = "\n".join(lines[:_SAMPLE_LINES])
-    dialects = [SimpleDialect(d, quote, "") for d in _DELIMITERS if d in sample and d != quote]
+    dialects = {d: SimpleDialect(d, quote, "") for d in _DELIMITERS if d in sample and d != quote}
     if len(dialects) <= 1:
-        return dialects[0].delimiter if dialects else ","
-    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
-    return max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter
+        return next(iter(dialects), ",")
+    scores = ConsistencyDetector().compute_consistency_scores(sample, list(dialects.values()))
+    return max(dialects, key=lambda delimiter: scores[dialects[delimiter]].Q or 0)
 
 
 def _sample_rows(text: str, first: Place, layout: Layout) -> list[Row]:
@@ -139,9 +139,13 @@ def _sample_rows(text: str, first: Place, layout: Layout) -> list[Row]:
 
 
 def _is_padded(text: str, first: Place, layout: Layout) -> bool:
-    """Whether a space follows every separator of the first row that has any."""
-    rows = (row for _, row in _sample_rows(text, first, layout) if len(row) > 1)
-    return all(cell.startswith(" ") for cell in next(rows, ["", ""])[1:])
+    """Whether a space follows every separator, in the first row that has any and in most."""
+    padded = [
+        all(cell.startswith(" ") for cell in row[1:])
+        for _, row in _sample_rows(text, first, layout)
+        if len(row) > 1
+    ]
+    return 2 * sum(padded) >= len(padded) > 0 and padded[0]
 
 
 def _find_header(rows: list[Row]) -> int:

@@ -41,6 +41,10 @@ class Profile:
         """Whether so many values have no spelling that there is no point in looking at more."""
         return self.values > _SAMPLE_VALUES and not self.matches
 
+    @property
+    def has_codes(self) -> bool:
+        return "code" in self.traits and "marked" not in self.traits
+
     def can_be_guessed(self, type: SqlType, spelling: str | None) -> bool:
         """Whether the rest of a file cannot change the choice, provided that it is as plain."""
         if type.is_text:
@@ -66,7 +70,7 @@ class Profile:
 
     def _number_type(self, shape: NumberShape) -> SqlType:
         digits = shape.whole + shape.places
-        if "code" in self.traits or shape.has_leading_zero:
+        if self.has_codes or shape.has_leading_zero:
             return types.TEXT
         if "float" in self.traits:
             return types.DOUBLE if shape.significant <= _DOUBLE_DIGITS else SqlType(Kind.NUMERIC)

@@ -60,6 +60,8 @@ class Survey:
         for profiles in self._profile_blocks(is_guess):
             for name, profile in profiles.items():
                 self.profiles[name].add(profile)
+        if not any(file.pieces for file in files):
+            self.notes.append("there are no rows below the header")
 
     def infer(self, name: str) -> tuple[SqlType, str | None]:
         """The type and the spelling of a column of a new table."""
@@ -68,10 +70,16 @@ class Survey:
         if best == ["comma"] and "comma" not in profile.traits and not self._has_decimal_commas():
             best = []  # 10.100.200.1 is no number
         if best and profile.matches[best[0]] == profile.values:
-            if "code" not in profile.traits or SPELLINGS[best[0]].kind is not Kind.NUMERIC:
-                spelling = self._settle(name, best)
-                return profile.type_as(spelling), spelling
-        elif best and 2 * profile.matches[best[0]] >= profile.values:
+            spelling = self._settle(name, best)
+            type = profile.type_as(spelling)
+            if (
+                type.is_integer
+                and profile.shapes[spelling].whole == 5
+                and "date" in name.split("_")
+            ):
+                self.notes.append(f'column "{name}" holds numbers, perhaps a spreadsheet\'s dates')
+            return type, spelling
+        if best and 2 * profile.matches[best[0]] >= profile.values:
             odd = self._find(name, lambda values: pc.invert(SPELLINGS[best[0]].matches(values)))
             if odd is not None:
                 self.notes.append(f'column "{name}" is text because of {odd}')

@@ -12,8 +12,8 @@ import pytest
 from mppsim.errors import SqlError
 
 COLUMNS = "(n int, t text, x numeric(9,2), d date, i interval)"
-FILL = """SELECT n, CASE WHEN n % 7 > 0 THEN E'a,"\\n\\\\' || n END, n / 4.0, date '2024-01-01' + n % 9,
-    n * interval '1 hour' FROM generate_series(1, 500) n"""
+FILL = """SELECT n, CASE WHEN n % 7 > 0 THEN E'a,"\\n\\\\' || n END, n / 4.0,
+    date '2024-01-01' + n % 9, n * interval '1 hour' FROM generate_series(1, 500) n"""
 
 
 @pytest.fixture

@@ -79,6 +79,7 @@ def test_the_same_table_as_a_clean_file(db, load, variant):
         (["0.30000000000000004", "1234.5"], "double precision", 0.1 + 0.2),
         (["1.234", "12.500"], "numeric(18,3)", Decimal("1.234")),
         ([".5", "+2.25", " 7 "], "numeric(18,2)", Decimal("0.5")),
+        (["1e5", "+2", "0.5"], "double precision", 1e5),
         (["NA", "US"], "text", "NA"),
         (["NA", "5"], "bigint", None),
         (["TRUE", "false"], "boolean", True),

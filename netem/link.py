@@ -42,8 +42,8 @@ def parse_link(text: str) -> Link | None:
     if not options:
         return None
     rate = _rate(options["rate"]) if "rate" in options else None
-    times = _times(options["delay"]) if "delay" in options else []
-    link = Link(rate, *times)
+    delay, jitter, *_ = *(_times(options["delay"]) if "delay" in options else []), 0.0, 0.0
+    link = Link(rate, delay, jitter)
     if "loss" in options:
         link = replace(link, loss=_loss(options["loss"]))
     if "partition" in options:

@@ -83,7 +83,7 @@ def _read_numbers(
         start, stop = offsets[code], offsets[code + np.uint64(1)]
         is_negative = start < stop and data[np.uint64(start)] == ord("-")
         start += is_negative
-        value, point, zeros = 0, stop, 0
+        value, point, zeros = np.int64(0), stop, 0
         for at in range(start, stop):
             digit = np.int64(data[np.uint64(at)]) - ord("0")
             if np.uint64(digit) <= np.uint64(9):

@@ -38,7 +38,8 @@ def arrays_of(vector: Vector) -> Iterator[np.ndarray]:
 
 
 def pack(rows: int, vectors: Sequence[Vector]) -> list[memoryview]:
-    layouts, arrays = [], []
+    layouts = []
+    arrays: list[np.ndarray] = []
     for vector in vectors:
         vector = vector.compact()
         arrays += arrays_of(vector)

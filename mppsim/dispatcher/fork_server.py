@@ -39,4 +39,4 @@ class ForkServer:
         with theirs:
             # When the parent of a process group dies, the system ends its stopped members.
             command = [sys.executable, "-P", "-m", "mppsim.segment"]
-            self._process = subprocess.Popen(command, stdin=theirs, process_group=0)
+            self._process = subprocess.Popen(command, stdin=theirs.fileno(), process_group=0)

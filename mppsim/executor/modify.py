@@ -47,7 +47,7 @@ class TableChange:
         row_ids = np.concatenate([b[node.row_id.id].values for b in batches], dtype=np.int64)
         row_ids.sort()
         starts = row_ids.searchsorted(np.arange(len(self._files) + 1) << 32)
-        for index in np.diff(starts).nonzero()[0]:
+        for index in np.diff(starts).nonzero()[0].tolist():
             context.check_interrupt()
             doomed = row_ids[starts[index] : starts[index + 1]] & 0xFFFFFFFF
             self._rewrite(self._files[index], doomed)

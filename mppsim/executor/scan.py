@@ -47,7 +47,7 @@ def scan(
     kept: list[list[Selection]] = []
     for index, file in enumerate(files):
         kept.append([])
-        selections = [slice(0, file.rows)] if earlier is None else earlier[index]
+        selections: list[Selection] = [slice(0, file.rows)] if earlier is None else earlier[index]
         selections = reader.skip_blocks(file, selections) if file.rows else []
         if not selections:
             continue

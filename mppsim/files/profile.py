@@ -34,7 +34,7 @@ class Profile:
         self.matches += other.matches
         self.traits |= other.traits
         for name, shape in other.shapes.items():
-            self.shapes[name] = NumberShape(*map(max, shape, self.shapes.get(name, shape)))
+            self.shapes[name] = NumberShape._make(map(max, shape, self.shapes.get(name, shape)))
 
     @property
     def is_text(self) -> bool:

@@ -44,10 +44,10 @@ def _is_sorted(words: np.ndarray) -> bool:
 
 @inline
 def _ones(bits: np.ndarray) -> int:
-    ones = 0
+    ones = np.uint64(0)
     for i in range(len(bits)):
-        ones += np.int64(count_ones(bits[i]))
-    return ones
+        ones += count_ones(bits[i])
+    return int(ones)
 
 
 @inline

@@ -84,10 +84,10 @@ def is_volatile(expression: Expression) -> bool:
 
 def can_fail(expression: Expression) -> bool:
     """Whether some row might raise an error, so that it must see only the rows it is meant for."""
-    return any(isinstance(part, Call) and not _never_fails(part) for part in walk(expression))
+    return any(isinstance(part, Call) and not never_fails(part) for part in walk(expression))
 
 
-def _never_fails(call: Call) -> bool:
+def never_fails(call: Call) -> bool:
     function = call.function
     if function in _NEVER_FAILING:
         return True

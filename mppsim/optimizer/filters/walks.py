@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Expression, columns_in, substitute, walk
-from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.functions import can_fail, is_volatile, never_fails
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tree import expressions_of
 
@@ -21,6 +21,7 @@ NEEDS_MATCHED_RIGHT = frozenset(JoinKind) - {JoinKind.RIGHT, JoinKind.RIGHT_ANTI
 _PADS_LEFT = frozenset({JoinKind.RIGHT, JoinKind.FULL})
 _PADS_RIGHT = frozenset({JoinKind.LEFT, JoinKind.SINGLE, JoinKind.FULL})
 _ONLY_PAIRS = frozenset({JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT_SEMI})
+_ONLY_OVERFLOWING = frozenset({"+", "-", "*", "abs", "round", "trunc", "ceil", "floor"})
 _KEEPS_EVERY_ROW = (n.Project, n.Motion, n.Append)
 
 
@@ -96,7 +97,7 @@ class Walks:
             case n.Sort() if node.limit is not None:
                 return []
             case n.Aggregate() | n.Window():
-                if self._divides_by_group_result(at.path):
+                if self._may_fail_on_part_of_group(at.path):
                     return []
                 key = _parts(key, node.keys if type(node) is n.Aggregate else node.partition)
             case n.Expand():
@@ -151,20 +152,29 @@ class Walks:
             if (part.id in ids if type(part) is Column else columns_in(part) <= ids)
         }
 
-    def _divides_by_group_result(self, path: Sequence[Node]) -> bool:
+    def _may_fail_on_part_of_group(self, path: Sequence[Node]) -> bool:
         """A consumer may stop probing midway, and so leave part of a group that is not wanted.
 
-        That is harmless unless a node on the way up divides by a sum, which may now be zero.
+        That is harmless unless a node on the way up fails on what the part adds up to: a sum that
+        it divides by may now be zero, or one that it takes the root of negative.
         """
         computing = [node for node in path if not isinstance(node, (n.Motion, n.Aggregate))]
-        for read in expressions_of(*computing):
-            for call in walk(read) if type(read) is Call else ():
-                if type(call) is Call and call.function in ("/", "%"):
-                    divisor = call.args[1]
-                    is_guarded = type(divisor) is Call and divisor.function == "case"
-                    if not is_guarded and columns_in(divisor) - self._estimator.counts:
-                        return True
-        return False
+        return any(
+            columns_in(argument) - self._estimator.counts
+            for read in expressions_of(*computing)
+            for call in walk(read)
+            if type(call) is Call
+            for argument in _restricted_arguments(call)
+        )
+
+
+def _restricted_arguments(call: Call) -> Sequence[Expression]:
+    """The arguments that make the call fail at some everyday values."""
+    if call.function in ("/", "%", "mod", "div"):
+        divisor = call.args[1]
+        return () if type(divisor) is Call and divisor.function == "case" else (divisor,)
+    is_harmless = call.function in _ONLY_OVERFLOWING or never_fails(call)
+    return () if is_harmless else call.args
 
 
 def _parts(key: Key, allowed: Sequence[Expression]) -> Key:

@@ -224,14 +224,14 @@ SELECT p.code, sum(9 / l.units) FROM line l JOIN product p ON p.id = l.product_i
 
 -- case: a filter passes a grouping key
 -- set: anser.cost_gate = off
--- has: Runtime Filter: \w+ on line.product_id
+-- has: Bloom Filter Size.*\n +->  Seq Scan on line
 SELECT p.code, s.excess FROM product p
 JOIN (SELECT product_id, 2 * sum(units - 2) AS excess FROM line GROUP BY 1) s ON s.product_id = p.id
 WHERE p.brand = 3;
 
 -- case: but not where part of a group could have a negative sum to take the root of
 -- set: anser.cost_gate = off
--- lacks: Runtime Filter: \w+ on line.product_id
+-- lacks: Bloom Filter Size.*\n +->  Seq Scan on line
 SELECT p.code, sqrt_sum::int FROM product p
 JOIN (SELECT product_id, sqrt(sum(units - 2)) AS sqrt_sum FROM line GROUP BY 1) s ON s.product_id = p.id
 WHERE p.brand = 3;

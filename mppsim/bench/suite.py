@@ -26,6 +26,11 @@ class Suite:
     ddl: str | None
     answers: Path | None  # None checks against DuckDB
 
+    @property
+    def schema(self) -> str:
+        scale = "" if self.scale is None else re.sub(r"\W", "_", f"_sf{self.scale:g}")
+        return self.name + scale
+
 
 def read_queries(directory: Path, only: Sequence[str]) -> dict[str, str]:
     """The queries by name, in numerical order. In `only`, "7" also stands for "q07"."""
@@ -57,18 +62,22 @@ def _read_sql(path: Path) -> str:
         raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, f'"{path}" is not UTF-8') from None
 
 
-def run_suite(testbed: Testbed, suite: Suite) -> Report:
-    files = testbed.directory / "bench"
-    schema = suite.name
-    if suite.scale is not None:
-        schema += re.sub(r"\W", "_", f"_sf{suite.scale:g}")
-    contenders = testbed.contenders({"search_path": schema})
+def load_suite(testbed: Testbed, suite: Suite) -> Dataset:
+    """Generate and load the tables, unless an earlier run did."""
     data = suite.data
     if data is None and suite.scale is not None:
-        data = generate_once(files / schema, partial(write_tpc, suite.name, suite.scale))
-    dataset = Dataset(schema, suite.ddl, parquet_files(data) if data else {})
+        files = testbed.directory / "bench" / suite.schema
+        data = generate_once(files, partial(write_tpc, suite.name, suite.scale))
+    dataset = Dataset(suite.schema, suite.ddl, parquet_files(data) if data else {})
+    dataset.load(testbed.loader(suite.schema))
+    return dataset
+
+
+def run_suite(testbed: Testbed, suite: Suite) -> Report:
+    files, schema = testbed.directory / "bench", suite.schema
+    contenders = testbed.contenders({"search_path": schema})
+    dataset = load_suite(testbed, suite)
     loader = testbed.loader(schema)
-    dataset.load(loader)
 
     peers: dict[str, Peer] = {}
     for name in {*testbed.setup.peers, *([] if suite.answers else ["duckdb"])}:
@@ -80,7 +89,7 @@ def run_suite(testbed: Testbed, suite: Suite) -> Report:
     contenders += [peers[name].contender() for name in testbed.setup.peers]
     oracle = suite.answers or peers["duckdb"].contender()
 
-    print(f"Schema {schema}{'' if data else ', with empty tables'}. {testbed.describe()}")
+    print(f"Schema {schema}{'' if dataset.files else ', with empty tables'}. {testbed.describe()}")
     print(f"Answers are checked against {suite.answers or 'DuckDB'}.\n")
     report = Report(list(suite.queries), [contender.name for contender in contenders])
     for name, sql in suite.queries.items():

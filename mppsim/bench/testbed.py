@@ -47,10 +47,7 @@ class Testbed:
 
     def connect(self, settings: Assignments) -> Connection:
         connection = self._cleanup.enter_context(Connection(self._dsn))
-        for name, value in settings.items():
-            connection.sql(
-                f"SET {'.'.join(map(quote_name, name.split('.')))} = {quote_text(value)}"
-            )
+        apply_settings(connection, settings)
         return connection
 
     def loader(self, schema: str) -> Connection:
@@ -96,6 +93,11 @@ def open_testbed(setup: Setup) -> Iterator[Testbed]:
             segments = min(os.cpu_count() or 1, MAX_SEGMENTS)  # as many as a peer has threads
         dsn = setup.dsn or cleanup.enter_context(running_cluster(directory, segments))
         yield Testbed(setup, dsn, directory, cleanup)
+
+
+def apply_settings(connection: Connection, settings: Assignments) -> None:
+    for name, value in settings.items():
+        connection.sql(f"SET {'.'.join(map(quote_name, name.split('.')))} = {quote_text(value)}")
 
 
 def _counters(connection: Connection) -> dict[str, float]:

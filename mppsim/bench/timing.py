@@ -56,9 +56,14 @@ class Timing:
 def race(contenders: Sequence[Contender], sql: str, runs: int) -> list[Timing]:
     """One first run and `runs` warm ones each, in turns, so that all meet the same noise."""
     timings = [Timing(contender) for contender in contenders]
-    for turn in range(runs + 1):
+    take_turns(timings, sql, runs + 1)
+    return timings
+
+
+def take_turns(timings: list[Timing], sql: str, turns: int) -> None:
+    """Each turn starts with the next contender, so that none always follows the same other."""
+    for turn in range(turns):
         first = turn % len(timings)
         for timing in timings[first:] + timings[:first]:
             if not timing.failure:
                 timing.run_once(sql)
-    return timings

@@ -65,7 +65,7 @@ class Session:
         self.attached: dict[str, AttachedDatabase] = {}
         self.deadline = math.inf
         self.last_filters: list[FilterSummary] = []
-        self.last_costs: tuple[float, float, float, int, int] | None = None
+        self.last_costs: tuple[float, float, float, int, int, int | None] | None = None
         self._notify = notify
         self._settings = self.defaults
         self._transaction: Transaction | None = None
@@ -229,6 +229,7 @@ class Session:
             sum(report.cpu_seconds for report in reports) * 1000,
             sum(report.link_bytes for report in reports),
             sum(report.filter_bytes for report in reports),
+            sum(report.peak_bytes for report in reports) or None,
         )
 
     def _execute(self, prepared: Prepared, parameters: Parameters, loaded: CopyInput) -> Outcome:

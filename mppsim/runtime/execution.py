@@ -22,6 +22,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.slices import slice_numbers
 from mppsim.plan.tree import descendants, inputs, inputs_in_run_order
+from mppsim.runtime.allocations import AllocationPeak
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.filter_faults import point_of, tamper
@@ -79,6 +80,7 @@ class Execution(ABC):
         self._news = False  # since the operators last had a chance to look
         self._cpu_at_start = time.thread_time()
         endpoint.configure(self.settings)
+        self._peak = AllocationPeak() if self.settings["track_memory"] else None
 
     @abstractmethod
     def files(self, table: int) -> Iterable[TableFile]: ...
@@ -103,10 +105,13 @@ class Execution(ABC):
             cpu_seconds=time.thread_time() - self._cpu_at_start,
             link_bytes=self.endpoint.link_bytes,
             filter_bytes=self.endpoint.filter_bytes,
+            peak_bytes=self._peak.bytes if self._peak else 0,
         )
 
     def release(self) -> None:
         """Free the statement's memory now: it is in reference cycles."""
+        if self._peak is not None:
+            self._peak.close()
         if self._remote is not None:
             self._remote.close()
         self._filters.close()

@@ -97,6 +97,7 @@ class Report(msgspec.Struct, omit_defaults=True):
     cpu_seconds: float = 0.0
     link_bytes: int = 0  # sent to other hosts
     filter_bytes: int = 0  # the share of those that filters took
+    peak_bytes: int = 0  # under track_memory
     inserted: int = 0
     deleted: int = 0
     added: list[FileEntry] = []

@@ -45,7 +45,7 @@ def anser_last_query(session: "Session", database: Database) -> Rows:
         yield {name: getattr(summary, name) for name in _column_names("anser_last_query")}
 
 
-@system_table("planning_ms execution_ms cpu_ms double, link_bytes filter_bytes bigint")
+@system_table("planning_ms execution_ms cpu_ms double, link_bytes filter_bytes peak_bytes bigint")
 def mppsim_last_statement(session: "Session", database: Database) -> Rows:
     if session.last_costs:
         yield dict(zip(_column_names("mppsim_last_statement"), session.last_costs, strict=True))

@@ -55,10 +55,11 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
 
     left = describe(join.left, [key.left for key in join.keys])
     right = describe(join.right, [key.right for key in join.keys])
+    may_swap = join.kind in MIRRORED and planning.settings["optimizer_join_order"] != "query"
     choices = [
         (_cost(join, left, right, meeting, swaps, planning), meeting, swaps)
         for meeting in _meetings(join, left, right, planning)
-        for swaps in ((False, True) if join.kind in MIRRORED else (False,))
+        for swaps in ((False, True) if may_swap else (False,))
     ]
     _, meeting, swaps = min(choices, key=lambda choice: choice[0])
     join = replace(

@@ -1,0 +1,37 @@
+"""Pieces of a Markdown report."""
+
+import re
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from mppsim.bench.report import format_ms
+
+SPREAD_NOTE = (
+    "Times are medians in milliseconds, with min-max in brackets. A change marked ≈ is within the "
+    "wider of the two spreads: no measurable difference."
+)
+
+
+def escape(text: str) -> str:
+    """Makes text that we did not write show as it is, in a table too."""
+    return re.sub(r"[\\`*_\[\]<>|&#~$!]", r"\\\g<0>", " ".join(text.split()))
+
+
+def code_block(text: str, language: str = "") -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}{language}\n{text.strip()}\n{fence}"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> str:
+    """The first `labels` columns are aligned left, and the rest right."""
+    rule = ["---" if column < labels else "--:" for column in range(len(headings))]
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (headings, rule, *rows))
+
+
+def with_spread(times: Sequence[float]) -> str:
+    return f"{format_ms(median(times))} ({format_ms(min(times))}-{format_ms(max(times))})"
+
+
+def section(title: str, *blocks: str, level: int = 2) -> str:
+    """Empty blocks are left out."""
+    return "\n\n".join([f"{'#' * level} {title}", *filter(None, blocks)])

@@ -184,6 +184,7 @@ SETTINGS = {setting.name.lower(): setting for setting in (
     Setting("anser.max_info_size", 68_157_440, "Largest serialized filter, in bytes.",
             _integer(1, 2**30 - 128)),
     Setting("anser.debug", False, "Logs each step of every exchange.", _boolean),
+    Setting("anser.audit", False, "Counts false positives for anser_last_audit; slow.", _boolean),
     Setting("anser.transfer", "both", "Which passes of predicate transfer run.",
             _one_of("both", "forward", "off")),
     Setting("anser.transfer_heuristic", "join_order", "How the transfer graph is oriented.",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mppsim.dispatcher.exchange import Exchange
+from mppsim.filters.audit import false_positives
 from mppsim.plan.nodes import FilterConsumer
 from mppsim.plan.runtime_filters import FilterReport, FilterState, FilterSummary
 
@@ -42,7 +43,21 @@ def summarize_consumer(
         pickup_ms=_ms_between(max(published, default=None), last_fold),
         fold_ms=1000 * exchange.fold_seconds if exchange else 0.0,
         exchange_ms=_ms_between(min(published, default=None), max(received, default=None)),
+        false_positives=_false_positives(node, reports, exchanged=exchange is not None),
+        rows_unchecked=sum(one.rows_unchecked for one in work),
     )
+
+
+def _false_positives(
+    node: FilterConsumer, reports: Sequence[FilterReport], exchanged: bool
+) -> int | None:
+    """A filter that stayed local answers for its own process's keys alone."""
+    counts = []
+    for group in [reports] if exchanged else [[report] for report in reports]:
+        work = [one for report in group for one in report.consumers if one.node == node.number]
+        if passed := [one.passed for one in work if one.passed is not None]:
+            counts.append(false_positives(passed, [r.added for r in group if r.added is not None]))
+    return sum(counts) if counts else None
 
 
 def _ms_between(start: float | None, end: float | None) -> float:

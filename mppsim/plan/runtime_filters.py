@@ -4,6 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
+from mppsim.filters.audit import WordCounts
 from mppsim.filters.spec import FilterSpec, Reach
 
 __all__ = ["ConsumerReport", "FilterReport", "FilterSpec", "FilterState", "FilterSummary", "Reach"]
@@ -26,6 +27,9 @@ class ConsumerReport(msgspec.Struct, array_like=True):
     rows_checked: int = 0
     rows_pruned: int = 0  # both count the rows of skipped blocks
     wait_ms: float = 0.0
+    # Only under anser.audit:
+    rows_unchecked: int = 0
+    passed: WordCounts | None = None
 
 
 class FilterReport(msgspec.Struct, array_like=True):
@@ -40,6 +44,7 @@ class FilterReport(msgspec.Struct, array_like=True):
     published_at: float | None = None  # on time.monotonic()
     received_at: float | None = None
     consumers: list[ConsumerReport] = []
+    added: WordCounts | None = None  # only under anser.audit
 
 
 class FilterSummary(msgspec.Struct, frozen=True):
@@ -61,3 +66,6 @@ class FilterSummary(msgspec.Struct, frozen=True):
     pickup_ms: float
     fold_ms: float
     exchange_ms: float
+    # For anser_last_audit:
+    false_positives: int | None  # None unless it was audited
+    rows_unchecked: int

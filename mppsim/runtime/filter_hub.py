@@ -8,6 +8,7 @@ from mppsim.filters.base import DamagedFilter
 from mppsim.plan.nodes import FilterConsumer, FilterProducer
 from mppsim.plan.runtime_filters import FilterReport, FilterSpec
 from mppsim.runtime.consumer import FilterProbe
+from mppsim.runtime.filter_audit import AuditedProbe, AuditedProducer
 from mppsim.runtime.filter_line import FilterLine, FilterPort
 from mppsim.runtime.producer import Producer
 from mppsim.wire.push import decode_push
@@ -19,13 +20,19 @@ class FilterHub:
     def __init__(self, port: FilterPort) -> None:
         self._port = port
         self._lines: dict[int, FilterLine] = {}
+        self._audited: list[AuditedProbe] = []
 
     def produce(self, node: FilterProducer, context: Context) -> Batches:
-        return Producer(node, context, self._line(node.spec, context)).run()
+        producer = AuditedProducer if context.settings["anser.audit"] else Producer
+        return producer(node, context, self._line(node.spec, context)).run()
 
     def consumer(self, node: FilterConsumer, context: Context) -> Consumer:
         """For a scan, which applies the consumers directly above it by itself."""
-        return FilterProbe(node, context, self._line(node.spec, context))
+        line = self._line(node.spec, context)
+        if not context.settings["anser.audit"]:
+            return FilterProbe(node, context, line)
+        self._audited.append(AuditedProbe(node, context, line))
+        return self._audited[-1]
 
     def consume(self, node: FilterConsumer, context: Context) -> Batches:
         """The operator for a consumer above anything but a scan."""
@@ -51,6 +58,8 @@ class FilterHub:
             self._lines[cond].receive(push)
 
     def finish(self) -> list[FilterReport]:
+        while self._audited:
+            self._audited.pop().finish()
         return [line.finish() for line in self._lines.values()]
 
     def close(self) -> None:

@@ -45,6 +45,16 @@ def anser_last_query(session: "Session", database: Database) -> Rows:
         yield {name: getattr(summary, name) for name in _column_names("anser_last_query")}
 
 
+@system_table(
+    "cond integer, source target kind text,"
+    "rows_checked rows_pruned false_positives rows_unchecked bigint"
+)
+def anser_last_audit(session: "Session", database: Database) -> Rows:
+    for summary in session.last_filters:
+        if summary.false_positives is not None:
+            yield {name: getattr(summary, name) for name in _column_names("anser_last_audit")}
+
+
 @system_table("planning_ms execution_ms cpu_ms double, link_bytes filter_bytes peak_bytes bigint")
 def mppsim_last_statement(session: "Session", database: Database) -> Rows:
     if session.last_costs:

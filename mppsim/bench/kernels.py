@@ -35,6 +35,21 @@ class Loop(NamedTuple):
     nbytes: int = 0  # of those
 
 
+class Bandwidth(NamedTuple):
+    """In GB/s of bytes touched, which are one, two and three times the size of an array."""
+
+    read: float
+    copy: float
+    update: float  # reads two arrays and writes one back, as a fold does
+
+
+def memory_bandwidth(nbytes: int, runs: int = 15) -> Bandwidth:
+    """What numpy and the C library reach on one core, with arrays of this size."""
+    loops = _memory_loops(*np.ones((2, nbytes // WORD_BYTES), np.int64))
+    speeds = [nbytes / _median_ms(loop, runs) / 1e6 for loop in loops]
+    return Bandwidth(*[passes * speed for passes, speed in enumerate(speeds, 1)])
+
+
 def report_kernels(key_counts: Sequence[int], rows: int, runs: int) -> None:
     print(
         f"One core; the median of {runs} runs. A word is 8 bytes of input. Half the probes match."
@@ -75,10 +90,15 @@ def _loops(key_counts: Sequence[int], rows: int) -> Iterator[Loop]:
         yield from _hash_loops(keys, probes)
 
 
-def _streaming_loops() -> Iterator[Loop]:
-    source, target = np.ones((2, _MEMORY_WORDS), np.int64)
+def _memory_loops(source: np.ndarray, target: np.ndarray) -> Iterator[Loop]:
     yield Loop("memory read", len(source), source.max)
     yield Loop("memory copy", len(source), partial(np.copyto, target, source))
+    yield Loop("memory update", len(source), partial(np.add, target, source, out=target))
+
+
+def _streaming_loops() -> Iterator[Loop]:
+    source, target = np.ones((2, _MEMORY_WORDS), np.int64)
+    yield from _memory_loops(source, target)
     whole = np.array([[0, source.nbytes]])
     for name, fold in FOLDS.items():
         run = partial(fold, target.view(np.uint8), source.view(np.uint8), whole)

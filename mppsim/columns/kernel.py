@@ -6,6 +6,7 @@ another file. Here a kernel's entry is named after everything it refers to and w
 
 import fcntl
 import hashlib
+import inspect
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -50,6 +51,14 @@ def inline(function: Callable[..., Any]) -> Kernel:
     """A step that only kernels call; it becomes part of their loops."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return numba.njit(**options)(function)
+
+
+def assembly(compiled: Kernel, *arguments: Any) -> str:
+    """A kernel's machine code for such arguments. Compiled anew: the cache has no listing."""
+    fresh: Any = numba.njit(**_OPTIONS)(inspect.unwrap(compiled))
+    signature = tuple(map(numba.typeof, arguments))
+    fresh.compile(signature)
+    return str(fresh.inspect_asm(signature))
 
 
 def cache_directory() -> Path:

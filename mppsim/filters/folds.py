@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mppsim.columns.intrinsics import or_one_element
-from mppsim.columns.kernel import kernel
-from mppsim.filters.base import WORD_BYTES
+from mppsim.columns.kernel import Kernel, kernel
 
 Fold = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 
@@ -34,8 +33,16 @@ def _or_vectorized(target: np.ndarray, source: np.ndarray, runs: np.ndarray) -> 
         read += length
 
 
-def _by_word(target: np.ndarray, source: np.ndarray, runs: np.ndarray) -> None:
-    _or_one_at_a_time(target.view(np.uint64), source.view(np.uint64), runs // WORD_BYTES)
+def _fold(loop: Kernel, dtype: np.dtype) -> Fold:
+    return lambda target, source, runs: loop(
+        target.view(dtype), source.view(dtype), runs // dtype.itemsize
+    )
 
 
-FOLDS: dict[str, Fold] = {"byte": _or_one_at_a_time, "word": _by_word, "vector": _or_vectorized}
+# Each loop, and what it takes the bytes for.
+FOLD_KERNELS: dict[str, tuple[Kernel, np.dtype]] = {
+    "byte": (_or_one_at_a_time, np.dtype(np.uint8)),
+    "word": (_or_one_at_a_time, np.dtype(np.uint64)),
+    "vector": (_or_vectorized, np.dtype(np.uint8)),
+}
+FOLDS = {name: _fold(*how) for name, how in FOLD_KERNELS.items()}

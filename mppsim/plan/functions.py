@@ -32,6 +32,7 @@ COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">="})
 VOLATILE = frozenset(
     {"random", "clock_timestamp", "pg_sleep"}
     | {"gp_inject_fault", "gp_inject_fault_infinite", "gp_wait_until_triggered_fault"}
+    | {name for name in SIGNATURES if name.startswith("anser_test_bench_")}
 )
 
 # Every other function returns NULL if any argument is NULL.

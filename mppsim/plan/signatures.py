@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from mppsim.columns.types import TIME_KINDS, Kind, SqlType
+from mppsim.columns.types import BIGINT, DOUBLE, INTEGER, TIME_KINDS, Kind, SqlType
 from mppsim.plan.casts import NUMBERS, can_coerce
 
 # Each line is `names (arguments) result`. Arguments after a semicolon may be left out.
@@ -124,7 +124,24 @@ gp_inject_fault (text, text, text, text, text, integer, integer, integer, intege
 gp_inject_fault_infinite (text, text, integer) text
 gp_wait_until_triggered_fault (text, integer, integer) text
 pg_size_pretty (bigint) text
+
+anser_test_bench_fold (integer, integer) double
+anser_test_bench_add (bigint, integer, integer) double
+anser_test_bench_probe (bigint, integer, integer, integer) text
+anser_test_bench_frame (integer, double, text) text
 """
+
+# Functions whose text is a record of numbers, "(1,2)". In FROM they have these columns.
+RECORDS = {
+    "anser_test_bench_probe": {
+        "ms": DOUBLE, "false_positive_rate": DOUBLE, "false_negatives": BIGINT, "hit_ms": DOUBLE,
+        "filter_bytes": BIGINT, "hashes": INTEGER, "density": DOUBLE,
+    },
+    "anser_test_bench_frame": {
+        "ms": DOUBLE, "wire_bytes": BIGINT, "encode_ms": DOUBLE, "decode_ms": DOUBLE,
+        "fold_dense_ms": DOUBLE, "fold_wire_ms": DOUBLE,
+    },
+}  # fmt: skip
 
 _PREFERRED = (Kind.DOUBLE, Kind.TEXT, Kind.TIMESTAMPTZ, Kind.INTERVAL, Kind.BOOLEAN)
 

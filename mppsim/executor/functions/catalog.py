@@ -3,6 +3,7 @@
 from mppsim.columns.types import TIME_KINDS, Kind
 from mppsim.executor.functions import (
     arrays,
+    benchmarks,
     branches,
     exact,
     fields,
@@ -35,6 +36,7 @@ _ANY_TYPE: dict[str, Implementation] = {
     "least": branches.extreme,
     **system.FUNCTIONS,
     **injection.FUNCTIONS,
+    **benchmarks.FUNCTIONS,
     **arrays.FUNCTIONS,
     **objects.FUNCTIONS,
     **strings.FUNCTIONS,

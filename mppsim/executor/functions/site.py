@@ -103,8 +103,8 @@ def by_option(function: Callable[..., Vector], options: Sequence[Vector], *args:
     return interleave(parts, count)
 
 
-def in_python(function: Callable[..., Scalar]) -> Implementation:
-    """A rare function, written for single values and called once for each distinct row."""
+def in_python(function: Callable[..., Scalar], every_row: bool = False) -> Implementation:
+    """A rare function, written for single values and called for each distinct row, or all."""
 
     def apply(site: Site, *args: Vector) -> Vector:
         count = row_count(*args)
@@ -113,11 +113,12 @@ def in_python(function: Callable[..., Scalar]) -> Implementation:
             for vector, arg in zip(args, site.call.args, strict=False)
         ]
 
-        @cache
         def compute(*row: Any) -> Scalar:
             site.env.check_interrupt()
             return None if None in row else function(*row)
 
-        return from_scalars(list(map(compute, *columns)), site.type)
+        return from_scalars(
+            list(map(compute if every_row else cache(compute), *columns)), site.type
+        )
 
     return apply

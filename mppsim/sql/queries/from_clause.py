@@ -1,11 +1,13 @@
 """The items of FROM."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.plan.expressions import columns_in
+from mppsim.columns.types import INTEGER, TEXT, SqlType
+from mppsim.plan.expressions import Call, Constant, Expression, columns_in
 from mppsim.plan.remote import RemoteTable
+from mppsim.plan.signatures import RECORDS
 from mppsim.plan.tables import Table, View
 from mppsim.sql.building import ONE_ROW, attach, project
 from mppsim.sql.context import Context, Rows
@@ -94,7 +96,7 @@ def _lateral_reads(scope: Scope) -> set[int]:
 
 
 def _function(node: pg.RangeFunction, scope: Scope) -> Item:
-    """A function gives a table of one column, which an alias of the table names too."""
+    """A function gives one column, which an alias of the table names too, or a record's fields."""
     call = node.functions[0].list.items[0]
     refuse(
         node,
@@ -108,4 +110,16 @@ def _function(node: pg.RangeFunction, scope: Scope) -> Item:
     foreign = scope.level.foreign | _lateral_reads(scope)
     result = project(attach(ONE_ROW, scope.steps), [value], ids, foreign)
     ids.labels.pop(result.columns[0].id, None)
-    return _derived(Rows(result, result.columns, (name,)), node.alias, name, scope)
+    record = RECORDS.get(value.function) if isinstance(value, Call) else None
+    if record:
+        result = project(result, _fields(result.columns[0], record.values(), scope.context), ids)
+    return _derived(Rows(result, result.columns, tuple(record or [name])), node.alias, name, scope)
+
+
+def _fields(record: Expression, types: Iterable[SqlType], context: Context) -> list[Expression]:
+    listed, fields = context.call("btrim", record, Constant("()", TEXT)), []
+    for number, type in enumerate(types, 1):
+        text = context.call("split_part", listed, Constant(",", TEXT), Constant(number, INTEGER))
+        text = context.call("nullif", text, Constant("", TEXT))
+        fields.append(context.coerce(text, type, "explicit"))
+    return fields

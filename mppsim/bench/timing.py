@@ -1,13 +1,16 @@
 """Timing one query on several contenders."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
+from typing import TypeVar
 
 import pyarrow as pa
 
 from mppsim.errors import SqlError
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,14 @@ def race(contenders: Sequence[Contender], sql: str, runs: int) -> list[Timing]:
 
 
 def take_turns(timings: list[Timing], sql: str, turns: int) -> None:
-    """Each turn starts with the next contender, so that none always follows the same other."""
-    for turn in range(turns):
-        first = turn % len(timings)
-        for timing in timings[first:] + timings[:first]:
+    for turn in rotations(timings, turns):
+        for timing in turn:
             if not timing.failure:
                 timing.run_once(sql)
+
+
+def rotations(items: list[T], turns: int) -> Iterator[list[T]]:
+    """Each turn starts with the next item, so that none is always first."""
+    for turn in range(turns):
+        first = turn % len(items)
+        yield items[first:] + items[:first]

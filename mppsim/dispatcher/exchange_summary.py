@@ -40,6 +40,7 @@ def summarize_consumer(
         rows_checked=sum(one.rows_checked for one in work),
         rows_pruned=sum(one.rows_pruned for one in work),
         wait_ms=max((one.wait_ms for one in work), default=0.0),
+        probe_ms=sum(one.probe_ms for one in work),
         pickup_ms=_ms_between(max(published, default=None), last_fold),
         fold_ms=1000 * exchange.fold_seconds if exchange else 0.0,
         exchange_ms=_ms_between(min(published, default=None), max(received, default=None)),

@@ -27,6 +27,7 @@ class ConsumerReport(msgspec.Struct, array_like=True):
     rows_checked: int = 0
     rows_pruned: int = 0  # both count the rows of skipped blocks
     wait_ms: float = 0.0
+    probe_ms: float = 0.0
     # Only under anser.audit:
     rows_unchecked: int = 0
     passed: WordCounts | None = None
@@ -63,6 +64,7 @@ class FilterSummary(msgspec.Struct, frozen=True):
     rows_checked: int
     rows_pruned: int
     wait_ms: float  # of the process that waited longest
+    probe_ms: float  # of all processes together
     pickup_ms: float
     fold_ms: float
     exchange_ms: float

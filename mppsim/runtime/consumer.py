@@ -93,7 +93,9 @@ class FilterProbe:
             )
             if self._pause:
                 return None
+        started = time.perf_counter()
         rows = self._probe(filter, batch)
+        self._report.probe_ms += 1000 * (time.perf_counter() - started)
         self._report.rows_checked += batch.rows
         self._report.rows_pruned += 0 if rows is None else batch.rows - len(rows)
         if costs is not None:

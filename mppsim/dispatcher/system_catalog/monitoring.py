@@ -38,7 +38,8 @@ def gp_segment_configuration(session: "Session", database: Database) -> Rows:
 
 @system_table(
     "cond integer, source target kind state text, keys filter_bytes wire_bytes bigint,"
-    "density double, rows_checked rows_pruned bigint, wait_ms pickup_ms fold_ms exchange_ms double"
+    "density double, rows_checked rows_pruned bigint,"
+    "wait_ms pickup_ms fold_ms exchange_ms probe_ms double"
 )
 def anser_last_query(session: "Session", database: Database) -> Rows:
     for summary in session.last_filters:

@@ -232,6 +232,7 @@ SETTINGS = {setting.name.lower(): setting for setting in (
     Setting("transaction_isolation", "read committed", "Each statement sees one snapshot.",
             _one_of("read committed")),
     Setting("default_table_access_method", "arrow", "How tables are stored.", None),
+    Setting("ray_address", "", "The Ray cluster that runs the segments, if one does.", None),
     Setting("server_version", "15.0", "The PostgreSQL version whose SQL is followed.", None),
     Setting("server_version_num", 150000, "The same version as a number.", None),
     Setting("server_encoding", "UTF8", "The database's character set.", None),
@@ -273,6 +274,12 @@ class Settings:
                 f'invalid value for parameter "{setting.name}": "{text}"',
                 hint=str(error),
             ) from None
+        if setting.name == "netem.link" and value and self["ray_address"]:
+            raise SqlError(
+                SqlState.FEATURE_NOT_SUPPORTED,
+                "cannot emulate a link between the nodes of a Ray cluster",
+                hint=f"Shape the real one on each node: tc qdisc add dev DEVICE root netem {value}",
+            )
         knobs = PROFILES[str(value)] if setting.name == "anser.profile" else {}
         return Settings(self.changed | knobs | {setting.name.lower(): value})
 

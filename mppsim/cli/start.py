@@ -17,9 +17,15 @@ def start(
     ] = None,
     link: Link = None,
     port: Annotated[int | None, typer.Option(help="Port for clients; 0 picks a free one.")] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the segments on the Ray cluster at HOST:PORT."),
+    ] = None,
 ) -> None:
     """Start a cluster in the background, creating its directory if needed."""
-    start_coordinator(data_dir, tied=False, segments=segments, hosts=hosts, link=link, port=port)
+    start_coordinator(
+        data_dir, tied=False, segments=segments, hosts=hosts, link=link, port=port, ray=ray
+    )
     state = running_state(data_dir)
     count = len(state.segments)
     print(

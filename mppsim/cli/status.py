@@ -15,13 +15,18 @@ def status(
     state = running_state(data_dir)
     processes = [
         {"content": process.content, "host": process.host, "port": process.port, "pid": process.pid}
+        | ({"node": process.node, "address": process.address} if process.node else {})
         for process in (state.coordinator, *state.segments)
     ]
     if as_json:
         report = {"coordinator": processes[0], "segments": processes[1:], "link": state.link}
-        print(json.dumps(report, indent=2))
+        print(json.dumps(report | ({"ray": state.ray} if state.ray else {}), indent=2))
         return
-    print(f'Running in "{data_dir}"; link: {state.link or "not throttled"}')
-    for process in processes:
-        name = "coordinator" if process is processes[0] else f"segment {process['content']}"
-        print("  {name:<12} host {host:<3} port {port:<6} pid {pid}".format(name=name, **process))
+    network = f"Ray: {state.ray}" if state.ray else f"link: {state.link or 'not throttled'}"
+    print(f'Running in "{data_dir}"; {network}')
+    for process in (state.coordinator, *state.segments):
+        name = "coordinator" if process is state.coordinator else f"segment {process.content}"
+        place = f"node {process.node} ({process.address})" if process.node else ""
+        place = place or f"host {process.host:<3}"
+        life = f"pid {process.pid}" if process.pid else "down"
+        print(f"  {name:<12} {place} port {process.port:<6} {life}")

@@ -27,9 +27,10 @@ def start_coordinator(
     hosts: int | None = None,
     link: str | None = None,
     port: int | None = None,
+    ray: str | None = None,
 ) -> subprocess.Popen[bytes]:
     """Return once the cluster is ready. A tied one stops when this process closes its stdin."""
-    options = {"segments": segments, "hosts": hosts, "link": link, "port": port}
+    options = {"segments": segments, "hosts": hosts, "link": link, "port": port, "ray": ray}
     # -P: files in the user's working directory must not shadow modules.
     command = [sys.executable, "-P", "-m", "mppsim.dispatcher", str(data_dir.absolute())]
     command += [f"--{name}={value}" for name, value in options.items() if value is not None]
@@ -92,7 +93,8 @@ def stop_cluster(data_dir: Path) -> None:
     with suppress(psutil.NoSuchProcess):
         psutil.Process(state.coordinator.pid).terminate()
     deadline = time.monotonic() + _STOP_SECONDS
-    while any(is_alive(process.pid) for process in (state.coordinator, *state.segments)):
+    here = [process for process in (state.coordinator, *state.segments) if not process.node]
+    while any(is_alive(process.pid) for process in here):
         if time.monotonic() > deadline:
             message = f"the cluster did not stop within {_STOP_SECONDS} seconds"
             raise SqlError(SqlState.OBJECT_IN_USE, message)

@@ -17,6 +17,7 @@ class Cluster(Connection):
     The processes stop on `close`, and at the latest when this process ends. The data is deleted
     then, unless `data_dir` says where to keep it. A new cluster has 3 segments by default, each
     on an emulated host of its own; `link` is written as for tc netem: "rate 1gbit delay 1ms".
+    With `ray`, the HOST:PORT of a running Ray cluster, the segments run on its nodes.
     """
 
     def __init__(
@@ -27,13 +28,20 @@ class Cluster(Connection):
         link: str | None = None,
         port: int = 0,
         data_dir: str | os.PathLike[str] | None = None,
+        ray: str | None = None,
     ) -> None:
         with ExitStack() as cleanup:
             if data_dir is None:
                 data_dir = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mppsim-"))
             self.data_dir = Path(data_dir).absolute()
             coordinator = start_coordinator(
-                self.data_dir, tied=True, segments=segments, hosts=hosts, link=link, port=port
+                self.data_dir,
+                tied=True,
+                segments=segments,
+                hosts=hosts,
+                link=link,
+                port=port,
+                ray=ray,
             )
             cleanup.callback(stop_coordinator, coordinator)
             super().__init__(cluster_dsn(self.data_dir))

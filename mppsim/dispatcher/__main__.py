@@ -20,6 +20,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--hosts", type=int)
     parser.add_argument("--link", default="")
     parser.add_argument("--port", type=int)
+    parser.add_argument("--ray")
     parser.add_argument("--tied", action="store_true", help="stop when stdin closes")
     return parser.parse_args()
 
@@ -38,12 +39,13 @@ def main() -> int:
     # Children must not inherit the pipe, whose end tells the starter that all has been said.
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    fork_server = ForkServer()
+    fork_server = ForkServer() if arguments.ray is None else None
     # Imported only now, so that the fork server loads numba at the same time as we do.
     from mppsim.dispatcher.coordinator import Coordinator
 
     with ExitStack() as cleanup:
-        cleanup.callback(fork_server.stop)
+        if fork_server:
+            cleanup.callback(fork_server.stop)
         with answer:
             try:
                 coordinator = Coordinator(
@@ -54,6 +56,7 @@ def main() -> int:
                     arguments.hosts,
                     arguments.link,
                     arguments.port,
+                    arguments.ray,
                 )
             except (SqlError, OSError) as error:
                 hint = error.hint if isinstance(error, SqlError) else None

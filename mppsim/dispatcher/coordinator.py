@@ -7,24 +7,26 @@ import secrets
 import socket
 import threading
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 
+from mppsim.dispatcher import ray_nodes
 from mppsim.dispatcher.admission import MAX_CONNECTIONS, Admission, too_many_clients
 from mppsim.dispatcher.catalog import SharedCatalog
 from mppsim.dispatcher.client import serve_client
 from mppsim.dispatcher.fork_server import ForkServer
 from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
 from mppsim.dispatcher.janitor import Janitor
+from mppsim.dispatcher.local_segments import LocalSegments
 from mppsim.dispatcher.locks import Locks
-from mppsim.dispatcher.segments import SegmentProcesses
+from mppsim.dispatcher.segments import Segments
 from mppsim.dispatcher.session import Session
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.spill.workspace import default_limit
 from mppsim.pgwire.backend import error_response
 from mppsim.runtime import process
 from mppsim.runtime.csv_log import CsvLog
-from mppsim.runtime.topology import LOOPBACK, Topology
+from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Topology
 from mppsim.settings import Settings
 from mppsim.storage.directory import (
     COORDINATOR,
@@ -41,12 +43,13 @@ class Coordinator:
     def __init__(
         self,
         cleanup: ExitStack,
-        fork_server: ForkServer,
+        fork_server: ForkServer | None,
         directory: DataDirectory,
         segments: int | None,
         hosts: int | None,
         link: str,
         port: int | None,
+        ray: str | None,
     ) -> None:
         """Start the cluster. Whatever can be refused is, before the directory is touched."""
         if directory.running():
@@ -56,24 +59,31 @@ class Coordinator:
         if not 1 <= hosts <= segments:
             message = f"the number of hosts must be from 1 to the number of segments, {segments}"
             raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
-        memory = {"statement_mem": default_limit(segments) // 1024}
-        self.defaults = Settings(memory).set("netem.link", link)
+        _check_same_place(directory, ray)
+        self.defaults = Settings({"ray_address": ray} if ray else {}).set("netem.link", link)
         self._listener = _listen(port or 0)
+        self.segments: Segments = (
+            LocalSegments(fork_server, directory) if fork_server else _on_ray(ray or "", directory)
+        )
         directory.claim(segments)
         directory.withdraw()
         cleanup.callback(directory.withdraw)
         directory.capture_stderr()
         process.prepare()
 
-        listeners = [_listen(0) for _ in range(segments)]
-        ports = tuple(listener.getsockname()[1] for listener in listeners)
+        cleanup.callback(self.segments.stop)
         self.directory = directory
-        self.topology = Topology(ports, hosts, secrets.token_bytes(32))
+        locations = tuple(self.segments.place(segments))
+        self.topology = Topology(locations, hosts, secrets.token_bytes(32))
+        self.defaults = self.defaults.set(
+            "statement_mem", str(self.segments.memory_limit() // 1024)
+        )
         self.network = Network(directory.network, self.topology.hosts)
         self.password = directory.password()
         self.catalog = SharedCatalog(directory.catalog, segments)
         self.locks = Locks()
         self.log = CsvLog(directory.process_directory(COORDINATOR), COORDINATOR)
+        self.segment_logs = [CsvLog(directory.process_directory(n), n) for n in range(segments)]
         self.memory = process.MemoryKeeper()
         self.sessions: dict[int, Session] = {}
         self.session_ids = itertools.count(1)
@@ -81,20 +91,31 @@ class Coordinator:
         self.admission = Admission()
         self.janitor = Janitor(self.catalog, Gang(self, HOUSEKEEPING))
         self._connections = threading.Semaphore(MAX_CONNECTIONS)
-        self._segments = SegmentProcesses(fork_server, directory, self.topology, listeners)
-        cleanup.callback(self._segments.stop)
-        self._segments.start(self.catalog.latest.file_names(segments), self._announce)
+        launches = [
+            Launch(content, self.topology, list(names))
+            for content, names in enumerate(self.catalog.latest.file_names(segments))
+        ]
+        self.segments.start(launches, self._announce)
         self._announce()
 
     def state(self) -> ClusterState:
         port, topology = self._listener.getsockname()[1], self.topology
         segments = [
-            ProcessState(content, pid, topology.ports[content], topology.host_of(content))
-            for content, pid in enumerate(self._segments.pids)
+            ProcessState(content, pid, at.port, topology.host_of(content), at.address, at.node)
+            for content, (pid, at) in enumerate(
+                zip(self.segments.pids, topology.locations, strict=True)
+            )
         ]
         itself = ProcessState(COORDINATOR, os.getpid(), port, topology.host_of(COORDINATOR))
         started = psutil.Process().create_time()
-        return ClusterState(itself, segments, self.defaults["netem.link"], started)
+        link, ray = self.defaults["netem.link"], self.defaults["ray_address"]
+        return ClusterState(itself, segments, link, started, ray)
+
+    def directory_of(self, content: int) -> Path:
+        """On the machine of that process."""
+        if content == COORDINATOR:
+            return self.directory.process_directory(content)
+        return DataDirectory(self.topology.locations[content].directory).process_directory(content)
 
     def serve(self) -> None:
         while True:
@@ -131,11 +152,29 @@ def _segment_count(directory: DataDirectory, wanted: int | None) -> int:
     return manifest.segments
 
 
+def _check_same_place(directory: DataDirectory, ray: str | None) -> None:
+    if ray is None and directory.ray_placement():
+        problem, hint = "on a Ray cluster", "Start it with --ray ADDRESS."
+    elif ray is not None and directory.tables(0).exists():
+        problem, hint = "on this machine", "Leave --ray out, or name a new directory."
+    else:
+        return
+    message = f'the segments of "{directory.path}" keep their files {problem}'
+    raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message, hint=hint)
+
+
+def _on_ray(address: str, directory: DataDirectory) -> Segments:
+    ray_nodes.join(address)
+    from mppsim.dispatcher.ray_segments import RaySegments  # Ray is an extra
+
+    return RaySegments(directory)
+
+
 def _listen(port: int) -> socket.socket:
     if not 0 <= port <= 65535:
         raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "the port must be from 0 to 65535")
     try:
-        return socket.create_server((LOOPBACK, port), backlog=1024)
+        return socket.create_server((LOOPBACK, port), backlog=BACKLOG)
     except OSError as error:
         cause = os.strerror(error.errno or errno.EINVAL).lower()
         hint = "Choose another port; port 0 picks a free one."

@@ -19,14 +19,14 @@ from mppsim.dispatcher.writes import CopyInput, load_source
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.convert import to_vectors
-from mppsim.files.manifest import CopyOptions, Manifest, ParquetFile, StrictFile
+from mppsim.files.manifest import PROGRESS_NOTICE, CopyOptions, Manifest, ParquetFile, StrictFile
 from mppsim.files.parquet import parquet_schema
-from mppsim.files.read import numbered_cells
+from mppsim.files.read import numbered_cells, read_share
 from mppsim.files.streams import is_from_tpc, open_text, reading
 from mppsim.files.strict import strict_blocks, strict_cells
 from mppsim.pgwire import backend, frontend
 from mppsim.plan.tables import Table
-from mppsim.sql.statements import CopyFrom
+from mppsim.sql.statements import CopyFrom, Notice
 from mppsim.wire.messages import Load
 
 
@@ -51,9 +51,19 @@ def copy_from(
             input = Load(source, [_parquet_file(spool.name.encode(), names)], False)
         else:
             input = _receive_batches(client, source, options, session.settings["timezone"])
+        if isinstance(input, Load) and not session.coordinator.topology.is_local:
+            input = _read_here(session, input)
         with closing(session.execute(prepared, copy_input=input)) as result:
             deque(result.batches, maxlen=0)
     return result.tag
+
+
+def _read_here(session: Session, load: Load) -> Iterator[list[Vector]]:
+    """For segments that cannot see this machine's files."""
+    for vectors in read_share(load.manifest, load.source, session.settings["timezone"], 0, 1):
+        if load.shows_progress:
+            session.notify(Notice(f"{PROGRESS_NOTICE}{len(vectors[0])}"))
+        yield vectors
 
 
 def _survey_file(

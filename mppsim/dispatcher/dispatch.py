@@ -25,7 +25,6 @@ from mppsim.plan.measurements import Measurements
 from mppsim.plan.tables import Table
 from mppsim.plan.tree import descendants
 from mppsim.runtime.execution import Execution
-from mppsim.runtime.topology import LOOPBACK
 from mppsim.sql.statements import Notice
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import MemoryFile, TableFile
@@ -201,5 +200,5 @@ class _CoordinatorExecution(Execution):
         """Pass a segment's log line on with Cloudberry's suffix. `motion` holds its slice."""
         sender = self._session.coordinator.state().segments[frame.sender]
         in_slice = f" slice{frame.motion}" if frame.motion else ""
-        origin = f"seg{sender.content}{in_slice} {LOOPBACK}:{sender.port} pid={sender.pid}"
+        origin = f"seg{sender.content}{in_slice} {sender.address}:{sender.port} pid={sender.pid}"
         self._session.notify(Notice(f"{bytes(frame.payload).decode()}  ({origin})", "LOG"))

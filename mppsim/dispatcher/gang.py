@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from mppsim.errors import SqlError, SqlState
 from mppsim.faults import NO_SESSION, Fatal
-from mppsim.runtime import handshake
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
@@ -35,6 +34,7 @@ class Gang:
         self.command = 0
         self.reports: dict[int, Report] = {}
         self.busy: set[int] = set()  # the segments that owe a report
+        self._sent: dict[int, float] = {}  # when each got its request
         self._coordinator = coordinator
         self._client = client
         self._check = check
@@ -57,7 +57,14 @@ class Gang:
             self._send(segment, request)
 
     def take_report(self, frame: Frame) -> None:
-        self.reports[frame.sender] = decode_report(frame.payload)
+        report = self.reports[frame.sender] = decode_report(frame.payload)
+        if report.log:
+            self._coordinator.segment_logs[frame.sender].append(report.log)
+        if report.midpoint:
+            # As in NTP: if both ways take equally long, the two midpoints are the same moment.
+            offset = (self._sent[frame.sender] + time.monotonic()) / 2 - report.midpoint
+            for filter_report in report.filters:
+                filter_report.shift_clock(offset)
         self.busy.remove(frame.sender)
 
     def raise_failure(self) -> None:
@@ -109,6 +116,7 @@ class Gang:
     def _send(self, segment: int, request: Request) -> None:
         assert self._endpoint is not None
         self._endpoint.send(segment, FrameKind.REQUEST, self.command, [encode(request)])
+        self._sent[segment] = time.monotonic()
         self.busy.add(segment)
 
     def _consult(self, requests: dict[int, Request]) -> None:
@@ -134,9 +142,10 @@ class Gang:
         topology = self._coordinator.topology
         hello = Hello(next(self._coordinator.gang_ids), COORDINATOR, self._client)
         with ExitStack() as opened:
+            # Each segment calls the higher ones at once, so those must be known to be up.
             peers = {
-                segment: opened.enter_context(handshake.connect(topology, segment, hello))
-                for segment in range(topology.segments)
+                segment: opened.enter_context(self._coordinator.segments.connect(segment, hello))
+                for segment in reversed(range(topology.segments))
             }
             opened.pop_all()
         return Endpoint(COORDINATOR, topology, self._coordinator.network, peers)

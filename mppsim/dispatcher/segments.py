@@ -1,123 +1,33 @@
-"""Starting the segment processes, and starting them again when they die or have been stopped."""
+"""Where segments run: all that the coordinator needs of `local_segments` or `ray_segments`."""
 
-import os
-import selectors
 import socket
-import threading
-import time
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
-import msgspec
-import psutil
-
-from mppsim.dispatcher.fork_server import ForkServer
-from mppsim.errors import SqlError, SqlState
-from mppsim.runtime.handshake import receive_message, send_message
-from mppsim.runtime.topology import Launch, Topology
-from mppsim.storage.directory import DataDirectory
-
-_LOOK_SECONDS = 0.5
-# Only the system's word that a process is stopped counts, so a busy one is never taken for dead.
-_STOPPED_SECONDS = 3.0
+from mppsim.runtime.topology import Launch, Location
+from mppsim.wire.messages import Hello
 
 
-class _Segment:
-    def __init__(self, lifeline: socket.socket, launch: Launch) -> None:
-        """Returns once the process serves, or has failed to."""
-        self.lifeline = lifeline
-        self.process: psutil.Process | None = None
-        self._looks_stopped = 0
-        with suppress(OSError, psutil.NoSuchProcess):
-            send_message(lifeline, msgspec.msgpack.encode(launch))
-            self.process = psutil.Process(int(receive_message(lifeline)))
+class Segments(Protocol):
+    """Whoever runs the segments also starts them again when they die."""
 
-    def stays_stopped(self) -> bool:
-        """Call once a look."""
-        with suppress(psutil.NoSuchProcess):
-            stopped = self.process and self.process.status() == psutil.STATUS_STOPPED
-            self._looks_stopped = self._looks_stopped + 1 if stopped else 0
-        return self._looks_stopped * _LOOK_SECONDS > _STOPPED_SECONDS
+    def place(self, count: int) -> Sequence[Location]:
+        """Give each segment a directory and a port."""
 
-    def kill(self) -> None:
-        if self.process is not None:
-            with suppress(psutil.NoSuchProcess):
-                self.process.kill()
+    def start(self, launches: Sequence[Launch], restarted: Callable[[], None]) -> None:
+        """Returns once all of them serve."""
 
-
-class SegmentProcesses:
-    """The coordinator keeps the listeners, so a call to a segment waits out its restart."""
-
-    def __init__(
-        self,
-        fork_server: ForkServer,
-        directory: DataDirectory,
-        topology: Topology,
-        listeners: Sequence[socket.socket],
-    ) -> None:
-        self._fork_server = fork_server
-        self._directory = directory
-        self._topology = topology
-        self._listeners = listeners
-        self._segments: dict[int, _Segment] = {}
-        self._lifelines = selectors.DefaultSelector()
-        self._lock = threading.Lock()
-        self._stopping = False
+    def stop(self) -> None: ...
 
     @property
     def pids(self) -> list[int]:
-        return [s.process.pid if s.process else 0 for s in self._segments.values()]
+        """Each on its own machine; 0 for a segment that is down."""
 
-    def start(self, live_files: Sequence[Collection[str]], restarted: Callable[[], None]) -> None:
-        for content, names in enumerate(live_files):
-            if not self._launch(content, list(names)):
-                hint = f'See "{self._directory.server_log}".'
-                message = f"could not start segment {content}"
-                raise SqlError(SqlState.INTERNAL_ERROR, message, hint=hint)
-        threading.Thread(target=self._watch, args=(restarted,), daemon=True).start()
+    def memory_limit(self) -> int:
+        """The bytes that a statement may hold in each of them."""
 
-    def stop(self) -> None:
-        with self._lock:
-            self._stopping = True
-        for segment in self._segments.values():
-            segment.kill()
-        for segment in self._segments.values():
-            with suppress(OSError):
-                segment.lifeline.recv(1)
+    def connect(self, content: int, hello: Hello) -> socket.socket:
+        """Waits out a restart."""
 
-    def _launch(self, content: int, live_files: list[str] | None) -> bool:
-        lifeline = self._fork_server.fork(self._listeners[content])
-        launch = Launch(content, str(self._directory.path), self._topology, live_files)
-        self._segments[content] = _Segment(lifeline, launch)
-        self._lifelines.register(lifeline, selectors.EVENT_READ, content)
-        return self._segments[content].process is not None
-
-    def _watch(self, restarted: Callable[[], None]) -> None:
-        while True:
-            dead = [key.data for key, _ in self._lifelines.select(_LOOK_SECONDS)]
-            with self._lock:
-                if self._stopping:
-                    return
-                started = [self._restart(content) for content in dead]
-                if dead:
-                    with suppress(OSError):  # a full disk must not end the watch
-                        restarted()
-            if not all(started):
-                time.sleep(_LOOK_SECONDS)
-            for content, segment in self._segments.items():
-                if not dead and segment.stays_stopped():
-                    _log(f"segment {content} has been stopped for {_STOPPED_SECONDS:g} s")
-                    segment.kill()
-
-    def _restart(self, content: int) -> bool:
-        _log(f"segment {content} died; restarting it")
-        lifeline = self._segments[content].lifeline
-        self._lifelines.unregister(lifeline)
-        lifeline.close()
-        # No sweep: open transactions have files that the catalog does not name yet.
-        return self._launch(content, None)
-
-
-def _log(line: str) -> None:
-    with suppress(OSError):
-        os.write(2, f"{line}\n".encode())
+    def file_bytes(self, content: int, names: Iterable[str]) -> int:
+        """The size of some of a segment's table files."""

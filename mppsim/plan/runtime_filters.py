@@ -45,6 +45,11 @@ class FilterReport(msgspec.Struct, array_like=True):
     published_at: float | None = None  # on time.monotonic()
     received_at: float | None = None
     consumers: list[ConsumerReport] = []
+
+    def shift_clock(self, seconds: float) -> None:
+        self.published_at = self.published_at and self.published_at + seconds
+        self.received_at = self.received_at and self.received_at + seconds
+
     added: WordCounts | None = None  # only under anser.audit
 
 

@@ -3,6 +3,7 @@
 import select
 import socket
 import sys
+import time
 from collections import deque
 from collections.abc import Sequence
 from itertools import islice
@@ -80,6 +81,8 @@ class Connection:
             size, kind, command, motion, arrival = HEADER.unpack_from(data)
             if size > MAX_PAYLOAD_BYTES:
                 raise ConnectionAbortedError
+            if arrival < 0:
+                arrival = time.monotonic() - arrival
             present = data[HEADER.size : HEADER.size + size]
             data = data[HEADER.size + size :]
             payload = np.empty(size, np.uint8).data

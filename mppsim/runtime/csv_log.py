@@ -52,7 +52,25 @@ class CsvLog:
         # From the context, replay learns whose log this is, and its link and knobs.
         context = f"mppsim settings: {json.dumps(settings.changed)}"
         fields[23:26] = [_quoted(context), _quoted(sql), "0"]
+        self.append(",".join(fields) + "\n")
+
+    def append(self, lines: str) -> None:
         # One write to a file in append mode, so that sessions' lines do not mix.
         # A full disk costs the line, not the statement.
         with suppress(OSError), open(self._path, "ab", buffering=0) as file:
-            file.write((",".join(fields) + "\n").encode())
+            file.write(lines.encode())
+
+
+class ForwardedLog(CsvLog):
+    """One session's lines on another machine, kept until they can go to the coordinator."""
+
+    def __init__(self, content: int) -> None:
+        self._content = content
+        self._lines: list[str] = []
+
+    def append(self, lines: str) -> None:
+        self._lines.append(lines)
+
+    def take(self) -> str:
+        lines, self._lines = self._lines, []
+        return "".join(lines)

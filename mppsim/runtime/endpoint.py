@@ -10,7 +10,7 @@ from mppsim import faults
 from mppsim.errors import SqlError, SqlState
 from mppsim.faults import Point
 from mppsim.runtime.connection import Connection, has_hung_up
-from mppsim.runtime.topology import Topology, lost_connection
+from mppsim.runtime.topology import Topology
 from mppsim.settings import Settings
 from mppsim.wire.frames import HEADER, MAX_PAYLOAD_BYTES, Frame, FrameKind
 from netem import Network, parse_link
@@ -36,6 +36,7 @@ class Endpoint:
         self, content: int, topology: Topology, network: Network, peers: Mapping[int, socket.socket]
     ) -> None:
         self.content = content
+        self.topology = topology
         self.segments = topology.segments
         self.configure(Settings())
         self.broken = False
@@ -84,8 +85,8 @@ class Endpoint:
             raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message)
         arrival = self._book(peer, kind, HEADER.size + size)
         if delay:
-            arrival = max(arrival, time.monotonic()) + delay
-        if arrival == math.inf:
+            arrival = arrival + delay if arrival else -delay
+        if math.isinf(arrival):
             self._lose(connection)
         else:
             connection.queue(HEADER.pack(size, kind, command, motion, arrival), pieces)
@@ -143,7 +144,7 @@ class Endpoint:
     def _lose(self, connection: Connection) -> None:
         """As in TCP, nothing gets past a frame that never arrives, and both ends time out."""
         timeout = time.monotonic() + self._timeout
-        connection.queue(HEADER.pack(0, FrameKind.LOST, 0, 0, timeout), ())
+        connection.queue(HEADER.pack(0, FrameKind.LOST, 0, 0, -self._timeout), ())
         lost = Frame(connection.peer, FrameKind.LOST, 0, 0, memoryview(b""))
         connection.received.append((timeout, lost))
         self._holding.add(connection)
@@ -151,7 +152,7 @@ class Endpoint:
     def _delivered(self, frame: Frame) -> Frame:
         if frame.kind == FrameKind.LOST:
             self.broken = True
-            raise lost_connection(frame.sender, "Nothing got through for netem.timeout_ms.")
+            raise self.topology.lost(frame.sender, "Nothing got through for netem.timeout_ms.")
         return frame
 
     def _wait(self, deadline: float) -> list[tuple[int, int]]:
@@ -170,7 +171,7 @@ class Endpoint:
             connection.read()
         except OSError:
             self.broken = True
-            raise lost_connection(connection.peer) from None
+            raise self.topology.lost(connection.peer) from None
         if connection.received:
             self._holding.add(connection)
 
@@ -179,7 +180,7 @@ class Endpoint:
             connection.write()
         except OSError:
             self.broken = True
-            raise lost_connection(connection.peer) from None
+            raise self.topology.lost(connection.peer) from None
         if bool(connection.unsent) != (connection in self._writing):
             self._writing ^= {connection}
             events = select.POLLIN | (select.POLLOUT if connection.unsent else 0)

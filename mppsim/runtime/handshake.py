@@ -5,7 +5,7 @@ import secrets
 import socket
 from contextlib import ExitStack
 
-from mppsim.runtime.topology import LOOPBACK, Topology, lost_connection
+from mppsim.runtime.topology import Topology
 from mppsim.wire.messages import Hello, decode_hello, encode
 
 TIMEOUT_SECONDS = 30.0
@@ -13,15 +13,16 @@ _CHALLENGE_BYTES = 32  # as many as the answer, a SHA-256 digest
 
 
 def connect(topology: Topology, segment: int, hello: Hello) -> socket.socket:
+    location = topology.locations[segment]
     with ExitStack() as on_failure:
         try:
-            sock = socket.create_connection((LOOPBACK, topology.ports[segment]), TIMEOUT_SECONDS)
+            sock = socket.create_connection((location.address, location.port), TIMEOUT_SECONDS)
             on_failure.enter_context(sock)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             sock.sendall(hmac.digest(topology.secret, _read(sock, _CHALLENGE_BYTES), "sha256"))
             send_message(sock, encode(hello))
         except OSError:
-            raise lost_connection(segment) from None
+            raise topology.lost(segment) from None
         on_failure.pop_all()
     return sock
 

@@ -6,17 +6,33 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.storage.directory import COORDINATOR
 
 LOOPBACK = "127.0.0.1"
+BACKLOG = 1024
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a segment listens, and the data directory that holds its own."""
+
+    address: str
+    port: int
+    directory: str
+    node: str = ""  # its name in Ray
 
 
 @dataclass(frozen=True)
 class Topology:
-    ports: tuple[int, ...]  # on which the segments listen
+    locations: tuple[Location, ...]
     segment_hosts: int
     secret: bytes
 
     @property
     def segments(self) -> int:
-        return len(self.ports)
+        return len(self.locations)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether all processes share a disk and a clock. Ray's nodes are never taken to."""
+        return not self.locations[0].node
 
     @property
     def hosts(self) -> int:
@@ -28,17 +44,18 @@ class Topology:
             return 0
         return 1 + content * self.segment_hosts // self.segments
 
+    def lost(self, content: int, detail: str | None = None) -> SqlError:
+        peer = "the coordinator" if content == COORDINATOR else f"segment {content}"
+        if content != COORDINATOR and not self.is_local:
+            peer += f' on node "{self.locations[content].node}"'
+        message = f"lost the connection to {peer}"
+        return SqlError(SqlState.CONNECTION_FAILURE, message, detail=detail)
+
 
 @dataclass(frozen=True)
 class Launch:
     """What the coordinator tells a new segment process."""
 
     content: int
-    directory: str  # the cluster's
     topology: Topology
     live_files: list[str] | None  # if given, all other table files are garbage
-
-
-def lost_connection(content: int, detail: str | None = None) -> SqlError:
-    peer = "the coordinator" if content == COORDINATOR else f"segment {content}"
-    return SqlError(SqlState.CONNECTION_FAILURE, f"lost the connection to {peer}", detail=detail)

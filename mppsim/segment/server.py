@@ -11,11 +11,11 @@ import msgspec
 from mppsim.errors import SqlError
 from mppsim.runtime import handshake, process
 from mppsim.runtime.connection import has_hung_up
-from mppsim.runtime.csv_log import CsvLog
+from mppsim.runtime.csv_log import CsvLog, ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
-from mppsim.runtime.topology import Launch, Topology, lost_connection
+from mppsim.runtime.topology import Launch
 from mppsim.segment.worker import Worker
-from mppsim.storage.directory import COORDINATOR, TABLES, DataDirectory
+from mppsim.storage.directory import COORDINATOR, DataDirectory
 from mppsim.storage.store import Store
 from mppsim.wire.messages import Hello
 from netem import Network
@@ -25,18 +25,12 @@ _LOOK_SECONDS = 0.1
 
 
 def serve(listener: socket.socket, lifeline: socket.socket) -> None:
-    """The process's main function. Its pid, sent on the lifeline, says that it is ready."""
+    """A forked process's main function. Its pid, sent on the lifeline, says that it is ready."""
     launch = msgspec.msgpack.decode(handshake.receive_message(lifeline), type=Launch)
-    directory = DataDirectory(launch.directory)
-    directory.capture_stderr()
     threading.Thread(target=_exit_with_coordinator, args=(lifeline,), daemon=True).start()
-    server = _Server(launch.content, launch.topology, directory)
-    if launch.live_files is not None:
-        server.store.keep_only(set(launch.live_files))
+    server = Server(launch)
     handshake.send_message(lifeline, b"%d" % os.getpid())
-    while server.strangers.acquire():
-        sock, _ = listener.accept()
-        threading.Thread(target=server.welcome, args=(sock,), daemon=True).start()
+    server.run(listener)
 
 
 def _exit_with_coordinator(lifeline: socket.socket) -> None:
@@ -45,27 +39,36 @@ def _exit_with_coordinator(lifeline: socket.socket) -> None:
     os._exit(0)
 
 
-class _Server:
-    def __init__(self, content: int, topology: Topology, cluster: DataDirectory) -> None:
-        directory = cluster.process_directory(content)
-        self.store = Store(directory / TABLES)
-        self.strangers = threading.Semaphore(_MOST_STRANGERS)
+class Server:
+    def __init__(self, launch: Launch) -> None:
+        content, topology = launch.content, launch.topology
+        cluster = DataDirectory(topology.locations[content].directory)
+        cluster.capture_stderr()
+        self._store = Store(cluster.tables(content))
+        if launch.live_files is not None:
+            self._store.keep_only(set(launch.live_files))
+        self._strangers = threading.Semaphore(_MOST_STRANGERS)
         self._content = content
         self._topology = topology
         self._network = Network(cluster.network, topology.hosts)
-        self._log = CsvLog(directory, content)
+        self._log = CsvLog(cluster.process_directory(content), content)
         self._memory = process.MemoryKeeper()
         self._changed = threading.Condition()
         self._callers: dict[tuple[int, int], socket.socket] = {}  # by gang and segment
 
-    def welcome(self, sock: socket.socket) -> None:
+    def run(self, listener: socket.socket) -> None:
+        while self._strangers.acquire():
+            sock, _ = listener.accept()
+            threading.Thread(target=self._welcome, args=(sock,), daemon=True).start()
+
+    def _welcome(self, sock: socket.socket) -> None:
         try:
             hello = handshake.accept(self._topology, sock)
         except OSError:
             sock.close()
             return
         finally:
-            self.strangers.release()
+            self._strangers.release()
         if hello.sender == COORDINATOR:
             self._serve_gang(hello, sock)
         else:
@@ -74,6 +77,7 @@ class _Server:
     def _serve_gang(self, hello: Hello, coordinator: socket.socket) -> None:
         """Each segment calls the higher ones and is called by the lower ones."""
         mine = Hello(hello.gang, self._content, hello.client)
+        log = self._log if self._topology.is_local else ForwardedLog(self._content)
         with suppress(SqlError), ExitStack() as opened:
             peers = {COORDINATOR: opened.enter_context(coordinator)}
             for higher in range(self._content + 1, self._topology.segments):
@@ -83,7 +87,7 @@ class _Server:
             for lower in range(self._content):
                 peers[lower] = opened.enter_context(self._take((hello.gang, lower), coordinator))
             with closing(Endpoint(self._content, self._topology, self._network, peers)) as endpoint:
-                Worker(endpoint, hello.client, self.store, self._log, self._memory).serve()
+                Worker(endpoint, hello.client, self._store, log, self._memory).serve()
 
     def _hand_over(self, key: tuple[int, int], sock: socket.socket) -> None:
         """Leave a connection for its gang's thread, which may have died with our predecessor."""
@@ -101,6 +105,6 @@ class _Server:
         with self._changed:
             while key not in self._callers:
                 if has_hung_up(coordinator) or time.monotonic() > deadline:
-                    raise lost_connection(key[1])
+                    raise self._topology.lost(key[1])
                 self._changed.wait(_LOOK_SECONDS)
             return self._callers.pop(key)

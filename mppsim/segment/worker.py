@@ -1,6 +1,7 @@
 """One session's thread in a segment: takes a request, does it, and reports."""
 
 import math
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -12,11 +13,10 @@ from mppsim.executor.context import Batches
 from mppsim.executor.modify import TableChange
 from mppsim.files.read import read_share
 from mppsim.plan.nodes import Delete, Insert, Node, Plan
-from mppsim.runtime.csv_log import CsvLog
+from mppsim.runtime.csv_log import CsvLog, ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.execution import Execution
 from mppsim.runtime.process import MemoryKeeper, as_sql_error
-from mppsim.runtime.topology import lost_connection
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.store import Store
 from mppsim.storage.table_file import MemoryFile, TableFile
@@ -62,14 +62,17 @@ class Worker:
 
     def check_coordinator(self) -> None:
         if self.endpoint.has_lost(COORDINATOR):
-            raise lost_connection(COORDINATOR)
+            raise self.endpoint.topology.lost(COORDINATOR)
 
     def _serve_request(self, request: Request) -> None:
+        taken = time.monotonic()
         with self._memory.in_use():
             try:
                 report = self._answer(request)
             except Exception as error:
                 report = Report(Failure.of(as_sql_error(error)))
+            if isinstance(self.log, ForwardedLog):
+                report.log, report.midpoint = self.log.take(), (taken + time.monotonic()) / 2
             self.endpoint.send(COORDINATOR, FrameKind.REPORT, self._command, [encode(report)])
 
     def _next_request(self) -> Request:

@@ -4,7 +4,9 @@ import fcntl
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import psutil
@@ -13,9 +15,10 @@ from mppsim.errors import SqlError, SqlState
 
 FORMAT = 1
 COORDINATOR = -1  # its content id; the segments count from 0
-TABLES = "tables"  # within a segment's directory
 DEFAULT_SEGMENTS = 3
 MAX_SEGMENTS = 32
+
+_Record = TypeVar("_Record")
 
 
 class Manifest(msgspec.Struct):
@@ -23,11 +26,18 @@ class Manifest(msgspec.Struct):
     segments: int
 
 
+class RayPlacement(msgspec.Struct):
+    cluster: str  # the name of its directory on every node
+    nodes: list[str]  # where each segment ran last
+
+
 class ProcessState(msgspec.Struct):
     content: int
     pid: int
     port: int
     host: int  # the emulated one
+    address: str = "127.0.0.1"
+    node: str = ""  # its name in Ray
 
 
 class ClusterState(msgspec.Struct):
@@ -35,6 +45,7 @@ class ClusterState(msgspec.Struct):
     segments: list[ProcessState]
     link: str
     started: float  # the coordinator's creation time, which tells it from a reused pid
+    ray: str = ""  # the address of the Ray cluster that runs the segments
 
 
 def sync_directory(path: Path) -> None:
@@ -55,6 +66,13 @@ def _write_atomically(path: Path, content: bytes) -> None:
     sync_directory(path.parent)
 
 
+def _read(path: Path, type: type[_Record]) -> _Record:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=type)
+    except msgspec.DecodeError as error:
+        raise SqlError(SqlState.DATA_CORRUPTED, f'"{path}" is damaged: {error}') from None
+
+
 class DataDirectory:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
@@ -64,10 +82,24 @@ class DataDirectory:
         self.uploads = self.path / "uploads"  # files from clients, while segments read them
         self._manifest = self.path / "mppsim.json"
         self._password = self.path / "password"
+        self._ray = self.path / "ray.json"
         self._state = self.path / "running.json"
 
     def process_directory(self, content: int) -> Path:
         return self.path / ("coordinator" if content == COORDINATOR else f"seg{content}")
+
+    def tables(self, content: int) -> Path:
+        return self.process_directory(content) / "tables"
+
+    def file_bytes(self, content: int, names: Iterable[str]) -> int:
+        return sum((self.tables(content) / name).stat().st_size for name in names)
+
+    def ray_placement(self) -> RayPlacement | None:
+        """None unless the segments keep their files on the nodes of a Ray cluster."""
+        return _read(self._ray, RayPlacement) if self._ray.exists() else None
+
+    def keep_ray_placement(self, placement: RayPlacement) -> None:
+        _write_atomically(self._ray, msgspec.json.encode(placement))
 
     def capture_stderr(self) -> None:
         """From now on, this process's errors go to the server log."""
@@ -91,11 +123,7 @@ class DataDirectory:
                     hint="Name a directory that is empty or does not exist yet.",
                 )
             return None
-        try:
-            manifest = msgspec.json.decode(self._manifest.read_bytes(), type=Manifest)
-        except msgspec.DecodeError as error:
-            message = f'"{self._manifest}" is damaged: {error}'
-            raise SqlError(SqlState.DATA_CORRUPTED, message) from None
+        manifest = _read(self._manifest, Manifest)
         if manifest.format != FORMAT:
             raise SqlError(
                 SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,

@@ -21,6 +21,7 @@ class FrameKind(IntEnum):
 
 
 # Payload size, kind, command, motion, and when the emulated link delivers the frame.
+# A negative time is a delay from its receipt, for which the two ends need not share a clock.
 HEADER = struct.Struct("<QBIId")
 MAX_PAYLOAD_BYTES = 2**32
 

@@ -104,6 +104,9 @@ class Report(msgspec.Struct, omit_defaults=True):
     removed: list[str] = []
     summary: bytes | None = None  # an encoded `storage.summary.Summary`
     reply: str = ""  # of gp_inject_fault
+    # Only from a segment that does not share the coordinator's machine:
+    log: str = ""  # the lines that the request added
+    midpoint: float = 0.0  # between taking the request and answering it, on its own clock
 
 
 encode = msgspec.msgpack.Encoder().encode

@@ -10,7 +10,6 @@ from mppsim.dispatcher.system_catalog import objects
 from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import View
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER, searched_schemas
-from mppsim.storage.directory import TABLES
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
@@ -109,10 +108,10 @@ class CatalogFunctions:
         return {DATABASE: size, objects.DATABASE_OID: size}
 
     def _size(self, entry: Entry) -> int:
-        directory = self._session.coordinator.directory
+        segments = self._session.coordinator.segments
         with self._session.coordinator.catalog.reading():
             return sum(
-                (directory.process_directory(segment) / TABLES / file.name).stat().st_size
+                segments.file_bytes(segment, (file.name for file in files))
                 for segment, files in enumerate(entry.files)
-                for file in files
+                if files
             )

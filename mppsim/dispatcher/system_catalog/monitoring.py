@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.system_catalog.objects import DATABASE_OID
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, Rows, system_table
-from mppsim.runtime.topology import LOOPBACK
 from mppsim.settings import SETTINGS
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA
 
@@ -28,11 +27,11 @@ def gp_segment_configuration(session: "Session", database: Database) -> Rows:
             "role": "p",
             "preferred_role": "p",
             "mode": "n",
-            "status": "u",
+            "status": "u" if process.pid else "d",
             "port": process.port,
-            "hostname": f"host{process.host}",
-            "address": LOOPBACK,
-            "datadir": str(session.coordinator.directory.process_directory(process.content)),
+            "hostname": process.node or f"host{process.host}",
+            "address": process.address,
+            "datadir": str(session.coordinator.directory_of(process.content)),
         }
 
 

@@ -1,0 +1,137 @@
+"""Segments forked on this machine, and started again when they die or have been stopped."""
+
+import dataclasses
+import os
+import selectors
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import msgspec
+import psutil
+
+from mppsim.dispatcher.fork_server import ForkServer
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.spill.workspace import default_limit
+from mppsim.runtime.handshake import connect, receive_message, send_message
+from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Location
+from mppsim.storage.directory import DataDirectory
+from mppsim.wire.messages import Hello
+
+_LOOK_SECONDS = 0.5
+# Only the system's word that a process is stopped counts, so a busy one is never taken for dead.
+_STOPPED_SECONDS = 3.0
+
+
+class _Segment:
+    def __init__(self, lifeline: socket.socket, launch: Launch) -> None:
+        """Returns once the process serves, or has failed to."""
+        self.lifeline = lifeline
+        self.process: psutil.Process | None = None
+        self._looks_stopped = 0
+        with suppress(OSError, psutil.NoSuchProcess):
+            send_message(lifeline, msgspec.msgpack.encode(launch))
+            self.process = psutil.Process(int(receive_message(lifeline)))
+
+    def stays_stopped(self) -> bool:
+        """Call once a look."""
+        with suppress(psutil.NoSuchProcess):
+            stopped = self.process and self.process.status() == psutil.STATUS_STOPPED
+            self._looks_stopped = self._looks_stopped + 1 if stopped else 0
+        return self._looks_stopped * _LOOK_SECONDS > _STOPPED_SECONDS
+
+    def kill(self) -> None:
+        if self.process is not None:
+            with suppress(psutil.NoSuchProcess):
+                self.process.kill()
+
+
+class LocalSegments:
+    """The coordinator keeps the listeners, so a call to a segment waits out its restart."""
+
+    def __init__(self, fork_server: ForkServer, directory: DataDirectory) -> None:
+        self._fork_server = fork_server
+        self._directory = directory
+        self._listeners: list[socket.socket] = []
+        self._launches: Sequence[Launch] = ()
+        self._segments: dict[int, _Segment] = {}
+        self._lifelines = selectors.DefaultSelector()
+        self._lock = threading.Lock()
+        self._stopping = False
+
+    @property
+    def pids(self) -> list[int]:
+        return [s.process.pid if s.process else 0 for s in self._segments.values()]
+
+    def place(self, count: int) -> list[Location]:
+        self._listeners = [
+            socket.create_server((LOOPBACK, 0), backlog=BACKLOG) for _ in range(count)
+        ]
+        path = str(self._directory.path)
+        return [Location(LOOPBACK, sock.getsockname()[1], path) for sock in self._listeners]
+
+    def memory_limit(self) -> int:
+        return default_limit(len(self._listeners))
+
+    def connect(self, content: int, hello: Hello) -> socket.socket:
+        return connect(self._launches[content].topology, content, hello)
+
+    def file_bytes(self, content: int, names: Iterable[str]) -> int:
+        return self._directory.file_bytes(content, names)
+
+    def start(self, launches: Sequence[Launch], restarted: Callable[[], None]) -> None:
+        # No later sweep: open transactions have files that the catalog does not name yet.
+        self._launches = [dataclasses.replace(launch, live_files=None) for launch in launches]
+        for content, launch in enumerate(launches):
+            if not self._launch(launch):
+                hint = f'See "{self._directory.server_log}".'
+                message = f"could not start segment {content}"
+                raise SqlError(SqlState.INTERNAL_ERROR, message, hint=hint)
+        threading.Thread(target=self._watch, args=(restarted,), daemon=True).start()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopping = True
+        for segment in self._segments.values():
+            segment.kill()
+        for segment in self._segments.values():
+            with suppress(OSError):
+                segment.lifeline.recv(1)
+
+    def _launch(self, launch: Launch) -> bool:
+        content = launch.content
+        lifeline = self._fork_server.fork(self._listeners[content])
+        self._segments[content] = _Segment(lifeline, launch)
+        self._lifelines.register(lifeline, selectors.EVENT_READ, content)
+        return self._segments[content].process is not None
+
+    def _watch(self, restarted: Callable[[], None]) -> None:
+        while True:
+            dead = [key.data for key, _ in self._lifelines.select(_LOOK_SECONDS)]
+            with self._lock:
+                if self._stopping:
+                    return
+                started = [self._restart(content) for content in dead]
+                if dead:
+                    with suppress(OSError):  # a full disk must not end the watch
+                        restarted()
+            if not all(started):
+                time.sleep(_LOOK_SECONDS)
+            for content, segment in self._segments.items():
+                if not dead and segment.stays_stopped():
+                    _log(f"segment {content} has been stopped for {_STOPPED_SECONDS:g} s")
+                    segment.kill()
+
+    def _restart(self, content: int) -> bool:
+        _log(f"segment {content} died; restarting it")
+        lifeline = self._segments[content].lifeline
+        self._lifelines.unregister(lifeline)
+        lifeline.close()
+        return self._launch(self._launches[content])
+
+
+def _log(line: str) -> None:
+    with suppress(OSError):
+        os.write(2, f"{line}\n".encode())

@@ -127,17 +127,21 @@ def shape_settings(shape: Shape) -> dict[str, str]:
     return {"optimizer_enable_motion_broadcast": "off"} if shape is Shape.SHUFFLED else {}
 
 
-def load_side(
-    connection: Connection, side: Side, shape: Shape, rows: pa.RecordBatchReader | None = None
-) -> None:
-    """Create or replace the side's table, from its `rows` if they have been made already."""
+def side_ddl(side: Side, shape: Shape) -> str:
     columns = f"id {'text' if side.has_text_key else 'bigint'}, pad text"
     if side.has_payload:
         columns += ", payload bigint"
     key = "pad" if side.table == BUILD else "id"
     placement = "RANDOMLY" if shape is Shape.SHUFFLED else f"BY ({key})"
+    return f"CREATE TABLE {side.table} ({columns}) DISTRIBUTED {placement}"
+
+
+def load_side(
+    connection: Connection, side: Side, shape: Shape, rows: pa.RecordBatchReader | None = None
+) -> None:
+    """Create or replace the side's table, from its `rows` if they have been made already."""
     connection.sql(f"DROP TABLE IF EXISTS {side.table}")
-    connection.sql(f"CREATE TABLE {side.table} ({columns}) DISTRIBUTED {placement}")
+    connection.sql(side_ddl(side, shape))
     with activity(f"Loading {side.table}") as advance:
         connection.load(side.table, rows or side.reader(), progress=advance)
     connection.sql(f"ANALYZE {side.table}")

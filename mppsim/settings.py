@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -38,16 +38,16 @@ def _boolean(text: str) -> bool:
 
 
 def _one_of(*choices: str) -> Callable[[str], str]:
+    return partial(_choose, choices)
+
+
+def _choose(choices: tuple[str, ...], text: str) -> str:
     spellings = {choice.lower(): choice for choice in choices}
     if "on" in choices:
         spellings |= {word: "on" if truth else "off" for word, truth in _BOOLEANS.items()}
-
-    def parse(text: str) -> str:
-        if text.lower() not in spellings:
-            raise ValueError(f"Available values: {', '.join(choices)}.")
-        return spellings[text.lower()]
-
-    return parse
+    if text.lower() not in spellings:
+        raise ValueError(f"Available values: {', '.join(choices)}.")
+    return spellings[text.lower()]
 
 
 def _real(low: float, high: float) -> Callable[[str], float]:
@@ -241,6 +241,24 @@ SETTINGS = {setting.name.lower(): setting for setting in (
 # fmt: on
 
 
+_PLUGGED_IN: list[tuple[str, str]] = []  # settings and values
+
+
+def choices_of(name: str) -> tuple[str, ...]:
+    """Of a setting that takes one of several words."""
+    parse = SETTINGS[name].parse
+    assert isinstance(parse, partial)
+    return tuple(parse.args[0])
+
+
+def add_choice(name: str, value: str) -> None:
+    """Let a setting take a plug-in's name, in this process."""
+    description = f"{SETTINGS[name].description} A plug-in adds {value}."
+    parse = _one_of(*choices_of(name), value)
+    SETTINGS[name] = replace(SETTINGS[name], description=description, parse=parse)
+    _PLUGGED_IN.append((name, value))
+
+
 def find_setting(name: str) -> Setting:
     if name.lower() not in SETTINGS:
         raise SqlError(SqlState.UNDEFINED_OBJECT, f'unrecognized configuration parameter "{name}"')
@@ -260,6 +278,12 @@ class Settings:
     def __getitem__(self, name: str) -> Any:
         value = self.changed.get(name)
         return SETTINGS[name].default if value is None else value
+
+    @cached_property
+    def plugins(self) -> str | None:
+        """The values that are plug-ins' names, for people to read."""
+        chosen = [f"{name}={value}" for name, value in _PLUGGED_IN if self[name] == value]
+        return ", ".join(chosen) or None
 
     def set(self, name: str, text: str) -> "Settings":
         setting = find_setting(name)

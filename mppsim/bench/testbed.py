@@ -36,6 +36,7 @@ class Setup:
     peers: tuple[str, ...] = ()
     runs: int = 5
     reuse_plans: bool = False
+    plugins: tuple[Path, ...] = ()
 
 
 class Testbed:
@@ -91,7 +92,9 @@ def open_testbed(setup: Setup) -> Iterator[Testbed]:
         segments = setup.segments
         if segments is None and DataDirectory(directory).manifest() is None:
             segments = min(os.cpu_count() or 1, MAX_SEGMENTS)  # as many as a peer has threads
-        dsn = setup.dsn or cleanup.enter_context(running_cluster(directory, segments))
+        dsn = setup.dsn or cleanup.enter_context(
+            running_cluster(directory, segments, setup.plugins)
+        )
         yield Testbed(setup, dsn, directory, cleanup)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mppsim.bench.join_options import Keys, Shape, Variant
-from mppsim.cli.options import Link, assignments
+from mppsim.cli.options import Link, Plugins, assignments
 from mppsim.errors import SqlError, SqlState
 
 if TYPE_CHECKING:
@@ -92,6 +92,7 @@ def join(
     dsn: Dsn = None,
     runs: Runs = 5,
     reuse_plans: ReusePlans = False,
+    plugins: Plugins = None,
     sets: Sets = None,
     compare: Compare = None,
     peers: Peers = False,
@@ -114,7 +115,7 @@ def join(
     ]
     rivals = peer or (list(PeerName) if peers else [])
     setup = _setup(
-        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, filters=filters
+        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, plugins, filters=filters
     )
     if not memory:
         with open_testbed(setup) as testbed:
@@ -144,6 +145,7 @@ def suite(
     dsn: Dsn = None,
     runs: Runs = 5,
     reuse_plans: ReusePlans = False,
+    plugins: Plugins = None,
     sets: Sets = None,
     compare: Compare = None,
     peers: Peers = False,
@@ -161,7 +163,9 @@ def suite(
     workload = Suite(name, chosen, None if name == "job" else scale or 1, data, ddl, answers)
     # Polars reads too little of these suites' SQL to be asked by default.
     rivals = peer or ([PeerName.DUCKDB, PeerName.DATAFUSION] if peers else [])
-    setup = _setup(segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, data_dir)
+    setup = _setup(
+        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, plugins, data_dir
+    )
     with open_testbed(setup) as testbed:
         _finish(run_suite(testbed, workload), csv)
 
@@ -181,6 +185,7 @@ def mixed(
     dsn: Dsn = None,
     runs: Runs = 5,
     reuse_plans: ReusePlans = False,
+    plugins: Plugins = None,
     sets: Sets = None,
     compare: Compare = None,
     peers: Peers = False,
@@ -193,7 +198,9 @@ def mixed(
 
     events = _count(rows)
     rivals = peer or ([PeerName.DUCKDB] if peers else [])
-    setup = _setup(segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, data_dir)
+    setup = _setup(
+        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, plugins, data_dir
+    )
     with open_testbed(setup) as testbed:
         _finish(run_mixed(testbed, events, only.replace(",", " ").split()), csv)
 
@@ -232,6 +239,7 @@ def _setup(
     compare: list[str] | None,
     peers: Sequence[PeerName],
     csv: Path | None,
+    plugins: list[Path] | None,
     data_dir: Path | None = None,
     *,
     filters: bool = False,
@@ -242,13 +250,23 @@ def _setup(
         raise _bad_option("--dsn cannot be used with --segments")
     if dsn and data_dir:
         raise _bad_option("--dsn cannot be used with -D")
+    if dsn and plugins:
+        raise _bad_option("--dsn cannot be used with --plugin")
     if csv and not os.access(csv.parent, os.W_OK):
         raise _bad_option(f'cannot write "{csv}"')
     settings = assignments(sets or ()) | ({} if link is None else {"netem.link": link})
     variants = dict(FILTER_VARIANTS) if filters else {"mppsim": {}}
     variants |= {text: assignments(text.split(",")) for text in compare or ()}
     return Setup(
-        segments, data_dir, dsn, settings, variants, tuple(dict.fromkeys(peers)), runs, reuse_plans
+        segments,
+        data_dir,
+        dsn,
+        settings,
+        variants,
+        tuple(dict.fromkeys(peers)),
+        runs,
+        reuse_plans,
+        tuple(plugins or ()),
     )
 
 

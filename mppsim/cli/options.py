@@ -18,6 +18,12 @@ Link = Annotated[
     str | None,
     typer.Option(metavar="SPEC", help='Link between hosts, such as "rate 1gbit delay 1ms".'),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin", metavar="FILE.py", help="Add its filter kinds, framings and give-up rules."
+    ),
+]
 
 
 def assignments(texts: Iterable[str]) -> dict[str, str]:

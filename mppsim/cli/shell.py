@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, assignments
+from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, Plugins, assignments
 from mppsim.cluster.launch import running_cluster
 
 
@@ -23,6 +23,7 @@ def shell(
         list[str] | None,
         typer.Option("-v", "--variable", metavar="NAME=VALUE", help="Set the variable :NAME."),
     ] = None,
+    plugins: Plugins = None,
 ) -> None:
     """A shell like psql. Starts the cluster for the duration if it is not running."""
     from mppsim.cli.console.commands import Quit
@@ -32,7 +33,7 @@ def shell(
     if isinstance(sys.stdin, io.TextIOWrapper):  # bad bytes are for the server to report
         sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     values = assignments(variables or ())
-    with running_cluster(data_dir) as dsn, closing(Server(dsn)) as server:
+    with running_cluster(data_dir, plugins=plugins or ()) as dsn, closing(Server(dsn)) as server:
         interpreter = Interpreter(server, values, data_dir)
         is_interactive = not (commands or files) and sys.stdin.isatty()
         with suppress(Quit, Stop):

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, Link
+from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, Link, Plugins
 from mppsim.cluster.launch import running_state, start_coordinator
 
 
@@ -15,6 +15,7 @@ def start(
         int | None,
         typer.Option(help="Emulated hosts for the segments; by default one each."),
     ] = None,
+    plugins: Plugins = None,
     link: Link = None,
     port: Annotated[int | None, typer.Option(help="Port for clients; 0 picks a free one.")] = None,
     ray: Annotated[
@@ -24,7 +25,14 @@ def start(
 ) -> None:
     """Start a cluster in the background, creating its directory if needed."""
     start_coordinator(
-        data_dir, tied=False, segments=segments, hosts=hosts, link=link, port=port, ray=ray
+        data_dir,
+        tied=False,
+        segments=segments,
+        hosts=hosts,
+        link=link,
+        port=port,
+        ray=ray,
+        plugins=plugins or (),
     )
     state = running_state(data_dir)
     count = len(state.segments)

@@ -1,11 +1,12 @@
 """Starting, finding and stopping the processes of a data directory."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -16,6 +17,8 @@ from mppsim.dispatcher.environment import server_environment
 from mppsim.errors import SqlError, SqlState
 from mppsim.storage.directory import ClusterState, DataDirectory
 
+Plugins = Sequence[str | os.PathLike[str]]
+
 _STOP_SECONDS = 20
 
 
@@ -25,6 +28,7 @@ def start_coordinator(
     tied: bool,
     segments: int | None = None,
     hosts: int | None = None,
+    plugins: Plugins = (),
     link: str | None = None,
     port: int | None = None,
     ray: str | None = None,
@@ -34,6 +38,7 @@ def start_coordinator(
     # -P: files in the user's working directory must not shadow modules.
     command = [sys.executable, "-P", "-m", "mppsim.dispatcher", str(data_dir.absolute())]
     command += [f"--{name}={value}" for name, value in options.items() if value is not None]
+    command += [f"--plugin={os.fspath(path)}" for path in plugins]
     with tempfile.TemporaryFile() as early_errors:
         process = subprocess.Popen(
             [*command, "--tied"] if tied else command,
@@ -49,7 +54,7 @@ def start_coordinator(
             stop_coordinator(process)
             early_errors.seek(0)
             if isinstance(error, SqlError) and (lines := early_errors.readlines()):
-                error.detail = lines[-1].decode(errors="replace").strip()
+                error.detail = error.detail or lines[-1].decode(errors="replace").strip()
             raise
     return process
 
@@ -61,7 +66,7 @@ def _await_ready(process: subprocess.Popen[bytes]) -> None:
     report = json.loads(line) if line else {"error": "the coordinator exited while starting"}
     if "error" in report:
         state = SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE
-        raise SqlError(state, report["error"], hint=report.get("hint"))
+        raise SqlError(state, report["error"], detail=report.get("detail"), hint=report.get("hint"))
 
 
 def stop_coordinator(process: subprocess.Popen[bytes]) -> None:
@@ -116,15 +121,21 @@ def cluster_dsn(data_dir: Path) -> str:
 
 
 @contextmanager
-def running_cluster(data_dir: Path, segments: int | None = None) -> Iterator[str]:
+def running_cluster(
+    data_dir: Path, segments: int | None = None, plugins: Plugins = ()
+) -> Iterator[str]:
     """The DSN of the directory's cluster, which is started for the duration if need be."""
     if state := DataDirectory(data_dir).running():
         if segments not in (None, len(state.segments)):
             message = f'the cluster in "{data_dir}" has {len(state.segments)} segments'
             raise SqlError(SqlState.OBJECT_IN_USE, message)
+        if plugins:
+            message = f'the cluster in "{data_dir}" is running, and takes plug-ins only at start'
+            hint = 'Stop it first, or leave --plugin out if "mppsim start" was given the file.'
+            raise SqlError(SqlState.OBJECT_IN_USE, message, hint=hint)
         yield cluster_dsn(data_dir)
         return
-    coordinator = start_coordinator(data_dir, tied=True, segments=segments, port=0)
+    coordinator = start_coordinator(data_dir, tied=True, segments=segments, port=0, plugins=plugins)
     try:
         yield cluster_dsn(data_dir)
     finally:

@@ -7,12 +7,20 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from mppsim.cluster.connection import Connection
-from mppsim.cluster.launch import cluster_dsn, running_state, start_coordinator, stop_coordinator
+from mppsim.cluster.launch import (
+    Plugins,
+    cluster_dsn,
+    running_state,
+    start_coordinator,
+    stop_coordinator,
+)
 from mppsim.storage.directory import ClusterState
 
 
 class Cluster(Connection):
     """Starts a coordinator and its segments, and connects to them.
+
+    `plugins` are Python files that add filter kinds, framings or give-up rules.
 
     The processes stop on `close`, and at the latest when this process ends. The data is deleted
     then, unless `data_dir` says where to keep it. A new cluster has 3 segments by default, each
@@ -25,6 +33,7 @@ class Cluster(Connection):
         segments: int | None = None,
         *,
         hosts: int | None = None,
+        plugins: Plugins = (),
         link: str | None = None,
         port: int = 0,
         data_dir: str | os.PathLike[str] | None = None,
@@ -42,6 +51,7 @@ class Cluster(Connection):
                 link=link,
                 port=port,
                 ray=ray,
+                plugins=plugins,
             )
             cleanup.callback(stop_coordinator, coordinator)
             super().__init__(cluster_dsn(self.data_dir))

@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 
 from mppsim.dispatcher.fork_server import ForkServer
 from mppsim.errors import SqlError
@@ -19,6 +20,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--segments", type=int)
     parser.add_argument("--hosts", type=int)
     parser.add_argument("--link", default="")
+    parser.add_argument("--plugin", type=Path, action="append", default=[])
     parser.add_argument("--port", type=int)
     parser.add_argument("--ray")
     parser.add_argument("--tied", action="store_true", help="stop when stdin closes")
@@ -55,12 +57,13 @@ def main() -> int:
                     arguments.segments,
                     arguments.hosts,
                     arguments.link,
+                    arguments.plugin,
                     arguments.port,
                     arguments.ray,
                 )
             except (SqlError, OSError) as error:
-                hint = error.hint if isinstance(error, SqlError) else None
-                print(json.dumps({"error": str(error), "hint": hint}), file=answer)
+                more = {part: getattr(error, part, None) for part in ("detail", "hint")}
+                print(json.dumps({"error": str(error), **more}), file=answer)
                 return 1
             print(json.dumps({"ready": True}), file=answer)
         coordinator.serve()

@@ -6,6 +6,7 @@ import os
 import secrets
 import socket
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from mppsim.dispatcher.segments import Segments
 from mppsim.dispatcher.session import Session
 from mppsim.errors import SqlError, SqlState
 from mppsim.pgwire.backend import error_response
+from mppsim.plugins.loading import PluginFile, install
 from mppsim.runtime import process
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Topology
@@ -48,12 +50,15 @@ class Coordinator:
         segments: int | None,
         hosts: int | None,
         link: str,
+        plugins: Sequence[Path],
         port: int | None,
         ray: str | None,
     ) -> None:
         """Start the cluster. Whatever can be refused is, before the directory is touched."""
         if directory.running():
             raise directory.already_running()
+        plugin_files = tuple(map(PluginFile.read, plugins))
+        install(plugin_files)
         segments = _segment_count(directory, segments)
         hosts = segments if hosts is None else hosts
         if not 1 <= hosts <= segments:
@@ -74,7 +79,7 @@ class Coordinator:
         cleanup.callback(self.segments.stop)
         self.directory = directory
         locations = tuple(self.segments.place(segments))
-        self.topology = Topology(locations, hosts, secrets.token_bytes(32))
+        self.topology = Topology(locations, hosts, secrets.token_bytes(32), plugin_files)
         self.defaults = self.defaults.set(
             "statement_mem", str(self.segments.memory_limit() // 1024)
         )

@@ -44,6 +44,7 @@ def summarize_consumer(
         pickup_ms=_ms_between(max(published, default=None), last_fold),
         fold_ms=1000 * exchange.fold_seconds if exchange else 0.0,
         exchange_ms=_ms_between(min(published, default=None), max(received, default=None)),
+        plugins=node.spec.plugins,
         false_positives=_false_positives(node, reports, exchanged=exchange is not None),
         rows_unchecked=sum(one.rows_unchecked for one in work),
     )

@@ -2,7 +2,7 @@
 
 A filter holds key *words* (see `columns.hashing`) and answers "no" or "maybe". Its `Shape` says
 which kind it is and how large. `base.Filter` is what a kind implements; the kinds are in `exact`
-and `bloom`, and `kinds.KINDS` finds them by name.
+and `bloom`, and `kinds.KINDS` finds them by name. `static` carries plug-ins that cannot be ORed.
 
 `sizing.Sizing` picks shapes from the settings and a `Census` of the keys. `building` collects one
 producer's keys and `merging` puts the producers' parts together, with a loop from `folds`. A rule

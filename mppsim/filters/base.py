@@ -44,6 +44,7 @@ class Shape(NamedTuple):
     size: int = 0  # bytes of data, in whole words
     hashes: int = 0  # bits that a key sets in a bloom filter
     parts: int = 0  # of a partitioned filter
+    budget: float = 0.0  # bits a key for a static filter that is yet to be built; never sent
 
     @property
     def bits_per_key(self) -> float:
@@ -82,6 +83,10 @@ class Filter:
 
     def may_contain(self, words: np.ndarray) -> np.ndarray:
         """A new boolean array. False: the word was never added. True proves nothing."""
+        raise NotImplementedError
+
+    def may_contain_placed(self, words: np.ndarray, segments: np.ndarray) -> np.ndarray:
+        """For a partitioned filter, given the segment on which each key's build rows would lie."""
         raise NotImplementedError
 
     def may_overlap(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:

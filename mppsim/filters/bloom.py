@@ -26,7 +26,7 @@ _AHEAD = 32
 _KEYS_AHEAD = 512  # the hardware's own prefetching stops at each page of a mapped file
 
 
-class _Bloom(Filter):
+class Bloom(Filter):
     def is_sound(self) -> bool:
         return len(self.data) > 0 and 1 <= self.shape.hashes <= MAX_HASHES
 
@@ -37,7 +37,7 @@ class _Bloom(Filter):
         return self.density() ** self.shape.hashes
 
 
-class FlatBloom(_Bloom):
+class FlatBloom(Bloom):
     """PostgreSQL's layout: a key's bits lie anywhere in a power of two of them."""
 
     kind = "flat_bloom"
@@ -54,7 +54,7 @@ class FlatBloom(_Bloom):
         return passes
 
 
-class BlockedBloom(_Bloom):
+class BlockedBloom(Bloom):
     """A key's bits all lie in one 64-bit word, and come from a table of patterns."""
 
     kind = "blocked_bloom"
@@ -68,7 +68,7 @@ class BlockedBloom(_Bloom):
         return passes
 
 
-class PartitionedBloom(_Bloom):
+class PartitionedBloom(Bloom):
     """Each segment's blocked bloom filter, end to end, after a table of where each starts."""
 
     kind = "partitioned_bloom"
@@ -87,7 +87,6 @@ class PartitionedBloom(_Bloom):
         return bool((starts[1:] > starts[:-1]).all() and starts[-1] == len(self.data))
 
     def may_contain_placed(self, words: np.ndarray, segments: np.ndarray) -> np.ndarray:
-        """Like `may_contain`, given the segment on which each key's build rows would lie."""
         passes = np.empty(len(words), np.bool_)
         _test_partitioned(self.data, _patterns(self.shape.hashes), words, segments, passes)
         return passes

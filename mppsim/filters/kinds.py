@@ -1,4 +1,4 @@
-"""Every kind of filter, by name."""
+"""Every kind of filter, by name. Plug-ins add to them."""
 
 from collections.abc import Iterable
 

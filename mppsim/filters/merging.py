@@ -21,6 +21,8 @@ def merge(parts: Mapping[int, Filter], rule: GiveUpRule) -> tuple[Filter, list[i
     sizing = rule.sizing
     if sizing.producers == 1:
         return next(iter(parts.values())), []
+    if sizing.static and any(part.shape.census.keys for part in parts.values()):
+        return sizing.static.join([parts[at] for at in sorted(parts)], sizing.partitioned), []
     if any(isinstance(part, BlockedBloom) for part in parts.values()):
         return _end_to_end(parts, sizing), []
     shape = sizing.whole(reduce(Census.plus, [part.shape.census for part in parts.values()]))

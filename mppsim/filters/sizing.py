@@ -5,7 +5,9 @@ import math
 from mppsim.filters.base import WORD_BYTES, Census, Shape
 from mppsim.filters.bloom import CACHED_BYTES, BlockedBloom, FlatBloom
 from mppsim.filters.exact import SMALL_BITMAP_BYTES, AlwaysFalse, Bitmap, Equality, KeyList, MinMax
+from mppsim.filters.kinds import KINDS
 from mppsim.filters.spec import FilterSpec, Reach
+from mppsim.filters.static import StaticFilter
 from mppsim.settings import Settings
 
 HEADER_BYTES = 64  # room that Anser leaves under anser.max_info_size; our longest header too
@@ -17,6 +19,7 @@ _ONE_TRIP_BYTES = 128 * 2**10
 _BITMAP_ALLOWANCE_SENT, _BITMAP_ALLOWANCE_LOCAL = 2, 4
 # Clearing so many bytes costs about as much as the rest of what a join does with a build row.
 _CLEARED_BYTES_A_KEY = 256
+_LINE_BYTES = 64  # a plug-in's bitset is whole cache lines
 REMOTE_KEYS = 10_000  # the longest list that is written into a remote query
 
 
@@ -35,26 +38,34 @@ class Sizing:
         self.producers = spec.producers if self.exchanged else 1  # whose keys make one filter
         self._most_listed = max(settings["anser.in_list_threshold"], spec.is_remote * REMOTE_KEYS)
         kinds = settings["anser.filter_type"]
-        self._bloom_only, self._minmax_only = kinds == "bf_only", kinds == "minmax_only"
+        self._plugin = plugin = KINDS.get(kinds)
+        self.static = plugin if plugin and issubclass(plugin, StaticFilter) else None
+        self._bloom_only = kinds == "bf_only" or plugin is not None
+        self._minmax_only = kinds == "minmax_only"
         # Only then do the words order like the keys, so that bounds are worth measuring.
         self.ordinal = len(spec.types) == 1 and spec.types[0].is_ordinal and not self._bloom_only
 
     @property
+    def estimated_keys(self) -> float:
+        keys = self.spec.estimated_keys * self.settings["anser.estimate_scale"]
+        return float(min(max(keys, 1), 2**31 - 1))
+
+    @property
     def planned(self) -> Shape | None:
         """The shape that is fixed before any key is seen, if filters are sized from estimates."""
-        if self.settings["anser.size_from"] == "actual" or self._minmax_only:
+        if self.settings["anser.size_from"] == "actual" or self._minmax_only or self.static:
             return None
-        keys = self.spec.estimated_keys * self.settings["anser.estimate_scale"]
-        return self.bloom(Census(int(min(max(keys, 1), 2**31 - 1))))
+        return self.bloom(Census(int(self.estimated_keys)))
 
     @property
     def partitioned(self) -> bool:
         """Whether large parts are joined end to end instead of ORed."""
-        return self.spec.reach is Reach.PARTITIONED and self.settings["anser.layout"] == "blocked"
+        joins = self.static if self._plugin else self.settings["anser.layout"] == "blocked"
+        return self.spec.reach is Reach.PARTITIONED and bool(joins)
 
     def whole(self, census: Census, probed_in_order: bool = False) -> Shape:
         """The filter for all producers' keys."""
-        if not census.keys and not self._bloom_only:
+        if not census.keys and (self.static or not self._bloom_only):
             return Shape(AlwaysFalse.kind, census)
         if self.ordinal and census.span == 1:
             return Shape(Equality.kind, census)
@@ -69,7 +80,7 @@ class Sizing:
 
     def part(self, census: Census) -> Shape:
         """What a producer with these keys sends first; see also `is_offer`."""
-        if self.producers == 1:
+        if self.producers == 1 or self.static:
             return self.whole(census)
         if not census.keys:
             return Shape(AlwaysFalse.kind, census)
@@ -92,12 +103,16 @@ class Sizing:
         return part.kind == MinMax.kind and not self._minmax_only
 
     def bloom(self, census: Census, share: int = 1) -> Shape:
-        """A bloom filter of at most one `share` of the largest size."""
+        """A bloom filter of at most one `share` of the largest size, or a plug-in's kind."""
         settings = self.settings
+        if self.static:
+            return self.static.shape_for(census, settings["anser.bits_per_key"])
         wanted = int(census.keys * settings["anser.bits_per_key"] / 8)
         floor = min(settings["anser.min_bytes"], settings["anser.max_bytes"])
         size = max(floor // share, min(wanted, self._cap() // share), WORD_BYTES)
         hashes = settings["anser.hash_count"]
+        if self._plugin:
+            return Shape(self._plugin.kind, census, size - size % _LINE_BYTES, hashes)
         if settings["anser.layout"] == "blocked":
             return Shape(BlockedBloom.kind, census, size - size % WORD_BYTES, hashes)
         size = 1 << (size.bit_length() - 1)

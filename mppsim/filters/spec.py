@@ -30,3 +30,4 @@ class FilterSpec(msgspec.Struct, frozen=True):
     saved_ns_per_row: float = 0.0
     saved_bytes_per_row: float = 0.0
     is_remote: bool = False  # another database gets its keys, and could not use a bloom filter
+    plugins: str | None = None  # for people: the settings that name one

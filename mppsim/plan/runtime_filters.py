@@ -73,6 +73,7 @@ class FilterSummary(msgspec.Struct, frozen=True):
     pickup_ms: float
     fold_ms: float
     exchange_ms: float
+    plugins: str | None
     # For anser_last_audit:
     false_positives: int | None  # None unless it was audited
     rows_unchecked: int

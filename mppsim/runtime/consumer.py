@@ -11,7 +11,6 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.context import Batches, Context
 from mppsim.executor.expressions import compile_expressions
 from mppsim.filters.base import HIGHEST, LOWEST, Filter
-from mppsim.filters.bloom import PartitionedBloom
 from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
 from mppsim.filters.costs import Costs
 from mppsim.filters.exact import AlwaysFalse
@@ -114,7 +113,7 @@ class FilterProbe:
         if self._line.sizing.ordinal and bounds is not None and filter.contains_all(*bounds):
             return None
         words, nulls = words_and_nulls(vectors, spec.types)
-        if isinstance(filter, PartitionedBloom):
+        if filter.shape.parts:
             passes = filter.may_contain_placed(
                 words, place(self._route(vectors, words), filter.shape.parts)
             )

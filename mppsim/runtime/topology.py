@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mppsim.errors import SqlError, SqlState
+from mppsim.plugins.loading import PluginFile
 from mppsim.storage.directory import COORDINATOR
 
 LOOPBACK = "127.0.0.1"
@@ -24,6 +25,7 @@ class Topology:
     locations: tuple[Location, ...]
     segment_hosts: int
     secret: bytes
+    plugins: tuple[PluginFile, ...] = ()
 
     @property
     def segments(self) -> int:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 import msgspec
 
 from mppsim.errors import SqlError
+from mppsim.plugins.loading import install
 from mppsim.runtime import handshake, process
 from mppsim.runtime.connection import has_hung_up
 from mppsim.runtime.csv_log import CsvLog, ForwardedLog
@@ -44,6 +45,7 @@ class Server:
         content, topology = launch.content, launch.topology
         cluster = DataDirectory(topology.locations[content].directory)
         cluster.capture_stderr()
+        install(topology.plugins)
         self._store = Store(cluster.tables(content))
         if launch.live_files is not None:
             self._store.keep_only(set(launch.live_files))

@@ -48,6 +48,15 @@ class Framing(NamedTuple):
     escape: Callable[[np.ndarray], bytes | memoryview]
     unescape: Callable[[memoryview], np.ndarray]
 
+    @classmethod
+    def escaping(
+        cls,
+        escape: Callable[[np.ndarray], bytes | memoryview],
+        unescape: Callable[[memoryview], np.ndarray],
+    ) -> "Framing":
+        """One that does not pack."""
+        return cls(_unchanged, _unpack_raw, escape, unescape)
+
 
 def writable_bytes(data: bytes | memoryview) -> np.ndarray:
     """A copy, since kernels would be compiled again for read-only arrays."""
@@ -148,8 +157,8 @@ def _spread_runs(data: np.ndarray, bounds: np.ndarray, body: np.ndarray) -> None
 
 
 FRAMINGS = {
-    "base64": Framing(_unchanged, _unpack_raw, _base64_encode, _base64_decode),
-    "cobs": Framing(_unchanged, _unpack_raw, cobs_encode, _cobs_decode),
+    "base64": Framing.escaping(_base64_encode, _base64_decode),
+    "cobs": Framing.escaping(cobs_encode, _cobs_decode),
     "sparse_cobs": Framing(_pack_sparse, _unpack_sparse, cobs_encode, _cobs_decode),
     "zstd_cobs": Framing(_pack_zstd, _unpack_zstd, cobs_encode, _cobs_decode),
 }

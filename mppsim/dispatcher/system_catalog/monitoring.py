@@ -38,7 +38,7 @@ def gp_segment_configuration(session: "Session", database: Database) -> Rows:
 @system_table(
     "cond integer, source target kind state text, keys filter_bytes wire_bytes bigint,"
     "density double, rows_checked rows_pruned bigint,"
-    "wait_ms pickup_ms fold_ms exchange_ms probe_ms double"
+    "wait_ms pickup_ms fold_ms exchange_ms probe_ms double, plugins text"
 )
 def anser_last_query(session: "Session", database: Database) -> Rows:
     for summary in session.last_filters:

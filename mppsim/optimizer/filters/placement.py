@@ -135,6 +135,7 @@ class _Writer:
             saved_ns_per_row=busiest.saving.ns,
             saved_bytes_per_row=busiest.saving.link_bytes,
             is_remote=any(type(use.target) is n.RemoteScan for use in uses),
+            plugins=planning.settings.plugins,
         )
         sizing = Sizing(spec, planning.settings)
         planning.filter_bytes[spec.cond] = (

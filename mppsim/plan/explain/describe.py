@@ -170,7 +170,7 @@ class Describer:
             "Filter Source": spec.source,
             "Filter Reach": spec.reach.value,
             "Bloom Filter Size": built.filter_bytes if built and built.kind else size,
-        }
+        } | ({"Plug-ins": spec.plugins} if spec.plugins else {})
 
     def _counts(self, node: Node) -> Description:
         counts: Description = {}

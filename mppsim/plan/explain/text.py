@@ -97,6 +97,8 @@ def _runtime_filter(node: Description) -> Iterator[str]:
     is_producer = node["Custom Plan Provider"].endswith("Producer")
     origin = f"({node['Filter Reach']})" if is_producer else f"from {node['Filter Source']}"
     yield f"Runtime Filter: {node['Runtime Filter']} on {', '.join(node['Filter Key'])} {origin}"
+    if "Plug-ins" in node:
+        yield f"Plug-ins: {node['Plug-ins']}"
     size = node.get("Bloom Filter Size", 0)
     yield f"Bloom Filter Size: {size} bytes"
     statistics = f"Bloom Filter Stats: memory={-(-size // 1024)}kB"

@@ -34,6 +34,14 @@ class Batch:
                 return vector
         raise KeyError(column)
 
+    def unfetched(self, column: int) -> tuple[Vector, Rows | slice]:
+        """A vector that holds the column, and which of its rows are this batch's."""
+        if column not in self.vectors:
+            for columns, rows in self.sources:
+                if column in columns:
+                    return columns[column], rows
+        return self.vectors[column], slice(0, self.rows)
+
     def take(self, rows: Rows | slice) -> "Batch":
         """The chosen rows; a slice must lie within the batch and give both of its ends."""
         sources = [(columns, compose(chosen, rows)) for columns, chosen in self.sources]

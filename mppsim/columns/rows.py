@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mppsim.columns.intrinsics import copy_eight_adding, load_word
-from mppsim.columns.kernel import kernel
+from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.regions import REACH, gather_directly, plan_route
 
 # Unsigned, because numba tests a signed index for wrap-around on every access.
@@ -35,7 +35,7 @@ def first_rows(count: int) -> Rows:
 def rows_where(mask: np.ndarray) -> Rows:
     rows = np.empty(len(mask) + 1, np.uint32)
     flags = np.ascontiguousarray(mask).view(np.uint8)
-    return rows[: _select_true(flags, _SET_PLACES, _SET_COUNTS, rows)]
+    return rows[: _select_true(flags, rows)]
 
 
 def gather(values: np.ndarray, rows: Rows) -> np.ndarray:
@@ -48,14 +48,24 @@ def gather(values: np.ndarray, rows: Rows) -> np.ndarray:
     return out if route is None else route.back(out)
 
 
+@inline
+def eight_flags(flags: np.ndarray, group: int) -> np.uint64:
+    """A multiplication packs the flags of a group of eight rows into a byte."""
+    return (load_word(flags, 8 * group) * np.uint64(0x0102040810204080)) >> np.uint64(56)
+
+
+@inline
+def append_eight(rows: Rows, count: np.uint64, byte: np.uint64, group: int) -> np.uint64:
+    """Add the rows of a group whose bits are set, and return the new count. Writes eight."""
+    copy_eight_adding(rows, count, _SET_PLACES, byte * np.uint64(8), np.uint32(8 * group))
+    return count + _SET_COUNTS[byte]
+
+
 @kernel
-def _select_true(flags: np.ndarray, places: Rows, counts: np.ndarray, rows: Rows) -> int:
-    """Eight rows at a time: a multiplication packs their flags into a byte, which is looked up."""
+def _select_true(flags: np.ndarray, rows: Rows) -> int:
     count, whole = np.uint64(0), len(flags) // 8
     for group in range(whole):
-        byte = (load_word(flags, 8 * group) * np.uint64(0x0102040810204080)) >> np.uint64(56)
-        copy_eight_adding(rows, count, places, byte * np.uint64(8), np.uint32(8 * group))
-        count += counts[byte]
+        count = append_eight(rows, count, eight_flags(flags, group), group)
     for row in range(8 * whole, len(flags)):
         rows[count] = row
         count += flags[row]

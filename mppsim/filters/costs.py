@@ -7,7 +7,7 @@ from mppsim.filters.sizing import Sizing
 from netem import parse_link
 
 # Measured on one Arm core; a probe includes selecting the rows that pass.
-_BUILD_NS, _BLOOM_PROBE_NS, _BITMAP_PROBE_NS, _RANGE_PROBE_NS = 1.5, 1.8, 1.3, 0.5
+_BUILD_NS, _BLOOM_PROBE_NS, _BITMAP_PROBE_NS, _RANGE_PROBE_NS = 1.5, 1.8, 0.6, 0.5
 _GATHER_NS = 1.5  # for a row that passes: its columns are no longer read in one piece
 _CACHE_MISS_NS = 20.0  # even with prefetching
 _UP_NS_A_BYTE, _DOWN_NS_A_BYTE = 2.0, 0.7  # framing, checksums and copies

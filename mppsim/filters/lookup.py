@@ -1,29 +1,120 @@
-"""Probing by table: where a column has few possible values, each is put to the filter once."""
+"""Probing by table: an answer for every value that a column can hold, read without a range check.
+
+One pass reads the column where it lies, looks each value up, leaves out NULLs and lists the rows.
+"""
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
-from mppsim.filters.base import Filter
+from mppsim.columns.kernel import Kernel, inline, kernel
+from mppsim.columns.rows import Rows, append_eight, eight_flags
+from mppsim.columns.vector import Vector
+from mppsim.filters.base import Census, Filter
+from mppsim.filters.exact import Bitmap
 
-# A byte a value, read without a range check, takes under half the time of a bitmap probe for as
-# long as the table stays in the cache.
-MOST_VALUES = 2**18
+# A byte a value is read in two thirds of the time of a bit, while the table stays in the cache.
+_MOST_BYTES = 2**16
+# Padding a bitmap further than this would cost more cache misses than range checks cost time.
+_MOST_PADDING = 2**22
+# What making a table costs, in rows probed for each value.
+_ROWS_A_BYTE, _ROWS_A_BIT = 2, 1 / 32
+
+_NO_NULLS = np.empty(0, np.uint8)
 
 
 class Lookup:
+    """Of a filter on one ordinal column, for values from `low` to `high`."""
+
     def __init__(self, filter: Filter, low: int, high: int) -> None:
         self.filter = filter
         self.low, self.high = low, high
-        self._passes = filter.may_contain(np.arange(high - low + 1) + low)
+        if high - low < _MOST_BYTES:
+            self._first, self._kernels = low, _BYTE_KERNELS
+            self._table = filter.may_contain(np.arange(high - low + 1) + low).view(np.uint8)
+            return
+        census = filter.shape.census.plus(Census(1, low, high))
+        padded = Bitmap(shape := Bitmap.shape_for(census), np.zeros(shape.size // 8, np.uint64))
+        if isinstance(filter, Bitmap):
+            padded.add_bitmap(filter)
+        else:
+            padded.add(filter.words())
+        self._first, self._kernels, self._table = census.low & ~63, _BIT_KERNELS, padded.data
 
-    def may_contain(self, words: np.ndarray) -> np.ndarray:
-        """For words from `low` to `high`."""
-        passes = np.empty(len(words), np.bool_)
-        _look_up(self._passes, self.low, words, passes)
-        return passes
+    @staticmethod
+    def price(filter: Filter, low: int, high: int) -> float | None:
+        """In rows probed. None if there can be no such table."""
+        if high - low < _MOST_BYTES:
+            return (high - low + 1) * _ROWS_A_BYTE
+        span = filter.shape.census.plus(Census(1, low, high)).span
+        if filter.exact and span <= 8 * filter.shape.size + _MOST_PADDING:
+            return span * _ROWS_A_BIT
+        return None
+
+    def select(self, column: Vector, chosen: Rows | slice) -> Rows:
+        """Which of the column's `chosen` rows, counted from 0, pass and are not NULL."""
+        values, (of_all, of_some) = column.values, self._kernels
+        nulls = _NO_NULLS if column.nulls is None else column.nulls.view(np.uint8)
+        if isinstance(chosen, slice):
+            rows = np.empty(chosen.stop - chosen.start + 1, np.uint32)
+            return rows[: of_all(self._table, self._first, values[chosen], nulls[chosen], rows)]
+        rows = np.empty(len(chosen) + 1, np.uint32)
+        return rows[: of_some(self._table, self._first, values, nulls, chosen, rows)]
 
 
-@kernel
-def _look_up(table: np.ndarray, low: int, words: np.ndarray, passes: np.ndarray) -> None:
-    for i in range(len(words)):
-        passes[i] = table[np.uint64(words[i] - low)]
+@inline
+def _byte(table: np.ndarray, offset: int) -> np.uint64:
+    return np.uint64(table[np.uint64(offset)])
+
+
+@inline
+def _bit(table: np.ndarray, offset: int) -> np.uint64:
+    place = np.uint64(offset)
+    return (table[place >> np.uint64(6)] >> (place & np.uint64(63))) & np.uint64(1)
+
+
+def _selecting(answer: Kernel) -> tuple[Kernel, Kernel]:
+    """Kernels that fill `rows` and return their count. `nulls` may be empty."""
+
+    @kernel
+    def look_up_all(
+        table: np.ndarray, first: int, values: np.ndarray, nulls: np.ndarray, rows: Rows
+    ) -> int:
+        count, whole = np.uint64(0), len(values) // 8
+        for group in range(whole):
+            byte = np.uint64(0)
+            for step in range(8):
+                value = values[np.uint64(8 * group + step)]
+                byte |= answer(table, value - first) << np.uint64(step)
+            if len(nulls):
+                byte &= ~eight_flags(nulls, group)
+            count = append_eight(rows, count, byte, group)
+        for row in range(8 * whole, len(values)):
+            rows[count] = row
+            if not (len(nulls) and nulls[row]):
+                count += answer(table, values[row] - first)
+        return int(count)
+
+    @kernel
+    def look_up_some(
+        table: np.ndarray,
+        first: int,
+        values: np.ndarray,
+        nulls: np.ndarray,
+        chosen: Rows,
+        rows: Rows,
+    ) -> int:
+        count = np.uint64(0)
+        for at in range(len(chosen)):
+            rows[count] = at
+            count += answer(table, values[chosen[at]] - first)
+        if not len(nulls):
+            return int(count)
+        kept = np.uint64(0)
+        for at in range(count):
+            rows[kept] = row = rows[at]
+            kept += np.uint64(nulls[chosen[row]] == 0)
+        return int(kept)
+
+    return look_up_all, look_up_some
+
+
+_BYTE_KERNELS, _BIT_KERNELS = _selecting(_byte), _selecting(_bit)

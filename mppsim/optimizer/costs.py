@@ -14,6 +14,7 @@ from netem import parse_link
 SCAN_NS = 0.3
 SELECTED_ROW_NS = 1.5  # for a row that passes a test: to note it, and to fetch what the next reads
 FILTER_ADD_NS = 6.0
+LOOKUP_NS = 0.6  # to probe an exact filter of dense integers
 PAIR_NS = 3.0  # in a join without keys
 OUTPUT_NS = 2.0  # of a join: its columns are fetched later, and only if they are read
 GROUP_NS = 8.0

@@ -13,10 +13,11 @@ from mppsim.executor.expressions import compile_expressions
 from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
 from mppsim.filters.costs import Costs
-from mppsim.filters.exact import AlwaysFalse
+from mppsim.filters.exact import AlwaysFalse, MinMax
 from mppsim.filters.give_up import GiveUp
-from mppsim.filters.lookup import MOST_VALUES, Lookup
+from mppsim.filters.lookup import Lookup
 from mppsim.filters.sizing import REMOTE_KEYS
+from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import FilterConsumer
 from mppsim.plan.runtime_filters import ConsumerReport
 from mppsim.runtime.filter_keys import words_and_nulls
@@ -29,6 +30,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 2**15, 2**21
 # Looking for a sample among the keys reads them all, so a second look waits for more rows.
 _ROWS_A_KEY_BETWEEN_LOOKS = 4
 _ROWS_A_FALL = 256  # keys that fall more seldom than this count as sorted
+_VALUES_A_RARE_KEY = 64
 
 
 class FilterProbe:
@@ -46,7 +48,7 @@ class FilterProbe:
         self._pause = 0  # the length of the latest one; 0 while probing pays
         self._window_rows = self._window_pruned = 0
         self._lookup: Lookup | None = None
-        self._tabulated = 0  # values, in all the lookups made so far
+        self._tabulated = 0.0  # the price of all the lookups made so far
 
     def wait(self) -> Batches:
         line = self._line
@@ -102,40 +104,50 @@ class FilterProbe:
         return rows
 
     def _probe(self, filter: Filter, batch: Batch) -> Rows | None:
-        passes = self._passes(filter, self._keys(batch))
-        if passes is None:
-            return None
-        rows = rows_where(passes)
-        return None if len(rows) == batch.rows else rows
+        if self._line.sizing.ordinal:
+            rows = self._probe_ordinal(filter, batch)
+        else:
+            rows = rows_where(self._passes(filter, self._keys(batch)))
+        return None if rows is None or len(rows) == batch.rows else rows
 
-    def _passes(self, filter: Filter, vectors: list[Vector]) -> np.ndarray | None:
-        spec, bounds = self._node.spec, vectors[0].bounds
-        if self._line.sizing.ordinal and bounds is not None and filter.contains_all(*bounds):
-            return None
+    def _probe_ordinal(self, filter: Filter, batch: Batch) -> Rows | None:
+        (key,) = self._node.keys
+        if isinstance(key, Column):
+            column, chosen = batch.unfetched(key.id)
+        else:
+            column, chosen = self._keys(batch)[0], slice(0, batch.rows)
+        if column.bounds is not None:
+            if filter.contains_all(*column.bounds):
+                return None
+            keeps_nulls = self._node.spec.null_safe and column.nulls is not None
+            suits = not keeps_nulls and _suits_lookup(filter, column, chosen)
+            if suits and (lookup := self._lookup_for(filter, *column.bounds)):
+                return lookup.select(column, chosen)
+        return rows_where(self._passes(filter, [column.take(chosen)]))
+
+    def _passes(self, filter: Filter, vectors: list[Vector]) -> np.ndarray:
+        spec = self._node.spec
         words, nulls = words_and_nulls(vectors, spec.types)
         if filter.shape.parts:
             passes = filter.may_contain_placed(
                 words, place(self._route(vectors, words), filter.shape.parts)
             )
         else:
-            passes = (self._lookup_for(filter, bounds) or filter).may_contain(words)
+            passes = filter.may_contain(words)
         if nulls is not None:
             return passes | nulls if spec.null_safe else passes & ~nulls
         return passes
 
-    def _lookup_for(self, filter: Filter, bounds: tuple[int, int] | None) -> Lookup | None:
-        # Only exact kinds: a bloom filter is probed row by row, since its cost is under study.
-        if bounds is None or not (filter.exact and self._line.sizing.ordinal):
-            return None
-        (low, high), known = bounds, self._lookup
+    def _lookup_for(self, filter: Filter, low: int, high: int) -> Lookup | None:
+        known = self._lookup
         if known is not None and known.filter is filter:
             if known.low <= low and high <= known.high:
                 return known
             low, high = min(low, known.low), max(high, known.high)
-        values = high - low + 1
-        if values > MOST_VALUES or 4 * (self._tabulated + values) > self._rows_seen:
+        price = Lookup.price(filter, low, high)
+        if price is None or self._tabulated + price > self._rows_seen:
             return None
-        self._lookup, self._tabulated = Lookup(filter, low, high), self._tabulated + values
+        self._lookup, self._tabulated = Lookup(filter, low, high), self._tabulated + price
         return self._lookup
 
     def _route(self, vectors: list[Vector], words: np.ndarray) -> np.ndarray:
@@ -188,6 +200,18 @@ class FilterProbe:
                 return  # the bounds stay in use
             line.filter = keys.build(shape).simplified()
             self._pause = self._resume_at = 0
+
+
+def _suits_lookup(filter: Filter, column: Vector, chosen: Rows | slice) -> bool:
+    """A bloom filter never does: it is probed row by row, since its cost is under study."""
+    is_run, census = isinstance(chosen, slice), filter.shape.census
+    if isinstance(filter, MinMax):  # comparing a run takes few instructions too
+        return not is_run or column.nulls is not None
+    if not (filter.exact and is_run) or census.keys * _VALUES_A_RARE_KEY > census.span:
+        return filter.exact
+    # Rare keys are sooner looked for among sorted rows, as the bitmap itself does.
+    head = column.values[chosen][:_ROWS_A_FALL]
+    return bool((head[1:] < head[:-1]).any())
 
 
 def _head(batch: Batch, rows: int) -> Batch:

@@ -1,6 +1,6 @@
 """Making an offer of a source to a target: how far the filter must travel and what it drops."""
 
-from mppsim.optimizer.costs import filter_probe_ns
+from mppsim.optimizer.costs import LOOKUP_NS, filter_probe_ns
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction, apportioned
 from mppsim.optimizer.filters.walks import Reached, Walks, side_of
@@ -10,6 +10,8 @@ from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.runtime_filters import Reach
 from mppsim.plan.tree import inputs_in_run_order
+
+_MOST_VALUES_IN_CACHE = 2**22  # of a bitmap
 
 # Filters by what tells them apart, so that targets share one where they can.
 FilterPool = dict[tuple[int, tuple[Expression, ...], bool, Reach], PlannedFilter]
@@ -26,6 +28,7 @@ class StepFilters:
         self.scans: list[n.Scan] = []  # in the order in which they run
         self.joins: list[n.Join] = []  # those with keys
         self._always_exchanged = planning.settings["anser.exchange"] == "always"
+        self._has_exact_kinds = planning.settings["anser.filter_type"] == "all"
         self._targets: dict[tuple[int, bool], list[Reached]] = {}
         self._survey(step.root, step.site)
 
@@ -66,7 +69,13 @@ class StepFilters:
             pool[name] = planned
         chance = estimator.key_match_chance(target.node, target_key, source.node, key)
         causes = apportioned(max(planned.keys * chance, 1e-12), reduction.causes, source.node)
-        return Offer(planned, target, target_key, join, causes, filter_probe_ns(target_key))
+        return Offer(planned, target, target_key, join, causes, self._probe_ns(target_key))
+
+    def _probe_ns(self, key: tuple[Expression, ...]) -> float:
+        is_exact = self._has_exact_kinds and len(key) == 1 and key[0].type.is_ordinal
+        if is_exact and self.planning.estimator.domain(key[0]).span <= _MOST_VALUES_IN_CACHE:
+            return LOOKUP_NS
+        return filter_probe_ns(key)
 
     def _survey(self, node: Node, site: Site | None) -> None:
         self.sites[id(node)] = site

@@ -25,6 +25,7 @@ _PARTITION_NS = 4.0
 _MOVED_BYTE_NS = 1.0
 _PROBE_IN_CACHE_NS = 2.5
 _PROBE_IN_MEMORY_NS = 12.0
+_DENSE_VALUES_A_ROW = 32
 _ROWS_THAT_OUTGROW_THE_CACHE = 2e6
 
 _ROW_NS = {n.Aggregate: GROUP_NS, n.Sort: SORT_NS, n.Window: SORT_NS}
@@ -43,6 +44,14 @@ def probe_ns(build_rows: float) -> float:
 def build_ns(build_rows: float) -> float:
     """To put one row in a join's table, fetching its columns."""
     return 2 * probe_ns(build_rows) + OUTPUT_NS
+
+
+def is_dense(key: Sequence[Expression], rows: float, estimator: Estimator) -> bool:
+    """Whether a join or a filter that handles so many rows looks this key up in a bitmap."""
+    first, *more = key
+    if more or not first.type.is_ordinal:
+        return False
+    return estimator.domain(first).span <= _DENSE_VALUES_A_ROW * rows
 
 
 def filter_probe_ns(key: Sequence[Expression]) -> float:

@@ -1,6 +1,6 @@
 """Making an offer of a source to a target: how far the filter must travel and what it drops."""
 
-from mppsim.optimizer.costs import LOOKUP_NS, filter_probe_ns
+from mppsim.optimizer.costs import LOOKUP_NS, filter_probe_ns, is_dense
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction, apportioned
 from mppsim.optimizer.filters.walks import Reached, Walks, side_of
@@ -10,8 +10,6 @@ from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.runtime_filters import Reach
 from mppsim.plan.tree import inputs_in_run_order
-
-_MOST_VALUES_IN_CACHE = 2**22  # of a bitmap
 
 # Filters by what tells them apart, so that targets share one where they can.
 FilterPool = dict[tuple[int, tuple[Expression, ...], bool, Reach], PlannedFilter]
@@ -69,13 +67,12 @@ class StepFilters:
             pool[name] = planned
         chance = estimator.key_match_chance(target.node, target_key, source.node, key)
         causes = apportioned(max(planned.keys * chance, 1e-12), reduction.causes, source.node)
-        return Offer(planned, target, target_key, join, causes, self._probe_ns(target_key))
+        probe_ns = self._probe_ns(key, max(source.node.rows, target.node.rows))
+        return Offer(planned, target, target_key, join, causes, probe_ns)
 
-    def _probe_ns(self, key: tuple[Expression, ...]) -> float:
-        is_exact = self._has_exact_kinds and len(key) == 1 and key[0].type.is_ordinal
-        if is_exact and self.planning.estimator.domain(key[0]).span <= _MOST_VALUES_IN_CACHE:
-            return LOOKUP_NS
-        return filter_probe_ns(key)
+    def _probe_ns(self, key: tuple[Expression, ...], rows: float) -> float:
+        is_exact = self._has_exact_kinds and is_dense(key, rows, self.planning.estimator)
+        return LOOKUP_NS if is_exact else filter_probe_ns(key)
 
     def _survey(self, node: Node, site: Site | None) -> None:
         self.sites[id(node)] = site

@@ -12,8 +12,6 @@ from mppsim.plan.remote import can_travel
 _MOVED_ROW_NS = 8.0
 _REMOTE_ROW_NS = 1000.0  # for another database to send a row
 _JOINED_ROW_NS = 4.0  # to find a matched row's partner, and to fetch the key of the next join
-# A join looks keys up in a bitmap, as a filter does, if they span so few values for each row.
-_DENSE_VALUES_A_ROW = 32
 _DENSE_PROBE_NS = 1.4
 
 
@@ -50,11 +48,9 @@ def _join_ns(join: n.Join, side: Node, planning: Planning) -> float:
     table_rows = join.right.rows / planning.segments
     if side is join.right:
         return costs.build_ns(table_rows)
-    key = [pair.left for pair in join.keys]
-    if len(key) == 1 and key[0].type.is_ordinal:
-        span = planning.estimator.domain(join.keys[0].right).span
-        if span <= _DENSE_VALUES_A_ROW * max(join.left.rows, join.right.rows):
-            return _DENSE_PROBE_NS
+    key = [pair.right for pair in join.keys]
+    if key and costs.is_dense(key, max(join.left.rows, join.right.rows), planning.estimator):
+        return _DENSE_PROBE_NS
     # A join packs integers into one word, and hashes only text as a filter does.
     has_text = any(part.type.is_text for part in key)
     return costs.probe_ns(table_rows) + (

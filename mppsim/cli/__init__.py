@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from mppsim.cli import bench, demo, dsn, load, replay, shell, start, status, stop
+from mppsim.cli import bench, demo, dsn, experiment, load, replay, shell, start, status, stop
 from mppsim.errors import SqlError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command()(dsn.dsn)
 app.command()(shell.shell)
 app.command()(load.load)
 app.command()(replay.replay)
+app.command()(experiment.experiment)
 app.add_typer(bench.app, name="bench")
 
 

@@ -76,7 +76,7 @@ def bench_add(
 ) -> float:
     """Milliseconds for a million adds."""
     watch = _Stopwatch(check)
-    _fill(_shape(settings, total_elems, payload_bytes), nkeys, watch)
+    _fill(bloom_shape(settings, total_elems, payload_bytes), nkeys, watch)
     return watch.ms * 1e6 / nkeys
 
 
@@ -89,7 +89,7 @@ def bench_probe(
     check: Check = lambda: None,
 ) -> Probing:
     _require("nprobes", nprobes, 1, _MOST_PROBES)
-    filter = _fill(_shape(settings, total_elems, payload_bytes), nkeys, _Stopwatch(check))
+    filter = _fill(bloom_shape(settings, total_elems, payload_bytes), nkeys, _Stopwatch(check))
     filter.may_contain(next(random_keys(0, 1)))
     hits, misses = _Stopwatch(check), _Stopwatch(check)
     found = _count_passing(filter, 0, nkeys, hits)
@@ -145,7 +145,7 @@ def _require_bitset(size: int) -> None:
         raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
 
 
-def _shape(settings: Settings, total_elems: int, payload_bytes: int) -> Shape:
+def bloom_shape(settings: Settings, total_elems: int, payload_bytes: int = 2**30) -> Shape:
     _require("total_elems", total_elems, 1, _MOST_ELEMS)
     _require("payload_bytes", payload_bytes, 1, 2**31 - 1)
     capped = Settings(settings.changed | {"anser.max_info_size": payload_bytes})

@@ -1,0 +1,59 @@
+"""Raw results as CSV files, which are also the record of how far a run has come."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from mppsim.errors import SqlError, SqlState
+
+Row = Mapping[str, Any]
+
+
+class Journal:
+    """Rows are added a whole `case` at a time. Text is quoted; the rest reads back as floats."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def rows(self) -> list[Row]:
+        if not self.path.exists():
+            return []
+        try:
+            with self.path.open(newline="", encoding="utf-8") as file:
+                return list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
+        except ValueError as error:
+            raise SqlError(
+                SqlState.DATA_CORRUPTED,
+                f'"{self.path}" has been changed since it was written',
+                detail=str(error),
+                hint="Remove it to measure its cases again.",
+            ) from None
+
+    def has(self, case: str) -> bool:
+        return any(row["case"] == case for row in self.rows())
+
+    def add(self, case: str, rows: Iterable[Row]) -> None:
+        everything = [*self.rows(), *({"case": case, **row} for row in rows)]
+        draft = self.path.with_suffix(".new")
+        with draft.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(
+                file, list(everything[0]), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
+            )
+            writer.writeheader()
+            writer.writerows({name: _short(row[name]) for name in row} for row in everything)
+        draft.replace(self.path)
+
+
+def _short(value: object) -> object:
+    if not isinstance(value, float):
+        return value
+    return int(value) if value.is_integer() else float(f"{value:.6g}")
+
+
+def where(rows: Iterable[Row], **wanted: object) -> list[Row]:
+    return [row for row in rows if all(row[name] == value for name, value in wanted.items())]
+
+
+def distinct(rows: Iterable[Row], column: str) -> list[Any]:
+    return list(dict.fromkeys(row[column] for row in rows))

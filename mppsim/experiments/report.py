@@ -1,0 +1,210 @@
+"""A task's report, in the source's format. Every figure and the verdict come from the journals."""
+
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from mppsim.bench.join_cells import Cell, side_ddl
+from mppsim.bench.markdown import SPREAD_NOTE, code_block, escape, table
+from mppsim.bench.report import format_ms
+from mppsim.bench.verdict import LEAST_GAIN, MOST_LOSS, Comparison
+from mppsim.experiments.appendices import class_table, every_cell, every_query, suite_comparisons
+from mppsim.experiments.figures import number, percent
+from mppsim.experiments.findings import CONFIRMATION, REJECT, SUITE_DDL, Findings, decide
+from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN
+from mppsim.experiments.journal import where
+from mppsim.experiments.plots import draw_changes
+from mppsim.experiments.scope import Scope
+from mppsim.experiments.task import CLASSIC
+from mppsim.experiments.template import fill_report
+
+_SCALE_ASKED_FOR = 100
+_FACTOR_WORDS = {
+    "build_keys": "the build side has {} keys",
+    "link": "the link is {}",
+    "shape": "the shape is {}",
+    "match_percent": "{} percent of the keys match",
+}
+_RESOURCE_WORDS = {"wire_bytes": "the filters' bytes on the wire", "fold_ms": "the time of folding"}
+
+
+def report_path(findings: Findings) -> Path:
+    return findings.directory.with_suffix(".md")
+
+
+def write_report(findings: Findings) -> None:
+    task = findings.task
+    pages = {
+        report_path(findings): fill_report(task.name, task.figures(findings), _figures(findings)),
+        findings.directory / "cells.md": every_cell(findings),
+    }
+    if findings.suite:
+        pages[findings.directory / "tpcds.md"] = every_query(findings)
+    for path, page in pages.items():
+        path.write_text(page + "\n", "utf-8")
+
+
+def _figures(findings: Findings) -> dict[str, object]:
+    record, scope, name = findings.record, findings.record.scope, findings.task.name
+    raw_files = sorted(path.name for path in findings.directory.glob("*.csv"))
+    suite_runs = f" ({scope.suite_runs} at Level 3)" if findings.suite else ""
+    return {
+        "name": name,
+        "title": name.capitalize(),
+        "headline": headline(findings),
+        "standing": _standing(findings),
+        "environment": _environment(findings),
+        "keys": " and ".join(scope.keys),
+        "probe_rows": number(scope.probe_rows),
+        "build_keys": " or ".join(map(number, scope.build_keys)),
+        "matches": " or ".join(f"{match:g}%" for match in scope.matches),
+        "statements": _statements(scope),
+        "suite_setup": _suite_setup(findings) if findings.suite else "",
+        "runs": f"{scope.runs} more times{suite_runs}",
+        "confirming_rows": number(scope.confirming_rows),
+        "spread_note": SPREAD_NOTE,
+        "raw_files": ", ".join(f"[{file}]({name}/{file})" for file in raw_files),
+        "false_negatives": findings.false_negatives,
+        "candidates": _candidates(findings),
+        "changes_plot": draw_changes(findings),
+        "confirmed": class_table(findings, findings.rows(CONFIRMATION)),
+        "suite_results": _suite_results(findings) if findings.suite else "",
+        "flip": _flip(findings),
+        "reason": findings.decision.verdict.reason,
+        "wash": _wash(findings),
+        "segments": record.segments,
+        "cpu": escape(record.environment["CPU"]),
+        "confirmed_count": len(findings.confirmed),
+        "class_count": len(findings.pairs(findings.winner)),
+    }
+
+
+def headline(findings: Findings) -> str:
+    decision = findings.decision
+    if not decision.factor:
+        return f"{decision.word}: {findings.winner}."
+    values = [number(v) if isinstance(v, float) else v or "not throttled" for v in decision.values]
+    condition = _FACTOR_WORDS[decision.factor].format(escape(" or ".join(map(str, values))))
+    return f"{decision.word}: {findings.winner}, where {condition}."
+
+
+def _standing(findings: Findings) -> str:
+    scope = findings.record.scope
+    if scope.is_quick:
+        return "This is the quick form, which tests the harness. Its verdict is no evidence."
+    asked = f"the source asks for TPC-DS at scale {_SCALE_ASKED_FOR}"
+    if not findings.suite:
+        return f"The verdict is provisional: {asked}, and this run had no `--queries`."
+    if scope.scale < _SCALE_ASKED_FOR:
+        return f"The verdict is provisional: {asked}, and this run used {scope.scale:g}."
+    return ""
+
+
+def _environment(findings: Findings) -> str:
+    record = findings.record
+    changes = {"Baseline": CLASSIC, **findings.task.candidates}
+    facts = {
+        "Begun": str(record.begun),
+        **{label: escape(text) for label, text in record.environment.items()},
+        "Cluster": f"a coordinator and {record.segments} segments, each a host of its own",
+        "Throttle": f"{escape(record.scope.link)}, emulated" if record.scope.link else "none",
+        **{
+            label: ", ".join(f"`{name}={value}`" for name, value in settings.items())
+            for label, settings in changes.items()
+        },
+    }
+    return table(["", ""], facts.items(), labels=2)
+
+
+def _statements(scope: Scope) -> str:
+    cell = Cell(scope.keys[0], scope.build_keys[0], scope.matches[0], scope.probe_rows)
+    tables = [
+        f"{side_ddl(side, shape)};  -- {shape} shape"
+        for shape in scope.shapes
+        for side in (cell.build, cell.probe)
+    ]
+    settings = [f"SET {name} = {value};" for name, value in SIDES_AS_WRITTEN.items()]
+    return code_block("\n".join([*tables, *settings, f"{QUERY};"]), "sql")
+
+
+def _suite_setup(findings: Findings) -> str:
+    ddl = "each table hashed on its first column"
+    if (findings.directory / SUITE_DDL).exists():
+        ddl = f"[these tables]({findings.task.name}/{SUITE_DDL})"
+    return (
+        f"Level 3 is TPC-DS at scale {findings.record.scope.scale:g}, with {ddl}, on the throttled "
+        "link. All variants but `adaptive` have `anser.placement = v1`."
+    )
+
+
+def _candidates(findings: Findings) -> str:
+    lines = []
+    for name in findings.task.candidates:
+        pairs = findings.pairs(name)
+        decision = decide(pairs)
+        gains, losses = decision.verdict.gains, decision.verdict.regressions
+        mean = f"{findings.mean_ratio(name) - 1:+.1%}"
+        lines.append([name, decision.word, mean, len(pairs), _count(gains), _count(losses)])
+    faster, slower = f"Faster by {LEAST_GAIN:.0%} (best)", f"Slower by {MOST_LOSS:.0%} (worst)"
+    return table(["Candidate", "On the sweep", "Change", "Classes", faster, slower], lines, 2)
+
+
+def _count(comparisons: list[Comparison]) -> str:
+    return f"{len(comparisons)} ({comparisons[0].change})" if comparisons else "0"
+
+
+def _suite_results(findings: Findings) -> str:
+    lines = []
+    for baseline, variant in suite_comparisons(findings):
+        results = findings.queries(baseline, variant)
+        before = [median(result.times.baseline) for result in results]
+        after = [median(result.times.variant) for result in results]
+        means = [geometric_mean(before), geometric_mean(after)]
+        lines.append(
+            [
+                f"{variant} against {baseline}",
+                f"{sum(result.is_injected for result in results)} of {len(results)}",
+                f"{format_ms(sum(before))} to {format_ms(sum(after))}",
+                " to ".join(map(format_ms, means)),
+                f"{means[1] / means[0] - 1:+.1%}",
+            ]
+        )
+    wrong = len(findings.suite) - len(where(findings.suite, wrong_answer=""))
+    return (
+        f"**Level 3**, which is given [in its three parts]({findings.task.name}/tpcds.md) too. "
+        f"Answers that differ from those without filters: {wrong}.\n\n"
+    ) + table(["", "Injected", "Total, ms", "Geometric mean, ms", "Change"], lines)
+
+
+def _flip(findings: Findings) -> str:
+    """Where the verdict would change for an engine whose rows cost more or less than ours."""
+    resource = findings.task.resource
+    limit, pair = findings.break_even(resource if resource.endswith("_ms") else "median_ms")
+    now = findings.ns_per_row(pair, pair.baseline["median_ms"])
+    if limit <= 0:
+        return "Nowhere: the winner saves no time in any class."
+    text = (
+        f"The winner saves the most in {pair.times.name}. That saving is "
+        f"{LEAST_GAIN:.0%} of the query if a segment spends {number(limit)} ns on each probe row, "
+        f"all work included; ours spend {number(now)}. An engine that is slower than the first "
+        "figure has no class to adopt it for, and a faster one has."
+    )
+    if survivor := findings.survivor_limit():
+        text += (
+            f" It also lets more rows through. If each row that reaches the join cost "
+            f"{number(survivor[0])} ns more than here, {survivor[1].times.name} would regress by "
+            f"{MOST_LOSS:.0%}."
+        )
+    return text
+
+
+def _wash(findings: Findings) -> str:
+    decision, resource = findings.decision, findings.task.resource
+    used = [(p.baseline[resource], p.variant[resource]) for p in findings.pairs(findings.winner)]
+    is_harmless = decision.verdict.is_correct and not decision.verdict.regressions
+    if not (decision.word == REJECT and is_harmless and all(new < old for old, new in used)):
+        return ""
+    share = 1 - geometric_mean(new / old for old, new in used)
+    return (
+        f"It is a wash end to end, but lowers {_RESOURCE_WORDS[resource]} in every class, by "
+        f"{percent(share)} in the geometric mean. The source leaves such a case to its authors."
+    )

@@ -1,0 +1,121 @@
+"""How should a part be made into the text of a NOTIFY?"""
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from mppsim.bench.markdown import table
+from mppsim.experiments.figures import middle, milliseconds, percent, size, span, spread
+from mppsim.experiments.findings import Findings
+from mppsim.experiments.journal import Row, distinct, where
+from mppsim.experiments.lab import Lab
+from mppsim.experiments.plots import draw_bars, draw_lines
+from mppsim.experiments.task import BASELINE, CLASSIC, Task
+
+_CANDIDATES = {name: {"anser.framing": name} for name in ("cobs", "sparse_cobs", "zstd_cobs")}
+_FRAMINGS = ("base64", *_CANDIDATES)
+_DENSITIES = (0.001, 0.01, 0.1, 1, 10, 50)  # percent; the source asks for the last three
+_BIN_EDGES = (0.0001, 0.001, 0.01, 0.1, 0.4)
+_BIN_NAMES = ("under 0.01%", "to 0.1%", "to 1%", "to 10%", "to 40%", "over 40%")
+
+
+def _study(lab: Lab) -> None:
+    for count, density in product(lab.scope.bitset_bytes[:2], _DENSITIES):
+        framings = {name: partial(_frame, lab, count, density, name) for name in _FRAMINGS}
+        lab.repeat(lab.journal(TASK.name, "frames"), f"{size(count)} at {density:g}%", framings)
+
+
+def _frame(lab: Lab, count: int, density: float, framing: str) -> Row:
+    measured = lab.select(f"anser_test_bench_frame({count}, {density}, '{framing}')", CLASSIC)
+    return {"bytes": count, "density_percent": density, **measured}
+
+
+def _figures(findings: Findings) -> dict[str, object]:
+    frames = findings.rows("frames")
+    smallest = where(frames, bytes=min(distinct(frames, "bytes")))
+
+    def sent(framing: str, density: float) -> str:
+        row = where(smallest, variant=framing, density_percent=density)[0]
+        return percent(row["wire_bytes"] / row["bytes"])
+
+    pairs = findings.pairs(findings.winner)
+    saved = (1 - pair.variant["wire_bytes"] / pair.baseline["wire_bytes"] for pair in pairs)
+    return {
+        "change": f"{findings.mean_ratio(findings.winner) - 1:+.0%}",
+        "saved": span(saved, percent),
+        **_histogram(findings),
+        "wire_bytes": _wire_bytes(frames),
+        "wire_bytes_plot": _wire_bytes_plot(findings, smallest),
+        "cpu": _cpu(frames),
+        "sparse_at_hundredth": sent("sparse_cobs", 0.01),
+        "sparse_at_tenth": sent("sparse_cobs", 0.1),
+        "sparse_at_1": sent("sparse_cobs", 1),
+        **{f"zstd_at_{density}": sent("zstd_cobs", density) for density in (1, 10, 50)},
+        **{f"repays_at_{d}": _repaying_rate(where(smallest, density_percent=d)) for d in (1, 10)},
+    }
+
+
+def _histogram(findings: Findings) -> dict[str, str]:
+    groups = {}
+    for name, rows in (("Level 2", findings.sweep), ("TPC-DS", findings.suite)):
+        own = where(rows, variant=BASELINE)
+        if densities := [float(text) for row in own for text in row["densities"].split()]:
+            bins = np.searchsorted(_BIN_EDGES, densities)
+            groups[name] = np.bincount(bins, minlength=len(_BIN_NAMES)).tolist()
+    lines = [[name, *counts] for name, counts in groups.items()]
+    return {
+        "histogram": table(["Filters", *_BIN_NAMES], lines),
+        "histogram_plot": draw_bars(findings.directory / "density.png", _BIN_NAMES, groups),
+    }
+
+
+def _wire_bytes(frames: list[Row]) -> str:
+    lines = []
+    for case in distinct(frames, "case"):
+        base, *others = (where(frames, case=case, variant=n)[0]["wire_bytes"] for n in _FRAMINGS)
+        lines.append([case, size(base), *(f"{size(n)} ({n / base - 1:+.1%})" for n in others)])
+    return table(["Bitset", *_FRAMINGS], lines)
+
+
+def _wire_bytes_plot(findings: Findings, frames: list[Row]) -> str:
+    curves = {
+        name: [
+            (row["density_percent"], 100 * row["wire_bytes"] / row["bytes"])
+            for row in where(frames, variant=name, run=1)
+        ]
+        for name in _FRAMINGS
+    }
+    panels = {f"A bitset of {size(frames[0]['bytes'])}": curves}
+    return draw_lines(findings.directory / "bytes.png", panels, "Bits set, %", "Sent, % of it")
+
+
+def _cpu(frames: list[Row]) -> str:
+    shown = [row for row in frames if not _DENSITIES[0] < row["density_percent"] < 1]
+    lines = []
+    for case, name in product(distinct(shown, "case"), _FRAMINGS):
+        rows = where(shown, case=case, variant=name)
+        change = middle(rows, "ms") / middle(where(shown, case=case, variant="base64"), "ms") - 1
+        from_dense = middle(rows, "decode_ms") + middle(rows, "fold_dense_ms")
+        steps = (middle(rows, "encode_ms"), middle(rows, "fold_wire_ms"), from_dense)
+        lines.append([case, name, spread(rows, "ms"), f"{change:+.0%}", *map(milliseconds, steps)])
+    headings = ["Bitset", "Framing", "All", "Change", "Encode", "Fold from wire", "Fold from dense"]
+    return table(headings, lines, 2)
+
+
+def _repaying_rate(frames: list[Row]) -> str:
+    """The link rate below which zstd saves more time in sending than it takes."""
+    plain, packed = (where(frames, variant=name) for name in ("cobs", "zstd_cobs"))
+    saved_bits = 8 * (plain[0]["wire_bytes"] - packed[0]["wire_bytes"])
+    extra_ms = middle(packed, "ms") - middle(plain, "ms")
+    return f"below {saved_bits / extra_ms / 1e6:.1f} Gbit" if extra_ms > 0 else "at any rate"
+
+
+TASK = Task(
+    name="framing",
+    candidates=_CANDIDATES,
+    study=_study,
+    figures=_figures,
+    resource="wire_bytes",
+    needs_throttle=True,
+)

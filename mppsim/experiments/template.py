@@ -1,0 +1,32 @@
+"""Filling the Markdown files beside this one, whose `{names}` stand for measured figures."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+from importlib.resources import files
+
+_WIDTH = 100
+
+
+def fill_report(task: str, own: Mapping[str, object], common: Mapping[str, object]) -> str:
+    """Each heading of a task's file names a place in report.md."""
+    folder = files("mppsim.experiments")
+    text = (folder / "tasks" / f"{task}.md").read_text("utf-8")
+    _, *pieces = re.split(r"^# (.+)\n", text, flags=re.MULTILINE)
+    sections = {
+        heading: body.strip().format_map(own)
+        for heading, body in zip(pieces[::2], pieces[1::2], strict=True)
+    }
+    return _rewrap((folder / "report.md").read_text("utf-8").format_map({**common, **sections}))
+
+
+def _rewrap(text: str) -> str:
+    """Paragraphs only: lists, tables, images and code stay as they are."""
+    blocks, is_code = [], False
+    for block in filter(None, re.split(r"\n{2,}", text.strip())):
+        is_paragraph = not (is_code or block.startswith(("```", "|", "- ", "![", "#")))
+        is_code ^= block.count("```") % 2 == 1
+        if is_paragraph:
+            block = textwrap.fill(block, _WIDTH, break_long_words=False, break_on_hyphens=False)
+        blocks.append(block)
+    return "\n\n".join(blocks)

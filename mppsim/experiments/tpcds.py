@@ -1,0 +1,45 @@
+"""Level 3: TPC-DS, with filters where the first version of Anser places them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from mppsim.bench import answers
+from mppsim.bench.suite import Suite, load_suite
+from mppsim.experiments.journal import Journal
+from mppsim.experiments.lab import Lab, show_progress
+from mppsim.experiments.task import NO_FILTER, Variant
+from mppsim.experiments.trial import run_trial
+
+ADAPTIVE = Variant("adaptive", (("anser.profile", "adaptive"),))
+
+
+def measure_suite(lab: Lab, suite: Suite, orders: Mapping[Journal, Sequence[Variant]]) -> None:
+    """`orders`: the variants of `classic` that each journal wants."""
+    placed = {
+        journal: [NO_FILTER, *map(_placed_as_v1, variants), ADAPTIVE]
+        for journal, variants in orders.items()
+    }
+    pending = {
+        query: journals
+        for query in suite.queries
+        if (journals := [journal for journal in placed if not journal.has(query)])
+    }
+    if pending:
+        load_suite(lab.testbed, suite)
+    settings = {"search_path": suite.schema, "netem.link": lab.scope.link}
+    for number, (query, journals) in enumerate(pending.items(), 1):
+        show_progress(f"Level 3, {number} of {len(pending)}: {query}")
+        sql = suite.queries[query]
+        variants = dict.fromkeys(variant for journal in journals for variant in placed[journal])
+        outcomes = run_trial(lab, sql, settings, list(variants), lab.scope.suite_runs)
+        expected = answers.table_rows(outcomes[NO_FILTER].answers[0])
+        rows = {}
+        for variant, outcome in outcomes.items():
+            faults = (answers.difference(sql, answer, expected) for answer in outcome.answers)
+            rows[variant] = {**outcome.row, "wrong_answer": next(filter(None, faults), "")}
+        for journal in journals:
+            journal.add(query, [rows[variant] for variant in placed[journal]])
+
+
+def _placed_as_v1(variant: Variant) -> Variant:
+    return replace(variant, settings=(*variant.settings, ("anser.placement", "v1")))

@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from mppsim.cli import bench, demo, dsn, experiment, load, replay, shell, start, status, stop
+from mppsim.cli import bench, check, demo, dsn, experiment, load, replay, shell, start, status, stop
 from mppsim.errors import SqlError
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ app.command()(shell.shell)
 app.command()(load.load)
 app.command()(replay.replay)
 app.command()(experiment.experiment)
+app.command()(check.check)
 app.add_typer(bench.app, name="bench")
 
 

@@ -25,7 +25,7 @@ def _plain(value: object) -> Value:
     if isinstance(value, bool):
         return "t" if value else "f"
     if isinstance(value, int | float | Decimal):
-        return float(value)
+        return "NaN" if math.isnan(value) else float(value)
     return None if value is None else str(value)
 
 
@@ -49,7 +49,7 @@ def _csv_value(text: str, is_number: bool) -> Value:
     if text == _CSV_NULL:
         return None
     try:
-        return float(text) if is_number else text
+        return _plain(float(text)) if is_number else text
     except ValueError:
         return text
 
@@ -72,6 +72,23 @@ def difference(sql: str, answer: pa.Table, expected: Sequence[Row]) -> str:
         if not _same(row, wanted):
             return f"wrong answer: {row}, expected {wanted}"
     return ""
+
+
+def disagreement(sql: str, answer: pa.Table, expected: pa.Table) -> str:
+    """As `difference`, for two answers of one engine, which Arrow can mostly compare at once."""
+    if answer.equals(expected) or _in_order(answer).equals(_in_order(expected)):
+        return ""
+    return difference(sql, answer, table_rows(expected))
+
+
+def _in_order(table: pa.Table) -> pa.Table:
+    names = [str(position) for position in range(table.num_columns)]
+    keys = [
+        (name, "ascending")
+        for name, type in zip(names, table.schema.types, strict=True)
+        if not (pa.types.is_nested(type) or pa.types.is_interval(type) or pa.types.is_null(type))
+    ]
+    return table.rename_columns(names).sort_by(keys) if keys else table
 
 
 def _ordering(sql: str, names: list[str]) -> tuple[list[int], bool]:

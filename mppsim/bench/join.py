@@ -5,50 +5,77 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
-from mppsim.bench.join_cells import Cell, Side, load_side, shape_settings
+from mppsim.bench.join_cells import BUILD, PROBE, Cell, Side, load_side, shape_settings, side_ddl
 from mppsim.bench.join_options import Shape
 from mppsim.bench.peers import PEERS, Peer
-from mppsim.bench.report import Case, Report
-from mppsim.bench.testbed import Testbed
-from mppsim.bench.timing import Timing, race
+from mppsim.bench.report import Case, Report, Workload
+from mppsim.bench.server import Server
+from mppsim.bench.testbed import Testbed, describe_all
+from mppsim.bench.timing import Contender, Timing, race, with_filters
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
+from mppsim.errors import SqlError, SqlState
 
-_SCHEMA = "mppsim_bench_join"
+_HASH_JOIN = {"enable_nestloop": "off", "enable_mergejoin": "off"}
+
+Loaders = Sequence[tuple[Server, Connection]]
 
 
-def run_join(testbed: Testbed, cells: Sequence[Cell], shape: Shape) -> Report:
-    peers = [PEERS[name]() for name in testbed.setup.peers]
-    contenders = testbed.contenders({"search_path": _SCHEMA, **shape_settings(shape)})
+def run_join(testbeds: Sequence[Testbed], cells: Sequence[Cell], shape: Shape) -> Report:
+    setup, workload = testbeds[0].setup, _workload(cells, shape)
+    if shape is Shape.SHUFFLED and any(one.server.segments is None for one in testbeds):
+        raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, "the shuffled shape needs segments")
+    contenders, loaders = _prepare(testbeds, workload)
+    peers = [PEERS[name]() for name in setup.peers]
     contenders += [peer.contender() for peer in peers]
-    loader = testbed.loader(_SCHEMA)
-    loader.sql(f"CREATE SCHEMA IF NOT EXISTS {_SCHEMA}")
-    print(f"{cells[0].probe_rows:,} probe rows in the {shape} shape. {testbed.describe()}\n")
+    print(f"{cells[0].probe_rows:,} probe rows in the {shape} shape. {describe_all(testbeds)}\n")
     names = [_label(cell) for cell in cells]
-    report = Report(names, [contender.name for contender in contenders])
+    report = Report(workload, names, [contender.name for contender in contenders])
     loaded: dict[str, Side] = {}
     for cell, name in zip(cells, names, strict=True):
         for side in (cell.build, cell.probe):
             if loaded.get(side.table) != side:
-                _load(loader, peers, side, shape)
+                _load(loaders, peers, side, shape)
                 loaded[side.table] = side
-        timings = race(contenders, cell.sql, testbed.setup.runs)
+        timings = race(contenders, cell.sql, setup.runs)
         check_agreement(timings)
-        report.add(Case(name, timings, _facts(cell, shape, timings)))
-    loader.sql(f"DROP SCHEMA {_SCHEMA} CASCADE")
+        injected = with_filters(contenders if setup.explains else (), cell.sql)
+        report.add(Case(name, timings, _facts(cell, shape, timings), injected))
     return report
 
 
-def _load(loader: Connection, peers: Sequence[Peer], side: Side, shape: Shape) -> None:
-    """The peers load at the same time as the cluster, from rows that are made only once."""
-    if not peers:
-        load_side(loader, side, shape)
-        return
-    with activity(f"Generating {side.table}"):
-        rows = side.reader().read_all()
+def _workload(cells: Sequence[Cell], shape: Shape) -> Workload:
+    sides = [side for cell in cells for side in (cell.build, cell.probe)]
+    ddl = "\n".join(dict.fromkeys(f"{side_ddl(side, shape)};" for side in sides))
+    rows = {
+        table: " or ".join(dict.fromkeys(f"{side.rows:,}" for side in sides if side.table == table))
+        for table in (BUILD, PROBE)
+    }
+    settings = _HASH_JOIN | shape_settings(shape)
+    return Workload("Anser's join", ddl, rows, "each other", settings, is_suite=False)
+
+
+def _prepare(testbeds: Sequence[Testbed], workload: Workload) -> tuple[list[Contender], Loaders]:
+    contenders, loaders = [], []
+    for testbed in testbeds:
+        schema = testbed.scratch_schema()
+        contenders += testbed.contenders({"search_path": schema, **workload.settings})
+        loader = testbed.loader(schema)
+        loader.sql(f"CREATE SCHEMA {schema}")
+        loaders.append((testbed.server, loader))
+    return contenders, loaders
+
+
+def _load(loaders: Loaders, peers: Sequence[Peer], side: Side, shape: Shape) -> None:
+    """The peers load at the same time as the servers, from rows that are made only once."""
+    reader = side.reader
+    if peers:
+        with activity(f"Generating {side.table}"):
+            reader = side.reader().read_all().to_reader
     with ThreadPoolExecutor() as threads:
-        loads = [threads.submit(peer.load, side.table, rows.to_reader()) for peer in peers]
-        load_side(loader, side, shape, rows.to_reader())
+        loads = [threads.submit(peer.load, side.table, reader()) for peer in peers]
+        for server, loader in loaders:
+            load_side(loader, side, shape, reader(), server.adapt)
         for load in loads:
             load.result()
 

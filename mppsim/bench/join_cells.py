@@ -1,6 +1,6 @@
 """The tables and the query of one cell of the join benchmark."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -137,11 +137,15 @@ def side_ddl(side: Side, shape: Shape) -> str:
 
 
 def load_side(
-    connection: Connection, side: Side, shape: Shape, rows: pa.RecordBatchReader | None = None
+    connection: Connection,
+    side: Side,
+    shape: Shape,
+    rows: pa.RecordBatchReader | None = None,
+    adapt: Callable[[str], str] = str,
 ) -> None:
     """Create or replace the side's table, from its `rows` if they have been made already."""
     connection.sql(f"DROP TABLE IF EXISTS {side.table}")
-    connection.sql(side_ddl(side, shape))
+    connection.sql(adapt(side_ddl(side, shape)))
     with activity(f"Loading {side.table}") as advance:
         connection.load(side.table, rows or side.reader(), progress=advance)
     connection.sql(f"ANALYZE {side.table}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from statistics import median
 
-from mppsim.bench.report import format_ms
+from mppsim.bench.report import format_ms, format_spread
 
 SPREAD_NOTE = (
     "Times are medians in milliseconds, with min-max in brackets. A change marked ≈ is within the "
@@ -29,7 +29,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int
 
 
 def with_spread(times: Sequence[float]) -> str:
-    return f"{format_ms(median(times))} ({format_ms(min(times))}-{format_ms(max(times))})"
+    return f"{format_ms(median(times))} ({format_spread(times)})"
 
 
 def section(title: str, *blocks: str, level: int = 2) -> str:

@@ -10,7 +10,7 @@ from mppsim.bench.suite_data import generate_once
 from mppsim.bench.testbed import Testbed
 
 
-def run_mixed(testbed: Testbed, events: int, only: Sequence[str]) -> Report:
+def run_mixed(testbeds: Sequence[Testbed], events: int, only: Sequence[str]) -> Report:
     name, queries = f"mixed_{events}", read_queries(QUERIES, only)
-    data = generate_once(testbed.directory / "bench" / name, partial(write_tables, events))
-    return run_suite(testbed, Suite(name, queries, None, data, read_ddl(None, QUERIES), None))
+    data = generate_once(testbeds[0].directory / "bench" / name, partial(write_tables, events))
+    return run_suite(testbeds, Suite(name, queries, None, data, read_ddl(None, QUERIES), None))

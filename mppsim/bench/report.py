@@ -3,14 +3,18 @@
 import csv
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import geometric_mean
-from typing import TextIO
 
 from mppsim.bench.timing import Timing
 
 
 def format_ms(milliseconds: float) -> str:
     return f"{milliseconds:.{2 if milliseconds < 10 else 1 if milliseconds < 1000 else 0}f}"
+
+
+def format_spread(times: Sequence[float]) -> str:
+    return f"{format_ms(min(times))}-{format_ms(max(times))}"
 
 
 def format_bytes(size: float) -> str:
@@ -27,7 +31,7 @@ _COUNTERS: dict[str, tuple[str, Callable[[float], str]]] = {
     "filter_bytes": ("filters", format_bytes),
     "exchange_ms": ("exchange", format_ms),
 }
-_CSV_COUNTERS = (*_COUNTERS, "cpu_ms", "rows_pruned")
+_CSV_COUNTERS = (*_COUNTERS, "cpu_ms", "rows_pruned", "wait_ms")
 _HEADINGS = ("median", "min-max", "ratio", "first", *(name for name, _ in _COUNTERS.values()))
 _WIDTHS = (8, 13, 6, 8, 8, 8, 8, 8)
 
@@ -37,12 +41,29 @@ class Case:
     name: str
     timings: Sequence[Timing]
     facts: Mapping[str, object]  # more columns for the CSV
+    injected: frozenset[str]  # the contenders that are known to plan a runtime filter for it
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What a written report says was run."""
+
+    name: str
+    ddl: str
+    rows: Mapping[str, str]  # of each table
+    oracle: str
+    settings: Mapping[str, str]  # the benchmark's own
+    is_suite: bool
+    scale: float | None = None
 
 
 class Report:
     """Each ratio is a median over that of the first contender."""
 
-    def __init__(self, case_names: Sequence[str], contender_names: Sequence[str]) -> None:
+    def __init__(
+        self, workload: Workload, case_names: Sequence[str], contender_names: Sequence[str]
+    ) -> None:
+        self.workload = workload
         self.cases: list[Case] = []
         self._case_width = max(map(len, case_names))
         self._name_width = max(map(len, contender_names))
@@ -61,7 +82,7 @@ class Report:
         print(line.rstrip(), flush=True)
 
     def failures(self) -> list[str]:
-        """The cases that mppsim failed or got wrong."""
+        """The cases that a server failed or got wrong."""
         return [
             case.name
             for case in self.cases
@@ -99,8 +120,16 @@ class Report:
                 f"of {len(ratios)}, from {ends[0]} to {ends[1]}"
             )
 
-    def write_csv(self, file: TextIO) -> None:
-        rows = [_csv_row(case, timing) for case in self.cases for timing in case.timings]
+    def csv_rows(self) -> list[dict[str, object]]:
+        return [
+            {"case": case.name, **case.facts, "contender": t.contender.name, **timing_columns(t)}
+            for case in self.cases
+            for t in case.timings
+        ]
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
@@ -115,7 +144,7 @@ def _figures(timing: Timing, base: Timing) -> list[str]:
     ]
     return [
         format_ms(timing.median_ms),
-        f"{format_ms(min(timing.warm_ms))}-{format_ms(max(timing.warm_ms))}",
+        format_spread(timing.warm_ms),
         "" if base.failure else f"{timing.median_ms / base.median_ms:.2f}",
         format_ms(timing.first_ms),
         *counters,
@@ -129,7 +158,7 @@ def _print_totals(timings: Sequence[Timing], name_width: int) -> None:
         medians = [timing.median_ms for timing in good]
         parts.append(f"geometric mean {format_ms(geometric_mean(medians))} ms")
         parts.append(f"total {format_ms(sum(medians))} ms")
-    if good and not good[0].contender.is_peer:
+    if good and good[0].counter("planning_ms") is not None:
         planning = sorted(timing.counter("planning_ms") or 0 for timing in good)
         parts.append(
             f"planning {format_ms(planning[len(planning) // 2])} ms at the median "
@@ -139,12 +168,9 @@ def _print_totals(timings: Sequence[Timing], name_width: int) -> None:
     print(f"{timings[0].contender.name:<{name_width}}  {'; '.join(parts)}")
 
 
-def _csv_row(case: Case, timing: Timing) -> dict[str, object]:
+def timing_columns(timing: Timing) -> dict[str, object]:
     ran = bool(timing.warm_ms)
     return {
-        "case": case.name,
-        **case.facts,
-        "contender": timing.contender.name,
         "median_ms": round(timing.median_ms, 3) if ran else None,
         "first_ms": round(timing.first_ms, 3) if ran else None,
         "runs_ms": " ".join(f"{milliseconds:.3f}" for milliseconds in timing.warm_ms),

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from mppsim.bench import answers
+from mppsim.bench.ddl import check_confined, create_table
 from mppsim.bench.peers import PEERS, Peer
-from mppsim.bench.report import Case, Report
+from mppsim.bench.report import Case, Report, Workload
+from mppsim.bench.sql_files import read_sql
 from mppsim.bench.suite_data import Dataset, generate_once, parquet_files, write_tpc
-from mppsim.bench.testbed import Testbed
-from mppsim.bench.timing import Contender, Timing, race
+from mppsim.bench.testbed import Testbed, describe_all
+from mppsim.bench.timing import Contender, Timing, race, with_filters
 from mppsim.errors import SqlError, SqlState
 
 _SCHEMA_FILE = "schema.sql"
@@ -42,7 +46,7 @@ def read_queries(directory: Path, only: Sequence[str]) -> dict[str, str]:
         if _numbered(name) not in by_number:
             raise SqlError(SqlState.UNDEFINED_FILE, f'there is no query "{name}" in "{directory}"')
     chosen = [by_number[_numbered(name)] for name in only] or files
-    return {path.stem: _read_sql(path) for path in sorted(chosen, key=lambda p: _numbered(p.stem))}
+    return {path.stem: read_sql(path) for path in sorted(chosen, key=lambda p: _numbered(p.stem))}
 
 
 def _numbered(name: str) -> str:
@@ -52,51 +56,89 @@ def _numbered(name: str) -> str:
 def read_ddl(file: Path | None, queries: Path) -> str | None:
     """From `file`, or else from a schema.sql in or beside the directory of queries."""
     candidates = [file] if file else [queries / _SCHEMA_FILE, queries / ".." / _SCHEMA_FILE]
-    return next((_read_sql(path) for path in candidates if path.exists()), None)
+    return next((read_sql(path) for path in candidates if path.exists()), None)
 
 
-def _read_sql(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, f'"{path}" is not UTF-8') from None
-
-
-def load_suite(testbed: Testbed, suite: Suite) -> Dataset:
-    """Generate and load the tables, unless an earlier run did."""
-    data = suite.data
+def load_suite(testbed: Testbed, suite: Suite, schema: str | None = None) -> Dataset:
+    """Generate and load the tables, unless an earlier run did; by default in the suite's schema."""
+    data, schema = suite.data, schema or suite.schema
     if data is None and suite.scale is not None:
         files = testbed.directory / "bench" / suite.schema
         data = generate_once(files, partial(write_tpc, suite.name, suite.scale))
-    dataset = Dataset(suite.schema, suite.ddl, parquet_files(data) if data else {})
-    dataset.load(testbed.loader(suite.schema))
+    ddl = suite.ddl and testbed.server.adapt(suite.ddl)
+    dataset = Dataset(schema, ddl, parquet_files(data) if data else {})
+    dataset.load(testbed.loader(schema))
     return dataset
 
 
-def run_suite(testbed: Testbed, suite: Suite) -> Report:
-    files, schema = testbed.directory / "bench", suite.schema
-    contenders = testbed.contenders({"search_path": schema})
-    dataset = load_suite(testbed, suite)
-    loader = testbed.loader(schema)
+def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Report:
+    setup = testbeds[0].setup
+    contenders, dataset = _prepare(testbeds, suite)
+    oracle, peers = _oracle_and_peers(testbeds[0], suite, dataset, contenders[0])
+    oracle_name = str(oracle) if isinstance(oracle, Path) else oracle.name
+    contenders += peers
+    emptiness = "" if dataset.files else ", with empty tables"
+    print(f"Schema {dataset.schema}{emptiness}. {describe_all(testbeds)}")
+    print(f"Answers are checked against {oracle_name}.\n")
+    injected = _find_injected(contenders, suite) if setup.explains else {}
+    names = [contender.name for contender in contenders]
+    report = Report(_workload(suite, dataset, oracle_name), list(suite.queries), names)
+    for name, sql in suite.queries.items():
+        timings = race(contenders, sql, setup.runs)
+        _check(name, sql, timings, oracle)
+        report.add(Case(name, timings, {"schema": suite.schema}, injected.get(name, frozenset())))
+    return report
 
+
+def _prepare(testbeds: Sequence[Testbed], suite: Suite) -> tuple[list[Contender], Dataset]:
+    """Every server's contenders, and the first one's tables. All checks precede the loading."""
+    if suite.ddl and not all(testbed.server.is_mppsim for testbed in testbeds):
+        check_confined(suite.ddl)
+    schemas = {one: one.scratch_schema() if one.setup.dsn else suite.schema for one in testbeds}
+    contenders = [
+        contender
+        for testbed, schema in schemas.items()
+        for contender in testbed.contenders({"search_path": schema})
+    ]
+    datasets = [load_suite(testbed, suite, schema) for testbed, schema in schemas.items()]
+    return contenders, datasets[0]
+
+
+def _oracle_and_peers(
+    testbed: Testbed, suite: Suite, dataset: Dataset, baseline: Contender
+) -> tuple[Path | Contender, list[Contender]]:
+    # Under a language's collation, DuckDB's order of text would count as the right one.
+    oracle = suite.answers or (None if testbed.server.sorts_bytewise else baseline)
+    loader = testbed.loader(dataset.schema)
     peers: dict[str, Peer] = {}
-    for name in {*testbed.setup.peers, *([] if suite.answers else ["duckdb"])}:
+    for name in {*testbed.setup.peers, *([] if oracle else ["duckdb"])}:
         if name == "duckdb":
-            peers[name] = dataset.duckdb(files, loader)
+            peers[name] = dataset.duckdb(testbed.directory / "bench", loader)
         else:
             peers[name] = PEERS[name]()
             dataset.load_peer(peers[name], loader)
-    contenders += [peers[name].contender() for name in testbed.setup.peers]
-    oracle = suite.answers or peers["duckdb"].contender()
+    rivals = [peers[name].contender() for name in testbed.setup.peers]
+    return oracle or peers["duckdb"].contender(), rivals
 
-    print(f"Schema {schema}{'' if dataset.files else ', with empty tables'}. {testbed.describe()}")
-    print(f"Answers are checked against {suite.answers or 'DuckDB'}.\n")
-    report = Report(list(suite.queries), [contender.name for contender in contenders])
-    for name, sql in suite.queries.items():
-        timings = race(contenders, sql, testbed.setup.runs)
-        _check(name, sql, timings, oracle)
-        report.add(Case(name, timings, {"schema": schema}))
-    return report
+
+def _find_injected(contenders: Sequence[Contender], suite: Suite) -> dict[str, frozenset[str]]:
+    """The first step of Anser's method: the timings of the other queries are only noise."""
+    found = {name: with_filters(contenders, sql) for name, sql in suite.queries.items()}
+    names = [name for name, planners in found.items() if planners]
+    print(f"Queries with an Anser Bloom Consumer: {', '.join(names) or 'none'}.\n", flush=True)
+    return found
+
+
+def _workload(suite: Suite, dataset: Dataset, oracle: str) -> Workload:
+    files = dataset.files.items()
+    ddl = suite.ddl or "\n".join(
+        create_table(table, pq.read_schema(paths[0]), is_distributed=True) for table, paths in files
+    )
+    rows = {
+        table: f"{sum(pq.read_metadata(path).num_rows for path in paths):,}"
+        for table, paths in files
+    }
+    return Workload(suite.schema, ddl, rows, oracle, {}, is_suite=True, scale=suite.scale)
 
 
 def _check(name: str, sql: str, raced: Sequence[Timing], oracle: Path | Contender) -> None:

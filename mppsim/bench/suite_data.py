@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from mppsim.bench.foreign import read_parquet
 from mppsim.bench.peers import DuckDB, Peer, missing_extra
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import quote_name
@@ -86,7 +86,7 @@ class Dataset:
             if table != _MARKER:
                 with activity(f"Loading {table} into {type(peer).__name__}"):
                     empty = connection.sql(f"SELECT * FROM {quote_name(table)} LIMIT 0")
-                    rows = _read_parquet(self._files_of(table)) if self.files else empty.to_reader()
+                    rows = read_parquet(self._files_of(table)) if self.files else empty.to_reader()
                     peer.load(table, rows)
 
     def duckdb(self, directory: Path, connection: Connection) -> DuckDB:
@@ -110,9 +110,3 @@ class Dataset:
     def _all_tables(self, connection: Connection) -> list[str]:
         query = "SELECT tablename AS name FROM pg_tables WHERE schemaname = $1 ORDER BY 1"
         return connection.sql(query, [self.schema])["name"].to_pylist()
-
-
-def _read_parquet(paths: list[Path]) -> pa.RecordBatchReader:
-    schema = pq.read_schema(paths[0])
-    batches = (b for path in paths for b in pq.ParquetFile(path, pre_buffer=False).iter_batches())
-    return pa.RecordBatchReader.from_batches(schema, batches)

@@ -1,22 +1,26 @@
-"""The cluster that a benchmark runs on, and connections to it as contenders."""
+"""The servers that a benchmark runs on, and connections to it as contenders."""
 
 import itertools
 import os
+import secrets
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from mppsim.bench.server import identify
 from mppsim.bench.timing import Contender
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import quote_name, quote_text
 from mppsim.cluster.launch import running_cluster
+from mppsim.errors import SqlError, SqlState
 from mppsim.storage.directory import MAX_SEGMENTS, DataDirectory
 
 Assignments = Mapping[str, str]
 
+AS_IT_IS = ""  # the name of the variant that changes no setting
 FILTER_VARIANTS = {
     "no filter": {"anser.runtime_filter": "off"},
     "classic": {"anser.profile": "classic"},
@@ -32,35 +36,70 @@ class Setup:
     data_dir: Path | None = None
     dsn: str | None = None
     settings: Assignments = field(default_factory=dict)  # for every variant
-    variants: Mapping[str, Assignments] = field(default_factory=lambda: {"mppsim": {}})
+    variants: Mapping[str, Assignments] = field(default_factory=lambda: {AS_IT_IS: {}})
     peers: tuple[str, ...] = ()
     runs: int = 5
     reuse_plans: bool = False
     plugins: tuple[Path, ...] = ()
+    patched_dsn: str | None = None  # a second server, which takes turns with the first
+    explains: bool = False  # find out which plans have filters
 
 
 class Testbed:
-    def __init__(self, setup: Setup, dsn: str, directory: Path, cleanup: ExitStack) -> None:
+    """One server."""
+
+    def __init__(
+        self, setup: Setup, dsn: str, directory: Path, cleanup: ExitStack, role: str = ""
+    ) -> None:
         self.setup = setup
         self.directory = directory  # the cluster's, unless there is a DSN; generated files go here
-        self._dsn = dsn
+        self.server = identify(dsn)
+        self.name = role or self.server.product
         self._cleanup = cleanup
+        self._sessions = cleanup.enter_context(ExitStack())
 
     def connect(self, settings: Assignments) -> Connection:
-        connection = self._cleanup.enter_context(Connection(self._dsn))
+        connection = self._sessions.enter_context(self.server.connect())
+        self.server.check_settings(connection, settings)
         apply_settings(connection, settings)
         return connection
 
     def loader(self, schema: str) -> Connection:
         """A connection for setting tables up, which is no part of what is measured."""
-        return self.connect({"search_path": schema, "netem.link": ""})
+        unthrottled = {"netem.link": ""} if self.server.is_mppsim else {}
+        return self.connect({"search_path": schema, **unthrottled})
+
+    def scratch_schema(self) -> str:
+        """A fresh name. The schema that gets it is removed at the end, whatever happens."""
+        name = f"mppsim_bench_{secrets.token_hex(8)}"
+        self._cleanup.callback(self._remove_schema, name)
+        return name
+
+    def _remove_schema(self, name: str) -> None:
+        self._sessions.close()  # they may hold locks, or be in the middle of a load
+        try:
+            with self.server.connect() as connection:
+                exists = connection.sql("SELECT 1 FROM pg_namespace WHERE nspname = $1", [name])
+                if exists.num_rows:
+                    connection.sql(f"DROP SCHEMA {name} CASCADE")
+        except SqlError as error:
+            hint = f"Run DROP SCHEMA IF EXISTS {name} CASCADE."
+            message = f'could not remove schema "{name}"'
+            raise SqlError(error.state, message, detail=error.message, hint=hint) from None
 
     def contenders(self, settings: Assignments) -> list[Contender]:
         """A connection for each variant. The user's settings override those given here."""
+        guard = {} if self.server.is_mppsim else {"default_transaction_read_only": "on"}
+        common = {**guard, **settings, **self.setup.settings}
         return [
-            self.contender(name, self.connect({**settings, **self.setup.settings, **variant}))
+            self.contender(self.name_of(name), self.connect({**common, **variant}))
             for name, variant in self.setup.variants.items()
         ]
+
+    def name_of(self, variant: str) -> str:
+        if variant == AS_IT_IS:
+            return self.name
+        return f"{self.name}, {variant}" if self.setup.patched_dsn else variant
 
     def contender(self, name: str, connection: Connection) -> Contender:
         run_numbers = itertools.count()
@@ -70,21 +109,31 @@ class Testbed:
             if not self.setup.reuse_plans:
                 connection.sql(f"SET application_name = 'bench run {next(run_numbers)}'")
 
-        return Contender(name, connection.sql, partial(_counters, connection), forget_plans)
+        counters = partial(_counters, connection) if self.server.is_mppsim else dict
+        return Contender(name, connection.sql, counters, forget_plans)
 
     def describe(self) -> str:
-        connection = self.connect(self.setup.settings)
-        count = connection.sql("SELECT count(*) FROM gp_segment_configuration WHERE content >= 0")
-        link = connection.sql("SHOW netem.link")[0][0].as_py() or "not throttled"
+        if not self.server.is_mppsim:
+            return f"Server: {self.server.version}."
+        link = self.connect(self.setup.settings).sql("SHOW netem.link")[0][0].as_py()
         return (
-            f"Segments: {count[0][0]}; cores: {os.cpu_count()}; link: {link}.\n"
-            f"Times are in ms, over {self.setup.runs} runs after a first that is shown apart. "
-            + ("Plans are reused." if self.setup.reuse_plans else "Each run is planned anew.")
+            f"Segments: {self.server.segments}; cores: {os.cpu_count()}; "
+            f"link: {link or 'not throttled'}."
         )
 
 
+def describe_all(testbeds: Sequence[Testbed]) -> str:
+    setup = testbeds[0].setup
+    servers = [(f"[{one.name}] " if setup.patched_dsn else "") + one.describe() for one in testbeds]
+    return "\n".join(servers) + (
+        f"\nTimes are in ms, over {setup.runs} runs after a first that is shown apart. "
+        + ("Plans are reused." if setup.reuse_plans else "Each run is planned anew.")
+    )
+
+
 @contextmanager
-def open_testbed(setup: Setup) -> Iterator[Testbed]:
+def open_testbeds(setup: Setup) -> Iterator[list[Testbed]]:
+    """A server of any kind, or a baseline and a patched one."""
     with ExitStack() as cleanup:
         directory = setup.data_dir or Path(
             cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mppsim-"))
@@ -95,7 +144,18 @@ def open_testbed(setup: Setup) -> Iterator[Testbed]:
         dsn = setup.dsn or cleanup.enter_context(
             running_cluster(directory, segments, setup.plugins)
         )
-        yield Testbed(setup, dsn, directory, cleanup)
+        roles = {"baseline": dsn, "patched": setup.patched_dsn} if setup.patched_dsn else {"": dsn}
+        yield [Testbed(setup, url, directory, cleanup, role) for role, url in roles.items()]
+
+
+@contextmanager
+def open_testbed(setup: Setup) -> Iterator[Testbed]:
+    """One mppsim cluster."""
+    with open_testbeds(setup) as (testbed,):
+        if not testbed.server.is_mppsim:
+            message = f"this command needs an mppsim cluster, not {testbed.server.product}"
+            raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
+        yield testbed
 
 
 def apply_settings(connection: Connection, settings: Assignments) -> None:
@@ -108,7 +168,7 @@ def _counters(connection: Connection) -> dict[str, float]:
         "SELECT planning_ms, cpu_ms, link_bytes, filter_bytes FROM mppsim_last_statement"
     ).to_pylist() or [{}]
     (filters,) = connection.sql(
-        "SELECT max(exchange_ms) AS exchange_ms, sum(rows_pruned) AS rows_pruned "
-        "FROM anser_last_query"
+        "SELECT max(exchange_ms) AS exchange_ms, max(wait_ms) AS wait_ms, "
+        "sum(rows_pruned) AS rows_pruned FROM anser_last_query"
     ).to_pylist()
     return {name: float(n) for name, n in (statement | filters).items() if n is not None}

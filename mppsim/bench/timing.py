@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 from typing import TypeVar
@@ -75,3 +76,14 @@ def rotations(items: list[T], turns: int) -> Iterator[list[T]]:
     for turn in range(turns):
         first = turn % len(items)
         yield items[first:] + items[:first]
+
+
+def with_filters(contenders: Sequence[Contender], sql: str) -> frozenset[str]:
+    """The names of those whose plan for the query has a runtime filter."""
+    names = set()
+    for contender in (one for one in contenders if not one.is_peer):
+        with suppress(SqlError):  # the timed runs will show the failure
+            plan = contender.run(f"EXPLAIN (COSTS OFF) {sql}").to_pydict().get("QUERY PLAN", ())
+            if any("Anser Bloom Consumer" in line for line in plan):
+                names.add(contender.name)
+    return frozenset(names)

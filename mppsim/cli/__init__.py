@@ -9,7 +9,20 @@ import sys
 
 import typer
 
-from mppsim.cli import bench, check, demo, dsn, experiment, load, replay, shell, start, status, stop
+from mppsim.cli import (
+    bench,
+    check,
+    demo,
+    dsn,
+    experiment,
+    load,
+    replay,
+    shell,
+    start,
+    status,
+    stop,
+    sweep,
+)
 from mppsim.errors import SqlError
 
 app = typer.Typer(
@@ -28,6 +41,7 @@ app.command()(load.load)
 app.command()(replay.replay)
 app.command()(experiment.experiment)
 app.command()(check.check)
+app.command()(sweep.sweep)
 app.add_typer(bench.app, name="bench")
 
 

@@ -1,9 +1,9 @@
 """`mppsim bench`: the options of the benchmarks, whose work is in `mppsim.bench`."""
 
 import os
-import re
-from collections.abc import Sequence
-from enum import StrEnum
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,45 +11,37 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mppsim.bench.join_options import Keys, Shape, Variant
-from mppsim.cli.options import Link, Plugins, assignments
+from mppsim.cli.bench_options import (
+    Compare,
+    Csv,
+    DataDir,
+    Dsn,
+    Dsns,
+    Markdown,
+    OnePeer,
+    Only,
+    PeerName,
+    Peers,
+    ReusePlans,
+    Runs,
+    Segments,
+    Sets,
+    bad_option,
+    make_setup,
+    parse_count,
+    parse_percent,
+    with_rivals,
+)
+from mppsim.cli.options import Link, Plugins
 from mppsim.errors import SqlError, SqlState
 
 if TYPE_CHECKING:
     from mppsim.bench.report import Report
-    from mppsim.bench.testbed import Setup
+    from mppsim.bench.testbed import Setup, Testbed
+
+    Benchmark = Callable[[Sequence[Testbed]], Report]
 
 app = typer.Typer(help="Time mppsim, alone or against other engines.", no_args_is_help=True)
-
-
-class PeerName(StrEnum):
-    DUCKDB = "duckdb"
-    DATAFUSION = "datafusion"
-    POLARS = "polars"
-
-
-Segments = Annotated[int | None, typer.Option(help="Segments; by default one for each core.")]
-Dsn = Annotated[str | None, typer.Option(metavar="URL", help="Use this running cluster.")]
-Runs = Annotated[int, typer.Option(min=1, help="Timed runs, after a first that is shown apart.")]
-ReusePlans = Annotated[
-    bool, typer.Option("--reuse-plans", help="Let timed runs use the session's cached plan.")
-]
-Sets = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting for every run.")
-]
-Compare = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE,...", help="Also run with these settings. May be repeated."),
-]
-Peers = Annotated[bool, typer.Option("--peers", help="Time the other engines too.")]
-OnePeer = Annotated[list[PeerName] | None, typer.Option(help="Time just this other engine too.")]
-Csv = Annotated[
-    Path | None, typer.Option(metavar="OUT", dir_okay=False, help="Write every figure to a file.")
-]
-Only = Annotated[str, typer.Option(metavar="Q,...", help="Run just these queries.")]
-DataDir = Annotated[
-    Path | None,
-    typer.Option("-D", "--data-dir", metavar="DIR", help="Keep and reuse the loaded data here."),
-]
 
 
 def _directory_option(help: str) -> typer.models.OptionInfo:
@@ -68,7 +60,7 @@ def clients(
     from mppsim.bench.clients import run_clients
     from mppsim.bench.testbed import Setup, open_testbed
 
-    count = _count(rows)
+    count = parse_count(rows)
     with open_testbed(Setup(segments, dsn=dsn, runs=runs)) as testbed:
         run_clients(testbed, postgres, count)
 
@@ -89,7 +81,7 @@ def join(
     ] = False,
     segments: Segments = None,
     link: Link = None,
-    dsn: Dsn = None,
+    dsn: Dsns = None,
     runs: Runs = 5,
     reuse_plans: ReusePlans = False,
     plugins: Plugins = None,
@@ -98,30 +90,30 @@ def join(
     peers: Peers = False,
     peer: OnePeer = None,
     csv: Csv = None,
+    report: Markdown = None,
 ) -> None:
     """Anser's join benchmark: every combination of keys, build size and match rate."""
     from mppsim.bench.join import run_join
     from mppsim.bench.join_cells import Cell
     from mppsim.bench.memory import report_memory
-    from mppsim.bench.testbed import open_testbed
 
-    sizes = [_count(text) for text in build_keys.split(",")]
-    rates = [_percent(text) for text in match.split(",")]
+    sizes = [parse_count(text) for text in build_keys.split(",")]
+    rates = [parse_percent(text) for text in match.split(",")]
     cells = [
-        Cell(kind, size, rate, _count(rows), form)
+        Cell(kind, size, rate, parse_count(rows), form)
         for form, kind, size, rate in product(
             variant or [Variant.PLAIN], keys or Keys, sizes, rates
         )
     ]
     rivals = peer or (list(PeerName) if peers else [])
-    setup = _setup(
-        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, plugins, filters=filters
-    )
+    setup = make_setup(segments, link, dsn, runs, reuse_plans, sets, plugins)
+    setup = with_rivals(setup, compare, rivals, filters)
     if not memory:
-        with open_testbed(setup) as testbed:
-            _finish(run_join(testbed, cells, shape), csv)
-    elif dsn or csv or filters or compare:
-        raise _bad_option("--memory cannot be used with --dsn, --csv, --filters or --compare")
+        _run(setup, partial(run_join, cells=cells, shape=shape), csv, report)
+    elif dsn or csv or report or filters or compare:
+        raise bad_option(
+            "--memory cannot be used with --dsn, --csv, --report, --filters or --compare"
+        )
     else:
         report_memory(setup, cells[-1], shape)
 
@@ -142,7 +134,7 @@ def suite(
     data_dir: DataDir = None,
     segments: Segments = None,
     link: Link = None,
-    dsn: Dsn = None,
+    dsn: Dsns = None,
     runs: Runs = 5,
     reuse_plans: ReusePlans = False,
     plugins: Plugins = None,
@@ -151,23 +143,21 @@ def suite(
     peers: Peers = False,
     peer: OnePeer = None,
     csv: Csv = None,
+    report: Markdown = None,
 ) -> None:
     from mppsim.bench.suite import Suite, read_ddl, read_queries, run_suite
-    from mppsim.bench.testbed import open_testbed
 
     name = str(context.info_name)
     ddl = read_ddl(schema, queries)
     if name == "job" and (scale or not (data or ddl)):
-        raise _bad_option("job has no generator: it takes --data or --schema, and no --scale")
+        raise bad_option("job has no generator: it takes --data or --schema, and no --scale")
     chosen = read_queries(queries, only.replace(",", " ").split())
     workload = Suite(name, chosen, None if name == "job" else scale or 1, data, ddl, answers)
     # Polars reads too little of these suites' SQL to be asked by default.
     rivals = peer or ([PeerName.DUCKDB, PeerName.DATAFUSION] if peers else [])
-    setup = _setup(
-        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, plugins, data_dir
-    )
-    with open_testbed(setup) as testbed:
-        _finish(run_suite(testbed, workload), csv)
+    setup = make_setup(segments, link, dsn, runs, reuse_plans, sets, plugins, data_dir)
+    setup = with_rivals(setup, compare, rivals)
+    _run(setup, partial(run_suite, suite=workload), csv, report)
 
 
 app.command("tpch", help="TPC-H's queries, on generated data.")(suite)
@@ -182,7 +172,7 @@ def mixed(
     data_dir: DataDir = None,
     segments: Segments = None,
     link: Link = None,
-    dsn: Dsn = None,
+    dsn: Dsns = None,
     runs: Runs = 5,
     reuse_plans: ReusePlans = False,
     plugins: Plugins = None,
@@ -191,18 +181,17 @@ def mixed(
     peers: Peers = False,
     peer: OnePeer = None,
     csv: Csv = None,
+    report: Markdown = None,
 ) -> None:
     """Forty queries unlike the TPC's: text, skew, DISTINCT, sorts, windows, patterns and NULLs."""
     from mppsim.bench.mixed import run_mixed
-    from mppsim.bench.testbed import open_testbed
 
-    events = _count(rows)
+    events = parse_count(rows)
     rivals = peer or ([PeerName.DUCKDB] if peers else [])
-    setup = _setup(
-        segments, link, dsn, runs, reuse_plans, sets, compare, rivals, csv, plugins, data_dir
-    )
-    with open_testbed(setup) as testbed:
-        _finish(run_mixed(testbed, events, only.replace(",", " ").split()), csv)
+    setup = make_setup(segments, link, dsn, runs, reuse_plans, sets, plugins, data_dir)
+    setup = with_rivals(setup, compare, rivals)
+    chosen = only.replace(",", " ").split()
+    _run(setup, partial(run_mixed, events=events, only=chosen), csv, report)
 
 
 @app.command()
@@ -214,7 +203,7 @@ def kernels(
     """Bloom filters, hash tables, folding and partitioning, beside the memory's bandwidth."""
     from mppsim.bench.kernels import report_kernels
 
-    report_kernels([_count(text) for text in keys.split(",")], _count(rows), runs)
+    report_kernels([parse_count(text) for text in keys.split(",")], parse_count(rows), runs)
 
 
 @app.command()
@@ -229,69 +218,17 @@ def load(
     report_load(folders, segments or os.cpu_count() or 1, runs)
 
 
-def _setup(
-    segments: int | None,
-    link: str | None,
-    dsn: str | None,
-    runs: int,
-    reuse_plans: bool,
-    sets: list[str] | None,
-    compare: list[str] | None,
-    peers: Sequence[PeerName],
-    csv: Path | None,
-    plugins: list[Path] | None,
-    data_dir: Path | None = None,
-    *,
-    filters: bool = False,
-) -> "Setup":
-    from mppsim.bench.testbed import FILTER_VARIANTS, Setup
+def _run(setup: "Setup", benchmark: "Benchmark", csv: Path | None, markdown: Path | None) -> None:
+    from mppsim.bench.report import write_csv
+    from mppsim.bench.testbed import open_testbeds
+    from mppsim.bench.write_up import write_up
 
-    if dsn and segments:
-        raise _bad_option("--dsn cannot be used with --segments")
-    if dsn and data_dir:
-        raise _bad_option("--dsn cannot be used with -D")
-    if dsn and plugins:
-        raise _bad_option("--dsn cannot be used with --plugin")
-    if csv and not os.access(csv.parent, os.W_OK):
-        raise _bad_option(f'cannot write "{csv}"')
-    settings = assignments(sets or ()) | ({} if link is None else {"netem.link": link})
-    variants = dict(FILTER_VARIANTS) if filters else {"mppsim": {}}
-    variants |= {text: assignments(text.split(",")) for text in compare or ()}
-    return Setup(
-        segments,
-        data_dir,
-        dsn,
-        settings,
-        variants,
-        tuple(dict.fromkeys(peers)),
-        runs,
-        reuse_plans,
-        tuple(plugins or ()),
-    )
-
-
-def _finish(report: "Report", csv: Path | None) -> None:
-    report.print_summary()
-    if csv:
-        with csv.open("w", newline="") as file:
-            report.write_csv(file)
+    with open_testbeds(replace(setup, explains=bool(setup.dsn or markdown))) as testbeds:
+        report = benchmark(testbeds)
+        report.print_summary()
+        if csv:
+            write_csv(csv, report.csv_rows())
+        if markdown:
+            markdown.write_text(write_up(report, testbeds), "utf-8")
     if failures := report.failures():
         raise SqlError(SqlState.DATA_EXCEPTION, f"failed or wrong: {', '.join(failures)}")
-
-
-def _bad_option(message: str) -> SqlError:
-    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
-
-
-def _count(text: str) -> int:
-    match = re.fullmatch(r"([1-9]\d{0,9})([KM]?)", text.strip().upper())
-    if not match:
-        raise _bad_option(f'"{text}" is not a count such as 5000, 10K or 20M')
-    return int(match[1]) * {"": 1, "K": 10**3, "M": 10**6}[match[2]]
-
-
-def _percent(text: str) -> float:
-    match = re.fullmatch(r"(\d+(?:\.\d{1,3})?)%?", text.strip())
-    if not (match and 0 < float(match[1]) <= 100):
-        raise _bad_option(f'"{text}" is not a match rate from 0.001 to 100')
-    return float(match[1])

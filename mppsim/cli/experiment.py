@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.bench import DataDir, Segments
+from mppsim.cli.bench_options import DataDir, Segments
 from mppsim.cli.options import Link
 from mppsim.errors import SqlError, SqlState
 

@@ -8,6 +8,8 @@ import psycopg
 
 from mppsim.errors import SqlError, SqlState
 
+_STATES = {state.value: state for state in SqlState}  # other servers have more
+
 
 def open_connection(dsn: str, **options: Any) -> psycopg.Connection[Any]:
     """A connection that sends each statement as it is given, with $1 for parameters."""
@@ -33,7 +35,7 @@ def sql_errors() -> Iterator[None]:
             state = SqlState.CONNECTION_FAILURE if lost else SqlState.INVALID_PARAMETER_VALUE
             raise SqlError(state, str(error).strip()) from None
         raise SqlError(
-            SqlState(report.sqlstate),
+            _STATES.get(report.sqlstate, SqlState.FDW_ERROR),
             report.message_primary or "",
             detail=report.message_detail,
             hint=report.message_hint,

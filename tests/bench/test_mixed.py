@@ -6,7 +6,6 @@ from mppsim.bench.mixed_data import write_tables
 def test_all_queries_agree_with_duckdb(command, cluster):
     words = ["--rows", "20K", "--peers", "--runs", 1, "--dsn", cluster().dsn]
     assert command("bench", "mixed", *words).stdout.count("40 of 40 ran") == 2
-    cluster().sql("DROP SCHEMA mixed_20000 CASCADE")
 
 
 def test_the_rows_are_always_the_same(tmp_path):

@@ -36,4 +36,3 @@ def test_suites(command, cluster, suite, count):
     words = ["--queries", WORKLOADS / suite / "queries", "--dsn", cluster().dsn, "--runs", 1]
     scale = [] if suite == "job" else ["--scale", 0.03]  # any less and TPC-DS divides by zero
     assert f"{count} of {count} ran" in command("bench", suite, *words, *scale).stdout
-    cluster().sql(f"DROP SCHEMA {suite}{'_sf0_03' if scale else ''} CASCADE")

@@ -1,0 +1,86 @@
+"""What kind of server a DSN leads to, and sessions on it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from mppsim.bench.ddl import for_postgres
+from mppsim.bench.foreign import ForeignConnection
+from mppsim.cluster.connection import Connection
+from mppsim.cluster.driver import open_connection, sql_errors
+from mppsim.errors import SqlError, SqlState
+
+MPPSIM, POSTGRES = "mppsim", "PostgreSQL"
+_DISTRIBUTED = (MPPSIM, "Cloudberry", "Greenplum")
+_HINTS = {
+    "anser": "Anser needs a Cloudberry with shared_preload_libraries = 'anser'.",
+    "netem": "Only mppsim emulates a link. Throttle a real one with tc.",
+}
+
+
+@dataclass(frozen=True)
+class Server:
+    dsn: str = field(repr=False)
+    product: str
+    version: str
+    segments: int | None  # None if it has no DISTRIBUTED clauses
+    sorts_bytewise: bool  # its text, as DuckDB does
+
+    @property
+    def is_mppsim(self) -> bool:
+        return self.product == MPPSIM
+
+    def connect(self) -> Connection:
+        if self.is_mppsim:
+            return Connection(self.dsn)
+        return ForeignConnection(self.dsn, is_distributed=self.segments is not None)
+
+    def adapt(self, ddl: str) -> str:
+        return for_postgres(ddl) if self.segments is None else ddl
+
+    def check_settings(self, connection: Connection, names: Iterable[str]) -> None:
+        """PostgreSQL accepts any name with a dot, as an extension's that may yet be loaded."""
+        query = "SELECT name FROM pg_settings WHERE lower(name) = lower($1)"
+        for name in () if self.is_mppsim else names:
+            if "." in name and not connection.sql(query, [name]).num_rows:
+                raise SqlError(
+                    SqlState.UNDEFINED_OBJECT,
+                    f'this {self.product} server has no setting "{name}"',
+                    hint=_HINTS.get(name.lower().partition(".")[0]),
+                )
+
+
+def identify(dsn: str) -> Server:
+    _check_syntax(dsn)
+    with open_connection(dsn) as connection, sql_errors():
+        [(version, sorts_bytewise)] = connection.execute("SELECT version(), 'B' < 'a'")
+        # Others name themselves after PostgreSQL's version, and before how they were built.
+        product = next((name for name in _DISTRIBUTED if name in version.split(" on ")[0]), None)
+        if product is None:
+            return Server(dsn, POSTGRES, version, None, sorts_bytewise)
+        [(segments,)] = connection.execute(
+            "SELECT count(*) FROM gp_segment_configuration WHERE content >= 0 AND role = 'p'"
+        )
+        return Server(dsn, product, version, segments, sorts_bytewise)
+
+
+def _check_syntax(dsn: str) -> None:
+    """libpq's errors quote what it has misread, which may be a piece of the password."""
+    try:
+        parts = {name: str(value) for name, value in conninfo_to_dict(dsn).items()}
+    except (psycopg.Error, UnicodeError):
+        parts = None
+    if (
+        parts is None
+        or "@" in parts.get("host", "") + parts.get("dbname", "")
+        or not re.fullmatch(r"[\d,]*", parts.get("port", ""))
+    ):
+        raise SqlError(
+            SqlState.INVALID_PARAMETER_VALUE,
+            "--dsn is not a valid connection URL",
+            hint="Write postgresql://user:password@host:port/database, and percent-encode any "
+            "@, / or % in the password.",
+        )

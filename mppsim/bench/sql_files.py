@@ -1,0 +1,54 @@
+"""Reading a user's SQL file, and telling its queries from its other statements."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from mppsim.errors import SqlError, SqlState
+from mppsim.sql.parse import parse
+from mppsim.sql.syntax import first_select
+from mppsim.sql.tokens import SEMICOLON, scan, statements
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    line: int  # where it starts in its file
+    is_query: bool  # it changes nothing, so it may be repeated
+
+
+def read_sql(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, f'"{path}" is not UTF-8') from None
+
+
+def read_statements(path: Path) -> list[Statement]:
+    text = read_sql(path)
+    try:
+        parsed = parse(text)
+    except SqlError as error:
+        with blamed_on(path, text.count("\n", 0, (error.position or 1) - 1) + 1):
+            raise
+    source, line, at, found = text.encode(), 1, 0, []
+    # The text comes from the tokens, since the parser's has no password in an ATTACH.
+    groups = [group for group in statements(scan(text)) if group[0].kind != SEMICOLON]
+    for group, statement in zip(groups, parsed, strict=True):
+        line, at = line + source.count(b"\n", at, group[0].start), group[0].start
+        node = statement.node
+        is_query = node.HasField("select_stmt") and not first_select(node.select_stmt).HasField(
+            "into_clause"
+        )
+        found.append(Statement(source[at : group[-1].end].decode(), line, is_query))
+    return found
+
+
+@contextmanager
+def blamed_on(path: Path, line: int) -> Iterator[None]:
+    try:
+        yield
+    except SqlError as error:
+        error.message = f"{path}:{line}: {error.message}"
+        raise

@@ -1,0 +1,80 @@
+import csv
+
+import pytest
+
+from mppsim.bench.sql_files import read_statements
+
+JOIN = """\ufeff-- Temporary tables and SET reach every combination.
+SET anser.cost_gate = off; SET anser.transfer = off;
+CREATE TEMP TABLE b AS SELECT 'k' || g * 20 AS id FROM generate_series(1, 2000) g;
+CREATE TEMP TABLE p AS SELECT 'k' || g AS id FROM generate_series(1, 100000) g;
+SELECT count(*) FROM b JOIN p USING (id)
+"""
+
+
+@pytest.fixture
+def sweep(command, cluster, tmp_path):
+    def run(text, *words, status=0):
+        file, out = tmp_path / "queries.sql", tmp_path / "out.csv"
+        file.write_text(text, "utf-8", newline="\r\n")
+        common = ["--dsn", cluster().dsn, "--runs", 2, "--csv", out]
+        process = command("sweep", file, *words, *common, status=status)
+        return process, list(csv.DictReader(out.read_text().splitlines())) if out.exists() else []
+
+    return run
+
+
+def test_false_positives_are_counted_and_an_idle_setting_is_named(sweep):
+    words = ["--vary", "anser.bits_per_key=4,16", "--vary", "anser.in_list_threshold=5,6"]
+    words += ["--baseline", "anser.bits_per_key=16", "--set", "anser.min_bytes=64"]
+    process, rows = sweep(JOIN, *words, "--set", "anser.profile=adaptive")
+    assert [row["anser.bits_per_key"] for row in rows] == ["16", "16", "4", "4"]
+    for row in rows:
+        assert int(row["false_positives"]) == 100_000 - 2000 - float(row["rows_pruned"])
+        assert len(row["runs_ms"].split()) == 2
+        assert int(row["peak_bytes"]) > 0 and float(row["cpu_ms"]) > 0
+    assert float(rows[0]["false_positive_rate"]) < 0.02 < float(rows[2]["false_positive_rate"])
+    assert "anser.in_list_threshold had no effect" in process.stderr
+    assert "anser.bits_per_key" not in process.stderr
+
+
+def test_set_up_runs_once_in_order_and_under_no_varied_setting(sweep, cluster):
+    text = """CREATE TABLE sweep_log AS SELECT 'first' AS link; TABLE sweep_log;
+        INSERT INTO sweep_log SELECT current_setting('netem.link');
+        SELECT * INTO sweep_copy FROM sweep_log; SELECT count(*) FROM sweep_copy;
+        DROP TABLE sweep_copy"""
+    process, rows = sweep(text, "--vary", "netem.link=delay 15ms,,delay 1ms")
+    assert sorted(cluster().sql("TABLE sweep_log")[0].to_pylist()) == ["", "first"]
+    cluster().sql("DROP TABLE sweep_log")
+    assert [row["line"] for row in rows] == ["1"] * 3 + ["3"] * 3
+    assert float(rows[0]["median_ms"]) > 30 and "no effect" not in process.stderr
+
+
+def test_different_rows_are_an_error(sweep):
+    text = "SELECT 'NaN'::float8;\nSELECT current_setting('anser.fold')"
+    process, rows = sweep(text, "--vary", "anser.fold=byte,word", status=1)
+    assert "line 2 with anser.fold=word gave different rows" in process.stderr
+    assert [bool(row["failure"]) for row in rows] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("last", "words", "message"),
+    [
+        ("SELECT 1", "--vary anser.nope=1,2", 'parameter "anser.nope"'),
+        ("SELECT 1", "--vary anser.hash_count=1,99", '"anser.hash_count": "99"'),
+        ("SELECT 1", "--vary anser.hash_count=1,2 --baseline anser.hash_count=3", "not among"),
+        ("SELEC 1", "--vary anser.hash_count=1,2", "queries.sql:2: syntax error"),
+        ("", "--vary anser.hash_count=1,2", "there is no query"),
+    ],
+)
+def test_mistakes_stop_it_before_the_set_up(sweep, cluster, last, words, message):
+    process, _ = sweep(f"CREATE TABLE sweep_never (n int);\n{last}", *words.split(), status=1)
+    assert message in process.stderr
+    assert cluster().sql("SELECT to_regclass('sweep_never') IS NULL")[0].to_pylist() == [True]
+
+
+def test_statements_keep_their_text(tmp_path):
+    attach = "ATTACH 'é;x' AS other (TYPE sqlite);"
+    (tmp_path / "a.sql").write_text(f";; {attach} -- why;\n\n(VALUES (';'));; /* end */", "utf-8")
+    found = [(one.text, one.line, one.is_query) for one in read_statements(tmp_path / "a.sql")]
+    assert found == [(attach, 1, False), ("(VALUES (';'));", 3, True)]

@@ -1,4 +1,4 @@
-"""Probing by table: an answer for every value that a column can hold, read without a range check.
+"""Probing by table: a byte for each value that a column can hold, or else the bits of a bitmap.
 
 One pass reads the column where it lies, looks each value up, leaves out NULLs and lists the rows.
 """
@@ -8,15 +8,11 @@ import numpy as np
 from mppsim.columns.kernel import Kernel, inline, kernel
 from mppsim.columns.rows import Rows, append_eight, eight_flags
 from mppsim.columns.vector import Vector
-from mppsim.filters.base import Census, Filter
+from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.exact import Bitmap
 
 # A byte a value is read in two thirds of the time of a bit, while the table stays in the cache.
-_MOST_BYTES = 2**16
-# Padding a bitmap further than this would cost more cache misses than range checks cost time.
-_MOST_PADDING = 2**22
-# What making a table costs, in rows probed for each value.
-_ROWS_A_BYTE, _ROWS_A_BIT = 2, 1 / 32
+MOST_VALUES = 2**16
 
 _NO_NULLS = np.empty(0, np.uint8)
 
@@ -24,30 +20,18 @@ _NO_NULLS = np.empty(0, np.uint8)
 class Lookup:
     """Of a filter on one ordinal column, for values from `low` to `high`."""
 
-    def __init__(self, filter: Filter, low: int, high: int) -> None:
+    def __init__(self, filter: Filter, low: int = LOWEST, high: int = HIGHEST) -> None:
+        """Only a bitmap serves for more than `MOST_VALUES`."""
         self.filter = filter
         self.low, self.high = low, high
-        if high - low < _MOST_BYTES:
+        if high - low < MOST_VALUES:
             self._first, self._kernels = low, _BYTE_KERNELS
             self._table = filter.may_contain(np.arange(high - low + 1) + low).view(np.uint8)
-            return
-        census = filter.shape.census.plus(Census(1, low, high))
-        padded = Bitmap(shape := Bitmap.shape_for(census), np.zeros(shape.size // 8, np.uint64))
-        if isinstance(filter, Bitmap):
-            padded.add_bitmap(filter)
         else:
-            padded.add(filter.words())
-        self._first, self._kernels, self._table = census.low & ~63, _BIT_KERNELS, padded.data
-
-    @staticmethod
-    def price(filter: Filter, low: int, high: int) -> float | None:
-        """In rows probed. None if there can be no such table."""
-        if high - low < _MOST_BYTES:
-            return (high - low + 1) * _ROWS_A_BYTE
-        span = filter.shape.census.plus(Census(1, low, high)).span
-        if filter.exact and span <= 8 * filter.shape.size + _MOST_PADDING:
-            return span * _ROWS_A_BIT
-        return None
+            assert isinstance(filter, Bitmap)
+            self._first, self._kernels = filter.shape.census.low & ~63, _BIT_KERNELS
+            bits = filter.data
+            self._table = np.append(bits, np.uint64(0)) if bits[-1] >> np.uint64(63) else bits
 
     def select(self, column: Vector, chosen: Rows | slice) -> Rows:
         """Which of the column's `chosen` rows, counted from 0, pass and are not NULL."""
@@ -67,7 +51,8 @@ def _byte(table: np.ndarray, offset: int) -> np.uint64:
 
 @inline
 def _bit(table: np.ndarray, offset: int) -> np.uint64:
-    place = np.uint64(offset)
+    """The last bit is clear, and answers for every value outside the table."""
+    place = min(np.uint64(offset), np.uint64(64 * len(table) - 1))
     return (table[place >> np.uint64(6)] >> (place & np.uint64(63))) & np.uint64(1)
 
 

@@ -129,7 +129,8 @@ class Sizing:
             return min(_BITMAP_ALLOWANCE_SENT * bloom.size, self._cap())
         cheap = min(_CLEARED_BYTES_A_KEY * bloom.census.keys, CACHED_BYTES)
         if probed_in_order:  # it is then read from end to end, and need not fit the cache
-            cheap = max(cheap, _CLEARED_BYTES_A_KEY * bloom.census.keys // 4)
+            probes = int(self.spec.estimated_probe_rows / self.spec.producers)  # each repays a byte
+            cheap = max(cheap, _CLEARED_BYTES_A_KEY * bloom.census.keys // 4, probes)
         return min(
             max(_BITMAP_ALLOWANCE_LOCAL * bloom.size, cheap, SMALL_BITMAP_BYTES), self._cap()
         )

@@ -13,9 +13,9 @@ from mppsim.executor.expressions import compile_expressions
 from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
 from mppsim.filters.costs import Costs
-from mppsim.filters.exact import AlwaysFalse, MinMax
+from mppsim.filters.exact import AlwaysFalse, Bitmap, MinMax
 from mppsim.filters.give_up import GiveUp
-from mppsim.filters.lookup import Lookup
+from mppsim.filters.lookup import MOST_VALUES, Lookup
 from mppsim.filters.sizing import REMOTE_KEYS
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import FilterConsumer
@@ -30,7 +30,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 2**15, 2**21
 # Looking for a sample among the keys reads them all, so a second look waits for more rows.
 _ROWS_A_KEY_BETWEEN_LOOKS = 4
 _ROWS_A_FALL = 256  # keys that fall more seldom than this count as sorted
-_VALUES_A_RARE_KEY = 64
+_ROWS_A_RARE_KEY = 200
 
 
 class FilterProbe:
@@ -48,7 +48,7 @@ class FilterProbe:
         self._pause = 0  # the length of the latest one; 0 while probing pays
         self._window_rows = self._window_pruned = 0
         self._lookup: Lookup | None = None
-        self._tabulated = 0.0  # the price of all the lookups made so far
+        self._tabulated = 0  # values, in all the lookups made so far
 
     def wait(self) -> Batches:
         line = self._line
@@ -139,15 +139,19 @@ class FilterProbe:
         return passes
 
     def _lookup_for(self, filter: Filter, low: int, high: int) -> Lookup | None:
+        """A table of bytes once enough rows have come to repay it, or the bits of a bitmap."""
         known = self._lookup
         if known is not None and known.filter is filter:
             if known.low <= low and high <= known.high:
                 return known
             low, high = min(low, known.low), max(high, known.high)
-        price = Lookup.price(filter, low, high)
-        if price is None or self._tabulated + price > self._rows_seen:
+        values = high - low + 1
+        if values <= MOST_VALUES and 2 * (self._tabulated + values) <= self._rows_seen:
+            self._lookup, self._tabulated = Lookup(filter, low, high), self._tabulated + values
+        elif values > MOST_VALUES and isinstance(filter, Bitmap):
+            self._lookup = Lookup(filter)
+        else:
             return None
-        self._lookup, self._tabulated = Lookup(filter, low, high), self._tabulated + price
         return self._lookup
 
     def _route(self, vectors: list[Vector], words: np.ndarray) -> np.ndarray:
@@ -207,8 +211,11 @@ def _suits_lookup(filter: Filter, column: Vector, chosen: Rows | slice) -> bool:
     is_run, census = isinstance(chosen, slice), filter.shape.census
     if isinstance(filter, MinMax):  # comparing a run takes few instructions too
         return not is_run or column.nulls is not None
-    if not (filter.exact and is_run) or census.keys * _VALUES_A_RARE_KEY > census.span:
+    if not (filter.exact and is_run):
         return filter.exact
+    low, high = column.known_bounds()
+    if census.keys / census.span * (high - low + 1) * _ROWS_A_RARE_KEY > len(column):
+        return True
     # Rare keys are sooner looked for among sorted rows, as the bitmap itself does.
     head = column.values[chosen][:_ROWS_A_FALL]
     return bool((head[1:] < head[:-1]).any())

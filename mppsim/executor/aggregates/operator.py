@@ -11,12 +11,14 @@ from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.aggregates.calls import Calls
 from mppsim.executor.arrays import scatter
 from mppsim.executor.context import Batches, Context, coalesce, consume, rows_here, stream
+from mppsim.executor.keys.anchors import AnchoredGrouper, plan_anchor
 from mppsim.executor.keys.grouper import Grouper
 from mppsim.executor.keys.places import Places, plan_places
 from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
 
 _TRIAL_GROUPS = 1 << 17  # until it has so many, a partial aggregate is cheap whatever it gains
+_FEWEST_BATCH_ROWS = 2048  # smaller batches, such as the last of each sender, are added together
 
 
 def aggregate(node: Aggregate, source: Batches, context: Context) -> Batches:
@@ -42,8 +44,8 @@ class Grouping:
     def __init__(self, node: Aggregate, calls: Calls, expected: float, context: Context) -> None:
         self._expected = expected  # groups
         self._node, self._calls, self._context = node, calls, context
-        types = [key.type for key in node.keys]
-        self._grouper: Grouper | None = Grouper(types, expected)
+        self._types = [key.type for key in node.keys]
+        self._grouper: Grouper | AnchoredGrouper | None = Grouper(self._types, expected)
         self._places: Places | None = None
         self._used: np.ndarray | None = None  # with places, which groups have had rows
         self.rows = 0
@@ -72,7 +74,7 @@ class Grouping:
 
     def batch_rows(self) -> int:
         rows = self._grouper.batch_rows if self._grouper else 0
-        return rows if rows > BATCH_ROWS else 0
+        return rows if rows > BATCH_ROWS else _FEWEST_BATCH_ROWS
 
     def add(self, batch: Batch) -> Iterator[Batch]:
         grouper, keys = self._grouper, {key.id: batch[key.id] for key in self._node.keys}
@@ -80,7 +82,10 @@ class Grouping:
             self._calls.add(batch, Groups(batch.rows, batch.rows, first_rows(batch.rows)))
             yield Batch(batch.rows, keys | self._calls.finish(batch.rows))
             return
-        numbers = self._number([keys[key.id] for key in self._node.keys], grouper)
+        vectors = [keys[key.id] for key in self._node.keys]
+        if not self.rows:
+            grouper = self._grouper = plan_anchor(self._types, vectors, self._expected) or grouper
+        numbers = self._number(vectors, grouper)
         groups = Groups(batch.rows, self._first + grouper.count, numbers, self._used)
         self._calls.add(batch, groups)
         if self._used is not None:
@@ -94,7 +99,7 @@ class Grouping:
         """The number of the grouper's first group; those of the places come before it."""
         return self._places.size if self._places else 0
 
-    def _number(self, keys: list[Vector], grouper: Grouper) -> Rows:
+    def _number(self, keys: list[Vector], grouper: Grouper | AnchoredGrouper) -> Rows:
         if not self.rows and all(key.type.is_ordinal for key in self._node.keys):
             self._places = plan_places(keys, self._expected)
             self._used = np.zeros(self._first, np.bool_) if self._places else None

@@ -17,64 +17,33 @@ _AHEAD = 16
 _CACHED_BYTES = 1 << 18
 
 
-class StringTable:
-    """A hash table of the strings' hashes, with a copy of each string to prove a match.
-
-    A string whose hash is taken by another tries the hash plus one, and so on.
-    """
+class StringList:
+    """Copies of strings, numbered in the order in which they came."""
 
     def __init__(self, expected: int = 0) -> None:
-        self._table = HashTable(expected)
+        self.count = 0
         self._offsets = np.zeros(expected + 2, np.int64)
         self._data = np.zeros(64, np.uint8)
 
     @property
-    def count(self) -> int:
-        return self._table.count
-
-    @property
     def nbytes(self) -> int:
-        return self._table.nbytes + self._offsets.nbytes + self._data.nbytes
+        return self._offsets.nbytes + self._data.nbytes
 
-    def pool(self) -> Pool:
-        """The strings by number."""
-        return Pool(self._offsets[: self.count + 1], self._data, distinct=True)
+    def pool(self, distinct: bool = False) -> Pool:
+        return Pool(self._offsets[: self.count + 1], self._data, distinct)
 
-    def insert(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
-        """Each string's number, and the rows that brought a new one."""
-        before = self.count
-        numbers, fresh = self._table.insert(_hashes(strings, attempt))
-        if len(fresh):
-            self._append(strings.take(fresh), before)
-        if len(fresh) < len(strings):
-            wrong = rows_where(self._differ(strings, numbers))
-            if len(wrong):
-                numbers[wrong], later = self.insert(strings.take(wrong), attempt + 1)
-                fresh = np.concatenate([fresh, wrong[later]])
-        return numbers, fresh
-
-    def match(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
-        """The rows whose string is in the table, and the numbers of those strings."""
-        rows, numbers = self._table.match(_hashes(strings, attempt))
-        differ = self._differ(strings if len(rows) == len(strings) else strings.take(rows), numbers)
-        if differ.any():
-            wrong = rows[differ]
-            later, later_numbers = self.match(strings.take(wrong), attempt + 1)
-            rows = np.concatenate([rows[~differ], gather(wrong, later)])
-            order = np.argsort(rows)
-            return rows[order], np.concatenate([numbers[~differ], later_numbers])[order]
-        return rows, numbers
-
-    def _append(self, strings: Vector, first: int) -> None:
+    def append(self, strings: Vector) -> None:
         assert strings.pool is not None
         added = strings.pool.take(strings.values)
+        first, self.count = self.count, self.count + len(strings)
         end, size = int(self._offsets[first]), int(added.offsets[-1])
         self._offsets = with_room(self._offsets, self.count + 1)
         self._data = with_room(self._data, end + size + 8)  # so that a whole word can be read
         np.add(added.offsets[1:], end, out=self._offsets[first + 1 : self.count + 1])
         self._data[end : end + size] = added.data[:size]
 
-    def _differ(self, strings: Vector, numbers: Rows) -> np.ndarray:
+    def differ(self, strings: Vector, numbers: Rows) -> np.ndarray:
+        """Whether each string is other than the one with its number."""
         pool, codes = strings.pool, strings.values.astype(np.int32, copy=False)
         assert pool is not None
         differ = np.empty(len(codes), np.bool_)
@@ -83,6 +52,54 @@ class StringTable:
             codes, numbers = route.forth(codes), route.places
         _compare(pool.offsets, pool.data, codes, self._offsets, self._data, numbers, differ)
         return route.back(differ) if route else differ
+
+
+class StringTable:
+    """A hash table of the strings' hashes, with a copy of each string to prove a match.
+
+    A string whose hash is taken by another tries the hash plus one, and so on.
+    """
+
+    def __init__(self, expected: int = 0) -> None:
+        self._table = HashTable(expected)
+        self._kept = StringList(expected)
+
+    @property
+    def count(self) -> int:
+        return self._table.count
+
+    @property
+    def nbytes(self) -> int:
+        return self._table.nbytes + self._kept.nbytes
+
+    def pool(self) -> Pool:
+        """The strings by number."""
+        return self._kept.pool(distinct=True)
+
+    def insert(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
+        """Each string's number, and the rows that brought a new one."""
+        numbers, fresh = self._table.insert(_hashes(strings, attempt))
+        if len(fresh):
+            self._kept.append(strings.take(fresh))
+        if len(fresh) < len(strings):
+            wrong = rows_where(self._kept.differ(strings, numbers))
+            if len(wrong):
+                numbers[wrong], later = self.insert(strings.take(wrong), attempt + 1)
+                fresh = np.concatenate([fresh, wrong[later]])
+        return numbers, fresh
+
+    def match(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
+        """The rows whose string is in the table, and the numbers of those strings."""
+        rows, numbers = self._table.match(_hashes(strings, attempt))
+        found = strings if len(rows) == len(strings) else strings.take(rows)
+        differ = self._kept.differ(found, numbers)
+        if differ.any():
+            wrong = rows[differ]
+            later, later_numbers = self.match(strings.take(wrong), attempt + 1)
+            rows = np.concatenate([rows[~differ], gather(wrong, later)])
+            order = np.argsort(rows)
+            return rows[order], np.concatenate([numbers[~differ], later_numbers])[order]
+        return rows, numbers
 
 
 def rows_as_strings(matrix: np.ndarray) -> Vector:

@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from mppsim.columns import types as t
 from mppsim.columns.batch import Batch
+from mppsim.columns.combine import from_scalars
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.keys.anchors import MANY_STRINGS, plan_anchor
 from mppsim.plan.expressions import TRUE, Constant
 from mppsim.plan.nodes import Aggregate, AggregateCall, Phase, SortKey
 from tests.executor.operators.calls import common_calls
@@ -166,3 +168,31 @@ def test_a_partial_aggregate_foresees_its_gain(kind, gives_up):
     node = Aggregate(replace(source.node, rows=2e6), source.columns, (), Phase.PARTIAL)
     (found,) = FakeContext(source).arrays(node)
     assert (len(found) > len(np.unique(keys))) == gives_up
+
+
+@pytest.mark.parametrize(("strays", "pools"), [(0, 1), (0, 3), (0.02, 1), (0.02, 3), (1, 3)])
+def test_text_is_grouped_rightly_however_far_an_integer_determines_it(strays, pools):
+    draw = random.Random(strays)
+    number, name, note = columns = [new_column(type) for type in (t.BIGINT, t.TEXT, t.TEXT)]
+
+    def text(key):
+        if draw.random() < strays:
+            return draw.choice([None, "", f"name {draw.randrange(9)}"])
+        return f"name {key}"
+
+    batches, rows = [], []
+    for limit in (5000, 9000, 9000)[:pools]:  # later pools bring known strings under other codes
+        keys = [key * 7 or None for key in draw.sample(range(limit), MANY_STRINGS + 99)]
+        keys += draw.sample(keys, 2000 if strays else 0)
+        cells = keys, list(map(text, keys)), list(map(text, keys))
+        vectors = {c.id: from_scalars(v, c.type) for c, v in zip(columns, cells, strict=True)}
+        whole = Batch(len(keys), vectors)
+        batches += [*whole.split(1500), whole]
+        rows += 2 * list(zip(*cells, strict=True))
+    first = [batches[0][column.id] for column in columns]
+    assert plan_anchor([column.type for column in columns], first, 9000)
+    source, count = Source(columns, batches), AggregateCall(new_column(t.BIGINT), "count", ())
+    found = FakeContext(source).rows(
+        Aggregate(source.node, (name, number, note), (count,), rows=9000)
+    )
+    assert Counter(found) == Counter((b, a, c, n) for (a, b, c), n in Counter(rows).items())

@@ -19,6 +19,11 @@ class Planning:
         self.estimator = Estimator(catalog, env)
         self.placements = Placements(catalog)
         self.costs = Costs(env.settings, catalog.segments)
+        self.has_transfer: bool = (
+            self.costs.has_filters
+            and env.settings["anser.transfer"] != "off"
+            and env.settings["anser.placement"] == "full"
+        )
         self.notes: list[str] = []  # what was refused, and why
         self.filter_bytes: dict[int, int] = {}  # each runtime filter's expected size
 

@@ -235,3 +235,18 @@ WHERE p.brand = 3;
 SELECT p.code, sqrt_sum::int FROM product p
 JOIN (SELECT product_id, sqrt(sum(units - 2)) AS sqrt_sum FROM line GROUP BY 1) s ON s.product_id = p.id
 WHERE p.brand = 3;
+
+-- case: an input is broadcast and built at the size that transfer will give it
+-- set: join_collapse_limit = 1
+-- has: Broadcast Motion.*\n.*Consumer.*\n.*on k.buyer_id from buyer.id
+-- lacks: Redistribute
+-- prunes: 170000
+SELECT sum(l.price * l.units), max(b.name) FROM buyer b JOIN line l ON l.product_id = b.id
+JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE b.zone_id < 2;
+
+-- case: without transfer that input is too large to broadcast
+-- set: join_collapse_limit = 1
+-- set: anser.transfer = off
+-- has: Redistribute
+SELECT sum(l.price * l.units), max(b.name) FROM buyer b JOIN line l ON l.product_id = b.id
+JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE b.zone_id < 2;

@@ -44,7 +44,7 @@ def place_filters(step: Step, planning: Planning) -> list[Step]:
 
 def _tries_transfer(context: StepFilters, baseline: JoinFilters) -> bool:
     settings = context.planning.settings
-    if settings["anser.transfer"] == "off" or settings["anser.placement"] != "full":
+    if not context.planning.has_transfer:
         return False
     if len(context.joins) < 2:  # one join has nothing to pass on
         return False

@@ -10,6 +10,7 @@ from mppsim.optimizer.costs import FILTER_ADD_NS, PAIR_NS
 from mppsim.optimizer.joins.order import MIRRORED, mirrored
 from mppsim.optimizer.motions.mover import Mover, wanted_columns
 from mppsim.optimizer.motions.placement import Placement, Where
+from mppsim.optimizer.motions.transferred import Size, sizes_as_build_side
 from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Join, JoinKind, Node
@@ -30,6 +31,7 @@ class _Input(NamedTuple):
     placement: Placement
     key: list[Expression]
     width: float
+    sizes: list[Size]  # that it could have if it were built
 
 
 class _Meeting(NamedTuple):
@@ -49,17 +51,19 @@ def even_subset(key: Sequence[Expression], planning: Planning) -> tuple[int, ...
 def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planning) -> Join:
     """`wanted`: the columns of the inputs that the join reads or returns."""
 
-    def describe(node: Node, key: list[Expression]) -> _Input:
+    def describe(node: Node, key: list[Expression], left: bool) -> _Input:
         width = planning.estimator.width(wanted_columns(node, wanted))
-        return _Input(node, planning.placements(node), key, max(width, 1.0))
+        sizes = sizes_as_build_side(join, left, planning)
+        return _Input(node, planning.placements(node), key, max(width, 1.0), sizes)
 
-    left = describe(join.left, [key.left for key in join.keys])
-    right = describe(join.right, [key.right for key in join.keys])
+    left = describe(join.left, [key.left for key in join.keys], True)
+    right = describe(join.right, [key.right for key in join.keys], False)
     may_swap = join.kind in MIRRORED and planning.settings["optimizer_join_order"] != "query"
     choices = [
-        (_cost(join, left, right, meeting, swaps, planning), meeting, swaps)
+        (size.cost + _cost(join, left, right, meeting, swaps, size.rows, planning), meeting, swaps)
         for meeting in _meetings(join, left, right, planning)
         for swaps in ((False, True) if may_swap else (False,))
+        for size in (left if swaps else right).sizes
     ]
     _, meeting, swaps = min(choices, key=lambda choice: choice[0])
     join = replace(
@@ -100,12 +104,18 @@ def _routes(left: _Input, right: _Input, planning: Planning) -> list[tuple[int, 
 
 
 def _cost(
-    join: Join, left: _Input, right: _Input, meeting: _Meeting, swaps: bool, planning: Planning
+    join: Join,
+    left: _Input,
+    right: _Input,
+    meeting: _Meeting,
+    swaps: bool,
+    build_rows: float,
+    planning: Planning,
 ) -> float:
     costs = planning.costs
     sides = [(left, meeting.left), (right, meeting.right)]
     (probe, probe_action), (build, build_action) = sides[::-1] if swaps else sides
-    probe_rows, build_rows = probe.node.rows, build.node.rows
+    probe_rows = probe.node.rows
     drops_unmatched = join.kind in (JoinKind.INNER, JoinKind.SEMI) or swaps
     if join.keys and drops_unmatched and join.kind is not JoinKind.FULL:
         probe_rows = costs.rows_after_filter(probe_rows, join.rows)

@@ -244,9 +244,9 @@ WHERE p.brand = 3;
 SELECT sum(l.price * l.units), max(b.name) FROM buyer b JOIN line l ON l.product_id = b.id
 JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE b.zone_id < 2;
 
--- case: without transfer that input is too large to broadcast
+-- case: without transfer that input is not built, so that the join's own filter can thin it
 -- set: join_collapse_limit = 1
 -- set: anser.transfer = off
--- has: Redistribute
+-- has: on k.buyer_id from line.product_id
 SELECT sum(l.price * l.units), max(b.name) FROM buyer b JOIN line l ON l.product_id = b.id
 JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE b.zone_id < 2;

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from mppsim.optimizer.costs import FILTER_ADD_NS, NODE_NS
+from mppsim.optimizer.filters.transfer.passes import ROWS_WORTH_A_STEP
 from mppsim.optimizer.filters.walks import (
     NEEDS_MATCHED_LEFT,
     NEEDS_MATCHED_RIGHT,
@@ -13,7 +14,6 @@ from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Join, Scan
 
-_FEWEST_ROWS = 100_000  # fewer are moved and built sooner than another step is run
 _STEP_NODES = 3  # a scan, a producer and a consumer
 
 
@@ -27,7 +27,8 @@ def sizes_as_build_side(join: Join, left: bool, planning: Planning) -> list[Size
     side, costs, estimator = side_of(join, left), planning.costs, planning.estimator
     sizes = [Size(side.node.rows, 0.0)]
     is_legal = join.kind in (NEEDS_MATCHED_LEFT if left else NEEDS_MATCHED_RIGHT)
-    if not (is_legal and planning.has_transfer) or side.node.rows < _FEWEST_ROWS:
+    goes_both_ways = planning.has_transfer and planning.settings["anser.transfer"] == "both"
+    if not (is_legal and goes_both_ways) or side.node.rows < ROWS_WORTH_A_STEP:
         return sizes
     walks = Walks(estimator)
     for source in walks.origins(side_of(join, not left)):

@@ -10,6 +10,7 @@ from mppsim.optimizer.filters.offers import FilterPool, StepFilters
 from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.transfer.graph import TransferGraph
 from mppsim.plan import nodes as n
+from mppsim.plan.expressions import TRUE
 from mppsim.plan.tree import inputs
 
 # A filter that lets more through than this is not passed on.
@@ -19,6 +20,7 @@ _MARGIN = 1.5
 # A generous price for a row of a build side, to tell quickly whether anything could be saved.
 _BUILT_ROW_NS, _BUILT_ROW_BYTES = 25.0, 16.0
 _LEAST_WORTHWHILE_NS = 1e6
+ROWS_WORTH_A_STEP = 100_000  # fewer are moved and built sooner than another step is run
 
 
 @dataclass(eq=False)
@@ -67,6 +69,8 @@ class Transfer:
         if settings["anser.transfer"] == "both":
             self.visits += self._pass(order[::-1], forward).values()
         if not self._gate.is_open:
+            if settings["anser.transfer"] == "both":
+                self._add_shortcuts(order)
             kept = self._worthwhile(baseline)
             for visit in self.visits:
                 visit.offers = [offer for offer in visit.offers if offer in kept]
@@ -87,19 +91,34 @@ class Transfer:
             scan, earlier = self._graph.scans[at], forward.get(at)
             reduction = earlier.reduction.copy() if earlier else self._step.unfiltered(scan)
             visit = Visit(scan, reduction, earlier=earlier)
-            edges = self._graph.edges[at]
-            offers = []
-            for position, maker in visits.items():
-                if position in edges:
-                    join, source, target, _ = edges[position]
-                    offer = self._step.offer(
-                        join, source, maker.reduction, target, maker.filters, True
-                    )
-                    self._maker[offer.filter] = maker
-                    offers.append(offer)
-            self._take(visit, offers)
+            self._take(visit, self._offers(at, visits))
             visits[at] = visit
         return visits
+
+    def _add_shortcuts(self, order: list[int]) -> None:
+        """A condition reaches the large scans before it only on the way back, after many steps.
+
+        In case those do not pay, it is also offered to them directly.
+        """
+        makers: dict[int, Visit] = {}
+        for at in reversed(order):
+            scan = self._graph.scans[at]
+            if scan.rows >= ROWS_WORTH_A_STEP:
+                self.visits.append(Visit(scan, self._step.unfiltered(scan)))
+                self._take(self.visits[-1], self._offers(at, makers))
+            if scan.condition != TRUE:
+                makers[at] = Visit(scan, self._step.unfiltered(scan))
+        self.visits[:0] = makers.values()
+
+    def _offers(self, at: int, makers: dict[int, Visit]) -> list[Offer]:
+        edges, offers = self._graph.edges[at], []
+        for position, maker in makers.items():
+            if position in edges:
+                join, source, target, _ = edges[position]
+                offer = self._step.offer(join, source, maker.reduction, target, maker.filters, True)
+                self._maker[offer.filter] = maker
+                offers.append(offer)
+        return offers
 
     def _take(self, visit: Visit, offers: list[Offer]) -> None:
         reduction = visit.reduction

@@ -16,7 +16,7 @@ from mppsim.experiments.scope import Scope
 from mppsim.experiments.task import BASELINE, NO_FILTER, Task
 
 SWEEP, CONFIRMATION, SUITE = "join", "join-confirmed", "tpcds"  # journals
-RECORD, SUITE_DDL = "setup.json", "tpcds-schema.sql"
+RECORD = "setup.json"
 ADOPT, CONDITIONAL, REJECT = "Adopt", "Adopt with conditions", "Reject"
 # What a planner knows of a join before it runs, and so can make a condition of.
 _FORESEEABLE = ("build_keys", "link", "shape", "match_percent")

@@ -9,13 +9,14 @@ from mppsim.bench.report import format_ms
 from mppsim.bench.verdict import LEAST_GAIN, MOST_LOSS, Comparison
 from mppsim.experiments.appendices import class_table, every_cell, every_query, suite_comparisons
 from mppsim.experiments.figures import number, percent
-from mppsim.experiments.findings import CONFIRMATION, REJECT, SUITE_DDL, Findings, decide
+from mppsim.experiments.findings import CONFIRMATION, REJECT, Findings, decide
 from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN
 from mppsim.experiments.journal import where
 from mppsim.experiments.plots import draw_changes
 from mppsim.experiments.scope import Scope
 from mppsim.experiments.task import CLASSIC
 from mppsim.experiments.template import fill_report
+from mppsim.experiments.tpcds import TABLES_FILE
 
 _SCALE_ASKED_FOR = 100
 _FACTOR_WORDS = {
@@ -127,12 +128,10 @@ def _statements(scope: Scope) -> str:
 
 
 def _suite_setup(findings: Findings) -> str:
-    ddl = "each table hashed on its first column"
-    if (findings.directory / SUITE_DDL).exists():
-        ddl = f"[these tables]({findings.task.name}/{SUITE_DDL})"
+    tables = f"[these tables and distribution keys]({findings.task.name}/{TABLES_FILE})"
     return (
-        f"Level 3 is TPC-DS at scale {findings.record.scope.scale:g}, with {ddl}, on the throttled "
-        "link. All variants but `adaptive` have `anser.placement = v1`."
+        f"Level 3 is TPC-DS at scale {findings.record.scope.scale:g}, with {tables}, on the "
+        "throttled link. All variants but `adaptive` have `anser.placement = v1`."
     )
 
 

@@ -15,7 +15,6 @@ from mppsim.experiments.findings import (
     CONFIRMATION,
     RECORD,
     SUITE,
-    SUITE_DDL,
     SWEEP,
     Findings,
     Record,
@@ -36,7 +35,7 @@ def run_experiments(
         lab = Lab(testbed, scope, directory)
         lab.configure({"netem.link": scope.link})  # a bad link is refused before any work
         for task in tasks:
-            _begin_or_resume(lab, directory / task.name, suite)
+            _begin_or_resume(lab, directory / task.name)
         for task in tasks:
             task.study(lab)
         measure_joins(lab, "Level 2", _sweep(lab, tasks), scope.runs)
@@ -58,7 +57,7 @@ def run_experiments(
     return results
 
 
-def _begin_or_resume(lab: Lab, directory: Path, suite: Suite | None) -> None:
+def _begin_or_resume(lab: Lab, directory: Path) -> None:
     count = lab.connection.sql("SELECT count(*) FROM gp_segment_configuration WHERE content >= 0")
     record = Record(lab.scope, count[0][0].as_py(), describe_environment(), date.today())
     file = directory / RECORD
@@ -74,8 +73,6 @@ def _begin_or_resume(lab: Lab, directory: Path, suite: Suite | None) -> None:
     else:
         directory.mkdir(parents=True, exist_ok=True)
         file.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-    if suite is not None and suite.ddl is not None:
-        (directory / SUITE_DDL).write_text(suite.ddl, "utf-8")
 
 
 def _sweep(lab: Lab, tasks: Sequence[Task]) -> list[Order]:

@@ -11,6 +11,7 @@ from mppsim.experiments.task import NO_FILTER, Variant
 from mppsim.experiments.trial import run_trial
 
 ADAPTIVE = Variant("adaptive", (("anser.profile", "adaptive"),))
+TABLES_FILE = "tpcds-tables.csv"
 
 
 def measure_suite(lab: Lab, suite: Suite, orders: Mapping[Journal, Sequence[Variant]]) -> None:
@@ -26,6 +27,8 @@ def measure_suite(lab: Lab, suite: Suite, orders: Mapping[Journal, Sequence[Vari
     }
     if pending:
         load_suite(lab.testbed, suite)
+        for journal in placed:
+            _record_tables(lab, suite.schema, Journal(journal.path.with_name(TABLES_FILE)))
     settings = {"search_path": suite.schema, "netem.link": lab.scope.link}
     for number, (query, journals) in enumerate(pending.items(), 1):
         show_progress(f"Level 3, {number} of {len(pending)}: {query}")
@@ -39,6 +42,18 @@ def measure_suite(lab: Lab, suite: Suite, orders: Mapping[Journal, Sequence[Vari
             rows[variant] = {**outcome.row, "wrong_answer": next(filter(None, faults), "")}
         for journal in journals:
             journal.add(query, [rows[variant] for variant in placed[journal]])
+
+
+def _record_tables(lab: Lab, schema: str, journal: Journal) -> None:
+    """Distribution keys alone can double a suite's time, so a report must name them."""
+    if not journal.has(schema):
+        tables = lab.connection.sql(
+            "SELECT relname, reltuples::bigint, pg_get_table_distributedby(c.oid) AS distribution "
+            "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE nspname = $1 AND relkind = 'r' ORDER BY 1",
+            [schema],
+        )
+        journal.add(schema, tables.to_pylist())
 
 
 def _placed_as_v1(variant: Variant) -> Variant:

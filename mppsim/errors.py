@@ -128,3 +128,11 @@ def unsupported(feature: str, position: int | None = None) -> SqlError:
 
 def write_failure(error: OSError) -> SqlState:
     return SqlState.DISK_FULL if error.errno == errno.ENOSPC else SqlState.IO_ERROR
+
+
+def missing_extra(name: str, extra: str) -> SqlError:
+    return SqlError(
+        SqlState.UNDEFINED_OBJECT,
+        f"{name} is not installed",
+        hint=f"""Install mppsim with its "{extra}" extra: pip install '.[{extra}]'.""",
+    )

@@ -1,20 +1,20 @@
 """The tables and the query of one cell of the join benchmark."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mppsim.bench.join_options import Keys, Shape, Variant
+from mppsim.bench.testbed import runs_on_ray
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
+from mppsim.files.generated import join_batches, join_schema
+from mppsim.files.manifest import JoinRows
 
 BUILD, PROBE = "bench_build", "bench_probe"
 DUPLICATES = 3  # rows for each build key, in that variant
-_BATCH_ROWS = 2**17
-_SEED = 1
 
 
 @dataclass(frozen=True)
@@ -28,43 +28,16 @@ class Side:
     has_text_key: bool
     has_payload: bool
 
+    @property
+    def recipe(self) -> JoinRows:
+        is_build, is_scattered = self.table == BUILD, self.keys is Keys.SCATTERED
+        return JoinRows(
+            is_build, self.rows, self.key_space, is_scattered, self.has_text_key, self.has_payload
+        )
+
     def reader(self) -> pa.RecordBatchReader:
-        fields = {"id": pa.string() if self.has_text_key else pa.int64()}
-        fields["pad"] = pa.dictionary(pa.int8(), pa.string())
-        if self.has_payload:
-            fields["payload"] = pa.int64()
-        schema = pa.schema(fields)
-        return pa.RecordBatchReader.from_batches(schema, self._batches(schema))
-
-    def _batches(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        random = np.random.default_rng([_SEED, self.table == BUILD])
-        pad = pa.array([("b" if self.table == BUILD else "p") * 16])
-        for start in range(0, self.rows, _BATCH_ROWS):
-            count = min(_BATCH_ROWS, self.rows - start)
-            ids = pa.array(self._ids(start, count, random))
-            if self.has_text_key:
-                ids = pc.binary_join_element_wise("key", ids.cast(pa.string()), "-")
-            columns = [ids, pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), pad)]
-            if self.has_payload:
-                columns.append(pa.array(random.integers(0, 1_000_000, count)))
-            yield pa.RecordBatch.from_arrays(columns, schema=schema)
-
-    def _ids(self, start: int, count: int, random: np.random.Generator) -> np.ndarray:
-        if self.table == PROBE and self.keys is Keys.SCATTERED:
-            return scatter_numbers(random.integers(1, self.key_space + 1, count))
-        first = start + (
-            self.table == PROBE
-        )  # Anser's probe keys are g % KEY_SPACE + 1, from g = 1
-        numbers = np.arange(first, first + count) % self.key_space + 1
-        return scatter_numbers(numbers) if self.keys is Keys.SCATTERED else numbers
-
-
-def scatter_numbers(numbers: np.ndarray) -> np.ndarray:
-    """A one-to-one mixing of 63-bit numbers: each step can be undone."""
-    for odd_factor in (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D):
-        numbers = (numbers * odd_factor) & (2**63 - 1)
-        numbers ^= numbers >> 31
-    return numbers
+        batches = join_batches(self.recipe, itertools.repeat(True))
+        return pa.RecordBatchReader.from_batches(join_schema(self.recipe), batches)
 
 
 @dataclass(frozen=True)
@@ -147,5 +120,8 @@ def load_side(
     connection.sql(f"DROP TABLE IF EXISTS {side.table}")
     connection.sql(adapt(side_ddl(side, shape)))
     with activity(f"Loading {side.table}") as advance:
-        connection.load(side.table, rows or side.reader(), progress=advance)
+        if runs_on_ray(connection):
+            connection.generate(side.table, side.recipe, progress=advance)
+        else:
+            connection.load(side.table, rows or side.reader(), progress=advance)
     connection.sql(f"ANALYZE {side.table}")

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mppsim.bench.join_cells import scatter_numbers
 from mppsim.bench.report import format_bytes
 from mppsim.bench.timing import Contender, race
 from mppsim.columns.rows import BATCH_ROWS
 from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.keys.index import KeyIndex
+from mppsim.files.generated import scatter_numbers
 from mppsim.filters.base import WORD_BYTES, Shape
 from mppsim.filters.bloom import BlockedBloom, FlatBloom
 from mppsim.filters.building import census_of

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mppsim.bench.join_cells import scatter_numbers
+from mppsim.files.generated import scatter_numbers
 
 QUERIES = Path(__file__).with_name("mixed_queries")
 _FILE_ROWS = 2**20

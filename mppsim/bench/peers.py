@@ -13,22 +13,14 @@ from postgast.pg_query_pb2 import NO_KEYWORD, UNRESERVED_KEYWORD
 
 from mppsim.bench.timing import Contender
 from mppsim.cluster.driver import quote_name
-from mppsim.errors import SqlError, SqlState
-
-
-def missing_extra(name: str) -> SqlError:
-    return SqlError(
-        SqlState.UNDEFINED_OBJECT,
-        f"{name} is not installed",
-        hint="""Install mppsim with its "bench" extra: pip install '.[bench]'.""",
-    )
+from mppsim.errors import SqlError, SqlState, missing_extra
 
 
 def _import_extra(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ModuleNotFoundError:
-        raise missing_extra(name) from None
+        raise missing_extra(name, "bench") from None
 
 
 class Peer(ABC):

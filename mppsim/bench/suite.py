@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import pyarrow.parquet as pq
 
@@ -13,10 +13,11 @@ from mppsim.bench.ddl import check_confined, create_table
 from mppsim.bench.peers import PEERS, Peer
 from mppsim.bench.report import Case, Report, Workload
 from mppsim.bench.sql_files import read_sql
-from mppsim.bench.suite_data import Dataset, generate_once, parquet_files, write_tpc
-from mppsim.bench.testbed import Testbed, describe_all
+from mppsim.bench.suite_data import Dataset, TpcData, parquet_files
+from mppsim.bench.testbed import Testbed, describe_all, runs_on_ray
 from mppsim.bench.timing import Contender, Timing, race, with_filters
 from mppsim.errors import SqlError, SqlState
+from mppsim.files.manifest import TpcSuite
 
 _SCHEMA_FILE = "schema.sql"
 
@@ -61,13 +62,18 @@ def read_ddl(file: Path | None, queries: Path) -> str | None:
 
 def load_suite(testbed: Testbed, suite: Suite, schema: str | None = None) -> Dataset:
     """Generate and load the tables, unless an earlier run did; by default in the suite's schema."""
-    data, schema = suite.data, schema or suite.schema
-    if data is None and suite.scale is not None:
-        files = testbed.directory / "bench" / suite.schema
-        data = generate_once(files, partial(write_tpc, suite.name, suite.scale))
+    schema = schema or suite.schema
+    loader = testbed.loader(schema)
     ddl = suite.ddl and testbed.server.adapt(suite.ddl)
-    dataset = Dataset(schema, ddl, parquet_files(data) if data else {})
-    dataset.load(testbed.loader(schema))
+    dataset = Dataset(schema, ddl, parquet_files(suite.data) if suite.data else {})
+    if suite.data is None and suite.scale is not None:
+        directory = testbed.directory / "bench" / suite.schema
+        tpc = TpcData(cast(TpcSuite, suite.name), suite.scale, directory)
+        if ddl is not None and runs_on_ray(loader):
+            dataset = replace(dataset, generated=tpc)
+        else:
+            dataset = replace(dataset, files=tpc.files())
+    dataset.load(loader)
     return dataset
 
 
@@ -77,15 +83,16 @@ def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Report:
     oracle, peers = _oracle_and_peers(testbeds[0], suite, dataset, contenders[0])
     oracle_name = str(oracle) if isinstance(oracle, Path) else oracle.name
     contenders += peers
-    emptiness = "" if dataset.files else ", with empty tables"
+    emptiness = "" if dataset.has_rows else ", with empty tables"
     print(f"Schema {dataset.schema}{emptiness}. {describe_all(testbeds)}")
     print(f"Answers are checked against {oracle_name}.\n")
     injected = _find_injected(contenders, suite) if setup.explains else {}
     names = [contender.name for contender in contenders]
-    report = Report(_workload(suite, dataset, oracle_name), list(suite.queries), names)
+    counts = dataset.row_counts(testbeds[0].loader(dataset.schema))
+    report = Report(_workload(suite, dataset, counts, oracle_name), list(suite.queries), names)
     for name, sql in suite.queries.items():
         timings = race(contenders, sql, setup.runs)
-        _check(name, sql, timings, oracle)
+        check_answers(name, sql, timings, oracle)
         report.add(Case(name, timings, {"schema": suite.schema}, injected.get(name, frozenset())))
     return report
 
@@ -129,19 +136,16 @@ def _find_injected(contenders: Sequence[Contender], suite: Suite) -> dict[str, f
     return found
 
 
-def _workload(suite: Suite, dataset: Dataset, oracle: str) -> Workload:
+def _workload(suite: Suite, dataset: Dataset, counts: dict[str, int], oracle: str) -> Workload:
     files = dataset.files.items()
     ddl = suite.ddl or "\n".join(
         create_table(table, pq.read_schema(paths[0]), is_distributed=True) for table, paths in files
     )
-    rows = {
-        table: f"{sum(pq.read_metadata(path).num_rows for path in paths):,}"
-        for table, paths in files
-    }
+    rows = {table: f"{count:,}" for table, count in counts.items()}
     return Workload(suite.schema, ddl, rows, oracle, {}, is_suite=True, scale=suite.scale)
 
 
-def _check(name: str, sql: str, raced: Sequence[Timing], oracle: Path | Contender) -> None:
+def check_answers(name: str, sql: str, raced: Sequence[Timing], oracle: Path | Contender) -> None:
     known = next((t.answers for t in raced if t.contender == oracle), [])
     timings = [timing for timing in raced if not (timing.contender.is_peer or timing.failure)]
     if not timings:

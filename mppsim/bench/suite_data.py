@@ -2,20 +2,22 @@
 
 import hashlib
 import shutil
-import subprocess
-import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mppsim.bench.foreign import read_parquet
-from mppsim.bench.peers import DuckDB, Peer, missing_extra
-from mppsim.cluster.connection import Connection
+from mppsim.bench.peers import DuckDB, Peer
+from mppsim.cluster.connection import Connection, Progress
 from mppsim.cluster.driver import quote_name
 from mppsim.cluster.progress import activity
 from mppsim.errors import SqlError, SqlState
+from mppsim.files.generated import write_tpc
+from mppsim.files.manifest import TpcSuite, TpcTable
 
 _MARKER = "loaded_from"  # a table that holds the fingerprint of what its schema was loaded from
 
@@ -32,16 +34,6 @@ def generate_once(directory: Path, write: Callable[[Path], None]) -> Path:
     return directory
 
 
-def write_tpc(suite: str, scale: float, directory: Path) -> None:
-    generator = Path(sysconfig.get_path("scripts"), "tpcgen-cli")
-    if not generator.exists():
-        raise missing_extra(generator.name)
-    command = [str(generator), suite, "parquet", "-q", "-s", str(scale), "-o", str(directory)]
-    outcome = subprocess.run(command, capture_output=True, text=True)
-    if outcome.returncode:
-        raise SqlError(SqlState.IO_ERROR, "tpcgen-cli failed", detail=outcome.stderr.strip())
-
-
 def parquet_files(directory: Path) -> dict[str, list[Path]]:
     """Each table's files: TABLE.parquet, or any in TABLE/."""
     files = {path.stem: [path] for path in sorted(directory.glob("*.parquet"))}
@@ -53,15 +45,32 @@ def parquet_files(directory: Path) -> dict[str, list[Path]]:
 
 
 @dataclass(frozen=True)
+class TpcData:
+    suite: TpcSuite
+    scale: float
+    directory: Path  # for a copy on this machine, if one is needed
+
+    def files(self) -> dict[str, list[Path]]:
+        write = partial(write_tpc, self.suite, self.scale)
+        return parquet_files(generate_once(self.directory, write))
+
+
+@dataclass(frozen=True)
 class Dataset:
     schema: str  # where its tables go in the cluster
     ddl: str | None  # None takes the columns from the files, and the first as the key
     files: dict[str, list[Path]]  # none at all leaves the tables empty
+    generated: TpcData | None = None  # on the segments, in place of the files
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.files or self.generated)
 
     def fingerprint(self) -> str:
         paths = [path.resolve() for paths in self.files.values() for path in paths]
         facts = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-        return hashlib.sha256(repr((self.ddl, facts)).encode()).hexdigest()[:16]
+        made = self.generated and (self.generated.suite, self.generated.scale)
+        return hashlib.sha256(repr((self.ddl, made or facts)).encode()).hexdigest()[:16]
 
     def load(self, connection: Connection) -> None:
         """Load it in one transaction, unless it is there. The connection's path is the schema."""
@@ -74,10 +83,10 @@ class Dataset:
         connection.sql(f"CREATE SCHEMA {self.schema}")
         if self.ddl is not None:
             connection.sql(self.ddl)
-        if self.files:
+        if self.has_rows:
             for table in self.files if self.ddl is None else self._all_tables(connection):
                 with activity(f"Loading {table}") as advance:
-                    connection.load(table, self._files_of(table), progress=advance)
+                    self._fill(connection, table, advance)
         connection.load(_MARKER, pa.table({"fingerprint": [self.fingerprint()]}))
         connection.sql("COMMIT")
 
@@ -86,8 +95,8 @@ class Dataset:
             if table != _MARKER:
                 with activity(f"Loading {table} into {type(peer).__name__}"):
                     empty = connection.sql(f"SELECT * FROM {quote_name(table)} LIMIT 0")
-                    rows = read_parquet(self._files_of(table)) if self.files else empty.to_reader()
-                    peer.load(table, rows)
+                    paths = self._files_of(table) if self.has_rows else []
+                    peer.load(table, read_parquet(paths) if paths else empty.to_reader())
 
     def duckdb(self, directory: Path, connection: Connection) -> DuckDB:
         """The same tables in a database file, which is kept for later runs."""
@@ -102,10 +111,29 @@ class Dataset:
             file.with_suffix(".new").rename(file)
         return DuckDB(file, read_only=True)
 
+    def row_counts(self, connection: Connection) -> dict[str, int]:
+        if not self.generated:
+            return {
+                table: sum(pq.read_metadata(path).num_rows for path in paths)
+                for table, paths in self.files.items()
+            }
+        return {
+            table: connection.sql(f"SELECT count(*) FROM {quote_name(table)}")[0][0].as_py()
+            for table in self._all_tables(connection)
+            if table != _MARKER
+        }
+
+    def _fill(self, connection: Connection, table: str, progress: Progress) -> None:
+        if made := self.generated:
+            connection.generate(table, TpcTable(made.suite, made.scale, table), progress)
+        else:
+            connection.load(table, self._files_of(table), progress=progress)
+
     def _files_of(self, table: str) -> list[Path]:
-        if table not in self.files:
+        files = self.generated.files() if self.generated else self.files
+        if table not in files:
             raise SqlError(SqlState.UNDEFINED_FILE, f'there is no Parquet file for table "{table}"')
-        return self.files[table]
+        return files[table]
 
     def _all_tables(self, connection: Connection) -> list[str]:
         query = "SELECT tablename AS name FROM pg_tables WHERE schemaname = $1 ORDER BY 1"

@@ -158,6 +158,12 @@ def open_testbed(setup: Setup) -> Iterator[Testbed]:
         yield testbed
 
 
+def runs_on_ray(connection: Connection) -> bool:
+    """If so, data is better made on the segments than sent through the coordinator."""
+    query = "SELECT 1 FROM pg_settings WHERE name = 'ray_address' AND setting <> ''"
+    return bool(connection.sql(query).num_rows)
+
+
 def apply_settings(connection: Connection, settings: Assignments) -> None:
     for name, value in settings.items():
         connection.sql(f"SET {'.'.join(map(quote_name, name.split('.')))} = {quote_text(value)}")

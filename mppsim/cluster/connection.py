@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import msgspec
 import pyarrow as pa
@@ -18,12 +18,9 @@ from mppsim.cluster.sources import FilePath, Source, read_arrow
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
-from mppsim.files.manifest import PROGRESS_NOTICE
+from mppsim.files.manifest import PROGRESS_NOTICE, Manifest, Recipe
 from mppsim.files.names import expand, simple_name
 from mppsim.pgwire import ARROW_RESULTS_OPTION
-
-if TYPE_CHECKING:
-    from mppsim.files.plan import LoadPlan
 
 Progress = Callable[[int], object]
 
@@ -93,6 +90,12 @@ class Connection:
                 raise TypeError(f"only text files take the option {next(iter(options))}")
             return self._load_arrow(table, read_arrow(source), keys, progress)
 
+    def generate(self, table: str, recipe: Recipe, progress: Progress = lambda rows: None) -> int:
+        """Have each segment make its part of a benchmark's table, which must exist."""
+        columns = self.sql(f"SELECT * FROM {_quote_table(table)} LIMIT 0").column_names
+        with sql_errors():
+            return self._send_manifest(table, columns, [recipe], progress)
+
     def _load_arrow(
         self, table: str, reader: pa.RecordBatchReader, keys: Sequence[str], progress: Progress
     ) -> int:
@@ -126,12 +129,17 @@ class Connection:
                     if existing is None:
                         names = [key if key in plan.columns else simple_name(key) for key in keys]
                         self._create(table, list(plan.columns.items()), names)
-                    return self._send_manifest(table, plan, progress)
+                    try:
+                        return self._send_manifest(table, plan.columns, plan.manifest, progress)
+                    finally:
+                        self.notices[:] = plan.notes
             except SqlError as error:
                 if not (plan.is_guess and error.state.startswith(_BAD_DATA)):
                     raise
 
-    def _send_manifest(self, table: str, plan: "LoadPlan", progress: Progress) -> int:
+    def _send_manifest(
+        self, table: str, columns: Iterable[str], manifest: Manifest, progress: Progress
+    ) -> int:
         counts = []
 
         def count_rows(notice: Diagnostic) -> None:
@@ -143,15 +151,14 @@ class Connection:
         self._connection.add_notice_handler(count_rows)
         try:
             with self._connection.cursor() as cursor:
-                with cursor.copy(_copy_statement(table, plan.columns, "manifest")) as copy:
-                    copy.write(msgspec.msgpack.encode(plan.manifest))
+                with cursor.copy(_copy_statement(table, columns, "manifest")) as copy:
+                    copy.write(msgspec.msgpack.encode(manifest))
                 return cursor.rowcount
         except Error:
             progress(-sum(counts))
             raise
         finally:
             self._connection.remove_notice_handler(count_rows)
-            self.notices[:] = plan.notes
 
     def _columns_of(self, table: str) -> dict[str, SqlType] | None:
         target = _quote_table(table)

@@ -19,7 +19,14 @@ from mppsim.dispatcher.writes import CopyInput, load_source
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.convert import to_vectors
-from mppsim.files.manifest import PROGRESS_NOTICE, CopyOptions, Manifest, ParquetFile, StrictFile
+from mppsim.files.manifest import (
+    PROGRESS_NOTICE,
+    CopyOptions,
+    Manifest,
+    ParquetFile,
+    Recipe,
+    StrictFile,
+)
 from mppsim.files.parquet import parquet_schema
 from mppsim.files.read import numbered_cells, read_share
 from mppsim.files.streams import is_from_tpc, open_text, reading
@@ -51,16 +58,21 @@ def copy_from(
             input = Load(source, [_parquet_file(spool.name.encode(), names)], False)
         else:
             input = _receive_batches(client, source, options, session.settings["timezone"])
-        if isinstance(input, Load) and not session.coordinator.topology.is_local:
+        if isinstance(input, Load) and not _segments_can_read(session, input.manifest):
             input = _read_here(session, input)
         with closing(session.execute(prepared, copy_input=input)) as result:
             deque(result.batches, maxlen=0)
     return result.tag
 
 
+def _segments_can_read(session: Session, manifest: Manifest) -> bool:
+    return session.coordinator.topology.is_local or all(isinstance(e, Recipe) for e in manifest)
+
+
 def _read_here(session: Session, load: Load) -> Iterator[list[Vector]]:
     """For segments that cannot see this machine's files."""
-    for vectors in read_share(load.manifest, load.source, session.settings["timezone"], 0, 1):
+    zone, scratch = session.settings["timezone"], session.coordinator.directory.uploads
+    for vectors in read_share(load.manifest, load.source, zone, 0, 1, scratch):
         if load.shows_progress:
             session.notify(Notice(f"{PROGRESS_NOTICE}{len(vectors[0])}"))
         yield vectors

@@ -7,7 +7,7 @@ import socket
 from dataclasses import dataclass
 from typing import Any
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, missing_extra
 from mppsim.storage.directory import RayPlacement
 from mppsim.storage.node import ROOT_VARIABLE, Holdings, survey
 
@@ -42,8 +42,7 @@ def join(address: str) -> None:
     try:
         import ray  # which reads those variables
     except ImportError:
-        hint = "Run: pip install 'mppsim[ray]'"
-        raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, "Ray is not installed", hint=hint) from None
+        raise missing_extra("ray", "ray") from None
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level="ERROR")

@@ -1,6 +1,8 @@
 """What the segments must know to read their shares of some files."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
 
 
 class Piece(Struct, frozen=True, array_like=True):
@@ -65,7 +67,28 @@ class LenientFile(Struct, frozen=True, tag=True):
     is_guess: bool
 
 
-Manifest = list[ParquetFile | StrictFile | LenientFile]
+TpcSuite = Literal["tpch", "tpcds"]
+
+
+class TpcTable(Struct, frozen=True, tag=True):
+    suite: TpcSuite
+    scale: Annotated[float, Meta(gt=0, le=100_000)]
+    name: str
+
+
+class JoinRows(Struct, frozen=True, tag=True):
+    """One side of the join benchmark."""
+
+    is_build: bool
+    rows: int
+    key_space: Annotated[int, Meta(gt=0)]  # keys stand for the numbers 1 to this
+    is_scattered: bool
+    has_text_key: bool
+    has_payload: bool
+
+
+Recipe = TpcTable | JoinRows  # rows that the segments make, and so need no file for
+Manifest = list[ParquetFile | StrictFile | LenientFile | Recipe]
 
 # The coordinator tells the sender of a manifest how far it is, in notices of this and a row count.
 PROGRESS_NOTICE = "rows read: "

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,12 +15,13 @@ from mppsim.columns.strict import apply_to_present
 from mppsim.columns.text import from_strings
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError
+from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.convert import convert, to_vectors
+from mppsim.files.generated import join_batches, join_schema, tpc_files
 from mppsim.files.lenient import lenient_cells, wrong_guess
-from mppsim.files.manifest import LenientFile, Manifest, ParquetFile, StrictFile
-from mppsim.files.parquet import parquet_batches
+from mppsim.files.manifest import JoinRows, LenientFile, Manifest, ParquetFile, StrictFile, TpcTable
+from mppsim.files.parquet import parquet_batches, parquet_schema
 from mppsim.files.spellings import SPELLINGS, tidy, without
 from mppsim.files.streams import read_pieces, reading, shown
 from mppsim.files.strict import strict_cells
@@ -29,7 +31,7 @@ Batches = Iterator[list[Vector]]
 
 
 def read_share(
-    manifest: Manifest, table: Table, time_zone: str, segment: int, segments: int
+    manifest: Manifest, table: Table, time_zone: str, segment: int, segments: int, scratch: Path
 ) -> Batches:
     """The segments take the pieces in turn. `table` has just the columns that are loaded."""
     turns = (number % segments == segment for number in itertools.count())
@@ -41,6 +43,23 @@ def read_share(
                 yield from _read_strict(file, table, time_zone, turns)
             case LenientFile():
                 yield from _read_lenient(file, table, time_zone, turns)
+            case JoinRows():
+                names = _generated_columns(join_schema(file), table)
+                for batch in join_batches(file, turns):
+                    cells = numbered_cells(batch.select(names).columns, None, 0)
+                    yield to_vectors(cells, table, time_zone)
+            case TpcTable():
+                for path in tpc_files(file, segment, segments, scratch):
+                    part = ParquetFile(path, _generated_columns(parquet_schema(path), table))
+                    yield from _read_parquet(part, table, time_zone, itertools.repeat(True))
+
+
+def _generated_columns(schema: pa.Schema, table: Table) -> list[str]:
+    names = [column.name for column in table.columns]
+    if missing := [name for name in names if name not in schema.names]:
+        message = f'the generator makes no column "{missing[0]}" for table "{table.name}"'
+        raise SqlError(SqlState.UNDEFINED_COLUMN, message)
+    return names
 
 
 def numbered_cells(columns: list[pa.Array], path: bytes | None, before: int) -> Cells:

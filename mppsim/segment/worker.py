@@ -147,8 +147,9 @@ class SegmentExecution(Execution):
         return map(self._worker.store.open, self._request.files[table])
 
     def _read_files(self, load: Load) -> Iterable[TableFile]:
-        zone = self.settings["timezone"]
-        for vectors in read_share(load.manifest, load.source, zone, self.segment, self.segments):
+        zone, scratch = self.settings["timezone"], self._worker.store.scratch
+        share = read_share(load.manifest, load.source, zone, self.segment, self.segments, scratch)
+        for vectors in share:
             file = MemoryFile(vectors)
             if load.shows_progress:
                 self.endpoint.send(COORDINATOR, FrameKind.PROGRESS, self.command, motion=file.rows)

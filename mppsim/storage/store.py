@@ -1,5 +1,6 @@
 """A segment's table files: opening them, writing new ones and removing dead ones."""
 
+import shutil
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -31,6 +32,8 @@ class Store:
         for parent in path.parents[:2]:
             sync_directory(parent)
         self.path = path
+        self.scratch = path.with_name("scratch")  # for generated files, while they are loaded
+        shutil.rmtree(self.scratch, ignore_errors=True)
         self._mapped: dict[str, MappedFile] = {}
 
     def open(self, entry: FileEntry) -> MappedFile:

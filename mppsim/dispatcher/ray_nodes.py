@@ -1,6 +1,7 @@
 """Joining a Ray cluster, and finding the node for each segment."""
 
 import ipaddress
+import logging
 import os
 import signal
 import socket
@@ -45,7 +46,7 @@ def join(address: str) -> None:
         raise missing_extra("ray", "ray") from None
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
-        ray.init(address, log_to_driver=False, logging_level="ERROR")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except Exception as error:
         message = f"could not join Ray at {address}: {error}"
         raise SqlError(SqlState.CONNECTION_FAILURE, message) from None

@@ -27,7 +27,7 @@ from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.filter_faults import point_of, tamper
 from mppsim.runtime.filter_hub import FilterHub
-from mppsim.runtime.motion import Mailbox, MotionRun, processes_at
+from mppsim.runtime.motion import Mailbox, MotionRun, may_start_early, processes_at, started
 from mppsim.runtime.motion_in_order import MotionInOrder
 from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
@@ -71,6 +71,7 @@ class Execution(ABC):
         self._log = log
         self._filters = FilterHub(self)
         self._mailboxes: dict[int, Mailbox] = defaultdict(Mailbox)
+        self._started: dict[int, Batches] = {}  # motions, by their number
         self._measurements: dict[int, NodeMeasurement] = defaultdict(NodeMeasurement)
         self._shares: dict[int, list[Batch]] = {}
         self._survivors: Survivors = {}
@@ -91,6 +92,9 @@ class Execution(ABC):
     def batches(self) -> Batches:
         """Run every step. Yields the result's rows, where this process is the one to have them."""
         for step in self.plan.steps:
+            # Their delays on the link then overlap, instead of adding up join by join.
+            for node in filter(may_start_early, descendants(step.root)):
+                self._started[node.number] = started(self.operate(node))
             mine = self.segment in processes_at(step.site, self.segments)
             for batch in self.run(step.root) if mine else self._attend(step.root):
                 if batch is IDLE:
@@ -245,6 +249,8 @@ class Execution(ABC):
         return processes_at(node.senders, self.segments, self._request.one_segment)
 
     def _motion(self, node: n.Motion) -> Batches:
+        if node.number in self._started:
+            return self._started.pop(node.number)
         senders, mailbox = self._senders(node), self._mailboxes[node.number]
         kind = MotionInOrder if self._request.load else MotionRun
         motion = kind(node, senders, mailbox, self.endpoint, self.command, self)

@@ -6,6 +6,7 @@ for credit it keeps receiving, and so do the motions above it, so waits cannot f
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice, takewhile
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import BATCH_ROWS, Rows, rows_where
 from mppsim.executor.context import IDLE, Batches, Environment
 from mppsim.executor.expressions import compile_expressions
-from mppsim.plan.nodes import Motion, MotionKind, Site
+from mppsim.plan.nodes import Filter, Motion, MotionKind, Node, Project, Scan, SharedScan, Site
+from mppsim.plan.tree import descendants
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.frames import Frame, FrameKind
@@ -25,6 +27,8 @@ from mppsim.wire.frames import Frame, FrameKind
 _FRAME_ROWS = BATCH_ROWS // 4
 # Senders use fewer credits if their unread frames would take more than this part of statement_mem.
 _MEMORY_SHARE = 4
+_SELF_CONTAINED = (Scan, SharedScan, Filter, Project)
+_MOST_EARLY_BATCHES = 8  # in case the estimate is wrong
 
 Targets = tuple[int, ...]
 Router = Callable[[Batch], Iterator[tuple[Targets, Batch]]]
@@ -44,6 +48,19 @@ def processes_at(site: Site | None, segments: int, one_segment: int = 0) -> rang
 def _receivers(kind: MotionKind, segments: int) -> range:
     sites = {MotionKind.GATHER: Site.COORDINATOR, MotionKind.ANNOUNCE: None}
     return processes_at(sites.get(kind, Site.SEGMENTS), segments)
+
+
+def may_start_early(node: Node) -> bool:
+    """Whether this is a small broadcast that depends on nothing else in its step."""
+    if type(node) is not Motion or node.kind is not MotionKind.BROADCAST or node.rows > BATCH_ROWS:
+        return False
+    return all(isinstance(part, _SELF_CONTAINED) for part in descendants(node.input))
+
+
+def started(batches: Batches) -> Batches:
+    """The same batches, once the motion has sent what it can without waiting."""
+    first = list(islice(takewhile(lambda batch: batch is not IDLE, batches), _MOST_EARLY_BATCHES))
+    return chain(first, batches)
 
 
 class Mailbox:

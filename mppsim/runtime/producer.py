@@ -134,7 +134,11 @@ class Producer:
             return
         shape = line.sizing.whole(census)
         if_sorted = line.sizing.whole(census, probed_in_order=True)
-        if (census.keys > FEW_KEYS or shape != if_sorted) and shape.size and line.rule.costs is not None:
+        if (
+            (census.keys > FEW_KEYS or shape != if_sorted)
+            and shape.size
+            and line.rule.costs is not None
+        ):
             # The bounds are free; consumers build the rest once probe rows show that it pays.
             line.unbuilt = self._buffer
             line.settle(FilterState.LOCAL, MinMax.of(census))

@@ -16,6 +16,8 @@ from mppsim.plan import nodes as n
 from mppsim.plan.nodes import Node, Site
 from mppsim.plan.tree import inputs
 
+_NEARLY_ALL = 0.9
+
 
 class JoinFilters:
     def __init__(self, step: StepFilters, transferred: Mapping[int, Reduction]) -> None:
@@ -86,13 +88,25 @@ class JoinFilters:
             return [ends] if id(join) in self._visited else []
         if join.kind not in NEEDS_MATCHED_LEFT:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
+        is_gated = not (self._gate.is_open or self._always_own)
+        if is_gated and (passing := self._passing_unthinned(join)) > _NEARLY_ALL:
+            return self._refuse(join, f"{passing:.0%} of the rows would pass")
         source = side_of(join, left=False)
         if self._below_motion and type(source.node) is n.Motion:
             source = source.into(source.node.input, source.key)
         targets = self._step.targets(join, left=True)
-        if not (self._gate.is_open or self._always_own):
+        if is_gated:
             targets = targets + [part for target in targets for part in _integer_parts(target)]
         return [(source, target) for target in targets]
+
+    def _passing_unthinned(self, join: n.Join) -> float:
+        """What a whole dimension table would let through, seen without a walk; 0 for any other."""
+        build = self.reductions[id(join.right)]
+        if build.causes or build.early:
+            return 0.0
+        probe_key, build_key = [k.left for k in join.keys], [k.right for k in join.keys]
+        estimator = self._step.planning.estimator
+        return estimator.share_with_partner(join.left, probe_key, join.right, build_key)
 
     def _refuse(self, join: n.Join, reason: str) -> list[tuple[Reached, Reached]]:
         build_key, probe_key = [k.right for k in join.keys], [k.left for k in join.keys]

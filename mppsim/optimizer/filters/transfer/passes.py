@@ -19,8 +19,9 @@ _MOST_PASSING = 0.8
 _MARGIN = 1.5
 # A generous price for a row of a build side, to tell quickly whether anything could be saved.
 _BUILT_ROW_NS, _BUILT_ROW_BYTES = 25.0, 16.0
-_LEAST_WORTHWHILE_NS = 1e6
 ROWS_WORTH_A_STEP = 100_000  # fewer are moved and built sooner than another step is run
+# Planning the passes takes about a fifth of this, and the generous price is seldom reached.
+_LEAST_WORTHWHILE_NS_A_SCAN = 0.5e6
 
 
 @dataclass(eq=False)
@@ -39,7 +40,7 @@ def may_pay(step: StepFilters, baseline: JoinFilters) -> bool:
     costs = step.planning.costs
     rows = sum(baseline.reductions[id(scan)].rows(scan) for scan in _in_build_sides(step.root))
     row_ns = _BUILT_ROW_NS + _BUILT_ROW_BYTES * costs.link_byte_ns
-    return rows * row_ns / costs.segments > _LEAST_WORTHWHILE_NS
+    return rows * row_ns / costs.segments > _LEAST_WORTHWHILE_NS_A_SCAN * len(step.scans)
 
 
 def _in_build_sides(node: n.Node, is_built: bool = False) -> list[n.Scan]:

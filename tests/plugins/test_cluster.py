@@ -73,6 +73,19 @@ def test_a_kind_prunes_rows(session, kind, profile, reach, keys):
 
 
 @pytest.mark.parametrize("kind", ["split_block", "xor8"])
+def test_a_kind_merges_parts_that_may_each_hold_any_key(session, kind):
+    choose(session, filter_type=kind)
+    session.sql("SET join_collapse_limit = 1")
+    sql = """SELECT count(*) FROM probe p JOIN probe_by_n q ON p.n + 1 = q.n + 1
+        JOIN by_n b ON b.n = q.n AND b.id = p.id"""
+    assert session.sql(sql).to_pylist() == [{"count": KEYS}]
+    (row,) = session.sql("SELECT * FROM anser_last_query WHERE source = 'by_n.id'").to_pylist()
+    assert (row["kind"], row["state"]) == (kind, "delivered")
+    assert row["rows_pruned"] > 0.98 * (PROBES - KEYS)
+    assert "on b.id (merged)" in str(session.sql(f"EXPLAIN {sql}")[0].to_pylist())
+
+
+@pytest.mark.parametrize("kind", ["split_block", "xor8"])
 def test_a_kind_takes_text_tuples_nulls_and_no_keys(session, kind):
     choose(session, filter_type=kind)
     sql = """SELECT count(*) AS n FROM by_n b JOIN probe_by_n p

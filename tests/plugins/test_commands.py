@@ -1,6 +1,7 @@
 """Loading plug-ins, `mppsim check`, and the first section of doc/plugins.md."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -78,3 +79,15 @@ def test_a_cluster_does_not_start_with_it(command, tmp_path):
 def test_a_running_cluster_takes_no_more(command, cluster):
     arguments = "--plugin", ROOT / "examples/deflate.py", "-D", cluster().data_dir, "-c", "SELECT"
     assert "only at start" in command("shell", *arguments, status=1).stderr
+
+
+def test_the_manual_leads_to_a_sweep(command, tmp_path):
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "doc/plugins.md").read_text(), re.S))
+    assert sum(block.count("\n") for block in blocks.values()) < 50
+    (tmp_path / "idea.py").write_text(blocks["python"])
+    (tmp_path / "join.sql").write_text(blocks["sql"])
+    checked, swept = (
+        command(*shlex.split(line)[1:], cwd=tmp_path).stdout for line in blocks["sh"].splitlines()
+    )
+    assert "fingerprints: ok" in checked
+    assert re.search(r"^fingerprints .* 495,000 ", swept, re.M)  # rows pruned

@@ -18,7 +18,7 @@ from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
 
 _TRIAL_GROUPS = 1 << 17  # until it has so many, a partial aggregate is cheap whatever it gains
-_FEWEST_BATCH_ROWS = 2048  # smaller batches, such as the last of each sender, are added together
+_BATCH_ROWS_A_KEY = 8192  # smaller batches are merged: each key column has a cost for each batch
 
 
 def aggregate(node: Aggregate, source: Batches, context: Context) -> Batches:
@@ -74,7 +74,7 @@ class Grouping:
 
     def batch_rows(self) -> int:
         rows = self._grouper.batch_rows if self._grouper else 0
-        return rows if rows > BATCH_ROWS else _FEWEST_BATCH_ROWS
+        return rows if rows > BATCH_ROWS else min(_BATCH_ROWS_A_KEY * len(self._types), BATCH_ROWS)
 
     def add(self, batch: Batch) -> Iterator[Batch]:
         grouper, keys = self._grouper, {key.id: batch[key.id] for key in self._node.keys}

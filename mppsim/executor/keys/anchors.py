@@ -43,7 +43,7 @@ class AnchoredGrouper:
     def __init__(
         self, types: Sequence[SqlType], anchor: int, texts: Sequence[int], expected: float
     ) -> None:
-        self._anchor = anchor
+        self._anchor, self._expected = anchor, int(min(expected, 2**29))
         self._anchors = Grouper([types[anchor]], expected)
         self._texts = {at: _DependentText() for at in texts}
         coded = [INTEGER if at in (anchor, *texts) else type for at, type in enumerate(types)]
@@ -69,7 +69,9 @@ class AnchoredGrouper:
         firsts = np.empty(self._anchors.count - known, np.uint32)  # a row for each new anchor
         scatter(firsts, gather(anchors, new) - np.uint32(known), new)
         coded = list(keys)
-        coded[self._anchor] = Vector(anchors.view(np.int32), bounds=(0, self._anchors.count - 1))
+        # Bounds that grew with each batch would keep moving the groups to a new table.
+        bounds = (0, max(self._anchors.count, 2 * self._expected))
+        coded[self._anchor] = Vector(anchors.view(np.int32), bounds=bounds)
         for at, text in self._texts.items():
             coded[at] = text.encode(keys[at], anchors, firsts)
         return self._groups.add(coded)

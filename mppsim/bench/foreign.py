@@ -29,7 +29,6 @@ _ARROW_TYPES = {
     "date": pa.date32(),
     "timestamp": pa.timestamp("us"),
 }
-_CSV = pyarrow.csv.WriteOptions(include_header=False)
 
 
 class ForeignConnection(Connection):
@@ -81,12 +80,19 @@ class ForeignConnection(Connection):
         with sql_errors(), self._connection.cursor() as cursor:
             with cursor.copy(f"COPY {target} ({names}) FROM STDIN (FORMAT csv)") as copy:
                 for batch in reader:
-                    text = io.BytesIO()
-                    pyarrow.csv.write_csv(batch, text, _CSV)
-                    copy.write(text.getbuffer())
+                    copy.write(_csv(batch))
                     progress(batch.num_rows)
             self.sql(f"ANALYZE {target}")  # mppsim does that while it loads
             return cursor.rowcount
+
+
+def _csv(batch: pa.RecordBatch) -> bytes:
+    # Arrow cannot write string views.
+    columns = [c.cast(pa.string()) if c.type == pa.string_view() else c for c in batch.columns]
+    text = io.BytesIO()
+    options = pyarrow.csv.WriteOptions(include_header=False)
+    pyarrow.csv.write_csv(pa.record_batch(columns, batch.schema.names), text, options)
+    return text.getvalue()
 
 
 def _array(values: Sequence[Any], column: psycopg.Column) -> pa.Array:

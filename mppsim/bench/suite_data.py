@@ -136,5 +136,8 @@ class Dataset:
         return files[table]
 
     def _all_tables(self, connection: Connection) -> list[str]:
-        query = "SELECT tablename AS name FROM pg_tables WHERE schemaname = $1 ORDER BY 1"
+        """But for partitions, which are loaded through their parents."""
+        query = """SELECT relname AS name FROM pg_class c
+            JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relkind IN ('r', 'p')
+            AND c.oid NOT IN (SELECT inhrelid FROM pg_inherits) ORDER BY 1"""
         return connection.sql(query, [self.schema])["name"].to_pylist()

@@ -41,7 +41,7 @@ def _is_idle(name: str, values: tuple[str, str], trials: Sequence[Trial]) -> boo
 
 
 def _are_alike(name: str, left: Trial, right: Trial) -> bool:
-    if not (left.plan and right.plan) or left.difference != right.difference:
+    if left.timing.failure or right.timing.failure or left.difference != right.difference:
         return False
     if name in _PACED_COUNTERS and left.timing.counter(_PACED_COUNTERS[name]):
         return False

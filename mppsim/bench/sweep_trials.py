@@ -12,11 +12,11 @@ from mppsim.bench.answers import disagreement
 from mppsim.bench.sweep_grid import Combination, label
 from mppsim.bench.testbed import Assignments, Testbed, apply_settings
 from mppsim.bench.timing import Contender, Timing, race
-from mppsim.cluster.connection import Connection
 from mppsim.errors import SqlError
 from mppsim.settings import PROFILES
 
 _PROFILE = "anser.profile"
+_COSTS = "TABLE mppsim_last_statement"
 
 
 @dataclass
@@ -51,16 +51,20 @@ class Trials:
     def run(self, sql: str) -> list[Trial]:
         with self._restoring(self._settings(self._combinations[0])):
             contenders = [self._contender(combination) for combination in self._combinations]
+            earlier = self.connection.sql(_COSTS)
             timings = race(contenders, sql, self._testbed.setup.runs)
+            is_counted = self.connection.sql(_COSTS) != earlier  # only if it reads a user's table
             trials = list(map(Trial, self._combinations, timings))
             ran = [trial for trial in trials if not trial.timing.failure]
             for trial in ran:
                 expected = ran[0].timing.answers[0]
                 faults = (disagreement(sql, answer, expected) for answer in trial.timing.answers)
                 trial.difference = next(filter(None, faults), "")
-                # Such runs are slower, so a statement_timeout may stop them. The times still stand.
-                with suppress(SqlError):
+                self._explain(trial, sql)
+                if is_counted:
                     self._inspect(trial, sql)
+                else:
+                    trial.timing.counters.clear()
         for timing in timings:
             timing.answers.clear()
         return trials
@@ -79,18 +83,21 @@ class Trials:
 
         return replace(plain, before_run=before_run)
 
-    def _inspect(self, trial: Trial, sql: str) -> None:
-        connection = self.connection
+    def _explain(self, trial: Trial, sql: str) -> None:
         trial.timing.contender.before_run()
-        trial.plan = connection.sql(f"EXPLAIN (COSTS OFF) {sql}")[0].to_pylist()
-        self._run_with("track_memory", sql)
-        trial.peak_bytes = _value(connection, "SELECT peak_bytes FROM mppsim_last_statement")
-        trial.filters = connection.sql("TABLE anser_last_query").to_pylist()
-        if trial.filters:  # apart, because the audit takes memory
-            self._run_with("anser.audit", sql)
-            rows = connection.sql("TABLE anser_last_audit").to_pylist()
-            names = ("rows_pruned", "false_positives", "rows_unchecked")
-            trial.audit = {name: sum(row[name] for row in rows) for name in names}
+        trial.plan = self.connection.sql(f"EXPLAIN (COSTS OFF) {sql}")[0].to_pylist()
+
+    def _inspect(self, trial: Trial, sql: str) -> None:
+        """These runs are slower, so a statement_timeout may stop them. The times still stand."""
+        with suppress(SqlError):
+            self._run_with("track_memory", sql)
+            trial.peak_bytes = self.connection.sql(_COSTS)["peak_bytes"][0].as_py()
+            trial.filters = self.connection.sql("TABLE anser_last_query").to_pylist()
+            if trial.filters:  # in a run of its own, because the audit takes memory
+                self._run_with("anser.audit", sql)
+                rows = self.connection.sql("TABLE anser_last_audit").to_pylist()
+                names = ("rows_pruned", "false_positives", "rows_unchecked")
+                trial.audit = {name: sum(row[name] for row in rows) for name in names}
 
     def _run_with(self, switch: str, sql: str) -> None:
         with self._restoring({switch: "on"}):
@@ -101,15 +108,10 @@ class Trials:
     def _restoring(self, settings: Assignments) -> Iterator[None]:
         """Afterwards these settings have the values that they had before."""
         names = [*settings, *(PROFILES["adaptive"] if _PROFILE in settings else ())]
-        before = {
-            name: _value(self.connection, "SELECT current_setting($1)", name) for name in names
-        }
+        show = "SELECT current_setting($1)"
+        before = {name: self.connection.sql(show, [name])[0][0].as_py() for name in names}
         try:
             yield
         finally:
             with suppress(SqlError):  # a session that is lost or aborted says so at its next use
                 apply_settings(self.connection, before)
-
-
-def _value(connection: Connection, sql: str, *parameters: str) -> Any:
-    return next(iter(connection.sql(sql, parameters)[0].to_pylist()), None)

@@ -50,6 +50,7 @@ def write_up(report: Report, testbeds: Sequence[Testbed]) -> str:
     contenders = [timing.contender for timing in report.cases[0].timings]
     baseline = escape(contenders[0].name)
     contests = [_Contest(report, at) for at, one in enumerate(contenders) if at and not one.is_peer]
+    shortfalls = list(_shortfalls(report, testbeds[0].setup.runs))
     sections = [
         section(f"Benchmark: {escape(report.workload.name)}", level=1),
         section("Question", _question(report, baseline, contests)),
@@ -57,8 +58,8 @@ def write_up(report: Report, testbeds: Sequence[Testbed]) -> str:
         section("Method", *_method(report, testbeds[0])),
         section("Results", *_results(report, baseline, contests)),
         section("Interpretation", *_interpretation(report, contests)),
-        section("Recommendation", *_recommendations(report, contests)),
-        section("Limits", _bullets(_limits(report, testbeds))),
+        section("Recommendation", *_recommendations(contests, is_provisional=bool(shortfalls))),
+        section("Limits", _bullets([*shortfalls, *_limits(report, testbeds)])),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -169,7 +170,7 @@ def _listed(comparisons: Sequence[Comparison]) -> str:
     return ", ".join(f"{escape(one.name)} ({one.change})" for one in comparisons) or "none"
 
 
-def _recommendations(report: Report, contests: Sequence[_Contest]) -> Iterator[str]:
+def _recommendations(contests: Sequence[_Contest], is_provisional: bool) -> Iterator[str]:
     if not contests:
         yield "None, since there is nothing to compare. Add `--compare` or a second `--dsn`."
     for contest in contests:
@@ -177,18 +178,22 @@ def _recommendations(report: Report, contests: Sequence[_Contest]) -> Iterator[s
         if contest.broken:
             reason = f"it failed or changed the answer in {', '.join(contest.broken)}"
         decision = "Adopt" if contest.verdict.adopts else "Reject"
-        yield f"**{decision}** {contest.name}: {escape(reason)}."
+        yield f"**{decision}** {contest.name}{' (provisional)' * is_provisional}: {escape(reason)}."
 
 
-def _limits(report: Report, testbeds: Sequence[Testbed]) -> Iterator[str]:
-    workload, servers = report.workload, [testbed.server for testbed in testbeds]
-    if testbeds[0].setup.runs < LEAST_RUNS:
+def _shortfalls(report: Report, runs: int) -> Iterator[str]:
+    workload = report.workload
+    if runs < LEAST_RUNS:
         yield f"The verdict is provisional: the method asks for at least {LEAST_RUNS} timed runs."
     if workload.scale is not None and workload.scale < _LEAST_SCALE:
         yield (
             f"The verdict is provisional: the scale factor is {workload.scale:g}, and the method "
             f"asks for at least {_LEAST_SCALE}."
         )
+
+
+def _limits(report: Report, testbeds: Sequence[Testbed]) -> Iterator[str]:
+    servers = [testbed.server for testbed in testbeds]
     if failures := report.failures():
         yield f"Cases that failed are left out of the times: {escape(', '.join(failures))}."
     if any(server.is_mppsim for server in servers):
@@ -200,5 +205,5 @@ def _limits(report: Report, testbeds: Sequence[Testbed]) -> Iterator[str]:
     yield "The bottleneck was not profiled, and only one query ran at a time."
 
 
-def _bullets(items: Iterator[str]) -> str:
+def _bullets(items: Sequence[str]) -> str:
     return "\n".join(f"- {item}" for item in items)

@@ -8,11 +8,14 @@ import typer
 
 from mppsim.errors import SqlError, SqlState
 
+DATA_DIR_VARIABLE = "MPPSIM_DATA"
 DEFAULT_DATA_DIR = Path("mppsim-data")
 
 DataDir = Annotated[
     Path,
-    typer.Option("-D", "--data-dir", envvar="MPPSIM_DATA", metavar="DIR", help="Data directory."),
+    typer.Option(
+        "-D", "--data-dir", envvar=DATA_DIR_VARIABLE, metavar="DIR", help="Data directory."
+    ),
 ]
 Link = Annotated[
     str | None,

@@ -1,10 +1,11 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mppsim.cli.bench_options import Csv, Dsn, ReusePlans, Runs, Segments, Sets, make_setup
-from mppsim.cli.options import Link, Plugins, assignments
+from mppsim.cli.options import DATA_DIR_VARIABLE, DEFAULT_DATA_DIR, Link, Plugins, assignments
 
 
 def sweep(
@@ -36,6 +37,9 @@ def sweep(
 
     varied = [pair for text in vary for pair in assignments([text]).items()]
     grid = make_grid(varied, assignments(baseline or ()))
+    usual = Path(os.environ.get(DATA_DIR_VARIABLE) or DEFAULT_DATA_DIR)
+    if data_dir is None and dsn is None and segments is None and usual.is_dir():
+        data_dir = usual
     dsns = None if dsn is None else [dsn]
     setup = make_setup(segments, link, dsns, runs, reuse_plans, sets, plugins, data_dir)
     run_sweep(setup, file, grid, csv)

@@ -36,7 +36,7 @@ def untouched(postgres, postgres_dsn, cluster):
 @pytest.fixture
 def suite(tmp_path):
     """`suite(name=sql)` gives the words that run these queries on two small tables."""
-    names = ["", None, 'a,"b"\n', "\\.", "Z"]
+    names = pa.array(["", None, 'a,"b"\n', "\\.", "Z"], pa.string_view())
     pq.write_table(pa.table({"id": range(5), "name": names}), tmp_path / "names.parquet")
     pq.write_table(pa.table({"n": range(50_000)}), tmp_path / "facts.parquet")
 
@@ -76,9 +76,12 @@ def test_a_suite_is_reported_in_three_parts(
     assert "| facts | 50,000 |" in report and "the scale factor is 1," in report
 
 
-def test_a_query_cannot_write(command, postgres_dsn, untouched, suite):
-    words = suite(q1="DELETE FROM public.facts")
-    assert "read-only" in command(*words, "--dsn", postgres_dsn, status=1).stdout
+def test_partitions_load_and_a_query_cannot_write(command, postgres_dsn, untouched, suite):
+    schema = """CREATE TABLE facts (n int) PARTITION BY RANGE (n);
+        CREATE TABLE rest PARTITION OF facts DEFAULT"""
+    words = suite(schema=schema, q1="DELETE FROM public.facts", q2="SELECT sum(n) FROM facts")
+    failure = command(*words, "--dsn", postgres_dsn, status=1)
+    assert "read-only" in failure.stdout and failure.stderr.endswith("failed or wrong: q1\n")
 
 
 def test_a_missing_setting_is_named(command, postgres_dsn, untouched):

@@ -1,4 +1,5 @@
 import csv
+import os
 
 import pytest
 
@@ -51,10 +52,12 @@ def test_set_up_runs_once_in_order_and_under_no_varied_setting(sweep, cluster):
 
 
 def test_different_rows_are_an_error(sweep):
-    text = "SELECT 'NaN'::float8;\nSELECT current_setting('anser.fold')"
+    text = """CREATE TEMP TABLE t AS SELECT 1; SELECT 'NaN'::float8;
+        SELECT current_setting('anser.fold')"""
     process, rows = sweep(text, "--vary", "anser.fold=byte,word", status=1)
     assert "line 2 with anser.fold=word gave different rows" in process.stderr
     assert [bool(row["failure"]) for row in rows] == [False, False, False, True]
+    assert not any(row["cpu_ms"] for row in rows)  # the counters are still those of the set-up
 
 
 @pytest.mark.parametrize(
@@ -78,3 +81,11 @@ def test_statements_keep_their_text(tmp_path):
     (tmp_path / "a.sql").write_text(f";; {attach} -- why;\n\n(VALUES (';'));; /* end */", "utf-8")
     found = [(one.text, one.line, one.is_query) for one in read_statements(tmp_path / "a.sql")]
     assert found == [(attach, 1, False), ("(VALUES (';'));", 3, True)]
+
+
+def test_the_default_cluster_is_used(command, cluster, tmp_path):
+    (tmp_path / "a.sql").write_text("SELECT 1")
+    words = ["sweep", tmp_path / "a.sql", "--vary", "optimizer=on,off", "--runs", 1]
+    process = command(*words, env=os.environ | {"MPPSIM_DATA": str(cluster().data_dir)})
+    assert process.stdout.startswith("Segments: 3;")
+    assert ("outnumber" in process.stderr) == (os.cpu_count() < 4)

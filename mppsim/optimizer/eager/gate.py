@@ -88,7 +88,7 @@ def _saves_on_the_link(
         copied = planning.placements(other).is_copied
         late = min(late, 0 if copied else costs.broadcast(other.rows, width(outputs(other))))
     early = costs.redistribute(partials, early_width) + partials * GROUP_NS / planning.segments
-    return early < late
+    return early < _CLEARLY_LESS * late
 
 
 def _has_much_cheaper_key(

@@ -32,6 +32,7 @@ def start_coordinator(
     link: str | None = None,
     port: int | None = None,
     ray: str | None = None,
+    throwaway: bool = False,
 ) -> subprocess.Popen[bytes]:
     """Return once the cluster is ready. A tied one stops when this process closes its stdin."""
     options = {"segments": segments, "hosts": hosts, "link": link, "port": port, "ray": ray}
@@ -39,6 +40,7 @@ def start_coordinator(
     command = [sys.executable, "-P", "-m", "mppsim.dispatcher", str(data_dir.absolute())]
     command += [f"--{name}={value}" for name, value in options.items() if value is not None]
     command += [f"--plugin={os.fspath(path)}" for path in plugins]
+    command += ["--throwaway"] if throwaway else []
     with tempfile.TemporaryFile() as early_errors:
         process = subprocess.Popen(
             [*command, "--tied"] if tied else command,

@@ -39,6 +39,7 @@ class Cluster(Connection):
         data_dir: str | os.PathLike[str] | None = None,
         ray: str | None = None,
     ) -> None:
+        throwaway = data_dir is None
         with ExitStack() as cleanup:
             if data_dir is None:
                 data_dir = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mppsim-"))
@@ -51,6 +52,7 @@ class Cluster(Connection):
                 link=link,
                 port=port,
                 ray=ray,
+                throwaway=throwaway,
                 plugins=plugins,
             )
             cleanup.callback(stop_coordinator, coordinator)

@@ -53,6 +53,7 @@ class Coordinator:
         plugins: Sequence[Path],
         port: int | None,
         ray: str | None,
+        is_throwaway: bool,
     ) -> None:
         """Start the cluster. Whatever can be refused is, before the directory is touched."""
         if directory.running():
@@ -67,9 +68,11 @@ class Coordinator:
         _check_same_place(directory, ray)
         self.defaults = Settings({"ray_address": ray} if ray else {}).set("netem.link", link)
         self._listener = _listen(port or 0)
-        self.segments: Segments = (
-            LocalSegments(fork_server, directory) if fork_server else _on_ray(ray or "", directory)
-        )
+        self.segments: Segments
+        if fork_server:
+            self.segments = LocalSegments(fork_server, directory)
+        else:
+            self.segments = _on_ray(ray or "", directory, is_throwaway)
         directory.claim(segments)
         directory.withdraw()
         cleanup.callback(directory.withdraw)
@@ -168,11 +171,11 @@ def _check_same_place(directory: DataDirectory, ray: str | None) -> None:
     raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message, hint=hint)
 
 
-def _on_ray(address: str, directory: DataDirectory) -> Segments:
+def _on_ray(address: str, directory: DataDirectory, is_throwaway: bool) -> Segments:
     ray_nodes.join(address)
     from mppsim.dispatcher.ray_segments import RaySegments  # Ray is an extra
 
-    return RaySegments(directory)
+    return RaySegments(directory, is_throwaway)
 
 
 def _listen(port: int) -> socket.socket:

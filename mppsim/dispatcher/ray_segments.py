@@ -24,6 +24,7 @@ from mppsim.wire.messages import Hello
 
 _ACTOR = "mppsim.segment.actor:SegmentActor"  # by name: the two kinds of process stay apart
 _RESTART_SECONDS = 20.0  # less than the other segments wait for their gang
+_REMOVAL_SECONDS = 10.0
 _RETRY_SECONDS = 0.1
 
 
@@ -101,7 +102,8 @@ class _Segment:
 class RaySegments:
     """For a process that has joined Ray. The actors end when it does."""
 
-    def __init__(self, directory: DataDirectory) -> None:
+    def __init__(self, directory: DataDirectory, is_throwaway: bool) -> None:
+        self._is_throwaway = is_throwaway
         self._directory = directory
         self._segments: list[_Segment] = []
         self._stopping = False
@@ -138,6 +140,9 @@ class RaySegments:
 
     def stop(self) -> None:
         self._stopping = True
+        if self._is_throwaway:
+            removals = [segment.actor.remove.remote() for segment in self._segments]
+            ray.wait(removals, num_returns=len(removals), timeout=_REMOVAL_SECONDS)
         for segment in self._segments:
             ray.kill(segment.actor)
 

@@ -1,6 +1,7 @@
 """A segment as a Ray actor. Ray only starts and watches it; the work arrives on its own socket."""
 
 import os
+import shutil
 import socket
 import threading
 
@@ -22,6 +23,10 @@ class SegmentActor:
     def create(self) -> None:
         self._directory.path.mkdir(0o700, parents=True, exist_ok=True)
         self._directory.tables(self._content).mkdir(parents=True, exist_ok=True)
+
+    def remove(self) -> None:
+        """With the files of the node's other segments, which may be doing the same."""
+        shutil.rmtree(self._directory.path, ignore_errors=True)
 
     def listen(self, address: str, port: int) -> int:
         """Like `serve`, this may be called again by a coordinator that missed the answer."""

@@ -48,6 +48,7 @@ class TestRunning:
         with Cluster(2, ray=ray.address) as db:
             db.sql(NUMBERS)
             yield db
+        assert not list(ray.data.rglob("*.arrow"))  # it had no data_dir
 
     def test_each_node_holds_its_own_segment(self, ray, db, command):
         status = json.loads(command("status", "--json", "-D", db.data_dir).stdout)

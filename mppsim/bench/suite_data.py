@@ -19,7 +19,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.files.generated import write_tpc
 from mppsim.files.manifest import TpcSuite, TpcTable
 
-_MARKER = "loaded_from"  # a table that holds the fingerprint of what its schema was loaded from
+MARKER = "loaded_from"  # a table that holds the fingerprint of what its schema was loaded from
 
 
 def generate_once(directory: Path, write: Callable[[Path], None]) -> Path:
@@ -74,8 +74,8 @@ class Dataset:
 
     def load(self, connection: Connection) -> None:
         """Load it in one transaction, unless it is there. The connection's path is the schema."""
-        stale = _MARKER in self._all_tables(connection)
-        if stale and connection.sql(f"TABLE {_MARKER}")[0].to_pylist() == [self.fingerprint()]:
+        stale = MARKER in self._all_tables(connection)
+        if stale and connection.sql(f"TABLE {MARKER}")[0].to_pylist() == [self.fingerprint()]:
             return
         connection.sql("BEGIN")
         if stale:
@@ -87,12 +87,12 @@ class Dataset:
             for table in self.files if self.ddl is None else self._all_tables(connection):
                 with activity(f"Loading {table}") as advance:
                     self._fill(connection, table, advance)
-        connection.load(_MARKER, pa.table({"fingerprint": [self.fingerprint()]}))
+        connection.load(MARKER, pa.table({"fingerprint": [self.fingerprint()]}))
         connection.sql("COMMIT")
 
     def load_peer(self, peer: Peer, connection: Connection) -> None:
         for table in self._all_tables(connection):
-            if table != _MARKER:
+            if table != MARKER:
                 with activity(f"Loading {table} into {type(peer).__name__}"):
                     empty = connection.sql(f"SELECT * FROM {quote_name(table)} LIMIT 0")
                     paths = self._files_of(table) if self.has_rows else []
@@ -120,7 +120,7 @@ class Dataset:
         return {
             table: connection.sql(f"SELECT count(*) FROM {quote_name(table)}")[0][0].as_py()
             for table in self._all_tables(connection)
-            if table != _MARKER
+            if table != MARKER
         }
 
     def _fill(self, connection: Connection, table: str, progress: Progress) -> None:

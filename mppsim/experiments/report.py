@@ -8,7 +8,7 @@ from mppsim.bench.markdown import SPREAD_NOTE, code_block, escape, table
 from mppsim.bench.report import format_ms
 from mppsim.bench.verdict import LEAST_GAIN, MOST_LOSS, Comparison
 from mppsim.experiments.appendices import class_table, every_cell, every_query, suite_comparisons
-from mppsim.experiments.figures import number, percent
+from mppsim.experiments.figures import link_word, number, percent
 from mppsim.experiments.findings import CONFIRMATION, REJECT, Findings, decide
 from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN
 from mppsim.experiments.journal import where
@@ -129,9 +129,10 @@ def _statements(scope: Scope) -> str:
 
 def _suite_setup(findings: Findings) -> str:
     tables = f"[these tables and distribution keys]({findings.task.name}/{TABLES_FILE})"
+    scope = findings.record.scope
     return (
-        f"Level 3 is TPC-DS at scale {findings.record.scope.scale:g}, with {tables}, on the "
-        "throttled link. All variants but `adaptive` have `anser.placement = v1`."
+        f"Level 3 is TPC-DS at scale {scope.scale:g}, {link_word(scope.link)}, with {tables}. All "
+        "variants but `adaptive` have `anser.placement = v1`."
     )
 
 

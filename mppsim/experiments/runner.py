@@ -32,6 +32,12 @@ def run_experiments(
 ) -> list[Findings]:
     """Measure what the journals in `directory` lack, and write a report for each task."""
     with open_testbed(setup) as testbed:
+        if not testbed.server.is_mppsim:
+            raise SqlError(
+                SqlState.FEATURE_NOT_SUPPORTED,
+                f"the experiments turn settings that {testbed.server.product} does not have",
+                hint='"mppsim bench --dsn --report" measures other servers.',
+            )
         lab = Lab(testbed, scope, directory)
         lab.configure({"netem.link": scope.link})  # a bad link is refused before any work
         for task in tasks:

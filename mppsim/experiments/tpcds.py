@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mppsim.bench import answers
 from mppsim.bench.suite import Suite, load_suite
+from mppsim.bench.suite_data import MARKER
 from mppsim.experiments.journal import Journal
 from mppsim.experiments.lab import Lab, show_progress
 from mppsim.experiments.task import NO_FILTER, Variant
@@ -50,8 +51,8 @@ def _record_tables(lab: Lab, schema: str, journal: Journal) -> None:
         tables = lab.connection.sql(
             "SELECT relname, reltuples::bigint, pg_get_table_distributedby(c.oid) AS distribution "
             "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
-            "WHERE nspname = $1 AND relkind = 'r' ORDER BY 1",
-            [schema],
+            "WHERE nspname = $1 AND relkind = 'r' AND relname <> $2 ORDER BY 1",
+            [schema, MARKER],
         )
         journal.add(schema, tables.to_pylist())
 

@@ -9,13 +9,20 @@ from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import gather, rows_where
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape, count_bits
 from mppsim.filters.bitmap_probe import probe_bits
-from mppsim.filters.bloom import BlockedBloom
+from mppsim.filters.bloom import CACHED_BYTES, BlockedBloom
 
 _ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
 _ALL_BITS = ~np.uint64(0)
 
 # A bitmap up to this size is made in a few microseconds and stays in the nearest caches.
-SMALL_BITMAP_BYTES = 128 * 2**10
+_SMALL_BITMAP_BYTES = 128 * 2**10
+# Clearing so many bytes costs about as much as the rest of what a join does with a build row.
+CLEARED_BYTES_A_KEY = 256
+
+
+def cheap_bitmap_bytes(keys: int) -> int:
+    """The largest bitmap that a process may as well make for itself."""
+    return max(min(CLEARED_BYTES_A_KEY * keys, CACHED_BYTES), _SMALL_BITMAP_BYTES)
 
 
 class AlwaysFalse(Filter):
@@ -132,8 +139,8 @@ class KeyList(Filter):
         return ordered and low <= words[0] and words[-1] <= high
 
     def may_contain(self, words: np.ndarray) -> np.ndarray:
-        passes = self._index.may_contain(words)
-        if not self._index.exact:
+        passes = self.index.may_contain(words)
+        if not self.index.exact:
             suspects = rows_where(passes)
             found = gather(words, suspects).astype(np.int64, copy=False)
             passes[suspects] = self.may_overlap(found, found)
@@ -152,11 +159,11 @@ class KeyList(Filter):
         return MinMax.of(census) if census.keys == census.span else self
 
     @cached_property
-    def _index(self) -> Filter:
+    def index(self) -> Filter:
         """Searching the list for every row would be ten times slower than either of these."""
         census = self.shape.census
         shape = Bitmap.shape_for(census)
-        if shape.size <= SMALL_BITMAP_BYTES:
+        if shape.size <= cheap_bitmap_bytes(census.keys):
             return Bitmap.build(shape, [self.words()])
         shape = Shape(BlockedBloom.kind, census, 4 * self.shape.size, hashes=4)
         return BlockedBloom.build(shape, [self.words()])

@@ -3,8 +3,16 @@
 import math
 
 from mppsim.filters.base import WORD_BYTES, Census, Shape
-from mppsim.filters.bloom import CACHED_BYTES, BlockedBloom, FlatBloom
-from mppsim.filters.exact import SMALL_BITMAP_BYTES, AlwaysFalse, Bitmap, Equality, KeyList, MinMax
+from mppsim.filters.bloom import BlockedBloom, FlatBloom
+from mppsim.filters.exact import (
+    CLEARED_BYTES_A_KEY,
+    AlwaysFalse,
+    Bitmap,
+    Equality,
+    KeyList,
+    MinMax,
+    cheap_bitmap_bytes,
+)
 from mppsim.filters.kinds import KINDS
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.filters.static import StaticFilter
@@ -17,8 +25,8 @@ _ONE_TRIP_BYTES = 128 * 2**10
 
 # A bitmap is exact and quicker to probe, so it may be this many times larger than a bloom filter.
 _BITMAP_ALLOWANCE_SENT, _BITMAP_ALLOWANCE_LOCAL = 2, 4
-# Clearing so many bytes costs about as much as the rest of what a join does with a build row.
-_CLEARED_BYTES_A_KEY = 256
+# So many exact probes repay the bytes by which a listed key outweighs its bits in a bloom filter.
+_PROBES_A_LISTED_KEY = 2048
 _LINE_BYTES = 64  # a plug-in's bitset is whole cache lines
 REMOTE_KEYS = 10_000  # the longest list that is written into a remote query
 
@@ -76,7 +84,9 @@ class Sizing:
         if census.keys <= self._most_listed:
             return KeyList.shape_for(census)
         bloom, bitmap = self.bloom(census), Bitmap.shape_for(census)
-        return bitmap if bitmap.size <= self._largest_bitmap(bloom, probed_in_order) else bloom
+        if bitmap.size <= self._largest_bitmap(bloom, probed_in_order):
+            return bitmap
+        return KeyList.shape_for(census) if self._is_worth_listing(census) else bloom
 
     def part(self, census: Census) -> Shape:
         """What a producer with these keys sends first; see also `is_offer`."""
@@ -120,6 +130,15 @@ class Sizing:
             FlatBloom.kind, census, size, _flat_hashes(8 * size / max(census.keys, 1), hashes)
         )
 
+    def _is_worth_listing(self, census: Census) -> bool:
+        """Keys that are too sparse to be sent as a bitmap, but will be probed as one."""
+        return (
+            self.exchanged
+            and self.spec.estimated_probe_rows >= _PROBES_A_LISTED_KEY * census.keys
+            and KeyList.shape_for(census).size <= min(_ONE_TRIP_BYTES, self._cap())
+            and Bitmap.shape_for(census).size <= cheap_bitmap_bytes(census.keys)
+        )
+
     def _cap(self) -> int:
         settings = self.settings
         return int(min(settings["anser.max_bytes"], settings["anser.max_info_size"] - HEADER_BYTES))
@@ -127,13 +146,11 @@ class Sizing:
     def _largest_bitmap(self, bloom: Shape, probed_in_order: bool) -> int:
         if self.exchanged:
             return min(_BITMAP_ALLOWANCE_SENT * bloom.size, self._cap())
-        cheap = min(_CLEARED_BYTES_A_KEY * bloom.census.keys, CACHED_BYTES)
+        cheap = cheap_bitmap_bytes(bloom.census.keys)
         if probed_in_order:  # it is then read from end to end, and need not fit the cache
             probes = int(self.spec.estimated_probe_rows / self.spec.producers)  # each repays a byte
-            cheap = max(cheap, _CLEARED_BYTES_A_KEY * bloom.census.keys // 4, probes)
-        return min(
-            max(_BITMAP_ALLOWANCE_LOCAL * bloom.size, cheap, SMALL_BITMAP_BYTES), self._cap()
-        )
+            cheap = max(cheap, CLEARED_BYTES_A_KEY * bloom.census.keys // 4, probes)
+        return min(max(_BITMAP_ALLOWANCE_LOCAL * bloom.size, cheap), self._cap())
 
 
 def _flat_hashes(bits_per_key: float, most: int) -> int:

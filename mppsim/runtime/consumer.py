@@ -13,7 +13,7 @@ from mppsim.executor.expressions import compile_expressions
 from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
 from mppsim.filters.costs import Costs
-from mppsim.filters.exact import AlwaysFalse, Bitmap, MinMax
+from mppsim.filters.exact import AlwaysFalse, Bitmap, KeyList, MinMax
 from mppsim.filters.give_up import GiveUp
 from mppsim.filters.lookup import MOST_VALUES, Lookup
 from mppsim.filters.sizing import REMOTE_KEYS
@@ -140,6 +140,8 @@ class FilterProbe:
 
     def _lookup_for(self, filter: Filter, low: int, high: int) -> Lookup | None:
         """A table of bytes once enough rows have come to repay it, or the bits of a bitmap."""
+        if isinstance(filter, KeyList) and filter.index.exact:
+            filter = filter.index
         known = self._lookup
         if known is not None and known.filter is filter:
             if known.low <= low and high <= known.high:

@@ -79,3 +79,16 @@ def test_adaptive_rule_weighs_the_link_and_the_expected_matches(link, probe_keys
     estimates = {"estimated_probe_rows": 2e7, "estimated_probe_keys": probe_keys}
     merged = sizing(keys=1e6, knobs={"netem.link": link}, saved_ns_per_row=20, **estimates)
     assert rule_for(merged).costs.may_pay(merged.whole(Census(10**6))) == pays
+
+
+@pytest.mark.parametrize(
+    ("census", "probe_rows", "kind"),
+    [
+        (Census(2000, 0, 2 * 10**6), 10**7, "list"),
+        (Census(2000, 0, 2 * 10**6), 10**5, "blocked_bloom"),
+        (Census(2000, 0, 10**12), 10**7, "blocked_bloom"),
+        (Census(20_000, 0, 2 * 10**6), 10**9, "blocked_bloom"),
+    ],
+)
+def test_few_keys_that_many_rows_will_probe_are_sent_exactly(census, probe_rows, kind):
+    assert sizing(estimated_probe_rows=probe_rows).whole(census).kind == kind

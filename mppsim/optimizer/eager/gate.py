@@ -2,7 +2,7 @@
 
 import itertools
 
-from mppsim.optimizer.costs import GROUP_NS, grouping_ns
+from mppsim.optimizer.costs import GROUP_NS, OUTPUT_NS, grouping_ns, probe_ns
 from mppsim.optimizer.eager.candidates import Candidate
 from mppsim.optimizer.motions.distribute import partial_groups
 from mppsim.optimizer.planning import Planning
@@ -15,6 +15,7 @@ _FEWEST_ROWS = 50_000  # below this, one more operator costs more than it can sa
 _NEARLY_ALL = 0.9
 _SHRINKAGE = 3.0
 _CLEARLY_LESS = 0.7
+_MARGIN_BEHIND_A_FILTER = 2.0
 
 
 def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) -> str | None:
@@ -24,6 +25,8 @@ def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) 
     groups = estimator.groups(side, candidate.key)
     if groups >= _NEARLY_ALL * side.rows:
         return "its key is unique"
+    if _pays_behind_a_filter(aggregate, candidate, groups, planning):
+        return None
     if _NEARLY_ALL * side.rows > aggregate.input.rows:
         return "it would read more rows there than above the join"
     if _surviving(candidate, planning) < _NEARLY_ALL:
@@ -98,3 +101,23 @@ def _has_much_cheaper_key(
     rows, late_ns = candidate.side.rows, grouping_ns(aggregate.keys)
     partials = partial_groups(rows, groups, planning.segments)
     return rows * grouping_ns(candidate.key) + partials * late_ns < _CLEARLY_LESS * rows * late_ns
+
+
+def _pays_behind_a_filter(
+    aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
+) -> bool:
+    """Conditions 3 to 5 for a scan whose own join filters it first, so that every group survives.
+
+    The scan must be placed by the early key, or each segment would have a part of each group.
+    """
+    side, (join, _, other) = candidate.side, _joins(candidate)[-1]
+    is_filtered = planning.costs.has_filters and join.kind is JoinKind.INNER and other.rows < groups
+    if not (
+        is_filtered and type(side) is n.Scan and planning.placements(side).route(candidate.key)
+    ):
+        return False
+    if join.rows < _FEWEST_ROWS or _NEARLY_ALL * join.rows > aggregate.input.rows:
+        return False
+    spared_ns = probe_ns(other.rows) + OUTPUT_NS + grouping_ns(aggregate.keys)
+    early_ns = grouping_ns(candidate.key)
+    return (1 - groups / side.rows) * spared_ns > _MARGIN_BEHIND_A_FILTER * early_ns

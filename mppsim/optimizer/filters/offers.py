@@ -1,5 +1,9 @@
 """Making an offer of a source to a target: how far the filter must travel and what it drops."""
 
+import math
+
+from mppsim.filters.base import Census
+from mppsim.filters.sizing import Sizing
 from mppsim.optimizer.costs import LOOKUP_NS, filter_probe_ns, is_dense
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction, apportioned
@@ -8,7 +12,7 @@ from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site, Step
-from mppsim.plan.runtime_filters import Reach
+from mppsim.plan.runtime_filters import FilterSpec, Reach
 from mppsim.plan.tree import inputs_in_run_order
 
 # Filters by what tells them apart, so that targets share one where they can.
@@ -67,11 +71,20 @@ class StepFilters:
             pool[name] = planned
         chance = estimator.key_match_chance(target.node, target_key, source.node, key)
         causes = apportioned(max(planned.keys * chance, 1e-12), reduction.causes, source.node)
-        probe_ns = self._probe_ns(key, max(source.node.rows, target.node.rows))
+        probe_ns = self._probe_ns(planned, target.node.rows)
         return Offer(planned, target, target_key, join, causes, probe_ns)
 
-    def _probe_ns(self, key: tuple[Expression, ...], rows: float) -> float:
-        is_exact = self._has_exact_kinds and is_dense(key, rows, self.planning.estimator)
+    def _probe_ns(self, planned: PlannedFilter, probe_rows: float) -> float:
+        key, estimator = planned.key, self.planning.estimator
+        rows = max(planned.source.rows, probe_rows)
+        is_exact = self._has_exact_kinds and is_dense(key, rows, estimator)
+        if is_exact and planned.reach is not Reach.LOCAL:  # a sparse bitmap is not worth sending
+            types = (key[0].type,)
+            spec = FilterSpec(
+                0, types, planned.reach, 1, planned.keys, "", estimated_probe_rows=probe_rows
+            )
+            census = Census(math.ceil(planned.keys), 0, int(estimator.domain(key[0]).span))
+            is_exact = not Sizing(spec, self.planning.settings).whole(census).hashes
         return LOOKUP_NS if is_exact else filter_probe_ns(key)
 
     def _survey(self, node: Node, site: Site | None) -> None:

@@ -6,4 +6,5 @@ only cuts a file into blocks of whole rows; for `mppsim load` the client also fi
 each segment reads its share of the manifest (`read`) and converts it to vectors (`convert`).
 
 Arrow cuts all fields. `strict` holds it to PostgreSQL's rules, and `lenient` to a spreadsheet's.
+`generated` makes benchmark data in parts, for segments to load like files.
 """

@@ -250,3 +250,11 @@ JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE 
 -- has: on k.buyer_id from line.product_id
 SELECT sum(l.price * l.units), max(b.name) FROM buyer b JOIN line l ON l.product_id = b.id
 JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE b.zone_id < 2;
+
+-- case: a scan that its join filters is grouped early below a wide key
+-- set: join_collapse_limit = 1
+-- has: Partial HashAggregate\n.*Group Key: l.basket_id\n.*Consumer
+-- prunes: 400000
+SELECT b.id, b.name, z.name, k.day_id, sum(l.units) FROM buyer b JOIN zone z ON z.id = b.zone_id
+JOIN basket k ON k.buyer_id = b.id JOIN line l ON l.basket_id = k.id WHERE k.day_id < 36700
+GROUP BY 1, 2, 3, 4;

@@ -1,6 +1,7 @@
 """Whether grouping early pays. The conditions are numbered as in doc/optimizer.md."""
 
 import itertools
+import math
 
 from mppsim.optimizer.costs import GROUP_NS, OUTPUT_NS, grouping_ns, probe_ns
 from mppsim.optimizer.eager.candidates import Candidate
@@ -14,8 +15,9 @@ from mppsim.plan.tree import columns_read, outputs
 _FEWEST_ROWS = 50_000  # below this, one more operator costs more than it can save
 _NEARLY_ALL = 0.9
 _SHRINKAGE = 3.0
-_CLEARLY_LESS = 0.7
 _MARGIN_BEHIND_A_FILTER = 2.0
+_CHEAPER_GROUPING, _DEARER_GROUPING = 0.8, 1.25
+_FAR_LESS = 0.7  # to move, if that is to make up for dearer grouping
 
 
 def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) -> str | None:
@@ -33,9 +35,9 @@ def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) 
         return "the joins would discard many of its groups, which a runtime filter does sooner"
     if side.rows >= _SHRINKAGE * groups and _multiplies_rows(candidate, planning):
         return None
-    if _saves_on_the_link(aggregate, candidate, groups, planning):
-        return None
-    if _has_much_cheaper_key(aggregate, candidate, groups, planning):
+    moving = _moving_ratio(aggregate, candidate, groups, planning)
+    grouping = _grouping_ratio(aggregate, candidate, groups, planning)
+    if grouping < _CHEAPER_GROUPING or moving < (1 if grouping < _DEARER_GROUPING else _FAR_LESS):
         return None
     return "it would not spare a join with repeated keys, a motion or a wide key enough rows"
 
@@ -75,13 +77,14 @@ def _multiplies_rows(candidate: Candidate, planning: Planning) -> bool:
     return False
 
 
-def _saves_on_the_link(
+def _moving_ratio(
     aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
-) -> bool:
+) -> float:
+    """What moving the early groups would cost, over what the join moves without them."""
     costs, width, side = planning.costs, planning.estimator.width, candidate.side
     join, _, other = _joins(candidate)[-1]
     if planning.segments == 1 or planning.placements(side).route(_key_of(join, side)):
-        return False
+        return math.inf
     partials = partial_groups(side.rows, groups, planning.segments)
     arguments = columns_read(*aggregate.calls)
     late_width = width([c for c in outputs(side) if c.id in arguments or c in candidate.key])
@@ -91,16 +94,16 @@ def _saves_on_the_link(
         copied = planning.placements(other).is_copied
         late = min(late, 0 if copied else costs.broadcast(other.rows, width(outputs(other))))
     early = costs.redistribute(partials, early_width) + partials * GROUP_NS / planning.segments
-    return early < _CLEARLY_LESS * late
+    return early / late if late else math.inf
 
 
-def _has_much_cheaper_key(
+def _grouping_ratio(
     aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
-) -> bool:
-    """As when rows are grouped by a customer's number in place of a name and an address."""
+) -> float:
+    """Grouping twice over once: low if a customer's number stands in for name and address."""
     rows, late_ns = candidate.side.rows, grouping_ns(aggregate.keys)
     partials = partial_groups(rows, groups, planning.segments)
-    return rows * grouping_ns(candidate.key) + partials * late_ns < _CLEARLY_LESS * rows * late_ns
+    return (rows * grouping_ns(candidate.key) + partials * late_ns) / (rows * late_ns)
 
 
 def _pays_behind_a_filter(

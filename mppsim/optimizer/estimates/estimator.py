@@ -313,10 +313,12 @@ class Estimator:
         if len(join.keys) == 1 and join.kind in (JoinKind.INNER, JoinKind.SEMI):
             pair = join.keys[0]
             own, partner = (pair.left, pair.right) if on_left else (pair.right, pair.left)
-            matched = min(1.0, self._distinct(other, partner) * self.match_chance(own, partner))
+            keys = self._distinct(other, partner)
+            matched = min(1.0, keys * self.match_chance(own, partner))
             if own == column:
                 return distinct * matched
-            kept_rows = min(kept_rows, side.rows * matched)
+            fewest = join.rows * keys / other.rows  # that can give the join its rows
+            kept_rows = min(kept_rows, max(side.rows * matched, fewest))
         return thinned(distinct, side.rows, kept_rows)
 
     def _column_ids(self, node: Node) -> set[int]:

@@ -15,7 +15,7 @@ from mppsim.runtime.connection import has_hung_up
 from mppsim.runtime.csv_log import CsvLog, ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.topology import Launch
-from mppsim.segment.worker import Worker
+from mppsim.segment.worker import LINGER_SECONDS, Worker
 from mppsim.storage.directory import COORDINATOR, DataDirectory
 from mppsim.storage.store import Store
 from mppsim.wire.messages import Hello
@@ -80,15 +80,20 @@ class Server:
         """Each segment calls the higher ones and is called by the lower ones."""
         mine = Hello(hello.gang, self._content, hello.client)
         log = self._log if self._topology.is_local else ForwardedLog(self._content)
-        with suppress(SqlError), ExitStack() as opened:
-            peers = {COORDINATOR: opened.enter_context(coordinator)}
-            for higher in range(self._content + 1, self._topology.segments):
-                peers[higher] = opened.enter_context(
-                    handshake.connect(self._topology, higher, mine)
-                )
-            for lower in range(self._content):
-                peers[lower] = opened.enter_context(self._take((hello.gang, lower), coordinator))
-            with closing(Endpoint(self._content, self._topology, self._network, peers)) as endpoint:
+        with coordinator, ExitStack() as opened:
+            peers = {COORDINATOR: coordinator}
+            try:
+                for higher in range(self._content + 1, self._topology.segments):
+                    sock = handshake.connect(self._topology, higher, mine)
+                    peers[higher] = opened.enter_context(sock)
+                for lower in range(self._content):
+                    sock = self._take((hello.gang, lower), coordinator)
+                    peers[lower] = opened.enter_context(sock)
+            except SqlError:
+                has_hung_up(coordinator, LINGER_SECONDS)
+                return
+            endpoint = Endpoint(self._content, self._topology, self._network, peers)
+            with suppress(SqlError), closing(endpoint):
                 Worker(endpoint, hello.client, self._store, log, self._memory).serve()
 
     def _hand_over(self, key: tuple[int, int], sock: socket.socket) -> None:

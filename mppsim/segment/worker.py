@@ -35,7 +35,8 @@ from mppsim.wire.messages import (
 )
 
 _decode_plan = msgspec.msgpack.Decoder(Plan).decode
-_LINGER_SECONDS = 2.0
+# Were we to close first, the coordinator could take us for the one who was lost.
+LINGER_SECONDS = 2.0
 
 
 class Worker:
@@ -56,9 +57,8 @@ class Worker:
             with suppress(SqlError):
                 while not self.endpoint.broken:
                     self._serve_request(self._next_request())
-            # Were we to close first, the coordinator could take us for the one who was lost.
             if self.endpoint.broken:
-                self.endpoint.has_lost(COORDINATOR, _LINGER_SECONDS)
+                self.endpoint.has_lost(COORDINATOR, LINGER_SECONDS)
 
     def check_coordinator(self) -> None:
         if self.endpoint.has_lost(COORDINATOR):

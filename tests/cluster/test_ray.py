@@ -6,6 +6,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -21,6 +22,7 @@ from tests.support.loopback_ray import loopback_ray
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 
+XOR_FILTER = Path(__file__).parents[2] / "examples/xor_filter.py"
 NUMBERS = "CREATE TABLE numbers AS SELECT n FROM generate_series(1, 1000) n DISTRIBUTED BY (n)"
 
 
@@ -45,7 +47,7 @@ class TestRunning:
     @pytest.fixture(scope="class")
     @staticmethod
     def db(ray):
-        with Cluster(2, ray=ray.address) as db:
+        with Cluster(2, ray=ray.address, plugins=[XOR_FILTER]) as db:
             db.sql(NUMBERS)
             yield db
         assert not list(ray.data.rglob("*.arrow"))  # it had no data_dir
@@ -87,9 +89,11 @@ class TestRunning:
             oracle.register(side.table, side.reader().read_all())
         with db.connect() as session:
             session.sql("SET optimizer_enable_motion_broadcast = off; SET anser.debug = on")
+            session.sql("SET anser.filter_type = xor8")
             (answer,) = session.sql(cell.sql).to_pylist()
             (filter,) = session.sql("SELECT * FROM anser_last_query").to_pylist()
         assert [tuple(answer.values())] == oracle.sql(cell.sql).fetchall()
+        assert filter["kind"] == "xor8"  # from the plug-in
         assert filter["rows_pruned"] > 250_000
         assert filter["exchange_ms"] > 0
         assert {path.parts[-3] for path in db.data_dir.glob("seg*/log/*.csv")} == {"seg0", "seg1"}

@@ -38,8 +38,8 @@ from mppsim.wire.messages import Client, Execute, Report
 if TYPE_CHECKING:
     from mppsim.federation.scan import RemoteScans
 
-# How long a busy process may leave its sockets alone.
-_POLL_SECONDS = 0.0003
+# How long a busy process may leave its sockets alone. The time doubles while they are silent.
+_SHORTEST_POLL_GAP, _LONGEST_POLL_GAP = 0.0003, 0.0024
 _MOTION_FRAMES = {FrameKind.ROWS, FrameKind.LAST_ROWS, FrameKind.CREDIT, FrameKind.STOP}
 
 
@@ -77,7 +77,7 @@ class Execution(ABC):
         self._survivors: Survivors = {}
         self._remote: RemoteScans | None = None
         self._alarms: list[float] = []
-        self._next_poll = 0.0
+        self._next_poll, self._poll_gap = 0.0, _SHORTEST_POLL_GAP
         self._news = False  # since the operators last had a chance to look
         self._cpu_at_start = time.thread_time()
         endpoint.configure(self.settings)
@@ -141,7 +141,10 @@ class Execution(ABC):
         flushed = self.endpoint.flushed
         frames = self.endpoint.poll(deadline)
         self._news |= bool(frames) or flushed != self.endpoint.flushed
-        self._next_poll = time.monotonic() + _POLL_SECONDS
+        if frames or not self.endpoint.flushed:
+            self._poll_gap = _SHORTEST_POLL_GAP
+        self._next_poll = time.monotonic() + self._poll_gap
+        self._poll_gap = min(2 * self._poll_gap, _LONGEST_POLL_GAP)
         self.hand_out(frames)
 
     def hand_out(self, frames: list[Frame]) -> None:

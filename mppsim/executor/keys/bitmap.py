@@ -11,6 +11,7 @@ from mppsim.columns.regions import REACH, Route, plan_route
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.executor.arrays import scatter
 from mppsim.executor.keys.tables import never_falls, places_from
+from mppsim.filters.base import count_bits
 
 _UNROLLED = 8
 _BYTES_A_WORD = 8  # the most flags that a batch of words repays, and that stay in the cache
@@ -25,8 +26,7 @@ class Bitmap:
         for words in pieces:
             route = self._route(words)
             _set_bits(*((route.places.view(np.int32), 0) if route else (words, low)), self._bits)
-        self._ones = np.bitwise_count(self._bits)
-        self.count = int(self._ones.sum(dtype=np.uint32))
+        self.count = int(count_bits(self._bits))
         self.nbytes = self._bits.nbytes
 
     def select(self, words: np.ndarray) -> Rows:
@@ -87,8 +87,8 @@ class Bitmap:
 
     @cached_property
     def _ones_before(self) -> Rows:
-        before = np.cumsum(self._ones, dtype=np.uint32)
-        before -= self._ones
+        before = np.empty(len(self._bits), np.uint32)
+        _count_before(self._bits, before)
         return before
 
 
@@ -140,6 +140,14 @@ def _count_flagged(words: np.ndarray, low: int, size: int, flags: np.ndarray) ->
     for i in range(whole, len(words)):
         found += flags[_place(words[i], low, size)]
     return int(found)
+
+
+@kernel
+def _count_before(bits: np.ndarray, before: Rows) -> None:
+    total = np.uint64(0)
+    for i in range(len(bits)):
+        before[i] = total
+        total += count_ones(bits[i])
 
 
 @kernel

@@ -36,6 +36,8 @@ from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, output_ids
 _UNKNOWN_SERIES_ROWS = 1000.0
 _UNKNOWN_DISTINCT = 200.0
 _MOST_ROWS = 1e30
+# Joined to many rows, a small table's text travels as codes, with each string once in a frame.
+_FEW_STRINGS, _CODE_BYTES = 1000, 4.0
 
 
 class Estimator:
@@ -238,7 +240,9 @@ class Estimator:
     def _width(self, column: Column) -> float:
         sample = self._scanned.get(column.id)
         if sample is not None:
-            return sample.statistics.column(sample.positions[column.id]).width
+            width = sample.statistics.column(sample.positions[column.id]).width
+            is_coded = column.type.is_text and sample.statistics.rows <= _FEW_STRINGS
+            return min(width, _CODE_BYTES) if is_coded else width
         first = self._defined.get(column.id, (None,))[0]
         return self._width(first) if type(first) is Column else unknown_domain(column.type, 1).width
 

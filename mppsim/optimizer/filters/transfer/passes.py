@@ -38,17 +38,21 @@ class Visit:
 def may_pay(step: StepFilters, baseline: JoinFilters) -> bool:
     """Joins' own filters all reach the last scan, so transfer needs a large earlier one."""
     costs = step.planning.costs
-    rows = sum(baseline.reductions[id(scan)].rows(scan) for scan in _in_build_sides(step.root))
+    built = _in_build_sides(step.root, costs.segments)
+    rows = sum(copies * baseline.reductions[id(scan)].rows(scan) for scan, copies in built)
     row_ns = _BUILT_ROW_NS + _BUILT_ROW_BYTES * costs.link_byte_ns
     return rows * row_ns / costs.segments > _LEAST_WORTHWHILE_NS_A_SCAN * len(step.scans)
 
 
-def _in_build_sides(node: n.Node, is_built: bool = False) -> list[n.Scan]:
+def _in_build_sides(node: n.Node, segments: int, copies: int = 0) -> list[tuple[n.Scan, int]]:
+    """Each with its copies: a scan may have been broadcast because transfer would thin it."""
     if type(node) is n.Join:
-        return _in_build_sides(node.left, is_built) + _in_build_sides(node.right, True)
+        is_broadcast = type(node.right) is n.Motion and node.right.kind is n.MotionKind.BROADCAST
+        built = _in_build_sides(node.right, segments, segments if is_broadcast else 1)
+        return _in_build_sides(node.left, segments, min(copies, 1)) + built
     if type(node) is n.Scan:
-        return [node] if is_built else []
-    return [scan for child in inputs(node) for scan in _in_build_sides(child, is_built)]
+        return [(node, copies)] if copies else []
+    return [each for child in inputs(node) for each in _in_build_sides(child, segments, copies)]
 
 
 class Transfer:

@@ -64,8 +64,10 @@ def family(cluster):
 
 
 def is_gone(process):
+    """A zombie's sockets stay open until the last of its other threads has ended."""
     with suppress(psutil.NoSuchProcess):
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        is_dead = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+        return is_dead or not process.is_running()
     return True
 
 

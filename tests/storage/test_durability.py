@@ -5,12 +5,14 @@ import os
 import shutil
 import signal
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
 import mppsim
 from mppsim.errors import SqlError
+from tests.faults.harness import is_gone
 
 FILL = """
 CREATE TABLE t AS
@@ -37,9 +39,11 @@ def directory(stored, tmp_path):
 def wait_until_gone(pids):
     deadline = time.monotonic() + 30
     for pid in pids:
-        while psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(pid)
+            while not is_gone(process):
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
 
 
 def test_a_killed_coordinator_keeps_commits_and_drops_the_rest(stored, directory):

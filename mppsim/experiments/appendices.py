@@ -51,7 +51,10 @@ def every_cell(findings: Findings) -> str:
         )
         for title, write in _QUANTITIES.items()
     ]
-    note = f"{SPREAD_NOTE} A dash stands where there was no filter, or no row without a partner."
+    note = (
+        f"{SPREAD_NOTE} A dash stands where there was no filter. With sequential keys and as many "
+        "of them as probe rows, one row lacks a partner, so false positives are 0% or 100%."
+    )
     return section(f"Level 2 of {findings.task.name}, cell by cell", note, *blocks, level=1)
 
 

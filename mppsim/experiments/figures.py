@@ -9,6 +9,7 @@ from mppsim.bench.report import format_ms
 from mppsim.experiments.journal import Row
 
 NOT_APPLICABLE = "-"
+_FEWEST_STRANGERS = 1000
 
 
 def percent(share: float) -> str:
@@ -52,3 +53,12 @@ def spread(rows: Sequence[Row], column: str) -> str:
 def span(values: Iterable[float], write: Callable[[float], str]) -> str:
     known = [value for value in values if not math.isnan(value)] or [math.nan]
     return " to ".join(dict.fromkeys([write(min(known)), write(max(known))]))
+
+
+def false_positive_rates(rows: Iterable[Row]) -> list[float]:
+    """Of the cells of Level 2 that have enough rows without a partner to show one."""
+    return [
+        row["false_positive_rate"]
+        for row in rows
+        if row["probe_rows"] - row["matching_rows"] >= _FEWEST_STRANGERS
+    ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator
 
 from mppsim.experiments.figures import link_word
 from mppsim.experiments.findings import Findings, Pair
@@ -32,6 +32,8 @@ def draw_lines(path: Path, panels: Mapping[str, Lines], x_label: str, y_label: s
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.yaxis.set_minor_formatter(FuncFormatter(lambda *_: ""))
         axes.grid(alpha=0.3, which="both")
+    bottom, top = row[0].get_ylim()
+    row[0].yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if top < 1000 * bottom else (1,)))
     row[0].set_ylabel(y_label)
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside right upper")
     return _save(figure, path, f"{y_label} against {x_label}")

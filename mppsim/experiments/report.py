@@ -14,7 +14,7 @@ from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN
 from mppsim.experiments.journal import where
 from mppsim.experiments.plots import draw_changes
 from mppsim.experiments.scope import Scope
-from mppsim.experiments.task import CLASSIC
+from mppsim.experiments.task import BASELINE, CLASSIC
 from mppsim.experiments.template import fill_report
 from mppsim.experiments.tpcds import TABLES_FILE
 
@@ -143,9 +143,16 @@ def _candidates(findings: Findings) -> str:
         decision = decide(pairs)
         gains, losses = decision.verdict.gains, decision.verdict.regressions
         mean = f"{findings.mean_ratio(name) - 1:+.1%}"
-        lines.append([name, decision.word, mean, len(pairs), _count(gains), _count(losses)])
+        counts = [len(pairs), _count(gains), _count(losses), _paying(findings, name)]
+        lines.append([name, decision.word, mean, *counts])
     faster, slower = f"Faster by {LEAST_GAIN:.0%} (best)", f"Slower by {MOST_LOSS:.0%} (worst)"
-    return table(["Candidate", "On the sweep", "Change", "Classes", faster, slower], lines, 2)
+    paying = f"Beats no filter (classic: {_paying(findings, BASELINE)})"
+    headings = ["Candidate", "On the sweep", "Change", "Classes", faster, slower, paying]
+    return table(headings, lines, 2)
+
+
+def _paying(findings: Findings, name: str) -> int:
+    return sum(times.gains for _, times in findings.against_no_filter(name))
 
 
 def _count(comparisons: list[Comparison]) -> str:

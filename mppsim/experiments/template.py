@@ -27,6 +27,8 @@ def _rewrap(text: str) -> str:
         is_paragraph = not (is_code or block.startswith(("```", "|", "- ", "![", "#")))
         is_code ^= block.count("```") % 2 == 1
         if is_paragraph:
-            block = textwrap.fill(block, _WIDTH, break_long_words=False, break_on_hyphens=False)
+            block = textwrap.fill(
+                " ".join(block.split()), _WIDTH, break_long_words=False, break_on_hyphens=False
+            )
         blocks.append(block)
     return "\n\n".join(blocks)

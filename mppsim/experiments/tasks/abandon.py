@@ -6,7 +6,16 @@ from statistics import geometric_mean, median
 
 from mppsim.bench.markdown import table
 from mppsim.bench.verdict import Comparison
-from mppsim.experiments.figures import link_word, middle, milliseconds, number, percent, size, span
+from mppsim.experiments.figures import (
+    false_positive_rates,
+    link_word,
+    middle,
+    milliseconds,
+    number,
+    percent,
+    size,
+    span,
+)
 from mppsim.experiments.findings import Findings
 from mppsim.experiments.journal import Row, distinct, where
 from mppsim.experiments.lab import Lab
@@ -84,7 +93,7 @@ def _outcomes(findings: Findings) -> str:
                     f"{times}x",
                     size(middle(kept, "filter_bytes")),
                     percent(middle(kept, "density")),
-                    span((row["false_positive_rate"] for row in kept), percent),
+                    span(false_positive_rates(kept), percent),
                     *(
                         f"{len(where(rows, variant=name, states='abandoned'))} of {len(kept)}"
                         for name in _CANDIDATES

@@ -6,7 +6,7 @@ from statistics import geometric_mean
 from mppsim.bench.join_cells import Cell
 from mppsim.bench.join_options import Keys
 from mppsim.bench.markdown import table, with_spread
-from mppsim.experiments.figures import middle, number, percent, size, span
+from mppsim.experiments.figures import false_positive_rates, middle, number, percent, size, span
 from mppsim.experiments.findings import Findings
 from mppsim.experiments.joins import Case, Order, measure_joins
 from mppsim.experiments.journal import Row, distinct, where
@@ -37,6 +37,7 @@ _LAYOUTS = {
 }
 _BITS_A_KEY = (4, 8, 12, 16, 24)
 _SEGMENT_COUNTS = (3, 8, 32)
+_FEW_FALSE_POSITIVES = 0.05
 
 
 def _study(lab: Lab) -> None:
@@ -105,18 +106,28 @@ def _figures(findings: Findings) -> dict[str, object]:
         "large_k10": probe_ns("flat, k=10", large),
         "large_k3": probe_ns("flat, k=3", large),
         "large_blocked": probe_ns("blocked, k=4", large),
-        "paying": _paying(findings),
+        "refusals": _refusals(findings),
+        "selective": _fastest_selective(findings),
     }
 
 
-def _paying(findings: Findings) -> str:
-    counts = [
-        f"{sum(times.gains for _, times in findings.against_no_filter(name))} with `{name}`"
-        for name in (BASELINE, *_CANDIDATES)
-    ]
+def _refusals(findings: Findings) -> str:
+    refused = where(findings.sweep, variant=findings.winner, states="abandoned")
+    sizes = " and ".join(map(number, distinct(refused, "build_keys")))
+    return f"At {sizes} keys it wins by building no filter at all." if refused else ""
+
+
+def _fastest_selective(findings: Findings) -> str:
+    worst = {
+        name: max(false_positive_rates(where(findings.sweep, variant=name))) for name in _CANDIDATES
+    }
+    selective = [name for name in _CANDIDATES if worst[name] < _FEW_FALSE_POSITIVES]
+    if not selective:
+        return ""
+    name = min(selective, key=findings.mean_ratio)
     return (
-        "A candidate can beat `classic` by filtering less. The classes in which it also beats "
-        f"having no filter number {', '.join(counts)}."
+        f"Of the candidates that keep false positives under {_FEW_FALSE_POSITIVES:.0%} everywhere, "
+        f"the fastest is {name}, at {findings.mean_ratio(name) - 1:+.0%}."
     )
 
 
@@ -140,7 +151,7 @@ def _filters(findings: Findings) -> str:
                     name,
                     size(middle(made, "filter_bytes")) if made else "refused",
                     percent(middle(made, "density")),
-                    span((row["false_positive_rate"] for row in rows), percent),
+                    span(false_positive_rates(rows), percent),
                     size(middle(rows, "wire_bytes")),
                 ]
             )

@@ -104,16 +104,17 @@ def _date_style(text: str) -> str:
 
 PROFILES: dict[str, dict[str, Value]] = {
     "adaptive": {
-        "anser.bits_per_key": 12.0,
-        "anser.hash_count": 4,
+        # doc/experiments/sizing.md: memory accesses a row decide, and a floor only adds bytes.
+        "anser.bits_per_key": 12.0,  # 1% false positives
+        "anser.hash_count": 4,  # more do no better at 12 bits
         "anser.min_bytes": 16 * 2**10,
-        "anser.max_bytes": 64 * 2**20,
+        "anser.max_bytes": 64 * 2**20,  # a low cap keeps the exchange and loses the pruning
         "anser.layout": "blocked",
-        "anser.fold": "vector",
-        "anser.abandon": "adaptive",
-        "anser.size_from": "actual",
+        "anser.fold": "vector",  # doc/experiments/fold.md: at the memory bound, and costs nothing
+        "anser.abandon": "adaptive",  # doc/experiments/abandon.md
+        "anser.size_from": "actual",  # the same: 5 times too few keys make a filter useless
         "anser.exchange": "auto",
-        "anser.framing": "sparse_cobs",
+        "anser.framing": "sparse_cobs",  # doc/experiments/framing.md: zstd needs sparse bitsets
         "anser.filter_type": "all",
     },
     "classic": {

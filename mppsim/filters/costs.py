@@ -6,11 +6,12 @@ from mppsim.filters.exact import Bitmap
 from mppsim.filters.sizing import Sizing
 from netem import parse_link
 
-# Measured on one Arm core; a probe includes selecting the rows that pass.
+# Measured on one Arm core; a probe includes selecting the rows that pass. The bloom filter's
+# figures, in the cache and out of it, are the Level 1 rates of doc/experiments/sizing.md.
 _BUILD_NS, _BLOOM_PROBE_NS, _BITMAP_PROBE_NS, _RANGE_PROBE_NS = 1.5, 1.8, 0.6, 0.5
 _GATHER_NS = 1.5  # for a row that passes: its columns are no longer read in one piece
 _CACHE_MISS_NS = 20.0  # even with prefetching
-_UP_NS_A_BYTE, _DOWN_NS_A_BYTE = 2.0, 0.7  # framing, checksums and copies
+_UP_NS_A_BYTE, _DOWN_NS_A_BYTE = 2.0, 0.7  # framing (doc/experiments/framing.md) and copies
 
 # Keys that need a bloom filter need a hash table too, so a pruned row saves at least its probe.
 _TABLE_PROBE_NS, _TABLE_BYTES_A_KEY = 4.0, 16

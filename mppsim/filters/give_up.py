@@ -6,6 +6,11 @@ from mppsim.filters.base import Filter, Shape
 from mppsim.filters.costs import Costs
 from mppsim.filters.sizing import Sizing
 
+# doc/experiments/abandon.md: density tells useless filters from useful ones, and rows do not.
+_MOST_FALSE_POSITIVES = 0.5
+_BITS_A_ROW_TO_LOOK = 4  # with fewer, a part of distinct keys is nearing that
+_FEWEST_BITS_A_KEY = 2.0  # doc/experiments/sizing.md: a filter with 0.8 passes 70% of the rows
+
 
 class GiveUp(Exception):
     """The filter is abandoned; the message tells anser.debug why."""
@@ -78,7 +83,7 @@ class AdaptiveRule(GiveUpRule):
     def before_build(self, shape: Shape) -> None:
         if self.costs is None:
             return
-        _require_bits(shape, 2.0)
+        _require_bits(shape, _FEWEST_BITS_A_KEY)
         if self.sizing.exchanged and not self.costs.may_pay(shape):
             raise GiveUp(
                 f"not building a filter for {shape.census.keys} key(s) in {shape.size} bytes: "
@@ -87,7 +92,7 @@ class AdaptiveRule(GiveUpRule):
 
     def during_build(self, part: Filter, rows: int) -> None:
         # Duplicates set no bits, so a high count only prompts a look at the bits themselves.
-        if rows > max(2 * part.shape.size, 1.25 * self._judged_at):
+        if rows > max(8 * part.shape.size / _BITS_A_ROW_TO_LOOK, 1.25 * self._judged_at):
             self._judged_at = rows
             _require_selective(part)
 
@@ -109,10 +114,10 @@ def _require_bits(shape: Shape, fewest: float) -> None:
 
 def _require_selective(bloom: Filter) -> None:
     rate = bloom.false_positive_rate()
-    if rate > 0.5:
+    if rate > _MOST_FALSE_POSITIVES:
         raise GiveUp(
             f"publishing a cancel: filter is {bloom.density():.1%} full, "
-            f"est. FPR {rate:.1%} above the 50% limit"
+            f"est. FPR {rate:.1%} above the {_MOST_FALSE_POSITIVES:.0%} limit"
         )
 
 

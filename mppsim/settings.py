@@ -112,7 +112,7 @@ PROFILES: dict[str, dict[str, Value]] = {
         "anser.layout": "blocked",
         "anser.fold": "vector",  # doc/experiments/fold.md: at the memory bound, and costs nothing
         "anser.abandon": "adaptive",  # doc/experiments/abandon.md
-        "anser.size_from": "actual",  # the same: 5 times too few keys make a filter useless
+        "anser.size_from": "actual",  # the same: a low estimate can make a filter useless
         "anser.exchange": "auto",
         "anser.framing": "sparse_cobs",  # doc/experiments/framing.md: zstd needs sparse bitsets
         "anser.filter_type": "all",

@@ -126,7 +126,8 @@ class Findings:
 
     def break_even(self, column: str) -> tuple[float, Pair]:
         """The most that a probe row may cost for what the winner saves of `column` to be 5%."""
-        pair = max(self.pairs(self.winner), key=lambda pair: _saved(pair, column))
+        pairs = self.pairs(self.winner)
+        pair = max(pairs, key=lambda pair: _saved(pair, column) / pair.baseline["median_ms"])
         return self.ns_per_row(pair, _saved(pair, column) / LEAST_GAIN), pair
 
     def survivor_limit(self) -> tuple[float, Pair] | None:

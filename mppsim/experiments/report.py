@@ -190,10 +190,11 @@ def _flip(findings: Findings) -> str:
     if limit <= 0:
         return "Nowhere: the winner saves no time in any class."
     text = (
-        f"The winner saves the most in {pair.times.name}. That saving is "
+        f"The winner saves the largest share of the time in {pair.times.name}. That saving is "
         f"{LEAST_GAIN:.0%} of the query if a segment spends {number(limit)} ns on each probe row, "
-        f"all work included; ours spend {number(now)}. An engine that is slower than the first "
-        "figure has no class to adopt it for, and a faster one has."
+        f"all work included; ours spend {number(now)}. An engine whose baseline takes over "
+        f"{number(limit / now)} times as long as ours in every class would reject it, and a faster "
+        "one would have a class to adopt it for."
     )
     if survivor := findings.survivor_limit():
         text += (

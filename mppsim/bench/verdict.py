@@ -6,6 +6,7 @@ from statistics import median
 
 LEAST_GAIN = 0.05  # in at least one workload class
 MOST_LOSS = 0.02  # in any
+LEAST_SCALE = 100  # of TPC data that counts as evidence
 LEAST_RUNS = 5  # after the one that is discarded
 
 

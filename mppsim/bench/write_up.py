@@ -8,9 +8,8 @@ from mppsim.bench.report import Case, Report, format_bytes, format_ms
 from mppsim.bench.suite_tables import QueryResult, suite_classes, three_parts
 from mppsim.bench.testbed import Testbed
 from mppsim.bench.timing import Timing
-from mppsim.bench.verdict import LEAST_GAIN, LEAST_RUNS, MOST_LOSS, Comparison, Verdict
+from mppsim.bench.verdict import LEAST_GAIN, LEAST_RUNS, LEAST_SCALE, MOST_LOSS, Comparison, Verdict
 
-_LEAST_SCALE = 100  # of TPC data that Anser's method takes as evidence
 _COUNTERS = {
     "wait_ms": ("Wait, ms", format_ms),
     "rows_pruned": ("Rows pruned", "{:,.0f}".format),
@@ -185,10 +184,10 @@ def _shortfalls(report: Report, runs: int) -> Iterator[str]:
     workload = report.workload
     if runs < LEAST_RUNS:
         yield f"The verdict is provisional: the method asks for at least {LEAST_RUNS} timed runs."
-    if workload.scale is not None and workload.scale < _LEAST_SCALE:
+    if workload.scale is not None and workload.scale < LEAST_SCALE:
         yield (
             f"The verdict is provisional: the scale factor is {workload.scale:g}, and the method "
-            f"asks for at least {_LEAST_SCALE}."
+            f"asks for at least {LEAST_SCALE}."
         )
 
 

@@ -6,7 +6,7 @@ from statistics import geometric_mean, median
 from mppsim.bench.join_cells import Cell, side_ddl
 from mppsim.bench.markdown import SPREAD_NOTE, code_block, escape, table
 from mppsim.bench.report import format_ms
-from mppsim.bench.verdict import LEAST_GAIN, MOST_LOSS, Comparison
+from mppsim.bench.verdict import LEAST_GAIN, LEAST_SCALE, MOST_LOSS, Comparison
 from mppsim.experiments.appendices import class_table, every_cell, every_query, suite_comparisons
 from mppsim.experiments.figures import link_word, number, percent
 from mppsim.experiments.findings import CONFIRMATION, REJECT, Findings, decide
@@ -18,7 +18,6 @@ from mppsim.experiments.task import BASELINE, CLASSIC
 from mppsim.experiments.template import fill_report
 from mppsim.experiments.tpcds import TABLES_FILE
 
-_SCALE_ASKED_FOR = 100
 _FACTOR_WORDS = {
     "build_keys": "the build side has {} keys",
     "link": "the link is {}",
@@ -92,10 +91,10 @@ def _standing(findings: Findings) -> str:
     scope = findings.record.scope
     if scope.is_quick:
         return "This is the quick form, which tests the harness. Its verdict is no evidence."
-    asked = f"the source asks for TPC-DS at scale {_SCALE_ASKED_FOR}"
+    asked = f"the source asks for TPC-DS at scale {LEAST_SCALE}"
     if not findings.suite:
         return f"The verdict is provisional: {asked}, and this run had no `--queries`."
-    if scope.scale < _SCALE_ASKED_FOR:
+    if scope.scale < LEAST_SCALE:
         return f"The verdict is provisional: {asked}, and this run used {scope.scale:g}."
     return ""
 

@@ -64,8 +64,9 @@ def run_experiments(
 
 
 def _begin_or_resume(lab: Lab, directory: Path) -> None:
-    count = lab.connection.sql("SELECT count(*) FROM gp_segment_configuration WHERE content >= 0")
-    record = Record(lab.scope, count[0][0].as_py(), describe_environment(), date.today())
+    segments = lab.testbed.server.segments
+    assert segments is not None
+    record = Record(lab.scope, segments, describe_environment(), date.today())
     file = directory / RECORD
     if file.exists():
         earlier = msgspec.json.decode(file.read_bytes(), type=Record)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from mppsim.bench.join_options import Keys, Shape, Variant
-from mppsim.bench.testbed import runs_on_ray
+from mppsim.bench.server import runs_on_ray
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
 from mppsim.files.generated import join_batches, join_schema

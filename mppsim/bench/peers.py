@@ -2,7 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from functools import cache
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +16,12 @@ from postgast.pg_query_pb2 import NO_KEYWORD, UNRESERVED_KEYWORD
 from mppsim.bench.timing import Contender
 from mppsim.cluster.driver import quote_name
 from mppsim.errors import SqlError, SqlState, missing_extra
+
+# DuckDB divides decimals as floats. With integer_division, it reads / as //.
+_DECIMAL_MACROS = {
+    '"//"': "(a, b) AS cast_to_type(divide(a, b)::DECIMAL(38, 14), divide(a, b))",
+    "round": "(x, places := 0) AS system.main.round(x::DECIMAL(38, 14), places)",
+}
 
 
 def _import_extra(name: str) -> ModuleType:
@@ -32,13 +40,14 @@ class Peer(ABC):
     def sql(self, text: str) -> pa.Table: ...
 
     def contender(self) -> Contender:
-        return Contender(type(self).__name__, self._run, is_peer=True)
+        return Contender(type(self).__name__, partial(_run, self.sql), is_peer=True)
 
-    def _run(self, text: str) -> pa.Table:
-        try:
-            return self.sql(text)
-        except Exception as error:  # each engine has exceptions of its own
-            raise SqlError(SqlState.DATA_EXCEPTION, str(error).partition("\n")[0]) from None
+
+def _run(sql: Callable[[str], pa.Table], text: str) -> pa.Table:
+    try:
+        return sql(text)
+    except Exception as error:  # each engine has exceptions of its own
+        raise SqlError(SqlState.DATA_EXCEPTION, str(error).partition("\n")[0]) from None
 
 
 class DuckDB(Peer):
@@ -68,6 +77,19 @@ class DuckDB(Peer):
 
     def sql(self, text: str) -> pa.Table:
         return self._connection.sql(_quote_reserved(text, self._reserved)).to_arrow_table()
+
+    def contender(self) -> Contender:
+        return replace(super().contender(), second_opinion=partial(_run, self._sql_in_decimals))
+
+    def _sql_in_decimals(self, text: str) -> pa.Table:
+        """Quotients tie and round as PostgreSQL's do, but tiny ones lose digits."""
+        for name, definition in _DECIMAL_MACROS.items():
+            self._connection.execute(f"CREATE TEMP MACRO {name}{definition}")
+        try:
+            return self.sql(text)
+        finally:
+            for name in _DECIMAL_MACROS:
+                self._connection.execute(f"DROP MACRO temp.{name}")
 
     def close(self) -> None:
         self._connection.close()

@@ -15,6 +15,7 @@ from mppsim.errors import SqlError, SqlState
 
 MPPSIM, POSTGRES = "mppsim", "PostgreSQL"
 _DISTRIBUTED = (MPPSIM, "Cloudberry", "Greenplum")
+_RAY_ADDRESS = "SELECT setting FROM pg_settings WHERE name = 'ray_address' AND setting <> ''"
 _HINTS = {
     "anser": "Anser needs a Cloudberry with shared_preload_libraries = 'anser'.",
     "netem": "Only mppsim emulates a link. Throttle a real one with tc.",
@@ -28,6 +29,7 @@ class Server:
     version: str
     segments: int | None  # None if it has no DISTRIBUTED clauses
     sorts_bytewise: bool  # its text, as DuckDB does
+    ray_nodes: int = 0  # that hold its segments
 
     @property
     def is_mppsim(self) -> bool:
@@ -61,10 +63,17 @@ def identify(dsn: str) -> Server:
         product = next((name for name in _DISTRIBUTED if name in version.split(" on ")[0]), None)
         if product is None:
             return Server(dsn, POSTGRES, version, None, sorts_bytewise)
-        [(segments,)] = connection.execute(
-            "SELECT count(*) FROM gp_segment_configuration WHERE content >= 0 AND role = 'p'"
+        [(segments, hosts)] = connection.execute(
+            "SELECT count(*), count(DISTINCT hostname) FROM gp_segment_configuration "
+            "WHERE content >= 0 AND role = 'p'"
         )
-        return Server(dsn, product, version, segments, sorts_bytewise)
+        is_on_ray = connection.execute(_RAY_ADDRESS).fetchone() is not None
+        return Server(dsn, product, version, segments, sorts_bytewise, hosts if is_on_ray else 0)
+
+
+def runs_on_ray(connection: Connection) -> bool:
+    """If so, data is better made on the segments than sent through the coordinator."""
+    return bool(connection.sql(_RAY_ADDRESS).num_rows)
 
 
 def _check_syntax(dsn: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -12,9 +13,10 @@ from mppsim.bench import answers
 from mppsim.bench.ddl import check_confined, create_table
 from mppsim.bench.peers import PEERS, Peer
 from mppsim.bench.report import Case, Report, Workload
+from mppsim.bench.server import runs_on_ray
 from mppsim.bench.sql_files import read_sql
 from mppsim.bench.suite_data import Dataset, TpcData, parquet_files
-from mppsim.bench.testbed import Testbed, describe_all, runs_on_ray
+from mppsim.bench.testbed import Testbed, describe_all
 from mppsim.bench.timing import Contender, Timing, race, with_filters
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.manifest import TpcSuite
@@ -124,8 +126,8 @@ def _oracle_and_peers(
         else:
             peers[name] = PEERS[name]()
             dataset.load_peer(peers[name], loader)
-    rivals = [peers[name].contender() for name in testbed.setup.peers]
-    return oracle or peers["duckdb"].contender(), rivals
+    contenders = {name: peer.contender() for name, peer in peers.items()}
+    return oracle or contenders["duckdb"], [contenders[name] for name in testbed.setup.peers]
 
 
 def _find_injected(contenders: Sequence[Contender], suite: Suite) -> dict[str, frozenset[str]]:
@@ -160,5 +162,15 @@ def check_answers(name: str, sql: str, raced: Sequence[Timing], oracle: Path | C
             timing.failure = f"no answer to check against: {error}"
         return
     for timing in timings:
-        faults = (answers.difference(sql, answer, expected) for answer in timing.answers)
-        timing.failure = next(filter(None, faults), "")
+        timing.failure = _fault(sql, timing, expected)
+    doubted = [timing for timing in timings if timing.failure]
+    if doubted and isinstance(oracle, Contender) and oracle.second_opinion:
+        with suppress(SqlError):
+            expected = answers.table_rows(oracle.second_opinion(sql))
+            for timing in doubted:
+                timing.failure = _fault(sql, timing, expected)
+
+
+def _fault(sql: str, timing: Timing, expected: Sequence[answers.Row]) -> str:
+    faults = (answers.difference(sql, answer, expected) for answer in timing.answers)
+    return next(filter(None, faults), "")

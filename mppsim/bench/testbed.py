@@ -115,6 +115,11 @@ class Testbed:
     def describe(self) -> str:
         if not self.server.is_mppsim:
             return f"Server: {self.server.version}."
+        if self.server.ray_nodes:
+            return (
+                f"Segments: {self.server.segments}; Ray nodes: {self.server.ray_nodes}; "
+                "link: their own network."
+            )
         link = self.connect(self.setup.settings).sql("SHOW netem.link")[0][0].as_py()
         return (
             f"Segments: {self.server.segments}; cores: {os.cpu_count()}; "
@@ -156,12 +161,6 @@ def open_testbed(setup: Setup) -> Iterator[Testbed]:
             message = f"this command needs an mppsim cluster, not {testbed.server.product}"
             raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
         yield testbed
-
-
-def runs_on_ray(connection: Connection) -> bool:
-    """If so, data is better made on the segments than sent through the coordinator."""
-    query = "SELECT 1 FROM pg_settings WHERE name = 'ray_address' AND setting <> ''"
-    return bool(connection.sql(query).num_rows)
 
 
 def apply_settings(connection: Connection, settings: Assignments) -> None:

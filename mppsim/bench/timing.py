@@ -21,6 +21,7 @@ class Contender:
     counters: Callable[[], dict[str, float]] = dict  # about its latest run
     before_run: Callable[[], object] = lambda: None  # not timed
     is_peer: bool = False
+    second_opinion: Callable[[str], pa.Table] | None = None  # for an oracle whose `run` can err
 
 
 @dataclass

@@ -79,6 +79,7 @@ def join(
     memory: Annotated[
         bool, typer.Option("--memory", help="Measure the last cell's peak memory, not times.")
     ] = False,
+    data_dir: DataDir = None,
     segments: Segments = None,
     link: Link = None,
     dsn: Dsns = None,
@@ -106,13 +107,13 @@ def join(
         )
     ]
     rivals = peer or (list(PeerName) if peers else [])
-    setup = make_setup(segments, link, dsn, runs, reuse_plans, sets, plugins)
+    setup = make_setup(segments, link, dsn, runs, reuse_plans, sets, plugins, data_dir)
     setup = with_rivals(setup, compare, rivals, filters)
     if not memory:
         _run(setup, partial(run_join, cells=cells, shape=shape), csv, report)
-    elif dsn or csv or report or filters or compare:
+    elif dsn or data_dir or csv or report or filters or compare:
         raise bad_option(
-            "--memory cannot be used with --dsn, --csv, --report, --filters or --compare"
+            "--memory cannot be used with --dsn, -D, --csv, --report, --filters or --compare"
         )
     else:
         report_memory(setup, cells[-1], shape)

@@ -59,7 +59,7 @@ Markdown = Annotated[Path | None, _output_option("OUT.md", "Write a report to a 
 Only = Annotated[str, typer.Option(metavar="Q,...", help="Run just these queries.")]
 DataDir = Annotated[
     Path | None,
-    typer.Option("-D", "--data-dir", metavar="DIR", help="Keep and reuse the loaded data here."),
+    typer.Option("-D", "--data-dir", metavar="DIR", help="Use this cluster. A suite stays loaded."),
 ]
 
 

@@ -61,19 +61,15 @@ def experiment(
     if (scale or data) and not queries:
         raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "--scale and --data need --queries")
     scope = QUICK if quick else Scope()
-    scope = replace(
-        scope,
-        confirmed=confirm,
-        scale=scale or scope.scale,
-        link=scope.link if link is None else link,
-    )
+    scope = replace(scope, confirmed=confirm, scale=scale or scope.scale)
     suite = None
     if queries:
         texts = dict(islice(read_queries(queries, ()).items(), QUICK_QUERIES if quick else None))
         suite = Suite("tpcds", texts, scope.scale, data, read_ddl(None, queries), answers=None)
     tasks = [TASKS[name] for name in dict.fromkeys(names)]
     directory = out or Path("experiments-quick" if quick else "experiments")
-    results = run_experiments(tasks, scope, Setup(segments, data_dir, dsn), suite, directory)
+    setup = Setup(segments, data_dir, dsn)
+    results = run_experiments(tasks, scope, link, setup, suite, directory)
     for findings in results:
         print(f"{report_path(findings)}: {headline(findings)}")
     if not all(findings.decision.verdict.is_correct for findings in results):

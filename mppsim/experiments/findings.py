@@ -28,6 +28,7 @@ class Record:
     segments: int
     environment: dict[str, str]
     begun: date
+    ray_nodes: int = 0
 
 
 @dataclass(frozen=True)

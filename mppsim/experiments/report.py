@@ -71,6 +71,7 @@ def _figures(findings: Findings) -> dict[str, object]:
         "flip": _flip(findings),
         "reason": findings.decision.verdict.reason,
         "wash": _wash(findings),
+        "link_kind": "throttled" if scope.link else "unthrottled",
         "segments": record.segments,
         "cpu": escape(record.environment["CPU"]),
         "confirmed_count": len(findings.confirmed),
@@ -102,11 +103,16 @@ def _standing(findings: Findings) -> str:
 def _environment(findings: Findings) -> str:
     record = findings.record
     changes = {"Baseline": CLASSIC, **findings.task.candidates}
+    throttle = f"{escape(record.scope.link)}, emulated" if record.scope.link else "none"
+    hosts = "each a host of its own"
+    if record.ray_nodes:
+        throttle = "none of ours: the nodes' own network"
+        hosts = f"on {record.ray_nodes} Ray nodes; the machine above is the coordinator's"
     facts = {
         "Begun": str(record.begun),
         **{label: escape(text) for label, text in record.environment.items()},
-        "Cluster": f"a coordinator and {record.segments} segments, each a host of its own",
-        "Throttle": f"{escape(record.scope.link)}, emulated" if record.scope.link else "none",
+        "Cluster": f"a coordinator and {record.segments} segments, {hosts}",
+        "Throttle": throttle,
         **{
             label: ", ".join(f"`{name}={value}`" for name, value in settings.items())
             for label, settings in changes.items()

@@ -1,7 +1,7 @@
 """Taking tasks through the three levels."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 
@@ -28,16 +28,17 @@ from mppsim.experiments.tpcds import measure_suite
 
 
 def run_experiments(
-    tasks: Sequence[Task], scope: Scope, setup: Setup, suite: Suite | None, directory: Path
+    tasks: Sequence[Task],
+    scope: Scope,
+    link: str | None,
+    setup: Setup,
+    suite: Suite | None,
+    directory: Path,
 ) -> list[Findings]:
     """Measure what the journals in `directory` lack, and write a report for each task."""
     with open_testbed(setup) as testbed:
-        if not testbed.server.is_mppsim:
-            raise SqlError(
-                SqlState.FEATURE_NOT_SUPPORTED,
-                f"the experiments turn settings that {testbed.server.product} does not have",
-                hint='"mppsim bench --dsn --report" measures other servers.',
-            )
+        if link is not None or testbed.server.ray_nodes:  # whose network is real
+            scope = replace(scope, link=link or "")
         lab = Lab(testbed, scope, directory)
         lab.configure({"netem.link": scope.link})  # a bad link is refused before any work
         for task in tasks:
@@ -64,13 +65,16 @@ def run_experiments(
 
 
 def _begin_or_resume(lab: Lab, directory: Path) -> None:
-    segments = lab.testbed.server.segments
+    segments, ray_nodes = lab.testbed.server.segments, lab.testbed.server.ray_nodes
     assert segments is not None
-    record = Record(lab.scope, segments, describe_environment(), date.today())
+    record = Record(lab.scope, segments, describe_environment(), date.today(), ray_nodes)
     file = directory / RECORD
     if file.exists():
         earlier = msgspec.json.decode(file.read_bytes(), type=Record)
-        now, then = ({"segments": r.segments, **asdict(r.scope)} for r in (record, earlier))
+        now, then = (
+            {"segments": r.segments, "Ray nodes": r.ray_nodes, **asdict(r.scope)}
+            for r in (record, earlier)
+        )
         if changed := [name for name in now if now[name] != then[name]]:
             raise SqlError(
                 SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,

@@ -14,7 +14,7 @@ def fill_report(task: str, own: Mapping[str, object], common: Mapping[str, objec
     text = (folder / "tasks" / f"{task}.md").read_text("utf-8")
     _, *pieces = re.split(r"^# (.+)\n", text, flags=re.MULTILINE)
     sections = {
-        heading: body.strip().format_map(own)
+        heading: body.strip().format_map({**common, **own})
         for heading, body in zip(pieces[::2], pieces[1::2], strict=True)
     }
     return _rewrap((folder / "report.md").read_text("utf-8").format_map({**common, **sections}))

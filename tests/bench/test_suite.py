@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 WORKLOADS = Path(__file__).parents[3] / "shared" / "workloads"
+TIED_QUOTIENTS = (["0.10", "0.30"], ["0.30", "0.90"])  # which differ as floats
 
 
 def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
@@ -28,6 +29,19 @@ def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
     assert "wrong answer: (5.0,), expected (6.0,)" in failure.stdout
     assert failure.stderr == "ERROR:  failed or wrong: q2\n"
     cluster().sql("DROP SCHEMA tpch_sf7 CASCADE")
+
+
+def test_decimal_quotients_are_not_judged_by_floats(command, cluster, tmp_path):
+    (tmp_path / "half.sql").write_text("SELECT round(n * 1.00 / 200, 2), n / 2 FROM sums")
+    (tmp_path / "tie.sql").write_text(
+        "SELECT rank() OVER (ORDER BY sum(a) / sum(b)) FROM sums GROUP BY a"
+    )
+    (tmp_path / "wrong.sql").write_text("SELECT a / b + random() FROM sums")
+    a, b = (pa.array(texts).cast(pa.decimal128(15, 2)) for texts in TIED_QUOTIENTS)
+    pq.write_table(pa.table({"n": [57, 57], "a": a, "b": b}), tmp_path / "sums.parquet")
+    words = ["--queries", tmp_path, "--data", tmp_path, "--dsn", cluster().dsn, "--runs", 1]
+    failure = command("bench", "tpch", *words, "--peer", "duckdb", status=1)
+    assert failure.stderr == "ERROR:  failed or wrong: wrong\n"
 
 
 @pytest.mark.skipif(not WORKLOADS.exists(), reason="the suites' queries are not here")

@@ -99,6 +99,14 @@ class TestRunning:
         assert {path.parts[-3] for path in db.data_dir.glob("seg*/log/*.csv")} == {"seg0", "seg1"}
         assert len(json.loads(command("replay", "--json", "-D", db.data_dir).stdout)) == 1
 
+    def test_benchmarks_and_experiments_need_no_other_option(self, db, command, tmp_path):
+        words = ["--rows", "50K", "--build-keys", "1K", "--match", 1, "--runs", 1]
+        output = command("bench", "join", *words, "-D", db.data_dir).stdout
+        assert "Ray nodes: 2" in output and "2 of 2 ran" in output
+        command("experiment", "framing", "--quick", "--out", tmp_path, "-D", db.data_dir)
+        report = " ".join((tmp_path / "framing.md").read_text().split())
+        assert "on 2 Ray nodes" in report and "the throttled link" not in report
+
     def test_killed_segment_comes_back(self, db):
         before = db.state.segments[1]
         os.kill(before.pid, signal.SIGKILL)

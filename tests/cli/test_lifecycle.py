@@ -3,12 +3,17 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 import mppsim
 from mppsim.cluster.launch import is_alive
+
+
+def test_version(command):
+    assert command("--version").stdout == f"mppsim {version('mppsim')}\n"
 
 
 def test_start_load_stop_and_restart(command, tmp_path):

@@ -68,6 +68,18 @@ def test_describing(shell):
     ]
 
 
+def test_listing_with_sizes(shell):
+    script = r"""
+        BEGIN;
+        CREATE TABLE sized AS SELECT md5(n::text) FROM generate_series(1, 5000) n;
+        SELECT pg_size_pretty(pg_table_size('sized')) AS on_disk;
+        \dt+ sized
+    """
+    output = shell(input=script).stdout
+    size = re.search(r"on_disk \n-+\n (\d+ kB)", output)[1]
+    assert f" public | sized | table | mppsim | {size}" in output
+
+
 def test_including_files_and_stopping_at_an_error(shell, tmp_path):
     inner = tmp_path / "inner file.sql"
     inner.write_text("\\echo inner :n\n\\nope\n\\echo after\n")

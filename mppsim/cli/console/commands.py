@@ -92,10 +92,12 @@ def _reset(shell: "Interpreter", arguments: list[str]) -> None:
     print("Query buffer reset (cleared).")
 
 
-def _list(kinds: tuple[str, ...], shell: "Interpreter", arguments: list[str]) -> None:
+def _list(
+    kinds: tuple[str, ...], shell: "Interpreter", arguments: list[str], with_sizes: bool = False
+) -> None:
     relations = describe.find_relations(shell.server, kinds, arguments[0] if arguments else None)
     if relations:
-        shell.show(describe.relation_list(relations))
+        shell.show(describe.relation_list(shell.server, relations, with_sizes))
     else:
         print(
             f'Did not find any relation named "{arguments[0]}".'
@@ -104,9 +106,9 @@ def _list(kinds: tuple[str, ...], shell: "Interpreter", arguments: list[str]) ->
         )
 
 
-def _describe(shell: "Interpreter", arguments: list[str]) -> None:
+def _describe(shell: "Interpreter", arguments: list[str], with_sizes: bool = False) -> None:
     if not arguments:
-        _list(_RELATIONS, shell, arguments)
+        _list(_RELATIONS, shell, arguments, with_sizes)
         return
     relations = describe.find_relations(shell.server, _RELATIONS, arguments[0])
     if not relations:
@@ -132,7 +134,13 @@ def _quit(shell: "Interpreter", arguments: list[str]) -> None:
 
 COMMANDS = {
     "d": BackslashCommand(_describe, "[PATTERN]", "describe tables and views, or list them"),
+    "d+": BackslashCommand(
+        partial(_describe, with_sizes=True), "[PATTERN]", "the same, with sizes in the list"
+    ),
     "dt": BackslashCommand(partial(_list, ("r",)), "[PATTERN]", "list tables"),
+    "dt+": BackslashCommand(
+        partial(_list, ("r",), with_sizes=True), "[PATTERN]", "list tables with their sizes"
+    ),
     "dv": BackslashCommand(partial(_list, ("v",)), "[PATTERN]", "list views"),
     "dn": BackslashCommand(_schemas, "", "list schemas"),
     "timing": BackslashCommand(_timing, "[on|off]", "show how long each statement takes"),

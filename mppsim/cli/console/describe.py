@@ -15,6 +15,7 @@ _RELATIONS = """
 SELECT nspname, relname, c.oid, relkind, pg_get_userbyid(relowner), pg_table_is_visible(c.oid)
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace ORDER BY 1, 2
 """
+_SIZES = "SELECT oid, pg_size_pretty(pg_table_size(oid)) FROM pg_catalog.pg_class"
 _COLUMNS = """
 SELECT attname, format_type(atttypid, atttypmod), '',
     CASE WHEN attnotnull THEN 'not null' END, adbin
@@ -68,9 +69,14 @@ def _pattern_parts(pattern: str) -> list[str]:
     ]
 
 
-def relation_list(relations: Sequence[Relation]) -> Grid:
+def relation_list(server: Server, relations: Sequence[Relation], with_sizes: bool) -> Grid:
+    headings = ["Schema", "Name", "Type", "Owner"]
     rows = [[r.schema, r.name, _KINDS[r.kind], r.owner] for r in relations]
-    return Grid(["Schema", "Name", "Type", "Owner"], rows, title="List of relations")
+    if with_sizes:
+        sizes = {row[0]: row[1] for row in server.fetch(_SIZES)}
+        headings.append("Size")
+        rows = [[*row, sizes.get(r.oid, "")] for row, r in zip(rows, relations, strict=True)]
+    return Grid(headings, rows, title="List of relations")
 
 
 def schema_list(server: Server) -> Grid:

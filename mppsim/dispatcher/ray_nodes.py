@@ -5,6 +5,8 @@ import logging
 import os
 import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,6 +55,19 @@ def join(address: str) -> None:
     signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own in place
 
 
+@contextmanager
+def explained(who: str) -> Iterator[None]:
+    """Turns Ray's errors into ours."""
+    from ray.exceptions import RayError, RayTaskError
+
+    try:
+        yield
+    except RayError as error:
+        cause = error.cause if isinstance(error, RayTaskError) else error
+        last_line = str(cause).strip().rpartition("\n")[2]
+        raise SqlError(SqlState.CONNECTION_FAILURE, f"{who} failed: {last_line}") from None
+
+
 def pinned_to(node_id: str) -> dict[str, Any]:
     """Options for a task or an actor. It books no CPU, so it never waits for one."""
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -63,16 +78,19 @@ def pinned_to(node_id: str) -> dict[str, Any]:
 def live_nodes(cluster: str) -> list[Node]:
     """Those that Ray was told have CPUs, with what each holds of `cluster`."""
     import ray
+    from ray.exceptions import NodeDiedError, TaskUnschedulableError
 
     found = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    if not found:
-        raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, "no Ray node has a CPU")
     task = ray.remote(max_calls=1)(survey)
-    surveys = ray.get([task.options(**pinned_to(n["NodeID"])).remote(cluster) for n in found])
-    nodes = [
-        Node(node["NodeID"], node["NodeName"], node["NodeManagerAddress"], holdings)
-        for node, holdings in zip(found, surveys, strict=True)
-    ]
+    surveys = [task.options(**pinned_to(node["NodeID"])).remote(cluster) for node in found]
+    nodes = []
+    for node, holdings in zip(found, surveys, strict=True):
+        name, address = node["NodeName"], node["NodeManagerAddress"]
+        # Ray lists a dead node as alive until it has missed several health checks.
+        with explained(f'node "{name}"'), suppress(NodeDiedError, TaskUnschedulableError):
+            nodes.append(Node(node["NodeID"], name, address, ray.get(holdings)))
+    if not nodes:
+        raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, "no Ray node has a CPU")
     return sorted(nodes, key=lambda node: (node.name, node.holdings.directory))
 
 

@@ -7,15 +7,15 @@ import socket
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import ray
-from ray.exceptions import ActorDiedError, ActorUnschedulableError, RayError, RayTaskError
+from ray.exceptions import ActorDiedError, ActorUnschedulableError, RayError
 
 from mppsim.dispatcher.environment import tuning
-from mppsim.dispatcher.ray_nodes import Node, home_of, live_nodes, pinned_to
+from mppsim.dispatcher.ray_nodes import Node, explained, home_of, live_nodes, pinned_to
 from mppsim.errors import SqlError, SqlState
 from mppsim.runtime import handshake
 from mppsim.runtime.topology import Launch, Location
@@ -46,7 +46,7 @@ class _Segment:
         ).remote(node.holdings.directory, content)
 
     def get(self, call: Any) -> Any:
-        with _explained(f'segment {self.content} on node "{self.node.name}"'):
+        with explained(f'segment {self.content} on node "{self.node.name}"'):
             return ray.get(call)
 
     def connect(self, hello: Hello) -> socket.socket:
@@ -111,8 +111,7 @@ class RaySegments:
     def place(self, count: int) -> list[Location]:
         known = self._directory.ray_placement()
         cluster = known.cluster if known else secrets.token_hex(8)
-        with _explained("a Ray node"):
-            nodes = live_nodes(cluster)
+        nodes = live_nodes(cluster)
         homes = [home_of(content, nodes, known) for content in range(count)]
         actor_class = ray.remote(pkgutil.resolve_name(_ACTOR))
         self._segments = [_Segment(*home, actor_class) for home in enumerate(homes)]
@@ -166,13 +165,3 @@ class RaySegments:
     def _on_each(self, call: Callable[[_Segment], Any]) -> list[Any]:
         calls = [call(segment) for segment in self._segments]
         return [segment.get(calls[segment.content]) for segment in self._segments]
-
-
-@contextmanager
-def _explained(who: str) -> Iterator[None]:
-    try:
-        yield
-    except RayError as error:
-        cause = error.cause if isinstance(error, RayTaskError) else error
-        last_line = str(cause).strip().rpartition("\n")[2]
-        raise SqlError(SqlState.CONNECTION_FAILURE, f"{who} failed: {last_line}") from None

@@ -155,6 +155,13 @@ def test_lost_node_is_named_and_its_data_outlives_ray(tmp_path):
             Cluster(ray=ray.address, data_dir=data)
 
 
+def test_start_passes_over_a_node_that_ray_still_takes_for_alive(tmp_path):
+    with loopback_ray(tmp_path, check_ms=1200) as ray:
+        ray.kill_node("beta")
+        with Cluster(2, ray=ray.address) as db:
+            assert [segment.node for segment in db.state.segments] == ["alpha", "alpha"]
+
+
 @pytest.mark.parametrize("address", ["local", "ray://127.0.0.1:1"])
 def test_only_the_address_of_a_running_ray_is_taken(address):
     with pytest.raises(SqlError, match="must be HOST:PORT"):

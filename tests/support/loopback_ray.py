@@ -19,7 +19,6 @@ _SETTINGS = {
     "RAY_worker_niceness": "0",
     "RAY_enable_worker_prestart": "0",
     "RAY_health_check_initial_delay_ms": "0",
-    "RAY_health_check_period_ms": "500",
 }
 _NODE_OPTIONS = {
     "node_ip_address": "127.0.0.1",
@@ -68,11 +67,17 @@ class LoopbackRay:
 
 
 @contextmanager
-def loopback_ray(data: Path, names: tuple[str, ...] = ("alpha", "beta")) -> Iterator[LoopbackRay]:
-    """Clusters started meanwhile inherit Ray's settings and its token."""
+def loopback_ray(
+    data: Path, names: tuple[str, ...] = ("alpha", "beta"), check_ms: int = 500
+) -> Iterator[LoopbackRay]:
+    """Clusters started meanwhile inherit Ray's settings and its token.
+
+    Ray takes a node for dead once it has missed five checks, `check_ms` apart.
+    """
+    settings = _SETTINGS | {"RAY_health_check_period_ms": str(check_ms)}
     with (
         tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch,
-        patch.dict(os.environ, _SETTINGS, RAY_AUTH_TOKEN=secrets.token_hex(32)),
+        patch.dict(os.environ, settings, RAY_AUTH_TOKEN=secrets.token_hex(32)),
     ):
         ray = LoopbackRay(data, Path(scratch))
         try:

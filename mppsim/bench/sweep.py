@@ -65,7 +65,7 @@ def _run(statement: Statement, trials: Trials, results: Results) -> None:
 
 def _doubts(testbed: Testbed) -> Iterator[str]:
     segments, cores = testbed.server.segments or 0, os.cpu_count() or 1
-    if segments + 1 > cores:
+    if segments + 1 > cores and not testbed.server.ray_nodes:
         yield (
             f"{segments + 1} processes (the segments and the coordinator) outnumber the {cores} "
             "cores, so times include waiting for a core; CPU, bytes and counts are less affected"

@@ -25,6 +25,8 @@ class Comparison:
     @property
     def is_measurable(self) -> bool:
         """Whether the medians are further apart than the wider of the min-max spreads."""
+        if min(len(self.baseline), len(self.variant)) < 2:
+            return False  # one run has no spread to compare with
         spread = max(max(times) - min(times) for times in (self.baseline, self.variant))
         return abs(median(self.variant) - median(self.baseline)) > spread
 

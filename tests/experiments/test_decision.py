@@ -29,6 +29,11 @@ def test_the_decision_rule(pairs, word):
     assert decide(pairs).word == word
 
 
+def test_a_single_run_shows_no_difference():
+    assert not Comparison("cell", [100], [50]).is_measurable
+    assert Comparison("cell", [100, 101], [50, 51]).is_measurable
+
+
 def test_the_condition_keeps_the_most_gains():
     pairs = [pair(0.5, "slow", 10), pair(0.5, "", 20), pair(0.5, "", 30), pair(1.1, "", 10)]
     decision = decide(pairs)

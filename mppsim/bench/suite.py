@@ -13,7 +13,6 @@ from mppsim.bench import answers
 from mppsim.bench.ddl import check_confined, create_table
 from mppsim.bench.peers import PEERS, Peer
 from mppsim.bench.report import Case, Report, Workload
-from mppsim.bench.server import runs_on_ray
 from mppsim.bench.sql_files import read_sql
 from mppsim.bench.suite_data import Dataset, TpcData, parquet_files
 from mppsim.bench.testbed import Testbed, describe_all
@@ -71,7 +70,7 @@ def load_suite(testbed: Testbed, suite: Suite, schema: str | None = None) -> Dat
     if suite.data is None and suite.scale is not None:
         directory = testbed.directory / "bench" / suite.schema
         tpc = TpcData(cast(TpcSuite, suite.name), suite.scale, directory)
-        if ddl is not None and runs_on_ray(loader):
+        if ddl is not None and testbed.server.ray_nodes:
             dataset = replace(dataset, generated=tpc)
         else:
             dataset = replace(dataset, files=tpc.files())

@@ -42,6 +42,7 @@ def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
         except SqlError as error:
             raise client.hang_up(error) from None
         sock.settimeout(None)
+        client.interrupts = session.interrupts
         cleanup.enter_context(faults.serving(session.id, session.check_interrupt))
         try:
             client.send(backend.cancel_key(session.id, _cancel_secret(session.id)))
@@ -52,7 +53,7 @@ def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
 
 
 def _await_startup(client: ClientSocket, coordinator: "Coordinator") -> frontend.Startup:
-    while isinstance(message := client.receive(), frontend.EncryptionRequest):
+    while isinstance(message := client.next_request(), frontend.EncryptionRequest):
         client.send(backend.NO_ENCRYPTION)
         client.flush()
     if isinstance(message, frontend.CancelRequest):
@@ -100,7 +101,7 @@ def _authenticate(client: ClientSocket, user: str, password: str) -> None:
     client.send(scram.OFFER)
     for step in (check.challenge, check.verify):
         client.flush()
-        message = client.receive()
+        message = client.next_request()
         assert isinstance(message, frontend.Password)
         client.send(step(message))
     client.decoder.phase = frontend.Phase.READY

@@ -12,6 +12,7 @@ from mppsim.dispatcher.client_socket import ClientSocket
 from mppsim.dispatcher.copy_from import copy_from
 from mppsim.dispatcher.copy_to import copy_to
 from mppsim.dispatcher.cursors import PausedResult
+from mppsim.dispatcher.interrupts import interruptibly
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.dispatcher.session_objects import check_statement_is_new, statement_named
 from mppsim.errors import SqlError, SqlState, unsupported
@@ -20,10 +21,12 @@ from mppsim.pgwire.oids import parameter_type
 from mppsim.pgwire.parameters import decode_parameters
 from mppsim.plan.tables import TableColumn
 from mppsim.settings import Settings
-from mppsim.sql.parse import parse, too_complex
+from mppsim.sql.parse import ParsedStatement, parse, too_complex
 from mppsim.sql.statements import CopyFrom, CopyTo
 
 _LOGGED_FRAMES = 50
+# A shorter text is parsed too soon for a cancel to be kept waiting.
+_LONG_TEXT = 20_000
 
 # Clients are told these at the start, and whenever one changes.
 _REPORTED_SETTINGS = (
@@ -63,7 +66,9 @@ class Conversation:
 
     def run(self) -> None:
         self._ready()
-        while not isinstance(message := self._client.receive(), frontend.Terminate):
+        while not isinstance(message := self._next_request(), frontend.Terminate):
+            if isinstance(message, frontend.CopyData | frontend.CopyDone | frontend.CopyFail):
+                continue  # the rest of a COPY that has failed
             if self._skipping_to_sync and not isinstance(message, frontend.Sync):
                 continue
             ends_cycle = isinstance(message, frontend.Query | frontend.Sync) or (
@@ -78,8 +83,22 @@ class Conversation:
             if ends_cycle:
                 self._ready()
 
+    def _next_request(self) -> frontend.Message:
+        """A cancel counts from a request's first bytes on. One sent while idle is forgotten."""
+        if self._client.await_request() or not self._session.is_active:
+            self._session.interrupts.cancelled = False
+            self._start_clock()
+        return self._client.next_request()
+
+    def _start_clock(self) -> None:
+        self._session.interrupts.start_clock(self._session.settings["statement_timeout"])
+
+    def _parsed(self, text: str) -> list[ParsedStatement]:
+        if len(text) < _LONG_TEXT:
+            return parse(text)
+        return interruptibly(lambda: parse(text), self._session.check_interrupt)
+
     def _handle(self, message: frontend.Message) -> None:
-        """COPY messages are ignored: they are the rest of a COPY that has failed."""
         match message:
             case frontend.Query():
                 self._query(message.text)
@@ -90,7 +109,9 @@ class Conversation:
             case frontend.Describe():
                 self._describe(message)
             case frontend.Execute():
+                self._session.interrupts.check_cancel()
                 self._execute(self._portal(message.portal), message.max_rows)
+                self._start_clock()  # for the next statement of a pipeline
             case frontend.Close():
                 if message.is_portal:
                     self._close_portal(message.name)
@@ -127,8 +148,11 @@ class Conversation:
 
     def _query(self, text: str) -> None:
         reply = b""
-        for parsed in parse(text):
-            self._client.send(reply)
+        for parsed in self._parsed(text):
+            if reply:  # each statement has the whole timeout
+                self._client.send(reply)
+                self._start_clock()
+            self._session.interrupts.check_cancel()
             prepared = self._session.prepare(parsed)
             if prepared.parameter_types:
                 number = len(prepared.parameter_types)
@@ -144,7 +168,7 @@ class Conversation:
         name = message.statement
         check_statement_is_new(self._session, name)
         self._statements.pop(name, None)
-        statements = parse(message.text)
+        statements = self._parsed(message.text)
         if len(statements) > 1:
             raise SqlError(
                 SqlState.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement"
@@ -221,6 +245,7 @@ class Conversation:
             batches = list(portal.unfetched.take(max_rows or None))
             portal.tag = portal.unfetched.result.tag
         self._results.send(batches, columns, portal.binary, self._time_zone)
+        self._session.check_interrupt()
         count = sum(len(vectors[0]) for vectors in batches)
         if max_rows and count == max_rows:
             self._client.send(backend.PORTAL_SUSPENDED)

@@ -1,10 +1,12 @@
 """One session's connections to the segments, and its requests to them."""
 
+import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from mppsim.dispatcher.interrupts import interruptibly
 from mppsim.errors import SqlError, SqlState
 from mppsim.faults import NO_SESSION, Fatal
 from mppsim.runtime.endpoint import Endpoint
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from mppsim.dispatcher.coordinator import Coordinator
 
 # After so long, hanging up is the quicker way to stop a request: it needs no answer.
-_CANCEL_SECONDS = 1.0
+_CANCEL_SECONDS = 0.5
 _LOOK_SECONDS = 0.1
 
 # The client of gangs that do the cluster's own work.
@@ -139,6 +141,11 @@ class Gang:
                 self.take_report(frame)
 
     def _connect(self) -> Endpoint:
+        peers = interruptibly(self._call_segments, self._check, _hang_up)
+        return Endpoint(COORDINATOR, self._coordinator.topology, self._coordinator.network, peers)
+
+    def _call_segments(self) -> dict[int, socket.socket]:
+        """Waits for a segment that is restarting."""
         topology = self._coordinator.topology
         hello = Hello(next(self._coordinator.gang_ids), COORDINATOR, self._client)
         with ExitStack() as opened:
@@ -148,4 +155,9 @@ class Gang:
                 for segment in reversed(range(topology.segments))
             }
             opened.pop_all()
-        return Endpoint(COORDINATOR, topology, self._coordinator.network, peers)
+        return peers
+
+
+def _hang_up(peers: dict[int, socket.socket]) -> None:
+    for sock in peers.values():
+        sock.close()

@@ -1,6 +1,7 @@
 """What a session hands to its client."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from mppsim.columns.types import Scalar, SqlType
@@ -48,14 +49,25 @@ class Prepared:
 class Result:
     """The statement runs as `batches` is read; `tag` is set once it has ended."""
 
-    def __init__(self, columns: tuple[TableColumn, ...] | None, outcome: Outcome) -> None:
+    def __init__(
+        self,
+        columns: tuple[TableColumn, ...] | None,
+        outcome: Outcome,
+        check_interrupt: Callable[[], None],
+    ) -> None:
         self.columns = columns
         self.tag = ""
         self._outcome = outcome
-        self.batches = self._batches()
+        self.batches = self._batches(check_interrupt)
 
     def close(self) -> None:
         self._outcome.close()
 
-    def _batches(self) -> Iterator[list[Vector]]:
-        self.tag = yield from self._outcome
+    def _batches(self, check_interrupt: Callable[[], None]) -> Iterator[list[Vector]]:
+        with closing(self._outcome):
+            try:
+                while True:
+                    yield next(self._outcome)
+                    check_interrupt()  # the client may have been slow to take that batch
+            except StopIteration as end:
+                self.tag = end.value

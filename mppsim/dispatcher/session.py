@@ -1,6 +1,5 @@
 """One client's session: its settings and transaction, and the way of a statement through them."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from mppsim.dispatcher.cursors import Cursor, PausedResult
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import Job, ReadyPlan
 from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
+from mppsim.dispatcher.interrupts import Interrupts
 from mppsim.dispatcher.locks import LockMode
 from mppsim.dispatcher.planning import PlanningEnvironment, SessionCatalog
 from mppsim.dispatcher.result import Outcome, Prepared, Result
@@ -55,6 +55,8 @@ class Session:
         self.segments = coordinator.topology.segments
         self.id = next(coordinator.session_ids)
         self.client = Client(self.id, user, database, *client_address, time.time())
+        self.interrupts = Interrupts()
+        self.check_interrupt = self.interrupts.check
         self.gang = Gang(coordinator, self.client, self.check_interrupt)
         self._fault_gang = Gang(coordinator, HOUSEKEEPING, self.check_interrupt)
         self.statement_text = ""
@@ -63,14 +65,12 @@ class Session:
         self.statements: dict[str, Prepared | None] = {}  # None for an empty query
         self.cursors: dict[str, Cursor] = {}
         self.attached: dict[str, AttachedDatabase] = {}
-        self.deadline = math.inf
         self.last_filters: list[FilterSummary] = []
         self.last_costs: tuple[float, float, float, int, int, int | None] | None = None
         self._notify = notify
         self._settings = self.defaults
         self._transaction: Transaction | None = None
         self._paused: PausedResult | None = None
-        self._cancelled = False
         self._binding_seconds = 0.0
         self._cache: dict[object, Prepared] = {}
         self._cached_for: Database | None = None
@@ -80,6 +80,10 @@ class Session:
     def settings(self) -> Settings:
         transaction = self._transaction  # read once, since pg_stat_activity asks from other threads
         return transaction.settings if transaction else self._settings
+
+    @property
+    def deadline(self) -> float:
+        return self.interrupts.deadline
 
     @property
     def status(self) -> str:
@@ -107,8 +111,6 @@ class Session:
         prepared = self._cache.get(key)
         if prepared is None:
             started = time.perf_counter()
-            if self.attached:  # binding may wait for one
-                self._start_clock()
             catalog = SessionCatalog(database, self)
             bound = bind(parsed, catalog, self.settings, parameter_types)
             columns = commands.result_columns(self, bound.statement)
@@ -126,7 +128,7 @@ class Session:
         copy_input: CopyInput | None = None,
     ) -> Result:
         outcome = self._execute(prepared, dict(enumerate(values, 1)), copy_input or ())
-        result = Result(prepared.columns, outcome)
+        result = Result(prepared.columns, outcome, self.check_interrupt)
         if prepared.columns is None:
             next(result.batches, None)
         return result
@@ -148,14 +150,14 @@ class Session:
             self.transaction.failed = True
 
     def cancel(self) -> None:
-        self._cancelled = True
+        self.interrupts.cancelled = True
         self.gang.wake()
 
     def close(self) -> None:
         try:
+            self.end_transaction(commit=False)  # first: it stops an open cursor's segments
             self.gang.close()
             self._fault_gang.close()
-            self.end_transaction(commit=False)
             entries = self.coordinator.catalog.latest.entries
             if temporary := {oid for oid, entry in entries.items() if entry.session == self.id}:
                 self.transaction.change(lambda database: database.without(temporary))
@@ -183,12 +185,6 @@ class Session:
         lowest = MESSAGE_LEVELS.index(self.settings["client_min_messages"])
         if MESSAGE_LEVELS.index(notice.level.lower()) >= lowest:
             self._notify(notice)
-
-    def check_interrupt(self) -> None:
-        if self._cancelled:
-            raise SqlError(SqlState.QUERY_CANCELED, "canceling statement due to user request")
-        if time.monotonic() >= self.deadline:
-            raise SqlError(SqlState.QUERY_CANCELED, "canceling statement due to statement timeout")
 
     def set_attached(self, attached: dict[str, "AttachedDatabase"]) -> None:
         self.attached, self._cache = attached, {}
@@ -233,14 +229,13 @@ class Session:
         )
 
     def _execute(self, prepared: Prepared, parameters: Parameters, loaded: CopyInput) -> Outcome:
-        self._start_clock()
         self.statement_text, self.statement_started = prepared.parsed.text, time.time()
         self._refuse_if_failed(prepared.parsed)
         if isinstance(prepared.statement, s.Transaction):
             return commands.control_transaction(self, prepared.statement)
         if isinstance(prepared.statement, s.ByName):
             return (yield from session_objects.perform(self, prepared, parameters))
-        if self._paused is not None:
+        if self._paused is not None and not isinstance(prepared.statement, s.Set | s.Show):
             self._paused.finish()
             self._paused = None
         with self.coordinator.catalog.reading(), self.coordinator.memory.in_use():
@@ -248,11 +243,6 @@ class Session:
             for notice in prepared.bound.notices:
                 self.notify(notice)
             return (yield from commands.perform(self, prepared, parameters, loaded))
-
-    def _start_clock(self) -> None:
-        timeout = self.settings["statement_timeout"]
-        self.deadline = time.monotonic() + timeout / 1000 if timeout else math.inf
-        self._cancelled = False
 
     def _locked(self, prepared: Prepared) -> Prepared:
         """The statement, bound to a snapshot that was taken with its locks held."""

@@ -4,24 +4,10 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
 from psycopg import errors
 
 _names = (f"txn{number}" for number in itertools.count())
-
-
-@pytest.fixture
-def connect(cluster):
-    connections = []
-
-    def another():
-        connections.append(psycopg.connect(cluster(3).dsn, autocommit=True))
-        return connections[-1]
-
-    yield another
-    for connection in connections:
-        connection.close()
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from mppsim.columns.rows import rows_where
 from mppsim.executor.context import Batches, Context, collect, consume
 from mppsim.plan.nodes import Delete, Insert
 from mppsim.plan.tables import FileEntry, Table
+from mppsim.storage.statement_files import StatementFiles
 from mppsim.storage.store import Store, TableWriter
 
 
@@ -19,9 +20,9 @@ class TableChange:
         types = [column.type for column in table.columns]
         self.new_rows = TableWriter(store, prefix, types)
         self.kept_rows = TableWriter(store, f"{prefix}-kept", types)
+        self.sources = StatementFiles(store, writes=True)
         self.removed: list[str] = []
         self.inserted = self.deleted = 0
-        self._store = store
         self._table = table
         self._files = files
 
@@ -66,7 +67,7 @@ class TableChange:
         stays[doomed] = False
         rows = rows_where(stays)
         if len(rows):
-            file, positions = self._store.open(entry), range(len(self._table.columns))
+            file, positions = self.sources.open(entry), range(len(self._table.columns))
             whole = Batch(entry.rows, {position: file.column(position) for position in positions})
             self.kept_rows.add(whole.take(rows), positions)
         self.removed.append(entry.name)

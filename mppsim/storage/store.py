@@ -37,10 +37,16 @@ class Store:
         self._mapped: dict[str, MappedFile] = {}
 
     def open(self, entry: FileEntry) -> MappedFile:
+        """The mapping that queries share. If the file has changed, it is mapped and verified
+        anew, and what was derived from it, such as a value index, is dropped."""
         file = self._mapped.get(entry.name)
-        if file is None:
-            file = self._mapped[entry.name] = MappedFile(self.path / entry.name, entry)
+        if file is None or not file.is_current():
+            file = self._mapped[entry.name] = self.map(entry)
         return file
+
+    def map(self, entry: FileEntry) -> MappedFile:
+        """A new mapping. Damage found through it also ends the trust in the shared one."""
+        return MappedFile(self.path / entry.name, entry, lambda: self._mapped.pop(entry.name, None))
 
     def discard(self, names: Iterable[str]) -> None:
         """Remove files. A name that ends in "*" stands for all that begin alike."""
@@ -56,9 +62,12 @@ class Store:
     def summarize(self, entries: Sequence[FileEntry], types: Sequence[SqlType]) -> Summary | None:
         summaries: list[Summary] = []
         for entry in entries:
-            vectors = [self.open(entry).column(position) for position in range(len(types))]
+            file = self.map(entry)
+            vectors = [file.column(position) for position in range(len(types))]
             random = np.random.default_rng(entry.checksum)
             summaries = [merge([*summaries, summarize(vectors, types, random)])]
+            file.check_unchanged()
+            file.verify_again()
         return summaries[0] if summaries else None
 
 

@@ -5,9 +5,9 @@ metadata describes each column and holds its checksum; the catalog holds the met
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import google_crc32c
 import msgspec
@@ -67,9 +67,7 @@ class _ColumnInfo(msgspec.Struct):
 def _checksum(vector: Vector) -> int:
     checksum = 0
     for array in arrays_of(vector):
-        flat = array.reshape(-1).view(np.uint8)
-        for start in range(0, len(flat), 2**18):  # the library takes bytes; copy within the cache
-            checksum = google_crc32c.extend(checksum, flat[start : start + 2**18].tobytes())
+        checksum = google_crc32c.extend(checksum, array.reshape(-1).view(np.uint8))
     return checksum
 
 
@@ -119,26 +117,44 @@ def write_file(path: Path, columns: Sequence[tuple[Vector, Zones | None]]) -> Fi
     return FileEntry(path.name, batch.num_rows, google_crc32c.value(metadata))
 
 
+class _Version(NamedTuple):
+    """What the file system knows of a file's last change."""
+
+    content: tuple[int, int, int]  # inode, size and mtime
+    ctime: int  # also moved by chmod or a new link, but unlike mtime it cannot be set back
+
+
 class MappedFile:
     """A stored file. Each column is checked against its checksum when it is first read."""
 
-    def __init__(self, path: Path, entry: FileEntry) -> None:
+    def __init__(self, path: Path, entry: FileEntry, on_damage: Callable[[], object]) -> None:
         self.rows = entry.rows
-        self._path = path
+        self._path = str(path)
+        self._on_damage = on_damage
+        self._version = self._current_version()
         self._vectors: dict[int, Vector] = {}
         self._indexes: dict[int, ValueIndex] = {}
         try:
-            with pa.memory_map(str(path)) as source:
+            with pa.memory_map(self._path) as source:
                 self._batch = pa.ipc.open_file(source).get_batch(0)
             self._batch.validate()
             metadata = self._batch.schema.metadata[_METADATA_KEY]
-        except FileNotFoundError:
-            raise SqlError(SqlState.UNDEFINED_FILE, f'table file "{path}" is missing') from None
         except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
             raise self._damaged() from error
         if google_crc32c.value(metadata) != entry.checksum:
             raise self._damaged()
         self._infos = msgspec.json.decode(metadata, type=list[_ColumnInfo])
+
+    def is_current(self) -> bool:
+        return self._current_version() == self._version
+
+    def check_unchanged(self) -> None:
+        if self._current_version().content != self._version.content:
+            raise self._damaged("It changed while it was being read.")
+
+    def verify_again(self) -> None:
+        for position, vector in self._vectors.items():
+            self._verify(position, vector)
 
     def column(self, position: int) -> Vector:
         if position not in self._vectors:
@@ -146,8 +162,7 @@ class MappedFile:
                 vector = self._read(position)
             except (ValueError, LookupError, TypeError) as error:
                 raise self._damaged() from error
-            if _checksum(vector) != self._infos[position].checksum:
-                raise self._damaged()
+            self._verify(position, vector)
             self._vectors[position] = vector
         return self._vectors[position]
 
@@ -177,5 +192,21 @@ class MappedFile:
         values = values[: np.prod(info.shape)].reshape(info.shape)
         return Vector(values, nulls, info.scale, pool, info.bounds)
 
-    def _damaged(self) -> SqlError:
-        return SqlError(SqlState.DATA_CORRUPTED, f'table file "{self._path}" is damaged')
+    def _verify(self, position: int, vector: Vector) -> None:
+        if _checksum(vector) != self._infos[position].checksum:
+            raise self._damaged()
+
+    def _current_version(self) -> _Version:
+        try:
+            status = os.stat(self._path)
+        except FileNotFoundError:
+            message = f'table file "{self._path}" is missing'
+            raise SqlError(SqlState.UNDEFINED_FILE, message) from None
+        except OSError as error:
+            raise self._damaged(error.strerror) from None
+        return _Version((status.st_ino, status.st_size, status.st_mtime_ns), status.st_ctime_ns)
+
+    def _damaged(self, detail: str | None = None) -> SqlError:
+        self._on_damage()
+        message = f'table file "{self._path}" is damaged'
+        return SqlError(SqlState.DATA_CORRUPTED, message, detail=detail)

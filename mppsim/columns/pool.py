@@ -8,6 +8,9 @@ import numpy as np
 from mppsim.columns.intrinsics import copy_bytes
 from mppsim.columns.kernel import kernel
 
+# Up to this many bytes, the longest string of a pool is a good enough measure of them all.
+SHORT_STRING = 256
+
 
 class Pool:
     """UTF-8 strings end to end: string i is `data[offsets[i]:offsets[i + 1]]`.
@@ -15,13 +18,14 @@ class Pool:
     A pool is never empty, so code 0 is always safe to put under a NULL.
     """
 
-    __slots__ = ("data", "distinct", "memo", "offsets")
+    __slots__ = ("_longest", "data", "distinct", "memo", "offsets")
 
     def __init__(self, offsets: np.ndarray, data: np.ndarray, distinct: bool = False) -> None:
         self.offsets = offsets if len(offsets) > 1 else np.zeros(2, np.int64)
         self.data = data
         self.distinct = distinct  # a dictionary: equal strings have equal codes
         self.memo: dict[Hashable, Any] = {}  # what has been computed once for each string
+        self._longest: int | None = None
 
     @classmethod
     def of(cls, strings: Sequence[str], distinct: bool = False) -> "Pool":
@@ -45,6 +49,28 @@ class Pool:
     def __getitem__(self, code: int) -> str:
         return self.data[self.offsets[code] : self.offsets[code + 1]].tobytes().decode()
 
+    @property
+    def nbytes(self) -> int:
+        """Of all the strings, without their offsets."""
+        return int(self.offsets.item(-1) - self.offsets.item(0))
+
+    @property
+    def longest(self) -> int:
+        """The bytes of the longest string."""
+        if self._longest is None:
+            self._longest = self.nbytes if len(self) == 1 else _longest_string(self.offsets)
+        return self._longest
+
+    def lengths(self, codes: np.ndarray) -> np.ndarray:
+        """The bytes of each chosen string."""
+        return self.offsets[1:].take(codes) - self.offsets.take(codes)
+
+    def bytes_at(self, codes: np.ndarray) -> int:
+        """An upper bound for a copy of each chosen string. It is exact if some string is long."""
+        if self.longest <= SHORT_STRING:
+            return self.longest * len(codes)
+        return int(self.lengths(codes).sum())
+
     def take(self, codes: np.ndarray) -> "Pool":
         """A new pool that holds a copy of each chosen string, in order."""
         codes = codes.astype(np.int32, copy=False)
@@ -52,6 +78,14 @@ class Pool:
         data = np.empty(_measure_strings(self.offsets, codes, offsets), np.uint8)
         _copy_strings(self.offsets, self.data, codes, offsets, data)
         return Pool(offsets, data)
+
+
+@kernel
+def _longest_string(offsets: np.ndarray) -> int:
+    longest = 0
+    for i in range(len(offsets) - 1):
+        longest = max(longest, offsets[i + 1] - offsets[i])
+    return longest
 
 
 @kernel

@@ -1,0 +1,75 @@
+"""The size of a batch in bytes, and cutting a batch down to a size.
+
+A string counts in full for every row that has it, even if the rows share one copy: whatever
+compares, prints or sends the rows does that much work, and may make that many copies.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from mppsim.columns.batch import Batch, Source
+from mppsim.columns.pool import SHORT_STRING
+from mppsim.columns.rows import Rows
+from mppsim.columns.vector import Vector
+
+# The most that a batch of several rows holds. A full batch of 30 numbers a row just fits.
+BATCH_BYTES = 16 << 20
+
+# Narrow integers and text codes are widened to a word by most of what reads them.
+VALUE_BYTES = 8
+
+_Column = tuple[Vector, Rows | slice]  # a vector, and which of its rows a batch has
+
+
+def batch_bytes(batch: Batch, columns: Iterable[int] | None = None) -> int:
+    """An upper bound for `columns`, or for all. It is close unless the strings are short."""
+    fixed, long_texts = _measure(batch, columns)
+    return fixed * batch.rows + sum(int(_lengths(*text).sum()) for text in long_texts)
+
+
+def split_by_bytes(
+    batch: Batch, columns: Iterable[int] | None = None, limit: int = BATCH_BYTES
+) -> Iterator[Batch]:
+    """The batch in pieces of at most `limit` bytes, or of one row. Nothing is copied."""
+    if batch.rows <= 1:
+        yield batch
+        return
+    fixed, long_texts = _measure(batch, columns)
+    if not long_texts:
+        count = -(-batch.rows // max(limit // max(fixed, 1), 1))
+        yield from batch.split(-(-batch.rows // count))
+        return
+    ends = np.cumsum(sum((_lengths(*text) for text in long_texts), np.int64(fixed)))
+    start = 0
+    while start < batch.rows:
+        before = ends[start - 1] if start else 0
+        stop = max(int(ends.searchsorted(before + limit, "right")), start + 1)
+        yield batch if stop - start == batch.rows else batch.take(slice(start, stop))
+        start = stop
+
+
+def _measure(batch: Batch, columns: Iterable[int] | None) -> tuple[int, list[_Column]]:
+    """The bytes that every row is taken to have, and the columns to be measured row by row."""
+    wanted = None if columns is None else set(columns)
+    fixed, long_texts = 0, []
+    seen: set[int] = set()
+    sources: list[Source] = [(batch.vectors, slice(0, batch.rows)), *batch.sources]
+    for vectors, rows in sources:
+        for column, vector in vectors.items():
+            if column in seen or (wanted is not None and column not in wanted):
+                continue
+            seen.add(column)
+            values, pool = vector.values, vector.pool
+            fixed += VALUE_BYTES if values.ndim == 1 else VALUE_BYTES * values.shape[1]
+            if pool is not None:
+                if pool.longest <= SHORT_STRING:
+                    fixed += pool.longest
+                else:
+                    long_texts.append((vector, rows))
+    return fixed, long_texts
+
+
+def _lengths(text: Vector, rows: Rows | slice) -> np.ndarray:
+    assert text.pool is not None
+    return text.pool.lengths(text.values[rows])

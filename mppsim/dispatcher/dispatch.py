@@ -64,6 +64,7 @@ class Job:
     parameters: n.Parameters = field(default_factory=dict)
     planning_seconds: float = 0.0
     timed: bool = False
+    exports: bool = False  # COPY TO
     remembered: bool = True  # in anser_last_query, if it touches a user's table
     target: Table | None = None
     absorb: Files | None = None
@@ -85,6 +86,7 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         session.transaction.now,
         job.timed,
         load=job.load,
+        exports=job.exports,
     )
     prefix = secrets.token_hex(8) if job.target else ""
     segments = range(session.segments)

@@ -18,6 +18,7 @@ from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.execution import Execution
 from mppsim.runtime.process import MemoryKeeper, as_sql_error
 from mppsim.storage.directory import COORDINATOR
+from mppsim.storage.statement_files import StatementFiles
 from mppsim.storage.store import Store
 from mppsim.storage.table_file import MemoryFile, TableFile
 from mppsim.wire.frames import Frame, FrameKind
@@ -112,8 +113,10 @@ class SegmentExecution(Execution):
         )
         self._worker = worker
         self._change = None
+        self._sources = StatementFiles(worker.store, writes=request.exports)
         if write := request.write:
             self._change = TableChange(worker.store, write.prefix, write.table, write.files)
+            self._sources = self._change.sources
 
     def complete(self) -> Report:
         change, write = self._change, self._request.write
@@ -123,8 +126,10 @@ class SegmentExecution(Execution):
             for _ in self.batches():
                 pass
             if change is None or write is None:
+                self._sources.confirm()
                 return self.report()
             change.absorb(write.absorb)
+            self._sources.confirm()
             # A coordinator that has stopped waiting may have swept before these files were made.
             self._worker.check_coordinator()
         except BaseException:
@@ -144,7 +149,7 @@ class SegmentExecution(Execution):
     def files(self, table: int) -> Iterable[TableFile]:
         if self._request.load and table == self._request.load.source.oid:
             return self._read_files(self._request.load)
-        return map(self._worker.store.open, self._request.files[table])
+        return map(self._sources.open, self._request.files[table])
 
     def _read_files(self, load: Load) -> Iterable[TableFile]:
         zone, scratch = self.settings["timezone"], self._worker.store.scratch
@@ -159,6 +164,10 @@ class SegmentExecution(Execution):
         self.endpoint.send(
             COORDINATOR, FrameKind.LOG, self.command, [message.encode()], slice_number
         )
+
+    def poll(self, deadline: float) -> None:
+        super().poll(deadline)
+        self._sources.check_if_due()
 
     def receive(self, frame: Frame) -> None:
         if frame.kind == FrameKind.CANCEL:

@@ -62,6 +62,7 @@ class Execute(msgspec.Struct, tag=True):
     sources: dict[str, Source] = {}  # the attached databases that the plan reads
     one_segment: int = 0  # the one that runs a slice at `Site.ONE_SEGMENT`
     load: Load | None = None
+    exports: bool = False  # COPY TO: verify what is read, as for a write
 
 
 class Summarize(msgspec.Struct, tag=True):

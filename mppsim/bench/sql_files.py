@@ -30,7 +30,7 @@ def read_statements(path: Path) -> list[Statement]:
     try:
         parsed = parse(text)
     except SqlError as error:
-        with blamed_on(path, text.count("\n", 0, (error.position or 1) - 1) + 1):
+        with blamed_on(path, error.position and text.count("\n", 0, error.position - 1) + 1):
             raise
     source, line, at, found = text.encode(), 1, 0, []
     # The text comes from the tokens, since the parser's has no password in an ATTACH.
@@ -46,9 +46,9 @@ def read_statements(path: Path) -> list[Statement]:
 
 
 @contextmanager
-def blamed_on(path: Path, line: int) -> Iterator[None]:
+def blamed_on(path: Path, line: int | None) -> Iterator[None]:
     try:
         yield
     except SqlError as error:
-        error.message = f"{path}:{line}: {error.message}"
+        error.message = f"{path}{f':{line}' if line else ''}: {error.message}"
         raise

@@ -6,9 +6,10 @@ Commands raise SqlError, and `main` prints it. `console` holds the workings of `
 
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from mppsim.cli import (
     bench,
@@ -25,8 +26,23 @@ from mppsim.cli import (
     sweep,
 )
 from mppsim.errors import SqlError
+from mppsim.passwords import may_hold_password
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A usage error quotes the arguments that it did not expect, such as an unquoted --dsn."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # typer does not export the class, but they all exit with 2
+            if getattr(error, "exit_code", None) == 2 and may_hold_password(str(error)):
+                message = "an argument that holds a password is out of place. Is it quoted?"
+                raise typer.BadParameter(message) from None
+            raise
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="An MPP SQL cluster on an emulated network, for studying runtime join filters.",
     no_args_is_help=True,
     add_completion=False,

@@ -32,10 +32,11 @@ class AttachedDatabase:
         self._check_interrupt = check_interrupt
         self._statistics: dict[int, RemoteStatistics] = {}
         try:
-            self._dialect.password_in(source.address)
-        except ValueError as error:
+            self._dialect.check_address(source.address)
+        except ValueError:
             message = f'invalid connection string for "{source.name}"'
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=str(error)) from None
+            hint = self._dialect.address_hint
+            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint) from None
         self._rows(exp.select("1"))
 
     def table(self, schema: str, name: str) -> RemoteTable | None:

@@ -98,8 +98,6 @@ class Reader:
 
     def _as_sql_error(self, error: Exception) -> SqlError:
         detail = str(error).strip()
-        if password := self._dialect.password_in(self._source.address):
-            detail = detail.replace(password, "***")
         name = f'attached database "{self._source.name}"'
         if self._connection is None:
             message = f"could not connect to {name}"

@@ -47,9 +47,17 @@ def lift_clauses(source: bytes, statement: list[Token], remainder: bytearray) ->
     return reader.clauses
 
 
-def bad_attach() -> SqlError:
-    hint = "Write ATTACH 'connection string' AS name (TYPE postgres)."
-    return SqlError(SqlState.SYNTAX_ERROR, "syntax error in ATTACH", hint=hint)
+def syntax_error(message: str, source: bytes, offset: int) -> SqlError:
+    """`message` quotes the text, so it is dropped if any token could be part of a password."""
+    if position := character_position(source, offset):
+        return SqlError(SqlState.SYNTAX_ERROR, message, position=position)
+    line = source.count(b"\n", 0, offset) + 1
+    detail = f"The error is on line {line}, which is not shown because it may hold a password."
+    if b"attach" not in source.lower():
+        return SqlError(SqlState.SYNTAX_ERROR, "syntax error", detail=detail)
+    hint = "Write ATTACH 'connection string' AS name (TYPE postgres), with a ; before and after."
+    message = "syntax error in ATTACH or in a statement beside it"
+    return SqlError(SqlState.SYNTAX_ERROR, message, detail=detail, hint=hint)
 
 
 class _Reader:
@@ -80,8 +88,7 @@ class _Reader:
             message, offset = f'syntax error at or near "{self.spelling(token)}"', token.start
         else:
             message, offset = "syntax error at end of input", self.tokens[-1].end
-        position = character_position(self.source, offset)
-        return SqlError(SqlState.SYNTAX_ERROR, message, position=position)
+        return syntax_error(message, self.source, offset)
 
     def blank_from(self, first: int, replacement: bytes = b"") -> None:
         start, end = self.tokens[first].start, self.tokens[self.at - 1].end
@@ -141,19 +148,15 @@ class _Reader:
             self.blank_from(self.at - 1, b"x")
 
     def attach(self) -> None:
-        """An error quotes nothing, since any token could be part of a password."""
-        try:
-            self.accept("database")
-            address = self.string()
-            self.expect("as")
-            name = self.name()
-            self.expect("(")
-            self.expect("type")
-            self.clauses.attaches = Source(name, self.name(), address)
-            self.expect(")")
-            self.blank_statement()
-        except SqlError:
-            raise bad_attach() from None
+        self.accept("database")
+        address = self.string()
+        self.expect("as")
+        name = self.name()
+        self.expect("(")
+        self.expect("type")
+        self.clauses.attaches = Source(name, self.name(), address)
+        self.expect(")")
+        self.blank_statement()
 
     def detach(self) -> None:
         self.accept("database")

@@ -1,6 +1,5 @@
 """SQL text to PostgreSQL's syntax trees."""
 
-import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,14 +9,13 @@ from google.protobuf.internal import api_implementation
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState
-from mppsim.sql.cloudberry import Clauses, bad_attach, lift_clauses
-from mppsim.sql.tokens import character_position, depth_bound, scan, statements
+from mppsim.sql.cloudberry import Clauses, lift_clauses, syntax_error
+from mppsim.sql.tokens import depth_bound, scan, statements
 
 # Protobuf's own limit on depth would fail a sum of 60 terms. Without it the parser recurses until
 # the process crashes, somewhere above 20,000 terms, so deeper trees are refused beforehand.
 api_implementation._c_module.SetAllowOversizeProtos(True)
 MAX_DEPTH = 10_000
-_ATTACH = re.compile(r"\battach\s+(database\s+)?e?['$]", re.IGNORECASE)
 # Parsing takes up to a few hundred times a text's size in memory.
 MAX_TEXT_BYTES = 16 * 2**20
 
@@ -68,11 +66,10 @@ def _parse_with_tokens(text: str, source: bytes) -> list[ParsedStatement]:
         clauses = [lift_clauses(source, group, remainder) for group in groups]
         tree = postgast.parse(remainder.decode())
     except postgast.PgQueryError as error:
-        if "unterminated" in error.message and _ATTACH.search(text):  # it quotes all that follows
-            raise bad_attach() from None
+        if not error.cursorpos:
+            raise SqlError(SqlState.SYNTAX_ERROR, error.message) from None
         offset = len(remainder.decode()[: error.cursorpos - 1].encode())
-        position = character_position(source, offset) if error.cursorpos else None
-        raise SqlError(SqlState.SYNTAX_ERROR, error.message, position=position) from None
+        raise syntax_error(error.message, source, offset) from None
     ends = [group[-1].end for group in groups]
     return [
         _statement(source, raw, clauses[bisect_left(ends, raw.stmt_location + 1)])

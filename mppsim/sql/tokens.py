@@ -7,6 +7,8 @@ from typing import NamedTuple
 import postgast
 from postgast import pg_query_pb2 as pg
 
+from mppsim.passwords import may_hold_password
+
 OPEN, CLOSE, COMMA, DOT, SEMICOLON = map(ord, "(),.;")
 _COMMENTS = (pg.SQL_COMMENT, pg.C_COMMENT)
 _CLOSERS = {OPEN: CLOSE, ord("["): ord("]"), pg.CASE: pg.END_P}
@@ -76,8 +78,13 @@ def depth_bound(statement: list[Token]) -> int:
     return sum(bracket.depth for bracket in brackets)
 
 
-def character_position(source: bytes, offset: int) -> int:
-    """An offset as error messages give it: in characters, from 1."""
+def character_position(source: bytes, offset: int) -> int | None:
+    """An offset as error messages give it: in characters, from 1.
+
+    Clients print the line around it, so a text that may hold a password gets none.
+    """
+    if may_hold_password(source.decode(errors="ignore")):
+        return None
     return len(source[:offset].decode(errors="ignore")) + 1
 
 

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from mppsim.cli.console.terminal import _History
+
 ENDLESS = "SELECT count(*) FROM generate_series(1, 1000000000000) g WHERE g % 7 = 9;"
 UP, CTRL_C, CTRL_D = "\x1b[A", "\x03", "\x04"
 PROMPT = "mppsim=#"
@@ -90,6 +92,16 @@ def test_history_outlasts_the_shell(shell):
         time.sleep(0.3)  # history is read in the background
         session.type(UP, "111 * 111")
         session.type("\r", "12321", PROMPT)
+
+
+def test_history_keeps_no_password_and_may_be_unwritable(tmp_path):
+    history = _History(tmp_path / "history")
+    for line in ("\\set to 'host=h password=x'", "ATACH 'mysql://u:x@h'", "ATTACH :to", "TABLE t"):
+        history.store_string(line)
+    assert list(history.load_history_strings()) == ["TABLE t"]
+    unwritable = _History(tmp_path)
+    unwritable.store_string("TABLE t")
+    assert list(unwritable.load_history_strings()) == []
 
 
 def test_ctrl_c_in_psql(cluster):

@@ -107,19 +107,34 @@ def test_names_and_lifetime(pg, ours, cluster):
 
 def test_passwords_are_never_shown(pg, ours, cluster, tmp_path):
     down = f"host=127.0.0.1 port={free_port()} password={PASSWORD}"
+    attach = f"ATTACH '{down}' AS p (TYPE postgres)"
     for statement, message in {
-        f"ATTACH '{down}' AS gone (TYPE postgres)": 'connect to attached database "gone"',
-        f"ATTACH '{down}' AS gone (TYPE mysql)": 'connect to attached database "gone"',
-        f"ATTACH '{tmp_path}/missing' AS gone (TYPE duckdb)": 'connect to attached database "gone"',
+        attach: 'connect to attached database "p"',
+        f"ATTACH '{down}' AS p (TYPE mysql)": 'connect to attached database "p"',
+        f"ATTACH '{down}' AS p (TYPE duckdb)": "no such file",
+        f"ATTACH 'postgresql://u:{PASSWORD}@127.0.0.1/d' AS p (TYPE duckdb)": "no such file",
+        f"ATTACH '{down}' AS p (TYPE sqlserver)": "invalid connection string",
         f"ATTACH 'password=a {PASSWORD}' AS p (TYPE postgres)": "invalid connection string",
         f"ATTACH 'password=a {PASSWORD}' AS p (TYPE mysql)": "invalid connection string",
         f"ATTACH 'PWD=a;{PASSWORD}' AS p (TYPE sqlserver)": "invalid connection string",
+        f"ATTACH 'PWD=a;{PASSWORD}=b' AS p (TYPE sqlserver)": "as for ODBC",
+        f"ATTACH 'host={tmp_path};PWD={PASSWORD}' AS p (TYPE postgres)": "invalid connection",
+        f"ATTACH '{down} user= password={PASSWORD}' AS p (TYPE postgres)": "invalid connection",
+        f"ATTACH '{down} user=u,password={PASSWORD}' AS p (TYPE mysql)": "invalid connection",
+        f"ATTACH 'postgresql://127.0.0.1:{PASSWORD}' AS p (TYPE postgres)": "invalid connection",
         f"ATTACH p AS '{down}'": "syntax error in ATTACH",
         f"ATTACH '{down} AS p (TYPE postgres)": "syntax error in ATTACH",
+        f"SELECT 1 {attach}": "syntax error in ATTACH",
+        f"SELECT * FROM t\n{attach}": "(?s)syntax error in ATTACH.*line 2",
+        f"DETACH q {attach}": "syntax error in ATTACH",
+        f"CREATE TABLE t (a int) DISTRIBUTED BY {attach}": "syntax error in ATTACH",
+        f"ATACH 'password={PASSWORD}'": "syntax error",
+        f"{PASSWORD}' AS p (TYPE sqlserver)": "syntax error",  # after a password with '; in it
+        f"SELECT no; ATTACH 'PWD={PASSWORD}' AS p (TYPE sqlserver)": 'column "no" does not exist',
     }.items():
         with pytest.raises(psycopg.Error, match=message) as caught:
             ours.execute(statement)
-        assert PASSWORD not in str(caught.value)
+        assert "hunter2" not in str(caught.value) and "LINE" not in str(caught.value)
     pg.attach(ours)
     shown = cluster(3).sql("SELECT query FROM pg_stat_activity").to_pylist()
     assert {"query": "ATTACH '...' AS r"} in shown

@@ -18,6 +18,7 @@ from mppsim.cli.console.interpreter import Interpreter, Stop
 from mppsim.cli.console.scanner import Command, Scanner
 from mppsim.cluster.driver import quote_name
 from mppsim.errors import SqlError
+from mppsim.passwords import may_hold_password
 from mppsim.settings import SETTINGS
 
 _KEYWORDS = """
@@ -31,9 +32,16 @@ _SETTING_BEING_TYPED = re.compile(r"(?:^|;)\s*(?:set(?:\s+local)?|reset|show)\s+
 
 
 class _History(FileHistory):
+    """A full or read-only disk costs the history, not the session."""
+
+    def load_history_strings(self) -> Iterator[str]:
+        with suppress(OSError):
+            yield from super().load_history_strings()
+
     def store_string(self, string: str) -> None:
-        if not re.search(r"\battach\b", string, re.I):  # it may hold a password
-            super().store_string(string)
+        if not may_hold_password(string):
+            with suppress(OSError):
+                super().store_string(string)
 
 
 def interact(shell: Interpreter, history_file: Path) -> None:

@@ -68,7 +68,6 @@ class Dialect:
     title: str
     sqlglot_name: str
     connect: Callable[[Source], Connection]
-    password_in: Callable[[str], str | None]  # raises ValueError for a bad connection string
     columns_query: str  # of the table b in the schema a, which is NULL for the default one
     reading: Callable[[CatalogColumn], Reading]
     # The types that it compares as we do, each with the template that casts to it.
@@ -77,6 +76,9 @@ class Dialect:
     functions: Mapping[str, str]
     aggregates: Mapping[str, str]  # with the window functions
     decimal_digits: int | None  # None if its decimals are unbounded and keep their own scales
+    # Raises ValueError for a connection string that is bad, or whose password errors would quote.
+    check_address: Callable[[str], object] = str
+    address_hint: str = ""
     text_order: str = "a"  # makes text sort by its UTF-8 bytes
     sent_numeric: str = "a"
     has_booleans: bool = True  # whether a condition is a value

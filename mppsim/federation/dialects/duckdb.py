@@ -48,6 +48,8 @@ class _Connection:
 
         # A view in the file must not reach other files, or the network.
         path = os.path.abspath(source.address)
+        if not os.path.isfile(path):  # DuckDB would quote it, and it may be meant for a server
+            raise FileNotFoundError("There is no such file. TYPE duckdb takes the path of one.")
         self._connection = duckdb.connect(path, True, {"enable_external_access": False})
         self._connection.execute("SET TimeZone = 'UTC'")
 
@@ -77,7 +79,6 @@ DUCKDB = Dialect(
     title="DuckDB",
     sqlglot_name="duckdb",
     connect=_Connection,
-    password_in=lambda address: None,
     columns_query=_COLUMNS,
     reading=_reading,
     types={type.kind: f"CAST(a AS {name})" for name, type in _TYPES.items() if name != "INTERVAL"}

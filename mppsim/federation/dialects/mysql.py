@@ -10,6 +10,7 @@ from mppsim.columns import types
 from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.passwords import check_not_misread
 from mppsim.plan.remote import Source
 
 _OPTIONS = {name: name for name in ("host", "port", "user", "password", "database", "ssl_ca")} | {
@@ -85,9 +86,11 @@ def _array(values: tuple[Any, ...]) -> pa.Array:
 def _options(address: str) -> dict[str, Any]:
     try:
         pairs = [word.split("=", 1) for word in shlex.split(address)]
-        return {_OPTIONS[name]: int(value) if name == "port" else value for name, value in pairs}
-    except (KeyError, ValueError):
-        raise ValueError(f"Write name=value pairs, from: {', '.join(_OPTIONS)}.") from None
+        options = {_OPTIONS[name]: int(value) if name == "port" else value for name, value in pairs}
+    except KeyError:
+        raise ValueError from None
+    check_not_misread(options)
+    return options
 
 
 def _reading(column: CatalogColumn) -> Reading:
@@ -109,7 +112,8 @@ MYSQL = Dialect(
     title="MySQL",
     sqlglot_name="mysql",
     connect=_Connection,
-    password_in=lambda address: _options(address).get("password"),
+    check_address=_options,
+    address_hint=f"Write name=value pairs with blanks between them, from: {', '.join(_OPTIONS)}.",
     columns_query=_COLUMNS,
     reading=_reading,
     types=dict.fromkeys((Kind.BOOLEAN, *types.INTEGER_KINDS), _SIGNED)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-import psycopg
 import pyarrow as pa
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.conninfo import make_conninfo
 from sqlglot import exp
 
 from mppsim.columns import types
@@ -12,6 +11,7 @@ from mppsim.columns.literals import NUMERIC_DIGITS
 from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.passwords import libpq_options
 from mppsim.plan.remote import Source
 
 EXPORT_SNAPSHOT = "SELECT pg_export_snapshot()"
@@ -74,13 +74,6 @@ class _Connection:
         self._connection.close()
 
 
-def _password_in(address: str) -> str | None:
-    try:
-        return str(conninfo_to_dict(address).get("password", ""))
-    except psycopg.Error:
-        raise ValueError("Write it as for libpq: host=... dbname=..., or a URL.") from None
-
-
 def _reading(column: CatalogColumn) -> Reading:
     if column.type == Kind.NUMERIC:
         length, scale = column.length, column.scale
@@ -112,7 +105,8 @@ POSTGRES = Dialect(
     title="PostgreSQL",
     sqlglot_name="postgres",
     connect=_Connection,
-    password_in=_password_in,
+    check_address=libpq_options,
+    address_hint="Write it as for libpq: host=... dbname=..., or a percent-encoded URL.",
     columns_query=_COLUMNS,
     reading=_reading,
     types={kind: cast for kind, cast in _TYPES.items() if kind is not Kind.INTERVAL},

@@ -10,8 +10,11 @@ from mppsim.columns import types
 from mppsim.columns.types import Kind
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.passwords import check_not_misread
 from mppsim.plan.remote import Source
 
+_OPTION = r"\s*+([\w ]++)=\s*+(\{(?:[^}]|\}\})*+\}\s*+|[^;{]*+)(?:;|$)"
+_ADDRESS_HINT = "Write it as for ODBC: Server=...;Database=...;UID=...;PWD={...}"
 _COLUMNS = """
 SELECT f.name, TYPE_NAME(f.system_type_id), f.precision, f.scale, '',
        (SELECT COALESCE(SUM(p.rows), 0) FROM sys.partitions AS p
@@ -47,7 +50,10 @@ class _Connection:
     def __init__(self, source: Source) -> None:
         import mssql_python
 
-        self._connection = mssql_python.connect(source.address, autocommit=True)
+        try:
+            self._connection = mssql_python.connect(source.address, autocommit=True)
+        except mssql_python.ConnectionStringParseError:  # it quotes what follows a ; in a password
+            raise ValueError(_ADDRESS_HINT) from None
         self._cursor = self._connection.cursor()
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
@@ -60,11 +66,11 @@ class _Connection:
         self._connection.close()
 
 
-def _password_in(address: str) -> str | None:
-    if not re.fullmatch(r"(\s*[\w ]+=\s*(\{([^}]|\}\})*\}\s*|[^;{]*)(;|$))+\s*", address):
-        raise ValueError("Write it as for ODBC: Server=...;Database=...;UID=...;PWD=...")
-    found = re.search(r"(?i)\b(?:pwd|password)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))", address)
-    return (found[1] or found[2]) if found else None
+def _check_address(address: str) -> None:
+    if not re.fullmatch(rf"(?:{_OPTION})+\s*", address):
+        raise ValueError
+    for name, value in re.findall(_OPTION, address):
+        check_not_misread({name.strip(): value})
 
 
 def _reading(column: CatalogColumn) -> Reading:
@@ -79,7 +85,8 @@ SQLSERVER = Dialect(
     title="SQL Server",
     sqlglot_name="tsql",
     connect=_Connection,
-    password_in=_password_in,
+    check_address=_check_address,
+    address_hint=_ADDRESS_HINT,
     columns_query=_COLUMNS,
     reading=_reading,
     types=_CASTS,

@@ -1,9 +1,7 @@
 """Timings as a table that grows while the benchmark runs, a summary, and CSV."""
 
-import csv
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import geometric_mean
 
 from mppsim.bench.timing import Timing
@@ -126,13 +124,6 @@ class Report:
             for case in self.cases
             for t in case.timings
         ]
-
-
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
 
 
 def _figures(timing: Timing, base: Timing) -> list[str]:

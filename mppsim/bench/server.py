@@ -1,23 +1,21 @@
 """What kind of server a DSN leads to, and sessions on it."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-
-import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
 from mppsim.bench.ddl import for_postgres
 from mppsim.bench.foreign import ForeignConnection
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import open_connection, sql_errors
 from mppsim.errors import SqlError, SqlState
+from mppsim.passwords import libpq_options
 
 MPPSIM, POSTGRES = "mppsim", "PostgreSQL"
 _DISTRIBUTED = (MPPSIM, "Cloudberry", "Greenplum")
 _RAY_ADDRESS = "SELECT setting FROM pg_settings WHERE name = 'ray_address' AND setting <> ''"
 _HINTS = {
-    "anser": "Anser needs a Cloudberry with shared_preload_libraries = 'anser'.",
+    "anser": "Anser needs a Cloudberry with shared_preload_libraries = 'anser' and "
+    "anser.enable = on.",
     "netem": "Only mppsim emulates a link. Throttle a real one with tc.",
 }
 
@@ -30,6 +28,16 @@ class Server:
     segments: int | None  # None if it has no DISTRIBUTED clauses
     sorts_bytewise: bool  # its text, as DuckDB does
     ray_nodes: int = 0  # that hold its segments
+    anser_enable: str | None = None  # its master switch, which no session can set
+
+    @property
+    def warning(self) -> str:
+        if self.is_mppsim or self.anser_enable != "off":
+            return ""
+        return (
+            "anser.enable is off, so Anser makes no filter, whatever anser.runtime_filter says. "
+            "Turn it on with: gpconfig -c anser.enable -v on && gpstop -u"
+        )
 
     @property
     def is_mppsim(self) -> bool:
@@ -56,19 +64,22 @@ class Server:
 
 
 def identify(dsn: str) -> Server:
-    _check_syntax(dsn)
+    check_url(dsn, "--dsn")
     with open_connection(dsn) as connection, sql_errors():
-        [(version, sorts_bytewise)] = connection.execute("SELECT version(), 'B' < 'a'")
+        [(version, sorts_bytewise, enable)] = connection.execute(
+            "SELECT version(), 'B' < 'a', current_setting('anser.enable', true)"
+        )
         # Others name themselves after PostgreSQL's version, and before how they were built.
         product = next((name for name in _DISTRIBUTED if name in version.split(" on ")[0]), None)
         if product is None:
-            return Server(dsn, POSTGRES, version, None, sorts_bytewise)
+            return Server(dsn, POSTGRES, version, None, sorts_bytewise, anser_enable=enable)
         [(segments, hosts)] = connection.execute(
             "SELECT count(*), count(DISTINCT hostname) FROM gp_segment_configuration "
             "WHERE content >= 0 AND role = 'p'"
         )
         is_on_ray = connection.execute(_RAY_ADDRESS).fetchone() is not None
-        return Server(dsn, product, version, segments, sorts_bytewise, hosts if is_on_ray else 0)
+        ray_nodes = hosts if is_on_ray else 0
+        return Server(dsn, product, version, segments, sorts_bytewise, ray_nodes, enable)
 
 
 def runs_on_ray(connection: Connection) -> bool:
@@ -76,20 +87,13 @@ def runs_on_ray(connection: Connection) -> bool:
     return bool(connection.sql(_RAY_ADDRESS).num_rows)
 
 
-def _check_syntax(dsn: str) -> None:
-    """libpq's errors quote what it has misread, which may be a piece of the password."""
+def check_url(dsn: str, option: str) -> None:
     try:
-        parts = {name: str(value) for name, value in conninfo_to_dict(dsn).items()}
-    except (psycopg.Error, UnicodeError):
-        parts = None
-    if (
-        parts is None
-        or "@" in parts.get("host", "") + parts.get("dbname", "")
-        or not re.fullmatch(r"[\d,]*", parts.get("port", ""))
-    ):
+        libpq_options(dsn)
+    except ValueError:
         raise SqlError(
             SqlState.INVALID_PARAMETER_VALUE,
-            "--dsn is not a valid connection URL",
+            f"{option} is not a valid connection URL",
             hint="Write postgresql://user:password@host:port/database, and percent-encode any "
             "@, / or % in the password.",
-        )
+        ) from None

@@ -133,7 +133,7 @@ def _find_injected(contenders: Sequence[Contender], suite: Suite) -> dict[str, f
     """The first step of Anser's method: the timings of the other queries are only noise."""
     found = {name: with_filters(contenders, sql) for name, sql in suite.queries.items()}
     names = [name for name, planners in found.items() if planners]
-    print(f"Queries with an Anser Bloom Consumer: {', '.join(names) or 'none'}.\n", flush=True)
+    print(f"Queries with a runtime filter: {', '.join(names) or 'none'}.\n", flush=True)
     return found
 
 

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mppsim.bench.report import write_csv
+from mppsim.bench.spreadsheet import write_csv
 from mppsim.bench.sql_files import Statement, blamed_on, read_statements
 from mppsim.bench.sweep_effects import idle_settings
 from mppsim.bench.sweep_grid import Grid, label

@@ -110,11 +110,13 @@ class Testbed:
                 connection.sql(f"SET application_name = 'bench run {next(run_numbers)}'")
 
         counters = partial(_counters, connection) if self.server.is_mppsim else dict
-        return Contender(name, connection.sql, counters, forget_plans)
+        hides_filters = not self.server.is_mppsim
+        return Contender(name, connection.sql, counters, forget_plans, hides_filters=hides_filters)
 
     def describe(self) -> str:
         if not self.server.is_mppsim:
-            return f"Server: {self.server.version}."
+            warning = self.server.warning and f"\nWARNING:  {self.server.warning}\n"
+            return f"Server: {self.server.version}.{warning}"
         if self.server.ray_nodes:
             return (
                 f"Segments: {self.server.segments}; Ray nodes: {self.server.ray_nodes}; "

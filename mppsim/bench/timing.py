@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 from typing import TypeVar
@@ -12,6 +11,7 @@ import pyarrow as pa
 from mppsim.errors import SqlError
 
 T = TypeVar("T")
+_FILTER_LINES = ("Anser Bloom Consumer", "Rows Removed by Pushdown Runtime Filter")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Contender:
     before_run: Callable[[], object] = lambda: None  # not timed
     is_peer: bool = False
     second_opinion: Callable[[str], pa.Table] | None = None  # for an oracle whose `run` can err
+    hides_filters: bool = False  # it may filter in place, which only EXPLAIN ANALYZE shows
 
 
 @dataclass
@@ -80,11 +81,21 @@ def rotations(items: list[T], turns: int) -> Iterator[list[T]]:
 
 
 def with_filters(contenders: Sequence[Contender], sql: str) -> frozenset[str]:
-    """The names of those whose plan for the query has a runtime filter."""
-    names = set()
-    for contender in (one for one in contenders if not one.is_peer):
-        with suppress(SqlError):  # the timed runs will show the failure
-            plan = contender.run(f"EXPLAIN (COSTS OFF) {sql}").to_pydict().get("QUERY PLAN", ())
-            if any("Anser Bloom Consumer" in line for line in plan):
-                names.add(contender.name)
-    return frozenset(names)
+    """The names of those that have a runtime filter for the query, exchanged or in place."""
+    return frozenset(
+        one.name
+        for one in contenders
+        if not one.is_peer
+        and (
+            _shows_filter(one, f"EXPLAIN (COSTS OFF) {sql}")
+            or (one.hides_filters and _shows_filter(one, f"EXPLAIN (ANALYZE, TIMING OFF) {sql}"))
+        )
+    )
+
+
+def _shows_filter(contender: Contender, explain: str) -> bool:
+    try:
+        plan = contender.run(explain).to_pydict().get("QUERY PLAN", ())
+    except SqlError:  # the timed runs will show the failure
+        return False
+    return any(mark in line for line in plan for mark in _FILTER_LINES)

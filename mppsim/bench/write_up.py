@@ -9,6 +9,7 @@ from mppsim.bench.suite_tables import QueryResult, suite_classes, three_parts
 from mppsim.bench.testbed import Testbed
 from mppsim.bench.timing import Timing
 from mppsim.bench.verdict import LEAST_GAIN, LEAST_RUNS, LEAST_SCALE, MOST_LOSS, Comparison, Verdict
+from mppsim.passwords import may_hold_password
 
 _COUNTERS = {
     "wait_ms": ("Wait, ms", format_ms),
@@ -50,6 +51,7 @@ def write_up(report: Report, testbeds: Sequence[Testbed]) -> str:
     baseline = escape(contenders[0].name)
     contests = [_Contest(report, at) for at, one in enumerate(contenders) if at and not one.is_peer]
     shortfalls = list(_shortfalls(report, testbeds[0].setup.runs))
+    shortfalls += [escape(f"{t.name}: {t.server.warning}") for t in testbeds if t.server.warning]
     sections = [
         section(f"Benchmark: {escape(report.workload.name)}", level=1),
         section("Question", _question(report, baseline, contests)),
@@ -95,7 +97,10 @@ def _setup(report: Report, testbeds: Sequence[Testbed]) -> Iterator[str]:
     )
     yield _facts(("Table", "Rows"), workload.rows)
     for ddl in dict.fromkeys(testbed.server.adapt(workload.ddl) for testbed in testbeds):
-        yield code_block(ddl, "sql")
+        is_secret = may_hold_password(ddl)
+        yield (
+            "The DDL is left out: it may hold a password." if is_secret else code_block(ddl, "sql")
+        )
 
 
 def _facts(headings: tuple[str, str], facts: Mapping[str, str]) -> str:
@@ -114,7 +119,7 @@ def _method(report: Report, testbed: Testbed) -> Iterator[str]:
         f"The decision rule: adopt only if a workload class gains at least {LEAST_GAIN:.0%}, none "
         f"loses more than {MOST_LOSS:.0%}, and no answer changes. The classes are "
         + (
-            "the injected queries, whose plan has an Anser Bloom Consumer, and the others."
+            "the injected queries, which have a runtime filter, and the others."
             if report.workload.is_suite
             else "the cells, each named by its keys, build size and match rate."
         )
@@ -152,8 +157,9 @@ def _row(case: Case, timing: Timing, counters: Sequence[str]) -> list[str]:
 
 def _interpretation(report: Report, contests: Sequence[_Contest]) -> Iterator[str]:
     injected = sum(bool(case.injected) for case in report.cases)
-    yield f"{injected} of {len(report.cases)} cases have a runtime filter in some plan." + (
-        "" if injected else " So no difference here is due to a filter."
+    yield (
+        f"{injected} of {len(report.cases)} cases show a runtime filter on some contender: an "
+        "Anser Bloom Consumer in the plan, or rows that a scan's filter removed in place."
     )
     for contest in contests:
         cases = Verdict(contest.times, is_correct=True)

@@ -58,9 +58,11 @@ def clients(
 ) -> None:
     """Fetch a table and look up single rows, through psycopg and through Cluster.sql."""
     from mppsim.bench.clients import run_clients
+    from mppsim.bench.server import check_url
     from mppsim.bench.testbed import Setup, open_testbed
 
     count = parse_count(rows)
+    check_url(postgres, "--postgres")
     with open_testbed(Setup(segments, dsn=dsn, runs=runs)) as testbed:
         run_clients(testbed, postgres, count)
 
@@ -220,7 +222,7 @@ def load(
 
 
 def _run(setup: "Setup", benchmark: "Benchmark", csv: Path | None, markdown: Path | None) -> None:
-    from mppsim.bench.report import write_csv
+    from mppsim.bench.spreadsheet import write_csv
     from mppsim.bench.testbed import open_testbeds
     from mppsim.bench.write_up import write_up
 

@@ -82,6 +82,14 @@ class Findings:
         is_varied = len(self.task.underestimates) > 1
         return f"{row['case']}, {row['underestimate']:g}x" if is_varied else str(row["case"])
 
+    def no_filter_ratio(self, pairs: Sequence[Pair]) -> float:
+        """The time without any filter over the baseline's, in the classes of `pairs`."""
+        plain = {row["case"]: times_of(row) for row in where(self.sweep, variant=NO_FILTER.name)}
+        return geometric_mean(
+            Comparison("", pair.times.baseline, plain[pair.baseline["case"]]).ratio
+            for pair in pairs
+        )
+
     def mean_ratio(self, candidate: str) -> float:
         return geometric_mean(pair.times.ratio for pair in self.pairs(candidate))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from mppsim.bench.spreadsheet import unguarded, write_csv
 from mppsim.errors import SqlError, SqlState
 
 Row = Mapping[str, Any]
@@ -21,7 +22,8 @@ class Journal:
             return []
         try:
             with self.path.open(newline="", encoding="utf-8") as file:
-                return list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
+                rows = csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)
+                return [{name: unguarded(row[name]) for name in row} for row in rows]
         except ValueError as error:
             raise SqlError(
                 SqlState.DATA_CORRUPTED,
@@ -36,12 +38,8 @@ class Journal:
     def add(self, case: str, rows: Iterable[Row]) -> None:
         everything = [*self.rows(), *({"case": case, **row} for row in rows)]
         draft = self.path.with_suffix(".new")
-        with draft.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(
-                file, list(everything[0]), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
-            )
-            writer.writeheader()
-            writer.writerows({name: _short(row[name]) for name in row} for row in everything)
+        shortened = [{name: _short(row[name]) for name in row} for row in everything]
+        write_csv(draft, shortened, quotes_text=True)
         draft.replace(self.path)
 
 

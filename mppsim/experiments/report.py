@@ -11,7 +11,7 @@ from mppsim.experiments.appendices import class_table, every_cell, every_query, 
 from mppsim.experiments.figures import link_word, number, percent
 from mppsim.experiments.findings import CONFIRMATION, REJECT, Findings, decide
 from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN
-from mppsim.experiments.journal import where
+from mppsim.experiments.journal import distinct, where
 from mppsim.experiments.plots import draw_changes
 from mppsim.experiments.scope import Scope
 from mppsim.experiments.task import BASELINE, CLASSIC
@@ -51,6 +51,7 @@ def _figures(findings: Findings) -> dict[str, object]:
         "name": name,
         "title": name.capitalize(),
         "headline": headline(findings),
+        "against_what": _against_what(findings),
         "standing": _standing(findings),
         "environment": _environment(findings),
         "keys": " and ".join(scope.keys),
@@ -86,6 +87,26 @@ def headline(findings: Findings) -> str:
     values = [number(v) if isinstance(v, float) else v or "not throttled" for v in decision.values]
     condition = _FACTOR_WORDS[decision.factor].format(escape(" or ".join(map(str, values))))
     return f"{decision.word}: {findings.winner}, where {condition}."
+
+
+def _against_what(findings: Findings) -> str:
+    """The verdict's baseline is a filter too, and may be far slower than having none."""
+    record, winner = findings.record, findings.winner
+    pairs, links = findings.pairs(winner), distinct(findings.sweep, "link")
+    own, plain = findings.mean_ratio(winner), findings.no_filter_ratio(pairs)
+    against_plain = [times for _, times in findings.against_no_filter(winner)]
+    throttles = " and ".join(f"at {escape(link)}" if link else "unthrottled" for link in links)
+    return (
+        f"**What was compared.** The verdict is against `classic`, our model of Anser's filter, on "
+        f"mppsim and not on Cloudberry: {record.segments} segments, "
+        f"{escape(record.environment['CPU'])}, {throttles}. Over {len(pairs)} classes of a join "
+        f"that counts rows, {winner} changes the time by {own - 1:+.0%} in the geometric mean, and "
+        f"**no filter at all by {plain - 1:+.0%}**. Against no filter, {winner} is "
+        f"{own / plain - 1:+.0%}: measurably faster in {sum(t.gains for t in against_plain)} "
+        f"classes and slower in {sum(t.regresses for t in against_plain)}. Only keys cross the "
+        "link in that join, so a pruned row saves little; wide rows, a slower link or another "
+        "engine can reverse the order."
+    )
 
 
 def _standing(findings: Findings) -> str:

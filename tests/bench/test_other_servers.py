@@ -11,6 +11,7 @@ import pytest
 
 from mppsim.bench.ddl import check_confined, for_postgres
 from mppsim.bench.server import identify
+from mppsim.bench.timing import Contender, with_filters
 from mppsim.errors import SqlError
 
 JOIN = ["bench", "join", "--rows", "5K", "--build-keys", 100, "--match", 50, "--runs", 1]
@@ -70,7 +71,7 @@ def test_a_suite_is_reported_in_three_parts(
     ungated = f"{cluster().dsn}?options=-c%20anser.cost_gate%3Doff"
     words += ["--dsn", postgres_dsn, "--dsn", ungated, "--report", tmp_path / "out.md"]
     output = command(*words).stdout
-    assert "Anser Bloom Consumer: q1.\n" in output and output.count("2 of 2 ran") == 2
+    assert "a runtime filter: q1.\n" in output and output.count("2 of 2 ran") == 2
     report = (tmp_path / "out.md").read_text()
     assert "Injected queries:** 1 of 2" in report and "| 49,995 |" in report
     assert "| facts | 50,000 |" in report and "the scale factor is 1," in report
@@ -88,6 +89,39 @@ def test_a_missing_setting_is_named(command, postgres_dsn, untouched):
     words = ["--dsn", postgres_dsn, "--compare", "anser.runtime_filter=on"]
     failure = command(*JOIN, *words, status=1)
     assert 'server has no setting "anser.runtime_filter"' in failure.stderr
+
+
+def test_the_master_switch_is_named(command, postgres_dsn, untouched, tmp_path):
+    switched_off = f"{postgres_dsn}?options=-c%20anser.enable%3Doff"
+    output = command(*JOIN, "--dsn", switched_off, "--report", tmp_path / "out.md").stdout
+    assert "anser.enable is off" in output
+    assert "anser.enable is off" in (tmp_path / "out.md").read_text()
+
+
+def test_a_filter_in_place_is_found():
+    def server(name, analyzed_line):
+        def run(sql):
+            return pa.table({"QUERY PLAN": ["Seq Scan on p", analyzed_line * ("ANALYZE" in sql)]})
+
+        return Contender(name, run, hides_filters=True)
+
+    on = server("on", "  Rows Removed by Pushdown Runtime Filter: 7")
+    assert with_filters([server("off", "  Rows Removed by Filter: 7"), on], "TABLE p") == {"on"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["join", "--dsn", "host=127.0.0.1", "password=hunter2"],
+        ["join", "--dsn", "host=/nowhere;password=hunter2"],
+        ["clients", "--postgres", "postgresql://u:hunter2%zz@127.0.0.1"],
+    ],
+)
+def test_a_mistyped_option_shows_no_password(words):
+    process = subprocess.run(
+        [sys.executable, "-m", "mppsim", "bench", *words], capture_output=True, text=True
+    )
+    assert "password" in process.stderr and "hunter2" not in process.stderr
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -72,12 +72,14 @@ def _is_useless(row: Row) -> bool:
 def _effect(findings: Findings) -> str:
     worst = UNDERESTIMATES[-1]
     pairs = [p for p in findings.pairs(findings.winner) if p.variant["underestimate"] == worst]
-    ratios = [pair.times.ratio for pair in pairs if pair.variant["states"] == "abandoned"]
-    if not ratios:
+    fired = [pair for pair in pairs if pair.variant["states"] == "abandoned"]
+    if not fired:
         return f"It does not fire even with an estimate {worst} times too low."
     return (
-        f"With an estimate {worst} times too low it gives up in {len(ratios)} of {len(pairs)} "
-        f"cells, and changes their time by {geometric_mean(ratios) - 1:+.0%}."
+        f"With an estimate {worst} times too low it gives up in {len(fired)} of {len(pairs)} "
+        f"cells, and changes their time by {geometric_mean(p.times.ratio for p in fired) - 1:+.0%} "
+        "against `classic`, which keeps the filter. Planning no filter changes it by "
+        f"{findings.no_filter_ratio(fired) - 1:+.0%}."
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mppsim.columns.kernel import kernel
+from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.text import as_dictionary, pool_of
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
@@ -22,12 +23,18 @@ def encode(vector: Vector, type: SqlType, distinct: float) -> tuple[Vector, Zone
     if vector.nulls is not None and not vector.nulls.any():
         vector = vector.with_nulls(None)
     if type.is_text:
-        if distinct * _ROWS_PER_DICTIONARY_ENTRY <= len(vector):
+        if distinct * _ROWS_PER_DICTIONARY_ENTRY <= len(vector) or _repeats_long_strings(vector):
             return _with_dictionary(vector), None
         return Vector.of_pool(pool_of(vector).take(vector.values), len(vector), vector.nulls), None
     if type.is_ordinal or (type.kind is Kind.NUMERIC and vector.values.ndim == 1):
         return _narrowed(vector)
     return vector, None
+
+
+def _repeats_long_strings(vector: Vector) -> bool:
+    """Whether a copy for each row would take far more room than the strings do now."""
+    pool = pool_of(vector)
+    return pool.bytes_at(vector.values) > 2 * pool.nbytes + SHORT_STRING * len(vector)
 
 
 def _with_dictionary(vector: Vector) -> Vector:

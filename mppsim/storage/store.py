@@ -11,7 +11,8 @@ import numpy as np
 from mppsim import faults
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat
-from mppsim.columns.packing import arrays_of
+from mppsim.columns.pool import SHORT_STRING
+from mppsim.columns.rows import Rows
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, write_failure
@@ -25,6 +26,9 @@ from mppsim.storage.table_file import MappedFile, write_file
 FILE_ROWS = 2**20
 FILE_BYTES = 128 * 2**20
 
+# What Python needs for a vector besides its values: most of a wide batch that has few rows.
+_VECTOR_OVERHEAD_BYTES = 256
+
 
 class Store:
     def __init__(self, path: Path) -> None:
@@ -32,6 +36,7 @@ class Store:
         for parent in path.parents[:2]:
             sync_directory(parent)
         self.path = path
+        self.file_bytes = FILE_BYTES
         self.scratch = path.with_name("scratch")  # for generated files, while they are loaded
         shutil.rmtree(self.scratch, ignore_errors=True)
         self._mapped: dict[str, MappedFile] = {}
@@ -85,11 +90,19 @@ class TableWriter:
         self._rows = self._bytes = 0
 
     def add(self, batch: Batch, columns: Sequence[int]) -> None:
-        vectors = [batch[column].compact() for column in columns]
-        self._pending.append(vectors)
+        """Rows are measured before they are fetched, so about one file's worth is ever held."""
+        size = sum(_fetched_bytes(*batch.unfetched(column)) for column in columns)
+        limit = self._store.file_bytes
+        if size > limit and batch.rows > 1:
+            for piece in batch.split(-(-batch.rows // (size // limit + 1))):
+                self.add(piece, columns)
+            return
+        if self._bytes + size > limit:
+            self.flush()
+        self._pending.append([_fetch(*batch.unfetched(column)) for column in columns])
         self._rows += batch.rows
-        self._bytes += sum(array.nbytes for vector in vectors for array in arrays_of(vector))
-        if self._rows >= FILE_ROWS or self._bytes >= FILE_BYTES:
+        self._bytes += size
+        if self._rows >= FILE_ROWS:
             self.flush()
 
     def flush(self) -> None:
@@ -119,3 +132,27 @@ class TableWriter:
             message = f'could not write file "{path}": {error.strerror}'
             raise SqlError(write_failure(error), message) from None
         faults.reach(faults.Point.FILE_AFTER_WRITE)
+
+
+def _fetched_bytes(source: Vector, rows: Rows | slice) -> int:
+    """An upper bound of what `_fetch` returns."""
+    count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+    size = _VECTOR_OVERHEAD_BYTES + count * (source.values[:1].nbytes + (source.nulls is not None))
+    if (pool := source.pool) is None:
+        return size
+    strings = pool.nbytes
+    if len(pool) > count:
+        strings = min(strings, int(pool.lengths(source.values[rows]).sum()))
+    return size + strings + min(len(pool), count) * pool.offsets.itemsize
+
+
+def _fetch(source: Vector, rows: Rows | slice) -> Vector:
+    """The rows, without the strings of other rows and without many copies of a repeated one."""
+    vector = source.take(rows)
+    pool = vector.pool
+    if pool is None or len(pool) <= len(vector):
+        return vector
+    if pool.bytes_at(vector.values) <= pool.nbytes + SHORT_STRING * len(vector):
+        return vector.compact()
+    used, codes = np.unique(vector.values, return_inverse=True)
+    return Vector(codes.astype(np.int32), vector.nulls, 0, pool.take(used))

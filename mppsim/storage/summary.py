@@ -12,12 +12,17 @@ from mppsim.columns.hashing import mix, value_words
 from mppsim.columns.kernel import kernel
 from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import rows_where
+from mppsim.columns.text import from_spans, spans_of
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.plan.tables import ColumnStatistics
 
 # Finds a month among 200 years of days about seven times.
 SAMPLE_ROWS = 16384
+# The catalog holds the sample and every write copies it, so wide rows get a shorter one, and a
+# long string is represented by its beginning.
+SAMPLE_BYTES = 16 * 2**20
+SAMPLED_CHARACTERS = 1000
 # A distinct count is off by about 1 / sqrt(SKETCH_SIZE).
 SKETCH_SIZE = 2048
 _SKETCH_SEED = np.uint64(0x13198A2E03707344)
@@ -58,27 +63,51 @@ def summarize(
 ) -> Summary:
     rows = len(vectors[0])
     columns = tuple(map(_summarize_column, vectors, types))
-    return Summary(rows, columns, _lowest_draws([*vectors, Vector(random.random(rows))]))
+    return Summary(rows, columns, _lowest_draws([*vectors, Vector(random.random(rows))], 1.0))
 
 
 def merge(summaries: Sequence[Summary]) -> Summary:
     if len(summaries) == 1:
         return summaries[0]
     columns = zip(*(summary.columns for summary in summaries), strict=True)
-    samples = zip(*(summary.sample() for summary in summaries), strict=True)
+    samples = [summary.sample() for summary in summaries]
+    # Above the last draw of an incomplete sample, its rows would be missing from the merged one.
+    last_draws = [
+        draws.values[-1]
+        for summary, (*_, draws) in zip(summaries, samples, strict=True)
+        if len(draws) < summary.rows
+    ]
+    vectors = [concat(pieces) for pieces in zip(*samples, strict=True)]
     return Summary(
         sum(summary.rows for summary in summaries),
         tuple(map(_merge_column, columns)),
-        _lowest_draws([concat(pieces) for pieces in samples]),
+        _lowest_draws(vectors, min(last_draws, default=1.0)),
     )
 
 
-def _lowest_draws(vectors: Sequence[Vector]) -> bytes:
+def _lowest_draws(vectors: Sequence[Vector], highest: float) -> bytes:
     draws = vectors[-1].values
     limit = np.inf if len(draws) <= SAMPLE_ROWS else np.partition(draws, SAMPLE_ROWS)[SAMPLE_ROWS]
-    rows = rows_where(draws < limit)
+    rows = rows_where((draws < limit) & (draws <= highest))
     rows = rows[np.argsort(draws[rows])]
-    return b"".join(pack(len(rows), [vector.take(rows) for vector in vectors]))
+    widths = np.full(len(rows), sum(vector.values[:1].nbytes + 1 for vector in vectors))
+    for vector in vectors:
+        if vector.pool is not None:
+            _, starts, stops = spans_of(vector.take(rows)).first(SAMPLED_CHARACTERS)
+            widths += stops - starts + vector.pool.offsets.itemsize
+    rows = rows[: widths.cumsum().searchsorted(SAMPLE_BYTES)]
+    return b"".join(pack(len(rows), [_shortened(vector.take(rows)) for vector in vectors]))
+
+
+def _shortened(vector: Vector) -> Vector:
+    """Text with its strings cut to length. A small pool of short strings is kept."""
+    pool = vector.pool
+    if pool is None:
+        return vector
+    is_small = len(pool) <= len(vector) and pool.nbytes <= pool.lengths(vector.values).sum()
+    if is_small and pool.longest <= SAMPLED_CHARACTERS:
+        return vector
+    return from_spans(spans_of(vector).first(SAMPLED_CHARACTERS)).with_nulls(vector.nulls)
 
 
 def _summarize_column(vector: Vector, type: SqlType) -> ColumnSummary:

@@ -1,12 +1,15 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from mppsim.columns import types
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import from_scalars, to_scalars
+from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector
 from mppsim.storage.store import Store, TableWriter
-from mppsim.storage.summary import Statistics
+from mppsim.storage.summary import Statistics, merge, summarize
 
 COLUMNS = [
     (types.BIGINT, [-(2**63), None, 2**63 - 1, 0]),
@@ -46,3 +49,60 @@ def test_statistics_merge_across_files(tmp_path, distinct):
     assert len(writer.entries) == 3
     assert (column.low, column.high) == (0, values.max())
     assert column.distinct == pytest.approx(distinct, rel=0.08)
+
+
+def repeated(strings, codes):
+    return Vector(np.asarray(codes, np.int32), pool=Pool.of(strings))
+
+
+NAMES = [f"name {number}" for number in range(3000)]
+BULKY = {
+    "wide": lambda: [Vector(np.arange(20_000) << 33)] * 150,
+    "long": lambda: [repeated([f"{n}" + "ž" * 10_000 for n in range(3000)], range(3000))],
+    "one long and common": lambda: [
+        repeated([*NAMES, "x" * 50_000], [*range(3000)] + [3000] * 3000)
+    ],
+    "few of a large pool": lambda: [repeated([*NAMES, "x" * 50_000], [7] + [3000] * 2000)],
+}
+
+
+@pytest.mark.parametrize("shape", BULKY)
+def test_a_write_holds_about_one_file_and_a_small_sample(tmp_path, monkeypatch, shape):
+    monkeypatch.setattr("mppsim.storage.store.FILE_BYTES", 4 * 2**20)
+    monkeypatch.setattr("mppsim.storage.summary.SAMPLE_BYTES", 2**19, raising=False)
+    monkeypatch.setattr("mppsim.storage.summary.SKETCH_SIZE", 32)
+    vectors, store = BULKY[shape](), Store(tmp_path)
+    type, rows = types.TEXT if vectors[0].pool else types.BIGINT, len(vectors[0])
+
+    def write(prefix):
+        writer = TableWriter(store, prefix, [type] * len(vectors))
+        batch = Batch(rows, dict(enumerate(vectors))).take(np.arange(rows, dtype=np.uint32))
+        writer.add(batch, range(len(vectors)))
+        writer.flush()
+        return writer
+
+    write("loads-the-kernels")
+    tracemalloc.start()
+    try:
+        writer = write("t")
+        assert tracemalloc.get_traced_memory()[1] < 16 * 2**20
+    finally:
+        tracemalloc.stop()
+    assert len(writer.summary.packed_sample) < 2**20
+    written = to_scalars(vectors[0], type)
+    stored = [v for e in writer.entries for v in to_scalars(store.open(e).column(0), type)]
+    assert stored == written
+    sampled = to_scalars(writer.summary.sample()[0], type)
+    assert len(sampled) > 100
+    assert set(sampled) <= {value[:1000] if type.is_text else value for value in written}
+
+
+def test_samples_that_were_cut_short_merge_without_bias(monkeypatch):
+    monkeypatch.setattr("mppsim.storage.summary.SAMPLE_BYTES", 2**20)
+    random = np.random.default_rng(0)
+    long, short = (
+        summarize([repeated([string], [0] * 10_000)], [types.TEXT], random)
+        for string in ("x" * 900, "y")
+    )
+    sampled = to_scalars(merge([long, short]).sample()[0], types.TEXT)
+    assert sampled.count("y") / len(sampled) == pytest.approx(0.5, abs=0.05)

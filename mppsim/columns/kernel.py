@@ -2,13 +2,17 @@
 
 numba's own cache breaks when two processes compile at once, and it misses a changed callee in
 another file. Here a kernel's entry is named after everything it refers to and written under a lock.
+The cache only saves time: an entry that cannot be read, or fails its checksum, is compiled again.
 """
 
 import fcntl
 import hashlib
 import inspect
 import os
+import pickle
+import zlib
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -34,14 +38,14 @@ def kernel(function: Callable[..., Any]) -> Kernel:
     compile_unlocked = dispatcher.compile
 
     def compile_locked(signature: Any) -> Any:
-        with global_compiler_lock:
+        with global_compiler_lock, ExitStack() as opened:
             if not isinstance(dispatcher._cache, _Cache):
                 dispatcher._cache = _Cache(function)
             directory = Path(dispatcher._cache.cache_path)
-            directory.mkdir(parents=True, exist_ok=True)
-            with open(directory / "lock", "w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                return compile_unlocked(signature)
+            with suppress(OSError):
+                directory.mkdir(parents=True, exist_ok=True)
+                fcntl.flock(opened.enter_context(open(directory / "lock", "w")), fcntl.LOCK_EX)
+            return compile_unlocked(signature)
 
     dispatcher.compile = compile_locked
     return dispatcher
@@ -62,7 +66,10 @@ def assembly(compiled: Kernel, *arguments: Any) -> str:
 
 
 def cache_directory() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mppsim"
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mppsim"
+    except RuntimeError:  # a user without a home, as in many containers
+        return Path(os.devnull)
 
 
 def _ingredients(value: Any, seen: set[int]) -> Iterator[bytes]:
@@ -126,5 +133,39 @@ class _CacheFiles(caching.CompileResultCacheImpl):
     _locator_classes = (_Locator,)  # type: ignore[assignment]
 
 
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Each file of machine code ends in a checksum of the code and of its signature, so neither a
+    flipped bit nor an index that points to the wrong file gets any code run."""
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, data)
+        with open(self._data_path(self._load_index()[key]), "r+b") as file:
+            file.write(self._checksum(key, file.read()))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):
+            content = Path(self._data_path(self._load_index()[key])).read_bytes()
+            if content[-4:] == self._checksum(key, content[:-4]):
+                return pickle.loads(content)
+        return None
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):  # a damaged pickle can raise anything
+            return dict(super()._load_index())
+        return {}
+
+    def _checksum(self, key: Any, code: bytes) -> bytes:
+        return zlib.crc32(code, zlib.crc32(repr(key).encode())).to_bytes(4)
+
+
 class _Cache(caching.FunctionCache):
     _impl_class = _CacheFiles
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # no room, no permission, or a damaged name in the index
+            super().save_overload(sig, data)

@@ -2,6 +2,11 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+import pytest
+
+from mppsim.columns.kernel import kernel
+
 CALLEE = """
 from mppsim.columns.kernel import inline
 
@@ -51,3 +56,50 @@ def test_a_changed_callee_in_another_file_is_noticed(tmp_path):
     for increment, expected in [(1, "[10] 1\n"), (2, "[14] 1\n")]:
         write_sources(tmp_path, increment)
         assert start(tmp_path, "i8").communicate()[0] == expected
+
+
+def flip_a_bit_of_machine_code(code, index):
+    content = bytearray(code[0].read_bytes())
+    content[content.index(b"\x7fELF") + 100] ^= 1
+    code[0].write_bytes(content)
+
+
+def swap(code, index):
+    contents = [path.read_bytes() for path in code]
+    for path, content in zip(code, reversed(contents), strict=True):
+        path.write_bytes(content)
+
+
+def test_damaged_entries_are_compiled_again_and_repaired(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def compilations():
+        first = kernel(first_value)
+        assert [first(np.array([-300], dtype)) for dtype in ("i2", "i8")] == [-300, -300]
+        return len(first.stats.cache_misses)
+
+    assert compilations() == 2
+    for harm, lost in [
+        (lambda code, index: os.truncate(code[0], 500), 1),
+        (lambda code, index: os.truncate(index, 0), 2),
+        (lambda code, index: os.truncate(index, 100), 2),
+        (flip_a_bit_of_machine_code, 1),
+        (swap, 2),
+    ]:
+        harm(sorted(tmp_path.rglob("*.nbc")), *tmp_path.rglob("*.nbi"))
+        assert (compilations(), compilations()) == (lost, 0)
+
+
+@pytest.mark.parametrize("home", ["/dev/null", "/proc/nowhere", None])
+def test_a_kernel_needs_no_home(monkeypatch, home):
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    if home:
+        monkeypatch.setenv("HOME", home)
+    else:
+        monkeypatch.delenv("HOME", raising=False)
+        monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert kernel(first_value)(np.array([7])) == 7
+
+
+def first_value(values):
+    return values[0]

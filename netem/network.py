@@ -18,7 +18,8 @@ class Network:
 
     def __init__(self, path: str | os.PathLike[str], hosts: int) -> None:
         self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        os.ftruncate(self._file, state_size(hosts))
+        # On a full disk, touching a mapped page of a sparse file kills the process (SIGBUS).
+        os.posix_fallocate(self._file, 0, state_size(hosts))
         self._state = mmap.mmap(self._file, state_size(hosts))
         self._model = LinkModel(hosts, self._state)
         self._lock = threading.Lock()  # flock does not keep a process's own threads apart

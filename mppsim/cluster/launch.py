@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,7 +18,9 @@ from mppsim.storage.directory import ClusterState, DataDirectory
 
 Plugins = Sequence[str | os.PathLike[str]]
 
-_STOP_SECONDS = 20
+# How long the processes get to exit before they are killed, and to be gone after that.
+_GRACE_SECONDS = 10.0
+_KILL_SECONDS = 20.0
 
 
 def start_coordinator(
@@ -41,7 +42,7 @@ def start_coordinator(
     command += [f"--{name}={value}" for name, value in options.items() if value is not None]
     command += [f"--plugin={os.fspath(path)}" for path in plugins]
     command += ["--throwaway"] if throwaway else []
-    with tempfile.TemporaryFile() as early_errors:
+    with open(os.memfd_create("stderr"), "rb") as early_errors:  # needs no room on any disk
         process = subprocess.Popen(
             [*command, "--tied"] if tied else command,
             stdin=subprocess.PIPE if tied else subprocess.DEVNULL,
@@ -73,11 +74,8 @@ def _await_ready(process: subprocess.Popen[bytes]) -> None:
 
 def stop_coordinator(process: subprocess.Popen[bytes]) -> None:
     """Stop a coordinator that this process started, and wait for it."""
-    process.terminate()
-    try:
-        process.wait(_STOP_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
+    if process.poll() is None:
+        _end(psutil.Process(process.pid))
         process.wait()
     if process.stdin:
         process.stdin.close()
@@ -96,22 +94,47 @@ def running_state(data_dir: Path) -> ClusterState:
 
 def stop_cluster(data_dir: Path) -> None:
     """Stop a cluster that any process started, and wait until its directory is free."""
-    state = running_state(data_dir)
     with suppress(psutil.NoSuchProcess):
-        psutil.Process(state.coordinator.pid).terminate()
-    deadline = time.monotonic() + _STOP_SECONDS
-    here = [process for process in (state.coordinator, *state.segments) if not process.node]
-    while any(is_alive(process.pid) for process in here):
+        _end(psutil.Process(running_state(data_dir).coordinator.pid))
+
+
+def _end(coordinator: psutil.Process) -> None:
+    """Ask it to stop, and kill whatever stays. psutil signals no pid that has been reused."""
+    family = [coordinator]
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.NoSuchProcess):
+            # Its session also holds segments whose parent, the fork server, has died.
+            if pid != coordinator.pid == os.getsid(pid):
+                family.append(psutil.Process(pid))
+    with suppress(psutil.NoSuchProcess):
+        if coordinator.status() == psutil.STATUS_STOPPED:
+            coordinator.resume()
+            time.sleep(0.1)  # or any waking thread might take the signal, instead of the main one
+        coordinator.terminate()
+    _wait_for_exit([coordinator], _GRACE_SECONDS)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    if not _wait_for_exit(family, _KILL_SECONDS):
+        message = f"the cluster's processes are still there {_KILL_SECONDS:g} seconds after SIGKILL"
+        raise SqlError(SqlState.OBJECT_IN_USE, message)
+
+
+def _wait_for_exit(processes: Sequence[psutil.Process], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while any(process.is_running() and is_alive(process.pid) for process in processes):
         if time.monotonic() > deadline:
-            message = f"the cluster did not stop within {_STOP_SECONDS} seconds"
-            raise SqlError(SqlState.OBJECT_IN_USE, message)
-        time.sleep(0.01)
+            return False
+        time.sleep(0.005)
+    return True
 
 
 def is_alive(pid: int) -> bool:
-    # In a container, nothing may ever reap an orphan that has exited.
+    # In a container, nothing may ever reap an orphan that has exited. A zombie still holds its
+    # files and locks until the last of its other threads has ended.
     try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     except psutil.NoSuchProcess:
         return False
 

@@ -1,9 +1,9 @@
 """Segments forked on this machine, and started again when they die or have been stopped."""
 
 import dataclasses
-import os
 import selectors
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -108,15 +108,18 @@ class LocalSegments:
         return self._segments[content].process is not None
 
     def _watch(self, restarted: Callable[[], None]) -> None:
+        is_announced = True
         while True:
             dead = [key.data for key, _ in self._lifelines.select(_LOOK_SECONDS)]
             with self._lock:
                 if self._stopping:
                     return
                 started = [self._restart(content) for content in dead]
-                if dead:
-                    with suppress(OSError):  # a full disk must not end the watch
+                if dead or not is_announced:
+                    is_announced = False
+                    with suppress(OSError):  # on a full disk, try again at the next look
                         restarted()
+                        is_announced = True
             if not all(started):
                 time.sleep(_LOOK_SECONDS)
             for content, segment in self._segments.items():
@@ -133,5 +136,4 @@ class LocalSegments:
 
 
 def _log(line: str) -> None:
-    with suppress(OSError):
-        os.write(2, f"{line}\n".encode())
+    print(line, file=sys.stderr)

@@ -58,7 +58,9 @@ class CsvLog:
         # One write to a file in append mode, so that sessions' lines do not mix.
         # A full disk costs the line, not the statement.
         with suppress(OSError), open(self._path, "ab", buffering=0) as file:
-            file.write(lines.encode())
+            content = lines.encode()
+            if (written := file.write(content)) < len(content):
+                file.truncate(file.tell() - written)  # an open quote would swallow later lines
 
 
 class ForwardedLog(CsvLog):

@@ -1,12 +1,15 @@
 """The layout of a data directory, and whether a cluster is running in it."""
 
 import fcntl
+import io
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import psutil
@@ -17,6 +20,9 @@ FORMAT = 1
 COORDINATOR = -1  # its content id; the segments count from 0
 DEFAULT_SEGMENTS = 3
 MAX_SEGMENTS = 32
+
+# Room for the files of a running cluster: `running.json`, `network` and SQLite's shared memory.
+_SPARE_BYTES = 256 * 1024
 
 _Record = TypeVar("_Record")
 
@@ -44,7 +50,7 @@ class ClusterState(msgspec.Struct):
     coordinator: ProcessState
     segments: list[ProcessState]
     link: str
-    started: float  # the coordinator's creation time, which tells it from a reused pid
+    started: float  # the coordinator's creation time
     ray: str = ""  # the address of the Ray cluster that runs the segments
 
 
@@ -58,10 +64,14 @@ def sync_directory(path: Path) -> None:
 
 def _write_atomically(path: Path, content: bytes) -> None:
     draft = path.with_name(path.name + ".new")
-    with open(draft, "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with open(draft, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
     draft.replace(path)
     sync_directory(path.parent)
 
@@ -71,6 +81,15 @@ def _read(path: Path, type: type[_Record]) -> _Record:
         return msgspec.json.decode(path.read_bytes(), type=type)
     except msgspec.DecodeError as error:
         raise SqlError(SqlState.DATA_CORRUPTED, f'"{path}" is damaged: {error}') from None
+
+
+class _LossyLog(io.FileIO):
+    """A full disk costs the line, not the work of whoever logs it."""
+
+    def write(self, data: Any) -> int:
+        with suppress(OSError):
+            super().write(data)
+        return len(data)
 
 
 class DataDirectory:
@@ -83,6 +102,7 @@ class DataDirectory:
         self._manifest = self.path / "mppsim.json"
         self._password = self.path / "password"
         self._ray = self.path / "ray.json"
+        self._spare = self.path / "spare"  # given up while starting, so that a full disk allows it
         self._state = self.path / "running.json"
 
     def process_directory(self, content: int) -> Path:
@@ -106,6 +126,9 @@ class DataDirectory:
         log = os.open(self.server_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         os.dup2(log, 2)
         os.close(log)
+        sys.stderr = io.TextIOWrapper(
+            _LossyLog(2, "w", closefd=False), errors="backslashreplace", line_buffering=True
+        )
 
     def log_files(self) -> list[Path]:
         return sorted(self.path.glob("*/log/gpdb-*.csv"))
@@ -143,6 +166,7 @@ class DataDirectory:
         if self.manifest() is None:
             self.path.chmod(0o700)
             _write_atomically(self._manifest, msgspec.json.encode(Manifest(FORMAT, segments)))
+        self._spare.unlink(missing_ok=True)
         if not self._password.exists():
             _write_atomically(self._password, secrets.token_hex(16).encode())
         shutil.rmtree(self.uploads, ignore_errors=True)  # a crash may have left some
@@ -158,16 +182,29 @@ class DataDirectory:
     def running(self) -> ClusterState | None:
         try:
             state = msgspec.json.decode(self._state.read_bytes(), type=ClusterState)
-            process = psutil.Process(state.coordinator.pid)
-            # The clock that creation times are read from can be adjusted a little.
-            same = abs(process.create_time() - state.started) < 5
-            return state if same and process.status() != psutil.STATUS_ZOMBIE else None
-        except (FileNotFoundError, NotADirectoryError, psutil.NoSuchProcess):
+            return state if self._is_claimed_by(state.coordinator.pid) else None
+        except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError, psutil.NoSuchProcess):
             return None
 
     def announce(self, state: ClusterState) -> None:
+        self._spare.unlink(missing_ok=True)
         _write_atomically(self._state, msgspec.json.encode(state))
+        self._keep_spare()
 
     def withdraw(self) -> None:
         self._state.unlink(missing_ok=True)
         self.network.unlink(missing_ok=True)
+
+    def _keep_spare(self) -> None:
+        """As much of it as there is room for."""
+        with suppress(OSError):
+            self._spare.write_bytes(bytes(_SPARE_BYTES))
+
+    def _is_claimed_by(self, pid: int) -> bool:
+        """Not if the pid has been reused, or if this is a copy of a running cluster's directory."""
+        if "mppsim.dispatcher" in psutil.Process(pid).cmdline():
+            for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+                with suppress(OSError):  # closed meanwhile
+                    if descriptor.samefile(self.path):
+                        return True
+        return False

@@ -1,15 +1,20 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from importlib.metadata import version
 
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import mppsim
-from mppsim.cluster.launch import is_alive
+from mppsim.cluster.launch import is_alive, stop_cluster
+from mppsim.errors import SqlError
+from tests.faults.harness import family
 
 
 def test_version(command):
@@ -37,6 +42,40 @@ def test_start_load_stop_and_restart(command, tmp_path):
     output = command("shell", "-D", data, "-c", "SELECT sum(b) FROM my_sales", "-c", r"\d my_sales")
     assert " 15\n" in output.stdout and "Distributed by: (b)" in output.stdout
     assert "no cluster is running" in command("status", "-D", data, status=1).stderr
+
+
+def test_close_ends_stopped_processes_in_order(tmp_path):
+    with mppsim.Cluster(1, data_dir=tmp_path) as cluster:
+        processes = family(cluster)
+        for process in processes:
+            process.suspend()
+    assert not any(is_alive(process.pid) for process in processes)
+    assert not (tmp_path / "running.json").exists()  # so the coordinator was not killed
+
+
+def test_stop_kills_a_cluster_that_does_not_react(monkeypatch):
+    monkeypatch.setattr("mppsim.cluster.launch._GRACE_SECONDS", 0.2, raising=False)
+    monkeypatch.setattr(psutil.Process, "resume", lambda process: None)
+    with mppsim.Cluster(1) as cluster:
+        processes = family(cluster)
+        for process in processes:
+            process.suspend()
+        stop_cluster(cluster.data_dir)
+        assert not any(is_alive(process.pid) for process in processes)
+
+
+def test_stop_signals_neither_a_reused_pid_nor_the_original_of_a_copy(cluster, tmp_path):
+    state = shutil.copy(cluster().data_dir / "running.json", tmp_path / "running.json")
+    with pytest.raises(SqlError, match="no cluster is running"):
+        stop_cluster(tmp_path)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        stale = json.loads(state.read_text())
+        stale["coordinator"]["pid"] = bystander.pid
+        stale["started"] = psutil.Process(bystander.pid).create_time()
+        state.write_text(json.dumps(stale))
+        with pytest.raises(SqlError, match="no cluster is running"):
+            stop_cluster(tmp_path)
+        assert bystander.poll() is None
 
 
 def test_a_port_in_use_changes_nothing(command, tmp_path):

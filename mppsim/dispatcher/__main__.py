@@ -9,7 +9,7 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
-from mppsim.dispatcher.fork_server import ForkServer
+from mppsim.dispatcher.fork_server import fork_server
 from mppsim.errors import SqlError
 from mppsim.storage.directory import DataDirectory
 
@@ -42,18 +42,17 @@ def main() -> int:
     # Children must not inherit the pipe, whose end tells the starter that all has been said.
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    fork_server = ForkServer() if arguments.ray is None else None
-    # Imported only now, so that the fork server loads numba at the same time as we do.
-    from mppsim.dispatcher.coordinator import Coordinator
-
     with ExitStack() as cleanup:
-        if fork_server:
-            cleanup.callback(fork_server.stop)
         with answer:
             try:
+                cleanup.enter_context(arguments.directory.locked())
+                if arguments.ray is None:
+                    cleanup.enter_context(fork_server(arguments.directory.temporary))
+                # Imported only now, so that the fork server loads numba at the same time as we do.
+                from mppsim.dispatcher.coordinator import Coordinator
+
                 coordinator = Coordinator(
                     cleanup,
-                    fork_server,
                     arguments.directory,
                     arguments.segments,
                     arguments.hosts,

@@ -16,7 +16,6 @@ from mppsim.dispatcher import ray_nodes
 from mppsim.dispatcher.admission import MAX_CONNECTIONS, Admission, too_many_clients
 from mppsim.dispatcher.catalog import SharedCatalog
 from mppsim.dispatcher.client import serve_client
-from mppsim.dispatcher.fork_server import ForkServer
 from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
 from mppsim.dispatcher.janitor import Janitor
 from mppsim.dispatcher.local_segments import LocalSegments
@@ -45,7 +44,6 @@ class Coordinator:
     def __init__(
         self,
         cleanup: ExitStack,
-        fork_server: ForkServer | None,
         directory: DataDirectory,
         segments: int | None,
         hosts: int | None,
@@ -55,9 +53,7 @@ class Coordinator:
         ray: str | None,
         is_throwaway: bool,
     ) -> None:
-        """Start the cluster. Whatever can be refused is, before the directory is touched."""
-        if directory.running():
-            raise directory.already_running()
+        """Start the cluster. Whatever can be refused is, before the directory is claimed."""
         plugin_files = tuple(map(PluginFile.read, plugins))
         install(plugin_files)
         segments = _segment_count(directory, segments)
@@ -69,10 +65,10 @@ class Coordinator:
         self.defaults = Settings({"ray_address": ray} if ray else {}).set("netem.link", link)
         self._listener = _listen(port or 0)
         self.segments: Segments
-        if fork_server:
-            self.segments = LocalSegments(fork_server, directory)
+        if ray is None:
+            self.segments = LocalSegments(directory)
         else:
-            self.segments = _on_ray(ray or "", directory, is_throwaway)
+            self.segments = _on_ray(ray, directory, is_throwaway)
         directory.claim(segments)
         directory.withdraw()
         cleanup.callback(directory.withdraw)

@@ -1,42 +1,48 @@
-"""The coordinator's end of the fork server. It imports little, so that it can start early."""
+"""The fork server of `multiprocessing`. This module imports little, so that it can start early."""
 
-import signal
-import socket
-import subprocess
-import sys
-from contextlib import suppress
+import multiprocessing
+import os
+import pkgutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing import forkserver, resource_tracker
+from pathlib import Path
 
-_EXIT_SECONDS = 0.5
+import psutil
+
+_REAP_SECONDS = 0.1
 
 
-class ForkServer:
-    """See `mppsim.segment.__main__`."""
+@contextmanager
+def fork_server(directory: Path) -> Iterator[None]:
+    """Its socket is made in `directory`, where only this user can reach it."""
+    # Segments share no semaphores or memory, so save the process that would track those.
+    resource_tracker._resource_tracker._fd = os.open(os.devnull, os.O_WRONLY)  # type: ignore[attr-defined]
+    forkserver.set_forkserver_preload(["mppsim.segment.preload"])
+    tempfile.tempdir = f"/proc/self/fd/{os.open(directory, os.O_PATH)}"  # a socket's path is short
+    forkserver.ensure_running()
+    tempfile.tempdir = None
+    try:
+        yield
+    finally:
+        for segment in multiprocessing.active_children():
+            segment.join(_REAP_SECONDS)  # or it could be left a zombie
+        for child in psutil.Process().children():
+            child.kill()
+            child.wait()
 
-    def __init__(self) -> None:
-        self._start()
 
-    def fork(self, listener: socket.socket) -> socket.socket:
-        """Ask for a segment, and return its lifeline."""
-        if self._process.poll() is not None:
-            self._orders.close()
-            self._start()
-        self._process.send_signal(signal.SIGCONT)  # a stopped one would never answer
-        ours, theirs = socket.socketpair()
-        # If the fork server is just dying, so is the lifeline, and the caller tries again.
-        with theirs, suppress(OSError):
-            socket.send_fds(self._orders, [b"!"], [listener.fileno(), theirs.fileno()])
-        return ours
+def fork_segment(*arguments: object) -> None:
+    """Run `segment.server.serve` in a new process."""
+    for child in psutil.Process().children():
+        child.resume()  # a stopped fork server would never answer
+    try:
+        os.chdir(os.getcwd())  # as the new process will
+    except OSError:
+        os.chdir("/")
+    multiprocessing.get_context("forkserver").Process(target=_serve, args=arguments).start()
 
-    def stop(self) -> None:
-        self._orders.close()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_EXIT_SECONDS)
-        self._process.kill()
-        self._process.wait()
 
-    def _start(self) -> None:
-        self._orders, theirs = socket.socketpair()
-        with theirs:
-            # When the parent of a process group dies, the system ends its stopped members.
-            command = [sys.executable, "-P", "-m", "mppsim.segment"]
-            self._process = subprocess.Popen(command, stdin=theirs.fileno(), process_group=0)
+def _serve(*arguments: object) -> None:
+    pkgutil.resolve_name("mppsim.segment.server:serve")(*arguments)  # the two kinds stay apart

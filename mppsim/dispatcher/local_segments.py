@@ -9,13 +9,12 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-import msgspec
 import psutil
 
-from mppsim.dispatcher.fork_server import ForkServer
+from mppsim.dispatcher.fork_server import fork_segment
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill.workspace import default_limit
-from mppsim.runtime.handshake import connect, receive_message, send_message
+from mppsim.runtime.handshake import connect, receive_message
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Location
 from mppsim.storage.directory import DataDirectory
 from mppsim.wire.messages import Hello
@@ -26,14 +25,16 @@ _STOPPED_SECONDS = 3.0
 
 
 class _Segment:
-    def __init__(self, lifeline: socket.socket, launch: Launch) -> None:
+    def __init__(self, launch: Launch, listener: socket.socket) -> None:
         """Returns once the process serves, or has failed to."""
-        self.lifeline = lifeline
+        self.lifeline, theirs = socket.socketpair()
         self.process: psutil.Process | None = None
         self._looks_stopped = 0
+        # If the fork server is just dying, the lifeline ends too, and the watch tries again.
+        with theirs, suppress(OSError, EOFError, psutil.NoSuchProcess):
+            fork_segment(launch, listener, theirs)
         with suppress(OSError, psutil.NoSuchProcess):
-            send_message(lifeline, msgspec.msgpack.encode(launch))
-            self.process = psutil.Process(int(receive_message(lifeline)))
+            self.process = psutil.Process(int(receive_message(self.lifeline)))
 
     def stays_stopped(self) -> bool:
         """Call once a look."""
@@ -51,8 +52,7 @@ class _Segment:
 class LocalSegments:
     """The coordinator keeps the listeners, so a call to a segment waits out its restart."""
 
-    def __init__(self, fork_server: ForkServer, directory: DataDirectory) -> None:
-        self._fork_server = fork_server
+    def __init__(self, directory: DataDirectory) -> None:
         self._directory = directory
         self._listeners: list[socket.socket] = []
         self._launches: Sequence[Launch] = ()
@@ -101,11 +101,9 @@ class LocalSegments:
                 segment.lifeline.recv(1)
 
     def _launch(self, launch: Launch) -> bool:
-        content = launch.content
-        lifeline = self._fork_server.fork(self._listeners[content])
-        self._segments[content] = _Segment(lifeline, launch)
-        self._lifelines.register(lifeline, selectors.EVENT_READ, content)
-        return self._segments[content].process is not None
+        segment = self._segments[launch.content] = _Segment(launch, self._listeners[launch.content])
+        self._lifelines.register(segment.lifeline, selectors.EVENT_READ, launch.content)
+        return segment.process is not None
 
     def _watch(self, restarted: Callable[[], None]) -> None:
         is_announced = True

@@ -1,2 +1,2 @@
-"""A segment process. `__main__` forks them, or Ray runs each as an `actor`. `server` accepts
-connections, and a `worker` serves one session."""
+"""A segment process. It is forked from a process that has imported `preload`, or Ray runs it as an
+`actor`. `server` accepts connections, and a `worker` serves one session."""

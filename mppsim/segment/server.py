@@ -6,8 +6,6 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 
-import msgspec
-
 from mppsim.errors import SqlError
 from mppsim.plugins.loading import install
 from mppsim.runtime import handshake, process
@@ -25,9 +23,9 @@ _MOST_STRANGERS = 256  # connections that have yet to prove the secret; more wai
 _LOOK_SECONDS = 0.1
 
 
-def serve(listener: socket.socket, lifeline: socket.socket) -> None:
-    """A forked process's main function. Its pid, sent on the lifeline, says that it is ready."""
-    launch = msgspec.msgpack.decode(handshake.receive_message(lifeline), type=Launch)
+def serve(launch: Launch, listener: socket.socket, lifeline: socket.socket) -> None:
+    """A forked process's main function. Its pid, sent on the lifeline, says that it is ready;
+    the lifeline's end tells either side that the other has died."""
     threading.Thread(target=_exit_with_coordinator, args=(lifeline,), daemon=True).start()
     server = Server(launch)
     handshake.send_message(lifeline, b"%d" % os.getpid())

@@ -6,8 +6,8 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -76,6 +76,11 @@ def _write_atomically(path: Path, content: bytes) -> None:
     sync_directory(path.parent)
 
 
+def _make_empty(directory: Path) -> None:
+    shutil.rmtree(directory, ignore_errors=True)  # a crash may have left something
+    directory.mkdir(0o700)
+
+
 def _read(path: Path, type: type[_Record]) -> _Record:
     try:
         return msgspec.json.decode(path.read_bytes(), type=type)
@@ -98,6 +103,7 @@ class DataDirectory:
         self.catalog = self.path / "catalog.db"
         self.network = self.path / "network"
         self.server_log = self.path / "server.log"
+        self.temporary = self.path / ".mppsim-tmp"  # for the fork server's socket
         self.uploads = self.path / "uploads"  # files from clients, while segments read them
         self._manifest = self.path / "mppsim.json"
         self._password = self.path / "password"
@@ -139,7 +145,9 @@ class DataDirectory:
     def manifest(self) -> Manifest | None:
         """None if the directory is missing or empty; an error if it is not ours."""
         if not self._manifest.exists():
-            if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+            if self.path.exists() and (
+                not self.path.is_dir() or any(it != self.temporary for it in self.path.iterdir())
+            ):
                 raise SqlError(
                     SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,
                     f'"{self.path}" is not an mppsim data directory',
@@ -156,33 +164,45 @@ class DataDirectory:
             )
         return manifest
 
-    def claim(self, segments: int) -> None:
-        """Lock the directory for as long as this process lives, creating it if need be."""
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other coordinators out. A directory made here is removed unless it is claimed."""
+        self.manifest()  # refuses one that is not ours
+        missing = [path for path in (self.path, *self.path.parents) if not path.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             fcntl.flock(os.open(self.path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise self.already_running() from None
+            raise SqlError(
+                SqlState.OBJECT_IN_USE,
+                f'a cluster is already running in "{self.path}"',
+                hint='Stop it with "mppsim stop", or name another directory.',
+            ) from None
+        try:
+            self._spare.unlink(missing_ok=True)
+            _make_empty(self.temporary)
+            yield
+        finally:
+            shutil.rmtree(self.temporary, ignore_errors=True)
+            if self._manifest.exists():
+                self._keep_spare()
+            with suppress(OSError):  # not empty
+                for path in missing:
+                    path.rmdir()
+
+    def claim(self, segments: int) -> None:
+        """Make the locked directory a data directory, unless it is one."""
         if self.manifest() is None:
             self.path.chmod(0o700)
             _write_atomically(self._manifest, msgspec.json.encode(Manifest(FORMAT, segments)))
-        self._spare.unlink(missing_ok=True)
         if not self._password.exists():
             _write_atomically(self._password, secrets.token_hex(16).encode())
-        shutil.rmtree(self.uploads, ignore_errors=True)  # a crash may have left some
-        self.uploads.mkdir()
-
-    def already_running(self) -> SqlError:
-        return SqlError(
-            SqlState.OBJECT_IN_USE,
-            f'a cluster is already running in "{self.path}"',
-            hint='Stop it with "mppsim stop", or name another directory.',
-        )
+        _make_empty(self.uploads)
 
     def running(self) -> ClusterState | None:
         try:
             state = msgspec.json.decode(self._state.read_bytes(), type=ClusterState)
-            return state if self._is_claimed_by(state.coordinator.pid) else None
+            return state if self._is_locked_by(state.coordinator.pid) else None
         except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError, psutil.NoSuchProcess):
             return None
 
@@ -200,7 +220,7 @@ class DataDirectory:
         with suppress(OSError):
             self._spare.write_bytes(bytes(_SPARE_BYTES))
 
-    def _is_claimed_by(self, pid: int) -> bool:
+    def _is_locked_by(self, pid: int) -> bool:
         """Not if the pid has been reused, or if this is a copy of a running cluster's directory."""
         if "mppsim.dispatcher" in psutil.Process(pid).cmdline():
             for descriptor in Path(f"/proc/{pid}/fd").glob("*"):

@@ -11,8 +11,10 @@ import psutil
 import pytest
 from psycopg.errors import DiskFull
 
+import mppsim
 from mppsim.cluster.launch import cluster_dsn
 from mppsim.columns.kernel import cache_directory, kernel
+from mppsim.errors import SqlError
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.storage.directory import DataDirectory
 from tests.faults.harness import JOIN, JOINED, TABLES, connect, wait_until
@@ -83,11 +85,11 @@ def test_a_cluster_reads_restarts_stops_and_starts(disk, tmp_path, command):
         command("stop", "-D", data)
 
 
-def test_a_new_directory_can_be_made_once_there_is_room(disk):
+def test_a_new_directory_is_refused_and_leaves_nothing(disk):
     fill(disk)
-    with pytest.raises(OSError, match=r"No space left on device: .*mppsim\.json"):
-        DataDirectory(disk / "data").claim(2)
-    assert DataDirectory(disk / "data").manifest() is None
+    with pytest.raises(SqlError, match=r"No space left on device: .*mppsim\.json"):
+        mppsim.Cluster(data_dir=disk / "data")
+    assert [path.name for path in disk.iterdir()] == ["filler"]
 
 
 def test_logs_lose_whole_lines_and_raise_nothing(disk):

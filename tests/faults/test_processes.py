@@ -1,5 +1,6 @@
 """Processes that die, stop or vanish, a disk that takes no more, and what is left afterwards."""
 
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -143,7 +144,31 @@ def test_a_coordinator_killed_around_its_commit_leaves_all_or_nothing(tmp_path, 
         assert cluster.sql("SELECT sum(g) AS g FROM after_commit").to_pydict() == {"g": [4950]}
         assert not stray_files(directory)
         processes = family(cluster)
-        processes[-1].suspend()
+        for process in processes[1:]:
+            process.suspend()
         processes[0].kill()
         wait_until(lambda: all(map(is_gone, processes)))
     assert not list(scratch.iterdir())
+
+
+def test_segments_restart_whatever_became_of_the_fork_server(tmp_path, monkeypatch):
+    """Also with a path too long for a socket, and a working directory that misleads, then goes."""
+    directory, working = tmp_path / ("long" * 50) / "data", tmp_path / "working"
+    working.mkdir()
+    (working / "numpy.py").write_text("raise SystemExit")
+    monkeypatch.chdir(working)
+    with mppsim.Cluster(1, data_dir=directory) as cluster:
+        monkeypatch.chdir(tmp_path)
+        shutil.rmtree(working)
+        cluster.sql("CREATE TABLE kept AS SELECT 42 AS answer")
+        (socket,) = [path for path in directory.rglob("*") if path.is_socket()]
+        assert socket.parent.stat().st_mode & 0o077 == 0
+        for harm in (psutil.Process.suspend, psutil.Process.kill):
+            _, fork_server, old = family(cluster)
+            harm(fork_server)
+            old.kill()
+            wait_until(lambda: cluster.state.segments[0].pid not in (0, old.pid))  # noqa: B023
+            assert cluster.sql("TABLE kept").to_pydict() == {"answer": [42]}
+        processes = family(cluster)
+    assert all(map(is_gone, processes))
+    assert not socket.exists()

@@ -78,6 +78,11 @@ def _integer(low: int, high: int, units: Mapping[str, int] | None = None) -> Cal
     return parse
 
 
+def parse_bytes(text: str) -> int:
+    """A size with its unit, such as 4GB. Raises ValueError."""
+    return _integer(1, 2**60, _BYTES | {"TB": 2**40})(text)
+
+
 def _link(text: str) -> str:
     parse_link(text)
     return text.strip()
@@ -213,6 +218,7 @@ SETTINGS = {setting.name.lower(): setting for setting in (
             _integer(0, _MAX_INT, _MILLISECONDS)),
     Setting("statement_mem", 128_000, "Kilobytes a statement holds in a process; the rest spills.",
             _integer(1, _MAX_INT, _KILOBYTES)),
+    Setting("memory_budget", "", "What the cluster may use on a machine; set at start.", None),
     Setting("gp_interconnect_queue_depth", 8, "Batches that a sender may have in flight.",
             _integer(1, 4096)),
     Setting("client_min_messages", "notice", "The lowest level of message that the client gets.",

@@ -22,6 +22,13 @@ def start(
         str | None,
         typer.Option(metavar="ADDRESS", help="Run the segments on the Ray cluster at HOST:PORT."),
     ] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="The cluster's budget, such as 4GB; by default 85% of the machine or container.",
+        ),
+    ] = None,
 ) -> None:
     """Start a cluster in the background, creating its directory if needed."""
     start_coordinator(
@@ -32,6 +39,7 @@ def start(
         link=link,
         port=port,
         ray=ray,
+        memory=memory,
         plugins=plugins or (),
     )
     state = running_state(data_dir)

@@ -26,6 +26,7 @@ class Cluster(Connection):
     then, unless `data_dir` says where to keep it. A new cluster has 3 segments by default, each
     on an emulated host of its own; `link` is written as for tc netem: "rate 1gbit delay 1ms".
     With `ray`, the HOST:PORT of a running Ray cluster, the segments run on its nodes.
+    `memory`, such as "4GB" or a number of bytes, is what all the processes on a machine may use.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Cluster(Connection):
         port: int = 0,
         data_dir: str | os.PathLike[str] | None = None,
         ray: str | None = None,
+        memory: str | int | None = None,
     ) -> None:
         throwaway = data_dir is None
         with ExitStack() as cleanup:
@@ -52,6 +54,7 @@ class Cluster(Connection):
                 link=link,
                 port=port,
                 ray=ray,
+                memory=None if memory is None else str(memory),
                 throwaway=throwaway,
                 plugins=plugins,
             )

@@ -14,21 +14,24 @@ import psutil
 
 from mppsim.dispatcher import ray_nodes
 from mppsim.dispatcher.admission import MAX_CONNECTIONS, Admission, too_many_clients
+from mppsim.dispatcher.budget import Budget, local_machine, parse_budget
 from mppsim.dispatcher.catalog import SharedCatalog
 from mppsim.dispatcher.client import serve_client
 from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
 from mppsim.dispatcher.janitor import Janitor
 from mppsim.dispatcher.local_segments import LocalSegments
 from mppsim.dispatcher.locks import Locks
+from mppsim.dispatcher.memory_queue import MemoryQueue
 from mppsim.dispatcher.segments import Segments
 from mppsim.dispatcher.session import Session
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.spill.workspace import largest_statement_mem
 from mppsim.pgwire.backend import error_response
 from mppsim.plugins.loading import PluginFile, install
 from mppsim.runtime import process
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Topology
-from mppsim.settings import Settings
+from mppsim.settings import Settings, Value
 from mppsim.storage.directory import (
     COORDINATOR,
     DEFAULT_SEGMENTS,
@@ -52,6 +55,7 @@ class Coordinator:
         port: int | None,
         ray: str | None,
         is_throwaway: bool,
+        memory: str | None,
     ) -> None:
         """Start the cluster. Whatever can be refused is, before the directory is claimed."""
         plugin_files = tuple(map(PluginFile.read, plugins))
@@ -62,6 +66,9 @@ class Coordinator:
             message = f"the number of hosts must be from 1 to the number of segments, {segments}"
             raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
         _check_same_place(directory, ray)
+        wanted_memory = parse_budget(memory)
+        if ray is None:
+            Budget([local_machine(segments)], wanted_memory)  # refuses one that is too small
         self.defaults = Settings({"ray_address": ray} if ray else {}).set("netem.link", link)
         self._listener = _listen(port or 0)
         self.segments: Segments
@@ -79,9 +86,11 @@ class Coordinator:
         self.directory = directory
         locations = tuple(self.segments.place(segments))
         self.topology = Topology(locations, hosts, secrets.token_bytes(32), plugin_files)
-        self.defaults = self.defaults.set(
-            "statement_mem", str(self.segments.memory_limit() // 1024)
-        )
+        budget = Budget(self.segments.machines(), wanted_memory)
+        self.queue = MemoryQueue(budget, self.segments.memory_used)
+        kilobytes = min(largest_statement_mem(budget.share) // 1024, 2**31 - 1)
+        sizes: dict[str, Value] = {"memory_budget": f"{budget.total >> 20}MB", "statement_mem": kilobytes}
+        self.defaults = Settings(self.defaults.changed | sizes)
         self.network = Network(directory.network, self.topology.hosts)
         self.password = directory.password()
         self.catalog = SharedCatalog(directory.catalog, segments)

@@ -15,6 +15,8 @@ from mppsim.columns.vector import Vector
 from mppsim.dispatcher import attachments
 from mppsim.dispatcher.channels import Channels
 from mppsim.dispatcher.database import Database, Files
+from mppsim.dispatcher.memory_demand import Demand, file_bytes, with_filters_capped
+from mppsim.dispatcher.memory_queue import Ticket
 from mppsim.dispatcher.planning import PlanningEnvironment
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, system_rows
 from mppsim.executor.expressions import evaluate_constant
@@ -29,7 +31,7 @@ from mppsim.sql.statements import Notice
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import MemoryFile, TableFile
 from mppsim.wire.frames import Frame, FrameKind
-from mppsim.wire.messages import Execute, Load, Report, Write, encode
+from mppsim.wire.messages import Execute, Load, Memory, Report, Write, encode
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
@@ -52,6 +54,7 @@ class ReadyPlan:
         self.needs_segments = sites != {n.Site.COORDINATOR} or any(
             isinstance(node, n.Motion) for node in nodes
         )
+        self.demand = Demand(plan, nodes)
         self.suits_any_values = bool(plan.key) or all(isinstance(node, _PLAIN) for node in nodes)
 
 
@@ -76,15 +79,26 @@ class Job:
 
 def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
     """The result's rows. Closing the iterator early cancels the rest."""
+    queue, demand = session.coordinator.queue, job.ready.demand
+    size = demand.bytes(queue.budget.share)
+    ticket = queue.enter(size, demand.milliseconds, session.gang.wake, session.check_interrupt)
+    try:
+        yield from _run(session, job, ticket)
+    finally:
+        queue.leave(ticket)
+
+
+def _run(session: "Session", job: Job, ticket: Ticket) -> Generator[list[Vector], None, None]:
     started = time.perf_counter()
-    gang, ready = session.gang, job.ready
+    gang, ready, share = session.gang, job.ready, session.coordinator.queue.budget.share
     request = Execute(
         ready.encoded,
         session.statement_text if ready.filters else "",  # only filters write to the log
-        session.settings.changed,
+        with_filters_capped(session.settings, len(ready.filters), share),
         job.parameters,
         session.transaction.now,
         job.timed,
+        Memory(share, ticket.reserved, file_bytes(share)),
         load=job.load,
         exports=job.exports,
     )
@@ -93,7 +107,7 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
     if ready.plan.key:
         request.one_segment = _segment_of_key(session, job)
         segments = range(request.one_segment, request.one_segment + 1)
-    execution = _CoordinatorExecution(session, job, request)
+    execution = _CoordinatorExecution(session, job, request, ticket)
     snapshots = ExitStack()
     try:
         if ready.remote_scans:
@@ -101,7 +115,9 @@ def run(session: "Session", job: Job) -> Generator[list[Vector], None, None]:
         if ready.needs_segments:
             gang.send(_requests(request, job, prefix, segments), segments.start)
         for batch in execution.batches():
+            ticket.pause()
             yield [batch[column.id] for column in ready.plan.columns]
+            ticket.resume()
         while gang.busy:
             execution.wait()
         execution.conclude()
@@ -144,15 +160,16 @@ def _requests(request: Execute, job: Job, prefix: str, segments: range) -> list[
 
 
 class _CoordinatorExecution(Execution):
-    def __init__(self, session: "Session", job: Job, request: Execute) -> None:
-        gang, log = session.gang, session.coordinator.log
+    def __init__(self, session: "Session", job: Job, request: Execute, ticket: Ticket) -> None:
+        gang, log, memory = session.gang, session.coordinator.log, session.coordinator.memory
         endpoint = gang.begin()
         directory = session.coordinator.directory.process_directory(COORDINATOR)
         super().__init__(
-            job.ready.plan, request, endpoint, session.client, gang.command, log, directory
+            job.ready.plan, request, endpoint, session.client, gang.command, log, directory, memory
         )
         self._session = session
         self._job = job
+        self._ticket = ticket
         self._channels = Channels(
             session.id, self.command, job.ready.filters, self.settings, self._push, self.log
         )
@@ -169,7 +186,7 @@ class _CoordinatorExecution(Execution):
 
     def files(self, table: int) -> Iterable[TableFile]:
         if table == LOAD_SOURCE:
-            return map(MemoryFile, self._job.loaded)
+            return map(MemoryFile, self._ticket.paused_for(self._job.loaded))
         return [MemoryFile(system_rows(table, self._session, self._job.database))]
 
     def show_client(self, message: str, slice_number: int) -> None:
@@ -180,6 +197,7 @@ class _CoordinatorExecution(Execution):
 
     def poll(self, deadline: float) -> None:
         self._session.check_interrupt()
+        self._ticket.check()
         super().poll(min(deadline, self._session.deadline))
         self._session.gang.raise_failure()
 

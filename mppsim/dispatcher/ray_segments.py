@@ -14,10 +14,12 @@ from typing import Any
 import ray
 from ray.exceptions import ActorDiedError, ActorUnschedulableError, RayError
 
+from mppsim.dispatcher.budget import LIBRARY_BYTES, PROCESS_BYTES, Machine
 from mppsim.dispatcher.environment import tuning
 from mppsim.dispatcher.ray_nodes import Node, explained, home_of, live_nodes, pinned_to
 from mppsim.errors import SqlError, SqlState
 from mppsim.runtime import handshake
+from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from mppsim.runtime.topology import Launch, Location
 from mppsim.storage.directory import DataDirectory, RayPlacement
 from mppsim.wire.messages import Hello
@@ -26,6 +28,8 @@ _ACTOR = "mppsim.segment.actor:SegmentActor"  # by name: the two kinds of proces
 _RESTART_SECONDS = 20.0  # less than the other segments wait for their gang
 _REMOVAL_SECONDS = 10.0
 _RETRY_SECONDS = 0.1
+_MEASURE_SECONDS = 0.2  # a call through Ray takes about a millisecond of both processes
+_IDLE_BYTES = LIBRARY_BYTES + 2 * PROCESS_BYTES  # of a process that has loaded Ray as well
 
 
 class _Segment:
@@ -36,6 +40,8 @@ class _Segment:
         self.node = node
         self.pid = 0
         self.is_lost = False
+        self._memory_used, self._asked_at = 0, 0.0
+        self._memory_call: Any = None
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._lock = threading.Lock()
         self.actor = actor_class.options(
@@ -48,6 +54,17 @@ class _Segment:
     def get(self, call: Any) -> Any:
         with explained(f'segment {self.content} on node "{self.node.name}"'):
             return ray.get(call)
+
+    def memory_used(self) -> int:
+        with self._lock:
+            if self._memory_call and ray.wait([self._memory_call], timeout=0)[0]:
+                call, self._memory_call, self._memory_used = self._memory_call, None, 0
+                with suppress(RayError):
+                    self._memory_used = ray.get(call)
+            if not self._memory_call and time.monotonic() > self._asked_at + _MEASURE_SECONDS:
+                self._memory_call = self.actor.memory_used.remote()
+                self._asked_at = time.monotonic()
+            return self._memory_used
 
     def connect(self, hello: Hello) -> socket.socket:
         deadline = time.monotonic() + _RESTART_SECONDS
@@ -149,11 +166,25 @@ class RaySegments:
     def pids(self) -> list[int]:
         return [segment.pid for segment in self._segments]
 
-    def memory_limit(self) -> int:
-        addresses = [segment.node.address for segment in self._segments]
-        return min(
-            self._on_each(lambda it: it.actor.memory_limit.remote(addresses.count(it.node.address)))
-        )
+    def machines(self) -> list[Machine]:
+        """Ours, and then the nodes. Any of those may be ours too, so each leaves us a share."""
+        limits = self._on_each(lambda it: it.actor.memory_limit.remote())
+        machines = [Machine(memory_limit(), 1, _IDLE_BYTES)]
+        for here in self._by_address():
+            count = len(here) + 1
+            machines.append(Machine(min(limits[at] for at in here), count, count * _IDLE_BYTES))
+        return machines
+
+    def memory_used(self) -> list[int]:
+        """Never waits for a node: each segment's figure is its latest answer."""
+        ours, used = anonymous_bytes(), [segment.memory_used() for segment in self._segments]
+        return [ours, *[ours + sum(used[at] for at in here) for here in self._by_address()]]
+
+    def _by_address(self) -> list[list[int]]:
+        contents: dict[str, list[int]] = {}
+        for segment in self._segments:
+            contents.setdefault(segment.node.address, []).append(segment.content)
+        return list(contents.values())
 
     def connect(self, content: int, hello: Hello) -> socket.socket:
         return self._segments[content].connect(hello)

@@ -4,6 +4,7 @@ import socket
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
+from mppsim.dispatcher.budget import Machine
 from mppsim.runtime.topology import Launch, Location
 from mppsim.wire.messages import Hello
 
@@ -23,8 +24,11 @@ class Segments(Protocol):
     def pids(self) -> list[int]:
         """Each on its own machine; 0 for a segment that is down."""
 
-    def memory_limit(self) -> int:
-        """The bytes that a statement may hold in each of them."""
+    def machines(self) -> list[Machine]:
+        """Those that run the segments or the coordinator."""
+
+    def memory_used(self) -> list[int]:
+        """The bytes that the cluster's processes take on each of `machines`."""
 
     def connect(self, content: int, hello: Hello) -> socket.socket:
         """Waits out a restart."""

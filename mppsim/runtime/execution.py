@@ -29,6 +29,7 @@ from mppsim.runtime.filter_faults import point_of, tamper
 from mppsim.runtime.filter_hub import FilterHub
 from mppsim.runtime.motion import Mailbox, MotionRun, may_start_early, processes_at, started
 from mppsim.runtime.motion_in_order import MotionInOrder
+from mppsim.runtime.process import MemoryKeeper
 from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import TableFile
@@ -55,6 +56,7 @@ class Execution(ABC):
         command: int,
         log: CsvLog,
         directory: Path,
+        memory: MemoryKeeper,
     ) -> None:
         self.plan = plan
         self.parameters = dict(request.parameters)
@@ -65,7 +67,6 @@ class Execution(ABC):
         self.session = client.session
         self.command = command
         self.endpoint = endpoint
-        self.workspace = Workspace(1024 * self.settings["statement_mem"], directory)
         self._request = request
         self._client = client
         self._log = log
@@ -82,6 +83,9 @@ class Execution(ABC):
         self._cpu_at_start = time.thread_time()
         endpoint.configure(self.settings)
         self._peak = AllocationPeak() if self.settings["track_memory"] else None
+        memory.share, reserved = request.memory.share, request.memory.reserved
+        limit = 1024 * self.settings["statement_mem"]
+        self.workspace = Workspace(limit, directory, memory.share, reserved, memory.workspaces)
 
     @abstractmethod
     def files(self, table: int) -> Iterable[TableFile]: ...
@@ -114,6 +118,7 @@ class Execution(ABC):
 
     def release(self) -> None:
         """Free the statement's memory now: it is in reference cycles."""
+        self.workspace.close()
         if self._peak is not None:
             self._peak.close()
         if self._remote is not None:

@@ -14,11 +14,14 @@ import numpy as np
 
 from mppsim.columns.rows import rows_where
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.spill.workspace import Workspace
+from mppsim.runtime.machine_memory import anonymous_bytes
 
 # Binding, planning and running all recurse over a statement, whose depth the parser bounds.
 _RECURSION_LIMIT = 20_000
 _STACK_BYTES = 256 * 2**20  # address space only, until it is used
 _IDLE_SECONDS = 5.0
+_MEASURE_SECONDS = 0.05
 
 
 def prepare() -> None:
@@ -45,28 +48,42 @@ def as_sql_error(error: Exception) -> SqlError:
 
 
 class MemoryKeeper:
-    """Freed memory stays with the process, where reusing it costs no page faults, until the
-    process has been idle for a while."""
+    """A process's memory. What is freed stays with the process, where reusing it costs no page
+    faults, until the process has used half of its share of the budget or has been idle a while."""
 
     def __init__(self) -> None:
+        self.workspaces: set[Workspace] = set()  # of the statements that are running
+        self.share = 2**60  # bytes; each statement tells it
+        self._idle_bytes = anonymous_bytes()
+        self._trimmed_bytes = 0  # what was left after the last trim, unless a statement has ended
         self._used = threading.Event()
         self._last_use = 0.0
         if sys.platform == "linux":
-            threading.Thread(target=self._trim_when_idle, daemon=True).start()
+            threading.Thread(target=self._trim_when_due, daemon=True).start()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
+        self._note_use()
         try:
             yield
         finally:
-            self._last_use = time.monotonic()
-            if not self._used.is_set():
-                self._used.set()
+            self._trimmed_bytes = 0
+            self._note_use()
 
-    def _trim_when_idle(self) -> None:
+    def _note_use(self) -> None:
+        self._last_use = time.monotonic()
+        if not self._used.is_set():
+            self._used.set()
+
+    def _trim_when_due(self) -> None:
+        trim = ctypes.CDLL(None).malloc_trim
         while self._used.wait():
-            while (remaining := self._last_use + _IDLE_SECONDS - time.monotonic()) > 0:
-                time.sleep(remaining)
+            while self.workspaces or time.monotonic() < self._last_use + _IDLE_SECONDS:
+                time.sleep(_MEASURE_SECONDS)
+                most = max(self._idle_bytes + self.share / 2, self._trimmed_bytes + self.share / 16)
+                if anonymous_bytes() > most:
+                    trim(0)
+                    self._trimmed_bytes = anonymous_bytes()
             self._used.clear()
             gc.collect()
-            ctypes.CDLL(None).malloc_trim(0)
+            trim(0)

@@ -49,7 +49,7 @@ class Worker:
         self.store = store
         self.log = log
         self.early: list[Frame] = []  # for a request that other segments have begun before us
-        self._memory = memory
+        self.memory = memory
         self._command = 0
 
     def serve(self) -> None:
@@ -67,7 +67,7 @@ class Worker:
 
     def _serve_request(self, request: Request) -> None:
         taken = time.monotonic()
-        with self._memory.in_use():
+        with self.memory.in_use():
             try:
                 report = self._answer(request)
             except Exception as error:
@@ -109,7 +109,7 @@ class SegmentExecution(Execution):
         plan = _decode_plan(request.plan)
         directory = worker.store.path.parent
         super().__init__(
-            plan, request, worker.endpoint, worker.client, command, worker.log, directory
+            plan, request, worker.endpoint, worker.client, command, worker.log, directory, worker.memory
         )
         self._worker = worker
         self._change = None

@@ -50,6 +50,14 @@ class Load(msgspec.Struct):
     shows_progress: bool
 
 
+class Memory(msgspec.Struct, array_like=True):
+    """Bytes, the same for every process."""
+
+    share: int  # of the cluster's budget, for all the statements in a process
+    reserved: int  # of that share, for what this statement needs besides its operators' claims
+    file_bytes: int  # the size at which a new table file ends
+
+
 class Execute(msgspec.Struct, tag=True):
     plan: msgspec.Raw  # encoded once for all segments and executions
     sql: str
@@ -57,6 +65,7 @@ class Execute(msgspec.Struct, tag=True):
     parameters: Parameters
     now: int
     timed: bool
+    memory: Memory
     files: dict[int, Sequence[FileEntry]] = {}  # of each table that the plan scans
     write: Write | None = None
     sources: dict[str, Source] = {}  # the attached databases that the plan reads

@@ -61,6 +61,18 @@ def mppsim_last_statement(session: "Session", database: Database) -> Rows:
         yield dict(zip(_column_names("mppsim_last_statement"), session.last_costs, strict=True))
 
 
+@system_table("budget_bytes used_bytes bigint, running waiting integer, waits bigint")
+def mppsim_memory(session: "Session", database: Database) -> Rows:
+    queue = session.coordinator.queue
+    yield {
+        "budget_bytes": queue.budget.total,
+        "used_bytes": max(queue.measure()),
+        "running": len(queue.admitted),
+        "waiting": len(queue.waiting),
+        "waits": queue.waits,
+    }
+
+
 @system_table(
     "datid integer, datname text, pid sess_id integer, usename application_name client_addr text,"
     "client_port integer, backend_start query_start timestamptz, state query backend_type text"

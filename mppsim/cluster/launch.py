@@ -33,10 +33,12 @@ def start_coordinator(
     link: str | None = None,
     port: int | None = None,
     ray: str | None = None,
+    memory: str | None = None,
     throwaway: bool = False,
 ) -> subprocess.Popen[bytes]:
     """Return once the cluster is ready. A tied one stops when this process closes its stdin."""
     options = {"segments": segments, "hosts": hosts, "link": link, "port": port, "ray": ray}
+    options["memory"] = memory
     # -P: files in the user's working directory must not shadow modules.
     command = [sys.executable, "-P", "-m", "mppsim.dispatcher", str(data_dir.absolute())]
     command += [f"--{name}={value}" for name, value in options.items() if value is not None]

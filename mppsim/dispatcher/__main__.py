@@ -23,6 +23,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--plugin", type=Path, action="append", default=[])
     parser.add_argument("--port", type=int)
     parser.add_argument("--ray")
+    parser.add_argument("--memory")
     parser.add_argument("--throwaway", action="store_true", help="leave no files on Ray's nodes")
     parser.add_argument("--tied", action="store_true", help="stop when stdin closes")
     return parser.parse_args()
@@ -61,6 +62,7 @@ def main() -> int:
                     arguments.port,
                     arguments.ray,
                     arguments.throwaway,
+                    arguments.memory,
                 )
             except (SqlError, OSError) as error:
                 more = {part: getattr(error, part, None) for part in ("detail", "hint")}

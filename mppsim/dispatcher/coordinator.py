@@ -89,7 +89,10 @@ class Coordinator:
         budget = Budget(self.segments.machines(), wanted_memory)
         self.queue = MemoryQueue(budget, self.segments.memory_used)
         kilobytes = min(largest_statement_mem(budget.share) // 1024, 2**31 - 1)
-        sizes: dict[str, Value] = {"memory_budget": f"{budget.total >> 20}MB", "statement_mem": kilobytes}
+        sizes: dict[str, Value] = {
+            "memory_budget": f"{budget.total >> 20}MB",
+            "statement_mem": kilobytes,
+        }
         self.defaults = Settings(self.defaults.changed | sizes)
         self.network = Network(directory.network, self.topology.hosts)
         self.password = directory.password()

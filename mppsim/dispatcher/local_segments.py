@@ -11,9 +11,9 @@ from contextlib import suppress
 
 import psutil
 
+from mppsim.dispatcher.budget import Machine, local_machine, local_memory_used
 from mppsim.dispatcher.fork_server import fork_segment
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.spill.workspace import default_limit
 from mppsim.runtime.handshake import connect, receive_message
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Location
 from mppsim.storage.directory import DataDirectory
@@ -72,8 +72,11 @@ class LocalSegments:
         path = str(self._directory.path)
         return [Location(LOOPBACK, sock.getsockname()[1], path) for sock in self._listeners]
 
-    def memory_limit(self) -> int:
-        return default_limit(len(self._listeners))
+    def machines(self) -> list[Machine]:
+        return [local_machine(len(self._listeners))]
+
+    def memory_used(self) -> list[int]:
+        return [local_memory_used(self.pids)]
 
     def connect(self, content: int, hello: Hello) -> socket.socket:
         return connect(self._launches[content].topology, content, hello)

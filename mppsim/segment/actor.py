@@ -6,8 +6,7 @@ import socket
 import threading
 
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.spill.workspace import default_limit
-from mppsim.runtime import process
+from mppsim.runtime import machine_memory, process
 from mppsim.runtime.topology import BACKLOG, Launch
 from mppsim.segment.server import Server
 from mppsim.storage.directory import DataDirectory
@@ -48,8 +47,11 @@ class SegmentActor:
         """Never returns, so that the call fails as soon as the process dies."""
         threading.Event().wait()
 
-    def memory_limit(self, segments_here: int) -> int:
-        return default_limit(segments_here)
+    def memory_limit(self) -> int:
+        return machine_memory.memory_limit()
+
+    def memory_used(self) -> int:
+        return machine_memory.anonymous_bytes()
 
     def file_bytes(self, names: list[str]) -> int:
         return self._directory.file_bytes(self._content, names)

@@ -21,6 +21,7 @@ from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.statement_files import StatementFiles
 from mppsim.storage.store import Store
 from mppsim.storage.table_file import MemoryFile, TableFile
+from mppsim.storage.value_index import ValueIndex
 from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import (
     Client,
@@ -38,6 +39,7 @@ from mppsim.wire.messages import (
 _decode_plan = msgspec.msgpack.Decoder(Plan).decode
 # Were we to close first, the coordinator could take us for the one who was lost.
 LINGER_SECONDS = 2.0
+_INDEX_SHARE = 16  # the point-lookup indexes get this part of the process's memory
 
 
 class Worker:
@@ -109,9 +111,18 @@ class SegmentExecution(Execution):
         plan = _decode_plan(request.plan)
         directory = worker.store.path.parent
         super().__init__(
-            plan, request, worker.endpoint, worker.client, command, worker.log, directory, worker.memory
+            plan,
+            request,
+            worker.endpoint,
+            worker.client,
+            command,
+            worker.log,
+            directory,
+            worker.memory,
         )
         self._worker = worker
+        worker.store.file_bytes = request.memory.file_bytes
+        ValueIndex.room = request.memory.share // _INDEX_SHARE
         self._change = None
         self._sources = StatementFiles(worker.store, writes=request.exports)
         if write := request.write:

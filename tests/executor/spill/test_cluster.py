@@ -9,6 +9,8 @@ import psutil
 import psycopg
 import pytest
 
+from mppsim.runtime.machine_memory import memory_limit
+
 _TEXT = Path(__file__).with_name("queries.sql").read_text()
 CASES = {name: rest for name, *rest in re.findall(r"^-- (.+): (.+)\n([^;]+);", _TEXT, re.M)}
 _TABLE = """
@@ -81,7 +83,7 @@ def test_a_filter_is_built_from_keys_on_disk(ours, postgres):
 def test_the_default_suits_the_machine_and_does_not_spill(ours, cluster):
     with psycopg.connect(cluster(2).dsn, options="-c search_path=spill") as fresh:
         (kilobytes,) = fresh.execute("SHOW statement_mem").fetchone()
-        assert int(kilobytes) == psutil.virtual_memory().total // 4096
+        assert memory_limit() / 8 < 1024 * int(kilobytes) < memory_limit() / 3
         assert not _spilling_nodes(fresh, CASES["full join"][1])
 
 

@@ -3,19 +3,21 @@
 import itertools
 import sqlite3
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 
+from mppsim.dispatcher.claims import Claims
 from mppsim.dispatcher.database import Database, Entry
+from mppsim.dispatcher.garbage import FileName, Garbage, Pin, names_of
+from mppsim.dispatcher.reserve import Reserve
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry, Relation
 from mppsim.storage.summary import Summary
 
 FIRST_USER_OID = 16384
+_NOT_DAMAGE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
 _LAYOUT = """
 PRAGMA journal_mode = WAL;
@@ -35,54 +37,64 @@ class CommitInDoubt(SqlError):
 class SharedCatalog:
     def __init__(self, path: Path, segments: int) -> None:
         self._path = path
-        self._segments = segments
+        self.segments = segments
         try:
             self._store = sqlite3.connect(path, check_same_thread=False)
+            # Overwriting what is deleted would make DROP TABLE need room for all of it in the log.
+            self._store.execute("PRAGMA secure_delete = OFF")
             self.latest = self._load()
         except (sqlite3.Error, msgspec.DecodeError) as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:
+                raise SqlError(SqlState.IO_ERROR, f'could not open "{path}": {error}') from None
             raise SqlError(SqlState.DATA_CORRUPTED, f'"{path}" is damaged: {error}') from None
         self.oids = itertools.count(max(self.latest.entries, default=FIRST_USER_OID - 1) + 1)
-        self._committing = threading.Lock()
-        self._lock = threading.Lock()
-        self._version = 0
-        self._readers: Counter[int] = Counter()  # by the version that they began at
-        self._retired: list[tuple[int, Sequence[set[str]]]] = []  # files unused from a version on
+        self.garbage = Garbage()
+        self.claims = Claims(self.garbage)
+        self._committing = threading.RLock()
+        self._reserve = Reserve(path.with_suffix(".reserve"))
+        self.refill_reserve()
 
     def commit(self, change: Callable[[Database], Database]) -> None:
         with self._committing:
             old = self.latest
             new = change(old)
-            self._save(old, new)
-            with self._lock:
-                self.latest = new
-                self._version += 1
-            before, after = old.file_names(self._segments), new.file_names(self._segments)
-            self.retire([had - has for had, has in zip(before, after, strict=True)])
+            dead: set[FileName] = set()
+            frees_table = False
+            for oid, entry in old.entries.items():
+                if (now := new.entries.get(oid)) is not entry:
+                    dead |= names_of(entry.files) - names_of(now.files if now else ())
+                    frees_table |= now is None or (any(entry.files) and not any(now.files))
+            try:
+                self._save(old, new)
+            except SqlError as error:
+                if error.state is not SqlState.DISK_FULL or not frees_table:
+                    raise
+                self._reserve.give_up()
+                self._save(old, new)
+            finally:
+                self.refill_reserve()
+            self.latest = new
+            self.garbage.retire(dead)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Keeps the files of the latest snapshot, and of later ones, from being removed."""
-        with self._lock:
-            version = self._version
-            self._readers[version] += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._readers -= Counter([version])
+    def refill_reserve(self) -> None:
+        with self._committing:
+            self._reserve.refill(len(self.latest.entries))
+
+    def pin_latest(self, pin: Pin) -> Database:
+        while True:
+            latest = self.latest
+            pin.hold(latest.entries.values())
+            if latest is self.latest:  # so none of its files had been retired
+                return latest
+
+    def reading(self) -> Pin:
+        pin = Pin(self.garbage)
+        self.pin_latest(pin)
+        return pin
 
     def retire(self, names: Sequence[set[str]]) -> None:
-        if any(names):
-            with self._lock:
-                self._retired.append((self._version, names))
-
-    def take_garbage(self) -> list[list[str]]:
-        """For each segment, the files that nobody can read any more; empty if there are none."""
-        with self._lock:
-            oldest = min(self._readers, default=self._version)
-            dead = [names for version, names in self._retired if version <= oldest]
-            del self._retired[: len(dead)]
-        return [list(itertools.chain(*sets)) for sets in zip(*dead, strict=True)]
+        """Have files removed that no table names; one set for each segment."""
+        self.garbage.retire((at, name) for at, each in enumerate(names) for name in each)
 
     def _load(self) -> Database:
         if not self._store.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -99,7 +111,7 @@ class SharedCatalog:
             for oid, definition, files, summary in self._store.execute("SELECT * FROM relations")
         }
         schemas = frozenset(name for (name,) in self._store.execute("SELECT name FROM schemas"))
-        return Database(schemas, entries)
+        return Database.of(schemas, entries.values())
 
     def _save(self, old: Database, new: Database) -> None:
         changed = [
@@ -126,7 +138,8 @@ class SharedCatalog:
                     self._store.executemany(statement, rows)
         except sqlite3.Error as error:
             code = error.sqlite_errorcode
-            state = SqlState.DISK_FULL if code == sqlite3.SQLITE_FULL else SqlState.IO_ERROR
+            is_full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+            state = SqlState.DISK_FULL if is_full else SqlState.IO_ERROR
             unwritten = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
             message = f'could not write "{self._path}": {error}'
             raise (SqlError if unwritten else CommitInDoubt)(state, message) from None

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from mppsim.columns.types import TEXT
 from mppsim.dispatcher import attachments, definitions, session_objects, writes
 from mppsim.dispatcher.database import Database
-from mppsim.dispatcher.dispatch import Job, run
-from mppsim.dispatcher.locks import LockMode
+from mppsim.dispatcher.dispatch import Job
+from mppsim.dispatcher.locks import Lock, LockMode
 from mppsim.dispatcher.result import Outcome, Prepared
 from mppsim.dispatcher.system_catalog import as_vectors
 from mppsim.dispatcher.writes import CopyInput
@@ -41,18 +41,20 @@ def result_columns(session: "Session", statement: s.Statement) -> tuple[TableCol
     return None
 
 
-def locks_for(statement: s.Statement, database: Database) -> list[tuple[int, LockMode]]:
+def locks_for(statement: s.Statement, database: Database) -> list[Lock]:
     match statement:
         case s.Explain(inner, analyze=True):
             return locks_for(inner, database)
-        case s.Modify(Query(change=Change(table, deletes=deletes))):
-            rewrites = deletes or table.unique_keys
-            return [(table.oid, LockMode.REWRITE if rewrites else LockMode.APPEND)]
-        case s.CopyFrom(table):
-            return [(table.oid, LockMode.REWRITE if table.unique_keys else LockMode.APPEND)]
-        case s.CreateView(view):
-            return [(oid, LockMode.APPEND) for oid in view.depends_on]
-    return [(oid, LockMode.EXCLUSIVE) for oid in sorted(definitions.affected(statement, database))]
+        case s.Modify(Query(change=Change(table, deletes=True))):
+            return [Lock(table.oid, LockMode.REWRITE), Lock(table.oid, LockMode.MERGE)]
+        case s.Modify(Query(change=Change(table))) | s.CopyFrom(table):
+            return [Lock(table.oid, LockMode.APPEND)]
+    changed = sorted(definitions.affected(statement, database))
+    read = statement.view.depends_on if isinstance(statement, s.CreateView) else ()
+    return [
+        *(Lock(oid, LockMode.EXCLUSIVE) for oid in changed),
+        *(Lock(oid, LockMode.APPEND) for oid in read),
+    ]
 
 
 def perform(
@@ -65,7 +67,9 @@ def perform(
     match statement:
         case s.Select(query) | s.CopyTo(s.Select(query)):
             rows = 0
-            for vectors in run(session, _cached_job(session, prepared, query, parameters)):
+            job = _cached_job(session, prepared, query, parameters)
+            job.exports = isinstance(statement, s.CopyTo)
+            for vectors in session.run(job):
                 if not vectors:
                     raise unsupported("a result without columns")
                 rows += len(vectors[0])
@@ -128,7 +132,7 @@ def _explain(
     if isinstance(statement, s.Select):
         job = session.plan(statement.query, database, parameters)
         job.timed = True
-        for _ in run(session, job):
+        for _ in session.run(job):
             pass
         return explain(job.ready.plan, options, job.measurements)
     _refuse_if_read_only(session)

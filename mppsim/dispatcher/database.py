@@ -9,6 +9,7 @@ from mppsim.plan.tables import TEMPORARY_SCHEMA, FileEntry, Policy, Relation, Ta
 from mppsim.storage.summary import Statistics, Summary, merge
 
 Files = Sequence[Sequence[FileEntry]]  # by segment
+_Name = tuple[int | None, str, str]  # a temporary relation's session, the schema and the name
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,10 @@ class Entry:
     files: Files
     summary: Summary | None = None
     session: int | None = None  # that owns it, if it is temporary
+
+    @property
+    def name(self) -> _Name:
+        return self.session, self.relation.schema, self.relation.name
 
     @cached_property
     def rows(self) -> int:
@@ -35,20 +40,26 @@ def is_replicated(relation: Relation) -> bool:
     return isinstance(relation, Table) and relation.distribution.policy is Policy.REPLICATED
 
 
+def summary_after(files: Files, old: Summary | None, new_rows: Summary | None) -> Summary | None:
+    """A table's summary after a write that leaves it with `files`."""
+    parts = [part for part in (old, new_rows) if part is not None]
+    return merge(parts) if parts and any(files) else None
+
+
 @dataclass(frozen=True, eq=False)
 class Database:
-    """Each change checks its own conditions, because it is made again at commit, on whatever
-    others have committed in the meantime."""
-
     schemas: frozenset[str] = frozenset({"public"})
     entries: Mapping[int, Entry] = field(default_factory=dict)  # by oid
+    oids: Mapping[_Name, int] = field(default_factory=dict)
 
-    @cached_property
-    def _by_name(self) -> dict[tuple[int | None, str, str], Entry]:
-        return {(e.session, e.relation.schema, e.relation.name): e for e in self.entries.values()}
+    @staticmethod
+    def of(schemas: frozenset[str], entries: Collection[Entry]) -> "Database":
+        by_oid = {entry.relation.oid: entry for entry in entries}
+        return Database(schemas, by_oid, {entry.name: oid for oid, entry in by_oid.items()})
 
     def find(self, session: int | None, schema: str, name: str) -> Entry | None:
-        return self._by_name.get((session if schema == TEMPORARY_SCHEMA else None, schema, name))
+        oid = self.oids.get((session if schema == TEMPORARY_SCHEMA else None, schema, name))
+        return None if oid is None else self.entries[oid]
 
     def visible_to(self, session: int) -> Iterator[Entry]:
         return (entry for entry in self.entries.values() if entry.session in (None, session))
@@ -70,14 +81,24 @@ class Database:
         ]
 
     def with_entry(self, entry: Entry) -> "Database":
-        relation = entry.relation
-        if entry.session is None and relation.schema not in self.schemas:
-            message = f'schema "{relation.schema}" does not exist'
-            raise SqlError(SqlState.INVALID_SCHEMA_NAME, message)
-        namesake = self.find(entry.session, relation.schema, relation.name)
-        if namesake is not None and namesake.relation.oid != relation.oid:
-            raise SqlError(SqlState.DUPLICATE_TABLE, f'relation "{relation.name}" already exists')
-        return replace(self, entries={**self.entries, relation.oid: entry})
+        return self.with_entries({entry.relation.oid: entry})
+
+    def with_entries(self, changes: Mapping[int, Entry | None]) -> "Database":
+        """Add and replace relations, and remove those whose oid maps to None."""
+        entries, oids = dict(self.entries), dict(self.oids)
+        for oid in changes.keys() & entries.keys():
+            del oids[entries[oid].name]
+        for oid, entry in changes.items():
+            if entry is None:
+                entries.pop(oid, None)
+                continue
+            session, schema, name = entry.name
+            if session is None and schema not in self.schemas:
+                raise SqlError(SqlState.INVALID_SCHEMA_NAME, f'schema "{schema}" does not exist')
+            if oids.setdefault(entry.name, oid) != oid:
+                raise SqlError(SqlState.DUPLICATE_TABLE, f'relation "{name}" already exists')
+            entries[oid] = entry
+        return Database(self.schemas, entries, oids)
 
     def updated(self, oid: int, **changes: object) -> "Database":
         return self.with_entry(replace(self.entries[oid], **changes))  # type: ignore[arg-type]
@@ -90,9 +111,7 @@ class Database:
             [*(file for file in old if file.name not in gone), *new]
             for old, gone, new in zip(entry.files, removed, added, strict=True)
         ]
-        summaries = [part for part in (entry.summary, summary) if part is not None]
-        merged = merge(summaries) if summaries and any(files) else None
-        return self.updated(oid, files=files, summary=merged)
+        return self.updated(oid, files=files, summary=summary_after(files, entry.summary, summary))
 
     def emptied(self, oids: Collection[int]) -> "Database":
         database = self
@@ -103,8 +122,13 @@ class Database:
         return database
 
     def without(self, oids: Collection[int]) -> "Database":
+        self.check_not_needed(oids, self)
+        return self.with_entries(dict.fromkeys(oids))
+
+    def check_not_needed(self, oids: Collection[int], before: "Database") -> None:
+        """Refuse the loss of relations that a view reads. `before` still has them."""
         for view in self.views_on(oids):
-            needed = self.entries[next(oid for oid in view.depends_on if oid in oids)].relation
+            needed = before.entries[next(oid for oid in view.depends_on if oid in oids)].relation
             what = f"{type(needed).__name__.lower()} {needed.name}"
             raise SqlError(
                 SqlState.DEPENDENT_OBJECTS_STILL_EXIST,
@@ -112,7 +136,6 @@ class Database:
                 detail=f"view {view.name} depends on {what}",
                 hint="Use DROP ... CASCADE to drop the dependent objects too.",
             )
-        return replace(self, entries={k: e for k, e in self.entries.items() if k not in oids})
 
     def with_schema(self, name: str) -> "Database":
         if name in self.schemas:

@@ -58,11 +58,15 @@ def interruptibly(
         except Exception as error:
             outcome.set_exception(error)
 
+    def drop(done: Future[_Value]) -> None:
+        if done.exception() is None:
+            discard(done.result())
+
     threading.Thread(target=work, daemon=True).start()
     try:
         while not wait([outcome], CHECK_SECONDS).done:
             check()
     except BaseException:
-        outcome.add_done_callback(lambda done: done.exception() or discard(done.result()))
+        outcome.add_done_callback(drop)
         raise
     return outcome.result()

@@ -6,6 +6,7 @@ import time
 
 from mppsim.dispatcher.catalog import SharedCatalog
 from mppsim.dispatcher.gang import Gang
+from mppsim.dispatcher.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.errors import SqlError
 from mppsim.wire.messages import Discard
 
@@ -22,12 +23,17 @@ class Janitor:
         self._chores: queue.SimpleQueue[tuple[list[Discard], threading.Event]] = queue.SimpleQueue()
         threading.Thread(target=self._work, daemon=True).start()
 
-    def collect(self) -> None:
-        """Returns when the garbage is gone, unless that takes long."""
-        if garbage := self._catalog.take_garbage():
-            done = threading.Event()
-            self._chores.put((list(map(Discard, garbage)), done))
-            done.wait(_PATIENCE_SECONDS)
+    def collect(self, interrupts: Interrupts) -> None:
+        """Returns when the garbage is gone, unless that takes long or is interrupted."""
+        if garbage := self._catalog.garbage.take():
+            requests = [Discard([]) for _ in range(self._catalog.segments)]
+            for segment, name in garbage:
+                requests[segment].names.append(name)
+            done, deadline = threading.Event(), time.monotonic() + _PATIENCE_SECONDS
+            self._chores.put((requests, done))
+            while not done.wait(CHECK_SECONDS):
+                if interrupts.pending or time.monotonic() > deadline:
+                    return
 
     def _work(self) -> None:
         while True:
@@ -35,6 +41,7 @@ class Janitor:
             while not done.is_set():
                 try:
                     self._gang.ask(requests)
+                    self._catalog.refill_reserve()
                     done.set()
                 except SqlError:
                     time.sleep(_RETRY_SECONDS)

@@ -1,18 +1,20 @@
 """One client's session: its settings and transaction, and the way of a statement through them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mppsim import faults
 from mppsim.columns.types import Scalar, SqlType
-from mppsim.dispatcher import commands, session_objects
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher import commands, session_objects, writes
 from mppsim.dispatcher.cursors import Cursor, PausedResult
 from mppsim.dispatcher.database import Database
-from mppsim.dispatcher.dispatch import Job, ReadyPlan
+from mppsim.dispatcher.dispatch import Job, ReadyPlan, run
 from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
+from mppsim.dispatcher.garbage import Pin
 from mppsim.dispatcher.interrupts import Interrupts
-from mppsim.dispatcher.locks import LockMode
+from mppsim.dispatcher.locks import Lock, LockMode
 from mppsim.dispatcher.planning import PlanningEnvironment, SessionCatalog
 from mppsim.dispatcher.result import Outcome, Prepared, Result
 from mppsim.dispatcher.transaction import Transaction
@@ -96,15 +98,22 @@ class Session:
     def transaction(self) -> Transaction:
         """The current transaction; an implicit one begins if there is none."""
         if self._transaction is None:
-            self._transaction = Transaction(self.coordinator.catalog, self._settings)
+            catalog, locks = self.coordinator.catalog, self.coordinator.locks
+            self._transaction = Transaction(catalog, locks, self.id, self._settings)
         return self._transaction
 
     def prepare(
         self, parsed: ParsedStatement, parameter_types: Sequence[SqlType | None] = ()
     ) -> Prepared:
         self._refuse_if_failed(parsed)
-        failed = self.transaction.failed
-        database = self.coordinator.catalog.latest if failed else self.transaction.snapshot()
+        if _controls_transaction(parsed):  # which must work when no snapshot can be made
+            return self._bound(parsed, parameter_types, self.transaction.snapshot())
+        with self.transaction.pin:
+            return self._bound(parsed, parameter_types, self.transaction.refresh())
+
+    def _bound(
+        self, parsed: ParsedStatement, parameter_types: Sequence[SqlType | None], database: Database
+    ) -> Prepared:
         if database is not self._cached_for or len(self._cache) > _CACHED_STATEMENTS:
             self._cache, self._cached_for = {}, database
         key = (parsed.text, tuple(parameter_types), self.settings.key)
@@ -140,14 +149,18 @@ class Session:
         return paused
 
     def sync(self) -> None:
-        if self._transaction is not None and not self._transaction.explicit:
+        if (transaction := self._transaction) is not None and not transaction.explicit:
             self.end_transaction(commit=True)
+            writes.compact(self, transaction.written_tables)
 
     def fail(self) -> None:
         if self.status == "I":
             self.end_transaction(commit=False)
-        else:
-            self.transaction.failed = True
+            return
+        if not self.transaction.has_savepoints:  # so no cursor can be read again
+            self._close_paused()
+        self.transaction.fail()
+        self._collect_garbage()
 
     def cancel(self) -> None:
         self.interrupts.cancelled = True
@@ -166,9 +179,7 @@ class Session:
             del self.coordinator.sessions[self.id]
 
     def end_transaction(self, commit: bool) -> None:
-        if self._paused is not None:
-            self._paused.close()
-            self._paused = None
+        self._close_paused()
         session_objects.end_cursors(self, commit)
         transaction, self._transaction = self._transaction, None
         if transaction is None:
@@ -178,8 +189,7 @@ class Session:
             if commit:
                 self._settings = transaction.lasting_settings
         finally:
-            self.coordinator.locks.release_all(self.id)
-            self.coordinator.janitor.collect()
+            self._collect_garbage()
 
     def notify(self, notice: s.Notice) -> None:
         lowest = MESSAGE_LEVELS.index(self.settings["client_min_messages"])
@@ -188,9 +198,6 @@ class Session:
 
     def set_attached(self, attached: dict[str, "AttachedDatabase"]) -> None:
         self.attached, self._cache = attached, {}
-
-    def lock(self, oid: int, mode: LockMode) -> None:
-        self.coordinator.locks.acquire(self.id, oid, mode, self.check_interrupt)
 
     def inject_fault(self, dbid: int, order: faults.Order) -> str:
         """Pass a call of gp_inject_fault to its process, by a way that no fault can block."""
@@ -215,6 +222,14 @@ class Session:
         self._binding_seconds = 0.0
         return Job(ready, database, parameters, seconds)
 
+    def run(self, job: Job) -> Iterator[list[Vector]]:
+        """Run a statement's plan. From here on, it keeps only the files of the tables it scans."""
+        entries = job.database.entries
+        with Pin(self.coordinator.catalog.garbage) as pin:
+            pin.hold([entries[oid] for oid in job.ready.tables if oid in entries])
+            self.transaction.pin.release()
+            yield from run(self, job)
+
     def remember(self, job: Job) -> None:
         """Keep a finished statement's figures for the system tables."""
         reports = job.reports.values()
@@ -232,34 +247,57 @@ class Session:
         self.statement_text, self.statement_started = prepared.parsed.text, time.time()
         self._refuse_if_failed(prepared.parsed)
         if isinstance(prepared.statement, s.Transaction):
-            return commands.control_transaction(self, prepared.statement)
+            tag = commands.control_transaction(self, prepared.statement)
+            self._collect_garbage()
+            return tag
         if isinstance(prepared.statement, s.ByName):
             return (yield from session_objects.perform(self, prepared, parameters))
         if self._paused is not None and not isinstance(prepared.statement, s.Set | s.Show):
             self._paused.finish()
             self._paused = None
-        with self.coordinator.catalog.reading(), self.coordinator.memory.in_use():
-            prepared = self._locked(prepared)
+        transaction, locks = self.transaction, self.coordinator.locks
+        earlier_locks = locks.count(self.id)
+        with transaction.pin, self.coordinator.memory.in_use():
+            prepared, held = self._locked(prepared)
             for notice in prepared.bound.notices:
                 self.notify(notice)
-            return (yield from commands.perform(self, prepared, parameters, loaded))
+            tag = yield from commands.perform(self, prepared, parameters, loaded)
+        if held:
+            transaction.settle(oid for oid, mode in held if mode is LockMode.EXCLUSIVE)
+            locks.release_from(self.id, earlier_locks, LockMode.MERGE)
+        self._collect_garbage()
+        return tag
 
-    def _locked(self, prepared: Prepared) -> Prepared:
-        """The statement, bound to a snapshot that was taken with its locks held."""
-        held: list[tuple[int, LockMode]] = []
+    def _locked(self, prepared: Prepared) -> tuple[Prepared, list[Lock]]:
+        """Take the statement's locks, and bind it to a snapshot that was taken with them held."""
+        held: list[Lock] = []
         while True:
-            stale = prepared.database is not self.transaction.snapshot()
-            stale |= prepared.attached is not self.attached
+            database = self.transaction.refresh()
+            stale = prepared.database is not database or prepared.attached is not self.attached
             if stale or prepared.settings.key != self.settings.key:
-                old, prepared = prepared, self.prepare(prepared.parsed, prepared.parameter_types)
+                old = prepared
+                prepared = self._bound(old.parsed, old.parameter_types, database)
                 old.check_columns(prepared.columns)
-            needed = commands.locks_for(prepared.statement, prepared.database)
+            needed = commands.locks_for(prepared.statement, database)
             if needed == held:
-                return prepared
-            for oid, mode in needed:
-                self.lock(oid, mode)
+                return prepared, held
+            self.transaction.pin.release()
+            for lock in needed:
+                self.coordinator.locks.acquire(self.id, lock, self.check_interrupt)
             held = needed
 
+    def _collect_garbage(self) -> None:
+        self.coordinator.janitor.collect(self.interrupts)
+
+    def _close_paused(self) -> None:
+        if self._paused is not None:
+            self._paused.close()
+            self._paused = None
+
     def _refuse_if_failed(self, parsed: ParsedStatement) -> None:
-        if self.transaction.failed and not parsed.node.HasField("transaction_stmt"):
+        if self.transaction.failed and not _controls_transaction(parsed):
             raise commands.transaction_is_aborted()
+
+
+def _controls_transaction(parsed: ParsedStatement) -> bool:
+    return parsed.node.HasField("transaction_stmt")

@@ -7,9 +7,11 @@ import msgspec
 
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher import constraints
-from mppsim.dispatcher.database import Database, Files, is_replicated
-from mppsim.dispatcher.dispatch import Job, run
-from mppsim.dispatcher.locks import LockMode
+from mppsim.dispatcher.claims import Claim
+from mppsim.dispatcher.database import Database, Entry, Files, is_replicated
+from mppsim.dispatcher.dispatch import Job
+from mppsim.dispatcher.garbage import files_without
+from mppsim.dispatcher.locks import Lock, LockMode
 from mppsim.dispatcher.planning import SessionCatalog
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE
 from mppsim.errors import SqlError
@@ -49,6 +51,9 @@ def modify(
     assert change is not None
     job = session.plan(query, database, parameters)
     job.timed = timed
+    if change.deletes and not session.transaction.explicit:
+        # Under a stream of updates, `compact` would never get the lock that this statement holds.
+        job.absorb = _worth_merging(database.entries[change.table.oid].files)
     reports = _write(session, job, change.table)
     if not change.inserts:
         rows = sum(report.deleted for report in reports)
@@ -69,19 +74,35 @@ def load(session: "Session", copy: s.CopyFrom, database: Database, input: CopyIn
 
 
 def compact(session: "Session", oids: Iterable[int]) -> None:
-    """After a transaction block has committed: merge its tables' small files by loading no rows."""
+    """After a commit: merge its tables' small files, by loading no rows. It waits for no lock."""
+    locks = session.coordinator.locks
     for oid in oids:
+        entry = session.coordinator.catalog.latest.entries.get(oid)
+        if entry is None or not _worth_merging(entry.files):
+            continue
         try:
-            with session.coordinator.catalog.reading():
-                database = session.transaction.snapshot()
-                table = database.entries[oid].relation if oid in database.entries else None
-                if isinstance(table, Table) and _small_files(session, database, table):
-                    job = _loading(session, table, range(len(table.columns)), database, ())
-                    job.remembered = False
-                    _write(session, job, table)
-            session.sync()
+            transaction = session.transaction
+            if locks.try_acquire(session.id, Lock(oid, LockMode.MERGE)):
+                # Before the snapshot, which a claim that has ended by now has gone into.
+                rivals = session.coordinator.catalog.claims.rivals(oid, session.id)
+                database = transaction.refresh()
+                if entry := database.entries.get(oid):
+                    _merge_unclaimed(session, database, entry, rivals)
+            session.end_transaction(commit=True)
         except SqlError:
             session.fail()  # the client's commit stands, and a later one will try again
+
+
+def _merge_unclaimed(
+    session: "Session", database: Database, entry: Entry, rivals: Iterable[Claim]
+) -> None:
+    table = entry.relation
+    assert isinstance(table, Table)
+    claimed = set().union(*(rival.removed for rival in rivals))
+    if small := _worth_merging(files_without(entry.files, claimed)):
+        job = _loading(session, table, range(len(table.columns)), database, ())
+        job.remembered, job.absorb = False, small
+        _write(session, job, table)
 
 
 def _loading(
@@ -114,7 +135,9 @@ def redistribute(
 def analyze(session: "Session", statement: s.Analyze, database: Database) -> str:
     """Statistics are gathered while writing, so only deletes leave anything to do."""
     named = [database.entries[t.oid] for t in statement.tables if t.oid in database.entries]
-    for entry in named if statement.tables else database.visible_to(session.id):
+    entries = named if statement.tables else list(database.visible_to(session.id))
+    session.transaction.pin.hold(entries)
+    for entry in entries:
         table = entry.relation
         if isinstance(table, Table) and entry.summary and entry.summary.rows != entry.rows:
             types = [column.type for column in table.columns]
@@ -124,39 +147,33 @@ def analyze(session: "Session", statement: s.Analyze, database: Database) -> str
 
 
 def _set_summary(session: "Session", oid: int, summary: Summary | None) -> None:
-    session.transaction.change(
-        lambda current: current.updated(oid, summary=summary) if oid in current.entries else current
-    )
+    session.transaction.change(lambda current: current.updated(oid, summary=summary))
 
 
 def _write(session: "Session", job: Job, table: Table) -> list[Report]:
     """Run a plan that changes `table`. Returns reports that count each row once."""
     job.target = table
-    job.absorb = _small_files(session, job.database, table)
-    for _ in run(session, job):
+    transaction = session.transaction
+    if job.absorb is None and (own := transaction.own_files(table.oid)):
+        job.absorb = _worth_merging(own)
+    for _ in session.run(job):
         pass
     reports = [job.reports[segment] for segment in range(session.segments)]
     added = [report.added for report in reports]
     removed = [frozenset(report.removed) for report in reports]
     summary = _summary(_one_copy(reports, table))
     if any(added) or any(removed):
-        session.transaction.change(lambda now: now.written(table.oid, added, removed, summary))
-    if summary is not None:
-        for key in table.unique_keys:
-            constraints.check_unique(session, table, key, summary)
+        transaction.replace_files(table.oid, added, removed, summary)
+    if summary is not None and table.unique_keys:
+        constraints.check_new_keys(session, table, added, summary)
+    transaction.settle([table.oid])
     return _one_copy(reports, table)
 
 
-def _small_files(session: "Session", database: Database, table: Table) -> Files | None:
-    """Files to merge in passing. Only a statement that is its own transaction does that, and
-    only if it need not wait, so that inserts never hold each other up for long."""
-    entry = database.entries[table.oid]
-    small = [[file for file in files if file.rows < _SMALL_FILE_ROWS] for files in entry.files]
-    if session.transaction.explicit or max(map(len, small)) < _MOST_SMALL_FILES:
-        return None
-    if not session.coordinator.locks.try_acquire(session.id, table.oid, LockMode.REWRITE):
-        return None
-    return small if session.transaction.snapshot().entries[table.oid] is entry else None
+def _worth_merging(files: Files) -> Files | None:
+    """The small ones, if a segment has so many that they slow its scans."""
+    small = [[file for file in each if file.rows < _SMALL_FILE_ROWS] for each in files]
+    return small if max(map(len, small)) >= _MOST_SMALL_FILES else None
 
 
 def _one_copy(reports: list[Report], table: Table) -> list[Report]:

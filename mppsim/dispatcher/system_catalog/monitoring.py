@@ -75,7 +75,8 @@ def mppsim_memory(session: "Session", database: Database) -> Rows:
 
 @system_table(
     "datid integer, datname text, pid sess_id integer, usename application_name client_addr text,"
-    "client_port integer, backend_start query_start timestamptz, state query backend_type text"
+    "client_port integer, backend_start query_start timestamptz,"
+    "wait_event_type state query backend_type text"
 )
 def pg_stat_activity(session: "Session", database: Database) -> Rows:
     for other in list(session.coordinator.sessions.values()):
@@ -90,6 +91,7 @@ def pg_stat_activity(session: "Session", database: Database) -> Rows:
             "client_port": other.client.port,
             "backend_start": _timestamp(other.client.connected),
             "query_start": _timestamp(other.statement_started) if other.statement_text else None,
+            "wait_event_type": "Lock" if session.coordinator.locks.is_waiting(other.id) else None,
             "state": "active" if other.is_active else _IDLE_STATES[other.status],
             "query": other.statement_text,
             "backend_type": "client backend",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -21,10 +22,12 @@ from mppsim.plan.tables import ColumnStatistics
 SAMPLE_ROWS = 16384
 # The catalog holds the sample and every write copies it, so wide rows get a shorter one, and a
 # long string is represented by its beginning.
-SAMPLE_BYTES = 16 * 2**20
+SAMPLE_BYTES = 8 * 2**20
 SAMPLED_CHARACTERS = 1000
-# A distinct count is off by about 1 / sqrt(SKETCH_SIZE).
+# A distinct count is off by about 1 / sqrt(its sketch's size). The columns of a very wide table
+# have smaller sketches, which share SKETCH_BYTES.
 SKETCH_SIZE = 2048
+SKETCH_BYTES = 4 * 2**20
 _SKETCH_SEED = np.uint64(0x13198A2E03707344)
 
 
@@ -34,6 +37,7 @@ class ColumnSummary(msgspec.Struct, frozen=True):
     high: float | None
     size: float  # bytes of all its values
     packed_sketch: bytes
+    sketch_size: int = SKETCH_SIZE  # when it is full
 
     @property
     def sketch(self) -> np.ndarray:
@@ -42,9 +46,9 @@ class ColumnSummary(msgspec.Struct, frozen=True):
     @property
     def distinct(self) -> float:
         sketch = self.sketch
-        if len(sketch) < SKETCH_SIZE:
+        if len(sketch) < self.sketch_size:
             return float(len(sketch))
-        return (SKETCH_SIZE - 1) * 2.0**64 / float(sketch[-1])
+        return (self.sketch_size - 1) * 2.0**64 / float(sketch[-1])
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -62,7 +66,8 @@ def summarize(
     vectors: Sequence[Vector], types: Sequence[SqlType], random: np.random.Generator
 ) -> Summary:
     rows = len(vectors[0])
-    columns = tuple(map(_summarize_column, vectors, types))
+    sketch_size = min(SKETCH_SIZE, SKETCH_BYTES // 8 // len(vectors))
+    columns = tuple(map(_summarize_column, vectors, types, repeat(sketch_size)))
     return Summary(rows, columns, _lowest_draws([*vectors, Vector(random.random(rows))], 1.0))
 
 
@@ -110,7 +115,7 @@ def _shortened(vector: Vector) -> Vector:
     return from_spans(spans_of(vector).first(SAMPLED_CHARACTERS)).with_nulls(vector.nulls)
 
 
-def _summarize_column(vector: Vector, type: SqlType) -> ColumnSummary:
+def _summarize_column(vector: Vector, type: SqlType, sketch_size: int) -> ColumnSummary:
     rows = len(vector)
     if vector.nulls is not None:
         vector = vector.take(rows_where(~vector.nulls))
@@ -123,34 +128,36 @@ def _summarize_column(vector: Vector, type: SqlType) -> ColumnSummary:
         finite = values[np.isfinite(values)] if type.is_float else values
         if len(finite):
             low, high = (float(end) / 10**vector.scale for end in (finite.min(), finite.max()))
-    sketch = _sketch(value_words(vector, type).astype(np.int64, copy=False))
-    return ColumnSummary(rows - len(values), low, high, size, sketch.tobytes())
+    sketch = _sketch(value_words(vector, type).astype(np.int64, copy=False), sketch_size)
+    return ColumnSummary(rows - len(values), low, high, size, sketch.tobytes(), sketch_size)
 
 
 def _merge_column(columns: Sequence[ColumnSummary]) -> ColumnSummary:
+    sketch_size = min(column.sketch_size for column in columns)
     return ColumnSummary(
         sum(column.nulls for column in columns),
         min((column.low for column in columns if column.low is not None), default=None),
         max((column.high for column in columns if column.high is not None), default=None),
         sum(column.size for column in columns),
-        _smallest([column.sketch for column in columns]).tobytes(),
+        _smallest([column.sketch for column in columns], sketch_size).tobytes(),
+        sketch_size,
     )
 
 
-def _smallest(hashes: Sequence[np.ndarray]) -> np.ndarray:
+def _smallest(hashes: Sequence[np.ndarray], count: int) -> np.ndarray:
     ordered = np.sort(np.concatenate(hashes))
-    return ordered[np.diff(ordered, prepend=~ordered[:1]) != 0][:SKETCH_SIZE]
+    return ordered[np.diff(ordered, prepend=~ordered[:1]) != 0][:count]
 
 
-def _sketch(words: np.ndarray) -> np.ndarray:
+def _sketch(words: np.ndarray, size: int) -> np.ndarray:
     sketch = np.empty(0, np.uint64)
     recent = np.zeros(4 * SKETCH_SIZE, np.uint64)
-    start, step = 0, 2 * SKETCH_SIZE
+    start, step = 0, 2 * size
     while start < len(words):
-        limit = sketch[-1] if len(sketch) == SKETCH_SIZE else ~np.uint64(0)
+        limit = sketch[-1] if len(sketch) == size else ~np.uint64(0)
         chunk = words[start : start + step]
         hashes = np.empty(len(chunk), np.uint64)
-        sketch = _smallest([sketch, hashes[: _hashes_below(chunk, limit, recent, hashes)]])
+        sketch = _smallest([sketch, hashes[: _hashes_below(chunk, limit, recent, hashes)]], size)
         start, step = start + step, step * 4
     return sketch
 

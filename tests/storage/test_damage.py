@@ -88,6 +88,7 @@ def test_the_next_query_notices_damage_and_repair(client, path, harm):
         "INSERT INTO copied (v) VALUES ((SELECT max(v) FROM damaged))",
         "DROP TABLE copied; CREATE TABLE copied AS TABLE damaged",
         "ALTER TABLE damaged SET DISTRIBUTED BY (kind)",
+        "COPY damaged TO '{directory}/out.csv'",
         "ANALYZE damaged",
     ],
 )

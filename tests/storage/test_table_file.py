@@ -1,5 +1,6 @@
 import tracemalloc
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -70,7 +71,7 @@ BULKY = {
 def test_a_write_holds_about_one_file_and_a_small_sample(tmp_path, monkeypatch, shape):
     monkeypatch.setattr("mppsim.storage.store.FILE_BYTES", 4 * 2**20)
     monkeypatch.setattr("mppsim.storage.summary.SAMPLE_BYTES", 2**19, raising=False)
-    monkeypatch.setattr("mppsim.storage.summary.SKETCH_SIZE", 32)
+    monkeypatch.setattr("mppsim.storage.summary.SKETCH_BYTES", 2**18, raising=False)
     vectors, store = BULKY[shape](), Store(tmp_path)
     type, rows = types.TEXT if vectors[0].pool else types.BIGINT, len(vectors[0])
 
@@ -88,10 +89,11 @@ def test_a_write_holds_about_one_file_and_a_small_sample(tmp_path, monkeypatch, 
         assert tracemalloc.get_traced_memory()[1] < 16 * 2**20
     finally:
         tracemalloc.stop()
-    assert len(writer.summary.packed_sample) < 2**20
+    assert len(msgspec.msgpack.encode(writer.summary)) < 2**20
     written = to_scalars(vectors[0], type)
     stored = [v for e in writer.entries for v in to_scalars(store.open(e).column(0), type)]
     assert stored == written
+    assert writer.summary.columns[0].distinct == pytest.approx(len(set(written)), rel=0.25)
     sampled = to_scalars(writer.summary.sample()[0], type)
     assert len(sampled) > 100
     assert set(sampled) <= {value[:1000] if type.is_text else value for value in written}

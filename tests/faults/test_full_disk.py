@@ -1,6 +1,7 @@
 """A cluster whose data directory, HOME and TMPDIR are on a disk without a free block."""
 
 import errno
+import itertools
 import os
 import subprocess
 import sys
@@ -18,6 +19,8 @@ from mppsim.errors import SqlError
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.storage.directory import DataDirectory
 from tests.faults.harness import JOIN, JOINED, TABLES, connect, wait_until
+
+SPARE = "CREATE TABLE spare AS SELECT md5(g::text) AS a FROM generate_series(1, 20000) g"
 
 
 @pytest.fixture
@@ -39,7 +42,7 @@ def fill(disk):
     assert refusal.value.errno == errno.ENOSPC
 
 
-def test_a_cluster_reads_restarts_stops_and_starts(disk, tmp_path, command):
+def test_a_cluster_reads_restarts_and_makes_room(disk, tmp_path, command):
     data = disk / "data"
     places = {"HOME": tmp_path, "TMPDIR": tmp_path, "XDG_CACHE_HOME": cache_directory().parent}
     environment = os.environ | {name: str(path) for name, path in places.items()}
@@ -62,6 +65,7 @@ def test_a_cluster_reads_restarts_stops_and_starts(disk, tmp_path, command):
     try:
         with client() as connection:
             connection.execute(f"SET netem.link = ''; {TABLES}")  # leaves `network` untouched
+            connection.execute(SPARE)
             connection.execute("RESET netem.link")
             fill(disk)
             assert connection.execute(JOIN).fetchall() == JOINED
@@ -81,8 +85,23 @@ def test_a_cluster_reads_restarts_stops_and_starts(disk, tmp_path, command):
     try:
         with client() as connection:
             assert connection.execute(JOIN).fetchall() == JOINED
+            check_that_room_can_be_made(connection, disk)
     finally:
         command("stop", "-D", data)
+
+
+def check_that_room_can_be_made(connection, disk):
+    for statement in ("TRUNCATE spare", "DROP TABLE probe", "DROP TABLE build, spare"):
+        fill(disk)
+        with pytest.raises(DiskFull):  # until the catalog's log has no room left either
+            for number in itertools.count():
+                connection.execute(f"CREATE TABLE t{len(statement)}_{number} (a int)")
+        files = set(disk.glob("data/*/tables/*"))
+        connection.execute(statement)
+        wait_until(lambda files=files: set(disk.glob("data/*/tables/*")) < files, statement)
+        if statement.startswith("TRUNCATE"):
+            connection.execute("INSERT INTO spare VALUES ('again')")
+    assert not list(disk.glob("data/*/tables/*"))
 
 
 def test_a_new_directory_is_refused_and_leaves_nothing(disk):

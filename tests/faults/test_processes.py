@@ -71,6 +71,18 @@ def test_a_short_stop_is_only_a_delay(victim, client, start):
     assert outcome.result().fetchall() == JOINED
 
 
+def test_a_timeout_ends_the_wait_for_a_segment_to_come_back(victim, client):
+    process = segment(victim, 1)
+    process.suspend()
+    client.execute("SET statement_timeout = 100")
+    with pytest.raises(errors.QueryCanceled, match="statement timeout"):
+        client.execute(JOIN)
+    assert process.status() == psutil.STATUS_STOPPED  # it has not been replaced yet
+    process.resume()
+    client.execute("RESET statement_timeout")
+    assert client.execute(JOIN).fetchall() == JOINED
+
+
 def test_a_timeout_does_not_wait_for_a_hung_segment(victim, admin, client):
     inject(admin, "motion_send", "infinite_loop", 2)
     client.execute("SET statement_timeout = 200")

@@ -165,6 +165,11 @@ def serving(session: int, check: Callable[[], None]) -> Iterator[None]:
         _thread.session, _thread.check = before
 
 
+def check_interrupt() -> None:
+    """Raise if the statement that this thread serves was cancelled."""
+    _thread.check()
+
+
 def reach(point: Point) -> Fault | None:
     """Raises or waits if a fault says so. Acting on a message is left to the caller."""
     if fault := due(point):

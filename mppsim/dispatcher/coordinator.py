@@ -24,6 +24,7 @@ from mppsim.dispatcher.locks import Locks
 from mppsim.dispatcher.memory_queue import MemoryQueue
 from mppsim.dispatcher.segments import Segments
 from mppsim.dispatcher.session import Session
+from mppsim.dispatcher.upgrade import upgrade_definitions
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill.workspace import largest_statement_mem
 from mppsim.pgwire.backend import error_response
@@ -97,6 +98,7 @@ class Coordinator:
         self.network = Network(directory.network, self.topology.hosts)
         self.password = directory.password()
         self.catalog = SharedCatalog(directory.catalog, segments)
+        upgrade_definitions(self.catalog, self.defaults)
         self.locks = Locks()
         self.log = CsvLog(directory.process_directory(COORDINATOR), COORDINATOR)
         self.segment_logs = [CsvLog(directory.process_directory(n), n) for n in range(segments)]

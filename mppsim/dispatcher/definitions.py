@@ -29,6 +29,8 @@ def affected(statement: s.Statement, database: Database) -> set[int]:
             return {table.oid for table in tables}
         case s.Redistribute(table) | s.AlterTable(table):
             return {table.oid}
+        case s.CreateView(view) if view.oid:
+            return {view.oid}
     return set()
 
 
@@ -41,7 +43,8 @@ def create_table(
         session.notify(s.Notice(f'relation "{table.name}" already exists, skipping'))
         return None
     table = replace(table, oid=next(session.coordinator.catalog.oids))
-    _add(session, table)
+    entry = _entry(session, table)
+    session.transaction.change(lambda current: current.with_entry(entry))
     if query is None or query.change is None:
         return None
     query = dataclasses.replace(query, change=dataclasses.replace(query.change, table=table))
@@ -54,7 +57,7 @@ def define(session: "Session", statement: s.Statement, database: Database) -> st
         raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: it is a system catalog")
     match statement:
         case s.CreateView():
-            _create_view(session, statement, database)
+            _create_view(session, statement.view)
             return "CREATE VIEW"
         case s.CreateSchema(name, if_not_exists):
             if if_not_exists and name in database.schemas:
@@ -79,27 +82,25 @@ def define(session: "Session", statement: s.Statement, database: Database) -> st
     return statement.tag
 
 
-def _add(session: "Session", relation: Relation) -> None:
+def _entry(session: "Session", relation: Relation) -> Entry:
     owner = session.id if relation.schema == TEMPORARY_SCHEMA else None
-    entry = Entry(relation, [()] * session.segments, session=owner)
-    session.transaction.change(lambda current: current.with_entry(entry))
+    return Entry(relation, [()] * session.segments, session=owner)
 
 
-def _create_view(session: "Session", statement: s.CreateView, database: Database) -> None:
-    view = statement.view
-    existing = database.find(session.id, view.schema, view.name) if statement.replace else None
-    if existing is None:
-        _add(session, replace(view, oid=next(session.coordinator.catalog.oids)))
-        return
-    old = existing.relation
-    if not isinstance(old, View):
-        raise SqlError(SqlState.WRONG_OBJECT_TYPE, f'"{view.name}" is not a view')
-    if view.columns[: len(old.columns)] != old.columns:
-        message = "cannot drop, rename or retype the columns of a view"
-        raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
-    if not _with_views({old.oid}, database).isdisjoint(view.depends_on):
-        raise SqlError(SqlState.INVALID_TABLE_DEFINITION, f'view "{view.name}" would read itself')
-    _add(session, replace(view, oid=old.oid))
+def _create_view(session: "Session", view: View) -> None:
+    entry = _entry(session, replace(view, oid=view.oid or next(session.coordinator.catalog.oids)))
+
+    def create(current: Database) -> Database:
+        if old := current.entries.get(view.oid):
+            if view.columns[: len(old.relation.columns)] != old.relation.columns:
+                message = "cannot drop, rename or retype the columns of a view"
+                raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
+            if not _with_views({view.oid}, current).isdisjoint(view.depends_on):
+                message = f'view "{view.name}" would read itself'
+                raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
+        return current.with_entry(entry)
+
+    session.transaction.change(create)
 
 
 def _alter_table(session: "Session", old: Table, new: Table, database: Database) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mppsim import faults
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, SYSTEM_TABLES
 from mppsim.dispatcher.system_catalog.answers import Answers, CatalogFunctions
@@ -29,7 +30,7 @@ class PlanningEnvironment:
     now: int
 
     def check_interrupt(self) -> None:
-        """Planning is short, and the first poll of the wait loop notices a cancel."""
+        faults.check_interrupt()
 
 
 @dataclass(frozen=True)

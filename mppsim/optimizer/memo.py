@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from mppsim.plan.interrupts import check_interrupt
 from mppsim.plan.nodes import Node
 
 _Property = TypeVar("_Property")
@@ -18,5 +19,6 @@ class NodeMemo(Generic[_Property]):
     def __call__(self, node: Node) -> _Property:
         known = self._known.get(id(node))
         if known is None:
+            check_interrupt()
             known = self._known[id(node)] = (self._derive(node), node)
         return known[0]

@@ -15,12 +15,14 @@ from mppsim.optimizer.motions.steps import StepMaker
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rewrite import Check, rewrite
 from mppsim.plan import nodes as n
+from mppsim.plan.interrupts import interruptible
 from mppsim.plan.nodes import Node, Plan, Step
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import inputs, with_inputs
 
 
+@interruptible()
 def plan_query(
     query: Query,
     catalog: Catalog,

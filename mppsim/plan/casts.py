@@ -8,6 +8,7 @@ from mppsim.columns.literals import parse_literal
 from mppsim.columns.types import ARRAY_KINDS, DOUBLE, TEXT, Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import Call, Constant, Expression, Parameter
+from mppsim.plan.interrupts import check_interrupt
 
 CastContext = Literal["implicit", "assignment", "explicit"]
 
@@ -46,12 +47,25 @@ for _casts in (_IMPLICIT, _ASSIGNMENT, _EXPLICIT):  # arrays convert as their el
 _CASTS = {"implicit": _IMPLICIT, "assignment": _ASSIGNMENT, "explicit": _EXPLICIT}
 
 
+class WatchedLiteral(str):
+    """The text of a quoted literal, which notes each type that it is read as."""
+
+    types: list[SqlType]
+
+
+def note_type(literal: Expression, type: SqlType) -> None:
+    is_untyped = literal.type.kind is Kind.UNKNOWN
+    if is_untyped and isinstance(literal, Constant) and isinstance(literal.value, WatchedLiteral):
+        literal.value.types.append(type)
+
+
 def can_coerce(source: SqlType, target: SqlType, context: CastContext = "implicit") -> bool:
     return (source.kind, target.kind) in _CASTS[context]
 
 
 def coerce(expression: Expression, type: SqlType, context: CastContext = "implicit") -> Expression:
     """`expression` as a value of `type`. Asked for plain numeric, it keeps a scale it knows."""
+    check_interrupt()
     expression = with_known_scale(expression)
     source = expression.type
     if source == type:
@@ -157,6 +171,7 @@ def _give_type(untyped: Expression, type: SqlType) -> Expression:
         return Constant(None, type)
     if type.kind is Kind.JSON:
         raise unsupported("a literal of type json")
+    note_type(untyped, type)
     value = parse_literal(str(untyped.value), type.kind, "UTC")
     if type.kind is Kind.TIMESTAMPTZ or type.is_array:  # reading these takes the session's zone
         return Call("cast", (Constant(untyped.value, TEXT),), type)

@@ -1,11 +1,14 @@
 """Typed scalar expressions. The binder has made every cast explicit."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import final
 
 import msgspec
 
 from mppsim.columns.types import BOOLEAN, Scalar, SqlType
+from mppsim.plan.interrupts import check_interrupt
 
 
 class _Expression(msgspec.Struct, frozen=True, tag_field="form", array_like=True, cache_hash=True):
@@ -49,6 +52,7 @@ class Call(_Expression, frozen=True):
     coalesce             one or more values
     cast                 one value, explicitly converted to `type`
     assign               as cast, but text that is too long is an error
+    let                  values, then a body that reads each of them as its `placeholder`
     """
 
     function: str
@@ -62,23 +66,38 @@ TRUE = Constant(True, BOOLEAN)
 FALSE = Constant(False, BOOLEAN)
 
 
+def placeholder(position: int, type: SqlType) -> Column:
+    """Stands for a value of the nearest `let` whose body it is in. Only these ids are negative."""
+    return Column(-1 - position, type)
+
+
+def has_more_parts(expression: Expression, limit: int) -> bool:
+    """Whether it has more than `limit` parts, found without visiting the rest."""
+    return next(islice(walk(expression), limit, None), None) is not None
+
+
 def walk(expression: Expression) -> Iterator[Expression]:
-    """The expression and everything in it, parents first."""
+    """The expression and everything in it but placeholders, parents first."""
+    check_interrupt()
     pending = [expression]
     while pending:
         current = pending.pop()
-        yield current
         if type(current) is Call:
             pending.extend(reversed(current.args))
+        elif type(current) is Column and current.id < 0:
+            continue
+        yield current
 
 
 def columns_in(*expressions: Expression) -> set[int]:
+    check_interrupt()
     found = set()
     pending = list(expressions)
     while pending:
         current = pending.pop()
         if type(current) is Column:
-            found.add(current.id)
+            if current.id >= 0:
+                found.add(current.id)
         elif type(current) is Call:
             pending.extend(current.args)
     return found
@@ -92,7 +111,7 @@ def rewrite(expression: Expression, change: Callable[[Expression], Expression]) 
     """Apply `change` to every part, children first."""
     if type(expression) is Call:
         args = tuple([rewrite(arg, change) for arg in expression.args])
-        if args != expression.args:
+        if any(map(operator.is_not, args, expression.args)):
             expression = Call(expression.function, args, expression.type)
     return change(expression)
 
@@ -101,6 +120,7 @@ def substitute(expression: Expression, by_column: Mapping[int, Expression]) -> E
     if type(expression) is Column:
         return by_column.get(expression.id, expression)
     if type(expression) is Call:
+        check_interrupt()
         args = tuple([substitute(arg, by_column) for arg in expression.args])
         return Call(expression.function, args, expression.type)
     return expression

@@ -23,7 +23,7 @@ from mppsim.plan.casts import (
     no_such_operator,
     unify,
 )
-from mppsim.plan.expressions import Call, Constant, Expression, walk
+from mppsim.plan.expressions import Call, Constant, Expression, has_more_parts, placeholder, walk
 from mppsim.plan.signatures import SIGNATURES, Signature, best_signatures
 
 Arguments = Sequence[Expression]
@@ -37,7 +37,7 @@ VOLATILE = frozenset(
 
 # Every other function returns NULL if any argument is NULL.
 NOT_STRICT = frozenset(
-    {"and", "or", "is_null", "not_distinct", "in", "case", "coalesce"}
+    {"and", "or", "is_null", "not_distinct", "in", "case", "coalesce", "let"}
     | {"greatest", "least", "concat", "concat_ws", "format"}
 )
 
@@ -55,6 +55,8 @@ _SYNONYMS = {
     "character_length": "length", "substr": "substring", "position": "strpos",
     "^@": "starts_with", "transaction_timestamp": "now", "current_timestamp": "now",
 }  # fmt: skip
+# A copy is open to every rewrite, and a `let` is not, so operands of the usual size are copied.
+_LARGEST_COPIED = 32
 _FIELD_SCALES = {"second": 6, "millisecond": 3, "epoch": 6}
 
 
@@ -81,6 +83,28 @@ def resolve_call(name: str, args: Arguments) -> Expression:
 def is_volatile(expression: Expression) -> bool:
     """Whether two evaluations on the same row may differ."""
     return any(isinstance(part, Call) and part.function in VOLATILE for part in walk(expression))
+
+
+def may_copy(operand: Expression) -> bool:
+    """Copies of a volatile operand would differ; those of a large one double at each nesting."""
+    return type(operand) is not Call or not (
+        has_more_parts(operand, _LARGEST_COPIED) or is_volatile(operand)
+    )
+
+
+def computing_once(operands: Arguments, build: Callable[..., Expression]) -> Expression:
+    """`build(*operands)`, for a `build` that uses some of them several times.
+
+    If `build` calls this too, the inner body cannot read the outer operands.
+    """
+    values: list[Expression] = []
+    args = list(operands)
+    for position, operand in enumerate(operands):
+        if not may_copy(operand):
+            args[position] = placeholder(len(values), operand.type)
+            values.append(operand)
+    body = build(*args)
+    return Call("let", (*values, body), body.type) if values else body
 
 
 def can_fail(expression: Expression) -> bool:
@@ -200,6 +224,10 @@ def _one_of(name: str, args: Arguments) -> Expression:
 
 
 def _nullif(name: str, args: Arguments) -> Expression:
+    return computing_once(args[:1], lambda value: _null_if_equal(value, args[1]))
+
+
+def _null_if_equal(*args: Expression) -> Expression:
     left, right = comparable(args[0], args[1])
     # Floats, and dates with timestamps, have an = for each pair of types, which casts neither.
     kinds = {args[0].type.kind, right.type.kind}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -58,6 +58,15 @@ class Table(msgspec.Struct, frozen=True, tag=True):
         )
 
 
+class Reference(NamedTuple):
+    """A place where a view's text names a relation."""
+
+    location: int  # in bytes
+    oid: int
+    width: int  # how many columns it had when the view was made
+    has_alias: bool
+
+
 class View(msgspec.Struct, frozen=True, tag=True):
     oid: int
     schema: str
@@ -66,6 +75,7 @@ class View(msgspec.Struct, frozen=True, tag=True):
     sql: str
     search_path: tuple[str, ...]  # as it stood when the view was made
     depends_on: tuple[int, ...]
+    references: tuple[Reference, ...] | None = None  # None until `dispatcher.upgrade` adds them
 
 
 Relation = Table | View

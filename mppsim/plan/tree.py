@@ -10,6 +10,8 @@ from msgspec.structs import asdict, replace
 from mppsim.columns.types import SqlType
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Constant, Expression, columns_in, substitute
+from mppsim.plan.functions import is_volatile
+from mppsim.plan.interrupts import check_interrupt
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
 
@@ -40,6 +42,7 @@ def inputs_in_run_order(node: Node) -> tuple[Node, ...]:
 
 
 def with_inputs(node: Node, new: Sequence[Node]) -> Node:
+    check_interrupt()
     if not new or all(map(operator.is_, new, inputs(node))):
         return node
     if type(node) is n.Join:
@@ -63,6 +66,7 @@ def descendants(node: Node) -> Iterator[Node]:
     """The node and everything below it, parents first."""
     pending = [node]
     while pending:
+        check_interrupt()
         current = pending.pop()
         yield current
         pending.extend(reversed(inputs(current)))
@@ -151,11 +155,17 @@ def columns_read(*holders: Node | n.AggregateCall | n.WindowCall) -> set[int]:
     return columns_in(*expressions_of(*holders))
 
 
+def has_volatile(*trees: Node) -> bool:
+    nodes = [node for tree in trees for node in descendants(tree)]
+    return any(map(is_volatile, expressions_of(*nodes)))
+
+
 def map_expressions(node: Reader, change: Callable[[Expression], Expression]) -> Reader:
     """Change each of `expressions_of(node)`. A bare column, such as a sort key, must stay one."""
 
     def visit(item: Any) -> Any:
         if type(item) is tuple:
+            check_interrupt()
             parts = tuple([visit(part) for part in item])
             return item if parts == item else parts
         fields = _READS.get(type(item))

@@ -7,6 +7,7 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.interrupts import interruptible
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Catalog, Table
 from mppsim.settings import Settings
@@ -45,6 +46,11 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
 }
 
 
+def new_context(catalog: Catalog, settings: Settings) -> Context:
+    return Context(_BINDERS, catalog, settings)
+
+
+@interruptible()
 def bind(
     parsed: ParsedStatement,
     catalog: Catalog,
@@ -104,7 +110,7 @@ def bind_insert_from(
     table: Table, positions: Sequence[int], source: Table, catalog: Catalog, settings: Settings
 ) -> Query:
     """Insert all rows of `source`, whose columns go to `positions`; the others get defaults."""
-    context = Context(_BINDERS, catalog, settings)
+    context = new_context(catalog, settings)
     scan = TableScan(source, source.name, context.ids)
     values = {position: scan.read(at) for at, position in enumerate(positions)}
     return changes.insertion(table, values, scan.node(), context)

@@ -2,25 +2,31 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 from mppsim.columns.types import NAME_KINDS, UNKNOWN, UNSTORED_KINDS, Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import casts
-from mppsim.plan.casts import CastContext
+from mppsim.plan.casts import CastContext, WatchedLiteral
 from mppsim.plan.expressions import Column, Expression, Parameter, walk
-from mppsim.plan.functions import COMPARISONS, resolve_call
-from mppsim.plan.nodes import Node, SetParameters, Share
+from mppsim.plan.functions import COMPARISONS, VOLATILE, resolve_call
+from mppsim.plan.nodes import Node, SetParameters, Share, SharedScan
 from mppsim.plan.query import ColumnIds
-from mppsim.plan.tables import Catalog, Relation
+from mppsim.plan.tables import Catalog, Reference, Relation
+from mppsim.plan.tree import outputs
 from mppsim.settings import Settings
 from mppsim.sql import objects
 from mppsim.sql.names import Names
 from mppsim.sql.statements import Notice
 
 MAX_PARAMETERS = 65_535
+
+# A view or WITH query of more SELECTs than this is shared by its readers. Were it bound again for
+# each, a chain in which every one reads the last twice would double at each link.
+_MOST_QUERIES_REPEATED = 16
+_MOST_COPIES = 5000
 
 
 @dataclass(slots=True)
@@ -46,6 +52,39 @@ class Binders:
     query: Callable[..., Rows]
 
 
+@dataclass
+class Recording:
+    """What binding finds out about the text of a view or a default, for `sql.stored`."""
+
+    literals: dict[int, WatchedLiteral] = field(default_factory=dict)  # by location
+    references: set[Reference] = field(default_factory=set)
+
+    def watch(self, location: int, text: str) -> WatchedLiteral:
+        if location not in self.literals:
+            self.literals[location] = WatchedLiteral(text)
+            self.literals[location].types = []
+        return self.literals[location]
+
+    def repeat(self, copies: Mapping[int, int]) -> None:
+        """Note that some text is a copy of what was bound, given each location's copy."""
+        self.literals |= {copies[at]: each for at, each in self.literals.items() if at in copies}
+        self.references |= {
+            each._replace(location=copies[each.location])
+            for each in self.references
+            if each.location in copies
+        }
+
+
+@dataclass
+class Extent:
+    is_large: bool = False
+    is_volatile: bool = False
+
+    @property
+    def may_repeat(self) -> bool:
+        return not (self.is_large or self.is_volatile)
+
+
 class Context:
     def __init__(
         self,
@@ -54,7 +93,7 @@ class Context:
         settings: Settings,
         parameter_types: Sequence[SqlType | None] = (),
     ) -> None:
-        self.binders = binders
+        self.binders, self.settings = binders, settings
         self.names = Names.of(catalog, settings)
         self.ids = ColumnIds()
         self.parameter_types = [given or UNKNOWN for given in parameter_types]
@@ -62,10 +101,55 @@ class Context:
         self.relations: dict[int, Relation] = {}  # by oid: all that are used, through views too
         self.named: set[int] = set()  # those that the statement itself names
         self.notices: list[Notice] = []
+        self.recording: Recording | None = None
+        self.open_views: set[int] = set()  # those whose text is being bound
+        self._queries = 0
+        self._copies = self._open_repeats = 0
+        self.volatile_views: set[int] = set()
+        self._volatile_calls = 0
+        self.shared_views: dict[int, Share] = {}  # by oid
+        self.expands_views = True  # a new view needs only the columns of those below it
+
+    @contextmanager
+    def measured(self) -> Iterator[Extent]:
+        """What is bound meanwhile. The result is filled in on leaving."""
+        queries, volatile_calls, extent = self._queries, self._volatile_calls, Extent()
+        yield extent
+        extent.is_large = self._queries - queries > _MOST_QUERIES_REPEATED
+        extent.is_volatile = self._volatile_calls > volatile_calls
+
+    def share(self, node: Node, name: str) -> Share:
+        step = Share(node, self.ids.number(), name)
+        self.before.append(step)
+        return step
+
+    def read(self, share: Share, alias: str) -> SharedScan:
+        sources = outputs(share.input)
+        columns = tuple(self.ids.column(source.type) for source in sources)
+        return SharedScan(share.share, alias, columns, sources)
+
+    @contextmanager
+    def repeating(self, is_repeat: bool = True) -> Iterator[None]:
+        """Bind again what cannot be shared, being volatile or correlated."""
+        self._open_repeats += is_repeat
+        yield
+        self._open_repeats -= is_repeat
+
+    def count_query(self) -> None:
+        self._queries += 1
+        if self._open_repeats:
+            self.count_copies(1)
+
+    def count_copies(self, count: int) -> None:
+        self._copies += count
+        if self._copies > _MOST_COPIES:
+            hint = "A view or WITH query that is volatile or correlated is copied for each reader."
+            message = f"statement needs more than {_MOST_COPIES} copies of its queries"
+            raise SqlError(SqlState.STATEMENT_TOO_COMPLEX, message, hint=hint)
 
     def use(self, relation: Relation) -> None:
         self.relations[relation.oid] = relation
-        if self.names.only is None:
+        if self.names.view is None:
             self.named.add(relation.oid)
 
     def notify(self, message: str, hint: str | None = None) -> None:
@@ -77,16 +161,17 @@ class Context:
         self.notify(f"{what} is accepted but has no effect")
 
     @contextmanager
-    def elsewhere(self, names: Names) -> Iterator[None]:
+    def elsewhere(self, names: Names, recording: Recording | None = None) -> Iterator[None]:
         """Bind stored SQL, whose positions mean nothing in the statement's text."""
-        own, self.names = self.names, names
+        own = self.names, self.recording
+        self.names, self.recording = names, recording
         try:
             yield
         except SqlError as error:
             error.position = None
             raise
         finally:
-            self.names = own
+            self.names, self.recording = own
 
     def parameter(self, number: int) -> Parameter:
         if not 0 < number <= MAX_PARAMETERS:
@@ -98,11 +183,13 @@ class Context:
         if any(arg.type.kind in UNSTORED_KINDS for arg in args):
             args = self._comparable(name, args)
         result = resolve_call(name, args)
+        self._volatile_calls += name in VOLATILE
         self._learn(args, [result])
         return result
 
     def coerce(self, value: Expression, type: SqlType, how: CastContext = "implicit") -> Expression:
         if type.kind in NAME_KINDS and value.type != type:
+            casts.note_type(value, type)
             return objects.as_name(self.typed(value), type, self.names)
         if type.is_integer:
             value = objects.as_oid(value, self.names)

@@ -12,19 +12,24 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.plan.remote import RemoteTable
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Catalog, Policy, Relation, Table, View
 from mppsim.settings import Settings
-from mppsim.sql.syntax import error_at, unsupported_at
+from mppsim.sql.syntax import NOWHERE, error_at, unsupported_at
 
 DATABASE = "mppsim"
 USER = "mppsim"
 SYSTEM_SCHEMA = "pg_catalog"
 INFORMATION_SCHEMA = "information_schema"
-BUILT_IN_SCHEMAS = (TEMPORARY_SCHEMA, SYSTEM_SCHEMA, INFORMATION_SCHEMA)
+SYSTEM_SCHEMAS = (SYSTEM_SCHEMA, INFORMATION_SCHEMA)
+BUILT_IN_SCHEMAS = (TEMPORARY_SCHEMA, *SYSTEM_SCHEMAS)
 
 
 @lru_cache(maxsize=64)
 def _schemas(search_path: str) -> tuple[str, ...]:
     names = map(identifier, re.findall(r'"(?:[^"]|"")*"|[^\s,]+', search_path))
     return tuple(USER if name == "$user" else name for name in names)
+
+
+def search_path_of(settings: Settings) -> tuple[str, ...]:
+    return _schemas(settings["search_path"])
 
 
 def searched_schemas(search_path: Sequence[str]) -> list[str]:
@@ -35,6 +40,12 @@ def written(name: pg.RangeVar) -> str:
     return f"{name.schemaname}.{name.relname}" if name.schemaname else name.relname
 
 
+def written_name(text: str) -> pg.RangeVar:
+    """The relation's name that a string such as 'shop."Sale"' holds."""
+    *_, schema, name = "", "", *map(identifier, re.findall(r'"(?:[^"]|"")*"|[^\s.]+', text))
+    return pg.RangeVar(schemaname=schema, relname=name, location=NOWHERE)
+
+
 def no_such_schema(schema: str, location: int) -> SqlError:
     return error_at(location, SqlState.INVALID_SCHEMA_NAME, f'schema "{schema}" does not exist')
 
@@ -43,24 +54,27 @@ def no_such_schema(schema: str, location: int) -> SqlError:
 class Names:
     catalog: Catalog
     search_path: tuple[str, ...]
-    only: tuple[int, ...] | None = None  # oids; nothing made later can capture a view's names
+    view: View | None = None  # whose text is being bound; it has its own way to find relations
 
     @classmethod
     def of(cls, catalog: Catalog, settings: Settings) -> "Names":
-        return cls(catalog, _schemas(settings["search_path"]))
+        return cls(catalog, search_path_of(settings))
 
     def inside(self, view: View) -> "Names":
-        return Names(self.catalog, view.search_path, view.depends_on)
+        return Names(self.catalog, self.search_path, view)
 
     def find(self, name: pg.RangeVar) -> Relation | None:
         attached = self.catalog.attached
         if name.catalogname in attached:
             return attached[name.catalogname].table(name.schemaname, name.relname)
         _check_database(name)
-        for schema in [name.schemaname] if name.schemaname else searched_schemas(self.search_path):
+        view = self.view
+        path = view.search_path if view else self.search_path
+        for schema in [name.schemaname] if name.schemaname else searched_schemas(path):
             found = self.catalog.relation(schema, name.relname)
-            is_built_in = schema in (SYSTEM_SCHEMA, INFORMATION_SCHEMA)  # these oids may change
-            if found is not None and (self.only is None or found.oid in self.only or is_built_in):
+            is_built_in = schema in SYSTEM_SCHEMAS  # these oids may change
+            # Nothing made later can capture a view's names.
+            if found is not None and (view is None or found.oid in view.depends_on or is_built_in):
                 return found
         if name.schemaname in attached and not name.catalogname:
             return attached[name.schemaname].table("", name.relname)
@@ -100,7 +114,7 @@ class Names:
         if schema is None:
             message = "no schema has been selected to create in"
             raise error_at(name.location, SqlState.INVALID_SCHEMA_NAME, message)
-        if schema in (SYSTEM_SCHEMA, INFORMATION_SCHEMA):
+        if schema in SYSTEM_SCHEMAS:
             message = f'permission denied to create "{schema}.{name.relname}"'
             raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, message)
         return schema

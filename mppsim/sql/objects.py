@@ -8,6 +8,7 @@ import json
 from mppsim.columns.types import INTEGER, NAME_KINDS, TEXT, Kind, SqlType
 from mppsim.plan.casts import as_text, coerce
 from mppsim.plan.expressions import Call, Constant, Expression
+from mppsim.plan.functions import computing_once
 from mppsim.sql.names import Names
 
 _NOUNS = {Kind.REGCLASS: "relation", Kind.REGTYPE: "type", Kind.REGNAMESPACE: "schema"}
@@ -33,8 +34,12 @@ def as_oid(value: Expression, names: Names) -> Expression:
 def as_name(value: Expression, type: SqlType, names: Names) -> Expression:
     """An oid or any spelling of a name, as the name is shown. An unknown oid shows as a number."""
     oid = oid_of(value, type.kind, names) if value.type.is_text else coerce(value, INTEGER)
-    name = look_up(f"{_NOUNS[type.kind]}_name", oid, TEXT, names)
-    return Call("relabel", (Call("coalesce", (name, as_text(oid)), TEXT),), type)
+
+    def shown(oid: Expression) -> Expression:
+        name = look_up(f"{_NOUNS[type.kind]}_name", oid, TEXT, names)
+        return Call("coalesce", (name, as_text(oid)), TEXT)
+
+    return Call("relabel", (computing_once([oid], shown),), type)
 
 
 def _answers(function: str, names: Names) -> Constant:

@@ -15,7 +15,7 @@ from mppsim.sql.tokens import depth_bound, scan, statements
 # Protobuf's own limit on depth would fail a sum of 60 terms. Without it the parser recurses until
 # the process crashes, somewhere above 20,000 terms, so deeper trees are refused beforehand.
 api_implementation._c_module.SetAllowOversizeProtos(True)
-MAX_DEPTH = 10_000
+MAX_DEPTH = 11_000
 # Parsing takes up to a few hundred times a text's size in memory.
 MAX_TEXT_BYTES = 16 * 2**20
 

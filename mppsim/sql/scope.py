@@ -1,6 +1,6 @@
 """Where an expression stands: which names it sees, and what it may contain."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,7 +11,10 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import (
     FALSE,
+    TRUE,
+    Call,
     Column,
+    Constant,
     Expression,
     columns_in,
     conjunction,
@@ -19,8 +22,9 @@ from mppsim.plan.expressions import (
     substitute,
 )
 from mppsim.plan.functions import is_volatile
+from mppsim.plan.interrupts import check_interrupt
 from mppsim.sql.building import ONE_ROW, Computed, Step
-from mppsim.sql.context import Context, Rows
+from mppsim.sql.context import Context, Extent, Rows
 from mppsim.sql.sources import SEGMENT_ID_NAME, Source, TableScan
 from mppsim.sql.syntax import error_at, errors_at, locate, location_of, unsupported_at
 
@@ -45,6 +49,25 @@ class Read(NamedTuple):
     location: int
 
 
+@dataclass(slots=True)
+class Premise:
+    """The current part of an expression is evaluated only in rows where `test(value)` is true.
+
+    `Scope.guard` may replace `value` by a column, so the expression must be built from it last.
+    """
+
+    value: Expression
+    test: Callable[[Expression], Expression]
+
+
+def holds(condition: Expression) -> Expression:
+    return condition
+
+
+def fails(condition: Expression) -> Expression:
+    return predicate("not", predicate("coalesce", condition, FALSE))
+
+
 class Ordering(NamedTuple):
     value: Expression
     descending: bool
@@ -64,7 +87,8 @@ class Groups:
     keys: dict[Expression, Column] = field(default_factory=dict)  # each one's column after grouping
     sets: list[tuple[int, ...]] = field(default_factory=list)  # if there are several
     set_number: Column = field(default_factory=lambda: Column(0, INTEGER))
-    subqueries: dict[str, Expression] = field(default_factory=dict)  # in keys, by their syntax
+    # Those in keys, by their syntax: the value, and the locations of their parts.
+    subqueries: dict[str, tuple[Expression, list[int]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -75,7 +99,8 @@ class Cte:
     ctes: "Mapping[str, Cte]"  # those that it sees
     names: tuple[str, ...]
     share: n.Share | None  # None if each use binds `query` anew
-    columns: tuple[Column, ...]
+    extent: Extent
+    reads: int = 0
 
 
 class Level:
@@ -93,6 +118,8 @@ class Level:
         self.named_windows: dict[str, pg.WindowDef] = {}
         self.windows: dict[WindowUse, Column] = {}
         self.before_windows: list[Step] = []
+        self.draws: dict[object, list[Expression]] = {}  # see `Scope.drawn`
+        self.is_at_order_by = False
 
     def enclosing(self) -> "Iterator[Scope]":
         scope = self.outer
@@ -114,12 +141,12 @@ class Scope:
         self.steps: list[Step] = []
         self.reads: list[Read] = []
         self.subquery_reads: list[Read] = []
-        # Conditions that hold (True) or do not (False) wherever the current part is evaluated.
-        self.premises: list[tuple[Expression, bool]] = []
+        self.premises: list[Premise] = []
         if clause.aggregates:
             level.after_grouping.append(self)
 
     def bind(self, node: pg.Node) -> Expression:
+        check_interrupt()
         kind = node.WhichOneof("node") or ""
         binder = self.context.binders.expressions.get(kind)
         if binder is None:
@@ -146,11 +173,12 @@ class Scope:
 
     def guard(self) -> Expression:
         """True in the rows for which the current part is evaluated."""
-        return conjunction(
-            condition if holds else predicate("not", predicate("coalesce", condition, FALSE))
-            for condition, holds in self.premises
-            if not is_volatile(condition)  # asked again, it might answer otherwise
-        )
+        tests: list[Expression] = []
+        for premise in self.premises:
+            if is_volatile(premise.value):  # asked again, it might answer otherwise
+                premise.value = self._computed(premise.value, conjunction(tests))
+            tests.append(premise.test(premise.value))
+        return conjunction(tests)
 
     def check_series_allowed(self) -> None:
         if not self.clause.series:
@@ -159,10 +187,25 @@ class Scope:
             raise unsupported("a set-returning function in a conditional expression")
 
     def evaluated_once(self, value: Expression) -> Expression:
-        """Something that can stand for `value` in several places."""
-        if not is_volatile(value):
-            return value
+        """Something that can stand for `value` in several nodes of the plan."""
+        return self._computed(value, self.guard()) if is_volatile(value) else value
+
+    def drawn(self, function: object, args: Sequence[Expression]) -> Sequence[Expression]:
+        """The arguments of an aggregate or window function, with a column for each volatile one.
+
+        Two such calls then differ, unless ORDER BY repeats one from the select list.
+        """
+        if not any(map(is_volatile, args)):
+            return args
+        key = (function, *args)
+        if not (self.level.is_at_order_by and key in self.level.draws):
+            self.level.draws[key] = [self.evaluated_once(arg) for arg in args]
+        return self.level.draws[key]
+
+    def _computed(self, value: Expression, guard: Expression) -> Column:
         column = self.context.ids.column(value.type)
+        if guard != TRUE:
+            value = Call("case", (guard, value, Constant(None, value.type)), value.type)
         self.steps.append(n.Project(ONE_ROW, (column,), (value,)))
         return column
 

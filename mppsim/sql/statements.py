@@ -46,8 +46,7 @@ class CreateTable:
 
 @dataclass(frozen=True)
 class CreateView:
-    view: View  # its oid is 0 until it is made
-    replace: bool = False
+    view: View  # its oid is that of the view that it replaces, or else 0 until it is made
 
 
 @dataclass(frozen=True)

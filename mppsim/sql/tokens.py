@@ -15,7 +15,8 @@ _CLOSERS = {OPEN: CLOSE, ord("["): ord("]"), pg.CASE: pg.END_P}
 # The grammar makes flat lists of what these separate...
 _SEPARATORS = frozenset({COMMA, pg.AND, pg.OR, pg.WHEN})
 # ...but these nest whatever lies between them.
-_CHAINS = frozenset({pg.UNION, pg.INTERSECT, pg.EXCEPT, pg.JOIN, pg.BETWEEN})
+_SET_OPERATORS = frozenset({pg.UNION, pg.INTERSECT, pg.EXCEPT})
+_CHAINS = _SET_OPERATORS | {pg.JOIN, pg.BETWEEN}
 
 
 class Token(NamedTuple):
@@ -72,6 +73,8 @@ def depth_bound(statement: list[Token]) -> int:
             bracket.longest_run, bracket.run = max(bracket.longest_run, bracket.run), 0
         elif kind in _CHAINS:
             bracket.chained += 1
+            if kind in _SET_OPERATORS:  # its two sides are beside each other, not nested
+                bracket.longest_run, bracket.run = max(bracket.longest_run, bracket.run), 0
         else:
             bracket.run += 1
         previous = kind

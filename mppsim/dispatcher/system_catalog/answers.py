@@ -9,7 +9,8 @@ from mppsim.dispatcher.database import Database, Entry
 from mppsim.dispatcher.system_catalog import objects
 from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import View
-from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER, searched_schemas
+from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER, search_path_of, searched_schemas
+from mppsim.sql.stored import definition
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 Answers = Mapping[Any, Scalar]
 
 _TYPE_SYNONYMS = {"int": "int4", "decimal": "numeric", "float": "float8", "char": "bpchar"}
+
+
+def view_definitions(session: "Session", database: Database) -> dict[int, str]:
+    return CatalogFunctions(session, database, search_path_of(session.settings)).view_definitions()
 
 
 class CatalogFunctions:
@@ -91,7 +96,13 @@ class CatalogFunctions:
         return answers
 
     def pg_get_viewdef(self) -> Answers:
-        return {view.oid: f" {view.sql};" for view in self._relations if isinstance(view, View)}
+        return {oid: f" {sql};" for oid, sql in self.view_definitions().items()}
+
+    def view_definitions(self) -> dict[int, str]:
+        by_oid = {relation.oid: relation for relation in self._relations}
+        visible = {oid for oid, is_visible in self.pg_table_is_visible().items() if is_visible}
+        views = [relation for relation in self._relations if isinstance(relation, View)]
+        return {view.oid: definition(view, by_oid, visible) for view in views}
 
     def pg_get_table_distributedby(self) -> Answers:
         tables = objects.user_tables(self._session, self._database)
@@ -109,9 +120,8 @@ class CatalogFunctions:
 
     def _size(self, entry: Entry) -> int:
         segments = self._session.coordinator.segments
-        with self._session.coordinator.catalog.reading():
-            return sum(
-                segments.file_bytes(segment, (file.name for file in files))
-                for segment, files in enumerate(entry.files)
-                if files
-            )
+        return sum(
+            segments.file_bytes(segment, (file.name for file in files))
+            for segment, files in enumerate(entry.files)
+            if files
+        )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mppsim.columns.types import ARRAY_KINDS, Kind, SqlType
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.system_catalog import objects as o
+from mppsim.dispatcher.system_catalog.answers import view_definitions
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, empty_table, system_table
 from mppsim.pgwire.oids import TYPES, describe_type
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Table, View
@@ -186,13 +187,14 @@ def pg_tables(session: "Session", database: Database) -> Rows:
 
 @system_table("schemaname viewname viewowner definition text")
 def pg_views(session: "Session", database: Database) -> Rows:
+    texts = view_definitions(session, database)
     for view in o.relations(session, database):
         if isinstance(view, View):
             yield {
                 "schemaname": view.schema,
                 "viewname": view.name,
                 "viewowner": USER,
-                "definition": view.sql,
+                "definition": texts[view.oid],
             }
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from mppsim.columns.types import TIME_KINDS, Kind, SqlType
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.system_catalog import objects as o
+from mppsim.dispatcher.system_catalog.answers import view_definitions
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
 from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, View
@@ -34,9 +35,10 @@ def tables(session: "Session", database: Database) -> Rows:
 
 @system_table(f"{_TABLE}, view_definition text", INFORMATION_SCHEMA)
 def views(session: "Session", database: Database) -> Rows:
+    texts = view_definitions(session, database)
     for view in o.relations(session, database):
         if isinstance(view, View):
-            yield dict(_table(view), view_definition=view.sql)
+            yield dict(_table(view), view_definition=texts[view.oid])
 
 
 @system_table(

@@ -10,7 +10,7 @@ from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.logic import is_true
 from mppsim.executor.functions.membership import NEVER, Compile
 from mppsim.executor.functions.site import Evaluator, Parts, Site, among, interleave
-from mppsim.plan.expressions import Call, Expression
+from mppsim.plan.expressions import Call, Expression, placeholder
 
 _ALL = slice(None)
 
@@ -63,6 +63,17 @@ def coalesce(call: Call, compile: Compile) -> Evaluator:
                 parts: Parts = [(_ALL, vector.with_nulls(None)), (rows, other(batch.take(rows)))]
                 vector = interleave(parts, batch.rows)
         return vector
+
+    return evaluate
+
+
+def let(call: Call, compile: Compile) -> Evaluator:
+    *values, body = map(compile, call.args)
+    ids = [placeholder(position, arg.type).id for position, arg in enumerate(call.args[:-1])]
+
+    def evaluate(batch: Batch) -> Vector:
+        vectors = [spread(value(batch), batch.rows) for value in values]
+        return body(batch.beside(Batch(batch.rows, dict(zip(ids, vectors, strict=True)))))
 
     return evaluate
 

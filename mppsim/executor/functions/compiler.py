@@ -21,6 +21,7 @@ _FORMS = {
     "or": logic.connective,
     "case": branches.case,
     "coalesce": branches.coalesce,
+    "let": branches.let,
     "in": membership.in_list,
     "within": membership.within,
 }
@@ -32,6 +33,7 @@ def fold(expression: Expression, env: Environment) -> Expression:
         return Constant(env.parameters[expression.id], expression.type)
     if not isinstance(expression, Call):
         return expression
+    env.check_interrupt()
     args = tuple([fold(arg, env) for arg in expression.args])
     call = Call(expression.function, args, expression.type)
     values = [arg.value for arg in args if isinstance(arg, Constant)]
@@ -75,6 +77,7 @@ class Compiler:
         return evaluate
 
     def _compile_call(self, call: Call) -> Evaluator:
+        self._env.check_interrupt()
         site = Site(call, self._env)
         if self._uses_pools and len(inputs := self._columns(call)) == 1:
             (column,) = inputs
@@ -85,11 +88,14 @@ class Compiler:
             return _FORMS[call.function](call, self.compile)
         return _apply(site, [self.compile(arg) for arg in call.args])
 
-    def _columns(self, call: Call) -> frozenset[Column]:
+    def _columns(self, call: Expression) -> frozenset[Column]:
+        if not isinstance(call, Call):
+            return frozenset([call] if isinstance(call, Column) else [])
         if call not in self._inputs:
-            self._inputs[call] = frozenset(a for a in call.args if isinstance(a, Column)).union(
-                *[self._columns(arg) for arg in call.args if isinstance(arg, Call)]
-            )
+            read = [self._columns(arg) for arg in call.args]
+            if call.function == "let":  # its body's placeholders are not inputs
+                read[-1] = frozenset(column for column in read[-1] if column.id >= 0)
+            self._inputs[call] = frozenset().union(*read)
         return self._inputs[call]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mppsim.optimizer.estimates.estimator import Estimator
+from mppsim.optimizer.rules.common.logic import is_small
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Expression, columns_in, substitute, walk
 from mppsim.plan.functions import can_fail, is_volatile, never_fails
@@ -191,7 +192,7 @@ def _renamed(key: Key, columns: Sequence[Column], values: Sequence[Expression]) 
     return {
         at: part
         for at, part in renamed.items()
-        if type(part) is Column or (columns_in(part) and not is_volatile(part))
+        if type(part) is Column or (is_small(part) and columns_in(part) and not is_volatile(part))
     }
 
 

@@ -11,6 +11,7 @@ from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
 from mppsim.optimizer.motions.placement import Placements, Where
 from mppsim.plan.expressions import Expression
+from mppsim.plan.interrupts import check_interrupt
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tree import LEFT_ONLY, outputs
 
@@ -105,6 +106,7 @@ class Search:
         return best[-1]
 
     def _join(self, left: Tree, right: Tree) -> Tree | None:
+        check_interrupt()
         if left.attaches is not None:
             left, right = right, left
         attaches = right.attaches

@@ -1,6 +1,7 @@
 """Share each branch of a UNION ALL by itself, if every reader selects just one by a constant."""
 
 import dataclasses
+from collections import defaultdict
 
 from msgspec.structs import replace
 
@@ -17,13 +18,30 @@ from mppsim.plan.tree import descendants, outputs
 
 
 def split_shares(query: Query, context: RuleContext) -> Query:
+    selections = None
     for step in query.before:
         if isinstance(step, n.Share) and len(branches(step.input, outputs(step))) > 1:
-            query = _split(query, step.share, context)
+            selections = selections or _selections(query)
+            split = _split(query, step.share, selections[step.share], context)
+            if split is not query:
+                query, selections = split, None
     return query
 
 
-def _split(query: Query, number: int, context: RuleContext) -> Query:
+def _selections(query: Query) -> dict[int, list[n.Filter | None]]:
+    """By share, the filter directly above each of its readers."""
+    nodes = [node for tree in (*query.before, query.root) for node in descendants(tree)]
+    above = {id(node.input): node for node in nodes if isinstance(node, n.Filter)}
+    selections = defaultdict(list)
+    for reader in nodes:
+        if isinstance(reader, n.SharedScan):
+            selections[reader.share].append(above.get(id(reader)))
+    return selections
+
+
+def _split(
+    query: Query, number: int, selections: list[n.Filter | None], context: RuleContext
+) -> Query:
     position, share = next(
         (position, step)
         for position, step in enumerate(query.before)
@@ -33,18 +51,14 @@ def _split(query: Query, number: int, context: RuleContext) -> Query:
         (n.Share(branch, query.ids.number(), share.name), columns)
         for branch, columns in branches(share.input, outputs(share))
     ]
-    nodes = [node for tree in (*query.before, query.root) for node in descendants(tree)]
-    conditions = {id(node.input): node for node in nodes if isinstance(node, n.Filter)}
     replacements: dict[int, Node] = {}
-    for reader in nodes:
-        if isinstance(reader, n.SharedScan) and reader.share == number:
-            if id(reader) not in conditions:
-                return query
-            selection = conditions[id(reader)]
-            reads = [_read(selection, reader, share, *part, context) for part in parts]
-            if len(chosen := [read for read in reads if read is not None]) != 1:
-                return query
-            replacements[id(reader)] = chosen[0]
+    for selection in selections:
+        if selection is None or not isinstance(reader := selection.input, n.SharedScan):
+            return query
+        reads = [_read(selection, reader, share, *part, context) for part in parts]
+        if len(chosen := [read for read in reads if read is not None]) != 1:
+            return query
+        replacements[id(reader)] = chosen[0]
 
     def redirect(node: Node) -> Node:
         return replacements.get(id(node.input), node) if isinstance(node, n.Filter) else node

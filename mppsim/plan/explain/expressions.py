@@ -26,6 +26,8 @@ class Writer:
 
     def one(self, expression: Expression) -> str:
         match expression:
+            case Column(id) if id < 0:
+                return f"value{-id}"
             case Column():
                 return self._names.get(expression.id, f"column{expression.id}")
             case Parameter():
@@ -73,6 +75,9 @@ class Writer:
                 return f"({args[0]} IS NOT DISTINCT FROM {args[1]})"
             case "in":
                 return f"({args[0]} IN ({', '.join(args[1:])}))"
+            case "let":
+                values = ", ".join(f"value{at} = {arg}" for at, arg in enumerate(args[:-1], 1))
+                return f"(LET {values} IN {args[-1]})"
             case "cast" | "assign":
                 return f"({args[0]})::{call.type}"
             case "case":

@@ -13,6 +13,7 @@ from mppsim.plan.tables import Table, UniqueKey
 from mppsim.sql.changes import check_default
 from mppsim.sql.context import Context
 from mppsim.sql.names import column_positions
+from mppsim.sql.stored import fixed_default
 from mppsim.sql.syntax import error_at, refuse, strings, unsupported_at
 
 _REFUSED = {
@@ -40,7 +41,8 @@ def with_default(table: Table, position: int, node: pg.Node, context: Context) -
         limit_option=pg.LIMIT_OPTION_DEFAULT,
     )
     text = postgast.deparse(pg.ParseResult(stmts=[pg.RawStmt(stmt=pg.Node(select_stmt=select))]))
-    return with_column(table, position, default=text.removeprefix("SELECT "))
+    default = fixed_default(text.removeprefix("SELECT "), table.columns[position], context)
+    return with_column(table, position, default=default)
 
 
 def with_constraint(

@@ -1,5 +1,6 @@
 """CREATE VIEW, CREATE SCHEMA, DROP and TRUNCATE."""
 
+from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState, unsupported
@@ -25,6 +26,7 @@ from mppsim.sql.statements import (
     DropSchemas,
     Truncate,
 )
+from mppsim.sql.stored import fixed_view
 from mppsim.sql.syntax import NOWHERE, refuse, strings
 from mppsim.sql.tokens import text_after_as
 
@@ -34,9 +36,13 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateVi
     if node.with_check_option != pg.NO_CHECK_OPTION:
         raise unsupported("WITH CHECK OPTION")
     names, name = context.names, node.view.relname
+    context.expands_views = False
     rows = context.binders.query(node.query.select_stmt, context)
     if context.parameter_types:
         raise SqlError(SqlState.UNDEFINED_PARAMETER, "a view cannot have parameters")
+    columns = columns_for(rows, node.aliases)
+    view = View(0, "", name, columns, text_after_as(text), names.search_path, depends_on=())
+    view = fixed_view(view, context)
     if any(isinstance(used, RemoteTable) for used in context.relations.values()):
         raise unsupported("a view of an attached database")
     schema = names.creation_schema(node.view)
@@ -47,9 +53,10 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateVi
             raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
         context.notify(f'view "{name}" will be a temporary view')
         schema = TEMPORARY_SCHEMA
-    columns, depends_on = columns_for(rows, node.aliases), tuple(sorted(context.named))
-    view = View(0, schema, name, columns, text_after_as(text), names.search_path, depends_on)
-    return CreateView(view, node.replace)
+    replaced = names.catalog.relation(schema, name) if node.replace else None
+    if isinstance(replaced, Table):
+        raise SqlError(SqlState.WRONG_OBJECT_TYPE, f'"{name}" is not a view')
+    return CreateView(replace(view, schema=schema, oid=replaced.oid if replaced else 0))
 
 
 def bind_attachment(clauses: Clauses, context: Context) -> Attach | Detach:

@@ -16,7 +16,7 @@ from mppsim.sql.expressions.signatures import (
     no_such_function,
     resolve,
 )
-from mppsim.sql.scope import Clause, Ordering, Read, Scope
+from mppsim.sql.scope import Clause, Ordering, Premise, Read, Scope, holds
 from mppsim.sql.syntax import builtin_name, unsupported_at
 
 ARGUMENTS = Clause("aggregate function arguments")
@@ -45,8 +45,8 @@ def bind_arguments(node: pg.FuncCall, scope: Scope) -> tuple[list[Expression], E
     """The arguments and the FILTER, which decides where they are evaluated."""
     condition: Expression = TRUE
     if node.HasField("agg_filter"):
-        condition = scope.bind_condition(node.agg_filter, "FILTER")
-        scope.premises.append((condition, True))
+        condition = scope.evaluated_once(scope.bind_condition(node.agg_filter, "FILTER"))
+        scope.premises.append(Premise(condition, holds))
     return [scope.bind(arg) for arg in node.args], condition
 
 
@@ -66,6 +66,11 @@ def bind_aggregate(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
         level.foreign |= columns_in(value)
         return value
     _check_allowed("aggregate functions", scope)
+    if name not in ORDERED_SET_AGGREGATES:
+        drawn = inner.drawn((name, node.agg_distinct, condition), args)
+        named, args = dict(zip(args, drawn, strict=True)), list(drawn)
+        if node.agg_distinct:
+            order = [key._replace(value=named.get(key.value, key.value)) for key in order]
     if name == "array_agg":
         return _array_agg(node, args, condition, order, inner)
     arguments, order, type = _resolve(name, node, args, order, scope)
@@ -84,7 +89,7 @@ def _array_agg(
         raise no_such_function("array_agg", args)
     if node.agg_distinct and order:
         raise unsupported("array_agg with both DISTINCT and ORDER BY")
-    element = inner.evaluated_once(inner.context.typed(args[0]))
+    element = inner.context.typed(args[0])
     arguments = (arrays.written(element, inner.context), arrays.SEPARATOR)
     listed = _add_call("string_agg", node, arguments, condition, order, TEXT, inner)
     return arrays.from_written(listed, element.type)

@@ -1,6 +1,7 @@
 """Arrays. One is made by writing its text, and read through a series of its positions."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
@@ -10,6 +11,7 @@ from mppsim.columns.types import BOOLEAN, INTEGER, TEXT, Kind, SqlType, array_of
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Constant, Expression, columns_in, predicate
+from mppsim.plan.functions import computing_once, may_copy
 from mppsim.sql.building import ONE_ROW, project
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.expressions.comparisons import compare_rows
@@ -27,6 +29,10 @@ _POSITIONS = "array position"  # labels the series that a select list's arrays s
 
 def written(element: Expression, context: Context) -> Expression:
     """The element as it stands in an array's text."""
+    return computing_once([element], partial(_written, context=context))
+
+
+def _written(element: Expression, context: Context) -> Expression:
     text: Expression = Call("output", (element,), TEXT)
     if element.type.is_text or element.type.kind is Kind.TIMESTAMP:
         escaped = text
@@ -47,7 +53,7 @@ def bind_constructor(node: pg.A_ArrayExpr, scope: Scope) -> Expression:
         raise SqlError(SqlState.INDETERMINATE_DATATYPE, "cannot determine type of empty array")
     context = scope.context
     items, type = context.unify([scope.bind(item) for item in node.elements], "ARRAY")
-    texts = [written(scope.evaluated_once(item), context) for item in items]
+    texts = [written(item, context) for item in items]
     return from_written(Call("concat_ws", (SEPARATOR, *texts), TEXT), type)
 
 
@@ -91,7 +97,8 @@ def quantified(
     if not array.type.is_array:
         message = "op ANY/ALL (array) requires array on right side"
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message)
-    if columns_in(array) and not isinstance(array, Column):
+    value, array = scope.evaluated_once(value), scope.evaluated_once(array)
+    if (columns_in(array) or not may_copy(array)) and not isinstance(array, Column):
         computed = context.ids.column(array.type)
         scope.steps.append(n.Project(ONE_ROW, (computed,), (array,)))
         array = computed
@@ -109,6 +116,10 @@ def quantified(
 
 def concatenation(left: Expression, right: Expression, context: Context) -> Expression:
     """Of two arrays, or of an array and an element."""
+    return computing_once([left, right], partial(_concatenation, context=context))
+
+
+def _concatenation(left: Expression, right: Expression, context: Context) -> Expression:
     array = left.type if left.type.is_array else right.type
     sides = [
         context.coerce(side, array) if side.type.kind is Kind.UNKNOWN else side
@@ -129,6 +140,12 @@ def concatenation(left: Expression, right: Expression, context: Context) -> Expr
 def bind_array_call(name: str, args: Sequence[Expression], scope: Scope) -> Expression:
     if not args or not args[0].type.is_array:
         raise no_such_function(name, args)
+    if name in ("unnest", "generate_subscripts"):  # the series reads the array too
+        return _array_call(name, [scope.evaluated_once(arg) for arg in args], scope)
+    return computing_once(args, lambda *operands: _array_call(name, operands, scope))
+
+
+def _array_call(name: str, args: Sequence[Expression], scope: Scope) -> Expression:
     array, context = args[0], scope.context
     size, lower = _cardinality(array), _lower(array)
     match name, args[1:]:

@@ -5,6 +5,7 @@ from functools import partial, reduce
 
 from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, TEXT, Kind, SqlType
 from mppsim.errors import unsupported
+from mppsim.plan.casts import note_type
 from mppsim.plan.expressions import TRUE, Call, Constant, Expression
 from mppsim.sql import objects
 from mppsim.sql.context import Context
@@ -39,6 +40,8 @@ def _by_oid(type: SqlType, name: str, args: Args, context: Context) -> Expressio
 
 
 def _by_relation(type: SqlType, name: str, args: Args, context: Context) -> Expression:
+    if name != "pg_get_viewdef":  # which takes text in PostgreSQL
+        note_type(args[0], SqlType(Kind.REGCLASS))
     return objects.look_up(name, _relation(args[0], context), type, context.names)
 
 

@@ -1,13 +1,19 @@
 """Operators, and the predicates that SQL writes with keywords."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import BOOLEAN, UNKNOWN
 from mppsim.errors import SqlError, unsupported
 from mppsim.plan.expressions import FALSE, TRUE, Constant, Expression, predicate
+from mppsim.plan.functions import computing_once
 from mppsim.sql.building import connect
 from mppsim.sql.expressions import arrays
 from mppsim.sql.expressions.comparisons import (
+    Row,
     bind_row,
     compare_rows,
     is_among,
@@ -33,9 +39,10 @@ def _plain(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
     if not node.HasField("lexpr"):
         return scope.context.call(operator, scope.bind(right))
     if is_row(left):
-        return compare_rows(
-            operator, bind_row(left, scope), _other_row(right, scope), scope.context
-        )
+        row, other = bind_row(left, scope), _other_row(right, scope)
+        if operator in ("=", "<>"):
+            return compare_rows(operator, row, other, scope.context)
+        return _with_rows([row, other], partial(compare_rows, operator, context=scope.context))
     first, second = scope.bind(left), scope.bind(right)
     if operator == "||" and (first.type.is_array or second.type.is_array):
         return arrays.concatenation(first, second, scope.context)
@@ -45,6 +52,16 @@ def _plain(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
         if error.state.startswith(_DATA_EXCEPTIONS):  # a literal is no value of the other's type
             locate(error, location_of(left if first.type == UNKNOWN else right))
         raise
+
+
+def _with_rows(rows: Sequence[Row], build: Callable[..., Expression]) -> Expression:
+    """`build(*rows)`, which may use their fields several times."""
+
+    def regrouped(*fields: Expression) -> Expression:
+        remaining = iter(fields)
+        return build(*[list(islice(remaining, len(row))) for row in rows])
+
+    return computing_once([field for row in rows for field in row], regrouped)
 
 
 def _other_row(node: pg.Node, scope: Scope) -> list[Expression]:
@@ -60,17 +77,19 @@ def _distinct(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
 
 
 def _null_if(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
-    value = scope.evaluated_once(scope.bind(node.lexpr))
-    return scope.context.call("nullif", value, scope.bind(node.rexpr))
+    return scope.context.call("nullif", scope.bind(node.lexpr), scope.bind(node.rexpr))
 
 
 def _in_list(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
     items, context = node.rexpr.list.items, scope.context
     if is_row(node.lexpr):
-        row = bind_row(node.lexpr, scope)
-        found = connect("or", [compare_rows("=", row, bind_row(i, scope), context) for i in items])
+        fields, rows = bind_row(node.lexpr, scope), [bind_row(item, scope) for item in items]
+        found = computing_once(
+            fields, lambda *row: connect("or", [compare_rows("=", row, r, context) for r in rows])
+        )
     else:
-        found = is_among(scope.bind(node.lexpr), [scope.bind(item) for item in items], context)
+        value, listed = scope.bind(node.lexpr), [scope.bind(item) for item in items]
+        found = computing_once([value], partial(is_among, items=listed, context=context))
     return found if operator == "=" else predicate("not", found)
 
 
@@ -81,13 +100,17 @@ def _quantified(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
     if node.rexpr.type_cast.arg.HasField("sub_link"):
         return _over_queried_array(node, scope)
     elements = node.rexpr.a_array_expr.elements
-    value = scope.evaluated_once(scope.bind(node.lexpr))
+    value = scope.bind(node.lexpr)
     if not elements:
         is_all = node.kind == pg.AEXPR_OP_ALL
         return arrays.quantified(operator, value, scope.bind(node.rexpr), is_all, scope)
     items, _ = scope.context.unify([scope.bind(element) for element in elements], "ARRAY")
-    tests = [compare_rows(operator, [value], [item], scope.context) for item in items]
-    return connect("or" if node.kind == pg.AEXPR_OP_ANY else "and", tests)
+    function = "or" if node.kind == pg.AEXPR_OP_ANY else "and"
+
+    def compare(*row: Expression) -> Expression:
+        return connect(function, [compare_rows(operator, row, [i], scope.context) for i in items])
+
+    return computing_once([value], compare)
 
 
 def _over_query(node: pg.A_Expr, query: pg.Node, scope: Scope) -> Expression:
@@ -98,7 +121,12 @@ def _over_query(node: pg.A_Expr, query: pg.Node, scope: Scope) -> Expression:
 
 def _over_queried_array(node: pg.A_Expr, scope: Scope) -> Expression:
     """ANY ((SELECT ...)::type[]). Unnested within a subquery, it is not carried by every row."""
-    is_absent = predicate("is_null", scope.bind(node.rexpr))
+    with scope.context.measured() as extent:
+        array = scope.bind(node.rexpr)
+    if not extent.may_repeat:
+        operator, is_all = builtin_name(node.name), node.kind == pg.AEXPR_OP_ALL
+        return arrays.quantified(operator, scope.bind(node.lexpr), array, is_all, scope)
+    is_absent = predicate("is_null", array)
     query = pg.Node(select_stmt=parse_stored_query("SELECT unnest(NULL)"))
     query.select_stmt.target_list[0].res_target.val.func_call.args[0].CopyFrom(node.rexpr)
     return predicate("case", is_absent, Constant(None, BOOLEAN), _over_query(node, query, scope))
@@ -107,19 +135,24 @@ def _over_queried_array(node: pg.A_Expr, scope: Scope) -> Expression:
 def _between(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
     value = bind_row(node.lexpr, scope)
     low, high = (bind_row(bound, scope) for bound in node.rexpr.list.items)
-    ranges = [(low, high), (high, low)] if node.kind in _SYMMETRIC else [(low, high)]
     above, below, inner, outer = (
         ("<", ">", "or", "and") if node.kind in _NEGATED else (">=", "<=", "and", "or")
     )
-    tests: list[Expression] = [
-        predicate(
+
+    def within(row: Row, first: Row = low, last: Row = high) -> Expression:
+        return predicate(
             inner,
-            compare_rows(above, value, first, scope.context),
-            compare_rows(below, value, last, scope.context),
+            compare_rows(above, row, first, scope.context),
+            compare_rows(below, row, last, scope.context),
         )
-        for first, last in ranges
-    ]
-    return connect(outer, tests)
+
+    def either_way(row: Row, first: Row, last: Row) -> Expression:
+        return predicate(outer, within(row, first, last), within(row, last, first))
+
+    if node.kind in _SYMMETRIC:
+        return _with_rows([value, low, high], either_way)
+    # A comparison of rows repeats their fields, so there the bounds are copied too.
+    return _with_rows([value, low, high] if len(value) > 1 else [value], within)
 
 
 _FORMS = {

@@ -25,12 +25,17 @@ def bind_subquery(node: pg.SubLink, scope: Scope) -> Expression:
     if groups is None or not (is_key or (groups.subqueries and scope.clause.aggregates)):
         return _bind(node, scope)
     # A subquery that GROUP BY has too must give the same expression, to be recognised as a key.
-    syntax = re.sub(r"(?m)^ *(location|\w*list_start|\w*list_end): -?\d+\n", "", str(node))
+    text = str(node)
+    syntax = re.sub(r"(?m)^ *(location|\w*list_start|\w*list_end): -?\d+\n", "", text)
+    locations = [int(number) for number in re.findall(r"(?m)^ *location: (-?\d+)$", text)]
     if syntax in groups.subqueries:
-        return groups.subqueries[syntax]
+        result, key_locations = groups.subqueries[syntax]
+        if recording := scope.context.recording:
+            recording.repeat(dict(zip(key_locations, locations, strict=True)))
+        return result
     result = _bind(node, scope)
     if is_key:
-        groups.subqueries[syntax] = result
+        groups.subqueries[syntax] = result, locations
     return result
 
 

@@ -35,7 +35,8 @@ def bind_constant(node: pg.A_Const, scope: Scope) -> Expression:
         case "ival":
             return Constant(node.ival.ival, t.INTEGER)
         case "sval":
-            return Constant(node.sval.sval, t.UNKNOWN)
+            text, recording = node.sval.sval, scope.context.recording
+            return Constant(recording.watch(node.location, text) if recording else text, t.UNKNOWN)
         case "fval":
             return _number(node.fval.fval)
         case "boolval":

@@ -66,8 +66,9 @@ def bind_window_call(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
     order = bind_orderings(window.order_clause, inner)
     frame = _frame(window, order, inner)
     args, condition = bind_arguments(node, inner)
+    drawn = inner.drawn((name, partition, tuple(order), frame, condition), args)
     signature = WINDOW_FUNCTIONS.get(name) or AGGREGATES[name]
-    arguments, type = resolve(name, signature, args, scope.context)
+    arguments, type = resolve(name, signature, drawn, scope.context)
     call = WindowCall(Column(0, type), name, arguments, frame, condition)
     use = WindowUse(partition, tuple(order), call)
     if use not in level.windows:

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlState
+from mppsim.errors import SqlState, unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Change, Query
-from mppsim.plan.tree import bottom_up, descendants
+from mppsim.plan.tree import bottom_up, descendants, has_volatile
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.scope import Cte, Level, Scope
 from mppsim.sql.sources import renamed
@@ -39,22 +39,28 @@ def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
         raise unsupported_at(node.location, "a data-modifying statement in WITH")
     context, query, name = level.context, node.ctequery.select_stmt, node.ctename
     outer_reads = level.outer_read_count()
-    rows = context.binders.query(query, context, level.outer, level.ctes)
+    with context.measured() as extent:
+        rows = context.binders.query(query, context, level.outer, level.ctes)
     with errors_at(node.location):
         names = renamed(rows.names, node.aliascolnames, f'WITH query "{name}"')
-    share = None
-    if level.outer_read_count() == outer_reads and node.ctematerialized != pg.CTEMaterializeNever:
-        share = n.Share(rows.node, context.ids.number(), name)
-        context.before.append(share)
-    return Cte(name, query, level.outer, level.ctes, names, share, rows.columns)
+    is_correlated = level.outer_read_count() > outer_reads
+    is_inlined = node.ctematerialized == pg.CTEMaterializeNever and extent.may_repeat
+    share = None if is_correlated or is_inlined else context.share(rows.node, name)
+    return Cte(name, query, level.outer, level.ctes, names, share, extent)
 
 
 def read_cte(cte: Cte, alias: str, context: Context) -> Rows:
-    if cte.share is None:
+    if cte.share is not None:
+        scan = context.read(cte.share, alias)
+        return Rows(scan, scan.columns, cte.names)
+    cte.reads += 1
+    if cte.extent.is_volatile and cte.reads > 1:
+        raise unsupported(
+            "a second read of a WITH query that is volatile and reads a column of an outer query"
+        )
+    with context.repeating(cte.extent.is_large):
         rows = context.binders.query(cte.query, context, cte.outer, cte.ctes)
-        return Rows(rows.node, rows.columns, cte.names)
-    columns = tuple(context.ids.column(column.type) for column in cte.columns)
-    return Rows(n.SharedScan(cte.share.share, alias, columns, cte.columns), columns, cte.names)
+    return Rows(rows.node, rows.columns, cte.names)
 
 
 def finish_query(
@@ -79,11 +85,16 @@ def finish_query(
 
     before = []
     for step in context.before:
-        if isinstance(step, n.SetParameters) or uses[step.share] > 1:
+        if isinstance(step, n.SetParameters) or _stays_shared(step, uses[step.share]):
             before.append(replace(step, input=with_inlined(step.input)))
         elif uses[step.share]:
             inlined[step.share] = with_inlined(step.input)
     return Query(with_inlined(root), columns, context.ids, tuple(before), change)
+
+
+def _stays_shared(share: n.Share, readers: int) -> bool:
+    """Even one reader may be in a subquery that runs for each row of another."""
+    return readers > 1 or (readers == 1 and has_volatile(share))
 
 
 def _shares_read(root: Node) -> Counter[int]:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import INTEGER, TEXT, SqlType
-from mppsim.plan.expressions import Call, Constant, Expression, columns_in
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.expressions import Call, Column, Constant, Expression, columns_in
+from mppsim.plan.nodes import Node, Values
 from mppsim.plan.remote import RemoteTable
 from mppsim.plan.signatures import RECORDS
-from mppsim.plan.tables import Table, View
-from mppsim.sql.building import ONE_ROW, attach, project
+from mppsim.plan.tables import Reference, Relation, Table, View
+from mppsim.sql.building import ONE_ROW, attach, keep, project
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.queries.ctes import read_cte
@@ -57,9 +59,15 @@ def _named(node: pg.RangeVar, level: Level) -> Item:
     else:
         relation = context.names.relation(node)
         context.use(relation)
+        width = _visible_width(relation, context.names.view)
+        if context.recording:
+            reference = Reference(node.location, relation.oid, width, bool(node.alias.aliasname))
+            context.recording.references.add(reference)
         if isinstance(relation, Table):
             return scan_table(relation, node.alias, level)
-        rows, schema = _expand(relation, context), relation.schema
+        plan, columns = _read_view(relation, context)
+        names, schema = tuple(column.name for column in relation.columns[:width]), relation.schema
+        rows = Rows(keep(plan, columns[:width]), columns[:width], names)
     item = _derived(rows, node.alias, name, Scope(level, [], _LATERAL))
     item.sources[0].schema = None if node.alias.aliasname else schema
     return item
@@ -75,10 +83,46 @@ def scan_table(table: Table, alias: pg.Alias, level: Level) -> Item:
     return Item([Source(name, names, scan.read, schema, is_table=is_stored)], scan.node)
 
 
+def _visible_width(relation: Relation, reader: View | None) -> int:
+    """A view does not see the columns that a view below it has gained since."""
+    references = (reader.references or ()) if reader else ()
+    widths = (each.width for each in references if each.oid == relation.oid)
+    return next(widths, len(relation.columns))
+
+
+def _read_view(view: View, context: Context) -> tuple[Node, tuple[Column, ...]]:
+    """The readers of a large view share it, unless each must draw its own volatile values."""
+    if not context.expands_views:
+        columns = tuple(context.ids.column(column.type) for column in view.columns)
+        return Values(columns, ()), columns
+    if view.oid not in context.shared_views:
+        with context.measured() as extent, context.repeating(view.oid in context.volatile_views):
+            rows = _expand(view, context)
+        if extent.is_volatile and extent.is_large:
+            context.volatile_views.add(view.oid)
+        if extent.is_volatile or not extent.is_large:
+            return rows.node, rows.columns
+        context.shared_views[view.oid] = context.share(keep(rows.node, rows.columns), view.name)
+    scan = context.read(context.shared_views[view.oid], view.name)
+    return scan, scan.columns
+
+
 def _expand(view: View, context: Context) -> Rows:
+    """Only a data directory of an earlier release can hold a view that fails here."""
+    if view.oid in context.open_views:
+        raise _broken(view, "reads itself")
+    context.open_views.add(view.oid)
     with context.elsewhere(context.names.inside(view)):
         rows = context.binders.query(parse_stored_query(view.sql), context)
-    return Rows(rows.node, rows.columns, tuple(column.name for column in view.columns))
+    context.open_views.remove(view.oid)
+    if len(rows.columns) != len(view.columns):
+        raise _broken(view, "has more columns than when it was made")
+    return rows
+
+
+def _broken(view: View, fault: str) -> SqlError:
+    hint = "Replace the view, or drop it and create it again."
+    return SqlError(SqlState.INVALID_OBJECT_DEFINITION, f'view "{view.name}" {fault}', hint=hint)
 
 
 def _derived(rows: Rows, alias: pg.Alias, own_name: str | None, scope: Scope) -> Item:

@@ -42,7 +42,7 @@ class Item:
 
 def cross(left: Item, right: Item, level: Level) -> Item:
     check_distinct_names(left.sources, right.sources)
-    pairing = Pairing(JoinKind.INNER, [], set(), level.context.ids)
+    pairing = Pairing(JoinKind.INNER, [], set(), level.context)
     return _joined(left, right, left.sources + right.sources, pairing)
 
 
@@ -55,7 +55,7 @@ def bind_join(node: pg.JoinExpr, left: Item, right: Item, level: Level) -> Item:
     else:
         conjuncts, sources = bind_conjuncts(node.quals, scope, "JOIN/ON"), list(scope.sources)
     reads = columns_in(*[read.value for read in scope.subquery_reads])
-    item = _joined(left, right, sources, Pairing(kind, conjuncts, reads, level.context.ids))
+    item = _joined(left, right, sources, Pairing(kind, conjuncts, reads, level.context))
     if alias := node.alias.aliasname:
         whole = _offering(alias, item.fields())
         names = renamed(whole.names, node.alias.colnames, f'join expression "{alias}"')

@@ -35,6 +35,7 @@ class Arrangement:
         self, node: pg.SelectStmt, names: Sequence[str], values: list[Expression], scope: Scope
     ) -> None:
         self.node, self.names, self.values, self.scope = node, names, values, scope
+        scope.level.is_at_order_by = True
         keys = [key for key in node.distinct_clause if kind_of(key)]
         self.is_distinct = bool(node.distinct_clause) and not keys
         self.order: dict[int, tuple[bool, bool]] = {}

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from mppsim.columns.types import BOOLEAN
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Constant, Expression, columns_in, conjunction, predicate
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.query import ColumnIds
-from mppsim.plan.tree import copy_tree, outputs
-from mppsim.sql.building import attach, project, step_inputs
+from mppsim.plan.tree import columns_read, copy_tree, descendants, has_volatile, outputs
+from mppsim.sql.building import ONE_ROW, attach, project, step_inputs
+from mppsim.sql.context import Context
 from mppsim.sql.queries.conditions import Conjunct, filter_by
 
 
@@ -18,7 +18,7 @@ class Pairing:
     kind: JoinKind
     conjuncts: list[Conjunct]
     subquery_reads: set[int]  # the columns of either side that subqueries in ON read
-    ids: ColumnIds
+    context: Context
 
     def join(self, left: Node, right: Node, lateral_reads: set[int]) -> Node:
         if lateral_reads and lateral_reads & _ids(left):
@@ -63,16 +63,29 @@ class Pairing:
             return self._keeping(left, right)
         if self.kind is JoinKind.RIGHT:
             return self._keeping(right, left)
-        columns, mark = outputs(left) + outputs(right), self.ids.column(BOOLEAN)
+        left, right, ids = self._shared(left), self._shared(right), self.context.ids
+        if has_volatile(left, right, filter_by(ONE_ROW, self.conjuncts)):
+            raise unsupported("a volatile function in a FULL JOIN whose subquery reads both sides")
+        columns, mark = outputs(left) + outputs(right), ids.column(BOOLEAN)
         marked = n.Apply(n.ApplyKind.EXISTS, right, filter_by(left, self.conjuncts), mark=mark)
         padded: list[Expression] = [Constant(None, column.type) for column in outputs(left)]
         padded += outputs(right)
         parts = (
-            project(self._keeping(left, right), columns, self.ids),
-            project(n.Filter(marked, predicate("not", mark)), padded, self.ids),
+            project(self._keeping(left, right), columns, ids),
+            project(n.Filter(marked, predicate("not", mark)), padded, ids),
         )
-        copies = tuple(copy_tree(part, self.ids)[0] for part in parts)
+        copies = tuple(copy_tree(part, ids)[0] for part in parts)
         return n.Append(copies, columns, tuple(map(outputs, copies)))
+
+    def _shared(self, side: Node) -> Node:
+        """The side, computed only once unless it reads a column of an outer query."""
+        nodes = list(descendants(side))
+        if columns_read(*nodes).difference(*map(_ids, nodes)):
+            self.context.count_copies(len(nodes))
+            return side
+        body, _ = copy_tree(side, self.context.ids)
+        share = self.context.share(body, "full join input")
+        return n.SharedScan(share.share, share.name, outputs(side), outputs(body))
 
 
 def _ids(node: Node) -> set[int]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlState, unsupported
+from mppsim.plan.interrupts import check_interrupt
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.queries.ctes import define_ctes
 from mppsim.sql.queries.select import bind_select, order_and_limit
@@ -22,6 +23,8 @@ def bind_query(
     leave_untyped: bool = False,
 ) -> Rows:
     """With `leave_untyped`, the caller gives the select list's bare literals and $n their types."""
+    check_interrupt()
+    context.count_query()
     if node.locking_clause:
         raise unsupported("FOR UPDATE or FOR SHARE")
     if node.HasField("into_clause"):

@@ -1,5 +1,6 @@
 """Simplifying one expression."""
 
+import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -27,6 +28,10 @@ from mppsim.plan.expressions import (
     predicate,
 )
 from mppsim.plan.functions import NOT_STRICT, is_volatile
+from mppsim.plan.interrupts import check_interrupt
+
+# A longer result is computed where it is used: the plan is cached and sent to every segment.
+_LONGEST_FOLDED_STRING = 2**16
 
 
 def simplify(expression: Expression, context: RuleContext) -> Expression:
@@ -36,9 +41,9 @@ def simplify(expression: Expression, context: RuleContext) -> Expression:
             return Constant(context.env.parameters[expression.id], expression.type)
         return expression
     args = tuple([simplify(arg, context) for arg in expression.args])
-    call = (
-        expression if args == expression.args else Call(expression.function, args, expression.type)
-    )
+    check_interrupt()
+    is_same = all(map(operator.is_, args, expression.args))
+    call = expression if is_same else Call(expression.function, args, expression.type)
     if (form := _FORMS.get(call.function)) is not None:
         return form(call)
     constants = [arg.value for arg in args if isinstance(arg, Constant)]
@@ -97,7 +102,8 @@ def _evaluate(call: Call, context: RuleContext) -> Expression:
             # An error is left for run time, which may never come to this expression.
             with suppress(SqlError, _ClockRead):
                 value = evaluate_constant(call, _WithoutClock(context.env))
-                context.folded[call] = Constant(value, call.type)
+                if not isinstance(value, str) or len(value) <= _LONGEST_FOLDED_STRING:
+                    context.folded[call] = Constant(value, call.type)
     return context.folded[call]
 
 

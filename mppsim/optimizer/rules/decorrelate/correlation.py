@@ -19,10 +19,10 @@ from mppsim.plan.expressions import (
     conjuncts,
     predicate,
 )
-from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds
-from mppsim.plan.tree import descendants, expressions_of, inputs
+from mppsim.plan.tree import expressions_of, inputs
 
 
 def may_have_too_many_rows(node: Node) -> bool:
@@ -36,10 +36,6 @@ def may_have_too_many_rows(node: Node) -> bool:
 def may_fail(node: Node) -> bool:
     """Whether the node itself, whatever its inputs do, could raise an error."""
     return may_have_too_many_rows(node) or any(map(can_fail, expressions_of(node)))
-
-
-def has_volatile(tree: Node) -> bool:
-    return any(map(is_volatile, expressions_of(*descendants(tree))))
 
 
 class Correlation:

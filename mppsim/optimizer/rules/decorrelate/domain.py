@@ -22,7 +22,6 @@ from mppsim.optimizer.rules.common.logic import arguments_of
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.optimizer.rules.decorrelate.correlation import (
     Correlation,
-    has_volatile,
     limit_each_group,
     with_nullable_counts,
 )
@@ -45,6 +44,7 @@ from mppsim.plan.tree import (
     columns_read,
     copy_tree,
     descendants,
+    has_volatile,
     map_expressions,
     outputs,
     substitute_in_tree,

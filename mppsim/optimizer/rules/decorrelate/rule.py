@@ -22,7 +22,6 @@ from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_on
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.optimizer.rules.decorrelate.correlation import (
     Correlation,
-    has_volatile,
     may_fail,
     may_have_too_many_rows,
     with_nullable_counts,
@@ -46,7 +45,15 @@ from mppsim.plan.expressions import (
 from mppsim.plan.functions import COMPARISONS, can_fail, is_volatile
 from mppsim.plan.nodes import ApplyKind, JoinKind, Node
 from mppsim.plan.query import Query
-from mppsim.plan.tree import columns_read, copy_tree, descendants, map_inputs, output_ids, outputs
+from mppsim.plan.tree import (
+    columns_read,
+    copy_tree,
+    descendants,
+    has_volatile,
+    map_inputs,
+    output_ids,
+    outputs,
+)
 
 Values = dict[Column, Expression]
 

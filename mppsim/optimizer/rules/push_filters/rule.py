@@ -69,7 +69,9 @@ class _Pusher:
             [each for each in reader if is_harmless(each) and unset.isdisjoint(parameters_in(each))]
             for reader in self.readers[share.share]
         ]
-        return self.simplified([disjunction(map(conjunction, readers))]) if all(readers) else []
+        wanted = disjunction(map(conjunction, readers))
+        # In a chain of shares with two readers each, it could double at every link.
+        return self.simplified([wanted]) if all(readers) and is_small(wanted) else []
 
     def simplified(self, conditions: Iterable[Expression]) -> Conditions:
         tidy = [as_condition(simplify(condition, self.context)) for condition in conditions]

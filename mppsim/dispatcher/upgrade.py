@@ -1,0 +1,75 @@
+"""Fixes the meaning of the views and defaults that an earlier release stored.
+
+It read their literals in each reader's time zone, and did not record which columns a
+view sees. They get the meaning that they have now, under the cluster's default settings.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import cast
+
+from msgspec.structs import replace
+
+from mppsim.dispatcher.catalog import SharedCatalog
+from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.system_catalog import SYSTEM_TABLES
+from mppsim.errors import SqlError
+from mppsim.plan.tables import AttachedTables, Catalog, Relation, Table, View
+from mppsim.settings import Settings
+from mppsim.sql.bind import new_context
+from mppsim.sql.stored import fixed_default, fixed_view
+
+
+@dataclass(frozen=True)
+class _NamesOnly:
+    """As much of a `Catalog` as binding needs, for a statement that is not going to run."""
+
+    database: Database
+    session_id: int = 0
+    attached: Mapping[str, AttachedTables] = field(default_factory=dict)
+
+    def answers(self, function: str, search_path: Sequence[str]) -> dict[str, str]:
+        return {}
+
+    def has_schema(self, schema: str) -> bool:
+        return schema in self.database.schemas
+
+    def relation(self, schema: str, name: str) -> Relation | None:
+        entry = self.database.find(None, schema, name)
+        return entry.relation if entry else SYSTEM_TABLES.get((schema, name))
+
+
+def upgrade_definitions(catalog: SharedCatalog, settings: Settings) -> None:
+    database = catalog.latest
+    names = cast(Catalog, _NamesOnly(database))
+    for oid, entry in catalog.latest.entries.items():
+        relation = old = entry.relation
+        # What can no longer be bound stays as it is and can be dropped.
+        with suppress(SqlError, RecursionError):
+            if isinstance(old, Table):
+                relation = _upgraded_table(old, names, settings)
+            elif old.references is None:
+                relation = _upgraded_view(old, names, settings)
+        if relation != old:
+            database = database.updated(oid, relation=relation)
+    if database is not catalog.latest:
+        catalog.commit(lambda _: database)
+
+
+def _upgraded_view(view: View, names: Catalog, settings: Settings) -> View:
+    context = new_context(names, settings)
+    context.expands_views = False
+    with context.elsewhere(context.names.inside(view)):
+        return fixed_view(view, context)
+
+
+def _upgraded_table(table: Table, names: Catalog, settings: Settings) -> Table:
+    """A default whose meaning is already fixed stays the same."""
+    columns = list(table.columns)
+    for position, column in enumerate(columns):
+        if column.default is not None:
+            with suppress(SqlError):
+                default = fixed_default(column.default, column, new_context(names, settings))
+                columns[position] = replace(column, default=default)
+    return replace(table, columns=tuple(columns))

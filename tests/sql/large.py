@@ -1,8 +1,6 @@
 """Statements of a given size that are nested, chained or long. Each returns one row."""
 
-TABLES = (
-    "CREATE TABLE t AS SELECT g AS n, g % 7 AS k, 'w' || g % 5 AS w FROM generate_series(1, 50) g"
-)
+TABLES = "CREATE TABLE t AS SELECT n, n % 7 AS k, 'w' || n % 5 AS w FROM generate_series(1, 50) n"
 
 
 def nested(template, seed):

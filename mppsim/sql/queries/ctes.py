@@ -39,6 +39,7 @@ def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
         raise unsupported_at(node.location, "a data-modifying statement in WITH")
     context, query, name = level.context, node.ctequery.select_stmt, node.ctename
     outer_reads = level.outer_read_count()
+    reads = [(cte, cte.reads) for cte in level.ctes.values() if cte.share is None]
     with context.measured() as extent:
         rows = context.binders.query(query, context, level.outer, level.ctes)
     with errors_at(node.location):
@@ -46,6 +47,9 @@ def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
     is_correlated = level.outer_read_count() > outer_reads
     is_inlined = node.ctematerialized == pg.CTEMaterializeNever and extent.may_repeat
     share = None if is_correlated or is_inlined else context.share(rows.node, name)
+    if share is None:  # these rows are not used: each reader binds its own
+        for cte, count in reads:
+            cte.reads = count
     return Cte(name, query, level.outer, level.ctes, names, share, extent)
 
 

@@ -5,6 +5,7 @@ WITH d AS (SELECT random() v), e AS NOT MATERIALIZED (TABLE d) SELECT count(*) F
 WITH d AS NOT MATERIALIZED (SELECT (SELECT random()) v) SELECT count(*) FROM d a JOIN d b USING (v);
 WITH d AS (SELECT random() v) SELECT count(DISTINCT (SELECT v + 0 * n FROM d)) FROM many;
 WITH d AS (SELECT n, random() v FROM many UNION ALL SELECT -n, random() FROM many) SELECT count(*) FROM d a, d b WHERE a.n = b.n AND a.v = b.v AND a.n > 0;
+SELECT count(DISTINCT (WITH d AS (SELECT random() + 0 * a.k v), e AS (TABLE d) TABLE e)) FROM many a;
 CREATE VIEW drawn AS SELECT n, k, random() v, floor(random() * 2)::int coin FROM many;
 SELECT count(*) FROM drawn a JOIN drawn b USING (n, v);
 SELECT count(*) FROM drawn WHERE v = v AND coin IN (coin, 7) AND (coin = 0 OR coin = 1);

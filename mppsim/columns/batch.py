@@ -65,7 +65,8 @@ class Batch:
         return Batch(self.rows, self.vectors | other.vectors, [*self.sources, *other.sources])
 
     def fetch(self, columns: Iterable[int]) -> "Batch":
-        return Batch(self.rows, {column: self[column] for column in columns})
+        """Just these columns, in a form that is fit to be kept."""
+        return Batch(self.rows, {column: self[column].detached() for column in columns})
 
     def split(self, size: int = BATCH_ROWS) -> Iterator["Batch"]:
         if 0 < self.rows <= size:

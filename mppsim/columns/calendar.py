@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
+from mppsim.columns.effort import checkpoint
 from mppsim.errors import SqlError, SqlState
 
 SECOND = 1_000_000
@@ -114,6 +115,7 @@ def _months_since_year_0(days: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=65536)
 def _day_rule(zone: str, day: int) -> tuple[int, int, int]:
     """The offset as a UTC day begins, the moment at which it changes, and the offset after."""
+    checkpoint()
 
     def offset(second: int) -> int:
         return (_clock(zone, second).utcoffset() or timedelta()) // timedelta(microseconds=1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mppsim.columns import numeric
+from mppsim.columns.effort import spend
 from mppsim.columns.pool import Pool
 from mppsim.columns.types import Kind, Scalar, SqlType
 from mppsim.columns.vector import Vector
@@ -30,6 +31,7 @@ def from_scalars(scalars: Sequence[Scalar], type: SqlType) -> Vector:
 def to_scalars(vector: Vector, type: SqlType) -> list[Scalar]:
     scalars: list[Any]
     if vector.pool is not None:
+        spend(vector.pool.bytes_at(vector.values))
         scalars = [vector.pool[code] for code in vector.values.tolist()]
     elif type.kind is Kind.NUMERIC:
         scalars = [f"{number:f}" for number in numeric.to_decimals(vector)]

@@ -11,6 +11,7 @@ from mppsim.columns.arithmetic import multiply, round_to
 from mppsim.columns.array_literals import array_text, elements
 from mppsim.columns.calendar import DAY
 from mppsim.columns.combine import from_scalars, to_scalars
+from mppsim.columns.effort import checkpoint
 from mppsim.columns.formatting import decimal_text, to_text
 from mppsim.columns.literals import INTEGER_LIMITS
 from mppsim.columns.modifiers import check_range, fit, out_of_range
@@ -67,6 +68,7 @@ def _to_arrays(vector: Vector, source: SqlType, target: SqlType, time_zone: str)
 
     @cache
     def rewritten(array: str) -> str:
+        checkpoint()
         values = elements(array, read_as, time_zone)
         change = partial(
             convert, source=read_as.element, target=target.element, time_zone=time_zone

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mppsim.columns.effort import spend
 from mppsim.columns.intrinsics import copy_bytes
 from mppsim.columns.kernel import kernel
 
@@ -47,7 +48,7 @@ class Pool:
         return len(self.offsets) - 1
 
     def __getitem__(self, code: int) -> str:
-        return self.data[self.offsets[code] : self.offsets[code + 1]].tobytes().decode()
+        return str(self.data[self.offsets[code] : self.offsets[code + 1]].data, "utf-8")
 
     @property
     def nbytes(self) -> int:
@@ -75,7 +76,9 @@ class Pool:
         """A new pool that holds a copy of each chosen string, in order."""
         codes = codes.astype(np.int32, copy=False)
         offsets = np.empty(len(codes) + 1, np.int64)
-        data = np.empty(_measure_strings(self.offsets, codes, offsets), np.uint8)
+        size = _measure_strings(self.offsets, codes, offsets)
+        spend(size)
+        data = np.empty(size, np.uint8)
         _copy_strings(self.offsets, self.data, codes, offsets, data)
         return Pool(offsets, data)
 

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mppsim.columns.effort import spend
 from mppsim.columns.intrinsics import copy_bytes, count_ones, load_word
 from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.pool import Pool
+from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import first_rows
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.vector import Vector
@@ -55,7 +56,21 @@ def pool_of(vector: Vector) -> Pool:
 
 def spans_of(vector: Vector) -> Spans:
     pool, codes = pool_of(vector), vector.values.astype(np.intp)
-    return Spans(pool.data, pool.offsets.take(codes), pool.offsets[1:].take(codes))
+    spans = Spans(pool.data, pool.offsets.take(codes), pool.offsets[1:].take(codes))
+    if pool.longest > SHORT_STRING:
+        spend(int((spans.stops - spans.starts).sum()))
+    return spans
+
+
+def byte_lengths(vector: Vector) -> np.ndarray:
+    return pool_of(vector).lengths(vector.values)
+
+
+def reserve(sizes: np.ndarray) -> None:
+    """Call this before making strings of these sizes."""
+    spend(int(sizes.sum(dtype=np.float64)))
+    if (sizes > _LONGEST_STRING).any():
+        raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, "requested length too large")
 
 
 def first_string(vector: Vector) -> str:
@@ -91,13 +106,13 @@ def from_spans(spans: Spans) -> Vector:
 def repeat_text(vector: Vector, times: np.ndarray) -> Vector:
     strings = to_strings(spread(vector, row_count(vector, Vector(times))))
     times = np.broadcast_to(np.maximum(times, 0, dtype=np.int64), len(strings))
-    if (times * pc.binary_length(strings).to_numpy() > _LONGEST_STRING).any():
-        raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, "requested length too large")
+    reserve(times * pc.binary_length(strings).to_numpy())
     return from_strings(pc.binary_repeat(strings, pa.array(times)))
 
 
-def pad_blanks(vector: Vector, length: int) -> Vector:
-    return on_strings(vector, "utf8_rpad", length)
+def pad_blanks(vector: Vector, length: int, on_left: bool = False) -> Vector:
+    spend(length * min(len(vector), len(pool_of(vector))))
+    return on_strings(vector, "utf8_lpad" if on_left else "utf8_rpad", length)
 
 
 def trim_blanks(vector: Vector) -> Vector:
@@ -110,7 +125,8 @@ def trim_blanks(vector: Vector) -> Vector:
 def on_strings(vector: Vector, function: str, *options: object) -> Vector:
     """Apply a text-to-text function of pyarrow's; to the pool instead if that is smaller."""
     pool, compute = pool_of(vector), getattr(pc, function)
-    if len(pool) < len(vector):
+    if len(pool) < len(vector) and pool.nbytes <= pool.bytes_at(vector.values):
+        spend(pool.nbytes)
         changed = from_strings(compute(pool_strings(pool), *options))
         return Vector(vector.values, vector.nulls, 0, changed.pool)
     return from_strings(compute(to_strings(vector), *options)).with_nulls(vector.nulls)
@@ -125,6 +141,7 @@ def to_strings(vector: Vector) -> pa.Array:
     """An Arrow array without NULLs."""
     pool, codes = pool_of(vector), vector.values
     is_whole_pool = len(pool) == len(codes) and (codes == first_rows(len(codes)).view("i4")).all()
+    spend(pool.nbytes if is_whole_pool else 0)
     return pool_strings(pool if is_whole_pool else pool.take(codes))[: len(codes)]
 
 
@@ -177,6 +194,9 @@ def _join_spans(pieces: Sequence[Spans], count: int) -> Vector:
     for piece in pieces:
         offsets[1:] += piece.stops - piece.starts
     np.cumsum(offsets, out=offsets)
+    if offsets[-1] > _LONGEST_STRING:
+        reserve(np.diff(offsets))
+    spend(int(offsets[-1]))
     data, cursors = np.empty(offsets[-1], np.uint8), offsets[:-1].copy()
     for piece in pieces:
         _append(*piece, cursors, data)

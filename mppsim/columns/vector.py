@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from mppsim.columns.pool import Pool
+from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import Rows, first_rows, gather
+
+_SMALL_POOL_BYTES = 1 << 20
 
 
 class Vector:
@@ -62,10 +64,29 @@ class Vector:
         return self.bounds
 
     def compact(self) -> "Vector":
-        """The same values, holding on to no more strings than there are rows."""
-        if self.pool is None or len(self.pool) <= len(self.values):
+        """The same values, holding on to no more strings, or bytes, than the rows have.
+
+        Rows that share a long string go on sharing it.
+        """
+        pool, rows = self.pool, len(self.values)
+        if pool is None:
             return self
-        return Vector.of_pool(self.pool.take(self.values), len(self.values), self.nulls)
+        size = pool.bytes_at(self.values)
+        if size > SHORT_STRING * rows:
+            used, codes = np.unique(self.values, return_inverse=True)
+            if len(used) == len(pool):
+                return self
+            return Vector(codes.astype(np.int32), self.nulls, 0, pool.take(used))
+        if len(pool) <= rows and pool.nbytes <= size:
+            return self
+        return Vector.of_pool(pool.take(self.values), rows, self.nulls)
+
+    def detached(self) -> "Vector":
+        """For keeping: a few rows must not keep a large pool of long strings in memory."""
+        pool = self.pool
+        if pool is None or pool.nbytes < max(SHORT_STRING // 2 * len(pool), _SMALL_POOL_BYTES):
+            return self
+        return self.compact() if 4 * pool.bytes_at(self.values) < pool.nbytes else self
 
 
 def either_null(left: np.ndarray | None, right: np.ndarray | None) -> np.ndarray | None:

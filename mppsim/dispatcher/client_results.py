@@ -1,12 +1,14 @@
 """The two forms in which a client can get rows: PostgreSQL's, and Arrow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 import pyarrow as pa
 
 from mppsim.columns.arrow import to_arrow
 from mppsim.columns.combine import from_scalars
+from mppsim.columns.sizes import BATCH_BYTES
+from mppsim.columns.types import Kind
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.client_socket import ClientSocket
 from mppsim.pgwire import backend
@@ -27,6 +29,18 @@ class Results(Protocol):
     ) -> None: ...
 
 
+def fit_for_padding(batches: Iterable[list[Vector]], columns: Columns) -> Iterator[list[Vector]]:
+    """Batches that keep their size in bytes when each char(n) gets its trailing blanks."""
+    padding = sum(column.type.length or 0 for column in columns if column.type.kind is Kind.CHAR)
+    rows = max(BATCH_BYTES // max(padding, 1), 1)
+    for vectors in batches:
+        if len(vectors[0]) <= rows:
+            yield vectors
+            continue
+        for start in range(0, len(vectors[0]), rows):
+            yield [vector.take(slice(start, start + rows)) for vector in vectors]
+
+
 class RowResults:
     def __init__(self, client: ClientSocket) -> None:
         self._client = client
@@ -37,7 +51,7 @@ class RowResults:
     def send(
         self, batches: Iterable[list[Vector]], columns: Columns, binary: Sequence[bool], zone: str
     ) -> None:
-        for vectors in batches:
+        for vectors in fit_for_padding(batches, columns):
             if len(vectors[0]) == 1:
                 self._client.send(single_row(vectors, [c.type for c in columns], binary, zone))
                 continue
@@ -63,7 +77,7 @@ class ArrowResults:
         self, batches: Iterable[list[Vector]], columns: Columns, binary: Sequence[bool], zone: str
     ) -> None:
         vectors = None
-        for vectors in batches:
+        for vectors in fit_for_padding(batches, columns):
             self._send_stream(vectors, columns)
         if vectors is None:  # the client still needs the schema
             self._send_stream([from_scalars([], column.type) for column in columns], columns)

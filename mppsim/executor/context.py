@@ -7,14 +7,19 @@ import numpy as np
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.rows import Rows
+from mppsim.columns.sizes import BATCH_BYTES, batch_bytes, split_by_bytes
 from mppsim.executor.spill.workspace import Workspace
 from mppsim.plan.nodes import FilterConsumer, Node, Parameters
+from mppsim.plan.tree import output_ids
 from mppsim.settings import Settings
 
 # Yielded instead of rows while waiting for the network. No other batch is empty.
 IDLE = Batch(0)
 
 Batches = Iterator[Batch]
+
+# Very large hash tables ask for more rows at once than a batch has. Narrow rows may grant that.
+NARROW_ROW_BYTES = 64
 
 
 class Environment(Protocol):
@@ -89,6 +94,17 @@ def rows_here(node: Node, context: Context) -> float:
     return node.rows if context.segment < 0 else node.rows / context.segments
 
 
+def bounded(node: Node, batches: Batches) -> Batches:
+    """A node's batches, cut to `BATCH_BYTES`. Operators need only keep from fetching more."""
+    columns = None
+    for batch in batches:
+        if batch.rows <= 1:
+            yield batch
+        else:
+            columns = output_ids(node) if columns is None else columns
+            yield from split_by_bytes(batch, columns)
+
+
 def stream(batches: Batches, transform: Callable[[Batch], Iterable[Batch]]) -> Batches:
     """Apply `transform` to each batch, passing IDLE on and dropping empty results."""
     for batch in batches:
@@ -110,17 +126,18 @@ def consume(batches: Batches, accept: Callable[[Batch], Any]) -> Batches:
 
 
 def coalesce(batches: Batches, columns: Sequence[int], rows: Callable[[], int]) -> Batches:
-    """Merge batches until they have `rows()` rows. Those that are merged keep only `columns`."""
+    """Merge batches up to `rows()` rows or a size in bytes. Those merged keep only `columns`."""
     held: list[Batch] = []
-    count = 0
+    count = size = 0
     for batch in batches:
         if batch is IDLE or (not held and 2 * batch.rows >= rows()):
             yield batch
             continue
         held.append(batch.fetch(columns))
         count += batch.rows
-        if count >= rows():
-            merged, held, count = concat_batches(held, columns), [], 0
+        size += batch_bytes(held[-1])
+        if count >= rows() or size >= max(BATCH_BYTES // 2, NARROW_ROW_BYTES * rows()):
+            merged, held, count, size = concat_batches(held, columns), [], 0, 0
             yield merged
     if held:
         yield concat_batches(held, columns)

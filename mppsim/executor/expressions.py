@@ -14,7 +14,7 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.context import Environment
 from mppsim.executor.functions.compiler import Compiler, fold
 from mppsim.executor.functions.conditions import Condition
-from mppsim.executor.functions.site import Evaluator
+from mppsim.executor.pieces import Pieces, whole_selection, whole_vectors
 from mppsim.plan.expressions import Column, Constant, Expression
 
 
@@ -32,31 +32,31 @@ def compile_expressions(
     ids = [column.id for column in expressions if isinstance(column, Column)]
     if len(ids) == len(expressions):
         return lambda batch: [batch[column] for column in ids]
-    evaluators: list[Evaluator] = []
+    pieces = compile_in_pieces(expressions, env)
 
     def evaluate(batch: Batch) -> list[Vector]:
         if not batch.rows:
             return [from_scalars([], expression.type) for expression in expressions]
-        if not evaluators:
-            folded = [fold(expression, env) for expression in expressions]
-            evaluators.extend(map(Compiler(env, folded).compile, folded))
-        return [spread(evaluator(batch), batch.rows) for evaluator in evaluators]
+        return whole_vectors(batch, pieces(batch))
 
     return evaluate
 
 
+def compile_in_pieces(expressions: Sequence[Expression], env: Environment) -> Pieces[list[Vector]]:
+    """As `compile_expressions`, for an operator that can pass each piece of a batch on."""
+
+    def compile() -> Callable[[Batch], list[Vector]]:
+        folded = [fold(expression, env) for expression in expressions]
+        evaluators = list(map(Compiler(env, folded).compile, folded))
+        return lambda batch: [spread(evaluator(batch), batch.rows) for evaluator in evaluators]
+
+    return Pieces(compile, expressions, env)
+
+
 def compile_condition(expression: Expression, env: Environment) -> Callable[[Batch], Rows | None]:
     """A function that gives the rows for which the expression is true. None is all."""
-    condition: list[Condition] = []
-
-    def select(batch: Batch) -> Rows | None:
-        if not batch.rows:
-            return first_rows(0)
-        if not condition:
-            condition.append(Condition(fold(expression, env), env))
-        return condition[0].select(batch)
-
-    return select
+    pieces = Pieces(lambda: Condition(fold(expression, env), env).select, [expression], env)
+    return lambda batch: whole_selection(batch, pieces(batch)) if batch.rows else first_rows(0)
 
 
 def evaluate_constant(expression: Expression, env: Environment) -> Scalar:

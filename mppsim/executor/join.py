@@ -7,11 +7,20 @@ import numpy as np
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.combine import repeat
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
+from mppsim.columns.sizes import BATCH_BYTES, split_by_bytes
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.arrays import expand_ranges, rows_without, scatter
 from mppsim.executor.bands import Bands, find_bands
-from mppsim.executor.context import Batches, Context, coalesce, consume, rows_here, stream
+from mppsim.executor.context import (
+    NARROW_ROW_BYTES,
+    Batches,
+    Context,
+    coalesce,
+    consume,
+    rows_here,
+    stream,
+)
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.keys.index import KeyIndex
 from mppsim.plan.expressions import TRUE, Column, columns_in
@@ -136,7 +145,9 @@ class _Probe:
     def join_many(self, batch: Batch) -> Iterator[Batch]:
         """For a merged batch. Fetching columns for all its matches at once is much the faster."""
         for joined in self.join(batch):
-            yield from joined.fetch(self._returned).split(2 * BATCH_ROWS)
+            limit = max(BATCH_BYTES, 2 * NARROW_ROW_BYTES * batch.rows)
+            for piece in split_by_bytes(joined, self._returned, limit):
+                yield from piece.fetch(self._returned).split(2 * BATCH_ROWS)
 
     def finish(self) -> Iterator[Batch]:
         """The right rows that are returned without a partner."""
@@ -271,7 +282,8 @@ def _subset(batch: Batch, rows: Rows) -> Batch:
 
 
 def null_columns(columns: Sequence[Column], rows: int) -> Batch:
-    return Batch(rows, {column.id: repeat(None, column.type, rows) for column in columns})
+    nulls = {type: repeat(None, type, rows) for type in {column.type for column in columns}}
+    return Batch(rows, {column.id: nulls[column.type] for column in columns})
 
 
 def refuse_second_partner(left: Rows, alone: np.ndarray) -> None:

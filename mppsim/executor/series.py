@@ -1,5 +1,6 @@
 """generate_series."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ from mppsim.plan.expressions import Call, Column, Constant, predicate
 from mppsim.plan.nodes import Series
 
 _LONGEST = np.uint64(2**57)  # more rows than anyone will read, and safe to multiply by a segment
+_MOST_STEPS_HELD, _MOST_ROWS_HELD = 1 << 12, 1 << 20
 
 Pieces = Iterator[tuple[Rows, Vector]]  # input rows, and a value for each
 
@@ -105,16 +107,24 @@ def _by_addition(node: Series, context: Context, state: Batch, share: tuple[int,
     within = compile_condition(predicate("or", rising, falling), context)
     advance = compile_expression(Call("+", (value, step), value.type), context)
     rows, pieces = first_rows(state.rows), []
-    while True:
+    for turn in itertools.count():
         context.check_interrupt()
         going = within(state)
         if going is not None:
             state, rows = state.take(going).fetch(range(3)), gather(rows, going)
         if not state.rows:
             break
-        pieces.append((rows, state[0]))
+        if turn % share[1] == share[0]:
+            pieces.append((rows, state[0]))
         state = Batch(state.rows, state.vectors | {0: advance(state)})
-    if pieces := pieces[share[0] :: share[1]]:
+        if len(pieces) >= min(_MOST_STEPS_HELD, _MOST_ROWS_HELD // state.rows):
+            yield from _in_row_order(pieces)
+            pieces = []
+    yield from _in_row_order(pieces)
+
+
+def _in_row_order(pieces: list[tuple[Rows, Vector]]) -> Pieces:
+    if pieces:
         rows = np.concatenate([rows for rows, _ in pieces])
         order = np.argsort(rows, kind="stable").astype(np.uint32)
         yield gather(rows, order), concat([values for _, values in pieces]).take(order)

@@ -6,7 +6,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.combine import from_scalars
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import IDLE, Batches, Context, stream
-from mppsim.executor.expressions import compile_condition, compile_expressions, evaluate_constant
+from mppsim.executor.expressions import compile_condition, compile_in_pieces, evaluate_constant
 from mppsim.plan.expressions import Column, Constant, Expression
 from mppsim.plan.nodes import Append, Expand, Filter, Limit, Project, Values
 
@@ -61,17 +61,18 @@ def _project(
     """Each batch once for each projection. Columns that only pass through are not fetched."""
     steps = []
     for expressions in projections:
+        context.check_interrupt()
         pairs = zip(columns, expressions, strict=True)
         computed = {column.id: expression for column, expression in pairs if expression != column}
         passed = frozenset(column.id for column in columns if column.id not in computed)
-        steps.append((passed, computed, compile_expressions(list(computed.values()), context)))
+        steps.append((passed, computed, compile_in_pieces(list(computed.values()), context)))
 
     def apply(batch: Batch) -> Iterator[Batch]:
         for passed, computed, compute in steps:
-            vectors = compute(batch)
-            result = batch.keep(passed)
-            result.vectors.update(zip(computed, vectors, strict=True))
-            yield result
+            for piece, vectors in compute(batch):
+                result = piece.keep(passed)
+                result.vectors.update(zip(computed, vectors, strict=True))
+                yield result
 
     return stream(batches, apply)
 

@@ -19,6 +19,7 @@ from mppsim.optimizer.rules.inline_shares import inline_shares
 from mppsim.optimizer.rules.limit_sorts import limit_sorts
 from mppsim.optimizer.rules.lower_grouping_sets import lower_grouping_sets
 from mppsim.optimizer.rules.merge_projections import merge_projections
+from mppsim.optimizer.rules.project_long_text import project_long_text
 from mppsim.optimizer.rules.prune_columns import prune_columns
 from mppsim.optimizer.rules.push_filters import push_filters
 from mppsim.optimizer.rules.reduce_outer_joins import reduce_outer_joins
@@ -70,6 +71,7 @@ RULES = (
     Rule(split_pivots, _GROUPING),  # after share_aggregates, which gives calls filters
     Rule(prune_columns),
     Rule(ignore_repeats, (n.Aggregate, *LEFT_ONLY)),
+    Rule(project_long_text, (*_GROUPING, n.Window, n.Join)),
     Rule(merge_projections),
 )
 

@@ -13,7 +13,7 @@ from mppsim import faults
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import to_scalars
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.context import IDLE, Batches, Consumer, consume
+from mppsim.executor.context import IDLE, Batches, Consumer, bounded, consume
 from mppsim.executor.operators import OPERATORS
 from mppsim.executor.scan import Survivors, scan
 from mppsim.executor.spill.holding import keep
@@ -163,6 +163,8 @@ class Execution(ABC):
 
     def run(self, node: n.Node) -> Batches:
         batches = self.operate(node)
+        if not self._request.load:  # its reader sizes them, and they decide the rows' order
+            batches = bounded(node, batches)
         if self._request.timed:
             batches = self._timed(node, batches)
         for batch in batches:

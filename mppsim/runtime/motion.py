@@ -4,7 +4,7 @@ A sender may have only so many frames unread at each receiver, which bounds memo
 for credit it keeps receiving, and so do the motions above it, so waits cannot form a cycle.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, takewhile
 
@@ -15,7 +15,8 @@ from mppsim.columns.hashing import key_words, segment_of
 from mppsim.columns.kernel import kernel
 from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import BATCH_ROWS, Rows, rows_where
-from mppsim.executor.context import IDLE, Batches, Environment
+from mppsim.columns.sizes import BATCH_BYTES, batch_bytes
+from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.expressions import compile_expressions
 from mppsim.plan.nodes import Filter, Motion, MotionKind, Node, Project, Scan, SharedScan, Site
 from mppsim.plan.tree import descendants
@@ -25,8 +26,6 @@ from mppsim.wire.frames import Frame, FrameKind
 
 # Fewer rows than this wait for more, since a frame costs as much as a few thousand rows.
 _FRAME_ROWS = BATCH_ROWS // 4
-# Senders use fewer credits if their unread frames would take more than this part of statement_mem.
-_MEMORY_SHARE = 4
 _SELF_CONTAINED = (Scan, SharedScan, Filter, Project)
 _MOST_EARLY_BATCHES = 8  # in case the estimate is wrong
 
@@ -88,7 +87,7 @@ class MotionRun:
         mailbox: Mailbox,
         endpoint: Endpoint,
         command: int,
-        env: Environment,
+        env: Context,
     ) -> None:
         self._node = node
         self._mailbox = mailbox
@@ -100,6 +99,8 @@ class MotionRun:
         self._receivers = _receivers(node.kind, endpoint.segments)
         self._senders = senders
         self._waiting: dict[Targets, list[Batch]] = {}
+        self._waiting_bytes: Counter[Targets] = Counter()
+        self._full_frame_bytes = BATCH_BYTES // min(max(len(self._receivers), 4), 16)
         self._depth: int = env.settings["gp_interconnect_queue_depth"]
         self._next_in_turn = max(self._me, 0) + command
 
@@ -156,7 +157,10 @@ class MotionRun:
     def _queue(self, targets: Targets, batch: Batch) -> None:
         waiting = self._waiting.setdefault(targets, [])
         waiting.append(batch.fetch(self._columns))
-        if len(waiting) > 256 or sum(batch.rows for batch in waiting) >= _FRAME_ROWS:
+        self._waiting_bytes[targets] += batch_bytes(waiting[-1])
+        is_full = self._waiting_bytes[targets] >= self._full_frame_bytes
+        if is_full or len(waiting) > 256 or sum(batch.rows for batch in waiting) >= _FRAME_ROWS:
+            del self._waiting_bytes[targets]
             self._send_rows(targets, self._waiting.pop(targets), FrameKind.ROWS)
             for target in targets:
                 self._mailbox.unread[target] = self._mailbox.unread.get(target, 0) + 1
@@ -167,7 +171,8 @@ class MotionRun:
         for target in targets:
             self._send(target, kind, pieces)
         if kind == FrameKind.ROWS:
-            room = 1024 * self._environment.settings["statement_mem"] // _MEMORY_SHARE
+            # Use fewer credits if the unread frames would take too much memory.
+            room = self._environment.workspace.frame_bytes
             fitting = room // (len(self._senders) * sum(map(len, pieces)))
             self._depth = min(self._depth, max(fitting, 1))
 

@@ -9,7 +9,9 @@ import numpy as np
 from mppsim.columns.combine import concat
 from mppsim.columns.intrinsics import prefetch
 from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.rows import Rows, gather, rows_where
+from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter, with_room
 
@@ -93,17 +95,22 @@ class Backlog:
         self._values: list[Vector] = []
         self._numbers: list[Rows] = []
         self.rows = 0
+        self.text_bytes, self._most_text_bytes = 0, BATCH_BYTES
 
     def add(self, args: Sequence[Vector], groups: Groups) -> None:
         values, numbers = args[0], groups.numbers
         if groups.rows >= max(2 * groups.count, _WORTH_REDUCING):
             values, numbers = self._reduced(values, numbers, groups.count)
-        self._values.append(values)
+        self._values.append(values.detached())
+        self.text_bytes += _text_bytes(values)
         self._numbers.append(numbers)
         self.rows += len(numbers)
-        if self.rows >= max(4 * groups.count, _WORTH_REDUCING):
+        is_large = self.text_bytes > self._most_text_bytes
+        if is_large or self.rows >= max(4 * groups.count, _WORTH_REDUCING):
             values, numbers = self._reduced(*self._whole(), groups.count)
             self._values, self._numbers, self.rows = [values], [numbers], len(numbers)
+            self.text_bytes = _text_bytes(values)
+            self._most_text_bytes = max(2 * self.text_bytes, BATCH_BYTES)
 
     def result(self, count: int) -> Vector:
         return self._reduce(*self._whole(), count)
@@ -114,6 +121,12 @@ class Backlog:
     def _reduced(self, values: Vector, numbers: Rows, count: int) -> tuple[Vector, Rows]:
         kept = rows_where(Groups(len(numbers), count, numbers).mark(np.zeros(count, np.bool_)))
         return self._reduce(values, numbers, count).take(kept).with_nulls(None).compact(), kept
+
+
+def _text_bytes(vector: Vector) -> int:
+    """Of long strings; a bound on the rows is enough for others."""
+    pool = vector.pool
+    return pool.bytes_at(vector.values) if pool and pool.longest > SHORT_STRING else 0
 
 
 @inline

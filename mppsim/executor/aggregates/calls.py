@@ -14,7 +14,7 @@ from mppsim.columns.types import Kind
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import unsupported
 from mppsim.executor.aggregates import extremes, sums
-from mppsim.executor.aggregates.accumulator import Accumulator, Groups
+from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups
 from mppsim.executor.aggregates.ordered import Ordered, Percentile
 from mppsim.executor.arrays import with_room
 from mppsim.executor.context import Context
@@ -34,6 +34,12 @@ class Calls:
         for call in calls:
             by_filter.setdefault(call.filter, []).append(call)
         self._filtered = [_Filtered(*each, context) for each in by_filter.items()]
+        self._check_interrupt = context.check_interrupt
+
+    @property
+    def text_bytes(self) -> int:
+        """Of the long strings that min, max and any_value hold."""
+        return sum(state.text_bytes for filtered in self._filtered for state in filtered.states)
 
     def add(self, batch: Batch, groups: Groups) -> None:
         state_bytes = 8 * groups.count
@@ -43,6 +49,7 @@ class Calls:
                 batch = batch.take(route.forth(first_rows(batch.rows)))
                 groups = Groups(batch.rows, groups.count, route.places, groups.used)
         for filtered in self._filtered:
+            self._check_interrupt()
             filtered.add(batch, groups)
 
     def finish(self, count: int) -> dict[int, Vector]:
@@ -110,6 +117,10 @@ class _State:
             self.inputs = (*call.args, *[key.column for key in call.order])
             self.strict = call.args[:1] if call.function == "string_agg" else self.inputs[-1:]
         self._reset()
+
+    @property
+    def text_bytes(self) -> int:
+        return self._accumulator.text_bytes if isinstance(self._accumulator, Backlog) else 0
 
     def _reset(self) -> None:
         self._accumulator = _accumulator(self.call, self._context)

@@ -1,6 +1,6 @@
 """The Aggregate operator."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,23 +14,36 @@ from mppsim.executor.context import Batches, Context, coalesce, consume, rows_he
 from mppsim.executor.keys.anchors import AnchoredGrouper, plan_anchor
 from mppsim.executor.keys.grouper import Grouper
 from mppsim.executor.keys.places import Places, plan_places
+from mppsim.executor.pieces import MOST_VALUES
 from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
 
 _TRIAL_GROUPS = 1 << 17  # until it has so many, a partial aggregate is cheap whatever it gains
 _BATCH_ROWS_A_KEY = 8192  # smaller batches are merged: each key column has a cost for each batch
+_MOST_PLACED_STATES = 1 << 25  # places times calls: they are set aside before the rows come
 
 
 def aggregate(node: Aggregate, source: Batches, context: Context) -> Batches:
     calls = Calls(node.calls, context)
     if node.keys:
         grouping = Grouping(node, calls, rows_here(node, context), context)
-        batches = coalesce(source, columns_read(node), grouping.batch_rows)
+        batches = input_batches(node, source, grouping.batch_rows)
         yield from stream(batches, grouping.add)
         yield from grouping.flush()
     else:
-        yield from consume(source, lambda b: calls.add(b, Groups(b.rows)))
+        yield from consume(_few_values(node, source), lambda b: calls.add(b, Groups(b.rows)))
         yield Batch(1, calls.finish(1))
+
+
+def input_batches(node: Aggregate, source: Batches, rows: Callable[[], int]) -> Batches:
+    """The input of a grouping, in batches of about `rows()` rows."""
+    return _few_values(node, coalesce(source, columns_read(node), rows))
+
+
+def _few_values(node: Aggregate, source: Batches) -> Batches:
+    """Each row brings an argument for each call, and perhaps a new group's state for each too."""
+    rows = max(MOST_VALUES // max(len(node.calls), 1), 1)
+    return stream(source, lambda batch: batch.split(rows))
 
 
 def columns_read(node: Aggregate) -> list[int]:
@@ -58,7 +71,7 @@ class Grouping:
 
     @property
     def nbytes(self) -> int:
-        return self._grouper.nbytes if self._grouper else 0
+        return self._grouper.nbytes + self._calls.text_bytes if self._grouper else 0
 
     def known_keys(self) -> Iterator[tuple[list[Vector], Rows]]:
         """In pieces: the keys that have had rows so far, and the numbers of their groups."""
@@ -101,7 +114,9 @@ class Grouping:
 
     def _number(self, keys: list[Vector], grouper: Grouper | AnchoredGrouper) -> Rows:
         if not self.rows and all(key.type.is_ordinal for key in self._node.keys):
-            self._places = plan_places(keys, self._expected)
+            places = plan_places(keys, self._expected)
+            if places and places.size * len(self._node.calls) <= _MOST_PLACED_STATES:
+                self._places = places
             self._used = np.zeros(self._first, np.bool_) if self._places else None
         if self._places is None:
             return grouper.add(keys)

@@ -1,6 +1,11 @@
 """Which code implements each call. `plan.signatures` has already checked the types."""
 
+import math
+from typing import Any
+
+from mppsim.columns.effort import Meter, checkpoint, is_metered
 from mppsim.columns.types import TIME_KINDS, Kind
+from mppsim.columns.vector import Vector
 from mppsim.executor.functions import (
     arrays,
     benchmarks,
@@ -20,7 +25,7 @@ from mppsim.executor.functions import (
     times,
 )
 from mppsim.executor.functions.comparison import comparison
-from mppsim.executor.functions.site import Implementation
+from mppsim.executor.functions.site import Implementation, Site
 from mppsim.plan.expressions import Call
 from mppsim.plan.functions import COMPARISONS
 
@@ -50,6 +55,19 @@ _TIMES = TIME_KINDS | {Kind.INTERVAL}
 
 
 def implementation(call: Call) -> Implementation:
+    function = _look_up(call)
+
+    def interruptible(site: Site, *args: Any) -> Vector:
+        if is_metered():
+            checkpoint()
+            return function(site, *args)
+        with Meter(site.env.check_interrupt, math.inf):  # for one row, which cannot be divided
+            return function(site, *args)
+
+    return interruptible
+
+
+def _look_up(call: Call) -> Implementation:
     name = call.function
     if call.args and not any(arg.type.kind in _TIMES or arg.type.is_text for arg in call.args):
         numbers = floats.FUNCTIONS if call.args[0].type.is_float else exact.FUNCTIONS

@@ -7,8 +7,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 
+from mppsim.columns.effort import EFFORT_BYTES, checkpoint, spend
 from mppsim.columns.intrinsics import element_address, intrinsic
 from mppsim.columns.kernel import inline, kernel
+from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.text import continues_character, on_strings, pool_of
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
@@ -18,6 +20,11 @@ from mppsim.executor.functions.site import Implementation, Site, by_option, in_p
 _ANY_STRING, _ANY_CHARACTER, _END = -1, -2, -3
 
 _LANES = 16
+
+# At worst a match takes a step for each byte of the text and each of the pattern.
+_STEPS_PER_BYTE = 8  # so many count as a byte of effort
+_MOST_STEPS = _STEPS_PER_BYTE * EFFORT_BYTES  # in one call of a kernel
+_NO, _YES, _UNFINISHED = 0, 1, 2
 
 
 class _Pattern(NamedTuple):
@@ -29,12 +36,28 @@ class _Pattern(NamedTuple):
 
 def like(pattern: str, text: Vector) -> np.ndarray:
     pool, codes = pool_of(text), text.values.astype(np.int32, copy=False)
+    compiled = _compile(pattern)
+    if "%" in pattern.rstrip("%"):
+        worst = len(compiled.steps) * pool.bytes_at(codes)
+        spend(worst // _STEPS_PER_BYTE)
+        if worst > _MOST_STEPS and pool.longest > SHORT_STRING:
+            return np.array([_match_in_stages(pool, code, compiled.steps) for code in codes])
     # Strings that follow each other in the pool are searched as one.
     is_run = 0 < int(codes[-1]) - int(codes[0]) < 2 * len(codes) and (codes[1:] > codes[:-1]).all()
     run_end = pool.offsets[codes[-1] + 1] if is_run else 0
     mask = np.empty(len(codes), np.bool_)
-    _like(pool.offsets, pool.data, codes, int(run_end), *_compile(pattern), mask)
+    _like(pool.offsets, pool.data, codes, int(run_end), *compiled, mask)
     return mask
+
+
+def _match_in_stages(pool: Pool, code: int, steps: np.ndarray) -> bool:
+    """For a long string and a long pattern, with checks for a cancel between the stages."""
+    outcome, step, at = _UNFINISHED, 0, int(pool.offsets[code])
+    stop, retries = int(pool.offsets[code + 1]), _MOST_STEPS // 8 // len(steps) + 1
+    while outcome == _UNFINISHED:
+        checkpoint()
+        outcome, step, at = _match_stage(pool.data, at, stop, steps, step, retries)
+    return outcome == _YES
 
 
 def check_escape(escape: str) -> None:
@@ -137,18 +160,23 @@ def _find(data: np.ndarray, at: int, stop: int, needle: np.ndarray) -> int:
 
 
 @inline
-def _matches(data: np.ndarray, at: int, stop: int, steps: np.ndarray) -> bool:
-    """After a mismatch only the latest % need take more, so the time is at worst quadratic."""
-    step, retry_step, retry_at = 0, -1, 0
+def _match(
+    data: np.ndarray, at: int, stop: int, steps: np.ndarray, step: int, retries: int
+) -> tuple[int, int, int]:
+    """The outcome; after `retries` mismatches, if positive, the `step` and `at` to go on from.
+
+    After a mismatch only the latest % need take more, so the time is at worst quadratic.
+    """
+    retry_step, retry_at = -1, 0
     while True:
         wanted = steps[np.uint64(step)]
         if wanted == _ANY_STRING:
             step += 1
             if steps[np.uint64(step)] == _END:
-                return True
+                return _YES, step, at
             retry_step, retry_at = step, at
         elif at == stop:
-            return wanted == _END
+            return _YES if wanted == _END else _NO, step, at
         elif wanted == data[np.uint64(at)]:
             step, at = step + 1, at + 1
         elif wanted == _ANY_CHARACTER and not continues_character(data[np.uint64(at)]):
@@ -156,13 +184,23 @@ def _matches(data: np.ndarray, at: int, stop: int, steps: np.ndarray) -> bool:
             while at < stop and continues_character(data[np.uint64(at)]):
                 at += 1
         elif retry_step < 0:
-            return False
+            return _NO, step, at
         else:
             step, at = retry_step, retry_at + 1
             wanted = steps[np.uint64(step)]
             while wanted >= 0 and at < stop and data[np.uint64(at)] != wanted:
                 at += 1
             retry_at = at
+            retries -= 1
+            if not retries:
+                return _UNFINISHED, step - 1, at
+
+
+@kernel
+def _match_stage(
+    data: np.ndarray, at: int, stop: int, steps: np.ndarray, step: int, retries: int
+) -> tuple[int, int, int]:
+    return _match(data, at, stop, steps, step, retries)
 
 
 @kernel
@@ -191,7 +229,7 @@ def _like(
                 break
             needle = needles[ends[number - 1] : ends[number]]
             at = _find(data, at, stop, needle) + len(needle)
-        mask[row] = at <= stop and (is_settled or _matches(data, start, stop, steps))
+        mask[row] = at <= stop and (is_settled or _match(data, start, stop, steps, 0, 0)[0] == _YES)
 
 
 FUNCTIONS: dict[str, Implementation] = {

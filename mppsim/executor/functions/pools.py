@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mppsim.columns.batch import Batch
+from mppsim.columns.effort import Meter, TooMuchEffort
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import first_rows
 from mppsim.columns.strict import spread
@@ -87,7 +88,8 @@ def by_pool_entry(site: Site, column: Column, compile: Callable[[], Evaluator]) 
         table = tables.get(key)
         most = batch.rows * _DICTIONARY_RATIO if pool.distinct else batch.rows // 2
         if key not in tables and len(pool) <= most:
-            table = _tabulate(pool, column, by_row)
+            with Meter(site.env.check_interrupt):
+                table = _tabulate(pool, column, by_row)
             # Replaced and never changed, since other sessions read it too.
             pool.memo["functions"] = dict([*tables.items(), (key, table)][-_REMEMBERED:])
         return by_row(batch) if table is None else table.look_up(text)
@@ -103,3 +105,5 @@ def _tabulate(pool: Pool, column: Column, evaluate: Evaluator) -> _Table | None:
         return _Table(spread(evaluate(Batch(count, {column.id: entries})), count))
     except SqlError:
         return None  # perhaps for a string that none of the rows has
+    except TooMuchEffort:
+        return None

@@ -1,17 +1,26 @@
 """Regular expressions and SIMILAR TO, run by RE2, whose time is linear in the text."""
 
 import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from functools import lru_cache, partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mppsim.columns.effort import checkpoint, spend
+from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.text import (
     array_values,
+    byte_lengths,
     from_spans,
     from_strings,
     literal,
+    pool_of,
+    reserve,
     spans_of,
     to_strings,
 )
@@ -31,6 +40,34 @@ _BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]"
 _TOKEN = re.compile(rf"{_BRACKETS}|\\u[0-9a-fA-F]{{4}}|\\.|\(\?<?[=!]|\(\??|.", re.DOTALL)
 _ESCAPES = {r"\y": r"\b", r"\m": r"\b", r"\M": r"\b", r"\Y": r"\B", r"\Z": r"\z", r"\b": r"\x08"}
 _NO_FLAGS = literal("")
+
+_QUICK_STEPS = 1 << 20  # a string that may take more is matched in a thread of its own
+_SECONDS_BETWEEN_CHECKS = 0.01
+
+
+def _run(function: Callable[..., pa.Array], text: Vector, pattern: str, *options: str) -> pa.Array:
+    """Call one of Arrow's functions. At worst RE2 takes a step for each byte and each state.
+
+    It cannot be stopped, so a cancel leaves a long match to end in the background.
+    """
+    pool = pool_of(text)
+    states = len(pattern) + sum(map(int, re.findall(r"[{,](\d{1,4})\}", pattern)))
+    spend(states * pool.bytes_at(text.values))
+    call = partial(function, to_strings(text), pattern, *options)
+    if states * pool.longest <= _QUICK_STEPS:
+        return call()
+    future: Future[pa.Array] = Future()
+
+    def match() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=match, daemon=True).start()
+    while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+        checkpoint()
+    return future.result()
 
 
 @lru_cache(maxsize=256)
@@ -58,7 +95,7 @@ def _translate(pattern: str, flags: str) -> tuple[str, int]:
 
 def _matches(pattern: str, flags: str, text: Vector) -> Vector:
     translated, _ = _translate(pattern, flags)
-    return Vector(array_values(pc.match_substring_regex(to_strings(text), translated)))
+    return Vector(array_values(_run(pc.match_substring_regex, text, translated)))
 
 
 def _operator(site: Site, text: Vector, pattern: Vector) -> Vector:
@@ -85,7 +122,11 @@ def _replace_with(pattern: str, replacement: str, flags: str, text: Vector) -> V
     rewritten = re.sub(r"\\(.?)", rewrite, replacement)
     if first_only:  # Arrow's own limit on replacements loses the context of anchors
         translated, rewritten = rf"\A((?s:.*?))({translated})", rf"\1{rewritten}"
-    return from_strings(pc.replace_substring_regex(to_strings(text), translated, rewritten))
+    if len(replacement) * (pool_of(text).bytes_at(text.values) + len(text)) > BATCH_BYTES:
+        matches = 1 if first_only else _count_matches(translated, text)
+        copies = 1 + len(re.findall(r"\\[1-9&]", replacement))
+        reserve(copies * byte_lengths(text) + matches * len(rewritten.encode()))
+    return from_strings(_run(pc.replace_substring_regex, text, translated, rewritten))
 
 
 def _is_anchored(translated: str) -> bool:
@@ -101,7 +142,7 @@ def _replace(
 
 def _extract(pattern: str, text: Vector, prefers_group: bool = True) -> Vector:
     translated, groups = _translate(pattern, "")
-    found = pc.extract_regex(to_strings(text), f"(?P<whole>{translated})")
+    found = _run(pc.extract_regex, text, f"(?P<whole>{translated})")
     return from_strings(pc.struct_field(found, 1 if groups and prefers_group else 0))
 
 
@@ -126,9 +167,12 @@ def _substr(site: Site, text: Vector, pattern: Vector, start: Vector | None = No
 
 
 def _count_in(pattern: str, flags: str, text: Vector) -> Vector:
-    strings = to_strings(text)
-    marked = pc.replace_substring_regex(strings, _translate(pattern, flags)[0], r"\0.")
-    return Vector(array_values(pc.subtract(pc.binary_length(marked), pc.binary_length(strings))))
+    return Vector(_count_matches(_translate(pattern, flags)[0], text))
+
+
+def _count_matches(translated: str, text: Vector) -> np.ndarray:
+    marked = _run(pc.replace_substring_regex, text, translated, r"\0.")
+    return array_values(pc.binary_length(marked)) - byte_lengths(text)
 
 
 def _count(

@@ -8,6 +8,7 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat, from_scalars, to_scalars
+from mppsim.columns.effort import checkpoint
 from mppsim.columns.numeric import pad_scale
 from mppsim.columns.rows import Rows, gather
 from mppsim.columns.strict import row_count, spread, take_rows
@@ -98,6 +99,7 @@ def by_option(function: Callable[..., Vector], options: Sequence[Vector], *args:
     order = np.lexsort(codes).astype(np.uint32)
     parts: Parts = []
     for rows in np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1):
+        checkpoint()
         strings = [pool_of(option)[option.values[rows[0]]] for option in options]
         parts.append((rows, function(*strings, *[take_rows(arg, rows) for arg in args])))
     return interleave(parts, count)

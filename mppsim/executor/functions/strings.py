@@ -9,17 +9,22 @@ import pyarrow.compute as pc
 
 from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.identifiers import quote_identifier
+from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.text import (
     Spans,
     array_values,
+    byte_lengths,
     from_spans,
     from_strings,
     join,
     literal,
     on_strings,
     only_where,
+    pad_blanks,
+    pool_of,
     repeat_text,
+    reserve,
     spans_of,
     to_strings,
 )
@@ -45,11 +50,6 @@ _TRIMS = {"btrim": "utf8_trim", "ltrim": "utf8_ltrim", "rtrim": "utf8_rtrim"}
 def _spans(text: Vector, *others: Vector | None) -> Spans:
     """One span for each row of any of the arguments."""
     return spans_of(spread(text, row_count(text, *[v for v in others if v is not None])))
-
-
-def _sizes(text: Vector) -> np.ndarray:
-    spans = spans_of(text)
-    return spans.stops - spans.starts
 
 
 def _cut(text: Vector, start: Vector, count: Vector | None = None) -> Vector:
@@ -113,7 +113,13 @@ def _starts_with(site: Site, text: Vector, prefix: Vector) -> Vector:
 
 
 def _replace(old: str, new: str, text: Vector) -> Vector:
-    return on_strings(text, "replace_substring", old, new) if old else text
+    if not old:
+        return text
+    growth = len(new.encode()) - len(old.encode())
+    if growth * pool_of(text).bytes_at(text.values) > BATCH_BYTES:
+        matches = array_values(pc.count_substring(to_strings(text), old))
+        reserve(byte_lengths(text) + growth * matches)
+    return on_strings(text, "replace_substring", old, new)
 
 
 def _translate(old: str, new: str, text: Vector) -> Vector:
@@ -150,7 +156,9 @@ def _split_part(delimiter: str, text: Vector, number: Vector) -> Vector:
 
 
 def _ascii(site: Site, text: Vector) -> Vector:
-    firsts = join(from_spans(spans_of(text).first(1)), only_where(_sizes(text) == 0, literal("\0")))
+    firsts = join(
+        from_spans(spans_of(text).first(1)), only_where(byte_lengths(text) == 0, literal("\0"))
+    )
     return Vector(
         np.frombuffer(spans_of(firsts).data.tobytes().decode().encode("utf-32-le"), "i4").copy()
     )
@@ -211,9 +219,7 @@ def _format(site: Site, template: Vector, *args: Vector) -> Vector:
             if position > len(values):
                 raise invalid_argument("too few arguments for format()")
             piece = _format_one(part[4], values[position - 1])
-            pieces.append(
-                on_strings(piece, "utf8_rpad" if part[2] else "utf8_lpad", int(part[3] or 0))
-            )
+            pieces.append(pad_blanks(piece, int(part[3] or 0), on_left=not part[2]))
         return join(*pieces)
 
     result = by_option(fill, [_blank_if_null(template)], *args)
@@ -248,8 +254,8 @@ FUNCTIONS: dict[str, Implementation] = {
     "concat_ws": _concat_with,
     "format": _format,
     "length": _plain(lambda text: Vector(spans_of(text).lengths())),
-    "octet_length": _plain(lambda text: Vector(_sizes(text))),
-    "bit_length": _plain(lambda text: Vector(_sizes(text) * 8)),
+    "octet_length": _plain(lambda text: Vector(byte_lengths(text))),
+    "bit_length": _plain(lambda text: Vector(byte_lengths(text) * 8)),
     "lower": _plain(lambda text: on_strings(text, "ascii_lower")),
     "upper": _plain(lambda text: on_strings(text, "ascii_upper")),
     "reverse": _plain(lambda text: on_strings(text, "utf8_reverse")),

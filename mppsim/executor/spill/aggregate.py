@@ -12,9 +12,9 @@ import numpy as np
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import gather
 from mppsim.executor.aggregates.calls import ORDERED, Calls
-from mppsim.executor.aggregates.operator import Grouping, aggregate, columns_read
+from mppsim.executor.aggregates.operator import Grouping, aggregate, columns_read, input_batches
 from mppsim.executor.arrays import rows_without
-from mppsim.executor.context import IDLE, Batches, Context, coalesce, rows_here, stream
+from mppsim.executor.context import IDLE, Batches, Context, rows_here, stream
 from mppsim.executor.keys.index import KeyIndex
 from mppsim.executor.spill.partitions import Division, Partitions, partition_count
 from mppsim.executor.spill.window import by_whole_keys
@@ -44,7 +44,7 @@ def _group(
     with Claim(context.workspace) as claim:
         reserved = min(groups, claim.allowance // _RESERVED_BYTES)
         grouping = Grouping(node, calls, reserved, context)
-        batches = coalesce(source, columns, lambda: grouping.batch_rows())
+        batches = input_batches(node, source, lambda: grouping.batch_rows())
         for batch in batches:
             if batch is IDLE:
                 yield IDLE

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from mppsim.columns.types import BIGINT, BOOLEAN
+from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, SqlType
 from mppsim.optimizer.aggregates import IGNORE_REPEATS, Split, merge, split
 from mppsim.optimizer.rules.common.build import (
     extend,
@@ -17,14 +17,26 @@ from mppsim.optimizer.rules.common.build import (
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.expand_aggregates import expand
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Constant, Expression, columns_in, conjunction, predicate
+from mppsim.plan.expressions import (
+    TRUE,
+    Column,
+    Constant,
+    Expression,
+    columns_in,
+    conjunction,
+    predicate,
+    substitute,
+)
 from mppsim.plan.nodes import AggregateCall, Node
 from mppsim.plan.query import ColumnIds, Query
-from mppsim.plan.tree import columns_read, map_inputs, outputs
+from mppsim.plan.tree import columns_read, map_expressions, map_inputs, outputs
 
 # The columns whose distinct combinations some calls take in, and those calls.
 _Groups = dict[tuple[Column, ...], list[AggregateCall]]
 _Values = dict[Column, Expression]
+
+# Up to so many groups, a column for each is cheaper than telling their copies apart by a filter.
+_MOST_SEPARATE_GROUPS = 4
 
 
 def split_distinct(query: Query, _context: RuleContext) -> Query:
@@ -49,8 +61,15 @@ def _split(node: n.Aggregate, ids: ColumnIds) -> Node:
     if halves is None:
         rows, calls = _take_first_of_each(rows, node.keys, groups, ids)
         return expand(n.Aggregate(rows, node.keys, (*plain, *calls)), ids)
-    if len(groups) > 1:
-        rows, halves = _copy_for_each(node, values, groups, halves, ids)
+    if len(groups) > _MOST_SEPARATE_GROUPS:
+        numbered = _NumberedCopies(ids)
+        groups = numbered.add_distinct(values, groups)
+        if len(halves.partial) > _MOST_SEPARATE_GROUPS:
+            halves = numbered.add_plain(halves)
+        rows, halves = _copy_for_each(node, numbered.copies, halves, ids)
+    elif len(groups) > 1:
+        copies = [{column: values[column] for column in group} for group in groups]
+        rows, halves = _copy_for_each(node, copies, halves, ids)
     arguments = [column for group in groups for column in group]
     first = n.Aggregate(rows, tuple(dict.fromkeys((*node.keys, *arguments))), halves.partial)
     calls = [call for group in groups.values() for call in group]
@@ -92,24 +111,86 @@ def _label(value: Expression, ids: ColumnIds) -> str | None:
     return ids.labels.get(value.id) if isinstance(value, Column) else None
 
 
+class _NumberedCopies:
+    """Arguments of one type share a column, and each call picks its copy of the rows by a number.
+
+    With columns of their own, 500 groups would make 500 copies of 500 columns each.
+    """
+
+    def __init__(self, ids: ColumnIds) -> None:
+        self._ids = ids
+        self._number = ids.column(INTEGER, "copy")
+        self._columns: dict[tuple[str, SqlType], Column] = {}
+        self.copies: list[_Values] = []
+
+    def add_distinct(self, values: _Values, groups: _Groups) -> _Groups:
+        """The calls as one group, whose columns are the number and the shared ones."""
+        calls = []
+        for group, members in groups.items():
+            renaming = {c.id: self._column(f"argument{at}", c.type) for at, c in enumerate(group)}
+            is_mine = self._add({renaming[column.id]: values[column] for column in group})
+            calls += [_reading(call, renaming, is_mine) for call in members]
+        return {(self._number, *self._columns.values()): calls}
+
+    def add_plain(self, halves: Split) -> Split:
+        """Likewise for other calls, or each distinct value would have a state for each of them."""
+        if any(len(call.args) > 1 for call in halves.partial):
+            return halves
+        partials: dict[tuple[str, Column, SqlType], AggregateCall] = {}
+        tests: dict[Expression, Expression] = {}
+        finals = []
+        for call, final in zip(halves.partial, halves.final, strict=True):
+            value = only_if(call.filter, call.args[0] if call.args else TRUE)
+            column = self._column("value", value.type)
+            if value not in tests:
+                tests[value] = self._add({column: value})
+            shared = partials.setdefault(
+                (call.function, column, call.column.type),
+                AggregateCall(call.column, call.function, (column,)),
+            )
+            finals.append(_reading(final, {call.column.id: shared.column}, tests[value]))
+        return Split(tuple(partials.values()), tuple(finals), halves.projection)
+
+    def _column(self, label: str, type: SqlType) -> Column:
+        if (label, type) not in self._columns:
+            self._columns[label, type] = self._ids.column(type, label)
+        return self._columns[label, type]
+
+    def _add(self, values: _Values) -> Expression:
+        """Add a copy, and return the test for its rows."""
+        number = Constant(len(self.copies), INTEGER)
+        self.copies.append({self._number: number, **values})
+        return predicate("=", self._number, number)
+
+
+def _reading(call: AggregateCall, renaming: dict[int, Column], filter: Expression) -> AggregateCall:
+    return replace(map_expressions(call, lambda value: substitute(value, renaming)), filter=filter)
+
+
 def _copy_for_each(
-    node: n.Aggregate, values: _Values, groups: _Groups, halves: Split, ids: ColumnIds
+    node: n.Aggregate, arguments: Sequence[_Values], halves: Split, ids: ColumnIds
 ) -> tuple[Node, Split]:
-    """A copy of each row for each group, in which the other groups' arguments are NULL."""
+    """A copy of each row for each group, in which the other groups' arguments are NULL.
+
+    Calls that have no copy of their own read the first.
+    """
     read = columns_read(*halves.partial) | columns_in(*node.keys)
     kept = passed_through(column for column in outputs(node.input) if column.id in read)
     is_first = ids.column(BOOLEAN, "is_first_copy")
+    nulls = nulls_for(column for values in arguments for column in values)
     copies = [
-        kept
-        | nulls_for(values)
-        | {column: values[column] for column in group}
-        | {is_first: Constant(number == 0, BOOLEAN)}
-        for number, group in enumerate(groups)
+        kept | nulls | values | {is_first: Constant(number == 0, BOOLEAN)}
+        for number, values in enumerate(arguments)
     ]
     expanded = n.Expand(
         node.input, tuple(copies[0]), tuple(tuple(copy.values()) for copy in copies)
     )
-    once = [replace(call, filter=conjunction([is_first, call.filter])) for call in halves.partial]
+    once = [
+        call
+        if call.args and call.args[0] in nulls
+        else replace(call, filter=conjunction([is_first, call.filter]))
+        for call in halves.partial
+    ]
     return expanded, halves._replace(partial=tuple(once))
 
 

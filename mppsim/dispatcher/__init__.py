@@ -3,8 +3,8 @@
 `coordinator` starts the segments and accepts clients. `client` speaks PostgreSQL's protocol to
 one of them and drives its `session`, which binds and plans each statement against a snapshot of
 the `database`. `dispatch` sends the plan to the session's `gang` and runs the wait loop, in which
-`channels` folds filters while rows arrive. `interrupts` stop any of that. `segments` says where the
-segments run, and who restarts them: `local_segments`, or `ray_segments` on `ray_nodes`.
+`channels` folds filters while rows arrive. `segments` says where the segments run, and who restarts
+them: `local_segments`, or `ray_segments` on `ray_nodes`.
 
 A `transaction` takes `locks`, tells other writers of its files through `claims`, follows their
 commits by `rebase`, and commits through the `catalog`. The files that it made dead are `garbage`,

@@ -12,10 +12,10 @@ from mppsim.dispatcher.client_socket import ClientSocket
 from mppsim.dispatcher.copy_from import copy_from
 from mppsim.dispatcher.copy_to import copy_to
 from mppsim.dispatcher.cursors import PausedResult
-from mppsim.dispatcher.interrupts import interruptibly
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.dispatcher.session_objects import check_statement_is_new, statement_named
 from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.interrupts import interruptibly
 from mppsim.pgwire import backend, frontend
 from mppsim.pgwire.oids import parameter_type
 from mppsim.pgwire.parameters import decode_parameters

@@ -3,8 +3,8 @@
 import select
 import socket
 
-from mppsim.dispatcher.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.errors import SqlError
+from mppsim.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.pgwire import backend
 from mppsim.pgwire.frontend import Decoder, Message
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
-from mppsim.dispatcher.interrupts import interruptibly
 from mppsim.errors import SqlError, SqlState
 from mppsim.faults import NO_SESSION, Fatal
+from mppsim.interrupts import interruptibly
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR

@@ -6,8 +6,8 @@ import time
 
 from mppsim.dispatcher.catalog import SharedCatalog
 from mppsim.dispatcher.gang import Gang
-from mppsim.dispatcher.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.errors import SqlError
+from mppsim.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.wire.messages import Discard
 
 _PATIENCE_SECONDS = 1.0

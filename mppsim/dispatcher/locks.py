@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from mppsim.dispatcher.interrupts import CHECK_SECONDS
 from mppsim.errors import SqlError, SqlState
+from mppsim.interrupts import CHECK_SECONDS
 
 
 class LockMode(Enum):

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from mppsim.dispatcher.budget import Budget
-from mppsim.dispatcher.interrupts import CHECK_SECONDS
 from mppsim.errors import SqlError, SqlState
+from mppsim.interrupts import CHECK_SECONDS
 
 _Item = TypeVar("_Item")
 

@@ -13,13 +13,13 @@ from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.dispatch import Job, ReadyPlan, run
 from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
 from mppsim.dispatcher.garbage import Pin
-from mppsim.dispatcher.interrupts import Interrupts
 from mppsim.dispatcher.locks import Lock, LockMode
 from mppsim.dispatcher.planning import PlanningEnvironment, SessionCatalog
 from mppsim.dispatcher.result import Outcome, Prepared, Result
 from mppsim.dispatcher.transaction import Transaction
 from mppsim.dispatcher.writes import CopyInput
 from mppsim.errors import SqlError, SqlState
+from mppsim.interrupts import Interrupts
 from mppsim.optimizer import plan_query
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Query

@@ -13,7 +13,8 @@ def _text_option(help: str, metavar: str | None = None) -> typer.models.OptionIn
 
 def load(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="CSV or Parquet files, or patterns.")
+        list[str],
+        typer.Argument(metavar="FILE...", help="CSV or Parquet files, folders, patterns."),
     ],
     data_dir: DataDir = DEFAULT_DATA_DIR,
     table: Annotated[
@@ -30,6 +31,9 @@ def load(
     null: Annotated[str, _text_option("What stands for NULL, besides an empty field.")] = "",
     decimal: Annotated[str | None, _text_option("The decimal mark.", ".|,")] = None,
     date_order: Annotated[str | None, _text_option("How to read 01/02/24.", "dmy|mdy|ymd")] = None,
+    first_year: Annotated[
+        int | None, _text_option("The earliest that a two-digit year means.", "YEAR")
+    ] = None,
     trim: Annotated[bool, _text_option("Remove spaces around text.")] = False,
 ) -> None:
     """Load files into tables, which are created if missing. An error loads nothing."""
@@ -38,8 +42,10 @@ def load(
     from mppsim.files.names import expand, table_name
 
     groups: dict[str, list[str]] = {}
-    for path in expand(files):
-        groups.setdefault(table or table_name(path), []).append(os.fsdecode(path))
+    for argument in files:
+        folder = os.fsencode(os.path.abspath(argument)) if os.path.isdir(argument) else None
+        for path in expand([argument]):
+            groups.setdefault(table or table_name(folder or path), []).append(os.fsdecode(path))
     keys = [key.strip() for key in distributed_by.split(",") if key.strip()]
     options = {
         "delimiter": delimiter and delimiter.replace("\\t", "\t"),
@@ -50,6 +56,7 @@ def load(
         "null": null,
         "decimal": decimal,
         "date_order": date_order,
+        "first_year": first_year,
         "trim": trim,
     }
     counts = {}

@@ -9,7 +9,6 @@ from typing import Any, Self
 import msgspec
 import pyarrow as pa
 from psycopg import Copy, Error
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import Diagnostic
 from psycopg.pq.abc import PGresult
 
@@ -18,8 +17,10 @@ from mppsim.cluster.sources import FilePath, Source, read_arrow
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
+from mppsim.files.blocks import column_type
 from mppsim.files.manifest import PROGRESS_NOTICE, Manifest, Recipe
 from mppsim.files.names import expand, simple_name
+from mppsim.passwords import libpq_options
 from mppsim.pgwire import ARROW_RESULTS_OPTION
 
 Progress = Callable[[int], object]
@@ -34,8 +35,10 @@ class Connection:
         self.dsn = dsn
         notices: list[str] = []
         self.notices = notices  # the messages of the latest call
-        with sql_errors():
-            options = f"{conninfo_to_dict(dsn).get('options', '')} -c {ARROW_RESULTS_OPTION}=on"
+        try:
+            options = f"{libpq_options(dsn).get('options', '')} -c {ARROW_RESULTS_OPTION}=on"
+        except ValueError:  # libpq's own message may quote the password
+            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "not a valid connection URL") from None
         self._connection = open_connection(dsn, options=options, client_encoding="UTF8")
         self._connection.add_notice_handler(lambda it: notices.append(it.message_primary or ""))
 
@@ -74,11 +77,11 @@ class Connection:
     ) -> int:
         """Append all of `source` to `table`, or nothing if there is an error; return the row count.
 
-        `source` is an Arrow table or reader, a DataFrame, or the paths or patterns of Parquet or
-        text files; `options` are those of `files.layout.TextOptions`. Columns are matched by name,
-        and "schema.table" names a schema too. A missing table is created, hashed on
-        `distributed_by` or else on its first column. `progress` is called with the number of rows
-        in each batch loaded, or undone. What was assumed about a text file ends up in `notices`.
+        `source` is an Arrow table or reader, a DataFrame, or the paths, folders or patterns of
+        Parquet or text files; `options` are those of `files.layout.TextOptions`. Columns are
+        matched by name, and "schema.table" names a schema too. A missing table is created, hashed
+        on `distributed_by` or else on its first column. `progress` is called with the number of
+        rows in each batch loaded, or undone. What was assumed about a file ends up in `notices`.
         """
         keys = [distributed_by] if isinstance(distributed_by, str) else distributed_by or ()
         if isinstance(source, str | os.PathLike):
@@ -99,7 +102,7 @@ class Connection:
     def _load_arrow(
         self, table: str, reader: pa.RecordBatchReader, keys: Sequence[str], progress: Progress
     ) -> int:
-        self._create(table, [(f.name, sql_type_of(f.type)) for f in reader.schema], keys)
+        self._create(table, [(f.name, column_type(f, None)) for f in reader.schema], keys)
         with self._connection.cursor() as cursor:
             with (
                 cursor.copy(_copy_statement(table, reader.schema.names, "arrow")) as copy,

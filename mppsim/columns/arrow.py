@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from mppsim.columns import text, types
 from mppsim.columns.arrow_types import sql_type_of
+from mppsim.columns.calendar import DAY
 from mppsim.columns.combine import repeat
 from mppsim.columns.conversion import convert
 from mppsim.columns.formatting import to_text
@@ -33,6 +34,7 @@ _ARROW_TYPES = {
 }
 _ARROW_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 _DECIMAL128_DIGITS = 38
+_LONGEST_TIME = 2**63 // 1000  # microseconds that Arrow can count in nanoseconds
 
 
 def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
@@ -43,9 +45,12 @@ def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
         array = _to_decimals(vector, type)
     elif type.kind is Kind.INTERVAL:
         months, days, time = vector.values.T
+        _check_arrow_holds(vector, (time > _LONGEST_TIME) | (time < -_LONGEST_TIME), type)
         records = np.rec.fromarrays([months, days, time * 1000], dtype=_ARROW_INTERVAL)
         array = _from_bytes(_ARROW_TYPES[type.kind], records)
     else:
+        if type.kind is Kind.TIME:
+            _check_arrow_holds(vector, vector.values == DAY, type)
         array = pa.array(vector.values.astype(type.dtype, copy=False)).view(_ARROW_TYPES[type.kind])
     if vector.nulls is None:
         return array
@@ -54,19 +59,42 @@ def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
 
 
 def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
-    """The values as a column of `type` takes them. Times without a zone are taken to be UTC."""
+    """The values as SQL casts them to `type`. Times without a zone are taken to be UTC."""
     source = sql_type_of(array.type)
     if array.null_count == len(array):
         return repeat(None, type, len(array))
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    if _family(source) != _family(type) and not (source.is_text or type.is_text):
-        message = f"cannot load values of type {source.kind} into a column of type {type.kind}"
-        raise SqlError(SqlState.DATATYPE_MISMATCH, message)
+    check_family(source, type)
     vector = _read(array, source)
     if source == type:
         return vector
     return apply_strictly(lambda v: convert(v, source, type, "UTC", False), [vector], type)
+
+
+def check_family(source: SqlType, type: SqlType) -> None:
+    if _family(source) != _family(type) and not (source.is_text or type.is_text):
+        message = f"cannot load values of type {source.kind} into a column of type {type.kind}"
+        raise SqlError(SqlState.DATATYPE_MISMATCH, message)
+
+
+def has_nanoseconds(array: pa.Array) -> bool:
+    """Whether a time has digits below the microsecond, which `from_arrow` drops."""
+    if array.type == _ARROW_TYPES[Kind.INTERVAL]:
+        counts = _interval_records(array.drop_null())["nanoseconds"]
+    elif getattr(array.type, "unit", "") == "ns":
+        counts = text.array_values(array.view(pa.int64()))
+    else:
+        return False
+    return bool((counts // 1000 * 1000 != counts).any())
+
+
+def _check_arrow_holds(vector: Vector, is_beyond: np.ndarray, type: SqlType) -> None:
+    rows = np.flatnonzero(is_beyond if vector.nulls is None else is_beyond & ~vector.nulls)
+    if len(rows):
+        value = text.first_string(to_text(vector.take(slice(rows[0], rows[0] + 1)), type, "UTC"))
+        message = f'Arrow and Parquet cannot hold the {type.kind.split()[0]} "{value}"'
+        raise SqlError(SqlState.DATETIME_FIELD_OVERFLOW, message, hint="Cast it to text.")
 
 
 def _family(type: SqlType) -> Kind:
@@ -115,9 +143,13 @@ def _read_intervals(array: pa.Array) -> np.ndarray:
         time = array.cast(pa.duration("us"), safe=array.type.unit != "ns")
         words[:, 2] = text.array_values(time.view(pa.int64()))
     else:
-        records = np.frombuffer(array.buffers()[1], _ARROW_INTERVAL, len(array), array.offset * 16)
+        records = _interval_records(array)
         words.T[:] = records["months"], records["days"], records["nanoseconds"] // 1000
     return words
+
+
+def _interval_records(array: pa.Array) -> np.ndarray:
+    return np.frombuffer(array.buffers()[1], _ARROW_INTERVAL, len(array), array.offset * 16)
 
 
 def _to_decimals(vector: Vector, type: SqlType) -> pa.Array:

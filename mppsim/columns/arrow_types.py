@@ -33,7 +33,8 @@ def sql_type_of(type: pa.DataType) -> SqlType:
     if pa.types.is_dictionary(type):
         return sql_type_of(type.value_type)
     if pa.types.is_decimal(type):
-        return SqlType(Kind.NUMERIC, type.precision, type.scale)
+        scale = max(type.scale, 0)  # a negative one stands for zeros before the point
+        return SqlType(Kind.NUMERIC, max(type.precision - type.scale, 0) + scale, scale)
     if pa.types.is_timestamp(type):
         return types.TIMESTAMPTZ if type.tz else types.TIMESTAMP
     if pa.types.is_time(type):

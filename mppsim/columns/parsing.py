@@ -81,8 +81,8 @@ def parse_plain(vector: Vector, type: SqlType) -> Vector | None:
 
 
 def _parse(vector: Vector, kind: Kind, time_zone: str) -> Vector:
-    if len(vector) >= _FEWEST_FOR_ARROW and kind in _USUAL_SPELLINGS:
-        parsed = _parse_usual(to_strings(vector), kind, time_zone)
+    if len(vector) >= _FEWEST_FOR_ARROW:
+        parsed = parse_usual(to_strings(vector), kind, time_zone)
         if parsed is not None:
             return parsed
     if len(vector) > 1:
@@ -93,14 +93,17 @@ def _parse(vector: Vector, kind: Kind, time_zone: str) -> Vector:
     return from_scalars(scalars, SqlType(kind)).take(positions.astype(np.uint32))
 
 
-def _parse_usual(strings: pa.Array, kind: Kind, time_zone: str) -> Vector | None:
+def parse_usual(strings: pa.Array, kind: Kind, time_zone: str) -> Vector | None:
+    """None unless all are in the usual spelling, in which a time needs no rounding."""
+    if kind not in _USUAL_SPELLINGS:
+        return None
     spelling, arrow_type = _USUAL_SPELLINGS[kind]
     if not _all_match(strings, spelling):
         return None
     if kind is Kind.NUMERIC:
         return _parse_decimals(strings)
     if kind is Kind.TIMESTAMPTZ and _all_match(strings, _TIMESTAMP):
-        local = _parse_usual(strings, Kind.TIMESTAMP, time_zone)
+        local = parse_usual(strings, Kind.TIMESTAMP, time_zone)
         return None if local is None else Vector(calendar.to_utc(local.values, time_zone))
     try:
         array = strings.cast(arrow_type)

@@ -17,8 +17,8 @@ from mppsim.dispatcher.copy_options import copy_options, server_path
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.dispatcher.writes import CopyInput, load_source
 from mppsim.errors import SqlError, SqlState
-from mppsim.files.blocks import Cells, Place
-from mppsim.files.convert import to_vectors
+from mppsim.files.blocks import Cells, Place, column_type
+from mppsim.files.convert import convert_arrow, convert_copy_text, to_vectors
 from mppsim.files.manifest import (
     PROGRESS_NOTICE,
     CopyOptions,
@@ -28,6 +28,7 @@ from mppsim.files.manifest import (
     StrictFile,
 )
 from mppsim.files.parquet import parquet_schema
+from mppsim.files.partitions import partitions_of
 from mppsim.files.read import numbered_cells, read_share
 from mppsim.files.streams import is_from_tpc, open_text, reading
 from mppsim.files.strict import strict_blocks, strict_cells
@@ -44,10 +45,15 @@ def copy_from(
     source = load_source(statement.table, statement.positions)
     names = [column.name for column in source.columns]
     options = copy_options(statement, names)
+    is_listed = bool(prepared.parsed.node.copy_stmt.attlist)
     input: CopyInput
     with ExitStack() as cleanup:
-        if statement.path is not None:
-            input = Load(source, [_survey_file(statement, names, options)], False)
+        if statement.path is not None and options.format == "parquet":
+            input = Load(
+                source, [_parquet_file(server_path(statement.path), names, is_listed)], False
+            )
+        elif statement.path is not None:
+            input = Load(source, [_survey_file(session, statement, names, options)], False)
         elif options.format == "manifest":
             input = Load(source, _read_manifest(_receive(client, names, options)), True)
         elif options.format == "parquet":  # which is read from its end
@@ -55,7 +61,7 @@ def copy_from(
             spool = cleanup.enter_context(tempfile.NamedTemporaryFile(dir=uploads))
             shutil.copyfileobj(_receive(client, names, options), spool)
             spool.flush()
-            input = Load(source, [_parquet_file(spool.name.encode(), names)], False)
+            input = Load(source, [_parquet_file(spool.name.encode(), names, is_listed)], False)
         else:
             input = _receive_batches(client, source, options, session.settings["timezone"])
         if isinstance(input, Load) and not _segments_can_read(session, input.manifest):
@@ -79,34 +85,46 @@ def _read_here(session: Session, load: Load) -> Iterator[list[Vector]]:
 
 
 def _survey_file(
-    statement: CopyFrom, names: Sequence[str], options: CopyOptions
-) -> ParquetFile | StrictFile:
+    session: Session, statement: CopyFrom, names: Sequence[str], options: CopyOptions
+) -> StrictFile:
     path = server_path(statement.path or "")
-    if options.format == "parquet":
-        return _parquet_file(path, names)
     if "trailing_delimiter" not in statement.options and options.delimiter == "|":
         options = msgspec.structs.replace(options, trailing_delimiter=is_from_tpc(path))
+    pieces = []
     with open_text(path, options.encoding) as stream:
-        pieces = [piece for piece, _ in strict_blocks(stream, path, names, options)]
+        for piece, _ in strict_blocks(stream, path, names, options):
+            session.check_interrupt()
+            pieces.append(piece)
     return StrictFile(path, options, pieces)
 
 
-def _parquet_file(path: bytes, names: Sequence[str]) -> ParquetFile:
-    """Columns are matched by name, or by position if no name says otherwise."""
-    found = parquet_schema(path).names
-    if len(set(found)) == len(found):
-        if set(names) <= set(found):
-            return ParquetFile(path, list(names))
-        pairs = zip(found, names, strict=False)
-        if len(found) == len(names) and all(
-            a.lower() == b or a.lower() not in names for a, b in pairs
-        ):
-            return ParquetFile(path, found)
-    raise SqlError(
-        SqlState.BAD_COPY_FILE_FORMAT,
-        "the columns of the Parquet file do not match those of COPY",
-        detail=f"The file has: {', '.join(found)}. COPY expects: {', '.join(names)}.",
+def _parquet_file(path: bytes, names: Sequence[str], is_listed: bool) -> ParquetFile:
+    """Columns are matched by name, or by position if no name says otherwise.
+
+    The file may have more columns only if the statement lists those to load.
+    """
+    schema = parquet_schema(path)
+    found = schema.names
+    partitions = {
+        n: value for n, value in partitions_of(path).items() if n in names and n not in found
+    }
+    wanted = [name for name in names if name not in partitions]
+    is_by_name = set(wanted) <= set(found) and (len(found) == len(wanted) or is_listed)
+    is_by_position = len(found) == len(wanted) and all(
+        given.lower() == name or given.lower() not in names
+        for given, name in zip(found, wanted, strict=True)
     )
+    if len(set(found)) < len(found) or not (is_by_name or is_by_position):
+        raise SqlError(
+            SqlState.BAD_COPY_FILE_FORMAT,
+            "the columns of the Parquet file do not match those of COPY",
+            detail=f"The file has: {', '.join(found)}. COPY expects: {', '.join(names)}.",
+            hint="To load only some of them, list those after the table's name.",
+        )
+    sources = dict(zip(wanted, wanted if is_by_name else found, strict=True))
+    for name in sources.values():
+        column_type(schema.field(name), path)
+    return ParquetFile(path, [sources.get(name, name) for name in names], partitions)
 
 
 def _read_manifest(stream: BinaryIO) -> Manifest:
@@ -159,7 +177,7 @@ def _receive_batches(
     stream = _receive(client, names, options)
     is_arrow = options.format == "arrow"
     for cells in _read_arrow(stream, names) if is_arrow else _read_lines(stream, names, options):
-        yield to_vectors(cells, source, zone)
+        yield to_vectors(cells, source, zone, convert_arrow if is_arrow else convert_copy_text)
     while stream.read(2**16):  # only CopyDone says that the client means to commit
         pass
 

@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from mppsim.columns.arrow_types import sql_type_of
+from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.manifest import Piece
 from mppsim.files.streams import shown
 
 BLOCK_BYTES = 2**22
-_MAX_ROW_BYTES = 2**28
+MAX_ROW_BYTES = 2**28
 _SHOWN_CHARACTERS = 100
 
 
@@ -46,9 +48,17 @@ class Place(NamedTuple):
         return self.blame(SqlError(SqlState.BAD_COPY_FILE_FORMAT, message, hint=hint))
 
 
+def column_type(field: pa.Field, path: bytes | None) -> SqlType:
+    try:
+        return sql_type_of(field.type)
+    except SqlError as error:
+        raise Place(path, column=field.name).blame(error) from None
+
+
 class Cells(NamedTuple):
     columns: Sequence[pa.Array]
     place: Callable[[int], Place]  # of a row; may be slow
+    left_out: int = 0  # rows that had separators but no value
 
 
 def cut_blocks(
@@ -67,7 +77,7 @@ def cut_blocks(
             start, line = start + size, line + count_lines(block)
         if len(more) < wanted:
             return
-        if len(rest) > _MAX_ROW_BYTES:
+        if len(rest) > MAX_ROW_BYTES:
             raise Place(path, line).malformed("a row is too long, or a quoted field never ends")
 
 

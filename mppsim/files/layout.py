@@ -42,6 +42,7 @@ class TextOptions:
     null: str = ""
     decimal: str | None = None
     date_order: str | None = None
+    first_year: int | None = None  # of the hundred that a year of two digits may mean
     trim: bool = False
 
     def __post_init__(self) -> None:
@@ -53,6 +54,8 @@ class TextOptions:
                 raise _invalid(f"the {name} must be one ASCII character that ends no line")
         if self.delimiter == ('"' if self.quote is None else self.quote):
             raise _invalid("the delimiter and the quote must be different")
+        if self.first_year is not None and not 1000 <= self.first_year <= 9900:
+            raise _invalid("the first year must be between 1000 and 9900")
         if (self.skip or 0) < 0:
             raise _invalid("the number of lines to skip cannot be negative")
         try:

@@ -6,10 +6,11 @@ slower, reads the others, and is the one that knows on which line a row begins.
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from mppsim.files.streams import open_text
 BYTE_ORDER_MARK = "\ufeff".encode()
 ENCODING_HINT = "Name the file's encoding with --encoding, such as cp1252 or utf-16."
 
+csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_ROW_BYTES))
+
 
 def lenient_blocks(
     path: bytes, layout: Layout, is_guess: bool = False
@@ -32,7 +35,8 @@ def lenient_blocks(
     """The rows from the first line of data on. The guess is that Arrow can read them all."""
     end_of_rows = partial(_end_of_rows, layout=layout, is_guess=is_guess)
     with open_text(path, layout.encoding) as stream:
-        for piece, block in blocks.cut_blocks(stream, path, end_of_rows):
+        cut = blocks.cut_blocks(stream, path, end_of_rows)
+        for piece, block in _without_last_empty_lines(cut) if layout.width == 1 else cut:
             start = len(BYTE_ORDER_MARK) * (piece.start == 0 and block.startswith(BYTE_ORDER_MARK))
             if piece.line < layout.first_line:
                 start = sum(map(len, islice(_lines(block), layout.first_line - piece.line)))
@@ -44,13 +48,9 @@ def lenient_blocks(
 
 
 def lenient_cells(block: bytes, first: Place, layout: Layout, is_guess: bool = False) -> Cells:
-    """Every field of every row that is not blank. An empty field is NULL unless it is quoted."""
-
-    def rows() -> Iterator[tuple[Place, list[str]]]:
-        return _even_rows(block.decode(), first, layout)
-
+    """An empty field is NULL unless it is quoted. Blank rows count only if there is one column."""
     blocks.check_text(block, first, ENCODING_HINT)
-    columns = None
+    columns, has_blank_rows = None, True
     quotes = _quotes(block, layout)
     if len(quotes) % 2 == 0 and _is_regular(block, quotes, layout):
         with suppress(pa.ArrowInvalid):  # Python's reader finds the line
@@ -58,16 +58,20 @@ def lenient_cells(block: bytes, first: Place, layout: Layout, is_guess: bool = F
             fields = blocks.cut_fields(
                 block, layout.width, layout.delimiter, layout.quote, "", skip_blank
             )
-            columns = _without_blank_rows(fields)
+            columns = fields if layout.width == 1 else _without_blank_rows(fields)
+            has_blank_rows = len(columns[0]) < len(fields[0])
     if columns is None and is_guess:
         raise wrong_guess()
     if columns is None:
-        table = [row for _, row in rows()]
-        columns = [
-            pa.array([row[at] or None for row in table], pa.large_string())
-            for at in range(layout.width)
-        ]
-    return Cells(columns, lambda row: next(islice(rows(), row, None))[0])
+        columns = _read_in_python(block, first, layout)
+    left_out = _count_separator_rows(block, layout) if has_blank_rows else 0
+    if left_out and is_guess:  # the survey tells the user
+        raise wrong_guess()
+    return Cells(
+        columns,
+        lambda row: next(islice(_even_rows(block.decode(), first, layout), row, None))[0],
+        left_out,
+    )
 
 
 def wrong_guess() -> SqlError:
@@ -75,17 +79,49 @@ def wrong_guess() -> SqlError:
 
 
 def numbered_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Place, list[str]]]:
-    """The rows that are not blank."""
+    """The rows that are not blank, or all if there is one column."""
     reader = _reader(io.StringIO(text, newline=""), layout, strict=True)
     place = first
     try:
         for row in reader:
-            if any(map(str.strip, row)):
-                yield place, row
+            if layout.width == 1 or any(map(str.strip, row)):
+                yield place, row or [""]
             place = Place(first.path, (first.line or 1) + reader.line_num)
     except csv.Error as error:
-        hint = 'Close the quote, or use --quote "" if quotes are ordinary characters in this file.'
+        hint = (
+            'Close the quote, or use --quote "" if quotes are ordinary characters in this file. '
+            "If a backslash escapes them, use COPY with ESCAPE '\\'."
+        )
         raise place.malformed(f"could not read a quoted field: {error}", hint) from None
+
+
+def _without_last_empty_lines(cut: Iterator[tuple[Piece, bytes]]) -> Iterator[tuple[Piece, bytes]]:
+    end = (Piece(0, 0, 0), b"")
+    for (piece, block), following in pairwise(chain(cut, [end])):
+        yield piece, block.rstrip(b"\r\n") if following is end else block
+
+
+def _read_in_python(block: bytes, first: Place, layout: Layout) -> list[pa.Array]:
+    text, pair = block.decode(), 2 * (layout.quote or "")
+    table = marked = [row for _, row in _even_rows(text, first, layout)]
+    if pair and pair in text:
+        # The reader does not tell "" from an empty field. Doubling the pair puts a quote in it.
+        by_line = dict(numbered_rows(text.replace(pair, 2 * pair), first, layout))
+        marked = [by_line[place] for place, _ in numbered_rows(text, first, layout)]
+    return [
+        pa.array(
+            [row[at] if marks[at] else None for row, marks in zip(table, marked, strict=True)],
+            pa.large_string(),
+        )
+        for at in range(layout.width)
+    ]
+
+
+def _count_separator_rows(block: bytes, layout: Layout) -> int:
+    """Lines such as ,,, which a spreadsheet writes for a blank row and a database for NULLs."""
+    blank = f"[ {re.escape(layout.quote or ' ')}]*+"
+    line = rf"(?<![^\r\n]){blank}(?:{re.escape(layout.delimiter)}{blank})++(?![^\r\n])"
+    return len(re.findall(line.encode(), block)) if layout.width > 1 else 0
 
 
 def _even_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Place, list[str]]]:

@@ -47,7 +47,8 @@ class Field(Struct, frozen=True):
 
 class ParquetFile(Struct, frozen=True, tag=True):
     path: bytes
-    names: list[str]  # the file's name for each column that is loaded
+    names: list[str]  # the name in the file, or in a folder, of each column that is loaded
+    partitions: dict[str, str | None] = {}  # the values of those that are in folder names
 
 
 class StrictFile(Struct, frozen=True, tag=True):
@@ -65,6 +66,9 @@ class LenientFile(Struct, frozen=True, tag=True):
     pieces: list[Piece]
     # Only the start of the file was surveyed. Whatever differs from it must fail, not be tidied.
     is_guess: bool
+    partitions: list[str | None]  # from folder names, for the columns after those of `fields`
+    is_year_first: bool
+    first_year: int | None  # of the hundred that a year of two digits may mean
 
 
 TpcSuite = Literal["tpch", "tpcds"]

@@ -1,14 +1,32 @@
 """Parquet files, as batches of bounded size."""
 
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from mppsim.files.indexes import range_column, range_indexes, stored_columns
 from mppsim.files.streams import open_file
 
 BATCH_ROWS = 2**17
+BATCH_BYTES = 2**25
+
 _READ_BYTES = 2**20
+_VALUE_BYTES = 8  # a number, or the offset of a string
+_CODE_BYTES = 4
+# A column that is being read holds a page and a dictionary, and writers cut each at about 1 MB.
+_OPEN_COLUMN_BYTES = 2**21
+_MOST_OPEN_COLUMNS = 128
+# Rows to read at a time where the footer does not bound their size.
+_CAUTIOUS_ROWS = 512
+
+Opener = Callable[..., pq.ParquetFile]
+Chunks = dict[str, list[pq.ColumnChunkMetaData]]  # of each column, in some row groups
 
 
 def is_parquet(path: bytes) -> bool:
@@ -16,57 +34,200 @@ def is_parquet(path: bytes) -> bool:
         return file.read(4) == b"PAR1" or path.lower().endswith(b".parquet")
 
 
-def without_row_labels(schema: pa.Schema) -> pa.Schema:
-    """pandas saves an index that has no name as a column, but it is not data."""
-    return pa.schema(field for field in schema if not field.name.startswith("__index_level_"))
-
-
 def parquet_schema(path: bytes) -> pa.Schema:
+    """The columns that are data, which may include a DataFrame's index."""
     with open_file(path) as file:
-        return without_row_labels(pq.read_schema(file))
+        parquet = pq.ParquetFile(file)
+        schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+        fields = [field.with_name(name) for name, field in stored_columns(schema)]
+        return pa.schema(fields + [(name, pa.int64()) for name in range_indexes(schema, rows)])
 
 
 def parquet_batches(
-    path: bytes, names: Sequence[str], turns: Iterator[bool]
-) -> Iterator[tuple[int, list[pa.Array]]]:
-    """Each batch and the count of rows before it, from the row groups for which `turns` is true."""
+    path: bytes, names: Sequence[str], turns: Iterator[bool], scratch: Path | None = None
+) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Each batch and the count of rows before it, from the row groups for which `turns` is true.
+
+    A column of Spark's INT96 times comes as a struct; see `spark.from_int96`.
+    """
     with open_file(path) as file:
-        metadata = pq.read_metadata(file)
-        parquet = pq.ParquetFile(
+        whole = pq.ParquetFile(file)
+        metadata, schema = whole.metadata, whole.schema_arrow
+        fields = {name: field.name for name, field in stored_columns(schema)}
+        fields = {name: fields[name] for name in names if name in fields}
+        ranges = range_indexes(schema, metadata.num_rows)
+        opener = partial(
+            pq.ParquetFile,
             file,
             metadata=metadata,
-            read_dictionary=_repetitive_columns(metadata),
-            buffer_size=_READ_BYTES,
+            buffer_size=min(_READ_BYTES, BATCH_BYTES // max(len(fields), 1)),
             pre_buffer=False,
             page_checksum_verification=True,
         )
         for before, groups in _runs_of_groups(metadata):
             if not next(turns):
                 continue
-            for batch in parquet.iter_batches(BATCH_ROWS, groups, names, use_threads=False):
-                yield before, [batch.column(name) for name in names]
-                before += batch.num_rows
+            chunks = _chunks(metadata, groups, fields.values())
+            for batch in _gathered(_read_groups(opener, groups, chunks, scratch)):
+                batch = batch.select(list(fields.values())).rename_columns(list(fields))
+                for name, index in ranges.items():
+                    batch = batch.append_column(name, range_column(index, before, len(batch)))
+                yield before, batch
+                before += len(batch)
 
 
 def _runs_of_groups(metadata: pq.FileMetaData) -> Iterator[tuple[int, list[int]]]:
     """Small row groups go together."""
-    before = rows = 0
+    before = rows = size = 0
     groups = []
     for group in range(metadata.num_row_groups):
-        groups.append(group)
+        groups += [group] if metadata.row_group(group).num_rows else []
         rows += metadata.row_group(group).num_rows
-        if rows >= BATCH_ROWS // 2 or group == metadata.num_row_groups - 1:
-            yield before, groups
-            before, rows, groups = before + rows, 0, []
+        size += metadata.row_group(group).total_byte_size
+        if rows >= BATCH_ROWS // 2 or size >= BATCH_BYTES or group == metadata.num_row_groups - 1:
+            if rows:
+                yield before, groups
+            before, rows, size, groups = before + rows, 0, 0, []
 
 
-def _repetitive_columns(metadata: pq.FileMetaData) -> list[str]:
-    """The text that the file holds as short codes. It loads much faster if it stays codes."""
-    if not metadata.num_row_groups:
-        return []
-    return [
-        chunk.path_in_schema
-        for chunk in map(metadata.row_group(0).column, range(metadata.num_columns))
-        if chunk.physical_type == "BYTE_ARRAY"
-        and chunk.total_uncompressed_size < 2 * chunk.num_values
-    ]
+def _chunks(metadata: pq.FileMetaData, groups: list[int], names: Iterable[str]) -> Chunks:
+    chunks: Chunks = {name: [] for name in names}
+    for group in map(metadata.row_group, groups):
+        for chunk in map(group.column, range(metadata.num_columns)):
+            chunks.get(chunk.path_in_schema, []).append(chunk)
+    return chunks
+
+
+def _read_groups(
+    opener: Opener, groups: list[int], chunks: Chunks, scratch: Path | None
+) -> Iterator[pa.RecordBatch]:
+    sizes = [max((c.total_uncompressed_size for c in cs), default=0) for cs in chunks.values()]
+    open_bytes = sum(min(size, _OPEN_COLUMN_BYTES) for size in sizes)
+    is_too_wide = open_bytes > _MOST_OPEN_COLUMNS * _OPEN_COLUMN_BYTES
+    texts = {name: cs for name, cs in chunks.items() if _is_stored_as("BYTE_ARRAY", cs)}
+    coded = [name for name in texts if all(map(_is_repetitive, texts[name]))]
+    plain = {name: cs for name, cs in texts.items() if name not in coded}
+    rows = _rows_to_read(opener, groups, plain, _VALUE_BYTES * len(chunks))
+
+    def read(groups: list[int], names: list[str]) -> Iterator[pa.RecordBatch]:
+        parquet = opener(read_dictionary=coded, coerce_int96_timestamp_unit="us")
+        batches = parquet.iter_batches(rows, groups, names, use_threads=False)
+        if not any(_is_stored_as("INT96", chunks[name]) for name in names):
+            return iter(batches)
+        times = [name for name in names if _is_stored_as("INT96", chunks[name])]
+        return _with_nanoseconds(batches, opener().iter_batches(rows, groups, times, False))
+
+    if is_too_wide:
+        for group in groups:
+            yield from _read_through_disk(partial(read, [group]), list(chunks), scratch)
+    else:
+        yield from read(groups, list(chunks))
+
+
+def _is_stored_as(physical_type: str, chunks: list[pq.ColumnChunkMetaData]) -> bool:
+    return any(chunk.physical_type == physical_type for chunk in chunks[:1])
+
+
+def _is_repetitive(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Whether the file holds this text as short codes. It loads much faster if it stays codes."""
+    is_short = chunk.total_uncompressed_size < 2 * chunk.num_values
+    return is_short and not any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+
+
+def _is_mostly_codes(chunk: pq.ColumnChunkMetaData) -> bool:
+    """A writer whose dictionary is full goes on with plain values, whose size the footer tells."""
+    if not chunk.has_dictionary_page:
+        return any("DICTIONARY" in encoding for encoding in chunk.encodings)
+    dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
+    return bool(chunk.total_compressed_size - dictionary_bytes <= _CODE_BYTES * chunk.num_values)
+
+
+def _rows_to_read(opener: Opener, groups: list[int], texts: Chunks, row_bytes: int) -> int:
+    """So many that they take about `BATCH_BYTES` at most. `row_bytes` is without the text."""
+    most = BATCH_ROWS
+    for name, chunks in texts.items():
+        width = 0
+        for group, chunk in zip(groups, chunks, strict=True):
+            size, count = chunk.total_uncompressed_size, max(chunk.num_values, 1)
+            width = max(width, size // count)
+            # Long values may lie together in a large chunk, and shared prefixes take no room.
+            if size > 4 * BATCH_BYTES or "DELTA_BYTE_ARRAY" in chunk.encodings:
+                most = _CAUTIOUS_ROWS
+            elif _is_mostly_codes(chunk) and size * count > BATCH_BYTES // len(texts):
+                longest = _longest_in_dictionary(opener, group, name)
+                width = max(width, min(longest, BATCH_BYTES // 16))  # row by row is too slow
+        row_bytes += width
+    return max(min(most, BATCH_BYTES // max(row_bytes, 1)), 1)
+
+
+def _longest_in_dictionary(opener: Opener, group: int, name: str) -> int:
+    """The footer counts a value of the dictionary once, however many rows have it."""
+    column = next(opener(read_dictionary=[name]).iter_batches(1, [group], [name], False))[0]
+    if not pa.types.is_dictionary(column.type):  # a decimal
+        return 0
+    return int(pc.max(pc.binary_length(column.dictionary)).as_py() or 0)
+
+
+def _with_nanoseconds(
+    batches: Iterable[pa.RecordBatch], nanoseconds: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Arrow reads INT96 either cut to microseconds, or as nanoseconds that may wrap around."""
+    ahead = next(nanoseconds)
+    for batch in batches:
+        while len(ahead) < len(batch):
+            ahead = pa.concat_batches([ahead, next(nanoseconds)])
+        for name in ahead.schema.names:
+            both = pa.StructArray.from_arrays(
+                [batch[name], ahead[name][: len(batch)]], ["us", "ns"]
+            )
+            batch = batch.set_column(batch.schema.get_field_index(name), name, both)
+        ahead = ahead[len(batch) :] if len(ahead) > len(batch) else next(nanoseconds, ahead)
+        yield batch
+
+
+def _read_through_disk(
+    read: Callable[[list[str]], Iterator[pa.RecordBatch]], names: list[str], scratch: Path | None
+) -> Iterator[pa.RecordBatch]:
+    """Some columns at a time into temporary files, and then from all of those together."""
+    if scratch is not None:
+        scratch.mkdir(exist_ok=True)
+    with ExitStack() as files:
+        readers = []
+        for start in range(0, len(names), _MOST_OPEN_COLUMNS // 2):
+            spool = files.enter_context(tempfile.TemporaryFile(dir=scratch))
+            batches = read(names[start : start + _MOST_OPEN_COLUMNS // 2])
+            first = next(batches)
+            with pa.ipc.new_stream(spool, first.schema) as writer:
+                writer.write_batch(first)
+                for batch in batches:
+                    writer.write_batch(batch)
+            spool.seek(0)
+            readers.append(pa.ipc.open_stream(spool))
+        for parts in zip(*readers, strict=True):
+            yield pa.record_batch({name: p[name] for p in parts for name in p.schema.names})
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Batches that turn out to be small go together."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        held.append(batch)
+        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+        if rows >= BATCH_ROWS // 4 or size >= BATCH_BYTES // 2:
+            yield _concat(held)
+            held, rows, size = [], 0, 0
+    if held:
+        yield _concat(held)
+
+
+def _concat(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    if len(batches) == 1:
+        return batches[0]
+    schema = pa.schema(  # the dictionaries together may be too large for narrow codes
+        f.with_type(pa.dictionary(pa.int32(), f.type.value_type))
+        if pa.types.is_dictionary(f.type)
+        else f
+        for f in batches[0].schema
+    )
+    return pa.concat_batches([b if b.schema == schema else b.cast(schema) for b in batches])

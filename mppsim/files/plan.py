@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from mppsim.columns.arrow_types import sql_type_of
-from mppsim.columns.types import SqlType
+from mppsim.columns.types import TEXT, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.files import blocks
+from mppsim.files.drift import common_type
 from mppsim.files.layout import Head, TextOptions, read_head
 from mppsim.files.lenient import wrong_guess
 from mppsim.files.manifest import Manifest, ParquetFile
 from mppsim.files.names import simple_name
 from mppsim.files.parquet import is_parquet, parquet_schema
+from mppsim.files.partitions import Partitions, partition_type, partitions_of
 from mppsim.files.streams import shown
 
 Columns = Mapping[str, SqlType]
@@ -26,6 +27,12 @@ class LoadPlan(NamedTuple):
     manifest: Manifest
     notes: list[str]  # what the user may not expect
     is_guess: bool = False
+
+
+class _Folders(NamedTuple):
+    columns: dict[str, SqlType]
+    values: dict[bytes, Partitions]  # of each file, in the order of the columns
+    notes: list[str]
 
 
 def plans_to_try(
@@ -53,10 +60,16 @@ def _different_columns(path: bytes, first: bytes) -> SqlError:
     return SqlError(SqlState.DATATYPE_MISMATCH, message, hint=_ONE_AT_A_TIME)
 
 
+def _same_name(path: bytes) -> SqlError:
+    return SqlError(SqlState.DUPLICATE_COLUMN, f"{shown(path)} has two columns of one name")
+
+
 def _column_for(name: str, existing: Collection[str], path: bytes, hint: str | None = None) -> str:
+    if name in existing:
+        return name
     alike = [column for column in existing if simple_name(column) == simple_name(name)]
-    if name in existing or len(alike) == 1:
-        return name if name in existing else alike[0]
+    if len(alike) == 1:
+        return alike[0]
     raise SqlError(
         SqlState.UNDEFINED_COLUMN,
         f'{shown(path)} has a column "{name}" that the table lacks',
@@ -66,16 +79,59 @@ def _column_for(name: str, existing: Collection[str], path: bytes, hint: str | N
 
 
 def _plan_parquet(paths: Sequence[bytes], existing: Columns | None) -> LoadPlan:
-    first, *others = (
-        [(field.name, sql_type_of(field.type)) for field in parquet_schema(path)] for path in paths
-    )
-    for path, other in zip(paths[1:], others, strict=True):
-        if dict(other).keys() != dict(first).keys() or not (existing or set(other) == set(first)):
+    files: dict[bytes, Columns] = {}
+    for path in paths:
+        schema = parquet_schema(path)
+        files[path] = {field.name: blocks.column_type(field, path) for field in schema}
+        if len(files[path]) < len(schema):
+            raise _same_name(path)
+        if files[path].keys() != files[paths[0]].keys():
             raise _different_columns(path, paths[0])
-    columns = {_column_for(name, existing or [name], paths[0]): type for name, type in first}
-    if len(columns) < len(first):
-        raise SqlError(SqlState.DUPLICATE_COLUMN, f"{shown(paths[0])} has two columns of one name")
-    return LoadPlan(columns, [ParquetFile(path, list(dict(first))) for path in paths], [])
+    names, notes = list(files[paths[0]]), []
+    if existing is None:
+        columns = {n: common_type(n, {path: files[path][n] for path in paths}) for n in names}
+        notes = [
+            f'column "{name}" is text, though it is not in {shown(other)}'
+            for name in names
+            if columns[name] == TEXT
+            and (other := next((path for path in paths if files[path][name] != TEXT), None))
+        ]
+    else:
+        targets = [_column_for(name, existing, paths[0]) for name in names]
+        columns = {target: existing[target] for target in targets}
+    if len(columns) < len(names):
+        raise _same_name(paths[0])
+    folders = _plan_folders(paths, columns, existing)
+    manifest: Manifest = [
+        ParquetFile(p, [*names, *folders.values[p]], folders.values[p]) for p in paths
+    ]
+    return LoadPlan(columns | folders.columns, manifest, notes + folders.notes)
+
+
+def _plan_folders(paths: Sequence[bytes], stored: Columns, existing: Columns | None) -> _Folders:
+    """The columns in folder names, but for those that the files have too."""
+    found = {path: partitions_of(path) for path in paths}
+    folders = _Folders({}, {path: {} for path in paths}, [])
+    taken = set(map(simple_name, stored))
+    for key in dict.fromkeys(key for partitions in found.values() for key in partitions):
+        if simple_name(key) in taken:
+            continue
+        if lacking := [path for path in paths if key not in found[path]]:
+            raise _different_columns(lacking[0], next(p for p in paths if key in found[p]))
+        values = {found[path][key] for path in paths}
+        if existing is None:
+            folders.columns[key] = partition_type(values)
+            folders.notes.append(f'column "{key}" comes from the names of the folders')
+        elif len(values) == 1 and simple_name(key) not in map(simple_name, existing):
+            folders.notes.append(f'the table has no column "{key}" for the name of the folder')
+            continue
+        else:
+            column = _column_for(key, existing, paths[0])
+            folders.columns[column] = existing[column]
+        taken.add(simple_name(key))
+        for path in paths:
+            folders.values[path][key] = found[path][key]
+    return folders
 
 
 def _plan_text(
@@ -89,7 +145,7 @@ def _plan_text(
         names = _field_names(path, head, existing)
         positions = {name or f"column{at + 1}": at for at, name in enumerate(names)}
         if len(positions) < len(names):
-            raise SqlError(SqlState.DUPLICATE_COLUMN, f"{shown(path)} has two columns of one name")
+            raise _same_name(path)
         unnamed |= positions.keys() - names
         files.append(TextFile(path, head, positions))
     survey = Survey(files, options, is_guess)
@@ -112,9 +168,15 @@ def _plan_text(
             and not survey.profiles[name].can_be_guessed(columns[name], spellings[name])
         ):
             raise wrong_guess()
-    manifest: Manifest = [file.entry(spellings, options, is_guess) for file in files]
+    folders = _plan_folders(paths, columns, existing)
+    manifest: Manifest = [
+        file.entry(spellings, list(folders.values[file.path].values()), options, is_guess)
+        for file in files
+    ]
     titles = [f"left out what is above the header: {t}" for file in files for t in file.head.titles]
-    return LoadPlan(columns, manifest, titles + survey.notes, is_guess)
+    return LoadPlan(
+        columns | folders.columns, manifest, titles + survey.notes + folders.notes, is_guess
+    )
 
 
 def _field_names(path: bytes, head: Head, existing: Columns | None) -> list[str]:

@@ -10,16 +10,34 @@ from mppsim.columns import types
 from mppsim.columns.digits import NumberShape, iso_dates, number_shape
 from mppsim.columns.literals import NUMERIC_DIGITS
 from mppsim.columns.numeric import WORD_DIGITS
+from mppsim.columns.parsing import parse_usual
 from mppsim.columns.text import from_strings
 from mppsim.columns.types import Kind, SqlType
-from mppsim.files.spellings import CLOCK, SPELLINGS, ZONE, tidy
+from mppsim.errors import SqlError
+from mppsim.files.floats import exact_floats
+from mppsim.files.spellings import BELOW_MICROSECONDS, CLOCK, SPELLINGS, ZONE, any_match, tidy
 
 _SAMPLE_VALUES = 200
-_DOUBLE_DIGITS = 17
+_DOUBLE_DIGITS = 17  # the most that a program prints
+_SURE_DOUBLE_DIGITS = 15  # every number of so many survives
 
 # Numbers whose first or last characters would be lost: codes and telephone numbers.
 _CODE = r"^([-+]?0\d|\+[\d ]+$|\d+[eE]\d+$)"
-_FLOAT = r"(?i)[a-z]"
+_NUMBER_TRAITS = {
+    "code": _CODE,
+    "float": r"(?i)[a-z]",
+    "not finite": "(?i)n",
+    "comma": ",",
+    "marked": "[.,]",
+}
+_TIME_TRAITS = {
+    "clock": CLOCK,
+    "zone": f"(?i){CLOCK}{ZONE}$",
+    "no zone": f"(?i)^[^:]*({CLOCK})?$",
+    "nanoseconds": BELOW_MICROSECONDS,
+    "short year": r"^\d\d?\D\d\d?\D\d\d(\D|$)",
+    "no dots": r"^\d\d?[-/]",
+}
 
 
 @dataclass
@@ -57,7 +75,18 @@ class Profile:
 
     def best_spellings(self, names: list[str]) -> list[str]:
         most = max((self.matches[name] for name in names), default=0)
-        return [name for name in names if most and self.matches[name] == most]
+        best = [name for name in names if most and self.matches[name] == most]
+        if "dmy" in best and "no dots" not in self.traits:  # where dots are usual, days go first
+            return [name for name in best if name != "mdy"]
+        return best
+
+    def obstacle(self, spelling: str) -> str | None:
+        """A pattern for values of this spelling that no type but text holds beside the others."""
+        if SPELLINGS[spelling].kind is Kind.NUMERIC:
+            return _NUMBER_TRAITS["not finite"] if {"not finite", "long"} <= self.traits else None
+        if {"zone", "no zone"} <= self.traits:
+            return _TIME_TRAITS["no zone"]
+        return _TIME_TRAITS["nanoseconds"] if "nanoseconds" in self.traits else None
 
     def type_as(self, spelling: str) -> SqlType:
         """The type that holds all values, which have this spelling."""
@@ -73,12 +102,13 @@ class Profile:
         if self.has_codes or shape.has_leading_zero:
             return types.TEXT
         if "float" in self.traits:
-            return types.DOUBLE if shape.significant <= _DOUBLE_DIGITS else SqlType(Kind.NUMERIC)
+            return types.NUMERIC if "long" in self.traits else types.DOUBLE
         if digits <= WORD_DIGITS:
             return (
                 SqlType(Kind.NUMERIC, WORD_DIGITS, shape.places) if shape.places else types.BIGINT
             )
-        if shape.places and shape.significant <= _DOUBLE_DIGITS:  # as programs print doubles
+        is_short = shape.significant <= _DOUBLE_DIGITS and shape.whole <= _SURE_DOUBLE_DIGITS
+        if shape.places and is_short and "long" not in self.traits:  # as programs print doubles
             return types.DOUBLE
         if digits > NUMERIC_DIGITS:
             return types.TEXT
@@ -93,16 +123,24 @@ def profile_of(column: pa.Array) -> Profile:
     if shape is not None and shape.places != 3:  # 1.234 may be a thousand and more
         names = ["point"] if shape.places else ["point", "comma"]
         counts = Counter(dict.fromkeys(names, len(values)))
-        return Profile(len(values), counts, dict.fromkeys(names, shape), {"filled", "plain"})
+        traits = {"filled", "plain"}
+        if shape.significant > _SURE_DOUBLE_DIGITS and not _fit_doubles(values):
+            traits.add("long")
+        return Profile(len(values), counts, dict.fromkeys(names, shape), traits)
     if iso_dates(values) is not None:
-        return Profile(len(values), Counter(date=len(values)), traits={"filled", "plain"})
+        return Profile(
+            len(values), Counter(date=len(values)), traits={"filled", "plain", "no zone"}
+        )
+    if all(parse_usual(part, Kind.TIMESTAMP, "UTC") is not None for part in (values[:1], values)):
+        traits = {"filled", "clock", "no zone"}
+        return Profile(len(values), Counter(date=len(values)), traits=traits)
     return _profile_by_patterns(values)
 
 
 def _profile_by_patterns(values: pa.Array) -> Profile:
     profile = Profile(traits={"filled"})
     sample = values[:_SAMPLE_VALUES]
-    if _any(sample, r"^\s|\s$"):
+    if any_match(sample, r"^\s|\s$"):
         profile.traits.add("padded")
     sample = tidy(sample).drop_null()
     names = [name for name, s in SPELLINGS.items() if s.matches(sample).true_count or not sample]
@@ -121,16 +159,21 @@ def _profile_by_patterns(values: pa.Array) -> Profile:
 
 
 def _describe(values: pa.Array, spelling: str, profile: Profile) -> None:
-    traits = {"clock": CLOCK, "zone": f"(?i){CLOCK}{ZONE}$"}
+    traits = _TIME_TRAITS
     if SPELLINGS[spelling].kind is Kind.NUMERIC:
-        traits = {"code": _CODE, "float": _FLOAT, "comma": ",", "marked": "[.,]"}
+        traits = _NUMBER_TRAITS
         plain = SPELLINGS[spelling].rewrite(values)
         digits = pc.replace_substring_regex(plain, r"(?i)^[-+]|\.?(e.*|inf.*|nan)?$", "")
         digits = pc.replace_substring_regex(digits, r"^(\.|$)", r"0\1")
         if shape := number_shape(from_strings(digits)):
             profile.shapes[spelling] = shape
-    profile.traits |= {trait for trait, pattern in traits.items() if _any(values, pattern)}
+        if not _fit_doubles(plain):
+            profile.traits.add("long")
+    profile.traits |= {trait for trait, pattern in traits.items() if any_match(values, pattern)}
 
 
-def _any(values: pa.Array, pattern: str) -> bool:
-    return bool(pc.match_substring_regex(values, pattern).true_count)
+def _fit_doubles(numbers: pa.Array) -> bool:
+    try:
+        return exact_floats(numbers, Kind.DOUBLE) is not None
+    except SqlError:  # out of range
+        return False

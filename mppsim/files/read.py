@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,17 +13,25 @@ from mppsim.columns.modifiers import fit
 from mppsim.columns.parsing import parse_plain
 from mppsim.columns.strict import apply_to_present
 from mppsim.columns.text import from_strings
-from mppsim.columns.types import SqlType
+from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place
-from mppsim.files.convert import convert, to_vectors
+from mppsim.files.convert import (
+    Converter,
+    convert_arrow,
+    convert_copy_text,
+    convert_text,
+    to_vectors,
+)
 from mppsim.files.generated import join_batches, join_schema, tpc_files
 from mppsim.files.lenient import lenient_cells, wrong_guess
 from mppsim.files.manifest import JoinRows, LenientFile, Manifest, ParquetFile, StrictFile, TpcTable
 from mppsim.files.parquet import parquet_batches, parquet_schema
-from mppsim.files.spellings import SPELLINGS, tidy, without
-from mppsim.files.streams import read_pieces, reading, shown
+from mppsim.files.partitions import constant_column
+from mppsim.files.spark import from_int96, has_julian_dates, refuse_julian_dates
+from mppsim.files.spellings import SPELLINGS, iso_order, tidy, without
+from mppsim.files.streams import read_pieces
 from mppsim.files.strict import strict_cells
 from mppsim.plan.tables import Table
 
@@ -38,7 +46,7 @@ def read_share(
     for file in manifest:
         match file:
             case ParquetFile():
-                yield from _read_parquet(file, table, time_zone, turns)
+                yield from _read_parquet(file, table, time_zone, turns, scratch)
             case StrictFile():
                 yield from _read_strict(file, table, time_zone, turns)
             case LenientFile():
@@ -47,11 +55,12 @@ def read_share(
                 names = _generated_columns(join_schema(file), table)
                 for batch in join_batches(file, turns):
                     cells = numbered_cells(batch.select(names).columns, None, 0)
-                    yield to_vectors(cells, table, time_zone)
+                    yield to_vectors(cells, table, time_zone, convert_arrow)
             case TpcTable():
                 for path in tpc_files(file, segment, segments, scratch):
                     part = ParquetFile(path, _generated_columns(parquet_schema(path), table))
-                    yield from _read_parquet(part, table, time_zone, itertools.repeat(True))
+                    every = itertools.repeat(True)
+                    yield from _read_parquet(part, table, time_zone, every, scratch)
 
 
 def _generated_columns(schema: pa.Schema, table: Table) -> list[str]:
@@ -64,16 +73,27 @@ def _generated_columns(schema: pa.Schema, table: Table) -> list[str]:
 
 def numbered_cells(columns: list[pa.Array], path: bytes | None, before: int) -> Cells:
     """Cells that have no lines, after `before` other rows."""
-    for column in columns:
-        column.validate(full=not pa.types.is_decimal(column.type))  # kernels check no bounds
     return Cells(columns, lambda row: Place(path, row=before + row + 1))
 
 
-def _read_parquet(file: ParquetFile, table: Table, zone: str, turns: Iterator[bool]) -> Batches:
-    for before, columns in parquet_batches(file.path, file.names, turns):
-        with reading(shown(file.path)):
-            cells = numbered_cells(columns, file.path, before)
-        yield to_vectors(cells, table, zone)
+def _read_parquet(
+    file: ParquetFile, table: Table, zone: str, turns: Iterator[bool], scratch: Path
+) -> Batches:
+    is_julian = cache(partial(has_julian_dates, file.path))  # read only if a turn comes
+    stored = [name for name in file.names if name not in file.partitions]
+    for before, batch in parquet_batches(file.path, stored, turns, scratch):
+        columns = []
+        for name, column in zip(file.names, table.columns, strict=True):
+            if name in file.partitions:
+                columns.append(constant_column(file.partitions[name], len(batch)))
+                continue
+            array, first = batch[name], Place(file.path, row=before + 1, column=column.name)
+            if pa.types.is_struct(array.type):
+                array = from_int96(array, column.type, first)
+            if is_julian():
+                refuse_julian_dates(array, first)
+            columns.append(array)
+        yield to_vectors(numbered_cells(columns, file.path, before), table, zone, convert_arrow)
 
 
 def _read_strict(file: StrictFile, table: Table, zone: str, turns: Iterator[bool]) -> Batches:
@@ -81,21 +101,23 @@ def _read_strict(file: StrictFile, table: Table, zone: str, turns: Iterator[bool
     pieces = itertools.compress(file.pieces, turns)
     for piece, block in read_pieces(file.path, file.options.encoding, pieces):
         cells = strict_cells(block, Place(file.path, piece.line), names, file.options)
-        yield to_vectors(cells, table, zone)
+        yield to_vectors(cells, table, zone, convert_copy_text)
 
 
 def _read_lenient(file: LenientFile, table: Table, zone: str, turns: Iterator[bool]) -> Batches:
-    converters = [partial(_convert_spelled, file, field.spelling) for field in file.fields]
+    converters: list[Converter] = [partial(_convert_spelled, file, f.spelling) for f in file.fields]
+    converters += [convert_text] * len(file.partitions)
     unused = set(range(file.layout.width)) - {field.position for field in file.fields}
     pieces = itertools.compress(file.pieces, turns)
     for piece, block in read_pieces(file.path, file.layout.encoding, pieces):
         first = Place(file.path, piece.line)
-        columns, place = lenient_cells(block, first, file.layout, file.is_guess)
+        columns, place, _ = lenient_cells(block, first, file.layout, file.is_guess)
         if any(columns[at].null_count < len(columns[at]) for at in unused if file.is_guess):
             raise wrong_guess()
-        if len(columns[0]):
-            cells = Cells([columns[field.position] for field in file.fields], place)
-            yield to_vectors(cells, table, zone, converters)
+        if rows := len(columns[0]):
+            arrays = [columns[field.position] for field in file.fields]
+            arrays += [constant_column(value, rows) for value in file.partitions]
+            yield to_vectors(Cells(arrays, place), table, zone, converters)
 
 
 def _convert_plain(values: pa.Array, type: SqlType) -> Vector:
@@ -113,15 +135,21 @@ def _convert_spelled(
     if file.null:
         values = without(values, pc.equal(values, file.null))
     if type.is_text:
-        return convert(pc.utf8_trim_whitespace(values) if file.trims else values, type, zone)
+        return convert_text(pc.utf8_trim_whitespace(values) if file.trims else values, type, zone)
     if file.is_guess:
         return _convert_plain(values, type)
-    if spelling in ("point", "date"):  # which mostly need no tidying
-        with suppress(SqlError):
-            return convert(values, type, zone)
+    if spelling in ("point", "date"):
+        with suppress(SqlError):  # these mostly need no tidying
+            return convert_text(values, type, zone)
     values = tidy(values)
-    if spelling is not None:
+    if spelling is not None and SPELLINGS[spelling].kind is Kind.DATE:
+        coded = values.dictionary_encode()
+        dates = iso_order(
+            coded.dictionary, SPELLINGS[spelling], file.is_year_first, file.first_year
+        )
+        values = pa.DictionaryArray.from_arrays(coded.indices, dates)
+    elif spelling is not None:
         values = SPELLINGS[spelling].rewrite(values)
     if type.is_integer:  # a spreadsheet may write 12 as 12.0
         values = pc.replace_substring_regex(values, r"(\d)\.0*$", r"\1")
-    return convert(values, type, zone)
+    return convert_text(values, type, zone)

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.types import Kind
+from mppsim.errors import SqlError, SqlState
 
 
 class Spelling(NamedTuple):
@@ -42,9 +44,15 @@ _NAMED_DATE = rf"{_DAY}[ -]{_NAME}[ -]{_YEAR}|{_NAME} {_DAY},? \d{{4}}"
 CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
 ZONE = r" ?(z|utc|[-+]\d\d(:?\d\d)?)"
 _TIME = rf"([ t]{CLOCK}({ZONE})?)?"
+BELOW_MICROSECONDS = r"\.\d{6}\d*[1-9]"
 _THREE_NUMBERS = r"^(\d+)[-/.](\d+)[-/.](\d+)"
+# Beside a short year and dots these have both digits, since 1.2.10 is rather a version number.
+_DD, _MM = r"(0[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])"
+_SHORT_NAMED_DATE = r"^(\d\d?)[ -]([A-Za-z]{3,9})[ -](\d\d)\b"
+# Spreadsheets read these years as 19xx, and PostgreSQL as 20xx. On the others they agree.
+_DISPUTED_YEARS = range(30, 70)
 
-# PostgreSQL reads a date of three short numbers as month, day and year.
+# Dates of three numbers are rewritten with the year first.
 SPELLINGS = {
     "point": Spelling(
         Kind.NUMERIC, _number(".", ","), (_MINUS, (f"[,{_GAP}]", "")), ("decimal", ".")
@@ -58,15 +66,20 @@ SPELLINGS = {
     ),
     "dmy": Spelling(
         Kind.DATE,
-        rf"({_DAY}[-/]{_MONTH}[-/]{_YEAR}|{_DAY}\.{_MONTH}\.\d{{4}}|\d\d\.{_MONTH}\.\d\d){_TIME}",
-        ((_THREE_NUMBERS, r"\2/\1/\3"),),
+        rf"({_DAY}[-/]{_MONTH}[-/]{_YEAR}|{_DAY}\.{_MONTH}\.\d{{4}}|{_DD}\.{_MONTH}\.\d\d){_TIME}",
+        ((_THREE_NUMBERS, r"\3-\2-\1"),),
         ("date_order", "dmy"),
     ),
-    "mdy": Spelling(Kind.DATE, rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}{_TIME}", (), ("date_order", "mdy")),
+    "mdy": Spelling(
+        Kind.DATE,
+        rf"({_MONTH}[-/]{_DAY}[-/]{_YEAR}|{_MONTH}\.{_DAY}\.\d{{4}}|{_MM}\.{_DD}\.\d\d){_TIME}",
+        ((_THREE_NUMBERS, r"\3-\1-\2"),),
+        ("date_order", "mdy"),
+    ),
     "ymd": Spelling(
         Kind.DATE,
-        rf"\d\d[-/]{_MONTH}[-/]{_DAY}{_TIME}",
-        ((_THREE_NUMBERS, r"\2/\3/\1"),),
+        rf"\d\d([-/]{_MONTH}[-/]{_DAY}|\.{_MONTH}\.{_DD}){_TIME}",
+        ((_THREE_NUMBERS, r"\1-\2-\3"),),
         ("date_order", "ymd"),
     ),
     "time": Spelling(Kind.TIME, r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?"),
@@ -75,6 +88,34 @@ SPELLINGS = {
 
 # Outside text columns these stand for NULL, in any case.
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "null", "none", "\\n"], pa.large_string())
+
+
+def iso_order(
+    dates: pa.Array, spelling: Spelling, is_year_first: bool, first_year: int | None
+) -> pa.Array:
+    """Dates of this spelling, and those with a month's name, with a year of four digits first."""
+    is_named = pc.match_substring_regex(dates, _SHORT_NAMED_DATE)
+    is_ours = pc.or_(is_named, spelling.matches(dates))
+    order = r"\1-\2-\3" if is_year_first else r"\3-\2-\1"
+    dates = pc.replace_substring_regex(spelling.rewrite(dates), _SHORT_NAMED_DATE, order)
+    is_short = pc.and_(is_ours, pc.match_substring_regex(dates, r"^\d\d-\w+-\d\d?(\D|$)"))
+    years = pc.utf8_slice_codeunits(dates.filter(is_short), 0, 2).cast(pa.int64()).to_numpy()
+    if first_year is None and np.isin(years, _DISPUTED_YEARS).any():
+        raise SqlError(
+            SqlState.INVALID_DATETIME_FORMAT,
+            "the century of a two-digit year is ambiguous",
+            hint="Say which year is the earliest, as in --first-year 1930.",
+        )
+    first = first_year or 1900 + _DISPUTED_YEARS.stop
+    centuries = pa.array((first + (years - first) % 100) // 100).cast(dates.type)
+    whole = pc.binary_join_element_wise(
+        centuries, dates.filter(is_short), pa.scalar("", dates.type)
+    )
+    return pc.replace_with_mask(dates, is_short.fill_null(False), whole)
+
+
+def any_match(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.match_substring_regex(values, pattern).true_count)
 
 
 def without(values: pa.Array, unwanted: pa.Array) -> pa.Array:

@@ -33,9 +33,7 @@ def open_file(path: bytes) -> Iterator[pa.NativeFile]:
     with reading(shown(path)):
         if not stat.S_ISREG(os.stat(path).st_mode):
             message = f"could not read {shown(path)}: it is not a regular file"
-            hint = (
-                'Use a pattern, such as "data/*.csv", for a folder, and COPY FROM STDIN for a pipe.'
-            )
+            hint = 'Use "mppsim load" for a folder, and COPY FROM STDIN for a pipe.'
             raise SqlError(SqlState.WRONG_OBJECT_TYPE, message, hint=hint)
         with pa.OSFile(path) as file:
             yield file

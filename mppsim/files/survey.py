@@ -31,6 +31,11 @@ _DECORATED_NUMBER = (
 )
 
 
+def _in_doubt(orders: list[str]) -> str:
+    parts = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
+    return " or ".join(parts[order] for order in orders).capitalize()
+
+
 @dataclass
 class TextFile:
     path: bytes
@@ -39,12 +44,24 @@ class TextFile:
     pieces: list[Piece] = field(default_factory=list)
 
     def entry(
-        self, spellings: dict[str, str | None], options: TextOptions, is_guess: bool
+        self,
+        spellings: dict[str, str | None],
+        partitions: list[str | None],
+        options: TextOptions,
+        is_guess: bool,
     ) -> LenientFile:
         fields = [Field(self.positions[name], spelling) for name, spelling in spellings.items()]
-        layout = self.head.layout
         return LenientFile(
-            self.path, layout, fields, options.null, options.trim, self.pieces, is_guess
+            self.path,
+            self.head.layout,
+            fields,
+            options.null,
+            options.trim,
+            self.pieces,
+            is_guess,
+            partitions,
+            is_year_first=options.date_order == "ymd",
+            first_year=options.first_year,
         )
 
 
@@ -57,9 +74,12 @@ class Survey:
         self._files = files
         self._options = options
         self._first: Cells | None = None
+        self._left_out: list[int] = []  # the count of each block
         for profiles in self._profile_blocks(is_guess):
             for name, profile in profiles.items():
                 self.profiles[name].add(profile)
+        if count := sum(self._left_out):
+            self.notes.append(f"left out {count:,} row{'s' * (count > 1)} without any value")
         if not any(file.pieces for file in files):
             self.notes.append("there are no rows below the header")
 
@@ -70,6 +90,10 @@ class Survey:
         if best == ["comma"] and "comma" not in profile.traits and not self._has_decimal_commas():
             best = []  # 10.100.200.1 is no number
         if best and profile.matches[best[0]] == profile.values:
+            if pattern := profile.obstacle(best[0]):
+                odd = self._find(name, lambda values: pc.match_substring_regex(values, pattern))
+                self.notes.append(f'column "{name}" is text because of {odd}')
+                return TEXT, None
             spelling = self._settle(name, best)
             type = profile.type_as(spelling)
             if (
@@ -98,14 +122,9 @@ class Survey:
             return None
         kind = _KINDS.get(type.kind, type.kind)
         names = [known for known in self._allowed() if SPELLINGS[known].kind is kind]
-        best = profile.best_spellings(names)
-        if not best:
-            return names[0] if names else None
-        spelling = self._settle(name, best)
-        shape = profile.shapes.get(spelling)
-        if shape and type.scale is not None and shape.places > type.scale:
-            self.notes.append(f'column "{name}" is rounded to {type.scale} decimal places')
-        return spelling
+        # Dates with the year first are read in any spelling, so they have no say.
+        best = profile.best_spellings([known for known in names if known != "date"])
+        return self._settle(name, best) if best else next(iter(names), None)
 
     def _allowed(self) -> list[str]:
         return [
@@ -115,10 +134,11 @@ class Survey:
             or getattr(self._options, spelling.option[0]) in (None, spelling.option[1])
         ]
 
-    def _is_sure_of(self, spelling: str) -> bool:
-        """Whether some column is all in this spelling, and in no other."""
+    def _is_sure_of(self, spelling: str, trait: str = "filled") -> bool:
+        """Whether some column with a trait is all in this spelling, and in no other."""
         return any(
-            profile.matches[spelling] == profile.values
+            trait in profile.traits
+            and profile.matches[spelling] == profile.values
             and profile.best_spellings(list(SPELLINGS)) == [spelling]
             and (spelling != "comma" or "comma" in profile.traits)
             for profile in self.profiles.values()
@@ -133,7 +153,9 @@ class Survey:
         is_number = spellings[0] == "point"
         if len(spellings) == 1 or (is_number and "marked" not in traits):
             return spellings[0]
-        sure = [spelling for spelling in spellings if self._is_sure_of(spelling)]
+        # A column with whole years does not say where another puts its short ones.
+        trait = "short year" if "ymd" in spellings else "filled"
+        sure = [spelling for spelling in spellings if self._is_sure_of(spelling, trait)]
         if len(sure) == 1:
             return sure[0]
         is_european = any(file.head.layout.delimiter == ";" for file in self._files)
@@ -145,6 +167,7 @@ class Survey:
         error = SqlError(
             SqlState.INVALID_PARAMETER_VALUE,
             f'the {"numbers" if is_number else "dates"} of column "{name}" are ambiguous',
+            detail=None if is_number else f"{_in_doubt(spellings)} may come first.",
             hint="Say how they are written: "
             + " or ".join(f"--{option.replace('_', '-')} {value}" for option, value in choices),
         )
@@ -168,10 +191,10 @@ class Survey:
         return None
 
     def _cells(self, file: TextFile, piece: Piece, block: bytes) -> Cells:
-        columns, place = lenient_cells(block, Place(file.path, piece.line), file.head.layout)
+        cells = lenient_cells(block, Place(file.path, piece.line), file.head.layout)
         if null := self._options.null:
-            columns = [without(column, pc.equal(column, null)) for column in columns]
-        return Cells(columns, place)
+            return cells._replace(columns=[without(c, pc.equal(c, null)) for c in cells.columns])
+        return cells
 
     def _profile_blocks(self, is_guess: bool) -> Iterator[dict[str, Profile]]:
         waiting: deque[Future[dict[str, Profile]]] = deque()
@@ -187,6 +210,7 @@ class Survey:
 
     def _profile_block(self, file: TextFile, piece: Piece, block: bytes) -> dict[str, Profile]:
         cells = self._cells(file, piece, block)
+        self._left_out.append(cells.left_out)
         if file is self._files[0] and piece is file.pieces[0]:
             self._first = cells
         return {

@@ -12,11 +12,12 @@ import pyarrow.parquet as pq
 from mppsim.columns.arrow import to_arrow
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.formatting import to_text
+from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.types import TEXT, Kind
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.manifest import CopyOptions
-from mppsim.files.parquet import BATCH_ROWS
+from mppsim.files.parquet import BATCH_BYTES, BATCH_ROWS
 from mppsim.files.strict import CONTROL_ESCAPES
 from mppsim.plan.tables import TableColumn
 
@@ -54,11 +55,13 @@ def write_parquet(batches: Batches, columns: Sequence[TableColumn], sink: Any) -
             schema, tables = _with_common_scales(schema, tables, spool)
         with pq.ParquetWriter(sink, schema, store_decimal_as_integer=True) as writer:
             held: list[pa.Table] = []
+            rows = size = 0
             for table in tables:
                 held.append(table)
-                if sum(map(len, held)) >= BATCH_ROWS:
+                rows, size = rows + len(table), size + table.get_total_buffer_size()
+                if rows >= BATCH_ROWS or size >= 2 * BATCH_BYTES:
                     writer.write_table(pa.concat_tables(held))
-                    held = []
+                    held, rows, size = [], 0, 0
             if held:
                 writer.write_table(pa.concat_tables(held))
 
@@ -77,22 +80,32 @@ def _with_common_scales(
     schema: pa.Schema, tables: Iterator[pa.Table], spool: Any
 ) -> tuple[pa.Schema, Iterator[pa.Table]]:
     """A file has one scale for a column, which is known only after the last row."""
+    whole = dict.fromkeys((at for at, t in enumerate(schema.types) if pa.types.is_decimal(t)), 0)
     types, count = schema.types, 0
     for table in tables:
         with pa.ipc.new_stream(spool, table.schema) as writer:
             writer.write_table(table)
-        types, count = list(map(_wider, types, table.schema.types)), count + 1
+        count += 1
+        for at in whole:
+            whole[at] = max(whole[at], _whole_digits(table[at]))
+            types[at] = _wider(types[at], table[at].type, whole[at])
     spool.seek(0)
     schema = pa.schema(zip(schema.names, types, strict=True))
     return schema, (pa.ipc.open_stream(spool).read_all().cast(schema) for _ in range(count))
 
 
-def _wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
-    if left == right:
-        return left
-    longer = max(left, right, key=lambda type: type.precision)
-    decimal = pa.decimal128 if pa.types.is_decimal128(longer) else pa.decimal256
-    return decimal(longer.precision, max(left.scale, right.scale))
+def _whole_digits(decimals: pa.ChunkedArray) -> int:
+    ends = pc.min_max(decimals).as_py().values()
+    return max((end.adjusted() + 1 for end in ends if end), default=0)
+
+
+def _wider(left: pa.DataType, right: pa.DataType, whole_digits: int) -> pa.DataType:
+    scale, precision = max(left.scale, right.scale), max(left.precision, right.precision)
+    if whole_digits + scale > NUMERIC_DIGITS:
+        raise numeric_overflow()
+    if whole_digits + scale > precision:
+        precision = NUMERIC_DIGITS
+    return (pa.decimal128 if precision <= NUMERIC_DIGITS // 2 else pa.decimal256)(precision, scale)
 
 
 def _lines(columns: Sequence[pa.Array], forced: Sequence[bool], options: CopyOptions) -> pa.Array:

@@ -16,12 +16,6 @@ FILL = """SELECT n, CASE WHEN n % 7 > 0 THEN E'a,"\\n\\\\' || n END, n / 4.0,
     date '2024-01-01' + n % 9, n * interval '1 hour' FROM generate_series(1, 500) n"""
 
 
-@pytest.fixture
-def db(cluster):
-    with cluster().connect() as connection:
-        yield connection
-
-
 @pytest.mark.parametrize(
     ("name", "options"),
     [

@@ -36,14 +36,6 @@ SAME_TABLE = {
 
 
 @pytest.fixture
-def db(cluster):
-    with cluster().connect() as connection:
-        connection.sql("CREATE SCHEMA saved; SET search_path = saved")
-        yield connection
-        connection.sql("DROP SCHEMA saved CASCADE")
-
-
-@pytest.fixture
 def load(db, tmp_path):
     def load(text, name="t.csv", **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -64,7 +56,7 @@ def types(db):
 def test_the_same_table_as_a_clean_file(db, load, variant):
     assert load(SAME_TABLE[variant]) == ROWS
     assert list(types(db)) == ["id", "full_name", "zip", "amount", "day"]
-    assert bool(load.notices) == variant.startswith("title")
+    assert bool(load.notices) == variant.startswith(("title", "blank"))
 
 
 @pytest.mark.parametrize(
@@ -105,6 +97,12 @@ def test_types(db, load, cells, type, value):
             'line 2, value "01/02/2024".*--date-order dmy',
             {"date_order": "dmy"},
             (1, dt.date(2024, 2, 1)),
+        ),
+        (
+            "d,e\n31.01.2024,24.01.15\n",
+            "day or the year",
+            {"date_order": "dmy"},
+            (dt.date(2024, 1, 31), dt.date(2015, 1, 24)),
         ),
         ("n;x\n1;1.234\n", "--decimal", {"decimal": ","}, (1, 1234)),
         ('n,x\n1,"1,234"\n', "--decimal", {"decimal": "."}, (1, 1234)),

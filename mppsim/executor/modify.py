@@ -12,6 +12,8 @@ from mppsim.plan.tables import FileEntry, Table
 from mppsim.storage.statement_files import StatementFiles
 from mppsim.storage.store import Store, TableWriter
 
+_FEWEST_TO_MERGE = 4
+
 
 class TableChange:
     """What one statement does to one table on one segment."""
@@ -23,6 +25,7 @@ class TableChange:
         self.sources = StatementFiles(store, writes=True)
         self.removed: list[str] = []
         self.inserted = self.deleted = 0
+        self._store = store
         self._table = table
         self._files = files
 
@@ -56,9 +59,12 @@ class TableChange:
 
     def absorb(self, small_files: Sequence[FileEntry]) -> None:
         """Merge files into one, so that many small writes do not slow every scan."""
-        for entry in small_files:
-            if entry.name not in self.removed:
-                self._rewrite(entry, np.empty(0, np.int64))
+        # The coordinator counts rows, but a few long rows fill a file, and merging would never end.
+        small = list(filter(self._store.is_small, small_files))
+        if len(small) >= min(len(small_files), _FEWEST_TO_MERGE):
+            for entry in small:
+                if entry.name not in self.removed:
+                    self._rewrite(entry, np.empty(0, np.int64))
         self.kept_rows.flush()
 
     def _rewrite(self, entry: FileEntry, doomed: np.ndarray) -> None:

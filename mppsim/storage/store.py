@@ -53,6 +53,9 @@ class Store:
         """A new mapping. Damage found through it also ends the trust in the shared one."""
         return MappedFile(self.path / entry.name, entry, lambda: self._mapped.pop(entry.name, None))
 
+    def is_small(self, entry: FileEntry) -> bool:
+        return self.open(entry).size < self.file_bytes // 8
+
     def discard(self, names: Iterable[str]) -> None:
         """Remove files. A name that ends in "*" stands for all that begin alike."""
         for name in names:
@@ -99,9 +102,10 @@ class TableWriter:
             return
         if self._bytes + size > limit:
             self.flush()
-        self._pending.append([_fetch(*batch.unfetched(column)) for column in columns])
+        vectors = [_fetch(*batch.unfetched(column)) for column in columns]
+        self._pending.append(vectors)
         self._rows += batch.rows
-        self._bytes += size
+        self._bytes += sum(_fetched_bytes(vector, slice(0, batch.rows)) for vector in vectors)
         if self._rows >= FILE_ROWS:
             self.flush()
 
@@ -142,7 +146,7 @@ def _fetched_bytes(source: Vector, rows: Rows | slice) -> int:
         return size
     strings = pool.nbytes
     if len(pool) > count:
-        strings = min(strings, int(pool.lengths(source.values[rows]).sum()))
+        strings = min(strings, pool.bytes_at(source.values[rows]))
     return size + strings + min(len(pool), count) * pool.offsets.itemsize
 
 

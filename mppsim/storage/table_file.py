@@ -145,6 +145,10 @@ class MappedFile:
             raise self._damaged()
         self._infos = msgspec.json.decode(metadata, type=list[_ColumnInfo])
 
+    @property
+    def size(self) -> int:
+        return self._version.content[1]
+
     def is_current(self) -> bool:
         return self._current_version() == self._version
 

@@ -105,9 +105,10 @@ def test_nothing_is_written_from_silent_damage(client, path, flip_silently, stat
 
 def test_small_files_are_not_merged_with_silent_damage(client, path, flip_silently):
     flip_silently()
+    for id in range(10):
+        client.execute("INSERT INTO damaged VALUES (%s, 0)", [id])
     with named(path):
-        for id in range(10):
-            client.execute("INSERT INTO damaged VALUES (%s, 0)", [id])
+        client.execute(READ)
     flip_silently()
     assert client.execute(READ).fetchone() == (MARK,)
 

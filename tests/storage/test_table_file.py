@@ -1,4 +1,5 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -9,6 +10,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector
+from mppsim.executor.modify import TableChange
 from mppsim.storage.store import Store, TableWriter
 from mppsim.storage.summary import Statistics, merge, summarize
 
@@ -108,3 +110,17 @@ def test_samples_that_were_cut_short_merge_without_bias(monkeypatch):
     )
     sampled = to_scalars(merge([long, short]).sample()[0], types.TEXT)
     assert sampled.count("y") / len(sampled) == pytest.approx(0.5, abs=0.05)
+
+
+def test_files_that_a_few_long_rows_fill_are_not_merged_again(tmp_path):
+    store = Store(tmp_path)
+    store.file_bytes = 2**17
+    writer = TableWriter(store, "t", [types.TEXT])
+    for length in [100_000] * 8 + [1] * 4:
+        writer.add(Batch(1, {0: repeated(["x" * length], [0])}), [0])
+        writer.flush()
+    table = SimpleNamespace(columns=[SimpleNamespace(type=types.TEXT)])
+    change = TableChange(store, "merged", table, writer.entries)
+    change.absorb(writer.entries)
+    assert change.removed == [entry.name for entry in writer.entries[8:]]
+    assert [entry.rows for entry in change.added] == [4]

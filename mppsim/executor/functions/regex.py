@@ -1,9 +1,7 @@
 """Regular expressions and SIMILAR TO, run by RE2, whose time is linear in the text."""
 
 import re
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from functools import lru_cache, partial
 
 import numpy as np
@@ -35,6 +33,7 @@ from mppsim.executor.functions.site import (
     invalid_argument,
     words,
 )
+from mppsim.interrupts import interruptibly
 
 _BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]"
 _TOKEN = re.compile(rf"{_BRACKETS}|\\u[0-9a-fA-F]{{4}}|\\.|\(\?<?[=!]|\(\??|.", re.DOTALL)
@@ -42,7 +41,6 @@ _ESCAPES = {r"\y": r"\b", r"\m": r"\b", r"\M": r"\b", r"\Y": r"\B", r"\Z": r"\z"
 _NO_FLAGS = literal("")
 
 _QUICK_STEPS = 1 << 20  # a string that may take more is matched in a thread of its own
-_SECONDS_BETWEEN_CHECKS = 0.01
 
 
 def _run(function: Callable[..., pa.Array], text: Vector, pattern: str, *options: str) -> pa.Array:
@@ -54,20 +52,7 @@ def _run(function: Callable[..., pa.Array], text: Vector, pattern: str, *options
     states = len(pattern) + sum(map(int, re.findall(r"[{,](\d{1,4})\}", pattern)))
     spend(states * pool.bytes_at(text.values))
     call = partial(function, to_strings(text), pattern, *options)
-    if states * pool.longest <= _QUICK_STEPS:
-        return call()
-    future: Future[pa.Array] = Future()
-
-    def match() -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=match, daemon=True).start()
-    while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
-        checkpoint()
-    return future.result()
+    return call() if states * pool.longest <= _QUICK_STEPS else interruptibly(call, checkpoint)
 
 
 @lru_cache(maxsize=256)

@@ -13,13 +13,20 @@ from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.rows import Rows
 from mppsim.columns.vector import Vector
 
-# The most that a batch of several rows holds. A full batch of 30 numbers a row just fits.
+# The most that a batch of several rows holds, but see `batch_limit`. 65,536 rows of 32 numbers fit.
 BATCH_BYTES = 16 << 20
 
 # Narrow integers and text codes are widened to a word by most of what reads them.
 VALUE_BYTES = 8
 
+_FEWEST_ROWS = 4096  # of numbers; with fewer, Python's cost for each column outweighs the work
+
 _Column = tuple[Vector, Rows | slice]  # a vector, and which of its rows a batch has
+
+
+def batch_limit(columns: int) -> int:
+    """The bytes that a batch of so many columns may have: `BATCH_BYTES`, up to 512 of them."""
+    return max(BATCH_BYTES, columns * VALUE_BYTES * _FEWEST_ROWS)
 
 
 def batch_bytes(batch: Batch, columns: Iterable[int] | None = None) -> int:

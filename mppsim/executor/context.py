@@ -7,7 +7,7 @@ import numpy as np
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.rows import Rows
-from mppsim.columns.sizes import BATCH_BYTES, batch_bytes, split_by_bytes
+from mppsim.columns.sizes import batch_bytes, batch_limit, split_by_bytes
 from mppsim.executor.spill.workspace import Workspace
 from mppsim.plan.nodes import FilterConsumer, Node, Parameters
 from mppsim.plan.tree import output_ids
@@ -95,14 +95,14 @@ def rows_here(node: Node, context: Context) -> float:
 
 
 def bounded(node: Node, batches: Batches) -> Batches:
-    """A node's batches, cut to `BATCH_BYTES`. Operators need only keep from fetching more."""
+    """A node's batches, cut to size. Operators need only keep from fetching more."""
     columns = None
     for batch in batches:
         if batch.rows <= 1:
             yield batch
         else:
             columns = output_ids(node) if columns is None else columns
-            yield from split_by_bytes(batch, columns)
+            yield from split_by_bytes(batch, columns, batch_limit(len(columns)))
 
 
 def stream(batches: Batches, transform: Callable[[Batch], Iterable[Batch]]) -> Batches:
@@ -129,6 +129,7 @@ def coalesce(batches: Batches, columns: Sequence[int], rows: Callable[[], int]) 
     """Merge batches up to `rows()` rows or a size in bytes. Those merged keep only `columns`."""
     held: list[Batch] = []
     count = size = 0
+    limit = batch_limit(len(columns)) * 3 // 4  # leaves some room for the last to be merged
     for batch in batches:
         if batch is IDLE or (not held and 2 * batch.rows >= rows()):
             yield batch
@@ -136,7 +137,7 @@ def coalesce(batches: Batches, columns: Sequence[int], rows: Callable[[], int]) 
         held.append(batch.fetch(columns))
         count += batch.rows
         size += batch_bytes(held[-1])
-        if count >= rows() or size >= max(BATCH_BYTES // 2, NARROW_ROW_BYTES * rows()):
+        if count >= rows() or size >= max(limit, NARROW_ROW_BYTES * rows()):
             merged, held, count, size = concat_batches(held, columns), [], 0, 0
             yield merged
     if held:

@@ -7,7 +7,7 @@ import numpy as np
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.combine import repeat
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
-from mppsim.columns.sizes import BATCH_BYTES, split_by_bytes
+from mppsim.columns.sizes import batch_limit, split_by_bytes
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.arrays import expand_ranges, rows_without, scatter
@@ -145,7 +145,7 @@ class _Probe:
     def join_many(self, batch: Batch) -> Iterator[Batch]:
         """For a merged batch. Fetching columns for all its matches at once is much the faster."""
         for joined in self.join(batch):
-            limit = max(BATCH_BYTES, 2 * NARROW_ROW_BYTES * batch.rows)
+            limit = max(batch_limit(len(self._returned)), 2 * NARROW_ROW_BYTES * batch.rows)
             for piece in split_by_bytes(joined, self._returned, limit):
                 yield from piece.fetch(self._returned).split(2 * BATCH_ROWS)
 

@@ -41,9 +41,11 @@ class Garbage:
 
     def take(self) -> set[FileName]:
         """The files that nobody can read any more. Each is returned once."""
+        if not self._retired:
+            return set()
         with self._lock:
             dead, self._retired = self._retired, set()
-            for pin, holders in self._pinned.items() if dead else ():
+            for pin, holders in self._pinned.items():
                 for holder in holders:
                     if needed := dead & names_of(holder.files):
                         self._spared.setdefault(pin, set()).update(needed)
@@ -64,10 +66,13 @@ class Pin:
 
     def __init__(self, garbage: Garbage) -> None:
         self._garbage = garbage
+        self._holds = False
 
     def hold(self, holders: Collection[HasFiles]) -> None:
         """Hold these files instead of the earlier ones."""
-        self._garbage.move(self, holders)
+        if holders or self._holds:
+            self._garbage.move(self, holders)
+            self._holds = bool(holders)
 
     def release(self) -> None:
         self.hold(())

@@ -72,7 +72,7 @@ class Session:
         self._notify = notify
         self._settings = self.defaults
         self._transaction: Transaction | None = None
-        self._paused: PausedResult | None = None
+        self._paused: list[PausedResult] = []  # at most one of them has the segments
         self._binding_seconds = 0.0
         self._cache: dict[object, Prepared] = {}
         self._cached_for: Database | None = None
@@ -145,7 +145,7 @@ class Session:
     def pause(self, prepared: Prepared, values: Sequence[Scalar]) -> PausedResult:
         """Begin a statement whose rows are read later. The next to run first finishes it."""
         paused = PausedResult(self.execute(prepared, values))
-        self._paused = paused
+        self._paused.append(paused)
         return paused
 
     def sync(self) -> None:
@@ -252,9 +252,9 @@ class Session:
             return tag
         if isinstance(prepared.statement, s.ByName):
             return (yield from session_objects.perform(self, prepared, parameters))
-        if self._paused is not None and not isinstance(prepared.statement, s.Set | s.Show):
-            self._paused.finish()
-            self._paused = None
+        while self._paused and not isinstance(prepared.statement, s.Set | s.Show):
+            self._paused[0].finish()
+            del self._paused[0]
         transaction, locks = self.transaction, self.coordinator.locks
         earlier_locks = locks.count(self.id)
         with transaction.pin, self.coordinator.memory.in_use():
@@ -290,9 +290,8 @@ class Session:
         self.coordinator.janitor.collect(self.interrupts)
 
     def _close_paused(self) -> None:
-        if self._paused is not None:
-            self._paused.close()
-            self._paused = None
+        while self._paused:
+            self._paused.pop().close()
 
     def _refuse_if_failed(self, parsed: ParsedStatement) -> None:
         if self.transaction.failed and not _controls_transaction(parsed):

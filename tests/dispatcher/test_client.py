@@ -132,6 +132,12 @@ EXCHANGES = {
         *(query("SELECT 9"), execute("a"), execute("b", 2), SYNC),
         *(query("COMMIT"), execute("a"), SYNC),
     ],
+    "portals of FETCH and SHOW beside a running cursor": [
+        query("BEGIN; DECLARE c CURSOR FOR SELECT 1 AS a FROM generate_series(1, 3000000) g"),
+        *(parse("", "FETCH 2 IN c"), bind("", ""), execute("", 5)),
+        *(parse("", "SHOW standard_conforming_strings"), bind("", ""), execute("", 5), SYNC),
+        *(query(FIVE), query("MOVE ALL IN c"), query("COMMIT")),
+    ],
     "an error skips to Sync": [
         parse("", "SELEC"),
         bind("", ""),

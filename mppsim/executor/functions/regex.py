@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,7 @@ from mppsim.columns.text import (
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.functions.like import check_escape
+from mppsim.executor.functions.regex_choice import BRACKETS, Behaviour, behaviours, refusal
 from mppsim.executor.functions.site import (
     Implementation,
     Site,
@@ -35,10 +37,23 @@ from mppsim.executor.functions.site import (
 )
 from mppsim.interrupts import interruptibly
 
-_BRACKETS = r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]"
-_TOKEN = re.compile(rf"{_BRACKETS}|\\u[0-9a-fA-F]{{4}}|\\.|\(\?<?[=!]|\(\??|.", re.DOTALL)
-_ESCAPES = {r"\y": r"\b", r"\m": r"\b", r"\M": r"\b", r"\Y": r"\B", r"\Z": r"\z", r"\b": r"\x08"}
+_TOKEN = re.compile(rf"{BRACKETS}|\\u[0-9a-fA-F]{{4}}|\\.|\(\?<?[=!]|\(\??|.", re.DOTALL)
+_ESCAPES = {r"\y": r"\b", r"\Y": r"\B", r"\Z": r"\z", r"\b": r"\x08"}
 _NO_FLAGS = literal("")
+_WORD_EDGES = (r"\m", r"\M")
+# Without an alternative, a repeated group or a lazy quantifier, RE2's match is the longest.
+_CHOICE = re.compile(r"\||\)[*+?{]|[*+?}]\?")
+
+
+class _Pattern(NamedTuple):
+    translated: str  # for RE2, with its groups named as Arrow wants them
+    groups: int
+    body: str  # likewise, but still with \m and \M, and without `modes`
+    modes: str
+
+    def behaviours(self) -> dict[str, Behaviour]:
+        return behaviours(self.body, self.modes)
+
 
 _QUICK_STEPS = 1 << 20  # a string that may take more is matched in a thread of its own
 
@@ -56,8 +71,7 @@ def _run(function: Callable[..., pa.Array], text: Vector, pattern: str, *options
 
 
 @lru_cache(maxsize=256)
-def _translate(pattern: str, flags: str) -> tuple[str, int]:
-    """The pattern for RE2, with its groups named as Arrow wants them, and how many there are."""
+def _translate(pattern: str, flags: str) -> _Pattern:
     if unknown := flags.strip("cimns"):
         raise invalid_argument(f'invalid regular expression option: "{unknown[0]}"')
     pieces, groups = [], 0
@@ -69,17 +83,37 @@ def _translate(pattern: str, flags: str) -> tuple[str, int]:
             token = f"(?P<g{groups}>"
         pieces.append(rf"\x{{{token[2:]}}}" if token[:2] == r"\u" else _ESCAPES.get(token, token))
     modes = "i" * (flags.rfind("i") > flags.rfind("c")) + ("m" if set(flags) & set("mn") else "s")
+    for_re2 = "".join(r"\b" if piece in _WORD_EDGES else piece for piece in pieces)
     try:
-        pc.match_substring_regex(pa.array([""]), "".join(pieces))
+        pc.match_substring_regex(pa.array([""]), for_re2)
     except pa.ArrowInvalid as error:
         reason = str(error).split(": ")[1]
         message = f"invalid regular expression: {reason}"
         raise SqlError(SqlState.INVALID_REGULAR_EXPRESSION, message) from None
-    return f"(?{modes}:{''.join(pieces)})", groups
+    result = _Pattern(f"(?{modes}:{for_re2})", groups, "".join(pieces), modes)
+    if for_re2 != result.body and not result.behaviours()[""].same_word_edges:
+        raise refusal(r"with \m or \M beside what may be no letter", r"Use \y.")
+    return result
+
+
+def _check_choice(pattern: _Pattern, reads_groups: bool) -> None:
+    """For the functions whose result depends on where a match, or a group in it, ends."""
+    if _CHOICE.search(pattern.body):
+        parts = pattern.behaviours()
+        if not all(part.same_match for part in (parts.values() if reads_groups else [parts[""]])):
+            hint = "Put longer alternatives first, and do not mix greedy and lazy quantifiers."
+            raise refusal("whose first match may not be its longest", hint)
+
+
+def _check_repeatable(pattern: _Pattern) -> None:
+    """RE2 skips an empty match directly after another match, and PostgreSQL does not."""
+    may_be_empty = re.search(r"[*?|]|\{0", pattern.body)
+    if may_be_empty and pattern.behaviours()[""].may_add_empty:
+        raise refusal("that matches both empty and other text", "Use + instead of *.")
 
 
 def _matches(pattern: str, flags: str, text: Vector) -> Vector:
-    translated, _ = _translate(pattern, flags)
+    translated = _translate(pattern, flags).translated
     return Vector(array_values(_run(pc.match_substring_regex, text, translated)))
 
 
@@ -93,7 +127,11 @@ def _like(site: Site, text: Vector, pattern: Vector, flags: Vector = _NO_FLAGS) 
 
 
 def _replace_with(pattern: str, replacement: str, flags: str, text: Vector) -> Vector:
-    translated, groups = _translate(pattern, flags.replace("g", ""))
+    parsed = _translate(pattern, flags.replace("g", ""))
+    translated, groups = parsed.translated, parsed.groups
+    _check_choice(parsed, reads_groups=bool(re.search(r"\\[1-9]", replacement)))
+    if "g" in flags and replacement:
+        _check_repeatable(parsed)
     first_only = "g" not in flags and not _is_anchored(translated)
 
     def rewrite(escape: re.Match[str]) -> str:
@@ -126,9 +164,19 @@ def _replace(
 
 
 def _extract(pattern: str, text: Vector, prefers_group: bool = True) -> Vector:
-    translated, groups = _translate(pattern, "")
-    found = _run(pc.extract_regex, text, f"(?P<whole>{translated})")
-    return from_strings(pc.struct_field(found, 1 if groups and prefers_group else 0))
+    parsed = _translate(pattern, "")
+    reads_group = prefers_group and parsed.groups > 0
+    _check_choice(parsed, reads_group)
+    found = _run(pc.extract_regex, text, f"(?P<whole>{parsed.translated})")
+    strings = pc.struct_field(found, int(reads_group))
+    if reads_group and _CHOICE.search(parsed.body):
+        # Arrow gives an empty string for a group that took no part in the match.
+        group = parsed.behaviours()["g1"]
+        if group.is_optional and group.matches_empty:
+            raise refusal("whose first group may be either empty or absent", "Use + instead of *.")
+        if group.is_optional:
+            strings = pc.if_else(pc.equal(strings, ""), None, strings)
+    return from_strings(strings)
 
 
 def substring(site: Site, text: Vector, pattern: Vector, escape: Vector | None = None) -> Vector:
@@ -152,7 +200,10 @@ def _substr(site: Site, text: Vector, pattern: Vector, start: Vector | None = No
 
 
 def _count_in(pattern: str, flags: str, text: Vector) -> Vector:
-    return Vector(_count_matches(_translate(pattern, flags)[0], text))
+    parsed = _translate(pattern, flags)
+    _check_choice(parsed, reads_groups=False)
+    _check_repeatable(parsed)
+    return Vector(_count_matches(parsed.translated, text))
 
 
 def _count_matches(translated: str, text: Vector) -> np.ndarray:

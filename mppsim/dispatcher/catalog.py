@@ -87,11 +87,6 @@ class SharedCatalog:
             if latest is self.latest:  # so none of its files had been retired
                 return latest
 
-    def reading(self) -> Pin:
-        pin = Pin(self.garbage)
-        self.pin_latest(pin)
-        return pin
-
     def retire(self, names: Sequence[set[str]]) -> None:
         """Have files removed that no table names; one set for each segment."""
         self.garbage.retire((at, name) for at, each in enumerate(names) for name in each)

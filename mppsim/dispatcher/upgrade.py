@@ -1,7 +1,7 @@
 """Fixes the meaning of the views and defaults that an earlier release stored.
 
 It read their literals in each reader's time zone, and did not record which columns a
-view sees. They get the meaning that they have now, under the cluster's default settings.
+view sees. They get the meaning that they have now in a session with default settings.
 """
 
 from collections.abc import Mapping, Sequence

@@ -23,7 +23,15 @@ from mppsim.plan.casts import (
     no_such_operator,
     unify,
 )
-from mppsim.plan.expressions import Call, Constant, Expression, has_more_parts, placeholder, walk
+from mppsim.plan.expressions import (
+    Call,
+    Constant,
+    Expression,
+    Parameter,
+    has_more_parts,
+    placeholder,
+    walk,
+)
 from mppsim.plan.signatures import SIGNATURES, Signature, best_signatures
 
 Arguments = Sequence[Expression]
@@ -205,7 +213,23 @@ def _output(arg: Expression) -> Expression:
     """A value as the client would see it, which for boolean and char(n) is not its cast."""
     if arg.type.kind is Kind.BOOLEAN or (arg.type.kind is Kind.CHAR and arg.type.length):
         return Call("output", (arg,), TEXT)
-    return as_text(arg)
+    if arg.type.kind is not Kind.CHAR:
+        return as_text(arg)
+    # A char is held without its trailing blanks, so only a declared length can restore them.
+    match arg:
+        case Call("case" | "coalesce" | "let" as function, args):
+            last = len(args) - 1
+            step = {"case": 2, "coalesce": 1, "let": len(args)}[function]
+            parts = [
+                _output(part) if at == last or (at + 1) % step == 0 else part
+                for at, part in enumerate(args)
+            ]
+            return Call(function, tuple(parts), TEXT)
+        case Constant() | Parameter():
+            return arg
+    hint = "Cast the value to text, or to char with a length."
+    message = "the trailing blanks of a char value of no declared length are not supported"
+    raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message, hint=hint)
 
 
 def _concatenation(name: str, args: Arguments) -> Expression:

@@ -2,7 +2,7 @@
 
 A seed makes one *world*: a segment count, a few tables (`tables`) and an endless run of statements
 (`statements`, from `queries` and `expressions`). Every statement has exactly one right answer.
-`compare` runs them on both servers. For a long run:
+Some are run as `views`. `compare` runs them on both servers. For a long run:
 
     python -m tests.generator --seed 1000 --queries 20000
 

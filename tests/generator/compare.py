@@ -14,6 +14,7 @@ from psycopg.adapt import Loader
 
 from tests.generator.statements import SETTINGS, Statement, make_settings, make_statement
 from tests.generator.tables import Table, enlarged, make_tables
+from tests.generator.views import through_view
 
 SEGMENT_COUNTS = (1, 2, 3, 5)
 SEEDS_PER_COUNT = 10  # in a row, so that a short run starts only one cluster
@@ -62,7 +63,7 @@ def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
     tables = tables_of(seed)
     with connect(ours_dsn) as ours, connect(postgres_dsn) as postgres:
         ours.execute("SET statement_timeout = '60s'")
-        with scratch_schema(ours), scratch_schema(postgres):
+        with scratch_schema(ours) as home, scratch_schema(postgres, home):
             for table in tables:
                 ours.execute(";".join(table.statements(distributed=True)))
                 postgres.execute(
@@ -75,6 +76,8 @@ def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
                 if number % _STATEMENTS_PER_SETTINGS == 0:
                     settings = make_settings(random)
                     ours.execute(set_all(settings))
+                if statement.changes is None and Random(f"{seed}.{number}.view").random() < 0.15:
+                    statement = through_view(random, statement, tables, home)
                 try:
                     expected = answer(postgres, statement)
                 except psycopg.Error:
@@ -83,7 +86,8 @@ def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
                 if not expected.count and random.random() < 0.8:
                     continue
                 found = difference(ours, statement, expected)
-                yield Outcome(seed, number, statement.sql, settings, found)
+                sql = ";\n".join(filter(None, [statement.setup, statement.sql]))
+                yield Outcome(seed, number, sql, settings, found)
 
 
 def connect(dsn: str) -> psycopg.Connection:
@@ -100,17 +104,21 @@ class _Unpadded(Loader):
 
 
 @contextmanager
-def scratch_schema(connection: psycopg.Connection) -> Iterator[None]:
-    name = f"generated_{uuid.uuid4().hex}"
+def scratch_schema(connection: psycopg.Connection, name: str = "") -> Iterator[str]:
+    name = name or f"generated_{uuid.uuid4().hex}"
     connection.execute(f"CREATE SCHEMA {name}; SET search_path = {name}")
     try:
-        yield
+        yield name
     finally:
         connection.execute(f"DROP SCHEMA {name} CASCADE")
 
 
 def answer(connection: psycopg.Connection, statement: Statement) -> Answer:
     """The rows of a query, or of the table after a change, which is then undone."""
+    if statement.setup:
+        with connection.transaction(force_rollback=True):
+            connection.execute(statement.setup)
+            return answer(connection, statement._replace(setup=""))
     if statement.changes is None:
         cursor = connection.execute(statement.sql)
         return Answer(

@@ -28,6 +28,7 @@ class Statement(NamedTuple):
     sql: str
     ordered: bool = False  # whether the order of its rows is fixed
     changes: str | None = None  # a table
+    setup: str = ""  # statements that run first, and are undone afterwards
 
 
 def make_settings(random: Random) -> dict[str, str]:

@@ -30,3 +30,8 @@ BEGIN ISOLATION LEVEL SERIALIZABLE; -- SERIALIZABLE
 COPY t FROM PROGRAM 'true'; -- PROGRAM
 EXPLAIN (FORMAT XML) SELECT 1; -- XML
 GRANT ALL ON t TO PUBLIC; -- GRANT
+CREATE VIEW v AS SELECT 'now'::timestamptz; -- now
+CREATE TABLE u (d date DEFAULT 'today'); -- today
+SELECT (WITH r AS (SELECT random() + a AS v) SELECT x.v - y.v FROM r x, r y) FROM t; -- volatile
+SELECT * FROM t FULL JOIN t u ON (SELECT t.a + u.a > random()); -- volatile
+SELECT c LIKE '%x' FROM (SELECT 'x'::char(2) UNION SELECT 'y'::char(3)) s (c); -- trailing blanks

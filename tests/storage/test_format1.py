@@ -45,3 +45,22 @@ def test_keys_and_defaults_still_hold(old):
         assert old.execute("SELECT big FROM old.everything WHERE id = 99").fetchall() == [(7,)]
     with pytest.raises(psycopg.errors.UniqueViolation):
         old.execute("INSERT INTO old.everything (id, short) VALUES (5, '')")
+
+
+def test_stored_definitions_get_a_fixed_meaning_and_broken_ones_can_go(tmp_path):
+    with tarfile.open(HERE / "format1_definitions.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with (
+        mppsim.Cluster(data_dir=tmp_path) as cluster,
+        psycopg.connect(cluster.dsn, autocommit=True) as db,
+    ):
+        db.execute("SET timezone = 'Asia/Tokyo'; INSERT INTO stamped VALUES (1)")
+        db.execute("CREATE OR REPLACE VIEW low AS SELECT a, 5 AS c FROM base")
+        row = db.execute("SELECT noon.at::text, stamped.at::text, high.* FROM noon, stamped, high")
+        assert row.fetchall() == [("2020-06-01 21:00:00+09", "2020-06-01 21:00:00+09", 1, 4)]
+        for view in ("broken", "hen"):
+            with pytest.raises(psycopg.errors.InvalidObjectDefinition, match=view):
+                db.execute(f"TABLE {view}")
+        db.execute("DROP VIEW broken; DROP VIEW hen CASCADE")
+        left = db.execute("SELECT viewname FROM pg_views ORDER BY 1").fetchall()
+        assert left == [("high",), ("low",), ("noon",), ("widened",)]

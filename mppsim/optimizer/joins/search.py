@@ -75,6 +75,7 @@ class Search:
         for any_pair in (False, True):
             candidates = []
             for one, other in itertools.combinations(trees, 2):
+                check_interrupt()
                 if any_pair or one.neighbours & other.relations:
                     pair = (one.relations, other.relations)
                     if pair not in known:
@@ -106,7 +107,6 @@ class Search:
         return best[-1]
 
     def _join(self, left: Tree, right: Tree) -> Tree | None:
-        check_interrupt()
         if left.attaches is not None:
             left, right = right, left
         attaches = right.attaches

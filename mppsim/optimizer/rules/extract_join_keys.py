@@ -28,9 +28,9 @@ def _extract(node: Node) -> Node:
     for condition in conjuncts(node.condition):
         if (key := _as_key(condition, right_ids)) is None:
             rest.append(condition)
-        elif key not in keys:
+        else:
             keys.append(key)
-    return replace(node, keys=tuple(keys), condition=conjunction(rest))
+    return replace(node, keys=tuple(dict.fromkeys(keys)), condition=conjunction(rest))
 
 
 def _as_key(condition: Expression, right_ids: Set[int]) -> n.JoinKey | None:

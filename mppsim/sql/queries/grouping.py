@@ -36,8 +36,9 @@ def bind_group_by(
         raise SqlError(SqlState.STATEMENT_TOO_COMPLEX, message)
     level.before_grouping += scope.steps
     keys = list(dict.fromkeys(key for sets in choices for keys in sets for key in keys))
+    positions = {key: position for position, key in enumerate(keys)}
     sets = [
-        tuple(sorted({keys.index(key) for part in chosen for key in part}))
+        tuple(sorted({positions[key] for part in chosen for key in part}))
         for chosen in product(*choices)
     ]
     if node.group_distinct:

@@ -11,6 +11,7 @@ SELECT a, a = ANY (ARRAY[1, 2]), a > ALL (ARRAY[1, 2]), a <> ALL (ARRAY[1, NULL]
 SELECT name LIKE '%o%', name NOT ILIKE 'A%', name LIKE 'a!_' ESCAPE '!', name SIMILAR TO '(a|b)%', name LIKE ANY (ARRAY['a%', '%s']) FROM emp;
 SELECT a, CASE a WHEN 1 THEN 'one' WHEN 2 THEN 'two' END, CASE WHEN b = 0 THEN NULL ELSE a / b END FROM l;
 SELECT CASE WHEN id = 1 THEN id WHEN id = 2 THEN pay ELSE score END, coalesce(age, boss, 0), nullif(name, 'ann') FROM emp;
+SELECT concat(coalesce(a, b), '|'), CASE WHEN a IS NULL THEN b ELSE a END LIKE '%x', octet_length(coalesce(a, 'yy')) FROM (VALUES ('x'::char(3), 'x'::char(5)), (NULL::char(3), 'x'::char(5))) v (a, b);
 SELECT count(*) FROM (SELECT CASE floor(random() * 2) WHEN 0 THEN 1 WHEN 1 THEN 2 END AS x FROM generate_series(1, 500)) s WHERE x IS NULL;
 SELECT interval '3' month, interval '90' day, interval '1' year, interval '1.5' second, interval '2' hour, interval '1-2' year to month;
 SELECT interval '1 2:03:04' day to minute, interval '1 2' day to hour, interval '2:03' minute to second, interval '1.9' day;

@@ -122,7 +122,8 @@ def across_equalities(
         for other in equals.get(column, ())
         if other != column and is_harmless(fact)
     )
-    return [fact for fact in inferred if fact not in facts]
+    known = set(facts)
+    return [fact for fact in inferred if fact not in known]
 
 
 def _equal_columns(conditions: Iterable[Expression]) -> dict[Column, list[Column]]:

@@ -126,8 +126,9 @@ def _or(call: Call) -> Expression:
 
 def _factor(arms: Sequence[Expression]) -> Expression | None:
     """(a AND b) OR (a AND c) is a AND (b OR c), in which `a` may be a join key."""
-    first, *others = parts = [conjuncts(arm) for arm in arms]
-    common = [part for part in first if all(part in arm for arm in others) and is_harmless(part)]
+    parts = [conjuncts(arm) for arm in arms]
+    in_all = set(parts[0]).intersection(*parts[1:])
+    common = dict.fromkeys(part for part in parts[0] if part in in_all and is_harmless(part))
     if not common:
         return None
     rests = [conjunction(part for part in arm if part not in common) for arm in parts]

@@ -30,7 +30,7 @@ Source = ArrowStream | FilePath | Sequence[FilePath]
 
 def read_arrow(source: ArrowStream) -> pa.RecordBatchReader:
     """In batches of bounded size."""
-    if hasattr(source, "iloc"):
+    if hasattr(source, "iloc") and hasattr(source, "columns"):  # a pandas DataFrame
         _check_objects(source)
     reader = source
     if not isinstance(reader, pa.RecordBatchReader):

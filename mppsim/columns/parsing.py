@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from mppsim.columns import calendar
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.digits import iso_dates, plain_numbers
+from mppsim.columns.effort import checkpoint
 from mppsim.columns.literals import INTEGER_LIMITS, NUMERIC_DIGITS, parse_literal
 from mppsim.columns.modifiers import fit
 from mppsim.columns.numeric import WORD_DIGITS, empty_wide, from_wide
@@ -89,7 +90,10 @@ def _parse(vector: Vector, kind: Kind, time_zone: str) -> Vector:
         vector = as_dictionary(vector)
     used, positions = np.unique(vector.values, return_inverse=True)
     pool = pool_of(vector)
-    scalars = [parse_literal(pool[code], kind, time_zone) for code in used.tolist()]
+    scalars = []
+    for code in used.tolist():
+        checkpoint()
+        scalars.append(parse_literal(pool[code], kind, time_zone))
     return from_scalars(scalars, SqlType(kind)).take(positions.astype(np.uint32))
 
 

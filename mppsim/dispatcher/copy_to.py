@@ -6,6 +6,7 @@ from typing import Any
 
 from mppsim.columns.arrow import from_arrow
 from mppsim.columns.types import TEXT
+from mppsim.dispatcher.client_results import fit_for_padding
 from mppsim.dispatcher.client_socket import ClientSocket
 from mppsim.dispatcher.copy_options import copy_options, server_path
 from mppsim.dispatcher.session import Prepared, Session
@@ -22,6 +23,7 @@ def copy_to(client: ClientSocket, session: Session, prepared: Prepared, statemen
     options = copy_options(statement, [column.name for column in columns])
     is_parquet, zone = options.format == "parquet", session.settings["timezone"]
     with closing(session.execute(prepared)) as result:
+        batches = fit_for_padding(result.batches, columns)
         if statement.path is None:
             client.send(backend.copy_out_response(len(columns), binary=is_parquet))
         destination = (
@@ -31,14 +33,12 @@ def copy_to(client: ClientSocket, session: Session, prepared: Prepared, statemen
         )
         with destination as sink:
             if is_parquet:
-                write_parquet(result.batches, columns, sink)
+                write_parquet(batches, columns, sink)
             elif statement.path is None and options.encoding == "utf-8":
-                for lines in lines_of(result.batches, columns, options, zone):
+                for lines in lines_of(batches, columns, options, zone):
                     client.send(copy_rows(from_arrow(lines, TEXT)))  # a message for each row
             else:
-                write_lines(
-                    lines_of(result.batches, columns, options, zone), options.encoding, sink
-                )
+                write_lines(lines_of(batches, columns, options, zone), options.encoding, sink)
     if statement.path is None:
         client.send(backend.COPY_DONE)
     return result.tag

@@ -14,7 +14,7 @@ from mppsim.columns.formatting import to_text
 from mppsim.columns.modifiers import fit
 from mppsim.columns.parsing import from_text, parse_plain, parse_usual
 from mppsim.columns.strict import apply_strictly, apply_to_present
-from mppsim.columns.text import spans_of, to_strings
+from mppsim.columns.text import from_strings, spans_of, to_strings
 from mppsim.columns.types import NUMERIC, TEXT, TIMESTAMP, TIMESTAMPTZ, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
@@ -84,19 +84,30 @@ def _cast(vector: Vector, source: SqlType, type: SqlType, zone: str) -> Vector:
         if (source.length or 0) > np.finfo(type.dtype).precision:
             return _parse(to_text(vector, source, zone), type, zone)
         return conversion.convert(vector, source, type, zone)
+    if source.is_float and type.kind is Kind.NUMERIC:
+        return _float_to_numeric(vector, source, type)
     result = conversion.convert(vector, source, type, zone)
     if type.kind is Kind.INTERVAL or (source.is_integer and type.is_integer):
         return result
-    if source.is_float and type.kind is Kind.NUMERIC:
-        if (conversion.convert(result, type, source, zone).values != vector.values).any():
-            return _parse(to_text(vector, source, zone), type, zone)  # a cast keeps 15 digits
-    elif source.is_float:
+    if source.is_float:
         _require_equal(result.values.astype(np.float64), vector.values, type)
     elif source.kind is Kind.NUMERIC or type.kind is Kind.NUMERIC:
         _require_equal(*comparands(result, vector), type)
     else:
         _require_equal(conversion.convert(result, type, source, zone).values, vector.values, type)
     return result
+
+
+def _float_to_numeric(vector: Vector, source: SqlType, type: SqlType) -> Vector:
+    """Each float's shortest digits, or all if it is a whole number. A cast keeps only 15."""
+    result = conversion.convert(vector, source, type, "UTC")
+    is_large = abs(vector.values) >= 2.0 ** (np.finfo(source.dtype).nmant + 1)
+    back = conversion.convert(result, type, source, "UTC")
+    if not is_large.any() and (back.values == vector.values).all():
+        return result
+    shortest = to_strings(to_text(vector, source, "UTC"))
+    whole = pa.array([str(int(value)) for value in vector.values[is_large]], shortest.type)
+    return _parse(from_strings(pc.replace_with_mask(shortest, is_large, whole)), type, "UTC")
 
 
 def _parse(text: Vector, type: SqlType, zone: str) -> Vector:

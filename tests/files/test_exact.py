@@ -104,6 +104,7 @@ def test_a_typed_value_that_would_change_stops_the_load(db, tmp_path, values, ty
     ("values", "type", "text"),
     [
         ([2.0], "int", "2"),
+        ([2.0**62], "numeric", "4611686018427387904"),
         ([NAN], "real", "NaN"),
         ([0.1 + 0.2], "numeric", "0.30000000000000004"),
         ([1234567.8912345678], "numeric(20,10)", "1234567.8912345679"),

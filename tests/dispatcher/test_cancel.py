@@ -6,7 +6,7 @@ import time
 import pytest
 from psycopg import errors, pq
 
-from tests.faults.harness import wait_until
+from tests.faults.harness import await_fault, inject, reset_faults, wait_until
 
 ENDLESS = "SELECT count(*) FROM generate_series(1, 1000000000000) g WHERE g % 7 = 9"
 HUGE = "SELECT g, repeat('x', 100) FROM generate_series(1, 1000000000000) g"
@@ -99,3 +99,28 @@ def test_a_fetch_has_a_timeout_of_its_own_and_can_be_cancelled(connect):
     threading.Timer(0.2, client.cancel).start()
     with pytest.raises(errors.QueryCanceled, match="user request"):
         client.execute("MOVE ALL IN c")
+
+
+@pytest.mark.parametrize(
+    ("statement", "plans_before", "rows"),
+    [("INSERT INTO held VALUES (0)", 1, 100), ("COMMIT", 0, 800)],
+    ids=["checking a key", "merging files after a commit"],
+)
+def test_a_cancel_stops_the_work_that_follows_a_write(connect, statement, plans_before, rows):
+    client, observer = connect(), connect()
+    client.execute("CREATE TEMP TABLE held (k int PRIMARY KEY)")
+    client.execute("INSERT INTO held SELECT generate_series(1, 100)")
+    client.execute("BEGIN")
+    for hundred in range(1, 8):
+        client.execute(f"INSERT INTO held SELECT {hundred}00 + g FROM generate_series(1, 100) g")
+    inject(observer, "exec_mpp_query_start", "suspend", 2, first=plans_before + 1)
+    try:
+        client.pgconn.send_query(statement.encode())
+        await_fault(observer, "exec_mpp_query_start", 2)
+        client.cancel()
+        failures = [r.error_message for r in iter(client.pgconn.get_result, None)]
+    finally:
+        reset_faults(observer)
+    assert (b"user request" in failures[0]) == (statement != "COMMIT")
+    client.execute("ROLLBACK")
+    assert client.execute("SELECT count(*) FROM held").fetchone() == (rows,)

@@ -12,7 +12,7 @@ from mppsim.federation.dialects import DIALECTS
 from mppsim.federation.dialects.base import CatalogColumn
 from mppsim.federation.dialects.postgres import EXPORT_SNAPSHOT
 from mppsim.federation.reader import Reader
-from mppsim.federation.statistics import RemoteStatistics, statistics_query
+from mppsim.federation.statistics import RemoteStatistics, counted_positions, statistics_query
 from mppsim.plan.remote import RemoteColumn, RemoteTable, Source
 from mppsim.plan.tables import Distribution, Policy, TableColumn
 
@@ -45,18 +45,26 @@ class AttachedDatabase:
             if (table.remote_schema, table.name) == (schema, name):
                 return table
         names = exp.convert(schema or None), exp.convert(name)
-        rows = self._rows(self._dialect.fill(self._dialect.columns_query, *names))
+        query = self._dialect.fill(self._dialect.columns_query, *names)
+        rows = self._rows(query)
         if not rows:
             return None
-        table = self._describe(schema, name, [CatalogColumn(*row) for row in rows])
+        table = self._describe(schema, name, query, [CatalogColumn.of(row) for row in rows])
         self.tables[table.oid] = table
         return table
 
     def statistics(self, oid: int) -> RemoteStatistics:
         if oid not in self._statistics:
             table = self.tables[oid]
-            (counts,) = self._rows(statistics_query(table, self._dialect))
-            self._statistics[oid] = RemoteStatistics(table, counts)
+            positions = counted_positions(table)
+            try:
+                (counts,) = self._rows(statistics_query(table, positions, self._dialect))
+            except SqlError as error:
+                if error.state is not SqlState.FDW_ERROR:
+                    raise
+                positions = []  # a column that cannot be read fails only the queries that use it
+                (counts,) = self._rows(statistics_query(table, positions, self._dialect))
+            self._statistics[oid] = RemoteStatistics(table, positions, counts)
         return self._statistics[oid]
 
     @contextmanager
@@ -70,17 +78,20 @@ class AttachedDatabase:
         with closing(Reader(self.source)) as reader:
             return reader.rows(self._dialect.text(query), self._check_interrupt)
 
-    def _describe(self, schema: str, name: str, columns: list[CatalogColumn]) -> RemoteTable:
-        pairs = [(column.name, self._dialect.reading(column)) for column in columns]
+    def _describe(
+        self, schema: str, name: str, query: exp.Expr, columns: list[CatalogColumn]
+    ) -> RemoteTable:
+        pairs = [(column, self._dialect.reading(column)) for column in columns]
         return RemoteTable(
             oid=next(self._oids),
             schema=self.source.name,
             name=name,
-            columns=tuple(TableColumn(name, reading.type) for name, reading in pairs),
+            columns=tuple(TableColumn(column.name, reading.type) for column, reading in pairs),
             distribution=Distribution(Policy.RANDOM),
             source_type=self.source.type,
             remote_schema=schema,
-            readings=tuple(RemoteColumn(each.template, each.comparable) for _, each in pairs),
+            catalog_query=self._dialect.text(query),
+            readings=tuple(RemoteColumn(*reading[1:], column.digest) for column, reading in pairs),
             rows=float(columns[0].table_rows),
             pages=columns[0].table_pages,
         )

@@ -82,7 +82,7 @@ class Values:
         for term in terms:
             self._cast_template(term.type)
             if not term.comparable:
-                raise StaysLocal("the source cannot compare this text by its bytes")
+                raise StaysLocal("the source cannot compare these values as mppsim does")
         self.widest(terms)
         return [term.sql for term in terms]
 
@@ -235,6 +235,8 @@ class Translator(Values):
         if any(arg.type.kind is Kind.DATE for arg in call.args):
             raise StaysLocal("arithmetic on dates is not on the list")
         terms = [self.value(arg) for arg in call.args]
+        if not all(term.comparable for term in terms):
+            raise StaysLocal("the source cannot compute with these values as mppsim does")
         if type.kind is Kind.NUMERIC:
             return self._decimal_arithmetic(name, type, *terms)
         bare = Call(operator, tuple(_hidden(arg) for arg in call.args), type)

@@ -18,6 +18,10 @@ _PATIENCE_SECONDS = 0.003  # how long the caller's own sockets may go unread
 _CANCEL_AGAIN_SECONDS = 0.2  # a cancel that arrives before its query is lost
 
 
+def rows_of(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    return zip(*[column.to_pylist() for column in batch.columns], strict=True)
+
+
 class Reader:
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -54,7 +58,7 @@ class Reader:
         for batch in self.batches(sql):
             check_interrupt()
             if batch is not None:
-                rows += zip(*[column.to_pylist() for column in batch.columns], strict=True)
+                rows += rows_of(batch)
         return rows
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
 """Subtrees of a plan as one SELECT in a source's SQL, or `StaysLocal`."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -14,7 +14,17 @@ from mppsim.federation.dialects.base import Dialect, StaysLocal
 from mppsim.federation.dialects.postgres import page_range
 from mppsim.federation.expressions import Term, Translator, declared_digits, enclosed
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Expression, Parameter, conjuncts, predicate
+from mppsim.plan.expressions import (
+    Call,
+    Column,
+    Constant,
+    Expression,
+    Parameter,
+    conjunction,
+    conjuncts,
+    predicate,
+)
+from mppsim.plan.functions import COMPARISONS
 from mppsim.plan.nodes import JoinKind
 from mppsim.plan.remote import RemoteTable
 
@@ -57,6 +67,8 @@ class Relation:
         for column in columns:
             if column.type.kind is Kind.NUMERIC:
                 values[column.id] = self.dialect.fill(self.dialect.sent_numeric, values[column.id])
+            elif column.type.is_text and self.columns[column.id].comparable:
+                values[column.id] = self.dialect.fill(self.dialect.sent_text, values[column.id])
         ranges = [page_range(self.table.pages, part, parts) for part in range(parts)]
         return tuple(self.dialect.text(self.select(values).where(*each)) for each in ranges)
 
@@ -69,8 +81,12 @@ def table_reference(table: RemoteTable, alias: str) -> exp.Table:
     return exp.table_(table.name, table.remote_schema or None, quoted=True, alias=alias)
 
 
+def _stored_column(table: RemoteTable, position: int, alias: str) -> exp.Expr:
+    return exp.column(exp.to_identifier(table.columns[position].name, quoted=True), alias)
+
+
 def read_column(table: RemoteTable, position: int, alias: str, dialect: Dialect) -> exp.Expr:
-    stored = exp.column(exp.to_identifier(table.columns[position].name, quoted=True), alias)
+    stored = _stored_column(table, position, alias)
     return enclosed(dialect.fill(table.readings[position].template, stored))
 
 
@@ -82,7 +98,6 @@ class Deparser:
         self._aliases = (f"t{number}" for number in itertools.count(1))
 
     def scan(self, node: n.Scan, table: RemoteTable) -> Relation:
-        """Without its condition."""
         alias, dialect = next(self._aliases), DIALECTS[table.source_type]
         columns = {
             column.id: Term(
@@ -93,7 +108,18 @@ class Deparser:
             )
             for column, at in zip(node.columns, node.positions, strict=True)
         }
-        return Relation(table, table_reference(table, alias), columns)
+        rows = self.filter(Relation(table, table_reference(table, alias), columns), node.condition)
+        # A template hides a column from its index. Where it only makes NULLs, a comparison that
+        # holds for the column as read holds for the stored one too, so that is added.
+        stored = {
+            column.id: columns[column.id]._replace(sql=_stored_column(table, at, alias))
+            for column, at in zip(node.columns, node.positions, strict=True)
+            if table.readings[at].indexed
+        }
+        implied = [test for test in conjuncts(node.condition) if _compares(test, stored)]
+        return replace(
+            self.filter(replace(rows, columns=stored), conjunction(implied)), columns=columns
+        )
 
     def filter(self, rows: Relation, condition: Expression) -> Relation:
         added = map(self._translator(rows).condition, conjuncts(condition))
@@ -194,6 +220,14 @@ class Deparser:
 
 def _reference(id: int, alias: str) -> exp.Expr:
     return exp.column(column_name(id), alias)
+
+
+def _compares(test: Expression, columns: Container[int]) -> bool:
+    """Whether a test compares one of `columns` with constants."""
+    if not (isinstance(test, Call) and test.function in {*COMPARISONS, "in"}):
+        return False
+    varying = [arg for arg in test.args if not isinstance(arg, Constant)]
+    return len(varying) == 1 and isinstance(varying[0], Column) and varying[0].id in columns
 
 
 def _check_join(node: n.Join, dialect: Dialect) -> None:

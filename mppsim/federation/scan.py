@@ -6,18 +6,17 @@ from contextlib import suppress
 import pyarrow as pa
 from sqlglot import exp
 
-from mppsim.columns.arrow import from_arrow
 from mppsim.columns.batch import Batch
-from mppsim.columns.types import Kind
-from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import IDLE, Batches, Consumer, Context
 from mppsim.federation.dialects import DIALECTS
-from mppsim.federation.dialects.base import Dialect, StaysLocal
+from mppsim.federation.dialects.base import CatalogColumn, Dialect, StaysLocal
 from mppsim.federation.expressions import Values
-from mppsim.federation.reader import Reader
+from mppsim.federation.reader import Reader, rows_of
 from mppsim.federation.relations import column_name
+from mppsim.federation.values import remote_vectors
 from mppsim.plan.expressions import Column
-from mppsim.plan.nodes import FilterConsumer, RemoteScan
+from mppsim.plan.nodes import FilterConsumer, RemoteDefinition, RemoteScan
 from mppsim.plan.remote import Source
 
 
@@ -39,13 +38,13 @@ class RemoteScans:
         if context.settings["federation.pushdown"]:
             dialect = DIALECTS[source.type]
             sql = restricted(sql, list(_key_tests(filters, consumers, dialect)), dialect)
-        for arrays in self._read(source, sql):
+        for arrays in self._read(source, sql, node):
             if arrays is None:
                 context.wake_at(0.0)
                 yield IDLE
                 continue
             context.measure(node, "Rows Transferred", arrays.num_rows)
-            batch = Batch(arrays.num_rows, _vectors(arrays, node.columns))
+            batch = Batch(arrays.num_rows, remote_vectors(arrays, node))
             for consumer in consumers:
                 rows = consumer.select(batch) if batch.rows else None
                 batch = batch if rows is None else batch.take(rows)
@@ -55,12 +54,39 @@ class RemoteScans:
         for reader in self._opened:
             reader.close()
 
-    def _read(self, source: Source, sql: str) -> Iterator[pa.RecordBatch | None]:
+    def _read(self, source: Source, sql: str, node: RemoteScan) -> Iterator[pa.RecordBatch | None]:
         reader = self._idle.pop(source.name, None)
         if reader is None:
             self._opened.append(reader := Reader(source))
-        yield from reader.batches(sql)
+        for definition in node.definitions:
+            yield from _check_unchanged(definition, reader, source)
+        try:
+            yield from reader.batches(sql)
+        except SqlError as error:
+            if error.state is SqlState.FDW_ERROR and any(node.origins):
+                error.hint = f"It was reading {', '.join(filter(None, node.origins))}."
+            raise
         self._idle[source.name] = reader
+
+
+def _check_unchanged(
+    definition: RemoteDefinition, reader: Reader, source: Source
+) -> Iterator[None]:
+    """A query that was written for another type could round a value, or misorder it."""
+    current = set()
+    for batch in reader.batches(definition.catalog_query):
+        if batch is None:
+            yield None
+        else:
+            current |= {CatalogColumn.of(row).digest for row in rows_of(batch)}
+    for name, digest in definition.digests:
+        if digest not in current:
+            column = f"{definition.table}.{name}"
+            raise SqlError(
+                SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,
+                f'column {column} of attached database "{source.name}" has changed',
+                hint="DETACH the database and ATTACH it again.",
+            )
 
 
 def restricted(sql: str, tests: Sequence[exp.Expr], dialect: Dialect) -> str:
@@ -86,11 +112,3 @@ def _key_tests(
         if isinstance(key, Column) and (keys := consumer.keys()):
             with suppress(StaysLocal):
                 yield key_test(key, keys, dialect)
-
-
-def _vectors(arrays: pa.RecordBatch, columns: Sequence[Column]) -> dict[int, Vector]:
-    vectors = {}
-    for column, array in zip(columns, arrays.columns, strict=False):
-        is_boolean = column.type.kind is Kind.BOOLEAN  # MySQL sends a number
-        vectors[column.id] = from_arrow(array.cast("bool") if is_boolean else array, column.type)
-    return vectors

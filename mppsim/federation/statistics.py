@@ -20,10 +20,14 @@ _TEXT_BYTES = 16
 _MOST_COLUMNS = 500  # sources limit the length of a select list
 
 
-def statistics_query(table: RemoteTable, dialect: Dialect) -> exp.Select:
+def counted_positions(table: RemoteTable) -> list[int]:
+    return [at for at, reading in enumerate(table.readings) if reading.comparable][:_MOST_COLUMNS]
+
+
+def statistics_query(table: RemoteTable, positions: Sequence[int], dialect: Dialect) -> exp.Select:
     """Returns the rows counted, then each column's values and distinct values."""
-    positions = range(min(len(table.columns), _MOST_COLUMNS))
     columns = [read_column(table, at, "t", dialect).as_(f"c{at}") for at in positions]
+    columns = columns or [exp.convert(1).as_("c")]
     first_rows = exp.select(*columns).from_(table_reference(table, "t")).limit(_ROWS_COUNTED)
     counts = [f"COUNT({distinct}c{at})" for at in positions for distinct in ("", "DISTINCT ")]
     named = [f"{count} AS n{at}" for at, count in enumerate(["COUNT(*)", *counts])]
@@ -33,10 +37,10 @@ def statistics_query(table: RemoteTable, dialect: Dialect) -> exp.Select:
 class RemoteStatistics:
     """A `plan.tables.TableStatistics` with an empty sample."""
 
-    def __init__(self, table: RemoteTable, counts: Sequence[int]) -> None:
+    def __init__(self, table: RemoteTable, positions: Sequence[int], counts: Sequence[int]) -> None:
         self._types = [column.type for column in table.columns]
         self._counted = counts[0]
-        self._columns = dict(enumerate(zip(counts[1::2], counts[2::2], strict=True)))
+        self._columns = {at: counts[1 + 2 * n : 3 + 2 * n] for n, at in enumerate(positions)}
         self.sample = Batch(0, {at: from_scalars([], type) for at, type in enumerate(self._types)})
         self.rows = self._counted
         if self._counted == _ROWS_COUNTED:

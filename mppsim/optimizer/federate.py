@@ -1,6 +1,6 @@
 """The pass that replaces subtrees over one attached database with remote queries."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -135,9 +135,48 @@ class _Federator:
             is_shared = relation.is_bare and table.pages and node.rows >= _ROWS_WORTH_SHARING
             queries = relation.queries(columns, self._planning.segments if is_shared else 1)
             name = table.name if relation.is_bare else ""
-            return n.RemoteScan(table.schema, name, columns, queries, rows=node.rows)
+            origins = self._origins(node)
+            named = tuple(", ".join(sorted(origins.get(column.id, ()))) for column in columns)
+            scans = [each for each in self._with_subqueries(node) if isinstance(each, n.Scan)]
+            definitions = tuple(dict.fromkeys(map(self._definition, scans)))
+            return n.RemoteScan(
+                table.schema, name, columns, queries, named, definitions, rows=node.rows
+            )
 
         return _Choice(node.rows * (_ROW_BYTES + self._planning.estimator.width(columns)), build)
+
+    def _with_subqueries(self, root: Node) -> list[Node]:
+        """All the nodes that a remote query stands for."""
+        nodes = list(descendants(root))
+        sent = parameters_in(*expressions_of(*nodes)) & self._subqueries.keys()
+        return nodes + [
+            each for id in sent for each in self._with_subqueries(self._subqueries[id][0])
+        ]
+
+    def _definition(self, scan: n.Scan) -> n.RemoteDefinition:
+        table = self._catalog.table(scan.table)
+        assert isinstance(table, RemoteTable)
+        digests = [(table.columns[at].name, table.readings[at].definition) for at in scan.positions]
+        return n.RemoteDefinition(table.name, table.catalog_query, tuple(digests))
+
+    def _origins(self, root: Node) -> dict[int, set[str]]:
+        """By id, the remote columns that each column of a tree is computed from."""
+        origins: dict[int, set[str]] = {}
+        for node in reversed(list(descendants(root))):
+            made: Iterable[tuple[Column, Sequence[Expression]]] = ()
+            if isinstance(node, n.Scan):
+                table = self._catalog.table(node.table)
+                for column, at in zip(node.columns, node.positions, strict=True):
+                    origins[column.id] = {f"{table.name}.{table.columns[at].name}"}
+            elif isinstance(node, n.Project):
+                made = zip(node.columns, zip(node.expressions), strict=True)
+            elif isinstance(node, n.Append):
+                made = zip(node.columns, zip(*node.sources, strict=True), strict=True)
+            elif isinstance(node, (n.Aggregate, n.Window)):
+                made = [(call.column, call.args) for call in node.calls]
+            for column, read in made:
+                origins[column.id] = {o for id in columns_in(*read) for o in origins.get(id, ())}
+        return origins
 
     def _partly_filtered(self, node: n.Scan | n.Filter, wanted: set[int]) -> _Choice:
         """Sends the parts of a condition that can go, and tests the others here."""
@@ -187,7 +226,7 @@ class _Federator:
                 table = self._catalog.table(node.table)
                 if not isinstance(table, RemoteTable):
                     return None
-                return self._deparser.filter(self._deparser.scan(node, table), node.condition)
+                return self._deparser.scan(node, table)
             below = [self._relation(child) for child in inputs(node)]
             relations = [each for each in below if isinstance(each, Relation)]
             is_step = isinstance(node, (n.Share, n.SetParameters))

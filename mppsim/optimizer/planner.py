@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from mppsim.executor.context import Environment
 from mppsim.optimizer.eager.rewrite import aggregate_eagerly
 from mppsim.optimizer.filters.placement import place_filters
+from mppsim.optimizer.foreign_types import keep_foreign_types
 from mppsim.optimizer.joins.order import order_joins
 from mppsim.optimizer.motions.direct import dispatch_directly
 from mppsim.optimizer.motions.placement import Placements
@@ -30,6 +31,8 @@ def plan_query(
     check: Check | None = None,
 ) -> Plan:
     """`check` is given the query after each rewrite rule."""
+    if catalog.attached:
+        query = keep_foreign_types(query, catalog, env.parameters)
     query = rewrite(query, catalog, env, check)
     planning = Planning(catalog, env, query.ids)
     trees = (

@@ -34,6 +34,12 @@ class Scan(_Node, frozen=True):
     filters_first: int = 0  # so many of the consumers directly above it go before `condition`
 
 
+class RemoteDefinition(_Part, frozen=True):
+    table: str
+    catalog_query: str
+    digests: tuple[tuple[str, str], ...]  # the name and the digest of each column that is read
+
+
 @final
 class RemoteScan(_Node, frozen=True):
     """The rows of a query that an attached database runs."""
@@ -42,6 +48,8 @@ class RemoteScan(_Node, frozen=True):
     table: str  # its name, if the query is a scan of one table
     columns: tuple[Column, ...]
     queries: tuple[str, ...]  # for the first segment, or a share of the rows for each
+    origins: tuple[str, ...] = ()  # for errors: the remote columns that each column comes from
+    definitions: tuple[RemoteDefinition, ...] = ()  # that the queries were written for
 
 
 @final

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from mppsim.plan.expressions import Column, Expression
-from mppsim.plan.tables import Table
+from mppsim.plan.tables import Relation, Table
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -20,9 +20,26 @@ class Source(msgspec.Struct, frozen=True):
         return f"Source({self.name!r})"
 
 
+ANY_TEXT, NO_TEXT = "(?s).*", "(?!)"
+
+
+class ForeignType(msgspec.Struct, frozen=True):
+    """A source's type that mppsim lacks and holds as text, and how far that text stands for it."""
+
+    name: str
+    has_equality: bool = False  # values are equal exactly if their texts are
+    has_order: bool = False  # and they sort as their texts do
+    spelling: str = NO_TEXT  # a pattern for the constants that are written as the source would
+    is_textual: bool = False  # functions of text, if the source has them for it, see that text
+    labels: tuple[str, ...] = ()  # of an enum, in its order
+
+
 class RemoteColumn(msgspec.Struct, frozen=True):
     template: str  # see `federation.dialects.base`
-    comparable: bool
+    comparable: bool  # by the source
+    foreign: ForeignType | None = None
+    indexed: bool = False  # the template only turns some values into NULL
+    definition: str = ""  # a digest of what the source's catalog said of it
 
 
 class RemoteTable(Table, frozen=True, kw_only=True):
@@ -30,9 +47,14 @@ class RemoteTable(Table, frozen=True, kw_only=True):
 
     source_type: str
     remote_schema: str  # empty for the default one
+    catalog_query: str  # that described it
     readings: tuple[RemoteColumn, ...]
     rows: float  # as the source estimates them; not positive if it does not
     pages: int  # 0 unless segments may each read a range of them
+
+
+def has_foreign_types(relation: Relation) -> bool:
+    return isinstance(relation, RemoteTable) and any(each.foreign for each in relation.readings)
 
 
 def can_travel(key: Sequence[Expression]) -> bool:

@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -29,7 +29,7 @@ VALUES = {
         ("float", 1234567, 1234567.0),
         ("enum('b','a')", "a", "a"),
         ("varbinary(2)", "hi", "6869"),
-        ("time", "100:00:00", "100:00:00"),
+        ("time", "100:00:00", timedelta(hours=100)),
         ("longtext", "é", "é"),
         ("year", 2020, 2020),
     ],

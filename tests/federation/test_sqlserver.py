@@ -72,18 +72,31 @@ def renumbered(sql):
     return re.sub(r"\b([ct])\d+\b", lambda m: f"{m[1]}{names.setdefault(m[0], len(names))}", sql)
 
 
-def test_the_sql_for_sql_server(monkeypatch):
-    monkeypatch.setitem(DIALECTS, "sqlserver", replace(DIALECTS["sqlserver"], connect=CannedServer))
+def sent(sql):
     catalog = RemoteCatalog()
     source = Source("r", "sqlserver", "Server=canned")
     catalog.attached = {"r": AttachedDatabase(source, count(1), lambda: None)}
+    plan = plan_query(catalog.query(sql), catalog, PlanningEnvironment({}, Settings(), 0))
+    nodes = [node for step in plan.steps for node in descendants(step.root)]
+    return plan, [sql for node in nodes if isinstance(node, RemoteScan) for sql in node.queries]
+
+
+def test_the_sql_for_sql_server(monkeypatch):
+    monkeypatch.setitem(DIALECTS, "sqlserver", replace(DIALECTS["sqlserver"], connect=CannedServer))
     written = []
     for case in shop.cases():
-        plan = plan_query(catalog.query(case.sql), catalog, PlanningEnvironment({}, Settings(), 0))
-        nodes = [node for step in plan.steps for node in descendants(step.root)]
-        queries = [sql for node in nodes if isinstance(node, RemoteScan) for sql in node.queries]
+        plan, queries = sent(case.sql)
         assert (len(queries) == 1 and not plan.notes) == ("sqlserver" in case.whole_on), case.title
         written.append("\n".join([f"-- {case.title}", *map(renumbered, queries), ""]))
     if os.environ.get("FEDERATION_REGENERATE"):
         EXPECTED.write_text("\n".join(written))
     assert "\n".join(written) == EXPECTED.read_text()
+
+
+def test_a_rowversion_is_read_as_hex_and_only_when_asked_for(monkeypatch):
+    monkeypatch.setitem(DIALECTS, "sqlserver", replace(DIALECTS["sqlserver"], connect=CannedServer))
+    columns = [("id", "int", 10, 0, 3), ("version", "timestamp", 0, 0, 3)]
+    monkeypatch.setitem(TABLES, "orders", (3, columns))
+    assert "version" not in sent("SELECT id FROM r.orders")[1][0]
+    as_hex = r"CONVERT\(VARCHAR\(MAX\), CAST\(t\d+.\[version\] AS VARBINARY\(MAX\)\), 2\)"
+    assert re.search(as_hex, sent("SELECT version FROM r.orders")[1][0])

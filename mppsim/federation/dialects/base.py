@@ -1,18 +1,23 @@
 """What describes a kind of source. A template is SQL whose columns a and b stand for arguments."""
 
-from collections.abc import Callable, Iterator, Mapping
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 import sqlglot
 from sqlglot import exp
 
 from mppsim.columns.types import Kind, SqlType
-from mppsim.plan.remote import Source
+from mppsim.plan.remote import ANY_TEXT, ForeignType, Source
 
-BATCH_ROWS = 32_768
+BATCH_BYTES = 2**20
+# Drivers that count only rows are asked for so few at a time if a row could be of any size.
+_ROWS_OF_ANY_SIZE = 256
 
 # These mean the same everywhere, on the types that a dialect lists.
 STANDARD_FUNCTIONS = {
@@ -26,6 +31,8 @@ STANDARD_AGGREGATES = {"count": "COUNT", "sum": "SUM", "min": "MIN", "max": "MAX
     name: name.upper() for name in ("row_number", "rank", "dense_rank")
 }
 LIKE = {"~~": "a LIKE b", "!~~": "NOT (a LIKE b)"}
+UUID = ForeignType("uuid", True, True, "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", is_textual=True)
+BINARY = ForeignType("binary", has_equality=True, has_order=True)  # as hexadecimal digits
 
 
 class StaysLocal(Exception):
@@ -35,7 +42,8 @@ class StaysLocal(Exception):
 class Connection(Protocol):
     """All its queries read one snapshot, if the source has snapshots."""
 
-    def batches(self, sql: str) -> Iterator[pa.RecordBatch]: ...
+    def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
+        """Of about `BATCH_BYTES`."""
 
     def cancel(self) -> None:
         """Called from another thread than `batches`."""
@@ -53,6 +61,18 @@ class CatalogColumn(NamedTuple):
     detail: str  # whatever else the dialect must know to read it
     table_rows: float  # estimated; not positive if unknown
     table_pages: int  # 0 unless segments may each read a range of them
+    labels: list[str] | None = None  # of an enum, in order
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "CatalogColumn":
+        """MySQL 8 sends whole numbers as decimals."""
+        values: list[Any] = [int(value) if isinstance(value, Decimal) else value for value in row]
+        return cls(*values)
+
+    @property
+    def digest(self) -> str:
+        definition = self._replace(table_rows=0, table_pages=0)
+        return hashlib.blake2b(repr(definition).encode(), digest_size=8).hexdigest()
 
 
 class Reading(NamedTuple):
@@ -60,7 +80,9 @@ class Reading(NamedTuple):
 
     type: SqlType
     template: str = "a"
-    comparable: bool = True
+    comparable: bool = True  # if not, the source is asked only for the values and for IS NULL
+    foreign: ForeignType | None = None
+    indexed: bool = False  # the template only turns some values into NULL
 
 
 @dataclass(frozen=True)
@@ -81,6 +103,7 @@ class Dialect:
     address_hint: str = ""
     text_order: str = "a"  # makes text sort by its UTF-8 bytes
     sent_numeric: str = "a"
+    sent_text: str = "a"  # of text that is comparable
     has_booleans: bool = True  # whether a condition is a value
     has_full_join: bool = True
     hashes_null_safe_keys: bool = True
@@ -107,3 +130,26 @@ def _parsed(template: str, dialect: str) -> exp.Expr:
 
 def decimal_type(column: CatalogColumn) -> SqlType:
     return SqlType(Kind.NUMERIC, column.length, column.scale)
+
+
+def enum_type(name: str, labels: Sequence[str] = ()) -> ForeignType:
+    return ForeignType(name, True, spelling=ANY_TEXT, is_textual=True, labels=tuple(labels))
+
+
+def rows_per_fetch(columns: int, has_text: bool) -> int:
+    return _ROWS_OF_ANY_SIZE if has_text else max(1, BATCH_BYTES // (8 * columns))
+
+
+def gathered(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows, joined or cut into batches of about `BATCH_BYTES`."""
+    held, size = [], 0
+    for piece in pieces:
+        held.append(piece)
+        size += piece.get_total_buffer_size()
+        if size >= BATCH_BYTES:
+            whole = piece if len(held) == 1 else pa.concat_batches(held)
+            rows = math.ceil(whole.num_rows / (size // BATCH_BYTES)) or 1
+            yield from (whole[at : at + rows] for at in range(0, whole.num_rows, rows))
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)

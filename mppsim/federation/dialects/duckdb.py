@@ -1,6 +1,7 @@
 """A DuckDB file, which each reading process opens for itself."""
 
 import os
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ from mppsim.columns import types
 from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
-from mppsim.plan.remote import Source
+from mppsim.plan.remote import ForeignType, Source
 
 _COLUMNS = """
 SELECT f.column_name, f.data_type, f.numeric_precision, f.numeric_scale, '',
@@ -30,7 +31,6 @@ _TYPES = {
     "TIME": types.TIME,
     "TIMESTAMP": types.TIMESTAMP,
     "TIMESTAMP WITH TIME ZONE": types.TIMESTAMPTZ,
-    "INTERVAL": types.INTERVAL,
 }
 _CONVERTED = {
     "TINYINT": types.SMALLINT,
@@ -38,8 +38,23 @@ _CONVERTED = {
     "USMALLINT": types.INTEGER,
     "UINTEGER": types.BIGINT,
     "UBIGINT": SqlType(Kind.NUMERIC, 20, 0),
-    "HUGEINT": SqlType(Kind.NUMERIC, 38, 0),
-} | dict.fromkeys(("TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"), types.TIMESTAMP)
+} | dict.fromkeys(("TIMESTAMP_S", "TIMESTAMP_MS"), types.TIMESTAMP)
+_TEXT = 'CAST(a AS TEXT) COLLATE "C"'
+# No cast holds all the values of these, so they are converted here.
+_READ_WHOLE = {
+    **dict.fromkeys(("HUGEINT", "UHUGEINT"), Reading(SqlType(Kind.NUMERIC, 39, 0), _TEXT, False)),
+    **dict.fromkeys(("BIGNUM", "VARINT"), Reading(types.NUMERIC, _TEXT, False)),
+    "TIMESTAMP_NS": Reading(types.TIMESTAMP, comparable=False),
+}
+# Arrow counts nanoseconds, and DuckDB lets them overflow.
+_INTERVAL = """CASE WHEN ABS(DATE_PART('hour', a)) >= 2562047
+THEN ERROR(CONCAT('the interval ', a, ' has too many hours to be read')) ELSE a END"""
+_FOREIGN = {
+    "VARCHAR": None,
+    "UUID": base.UUID,
+    "BLOB": ForeignType("BLOB", has_equality=True),
+    "BIT": ForeignType("BIT", has_equality=True, spelling="[01]+"),
+}
 
 
 class _Connection:
@@ -55,7 +70,9 @@ class _Connection:
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         # `execute` would hold the whole result in memory.
-        yield from self._connection.sql(sql).to_arrow_reader(base.BATCH_ROWS)
+        result = self._connection.sql(sql)
+        rows = base.rows_per_fetch(len(result.types), "VARCHAR" in map(str, result.types))
+        yield from base.gathered(result.to_arrow_reader(rows))
 
     def cancel(self) -> None:
         self._connection.interrupt()
@@ -72,7 +89,14 @@ def _reading(column: CatalogColumn) -> Reading:
         return Reading(_CONVERTED[name], f"CAST(a AS {_CONVERTED[name]})")
     if name.startswith("DECIMAL") and name.endswith(")"):
         return Reading(base.decimal_type(column))
-    return Reading(types.TEXT, 'CAST(a AS TEXT) COLLATE "C"')
+    if name == "INTERVAL":
+        return Reading(types.INTERVAL, _INTERVAL)
+    if name in _READ_WHOLE:
+        return _READ_WHOLE[name]
+    if name.startswith("ENUM(") and name.endswith(")"):
+        labels = [label.replace("''", "'") for label in re.findall("'((?:[^']|'')*)'", name)]
+        return Reading(types.TEXT, _TEXT, foreign=base.enum_type("ENUM", labels))
+    return Reading(types.TEXT, _TEXT, foreign=_FOREIGN.get(name, ForeignType(name)))
 
 
 DUCKDB = Dialect(
@@ -81,7 +105,7 @@ DUCKDB = Dialect(
     connect=_Connection,
     columns_query=_COLUMNS,
     reading=_reading,
-    types={type.kind: f"CAST(a AS {name})" for name, type in _TYPES.items() if name != "INTERVAL"}
+    types={type.kind: f"CAST(a AS {name})" for name, type in _TYPES.items()}
     | {Kind.NUMERIC: "a", Kind.TEXT: "CAST(a AS TEXT)"},
     functions=base.STANDARD_FUNCTIONS
     | base.LIKE

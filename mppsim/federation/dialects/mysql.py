@@ -1,7 +1,7 @@
 """MySQL and MariaDB, through PyMySQL. Text is compared as bytes, whatever its collation."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
 from mppsim.passwords import check_not_misread
-from mppsim.plan.remote import Source
+from mppsim.plan.remote import NO_TEXT, ForeignType, Source
 
 _OPTIONS = {name: name for name in ("host", "port", "user", "password", "database", "ssl_ca")} | {
     "dbname": "database",
@@ -20,15 +20,17 @@ _OPTIONS = {name: name for name in ("host", "port", "user", "password", "databas
 # Sorting and grouping look at only max_sort_length bytes, so longer text is never compared.
 _LONGEST_COMPARED = 2**16
 _SETUP = (
-    "SET sql_mode = '', time_zone = '+00:00', sql_select_limit = 18446744073709551615, "
+    "SET sql_mode = 'ALLOW_INVALID_DATES', "  # or a cast would make NULL of February 30
+    "time_zone = '+00:00', sql_select_limit = 18446744073709551615, "
     f"max_sort_length = {4 * _LONGEST_COMPARED}, sort_buffer_size = {2**26}, "
     "net_write_timeout = 3600 /*M! , join_cache_level = 4 */",  # lets MariaDB use hash joins
     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
     "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
 )
 _COLUMNS = """
-SELECT f.column_name, f.data_type, COALESCE(f.character_maximum_length, f.numeric_precision),
-       f.numeric_scale, f.column_type, COALESCE(t.table_rows, 0), 0
+SELECT f.column_name, CAST(f.data_type AS CHAR),
+       COALESCE(f.character_maximum_length, f.numeric_precision), f.numeric_scale,
+       CAST(f.column_type AS CHAR), COALESCE(t.table_rows, 0), 0
 FROM information_schema.columns AS f, information_schema.tables AS t
 WHERE f.table_schema = COALESCE(a, DATABASE()) AND f.table_name = b
   AND t.table_schema = COALESCE(a, DATABASE()) AND t.table_name = b
@@ -36,6 +38,8 @@ ORDER BY f.ordinal_position
 """
 _BYTES = "CAST(CAST(a AS CHAR CHARACTER SET utf8mb4) AS BINARY)"
 _SIGNED = "CAST(a AS SIGNED)"
+_ZERO_AS_NULL = "CASE WHEN a + 0 <> 0 THEN a END"
+_RESULT_TOO_LONG = 1301  # a warning: a function gave NULL for more than max_allowed_packet
 _READINGS = {
     "tinyint": Reading(types.SMALLINT),
     "smallint": Reading(types.SMALLINT),
@@ -45,9 +49,10 @@ _READINGS = {
     "year": Reading(types.SMALLINT, _SIGNED),
     "float": Reading(types.REAL, "CAST(a AS DOUBLE)"),  # or only six digits are sent
     "double": Reading(types.DOUBLE),
-    "date": Reading(types.DATE),
-    "datetime": Reading(types.TIMESTAMP),
-    "timestamp": Reading(types.TIMESTAMPTZ),
+    "time": Reading(types.INTERVAL),  # from -838 to 838 hours
+    "date": Reading(types.DATE, _ZERO_AS_NULL, indexed=True),
+    "datetime": Reading(types.TIMESTAMP, _ZERO_AS_NULL, indexed=True),
+    "timestamp": Reading(types.TIMESTAMPTZ, _ZERO_AS_NULL, indexed=True),
 }
 _UNSIGNED = {"smallint": types.INTEGER, "int": types.BIGINT, "bigint": SqlType(Kind.NUMERIC, 20, 0)}
 
@@ -64,9 +69,19 @@ class _Connection:
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         self._cursor.execute(sql)
-        while rows := self._cursor.fetchmany(base.BATCH_ROWS):
-            columns = [_array(values) for values in zip(*rows, strict=True)]
-            yield pa.record_batch(columns, [each[0] for each in self._cursor.description])
+        rows, size = [], 0
+        for row in self._cursor:
+            rows.append(row)
+            size += sum([len(value) for value in row if type(value) in (str, bytes)], 8 * len(row))
+            if size >= base.BATCH_BYTES:
+                yield _batch(rows)
+                rows, size = [], 0
+        warnings = self._connection.show_warnings() if self._cursor.warning_count else ()
+        for _, code, message in warnings:
+            if code == _RESULT_TOO_LONG:
+                raise ValueError(message)
+        if rows:
+            yield _batch(rows)
 
     def cancel(self) -> None:
         import pymysql
@@ -78,9 +93,19 @@ class _Connection:
         self._connection.close()
 
 
-def _array(values: tuple[Any, ...]) -> pa.Array:
-    array = pa.array(values)
-    return array.cast(pa.string()) if pa.types.is_binary(array.type) else array
+def _batch(rows: list[tuple[Any, ...]]) -> pa.RecordBatch:
+    return pa.record_batch(
+        {str(at): _array(each) for at, each in enumerate(zip(*rows, strict=True))}
+    )
+
+
+def _array(values: Sequence[Any]) -> pa.Array:
+    kinds = set(map(type, values)) - {type(None)}
+    if bytes in kinds:
+        values = [None if value is None else value.hex().upper() for value in values]
+    elif str in kinds and len(kinds) > 1:  # PyMySQL leaves a date such as 2020-00-15 as text
+        values = [None if value is None else str(value) for value in values]
+    return pa.array(values)
 
 
 def _options(address: str) -> dict[str, Any]:
@@ -101,11 +126,28 @@ def _reading(column: CatalogColumn) -> Reading:
         return _READINGS[name]
     if name == "decimal":
         return Reading(base.decimal_type(column))
-    comparable = name != "json" and (column.length or 0) < _LONGEST_COMPARED
-    if name == "bit" or name.endswith(("blob", "binary")):
-        return Reading(types.TEXT, "CAST(HEX(a) AS BINARY)", comparable)
-    kind = {"char": Kind.CHAR, "varchar": Kind.VARCHAR}.get(name)
-    return Reading(SqlType(kind, column.length) if kind else types.TEXT, _BYTES, comparable)
+    if name == "bit":
+        number = "CAST(CAST(a AS UNSIGNED) AS DECIMAL(20, 0))"
+        return (
+            Reading(_UNSIGNED["bigint"], number)
+            if column.length == 64
+            else Reading(types.BIGINT, _SIGNED)
+        )
+    # Long values are sent as they are: a function's result must fit in max_allowed_packet.
+    is_short = (column.length or 0) < _LONGEST_COMPARED
+    if name.endswith(("blob", "binary")):
+        template = "CAST(HEX(a) AS BINARY)" if is_short else "a"
+        return Reading(types.TEXT, template, is_short, base.BINARY)
+    if name.endswith(("char", "text")):
+        kind = {"char": Kind.CHAR, "varchar": Kind.VARCHAR}.get(name)
+        type = SqlType(kind, column.length) if kind else types.TEXT
+        return Reading(type, _BYTES if is_short else "a", is_short)
+    if name in ("enum", "set"):  # these sort by their numbers, but compare by their labels
+        return Reading(types.TEXT, _BYTES, foreign=base.enum_type(name))
+    if name in ("uuid", "inet4", "inet6"):
+        spelling = base.UUID.spelling if name == "uuid" else NO_TEXT
+        return Reading(types.TEXT, _BYTES, foreign=ForeignType(name, True, spelling=spelling))
+    return Reading(types.TEXT, comparable=False, foreign=ForeignType(name))
 
 
 MYSQL = Dialect(
@@ -128,6 +170,7 @@ MYSQL = Dialect(
     },
     aggregates=base.STANDARD_AGGREGATES | {"bool_and": "MIN", "bool_or": "MAX"},
     decimal_digits=65,
+    sent_text="CAST(a AS CHAR CHARACTER SET utf8mb4)",  # so that only binary values come as bytes
     has_full_join=False,
     places_nulls=False,
 )

@@ -12,36 +12,61 @@ from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
 from mppsim.passwords import libpq_options
-from mppsim.plan.remote import Source
+from mppsim.plan.remote import ForeignType, Source
 
 EXPORT_SNAPSHOT = "SELECT pg_export_snapshot()"
 
-_BATCH_BYTES = 2**20
 _SETTINGS = """
 SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO', true),
-       set_config('standard_conforming_strings', 'on', true)
+       set_config('standard_conforming_strings', 'on', true),
+       set_config('IntervalStyle', 'postgres', true), set_config('bytea_output', 'hex', true),
+       set_config('extra_float_digits', '3', true)
 """
+# `base` follows a column's domains down to the type that they are made of.
 # Ranges of pages are read quickly from version 14 on. Collation 100 is the default one.
 _COLUMNS = """
-SELECT CAST(f.attname AS TEXT), FORMAT_TYPE(f.atttypid, NULL),
-       COALESCE(information_schema._pg_char_max_length(f.atttypid, f.atttypmod),
-                information_schema._pg_numeric_precision(f.atttypid, f.atttypmod)),
-       information_schema._pg_numeric_scale(f.atttypid, f.atttypmod),
+WITH RECURSIVE base (relation, position, type, modifier) AS (
+  SELECT f.attrelid, f.attnum, f.atttypid, f.atttypmod FROM pg_attribute AS f
+  WHERE f.attrelid = TO_REGCLASS(COALESCE(QUOTE_IDENT(a) || '.', '') || QUOTE_IDENT(b))
+    AND f.attnum > 0 AND NOT f.attisdropped
+  UNION ALL
+  SELECT s.relation, s.position, y.typbasetype, y.typtypmod
+  FROM base AS s JOIN pg_type AS y ON y.oid = s.type WHERE y.typtype = 'd'
+)
+SELECT CAST(f.attname AS TEXT), FORMAT_TYPE(s.type, NULL),
+       COALESCE(information_schema._pg_char_max_length(s.type, s.modifier),
+                information_schema._pg_numeric_precision(s.type, s.modifier)),
+       information_schema._pg_numeric_scale(s.type, s.modifier),
        CASE WHEN CURRENT_SETTING('server_encoding') <> 'UTF8' THEN 'other encoding'
             WHEN f.attcollation = 100 THEN 'default collation' ELSE '' END,
        t.reltuples,
        CASE WHEN t.relkind IN ('r', 'm') AND VERSION() !~ 'Cloudberry|Greenplum'
                  AND CAST(CURRENT_SETTING('server_version_num') AS INT) >= 140000
                  AND HAS_TABLE_PRIVILEGE(t.oid, 'SELECT')
-            THEN t.relpages ELSE 0 END
-FROM pg_class AS t JOIN pg_attribute AS f ON f.attrelid = t.oid
-WHERE t.oid = TO_REGCLASS(COALESCE(QUOTE_IDENT(a) || '.', '') || QUOTE_IDENT(b))
-  AND t.relkind IN ('r', 'm', 'v', 'p', 'f') AND f.attnum > 0 AND NOT f.attisdropped
+            THEN t.relpages ELSE 0 END,
+       (SELECT ARRAY_AGG(CAST(e.enumlabel AS TEXT) ORDER BY e.enumsortorder)
+        FROM pg_enum AS e WHERE e.enumtypid = s.type)
+FROM base AS s JOIN pg_type AS y ON y.oid = s.type JOIN pg_class AS t ON t.oid = s.relation
+  JOIN pg_attribute AS f ON f.attrelid = s.relation AND f.attnum = s.position
+WHERE t.relkind IN ('r', 'm', 'v', 'p', 'f') AND y.typtype <> 'd'
 ORDER BY f.attnum
 """
 _TYPES = {kind: f"CAST(a AS {kind})" for kind in Kind if not SqlType(kind).is_text} | {
     Kind.TEXT: "CAST(a AS TEXT)"
 }
+_NUMBERS = {
+    "money": Reading(types.NUMERIC, "CAST(a AS NUMERIC)"),
+    "oid": Reading(types.BIGINT, "CAST(a AS BIGINT)"),
+}
+_STRINGS = (Kind.TEXT, Kind.VARCHAR, Kind.CHAR, "name", '"char"')
+_IPV4 = r"((0|[1-9]\d*)\.){3}(0|[1-9]\d*)"
+_FOREIGN = {
+    "uuid": base.UUID,
+    "bytea": ForeignType("bytea", True, True, r"\\x([0-9a-f]{2})*"),
+    "macaddr": ForeignType("macaddr", True, True, "([0-9a-f]{2}:){5}[0-9a-f]{2}"),
+    "inet": ForeignType("inet", has_equality=True, spelling=_IPV4),
+    "cidr": ForeignType("cidr", has_equality=True, spelling=rf"{_IPV4}/[1-9]\d?"),
+} | dict.fromkeys(("bit", "bit varying"), ForeignType("bit", True, True, "[01]*"))
 
 
 class _Connection:
@@ -54,7 +79,9 @@ class _Connection:
         self._connection = dbapi.connect(address, autocommit=True)
         self._cursor = self._connection.cursor()
         statement = self._cursor.adbc_statement
-        statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(_BATCH_BYTES)})
+        statement.set_options(
+            **{StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(base.BATCH_BYTES)}
+        )
         commands = ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"]
         if source.snapshot:
             commands.append(f"SET TRANSACTION SNAPSHOT {exp.Literal.string(source.snapshot)}")
@@ -81,14 +108,22 @@ def _reading(column: CatalogColumn) -> Reading:
         return Reading(base.decimal_type(column) if fits else types.NUMERIC)
     if column.type in _TYPES and column.type != Kind.TEXT:
         return Reading(SqlType(Kind(column.type)))
-    type = types.TEXT
+    if column.type in _NUMBERS:
+        return _NUMBERS[column.type]
+    type, foreign = types.TEXT, None
+    if column.labels:
+        foreign = base.enum_type(column.type, column.labels)
+    elif column.type not in _STRINGS:
+        foreign = _FOREIGN.get(column.type, ForeignType(column.type))
     if column.type in (Kind.VARCHAR, Kind.CHAR):
         type = SqlType(Kind(column.type), column.length)
     template = "a" if column.type in (Kind.TEXT, Kind.VARCHAR) else "CAST(a AS TEXT)"
+    if column.type == "inet":  # its cast adds a /32 that the value does not show
+        template = "ABBREV(a)"
     # A default collation finds only equal bytes equal, and leaving it lets indexes be used.
     if column.detail != "default collation":
         template += ' COLLATE "C"'
-    return Reading(type, template, comparable=column.detail != "other encoding")
+    return Reading(type, template, column.detail != "other encoding", foreign)
 
 
 def page_range(pages: int, part: int, parts: int) -> list[exp.Expr]:

@@ -11,12 +11,13 @@ from mppsim.columns.types import Kind
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
 from mppsim.passwords import check_not_misread
-from mppsim.plan.remote import Source
+from mppsim.plan.remote import NO_TEXT, ForeignType, Source
 
 _OPTION = r"\s*+([\w ]++)=\s*+(\{(?:[^}]|\}\})*+\}\s*+|[^;{]*+)(?:;|$)"
 _ADDRESS_HINT = "Write it as for ODBC: Server=...;Database=...;UID=...;PWD={...}"
 _COLUMNS = """
-SELECT f.name, TYPE_NAME(f.system_type_id), f.precision, f.scale, '',
+SELECT f.name, COALESCE(TYPE_NAME(f.system_type_id), TYPE_NAME(f.user_type_id)),
+       f.precision, f.scale, '',
        (SELECT COALESCE(SUM(p.rows), 0) FROM sys.partitions AS p
         WHERE p.object_id = f.object_id AND p.index_id < 2), 0
 FROM sys.columns AS f JOIN sys.objects AS t ON t.object_id = f.object_id
@@ -31,6 +32,8 @@ _CASTS = {
     Kind.DATE: "CAST(a AS DATE)",
     Kind.TIMESTAMP: "CAST(a AS DATETIME2(6))",
 }
+_TEXT = "CAST(a AS NVARCHAR(MAX))"
+_HEX = "CONVERT(VARCHAR(MAX), CAST(a AS VARBINARY(MAX)), 2)"
 _TIMESTAMP = Reading(types.TIMESTAMP, _CASTS[Kind.TIMESTAMP])
 _READINGS = {
     "bit": Reading(types.BOOLEAN),
@@ -57,7 +60,9 @@ class _Connection:
         self._cursor = self._connection.cursor()
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
-        yield from self._cursor.execute(sql).arrow_reader(base.BATCH_ROWS)
+        columns = self._cursor.execute(sql).description
+        rows = base.rows_per_fetch(len(columns), any(column[1] is str for column in columns))
+        yield from base.gathered(self._cursor.arrow_reader(rows))
 
     def cancel(self) -> None:
         self._cursor.cancel()
@@ -78,7 +83,22 @@ def _reading(column: CatalogColumn) -> Reading:
         return Reading(base.decimal_type(column))
     if column.type in ("money", "smallmoney"):
         return Reading(base.decimal_type(column), f"CAST(a AS DECIMAL({column.length}, 4))")
-    return _READINGS.get(column.type, Reading(types.TEXT, "CAST(a AS NVARCHAR(MAX))"))
+    if column.type in ("time", "datetime2", "datetimeoffset") and column.scale == 7:
+        is_plain = column.type != "datetimeoffset"  # a seventh decimal is more than our types hold
+        return Reading(
+            types.TEXT, _TEXT, foreign=ForeignType(f"{column.type}(7)", is_plain, is_plain)
+        )
+    if column.type in _READINGS:
+        return _READINGS[column.type]
+    if column.type in ("binary", "timestamp"):  # the catalog's name for rowversion
+        return Reading(types.TEXT, _HEX, foreign=base.BINARY)
+    if column.type in ("varbinary", "image"):  # their comparisons ignore trailing zeros
+        return Reading(types.TEXT, _HEX, foreign=ForeignType(column.type))
+    if column.type.endswith(("char", "text")):
+        return Reading(types.TEXT, _TEXT)
+    is_guid = column.type == "uniqueidentifier"
+    spelling = base.UUID.spelling.upper() if is_guid else NO_TEXT
+    return Reading(types.TEXT, _TEXT, foreign=ForeignType(column.type, is_guid, spelling=spelling))
 
 
 SQLSERVER = Dialect(

@@ -9,7 +9,8 @@ from mppsim.columns import types as t
 from mppsim.columns.types import Kind
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import with_known_scale
-from mppsim.plan.expressions import Constant, Expression
+from mppsim.plan.expressions import Call, Constant, Expression
+from mppsim.plan.remote import has_foreign_types
 from mppsim.sql.names import DATABASE, USER
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, locate, location_of
@@ -73,7 +74,10 @@ def bind_cast(node: pg.TypeCast, scope: Scope) -> Expression:
     try:
         if name.typmods and kind_named(name) is Kind.INTERVAL:
             return _interval_with_fields(value, name, scope)
-        return scope.context.coerce(value, value_type_named(name), "explicit")
+        type, used = value_type_named(name), scope.context.relations.values()
+        if value.type == type == t.TEXT and any(map(has_foreign_types, used)):
+            return Call("cast", (value,), type)  # for `optimizer.foreign_types`
+        return scope.context.coerce(value, type, "explicit")
     except SqlError as error:
         if value.type.kind is Kind.UNKNOWN:
             locate(error, location_of(node.arg))

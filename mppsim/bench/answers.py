@@ -3,13 +3,13 @@
 import csv
 import math
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
 import postgast
 import pyarrow as pa
 
-Value = float | str | None
+Value = int | float | str | None
 Row = tuple[Value, ...]
 
 _TOLERANCE = 1e-9
@@ -24,7 +24,9 @@ def table_rows(table: pa.Table) -> list[Row]:
 def _plain(value: object) -> Value:
     if isinstance(value, bool):
         return "t" if value else "f"
-    if isinstance(value, int | float | Decimal):
+    if isinstance(value, int) or (isinstance(value, Decimal) and value.as_tuple().exponent == 0):
+        return int(value)
+    if isinstance(value, float | Decimal):
         return "NaN" if math.isnan(value) else float(value)
     return None if value is None else str(value)
 
@@ -49,8 +51,8 @@ def _csv_value(text: str, is_number: bool) -> Value:
     if text == _CSV_NULL:
         return None
     try:
-        return _plain(float(text)) if is_number else text
-    except ValueError:
+        return _plain(Decimal(text)) if is_number else text
+    except InvalidOperation:
         return text
 
 
@@ -112,16 +114,21 @@ def _pick(row: Row, positions: Sequence[int]) -> Row:
 
 
 def _same(left: Row, right: Row) -> bool:
-    return len(left) == len(right) and all(
-        math.isclose(a, b, rel_tol=_TOLERANCE)
-        if isinstance(a, float) and isinstance(b, float)
-        else a == b
-        for a, b in zip(left, right, strict=True)
-    )
+    return len(left) == len(right) and all(map(_same_value, left, right))
+
+
+def _same_value(a: Value, b: Value) -> bool:
+    """Two integers must be equal: a large count that misses one row is within the tolerance."""
+    if isinstance(a, int | float) and isinstance(b, int | float) and float in (type(a), type(b)):
+        return math.isclose(a, b, rel_tol=_TOLERANCE)
+    return a == b
 
 
 def _sorted(rows: Sequence[Row]) -> list[Row]:
     """In an order that differences within the tolerance are unlikely to change."""
-    return sorted(
-        rows, key=lambda row: [f"{v + 0:.7e}" if isinstance(v, float) else repr(v) for v in row]
-    )
+
+    def key(row: Row) -> tuple[list[str], list[int]]:
+        rounded = [f"{v + 0:.7e}" if isinstance(v, int | float) else repr(v) for v in row]
+        return rounded, [v for v in row if isinstance(v, int)]
+
+    return sorted(rows, key=key)

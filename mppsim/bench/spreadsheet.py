@@ -12,12 +12,15 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]], quotes_text: bool = False) -> None:
-    lines = [list(rows[0]), *([row.get(name) for name in rows[0]] for row in rows)]
+    lines: list[list[object]] = [
+        list(rows[0]),
+        *([row.get(name) for name in rows[0]] for row in rows),
+    ]
     with path.open("w", newline="", encoding="utf-8") as file:
         for line in lines:
             # Left to itself, the writer would not quote a carriage return, which begins a new row.
             quotes = quotes_text or any("\r" in str(value) for value in line)
-            quoting = csv.QUOTE_NONNUMERIC if quotes else csv.QUOTE_MINIMAL
+            quoting: Any = csv.QUOTE_NONNUMERIC if quotes else csv.QUOTE_MINIMAL
             csv.writer(file, quoting=quoting, lineterminator="\n").writerow(map(_guarded, line))
 
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from mppsim.bench.answers import csv_rows, difference
+from mppsim.bench.answers import csv_rows, difference, disagreement
 
 ANSWER = pa.table({"k": [1, 1, 2, 2], "v": ["a", "b", "c", None]})
 SWAPPED_TIE = [(1.0, "b"), (1.0, "a"), (2.0, "c"), (2.0, None)]
@@ -38,3 +38,13 @@ def test_numbers_in_answer_files(tmp_path, text, agrees):
     (tmp_path / "q.csv").write_text(f"n,zip\n{text},007\n")
     expected = csv_rows(tmp_path / "q.csv", answer.schema)
     assert (difference("SELECT n, zip FROM t", answer, expected) == "") == agrees
+
+
+@pytest.mark.parametrize("type", [pa.int64(), pa.decimal128(38, 0)])
+def test_integers_must_be_equal(type):
+    def table(*offsets):
+        return pa.table({"n": pa.array([10**17 + offset for offset in offsets], type)})
+
+    assert disagreement("SELECT n FROM t", table(1, 2), table(1, 3))
+    assert not difference("SELECT n FROM t", table(1, 2), [(10**17 + 2,), (10**17 + 1,)])
+    assert not difference("SELECT n FROM t", table(1), [(1e17,)])

@@ -35,6 +35,7 @@ _CHOICES = (
     | {"let": slice(-1, None)}
 )
 _EXTREMES = frozenset({"greatest", "least", "min", "max"})
+_OPERATIONS = {"output": "use in an array"} | dict.fromkeys(("~~", "!~~", "~~*", "!~~*"), "LIKE")
 _MOST_LABELS = 1000  # a value's rank is found by a CASE
 
 
@@ -114,7 +115,7 @@ class _Tracer:
             return found
         if self._are_labels(choices):
             return found._replace(type=replace(found.type, labels=()))
-        return found._replace(type=ForeignType(found.type.name))
+        return found._replace(type=ForeignType(found.type.name, is_row=found.type.is_row))
 
     def _is_of(self, type: ForeignType, value: Expression) -> bool:
         """Whether a value has this type, or is a constant spelled as the source would send it."""
@@ -159,12 +160,14 @@ class _Tracer:
             raise found.refusal(function)
         if function == "let" and self._first_foreign(args[:-1]):
             raise found.refusal("this comparison")
+        if function == "is_null" and found.type.is_row:
+            raise found.refusal("IS NULL")
         if function in _CHOICES:
             return self._one_of(args[_CHOICES[function]])
         takes_text = function in SIGNATURES or function in ("||", "string_agg")
         for own in filter(None, map(self._foreign, args)):
             if not (function in _OF_ANY_TYPE or (takes_text and own.type.is_textual)):
-                raise own.refusal("LIKE" if "~~" in function else function)
+                raise own.refusal(_OPERATIONS.get(function, function))
         return None
 
     def _check_equality(self, values: Sequence[Expression], operation: str) -> None:

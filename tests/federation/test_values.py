@@ -76,6 +76,7 @@ def test_each_type_keeps_its_own_order_and_equality_or_refuses(remote, ours):
 def test_a_type_follows_its_values_through_a_query(pg, ours):
     pg.run("""
         CREATE DOMAIN sized AS size; CREATE DOMAIN code AS varchar(3);
+        CREATE VIEW wrapped AS SELECT t FROM pg_am t;
         CREATE TABLE shirts (id int, s size, d sized, p deep, c citext, u uuid, i inet, k code);
         INSERT INTO shirts VALUES (1, 'large', 'large', 9, 'a', NULL, '10.0.0.1', 'x'),
           (2, 'small', 'small', 10, 'A', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', NULL, NULL),
@@ -115,6 +116,7 @@ def test_a_type_follows_its_values_through_a_query(pg, ours):
         "SELECT id FROM r.shirts WHERE 'a' IN (SELECT coalesce(c, '') FROM r.shirts)",
         "SELECT c FROM r.shirts EXCEPT SELECT 'a'",
         "SELECT max(i) FROM r.shirts",
+        "SELECT t IS NULL FROM r.wrapped",
         "SELECT greatest(s, 'small') FROM r.shirts",
         "SELECT mode() WITHIN GROUP (ORDER BY c) FROM r.shirts",
     ]:

@@ -37,7 +37,8 @@ SELECT CAST(f.attname AS TEXT), FORMAT_TYPE(s.type, NULL),
        COALESCE(information_schema._pg_char_max_length(s.type, s.modifier),
                 information_schema._pg_numeric_precision(s.type, s.modifier)),
        information_schema._pg_numeric_scale(s.type, s.modifier),
-       CASE WHEN CURRENT_SETTING('server_encoding') <> 'UTF8' THEN 'other encoding'
+       CASE WHEN y.typtype = 'c' THEN 'row'
+            WHEN CURRENT_SETTING('server_encoding') <> 'UTF8' THEN 'other encoding'
             WHEN f.attcollation = 100 THEN 'default collation' ELSE '' END,
        t.reltuples,
        CASE WHEN t.relkind IN ('r', 'm') AND VERSION() !~ 'Cloudberry|Greenplum'
@@ -114,7 +115,7 @@ def _reading(column: CatalogColumn) -> Reading:
     if column.labels:
         foreign = base.enum_type(column.type, column.labels)
     elif column.type not in _STRINGS:
-        foreign = _FOREIGN.get(column.type, ForeignType(column.type))
+        foreign = _FOREIGN.get(column.type, ForeignType(column.type, is_row=column.detail == "row"))
     if column.type in (Kind.VARCHAR, Kind.CHAR):
         type = SqlType(Kind(column.type), column.length)
     template = "a" if column.type in (Kind.TEXT, Kind.VARCHAR) else "CAST(a AS TEXT)"

@@ -60,7 +60,7 @@ class _Connection:
         self._cursor = self._connection.cursor()
 
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
-        columns = self._cursor.execute(sql).description
+        columns = self._cursor.execute(sql).description or []
         rows = base.rows_per_fetch(len(columns), any(column[1] is str for column in columns))
         yield from base.gathered(self._cursor.arrow_reader(rows))
 

@@ -26,7 +26,7 @@ def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
 
     pq.write_table(pa.table({"n": [2, 3]}), tmp_path / "numbers.parquet")
     failure = command(*words, "--answers", tmp_path, status=1)
-    assert "wrong answer: (5.0,), expected (6.0,)" in failure.stdout
+    assert "wrong answer: (5,), expected (6,)" in failure.stdout
     assert failure.stderr == "ERROR:  failed or wrong: q2\n"
     cluster().sql("DROP SCHEMA tpch_sf7 CASCADE")
 

@@ -3,29 +3,53 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
+from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import first_rows
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.result import Result
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.spill.tape import SpillFile
 from mppsim.sql.statements import DeclareCursor, Fetch
 
 Batch = list[Vector]
+
+_MOST_HELD_BYTES = 2**18  # a session may have any number of cursors
 
 
 class PausedResult:
     """A result that is computed only as fast as it is read, until it is told to `finish`."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, directory: Path) -> None:
+        """`directory` is for the rows that are too many to hold in memory."""
         self.result = result
+        self._directory = directory
         self.held: deque[Batch] = deque()
         self._failed = False
         self._read_batch()  # so that the statement takes its snapshot now
 
     def finish(self) -> None:
         """Hold the remaining rows, so that the segments are free for another statement."""
-        while not self._failed and self._read_batch():
-            pass
+        size = sum(map(_bytes_kept, self.held))
+        while size <= _MOST_HELD_BYTES:
+            if self._failed or not self._read_batch():
+                return
+            size += _bytes_kept(self.held[-1])
+        try:
+            self._finish_on_disk()
+        except BaseException:
+            self.held.clear()
+            self.close()
+            self._failed = True
+            raise
+
+    def _finish_on_disk(self) -> None:
+        file = SpillFile(self._directory)
+        while self.held or (not self._failed and self._read_batch()):
+            vectors = self.held.popleft()
+            file.append(pack(len(vectors[0]), vectors))
+        self.held.extend(unpack(record)[1] for record in file.records())
 
     def close(self) -> None:
         self.result.close()
@@ -116,6 +140,11 @@ def fetched(cursor: Cursor, fetch: Fetch) -> Generator[Batch, None, str]:
         if not fetch.is_move:
             yield vectors
     return f"{'MOVE' if fetch.is_move else 'FETCH'} {count}"
+
+
+def _bytes_kept(vectors: Batch) -> int:
+    """With all the strings of their pools, which even one row keeps alive."""
+    return sum(v.values.nbytes + (0 if v.pool is None else v.pool.nbytes) for v in vectors)
 
 
 def _part(vectors: Batch, start: int, stop: int | None) -> Batch:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.combine import to_scalars
 from mppsim.columns.rows import BATCH_ROWS, Rows
-from mppsim.executor.context import Batches, Context, collect, consume
+from mppsim.columns.sizes import BATCH_BYTES
+from mppsim.executor.context import Batches, Context, collect
 from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ordering import order_keys, sort_rows
+from mppsim.executor.spill.workspace import bytes_of
 from mppsim.plan.expressions import FALSE, TRUE, Constant, Expression, conjunction, predicate
 from mppsim.plan.nodes import Sort, SortKey
 from mppsim.plan.tree import outputs
@@ -18,12 +20,7 @@ _BOUND_KEYS = 8  # ties on so many keys are left to the sort
 
 def sort(node: Sort, source: Batches, context: Context) -> Batches:
     columns = [column.id for column in outputs(node.input)]
-    if node.limit is None:
-        batches = yield from collect(source, columns)
-    else:
-        leaders = _Leaders(node, columns, context)
-        yield from consume(source, leaders.add)
-        batches = leaders.batches
+    batches = yield from collect(source, columns)
     if batches:
         whole = concat_batches(batches, columns)
         batches.clear()
@@ -41,20 +38,22 @@ def _sorted(batch: Batch, node: Sort, context: Context) -> Batch:
     return batch.take(sort_rows(keys, context.check_interrupt, node.limit).rows)
 
 
-class _Leaders:
+class Leaders:
     """The rows that may yet be among the first `limit`."""
 
     def __init__(self, node: Sort, columns: Sequence[int], context: Context) -> None:
         self._node, self._columns, self._context = node, columns, context
         self._limit = node.limit or 0
-        self.batches: list[Batch] = []
+        self._batches: list[Batch] = []
+        self.nbytes = 0
         self._rows = self._seen = 0
         self._precedes: Callable[[Batch], Rows | None] | None = None
 
     def add(self, batch: Batch) -> None:
         if not self._limit:
             return
-        if self._seen > _FEW_ROWS and self._rows >= self._limit * (2 if self._precedes else 1):
+        is_worth_sorting = self._seen > _FEW_ROWS or self.nbytes > BATCH_BYTES
+        if is_worth_sorting and self._rows >= self._limit * (2 if self._precedes else 1):
             self._tighten()
         self._seen += batch.rows
         batch, trial = self._contenders(batch), max(self._limit, _FEW_ROWS)
@@ -69,17 +68,28 @@ class _Leaders:
         if batch.rows > max(2 * self._limit, _FEW_ROWS):
             batch = _sorted(batch, self._node, self._context)
         if batch.rows:
-            self.batches.append(batch.fetch(self._columns))
-            self._rows += batch.rows
+            self._hold(batch)
+
+    def release(self) -> Batches:
+        """The rows so far, letting go of each batch."""
+        while self._batches:
+            yield self._batches.pop(0)
+
+    def _hold(self, batch: Batch) -> None:
+        vectors = {column: batch[column].compact() for column in self._columns}
+        self._batches.append(Batch(batch.rows, vectors))
+        self._rows += batch.rows
+        self.nbytes += bytes_of(vectors.values())
 
     def _contenders(self, batch: Batch) -> Batch:
         rows = self._precedes(batch) if self._precedes else None
         return batch if rows is None or len(rows) == batch.rows else batch.take(rows)
 
     def _tighten(self) -> None:
-        kept = concat_batches(self.batches, self._columns)
-        kept = _sorted(kept, self._node, self._context).fetch(self._columns)
-        self.batches, self._rows, self._seen = [kept], kept.rows, 0
+        kept = concat_batches(self._batches, self._columns)
+        kept = _sorted(kept, self._node, self._context)
+        self._batches, self._rows, self._seen, self.nbytes = [], 0, 0, 0
+        self._hold(kept)
         last = kept.take(slice(kept.rows - 1, kept.rows))
         self._precedes = compile_condition(_before(last, self._node.keys), self._context)
 

@@ -1,6 +1,7 @@
 """Aggregates that need all the rows of a group in order: string_agg, percentiles and mode."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Percentile:
         self._numbers: list[Rows] = []
 
     def add(self, args: Sequence[Vector], groups: Groups) -> None:
-        self._fractions.add([Vector(_checked(args[0].values, args[0].nulls))], groups)
+        self._fractions.add([Vector(checked_fractions(args[0]))], groups)
         self._values.append(args[1].compact())
         self._numbers.append(groups.numbers)
 
@@ -70,15 +71,8 @@ class Percentile:
         groups = Groups(len(numbers), count, numbers)
         present = rows_where(groups.sizes > 0)
         fractions, sizes = self._fractions.result(count).values[present], groups.sizes[present]
-        nulls = np.isnan(fractions)
-        shares = np.where(nulls, 0, fractions)
-        if self._call.function == "percentile_disc":
-            (result,) = self._at([np.maximum(np.ceil(shares * sizes) - 1, 0)], sizes, groups)
-        else:
-            ranks = shares * (sizes - 1)
-            ends = self._at([np.floor(ranks), np.ceil(ranks)], sizes, groups)
-            result = _interpolate([*ends, Vector(ranks % 1)], self._call.column.type, self._context)
-        return spread(result.with_nulls(nulls), present, count)
+        at = partial(self._at, sizes=sizes, groups=groups)
+        return spread(percentiles(self._call, fractions, sizes, at, self._context), present, count)
 
     def _at(self, ranks: list[np.ndarray], sizes: np.ndarray, groups: Groups) -> list[Vector]:
         """For each array of ranks, the value with that rank in each group that has rows."""
@@ -89,8 +83,26 @@ class Percentile:
         return [key.vector.take(chosen) for chosen in rows.reshape(places.shape)]
 
 
-def _checked(shares: np.ndarray, nulls: np.ndarray | None) -> np.ndarray:
+def percentiles(
+    call: AggregateCall,
+    fractions: np.ndarray,
+    sizes: np.ndarray,
+    at: Callable[[list[np.ndarray]], list[Vector]],
+    context: Context,
+) -> Vector:
+    """For groups of these sizes. `at` gives each group's value for each array of ranks."""
+    nulls = np.isnan(fractions)
+    shares = np.where(nulls, 0, fractions)
+    if call.function == "percentile_disc":
+        return at([np.maximum(np.ceil(shares * sizes) - 1, 0)])[0].with_nulls(nulls)
+    ranks = shares * (sizes - 1)
+    ends = at([np.floor(ranks), np.ceil(ranks)])
+    return _interpolate([*ends, Vector(ranks % 1)], call.column.type, context).with_nulls(nulls)
+
+
+def checked_fractions(fractions: Vector) -> np.ndarray:
     """With NaN for NULL."""
+    shares, nulls = fractions.values, fractions.nulls
     known = shares if nulls is None else shares[~nulls]
     if len(known) and not 0 <= known.min() <= known.max() <= 1:
         outside = known[~((known >= 0) & (known <= 1))]
@@ -107,20 +119,36 @@ def _interpolate(ends: Sequence[Vector], type: SqlType, context: Context) -> Vec
     return compute(Batch(len(ends[0]), dict(enumerate(ends))))
 
 
+def check_length(length: int, context: Context) -> None:
+    """Of one joined string, which whatever reads it needs in memory."""
+    if length > context.workspace.share:
+        raise SqlError(
+            SqlState.OUT_OF_MEMORY,
+            "the result of string_agg or array_agg is too large for the memory budget",
+            detail=f"One value may have {context.workspace.share >> 20} MB.",
+            hint='Aggregate smaller groups, or give "mppsim start" more --memory.',
+        )
+
+
 def _join_strings(values: Vector, separators: Vector, starts: Rows) -> Vector:
-    """Each value follows its own separator, except at the start of a group."""
+    joined = interleave(values, separators, starts)
+    offsets = joined.offsets[2 * np.append(starts, len(values))]
+    return Vector.of_pool(Pool(offsets, joined.data), len(starts))
+
+
+def interleave(values: Vector, separators: Vector, starts: Rows | None = None) -> Pool:
+    """Each value after its own separator, which is empty if it is NULL or one of `starts`."""
     count = len(values)
     parts = concat([values, separators.with_nulls(None), from_scalars([""], TEXT)])
     order = np.empty((count, 2), np.uint32)
     order[:, 1] = first_rows(count)
     order[:, 0] = order[:, 1] + count
-    order[starts, 0] = 2 * count
+    if starts is not None:
+        order[starts, 0] = 2 * count
     if separators.nulls is not None:
         order[separators.nulls, 0] = 2 * count
     assert parts.pool is not None
-    joined = parts.pool.take(gather(parts.values, order.reshape(-1)))
-    offsets = joined.offsets[2 * np.append(starts, count)]
-    return Vector.of_pool(Pool(offsets, joined.data), len(starts))
+    return parts.pool.take(gather(parts.values, order.reshape(-1)))
 
 
 def _longest_runs(differs: np.ndarray, numbers: Rows, check: Callable[[], None]) -> Rows:

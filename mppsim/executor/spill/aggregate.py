@@ -16,8 +16,9 @@ from mppsim.executor.aggregates.operator import Grouping, aggregate, columns_rea
 from mppsim.executor.arrays import rows_without
 from mppsim.executor.context import IDLE, Batches, Context, rows_here, stream
 from mppsim.executor.keys.index import KeyIndex
+from mppsim.executor.spill.ordered import aggregate_on_disk
 from mppsim.executor.spill.partitions import Division, Partitions, partition_count
-from mppsim.executor.spill.window import by_whole_keys
+from mppsim.executor.spill.whole_keys import WholeKeys
 from mppsim.executor.spill.workspace import Claim, bytes_of
 from mppsim.plan.expressions import columns_in
 from mppsim.plan.nodes import Aggregate, Phase
@@ -29,8 +30,10 @@ _RESERVED_BYTES = 256  # the most that a table sets aside for each group that it
 
 
 def run_aggregate(node: Aggregate, context: Context) -> Batches:
-    if not node.keys or any(call.function in ORDERED for call in node.calls):
-        return by_whole_keys(aggregate, node, columns_read(node), node.keys, context)
+    if any(call.function in ORDERED for call in node.calls):
+        return WholeKeys(node, node.keys, (), aggregate, aggregate_on_disk, context).run()
+    if not node.keys:
+        return aggregate(node, context.run(node.input), context)
     return _group(node, context.run(node.input), rows_here(node, context), 0, context)
 
 

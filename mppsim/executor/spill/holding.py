@@ -5,11 +5,15 @@ from collections.abc import Generator, Iterable, Sequence
 from typing import NamedTuple
 
 from mppsim.columns.batch import Batch
+from mppsim.columns.pool import Pool
 from mppsim.columns.rows import BATCH_ROWS
+from mppsim.columns.sizes import batch_bytes
 from mppsim.executor.context import IDLE, Batches, Context, coalesce, consume
 from mppsim.executor.spill.tape import Tape
 from mppsim.executor.spill.workspace import Claim, bytes_of
 from mppsim.plan.nodes import Node
+
+_POOL_SHARE = 4
 
 
 class Appetite(NamedTuple):
@@ -17,10 +21,12 @@ class Appetite(NamedTuple):
 
     copies: int  # of their columns
     row_bytes: int  # besides, for its index or order
+    shares_strings: bool = True  # rows with the same string do not each copy it
 
     def cost(self, batch: Batch) -> int:
         """For a batch whose columns are fetched."""
-        return self.copies * bytes_of(batch.vectors.values()) + self.row_bytes * batch.rows
+        size = bytes_of(batch.vectors.values()) if self.shares_strings else batch_bytes(batch)
+        return self.copies * size + self.row_bytes * batch.rows
 
 
 class Held:
@@ -36,11 +42,23 @@ class Held:
     def fill(self) -> Generator[Batch, None, bool]:
         """`whole = yield from held.fill()` reads on until the input ends or the claim is full."""
         self.rows = self.cost = 0
+        pools: set[Pool] = set()
+        pool_bytes = 0
         for batch in self._source:
             if batch is IDLE:
                 yield IDLE
                 continue
-            self.batches.append(batch.fetch(self._columns))
+            batch = batch.fetch(self._columns)
+            # A few rows keep all the strings of their pool alive. Copying them out takes time,
+            # so it is done only once the pools matter.
+            for column, vector in batch.vectors.items():
+                if vector.pool is not None and vector.pool not in pools:
+                    if pool_bytes > self._claim.allowance // _POOL_SHARE:
+                        batch.vectors[column] = vector.compact()
+                    else:
+                        pools.add(vector.pool)
+                        pool_bytes += vector.pool.nbytes
+            self.batches.append(batch)
             self.rows += batch.rows
             self.cost += self._appetite.cost(self.batches[-1])
             if not self._claim.resize(self.cost):

@@ -14,6 +14,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.hashing import key_words, mix
 from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import Rows, first_rows
+from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.executor.arrays import cluster_rows
 from mppsim.executor.context import Batches, Context, consume, rows_here
 from mppsim.executor.keys.tables import never_falls
@@ -141,12 +142,19 @@ class Partitions:
 
 def pieces(
     partitions: Partitions, appetite: Appetite, claim: Claim
-) -> Iterator[tuple[Batches, int]]:
-    """Each partition and its row count, divided further until it fits. Claims its memory."""
+) -> Iterator[tuple[Batches, int, bool]]:
+    """Each partition, its row count and whether it fits, in which case its memory is claimed.
+
+    One that does not is divided further, unless it has most of the rows and so a frequent key.
+    """
     for number in np.flatnonzero(partitions.sizes).tolist():
-        cost = partitions.cost(number, appetite)
-        if claim.resize(cost) or not partitions.is_divisible(number):
-            yield partitions.read(number), int(partitions.sizes[number])
+        cost, rows = partitions.cost(number, appetite), int(partitions.sizes[number])
+        if claim.resize(cost) or (rows <= FEW_ROWS and cost <= BATCH_BYTES):
+            yield partitions.read(number), rows, True
+            continue
+        claim.resize(0)
+        if 2 * rows > partitions.sizes.sum():
+            yield partitions.read(number), rows, False
         else:
             finer = partitions.divide(number, partition_count(cost, claim))
             yield from pieces(finer, appetite, claim)

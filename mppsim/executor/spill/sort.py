@@ -5,52 +5,87 @@ still on disk comes before the first row of the next block, so a sort of the loa
 all that precede that one. Equal rows keep their order, as in memory.
 """
 
+import math
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from mppsim.columns.batch import Batch, concat_batches
+from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.rows import BATCH_ROWS, Rows
-from mppsim.executor.context import Batches, Context
+from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.ordering import order_keys, sort_rows
-from mppsim.executor.sort import sort
+from mppsim.executor.sort import Leaders, sort
 from mppsim.executor.spill.holding import Appetite, Held
 from mppsim.executor.spill.partitions import FEW_ROWS
 from mppsim.executor.spill.tape import Tape
-from mppsim.executor.spill.workspace import Claim
-from mppsim.plan.nodes import Sort
+from mppsim.executor.spill.workspace import Claim, bytes_of
+from mppsim.plan.expressions import Column
+from mppsim.plan.nodes import Node, Sort, SortKey, Values
 from mppsim.plan.tree import outputs
 
 _APPETITE = Appetite(copies=3, row_bytes=32)
 _LEADER_BYTES = 256  # a generous guess for each value of a top-N sort, with its copies
 _BLOCKS_A_RUN = 8  # in one stretch; up to one block of each run is sorted again in the next
+FEW_BYTES = 2**18  # so many may always be held: a batch in flight is larger
 
 
 def run_sort(node: Sort, context: Context) -> Batches:
+    return _sort(node, context.run(node.input), context)
+
+
+def sorted_for(
+    node: Node,
+    source: Batches,
+    columns: Sequence[Column],
+    keys: Sequence[SortKey],
+    context: Context,
+) -> Batches:
+    """Sort rows for another operator, which is shown as the one that spills."""
+    return _sort(Sort(Values(tuple(columns), ()), tuple(keys), number=node.number), source, context)
+
+
+def _sort(node: Sort, source: Batches, context: Context) -> Batches:
+    if not node.keys and node.limit is None:
+        yield from source
+        return
     columns = [column.id for column in outputs(node.input)]
     with Claim(context.workspace) as claim:
-        if not node.keys or _leaders_fit(node.limit, len(columns), claim):
-            yield from sort(node, context.run(node.input), context)
-            return
-        held = Held(context.run(node.input), columns, _APPETITE, claim)
+        if _leaders_fit(node.limit, len(columns), claim):
+            leaders = Leaders(node, columns, context)
+            for batch in source:
+                if batch is IDLE:
+                    yield IDLE
+                    continue
+                leaders.add(batch)
+                if not claim.resize(_APPETITE.copies * leaders.nbytes) and claim.size > FEW_BYTES:
+                    source = chain(leaders.release(), source)
+                    break
+            else:
+                yield from sort(node, leaders.release(), context)
+                return
+        held = Held(source, columns, _APPETITE, claim)
         if (yield from held.fill()):
             yield from sort(node, held.release(), context)
             return
-        tape, row_cost = Tape(node, columns, context), 0.0
+        tape = Tape(node, columns, context)
         while held.rows:
-            row_cost = max(row_cost, held.cost / held.rows)
             tape.write(_run(node, concat_batches(list(held.release()), columns), context))
             yield from held.fill()
-        claim.resize(claim.allowance)
-        stretch = max(int(claim.size / row_cost), FEW_ROWS)
-        yield from _merge(node, tape.finish(), stretch, context)
+        # Half is left for others, since a slow client can keep the merge open for long.
+        claim.resize(claim.allowance // 2)
+        yield from _merge(node, tape.finish(), max(claim.size, FEW_BYTES), context)
 
 
 def _leaders_fit(limit: int | None, columns: int, claim: Claim) -> bool:
-    return limit is not None and limit <= max(FEW_ROWS, claim.allowance // columns // _LEADER_BYTES)
+    most = claim.allowance // max(columns, 1) // _LEADER_BYTES
+    return limit is not None and limit <= max(FEW_ROWS, most)
 
 
 def _order(node: Sort, batch: Batch, context: Context, limit: int | None = None) -> Rows:
+    if not node.keys:
+        return np.arange(batch.rows, dtype=np.uint32)[:limit]
     return sort_rows(order_keys(batch, node.keys), context.check_interrupt, limit).rows
 
 
@@ -58,19 +93,23 @@ def _run(node: Sort, batch: Batch, context: Context) -> Batch:
     return batch.take(_order(node, batch, context, node.limit))
 
 
-def _merge(node: Sort, runs: Sequence[Batch], stretch: int, context: Context) -> Batches:
-    """`stretch` is how many rows may be in memory."""
-    columns, lengths = list(runs[0].vectors), np.array([run.rows for run in runs])
-    block = max(stretch // ((_BLOCKS_A_RUN + 1) * len(runs)), 64)
-    owners = _block_owners(node, runs, block, context)
-    step = max(stretch // block - len(runs), len(runs))
+def _merge(node: Sort, runs: Sequence[Batch], room: int, context: Context) -> Batches:
+    """`room` is the bytes that the loaded rows may cost."""
+    columns, block_cost = list(runs[0].vectors), _block_cost(node, runs, room)
+    edges, costs = zip(*[_blocks(run, block_cost) for run in runs], strict=True)
+    order = _block_order(node, runs, edges, context)
+    owners = np.arange(len(runs)).repeat([len(each) for each in costs])[order]
+    running_cost = np.concatenate(costs)[order].cumsum()
+    step_cost = max(room - block_cost * len(runs), block_cost * len(runs))
     blocks, returned = np.zeros(len(runs), np.int64), np.zeros(len(runs), np.int64)
-    wanted = int(lengths.sum()) if node.limit is None else node.limit
-    for at in range(0, len(owners), step):
+    wanted = sum(run.rows for run in runs) if node.limit is None else node.limit
+    at = 0
+    while wanted > 0 and at < len(owners):
         context.check_interrupt()
-        blocks += np.bincount(owners[at : at + step], minlength=len(runs))
-        loaded = np.minimum(blocks * block, lengths)
-        following = owners[at + step : at + step + 1]
+        stop = int(running_cost.searchsorted(running_cost[at] + step_cost - block_cost, "right"))
+        blocks += np.bincount(owners[at:stop], minlength=len(runs))
+        loaded = np.array([each[count] for each, count in zip(edges, blocks, strict=True)])
+        at, following = stop, owners[stop : stop + 1]
         loaded[following] += 1  # the first row of the next block, if there is one
         spans = zip(runs, returned.tolist(), loaded.tolist(), strict=True)
         batch = concat_batches([run.take(slice(a, b)) for run, a, b in spans if a < b], columns)
@@ -82,14 +121,35 @@ def _merge(node: Sort, runs: Sequence[Batch], stretch: int, context: Context) ->
         for piece in batch.take(rows[:wanted]).split(BATCH_ROWS):
             yield piece.fetch(columns)
         wanted -= len(rows)
-        if wanted <= 0:
-            return
         del batch, rows
 
 
-def _block_owners(node: Sort, runs: Sequence[Batch], block: int, context: Context) -> np.ndarray:
-    """The run of each block, in the order of the blocks' first rows."""
-    firsts = [run.take(np.arange(0, run.rows, block, dtype=np.uint32)) for run in runs]
-    owners = np.arange(len(runs)).repeat([first.rows for first in firsts])
-    keys = concat_batches(firsts, [key.column.id for key in node.keys])
-    return owners[_order(node, keys, context)]
+def _block_cost(node: Sort, runs: Sequence[Batch], room: int) -> float:
+    """Small blocks waste less work, but the first keys of all blocks are in memory together.
+
+    Those keys and one block of each run take the least when they take the same.
+    """
+    total, rows = sum(map(_APPETITE.cost, runs)), sum(run.rows for run in runs)
+    keys = sum(_APPETITE.cost(run.fetch(key.column.id for key in node.keys)) for run in runs)
+    return max(room / ((_BLOCKS_A_RUN + 1) * len(runs)), math.sqrt(total * keys / rows / len(runs)))
+
+
+def _blocks(run: Batch, cost: float) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of blocks of about that cost, and what each does cost. Strings vary in length."""
+    row_costs = np.full(run.rows, float(_APPETITE.row_bytes))
+    for vector in run.vectors.values():
+        if vector.pool is not None and vector.pool.longest > SHORT_STRING:
+            row_costs += _APPETITE.copies * vector.pool.lengths(vector.values)
+        else:
+            row_costs += _APPETITE.copies * bytes_of([vector]) / run.rows
+    before = np.append(0, row_costs.cumsum())
+    edges = np.union1d(before.searchsorted(np.arange(0, before[-1], cost)), [run.rows])
+    return edges, np.diff(before[edges])
+
+
+def _block_order(
+    node: Sort, runs: Sequence[Batch], edges: Sequence[np.ndarray], context: Context
+) -> Rows:
+    """The blocks of all runs, in the order of their first rows."""
+    firsts = [run.take(at[:-1].astype(np.uint32)) for run, at in zip(runs, edges, strict=True)]
+    return _order(node, concat_batches(firsts, [key.column.id for key in node.keys]), context)

@@ -1,15 +1,16 @@
-"""Batches on disk.
+"""Batches and arrays on disk.
 
-A tape's file has no name, so nothing outlives its process, however that ends. It is read through a
+A spill file has no name, so nothing outlives its process, however that ends. It is read through a
 mapping, as tables are, and its space is freed with the last vector that points into it.
 """
 
 import mmap
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -21,44 +22,83 @@ from mppsim.executor.context import Context
 from mppsim.plan.nodes import Node
 
 
-class Tape:
-    """Written, then read. What is written counts as spilled by `node`."""
+class SpillFile:
+    """Written, then read."""
 
-    def __init__(self, node: Node, columns: Sequence[int], context: Context) -> None:
-        self._node, self._columns, self._context = node, columns, context
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
         self._ends = [0]
         with self._reporting():
-            directory = context.workspace.directory
             self._file = tempfile.TemporaryFile(buffering=0, dir=directory)  # noqa: SIM115
         self._close = weakref.finalize(self, self._file.close)
 
-    def write(self, batch: Batch) -> None:
-        pieces = pack(batch.rows, [batch[column] for column in self._columns])
+    def append(self, pieces: Iterable[memoryview]) -> int:
+        """Add one record, and return its size."""
         with self._reporting():
             for piece in pieces:
                 while piece:
                     piece = piece[self._file.write(piece) :]
         self._ends.append(self._file.tell())
-        self._context.measure(self._node, "Disk Usage", self._ends[-1] - self._ends[-2])
+        return self._ends[-1] - self._ends[-2]
 
-    def finish(self) -> list[Batch]:
-        """The batches as they were written."""
+    def contents(self) -> memoryview:
         with self._reporting():
             # Writable, since kernels would be compiled anew for read-only arrays.
-            data = memoryview(mmap.mmap(self._file.fileno(), 0) if self._ends[-1] else b"")
+            data = mmap.mmap(self._file.fileno(), 0) if self._ends[-1] else bytearray()
         self._close()
-        unpacked = (unpack(data[start:end]) for start, end in pairwise(self._ends))
-        return [Batch(rows, dict(zip(self._columns, it, strict=True))) for rows, it in unpacked]
+        return memoryview(data)
+
+    def records(self) -> list[memoryview]:
+        data = self.contents()
+        return [data[start:end] for start, end in pairwise(self._ends)]
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            place = self._context.workspace.directory
             hint = "Free some disk space, or raise statement_mem."
-            message = f'could not write a spill file in "{place}": {error.strerror}'
+            message = f'could not write a spill file in "{self._directory}": {error.strerror}'
             raise SqlError(write_failure(error), message, hint=hint) from None
+
+
+class _NodeFile:
+    """What is written counts as spilled by `node`."""
+
+    def __init__(self, node: Node, context: Context) -> None:
+        self._node, self._context = node, context
+        self._file = SpillFile(context.workspace.directory)
+
+    def _append(self, pieces: Iterable[memoryview]) -> None:
+        self._context.measure(self._node, "Disk Usage", self._file.append(pieces))
+
+
+class Tape(_NodeFile):
+    def __init__(self, node: Node, columns: Sequence[int], context: Context) -> None:
+        super().__init__(node, context)
+        self._columns = columns
+
+    def write(self, batch: Batch) -> None:
+        self._append(pack(batch.rows, [batch[column] for column in self._columns]))
+
+    def finish(self) -> list[Batch]:
+        """The batches as they were written."""
+        unpacked = map(unpack, self._file.records())
+        return [Batch(rows, dict(zip(self._columns, it, strict=True))) for rows, it in unpacked]
+
+
+class DiskArray(_NodeFile):
+    """One array, written in pieces."""
+
+    def __init__(self, node: Node, dtype: type, context: Context) -> None:
+        super().__init__(node, context)
+        self._dtype: np.dtype = np.dtype(dtype)
+
+    def extend(self, values: np.ndarray | Sequence[int]) -> None:
+        self._append([np.ascontiguousarray(values, self._dtype).view(np.uint8).data])
+
+    def finish(self) -> np.ndarray:
+        return np.frombuffer(self._file.contents(), self._dtype)
 
 
 def to_disk(node: Node, context: Context, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

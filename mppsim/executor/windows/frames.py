@@ -6,22 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.columns.combine import concat
-from mppsim.columns.rows import gather, rows_where
-from mppsim.columns.types import BIGINT
-from mppsim.columns.vector import Vector
+from mppsim.columns.rows import gather
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.arrays import scatter
-from mppsim.executor.expressions import compile_expressions, evaluate_constant
-from mppsim.executor.ordering import OrderKey, sort_rows
+from mppsim.executor.expressions import evaluate_constant
 from mppsim.executor.windows.layout import Layout
-from mppsim.plan.casts import comparable
 from mppsim.plan.expressions import Expression
-from mppsim.plan.nodes import Frame, FrameBound, FrameUnit
+from mppsim.plan.nodes import Frame, FrameBound, FrameUnit, Window
 
 
 class Stretch(NamedTuple):
-    """For each place, the places from `starts` to before `ends`. Both are int32 and never fall."""
+    """For each place, the places from `starts` to before `ends`. Neither ever falls."""
 
     starts: np.ndarray
     ends: np.ndarray
@@ -36,8 +30,8 @@ def total_between(running: np.ndarray | None, stretches: Sequence[Stretch]) -> n
     return reduce(np.add, [at(ends) - at(starts) for starts, ends in stretches])
 
 
-def is_whole_partition(frame: Frame, layout: Layout) -> bool:
-    all_peers = not layout.node.order and frame.unit is not FrameUnit.ROWS
+def is_whole_partition(frame: Frame, node: Window) -> bool:
+    all_peers = not node.order and frame.unit is not FrameUnit.ROWS
     bounds = (frame.start, frame.end)
     return not frame.exclude and all(
         b.offset is None and (b.direction or all_peers) for b in bounds
@@ -65,7 +59,7 @@ def _edges(unit: FrameUnit, bound: FrameBound, is_end: bool, layout: Layout) -> 
             return layout.places + is_end
         return layout.peers.ends if is_end else layout.peers.starts
     if unit is FrameUnit.RANGE:
-        return _range_edges(bound.offset, is_end, layout)
+        return layout.range_edges(bound.offset, is_end)
     shift = bound.direction * _distance(bound.offset, is_end, layout) + is_end
     if unit is FrameUnit.ROWS:
         edges = layout.places + shift
@@ -82,22 +76,3 @@ def _distance(offset: Expression, is_end: bool, layout: Layout) -> int:
     if distance < 0:
         raise SqlError(SqlState.INVALID_PRECEDING_OR_FOLLOWING_SIZE, f"{name} must not be negative")
     return min(distance, layout.count)
-
-
-def _range_edges(offset: Expression, is_end: bool, layout: Layout) -> np.ndarray:
-    """Sort the bounds in among the keys, ends after equal keys and starts before them."""
-    key, count = layout.node.order[0], layout.count
-    sides = comparable(key.column, offset)
-    keys, bounds = compile_expressions(sides, layout.context)(layout.sorted)
-    values = concat([keys, bounds] if is_end else [bounds, keys])
-    order = [
-        OrderKey(Vector(np.tile(layout.partitions.numbers, 2)), BIGINT),
-        OrderKey(values, sides[0].type, key.descending, key.nulls_first),
-    ]
-    rows = sort_rows(order, layout.context.check_interrupt).rows
-    positions = rows_where(rows >= count if is_end else rows < count)
-    edges = np.empty(count, np.int32)
-    bound_rows = gather(rows, positions) - np.uint32(count * is_end)
-    scatter(edges, bound_rows, positions.view(np.int32) - layout.places)
-    # Month arithmetic can step back at the end of a month; PostgreSQL's edges only advance.
-    return np.maximum.accumulate(edges)

@@ -5,15 +5,19 @@ from functools import cached_property
 import numpy as np
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import first_rows, rows_where
-from mppsim.columns.types import BIGINT
+from mppsim.columns.combine import concat
+from mppsim.columns.rows import first_rows, gather, rows_where
+from mppsim.columns.types import BIGINT, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.arrays import scatter
 from mppsim.executor.context import Context
+from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.keys.grouper import Grouper
 from mppsim.executor.ordering import Ordering, OrderKey, order_keys, sort_rows
-from mppsim.plan.nodes import Window
+from mppsim.plan.casts import comparable
+from mppsim.plan.expressions import Expression
+from mppsim.plan.nodes import SortKey, Window, WindowCall
 
 
 class Runs:
@@ -79,6 +83,25 @@ class Layout:
     def peers(self) -> Runs:
         return Runs(rows_where(self._ordering.differs), self.count)
 
+    @cached_property
+    def first_peers(self) -> np.ndarray:
+        """The number of the peer group with which each place's partition starts."""
+        return self.peers.numbers[self.partitions.starts]
+
+    def argument_at(self, call: WindowCall, argument: Vector, places: np.ndarray) -> Vector:
+        """Values of the call's first argument, of which `argument` has those for `self.places`."""
+        return argument.take(places.astype(np.uint32))
+
+    def range_edges(self, offset: Expression, is_end: bool) -> np.ndarray:
+        """For each place, where a RANGE frame with this offset starts or ends."""
+        key = self.node.order[0]
+        sides = comparable(key.column, offset)
+        keys, bounds = compile_expressions(sides, self.context)(self.sorted)
+        partitions = [OrderKey(Vector(np.tile(self.partitions.numbers, 2)), BIGINT)]
+        edges = keys_before(bounds, keys, sides[0].type, key, is_end, partitions, self.context)
+        # Month arithmetic can step back at the end of a month; PostgreSQL's edges only advance.
+        return np.maximum.accumulate(edges)
+
     def unsort(self, vector: Vector) -> Vector:
         """From a value for each place to one for each row."""
 
@@ -91,3 +114,26 @@ class Layout:
             return vector.take(by_row(first_rows(self.count)))
         nulls = None if vector.nulls is None else by_row(vector.nulls)
         return Vector(by_row(vector.values), nulls, vector.scale, vector.pool, vector.bounds)
+
+
+def keys_before(
+    bounds: Vector,
+    keys: Vector,
+    type: SqlType,
+    order: SortKey,
+    is_end: bool,
+    leading: list[OrderKey],
+    context: Context,
+) -> np.ndarray:
+    """Sort the bounds in among the keys, ends after equal keys and starts before them.
+
+    `leading` are more significant sort keys, with entries for both.
+    """
+    values = concat([keys, bounds] if is_end else [bounds, keys])
+    by_value = OrderKey(values, type, order.descending, order.nulls_first)
+    rows = sort_rows([*leading, by_value], context.check_interrupt).rows
+    positions = rows_where(rows >= len(keys) if is_end else rows < len(bounds))
+    counts = np.empty(len(bounds), np.int32)
+    bound_rows = gather(rows, positions) - np.uint32(len(keys) * is_end)
+    scatter(counts, bound_rows, (positions - first_rows(len(bounds))).view(np.int32))
+    return counts

@@ -21,8 +21,7 @@ def _rank(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vector:
 
 
 def _dense_rank(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vector:
-    numbers = layout.peers.numbers
-    return Vector(numbers - numbers[layout.partitions.starts] + 1)
+    return Vector(layout.peers.numbers - layout.first_peers + 1)
 
 
 def _percent_rank(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vector:
@@ -37,7 +36,7 @@ def _cume_dist(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vect
 
 def _ntile(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vector:
     starts, ends = layout.partitions.starts, layout.partitions.ends
-    argument = args[0].take(starts.astype(np.uint32))
+    argument = layout.argument_at(call, args[0], starts)
     tiles = _positive(argument, "ntile", SqlState.INVALID_ARGUMENT_FOR_NTILE)
     size, longer = np.divmod(ends - starts, tiles)  # the first tiles have one row more
     place = layout.places - starts
@@ -49,28 +48,26 @@ def _shifted(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vector
     distance = args[1].values.astype(np.int64) if len(args) > 1 else 1
     places = layout.places + (distance if call.function == "lead" else -distance)
     outside = (places < layout.partitions.starts) | (places >= layout.partitions.ends)
+    result = _values_at(call, args[0], places, outside, layout)
     if len(args) > 2:
-        places = np.where(outside, layout.places + layout.count, places)
-        result = concat([args[0], args[2]]).take(places.astype(np.uint32))
-    else:
-        result = _values_at(args[0], places, outside)
+        rows = np.arange(len(places)) + len(places) * outside
+        result = concat([result, args[2]]).take(rows.astype(np.uint32))
     return result.with_nulls(either_null(result.nulls, args[1].nulls)) if len(args) > 1 else result
 
 
 def _in_frame(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vector:
     stretches = find_frames(call.frame, layout)
-    skip = np.zeros(layout.count, np.int64)
+    skip = np.zeros(len(layout.places), np.int64)
     if call.function == "last_value":
         skip += total_between(None, stretches) - 1
     elif call.function == "nth_value":
         skip += _positive(args[1], "nth_value", SqlState.INVALID_ARGUMENT_FOR_NTH_VALUE) - 1
-    places = np.full(layout.count, -1)
+    places = np.full(len(layout.places), -1)
     for starts, ends in stretches:
         np.copyto(places, starts + skip, where=(skip >= 0) & (skip < ends - starts))
         skip -= ends - starts
-    return _values_at(
-        args[0], places, either_null(places < 0, args[-1].nulls if args[1:] else None)
-    )
+    missing = either_null(places < 0, args[-1].nulls if args[1:] else None)
+    return _values_at(call, args[0], places, missing, layout)
 
 
 def _positive(argument: Vector, function: str, state: SqlState) -> np.ndarray:
@@ -82,8 +79,14 @@ def _positive(argument: Vector, function: str, state: SqlState) -> np.ndarray:
     return values
 
 
-def _values_at(vector: Vector, places: np.ndarray, missing: np.ndarray | None) -> Vector:
-    result = vector.take(places.clip(0, len(vector) - 1).astype(np.uint32))
+def _values_at(
+    call: WindowCall,
+    argument: Vector,
+    places: np.ndarray,
+    missing: np.ndarray | None,
+    layout: Layout,
+) -> Vector:
+    result = layout.argument_at(call, argument, places.clip(0, layout.count - 1))
     return result.with_nulls(either_null(result.nulls, missing))
 
 

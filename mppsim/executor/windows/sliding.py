@@ -13,14 +13,14 @@ from mppsim.columns.numeric import WIDE_WORDS
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import BIGINT, Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.executor.aggregates.accumulator import Groups
-from mppsim.executor.aggregates.ordered import Ordered
+from mppsim.executor.aggregates.ordered import interleave
 from mppsim.executor.aggregates.sums import as_sum_of_type, merge_moments, row_moments
-from mppsim.executor.arrays import expand_ranges, scatter
+from mppsim.executor.arrays import scatter
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.ordering import OrderKey, sort_rows
 from mppsim.executor.windows.frames import Stretch, total_between
+from mppsim.executor.windows.strings import string_ranges
 from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import AggregateCall
 
@@ -29,22 +29,37 @@ _HIGHEST = 2**63 - 1
 
 
 def aggregate_frames(call: AggregateCall, batch: Batch, frames: Frames, context: Context) -> Vector:
-    count = batch.rows
-    rows, args = _rows_that_count(call, batch, context)
-    if len(rows) < count:
-        counted = np.zeros(count + 1, np.bool_)
-        scatter(counted[1:], rows, True)
-        before = counted.cumsum(dtype=np.int32)
+    rows, args = rows_that_count(call, batch, context)
+    if len(rows) < batch.rows:
+        before = counted_before(rows, batch.rows)
         frames = [Stretch(before[starts], before[ends]) for starts, ends in frames]
+    if call.function == "string_agg":
+        return over_frames(call, frames, lambda _: string_ranges(interleave(*args), frames))
+    return over_frames(
+        call, frames, lambda _: merge_terms(call, terms_of(call, args), frames, context)
+    )
+
+
+def over_frames(call: AggregateCall, frames: Frames, merge: Callable[[Frames], Vector]) -> Vector:
+    """The results, for frames of the rows that count. `merge` is called if it is needed."""
     sizes = total_between(None, frames)
     if call.function == "count":
         return Vector(sizes)
     if not sizes.any():
-        return repeat(None, call.column.type, count)
-    return _aggregate(call, args, frames, context).with_nulls(None if sizes.all() else sizes == 0)
+        return repeat(None, call.column.type, len(sizes))
+    merged = merge(frames)
+    result = Vector(merged.values[:, 3].copy()) if call.function == "comoment" else merged
+    return result.with_nulls(None if sizes.all() else sizes == 0)
 
 
-def _rows_that_count(
+def counted_before(rows: Rows, count: int) -> np.ndarray:
+    """For each place up to `count`, how many of `rows` come before it."""
+    counted = np.zeros(count + 1, np.bool_)
+    scatter(counted[1:], rows, True)
+    return counted.cumsum(dtype=np.int32)
+
+
+def rows_that_count(
     call: AggregateCall, batch: Batch, context: Context
 ) -> tuple[Rows, list[Vector]]:
     """Those that pass the filter and have no NULL to skip, and the arguments in them."""
@@ -60,22 +75,22 @@ def _rows_that_count(
     return rows, args
 
 
-def _aggregate(
-    call: AggregateCall, args: Sequence[Vector], frames: Frames, context: Context
-) -> Vector:
-    """The value for an empty frame means nothing."""
-    type, vector = call.column.type, args[0]
+def terms_of(call: AggregateCall, args: Sequence[Vector]) -> Vector:
+    return Vector(row_moments(args)) if call.function == "comoment" else args[0]
+
+
+def merge_terms(call: AggregateCall, vector: Vector, frames: Frames, context: Context) -> Vector:
+    """One term for each frame, which can be merged again. For an empty one it means nothing."""
+    type = call.column.type
     match call.function:
         case "sum":
             return _sum(vector, type, frames)
         case "comoment":
-            return Vector(_slide(_slide_moments, row_moments(args), 0, frames)[:, 3].copy())
+            return Vector(_slide(_slide_moments, vector.values, 0, frames))
         case "bit_or":
             return Vector(_slide_words(_slide_or, vector.values, 0, frames))
         case "bit_and":
             return Vector(~_slide_words(_slide_or, ~vector.values, 0, frames))
-        case "string_agg":
-            return _string_agg(call, args, frames, context)
     greatest = call.function in ("max", "bool_or")
     if vector.values.ndim == 1 and (type.is_ordinal or type.kind is Kind.NUMERIC):
         flip = -1 if greatest else 0
@@ -136,18 +151,6 @@ def _add_wide_growth(
     for i in range(len(sums)):
         growth = wide.minus(wide.value_at(running, ends[i]), wide.value_at(running, starts[i]))
         wide.put(sums, i, wide.plus(wide.value_at(sums, i), growth), scale)
-
-
-def _string_agg(
-    call: AggregateCall, args: Sequence[Vector], frames: Frames, context: Context
-) -> Vector:
-    """The results are as long as the frames, so each frame may as well be read."""
-    accumulator, count = Ordered(call, context), len(frames[0].starts)
-    for starts, ends in frames:
-        for owners, places in expand_ranges(starts.view(np.uint32), ends - starts):
-            context.check_interrupt()
-            accumulator.add([arg.take(places) for arg in args], Groups(len(owners), count, owners))
-    return accumulator.result(count)
 
 
 def _slide_words(slide: Kernel, values: np.ndarray, neutral: int, frames: Frames) -> np.ndarray:

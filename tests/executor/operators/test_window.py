@@ -4,6 +4,7 @@ import pytest
 
 from mppsim.columns import types as t
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.spill import partitions, stored
 from mppsim.plan.expressions import TRUE, Constant
 from mppsim.plan.functions import resolve_call
 from mppsim.plan.nodes import Frame, FrameBound, FrameUnit, SortKey, Window, WindowCall
@@ -74,7 +75,19 @@ def _draw_window(draw, table):
 
 @pytest.mark.parametrize("seeds", range(0, 160, 40))
 def test_windows_agree_with_postgres(postgres, seeds):
-    for seed in range(seeds, seeds + 40):
+    _compare_windows(postgres, range(seeds, seeds + 40), memory=2**40)
+
+
+def test_partitions_on_disk_agree_with_postgres(postgres, monkeypatch):
+    monkeypatch.setattr(stored, "BLOCK_ROWS", 4)
+    monkeypatch.setattr(partitions, "FEW_ROWS", 0)
+    assert _compare_windows(postgres, range(1000, 1000+int(__import__("os").environ.get("N",30))), memory=3000) > 0
+
+
+def _compare_windows(postgres, seeds, memory):
+    """Returns the bytes spilled."""
+    spilled = 0
+    for seed in seeds:
         draw = random.Random(seed)
         table = Table(postgres, "t", seed, draw.choice([1, 50, 50, 50]))
         window, partition, keys, frame = _draw_window(draw, table)
@@ -89,10 +102,14 @@ def test_windows_agree_with_postgres(postgres, seeds):
             calls.append(WindowCall(new_column(type), function, args, frame, filter))
         sql = f"select {', '.join(selected)} from t window w as ({window}) order by id"
         node = Window(table.node, partition, keys, tuple(calls))
-        found = comparable(FakeContext(table).rows(node, [call.column for call in calls]))
+        context = FakeContext(table, memory=memory)
+        rows = context.rows(node, [table.column["id"], *[call.column for call in calls]])
+        found = comparable([row[1:] for row in sorted(rows, key=lambda row: row[0])])
+        spilled += context.measured["Disk Usage"]
         expected = comparable(ask(postgres, sql))
         for at, call in enumerate(selected):
             assert [row[at] for row in found] == [row[at] for row in expected], (seed, call, window)
+    return spilled
 
 
 @pytest.mark.parametrize(

@@ -65,3 +65,34 @@ SELECT sum(r * id), sum(s), max(l), sum(c) FROM (
 -- shared CTE: Share
 WITH c AS MATERIALIZED (SELECT id, t FROM a WHERE id % 3 > 0)
 SELECT count(*), min(t) FROM c WHERE id % 2 = 0 UNION ALL SELECT sum(id), max(t) FROM c ORDER BY 1;
+
+-- a window without partitions: Window
+SELECT count(*), sum(r * (id % 5)), sum(s * (id % 3)), sum(length(l) * (id % 7)), sum(c), max(top)
+FROM (
+  SELECT id, rank() OVER (ORDER BY k) r, sum(n) OVER (ORDER BY k RANGE 40000 PRECEDING) s,
+         lag(t || '!', 50000) OVER (ORDER BY k, id) l, count(*) OVER () c, max(t) OVER () top
+  FROM a WHERE id < 100000) w;
+
+-- strings over a moving frame: Window
+SELECT count(s), sum(ascii(md5(s)) * (id % 5))
+FROM (
+  SELECT id, string_agg(t, '-' || n) OVER (PARTITION BY id < 100 ORDER BY u ROWS 2 PRECEDING) s
+  FROM b) w;
+
+-- one ordered group: Aggregate
+SELECT md5(string_agg(t || id, ',' ORDER BY k DESC, id)), md5(array_agg(k ORDER BY u)::text),
+       percentile_cont(0.37) WITHIN GROUP (ORDER BY u), mode() WITHIN GROUP (ORDER BY n DESC),
+       percentile_disc(0.9) WITHIN GROUP (ORDER BY k DESC) FILTER (WHERE id > 9), sum(n),
+       string_agg((1 / (id / 200000))::text, '') FILTER (WHERE id >= 200000),
+       percentile_disc(NULL::float8) WITHIN GROUP (ORDER BY u)
+FROM b;
+
+-- a large ordered group among small ones: Aggregate
+SELECT CASE WHEN id % 10 = 0 THEN id % 70 END g, md5(string_agg(t, n::text ORDER BY u)), count(*),
+       percentile_disc(0.5) WITHIN GROUP (ORDER BY u), mode() WITHIN GROUP (ORDER BY k)
+FROM b GROUP BY 1 ORDER BY 1;
+
+-- a sort of a few long strings among short ones: Sort
+SELECT id, md5(s) FROM (
+  SELECT id, repeat(t, CASE WHEN id % 100 = 0 THEN 5000 ELSE 1 END) s FROM b WHERE id < 20000
+  ORDER BY id % 100, id LIMIT 3000) sorted ORDER BY id;

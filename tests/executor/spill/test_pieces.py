@@ -18,6 +18,7 @@ from tests.executor.operators.harness import DOMAINS, FakeContext, Source, Table
 def tiny_pieces(monkeypatch):
     monkeypatch.setattr(partitions, "FEW_ROWS", 8)
     monkeypatch.setattr(sort, "FEW_ROWS", 8)
+    monkeypatch.setattr(sort, "FEW_BYTES", 500)
     monkeypatch.setattr(holding, "BATCH_ROWS", 5)
 
 

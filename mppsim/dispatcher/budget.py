@@ -7,7 +7,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from mppsim.settings import parse_bytes
 
-# An idle process, as measured on x86-64. Forked segments share one copy of the libraries.
+# An idle process, as measured. Forked segments share one copy of the libraries.
 LIBRARY_BYTES = 96 * 2**20
 PROCESS_BYTES = 64 * 2**20  # its loaded kernels, threads and connections
 _FORKED_BYTES = 80 * 2**20  # of the libraries, what a working segment goes on sharing

@@ -144,7 +144,8 @@ class Session:
 
     def pause(self, prepared: Prepared, values: Sequence[Scalar]) -> PausedResult:
         """Begin a statement whose rows are read later. The next to run first finishes it."""
-        paused = PausedResult(self.execute(prepared, values))
+        directory = self.coordinator.directory_of(COORDINATOR)
+        paused = PausedResult(self.execute(prepared, values), directory)
         self._paused.append(paused)
         return paused
 

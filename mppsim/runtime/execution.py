@@ -80,6 +80,7 @@ class Execution(ABC):
         self._alarms: list[float] = []
         self._next_poll, self._poll_gap = 0.0, _SHORTEST_POLL_GAP
         self._news = False  # since the operators last had a chance to look
+        self._interruption: SqlError | None = None
         self._cpu_at_start = time.thread_time()
         endpoint.configure(self.settings)
         self._peak = AllocationPeak() if self.settings["track_memory"] else None
@@ -136,6 +137,8 @@ class Execution(ABC):
 
     def wait(self) -> None:
         """The wait loop: sleep until a frame or an alarm gives some operator work."""
+        if self._interruption is not None:
+            raise self._interruption
         if not self._news:
             self.poll(min(self._alarms, default=math.inf))
         now = time.monotonic()
@@ -158,8 +161,15 @@ class Execution(ABC):
                 self.receive(frame)
 
     def check_interrupt(self) -> None:
+        # A cancel comes only once, and an expression may catch it to try another way.
+        if self._interruption is not None:
+            raise self._interruption
         if time.monotonic() >= self._next_poll:
-            self.poll(0.0)
+            try:
+                self.poll(0.0)
+            except SqlError as error:
+                self._interruption = error
+                raise
 
     def run(self, node: n.Node) -> Batches:
         batches = self.operate(node)

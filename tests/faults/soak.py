@@ -22,6 +22,7 @@ from tests.faults.harness import COORDINATOR, family, inject, is_gone, wait_unti
 from tests.faults.soak_clients import WRITTEN_TABLES, Client, Record
 
 CLIENTS, SEGMENTS = 8, 3
+SMALL_BUDGET = "480MB"  # the least for three segments: 8 MB for the statements in each process
 _ANYWHERE = ["error", "error", "interrupt", "fatal"]
 _SEND = [*_ANYWHERE, "drop", "delay"]
 _FILTER_SEND = [*_SEND, "duplicate", "corrupt"]
@@ -49,7 +50,8 @@ _LINKS = ["partition 0", "partition 2", "partition 1 3", "loss 5%", "delay 1ms 1
 
 
 class Soak:
-    def __init__(self, directory, seed):
+    def __init__(self, directory, seed, memory=None):
+        self.memory = memory
         self.record = Record()
         self.over = threading.Event()
         self.restarting = threading.Lock()
@@ -66,11 +68,15 @@ class Soak:
             client.start()
         try:
             struck = self._strike(faults)
+            if self.memory:
+                wait_until(lambda: self.record.counts["spills seen"], "a spill")
         finally:
             self.over.set()
         wait_until(lambda: not any(client.is_alive() for client in self._clients), "the clients")
         self._check_clients()
         self.record.audit(self._admin)
+        wait_until(lambda: self._queue("running + waiting") == 1, "the memory to be given back")
+        self._count_waits()
         wait_until(lambda: not harness.stray_files(self._directory), "stray files to go")
         self._admin.close()
         Connection.close(self.cluster)  # its session, not its processes
@@ -108,6 +114,15 @@ class Soak:
             self._check_clients()
         return struck
 
+    def _queue(self, figure):
+        return self._admin.execute(f"SELECT {figure} FROM mppsim_memory").fetchone()[0]
+
+    def _count_waits(self):
+        """Once for each coordinator."""
+        waits = self._queue("waits")
+        with self.record.lock:
+            self.record.counts["waits for memory"] += waits
+
     def _check_clients(self):
         for client in self._clients:
             if client.failure is not None:
@@ -115,7 +130,7 @@ class Soak:
             assert time.monotonic() - client.last_answer < harness.PATIENCE_SECONDS, "a hang"
 
     def _start_cluster(self):
-        self.cluster = mppsim.Cluster(SEGMENTS, data_dir=self._directory)
+        self.cluster = mppsim.Cluster(SEGMENTS, data_dir=self._directory, memory=self.memory)
         self._admin = harness.connect(self.cluster, "-c statement_timeout=60s")
         self._processes.update(family(self.cluster))
 
@@ -166,6 +181,7 @@ class Soak:
 
     def _crash_coordinator(self):
         processes = family(self.cluster)
+        self._count_waits()
         with suppress(psycopg.OperationalError):
             self._set_to_crash(_ON_COORDINATOR, COORDINATOR)
         wait_until(lambda: is_gone(processes[0]), "the coordinator to crash")
@@ -183,8 +199,8 @@ def _is_at_rest(process):
     return len(sockets) <= SEGMENTS and process.num_threads() <= _MOST_IDLE_THREADS
 
 
-def soak(directory, seed, faults):
-    run = Soak(directory, seed)
+def soak(directory, seed, faults, memory=None):
+    run = Soak(directory, seed, memory)
     try:
         return run.run(faults)
     finally:
@@ -195,8 +211,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m tests.faults.soak", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument("--memory", help=f"a budget, such as {SMALL_BUDGET}; adds spilling work")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="mppsim-soak-") as scratch:
-        for counts in soak(Path(scratch), arguments.seed, arguments.faults):
+        for counts in soak(Path(scratch), arguments.seed, arguments.faults, arguments.memory):
             print(", ".join(f"{what}: {count}" for what, count in counts.most_common()))
     print("no wrong row, no lost commit, no hang and no leak")

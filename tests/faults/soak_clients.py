@@ -22,6 +22,23 @@ _AUDIT = """
 SELECT write, count(*), max(amount), (SELECT sum(balance) FROM account), (TABLE tally)
 FROM ledger GROUP BY write
 """
+_ROWS = 90_000
+_TOTAL = _ROWS * (_ROWS + 1) // 2
+_SERIES = f"(SELECT g, g * 7919 % {_ROWS} + 1 AS k FROM generate_series(1, {_ROWS}) g)"  # shuffled
+# Each holds more than a process has under the small budget.
+_LARGE_READS = [
+    (
+        f"SELECT count(*), sum(length(b.pad)) FROM {_SERIES} a FULL JOIN "
+        f"(SELECT k, lpad(g::text, 100) AS pad FROM {_SERIES} s) b ON a.g = b.k",
+        (_ROWS, 100 * _ROWS),
+    ),
+    (
+        f"SELECT count(*), sum(r) FROM (SELECT k, rank() OVER (ORDER BY k) r FROM {_SERIES} s) w "
+        "WHERE r = k",
+        (_ROWS, _TOTAL),
+    ),
+    (f"SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY k) FROM {_SERIES} s", (_ROWS // 2,)),
+]
 _FAULT_STATES = ("08006", "57014", "XX009")  # a lost connection, a cancel, an injected error
 _PAUSE_SECONDS = 0.02
 
@@ -92,7 +109,8 @@ class Client(threading.Thread):
 
     def _take_a_turn(self):
         link, self.next_link = self.next_link, ""
-        work = self._random.choice([self._join] * 3 + [self._append, self._transfer, self._audit])
+        kinds = [self._join] * 3 + [self._append, self._transfer, self._audit]
+        work = self._random.choice(kinds + [self._large_read] * 2 * bool(self._soak.memory))
         try:
             if self._connection is None or self._connection.closed:
                 self._reconnect()
@@ -122,6 +140,14 @@ class Client(threading.Thread):
         profile = self._random.choice(["adaptive"] * 4 + ["aggressive"])
         self._connection.execute(f"SET anser.profile = {profile}")
         assert self._connection.execute(JOIN).fetchall() == JOINED, "a join's answer is wrong"
+
+    def _large_read(self):
+        sql, expected = self._random.choice(_LARGE_READS)
+        if self._random.random() < 0.5:
+            assert self._connection.execute(sql).fetchall() == [expected], "a large read is wrong"
+        elif "Disk Usage" in str(self._connection.execute(f"EXPLAIN ANALYZE {sql}").fetchall()):
+            with self._record.lock:
+                self._record.counts["spills seen"] += 1
 
     def _audit(self):
         self._record.audit(self._connection)

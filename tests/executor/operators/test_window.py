@@ -81,7 +81,7 @@ def test_windows_agree_with_postgres(postgres, seeds):
 def test_partitions_on_disk_agree_with_postgres(postgres, monkeypatch):
     monkeypatch.setattr(stored, "BLOCK_ROWS", 4)
     monkeypatch.setattr(partitions, "FEW_ROWS", 0)
-    assert _compare_windows(postgres, range(1000, 1000+int(__import__("os").environ.get("N",30))), memory=3000) > 0
+    assert _compare_windows(postgres, range(1000, 1030), memory=3000) > 0
 
 
 def _compare_windows(postgres, seeds, memory):

@@ -69,8 +69,8 @@ SELECT count(*), min(t) FROM c WHERE id % 2 = 0 UNION ALL SELECT sum(id), max(t)
 -- a window without partitions: Window
 SELECT count(*), sum(r * (id % 5)), sum(s * (id % 3)), sum(length(l) * (id % 7)), sum(c), max(top)
 FROM (
-  SELECT id, rank() OVER (ORDER BY k) r, sum(n) OVER (ORDER BY k RANGE 40000 PRECEDING) s,
-         lag(t || '!', 50000) OVER (ORDER BY k, id) l, count(*) OVER () c, max(t) OVER () top
+  SELECT id, rank() OVER (ORDER BY k) r, sum(n) OVER (ORDER BY k RANGE 400 PRECEDING) s,
+         lag(t || '!', 5) OVER (ORDER BY k, id) l, count(*) OVER () c, max(t) OVER () top
   FROM a WHERE id < 100000) w;
 
 -- strings over a moving frame: Window

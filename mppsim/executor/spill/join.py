@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import rows_where
+from mppsim.columns.rows import BATCH_ROWS, rows_where
 from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.context import Batches, Context, stream
@@ -20,6 +20,7 @@ from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.join import KEEPS_LEFT, join, null_columns, refuse_second_partner
 from mppsim.executor.spill.holding import Appetite, Held
 from mppsim.executor.spill.partitions import Division, Partitions, partition_count, plan_division
+from mppsim.executor.spill.tape import DiskArray
 from mppsim.executor.spill.workspace import Claim
 from mppsim.plan.expressions import Column, Expression, columns_in
 from mppsim.plan.nodes import Join, JoinKey, JoinKind, Node, Values
@@ -129,7 +130,10 @@ def _join_blocks(
     else:
         inner = JoinKind.RIGHT if kind is JoinKind.FULL else JoinKind.INNER
         pairing = replace(node, kind=inner, left=numbered, needed=(*outputs(node), _LEFT_ROW))
-    alone = np.ones(rows, np.bool_)
+    flags = DiskArray(node, np.bool_, context)
+    for start in range(0, rows, BATCH_ROWS):
+        flags.extend(np.ones(min(BATCH_ROWS, rows - start), np.bool_))
+    alone = flags.finish()
     for block in blocks:
         for batch in join(pairing, _numbered(left()), block, context):
             found = batch[_LEFT_ROW.id]

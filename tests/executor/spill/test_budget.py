@@ -12,7 +12,7 @@ import pytest
 
 import mppsim
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.budget import Budget, Machine
+from mppsim.dispatcher.budget import Budget, Machine, parse_budget
 from mppsim.dispatcher.memory_queue import MemoryQueue
 from mppsim.errors import SqlError
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
@@ -25,7 +25,7 @@ ROWS = 200_000
 PADDED = f"(SELECT g, lpad(g::text, 500, '.') AS pad FROM generate_series(1, {ROWS}) g)"  # 100 MB
 JOIN = f"SELECT count(*), sum(ascii(b.pad)) FROM {PADDED} a JOIN {PADDED} b USING (pad)"
 JOINED = [(ROWS, ROWS * ord("."))]
-LONG = "SELECT count(*) FROM generate_series(1, 1e12::bigint) g WHERE md5(g::text) = ''"
+LONG = "SELECT md5(g::text) FROM generate_series(1, 1e12::bigint) g ORDER BY 1 LIMIT 1"
 
 
 @pytest.fixture(scope="module")
@@ -75,10 +75,11 @@ def test_the_budget_is_shown_and_fixed(small):
         _rows(small, "SET memory_budget = '1GB'")
 
 
-@pytest.mark.parametrize(("memory", "message"), [("lots", "invalid memory"), ("4MB", "at least")])
-def test_a_bad_budget_is_refused_before_the_directory_is_made(tmp_path, memory, message):
-    with pytest.raises(SqlError, match=message):
-        mppsim.Cluster(2, memory=memory, data_dir=tmp_path / "data")
+def test_a_bad_budget_is_refused_before_the_directory_is_made(tmp_path):
+    with pytest.raises(SqlError, match="invalid memory budget"):
+        parse_budget("lots")
+    with pytest.raises(SqlError, match="at least 408MB"):
+        mppsim.Cluster(2, memory="4MB", data_dir=tmp_path / "data")
     assert not (tmp_path / "data").exists()
 
 
@@ -105,7 +106,9 @@ def test_a_waiting_statement_can_be_stopped_and_small_ones_pass_it(small):
         waiting[2].execute("SET statement_timeout = 500")
         results = [pool.submit(client.execute, LONG) for client in waiting]
         wait_until(lambda: _queue(small, "waiting") > 0, "the others to wait")
-        assert _rows(small, "SELECT count(DISTINCT g) FROM generate_series(1, 90000) g") == [(90000,)]
+        assert _rows(small, "SELECT count(DISTINCT g) FROM generate_series(1, 90000) g") == [
+            (90000,)
+        ]
         for client in waiting[:2]:
             client.cancel_safe()
         for result, cause in zip(results, ["user request", "user request", "timeout"], strict=True):

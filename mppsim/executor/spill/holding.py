@@ -1,18 +1,21 @@
 """Reading an input into memory for as long as it fits."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import BATCH_ROWS
 from mppsim.columns.sizes import batch_bytes
-from mppsim.executor.context import IDLE, Batches, Context, coalesce, consume
+from mppsim.executor.context import IDLE, Batches, Context, coalesce, consume, stream
+from mppsim.executor.expressions import compile_in_pieces
 from mppsim.executor.spill.tape import Tape
 from mppsim.executor.spill.workspace import Claim, bytes_of
+from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node
 
+FIRST_OWN_ID = 2**30  # for the columns that spilling adds; no plan has so many
 _POOL_SHARE = 4
 
 
@@ -82,6 +85,17 @@ def replay(batches: Iterable[Batch], context: Context) -> Batches:
     for batch in batches:
         context.check_interrupt()
         yield batch
+
+
+def with_computed(batches: Batches, values: dict[int, Expression], context: Context) -> Batches:
+    """The same rows, with a further column for each of `values`."""
+    compute = compile_in_pieces(list(values.values()), context)
+
+    def add(batch: Batch) -> Iterator[Batch]:
+        for piece, vectors in compute(batch):
+            yield piece.beside(Batch(piece.rows, dict(zip(values, vectors, strict=True))))
+
+    return stream(batches, add) if values else batches
 
 
 def in_full_batches(batches: Batches, columns: Sequence[int]) -> Batches:

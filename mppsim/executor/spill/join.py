@@ -16,9 +16,8 @@ from mppsim.columns.rows import BATCH_ROWS, rows_where
 from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.context import Batches, Context, stream
-from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.join import KEEPS_LEFT, join, null_columns, refuse_second_partner
-from mppsim.executor.spill.holding import Appetite, Held
+from mppsim.executor.spill.holding import FIRST_OWN_ID, Appetite, Held, with_computed
 from mppsim.executor.spill.partitions import Division, Partitions, partition_count, plan_division
 from mppsim.executor.spill.tape import DiskArray
 from mppsim.executor.spill.workspace import Claim
@@ -27,8 +26,7 @@ from mppsim.plan.nodes import Join, JoinKey, JoinKind, Node, Values
 from mppsim.plan.tree import LEFT_ONLY, outputs
 
 _APPETITE = Appetite(copies=2, row_bytes=40)
-# Columns of our own have negative ids, which no plan uses. Computed keys come after this one.
-_LEFT_ROW = Column(-1, BIGINT)
+_LEFT_ROW = Column(FIRST_OWN_ID, BIGINT)  # computed keys come after this one
 
 
 def run_join(node: Join, context: Context) -> Batches:
@@ -54,8 +52,8 @@ def run_join(node: Join, context: Context) -> Batches:
 def _over_stored_inputs(node: Join, read: set[int]) -> Join:
     """The same join, of inputs that have only the columns that it reads, and its keys computed."""
 
-    def stored(key: Expression, id: int) -> Column:
-        return key if isinstance(key, Column) else Column(id, key.type)
+    def stored(key: Expression, number: int) -> Column:
+        return key if isinstance(key, Column) else Column(FIRST_OWN_ID + number, key.type)
 
     def stand_in(source: Node, keys: Sequence[Expression]) -> Values:
         columns = [column for column in outputs(source) if column.id in read]
@@ -63,7 +61,7 @@ def _over_stored_inputs(node: Join, read: set[int]) -> Join:
         return Values(tuple(by_id.values()), ())
 
     keys = tuple(
-        JoinKey(stored(key.left, -2 - 2 * at), stored(key.right, -3 - 2 * at), key.null_safe)
+        JoinKey(stored(key.left, 2 * at + 1), stored(key.right, 2 * at + 2), key.null_safe)
         for at, key in enumerate(node.keys)
     )
     left = stand_in(node.left, [key.left for key in keys])
@@ -79,13 +77,8 @@ def _partitions(
 
 
 def _with_keys(batches: Batches, keys: dict[Expression, Expression], context: Context) -> Batches:
-    ids = [key.id for key in keys if isinstance(key, Column)]
-    compute = compile_expressions(list(keys.values()), context)
-
-    def add(batch: Batch) -> Iterator[Batch]:
-        yield batch.beside(Batch(batch.rows, dict(zip(ids, compute(batch), strict=True))))
-
-    return stream(batches, add)
+    computed = {new.id: old for new, old in keys.items() if isinstance(new, Column) and new != old}
+    return with_computed(batches, computed, context)
 
 
 def _join_partitions(

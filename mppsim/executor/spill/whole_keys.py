@@ -9,10 +9,8 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from mppsim.columns.batch import Batch
-from mppsim.executor.context import Batches, Context, stream
-from mppsim.executor.expressions import compile_expressions
-from mppsim.executor.spill.holding import Appetite, Held
+from mppsim.executor.context import Batches, Context
+from mppsim.executor.spill.holding import FIRST_OWN_ID, Appetite, Held, with_computed
 from mppsim.executor.spill.partitions import Partitions, pieces, plan_division
 from mppsim.executor.spill.sort import sorted_for
 from mppsim.executor.spill.stored import StoredRows, store
@@ -68,7 +66,8 @@ class WholeKeys(Generic[Keyed]):
         def held(value: Expression) -> Expression:
             if isinstance(value, Column | Constant):
                 return value
-            return self._computed.setdefault(value, Column(-1 - len(self._computed), value.type))
+            column = Column(FIRST_OWN_ID + len(self._computed), value.type)
+            return self._computed.setdefault(value, column)
 
         def held_if(condition: Expression, value: Expression) -> Expression:
             if not value.type.is_text or isinstance(value, Column | Constant):
@@ -91,16 +90,11 @@ class WholeKeys(Generic[Keyed]):
         return replace(changed, input=Values(tuple(columns), (), rows=node.input.rows))
 
     def _input(self) -> Batches:
-        context = self._context
-        steps = [(c.id, compile_expressions([e], context)) for e, c in self._computed.items()]
-
-        def compute(batch: Batch) -> Iterator[Batch]:
-            for column, step in steps:  # a value comes after the filter that guards it
-                batch = batch.beside(Batch(batch.rows, {column: step(batch)[0]}))
-            yield batch
-
-        batches = context.run(self._source)
-        return stream(batches, compute) if steps else batches
+        batches = self._context.run(self._source)
+        for is_text in (False, True):  # first the filters, which guard the strings
+            values = {c.id: e for e, c in self._computed.items() if c.type.is_text == is_text}
+            batches = with_computed(batches, values, self._context)
+        return batches
 
     def _appetite(self) -> Appetite:
         row_bytes = _ROW_BYTES + _CALL_BYTES * len(self._node.calls)

@@ -23,7 +23,7 @@ from tests.faults.harness import await_fault, inject, reset_faults, wait_until
 MB = 2**20
 ROWS = 200_000
 PADDED = f"(SELECT g, lpad(g::text, 500, '.') AS pad FROM generate_series(1, {ROWS}) g)"  # 100 MB
-JOIN = f"SELECT count(*), sum(ascii(b.pad)) FROM {PADDED} a JOIN {PADDED} b USING (pad)"
+JOIN = f"SELECT count(*), sum(ascii(b.pad)) FROM t a JOIN t b USING (pad) WHERE b.g <= {ROWS}"
 JOINED = [(ROWS, ROWS * ord("."))]
 LONG = "SELECT md5(g::text) FROM generate_series(1, 1e12::bigint) g ORDER BY 1 LIMIT 1"
 
@@ -32,6 +32,7 @@ LONG = "SELECT md5(g::text) FROM generate_series(1, 1e12::bigint) g ORDER BY 1 L
 def small():
     """Each process has 64 MB for statements."""
     with mppsim.Cluster(2, memory="576MB") as cluster:
+        cluster.sql(f"CREATE TABLE t AS SELECT * FROM {PADDED} s")
         yield cluster
         assert "Traceback" not in (cluster.data_dir / "server.log").read_text()
 

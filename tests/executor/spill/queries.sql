@@ -81,9 +81,9 @@ FROM (
 
 -- one ordered group: Aggregate
 SELECT md5(string_agg(t || id, ',' ORDER BY k DESC, id)), md5(array_agg(k ORDER BY u)::text),
-       percentile_cont(0.37) WITHIN GROUP (ORDER BY u), mode() WITHIN GROUP (ORDER BY n DESC),
+       percentile_cont(0.375) WITHIN GROUP (ORDER BY u), mode() WITHIN GROUP (ORDER BY n DESC),
        percentile_disc(0.9) WITHIN GROUP (ORDER BY k DESC) FILTER (WHERE id > 9), sum(n),
-       string_agg((1 / (id / 200000))::text, '') FILTER (WHERE id >= 200000),
+       length(string_agg((1 / (id / 20000))::text, '') FILTER (WHERE id >= 20000)),
        percentile_disc(NULL::float8) WITHIN GROUP (ORDER BY u)
 FROM b;
 

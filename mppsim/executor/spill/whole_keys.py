@@ -41,7 +41,8 @@ class WholeKeys(Generic[Keyed]):
         self._node: Keyed = self._over_held_columns(node)
         self._in_memory: Callable[[Keyed, Batches, Context], Batches] = in_memory
         self._on_disk: Callable[[Keyed, StoredRows, Context], Batches] = on_disk
-        self._keys, self._order, self._context = keys, order, context
+        self._keys: Sequence[Column] = keys
+        self._order, self._context = order, context
         self._columns = [column.id for column in outputs(self._node.input)]
 
     def run(self) -> Batches:
@@ -108,7 +109,8 @@ class WholeKeys(Generic[Keyed]):
         return self._in_memory(node, batches, self._context)
 
     def _through_disk(self, source: Batches) -> Batches:
-        node, context, keys = self._node, self._context, [SortKey(key) for key in self._keys]
+        node, context = self._node, self._context
+        keys = [SortKey(key) for key in self._keys]
         ordered = sorted_for(node, source, outputs(node.input), [*keys, *self._order], context)
         stored = yield from store(node, ordered, self._columns, context)
         for rows in _cut_between_keys(stored, keys):

@@ -34,7 +34,9 @@ def aggregate_frames(call: AggregateCall, batch: Batch, frames: Frames, context:
         before = counted_before(rows, batch.rows)
         frames = [Stretch(before[starts], before[ends]) for starts, ends in frames]
     if call.function == "string_agg":
-        return over_frames(call, frames, lambda _: string_ranges(interleave(*args), frames))
+        return over_frames(
+            call, frames, lambda _: string_ranges(interleave(args[0], args[1]), frames)
+        )
     return over_frames(
         call, frames, lambda _: merge_terms(call, terms_of(call, args), frames, context)
     )

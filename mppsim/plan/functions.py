@@ -43,6 +43,8 @@ VOLATILE = frozenset(
     | {name for name in SIGNATURES if name.startswith("anser_test_bench_")}
 )
 
+_WITH_EFFECT = VOLATILE - {"random", "clock_timestamp"}
+
 # Every other function returns NULL if any argument is NULL.
 NOT_STRICT = frozenset(
     {"and", "or", "is_null", "not_distinct", "in", "case", "coalesce", "let"}
@@ -91,6 +93,13 @@ def resolve_call(name: str, args: Arguments) -> Expression:
 def is_volatile(expression: Expression) -> bool:
     """Whether two evaluations on the same row may differ."""
     return any(isinstance(part, Call) and part.function in VOLATILE for part in walk(expression))
+
+
+def has_effect(expression: Expression) -> bool:
+    """Whether it must be evaluated even if nothing reads its value, like pg_sleep."""
+    return type(expression) is Call and any(
+        type(part) is Call and part.function in _WITH_EFFECT for part in walk(expression)
+    )
 
 
 def may_copy(operand: Expression) -> bool:

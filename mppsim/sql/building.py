@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
-from mppsim.columns.types import BIGINT
+from mppsim.columns.types import BIGINT, Kind
+from mppsim.errors import unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Constant, Expression, conjunction, predicate
 from mppsim.plan.nodes import Node
@@ -74,7 +75,15 @@ def filtered(node: Node, conditions: Sequence[Expression]) -> Node:
     return n.Filter(node, conjunction(conditions)) if conditions else node
 
 
+def check_groupable(keys: Iterable[Expression]) -> None:
+    """These types are held as text, in which equal values may be spelled differently."""
+    for key in keys:
+        if key.type.kind in (Kind.JSON, Kind.NUMERIC_ARRAY):
+            raise unsupported(f"grouping or DISTINCT on type {key.type}")
+
+
 def distinct(node: Node, columns: tuple[Column, ...]) -> Node:
+    check_groupable(columns)
     if not columns:
         return n.Limit(node, Constant(1, BIGINT), NO_BOUND)
     return n.Aggregate(node, columns, ())
@@ -87,6 +96,7 @@ def numbered(
     ids: ColumnIds,
     function: str = "row_number",
 ) -> tuple[Node, Column]:
+    check_groupable(partition)
     number = ids.column(BIGINT, f"{function}()")
     call = n.WindowCall(number, function, ())
     return n.Window(node, tuple(partition), tuple(order), (call,)), number

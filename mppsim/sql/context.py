@@ -208,6 +208,8 @@ class Context:
     ) -> tuple[list[Expression], SqlType]:
         """The values, converted to the type that CASE, UNION and the like give them; and it."""
         results, type = casts.unify(values, construct)
+        if type.kind in NAME_KINDS:  # a literal must be looked up
+            return [self.coerce(value, type) for value in values], type
         self._learn(values, results)
         return results, type
 

@@ -35,3 +35,5 @@ CREATE TABLE u (d date DEFAULT 'today'); -- today
 SELECT (WITH r AS (SELECT random() + a AS v) SELECT x.v - y.v FROM r x, r y) FROM t; -- volatile
 SELECT * FROM t FULL JOIN t u ON (SELECT t.a + u.a > random()); -- volatile
 SELECT c LIKE '%x' FROM (SELECT 'x'::char(2) UNION SELECT 'y'::char(3)) s (c); -- trailing blanks
+SELECT a FROM (VALUES (ARRAY[1.0]), (ARRAY[1.00])) v (a) GROUP BY a; -- numeric[]
+SELECT ARRAY[1.0] UNION SELECT ARRAY[1.00]; -- numeric[]

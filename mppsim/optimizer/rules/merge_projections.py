@@ -8,6 +8,7 @@ from mppsim.optimizer.rules.common.build import definitions, map_nodes
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, substitute, walk
+from mppsim.plan.functions import has_effect
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
 
@@ -28,6 +29,8 @@ def _merge(node: Node) -> Node:
         if isinstance(part, Column) and isinstance(made.get(part.id), Call)
     )
     if any(count > 1 for count in uses.values()):
+        return node
+    if any(map(has_effect, made.values())):  # it might be dropped, or land in an arm of a CASE
         return node
     expressions = tuple([substitute(value, made) for value in node.expressions])
     return replace(node, input=node.input.input, expressions=expressions)

@@ -11,6 +11,7 @@ from mppsim.optimizer.rules.common.build import with_step_input
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, columns_in, parameters_in
+from mppsim.plan.functions import has_effect
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import Query
 from mppsim.plan.tree import columns_read, descendants, expressions_of, map_inputs, outputs
@@ -71,7 +72,11 @@ class _Pruner:
             case n.Join():
                 return self._join(node, needed)
             case n.Project():
-                kept = _positions(node.columns, needed)
+                kept = [
+                    at
+                    for at, column in enumerate(node.columns)
+                    if column.id in needed or has_effect(node.expressions[at])
+                ]
                 columns, values = _pick(node.columns, kept), _pick(node.expressions, kept)
                 rows = self.prune(node.input, columns_in(*values))
                 if columns == values:

@@ -9,6 +9,7 @@ from mppsim.columns.types import INTEGER, TEXT, Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, columns_in, predicate
 from mppsim.plan.nodes import AggregateCall, SortKey
+from mppsim.sql.building import check_groupable
 from mppsim.sql.expressions import arrays
 from mppsim.sql.expressions.signatures import (
     AGGREGATES,
@@ -16,6 +17,7 @@ from mppsim.sql.expressions.signatures import (
     no_such_function,
     resolve,
 )
+from mppsim.sql.objects import as_oid
 from mppsim.sql.scope import Clause, Ordering, Premise, Read, Scope, holds
 from mppsim.sql.syntax import builtin_name, unsupported_at
 
@@ -38,7 +40,8 @@ def ordering(value: Expression, node: pg.SortBy) -> Ordering:
 
 
 def bind_orderings(nodes: Sequence[pg.Node], scope: Scope) -> list[Ordering]:
-    return [ordering(scope.bind_typed(node.sort_by.node), node.sort_by) for node in nodes]
+    values = [as_oid(scope.bind_typed(node.sort_by.node), scope.context.names) for node in nodes]
+    return [ordering(value, node.sort_by) for value, node in zip(values, nodes, strict=True)]
 
 
 def bind_arguments(node: pg.FuncCall, scope: Scope) -> tuple[list[Expression], Expression]:
@@ -66,6 +69,7 @@ def bind_aggregate(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
         level.foreign |= columns_in(value)
         return value
     _check_allowed("aggregate functions", scope)
+    check_groupable(args if node.agg_distinct else ())
     if name not in ORDERED_SET_AGGREGATES:
         drawn = inner.drawn((name, node.agg_distinct, condition), args)
         named, args = dict(zip(args, drawn, strict=True)), list(drawn)

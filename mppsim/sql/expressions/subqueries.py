@@ -45,7 +45,7 @@ def _bind(node: pg.SubLink, scope: Scope) -> Expression:
         if len(columns) != 1:
             raise SqlError(SqlState.SYNTAX_ERROR, "subquery must return only one column")
         return columns[0]
-    rows = scope.bind_subquery(node.subselect.select_stmt)
+    rows = _rows(node, scope)
     if node.sub_link_type == pg.ARRAY_SUBLINK:
         return arrays.from_subquery(rows, scope)
     if node.sub_link_type == pg.EXISTS_SUBLINK:
@@ -67,9 +67,24 @@ def _bind(node: pg.SubLink, scope: Scope) -> Expression:
 
 def bind_row_subquery(node: pg.SubLink, scope: Scope) -> tuple[Column, ...]:
     """The columns of a subquery that may return at most one row."""
-    rows = scope.bind_subquery(node.subselect.select_stmt)
+    rows = _rows(node, scope)
     scope.steps.append(Apply(ApplyKind.SCALAR, ONE_ROW, rows.node, guard=scope.guard()))
     return rows.columns
+
+
+def _rows(node: pg.SubLink, scope: Scope) -> Rows:
+    """An uncorrelated subquery draws its volatile values once, whatever it is nested in."""
+    context, level = scope.context, scope.level
+    outer_reads = len(scope.subquery_reads) + level.outer_read_count()
+    with context.measured() as extent:
+        rows = scope.bind_subquery(node.subselect.select_stmt)
+    if not extent.is_volatile or node.sub_link_type == pg.ARRAY_SUBLINK:
+        return rows
+    is_correlated = len(scope.subquery_reads) + level.outer_read_count() > outer_reads
+    if is_correlated or not (scope.premises or level.outer):
+        return rows
+    scan = context.read(context.share(rows.node, "subquery"), "subquery")
+    return Rows(scan, scan.columns, rows.names)
 
 
 def _marked(kind: ApplyKind, rows: Rows, condition: Expression, scope: Scope) -> Column:

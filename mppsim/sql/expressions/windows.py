@@ -11,6 +11,7 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import can_coerce
 from mppsim.plan.expressions import Column, Constant, Expression
 from mppsim.plan.nodes import Frame, FrameBound, FrameUnit, WindowCall
+from mppsim.sql.building import check_groupable
 from mppsim.sql.expressions.aggregates import ARGUMENTS, bind_arguments, bind_orderings
 from mppsim.sql.expressions.signatures import AGGREGATES, WINDOW_FUNCTIONS, resolve
 from mppsim.sql.scope import Clause, Level, Ordering, Scope, WindowUse
@@ -63,6 +64,7 @@ def bind_window_call(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
     window = _named(over.name, over.location, level) if over.name else _inherit(over, level)
     inner = Scope(level, scope.sources, _INSIDE)
     partition = tuple(dict.fromkeys(inner.bind_typed(key) for key in window.partition_clause))
+    check_groupable(partition)
     order = bind_orderings(window.order_clause, inner)
     frame = _frame(window, order, inner)
     args, condition = bind_arguments(node, inner)

@@ -11,7 +11,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Constant, Expression, columns_in, walk
 from mppsim.plan.nodes import Node
-from mppsim.sql.building import attach
+from mppsim.sql.building import attach, check_groupable
 from mppsim.sql.expressions.aggregates import aggregate_calls
 from mppsim.sql.expressions.subqueries import GROUP_BY
 from mppsim.sql.queries.targets import Target, numbered_target
@@ -36,6 +36,7 @@ def bind_group_by(
         raise SqlError(SqlState.STATEMENT_TOO_COMPLEX, message)
     level.before_grouping += scope.steps
     keys = list(dict.fromkeys(key for sets in choices for keys in sets for key in keys))
+    check_groupable(keys)
     positions = {key: position for position, key in enumerate(keys)}
     sets = [
         tuple(sorted({positions[key] for part in chosen for key in part}))

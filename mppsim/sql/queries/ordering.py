@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import BIGINT
+from mppsim.columns.types import BIGINT, NAME_KINDS
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Constant, Expression, Parameter, predicate
@@ -20,6 +20,7 @@ from mppsim.sql.building import (
     project,
 )
 from mppsim.sql.expressions.aggregates import ordering
+from mppsim.sql.objects import as_oid
 from mppsim.sql.queries.targets import numbered_target
 from mppsim.sql.scope import Clause, Level, Scope
 from mppsim.sql.syntax import bare_name, error_at, errors_at, kind_of, location_of, unsupported_at
@@ -46,6 +47,14 @@ class Arrangement:
         if not set(list(self.order)[: len(self.distinct_on)]) <= set(self.distinct_on):
             message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions"
             raise error_at(location_of(keys[0]), SqlState.INVALID_COLUMN_REFERENCE, message)
+        self.order = {self._sorted_by(position): how for position, how in self.order.items()}
+
+    def _sorted_by(self, position: int) -> int:
+        """The name of an object, such as a regclass, sorts by its oid."""
+        if self.values[position].type.kind not in NAME_KINDS:
+            return position
+        self.values.append(as_oid(self.values[position], self.scope.context.names))
+        return len(self.values) - 1
 
     def _position(self, node: pg.Node, clause: str) -> int:
         position = numbered_target(node, len(self.names), clause)

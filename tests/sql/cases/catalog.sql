@@ -12,3 +12,5 @@ SELECT concat_ws('|', column_name, ordinal_position, column_default, is_nullable
 SELECT concat_ws('|', constraint_name, constraint_type, column_name, ordinal_position) FROM information_schema.table_constraints JOIN information_schema.key_column_usage USING (constraint_name, table_name) WHERE table_name = 'Listed';
 SELECT pg_size_pretty(size) FROM (VALUES (0::bigint), (10239), (10240), (10485247), (10485248), (-20000), (9223372036854775807)) v (size);
 SELECT state, query LIKE 'SELECT state%' FROM pg_stat_activity WHERE pid = pg_backend_pid();
+SELECT t::text FROM (VALUES ('int4'::regtype), ('text'), ('bool'), ('date')) v (t) ORDER BY v.t;
+SELECT string_agg(t::text, ',' ORDER BY t DESC) FROM (VALUES ('int4'::regtype), ('text'), ('date')) v (t);

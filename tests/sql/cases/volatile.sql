@@ -15,6 +15,9 @@ SELECT count(DISTINCT v) FROM many a, (SELECT random() v) s;
 SELECT count(DISTINCT v) FROM many a, LATERAL (SELECT v FROM drawn WHERE n = 1) s;
 SELECT count(DISTINCT (SELECT random())) FROM many;
 SELECT count(DISTINCT (SELECT (SELECT random()) + 0 * a.n)) FROM many a;
+SELECT count(DISTINCT (SELECT v FROM (SELECT random() v) q WHERE a.n > 0)) FROM many a;
+SELECT count(DISTINCT CASE WHEN k > 0 THEN (SELECT 1 / (random() + 1)) END) FROM many;
+SELECT count(DISTINCT (SELECT 0 * a.n + (SELECT 1 / (random() + 1)))) FROM many a;
 SELECT count(DISTINCT (SELECT max(random()) FROM many b WHERE b.k = a.k)) FROM many a;
 SELECT count(*) FROM many WHERE floor(random() * 2) IN (0, 1);
 SELECT count(*) FROM many WHERE floor(random() * 2) = ANY (ARRAY[0, 1]);
@@ -48,4 +51,9 @@ SELECT count(CASE WHEN random() < 2 THEN 1 ELSE (SELECT 1 / a.k) END) FROM many 
 SELECT count(coalesce(random(), (SELECT n FROM many))), count(random() < 2 OR (SELECT 1 / a.k) > 0) FROM many a;
 -- A join's condition is drawn for each pair.
 SELECT count(*) > 1 FROM (SELECT count(b.n) FROM many a LEFT JOIN many b ON nullif(floor(random() * 2), 0) = 1 GROUP BY a.n HAVING count(b.n) BETWEEN 1 AND 299) s;
+-- A call with an effect is made even if nothing reads its value.
+BEGIN;
+SELECT count(*) FROM pg_sleep(0.2);
+SELECT clock_timestamp() - now() > '0.2 s';
+COMMIT;
 DROP TABLE many CASCADE;

@@ -19,7 +19,7 @@ from mppsim.plan.expressions import (
     conjuncts,
     predicate,
 )
-from mppsim.plan.functions import can_fail
+from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tree import expressions_of, inputs
@@ -39,18 +39,25 @@ def may_fail(node: Node) -> bool:
 
 
 class Correlation:
-    """Under a `guard`, whatever may fail depends on the outer row too: it must not always run."""
+    """Under a `guard`, whatever may fail depends on the outer row too: it must not always run.
 
-    def __init__(self, outer: Set[int], guard: Column | None = None) -> None:
+    With `redraws`, so does whatever is volatile.
+    """
+
+    def __init__(self, outer: Set[int], guard: Column | None = None, redraws: bool = False) -> None:
         self.outer = outer
         self.guard = guard
+        self._redraws = redraws
         self._known: dict[int, tuple[Node, bool]] = {}  # holds the node, so that its id stays its
 
     def in_expressions(self, *expressions: Expression) -> bool:
         return not self.outer.isdisjoint(columns_in(*expressions))
 
     def in_node(self, node: Node) -> bool:
-        return self.in_expressions(*expressions_of(node)) or bool(self.guard and may_fail(node))
+        read = expressions_of(node)
+        if self._redraws and any(map(is_volatile, read)):
+            return True
+        return self.in_expressions(*read) or bool(self.guard and may_fail(node))
 
     def shields_failure(self, node: Node) -> bool:
         """As in `t.k = outer.k AND t.s::int > 0`, where rows of other keys may not be numbers."""

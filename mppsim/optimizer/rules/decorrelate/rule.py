@@ -149,7 +149,9 @@ class _Remover:
     def _remove_guarded(self, apply: n.Apply) -> Node:
         """Run nothing of the subquery except for outer rows, and only those that meet the guard."""
         outer, (guard,) = as_columns(apply.input, [apply.guard], self.ids)
-        domain = Domain(outer, apply.subquery, Correlation(output_ids(outer), guard), self.steps)
+        is_correlated = Correlation(output_ids(outer)).in_tree(apply.subquery)
+        correlation = Correlation(output_ids(outer), guard, redraws=is_correlated)
+        domain = Domain(outer, apply.subquery, correlation, self.steps)
         rows, carried = domain.carry(apply.subquery)
         conditions = same_values(domain.columns, carried)
         values = passed_through(outputs(apply.subquery))

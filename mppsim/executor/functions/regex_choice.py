@@ -187,9 +187,10 @@ class _Automaton:
         empty_after: set[str] = set()
         matches_text = False
         # RE2's threads, those that it has dropped, the last letter, and whether it has matched.
-        pending = [((self._start,), (), self._kind(c), False) for c in self._letters]
-        starts = set(pending)
-        seen: set[tuple[tuple[int, ...], tuple[int, ...], str, bool]] = set(pending)
+        pending: list[tuple[tuple[int, ...], tuple[int, ...], str, bool]] = [
+            ((self._start,), (), before, False) for before in (_EDGE, "\n", "a", " ")
+        ]
+        starts, seen = set(pending), set(pending)
         for situation in pending:
             threads, dropped, before, has_matched = situation
             for letter in self._letters:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from mppsim.columns.batch import Batch, Source
+from mppsim.columns.batch import Batch
 from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.rows import Rows
 from mppsim.columns.vector import Vector
@@ -37,17 +37,22 @@ def batch_bytes(batch: Batch, columns: Iterable[int] | None = None) -> int:
 
 def split_by_bytes(
     batch: Batch, columns: Iterable[int] | None = None, limit: int = BATCH_BYTES
-) -> Iterator[Batch]:
+) -> Iterable[Batch]:
     """The batch in pieces of at most `limit` bytes, or of one row. Nothing is copied."""
     if batch.rows <= 1:
-        yield batch
-        return
+        return (batch,)
     fixed, long_texts = _measure(batch, columns)
-    if not long_texts:
-        count = -(-batch.rows // max(limit // max(fixed, 1), 1))
-        yield from batch.split(-(-batch.rows // count))
-        return
-    ends = np.cumsum(sum((_lengths(*text) for text in long_texts), np.int64(fixed)))
+    if long_texts:
+        sizes = sum((_lengths(*text) for text in long_texts), np.int64(fixed))
+        return _split_unevenly(batch, np.cumsum(sizes), limit)
+    if fixed * batch.rows <= limit:
+        return (batch,)
+    count = -(-batch.rows // max(limit // fixed, 1))
+    return batch.split(-(-batch.rows // count))
+
+
+def _split_unevenly(batch: Batch, ends: np.ndarray, limit: int) -> Iterator[Batch]:
+    """`ends` has the bytes up to the end of each row."""
     start = 0
     while start < batch.rows:
         before = ends[start - 1] if start else 0
@@ -58,22 +63,21 @@ def split_by_bytes(
 
 def _measure(batch: Batch, columns: Iterable[int] | None) -> tuple[int, list[_Column]]:
     """The bytes that every row is taken to have, and the columns to be measured row by row."""
-    wanted = None if columns is None else set(columns)
+    if columns is None:
+        columns = set(batch.vectors).union(*[vectors for vectors, _ in batch.sources])
     fixed, long_texts = 0, []
-    seen: set[int] = set()
-    sources: list[Source] = [(batch.vectors, slice(0, batch.rows)), *batch.sources]
-    for vectors, rows in sources:
-        for column, vector in vectors.items():
-            if column in seen or (wanted is not None and column not in wanted):
-                continue
-            seen.add(column)
-            values, pool = vector.values, vector.pool
-            fixed += VALUE_BYTES if values.ndim == 1 else VALUE_BYTES * values.shape[1]
-            if pool is not None:
-                if pool.longest <= SHORT_STRING:
-                    fixed += pool.longest
-                else:
-                    long_texts.append((vector, rows))
+    for column in columns:
+        try:
+            vector, rows = batch.unfetched(column)
+        except KeyError:
+            continue  # such as a value that an expression names for its own use
+        values, pool = vector.values, vector.pool
+        fixed += VALUE_BYTES if values.ndim == 1 else VALUE_BYTES * values.shape[1]
+        if pool is not None:
+            if (longest := pool.longest) <= SHORT_STRING:
+                fixed += longest
+            else:
+                long_texts.append((vector, rows))
     return fixed, long_texts
 
 

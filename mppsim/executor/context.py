@@ -7,10 +7,10 @@ import numpy as np
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.rows import Rows
-from mppsim.columns.sizes import batch_bytes, batch_limit, split_by_bytes
+from mppsim.columns.sizes import BATCH_BYTES, batch_bytes, batch_limit, split_by_bytes
 from mppsim.executor.spill.workspace import Workspace
-from mppsim.plan.nodes import FilterConsumer, Node, Parameters
-from mppsim.plan.tree import output_ids
+from mppsim.plan.nodes import Filter, FilterConsumer, FilterProducer, Limit, Node, Parameters
+from mppsim.plan.tree import outputs
 from mppsim.settings import Settings
 
 # Yielded instead of rows while waiting for the network. No other batch is empty.
@@ -20,6 +20,9 @@ Batches = Iterator[Batch]
 
 # Very large hash tables ask for more rows at once than a batch has. Narrow rows may grant that.
 NARROW_ROW_BYTES = 64
+
+_WIDEST_NUMBER_BYTES = 40
+_NEVER_WIDEN = (Filter, Limit, FilterProducer)  # their batches are parts of their input's
 
 
 class Environment(Protocol):
@@ -96,13 +99,22 @@ def rows_here(node: Node, context: Context) -> float:
 
 def bounded(node: Node, batches: Batches) -> Batches:
     """A node's batches, cut to size. Operators need only keep from fetching more."""
-    columns = None
+    return batches if isinstance(node, _NEVER_WIDEN) else _bounded(node, batches)
+
+
+def _bounded(node: Node, batches: Batches) -> Batches:
+    ids: list[int] | None = None
+    safe_rows = 1  # so many fit, whatever their values
     for batch in batches:
-        if batch.rows <= 1:
+        if ids is None and batch.rows > 1:
+            columns = outputs(node)
+            ids = [column.id for column in columns]
+            if not any(column.type.is_text for column in columns):
+                safe_rows = BATCH_BYTES // (_WIDEST_NUMBER_BYTES * len(ids) or 1)
+        if ids is None or batch.rows <= safe_rows:
             yield batch
         else:
-            columns = output_ids(node) if columns is None else columns
-            yield from split_by_bytes(batch, columns, batch_limit(len(columns)))
+            yield from split_by_bytes(batch, ids, batch_limit(len(ids)))
 
 
 def stream(batches: Batches, transform: Callable[[Batch], Iterable[Batch]]) -> Batches:
@@ -136,7 +148,7 @@ def coalesce(batches: Batches, columns: Sequence[int], rows: Callable[[], int]) 
             continue
         held.append(batch.fetch(columns))
         count += batch.rows
-        size += batch_bytes(held[-1])
+        size += batch_bytes(held[-1], columns)
         if count >= rows() or size >= max(limit, NARROW_ROW_BYTES * rows()):
             merged, held, count, size = concat_batches(held, columns), [], 0, 0
             yield merged

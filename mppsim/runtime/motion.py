@@ -158,7 +158,7 @@ class MotionRun:
     def _queue(self, targets: Targets, batch: Batch) -> None:
         waiting = self._waiting.setdefault(targets, [])
         waiting.append(batch.fetch(self._columns))
-        self._waiting_bytes[targets] += batch_bytes(waiting[-1])
+        self._waiting_bytes[targets] += batch_bytes(waiting[-1], self._columns)
         is_full = self._waiting_bytes[targets] >= self._full_frame_bytes
         if is_full or len(waiting) > 256 or sum(batch.rows for batch in waiting) >= _FRAME_ROWS:
             del self._waiting_bytes[targets]

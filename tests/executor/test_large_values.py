@@ -76,9 +76,9 @@ def test_a_series_of_uneven_steps_streams(ours, postgres):
         assert ours.execute(sql).fetchall() == postgres.execute(sql).fetchall()
 
 
-def test_like_in_stages(ours, postgres):
-    sql = """SELECT id, s || id LIKE '%' || repeat('x_', 2500) || '2%é',
-                    s || id || 'aé' LIKE '%' || repeat('x_', 2500) || '2%_'
+def test_a_long_like_pattern_on_a_long_string(ours, postgres):
+    sql = """SELECT id, s || id LIKE repeat('%', 5000) || 'x_2%é',
+                    s || id || 'aé' LIKE repeat('%', 5000) || 'x_2%é'
              FROM one JOIN ids USING (k) WHERE id = 2"""
     assert ours.execute(sql).fetchall() == postgres.execute(sql).fetchall() == [(2, False, True)]
 

@@ -15,6 +15,7 @@ from mppsim.files.streams import shown
 
 BLOCK_BYTES = 2**22
 MAX_ROW_BYTES = 2**28
+_MOST_RESERVED = 2**27
 _SHOWN_CHARACTERS = 100
 
 
@@ -167,5 +168,8 @@ def cut_fields(
             quoted_strings_can_be_null=False,
             check_utf8=False,
         ),
+        # The reader reserves the block's size for each column and then gives most of it back. The
+        # servers' allocator, glibc's, does not reuse those holes: 1,600 columns would take 3 GB.
+        memory_pool=pa.mimalloc_memory_pool() if width * len(block) > _MOST_RESERVED else None,
     )
     return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]

@@ -3,6 +3,8 @@
 import datetime as dt
 import itertools
 import random
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -12,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mppsim.columns.types import Kind
+from mppsim.dispatcher.environment import server_environment
 from mppsim.errors import SqlError
 from mppsim.files import parquet
 from mppsim.files.floats import exact_floats
@@ -398,3 +401,15 @@ def test_parquet_is_read_in_pieces_bounded_in_bytes(tmp_path, monkeypatch, table
     pieces = list(parquet.parquet_batches(path, table.column_names, itertools.repeat(True)))
     assert max(batch.nbytes for _, batch in pieces) < 2**21
     assert pa.Table.from_batches(batch.cast(table.schema) for _, batch in pieces) == table
+
+
+def test_a_block_of_1600_columns_takes_little_memory_in_a_server():
+    program = """if True:
+        import psutil
+        from mppsim.files.blocks import cut_fields
+        before = psutil.Process().memory_info().rss
+        columns = cut_fields((b"123456789," * 1599 + b"1\\n") * 25, 1600, ",", '"', "", print)
+        print(len(columns[-1]), psutil.Process().memory_info().rss - before)"""
+    output = subprocess.check_output([sys.executable, "-c", program], env=server_environment())
+    rows, growth = map(int, output.split())
+    assert rows == 25 and growth < 200 * 2**20

@@ -18,6 +18,7 @@ from mppsim.bench.join_cells import Cell, load_side
 from mppsim.bench.join_options import Keys, Shape, Variant
 from mppsim.files.generated import write_tpc
 from mppsim.files.manifest import TpcTable
+from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from tests.support.loopback_ray import loopback_ray
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
@@ -61,6 +62,15 @@ class TestRunning:
         assert not list(db.data_dir.rglob("*.arrow"))
         size = db.sql("SELECT pg_database_size('mppsim')")[0][0].as_py()
         assert size == sum(path.stat().st_size for path in files)
+
+    def test_the_nodes_memory_is_measured(self, db):
+        def used():
+            return db.sql("SELECT used_bytes FROM mppsim_memory")[0][0].as_py()
+
+        coordinator = db.state.coordinator.pid
+        wait_until(lambda: used() > anonymous_bytes(coordinator) + 50 * 2**20)
+        budget = db.sql("SELECT budget_bytes FROM mppsim_memory")[0][0].as_py()
+        assert used() < budget < memory_limit()
 
     def test_files_are_read_by_the_coordinator(self, db, tmp_path):
         rows = pa.table({"a": range(500), "b": [f"row {n}" for n in range(500)]})

@@ -13,6 +13,8 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.context import Batches, Consumer, Context
 from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ranges import column_ranges
+from mppsim.executor.spill.tape import to_disk
+from mppsim.executor.spill.workspace import Claim
 from mppsim.plan.expressions import TRUE, Column
 from mppsim.plan.nodes import FilterConsumer, Scan
 from mppsim.plan.tables import ROW_ID, SEGMENT_ID
@@ -45,6 +47,7 @@ def scan(
     earlier = None if node.slot is None else survivors.get(node.slot)
     reader = _Reader(node, filters, consumers, context, resumes=earlier is not None)
     kept: list[list[Selection]] = []
+    claim = Claim(context.workspace)  # like the survivors, it stays until the statement ends
     for index, file in enumerate(files):
         kept.append([])
         selections: list[Selection] = [slice(0, file.rows)] if earlier is None else earlier[index]
@@ -59,8 +62,22 @@ def scan(
             if node.slot is not None:
                 kept[-1].append(selection)
             yield _batch(columns, selection)
+        if kept[-1]:
+            kept[-1] = _held(node, kept[-1], claim, context)
     if node.slot is not None:
         survivors[node.slot] = kept
+
+
+def _held(
+    node: Scan, selections: list[Selection], claim: Claim, context: Context
+) -> list[Selection]:
+    """One file's survivors, on disk if they do not fit."""
+    arrays, before = [each for each in selections if not isinstance(each, slice)], claim.size
+    if not arrays or claim.resize(before + sum(rows.nbytes for rows in arrays)):
+        return selections
+    claim.resize(before)
+    copies = iter(to_disk(node, context, arrays))
+    return [each if isinstance(each, slice) else next(copies) for each in selections]
 
 
 class _Reader:

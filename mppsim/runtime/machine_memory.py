@@ -1,11 +1,14 @@
 """How much memory this machine or container has, and how much of it a process uses."""
 
+import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import psutil
 
 _LIMIT_FILES = {"cgroup": ["memory.limit_in_bytes"], "cgroup2": ["memory.max", "memory.high"]}
+_process = lru_cache(psutil.Process)  # making one costs several times as much as measuring it
 
 
 def memory_limit(process: Path = Path("/proc/self")) -> int:
@@ -17,7 +20,7 @@ def memory_limit(process: Path = Path("/proc/self")) -> int:
 def anonymous_bytes(pid: int | None = None) -> int:
     """The resident memory that the kernel cannot take back, as it can mapped files. 0 if gone."""
     try:
-        memory = psutil.Process(pid).memory_info()
+        memory = _process(pid or os.getpid()).memory_info()
     except psutil.NoSuchProcess:
         return 0
     return int(memory.rss - getattr(memory, "shared", 0))

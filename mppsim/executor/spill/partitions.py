@@ -97,7 +97,8 @@ class Partitions:
         return consume(in_full_batches(batches, self._columns), self._write)
 
     def read(self, number: int) -> Batches:
-        return replay(in_full_batches(self._slices(number), self._columns), self._context)
+        batches = map(self._requested, self._slices(number))
+        return replay(in_full_batches(batches, self._columns), self._context)
 
     def cost(self, number: int, appetite: Appetite) -> int:
         return sum(map(appetite.cost, self._slices(number)))
@@ -131,6 +132,11 @@ class Partitions:
     @cached_property
     def _batches(self) -> list[Batch]:
         return self._tape.finish()
+
+    def _requested(self, batch: Batch) -> Batch:
+        for vector in batch.vectors.values():
+            self._tape.request(vector)
+        return batch
 
     def _slices(self, number: int) -> Iterator[Batch]:
         for batch, starts in zip(self._batches, self._starts, strict=True):

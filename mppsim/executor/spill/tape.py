@@ -7,8 +7,9 @@ mapping, as tables are, and its space is freed with the last vector that points 
 import mmap
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.packing import pack, unpack
+from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, write_failure
 from mppsim.executor.context import Context
@@ -28,6 +30,7 @@ class SpillFile:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._ends = [0]
+        self._mapping: mmap.mmap | None = None
         with self._reporting():
             self._file = tempfile.TemporaryFile(buffering=0, dir=directory)  # noqa: SIM115
         self._close = weakref.finalize(self, self._file.close)
@@ -44,9 +47,26 @@ class SpillFile:
     def contents(self) -> memoryview:
         with self._reporting():
             # Writable, since kernels would be compiled anew for read-only arrays.
-            data = mmap.mmap(self._file.fileno(), 0) if self._ends[-1] else bytearray()
+            self._mapping = mmap.mmap(self._file.fileno(), 0) if self._ends[-1] else None
         self._close()
-        return memoryview(data)
+        return memoryview(self._mapping or bytearray())
+
+    def read_only_on_request(self) -> Callable[[np.ndarray], None]:
+        """For a reader that skips: the kernel would read megabytes around each page that it misses.
+
+        Returns a function that has it read one array of the contents.
+        """
+        mapping = self._mapping
+        assert mapping is not None
+        mapping.madvise(mmap.MADV_RANDOM)
+        base = np.frombuffer(mapping, np.uint8).ctypes.data
+
+        def request(array: np.ndarray) -> None:
+            if array.nbytes > mmap.PAGESIZE:
+                page, within = divmod(array.ctypes.data - base, mmap.PAGESIZE)
+                mapping.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE, within + array.nbytes)
+
+        return request
 
     def records(self) -> list[memoryview]:
         data = self.contents()
@@ -79,12 +99,36 @@ class Tape(_NodeFile):
         self._columns = columns
 
     def write(self, batch: Batch) -> None:
-        self._append(pack(batch.rows, [batch[column] for column in self._columns]))
+        self._append(pack(batch.rows, [_in_row_order(batch[id]) for id in self._columns]))
 
     def finish(self) -> list[Batch]:
         """The batches as they were written."""
         unpacked = map(unpack, self._file.records())
         return [Batch(rows, dict(zip(self._columns, it, strict=True))) for rows, it in unpacked]
+
+    def request(self, vector: Vector) -> None:
+        """Start reading some neighbouring rows. From now on, nothing else is read ahead."""
+        arrays = [vector.values] if vector.nulls is None else [vector.values, vector.nulls]
+        if (pool := vector.pool) is not None:
+            low, high = int(vector.values.min()), int(vector.values.max())
+            offsets = pool.offsets[low : high + 2]
+            arrays += [offsets, pool.data[offsets[0] : offsets[-1]]]
+        for array in arrays:
+            self._request(array)
+
+    @cached_property
+    def _request(self) -> Callable[[np.ndarray], None]:
+        return self._file.read_only_on_request()
+
+
+def _in_row_order(vector: Vector) -> Vector:
+    """Unless rows share them, strings lie as their rows do. Reading a few then reads few pages."""
+    pool, codes = vector.pool, vector.values
+    if pool is None or 2 * len(pool) < len(codes) or (codes[:-1] <= codes[1:]).all():
+        return vector
+    if pool.longest > SHORT_STRING and pool.bytes_at(codes) > 2 * pool.nbytes:
+        return vector
+    return Vector.of_pool(pool.take(codes), len(codes), vector.nulls)
 
 
 class DiskArray(_NodeFile):

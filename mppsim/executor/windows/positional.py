@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mppsim.columns.combine import concat
+from mppsim.columns.rows import first_rows
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.windows.frames import find_frames, total_between
@@ -48,10 +49,10 @@ def _shifted(call: WindowCall, args: Sequence[Vector], layout: Layout) -> Vector
     distance = args[1].values.astype(np.int64) if len(args) > 1 else 1
     places = layout.places + (distance if call.function == "lead" else -distance)
     outside = (places < layout.partitions.starts) | (places >= layout.partitions.ends)
-    result = _values_at(call, args[0], places, outside, layout)
+    result = _values_at(call, args[0], places, None if args[2:] else outside, layout)
     if len(args) > 2:
-        rows = np.arange(len(places)) + len(places) * outside
-        result = concat([result, args[2]]).take(rows.astype(np.uint32))
+        rows = first_rows(len(places)) + np.uint32(len(places)) * outside
+        result = concat([result, args[2]]).take(rows)
     return result.with_nulls(either_null(result.nulls, args[1].nulls)) if len(args) > 1 else result
 
 

@@ -108,3 +108,12 @@ def test_a_failed_write_is_a_clear_error(ours, cluster):
         coordinator.rlimit(resource.RLIMIT_FSIZE, before)
     _assert_no_spill_files(cluster(2))
     assert ours.execute(CASES["sort with a large limit"][1]).rowcount == 5000
+
+
+def test_the_rows_that_survive_a_transfer_pass_go_to_disk(ours, postgres):
+    sql = """SELECT count(*), sum(a.id) FROM a JOIN b ON a.u = b.u JOIN b c ON a.id = c.u
+             WHERE a.id % 3 > 0 AND b.id % 2 = 0 AND c.id % 5 > 0"""
+    with ours.transaction():
+        ours.execute("SET LOCAL anser.cost_gate = off; SET LOCAL anser.abandon = never")
+        assert ours.execute(sql).fetchall() == postgres.execute(sql).fetchall()
+        assert any("Scan" in title for title in _spilling_nodes(ours, sql))

@@ -14,6 +14,7 @@ from typing import TypeVar
 from mppsim.dispatcher.budget import Budget
 from mppsim.errors import SqlError, SqlState
 from mppsim.interrupts import CHECK_SECONDS
+from mppsim.runtime.machine_memory import measuring_interval
 
 _Item = TypeVar("_Item")
 
@@ -25,7 +26,6 @@ _FRACTION = {True: 1 / 2, False: 1 / 3}
 _PATIENCE = {True: 0.1, False: 2.0}
 _HIGH_LOAD = 0.8  # measured; above it no further long statement starts
 _IDLE_SECONDS = 0.25  # of waiting for the client, after which a statement is not counted as running
-_MEASURE_SECONDS = 0.05
 _RELIEF_SECONDS = 0.5  # for a statement that was stopped to give its memory back
 
 
@@ -133,7 +133,7 @@ class MemoryQueue:
         """Estimates can be wrong, so measure. Failing one statement beats the kernel's kill."""
         was_exceeded = False
         while self._in_use.wait():
-            time.sleep(_MEASURE_SECONDS)
+            time.sleep(measuring_interval(self.budget.share))
             with self._changed:
                 running = [each for each in self.admitted if each.is_running]
                 if not self.admitted:

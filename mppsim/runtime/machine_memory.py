@@ -26,6 +26,11 @@ def anonymous_bytes(pid: int | None = None) -> int:
     return int(memory.rss - getattr(memory, "shared", 0))
 
 
+def measuring_interval(share: int) -> float:
+    """Seconds between looks at a process that may take `share` bytes, which takes time to fill."""
+    return min(max(share / 2**33, 0.05), 0.5)
+
+
 def _limit_files(process: Path) -> Iterator[Path]:
     """The formats are in cgroups(7) and proc_pid_mountinfo(5)."""
     if not (process / "cgroup").exists():

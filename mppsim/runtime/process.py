@@ -15,13 +15,12 @@ import numpy as np
 from mppsim.columns.rows import rows_where
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill.workspace import Workspace
-from mppsim.runtime.machine_memory import anonymous_bytes
+from mppsim.runtime.machine_memory import anonymous_bytes, measuring_interval
 
 # Binding, planning and running all recurse over a statement, whose depth the parser bounds.
 _RECURSION_LIMIT = 20_000
 _STACK_BYTES = 256 * 2**20  # address space only, until it is used
 _IDLE_SECONDS = 5.0
-_MEASURE_SECONDS = 0.05
 
 
 def prepare() -> None:
@@ -79,7 +78,7 @@ class MemoryKeeper:
         trim = ctypes.CDLL(None).malloc_trim
         while self._used.wait():
             while self.workspaces or time.monotonic() < self._last_use + _IDLE_SECONDS:
-                time.sleep(_MEASURE_SECONDS)
+                time.sleep(measuring_interval(self.share))
                 most = max(self._idle_bytes + self.share / 2, self._trimmed_bytes + self.share / 16)
                 if anonymous_bytes() > most:
                     trim(0)

@@ -197,7 +197,7 @@ def test_over_the_budget_the_largest_statement_is_stopped():
     used, woken = [0], threading.Event()
     queue = MemoryQueue(Budget([Machine(8000 * MB, 2, 200 * MB)], 4000 * MB), lambda: used)
     large, little = (queue.enter(size * MB, 0, woken.set, lambda: None) for size in (50, 2))
-    assert not woken.wait(0.2)
+    assert not woken.wait(0.6)
     used[0] = 4001 * MB
     assert woken.wait(30)
     with pytest.raises(SqlError, match="out of memory"):

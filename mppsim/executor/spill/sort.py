@@ -136,13 +136,16 @@ def _block_cost(node: Sort, runs: Sequence[Batch], room: int) -> float:
 
 def _blocks(run: Batch, cost: float) -> tuple[np.ndarray, np.ndarray]:
     """The edges of blocks of about that cost, and what each does cost. Strings vary in length."""
-    row_costs = np.full(run.rows, float(_APPETITE.row_bytes))
+    row_cost, lengths = float(_APPETITE.row_bytes), []
     for vector in run.vectors.values():
         if vector.pool is not None and vector.pool.longest > SHORT_STRING:
-            row_costs += _APPETITE.copies * vector.pool.lengths(vector.values)
+            lengths.append(vector.pool.lengths(vector.values))
         else:
-            row_costs += _APPETITE.copies * bytes_of([vector]) / run.rows
-    before = np.append(0, row_costs.cumsum())
+            row_cost += _APPETITE.copies * bytes_of([vector]) / run.rows
+    if not lengths:
+        edges = np.append(np.arange(0, run.rows, math.ceil(cost / row_cost)), run.rows)
+        return edges, row_cost * np.diff(edges)
+    before = np.append(0, np.cumsum(row_cost + _APPETITE.copies * np.sum(lengths, axis=0)))
     edges = np.union1d(before.searchsorted(np.arange(0, before[-1], cost)), [run.rows])
     return edges, np.diff(before[edges])
 

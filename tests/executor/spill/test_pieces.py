@@ -6,9 +6,12 @@ import tempfile
 import numpy as np
 import pytest
 
-from mppsim.columns.types import BIGINT, BOOLEAN
+from mppsim.columns.batch import Batch
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.types import BIGINT, BOOLEAN, TEXT
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill import holding, partitions, sort
+from mppsim.executor.spill.tape import Tape
 from mppsim.plan.expressions import TRUE, predicate
 from mppsim.plan.nodes import Aggregate, AggregateCall, Join, JoinKey, JoinKind, Sort, SortKey
 from tests.executor.operators.harness import DOMAINS, FakeContext, Source, Table, bag, new_column
@@ -83,6 +86,16 @@ def test_keys_in_order_are_written_once_and_meet_scattered_ones():
     expected = np.sort(scattered[np.isin(scattered, ordered)])
     assert all(np.array_equal(np.sort(keys), expected) for keys in context.arrays(node))
     assert 1 <= _spilled(context) / (ordered.nbytes + scattered.nbytes) < 1.01
+
+
+def test_strings_are_written_in_the_order_of_their_rows():
+    """Otherwise reading one partition reads every page of the file."""
+    words, order = [f"w{n}" for n in range(100)], np.random.default_rng(0).permutation(100)
+    tape = Tape(None, [0], FakeContext())
+    tape.write(Batch(100, {0: from_scalars(words, TEXT).take(order.astype(np.uint32))}))
+    (batch,) = tape.finish()
+    assert [batch[0].pool[code] for code in batch[0].values] == [words[n] for n in order]
+    assert batch[0].values.tolist() == list(range(100))
 
 
 def test_a_full_disk_is_named(monkeypatch):

@@ -6,8 +6,8 @@ from mppsim.plan.tables import FileEntry
 from mppsim.storage.store import Store
 from mppsim.storage.table_file import MappedFile
 
-# A check takes about 3 microseconds a file, so this spends at most 1% of a statement on them.
-_SECONDS_BETWEEN_CHECKS_PER_FILE = 0.0003
+# A check is one stat call a file. At this rate, checks take well under 1% of a statement's time.
+_SECONDS_BETWEEN_CHECKS_PER_FILE = 0.003
 
 
 class StatementFiles:

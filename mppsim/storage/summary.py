@@ -95,11 +95,15 @@ def _lowest_draws(vectors: Sequence[Vector], highest: float) -> bytes:
     limit = np.inf if len(draws) <= SAMPLE_ROWS else np.partition(draws, SAMPLE_ROWS)[SAMPLE_ROWS]
     rows = rows_where((draws < limit) & (draws <= highest))
     rows = rows[np.argsort(draws[rows])]
-    widths = np.full(len(rows), sum(vector.values[:1].nbytes + 1 for vector in vectors))
+    fixed = sum(vector.values[:1].nbytes + 1 + 8 * (vector.pool is not None) for vector in vectors)
+    longest = sum(vector.pool.longest for vector in vectors if vector.pool is not None)
+    if (fixed + longest) * len(rows) <= SAMPLE_BYTES and longest <= SAMPLED_CHARACTERS:
+        return b"".join(pack(len(rows), [vector.take(rows) for vector in vectors]))
+    widths = np.full(len(rows), fixed)
     for vector in vectors:
         if vector.pool is not None:
             _, starts, stops = spans_of(vector.take(rows)).first(SAMPLED_CHARACTERS)
-            widths += stops - starts + vector.pool.offsets.itemsize
+            widths += stops - starts
     rows = rows[: widths.cumsum().searchsorted(SAMPLE_BYTES)]
     return b"".join(pack(len(rows), [_shortened(vector.take(rows)) for vector in vectors]))
 

@@ -15,7 +15,7 @@ from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ranges import column_ranges
 from mppsim.executor.spill.tape import to_disk
 from mppsim.executor.spill.workspace import Claim
-from mppsim.plan.expressions import TRUE, Column
+from mppsim.plan.expressions import TRUE, Column, columns_in
 from mppsim.plan.nodes import FilterConsumer, Scan
 from mppsim.plan.tables import ROW_ID, SEGMENT_ID
 from mppsim.storage.encoding import BLOCK_ROWS
@@ -46,6 +46,9 @@ def scan(
             break
     earlier = None if node.slot is None else survivors.get(node.slot)
     reader = _Reader(node, filters, consumers, context, resumes=earlier is not None)
+    positions = {column.id: at for column, at in zip(node.columns, node.positions, strict=True)}
+    keys = (key for consumer in filters for key in consumer.keys)
+    tested = columns_in(node.condition, *keys) & positions.keys()
     kept: list[list[Selection]] = []
     claim = Claim(context.workspace)  # like the survivors, it stays until the statement ends
     for index, file in enumerate(files):
@@ -54,11 +57,11 @@ def scan(
         selections = reader.skip_blocks(file, selections) if file.rows else []
         if not selections:
             continue
-        columns = {
-            column.id: _column(file, index, position, context.segment)
-            for column, position in zip(node.columns, node.positions, strict=True)
-        }
+        columns = {id: _column(file, index, positions[id], context.segment) for id in tested}
         for selection in reader.select(columns, selections):
+            # Reading a column may verify all of it, so the others wait until a row has passed.
+            for id in positions.keys() - columns.keys():
+                columns[id] = _column(file, index, positions[id], context.segment)
             if node.slot is not None:
                 kept[-1].append(selection)
             yield _batch(columns, selection)

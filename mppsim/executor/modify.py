@@ -6,7 +6,7 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import rows_where
-from mppsim.executor.context import Batches, Context, collect, consume
+from mppsim.executor.context import Batches, Context, consume
 from mppsim.plan.nodes import Delete, Insert
 from mppsim.plan.tables import FileEntry, Table
 from mppsim.storage.statement_files import StatementFiles
@@ -45,16 +45,22 @@ class TableChange:
         self.new_rows.flush()
 
     def delete(self, node: Delete, context: Context) -> Batches:
-        batches = yield from collect(context.run(node.input), [node.row_id.id])
-        if not batches:
-            return
-        row_ids = np.concatenate([b[node.row_id.id].values for b in batches], dtype=np.int64)
-        row_ids.sort()
-        starts = row_ids.searchsorted(np.arange(len(self._files) + 1) << 32)
-        for index in np.diff(starts).nonzero()[0].tolist():
+        doomed: dict[int, np.ndarray] = {}  # by file, a bit for each of its rows
+
+        def mark(batch: Batch) -> None:
+            row_ids = np.sort(batch[node.row_id.id].values.astype(np.int64))
+            starts = row_ids.searchsorted(np.arange(len(self._files) + 1) << 32)
+            for index in np.diff(starts).nonzero()[0].tolist():
+                if index not in doomed:
+                    doomed[index] = np.zeros(-(-self._files[index].rows // 8), np.uint8)
+                _set_bits(doomed[index], row_ids[starts[index] : starts[index + 1]] & 0xFFFFFFFF)
+
+        yield from consume(context.run(node.input), mark)
+        for index in sorted(doomed):
             context.check_interrupt()
-            doomed = row_ids[starts[index] : starts[index + 1]] & 0xFFFFFFFF
-            self._rewrite(self._files[index], doomed)
+            self._rewrite(
+                self._files[index], np.unpackbits(doomed[index]).view(np.bool_).nonzero()[0]
+            )
         self.kept_rows.flush()
 
     def absorb(self, small_files: Sequence[FileEntry]) -> None:
@@ -84,3 +90,10 @@ class TableChange:
             nulls = batch[column].nulls if definition.not_null else None
             if nulls is not None and nulls.any():
                 raise self._table.null_violation(definition)
+
+
+def _set_bits(bits: np.ndarray, sorted_rows: np.ndarray) -> None:
+    first, last = sorted_rows[0] // 8, sorted_rows[-1] // 8
+    flags = np.zeros(8 * (last - first + 1), np.bool_)
+    flags[sorted_rows - 8 * first] = True
+    bits[first : last + 1] |= np.packbits(flags)

@@ -96,3 +96,12 @@ def test_a_newer_format_is_refused(directory):
     (directory / "mppsim.json").write_text(json.dumps({"format": 2, "segments": 2}))
     with pytest.raises(SqlError, match="has format 2"):
         mppsim.Cluster(data_dir=directory)
+
+
+def test_a_delete_of_many_batches_and_files_removes_just_its_rows(cluster):
+    with cluster(1).connect() as db:
+        db.sql("CREATE TEMP TABLE thinned AS SELECT generate_series(1, 300003) AS g")
+        db.sql("INSERT INTO thinned SELECT generate_series(300004, 300020)")
+        db.sql("DELETE FROM thinned WHERE g % 7 IN (0, 1, 4)")
+        kept = db.sql("SELECT g FROM thinned ORDER BY g")["g"].to_pylist()
+    assert kept == [g for g in range(1, 300021) if g % 7 not in (0, 1, 4)]

@@ -24,7 +24,7 @@ Link = Annotated[
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
-        "--plugin", metavar="FILE.py", help="Add its filter kinds, framings and give-up rules."
+        "--plugin", metavar="FILE.py", help="Add its kinds, framings, rules and topologies."
     ),
 ]
 

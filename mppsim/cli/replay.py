@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, assignments
+from mppsim.cli.options import DEFAULT_DATA_DIR, DataDir, Plugins, assignments
 from mppsim.errors import SqlError, SqlState
 from mppsim.storage.directory import DataDirectory
 
@@ -41,6 +41,13 @@ def replay(
     segments: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=1024, help="Predict for N segments.")
     ] = None,
+    hosts: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Predict for segments on N hosts.")
+    ] = None,
+    cores: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=4096, help="Predict for N shared cores.")
+    ] = None,
+    plugins: Plugins = None,
     link: Annotated[
         str | None, typer.Option(metavar="SPEC", help='Predict for a link, such as "rate 1gbit".')
     ] = None,
@@ -74,11 +81,21 @@ def replay(
             hint="Leave out --session, --command, --cond and --sql to list them.",
         )
     forecasts: Forecasts | None = None
-    if changes or segments or keys or recorded_link or live:
+    if changes or segments or keys or hosts or cores or recorded_link or live:
+        from mppsim.plugins.loading import PluginFile, install
         from mppsim.trace.forecast import Forecaster
 
+        install(map(PluginFile.read, plugins or []))
         forecasts = Forecaster(
-            trace, changes, segments=segments, keys=keys, recorded_link=recorded_link, live=live
+            trace,
+            changes,
+            segments=segments,
+            keys=keys,
+            hosts=hosts,
+            cores=cores,
+            recorded_link=recorded_link,
+            live=live,
+            plugins=plugins or [],
         )
     with activity("Re-enacting" if live else "Predicting"):
         result = Replay(trace, chosen, top, forecasts)

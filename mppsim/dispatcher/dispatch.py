@@ -13,12 +13,12 @@ from mppsim.columns.combine import from_scalars
 from mppsim.columns.hashing import key_words, place
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher import attachments
-from mppsim.dispatcher.channels import Channels
 from mppsim.dispatcher.database import Database, Files
 from mppsim.dispatcher.memory_demand import Demand, file_bytes, with_filters_capped
 from mppsim.dispatcher.memory_queue import Ticket
 from mppsim.dispatcher.planning import PlanningEnvironment
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, system_rows
+from mppsim.exchange.summary import summarize
 from mppsim.executor.expressions import evaluate_constant
 from mppsim.faults import Order
 from mppsim.files.manifest import PROGRESS_NOTICE
@@ -50,7 +50,8 @@ class ReadyPlan:
         self.encoded = msgspec.Raw(encode(msgspec.structs.replace(plan, labels={}, notes=())))
         self.tables = {node.table for node in nodes if isinstance(node, n.Scan)}
         self.remote_scans = [node for node in nodes if isinstance(node, n.RemoteScan)]
-        self.filters = {p.spec.cond: p.spec for p in nodes if isinstance(p, n.FilterProducer)}
+        consumers = [node for node in nodes if isinstance(node, n.FilterConsumer)]
+        self.consumers = sorted(consumers, key=lambda node: (node.spec.cond, node.number))
         self.needs_segments = sites != {n.Site.COORDINATOR} or any(
             isinstance(node, n.Motion) for node in nodes
         )
@@ -93,8 +94,8 @@ def _run(session: "Session", job: Job, ticket: Ticket) -> Generator[list[Vector]
     gang, ready, share = session.gang, job.ready, session.coordinator.queue.budget.share
     request = Execute(
         ready.encoded,
-        session.statement_text if ready.filters else "",  # only filters write to the log
-        with_filters_capped(session.settings, len(ready.filters), share),
+        session.statement_text if ready.plan.filters else "",  # only filters write to the log
+        with_filters_capped(session.settings, len(ready.plan.filters), share),
         job.parameters,
         session.transaction.now,
         job.timed,
@@ -170,19 +171,18 @@ class _CoordinatorExecution(Execution):
         self._session = session
         self._job = job
         self._ticket = ticket
-        self._channels = Channels(
-            session.id, self.command, job.ready.filters, self.settings, self._push, self.log
-        )
 
     def conclude(self) -> None:
         job = self._job
         job.reports = self._session.gang.reports | {COORDINATOR: self.report()}
         for report in job.reports.values():
             job.measurements.add(report.nodes)
-        if job.ready.filters:
-            filters = {content: report.filters for content, report in job.reports.items()}
-            summaries = self._channels.summarize(self.plan, filters)
-            job.measurements.filters = {summary.node: summary for summary in summaries}
+        filters = [each for report in job.reports.values() for each in report.filters]
+        for node in job.ready.consumers:
+            own = [report for report in filters if report.cond == node.spec.cond]
+            job.measurements.filters[node.number] = summarize(
+                node.spec, node.number, node.target, own, self.endpoint.topology.shape
+            )
 
     def files(self, table: int) -> Iterable[TableFile]:
         if table == LOAD_SOURCE:
@@ -204,17 +204,12 @@ class _CoordinatorExecution(Execution):
     def receive(self, frame: Frame) -> None:
         if frame.kind == FrameKind.REPORT:
             self._session.gang.take_report(frame)
-        elif frame.kind == FrameKind.SIDEBAND:
-            self._channels.receive(frame.sender, frame.payload)
         elif frame.kind == FrameKind.LOG:
             self._relay(frame)
         elif frame.kind == FrameKind.PROGRESS:
             self._session.notify(Notice(f"{PROGRESS_NOTICE}{frame.motion}"))
         else:
             super().receive(frame)
-
-    def _push(self, segment: int, payload: bytes) -> None:
-        self.send_filter_message(segment, FrameKind.PUSH, payload)
 
     def _relay(self, frame: Frame) -> None:
         """Pass a segment's log line on with Cloudberry's suffix. `motion` holds its slice."""

@@ -32,7 +32,7 @@ class Demand:
             elif isinstance(node, n.Insert):
                 self._written += node.input.rows * _width(node.input)
         self._working = min(in_flight, _MOST_IN_FLIGHT) + held
-        self._filters = _FILTER_COPIES * sum(plan.filter_bytes.values())
+        self._filters = _FILTER_COPIES * sum(spec.expected_bytes for spec in plan.filters)
         self.milliseconds = sum(step.root.cost for step in plan.steps)
 
     def bytes(self, share: int) -> int:

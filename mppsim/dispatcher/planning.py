@@ -8,6 +8,7 @@ from mppsim import faults
 from mppsim.dispatcher.database import Database
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, SYSTEM_TABLES
 from mppsim.dispatcher.system_catalog.answers import Answers, CatalogFunctions
+from mppsim.exchange.port import ClusterShape
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.tables import Relation, Table, TableStatistics
 from mppsim.settings import Settings
@@ -42,6 +43,10 @@ class SessionCatalog:
     @property
     def segments(self) -> int:
         return self.session.segments
+
+    @property
+    def cluster(self) -> ClusterShape:
+        return self.session.coordinator.topology.shape
 
     @property
     def session_id(self) -> int:

@@ -19,11 +19,11 @@ from mppsim.dispatcher.result import Outcome, Prepared, Result
 from mppsim.dispatcher.transaction import Transaction
 from mppsim.dispatcher.writes import CopyInput
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.reports import FilterSummary
 from mppsim.interrupts import Interrupts
 from mppsim.optimizer import plan_query
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Query
-from mppsim.plan.runtime_filters import FilterSummary
 from mppsim.plan.tables import Table
 from mppsim.settings import MESSAGE_LEVELS, Settings
 from mppsim.sql import statements as s
@@ -126,7 +126,8 @@ class Session:
             prepared = Prepared(parsed, bound, columns, database, self.settings, self.attached)
             self._binding_seconds = time.perf_counter() - started
             is_stable = not isinstance(bound.statement, s.ByName | s.Attach)
-            if is_stable and len(parsed.source) <= _LONGEST_CACHED_TEXT:
+            is_cacheable = is_stable and self.settings["enable_plan_cache"]
+            if is_cacheable and len(parsed.source) <= _LONGEST_CACHED_TEXT:
                 self._cache[key] = prepared
         return prepared
 

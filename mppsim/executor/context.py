@@ -3,13 +3,11 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
-import numpy as np
-
 from mppsim.columns.batch import Batch, concat_batches
-from mppsim.columns.rows import Rows
 from mppsim.columns.sizes import BATCH_BYTES, batch_bytes, batch_limit, split_by_bytes
+from mppsim.exchange.statement import Exchanges
 from mppsim.executor.spill.workspace import Workspace
-from mppsim.plan.nodes import Filter, FilterConsumer, FilterProducer, Limit, Node, Parameters
+from mppsim.plan.nodes import Filter, FilterProducer, Limit, Node, Parameters
 from mppsim.plan.tree import outputs
 from mppsim.settings import Settings
 
@@ -42,27 +40,6 @@ class Environment(Protocol):
         """Raise if the statement was cancelled. `Context.run` does so between batches."""
 
 
-class Consumer(Protocol):
-    """The receiving end of a runtime filter."""
-
-    def wait(self) -> Batches:
-        """Yield IDLE until the filter has come or been given up."""
-
-    def rules_out_all(self) -> bool: ...
-
-    def blocks_to_read(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray | None:
-        """For a key of one ordinal column: which blocks may hold a match. None is all."""
-
-    def keys(self) -> list[int] | range | None:
-        """For a key of one ordinal column: values outside these have no match. None is unknown."""
-
-    def skipped(self, rows: int) -> None:
-        """Count rows that were not read because of this filter."""
-
-    def select(self, batch: Batch) -> Rows | None:
-        """The rows that may have a match. None is all."""
-
-
 class Context(Environment, Protocol):
     @property
     def segment(self) -> int:
@@ -74,6 +51,9 @@ class Context(Environment, Protocol):
     @property
     def workspace(self) -> Workspace: ...
 
+    @property
+    def exchanges(self) -> Exchanges: ...
+
     def run(self, node: Node) -> Batches:
         """The rows of an input. Read them to the end, or call `abandon`."""
 
@@ -82,8 +62,6 @@ class Context(Environment, Protocol):
 
     def abandon(self, node: Node) -> None:
         """A LIMIT has all its rows: stop whoever still works on this input."""
-
-    def consumer(self, node: FilterConsumer) -> Consumer: ...
 
     def wake_at(self, deadline: float) -> None:
         """After IDLE, run the operators again by this time on time.monotonic()."""

@@ -10,9 +10,11 @@ import numpy as np
 from mppsim.columns.batch import Batch, compose
 from mppsim.columns.rows import BATCH_ROWS, Rows
 from mppsim.columns.vector import Vector
-from mppsim.executor.context import Batches, Consumer, Context
+from mppsim.exchange.consumer import Consumer
+from mppsim.executor.context import Batches, Context
 from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ranges import column_ranges
+from mppsim.executor.runtime_filters import consumer_of, wait_for
 from mppsim.executor.spill.tape import to_disk
 from mppsim.executor.spill.workspace import Claim
 from mppsim.plan.expressions import TRUE, Column, columns_in
@@ -39,9 +41,9 @@ def scan(
     context: Context,
 ) -> Batches:
     """The rows that meet the scan's condition and pass `filters`, which apply in order."""
-    consumers = [context.consumer(consumer) for consumer in filters]
+    consumers = [consumer_of(consumer, context) for consumer in filters]
     for consumer in consumers:
-        yield from consumer.wait()
+        yield from wait_for(consumer)
         if consumer.rules_out_all():
             break
     earlier = None if node.slot is None else survivors.get(node.slot)

@@ -8,7 +8,9 @@ from sqlglot import exp
 
 from mppsim.columns.batch import Batch
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.context import IDLE, Batches, Consumer, Context
+from mppsim.exchange.consumer import Consumer
+from mppsim.executor.context import IDLE, Batches, Context
+from mppsim.executor.runtime_filters import consumer_of, wait_for
 from mppsim.federation.dialects import DIALECTS
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, StaysLocal
 from mppsim.federation.expressions import Values
@@ -29,9 +31,9 @@ class RemoteScans:
         self._opened: list[Reader] = []
 
     def run(self, node: RemoteScan, filters: Sequence[FilterConsumer], context: Context) -> Batches:
-        consumers = [context.consumer(each) for each in filters]
+        consumers = [consumer_of(each, context) for each in filters]
         for consumer in consumers:
-            yield from consumer.wait()
+            yield from wait_for(consumer)
         if context.segment >= len(node.queries) or any(c.rules_out_all() for c in consumers):
             return
         source, sql = self._sources[node.source], node.queries[context.segment]

@@ -9,6 +9,7 @@ from mppsim.columns.hashing import mix
 from mppsim.columns.intrinsics import prefetch
 from mppsim.columns.kernel import inline, kernel
 from mppsim.filters.base import Census, Filter, Shape, count_bits
+from mppsim.machine import CACHE_BYTES
 
 MAX_HASHES = 16
 
@@ -18,10 +19,8 @@ _ONE, _SIX, _HALF, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(32), np.uin
 _PATTERNS = 1024  # 8 kB; each also comes in 64 rotations
 _LAST_PATTERN = np.uint64(_PATTERNS - 1)
 
-CACHED_BYTES = 2 * 2**20  # one core's second-level cache
-
 # In larger filters a key's word is requested some rows before it is needed.
-_PREFETCH_FROM_BYTES = CACHED_BYTES // 2
+_PREFETCH_FROM_BYTES = CACHE_BYTES // 2
 _AHEAD = 32
 _KEYS_AHEAD = 512  # the hardware's own prefetching stops at each page of a mapped file
 

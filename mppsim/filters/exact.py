@@ -9,7 +9,8 @@ from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import gather, rows_where
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape, count_bits
 from mppsim.filters.bitmap_probe import probe_bits
-from mppsim.filters.bloom import CACHED_BYTES, BlockedBloom
+from mppsim.filters.bloom import BlockedBloom
+from mppsim.machine import CACHE_BYTES
 
 _ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
 _ALL_BITS = ~np.uint64(0)
@@ -17,12 +18,12 @@ _ALL_BITS = ~np.uint64(0)
 # A bitmap up to this size is made in a few microseconds and stays in the nearest caches.
 _SMALL_BITMAP_BYTES = 128 * 2**10
 # Clearing so many bytes costs about as much as the rest of what a join does with a build row.
-CLEARED_BYTES_A_KEY = 256
+CLEARED_BYTES_PER_KEY = 256
 
 
 def cheap_bitmap_bytes(keys: int) -> int:
     """The largest bitmap that a process may as well make for itself."""
-    return max(min(CLEARED_BYTES_A_KEY * keys, CACHED_BYTES), _SMALL_BITMAP_BYTES)
+    return max(min(CLEARED_BYTES_PER_KEY * keys, CACHE_BYTES), _SMALL_BITMAP_BYTES)
 
 
 class AlwaysFalse(Filter):

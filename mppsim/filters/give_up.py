@@ -1,15 +1,15 @@
 """Rules for abandoning a filter. Each check raises `GiveUp` or returns."""
 
-from functools import cached_property
+from collections.abc import Callable
 
 from mppsim.filters.base import Filter, Shape
-from mppsim.filters.costs import Costs
 from mppsim.filters.sizing import Sizing
 
 # doc/experiments/abandon.md: density tells useless filters from useful ones, and rows do not.
 _MOST_FALSE_POSITIVES = 0.5
-_BITS_A_ROW_TO_LOOK = 4  # with fewer, a part of distinct keys is nearing that
-_FEWEST_BITS_A_KEY = 2.0  # doc/experiments/sizing.md: a filter with 0.8 passes 70% of the rows
+# With fewer bits for each build row than this, a part may be near that limit, so count its bits.
+_CROWDED_BITS_PER_ROW = 4
+_FEWEST_BITS_PER_KEY = 2.0  # doc/experiments/sizing.md: a filter with 0.8 passes 70% of the rows
 
 
 class GiveUp(Exception):
@@ -19,13 +19,10 @@ class GiveUp(Exception):
 class GiveUpRule:
     """One process's judge of one filter. This one never gives up."""
 
-    def __init__(self, sizing: Sizing) -> None:
+    def __init__(self, sizing: Sizing, may_pay: Callable[[Shape], bool]) -> None:
+        """`may_pay`: whether exchanging a filter of that shape could save more than it costs."""
         self.sizing = sizing
-
-    @property
-    def costs(self) -> Costs | None:
-        """The prices by which to put off building and to pause probing, if the rule does so."""
-        return None
+        self.may_pay = may_pay
 
     def before_build(self, shape: Shape) -> None:
         """Judge the whole filter's shape. Where keys are counted first, also as the count grows."""
@@ -76,15 +73,11 @@ class AdaptiveRule(GiveUpRule):
 
     _judged_at = 0  # rows
 
-    @cached_property
-    def costs(self) -> Costs | None:
-        return Costs(self.sizing) if self.sizing.settings["anser.cost_gate"] else None
-
     def before_build(self, shape: Shape) -> None:
-        if self.costs is None:
+        if not self.sizing.settings["anser.cost_gate"]:
             return
-        _require_bits(shape, _FEWEST_BITS_A_KEY)
-        if self.sizing.exchanged and not self.costs.may_pay(shape):
+        _require_bits(shape, _FEWEST_BITS_PER_KEY)
+        if self.sizing.exchanged and not self.may_pay(shape):
             raise GiveUp(
                 f"not building a filter for {shape.census.keys} key(s) in {shape.size} bytes: "
                 "it would cost more than it saves"
@@ -92,7 +85,7 @@ class AdaptiveRule(GiveUpRule):
 
     def during_build(self, part: Filter, rows: int) -> None:
         # Duplicates set no bits, so a high count only prompts a look at the bits themselves.
-        if rows > max(8 * part.shape.size / _BITS_A_ROW_TO_LOOK, 1.25 * self._judged_at):
+        if rows > max(8 * part.shape.size / _CROWDED_BITS_PER_ROW, 1.25 * self._judged_at):
             self._judged_at = rows
             _require_selective(part)
 
@@ -129,5 +122,5 @@ GIVE_UP_RULES: dict[str, type[GiveUpRule]] = {
 }
 
 
-def rule_for(sizing: Sizing) -> GiveUpRule:
-    return GIVE_UP_RULES[sizing.settings["anser.abandon"]](sizing)
+def rule_for(sizing: Sizing, may_pay: Callable[[Shape], bool]) -> GiveUpRule:
+    return GIVE_UP_RULES[sizing.settings["anser.abandon"]](sizing, may_pay)

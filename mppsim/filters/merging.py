@@ -1,55 +1,63 @@
-"""Putting together the first parts of producers that counted their keys."""
+"""Putting the producers' parts together.
 
-from collections.abc import Mapping
+A merged filter is made of *pieces*. Most have one, the union of all parts. A partitioned filter
+has a piece for each producer, and so has a plug-in's kind that cannot be ORed.
+"""
+
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.filters.base import Census, DamagedFilter, Filter
+from mppsim.filters.base import Census, DamagedFilter, Filter, Shape
 from mppsim.filters.bloom import BlockedBloom, PartitionedBloom
-from mppsim.filters.exact import Bitmap
-from mppsim.filters.give_up import GiveUpRule
+from mppsim.filters.exact import Bitmap, KeyList
 from mppsim.filters.kinds import build
 from mppsim.filters.sizing import Sizing
 
 
-def merge(parts: Mapping[int, Filter], rule: GiveUpRule) -> tuple[Filter, list[int]]:
-    """One filter from a part for each segment, and the segments whose keys it still lacks.
+class Piece(NamedTuple):
+    shape: Shape
+    sources: tuple[int, ...]  # the processes that have keys for it
 
-    Those sent only an offer. Each must now send a bitset of the filter's shape, to be ORed in.
-    """
-    sizing = rule.sizing
-    if sizing.producers == 1:
-        return next(iter(parts.values())), []
-    if sizing.static and any(part.shape.census.keys for part in parts.values()):
-        return sizing.static.join([parts[at] for at in sorted(parts)], sizing.partitioned), []
-    if any(isinstance(part, BlockedBloom) for part in parts.values()):
-        return _end_to_end(parts, sizing), []
-    shape = sizing.whole(reduce(Census.plus, [part.shape.census for part in parts.values()]))
+
+def plan_pieces(parts: Mapping[int, Shape], sizing: Sizing, has_all_data: bool) -> list[Piece]:
+    """From each producer's first part. Without `has_all_data`, some have yet to send their keys."""
+    producers = sorted(parts)
+    whole = sizing.whole(reduce(Census.plus, [shape.census for shape in parts.values()]))
+    if len(parts) == 1 or (sizing.static and whole.census.keys):
+        return [Piece(parts[producer], (producer,)) for producer in producers]
+    if not has_all_data and whole.kind == KeyList.kind:  # lists cannot be ORed
+        whole = sizing.bloom(whole.census)
+    kinds = [shape.kind for shape in parts.values()] + ([] if has_all_data else [whole.kind])
+    if not (sizing.partitioned and BlockedBloom.kind in kinds):
+        return [Piece(whole, tuple(producers))]
+    if producers != list(range(sizing.producers)):
+        raise DamagedFilter("parts are not one for each partition")
+    return [Piece(sizing.bloom(parts[n].census, sizing.producers), (n,)) for n in producers]
+
+
+def union(shape: Shape, parts: Sequence[Filter]) -> Filter:
+    """A filter of this shape, with the keys of one such filter or of any number of exact ones."""
+    if len(parts) == 1 and parts[0].shape == shape:
+        return parts[0]
     if not shape.size:
-        return build(shape), []
-    offers = [segment for segment, part in parts.items() if sizing.is_offer(part.shape)]
-    if offers:
-        rule.before_build(shape)
-    exact = [part for segment, part in parts.items() if segment not in offers]
-    aligned = [part for part in exact if isinstance(part, Bitmap) and shape.kind == Bitmap.kind]
-    merged = build(shape, (_words(part) for part in exact if part not in aligned))
+        return build(shape)
+    aligned = [part for part in parts if isinstance(part, Bitmap) and shape.kind == Bitmap.kind]
+    merged = build(shape, (_words(part) for part in parts if part not in aligned))
     if isinstance(merged, Bitmap):
         for bitmap in aligned:
             merged.add_bitmap(bitmap)
-    return merged, offers
+    return merged
 
 
-def _end_to_end(parts: Mapping[int, Filter], sizing: Sizing) -> Filter:
-    if not sizing.partitioned or sorted(parts) != list(range(sizing.producers)):
-        raise DamagedFilter("parts are not one for each partition")
-    blooms = [
-        part
-        if isinstance(part, BlockedBloom)
-        else build(sizing.bloom(part.shape.census, sizing.producers), [_words(part)])
-        for _, part in sorted(parts.items())
-    ]
-    return PartitionedBloom.join(blooms)
+def join(pieces: Sequence[Filter], sizing: Sizing) -> Filter:
+    if len(pieces) == 1:
+        return pieces[0]
+    if sizing.static:
+        return sizing.static.join(pieces, sizing.partitioned)
+    return PartitionedBloom.join(pieces)
 
 
 def _words(part: Filter) -> np.ndarray:

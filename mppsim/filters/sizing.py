@@ -1,11 +1,12 @@
 """Which kind of filter to make, and how large, from settings and counts alone."""
 
 import math
+from functools import cached_property
 
 from mppsim.filters.base import WORD_BYTES, Census, Shape
 from mppsim.filters.bloom import BlockedBloom, FlatBloom
 from mppsim.filters.exact import (
-    CLEARED_BYTES_A_KEY,
+    CLEARED_BYTES_PER_KEY,
     AlwaysFalse,
     Bitmap,
     Equality,
@@ -20,19 +21,20 @@ from mppsim.settings import Settings
 
 HEADER_BYTES = 64  # room that Anser leaves under anser.max_info_size; our longest header too
 
-# Sending this much takes 1 ms at 1 Gbit, which is less than a second trip to agree on a size.
-_ONE_TRIP_BYTES = 128 * 2**10
+# Sending this much takes 1 ms at 1 Gbit, which is less than a second round to agree on a size.
+ONE_ROUND_BYTES = 128 * 2**10
 
 # A bitmap is exact and quicker to probe, so it may be this many times larger than a bloom filter.
 _BITMAP_ALLOWANCE_SENT, _BITMAP_ALLOWANCE_LOCAL = 2, 4
-# So many exact probes repay the bytes by which a listed key outweighs its bits in a bloom filter.
-_PROBES_A_LISTED_KEY = 2048
+# A key takes 8 bytes in a list and about 1.5 in a bloom filter. The list is still the better one
+# to send if each key will meet this many probe rows, since it is probed as a bitmap.
+_PROBE_ROWS_PER_LISTED_KEY = 2048
 _LINE_BYTES = 64  # a plug-in's bitset is whole cache lines
 REMOTE_KEYS = 10_000  # the longest list that is written into a remote query
 
 
 def is_exchanged(spec: FilterSpec, settings: Settings) -> bool:
-    """Whether the filter goes through the coordinator, so that every producer must run."""
+    """Whether parts travel between processes, so that every producer must run."""
     return spec.reach is not Reach.LOCAL or settings["anser.exchange"] == "always"
 
 
@@ -44,7 +46,7 @@ class Sizing:
         self.settings = settings
         self.exchanged = is_exchanged(spec, settings)
         self.producers = spec.producers if self.exchanged else 1  # whose keys make one filter
-        self._most_listed = max(settings["anser.in_list_threshold"], spec.is_remote * REMOTE_KEYS)
+        self.most_listed = max(settings["anser.in_list_threshold"], spec.is_remote * REMOTE_KEYS)
         kinds = settings["anser.filter_type"]
         self._plugin = plugin = KINDS.get(kinds)
         self.static = plugin if plugin and issubclass(plugin, StaticFilter) else None
@@ -58,7 +60,7 @@ class Sizing:
         keys = self.spec.estimated_keys * self.settings["anser.estimate_scale"]
         return float(min(max(keys, 1), 2**31 - 1))
 
-    @property
+    @cached_property
     def planned(self) -> Shape | None:
         """The shape that is fixed before any key is seen, if filters are sized from estimates."""
         if self.settings["anser.size_from"] == "actual" or self._minmax_only or self.static:
@@ -81,15 +83,19 @@ class Sizing:
             return Shape(MinMax.kind, census)
         if not self.ordinal:
             return self.bloom(census)
-        if census.keys <= self._most_listed:
+        if census.keys <= self.most_listed:
             return KeyList.shape_for(census)
         bloom, bitmap = self.bloom(census), Bitmap.shape_for(census)
         if bitmap.size <= self._largest_bitmap(bloom, probed_in_order):
             return bitmap
         return KeyList.shape_for(census) if self._is_worth_listing(census) else bloom
 
+    def whole_from_part(self, census: Census) -> Shape:
+        """As far as one producer can tell. Partitions are alike; otherwise it may have all keys."""
+        return self.whole(census.times(self.producers if self.partitioned else 1))
+
     def part(self, census: Census) -> Shape:
-        """What a producer with these keys sends first; see also `is_offer`."""
+        """What a producer with these keys sends first; see also `is_count_only`."""
         if self.producers == 1 or self.static:
             return self.whole(census)
         if not census.keys:
@@ -97,18 +103,18 @@ class Sizing:
         if self._minmax_only:
             return Shape(MinMax.kind, census)
         whole, listed = self.whole(census.times(self.producers)), KeyList.shape_for(census)
-        if census.keys <= self._most_listed or whole.kind == Equality.kind:
+        if census.keys <= self.most_listed or whole.kind == Equality.kind:
             return listed
         if whole.kind == Bitmap.kind and whole.size < listed.size:
-            if self.partitioned or whole.size <= _ONE_TRIP_BYTES:
+            if self.partitioned or whole.size <= ONE_ROUND_BYTES:
                 return Bitmap.shape_for(census)
-        elif listed.size <= _ONE_TRIP_BYTES:
+        elif listed.size <= ONE_ROUND_BYTES:
             return listed
         elif self.partitioned:
             return self.bloom(census, share=self.producers)
         return Shape(MinMax.kind, census)
 
-    def is_offer(self, part: Shape) -> bool:
+    def is_count_only(self, part: Shape) -> bool:
         """Whether the part is only a count, to be followed by a bitset of the `whole` shape."""
         return part.kind == MinMax.kind and not self._minmax_only
 
@@ -134,8 +140,8 @@ class Sizing:
         """Keys that are too sparse to be sent as a bitmap, but will be probed as one."""
         return (
             self.exchanged
-            and self.spec.estimated_probe_rows >= _PROBES_A_LISTED_KEY * census.keys
-            and KeyList.shape_for(census).size <= min(_ONE_TRIP_BYTES, self._cap())
+            and self.spec.estimated_probe_rows >= _PROBE_ROWS_PER_LISTED_KEY * census.keys
+            and KeyList.shape_for(census).size <= min(ONE_ROUND_BYTES, self._cap())
             and Bitmap.shape_for(census).size <= cheap_bitmap_bytes(census.keys)
         )
 
@@ -147,9 +153,11 @@ class Sizing:
         if self.exchanged:
             return min(_BITMAP_ALLOWANCE_SENT * bloom.size, self._cap())
         cheap = cheap_bitmap_bytes(bloom.census.keys)
-        if probed_in_order:  # it is then read from end to end, and need not fit the cache
-            probes = int(self.spec.estimated_probe_rows / self.spec.producers)  # each repays a byte
-            cheap = max(cheap, CLEARED_BYTES_A_KEY * bloom.census.keys // 4, probes)
+        if probed_in_order:
+            # It is then read from end to end and need not fit the cache. One probe saves about as
+            # much time as clearing one byte takes.
+            probes = int(self.spec.estimated_probe_rows / self.spec.producers)
+            cheap = max(cheap, CLEARED_BYTES_PER_KEY * bloom.census.keys // 4, probes)
         return min(max(_BITMAP_ALLOWANCE_LOCAL * bloom.size, cheap), self._cap())
 
 

@@ -19,7 +19,7 @@ class FilterSpec(msgspec.Struct, frozen=True):
     cond: int  # counts from 0 within a statement
     types: tuple[SqlType, ...]  # of the key's columns; several make one tuple filter
     reach: Reach
-    producers: int  # how many processes run the producer
+    producers: int  # how many processes run the producer: one, or every segment
     estimated_keys: float  # over all producers
     source: str  # for people: whose keys these are
     route: tuple[int, ...] = ()  # positions in the key of the columns that placed the build rows
@@ -30,4 +30,8 @@ class FilterSpec(msgspec.Struct, frozen=True):
     saved_ns_per_row: float = 0.0
     saved_bytes_per_row: float = 0.0
     is_remote: bool = False  # another database gets its keys, and could not use a bloom filter
+    sole_producer: int = 0  # which process it is, if there is only one
+    topology: str = "star"  # of the first round, or of the whole exchange if the size is planned
+    may_reroute: bool = False  # the data may take another topology, once its size is known
+    expected_bytes: int = 0  # for EXPLAIN and the memory budget
     plugins: str | None = None  # for people: the settings that name one

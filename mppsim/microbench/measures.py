@@ -10,6 +10,10 @@ import numpy as np
 
 from mppsim.columns.types import BIGINT
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.bodies import encode_bitset, fold_bitset
+from mppsim.exchange.framing import FRAMINGS, Framing, Runs
+from mppsim.exchange.messages import Action, Address, Payload, Sideband
+from mppsim.exchange.sideband import decode_sideband, encode_sideband
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape
 from mppsim.filters.folds import FOLDS, Fold
 from mppsim.filters.kinds import build
@@ -17,9 +21,6 @@ from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.microbench.inputs import random_bitset, random_keys
 from mppsim.settings import Settings
-from mppsim.wire.filter_bodies import encode_bitset, fold_bitset
-from mppsim.wire.framing import FRAMINGS, Framing, Runs
-from mppsim.wire.sideband import Action, Address, Header, Payload, decode_message, encode_message
 
 Check = Callable[[], None]
 _Arguments = ParamSpec("_Arguments")
@@ -28,7 +29,7 @@ _Result = TypeVar("_Result")
 _LARGEST_BITSET = 2**27
 _MOST_ITERS, _MOST_KEYS, _MOST_PROBES, _MOST_ELEMS = 10**6, 10**8, 10**9, 10**12
 _FRAME_RUNS = 3
-_PART = Header(Action.PART, Payload.BITSET, Address(0, 0, 0), total=1)
+_PART = Sideband(Action.PART, Payload.BITSET, Address(0, 0, 0), total=1)
 
 
 @dataclass(frozen=True)
@@ -174,10 +175,12 @@ def _send(
 ) -> tuple[int, list[float]]:
     """The message's size, and the times of the four steps that `Framed` lists."""
     encode, decode, from_dense, from_wire = watches = [_Stopwatch(check) for _ in range(4)]
-    message = encode.time(lambda: encode_message(_PART, framing, encode_bitset(part)))
+    message = encode.time(
+        lambda: encode_sideband(_PART._replace(body=Runs.whole(encode_bitset(part))), framing)
+    )
 
     def read() -> Runs:
-        return decode_message(memoryview(message)).read_body(framing, 2 * _LARGEST_BITSET)
+        return decode_sideband(memoryview(message), framing, 2 * _LARGEST_BITSET).body
 
     dense = Runs.whole(decode.time(lambda: read().dense()))
     from_dense.time(fold_bitset, dense, merged, fold)

@@ -1,4 +1,4 @@
-"""What work costs, in nanoseconds of the statement's elapsed time."""
+"""What plan nodes cost by the price list, in nanoseconds of the statement's elapsed time."""
 
 from collections.abc import Sequence
 
@@ -7,43 +7,11 @@ from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Expression, conjuncts, walk
 from mppsim.plan.nodes import MotionKind, Node
 from mppsim.plan.tree import inputs
+from mppsim.prices import prices_for
 from mppsim.settings import Settings
-from netem import parse_link
 
-# Processor time for a row, in one process.
-SCAN_NS = 0.3
-SELECTED_ROW_NS = 1.5  # for a row that passes a test: to note it, and to fetch what the next reads
-FILTER_ADD_NS = 6.0
-LOOKUP_NS = 0.6  # to probe an exact filter of dense integers
-PAIR_NS = 3.0  # in a join without keys
-OUTPUT_NS = 2.0  # of a join: its columns are fetched later, and only if they are read
-GROUP_NS = 8.0
-SORT_NS = 60.0
-_KEY_NS, _TEXT_KEY_NS = 1.3, 5.0  # to probe a filter with one column
-_TEXT_FUNCTION_NS = 10.0
-_PARTITION_NS = 4.0
-_MOVED_BYTE_NS = 1.0
-_PROBE_IN_CACHE_NS = 2.5
-_PROBE_IN_MEMORY_NS = 12.0
-_DENSE_VALUES_A_ROW = 32
-_ROWS_THAT_OUTGROW_THE_CACHE = 2e6
-
-_ROW_NS = {n.Aggregate: GROUP_NS, n.Sort: SORT_NS, n.Window: SORT_NS}
-
-# Interpreter time to set a step up in every process, however few its rows.
-NODE_NS = 60_000.0
-_MOTION_NS = 250_000.0
-
-
-def probe_ns(build_rows: float) -> float:
-    """To look one row up in a join's table."""
-    outside = min(1.0, build_rows / _ROWS_THAT_OUTGROW_THE_CACHE)
-    return _PROBE_IN_CACHE_NS + (_PROBE_IN_MEMORY_NS - _PROBE_IN_CACHE_NS) * outside
-
-
-def build_ns(build_rows: float) -> float:
-    """To put one row in a join's table, fetching its columns."""
-    return 2 * probe_ns(build_rows) + OUTPUT_NS
+# Keys whose span is at most this many times the rows are looked up in an array, not hashed.
+_DENSE_VALUES_PER_ROW = 32
 
 
 def is_dense(key: Sequence[Expression], rows: float, estimator: Estimator) -> bool:
@@ -51,76 +19,83 @@ def is_dense(key: Sequence[Expression], rows: float, estimator: Estimator) -> bo
     first, *more = key
     if more or not first.type.is_ordinal:
         return False
-    return estimator.domain(first).span <= _DENSE_VALUES_A_ROW * rows
-
-
-def filter_probe_ns(key: Sequence[Expression]) -> float:
-    """One integer is looked up as it is; anything else is hashed first."""
-    hashing = 0.0 if len(key) == 1 and key[0].type.is_ordinal else _KEY_NS
-    return hashing + sum([_TEXT_KEY_NS if part.type.is_text else _KEY_NS for part in key])
-
-
-def condition_ns(condition: Expression) -> float:
-    """To test a row. Later conjuncts see fewer rows, so they count half as much each."""
-    ns = 0.0
-    for part in reversed(conjuncts(condition)):
-        calls = [call for call in walk(part) if type(call) is Call and call.args]
-        on_text = [c for c in calls if c.args[0].type.is_text and c.function not in ("=", "in")]
-        ns = ns / 2 + SCAN_NS * len(calls) + _TEXT_FUNCTION_NS * len(on_text)
-    return ns
-
-
-def rank_of_test(passing: float, ns: float) -> float:
-    """Of several tests on the same rows, those of the highest rank should go first."""
-    return (1 - passing) / (ns + passing * SELECTED_ROW_NS)
-
-
-def grouping_ns(key: Sequence[Expression]) -> float:
-    """To find a row's group."""
-    return GROUP_NS / 2 * (1 + sum([2.5 if part.type.is_text else 1.0 for part in key]))
+    return estimator.domain(first).span <= _DENSE_VALUES_PER_ROW * rows
 
 
 class Costs:
     """Segments work at the same time, and each has a network interface of its own."""
 
     def __init__(self, settings: Settings, segments: int) -> None:
-        link = parse_link(settings["netem.link"])
+        self.prices = prices = prices_for(settings)
         self.segments = segments
         self.may_broadcast: bool = settings["optimizer_enable_motion_broadcast"]
         self.has_filters: bool = settings["anser.enable"] and settings["anser.runtime_filter"]
-        self.link_byte_ns = 1e9 / link.rate if link and link.rate else 0.0
-        self.message_ns = _MOTION_NS + (link.delay * 1e9 if link else 0.0)
-        self._remote_byte_ns = _MOVED_BYTE_NS + self.link_byte_ns * (segments - 1) / segments
+        self._motion = prices.motion + prices.link_delay
+        self.remote_share = (segments - 1) / segments  # of the rows that a segment sends on
+        self._remote_byte = prices.move_byte + prices.link_byte * self.remote_share
 
     def redistribute(self, rows: float, width: float) -> float:
-        row_ns = _PARTITION_NS + width * self._remote_byte_ns
-        return self.message_ns + rows * row_ns / self.segments
+        row = self.prices.move_row + width * self._remote_byte
+        return self._motion + rows * row / self.segments
 
     def broadcast(self, rows: float, width: float) -> float:
-        return self.message_ns + rows * width * self._remote_byte_ns
+        return self._motion + rows * width * self._remote_byte
 
     def gather(self, rows: float, width: float) -> float:
-        return self.message_ns + rows * width * (_MOVED_BYTE_NS + self.link_byte_ns)
+        return self._motion + rows * width * (self.prices.move_byte + self.prices.link_byte)
 
     def join(self, probe_rows: float, build_rows: float, copies_build: bool) -> float:
         """`copies_build`: every segment builds a table of all the rows."""
         table_rows = build_rows if copies_build else build_rows / self.segments
-        return table_rows * build_ns(table_rows) + probe_rows * probe_ns(table_rows) / self.segments
+        probing = probe_rows * self.prices.probe_table(table_rows) / self.segments
+        return table_rows * self.prices.build_table(table_rows) + probing
+
+    def filter_guess(self, build_rows: float) -> float:
+        """To build and exchange a filter, before the motions that decide its shape are known."""
+        per_key = self.prices.collect_key + self.prices.add_key
+        return 2 * self._motion + build_rows * per_key / self.segments
+
+    def hashing(self, key: Sequence[Expression]) -> float:
+        """To turn one row's key into a word. One integer is its own word."""
+        if len(key) == 1 and key[0].type.is_ordinal:
+            return 0.0
+        prices = self.prices
+        return sum([prices.hash_text if part.type.is_text else prices.hash_column for part in key])
+
+    def condition(self, condition: Expression) -> float:
+        """To test one row. Later conjuncts see fewer rows, so they count half as much each."""
+        ns, prices = 0.0, self.prices
+        for part in reversed(conjuncts(condition)):
+            calls = [call for call in walk(part) if type(call) is Call and call.args]
+            on_text = [c for c in calls if c.args[0].type.is_text and c.function not in ("=", "in")]
+            ns = ns / 2 + prices.scan_row * len(calls) + prices.text_function * len(on_text)
+        return ns
+
+    def rank_of_test(self, passing: float, ns: float) -> float:
+        """Of several tests on the same rows, those of the highest rank should go first."""
+        return (1 - passing) / (ns + passing * self.prices.select_row)
+
+    def grouping(self, key: Sequence[Expression]) -> float:
+        """To find one row's group. A text column takes 2.5 times as long as another."""
+        columns = sum([2.5 if part.type.is_text else 1.0 for part in key])
+        return self.prices.group_row / 2 * (1 + columns)
 
     def of_node(self, node: Node, estimator: Estimator) -> float:
         """Roughly, for EXPLAIN, and without its inputs."""
+        prices = self.prices
         if type(node) is n.Join:
             return self.join(node.left.rows, node.right.rows, copies_build=False)
         if type(node) is n.Motion:
-            prices = {MotionKind.GATHER: self.gather, MotionKind.BROADCAST: self.broadcast}
-            return prices.get(node.kind, self.redistribute)(
-                node.rows, estimator.width(node.columns)
-            )
+            formulas = {MotionKind.GATHER: self.gather, MotionKind.BROADCAST: self.broadcast}
+            formula = formulas.get(node.kind, self.redistribute)
+            return formula(node.rows, estimator.width(node.columns))
         if type(node) is n.Scan:
-            row_ns = SCAN_NS + condition_ns(node.condition)
-            return NODE_NS + estimator.table_rows(node) * row_ns / self.segments
-        rows = max([child.rows for child in inputs(node)], default=node.rows)
-        return NODE_NS + rows * _ROW_NS.get(type(node), OUTPUT_NS) / self.segments
+            rows, row = estimator.table_rows(node), prices.scan_row + self.condition(node.condition)
+        else:
+            rows = max([child.rows for child in inputs(node)], default=node.rows)
+            row = prices.group_row if type(node) is n.Aggregate else prices.output_row
+            row = prices.sort_row if isinstance(node, n.Sort | n.Window) else row
+        return prices.node + rows * row / self.segments
 
     def rows_after_filter(self, probe_rows: float, joined_rows: float) -> float:
         """What a probe side weighs if its join may filter it where it is scanned."""

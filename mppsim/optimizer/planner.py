@@ -48,7 +48,7 @@ def plan_query(
         query.ids.labels,
         tuple(planning.notes),
         catalog.segments,
-        planning.filter_bytes,
+        tuple(planning.filters),
     )
     return plan if query.change else dispatch_directly(plan, catalog)
 

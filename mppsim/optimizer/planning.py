@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mppsim.executor.context import Environment
+from mppsim.filters.spec import FilterSpec
 from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.motions.placement import Placements
@@ -15,6 +16,7 @@ class Planning:
     def __init__(self, catalog: Catalog, env: Environment, ids: ColumnIds) -> None:
         self.settings = env.settings
         self.segments = catalog.segments
+        self.cluster = catalog.cluster
         self.ids = ids
         self.estimator = Estimator(catalog, env)
         self.placements = Placements(catalog)
@@ -25,7 +27,7 @@ class Planning:
             and env.settings["anser.placement"] == "full"
         )
         self.notes: list[str] = []  # what was refused, and why
-        self.filter_bytes: dict[int, int] = {}  # each runtime filter's expected size
+        self.filters: list[FilterSpec] = []
 
     def name(self, key: Sequence[Expression]) -> str:
         """For people: the columns that a key reads, as they are stored where possible."""

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from mppsim.plan.runtime_filters import FilterSummary
+from mppsim.exchange.reports import FilterSummary
 
 
 class NodeMeasurement(msgspec.Struct, array_like=True):

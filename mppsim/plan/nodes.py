@@ -6,8 +6,8 @@ from typing import final
 import msgspec
 
 from mppsim.columns.types import Scalar
+from mppsim.filters.spec import FilterSpec
 from mppsim.plan.expressions import TRUE, Column, Expression
-from mppsim.plan.runtime_filters import FilterSpec
 
 
 class _Part(msgspec.Struct, frozen=True, array_like=True):
@@ -403,7 +403,7 @@ class Plan(msgspec.Struct, frozen=True):
     labels: dict[int, str] = {}  # for EXPLAIN: column names by id
     notes: tuple[str, ...] = ()  # for EXPLAIN VERBOSE: what the optimizer refused, and why
     segments: int = 1
-    filter_bytes: dict[int, int] = {}  # for EXPLAIN: each runtime filter's expected size
+    filters: tuple[FilterSpec, ...] = ()  # every runtime filter, in the order of their numbers
     key: tuple[Expression, ...] = ()  # if any, only the segment of this distribution key runs it
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from mppsim.columns.batch import Batch
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.port import ClusterShape
 
 # Positions of the system columns that a scan can read.
 SEGMENT_ID = -1  # integer: gp_segment_id
@@ -126,6 +127,9 @@ class Catalog(Protocol):
 
     @property
     def segments(self) -> int: ...
+
+    @property
+    def cluster(self) -> ClusterShape: ...
 
     @property
     def session_id(self) -> int: ...

@@ -11,13 +11,22 @@ import numpy as np
 from mppsim.columns.hashing import mix
 from mppsim.columns.kernel import kernel
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange import framing, topologies
 from mppsim.filters.base import DamagedFilter, Filter, Shape
 from mppsim.filters.bloom import Bloom
 from mppsim.filters.give_up import GiveUp, GiveUpRule
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.static import PIECE_TYPES, StaticFilter
-from mppsim.plugins.api import BitsetKind, Framing, Plugin, Progress, Rule, Stage, StaticKind
-from mppsim.wire import framing
+from mppsim.plugins.api import (
+    BitsetKind,
+    Framing,
+    Plugin,
+    Progress,
+    Rule,
+    Stage,
+    StaticKind,
+    Topology,
+)
 
 MODULE_PREFIX = "mppsim_plugin_"
 _SEED = np.uint64(0xBE5466CF34E90C6C)
@@ -70,7 +79,23 @@ def wire_framing(plugin: type[Framing]) -> framing.Framing:
             raise DamagedFilter(f"decode must return bytes, not {_described(body)}")
         return framing.writable_bytes(body)
 
-    return framing.Framing.escaping(escape, unescape)
+    return framing.Framing.escaping(escape, unescape, is_plugin=True)
+
+
+def engine_topology(plugin: type[Topology]) -> topologies.Topology:
+    class Adapter(topologies.Topology):
+        name = plugin.name
+
+        def stripes(self, hosts: int) -> int:
+            return _call(plugin, "stripes", hosts)
+
+        def fold_to(self, host: int, stripe: int, hosts: int) -> int | None:
+            return _call(plugin, "fold_to", host, stripe, hosts)
+
+        def copy_from(self, host: int, stripe: int, hosts: int) -> int | None:
+            return _call(plugin, "copy_from", host, stripe, hosts)
+
+    return Adapter()
 
 
 def ask_rule(rule: Rule, progress: Progress) -> bool:
@@ -120,8 +145,8 @@ class _Static(StaticFilter):
 class _Rule(GiveUpRule):
     plugin: ClassVar[type[Rule]]
 
-    def __init__(self, sizing: Sizing) -> None:
-        super().__init__(sizing)
+    def __init__(self, sizing: Sizing, may_pay: Callable[[Shape], bool]) -> None:
+        super().__init__(sizing, may_pay)
         with blaming(f'plug-in "{self.plugin.name}"'):
             self._rule = self.plugin()
         self._rows = 0

@@ -11,7 +11,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from mppsim.wire.framing import FRAMINGS
+from mppsim.exchange import topologies
+from mppsim.exchange.framing import FRAMINGS
 
 Stage = Literal["before", "during", "after", "merged"]
 
@@ -59,6 +60,16 @@ class Framing(Plugin):
 
     def decode(self, text: bytes) -> bytes:
         return FRAMINGS["cobs"].unescape(memoryview(text)).tobytes()
+
+
+class Topology(Plugin, topologies.Topology, ABC):
+    """Who sends what to whom. `stripes` and `copy_from` may be overridden too."""
+
+    setting = "anser.topology"
+
+    @abstractmethod
+    def fold_to(self, host: int, stripe: int, hosts: int) -> int | None:
+        """Where a host sends a stripe that it has folded; None for the stripe's owner."""
 
 
 @dataclass(frozen=True)

@@ -13,23 +13,30 @@ import numpy as np
 
 from mppsim.columns.types import BIGINT
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange import topologies
+from mppsim.exchange.bodies import decode_filter, encode_bitset, encode_filter, fold_bitset
+from mppsim.exchange.framing import Runs
+from mppsim.exchange.load import Sources, load_of
+from mppsim.exchange.port import ClusterShape
+from mppsim.exchange.rehearsal import Mismanaged, rehearse
+from mppsim.exchange.routes import routes_of
+from mppsim.exchange.topologies import TOPOLOGIES
 from mppsim.filters.base import HIGHEST, LOWEST, Census, DamagedFilter, Filter
 from mppsim.filters.folds import FOLDS
-from mppsim.filters.give_up import GiveUpRule
 from mppsim.filters.kinds import build
-from mppsim.filters.merging import merge
+from mppsim.filters.merging import join
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
-from mppsim.plugins.adapters import ask_rule, filter_class, wire_framing
-from mppsim.plugins.api import BitsetKind, Framing, Progress, Rule, Stage, StaticKind
+from mppsim.plugins.adapters import ask_rule, engine_topology, filter_class, wire_framing
+from mppsim.plugins.api import BitsetKind, Framing, Progress, Rule, Stage, StaticKind, Topology
 from mppsim.settings import Settings
-from mppsim.wire.filter_bodies import decode_filter, encode_bitset, encode_filter, fold_bitset
-from mppsim.wire.framing import Runs
 
 _KEY_COUNTS = (1, 2, 3, 100, 5000, 100_000)
 _BITS_AND_HASHES = ((12.0, 4), (1.0, 1), (64.0, 16))
 _PRODUCERS = (1, 4)
 _BODY_BYTES = (1, 2, 3, 253, 254, 255, 256, 4099, 2**16, 2**20 + 16)
+_HOSTS = (*range(1, 10), 16, 31, 32)
+_REHEARSALS = 300
 _DENSITIES = (0.0, 0.001, 0.1, 0.5, 1.0)
 
 
@@ -44,6 +51,8 @@ def check_plugin(plugin: Any, twin: Any, seed: int) -> str:
         return _check_framing(plugin, twin, random)
     if issubclass(plugin, Rule):
         return _check_rule(plugin, twin)
+    if issubclass(plugin, Topology):
+        return _check_topology(plugin, twin, seed)
     return _check_kind(twin, random)
 
 
@@ -51,7 +60,7 @@ def check_plugin(plugin: Any, twin: Any, seed: int) -> str:
 def _case(description: str) -> Iterator[None]:
     try:
         yield
-    except (_Failure, DamagedFilter, SqlError) as error:
+    except (_Failure, Mismanaged, DamagedFilter, SqlError) as error:
         detail = error.detail if isinstance(error, SqlError) else None
         message = f"{description}: {error}"
         raise SqlError(SqlState.EXTERNAL_ROUTINE_EXCEPTION, message, detail=detail) from None
@@ -97,7 +106,7 @@ def _exchange(keys: np.ndarray, sizing: Sizing) -> Filter:
     shares = np.split(keys, len(keys) * np.arange(1, sizing.producers) ** 2 // 16)
     if sizing.static:
         parts = [build(sizing.part(Census(len(own))), np.array_split(own, 3)) for own in shares]
-        return merge(dict(enumerate(parts)), GiveUpRule(sizing))[0]
+        return join(parts, sizing)
     merged = build(sizing.whole(Census(len(keys))))
     for own in shares:
         part = build(merged.shape, np.array_split(own, 3))
@@ -128,6 +137,30 @@ def _check_framing(plugin: type[Framing], twin: type[Framing], random: np.random
     return "of 1 MB it sends " + ", ".join(
         f"{shares[density]:.1%} at density {density:.1%}" for density in _DENSITIES[1:-1]
     )
+
+
+def _check_topology(plugin: type[Topology], twin: type[Topology], seed: int) -> str:
+    other = engine_topology(twin)
+    for hosts in _HOSTS:
+        with _case(f"{hosts} hosts"):
+            routes = routes_of(plugin.name, ClusterShape.even(hosts, hosts))
+            load = load_of(routes, routes.stripes, Sources.ALL)
+            if _answers(TOPOLOGIES[plugin.name], hosts) != _answers(other, hosts):
+                raise _Failure("two processes get different answers")
+    for number in range(_REHEARSALS):
+        with _case("an exchange on a virtual clock"):
+            rehearse({"anser.topology": plugin.name}, seed * _REHEARSALS + number, number % 3 > 0)
+    return (
+        f"{_REHEARSALS} exchanges, most under faults, lost no key; on {hosts} hosts a filter takes"
+        f" {load.hops} hops, and the busiest link carries it {load.link:.1f} times"
+    )
+
+
+def _answers(topology: topologies.Topology, hosts: int) -> list[tuple[int | None, int | None]]:
+    return [
+        (topology.fold_to(host, stripe, hosts), topology.copy_from(host, stripe, hosts))
+        for stripe, host in product(range(topology.stripes(hosts)), range(hosts))
+    ]
 
 
 def _check_rule(plugin: type[Rule], twin: type[Rule]) -> str:

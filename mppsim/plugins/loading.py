@@ -11,14 +11,22 @@ from pathlib import Path
 from types import ModuleType
 
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.framing import FRAMINGS
+from mppsim.exchange.topologies import TOPOLOGIES
 from mppsim.filters.give_up import GIVE_UP_RULES
 from mppsim.filters.kinds import KINDS
-from mppsim.plugins.adapters import MODULE_PREFIX, blaming, filter_class, rule_class, wire_framing
-from mppsim.plugins.api import BitsetKind, Framing, Plugin, Rule, StaticKind
+from mppsim.plugins.adapters import (
+    MODULE_PREFIX,
+    blaming,
+    engine_topology,
+    filter_class,
+    rule_class,
+    wire_framing,
+)
+from mppsim.plugins.api import BitsetKind, Framing, Plugin, Rule, StaticKind, Topology
 from mppsim.settings import add_choice, choices_of
-from mppsim.wire.framing import FRAMINGS
 
-_BASES = (BitsetKind, StaticKind, Framing, Rule)
+_BASES = (BitsetKind, StaticKind, Framing, Rule, Topology)
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,23}")  # a shape on the wire has 24 bytes for its kind
 _module_numbers = itertools.count()
 
@@ -97,6 +105,8 @@ def _register(plugin: type[Plugin], file: PluginFile) -> type[Plugin]:
         FRAMINGS[name] = wire_framing(plugin)
     elif issubclass(plugin, Rule):
         GIVE_UP_RULES[name] = rule_class(plugin)
+    elif issubclass(plugin, Topology):
+        TOPOLOGIES[name] = engine_topology(plugin)
     add_choice(plugin.setting, name)
     return plugin
 

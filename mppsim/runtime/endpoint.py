@@ -71,12 +71,15 @@ class Endpoint:
         pieces: Sequence[bytes | memoryview] = (),
         motion: int = 0,
         delay: float = 0.0,
-    ) -> None:
-        """Send without blocking: what the socket does not take now goes with a later `poll`."""
+    ) -> float:
+        """Send without blocking: what the socket does not take now goes with a later `poll`.
+
+        Returns when the emulated link will have carried the frame, or 0 if there is none.
+        """
         if peer == self.content:
             payload = memoryview(bytearray().join(pieces))
             self._looped.append(Frame(peer, kind, command, motion, payload))
-            return
+            return 0.0
         if faults.armed and kind in _FAULT_POINTS and (fault := faults.reach(_FAULT_POINTS[kind])):
             delay = math.inf if fault.loses_message else fault.delay_seconds
         size, connection = sum(map(len, pieces)), self._connections[peer]
@@ -84,6 +87,7 @@ class Endpoint:
             message = f"cannot send {size} bytes at once; the limit is {MAX_PAYLOAD_BYTES}"
             raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message)
         arrival = self._book(peer, kind, HEADER.size + size)
+        carried_at = arrival - self._link.delay if self._link and 0 < arrival < math.inf else 0.0
         if delay:
             arrival = arrival + delay if arrival else -delay
         if math.isinf(arrival):
@@ -92,6 +96,7 @@ class Endpoint:
             connection.queue(HEADER.pack(size, kind, command, motion, arrival), pieces)
         if connection not in self._writing:
             self._write(connection)
+        return carried_at
 
     def poll(self, deadline: float) -> list[Frame]:
         """The frames that have arrived. Waits until something happens, or until `deadline`."""
@@ -135,7 +140,7 @@ class Endpoint:
         if source == target:
             return 0.0
         self.link_bytes += size
-        if kind in (FrameKind.SIDEBAND, FrameKind.PUSH):
+        if kind in (FrameKind.FILTER_UP, FrameKind.FILTER_DOWN):
             self.filter_bytes += size
         if self._link is None:
             return 0.0

@@ -1,6 +1,5 @@
 """One statement in one process: runs the plan's steps and hands out what the network brings."""
 
-import math
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -9,11 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mppsim import faults
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import to_scalars
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.context import IDLE, Batches, Consumer, bounded, consume
+from mppsim.exchange.bits import Bits
+from mppsim.exchange.statement import Exchanges
+from mppsim.executor import runtime_filters
+from mppsim.executor.context import IDLE, Batches, bounded, consume
 from mppsim.executor.operators import OPERATORS
 from mppsim.executor.scan import Survivors, scan
 from mppsim.executor.spill.holding import keep
@@ -25,11 +26,11 @@ from mppsim.plan.tree import descendants, inputs, inputs_in_run_order
 from mppsim.runtime.allocations import AllocationPeak
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
-from mppsim.runtime.filter_faults import point_of, tamper
-from mppsim.runtime.filter_hub import FilterHub
+from mppsim.runtime.filter_port import FilterPort
 from mppsim.runtime.motion import Mailbox, MotionRun, may_start_early, processes_at, started
 from mppsim.runtime.motion_in_order import MotionInOrder
 from mppsim.runtime.process import MemoryKeeper
+from mppsim.runtime.timers import Timers
 from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import TableFile
@@ -42,10 +43,11 @@ if TYPE_CHECKING:
 # How long a busy process may leave its sockets alone. The time doubles while they are silent.
 _SHORTEST_POLL_GAP, _LONGEST_POLL_GAP = 0.0003, 0.0024
 _MOTION_FRAMES = {FrameKind.ROWS, FrameKind.LAST_ROWS, FrameKind.CREDIT, FrameKind.STOP}
+_FILTER_FRAMES = {FrameKind.FILTER_UP, FrameKind.FILTER_DOWN}
 
 
 class Execution(ABC):
-    """The operators' `Context` and the filters' `FilterPort`."""
+    """The operators' `Context`."""
 
     def __init__(
         self,
@@ -70,14 +72,18 @@ class Execution(ABC):
         self._request = request
         self._client = client
         self._log = log
-        self._filters = FilterHub(self)
+        self._timers = Timers()
+        self.wake_at = self._timers.wake_at
+        self._port = FilterPort(endpoint, command, self._timers, self.log)
+        specs = {spec.cond: spec for spec in plan.filters}
+        statement = (client.session, command)
+        self.exchanges = Exchanges(statement, specs, self.settings, self._port, Bits(self.settings))
         self._mailboxes: dict[int, Mailbox] = defaultdict(Mailbox)
         self._started: dict[int, Batches] = {}  # motions, by their number
         self._measurements: dict[int, NodeMeasurement] = defaultdict(NodeMeasurement)
         self._shares: dict[int, list[Batch]] = {}
         self._survivors: Survivors = {}
         self._remote: RemoteScans | None = None
-        self._alarms: list[float] = []
         self._next_poll, self._poll_gap = 0.0, _SHORTEST_POLL_GAP
         self._news = False  # since the operators last had a chance to look
         self._interruption: SqlError | None = None
@@ -106,10 +112,13 @@ class Execution(ABC):
                     self.wait()
                 elif step is self.plan.steps[-1]:
                     yield batch
+        for exchange in self.exchanges.wind_down():
+            while exchange.may_be_needed:
+                self.wait()
 
     def report(self) -> Report:
         return Report(
-            filters=self._filters.finish(),
+            filters=self.exchanges.finish(),
             nodes=dict(self._measurements) if self._request.timed else {},
             cpu_seconds=time.thread_time() - self._cpu_at_start,
             link_bytes=self.endpoint.link_bytes,
@@ -124,25 +133,21 @@ class Execution(ABC):
             self._peak.close()
         if self._remote is not None:
             self._remote.close()
-        self._filters.close()
+        self.exchanges.is_closed = True
         self.__dict__.clear()
 
     def receive(self, frame: Frame) -> None:
         if frame.kind in _MOTION_FRAMES:
             self._mailboxes[frame.motion].deliver(frame)
-        elif frame.kind == FrameKind.PUSH:
-            if faults.armed and not tamper(faults.Point.ANSER_AFTER_CHUNK, b"", self.log)[0]:
-                return
-            self._filters.receive_push(frame.payload)
+        elif frame.kind in _FILTER_FRAMES and self._port.lets_arrive(frame.kind):
+            self.exchanges.receive(frame.sender, frame.payload)
 
     def wait(self) -> None:
-        """The wait loop: sleep until a frame or an alarm gives some operator work."""
+        """The wait loop: sleep until a frame or a timer gives some operator work."""
         if self._interruption is not None:
             raise self._interruption
         if not self._news:
-            self.poll(min(self._alarms, default=math.inf))
-        now = time.monotonic()
-        self._alarms = [alarm for alarm in self._alarms if alarm > now]
+            self.poll(self._timers.next_at)
         self._news = False
 
     def poll(self, deadline: float) -> None:
@@ -154,6 +159,7 @@ class Execution(ABC):
         self._next_poll = time.monotonic() + self._poll_gap
         self._poll_gap = min(2 * self._poll_gap, _LONGEST_POLL_GAP)
         self.hand_out(frames)
+        self._news |= self._timers.run_due()
 
     def hand_out(self, frames: list[Frame]) -> None:
         for frame in frames:
@@ -188,7 +194,7 @@ class Execution(ABC):
             case n.Motion():
                 return self._motion(node)
             case n.FilterProducer():
-                return self._filters.produce(node, self)
+                return runtime_filters.produce(node, self)
             case n.Share():
                 return self._share(node)
             case n.SharedScan():
@@ -201,7 +207,7 @@ class Execution(ABC):
         if isinstance(source, n.RemoteScan):
             return self._remote_scans().run(source, consumers, self)
         assert isinstance(node, n.FilterConsumer), f"{type(node).__name__} cannot be executed"
-        return self._filters.consume(node, self)
+        return runtime_filters.consume(node, self)
 
     def can_skip(self, node: n.Node) -> bool:
         return not any(isinstance(part, (n.Motion, n.FilterProducer)) for part in descendants(node))
@@ -217,27 +223,10 @@ class Execution(ABC):
             for child in inputs(node):
                 self.abandon(child)
 
-    def consumer(self, node: n.FilterConsumer) -> Consumer:
-        return self._filters.consumer(node, self)
-
     def measure(self, node: n.Node, name: str, amount: float) -> None:
         if self._request.timed:
             figures = self._measurements[node.number].figures
             figures[name] = figures.get(name, 0) + amount
-
-    def publish(self, payload: bytes) -> None:
-        self.send_filter_message(COORDINATOR, FrameKind.SIDEBAND, payload)
-
-    def send_filter_message(self, peer: int, kind: FrameKind, payload: bytes) -> None:
-        messages, delay = [payload], 0.0
-        if faults.armed:
-            messages, delay = tamper(point_of(kind, payload), payload, self.log)
-        for message in messages:
-            self.endpoint.send(peer, kind, self.command, [message], delay=delay)
-
-    def wake_at(self, deadline: float) -> None:
-        if deadline not in self._alarms:
-            self._alarms.append(deadline)
 
     def log(self, message: str, node_number: int | None = None) -> None:
         slice_number = 0 if node_number is None else self._slices[node_number]

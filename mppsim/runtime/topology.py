@@ -1,8 +1,11 @@
 """What every process knows about the cluster that it is part of."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.port import ClusterShape
+from mppsim.machine import CORES
 from mppsim.plugins.loading import PluginFile
 from mppsim.storage.directory import COORDINATOR
 
@@ -39,6 +42,14 @@ class Topology:
     @property
     def hosts(self) -> int:
         return self.segment_hosts + 1
+
+    @cached_property
+    def shape(self) -> ClusterShape:
+        """For filters. On Ray the hosts are its nodes, each with cores of its own."""
+        if self.is_local:
+            return ClusterShape.even(self.segments, self.segment_hosts, CORES)
+        nodes = list(dict.fromkeys(location.node for location in self.locations))
+        return ClusterShape(tuple(nodes.index(location.node) for location in self.locations))
 
     def host_of(self, content: int) -> int:
         """The emulated host of a process. The coordinator has host 0 to itself."""

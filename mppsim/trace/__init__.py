@@ -7,8 +7,8 @@ them on one clock. A `Trace` then builds an `exchange.Exchange` when one is aske
 Explaining. `timeline` finds spans and the critical path, and `diagnose` says what they mean.
 `terminal` and `export` show both; `replay.Replay` picks what to show.
 
-Predicting. A `scenario` gives the conditions, `traffic` the sizes of messages under them, and
-`costs` what the trace says each step takes. `simulate` runs the coordinator's channel logic and the
-link model on a virtual clock, `predict` puts these together, `live` does the same with real
-processes, and `forecast` shows the results. Only this half loads the filters' kernels.
+Predicting. A `scenario` gives the conditions, and `costs` what the trace says each step takes.
+`simulate` runs the `exchange` package under them on a virtual clock, `predict` puts these
+together, `live` does the same with real processes, and `forecast` shows the results.
+ Only this half loads the filters' kernels.
 """

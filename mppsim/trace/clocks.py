@@ -46,8 +46,10 @@ def _bounds(
     """For each statement on each segment, the (certain, likely) least and the most correction."""
     lag = np.full(len(key), np.nan)
     named = table.field(lambda m: UNKNOWN if m.segment is None else m.segment, np.int32)
+    by_hops = table.field(lambda message: message.by_hops, bool)
     for sent, read in ((Step.PUBLISHED, Step.FOLDED), (Step.SUBSCRIBED, Step.ENROLLED)):
-        senders, readers = (np.flatnonzero(table.where(step)) for step in (sent, read))
+        senders = np.flatnonzero(table.where(sent) & ~by_hops)
+        readers = np.flatnonzero(table.where(read))
         channels, latest = _reduce(
             np.fmax, pair(table.exchange[readers], named[readers]), table.time[readers]
         )

@@ -1,6 +1,7 @@
-"""What each step of an exchange costs a process, fitted from a trace.
+"""What each step of an exchange costs a process: the price list, scaled to fit a trace.
 
 A step's time is taken from one log line to the next, less what the recorded link accounts for.
+The price list then says how that time changes with the size, the framing and the topology.
 """
 
 import math
@@ -10,37 +11,69 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mppsim.exchange.sizes import framed_size
+from mppsim.prices import prices_for
 from mppsim.trace.exchange import Event, Exchange, Process
 from mppsim.trace.messages import Step
 from mppsim.trace.scenario import Scenario
-from mppsim.trace.traffic import traffic_for
 from netem import Link, LinkModel, parse_link
 
 MIB = 2**20
-# Milliseconds a MiB on the wire, for steps that a trace does not time. Pickup and push are
-# upstream's 3.5 (of a part before base64) and 0.8; the other two come from its one timed exchange.
-_ASSUMED = {"encode": 3.0, "pickup": 3.5 * 3 / 4, "push": 0.8, "receive": 0.5}
+_STEPS = ("encode", "pickup", "push", "receive")
 _DISTINCT_SIZES = 2  # the ratio between sizes that can tell a cost per byte from one per part
+
+
+class Work:
+    """Each step's list price under a scenario, in ms."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._prices = prices_for(scenario.settings)
+        self._framing = scenario.settings["anser.framing"]
+        self._fold = scenario.settings["anser.fold"]
+        sizing = scenario.sizing
+        shape = sizing.planned or sizing.whole(scenario.census())
+        bits_set = max(shape.hashes, 1) * scenario.keys / scenario.producers
+        self.fill = -math.expm1(-bits_set / (8 * max(shape.size, 1)))  # of one producer's bitset
+
+    def framed(self, size: int, is_bitset: bool) -> int:
+        return framed_size(self._framing, size, self.fill if is_bitset else 0.5)
+
+    def encode(self, size: int, wire_size: int, is_text: bool = True) -> float:
+        return self._prices.encode_part(self._framing, size, wire_size, is_text) / 1e6
+
+    def pickup(self, size: int, wire_size: int, is_text: bool = True) -> float:
+        return self._prices.pick_up_part(self._framing, self._fold, size, wire_size, is_text) / 1e6
+
+    def push(self, size: int) -> float:
+        return self._prices.send(size) / 1e6
+
+    def receive(self, size: int) -> float:
+        return self._prices.receive(size) / 1e6
 
 
 class Sample(NamedTuple):
     """A step's mean in one exchange."""
 
-    size: float  # bytes on the wire
+    size: int  # bytes on the wire
+    list_ms: float
     ms: float
 
 
 class Cost(NamedTuple):
     per_part: float  # ms
-    per_mib: float
+    factor: float  # times the list price
+    per_mib: float  # for people: the factor's worth in ms, for a MiB on the wire as recorded
     fitted: bool
     either: float | None = None  # the cost, if it is all per part, which one size cannot rule out
 
-    def of(self, size: float) -> float:
-        return self.per_part + self.per_mib * size / MIB
+    def of(self, list_ms: float) -> float:
+        return self.per_part + self.factor * list_ms
+
+    def scaled(self, factor: float) -> "Cost":
+        return self._replace(factor=self.factor * factor, per_mib=self.per_mib * factor)
 
     def all_per_part(self) -> "Cost":
-        return self if self.either is None else Cost(self.either, 0.0, self.fitted)
+        return self if self.either is None else Cost(self.either, 0.0, 0.0, self.fitted)
 
 
 class Costs(NamedTuple):
@@ -54,17 +87,18 @@ class Costs(NamedTuple):
 
 def fit(exchange: Exchange, scenario: Scenario, others: Iterable[dict[str, Sample]] = ()) -> Costs:
     """The exchange's own costs; samples of `others` say how they split into parts and bytes."""
-    own, pool = samples(exchange, scenario), list(others)
+    own, pool, work = samples(exchange, scenario), list(others), Work(scenario)
+    listed = (work.encode(MIB, MIB), work.pickup(MIB, MIB), work.push(MIB), work.receive(MIB))
     steps = {
         name: _fit_step(own[name], [sample[name] for sample in pool if name in sample])
         if name in own
-        else Cost(0.0, assumed, fitted=False)
-        for name, assumed in _ASSUMED.items()
+        else Cost(0.0, 1.0, per_mib, fitted=False)
+        for name, per_mib in zip(_STEPS, listed, strict=True)
     }
     if exchange.began is None:
         return Costs(steps, [], [])
     delay = scenario.settings["anser.build_delay_ms"]
-    published = {event.segment: event.time for event in exchange.steps(Step.PUBLISHED)}
+    published = {event.segment: event.time for event in reversed(exchange.steps(Step.PUBLISHED))}
     scanned = {event.segment: event.time for event in exchange.steps(Step.SCANNED)}
     asked = {event.segment: event.time for event in exchange.steps(Step.SUBSCRIBED)}
     last = max(published.values(), default=0.0)
@@ -76,53 +110,56 @@ def fit(exchange: Exchange, scenario: Scenario, others: Iterable[dict[str, Sampl
 
 
 def _fit_step(own: Sample, pool: list[Sample]) -> Cost:
-    sizes, times = np.array([own, *pool]).T
-    if sizes.max() < _DISTINCT_SIZES * sizes.min():
-        return Cost(0.0, own.ms * MIB / own.size, fitted=True, either=own.ms)
-    # Weighted so that relative errors count, or the largest parts would decide alone.
-    slope, base = np.maximum(np.polyfit(sizes, times, 1, w=1 / (times + 0.01)), 0).tolist()
-    scale = own.ms / (base + slope * own.size or 1)
-    return Cost(base * scale, slope * scale * MIB, fitted=True)
+    _, listed, times = np.array([own, *pool]).T
+    if listed.max() < _DISTINCT_SIZES * listed.min():
+        base, slope, either = 0.0, 1.0, own.ms
+    else:
+        # Weighted so that relative errors count, or the largest parts would decide alone.
+        slope, base = np.maximum(np.polyfit(listed, times, 1, w=1 / (times + 0.01)), 0).tolist()
+        either = None
+    scale = own.ms / (base + slope * own.list_ms or 1)
+    per_mib = slope * scale * own.list_ms * MIB / own.size
+    return Cost(base * scale, slope * scale, per_mib, fitted=True, either=either)
 
 
 def samples(exchange: Exchange, scenario: Scenario) -> dict[str, Sample]:
-    if exchange.began is None:
+    """Only the star's steps follow each other closely enough to be timed from a log."""
+    if exchange.began is None or exchange.hops or not exchange.part_sizes:
         return {}
-    traffic, settings = traffic_for(scenario, exchange, scenario), scenario.settings
-    part, pushed = traffic.rounds[-1], traffic.filter_size
-    clock = _Arrivals(scenario)
+    work, settings, clock = Work(scenario), scenario.settings, _Arrivals(scenario)
     # Of two rounds, only the second carries bytes worth timing.
     count = scenario.producers
     folds = _carrying(exchange, Step.FOLDED)[-count:]
     publishes = _carrying(exchange, Step.PUBLISHED)[-count:]
-    pushes = _carrying(exchange, Step.PUSHED)
-    arrivals = {it.segment: clock.arrival(it.time, it.segment, part.framed) for it in publishes}
+    size = round(statistics.fmean(exchange.part_sizes[-count:]))
+    framed, pushed = work.framed(size, exchange.ends_with_bitsets), exchange.filter_size
+    # The lines of a filter that was pulled in several chunks time no single push.
+    pushes = [] if exchange.steps(Step.CHUNK) else _carrying(exchange, Step.PUSHED)
+    arrivals = {it.segment: clock.arrival(it.time, it.segment, framed) for it in publishes}
     deliveries = [
         clock.arrival(it.time, order, pushed, down=True) for order, it in enumerate(pushes)
     ]
-    receipts = _carrying(exchange, Step.RECEIVED)
+    receipts = zip(_carrying(exchange, Step.RECEIVED), deliveries, strict=False)
     spent = {
-        "encode": (part.framed, _since_last_line(exchange, publishes), 0),
+        "encode": (framed, work.encode(size, framed), _since_last_line(exchange, publishes), 0),
         "pickup": (
-            part.framed,
+            framed,
+            work.pickup(size, framed),
             _pickups(folds, arrivals),
-            settings["anser.pickup_ms_per_mb"] * part.size / MIB,
+            settings["anser.pickup_ms_per_mb"] * size / MIB,
         ),
         "push": (
             pushed,
+            work.push(pushed),
             _since_last_line(exchange, pushes),
             settings["anser.push_ms_per_mb"] * pushed / MIB,
         ),
-        "receive": (
-            pushed,
-            [it.time - at for it, at in zip(receipts, deliveries, strict=False)],
-            0,
-        ),
+        "receive": (pushed, work.receive(pushed), [it.time - at for it, at in receipts], 0),
     }
     return {
-        name: Sample(size, max(statistics.fmean(times) - imitated, 0.0))
-        for name, (size, times, imitated) in spent.items()
-        if times
+        name: Sample(wire_size, list_ms, max(statistics.fmean(times) - imitated, 0.0))
+        for name, (wire_size, list_ms, times, imitated) in spent.items()
+        if times and wire_size
     }
 
 
@@ -137,7 +174,7 @@ def _since_last_line(exchange: Exchange, chosen: list[Event]) -> list[float]:
     for event in exchange.events:
         if id(event) in wanted and event.process in latest:
             times.append(event.time - latest[event.process])
-        if event.message.step not in (Step.STARTED, Step.MEASURED, Step.CHUNK):
+        if event.message.step not in (Step.STARTED, Step.MEASURED, Step.CHUNK, Step.DESCRIBED):
             latest[event.process] = event.time
     return times
 

@@ -17,6 +17,7 @@ _MOST_BITS_PER_KEY = 128  # eight times what Anser aims at
 _TOO_FULL, _NEARLY_EMPTY = 75.0, 2.0  # percent of bits set; the best filter has 50
 _SMALL_BYTES = 2**14  # a filter of this size costs nothing worth saving
 _NEGLIGIBLE_MS = 1.0
+_FEW_SEGMENTS = 2
 _NO_ROOM = re.compile("bits/key|abandoning the build")
 _STRAGGLER = 2.0  # times the median build
 
@@ -30,6 +31,10 @@ _ADVICE = {
     "delivery": (
         "No Anser setting shortens delivery; a faster link to the coordinator would.",
         "A lower anser.bits_per_key or anser.max_bytes, or a faster netem.link, would shorten it.",
+    ),
+    "exact": (
+        "",
+        "The filter is exact, so its keys decide its size. A faster netem.link would shorten it.",
     ),
     "large": (
         "No setting lowers Anser's smallest size, which later versions cut from 1 MiB to 8 KiB."
@@ -165,8 +170,10 @@ def _verdict(exchange: Exchange, path: list[Phase]) -> str:
     own = sum(phase.ms for phase in path if phase.name not in ("build", "idle"))
     if own < _NEGLIGIBLE_MS or (largest.name in ("build", "idle") and own < largest.ms):
         return f"{verdict} The exchange is not the problem: its own work took {milliseconds(own)}."
+    if largest.name in ("build", "idle"):
+        return f"{verdict} No filter setting shortens that. The exchange took {milliseconds(own)}."
     folds = [event.time for event in exchange.steps(Step.FOLDED)]
-    if largest.name == "pickup" and len(folds) > 1:
+    if largest.name == "pickup" and len(folds) > 1 and not exchange.hops:
         gap = (folds[-1] - folds[0]) / (len(folds) - 1)
         verdict += (
             f" It took the {len(folds)} parts one at a time, {milliseconds(gap)} apart (time on"
@@ -174,12 +181,19 @@ def _verdict(exchange: Exchange, path: list[Phase]) -> str:
         )
     if exchange.filter_size <= _SMALL_BYTES:
         return f"{verdict} The filter is small, so this is the cost of messages, not of bytes."
-    topic = "delivery" if largest.name == "delivery" or exchange.adaptive else "pickup"
+    if not exchange.adaptive:
+        topic = "delivery" if largest.name == "delivery" or exchange.hops else "pickup"
+    else:  # only a bloom filter has a number of bits for each key
+        is_bloom = exchange.agreed and exchange.agreed.kind.endswith("bloom")
+        topic = "delivery" if is_bloom else "exact"
+    if exchange.native and not exchange.hops and exchange.parts > _FEW_SEGMENTS:
+        verdict += " Under anser.topology = peer, no link would carry it more than twice."
     return f"{verdict} {_advice(exchange, topic)}"
 
 
 def _straggler(exchange: Exchange) -> Iterator[str]:
-    published = [event for event in exchange.steps(Step.PUBLISHED) if event.message.size]
+    parts = [event for event in exchange.steps(Step.PUBLISHED) if event.message.size]
+    published = sorted({it.process: it for it in reversed(parts)}.values(), key=lambda it: it.time)
     if len(published) > 1 and exchange.times.build_ms is not None:
         last, usual = published[-1], statistics.median(event.time for event in published[:-1])
         if last.time > _STRAGGLER * usual and last.time - usual > 10 * _NEGLIGIBLE_MS:
@@ -194,9 +208,8 @@ def _size(exchange: Exchange) -> Iterator[str]:
     fill = max(
         (e.message.fill for e in exchange.events if e.message.fill is not None), default=None
     )
-    planned = max(event.message.keys for event in exchange.events)
-    # Cloudberry plans with one segment's share of the keys; the merged filter holds them all.
-    keys = planned * (1 if exchange.native else max(exchange.parts, 1))
+    planned = exchange.planned_keys
+    keys = planned * exchange.planned_shares
     bits = 8 * size / keys if keys and size and not exchange.adaptive else None
     estimate = f"an estimated {keys:,} keys"
     if keys != planned:

@@ -1,13 +1,18 @@
-"""One filter's way from its producers, through the coordinator, to its consumers."""
+"""One filter's way from its producers to its consumers, as a trace tells it."""
 
+import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from mppsim.trace.lines import COORDINATOR, UNKNOWN
 from mppsim.trace.messages import Message, Step
 
+_ANSER4 = re.compile(r" chunk=\[|\(received \d+ of|deliver\(ies\)|claimed cond=")
+_TELLING_FILL = 0.3  # percent; the log rounds to a tenth
 _MOST_SEGMENTS = 2**16  # a damaged line must not make us list billions of missing ones
 
 
@@ -46,6 +51,19 @@ class Event(NamedTuple):
         return self.process.segment if self.message.segment is None else self.message.segment
 
 
+class Hop(NamedTuple):
+    """A message under a topology other than the star."""
+
+    sender: int
+    receiver: int
+    up: bool  # still to be folded
+    chunk: int | None  # None in the first round
+    size: int  # bytes before framing
+    lost: bool
+    sent: float | None  # ms since the exchange began; None if that line is not in the trace
+    taken: float | None
+
+
 class Times(NamedTuple):
     """Milliseconds; None where the trace has none."""
 
@@ -70,12 +88,72 @@ class Exchange:
     @property
     def adaptive(self) -> bool:
         """Whether parts were sized from real counts, as only mppsim's can be."""
-        return any(" type=F " in event.message.text for event in self.events)
+        return bool(self.agreed) or any(" type=F " in it.message.text for it in self.events)
+
+    @property
+    def agreed(self) -> Message | None:
+        """The line that describes the merged filter, if its keys were counted."""
+        return next((it.message for it in self.steps(Step.DESCRIBED) if it.message.kind), None)
+
+    @property
+    def topology(self) -> str:
+        """Of the filter's data."""
+        named = [event.message.topology for event in self.events if event.message.topology]
+        return self.agreed.topology if self.agreed else named[0] if named else "star"
+
+    @cached_property
+    def hops(self) -> list[Hop]:
+        """In order of time."""
+        hops: dict[tuple[int, int, bool, str, int], Hop] = {}
+        for event in self.steps(Step.SENT, Step.TOOK):
+            line, is_sent = event.message, event.message.step is Step.SENT
+            ends = (event.segment, line.peer) if is_sent else (line.peer, event.segment)
+            chunk = line.chunk if line.payload == "C" else None
+            key = (*ends, line.up, line.payload, line.chunk)
+            hop = hops.get(key) or Hop(*ends, line.up, chunk, line.size, False, None, None)
+            time = None if self.began is None else event.time
+            hop = hop._replace(sent=time) if is_sent else hop._replace(taken=time)
+            hops[key] = hop._replace(lost=hop.lost or line.lost)
+        return list(hops.values())
+
+    @property
+    def ends_with_bitsets(self) -> bool:
+        """Whether the last parts were bitsets of one size, to be ORed."""
+        published = self.steps(Step.PUBLISHED)
+        return not self.adaptive or any(" type=B " in it.message.text for it in published)
+
+    @property
+    def is_newest_anser(self) -> bool:
+        """Only anser4 has these lines, or a filter below 1 MiB."""
+        is_small = 0 < max(self.part_sizes, default=0) < 2**20
+        return is_small or any(map(_ANSER4.search, (it.message.text for it in self.events)))
+
+    @property
+    def planned_keys(self) -> int:
+        """The estimate that the filter was sized for; 0 if no line says."""
+        return max(event.message.keys for event in self.events)
+
+    @property
+    def planned_shares(self) -> int:
+        """`planned_keys` is one of so many shares of the keys.
+
+        Early versions of Anser plan with one segment's rows, and the newest with all of them. No
+        line names the version, so a part's fill decides where that is logged.
+        """
+        parts, bits = max(self.parts, 1), 8 * max(self.part_sizes, default=0)
+        fills = [it.message.fill for it in self.steps(Step.MEASURED) if it.message.fill]
+        if self.native:
+            return 1
+        if not (fills and bits and self.planned_keys and _TELLING_FILL < max(fills) < 100):
+            return 1 if self.is_newest_anser else parts
+        hashes = min(max(round(math.log(2) * bits / self.planned_keys), 1), 10)
+        keys_in_part = -bits / hashes * math.log1p(-max(fills) / 100)
+        return parts if keys_in_part > self.planned_keys / math.sqrt(parts) else 1
 
     @property
     def native(self) -> bool:
         """Whether mppsim logged it, so that mppsim's settings apply."""
-        return bool(self.logged_settings) or self.adaptive
+        return bool(self.logged_settings or self.hops) or self.adaptive
 
     @property
     def name(self) -> str:

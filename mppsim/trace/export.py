@@ -24,6 +24,8 @@ def describe(exchange: Exchange) -> Json:
         **exchange.times._asdict(),
         "parts": exchange.parts,
         "filter_bytes": exchange.filter_size,
+        "topology": exchange.topology,
+        "hops": [hop._asdict() for hop in exchange.hops],
         "critical_path": [phase._asdict() for phase in critical_path(exchange)],
         "diagnosis": diagnose(exchange),
     }

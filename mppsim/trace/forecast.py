@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from mppsim.cluster.launch import Plugins
 from mppsim.trace.costs import Cost
 from mppsim.trace.exchange import Exchange, Times
 from mppsim.trace.export import Json
 from mppsim.trace.live import Enactment, reenact
-from mppsim.trace.predict import Prediction, Predictor, Volume
+from mppsim.trace.predict import Prediction, Predictor
 from mppsim.trace.read import Trace
 from mppsim.trace.replay import Forecast
 from mppsim.trace.scenario import Scenario
+from mppsim.trace.simulate import Volume
 from mppsim.trace.terminal import bullet, columns
 from mppsim.trace.words import byte_size, milliseconds
 
 _ROWS = (
-    "", "segments", "link", "profile", "framing", "build", "pickup", "delivery", "total",
-    "bytes in", "bytes out", "through the coordinator",
+    "", "segments", "hosts", "link", "keys", "profile", "framing", "topology", "build", "pickup",
+    "delivery", "total", "bytes in", "bytes out", "through the coordinator", "busiest host",
 )  # fmt: skip
 _PEERS = 100  # exchanges sampled to see how costs vary with size
 
@@ -29,20 +31,31 @@ class Forecaster:
         trace: Trace,
         settings: Mapping[str, str],
         *,
-        segments: int | None,
-        keys: int | None,
-        recorded_link: str | None,
-        live: bool,
+        segments: int | None = None,
+        keys: int | None = None,
+        hosts: int | None = None,
+        cores: int | None = None,
+        recorded_link: str | None = None,
+        live: bool = False,
+        plugins: Plugins = (),
     ) -> None:
         peers = map(trace.exchange, range(0, len(trace), len(trace) // _PEERS + 1))
         predictor = Predictor(peers, recorded_link)
-        self._predict = partial(predictor.predict, changes=settings, segments=segments, keys=keys)
+        self._predict = partial(
+            predictor.predict,
+            changes=settings,
+            segments=segments,
+            keys=keys,
+            hosts=hosts,
+            cores=cores,
+        )
         self._live = live
+        self._plugins = plugins
 
     def __call__(self, exchange: Exchange, worst: bool) -> Forecast:
         """Only the worst exchange is re-enacted."""
         prediction = self._predict(exchange)
-        live = reenact(prediction) if self._live and worst else None
+        live = reenact(prediction, self._plugins) if self._live and worst else None
         return Forecast(list(_text(exchange, prediction, live)), _json(prediction, live))
 
 
@@ -50,11 +63,15 @@ def _json(prediction: Prediction, live: Enactment | None) -> Json:
     result = {
         **prediction.recorded_volume._asdict(),
         "predicted": {
-            **_figures(prediction.times, prediction.volume),
+            **_figures(prediction.run.times, prediction.run.volume),
+            "topology": prediction.run.topology,
+            "busiest_host_bytes": prediction.run.busiest_host_bytes,
+            "keys": prediction.scenario.keys,
+            "hosts": prediction.scenario.cluster.hosts,
             "segments": prediction.scenario.segments,
             "link": prediction.scenario.settings["netem.link"],
             "outcome": prediction.outcome,
-            "filter_bytes": prediction.traffic.filter_size,
+            "filter_bytes": prediction.run.filter_bytes,
             "if_costs_are_per_part": prediction.times_if_per_part._asdict(),
             "costs": {
                 name: {"ms_per_part": it.per_part, "ms_per_mib": it.per_mib, "fitted": it.fitted}
@@ -76,37 +93,61 @@ def _figures(times: Times, volume: Volume) -> Json:
 
 
 def _text(exchange: Exchange, prediction: Prediction, live: Enactment | None) -> Iterator[str]:
-    ranges = list(map(_range, prediction.times, prediction.times_if_per_part))
+    ranges = list(map(_range, prediction.run.times, prediction.times_if_per_part))
+    run = prediction.run
     table = [
         _ROWS,
         _column(
             "recorded",
             prediction.recorded,
+            exchange.topology,
             list(map(milliseconds, exchange.times)),
             prediction.recorded_volume,
+            prediction.recorded_busiest_host_bytes,
         ),
-        _column("predicted", prediction.scenario, ranges, prediction.volume),
+        _column(
+            "predicted",
+            prediction.scenario,
+            run.topology,
+            ranges,
+            run.volume,
+            run.busiest_host_bytes,
+        ),
     ]
     if live:
         times = list(map(milliseconds, live.times))
-        table.append(_column("live", prediction.scenario, times, live.volume))
+        table.append(
+            _column(
+                "live",
+                prediction.scenario,
+                live.topology,
+                times,
+                live.volume,
+                live.busiest_host_bytes,
+            )
+        )
     yield "Prediction"
     yield from (f"  {line}" for line in columns(list(zip(*table, strict=True))))
     yield ""
-    for remark in _remarks(prediction, live, ranged=any(" to " in it for it in ranges)):
+    for remark in _remarks(exchange, prediction, live, ranged=any(" to " in it for it in ranges)):
         yield from (f"  {line}" for line in bullet(remark))
 
 
-def _column(title: str, scenario: Scenario, times: list[str], volume: Volume) -> tuple[str, ...]:
+def _column(
+    title: str, scenario: Scenario, topology: str, times: list[str], volume: Volume, busiest: int
+) -> tuple[str, ...]:
     settings = scenario.settings
     return (
         title,
         str(scenario.segments),
+        str(scenario.cluster.hosts),
         settings["netem.link"] or "no limit",
+        f"{scenario.keys:,}",
         settings["anser.profile"],
         settings["anser.framing"],
+        topology + ", pulled" * (topology == "star" and settings["anser.delivery"] == "pull"),
         *times,
-        *map(byte_size, (*volume, sum(volume))),
+        *map(byte_size, (*volume, sum(volume), busiest)),
     )
 
 
@@ -115,15 +156,17 @@ def _range(one: float | None, other: float | None) -> str:
     return high if low == high else f"{low.removesuffix(' ms')} to {high}"
 
 
-def _remarks(prediction: Prediction, live: Enactment | None, ranged: bool) -> Iterator[str]:
+def _remarks(
+    exchange: Exchange, prediction: Prediction, live: Enactment | None, ranged: bool
+) -> Iterator[str]:
     if prediction.warning:
-        yield f"{prediction.warning} The figures are for a filter that is delivered regardless."
+        yield prediction.warning
     for keys, merged, partitioned in prediction.adaptive:
         whose = "the" if keys == prediction.scenario.keys else "a full filter's"
         moved = byte_size(sum(merged))
         if partitioned != merged:
             moved += f", or {byte_size(sum(partitioned))} if the build table is distributed by key"
-        yield f"For {whose} {keys:,} keys, anser.profile = adaptive would move {moved}."
+        yield f"For {whose} {keys:,} keys in a star, anser.profile = adaptive would move {moved}."
     costs = prediction.costs
     if fitted := [_cost(name, cost) for name, cost in costs.steps.items() if cost.fitted]:
         yield f"Fitted, for bytes on the wire: {'; '.join(fitted)}."
@@ -131,18 +174,22 @@ def _remarks(prediction: Prediction, live: Enactment | None, ranged: bool) -> It
         yield (
             "All parts in this trace have about one size, so a cost per byte cannot be told from a"
             " cost per part. Each range has one at either end; per byte gives"
-            f" {milliseconds(prediction.times.total_ms)} in all."
+            f" {milliseconds(prediction.run.times.total_ms)} in all."
         )
     assumed = [_cost(name, cost) for name, cost in costs.steps.items() if not cost.fitted]
     assumed.append("scans take as long as recorded" if costs.scans else "scans take no time")
-    assumed.append("each process has a core and a host to itself")
+    if prediction.scenario.cores is None:
+        assumed.append("each process has a core to itself (see --cores)")
+    if not exchange.native and exchange.planned_keys and exchange.parts > 1:
+        whose = "one segment's" if exchange.planned_shares > 1 else "all segments'"
+        assumed.append(f"the logged elems={exchange.planned_keys} are {whose} keys (see --keys)")
     if not prediction.recorded.settings["netem.link"]:
         assumed.append("the recorded network took no time (see --recorded-link)")
     if (
         prediction.scenario.settings["anser.framing"]
         != prediction.recorded.settings["anser.framing"]
     ):
-        assumed.append("every framing costs the same for a byte on the wire")
+        assumed.append("framings differ in cost as they do in mppsim")
     yield f"Assumed: {'; '.join(assumed)}."
     if live:
         delays = ", ".join(f"{name} = {value:g}" for name, value in live.delays.items())

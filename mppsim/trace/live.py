@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mppsim.cluster.launch import Plugins
 from mppsim.cluster.local import Cluster
 from mppsim.errors import SqlError, SqlState
+from mppsim.filters.spec import Reach
 from mppsim.settings import Settings, Value
 from mppsim.storage.directory import DataDirectory
 from mppsim.trace.costs import MIB, Costs
 from mppsim.trace.exchange import Exchange, Outcome, Times
-from mppsim.trace.predict import Prediction, Volume, recorded_volume
+from mppsim.trace.predict import Prediction, busiest_in_hops, recorded_volume
 from mppsim.trace.read import read_trace
 from mppsim.trace.scenario import Scenario, recorded_scenario
-from mppsim.trace.simulate import simulate
-from mppsim.trace.traffic import sized_traffic
+from mppsim.trace.simulate import Volume, simulate
 
 _RUNS = 15
 _SECONDS = 2.0  # slow exchanges are run less often
@@ -26,7 +27,7 @@ _DELAYS = ("anser.build_delay_ms", "anser.pickup_ms_per_mb", "anser.push_ms_per_
 _LONGEST = 1e4  # that all three accept
 _PLANNED_KEYS = 1000  # the size of a planned filter is set, so its keys hardly matter
 _JOIN = "SELECT count(*) FROM probe JOIN build USING (k)"
-# One filter, through the coordinator, however little it would prune.
+# One exchanged filter, however little it would prune.
 _STAGE_SETTINGS: dict[str, Value] = {
     "anser.debug": True,
     "anser.cost_gate": False,
@@ -40,7 +41,9 @@ _STAGE_SETTINGS: dict[str, Value] = {
 
 class Enactment(NamedTuple):
     times: Times  # of the median run
+    topology: str
     volume: Volume
+    busiest_host_bytes: int
     runs: int
     delays: dict[str, float]  # the settings that slowed it down
 
@@ -48,12 +51,13 @@ class Enactment(NamedTuple):
 class Stage:
     """Two tables on a cluster, whose join makes one exchange."""
 
-    def __init__(self, cluster: Cluster, keys: int) -> None:
+    def __init__(self, cluster: Cluster, keys: int, is_partitioned: bool = False) -> None:
         self._cluster = cluster
         for table, rows in (("build", keys), ("probe", 2 * keys + 1000)):
+            placing = "BY (k)" if is_partitioned and table == "build" else "RANDOMLY"
             cluster.sql(
                 f"CREATE TABLE {table} AS SELECT n * 2654435761::bigint % 1099511627791 AS k"
-                f" FROM generate_series(1, {rows}) AS n DISTRIBUTED RANDOMLY"
+                f" FROM generate_series(1, {rows}) AS n DISTRIBUTED {placing}"
             )
 
     def run(self, settings: Settings, runs: int = _RUNS) -> list[Exchange]:
@@ -75,41 +79,44 @@ class Stage:
         return sorted(exchanges, key=lambda exchange: exchange.times.total_ms or 0)
 
 
-def reenact(prediction: Prediction) -> Enactment:
+def reenact(prediction: Prediction, plugins: Plugins = ()) -> Enactment:
     """Calibrated under the recorded conditions, so that under others it is a second opinion."""
     scenario, recorded = prediction.scenario, prediction.recorded
     segments = min(recorded.segments, scenario.segments)
-    with _staged(scenario) as (stage, settings):
-        delays = _calibrate(recorded.changed({"netem.link": ""}, segments), prediction.costs)
+    with _staged(scenario, plugins) as (stage, settings):
+        delays = _calibrate(
+            recorded.changed({"netem.link": ""}, segments), prediction.costs, plugins
+        )
         settings = _slowed(settings, delays)
         exchanges = stage.run(settings)
     median = exchanges[len(exchanges) // 2]
-    volume = recorded_volume(median, recorded_scenario(median))
-    return Enactment(median.times, volume, len(exchanges), {it: settings[it] for it in _DELAYS})
+    enacted = recorded_scenario(median)
+    volume, delays_used = recorded_volume(median, enacted), {it: settings[it] for it in _DELAYS}
+    busiest = max(*volume, busiest_in_hops(median, enacted))
+    return Enactment(median.times, median.topology, volume, busiest, len(exchanges), delays_used)
 
 
 @contextmanager
-def _staged(scenario: Scenario) -> Iterator[tuple[Stage, Settings]]:
+def _staged(scenario: Scenario, plugins: Plugins) -> Iterator[tuple[Stage, Settings]]:
     """A warm stage, and the settings under which it makes the scenario's filter."""
     values, keys = {"netem.link": "", **scenario.settings.changed}, scenario.keys
     if planned := scenario.sizing.planned:
         values |= {"anser.min_bytes": planned.size, "anser.max_bytes": planned.size}
         keys = min(keys, _PLANNED_KEYS)
-    with Cluster(scenario.segments) as cluster:
-        stage = Stage(cluster, keys)
+    with Cluster(scenario.segments, hosts=scenario.hosts, plugins=plugins) as cluster:
+        stage = Stage(cluster, keys, scenario.reach is Reach.PARTITIONED)
         stage.run(Settings(values | {"netem.link": ""}), runs=2)
         yield stage, Settings(values)
 
 
-def _calibrate(scenario: Scenario, costs: Costs) -> np.ndarray:
+def _calibrate(scenario: Scenario, costs: Costs, plugins: Plugins) -> np.ndarray:
     """The `_DELAYS` with which this machine takes as long as the recorded cluster."""
-    traffic = sized_traffic(scenario)
-    wanted = np.array(simulate(scenario, traffic, costs).times)
+    run = simulate(scenario, costs)
+    wanted = np.array(run.times)
     # The milliseconds that one unit of each delay adds to its phase.
-    parts = sum(part.size for part in traffic.rounds) * scenario.producers
-    effects = np.array([1, parts / MIB, traffic.filter_size * scenario.segments / MIB])
+    effects = np.array([1, max(run.folded_bytes, 1) / MIB, max(run.pushed_bytes, 1) / MIB])
     added, suggestions = np.zeros(3), []
-    with _staged(scenario) as (stage, settings):
+    with _staged(scenario, plugins) as (stage, settings):
         for _ in range(_CALIBRATIONS):  # a delay changes who competes for a core, so look again
             runs = stage.run(_slowed(settings, added / effects), _RUNS // 2)
             *phases, total = wanted - np.median(

@@ -24,6 +24,10 @@ class Step(IntEnum):
     RECEIVED = auto()
     GAVE_UP = auto()
     LEFT = auto()  # stopped waiting, as its query is finishing
+    # mppsim's own, from any process
+    DESCRIBED = auto()  # says how many hosts there are, or what the producers agreed on
+    SENT = auto()  # a hop
+    TOOK = auto()
     # Anyone
     CHUNK = auto()  # a push or a receipt that is not the last of its filter
     TROUBLE = auto()  # worth quoting to the user
@@ -41,23 +45,46 @@ class Message:
     keys: int = 0
     timeout: int = 0  # ms
     fill: float | None = None  # percent of bits set
+    cap: int = 0  # the largest payload allowed
+    chunk_size: int = 0  # of a pulled filter
     cancelled: bool = False
     complete: bool = False
     unsent: bool = False
+    # Only in mppsim's own lines:
+    by_hops: bool = False  # a part that is published, but not to the coordinator's channel
+    topology: str = ""
+    hosts: int = 0
+    kind: str = ""
+    reach: str = ""
+    counted: int = 0  # keys, where `keys` is the planner's estimate
+    span: int = 0
+    peer: int = -1  # at the other end of a hop
+    up: bool = False
+    payload: str = ""
+    chunk: int = 0
+    lost: bool = False
 
 
 _TYPE = r"(?: type=\S)?"
 _STATE = r" -> (?:collecting|(?P<complete>complete)|(?P<cancelled>cancelled))"
 _CANCELLED = r" cancelled=(?:0|(?P<cancelled>1))"
+_HOP = (
+    r" cond={cond} topology={topology} (?:(?P<up>up)|down) type={payload} chunk={chunk}"
+    r" (?:to|from) (?:QD|seg{peer}) bytes={size} lost=(?:0|(?P<lost>1))"
+)
 _CHUNK = r" chunk=\[{},{reached}\) of {size}"
 
-# Regular expressions, in which {name} stands for a number. The first that matches counts.
+# Regular expressions, in which {name} stands for a number or a word. The first that matches counts.
 _FORMATS: dict[Step, tuple[str, ...]] = {
-    Step.STARTED: (r"producer init cond={cond} part={}/{parts} elems={keys} payload={} state=ok",),
+    Step.STARTED: (
+        r"producer init cond={cond} part={}/{parts} elems={keys} payload={cap} state=ok",
+    ),
+    Step.SENT: ("sent" + _HOP,),
+    Step.TOOK: ("took" + _HOP,),
     Step.SCANNED: (r"producer child exhausted, publishing \(state=\w+\)",),
     Step.PUBLISHED: (
-        r"published cond={cond}" + _TYPE + r" part={}/{parts} bytes={size}" + _CANCELLED
-        + r" sent=(?:1|(?P<unsent>0))",
+        r"published cond={cond}(?: type=(?:(?P<by_hops>C)|\S))? part={}/{parts} bytes={size}"
+        + _CANCELLED + r" sent=(?:1|(?P<unsent>0))",
     ),
     Step.SUBSCRIBED: (r"subscribed cond={cond}, waiting up to {timeout} ms",),
     Step.ENROLLED: (r"subscribe cond={cond} from seg{segment} \(channel .*\)",),
@@ -70,7 +97,7 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
     Step.PUSHED: (
         r"pushed cond={cond}" + _TYPE + r" bytes={size}" + _CANCELLED,
         r"pushed cond={cond}" + _TYPE + r" to seg{segment}" + _CHUNK + _CANCELLED
-        + r" chunk_size={}",
+        + r" chunk_size={chunk_size}",
     ),
     Step.RECEIVED: (
         r"received cond={cond}" + _TYPE + r" bytes={size}" + _CANCELLED,
@@ -95,6 +122,11 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
         r"merged filter is {fill}% full, above the {}% limit; not worth delivering",
         r"(?:incompatible|unusable|merged) .*for condition {cond}\b.*; cancelling channel",
         r"cond={cond} carries both .*; cancelling channel",
+    ),
+    Step.DESCRIBED: (
+        r"producer of cond={cond} sees hosts={hosts}",
+        r"agreed cond={cond} kind={kind} keys={counted} span={span} pieces={} bytes={}"
+        r" reach={reach} topology={topology}",
     ),
     Step.ROUTINE: (
         r"producer init cond={} .* state=NULL",  # a process that does not run the producer
@@ -123,10 +155,13 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
         r"unexpected message type '.' while awaiting a filter",
         r"formatted a {} byte header, expected {}",
         r"has no frontend to send on .*",
+        r"lacks {} of {} chunks of cond={cond}; their keys pass",
         r"lost its (?:build side|probe scan)",
     ),
 }  # fmt: skip
+_WORDS = ("topology", "kind", "reach", "payload")
 _DIGITS = {"": r"-?[\d.]+", "fill": r"\d+\.\d+", "cond": r"\d{1,9}", "segment": r"-?\d{1,9}"}
+_DIGITS |= {"span": r"\d{1,20}", "peer": r"\d{1,9}"} | dict.fromkeys(_WORDS, r"\w{1,24}")
 
 
 def _compile(template: str) -> re.Pattern[str]:
@@ -142,7 +177,8 @@ _PATTERNS = [(step, _compile(form)) for step, forms in _FORMATS.items() for form
 _SPEAKER = re.compile(
     r"anser(?::| bloom consumer:| in-place filter) (?:QD |seg(?P<segment>-?\d{1,4}) )?"
 )
-_FLAGS = ("cancelled", "complete", "unsent")
+_FLAGS = ("cancelled", "complete", "unsent", "by_hops", "up", "lost")
+_TYPES = {"fill": float} | dict.fromkeys(_WORDS, str) | dict.fromkeys(_FLAGS, bool)
 
 
 def parse_message(text: str) -> Message | None:
@@ -156,9 +192,7 @@ def parse_message(text: str) -> Message | None:
 
 def _message(text: str, step: Step, groups: dict[str, str | None]) -> Message:
     fields: dict = {
-        name: True if name in _FLAGS else float(value) if name == "fill" else int(value)
-        for name, value in groups.items()
-        if value is not None
+        name: _TYPES.get(name, int)(value) for name, value in groups.items() if value is not None
     }
     if "reached" in fields and fields.pop("reached") < fields["size"]:
         step = Step.CHUNK

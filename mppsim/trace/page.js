@@ -32,6 +32,9 @@ function show(chosen) {
   list("diagnosis", exchange.diagnosis);
   byId("path").replaceChildren(...exchange.critical_path.map(phaseRow));
   byId("lines").replaceChildren(...exchange.lines.map(lineRow));
+  byId("hops").replaceChildren(...exchange.hops.map(hopRow));
+  byId("topology").textContent = `${exchange.hops.length} hops, under ${exchange.topology}`;
+  byId("routed").hidden = !exchange.hops.length;
   byId("critical").hidden = !exchange.critical_path.length;
   byId("timed").hidden = !exchange.lanes.length;
   byId("log").open = !exchange.lanes.length;
@@ -48,6 +51,14 @@ function phaseRow(phase) {
 
 function lineRow([time, process, text]) {
   return element("tr", "", cell("number", ms(time, 3)), cell("", process), cell("", text));
+}
+
+function hopRow(hop) {
+  const name = (process) => (process < 0 ? "coordinator" : `seg${process}`);
+  return element("tr", "", cell("number", ms(hop.sent, 3)), cell("number", ms(hop.taken, 3)),
+    cell("", `${name(hop.sender)} \u2192 ${name(hop.receiver)}`), cell("", hop.up ? "up" : "down"),
+    cell("", hop.chunk === null ? "first round" : `chunk ${hop.chunk}`),
+    cell("number", hop.lost ? "lost" : `${hop.size.toLocaleString("en")} bytes`));
 }
 
 function fit() {

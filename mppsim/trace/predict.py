@@ -1,31 +1,26 @@
 """What a recorded exchange would do under other conditions."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.port import COORDINATOR
 from mppsim.filters.give_up import GiveUp, rule_for
 from mppsim.filters.spec import Reach
-from mppsim.trace.costs import Costs, fit, samples
+from mppsim.trace.costs import Costs, Work, fit, samples
 from mppsim.trace.exchange import Exchange, Outcome, Times
 from mppsim.trace.messages import Step
 from mppsim.trace.scenario import Scenario, recorded_scenario
-from mppsim.trace.simulate import simulate
-from mppsim.trace.traffic import Traffic, sized_traffic, traffic_for
+from mppsim.trace.simulate import Run, Volume, simulate
 
 MOST_SEGMENTS = 1024
-
-
-class Volume(NamedTuple):
-    """Bytes of parts and filters through the coordinator."""
-
-    bytes_in: int
-    bytes_out: int
+_REGARDLESS = "The figures are for a filter that is delivered regardless."
 
 
 class Alternative(NamedTuple):
-    """What the adaptive profile would move for so many keys."""
+    """What the adaptive profile would move through a star, for so many keys."""
 
     keys: int
     merged: Volume
@@ -36,11 +31,10 @@ class Alternative(NamedTuple):
 class Prediction:
     recorded: Scenario
     recorded_volume: Volume
+    recorded_busiest_host_bytes: int
     scenario: Scenario
-    traffic: Traffic
-    volume: Volume
     costs: Costs
-    times: Times
+    run: Run
     times_if_per_part: Times  # differs where the trace cannot tell costs per byte from per part
     outcome: Outcome
     warning: str | None  # why the outcome is not a delivery; times are those of one regardless
@@ -64,25 +58,28 @@ class Predictor:
         changes: Mapping[str, str],
         segments: int | None = None,
         keys: int | None = None,
+        hosts: int | None = None,
+        cores: int | None = None,
     ) -> Prediction:
         recorded = self._recorded(exchange)
-        scenario = recorded.changed(changes, segments, keys)
-        traffic = traffic_for(scenario, exchange, recorded)
-        costs = fit(exchange, recorded, self._samples)
-        run = simulate(scenario, traffic, costs)
-        outcome, warning = _outcome(scenario, traffic, run.longest_wait_ms)
+        scenario = recorded.changed(changes, segments, keys, hosts, cores)
+        costs = _with_pulls_fitted(fit(exchange, recorded, self._samples), exchange, recorded)
+        run, per_part = simulate(scenario, costs), costs.all_per_part()
+        outcome, warning = _outcome(scenario, run)
+        volume = recorded_volume(exchange, recorded)
         return Prediction(
             recorded=recorded,
-            recorded_volume=recorded_volume(exchange, recorded),
+            recorded_volume=volume,
+            recorded_busiest_host_bytes=max(*volume, busiest_in_hops(exchange, recorded)),
             scenario=scenario,
-            traffic=traffic,
-            volume=_volume(scenario, traffic),
             costs=costs,
-            times=run.times,
-            times_if_per_part=simulate(scenario, traffic, costs.all_per_part()).times,
+            run=run,
+            times_if_per_part=run.times
+            if per_part == costs
+            else simulate(scenario, per_part).times,
             outcome=outcome,
             warning=warning,
-            adaptive=_alternatives(scenario, traffic),
+            adaptive=_alternatives(scenario, costs),
         )
 
     def _recorded(self, exchange: Exchange) -> Scenario:
@@ -95,44 +92,72 @@ class Predictor:
 
 def recorded_volume(exchange: Exchange, scenario: Scenario) -> Volume:
     """A log gives sizes before framing, so bytes in are worked out."""
-    part = traffic_for(scenario, exchange, scenario).rounds[-1]
+    work, parts = Work(scenario), exchange.part_sizes
+    if exchange.hops:
+        parts = [event.message.size for event in exchange.steps(Step.FOLDED)]
+        into = sum(hop.size for hop in exchange.hops if hop.receiver == COORDINATOR)
+        out = sum(hop.size for hop in exchange.hops if hop.sender == COORDINATOR)
+        return Volume(into + sum(work.framed(size, False) for size in parts), out)
     announced = sum(
         int(event.message.text.split()[-2]) for event in exchange.steps(Step.DELIVERING)
     )
     pushes = max(announced, *(len(exchange.steps(it)) for it in (Step.PUSHED, Step.RECEIVED)))
-    return Volume(
-        round(sum(exchange.part_sizes) * part.framed / part.size), pushes * exchange.filter_size
-    )
+    into = sum(work.framed(size, exchange.ends_with_bitsets) for size in parts)
+    return Volume(into, pushes * exchange.filter_size)
 
 
-def _volume(scenario: Scenario, traffic: Traffic) -> Volume:
-    sent = sum(part.framed for part in traffic.rounds)
-    return Volume(sent * scenario.producers, traffic.filter_size * scenario.segments)
+def busiest_in_hops(exchange: Exchange, scenario: Scenario) -> int:
+    sizes: Counter[tuple[int, bool]] = Counter()
+    cluster = scenario.cluster
+    for hop in exchange.hops:
+        source, target = (cluster.host(min(n, cluster.segments - 1)) for n in hop[:2])
+        if source != target:
+            sizes.update({(source, True): hop.size, (target, False): hop.size})
+    return max(sizes.values(), default=0)
 
 
-def _outcome(scenario: Scenario, traffic: Traffic, wait_ms: float) -> tuple[Outcome, str | None]:
+def _with_pulls_fitted(costs: Costs, exchange: Exchange, recorded: Scenario) -> Costs:
+    """Where a filter was pulled in chunks, only the whole delivery is timed: scale to that."""
+    wanted = exchange.times.delivery_ms
+    if not wanted or not exchange.steps(Step.CHUNK):
+        return costs
+
+    def scaled(factor: float) -> Costs:
+        down = {name: costs.steps[name].scaled(factor) for name in ("push", "receive")}
+        fitted = {name: cost._replace(fitted=True) for name, cost in down.items()}
+        return costs._replace(steps=costs.steps | fitted)
+
+    free, listed = (simulate(recorded, scaled(factor)).times.delivery_ms or 0 for factor in (0, 1))
+    return scaled(max(wanted - free, 0) / (listed - free)) if listed > 1.1 * free else costs
+
+
+def _outcome(scenario: Scenario, run: Run) -> tuple[Outcome, str | None]:
+    sizing = scenario.sizing
+    shape = sizing.planned or sizing.whole(scenario.census())
     try:
-        if traffic.shape:
-            rule_for(scenario.sizing).before_build(traffic.shape)
+        rule_for(sizing, lambda shape: True).before_build(shape._replace(census=scenario.census()))
     except GiveUp as reason:
-        return Outcome.CANCELLED, f"The filter would be given up: {reason}."
+        return Outcome.CANCELLED, f"The filter would be given up: {reason}. {_REGARDLESS}"
+    if not run.is_delivered:
+        return Outcome.CANCELLED, "The filter would be cancelled: it is above anser.max_info_size."
     timeout = scenario.settings["anser.timeout_ms"]
-    if wait_ms <= timeout:
+    if run.longest_wait_ms <= timeout:
         return Outcome.DELIVERED, None
     return Outcome.TIMED_OUT, (
-        f"Consumers would give up: the last waits {wait_ms:,.0f} ms, and anser.timeout_ms is"
-        f" {timeout:,}."
+        f"Consumers would give up: the last waits {run.longest_wait_ms:,.0f} ms, and"
+        f" anser.timeout_ms is {timeout:,}. {_REGARDLESS}"
     )
 
 
-def _alternatives(scenario: Scenario, traffic: Traffic) -> list[Alternative]:
+def _alternatives(scenario: Scenario, costs: Costs) -> list[Alternative]:
     """For the trace's keys and, lest that flatter, for as many as the filter has room for."""
     if scenario.sizing.planned is None:
         return []
     room = int(8 * scenario.sizing.planned.size / scenario.settings["anser.bits_per_key"])
+    adaptive = {"anser.profile": "adaptive", "anser.topology": "star", "anser.delivery": "push"}
     alternatives = []
     for keys in [scenario.keys] + [room] * (room > 2 * scenario.keys):
-        merged = scenario.changed({"anser.profile": "adaptive"}, keys=keys)
+        merged = scenario.changed(adaptive | {"netem.link": ""}, keys=keys)
         cases = (merged, replace(merged, reach=Reach.PARTITIONED))
-        alternatives.append(Alternative(keys, *(_volume(it, sized_traffic(it)) for it in cases)))
+        alternatives.append(Alternative(keys, *(simulate(it, costs).volume for it in cases)))
     return alternatives

@@ -190,11 +190,13 @@ def _times(table: LineTable, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """When each exchange began, and its `Times`."""
     on_segment = table.rows["segment"] != COORDINATOR
     local_part = table.field(lambda m: m.step is Step.FOLDED and m.segment is None, bool)
+    publishes_here = local_part | (table.where(Step.PUBLISHED) & ~on_segment)
     # The coordinator sets up every producer, but runs only those whose part is local.
-    runs_producer = on_segment | (table.count(local_part) > 0)[table.exchange]
+    runs_producer = on_segment | (table.count(publishes_here) > 0)[table.exchange]
     started = table.first(table.where(Step.STARTED) & runs_producer)
     published = table.last(table.where(Step.PUBLISHED) | local_part)
-    folded = table.last(table.where(Step.FOLDED))
+    took_part = table.field(lambda m: m.step is Step.TOOK and m.up, bool)
+    folded = table.last(table.where(Step.FOLDED) | took_part)
     received = table.last(table.where(Step.RECEIVED))
     ended = np.fmax(received, table.last(table.where(Step.GAVE_UP)))
     ended[outcomes == _OUTCOMES.index(Outcome.INCOMPLETE)] = np.nan

@@ -6,21 +6,25 @@ from dataclasses import dataclass, replace
 
 from mppsim.columns.types import BIGINT
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.bodies import BITSET_HEADER_BYTES
+from mppsim.exchange.costs import with_topology
+from mppsim.exchange.port import ClusterShape
+from mppsim.filters.base import Census
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
-from mppsim.settings import PROFILES, Settings, find_setting
+from mppsim.settings import Settings, find_setting
 from mppsim.trace.exchange import Exchange
 from mppsim.trace.messages import Step
-from mppsim.wire.filter_bodies import BITSET_HEADER_BYTES
 
-# The settings that decide what a filter holds, and then all that a prediction depends on.
-SIZING_SETTINGS = frozenset(PROFILES["classic"]).difference(
-    ("anser.framing", "anser.fold", "anser.abandon", "anser.exchange")
-) | {"anser.estimate_scale", "anser.max_info_size", "anser.in_list_threshold"}
-_MODELLED = SIZING_SETTINGS | {
-    "anser.profile", "anser.framing", "anser.abandon", "anser.timeout_ms", "netem.link",
-    "anser.build_delay_ms", "anser.pickup_ms_per_mb", "anser.push_ms_per_mb",
-}  # fmt: skip
+_MODELLED = frozenset({
+    "anser.profile", "anser.bits_per_key", "anser.hash_count", "anser.min_bytes", "anser.max_bytes",
+    "anser.layout", "anser.size_from", "anser.filter_type", "anser.estimate_scale",
+    "anser.max_info_size", "anser.in_list_threshold", "anser.framing", "anser.abandon",
+    "anser.timeout_ms", "anser.topology", "anser.delivery", "anser.debug_delivery_chunk_bytes",
+    "anser.build_delay_ms", "anser.pickup_ms_per_mb", "anser.push_ms_per_mb", "netem.link",
+})  # fmt: skip
+_NEWEST_FLOOR = 2**13
+_SCATTERED = 2**62  # keys that span more than this are hashes, or might as well be
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,40 @@ class Scenario:
     one_producer: bool  # as for a build side that lies on one segment; otherwise each has one
     keys: int  # over all producers
     settings: Settings
-    reach: Reach = Reach.MERGED  # a log does not say, and this is the costlier case
+    reach: Reach = Reach.MERGED  # the costlier case, where a log does not say
+    values_per_key: float = _SCATTERED  # the keys' span over their number
+    hosts: int | None = None  # by default, one for each segment
+    cores: int | None = None  # that all processes share; by default, each has its own
 
     @property
     def producers(self) -> int:
         return 1 if self.one_producer else self.segments
 
     @property
+    def cluster(self) -> ClusterShape:
+        return ClusterShape.even(self.segments, self.hosts or self.segments, self.cores)
+
+    @property
     def sizing(self) -> Sizing:
         spec = FilterSpec(0, (BIGINT,), self.reach, self.producers, self.keys, source="")
         return Sizing(spec, self.settings)
 
+    @property
+    def spec(self) -> FilterSpec:
+        return with_topology(self.sizing, self.cluster)
+
+    def census(self, share: int = 1) -> Census:
+        """Of one of so many equal shares of the keys."""
+        keys, span = -(-self.keys // share), int(self.keys * self.values_per_key)
+        return Census(keys) if span >= _SCATTERED else Census(keys, 0, max(span - 1, 0))
+
     def changed(
-        self, changes: Mapping[str, str], segments: int | None = None, keys: int | None = None
+        self,
+        changes: Mapping[str, str],
+        segments: int | None = None,
+        keys: int | None = None,
+        hosts: int | None = None,
+        cores: int | None = None,
     ) -> "Scenario":
         for name in changes:
             if find_setting(name).name not in _MODELLED:
@@ -50,11 +75,21 @@ class Scenario:
                     f'cannot predict the effect of "{name}"',
                     hint=f"The model knows {', '.join(sorted(_MODELLED))}.",
                 )
+        if hosts and hosts > (segments or self.segments):
+            message = f"{segments or self.segments} segments cannot be on {hosts} hosts"
+            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+        settings = _with(self.settings, changes)
+        for chosen in (settings.plugins or "").split(", "):
+            if chosen and not chosen.startswith("anser.topology="):
+                message = f"cannot predict the plug-in {chosen}; only topologies are modelled"
+                raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
         return replace(
             self,
             segments=segments or self.segments,
             keys=keys or self.keys,
-            settings=_with(self.settings, changes),
+            settings=settings,
+            hosts=hosts or (self.hosts if segments in (None, self.segments) else None),
+            cores=cores or self.cores,
         )
 
 
@@ -65,19 +100,36 @@ def recorded_scenario(exchange: Exchange, link: str | None = None) -> Scenario:
     settings = _logged_settings(exchange) if exchange.logged_settings else _assumed(exchange)
     if link is not None:
         settings = settings.set("netem.link", link)
-    sizes = exchange.part_sizes
-    bitset = max(sizes, default=0) - BITSET_HEADER_BYTES
-    keys = max(event.message.keys for event in exchange.events)
+    hosts = min(max(event.message.hosts for event in exchange.events), segments)
+    scenario = Scenario(segments, exchange.parts == 1 < segments, 1, settings, hosts=hosts or None)
+    if agreed := exchange.agreed:
+        keys = max(agreed.counted, 1)
+        reach = Reach.PARTITIONED if agreed.reach == Reach.PARTITIONED else Reach.MERGED
+        return replace(scenario, keys=keys, reach=reach, values_per_key=agreed.span / keys)
+    bitset = max(exchange.part_sizes, default=0) - BITSET_HEADER_BYTES * (not exchange.hops)
+    keys = exchange.planned_keys
     if not keys:
         keys = int(8 * max(bitset, 1) / settings["anser.bits_per_key"])
     elif settings["anser.size_from"] == "estimate":
         keys = round(keys / settings["anser.estimate_scale"])
-    scenario = Scenario(segments, exchange.parts == 1 < segments, max(keys, 1), settings)
+    scenario = replace(scenario, keys=max(keys, 1))
     planned = scenario.sizing.planned
     if planned is None or bitset < 64 or planned.size == bitset:
         return scenario
-    bound = "anser.min_bytes" if bitset > planned.size else "anser.max_bytes"
-    return replace(scenario, settings=Settings(settings.changed | {bound: bitset}))
+    return replace(scenario, settings=_explaining(settings, bitset, planned.size, exchange))
+
+
+def _explaining(settings: Settings, bitset: int, planned: int, exchange: Exchange) -> Settings:
+    """Settings that give the recorded size. Only a cap that the log names may stop it growing."""
+    cap = max(event.message.cap for event in exchange.events)
+    changes: dict[str, float] = {"anser.min_bytes": min(bitset, settings["anser.min_bytes"])}
+    if bitset > planned:
+        changes["anser.min_bytes"] = bitset
+    elif 0 < cap < 2 * bitset + BITSET_HEADER_BYTES:
+        changes["anser.max_bytes"] = bitset
+    else:
+        changes["anser.estimate_scale"] = settings["anser.estimate_scale"] * bitset / planned
+    return Settings(settings.changed | changes)
 
 
 def _logged_settings(exchange: Exchange) -> Settings:
@@ -90,11 +142,19 @@ def _logged_settings(exchange: Exchange) -> Settings:
 
 
 def _assumed(exchange: Exchange) -> Settings:
-    values: dict = {} if exchange.adaptive else PROFILES["classic"] | {"anser.profile": "classic"}
-    if not exchange.native:  # Cloudberry sizes a filter for one segment's share of the keys
-        values["anser.estimate_scale"] = 1 / max(exchange.parts, 1)
+    settings = Settings() if exchange.adaptive else Settings().set("anser.profile", "classic")
+    values = settings.changed
+    if not exchange.native:
+        values["optimizer_prices"] = "cloudberry"
+        values["anser.estimate_scale"] = 1 / exchange.planned_shares
+        if exchange.is_newest_anser:
+            values["anser.min_bytes"] = _NEWEST_FLOOR
+    if chunk := max(event.message.chunk_size for event in exchange.events):
+        values |= {"anser.delivery": "pull", "anser.debug_delivery_chunk_bytes": chunk}
     if timeout := max(event.message.timeout for event in exchange.events):
         values["anser.timeout_ms"] = timeout
+    if exchange.hops and not exchange.adaptive:
+        values["anser.topology"] = exchange.topology
     return Settings(values)
 
 

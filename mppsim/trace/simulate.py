@@ -1,122 +1,132 @@
-"""An exchange on a virtual clock, run by the coordinator's own `Channel` and netem's model."""
+"""One exchange under a scenario: the product's own code on a virtual clock, with sizes for bits."""
 
-import heapq
 import itertools
-from collections.abc import Callable
+from collections import Counter
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from mppsim.filters.channel import Channel, ChannelState
-from mppsim.filters.sizing import HEADER_BYTES
-from mppsim.trace.costs import MIB, Costs
+from mppsim.exchange.messages import Action, Encoded, Hop, Push
+from mppsim.exchange.port import COORDINATOR
+from mppsim.exchange.producer import Producer
+from mppsim.exchange.reports import FilterState
+from mppsim.exchange.sizes import CountedKeys, Envelope, Sizes
+from mppsim.exchange.summary import busiest_host_bytes, topology_used
+from mppsim.exchange.virtual import VirtualCluster, VirtualProcess
+from mppsim.settings import Settings, Value
+from mppsim.trace.costs import Costs, Work
 from mppsim.trace.exchange import Times
 from mppsim.trace.scenario import Scenario
-from mppsim.trace.traffic import Traffic
-from netem import Link, LinkModel, parse_link
 
-_ENVELOPE_BYTES = 128  # about what headers add to any message
+# Times are those of a delivery. Whether it would be given up or time out is judged apart.
+_REGARDLESS: dict[str, Value] = {
+    "anser.abandon": "never",
+    "anser.timeout_ms": 2**31 - 1,
+    "anser.build_delay_ms": 0.0,  # added to the scans instead
+}
 
-Action = Callable[[], None]
+
+class Volume(NamedTuple):
+    """Bytes of parts and filters, without the messages' headers."""
+
+    bytes_in: int  # to the coordinator
+    bytes_out: int
 
 
 class Run(NamedTuple):
     times: Times
     longest_wait_ms: float  # of any consumer; none gives up here
+    is_delivered: bool  # or else a part or the filter is above anser.max_info_size
+    topology: str
+    volume: Volume
+    busiest_host_bytes: int
+    filter_bytes: int  # as a log would give it
+    # Of the busiest process, before framing:
+    folded_bytes: int
+    pushed_bytes: int
 
 
-def simulate(scenario: Scenario, traffic: Traffic, costs: Costs) -> Run:
-    return _Simulation(scenario, traffic, costs).run()
+def simulate(scenario: Scenario, costs: Costs) -> Run:
+    return _Simulation(scenario, costs).run()
 
 
 class _Simulation:
-    """The coordinator is host 0 and does one thing at a time; segment n is host n + 1."""
-
-    def __init__(self, scenario: Scenario, traffic: Traffic, costs: Costs) -> None:
+    def __init__(self, scenario: Scenario, costs: Costs) -> None:
         self._scenario = scenario
-        self._settings = scenario.settings
-        self._traffic = traffic
         self._costs = costs
-        self._channel = Channel(scenario.producers)
-        link = parse_link(scenario.settings["netem.link"]) or Link()
-        self._link = Link(link.rate, link.delay, link.jitter)  # predictions are for a sound link
-        self._network = LinkModel(scenario.segments + 1, seed=0)
-        self._agenda: list[tuple[float, int, Action]] = []
-        self._order = itertools.count()
-        self._now = self._busy_until = self._published = self._folded = 0.0
-        self._subscribed: dict[int, float] = {}
-        self._received: dict[int, float] = {}
+        self._work = Work(scenario)
+        self._spec = scenario.spec
+        self._settings = settings = Settings(scenario.settings.changed | _REGARDLESS)
+        self._cluster = VirtualCluster(scenario.cluster, self._spec, settings, self._sizes_for)
+        self._asked: dict[int, float] = {}
+        self._received_bytes: Counter[int] = Counter()  # framed, by process
+        self._folded_bytes: Counter[int] = Counter()
+        self._pushed_bytes: Counter[int] = Counter()
 
     def run(self) -> Run:
+        scenario, processes = self._scenario, self._cluster.processes
         scans, asks = (itertools.cycle(it or [0.0]) for it in (self._costs.scans, self._costs.asks))
-        published = 0.0
-        for segment in range(self._scenario.segments):
-            if segment < self._scenario.producers:
-                scanned = next(scans) + self._settings["anser.build_delay_ms"]
-                published = self._encode(scanned, segment, 0)
-            self._at(max(published + next(asks), 0), partial(self._subscribe, segment))
-        while self._agenda:
-            self._now, _, action = heapq.heappop(self._agenda)
-            action()
-        end = max(self._received.values())
-        times = (self._published, self._folded - self._published, end - self._folded, end)
-        wait = max(self._received[segment] - at for segment, at in self._subscribed.items())
-        return Run(Times(*(round(ms, 3) for ms in times)), wait)
+        scanned = 0.0
+        for segment in range(scenario.segments):
+            if segment < scenario.producers:
+                scanned = (next(scans) + scenario.settings["anser.build_delay_ms"]) / 1000
+            start = partial(self._start, processes[segment], next(asks) / 1000)
+            processes[segment].call_at(scanned, start)
+        self._cluster.run(until=self._settings["anser.timeout_ms"] / 1000)
+        return self._outcome()
 
-    def _at(self, time: float, action: Action) -> None:
-        heapq.heappush(self._agenda, (time, next(self._order), action))
+    def _start(self, process: VirtualProcess, ask: float) -> None:
+        exchange, scenario = process.exchanges[0], self._scenario
+        exchange.subscribes_early = False  # the trace says when consumers asked
+        if process.process < scenario.producers:
+            Producer(exchange, None, CountedKeys(scenario.census(scenario.producers))).finish()
+        self._asked[process.process] = max(process.now() + ask, 0)
+        process.call_at(process.now() + max(ask, 0), partial(exchange.start_waiting, None))
 
-    def _send(self, source: int, target: int, size: int, on_arrival: Action) -> None:
-        size += _ENVELOPE_BYTES
-        arrival = self._network.reserve(self._link, source, target, size, self._now / 1000)
-        self._at(1000 * arrival, on_arrival)
+    def _sizes_for(self, process: VirtualProcess) -> Sizes:
+        process.send_seconds = partial(self._send_seconds, process.process)
+        return Sizes(self._settings, self._work.fill, partial(self._charge, process))
 
-    def _work(self, ms: float) -> float:
-        """Keep the coordinator busy; return when it is done."""
-        self._busy_until = max(self._busy_until, self._now) + ms
-        return self._busy_until
-
-    def _encode(self, start: float, segment: int, round_: int) -> float:
-        size = self._traffic.rounds[round_].framed
-        done = start + self._costs.steps["encode"].of(size)
-        self._published = max(self._published, done)
-        pick_up = partial(self._pick_up, segment, round_)
-        self._at(done, partial(self._send, segment + 1, 0, size, pick_up))
-        return done
-
-    def _subscribe(self, segment: int) -> None:
-        def enrol() -> None:
-            self._channel.subscribe(segment)
-            self._push()
-
-        self._subscribed[segment] = self._now
-        self._send(segment + 1, 0, 0, enrol)
-
-    def _pick_up(self, segment: int, round_: int) -> None:
-        channel, part = self._channel, self._traffic.rounds[round_]
-        imitated = self._settings["anser.pickup_ms_per_mb"] * part.size / MIB
-        self._folded = self._work(self._costs.steps["pickup"].of(part.framed) + imitated)
-        channel.count(segment)
-        if not channel.all_reported:
+    def _charge(self, process: VirtualProcess, envelope: Envelope, is_encoding: bool) -> None:
+        message, wire_size, steps = envelope.message, envelope.body_bytes, self._costs.steps
+        if not wire_size:
             return
-        if round_ + 1 == len(self._traffic.rounds):
-            channel.finish(ChannelState.COMPLETE)
-            self._push()
+        if isinstance(message, Push) or message.action is Action.DOWN:
+            if not is_encoding:
+                process.sleep(steps["receive"].of(self._work.receive(wire_size)) / 1000)
             return
-        channel.ask_again(range(channel.producers))
-        for producer in range(channel.producers):
-            answer = partial(self._answer, producer, round_ + 1)
-            self._at(self._folded, partial(self._send, 0, producer + 1, HEADER_BYTES, answer))
+        sizes = (message.body.size, wire_size, not isinstance(message, Hop))
+        if is_encoding:
+            process.sleep(steps["encode"].of(self._work.encode(*sizes)) / 1000)
+        else:
+            process.sleep(steps["pickup"].of(self._work.pickup(*sizes)) / 1000)
+            self._received_bytes[process.process] += wire_size
+            self._folded_bytes[process.process] += message.body.size
 
-    def _answer(self, segment: int, round_: int) -> None:
-        self._encode(self._now, segment, round_)
+    def _send_seconds(self, sender: int, message: Encoded, action: Action) -> float:
+        size = cast(Envelope, message).body_bytes
+        if action not in (Action.PUSH, Action.DOWN) or not size:
+            return 0.0
+        self._pushed_bytes[sender] += size
+        return self._costs.steps["push"].of(self._work.push(size)) / 1000
 
-    def _push(self) -> None:
-        size = self._traffic.filter_size
-        imitated = self._settings["anser.push_ms_per_mb"] * size / MIB
-        for segment in self._channel.take_served():
-            done = self._work(self._costs.steps["push"].of(size) + imitated)
-            self._at(done, partial(self._send, 0, segment + 1, size, partial(self._take, segment)))
-
-    def _take(self, segment: int) -> None:
-        size = self._traffic.filter_size
-        self._received[segment] = self._now + self._costs.steps["receive"].of(size)
+    def _outcome(self) -> Run:
+        exchanges = {n: process.exchanges[0] for n, process in self._cluster.processes.items()}
+        reports = [exchange.report for exchange in exchanges.values()]
+        received = {n: exchanges[n].report.received_at or 0.0 for n in self._asked}
+        end = max(received.values())
+        folded = max(report.folded_at or 0.0 for report in reports)
+        published = min(max(exchange.last_published_at for exchange in exchanges.values()), folded)
+        phases = (published, folded - published, max(end - folded, 0), end)
+        return Run(
+            times=Times(*(round(1000 * seconds, 3) for seconds in phases)),
+            longest_wait_ms=1000 * max(received[n] - at for n, at in self._asked.items()),
+            is_delivered=exchanges[0].report.state is FilterState.DELIVERED,
+            topology=topology_used(self._spec, reports),
+            volume=Volume(self._received_bytes[COORDINATOR], self._pushed_bytes[COORDINATOR]),
+            busiest_host_bytes=busiest_host_bytes(
+                (each for report in reports for each in report.sent), self._scenario.cluster
+            ),
+            filter_bytes=exchanges[0].received_bytes,
+            folded_bytes=max(self._folded_bytes.values(), default=0),
+            pushed_bytes=max(self._pushed_bytes.values(), default=0),
+        )

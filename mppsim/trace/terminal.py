@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from mppsim.trace.diagnose import diagnose
-from mppsim.trace.exchange import Exchange, Outcome
+from mppsim.trace.exchange import Exchange, Outcome, instance_name
 from mppsim.trace.timeline import Span, critical_path, lanes
-from mppsim.trace.words import milliseconds, one_line
+from mppsim.trace.words import byte_size, milliseconds, one_line
 
 WIDTH = 100
 _BAR_WIDTH = 64
 _MOST_LANES = 24
 _MOST_STEPS = 40
 _MARKS = {"build": "b", "publish": "s", "pickup": "#", "push": ">", "wait": ".", "timeout": "x"}
+_MARKS |= {"up": "^", "down": "v"}
 
 
 def explain(exchange: Exchange) -> Iterator[str]:
@@ -24,6 +25,7 @@ def explain(exchange: Exchange) -> Iterator[str]:
     yield f"  {_outcome(exchange.outcome)}" + (f", {milliseconds(total)} in all" if total else "")
     for title, lines in (
         ("Timeline", _steps(exchange) if exchange.began is None else _timeline(exchange)),
+        (f"Hops, under the topology {exchange.topology}", _hops(exchange)),
         ("Critical path", _path(exchange)),
         ("Diagnosis", [line for finding in diagnose(exchange) for line in bullet(finding)]),
     ):
@@ -92,21 +94,41 @@ def _steps(exchange: Exchange) -> Iterator[str]:
         yield f"and {len(exchange.events) - _MOST_STEPS} more lines"
 
 
+def _hops(exchange: Exchange) -> Iterator[str]:
+    if not (hops := exchange.hops):
+        return
+    rows = [
+        [
+            f"{instance_name(hop.sender)} -> {instance_name(hop.receiver)}",
+            "up" if hop.up else "down",
+            "first round" if hop.chunk is None else f"chunk {hop.chunk}",
+            "lost" if hop.lost else byte_size(hop.size),
+            milliseconds(hop.sent),
+            milliseconds(hop.taken),
+        ]
+        for hop in hops[:_MOST_STEPS]
+    ]
+    yield from columns([["", "", "", "size", "sent", "taken"], *rows])
+    if len(hops) > len(rows):
+        yield f"and {len(hops) - len(rows):,} more, which --json and --html of mppsim replay list"
+
+
 def _timeline(exchange: Exchange) -> Iterator[str]:
     drawn = lanes(exchange)
     spans = [span for lane in drawn.values() for span in lane]
     if not spans:
         return
     start, end = min(span.start for span in spans), max(span.end for span in spans)
+    ends = {process: max(span.end for span in lane) for process, lane in drawn.items()}
     # The coordinator, and then whoever finished last.
-    ranked = sorted(drawn, key=lambda process: (process.segment >= 0, -drawn[process][-1].end))
+    ranked = sorted(drawn, key=lambda process: (process.segment >= 0, -ends[process]))
     shown = sorted(ranked[:_MOST_LANES])
     margin = max(len(str(process)) for process in shown)
     half = _BAR_WIDTH // 2
     yield f"{'':{margin}}  {milliseconds(start):{half}}{milliseconds(end):>{half}}"
     for process in shown:
         bar = _bar(drawn[process], start, end)
-        yield f"{process!s:{margin}} |{bar}| {milliseconds(drawn[process][-1].end)}"
+        yield f"{process!s:{margin}} |{bar}| {milliseconds(ends[process])}"
     if len(drawn) > len(shown):
         yield f"and {len(drawn) - len(shown)} processes that finished sooner"
     used = {span.activity for span in spans}

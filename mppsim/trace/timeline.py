@@ -9,7 +9,7 @@ from mppsim.trace.messages import Step
 
 
 class Span(NamedTuple):
-    activity: str  # build, publish, pickup, push, wait or timeout
+    activity: str  # build, publish, pickup, push, wait, timeout; or up or down, for a hop
     start: float
     end: float
     label: str
@@ -46,11 +46,28 @@ def lanes(exchange: Exchange) -> dict[Process, list[Span]]:
     }
     sent = {event.segment: event.time for event in exchange.steps(Step.PUBLISHED)}
     end = exchange.events[-1].time
+    hops = _hop_spans(exchange)
     drawn = {
-        process: _coordinator_spans(events, sent) + _segment_spans(events, end)
+        process: _coordinator_spans(events, sent)
+        + _segment_spans(events, end)
+        + hops.pop(process.segment, [])
         for process, events in sorted(by_process.items())
     }
     return {process: spans for process, spans in drawn.items() if spans}
+
+
+def _hop_spans(exchange: Exchange) -> dict[int, list[Span]]:
+    """By receiver: from when a hop was sent, or the one before it taken, until it was taken."""
+    spans: dict[int, list[Span]] = {}
+    for hop in sorted(exchange.hops, key=lambda hop: hop.taken or 0):
+        if hop.taken is not None:
+            own = spans.setdefault(hop.receiver, [])
+            start = max(hop.taken if hop.sent is None else hop.sent, own[-1].end if own else 0)
+            what = "the first round" if hop.chunk is None else f"chunk {hop.chunk}"
+            amount = "lost" if hop.lost else f"{hop.size:,} bytes"
+            label = f"{what} from {instance_name(hop.sender)}, {amount}"
+            own.append(Span("up" if hop.up else "down", min(start, hop.taken), hop.taken, label))
+    return spans
 
 
 def _coordinator_spans(events: list[Event], sent: dict[int, float]) -> list[Span]:
@@ -100,7 +117,10 @@ def critical_path(exchange: Exchange) -> list[Phase]:
     def last(step: Step) -> float | None:
         return max((event.time for event in exchange.steps(step)), default=None)
 
-    published, folded = last(Step.PUBLISHED), last(Step.FOLDED)
+    published = last(Step.PUBLISHED)
+    folds = [hop.taken for hop in exchange.hops if hop.up] + [last(Step.FOLDED)]
+    folded = max((time for time in folds if time is not None), default=None)
+    descriptions = _DESCRIPTIONS | ({"pickup": "the folding of parts"} if exchange.hops else {})
     ends = {"build": last(Step.SCANNED) or published, "publish": published, "pickup": folded}
     if exchange.outcome is Outcome.TIMED_OUT:
         ends["timeout"] = total
@@ -113,6 +133,6 @@ def critical_path(exchange: Exchange) -> list[Phase]:
     phases, reached = [], 0.0
     for name, end in ends.items():
         if end is not None and (ms := round(min(end, total) - reached, 3)) > 0:
-            phases.append(Phase(name, _DESCRIPTIONS[name], ms, ms / total))
+            phases.append(Phase(name, descriptions[name], ms, ms / total))
             reached += ms
     return phases

@@ -13,8 +13,8 @@ class FrameKind(IntEnum):
     LAST_ROWS = 5  # ends a sender's rows; may be empty
     CREDIT = 6  # the receiver has taken a ROWS frame
     STOP = 7  # the receiver wants no more rows
-    SIDEBAND = 8
-    PUSH = 9
+    FILTER_UP = 8  # a message of `exchange`: a part or a request
+    FILTER_DOWN = 9  # or the answer
     LOG = 10  # a segment's log line, for the client
     LOST = 11  # stands for a frame that the emulated network never delivers; ends the connection
     PROGRESS = 12  # a segment has read as many more rows of a load as `motion` says

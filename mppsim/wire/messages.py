@@ -6,12 +6,12 @@ import msgspec
 
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.reports import FilterReport
 from mppsim.faults import Order
 from mppsim.files.manifest import Manifest
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.remote import Source
-from mppsim.plan.runtime_filters import FilterReport
 from mppsim.plan.tables import FileEntry, Table
 from mppsim.settings import Value
 

@@ -108,6 +108,14 @@ class TestRunning:
         assert filter["exchange_ms"] > 0
         assert {path.parts[-3] for path in db.data_dir.glob("seg*/log/*.csv")} == {"seg0", "seg1"}
         assert len(json.loads(command("replay", "--json", "-D", db.data_dir).stdout)) == 1
+        with db.connect() as session:
+            session.sql("SET optimizer_enable_motion_broadcast = off; SET anser.min_bytes = '1MB'")
+            session.sql("SET anser.cost_gate = off")
+            for topology in ("host_fold", "tree", "peer"):
+                session.sql(f"SET anser.topology = {topology}")
+                assert session.sql(cell.sql).to_pylist() == [answer]
+                (filter,) = session.sql("SELECT * FROM anser_last_query").to_pylist()
+                assert filter["topology"] == topology and filter["rows_pruned"] > 250_000
 
     def test_benchmarks_and_experiments_need_no_other_option(self, db, command, tmp_path):
         words = ["--rows", "50K", "--build-keys", "1K", "--match", 1, "--runs", 1]

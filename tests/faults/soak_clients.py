@@ -139,6 +139,11 @@ class Client(threading.Thread):
     def _join(self):
         profile = self._random.choice(["adaptive"] * 4 + ["aggressive"])
         self._connection.execute(f"SET anser.profile = {profile}")
+        topology = self._random.choice(["auto", "star", "host_fold", "tree", "peer"])
+        delivery = self._random.choice(["push", "pull"])
+        self._connection.execute(
+            f"SET anser.topology = {topology}; SET anser.delivery = {delivery}"
+        )
         assert self._connection.execute(JOIN).fetchall() == JOINED, "a join's answer is wrong"
 
     def _large_read(self):

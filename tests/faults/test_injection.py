@@ -209,3 +209,27 @@ def test_a_partition_fails_the_query_and_heals(client, host, segment):
         client.execute(JOIN)
     client.execute("SET netem.link = 'delay 100us loss 1% slow 1 5x'")
     assert rows(client, JOIN) == JOINED
+
+
+@pytest.mark.parametrize("topology", ["host_fold", "tree", "peer"])
+@pytest.mark.parametrize(
+    ("name", "type", "state"),
+    [
+        ("anser_before_publish", "drop", "partial"),
+        ("anser_before_publish", "corrupt", "partial"),
+        ("anser_before_publish", "duplicate", "delivered"),
+        ("anser_after_chunk", "skip", "partial"),
+    ],
+)
+def test_a_lost_chunk_costs_only_its_share_of_the_pruning(
+    admin, client, topology, name, type, state
+):
+    client.execute(f"SET anser.profile = classic; SET anser.topology = {topology}")
+    client.execute("SET anser.layout = blocked")
+    assert rows(client, JOIN) == JOINED  # compiles the kernels
+    if type in ("drop", "skip"):
+        client.execute("SET anser.timeout_ms = 700")
+    inject(admin, name, type, 3)
+    assert rows(client, JOIN) == JOINED
+    ((outcome, pruned),) = rows(client, "SELECT state, rows_pruned FROM anser_last_query")
+    assert outcome == state and pruned > 4000

@@ -3,6 +3,8 @@
 import pytest
 
 from mppsim.columns.types import BIGINT, TEXT
+from mppsim.exchange.costs import FilterCosts
+from mppsim.exchange.port import ClusterShape
 from mppsim.filters.base import Census
 from mppsim.filters.give_up import GiveUp, rule_for
 from mppsim.filters.sizing import Sizing
@@ -44,7 +46,7 @@ def test_planned_sizes(profile, keys, size, hashes):
 def test_rules_refuse_too_few_bits_a_key(profile, rule, most_keys):
     def judge(keys):
         planned = sizing(profile, keys, knobs={"anser.abandon": rule})
-        rule_for(planned).before_build(planned.planned)
+        rule_for(planned, lambda shape: True).before_build(planned.planned)
 
     judge(most_keys)
     with pytest.raises(GiveUp, match="bits/key, below the"):
@@ -78,7 +80,7 @@ def test_hashed_keys_get_no_exact_kind():
 def test_adaptive_rule_weighs_the_link_and_the_expected_matches(link, probe_keys, pays):
     estimates = {"estimated_probe_rows": 2e7, "estimated_probe_keys": probe_keys}
     merged = sizing(keys=1e6, knobs={"netem.link": link}, saved_ns_per_row=20, **estimates)
-    assert rule_for(merged).costs.may_pay(merged.whole(Census(10**6))) == pays
+    assert FilterCosts(merged, ClusterShape.even(3, 3)).may_pay(merged.whole(Census(10**6))) == pays
 
 
 @pytest.mark.parametrize(

@@ -9,16 +9,25 @@ import numpy as np
 
 from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError
+from mppsim.exchange.agreement import Agreement
+from mppsim.exchange.bodies import (
+    decode_filter,
+    decode_first_parts,
+    encode_filter,
+    encode_first_parts,
+)
+from mppsim.exchange.framing import FRAMINGS, Runs, writable_bytes
+from mppsim.exchange.hops import decode_hop, encode_hop
+from mppsim.exchange.messages import Action, Address, Flags, Hop, Payload, Push, Sideband
+from mppsim.exchange.push import decode_push, encode_push
+from mppsim.exchange.sideband import decode_sideband, encode_sideband
 from mppsim.filters.base import Census, DamagedFilter, Shape
 from mppsim.filters.exact import Bitmap, KeyList
 from mppsim.filters.kinds import build
+from mppsim.filters.merging import Piece
 from mppsim.pgwire import frontend, scram
 from mppsim.pgwire.parameters import decode_parameters
 from mppsim.trace.read import read_trace
-from mppsim.wire.filter_bodies import decode_filter, encode_filter
-from mppsim.wire.framing import FRAMINGS, writable_bytes
-from mppsim.wire.push import Push, decode_push, encode_push
-from mppsim.wire.sideband import Action, Address, Flags, Header, decode_message, encode_message
 from netem import LinkModel, parse_link
 from tests.trace.logs import Logs
 
@@ -29,7 +38,8 @@ _KEYS, _CENSUS = np.array([3, 70, 200]), Census(3, 3, 200)
 _SHAPES = [KeyList.shape_for(_CENSUS), Bitmap.shape_for(_CENSUS)]
 _SHAPES += [Shape(kind, _CENSUS, 16, 4) for kind in ("flat_bloom", "blocked_bloom")]
 _BODIES = [encode_filter(build(shape, [_KEYS])) for shape in _SHAPES]
-_PART = Header(Action.PART, "F", _ADDRESS, 1, 3)
+_PART = Sideband(Action.PART, "F", _ADDRESS, 1, 3, body=Runs.whole(_BODIES[1]))
+_HOP = Hop(Action.UP, Payload.CHUNK, _ADDRESS, body=Runs.whole(_BODIES[1]))
 _TYPES = [SqlType(kind) for kind in Kind if kind is not Kind.UNKNOWN]
 
 
@@ -49,12 +59,28 @@ def framed(kind, body):
     return kind + struct.pack("!i", len(body) + 4) + body
 
 
-@target(DamagedFilter, *(encode_message(_PART, f, _BODIES[1]) for f in FRAMINGS.values()))
+@target(DamagedFilter, *(encode_sideband(_PART, f) for f in FRAMINGS.values()))
 def sideband(data):
-    message = decode_message(memoryview(data))
     for framing in FRAMINGS.values():
-        with suppress(DamagedFilter):
-            message.read_body(framing, _LIMIT).dense()
+        message = decode_sideband(memoryview(data), framing, _LIMIT)
+        assert message.is_damaged or len(message.body.dense()) <= _LIMIT
+
+
+@target(DamagedFilter, *(encode_hop(_HOP, f) for f in FRAMINGS.values()))
+def hop(data):
+    for framing in FRAMINGS.values():
+        decode_hop(memoryview(data), framing, _LIMIT).body.dense()
+
+
+@target(
+    DamagedFilter,
+    encode_first_parts({0: build(_SHAPES[0], [_KEYS]), 3: _SHAPES[2]}).tobytes(),
+    Agreement("peer", (Piece(_SHAPES[2], (0, 1)),)).encode().tobytes(),
+)
+def first_round(data):
+    with suppress(DamagedFilter):
+        Agreement.decode(writable_bytes(data))
+    decode_first_parts(writable_bytes(data))
 
 
 @target(DamagedFilter, *(f.pack(_BODIES[1]).tobytes() for f in FRAMINGS.values()))

@@ -30,7 +30,10 @@ VARIANTS = [
 ] + [
     ["anser.transfer_heuristic = largest_root", "optimizer_enable_motion_broadcast = off"],
     ["anser.flip_roots = off", "join_collapse_limit = 1", "enable_eager_aggregate = off"],
-    ["anser.placement = v4"],
+    ["anser.placement = v4", "anser.profile = aggressive", "anser.delivery = pull"],
+    ["anser.topology = host_fold", "optimizer_enable_motion_broadcast = off"],
+    ["anser.topology = tree", "anser.exchange = always"],
+    ["anser.topology = peer", "anser.exchange = always", "anser.size_from = estimate"],
     ["join_collapse_limit = 1", "optimizer_enable_motion_broadcast = off"],
 ]
 

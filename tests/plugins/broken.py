@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from mppsim.plugins import BitsetKind, Framing, Rule, StaticKind
+from mppsim.plugins import BitsetKind, Framing, Rule, StaticKind, Topology
 
 SALT = int.from_bytes(os.urandom(8))
 
@@ -160,3 +160,24 @@ class Inverted(Rule):
 
     def give_up(self, progress):
         return progress.keys < 10 * progress.estimated_keys
+
+
+class NoOwner(Topology):
+    name = "no_owner"
+
+    def fold_to(self, host, stripe, hosts):
+        return (host + 1) % hosts
+
+
+class Circles(Topology):
+    name = "circles"
+
+    def fold_to(self, host, stripe, hosts):
+        return {0: None, 1: 2 % hosts}.get(host, 1)
+
+
+class OffByOne(Topology):
+    name = "off_by_one"
+
+    def fold_to(self, host, stripe, hosts):
+        return host + 1 if host else None

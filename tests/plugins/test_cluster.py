@@ -179,3 +179,14 @@ def test_a_restarted_segment_has_the_plugins(plugged):
     with plugged.connect() as session:
         choose(session, cost_gate="off", transfer="off", filter_type="xor8")
         assert join(session, "local")["rows_pruned"] > 0.98 * (PROBES - KEYS)
+
+
+@pytest.mark.parametrize("topology", ["host_fold", "tree", "peer", "ring"])
+@pytest.mark.parametrize(
+    ("kind", "framing"), [("split_block", "deflate"), ("xor8", "cobs"), ("bf_only", "zstd_cobs")]
+)
+def test_every_kind_and_framing_takes_every_topology(session, topology, kind, framing):
+    choose(session, topology=topology, filter_type=kind, framing=framing, bits_per_key=24)
+    row = join(session)
+    assert (row["state"], row["topology"]) == ("delivered", topology)
+    assert row["rows_pruned"] > 0.98 * (PROBES - KEYS)

@@ -31,6 +31,9 @@ MISTAKES = {
     "fails_merged": "stage='merged'.*ZeroDivisionError",
     "assumes_density": "density None.*TypeError",
     "inverted": "roomy",
+    "no_owner": "1 hosts.*0 owners",
+    "circles": "3 hosts.*in a circle",
+    "off_by_one": "2 hosts.*2 is not a host",
 }
 
 

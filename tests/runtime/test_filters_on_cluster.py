@@ -6,8 +6,8 @@ import psycopg
 import pyarrow as pa
 import pytest
 
+from mppsim.exchange.framing import FRAMINGS
 from mppsim.settings import PROFILES
-from mppsim.wire.framing import FRAMINGS
 
 BUILD_ROWS, PROBE_ROWS, KEY_SPACE = 60_000, 200_000, 600_000
 KEYS = {
@@ -108,6 +108,64 @@ def test_exact_kinds(join, build_rows, kind):
     assert filter.rows_pruned > 0.85 * PROBE_ROWS
 
 
+@pytest.mark.parametrize("key", ["dense", "scattered", "text"])
+@pytest.mark.parametrize("size_from", ["actual", "estimate"])
+@pytest.mark.parametrize("topology", ["star", "host_fold", "tree", "peer"])
+def test_every_topology_delivers_the_same_filter(connection, join, topology, size_from, key):
+    (star,) = join(key, topology="star", size_from=size_from, exchange="always")
+    (filter,) = join(key, topology=topology)
+    assert (filter.state, filter.topology, filter.kind) == ("delivered", topology, star.kind)
+    assert filter.rows_pruned == star.rows_pruned > 0.85 * PROBE_ROWS
+    hops = "SELECT sum(messages), sum(bytes), bool_or(-1 IN (sender, receiver) AND bytes > 9999)"
+    through_coordinator = topology in ("star", "host_fold")
+    assert connection.execute(f"{hops} FROM anser_last_hops").fetchone() == (
+        filter.hops,
+        filter.wire_bytes,
+        through_coordinator,
+    )
+    assert filter.busiest_host_bytes <= star.busiest_host_bytes * 1.01
+
+
+def test_auto_leaves_the_star_only_for_a_large_filter(connection, join):
+    connection.execute("SET netem.link = 'rate 1gbit'")
+    (small,), (large,) = join(build_rows=100), join(min_bytes="4MB")
+    assert (small.topology, large.topology) == ("star", "peer")
+    assert large.busiest_host_bytes < 2 * large.filter_bytes
+    assert large.rows_pruned > 0.85 * PROBE_ROWS
+
+
+@pytest.mark.parametrize("topology", ["auto", "host_fold", "tree", "peer"])
+def test_segments_that_stop_early_keep_no_one_waiting(connection, topology):
+    connection.execute(f"SET anser.topology = {topology}; SET anser.min_bytes = '1MB'")
+    connection.execute("SET anser.timeout_ms = '1h'; SET statement_timeout = '2min'")
+    join = "SELECT 1 FROM filter_build b JOIN filter_probe p USING (scattered)"
+    for sql in (f"{join} LIMIT 1", f"SELECT 1 FROM filter_probe UNION ALL {join} LIMIT 1"):
+        assert connection.execute(sql).fetchall() == [(1,)]
+
+
+def test_the_give_up_rule_does_not_change_the_plan(connection):
+    connection.execute("RESET anser.cost_gate")
+
+    def filters():
+        sql = "EXPLAIN SELECT count(*) FROM filter_probe a JOIN filter_probe b USING (name)"
+        return str(connection.execute(sql).fetchall()).count("Bloom Consumer")
+
+    connection.execute("SET anser.abandon = never")
+    assert filters() == 0
+    connection.execute("SET anser.filter_every_join = on")
+    assert filters() == 1
+
+
+def test_another_engines_prices_change_the_verdict(connection):
+    connection.execute("RESET anser.cost_gate; SET anser.exchange = always")
+    sql = "EXPLAIN SELECT count(*) FROM filter_build b JOIN filter_probe p USING (scattered)"
+    plans = {}
+    for engine in ("mppsim", "cloudberry"):
+        connection.execute(f"SET optimizer_prices = {engine}; SET anser.min_bytes = '512kB'")
+        plans[engine] = str(connection.execute(f"{sql} WHERE b.place < 600").fetchall())
+    assert "Bloom" in plans["cloudberry"] and "Bloom" not in plans["mppsim"]
+
+
 def test_a_broadcast_build_needs_no_exchange(connection, join):
     connection.execute("SET optimizer_enable_motion_broadcast = on")
     (filter,) = join(build_rows=1000)
@@ -149,9 +207,10 @@ def test_debug_lines_reach_the_client(connection, join):
         assert sum(expected in line for line in lines) == times, expected
 
 
+@pytest.mark.parametrize("topology", ["star", "tree", "peer"])
 @pytest.mark.parametrize("profile", ["adaptive", "classic"])
-def test_build_rows_that_are_chosen_on_the_coordinator(connection, oracle, profile):
-    connection.execute(f"SET anser.profile = {profile}")
+def test_build_rows_that_are_chosen_on_the_coordinator(connection, oracle, profile, topology):
+    connection.execute(f"SET anser.profile = {profile}; SET anser.topology = {topology}")
     sql = (
         "SELECT count(*), sum(p.place) FROM filter_probe p"
         " JOIN (SELECT dense FROM filter_build ORDER BY place LIMIT 300) b USING (dense)"

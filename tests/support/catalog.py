@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from mppsim.columns.types import SqlType
+from mppsim.exchange.port import ClusterShape
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Relation, Table, TableStatistics
 from mppsim.settings import Settings
@@ -18,6 +19,7 @@ class MemoryCatalog:
 
     def __init__(self, ddl: str = "", segments: int = 3) -> None:
         self.segments = segments
+        self.cluster = ClusterShape.even(segments, segments)
         self.schemas = {"public"}
         self.attached = {}
         self.relations: dict[int, Relation] = {}

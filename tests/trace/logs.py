@@ -75,7 +75,17 @@ class Logs:
         self.coordinator(ms, f"QD pushed {text}")
         return self.consumer(ms + 0.25, segment, f"received {text}")
 
-    def delivered(self, cond=0, keys=200_000, size=SIZE, scan=3, pickup=6):
+    def pull(self, ms, segment, cond=0, size=SIZE, chunk=2**20):
+        """As anser4 logs it: the first chunk and the last."""
+        for at, start in enumerate(sorted({0, (size - 1) // chunk * chunk})):
+            what = f"cond={cond} type=B"
+            text = f"chunk=[{start},{min(start + chunk, size)}) of {size} cancelled=0"
+            time = ms - 0.2 * (at == 0 and size > chunk)
+            self.coordinator(time, f"QD pushed {what} to seg{segment} {text} chunk_size={chunk}")
+            self.consumer(time + 0.25, segment, f"received {what} {text}")
+        return self
+
+    def delivered(self, cond=0, keys=200_000, size=SIZE, scan=3, pickup=6, newest=False):
         """By default: build 5 ms, pickup 18, delivery 1.75."""
         ready = scan + 2 + 3 * pickup
         for segment in range(3):
@@ -84,7 +94,7 @@ class Logs:
             self.fold(scan + 2 + pickup * (segment + 1), segment, segment + 1, cond, size=size)
         self.coordinator(ready, f"QD delivering cond={cond} to 3 subscriber(s)")
         for segment in range(3):
-            self.push(ready + 0.5 * (segment + 1), segment, cond, size)
+            (self.pull if newest else self.push)(ready + 0.5 * (segment + 1), segment, cond, size)
         return self
 
     def timed_out(self):

@@ -59,8 +59,17 @@ def test_a_prediction_stands_beside_the_record(tmp_path):
         Logs().delivered().write(tmp_path), "--segments", 128, "--set=anser.min_bytes=64MB"
     )
     assert re.search(r"through the coordinator +7\.0 MiB +18\.7 GiB", text)
-    assert re.search(r"pickup +18\.0 ms +768\.0 to 49,15\d\.\d ms", text)
+    assert re.search(r"pickup +18\.0 ms +768\.0 to 49,0\d\d\.\d ms", text)
     assert "adaptive would move" in text and "Fitted" in text and "Assumed" in text
+
+
+def test_a_plug_in_topology_is_predicted_on_hosts(tmp_path):
+    options = [Logs().delivered().write(tmp_path), "--json", "--segments=16", "--hosts=4"]
+    ring = Path(__file__).parents[2] / "examples/ring.py"
+    (it,) = json.loads(replay(*options, "--plugin", ring, "--set=anser.topology=ring"))
+    assert (it["predicted"]["topology"], it["predicted"]["coordinator_bytes"]) == ("ring", 0)
+    assert it["predicted"]["busiest_host_bytes"] == pytest.approx(1.5 * 2**20, rel=0.01)
+    assert "cannot be on 17 hosts" in replay(*options, "--hosts=17", status=1)
 
 
 def test_bad_input_names_its_cause(tmp_path):

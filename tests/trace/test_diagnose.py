@@ -34,6 +34,11 @@ def test_a_slow_scan_is_not_the_exchanges_fault(tmp_path):
     assert "The exchange is not the problem" in diagnosis(Logs().delivered(scan=900), tmp_path)[1]
 
 
+def test_no_filter_setting_is_advised_while_the_scan_is_the_largest_share(tmp_path):
+    _, text = diagnosis(Logs(settings={}).delivered(scan=20), tmp_path)
+    assert "scan of the build side" in text and "anser." not in text
+
+
 def test_a_late_consumer_is_not_the_exchanges_fault(tmp_path):
     logs = Logs().start(0, 0, parts=1).publish(5, 0, parts=1).fold(8, 0, 1, parts=1)
     exchange, text = diagnosis(logs.subscribe(500, 0).push(501, 0), tmp_path)

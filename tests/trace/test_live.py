@@ -8,9 +8,12 @@ import pytest
 import mppsim
 from mppsim.settings import Settings
 from mppsim.storage.directory import DataDirectory
+from mppsim.trace.diagnose import diagnose
 from mppsim.trace.live import Stage, reenact
 from mppsim.trace.predict import Predictor
 from mppsim.trace.read import read_trace
+from mppsim.trace.terminal import explain
+from mppsim.trace.timeline import lanes
 from tests.trace.logs import Logs
 
 KEYS = 90_000
@@ -27,13 +30,62 @@ def test_predicted_bytes_are_those_that_each_profile_moves(staged):
     (classic,) = stage.run(Settings().set("anser.profile", "classic"), runs=1)
     assert classic.native and not classic.adaptive
     for profile in ("classic", "aggressive", "adaptive"):
-        (real,) = stage.run(Settings().set("anser.profile", profile), runs=1)
+        changes = {"anser.profile": profile, "anser.topology": "star"}
+        (real,) = stage.run(
+            Settings().set("anser.profile", profile).set("anser.topology", "star"), 1
+        )
         (moved,) = cluster.sql("SELECT wire_bytes FROM anser_last_query")["wire_bytes"].to_pylist()
         for source in (classic, real):
-            prediction = Predictor().predict(source, {"anser.profile": profile}, keys=KEYS)
-            assert sum(prediction.volume) == pytest.approx(moved, rel=0.02)
+            prediction = Predictor().predict(source, changes, keys=KEYS)
+            assert sum(prediction.run.volume) == pytest.approx(moved, rel=0.02)
         assert sum(prediction.recorded_volume) == pytest.approx(moved, rel=0.02)
     assert read_trace(DataDirectory(cluster.data_dir).log_files()).notes == []
+
+
+@pytest.mark.parametrize("profile", ["classic", "adaptive"])
+@pytest.mark.parametrize("topology", ["host_fold", "tree", "peer"])
+def test_every_hop_is_in_the_trace_and_its_bytes_are_predicted(staged, profile, topology):
+    cluster, stage = staged
+    settings = Settings().set("anser.profile", profile).set("anser.topology", topology)
+    (real,) = stage.run(settings, runs=1)
+    (row,) = cluster.sql("SELECT hops, busiest_host_bytes FROM anser_last_query").to_pylist()
+    assert (real.topology, len(real.hops)) == (topology, row["hops"])
+    assert all(hop.sent <= hop.taken for hop in real.hops)
+    assert (
+        sum(span.activity in ("up", "down") for lane in lanes(real).values() for span in lane)
+        == row["hops"]
+    )
+    assert f"Hops, under the topology {topology}" in explain(real)
+    prediction = Predictor().predict(real, {}, keys=KEYS)
+    for predicted in (prediction.run.busiest_host_bytes, prediction.recorded_busiest_host_bytes):
+        assert predicted == pytest.approx(row["busiest_host_bytes"], rel=0.02)
+    assert read_trace(DataDirectory(cluster.data_dir).log_files()).notes == []
+
+
+def test_a_pulled_filter_is_read_back_as_one(staged):
+    settings = Settings().set("anser.profile", "classic").set("anser.delivery", "pull")
+    (real,) = staged[1].run(settings.set("anser.debug_delivery_chunk_bytes", "64kB"), runs=1)
+    prediction = Predictor().predict(real, {})
+    assert prediction.scenario.settings["anser.delivery"] == "pull"
+    assert prediction.run.volume == prediction.recorded_volume
+
+
+def test_an_exact_bitmap_is_predicted_and_advised_as_one(staged):
+    cluster, _ = staged
+    cluster.sql(
+        "CREATE TABLE dense AS SELECT 3 * n AS k FROM generate_series(1, 200000) n"
+        " DISTRIBUTED RANDOMLY;"
+        " SET anser.profile = adaptive; SET anser.topology = star; SET anser.debug = on;"
+        " SET anser.cost_gate = off; SET anser.transfer = off; SET anser.delivery = push;"
+        " SET optimizer_enable_motion_broadcast = off; SET anser.push_ms_per_mb = 2000;"
+        " SELECT count(*) FROM dense a JOIN dense b USING (k); RESET anser.push_ms_per_mb"
+    )
+    trace = read_trace(DataDirectory(cluster.data_dir).log_files())
+    exchange = trace.exchange(trace.select(sql="JOIN dense")[-1])
+    assert exchange.agreed.kind == "bitmap"
+    assert "bits_per_key" not in " ".join(diagnose(exchange))
+    predicted = Predictor().predict(exchange, {}, segments=8).run.filter_bytes
+    assert predicted == pytest.approx(exchange.filter_size, rel=0.001)
 
 
 def test_the_shell_draws_the_last_statement(staged):
@@ -51,6 +103,6 @@ def test_a_reenactment_is_slowed_to_the_recorded_costs(tmp_path):
     (recorded,) = Logs().delivered(scan=30, pickup=25).read(tmp_path)
     prediction = Predictor().predict(recorded, {}, segments=2)
     live = reenact(prediction)
-    assert live.volume == prediction.volume
+    assert live.volume == prediction.run.volume
     assert live.times.build_ms >= live.delays["anser.build_delay_ms"]
     assert live.times.total_ms >= 2 * live.delays["anser.pickup_ms_per_mb"]

@@ -38,11 +38,26 @@ def gp_segment_configuration(session: "Session", database: Database) -> Rows:
 @system_table(
     "cond integer, source target kind state text, keys filter_bytes wire_bytes bigint,"
     "density double, rows_checked rows_pruned bigint,"
-    "wait_ms pickup_ms fold_ms exchange_ms probe_ms double, plugins text"
+    "wait_ms pickup_ms fold_ms exchange_ms probe_ms double, plugins topology text,"
+    "busiest_host_bytes hops bigint"
 )
 def anser_last_query(session: "Session", database: Database) -> Rows:
     for summary in session.last_filters:
         yield {name: getattr(summary, name) for name in _column_names("anser_last_query")}
+
+
+@system_table("cond sender receiver integer, message text, messages bytes bigint")
+def anser_last_hops(session: "Session", database: Database) -> Rows:
+    for cond, traffic in {each.cond: each.traffic for each in session.last_filters}.items():
+        for hop in traffic:
+            yield {
+                "cond": cond,
+                "sender": hop.sender,
+                "receiver": hop.receiver,
+                "message": hop.action.name.lower(),
+                "messages": hop.messages,
+                "bytes": hop.bytes,
+            }
 
 
 @system_table(

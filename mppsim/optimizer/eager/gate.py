@@ -3,7 +3,6 @@
 import itertools
 import math
 
-from mppsim.optimizer.costs import GROUP_NS, OUTPUT_NS, grouping_ns, probe_ns
 from mppsim.optimizer.eager.candidates import Candidate
 from mppsim.optimizer.motions.distribute import partial_groups
 from mppsim.optimizer.planning import Planning
@@ -93,7 +92,8 @@ def _moving_ratio(
     if join.kind is JoinKind.INNER or side is join.left:  # the other side could be broadcast
         copied = planning.placements(other).is_copied
         late = min(late, 0 if copied else costs.broadcast(other.rows, width(outputs(other))))
-    early = costs.redistribute(partials, early_width) + partials * GROUP_NS / planning.segments
+    regrouping = partials * costs.prices.group_row / planning.segments
+    early = costs.redistribute(partials, early_width) + regrouping
     return early / late if late else math.inf
 
 
@@ -101,9 +101,9 @@ def _grouping_ratio(
     aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
 ) -> float:
     """Grouping twice over once: low if a customer's number stands in for name and address."""
-    rows, late_ns = candidate.side.rows, grouping_ns(aggregate.keys)
+    rows, late_ns = candidate.side.rows, planning.costs.grouping(aggregate.keys)
     partials = partial_groups(rows, groups, planning.segments)
-    return (rows * grouping_ns(candidate.key) + partials * late_ns) / (rows * late_ns)
+    return (rows * planning.costs.grouping(candidate.key) + partials * late_ns) / (rows * late_ns)
 
 
 def _pays_behind_a_filter(
@@ -121,6 +121,7 @@ def _pays_behind_a_filter(
         return False
     if join.rows < _FEWEST_ROWS or _NEARLY_ALL * join.rows > aggregate.input.rows:
         return False
-    spared_ns = probe_ns(other.rows) + OUTPUT_NS + grouping_ns(aggregate.keys)
-    early_ns = grouping_ns(candidate.key)
+    costs, prices = planning.costs, planning.costs.prices
+    spared_ns = prices.probe_table(other.rows) + prices.output_row + costs.grouping(aggregate.keys)
+    early_ns = costs.grouping(candidate.key)
     return (1 - groups / side.rows) * spared_ns > _MARGIN_BEHIND_A_FILTER * early_ns

@@ -1,9 +1,11 @@
 """Placing runtime filters in a plan whose motions are settled.
 
-A join's *source* is the input whose keys make a filter, and a *target* is a node on its other side
-whose rows may be tested against it. `walks` finds the legal targets, and the scans that a key comes
-from. `join_filters` takes each build side's filter to its probe side, as far as `anser` allows, and
-`transfer` adds steps that carry filters the other way too. `offers` pairs a source with a target,
-`savings` and `gate` price the pair, and `placement.place_filters` writes the chosen ones into the
-plan.
+A filter's *source* is the node whose keys it holds, and a *target* is a node on the join's other
+side whose rows may be tested against it. A source paired with a target is a *candidate*.
+
+`walks` follows a join's key down the plan, to the legal targets and to the scans that it comes
+from. `join_filters` makes candidates from each build side to its probe side, as far as `anser`
+allows, and `transfer` adds some that go the other way. `candidates` works out how far each must
+travel and what share it prunes, `savings` what a pruned row saves, and `gate` whether that pays.
+`placement.place_filters` writes the chosen ones into the plan.
 """

@@ -1,15 +1,17 @@
 """Filters from each join's build side to its probe side, chosen in the order in which nodes run.
 
-So a build side is seen as the filters from above leave it, and its own filter passes that on.
+A build side may itself be pruned by the filter of a join above it. In this order, that is known by
+the time its own filter is weighed.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 
 from mppsim.optimizer.filters.anser import anser_ends, visited_joins
+from mppsim.optimizer.filters.candidates import FilterPool, StepFilters
 from mppsim.optimizer.filters.gate import Gate
-from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction
-from mppsim.optimizer.filters.offers import FilterPool, StepFilters
+from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction
 from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.walks import NEEDS_MATCHED_LEFT, NEEDS_MATCHED_RIGHT, Reached, side_of
 from mppsim.plan import nodes as n
@@ -21,9 +23,9 @@ _NEARLY_ALL = 0.9
 
 class JoinFilters:
     def __init__(self, step: StepFilters, transferred: Mapping[int, Reduction]) -> None:
-        """`transferred`: what earlier steps leave of some scans."""
+        """`transferred`: how predicate transfer has reduced some scans, by their id()."""
         settings = step.planning.settings
-        self.taken: list[Offer] = []  # for each target, in the order in which they apply
+        self.taken: list[Candidate] = []  # for each target, in the order in which they apply
         self.reductions: dict[int, Reduction] = {}  # by the identity of the node
         self._step = step
         self._transferred = transferred
@@ -31,8 +33,8 @@ class JoinFilters:
         self._version = settings["anser.placement"]
         self._visited = None if self._version == "full" else visited_joins(step.root, self._version)
         self._below_motion = settings["anser.exchange"] == "always"
-        self._always_own = settings["anser.abandon"] != "adaptive"
-        self._offers: dict[int, list[Offer]] = defaultdict(list)
+        self._every_join = settings["anser.filter_every_join"]
+        self._candidates: dict[int, list[Candidate]] = defaultdict(list)
         self._pool: FilterPool = {}
         self._made: set[PlannedFilter] = set()
         self._visit(step.root)
@@ -50,13 +52,13 @@ class JoinFilters:
             reduction.causes[id(node)] = min(1.0, node.rows / node.input.rows)
         else:
             reduction = next(map(self._visit, inputs(node)), None) or Reduction()
-        if offers := self._offers.pop(id(node), None):
-            reduction = self._choose(node, offers, reduction.copy())
+        if candidates := self._candidates.pop(id(node), None):
+            reduction = self._choose(node, candidates, reduction.copy())
         self.reductions[id(node)] = reduction
         return reduction
 
     def _of_union(self, union: n.Append, share: float) -> Reduction:
-        """Only what thinned every branch can be said of the union."""
+        """A cause holds for the union only if it holds for every branch."""
         first, *others = (self.reductions[id(branch)] for branch in union.inputs)
         causes = {c: s for c, s in first.causes.items() if all(c in o.causes for o in others)}
         return Reduction(causes, dict.fromkeys(list(first.early)[:1], share))
@@ -67,13 +69,13 @@ class JoinFilters:
             if self._step.sites[id(target.node)] is Site.COORDINATOR and target.crossed_motion:
                 continue
             reduction = self.reductions[id(source.node)]
-            offer = self._step.offer(join, source, reduction, target, self._pool)
-            offer.is_compulsory = self._always_own and not target.by_equality
-            self._offers[id(target.node)].append(offer)
+            candidate = self._step.candidate(join, source, reduction, target, self._pool)
+            candidate.is_compulsory = self._every_join and not target.by_equality
+            self._candidates[id(target.node)].append(candidate)
         left = self._visit(join.left)
         joined = Reduction()
-        for side, thins in ((right, NEEDS_MATCHED_LEFT), (left, NEEDS_MATCHED_RIGHT)):
-            if join.kind in thins:
+        for side, keeps_only_matches in ((right, NEEDS_MATCHED_LEFT), (left, NEEDS_MATCHED_RIGHT)):
+            if join.kind in keeps_only_matches:
                 joined.causes |= side.causes
                 joined.early |= side.early
         joined.early.pop(id(join), None)
@@ -88,8 +90,8 @@ class JoinFilters:
             return [ends] if id(join) in self._visited else []
         if join.kind not in NEEDS_MATCHED_LEFT:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
-        is_gated = not (self._gate.is_open or self._always_own)
-        if is_gated and (passing := self._passing_unthinned(join)) > _NEARLY_ALL:
+        is_gated = not (self._gate.is_open or self._every_join)
+        if is_gated and (passing := self._passing_if_unfiltered(join)) > _NEARLY_ALL:
             return self._refuse(join, f"{passing:.0%} of the rows would pass")
         source = side_of(join, left=False)
         if self._below_motion and type(source.node) is n.Motion:
@@ -99,8 +101,8 @@ class JoinFilters:
             targets = targets + [part for target in targets for part in _integer_parts(target)]
         return [(source, target) for target in targets]
 
-    def _passing_unthinned(self, join: n.Join) -> float:
-        """What a whole dimension table would let through, seen without a walk; 0 for any other."""
+    def _passing_if_unfiltered(self, join: n.Join) -> float:
+        """A quick test before any walk: the share that an unfiltered build side would let pass."""
         build = self.reductions[id(join.right)]
         if build.causes or build.early:
             return 0.0
@@ -113,31 +115,31 @@ class JoinFilters:
         self._gate.refuse(build_key, probe_key, reason)
         return []
 
-    def _choose(self, node: Node, offers: list[Offer], reduction: Reduction) -> Reduction:
+    def _choose(self, node: Node, candidates: list[Candidate], reduction: Reduction) -> Reduction:
         """What drops the most rows for its cost goes first, so that the others see fewer."""
-        while offers:
-            offer = max(offers, key=reduction.rank)
-            offers.remove(offer)
-            rows, passing = reduction.rows(node), reduction.passing(offer)
-            offer.rows_checked = rows
-            offer.saving = saving(offer, reduction, self._step.planning)
-            is_unconditional = self._gate.is_open or offer.is_compulsory
-            if is_unconditional or self._pays(offer, passing):
-                self._made.add(offer.filter)
-                self.taken.append(offer)
+        while candidates:
+            candidate = max(candidates, key=partial(reduction.rank, self._step.planning.costs))
+            candidates.remove(candidate)
+            rows, passing = reduction.rows(node), reduction.passing(candidate)
+            candidate.rows_checked = rows
+            candidate.saving = saving(candidate, reduction, self._step.planning)
+            is_unconditional = self._gate.is_open or candidate.is_compulsory
+            if is_unconditional or self._pays(candidate, passing):
+                self._made.add(candidate.filter)
+                self.taken.append(candidate)
                 # Where probing does not pay, a consumer soon stops it and only skips blocks.
-                if is_unconditional or self._gate.gain(offer, rows, passing) > 0:
-                    reduction.apply(offer)
+                if is_unconditional or self._gate.gain(candidate, rows, passing) > 0:
+                    reduction.apply(candidate)
         return reduction
 
-    def _pays(self, offer: Offer, passing: float) -> bool:
+    def _pays(self, candidate: Candidate, passing: float) -> bool:
         gate = self._gate
-        is_guessed = not offer.causes.keys() <= set(map(id, self._step.scans))
-        gain = max(gate.gain(offer, offer.rows_checked, passing), 0.0)
-        gain += gate.gain_from_skipping(offer, is_guessed)
-        cost = 0.0 if offer.filter in self._made else gate.making(offer.filter)
+        is_guessed = not candidate.causes.keys() <= set(map(id, self._step.scans))
+        gain = max(gate.gain(candidate, candidate.rows_checked, passing), 0.0)
+        gain += gate.gain_from_skipping(candidate, is_guessed)
+        cost = 0.0 if candidate.filter in self._made else gate.making(candidate.filter)
         if gain <= cost:
-            gate.refuse_as_too_dear(offer, passing, gain, cost)
+            gate.refuse_as_too_costly(candidate, passing, gain, cost)
         return gain > cost
 
 

@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mppsim.optimizer.costs import rank_of_test
+from mppsim.filters.base import Shape
+from mppsim.filters.spec import FilterSpec
+from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.filters.walks import Reached
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node
-from mppsim.plan.runtime_filters import Reach
 
-# Why a node has fewer rows than its tables: by the identity of the node that removes rows, the
-# share that is left. A filter tells a node nothing new about the causes that it has already met.
+# Why a node has fewer rows than its tables. A *cause* is a node that removes rows, such as a scan
+# with a condition; this maps its id() to its selectivity. Keeping causes apart stops one condition
+# from being counted twice, when it reaches a scan through two filters.
 Causes = dict[int, float]
 
 
@@ -30,16 +32,13 @@ _NO_SAVING = Saving(0.0, 0.0)
 class PlannedFilter:
     source: Node  # the producer goes directly above it
     key: tuple[Expression, ...]
-    null_safe: bool
-    reach: Reach
-    route: tuple[int, ...]
-    producers: int
     rows: float  # that the producers read
-    keys: float  # distinct among them
+    spec: FilterSpec  # as far as it is known before the filter's consumers are
+    shape: Shape | None  # that it is expected to have, if it is exchanged
 
 
 @dataclass(eq=False, slots=True)
-class Offer:
+class Candidate:
     """A filter that may be applied directly above the node that a walk has reached."""
 
     filter: PlannedFilter
@@ -48,7 +47,7 @@ class Offer:
     join: n.Join  # which would have dropped the rows
     causes: Causes  # their product is the share of the target's rows that pass
     probe_ns: float
-    is_compulsory: bool = False
+    is_compulsory: bool = False  # under anser.filter_every_join
     saving: Saving = _NO_SAVING  # set when it is weighed
     rows_checked: float = 0.0  # set when it is taken
 
@@ -59,11 +58,11 @@ class Offer:
 
 @dataclass(slots=True)
 class Reduction:
-    """What is known to have thinned a node's rows."""
+    """What has already removed rows of a node: conditions, and the filters chosen so far."""
 
     causes: Causes = field(default_factory=dict)
-    # What filters leave, by the identity of the join that they stand in for. From that join up,
-    # the estimates have it already.
+    # The selectivity of filters, by the id() of the join that would have dropped the same rows.
+    # An entry is removed at that join, since the estimates above it include its effect.
     early: dict[int, float] = field(default_factory=dict)
 
     def copy(self) -> "Reduction":
@@ -72,21 +71,23 @@ class Reduction:
     def rows(self, node: Node) -> float:
         return max(1.0, node.rows * math.prod(self.early.values()))
 
-    def passing(self, offer: Offer) -> float:
+    def passing(self, candidate: Candidate) -> float:
         """The share of the remaining rows that a filter would let through."""
-        return math.prod([share for why, share in offer.causes.items() if why not in self.causes])
+        return math.prod(
+            [share for why, share in candidate.causes.items() if why not in self.causes]
+        )
 
-    def rank(self, offer: Offer) -> float:
-        return rank_of_test(self.passing(offer), offer.probe_ns)
+    def rank(self, costs: Costs, candidate: Candidate) -> float:
+        return costs.rank_of_test(self.passing(candidate), candidate.probe_ns)
 
-    def apply(self, offer: Offer) -> None:
-        join = id(offer.join)
-        self.early[join] = self.early.get(join, 1.0) * self.passing(offer)
-        self.causes = offer.causes | self.causes
+    def apply(self, candidate: Candidate) -> None:
+        join = id(candidate.join)
+        self.early[join] = self.early.get(join, 1.0) * self.passing(candidate)
+        self.causes = candidate.causes | self.causes
 
 
 def apportioned(share: float, causes: Causes, source: Node) -> Causes:
-    """The share that passes a filter, divided among what thinned its source."""
+    """A filter's selectivity, `share`, divided among the causes that reduced its source."""
     explained = math.prod(causes.values())
     if share >= 1:
         return {}
@@ -98,7 +99,7 @@ def apportioned(share: float, causes: Causes, source: Node) -> Causes:
 
 
 def _first_cause(node: Node) -> Node:
-    """What to blame when a source lacks keys for no known reason."""
+    """The node that stands as the cause if no condition explains why a source has few keys."""
     if type(node) is n.Join:
         return _first_cause(node.left)
     if isinstance(node, (n.Project, n.Motion, n.Aggregate, n.Window)):

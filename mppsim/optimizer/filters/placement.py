@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from mppsim.exchange.topologies import STAR
 from mppsim.filters.base import Census
 from mppsim.filters.sizing import Sizing
-from mppsim.optimizer.costs import condition_ns, rank_of_test
+from mppsim.filters.spec import FilterSpec
+from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.filters.join_filters import JoinFilters
-from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction
-from mppsim.optimizer.filters.offers import StepFilters
+from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction
 from mppsim.optimizer.filters.transfer.passes import Transfer, Visit, may_pay
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Node, Site, Step
-from mppsim.plan.runtime_filters import FilterSpec
 from mppsim.plan.tree import inputs, with_inputs
 
 
@@ -37,7 +37,9 @@ def place_filters(step: Step, planning: Planning) -> list[Step]:
             visits, chosen = transfer.visits, JoinFilters(context, reductions)
     if not chosen.taken and not visits:
         return [step]
-    writer = _Writer([*(offer for v in visits for offer in v.offers), *chosen.taken], planning)
+    writer = _Writer(
+        [*(candidate for v in visits for candidate in v.candidates), *chosen.taken], context
+    )
     steps = writer.transfer_steps(visits)
     return [*steps, Step(writer.with_filters(step.root, chosen), step.site)]
 
@@ -52,14 +54,15 @@ def _tries_transfer(context: StepFilters, baseline: JoinFilters) -> bool:
 
 
 class _Writer:
-    def __init__(self, offers: Sequence[Offer], planning: Planning) -> None:
-        self._planning = planning
-        uses: dict[PlannedFilter, list[Offer]] = defaultdict(list)
-        for offer in offers:
-            uses[offer.filter].append(offer)
+    def __init__(self, candidates: Sequence[Candidate], context: StepFilters) -> None:
+        self._planning = context.planning
+        self._sites = context.sites
+        uses: dict[PlannedFilter, list[Candidate]] = defaultdict(list)
+        for candidate in candidates:
+            uses[candidate.filter].append(candidate)
         self._specs = {planned: self._spec(planned, taken) for planned, taken in uses.items()}
         # By the identity of the node below: what has yet to be written above it.
-        self._consumers: dict[int, list[Offer]] = defaultdict(list)
+        self._consumers: dict[int, list[Candidate]] = defaultdict(list)
         self._producers: dict[int, dict[PlannedFilter, None]] = defaultdict(dict)
         self._slots: dict[int, int] = {}
 
@@ -68,7 +71,7 @@ class _Writer:
         steps = []
         for visit in visits:
             scan = visit.scan
-            self._consumers[id(scan)] += visit.offers
+            self._consumers[id(scan)] += visit.candidates
             made = [planned for planned in visit.filters.values() if planned in self._specs]
             if made:
                 slot = self._slots.setdefault(id(scan), self._planning.ids.number())
@@ -78,9 +81,9 @@ class _Writer:
         return steps
 
     def with_filters(self, root: Node, chosen: JoinFilters) -> Node:
-        for offer in chosen.taken:
-            self._consumers[id(offer.target)].append(offer)
-            self._producers[id(offer.filter.source)][offer.filter] = None
+        for candidate in chosen.taken:
+            self._consumers[id(candidate.target)].append(candidate)
+            self._producers[id(candidate.filter.source)][candidate.filter] = None
 
         def rebuild(node: Node) -> Node:
             new = with_inputs(node, [rebuild(child) for child in inputs(node)])
@@ -93,43 +96,39 @@ class _Writer:
     def _stacked(self, original: Node, node: Node, reduction: Reduction) -> Node:
         rows = reduction.rows(original)
         node = node if rows == node.rows else replace(node, rows=rows)
-        offers = self._consumers.pop(id(original), [])
-        if offers and type(node) is n.Scan and type(original) is n.Scan:
-            node = replace(node, filters_first=self._ahead_of_condition(original, offers))
-        for offer in offers:
-            target = self._planning.name(offer.key)
-            node = n.FilterConsumer(node, self._specs[offer.filter], offer.key, target, rows=rows)
+        candidates = self._consumers.pop(id(original), [])
+        if candidates and type(node) is n.Scan and type(original) is n.Scan:
+            node = replace(node, filters_first=self._ahead_of_condition(original, candidates))
+        for candidate in candidates:
+            target = self._planning.name(candidate.key)
+            node = n.FilterConsumer(
+                node, self._specs[candidate.filter], candidate.key, target, rows=rows
+            )
         for planned in self._producers.pop(id(original), ()):
             node = n.FilterProducer(node, self._specs[planned], planned.key, rows=rows)
         return node
 
-    def _ahead_of_condition(self, scan: n.Scan, offers: Sequence[Offer]) -> int:
+    def _ahead_of_condition(self, scan: n.Scan, candidates: Sequence[Candidate]) -> int:
+        """How many of a scan's filters are tested before its own condition."""
         if scan.condition == TRUE:
             return 0
         share = scan.rows / self._planning.estimator.table_rows(scan)
-        rank, known = (
-            rank_of_test(share, condition_ns(scan.condition)),
-            Reduction({id(scan): share}),
-        )
-        for count, offer in enumerate(offers):
-            if known.rank(offer) <= rank:
+        costs, known = self._planning.costs, Reduction({id(scan): share})
+        rank = costs.rank_of_test(share, costs.condition(scan.condition))
+        for count, candidate in enumerate(candidates):
+            if known.rank(costs, candidate) <= rank:
                 return count
-            known.apply(offer)
-        return len(offers)
+            known.apply(candidate)
+        return len(candidates)
 
-    def _spec(self, planned: PlannedFilter, uses: Sequence[Offer]) -> FilterSpec:
+    def _spec(self, planned: PlannedFilter, uses: Sequence[Candidate]) -> FilterSpec:
         planning = self._planning
         busiest = max(uses, key=lambda use: use.rows_checked)
         probe_keys = math.prod([planning.estimator.domain(part).size for part in busiest.key])
-        spec = FilterSpec(
-            cond=len(planning.filter_bytes),
-            types=tuple([part.type for part in planned.key]),
-            reach=planned.reach,
-            producers=planned.producers,
-            estimated_keys=planned.keys,
+        spec = replace(
+            planned.spec,
+            cond=len(planning.filters),
             source=planning.name(planned.key),
-            route=planned.route,
-            null_safe=planned.null_safe,
             estimated_probe_rows=sum([use.rows_checked for use in uses]),
             estimated_probe_keys=probe_keys,
             saved_ns_per_row=busiest.saving.ns,
@@ -137,8 +136,10 @@ class _Writer:
             is_remote=any(type(use.target) is n.RemoteScan for use in uses),
             plugins=planning.settings.plugins,
         )
+        if any(self._sites[id(use.target)] is not Site.SEGMENTS for use in uses):
+            # Other topologies deliver to all segments; only the star serves just those who ask.
+            spec = replace(spec, topology=STAR, may_reroute=False)
         sizing = Sizing(spec, planning.settings)
-        planning.filter_bytes[spec.cond] = (
-            sizing.planned or sizing.bloom(Census(int(spec.estimated_keys)))
-        ).size
-        return spec
+        shape = sizing.planned or sizing.bloom(Census(int(spec.estimated_keys)))
+        planning.filters.append(replace(spec, expected_bytes=shape.size))
+        return planning.filters[-1]

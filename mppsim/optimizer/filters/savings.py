@@ -2,57 +2,51 @@
 
 import itertools
 
-from mppsim.optimizer import costs
-from mppsim.optimizer.filters.model import Offer, Reduction, Saving
+from mppsim.optimizer.costs import is_dense
+from mppsim.optimizer.filters.model import Candidate, Reduction, Saving
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.nodes import MotionKind, Node
 from mppsim.plan.remote import can_travel
 
-_MOVED_ROW_NS = 8.0
-_REMOTE_ROW_NS = 1000.0  # for another database to send a row
-_JOINED_ROW_NS = 4.0  # to find a matched row's partner, and to fetch the key of the next join
-_DENSE_PROBE_NS = 1.4
 
-
-def saving(offer: Offer, reduction: Reduction, planning: Planning) -> Saving:
+def saving(candidate: Candidate, reduction: Reduction, planning: Planning) -> Saving:
     """`reduction`: of the target, by the filters that go before this one."""
-    reached, segments = offer.reached, planning.segments
-    ns = link_bytes = 0.0  # for a row that leaves the node at hand
-    for node, child in itertools.pairwise((offer.join, *reached.path, reached.node)):
+    reached, costs, prices = candidate.reached, planning.costs, planning.costs.prices
+    ns = link_bytes = 0.0  # going down from the join: what a row that leaves `child` still costs
+    for node, child in itertools.pairwise((candidate.join, *reached.path, reached.node)):
         outputs = node.rows / child.rows
         if type(node) is n.Join:
-            if node is offer.join:
+            if node is candidate.join:
                 outputs = 0.0
-            elif id(node) in reduction.early:  # the rows that it would drop are gone already
+            elif id(node) in reduction.early:  # its filter has removed the rows it would drop
                 outputs = max(outputs, 1.0)
-            if reached.by_equality:  # and the partners that it would multiply, by the same filter
+            if reached.by_equality:  # the same filter prunes the partners on its other side
                 outputs = min(outputs, 1.0)
-            ns = (ns + _JOINED_ROW_NS) * outputs + _join_ns(node, child, planning)
+            ns = (ns + prices.fetch_match) * outputs + _join_ns(node, child, planning)
             link_bytes *= outputs
         elif type(node) is n.Motion:
-            copies = segments if node.kind is MotionKind.BROADCAST else 1
+            copies = costs.segments if node.kind is MotionKind.BROADCAST else 1
             width = planning.estimator.width(node.columns)
-            remote = 1 if node.kind is MotionKind.GATHER else (segments - 1) / segments
-            ns = (ns + width) * copies + _MOVED_ROW_NS
+            remote = 1 if node.kind is MotionKind.GATHER else costs.remote_share
+            ns = (ns + width * prices.move_byte) * copies + prices.move_row
             link_bytes += width * copies * remote
         elif type(node) is n.Aggregate:
-            ns, link_bytes = ns * outputs + costs.grouping_ns(node.keys), link_bytes * outputs
+            ns, link_bytes = ns * outputs + costs.grouping(node.keys), link_bytes * outputs
         elif type(node) is n.Window or type(node) is n.Sort:
-            ns += costs.SORT_NS
-    is_sent = type(reached.node) is n.RemoteScan and can_travel(offer.key)
-    return Saving(ns + (_REMOTE_ROW_NS if is_sent else 0.0), link_bytes)
+            ns += prices.sort_row
+    is_sent = type(reached.node) is n.RemoteScan and can_travel(candidate.key)
+    return Saving(ns + (prices.remote_row if is_sent else 0.0), link_bytes)
 
 
 def _join_ns(join: n.Join, side: Node, planning: Planning) -> float:
-    table_rows = join.right.rows / planning.segments
+    prices, table_rows = planning.costs.prices, join.right.rows / planning.segments
     if side is join.right:
-        return costs.build_ns(table_rows)
+        return prices.build_table(table_rows)
     key = [pair.right for pair in join.keys]
-    if key and costs.is_dense(key, max(join.left.rows, join.right.rows), planning.estimator):
-        return _DENSE_PROBE_NS
-    # A join packs integers into one word, and hashes only text as a filter does.
-    has_text = any(part.type.is_text for part in key)
-    return costs.probe_ns(table_rows) + (
-        costs.filter_probe_ns(key) if has_text else _DENSE_PROBE_NS
-    )
+    if key and is_dense(key, max(join.left.rows, join.right.rows), planning.estimator):
+        return prices.probe_dense_table
+    # A join packs several integers into one word, which is as quick as hashing one.
+    text = [part for part in key if part.type.is_text]
+    hashing = planning.costs.hashing(key) if text else 0.0
+    return prices.probe_table(table_rows) + prices.hash_column + hashing

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.costs import OUTPUT_NS, PAIR_NS, Costs
+from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
 from mppsim.optimizer.motions.placement import Placements, Where
@@ -125,7 +125,10 @@ class Search:
             left.classes if attaches else left.classes | right.classes,
             (left.neighbours | right.neighbours) & ~relations,
             hashed_by,
-            left.cost + right.cost + cost + rows * OUTPUT_NS / self._costs.segments,
+            left.cost
+            + right.cost
+            + cost
+            + rows * self._costs.prices.output_row / self._costs.segments,
             left,
             right,
         )
@@ -180,7 +183,7 @@ class Search:
         swaps = right.rows > left.rows and kind is not JoinKind.MARK
         probe, build = (right, left) if swaps else (left, right)
         if not shared and not (right.attaches and _has_keys(right.attaches)):
-            pairs = probe.rows * build.rows * PAIR_NS / costs.segments
+            pairs = probe.rows * build.rows * costs.prices.compare_pair / costs.segments
             return pairs + costs.broadcast(build.rows, build.width), probe.hashed_by
         probe_rows = probe.rows
         if swaps or kind is JoinKind.INNER or kind is JoinKind.SEMI:

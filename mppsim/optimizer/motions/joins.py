@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.costs import FILTER_ADD_NS, PAIR_NS
 from mppsim.optimizer.joins.order import MIRRORED, mirrored
 from mppsim.optimizer.motions.mover import Mover, wanted_columns
 from mppsim.optimizer.motions.placement import Placement, Where
@@ -121,7 +120,7 @@ def _cost(
         probe_rows = costs.rows_after_filter(probe_rows, join.rows)
     cost = _motion_cost(probe_action, meeting.route, probe, probe_rows, planning)
     if cost:  # a filter has to be exchanged first, which may not be worth it
-        cost += 2 * costs.message_ns + build_rows * FILTER_ADD_NS / costs.segments
+        cost += costs.filter_guess(build_rows)
         cost = min(
             cost, _motion_cost(probe_action, meeting.route, probe, probe.node.rows, planning)
         )
@@ -130,9 +129,8 @@ def _cost(
     if in_one_process or probe_action is _Action.COPY:
         probe_rows *= costs.segments
     if not join.keys:
-        cost += (
-            left.node.rows * right.node.rows * PAIR_NS / (1 if in_one_process else costs.segments)
-        )
+        pairs = left.node.rows * right.node.rows
+        cost += pairs * costs.prices.compare_pair / (1 if in_one_process else costs.segments)
     return cost + costs.join(probe_rows, build_rows, in_one_process or build_action is _Action.COPY)
 
 

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from mppsim.optimizer.costs import FILTER_ADD_NS, NODE_NS
 from mppsim.optimizer.filters.transfer.passes import ROWS_WORTH_A_STEP
 from mppsim.optimizer.filters.walks import (
     NEEDS_MATCHED_LEFT,
@@ -41,7 +40,7 @@ def sizes_as_build_side(join: Join, left: bool, planning: Planning) -> list[Size
             share = estimator.share_with_partner(
                 side.node, list(key.values()), scan, list(source.key.values())
             )
-            making = scan.rows * FILTER_ADD_NS / costs.segments + _STEP_NODES * NODE_NS
+            making = costs.filter_guess(scan.rows) + _STEP_NODES * costs.prices.node
             rows = costs.rows_after_filter(side.node.rows, side.node.rows * share)
-            sizes.append(Size(rows, making + 2 * costs.message_ns))
+            sizes.append(Size(rows, making))
     return sizes

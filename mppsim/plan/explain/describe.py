@@ -161,7 +161,7 @@ class Describer:
         return {}
 
     def _runtime_filter(self, node: n.FilterProducer | n.FilterConsumer) -> Description:
-        spec, size = node.spec, self._plan.filter_bytes[node.spec.cond]
+        spec, size = node.spec, node.spec.expected_bytes
         summaries = {} if self._measurements is None else self._measurements.filters
         built = next((each for each in summaries.values() if each.cond == spec.cond), None)
         return {

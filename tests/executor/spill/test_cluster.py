@@ -73,7 +73,7 @@ def test_a_filter_is_built_from_keys_on_disk(ours, postgres):
     sql = """SELECT count(*), sum(p) FROM generate_series(1, 2000000) p
              JOIN a ON p * 1000003::bigint = a.id * 3000009::bigint"""
     with ours.transaction():
-        ours.execute("SET LOCAL anser.cost_gate = off; SET LOCAL anser.abandon = never")
+        ours.execute("SET LOCAL anser.cost_gate = off; SET LOCAL anser.lazy_build = off")
         assert ours.execute(sql).fetchall() == postgres.execute(sql).fetchall()
         assert any("Producer" in title for title in _spilling_nodes(ours, sql))
         (pruned,) = ours.execute("SELECT sum(rows_pruned) FROM anser_last_query").fetchone()

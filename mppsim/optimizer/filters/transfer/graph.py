@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from mppsim.optimizer.filters.offers import StepFilters
+from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.filters.walks import (
     NEEDS_MATCHED_LEFT,
     NEEDS_MATCHED_RIGHT,
@@ -24,7 +24,7 @@ class Edge(NamedTuple):
 
 
 class TransferGraph:
-    """Scans go by their positions in `scans`. All scans of a class of equal keys are neighbours."""
+    """Vertices are positions in `scans`. Scans whose keys the joins make equal are neighbours."""
 
     def __init__(self, step: StepFilters) -> None:
         self._step = step

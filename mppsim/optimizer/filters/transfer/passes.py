@@ -1,12 +1,13 @@
 """The forward and the backward pass, and which of their filters to keep."""
 
+import math
 from dataclasses import dataclass, field
+from functools import partial
 
-from mppsim.optimizer.costs import NODE_NS, SCAN_NS
+from mppsim.optimizer.filters.candidates import FilterPool, StepFilters
 from mppsim.optimizer.filters.gate import Gate
 from mppsim.optimizer.filters.join_filters import JoinFilters
-from mppsim.optimizer.filters.model import Offer, PlannedFilter, Reduction
-from mppsim.optimizer.filters.offers import FilterPool, StepFilters
+from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction
 from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.transfer.graph import TransferGraph
 from mppsim.plan import nodes as n
@@ -17,11 +18,11 @@ from mppsim.plan.tree import inputs
 _MOST_PASSING = 0.8
 # Estimates are rough, and a step that does not pay cannot be taken back when the plan runs.
 _MARGIN = 1.5
-# A generous price for a row of a build side, to tell quickly whether anything could be saved.
-_BUILT_ROW_NS, _BUILT_ROW_BYTES = 25.0, 16.0
-ROWS_WORTH_A_STEP = 100_000  # fewer are moved and built sooner than another step is run
-# Planning the passes takes about a fifth of this, and the generous price is seldom reached.
-_LEAST_WORTHWHILE_NS_A_SCAN = 0.5e6
+_BUILT_ROW_BYTES = 16.0
+ROWS_WORTH_A_STEP = 100_000  # moving and building fewer takes less time than running another step
+# Planning the passes takes about 0.1 ms for each scan, and `may_pay` overestimates their gain. So
+# they are planned only if that estimate is at least this much.
+_LEAST_GAIN_NS_PER_SCAN = 0.5e6
 
 
 @dataclass(eq=False)
@@ -29,23 +30,24 @@ class Visit:
     """One scan's turn in one pass."""
 
     scan: n.Scan
-    reduction: Reduction  # after `offers`
-    offers: list[Offer] = field(default_factory=list)  # that it applies
+    reduction: Reduction  # after `candidates`
+    candidates: list[Candidate] = field(default_factory=list)  # that it applies
     earlier: "Visit | None" = None  # the same scan's turn in the forward pass
     filters: FilterPool = field(default_factory=dict)  # that it could make
 
 
 def may_pay(step: StepFilters, baseline: JoinFilters) -> bool:
-    """Joins' own filters all reach the last scan, so transfer needs a large earlier one."""
+    """A quick test. Joins' own filters already prune the probe side, so transfer can gain only on
+    build sides: at most the cost of moving and hashing all their rows."""
     costs = step.planning.costs
     built = _in_build_sides(step.root, costs.segments)
     rows = sum(copies * baseline.reductions[id(scan)].rows(scan) for scan, copies in built)
-    row_ns = _BUILT_ROW_NS + _BUILT_ROW_BYTES * costs.link_byte_ns
-    return rows * row_ns / costs.segments > _LEAST_WORTHWHILE_NS_A_SCAN * len(step.scans)
+    row_ns = costs.prices.build_table(math.inf) + _BUILT_ROW_BYTES * costs.prices.link_byte
+    return rows * row_ns / costs.segments > _LEAST_GAIN_NS_PER_SCAN * len(step.scans)
 
 
 def _in_build_sides(node: n.Node, segments: int, copies: int = 0) -> list[tuple[n.Scan, int]]:
-    """Each with its copies: a scan may have been broadcast because transfer would thin it."""
+    """The scans below build sides, each with the number of segments that build from its rows."""
     if type(node) is n.Join:
         is_broadcast = type(node.right) is n.Motion and node.right.kind is n.MotionKind.BROADCAST
         built = _in_build_sides(node.right, segments, segments if is_broadcast else 1)
@@ -56,7 +58,7 @@ def _in_build_sides(node: n.Node, segments: int, copies: int = 0) -> list[tuple[
 
 
 class Transfer:
-    """Afterwards, `visits` hold only the offers that are worth their steps."""
+    """Afterwards, `visits` hold only the candidates that are worth their steps."""
 
     def __init__(self, step: StepFilters, baseline: JoinFilters) -> None:
         """`baseline`: what the joins' own filters achieve without any transfer."""
@@ -78,15 +80,17 @@ class Transfer:
                 self._add_shortcuts(order)
             kept = self._worthwhile(baseline)
             for visit in self.visits:
-                visit.offers = [offer for offer in visit.offers if offer in kept]
+                visit.candidates = [
+                    candidate for candidate in visit.candidates if candidate in kept
+                ]
 
     def reductions(self) -> dict[int, Reduction]:
         """What is left of each scan that takes a filter, by its identity."""
         reductions: dict[int, Reduction] = {}
         for visit in self.visits:
-            for offer in visit.offers:
+            for candidate in visit.candidates:
                 reductions.setdefault(id(visit.scan), self._step.unfiltered(visit.scan)).apply(
-                    offer
+                    candidate
                 )
         return reductions
 
@@ -96,88 +100,101 @@ class Transfer:
             scan, earlier = self._graph.scans[at], forward.get(at)
             reduction = earlier.reduction.copy() if earlier else self._step.unfiltered(scan)
             visit = Visit(scan, reduction, earlier=earlier)
-            self._take(visit, self._offers(at, visits))
+            self._take(visit, self._candidates(at, visits))
             visits[at] = visit
         return visits
 
     def _add_shortcuts(self, order: list[int]) -> None:
-        """A condition reaches the large scans before it only on the way back, after many steps.
+        """Also try each filtered scan as a direct source for the large scans that come before it.
 
-        In case those do not pay, it is also offered to them directly.
+        Otherwise its condition would reach them only in the backward pass, at the end of a chain
+        of steps that may cost too much as a whole.
         """
         makers: dict[int, Visit] = {}
         for at in reversed(order):
             scan = self._graph.scans[at]
             if scan.rows >= ROWS_WORTH_A_STEP:
                 self.visits.append(Visit(scan, self._step.unfiltered(scan)))
-                self._take(self.visits[-1], self._offers(at, makers))
+                self._take(self.visits[-1], self._candidates(at, makers))
             if scan.condition != TRUE:
                 makers[at] = Visit(scan, self._step.unfiltered(scan))
         self.visits[:0] = makers.values()
 
-    def _offers(self, at: int, makers: dict[int, Visit]) -> list[Offer]:
-        edges, offers = self._graph.edges[at], []
+    def _candidates(self, at: int, makers: dict[int, Visit]) -> list[Candidate]:
+        edges, candidates = self._graph.edges[at], []
         for position, maker in makers.items():
             if position in edges:
                 join, source, target, _ = edges[position]
-                offer = self._step.offer(join, source, maker.reduction, target, maker.filters, True)
-                self._maker[offer.filter] = maker
-                offers.append(offer)
-        return offers
+                candidate = self._step.candidate(
+                    join, source, maker.reduction, target, maker.filters, True
+                )
+                self._maker[candidate.filter] = maker
+                candidates.append(candidate)
+        return candidates
 
-    def _take(self, visit: Visit, offers: list[Offer]) -> None:
+    def _take(self, visit: Visit, candidates: list[Candidate]) -> None:
         reduction = visit.reduction
         if visit.earlier is not None:
-            # The first scan of a class to be reached on the way back has heard from all the others.
-            offers = [o for o in offers if not self._is_second_hand(o, offers)]
-        for offer in sorted(offers, key=reduction.rank, reverse=True):
-            if self._gate.is_open or reduction.passing(offer) <= _MOST_PASSING:
-                offer.rows_checked = reduction.rows(visit.scan)
-                reduction.apply(offer)
-                visit.offers.append(offer)
+            # In the backward pass one filter for each key is enough: the first scan visited with
+            # that key has already been filtered by all the others.
+            candidates = [each for each in candidates if _is_first_for_key(each, candidates)]
+        for candidate in sorted(
+            candidates, key=partial(reduction.rank, self._step.planning.costs), reverse=True
+        ):
+            if self._gate.is_open or reduction.passing(candidate) <= _MOST_PASSING:
+                candidate.rows_checked = reduction.rows(visit.scan)
+                reduction.apply(candidate)
+                visit.candidates.append(candidate)
 
-    def _is_second_hand(self, offer: Offer, offers: list[Offer]) -> bool:
-        return next(other for other in offers if other.key == offer.key) is not offer
-
-    def _worthwhile(self, baseline: JoinFilters) -> set[Offer]:
-        """Offers that save more than the joins' filters would, and those that they depend on."""
+    def _worthwhile(self, baseline: JoinFilters) -> set[Candidate]:
+        """Those that save more than the joins' filters would, and those that they depend on."""
         known = {id(scan): baseline.reductions[id(scan)].copy() for scan in self._graph.scans}
 
-        def gain(offer: Offer) -> float:
-            reduction = known[id(offer.target)]
-            return self._gate.gain(offer, reduction.rows(offer.target), reduction.passing(offer))
+        def gain(candidate: Candidate) -> float:
+            reduction = known[id(candidate.target)]
+            return self._gate.gain(
+                candidate, reduction.rows(candidate.target), reduction.passing(candidate)
+            )
 
-        offers = [offer for visit in self.visits for offer in visit.offers]
-        for offer in offers:
-            offer.saving = saving(offer, known[id(offer.target)], self._step.planning)
-        kept: set[Offer] = set()
-        for offer in sorted(offers, key=gain, reverse=True):
-            if offer in kept or gain(offer) <= 0:
+        candidates = [candidate for visit in self.visits for candidate in visit.candidates]
+        for candidate in candidates:
+            candidate.saving = saving(candidate, known[id(candidate.target)], self._step.planning)
+        kept: set[Candidate] = set()
+        for candidate in sorted(candidates, key=gain, reverse=True):
+            if candidate in kept or gain(candidate) <= 0:
                 continue
-            needed = self._needed_for(offer, set(), kept)
+            needed = self._needed_for(candidate, set(), kept)
             cost = self._cost(needed, kept)
-            if gain(offer) > _MARGIN * cost:
+            if gain(candidate) > _MARGIN * cost:
                 kept |= needed
                 for each in needed:
                     known[id(each.target)].apply(each)
             else:
-                passing = known[id(offer.target)].passing(offer)
-                self._gate.refuse_as_too_dear(offer, passing, gain(offer), _MARGIN * cost)
+                passing = known[id(candidate.target)].passing(candidate)
+                self._gate.refuse_as_too_costly(candidate, passing, gain(candidate), _MARGIN * cost)
         return kept
 
-    def _needed_for(self, offer: Offer, needed: set[Offer], kept: set[Offer]) -> set[Offer]:
-        """The offer, and all those that made its filter as small as it is thought to be."""
-        if offer not in needed and offer not in kept:
-            needed.add(offer)
-            maker = self._maker[offer.filter]
-            for upstream in maker.offers + (maker.earlier.offers if maker.earlier else []):
+    def _needed_for(
+        self, candidate: Candidate, needed: set[Candidate], kept: set[Candidate]
+    ) -> set[Candidate]:
+        """The candidate, and all those that reduce its source, directly or not."""
+        if candidate not in needed and candidate not in kept:
+            needed.add(candidate)
+            maker = self._maker[candidate.filter]
+            for upstream in maker.candidates + (maker.earlier.candidates if maker.earlier else []):
                 self._needed_for(upstream, needed, kept)
         return needed
 
-    def _cost(self, offers: set[Offer], kept: set[Offer]) -> float:
-        made = {offer.filter for offer in kept}
-        filters = {offer.filter for offer in offers} - made
+    def _cost(self, candidates: set[Candidate], kept: set[Candidate]) -> float:
+        made = {candidate.filter for candidate in kept}
+        filters = {candidate.filter for candidate in candidates} - made
         visits = {self._maker[each] for each in filters} - {self._maker[each] for each in made}
-        rows = sum(offer.rows_checked for offer in offers)
-        probing = rows * SCAN_NS / self._step.planning.segments + NODE_NS * len(offers)
-        return sum(map(self._gate.making, filters)) + probing + 2 * NODE_NS * len(visits)
+        rows = sum(candidate.rows_checked for candidate in candidates)
+        prices = self._step.planning.costs.prices
+        scanning = rows * prices.scan_row / self._step.planning.segments
+        nodes = len(candidates) + 2 * len(visits)
+        return sum(map(self._gate.making, filters)) + scanning + nodes * prices.node
+
+
+def _is_first_for_key(candidate: Candidate, candidates: list[Candidate]) -> bool:
+    return next(other for other in candidates if other.key == candidate.key) is candidate

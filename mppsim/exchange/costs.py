@@ -1,0 +1,203 @@
+"""What one filter costs and saves, in nanoseconds of the statement, by the price list.
+
+The planner's gate asks before a filter is placed, `auto` when it picks a topology, and the
+adaptive give-up rule once the keys are counted.
+"""
+
+import math
+
+from msgspec.structs import replace
+
+from mppsim.exchange.chunks import chunks_in, stripes_used
+from mppsim.exchange.load import Sources, Work, load_of
+from mppsim.exchange.port import ClusterShape
+from mppsim.exchange.routes import routes_of
+from mppsim.exchange.topologies import AUTO, BUILT_IN, STAR
+from mppsim.filters.base import Census, Shape
+from mppsim.filters.exact import Bitmap
+from mppsim.filters.sizing import Sizing
+from mppsim.filters.spec import FilterSpec
+from mppsim.prices import Prices, prices_for
+
+# Skip the cost check for small filters: it takes longer than building them.
+FEW_KEYS = 2**15
+# A filter that costs less than this share of what it might save is tried whatever the estimates.
+_AFFORDABLE_SHARE = 0.01
+# Another topology must be clearly quicker than the star, which needs no segment to pass data on.
+_STAR_BONUS_NS = 500_000
+_ALL = (STAR, *BUILT_IN)
+_TINY_BYTES = 2**12  # such a filter stays on the way of its first round, without weighing others
+_FIRST_TOPOLOGIES: dict[object, str] = {}
+_MOST_REMEMBERED = 256
+
+
+def probe_cost(prices: Prices, shape: Shape) -> float:
+    """To test one row against a filter on one integer column."""
+    if shape.hashes:
+        return prices.probe_bloom + prices.bloom_miss(shape.size)
+    # A large bitmap is charged no misses: the join's own array of those keys would miss more.
+    return prices.probe_bitmap if shape.size else prices.probe_range
+
+
+def with_topology(sizing: Sizing, cluster: ClusterShape) -> FilterSpec:
+    """The spec, with anser.topology worked out, of a filter that every segment probes."""
+    wanted = sizing.settings["anser.topology"]
+    if wanted != AUTO:
+        return replace(sizing.spec, topology=wanted)
+    if cluster.segments == 1:
+        return sizing.spec
+    topology = FilterCosts(sizing, cluster).best_first()
+    return replace(sizing.spec, topology=topology, may_reroute=sizing.planned is None)
+
+
+class FilterCosts:
+    def __init__(self, sizing: Sizing, cluster: ClusterShape) -> None:
+        self._sizing = sizing
+        self._cluster = cluster
+        self._prices = prices_for(sizing.settings)
+        self.probe_rows = sizing.spec.estimated_probe_rows / sizing.spec.producers  # per process
+
+    def gain_per_row(self, shape: Shape, pruned: float) -> float:
+        """Of probing a filter that prunes this share of the rows."""
+        prices, spec = self._prices, self._sizing.spec
+        saved = spec.saved_ns_per_row or prices.fetch_match
+        if shape.hashes:  # such keys need a hash table too, so a pruned row saves at least a probe
+            table_rows = shape.census.keys / self._sizing.producers
+            saved = max(saved, prices.hash_column + prices.probe_table(table_rows))
+        saved += spec.saved_bytes_per_row * prices.link_byte
+        return prices.filter_gain(1 - pruned, saved, probe_cost(prices, shape))
+
+    def making(self, shape: Shape, rows: float | None = None) -> float:
+        """Of building the whole filter and bringing it to its consumers.
+
+        `rows`: how many each producer adds, if it is not an even share of the filter's keys.
+        """
+        prices = self._prices
+        rows = shape.census.keys / self._sizing.producers if rows is None else rows
+        building = rows * (prices.add_key + (prices.bloom_miss(shape.size) if shape.hashes else 0))
+        return building + (self.best(shape)[0] if self._sizing.exchanged else 0.0)
+
+    def may_pay(self, shape: Shape) -> bool:
+        """Whether to exchange a filter, which must be decided before any probe row is seen."""
+        if shape.census.keys <= FEW_KEYS or not shape.size or not self.probe_rows:
+            return True
+        spec, cost = self._sizing.spec, self.making(shape)
+        if cost <= _AFFORDABLE_SHARE * self.probe_rows * self.gain_per_row(shape, 1):
+            return True
+        # Duplicates inflate the count, so the lowest figure is believed.
+        keys = min(shape.census.keys, shape.census.span, spec.estimated_keys)
+        matched = min(keys / spec.estimated_probe_keys, 1) if spec.estimated_probe_keys else 0
+        return cost <= self.probe_rows * self.gain_per_row(shape, 1 - matched)
+
+    def best_first(self) -> str:
+        """The topology for the first round, or for everything if the size is planned."""
+        if (planned := self._sizing.planned) is not None:
+            return self._cheapest({name: self._whole(name, planned) for name in _ALL})[1]
+        key = (self._sizing.settings.key, self._cluster, self._sizing.producers)
+        if key not in _FIRST_TOPOLOGIES:
+            if len(_FIRST_TOPOLOGIES) > _MOST_REMEMBERED:
+                _FIRST_TOPOLOGIES.clear()
+            times = {name: self._first_round_time(name) for name in _ALL}
+            _FIRST_TOPOLOGIES[key] = self._cheapest(times)[1]
+        return _FIRST_TOPOLOGIES[key]
+
+    def best(self, shape: Shape) -> tuple[float, str]:
+        """The time of the whole exchange, and the topology that its data would take."""
+        spec = self._sizing.spec
+        if not spec.may_reroute or shape.size <= _TINY_BYTES:
+            return self._whole(spec.topology, shape), spec.topology
+        names = _ALL if spec.topology == STAR else BUILT_IN
+        return self._cheapest({name: self._whole(name, shape) for name in names})
+
+    def best_for_data(self, shape: Shape, is_merged: bool, star_can: bool) -> str:
+        """After the first round. `is_merged`: only the delivery is left."""
+        if is_merged and shape.size <= _TINY_BYTES:
+            return self._sizing.spec.topology
+        sources = Sources.ONE if is_merged else self._sources(shape)
+        times = {name: self._routed(name, shape.size, sources) for name in BUILT_IN}
+        if star_can:
+            times[STAR] = self._star_down(shape.size) + (not is_merged) * self._star_up(shape.size)
+        return self._cheapest(times)[1]
+
+    def _cheapest(self, times: dict[str, float]) -> tuple[float, str]:
+        name = min(times, key=lambda name: times[name] - _STAR_BONUS_NS * (name == STAR))
+        return times[name], name
+
+    def _whole(self, topology: str, shape: Shape) -> float:
+        sizing, size = self._sizing, shape.size
+        if topology != STAR:
+            first = sizing.spec.topology
+            agreeing = 0.0 if sizing.planned else self._first_round_time(first)
+            return agreeing + self._routed(topology, size, self._sources(shape))
+        if sizing.planned:
+            return self._star_up(size) + self._star_down(size)
+        keys, low, high = shape.census
+        part = sizing.part(Census(math.ceil(keys / sizing.producers), low, high))
+        if sizing.is_count_only(part):
+            return self._first_round_time(STAR) + self._star_up(size) + self._star_down(size)
+        return self._star_up(part.size) + self._star_down(size)
+
+    def _sources(self, shape: Shape) -> Sources:
+        sizing = self._sizing
+        if sizing.producers == 1:
+            return Sources.ONE
+        is_joined = sizing.static or (sizing.partitioned and shape.kind != Bitmap.kind)
+        return Sources.PARTITIONS if is_joined and not sizing.planned else Sources.ALL
+
+    def _first_round_time(self, topology: str) -> float:
+        if topology == STAR:
+            return self._star_up(0) + self._star_down(0)
+        return self._routed(topology, 0, Sources.ALL)
+
+    def _star_up(self, size: int) -> float:
+        """Every producer sends a part of this size, and the coordinator folds them in turn."""
+        prices, producers = self._prices, self._sizing.producers
+        encode, pick_up, wire_size = self._part_prices(size, is_text=True)
+        link = wire_size * prices.link_byte
+        serial = encode + min(link, pick_up) + producers * max(link, pick_up)
+        return max(serial, self._shared(producers * (encode + pick_up))) + self._hop
+
+    def _star_down(self, size: int) -> float:
+        prices, segments = self._prices, self._cluster.segments
+        send, link = prices.send(size) + prices.message, size * prices.link_byte  # and a subscribe
+        receive = prices.receive(size)
+        serial = segments * max(send, link) + min(send, link) + receive
+        return max(serial, self._shared(segments * (send + receive))) + self._hop
+
+    def _routed(self, topology: str, size: int, sources: Sources) -> float:
+        """Links and processors work at once, so the slowest of them decides."""
+        prices, routes = self._prices, routes_of(topology, self._cluster)
+        stripes = stripes_used(size, routes)
+        load = load_of(routes, stripes, sources)
+        shares = self._cluster.segments if sources is Sources.PARTITIONS else stripes
+        chunks = shares * chunks_in(size // shares, size)
+        chunk = size // chunks
+        encode, pick_up, _ = self._part_prices(chunk, is_text=False)
+        send, receive = prices.send(chunk), prices.receive(chunk)
+
+        def processor(work: Work) -> float:
+            up = work.parts_sent * encode + work.parts_folded * pick_up
+            return chunks * (up + work.copies_sent * send + work.copies_received * receive)
+
+        link = load.link * size * prices.link_byte
+        busy = max(link, processor(load.busiest), self._shared(processor(load.total)))
+        # The first chunk must pass every level of a deep tree before all links are busy.
+        filling = max(load.hops_between_hosts - 2, 0) * link / chunks
+        way = load.hops * (prices.wake_up + receive) + load.hops_between_hosts * prices.link_delay
+        return busy + filling + way
+
+    def _part_prices(self, size: int, is_text: bool) -> tuple[float, float, float]:
+        """To encode a part that does not compress, to pick it up, and its size on the wire."""
+        prices, settings = self._prices, self._sizing.settings
+        framing, fold = settings["anser.framing"], settings["anser.fold"]
+        wire_size = size * 4 / 3 if is_text and framing == "base64" else size
+        encode = prices.encode_part(framing, size, wire_size, is_text)
+        return encode, prices.pick_up_part(framing, fold, size, wire_size, is_text), wire_size
+
+    def _shared(self, processor_time: float) -> float:
+        """The least time in which the cluster's cores can do so much work."""
+        return processor_time / (self._cluster.shared_cores or math.inf)
+
+    @property
+    def _hop(self) -> float:
+        return self._prices.wake_up + self._prices.link_delay

@@ -1,0 +1,143 @@
+"""Pairing a source with a target: how far the filter must travel, and what share it prunes."""
+
+import math
+
+from mppsim.exchange.costs import with_topology
+from mppsim.exchange.port import COORDINATOR
+from mppsim.filters.base import Census, Shape
+from mppsim.filters.sizing import Sizing
+from mppsim.filters.spec import FilterSpec, Reach
+from mppsim.optimizer.costs import is_dense
+from mppsim.optimizer.estimates.estimator import thinned
+from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, apportioned
+from mppsim.optimizer.filters.walks import Reached, Walks, side_of
+from mppsim.optimizer.planning import Planning
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Expression
+from mppsim.plan.nodes import Node, Site, Step
+from mppsim.plan.tree import inputs_in_run_order
+
+# By source, key, null-safety and reach: targets that agree in these share one filter.
+FilterPool = dict[tuple[int, tuple[Expression, ...], bool, Reach], PlannedFilter]
+
+
+class StepFilters:
+    """What is the same for every filter that is considered for one step."""
+
+    def __init__(self, step: Step, planning: Planning) -> None:
+        self.root = step.root
+        self.planning = planning
+        self.walks = Walks(planning.estimator)
+        self.sites: dict[int, Site | None] = {}  # by the identity of the node
+        self.scans: list[n.Scan] = []  # in the order in which they run
+        self.joins: list[n.Join] = []  # those with keys
+        self._always_exchanged = planning.settings["anser.exchange"] == "always"
+        self._has_exact_kinds = planning.settings["anser.filter_type"] == "all"
+        self._targets: dict[tuple[int, bool], list[Reached]] = {}
+        self._survey(step.root, step.site)
+
+    def targets(self, join: n.Join, left: bool) -> list[Reached]:
+        if (id(join), left) not in self._targets:
+            self._targets[id(join), left] = self.walks.targets(side_of(join, left))
+        return self._targets[id(join), left]
+
+    def unfiltered(self, scan: n.Scan) -> Reduction:
+        share = scan.rows / self.planning.estimator.table_rows(scan)
+        return Reduction({id(scan): share} if share < 1 else {})
+
+    def candidate(
+        self,
+        join: n.Join,
+        source: Reached,
+        reduction: Reduction,
+        target: Reached,
+        pool: FilterPool,
+        is_transfer: bool = False,
+    ) -> Candidate:
+        """A filter on the parts of the key that both ends have. `reduction` is the source's."""
+        estimator = self.planning.estimator
+        parts = sorted(source.key.keys() & target.key.keys())
+        key, target_key = (tuple([end.key[at] for at in parts]) for end in (source, target))
+        null_safe = any(join.keys[at].null_safe for at in parts)
+        same_slice = not (is_transfer or source.crossed_motion or target.crossed_motion)
+        reach, route = self._reach(source.node, key, target.node, target_key, same_slice)
+        planned = pool.get(name := (id(source.node), key, null_safe, reach))
+        if planned is None:
+            rows = reduction.rows(source.node)
+            keys = thinned(estimator.groups(source.node, key), source.node.rows, rows)
+            site = Site.SEGMENTS if is_transfer else self.sites[id(source.node)]
+            spec = FilterSpec(
+                cond=0,
+                types=tuple([part.type for part in key]),
+                reach=reach,
+                producers=self.planning.segments if site is Site.SEGMENTS else 1,
+                estimated_keys=keys,
+                source="",
+                route=route,
+                null_safe=null_safe,
+                estimated_probe_rows=target.node.rows,
+                sole_producer=COORDINATOR if site is Site.COORDINATOR else 0,
+            )
+            shape = None
+            if reach is not Reach.LOCAL:
+                if site is not None:
+                    spec = with_topology(
+                        Sizing(spec, self.planning.settings), self.planning.cluster
+                    )
+                shape = self._expected_shape(spec, key)
+            planned = pool[name] = PlannedFilter(source.node, key, rows, spec, shape)
+        chance = estimator.key_match_chance(target.node, target_key, source.node, key)
+        causes = apportioned(
+            max(planned.spec.estimated_keys * chance, 1e-12), reduction.causes, source.node
+        )
+        probe_ns = self._probe_ns(planned, target.node.rows)
+        return Candidate(planned, target, target_key, join, causes, probe_ns)
+
+    def _expected_shape(self, spec: FilterSpec, key: tuple[Expression, ...]) -> Shape:
+        sizing, census = (
+            Sizing(spec, self.planning.settings),
+            Census(math.ceil(spec.estimated_keys)),
+        )
+        if sizing.ordinal:
+            span = min(self.planning.estimator.domain(key[0]).span, 2**62)
+            census = Census(census.keys, 0, int(span))
+        return sizing.planned or sizing.whole(census)
+
+    def _probe_ns(self, planned: PlannedFilter, probe_rows: float) -> float:
+        key, costs = planned.key, self.planning.costs
+        rows = max(planned.source.rows, probe_rows)
+        is_exact = self._has_exact_kinds and is_dense(key, rows, self.planning.estimator)
+        if is_exact and not (planned.shape and planned.shape.hashes):
+            return costs.prices.probe_bitmap
+        return costs.hashing(key) + costs.prices.probe_bloom
+
+    def _survey(self, node: Node, site: Site | None) -> None:
+        self.sites[id(node)] = site
+        if type(node) is n.Scan:
+            self.scans.append(node)
+        elif type(node) is n.Join and node.keys:
+            self.joins.append(node)
+        for child in inputs_in_run_order(node):
+            self._survey(child, node.senders if type(node) is n.Motion else site)
+
+    def _reach(
+        self,
+        source: Node,
+        key: tuple[Expression, ...],
+        target: Node,
+        target_key: tuple[Expression, ...],
+        same_slice: bool,
+    ) -> tuple[Reach, tuple[int, ...]]:
+        placed, target_placed = self.planning.placements(source), self.planning.placements(target)
+        on_segments = self.sites[id(source)] is Site.SEGMENTS
+        route = placed.route(key) if on_segments else ()
+        if not self._always_exchanged:
+            # A replicated target may not be pruned by each segment's own keys: its copies would
+            # differ, yet a filter made from one copy is later taken to hold all of its keys.
+            if same_slice and (placed.is_copied or not target_placed.is_copied or not on_segments):
+                return Reach.LOCAL, ()
+            alike = target_placed.is_hashed_by([target_key[at] for at in route])
+            sees_all_partners = placed.is_copied or alike or self.planning.segments == 1
+            if on_segments and sees_all_partners and self.sites[id(target)] is not Site.COORDINATOR:
+                return Reach.LOCAL, ()
+        return (Reach.PARTITIONED, route) if route else (Reach.MERGED, ())

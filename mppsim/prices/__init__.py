@@ -1,0 +1,118 @@
+"""The price list: what each step of a query costs one process, in nanoseconds.
+
+The planner, the filters' gate, the adaptive give-up rule and replay all read it. Each engine's
+figures, with their sources, are in a TOML file beside this one. Here are the formulas for one row
+or one message. `optimizer.costs` adds them up for a plan node, and `exchange.costs` for a filter.
+"""
+
+from functools import cache, lru_cache
+from importlib.resources import files
+
+import msgspec
+
+from mppsim.machine import CACHE_BYTES
+from mppsim.settings import Settings
+from netem import parse_link
+
+_TABLE_BYTES_PER_ROW = 16
+_CACHES_UNTIL_ALL_MISS = 16  # a hash table of this many caches gains nothing from the cache
+
+
+class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`mppsim.toml` explains each field."""
+
+    node: float
+    motion: float
+    scan_row: float
+    skip_row: float
+    select_row: float
+    text_function: float
+    group_row: float
+    sort_row: float
+    move_row: float
+    move_byte: float
+    remote_row: float
+    hash_column: float
+    hash_text: float
+    probe_cached_table: float
+    probe_large_table: float
+    probe_dense_table: float
+    fetch_match: float
+    output_row: float
+    compare_pair: float
+    collect_key: float
+    add_key: float
+    probe_range: float
+    probe_bitmap: float
+    probe_bloom: float
+    cache_miss: float
+    wake_up: float
+    message: float
+    send_byte: float
+    receive_byte: float
+    escape_byte: float
+    unescape_byte: float
+    pack_byte: dict[str, float]
+    unpack_byte: dict[str, float]
+    fold_byte: dict[str, float]
+    cache_bytes: int = CACHE_BYTES
+    link_byte: float = 0.0  # these two come from netem.link
+    link_delay: float = 0.0
+
+    def probe_table(self, table_rows: float) -> float:
+        """To look one row up in a join's hash table."""
+        size = table_rows * _TABLE_BYTES_PER_ROW
+        missing = min(1.0, size / (_CACHES_UNTIL_ALL_MISS * self.cache_bytes))
+        return self.probe_cached_table + missing * (
+            self.probe_large_table - self.probe_cached_table
+        )
+
+    def build_table(self, table_rows: float) -> float:
+        """To put one row in a join's hash table, fetching its columns."""
+        return 2 * self.probe_table(table_rows) + self.output_row
+
+    def bloom_miss(self, size: float) -> float:
+        """What one access to a bloom filter of `size` bytes loses to cache misses."""
+        return self.cache_miss * (1 - self.cache_bytes / size) if size > self.cache_bytes else 0.0
+
+    def filter_gain(self, passing: float, saved: float, probe: float) -> float:
+        """Of testing one row, if a test costs `probe` and each pruned row saves `saved`."""
+        return (1 - passing) * saved - probe - passing * self.select_row
+
+    def send(self, size: float) -> float:
+        return self.message + size * self.send_byte
+
+    def receive(self, size: float) -> float:
+        return self.message + size * self.receive_byte
+
+    def encode_part(self, framing: str, size: float, wire_size: float, is_text: bool) -> float:
+        """To frame and send a part of `size` bytes."""
+        packing = size * self.pack_byte.get(framing, 0.0)
+        return packing + is_text * wire_size * self.escape_byte + self.send(wire_size)
+
+    def pick_up_part(
+        self, framing: str, fold: str, size: float, wire_size: float, is_text: bool
+    ) -> float:
+        """To receive, decode and fold one. A sparse part is folded without being unpacked."""
+        folded = min(size, wire_size) if framing == "sparse_cobs" else size
+        work = size * self.unpack_byte.get(framing, 0.0) + folded * self.fold_byte[fold]
+        return work + is_text * wire_size * self.unescape_byte + self.receive(wire_size)
+
+
+def prices_for(settings: Settings) -> Prices:
+    return _on_link(settings["optimizer_prices"], settings["netem.link"])
+
+
+@lru_cache(64)
+def _on_link(engine: str, link_text: str) -> Prices:
+    link = parse_link(link_text)
+    if link is None:
+        return prices_of(engine)
+    byte = 1e9 / link.rate if link.rate else 0.0
+    return msgspec.structs.replace(prices_of(engine), link_byte=byte, link_delay=1e9 * link.delay)
+
+
+@cache
+def prices_of(engine: str) -> Prices:
+    text = files(__package__).joinpath(f"{engine}.toml").read_bytes()
+    return msgspec.toml.decode(text, type=Prices)

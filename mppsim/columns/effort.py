@@ -16,6 +16,10 @@ EFFORT_BYTES = 32 << 20
 
 _SECONDS_BETWEEN_CHECKS = 0.05
 
+# One row cannot be divided further. A server sets this to a function that raises MemoryError.
+make_room: Callable[[int], None] | None = None
+_LARGE_BYTES = 2 * EFFORT_BYTES
+
 
 class TooMuchEffort(Exception):
     """Not an error of the statement: the same work must be done in smaller pieces."""
@@ -50,6 +54,13 @@ def spend(nbytes: int) -> None:
         meter.spent += nbytes
         if meter.spent > meter.limit:
             raise TooMuchEffort
+
+
+def allocate(nbytes: int) -> None:
+    """As `spend`, for bytes that are about to be allocated."""
+    spend(nbytes)
+    if nbytes > _LARGE_BYTES and make_room is not None:
+        make_room(nbytes)
 
 
 def checkpoint() -> None:

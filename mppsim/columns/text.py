@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns.effort import spend
+from mppsim.columns.effort import allocate, spend
 from mppsim.columns.intrinsics import copy_bytes, count_ones, load_word
 from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import SHORT_STRING, Pool
@@ -68,9 +68,9 @@ def byte_lengths(vector: Vector) -> np.ndarray:
 
 def reserve(sizes: np.ndarray) -> None:
     """Call this before making strings of these sizes."""
-    spend(int(sizes.sum(dtype=np.float64)))
     if (sizes > _LONGEST_STRING).any():
         raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, "requested length too large")
+    allocate(int(sizes.sum(dtype=np.float64)))
 
 
 def first_string(vector: Vector) -> str:

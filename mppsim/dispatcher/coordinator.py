@@ -103,6 +103,7 @@ class Coordinator:
         self.log = CsvLog(directory.process_directory(COORDINATOR), COORDINATOR)
         self.segment_logs = [CsvLog(directory.process_directory(n), n) for n in range(segments)]
         self.memory = process.MemoryKeeper()
+        self.memory.share = budget.share
         self.sessions: dict[int, Session] = {}
         self.session_ids = itertools.count(1)
         self.gang_ids = itertools.count(1)

@@ -12,15 +12,19 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from mppsim.columns import effort
 from mppsim.columns.rows import rows_where
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill.workspace import Workspace
+from mppsim.interrupts import CHECK_SECONDS
 from mppsim.runtime.machine_memory import anonymous_bytes, measuring_interval
 
 # Binding, planning and running all recurse over a statement, whose depth the parser bounds.
 _RECURSION_LIMIT = 20_000
 _STACK_BYTES = 256 * 2**20  # address space only, until it is used
 _IDLE_SECONDS = 5.0
+_FILL_SECONDS = 0.5  # until allocated memory has been written, and so is measured
+_LEAST_ROOM = 512 * 2**20  # for large values, which may use what other processes leave
 
 
 def prepare() -> None:
@@ -39,7 +43,7 @@ def as_sql_error(error: Exception) -> SqlError:
     if isinstance(error, SqlError):
         return error
     if isinstance(error, MemoryError):
-        return SqlError(SqlState.OUT_OF_MEMORY, "out of memory")
+        return SqlError(SqlState.OUT_OF_MEMORY, "out of memory", detail=str(error) or None)
     if isinstance(error, RecursionError):
         return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded")
     traceback.print_exception(error)
@@ -57,7 +61,10 @@ class MemoryKeeper:
         self._trimmed_bytes = 0  # what was left after the last trim, unless a statement has ended
         self._used = threading.Event()
         self._last_use = 0.0
+        self._lock = threading.Lock()
+        self._promised: list[tuple[float, int]] = []  # when, and how many bytes
         if sys.platform == "linux":
+            effort.make_room = self._make_room
             threading.Thread(target=self._trim_when_due, daemon=True).start()
 
     @contextmanager
@@ -69,20 +76,41 @@ class MemoryKeeper:
             self._trimmed_bytes = 0
             self._note_use()
 
+    def _make_room(self, size: int) -> None:
+        """Before a large text is made: several at once would be too quick for any measuring."""
+        most = self._idle_bytes + max(self.share, _LEAST_ROOM)
+        while True:
+            with self._lock:
+                now = time.monotonic()
+                self._promised = [it for it in self._promised if now < it[0] + _FILL_SECONDS]
+                wanted = size + sum(promised for _, promised in self._promised)
+                if anonymous_bytes() + wanted > most:
+                    _trim()
+                if anonymous_bytes() + wanted <= most:
+                    self._promised.append((now, size))
+                    return
+                if not self._promised:
+                    raise MemoryError(f"The memory budget has no room for {size >> 20} MB of text.")
+            time.sleep(CHECK_SECONDS)
+            effort.checkpoint()
+
     def _note_use(self) -> None:
         self._last_use = time.monotonic()
         if not self._used.is_set():
             self._used.set()
 
     def _trim_when_due(self) -> None:
-        trim = ctypes.CDLL(None).malloc_trim
         while self._used.wait():
             while self.workspaces or time.monotonic() < self._last_use + _IDLE_SECONDS:
                 time.sleep(measuring_interval(self.share))
                 most = max(self._idle_bytes + self.share / 2, self._trimmed_bytes + self.share / 16)
                 if anonymous_bytes() > most:
-                    trim(0)
+                    _trim()
                     self._trimmed_bytes = anonymous_bytes()
             self._used.clear()
             gc.collect()
-            trim(0)
+            _trim()
+
+
+def _trim() -> None:
+    ctypes.CDLL(None).malloc_trim(0)

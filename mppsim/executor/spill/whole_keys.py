@@ -110,7 +110,7 @@ class WholeKeys(Generic[Keyed]):
 
     def _through_disk(self, source: Batches) -> Batches:
         node, context = self._node, self._context
-        keys = [SortKey(key) for key in self._keys]
+        keys: list[SortKey] = [SortKey(key) for key in self._keys]
         ordered = sorted_for(node, source, outputs(node.input), [*keys, *self._order], context)
         stored = yield from store(node, ordered, self._columns, context)
         for rows in _cut_between_keys(stored, keys):

@@ -187,6 +187,11 @@ def test_one_value_that_cannot_fit_is_refused(small):
         _rows(small, f"SELECT string_agg(pad, ',') FROM {PADDED} s")
 
 
+def test_a_huge_value_is_refused_before_it_is_made(small):
+    with _growing_by_less_than(small, 200 * MB), pytest.raises(psycopg.errors.OutOfMemory):
+        _rows(small, "SELECT md5(repeat('x', 900000000 + g)) FROM t WHERE g < 9")
+
+
 def test_a_failed_allocation_is_out_of_memory():
     with pytest.raises(MemoryError) as error:
         np.empty(2**60, np.uint8)

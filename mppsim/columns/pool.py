@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mppsim.columns.effort import allocate
+from mppsim.columns.effort import spend
 from mppsim.columns.intrinsics import copy_bytes
 from mppsim.columns.kernel import kernel
 
@@ -77,7 +77,7 @@ class Pool:
         codes = codes.astype(np.int32, copy=False)
         offsets = np.empty(len(codes) + 1, np.int64)
         size = _measure_strings(self.offsets, codes, offsets)
-        allocate(size)
+        spend(size)
         data = np.empty(size, np.uint8)
         _copy_strings(self.offsets, self.data, codes, offsets, data)
         return Pool(offsets, data)

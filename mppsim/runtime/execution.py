@@ -78,6 +78,7 @@ class Execution(ABC):
         specs = {spec.cond: spec for spec in plan.filters}
         statement = (client.session, command)
         self.exchanges = Exchanges(statement, specs, self.settings, self._port, Bits(self.settings))
+        self._memory = memory
         self._mailboxes: dict[int, Mailbox] = defaultdict(Mailbox)
         self._started: dict[int, Batches] = {}  # motions, by their number
         self._measurements: dict[int, NodeMeasurement] = defaultdict(NodeMeasurement)
@@ -111,6 +112,7 @@ class Execution(ABC):
                 if batch is IDLE:
                     self.wait()
                 elif step is self.plan.steps[-1]:
+                    self._memory.end_turn()
                     yield batch
         for exchange in self.exchanges.wind_down():
             while exchange.may_be_needed:
@@ -146,6 +148,7 @@ class Execution(ABC):
         """The wait loop: sleep until a frame or a timer gives some operator work."""
         if self._interruption is not None:
             raise self._interruption
+        self._memory.end_turn()
         if not self._news:
             self.poll(self._timers.next_at)
         self._news = False

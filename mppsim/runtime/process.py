@@ -17,13 +17,15 @@ from mppsim.columns.rows import rows_where
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill.workspace import Workspace
 from mppsim.interrupts import CHECK_SECONDS
+from mppsim.plan.interrupts import check_interrupt
 from mppsim.runtime.machine_memory import anonymous_bytes, measuring_interval
 
 # Binding, planning and running all recurse over a statement, whose depth the parser bounds.
 _RECURSION_LIMIT = 20_000
 _STACK_BYTES = 256 * 2**20  # address space only, until it is used
 _IDLE_SECONDS = 5.0
-_FILL_SECONDS = 0.5  # until allocated memory has been written, and so is measured
+_TURN_SECONDS = 10.0  # in case its holder is blocked
+_TEXT_COPIES = 3  # a huge text, and what the functions that read it make
 _LEAST_ROOM = 512 * 2**20  # for large values, which may use what other processes leave
 
 
@@ -62,7 +64,7 @@ class MemoryKeeper:
         self._used = threading.Event()
         self._last_use = 0.0
         self._lock = threading.Lock()
-        self._promised: list[tuple[float, int]] = []  # when, and how many bytes
+        self._turn = (0, 0.0)  # the thread that may make huge texts, and until when
         if sys.platform == "linux":
             effort.make_room = self._make_room
             threading.Thread(target=self._trim_when_due, daemon=True).start()
@@ -73,26 +75,33 @@ class MemoryKeeper:
         try:
             yield
         finally:
+            self.end_turn()
             self._trimmed_bytes = 0
             self._note_use()
 
+    def end_turn(self) -> None:
+        """Call before this thread waits for anything: others may be waiting to make huge texts."""
+        if self._turn[0] == threading.get_ident():
+            self._turn = (0, 0.0)
+
     def _make_room(self, size: int) -> None:
-        """Before a large text is made: several at once would be too quick for any measuring."""
-        most = self._idle_bytes + max(self.share, _LEAST_ROOM)
-        while True:
-            with self._lock:
-                now = time.monotonic()
-                self._promised = [it for it in self._promised if now < it[0] + _FILL_SECONDS]
-                wanted = size + sum(promised for _, promised in self._promised)
-                if anonymous_bytes() + wanted > most:
-                    _trim()
-                if anonymous_bytes() + wanted <= most:
-                    self._promised.append((now, size))
-                    return
-                if not self._promised:
-                    raise MemoryError(f"The memory budget has no room for {size >> 20} MB of text.")
+        """Statements take turns at huge texts, which fill memory faster than it is measured."""
+        while not self._take_turn():
             time.sleep(CHECK_SECONDS)
             effort.checkpoint()
+            check_interrupt()
+        most = self._idle_bytes + max(self.share, _LEAST_ROOM) - _TEXT_COPIES * size
+        if anonymous_bytes() > most:
+            _trim()
+            if anonymous_bytes() > most:
+                raise MemoryError(f"The memory budget has no room for {size >> 20} MB of text.")
+
+    def _take_turn(self) -> bool:
+        with self._lock:
+            (holder, until), now = self._turn, time.monotonic()
+            if holder == threading.get_ident() or until < now:
+                self._turn = (threading.get_ident(), now + _TURN_SECONDS)
+            return self._turn[0] == threading.get_ident()
 
     def _note_use(self) -> None:
         self._last_use = time.monotonic()

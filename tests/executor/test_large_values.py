@@ -88,7 +88,7 @@ def test_a_long_like_pattern_on_a_long_string(ours, postgres):
     [
         "repeat(s, 20) || id LIKE '%' || repeat('x_', 20000) || 'z'",
         "repeat('x', 2000) || id || 'z' LIKE '%' || repeat('x_', 500) || 'z'",
-        "regexp_replace(s || id, '(x{1,30}){1,30}(y)?', '\\2', 'g') = ''",
+        "s || id ~ 'x{900}y'",
         "id::text ~ (id || '(a|b){200}' || left(s, 1))",
     ],
 )

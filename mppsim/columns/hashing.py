@@ -11,13 +11,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mppsim.columns.intrinsics import load_word
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.numeric import numeric_words
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import first_rows
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
+from mppsim.kernels.intrinsics import load_word
+from mppsim.kernels.jit import inline, kernel
 
 NULL_WORD = np.int64(-0x5A17C0DE5EED1E55)
 _PLACEMENT_SEED = np.uint64(0x243F6A8885A308D3)

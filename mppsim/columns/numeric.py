@@ -11,10 +11,10 @@ from decimal import Decimal
 import numpy as np
 
 from mppsim.columns import wide
-from mppsim.columns.kernel import kernel
-from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.rows import Rows, rows_where
+from mppsim.columns.types import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.vector import Vector, narrowest_dtype
+from mppsim.kernels.jit import kernel
 
 WIDE_WORDS = 5
 

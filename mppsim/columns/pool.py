@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mppsim.columns.effort import spend
-from mppsim.columns.intrinsics import copy_bytes
-from mppsim.columns.kernel import kernel
+from mppsim.kernels.intrinsics import copy_bytes
+from mppsim.kernels.jit import kernel
 
 # Up to this many bytes, the longest string of a pool is a good enough measure of them all.
 SHORT_STRING = 256

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mppsim.columns.intrinsics import copy_eight_adding, load_word
-from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.regions import REACH, gather_directly, plan_route
+from mppsim.kernels.intrinsics import copy_eight_adding, load_word
+from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.regions import REACH, gather_directly, plan_route
 
 # Unsigned, because numba tests a signed index for wrap-around on every access.
 Rows = NDArray[np.uint32]

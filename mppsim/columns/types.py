@@ -5,7 +5,9 @@ from enum import StrEnum
 import msgspec
 import numpy as np
 
-from mppsim.errors import unsupported
+from mppsim.errors import SqlError, SqlState, unsupported
+
+NUMERIC_DIGITS = 76
 
 
 class Kind(StrEnum):
@@ -131,3 +133,11 @@ UNKNOWN = SqlType(Kind.UNKNOWN)
 
 # One value outside a vector. A numeric is its decimal text and an interval its three words.
 Scalar = bool | int | float | str | tuple[int, int, int] | None
+
+
+def numeric_overflow() -> SqlError:
+    return SqlError(
+        SqlState.NUMERIC_VALUE_OUT_OF_RANGE,
+        "value overflows numeric format",
+        detail=f"A numeric holds at most {NUMERIC_DIGITS} digits.",
+    )

@@ -10,9 +10,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 
-from mppsim.columns.intrinsics import element_address, intrinsic
-from mppsim.columns.kernel import inline
-from mppsim.columns.literals import NUMERIC_DIGITS
+from mppsim.columns.types import NUMERIC_DIGITS
+from mppsim.kernels.intrinsics import element_address, intrinsic
+from mppsim.kernels.jit import inline
 
 Wide = Any
 

@@ -91,7 +91,7 @@ class Conversation:
         return self._client.next_request()
 
     def _start_clock(self) -> None:
-        self._session.interrupts.start_clock(self._session.settings["statement_timeout"])
+        self._session.interrupts.start_clock(self._session.settings.statement_timeout)
 
     def _parsed(self, text: str) -> list[ParsedStatement]:
         if len(text) < _LONG_TEXT:
@@ -265,7 +265,7 @@ class Conversation:
 
     @property
     def _time_zone(self) -> str:
-        return self._session.settings["timezone"]
+        return self._session.settings.timezone
 
 
 def _row_columns(prepared: Prepared | None) -> Sequence[TableColumn] | None:

@@ -5,7 +5,6 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from mppsim.columns.arrow import to_arrow
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.types import Kind
@@ -14,6 +13,7 @@ from mppsim.dispatcher.client_socket import ClientSocket
 from mppsim.pgwire import backend
 from mppsim.pgwire.rows import data_rows, encode_column, single_row
 from mppsim.plan.tables import TableColumn
+from mppsim.values.arrow import to_arrow
 
 Columns = Sequence[TableColumn]
 

@@ -107,7 +107,7 @@ def perform(
 def _cached_job(
     session: "Session", prepared: Prepared, query: Query, parameters: Parameters
 ) -> Job:
-    if not session.settings["enable_plan_cache"]:
+    if not session.settings.enable_plan_cache:
         return session.plan(query, prepared.database, parameters)
     values = tuple(parameters.values())
     if values in prepared.plans:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from mppsim.columns.combine import to_scalars
-from mppsim.columns.formatting import to_text
 from mppsim.columns.types import BIGINT, TEXT
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.claims import Claim
@@ -22,6 +21,7 @@ from mppsim.plan.expressions import Column, Constant, conjunction, predicate
 from mppsim.plan.query import ColumnIds, Query
 from mppsim.plan.tables import Table, UniqueKey
 from mppsim.storage.summary import Summary
+from mppsim.values.formatting import to_text
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session
@@ -125,7 +125,7 @@ class _KeyQueries:
         found = _first_row(self.session, Query(repeated, columns, ids), [entry])
         if found is None:
             return None
-        zone, definitions = self.session.settings["timezone"], entry.relation.columns
+        zone, definitions = self.session.settings.timezone, entry.relation.columns
         names = ", ".join(definitions[position].name for position in self.key.columns)
         values = ", ".join(
             str(to_scalars(to_text(vector, column.type, zone), TEXT)[0])

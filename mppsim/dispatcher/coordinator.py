@@ -127,7 +127,7 @@ class Coordinator:
         ]
         itself = ProcessState(COORDINATOR, os.getpid(), port, topology.host_of(COORDINATOR))
         started = psutil.Process().create_time()
-        link, ray = self.defaults["netem.link"], self.defaults["ray_address"]
+        link, ray = self.defaults.netem_link, self.defaults.ray_address
         return ClusterState(itself, segments, link, started, ray)
 
     def directory_of(self, content: int) -> Path:

@@ -63,7 +63,7 @@ def copy_from(
             spool.flush()
             input = Load(source, [_parquet_file(spool.name.encode(), names, is_listed)], False)
         else:
-            input = _receive_batches(client, source, options, session.settings["timezone"])
+            input = _receive_batches(client, source, options, session.settings.timezone)
         if isinstance(input, Load) and not _segments_can_read(session, input.manifest):
             input = _read_here(session, input)
         with closing(session.execute(prepared, copy_input=input)) as result:
@@ -77,7 +77,7 @@ def _segments_can_read(session: Session, manifest: Manifest) -> bool:
 
 def _read_here(session: Session, load: Load) -> Iterator[list[Vector]]:
     """For segments that cannot see this machine's files."""
-    zone, scratch = session.settings["timezone"], session.coordinator.directory.uploads
+    zone, scratch = session.settings.timezone, session.coordinator.directory.uploads
     for vectors in read_share(load.manifest, load.source, zone, 0, 1, scratch):
         if load.shows_progress:
             session.notify(Notice(f"{PROGRESS_NOTICE}{len(vectors[0])}"))

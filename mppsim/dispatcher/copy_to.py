@@ -4,7 +4,6 @@ import io
 from contextlib import closing, nullcontext
 from typing import Any
 
-from mppsim.columns.arrow import from_arrow
 from mppsim.columns.types import TEXT
 from mppsim.dispatcher.client_results import fit_for_padding
 from mppsim.dispatcher.client_socket import ClientSocket
@@ -15,13 +14,14 @@ from mppsim.files.write import lines_of, write_lines, write_parquet
 from mppsim.pgwire import backend
 from mppsim.pgwire.rows import copy_rows
 from mppsim.sql.statements import CopyTo
+from mppsim.values.arrow import from_arrow
 
 
 def copy_to(client: ClientSocket, session: Session, prepared: Prepared, statement: CopyTo) -> str:
     """Returns the command tag."""
     columns = prepared.columns or ()
     options = copy_options(statement, [column.name for column in columns])
-    is_parquet, zone = options.format == "parquet", session.settings["timezone"]
+    is_parquet, zone = options.format == "parquet", session.settings.timezone
     with closing(session.execute(prepared)) as result:
         batches = fit_for_padding(result.batches, columns)
         if statement.path is None:

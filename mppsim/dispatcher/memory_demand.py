@@ -48,7 +48,7 @@ def file_bytes(share: int) -> int:
 def with_filters_capped(settings: Settings, filters: int, share: int) -> dict[str, Value]:
     """The changed settings, with a lower `anser.max_bytes` if so many filters might not fit."""
     largest = int(share * _FILTER_FRACTION) // (_FILTER_COPIES * max(filters, 1))
-    if not filters or settings["anser.max_bytes"] <= largest:
+    if not filters or settings.anser_max_bytes <= largest:
         return settings.changed
     return settings.changed | {"anser.max_bytes": 1 << max(largest, 64).bit_length() - 1}
 

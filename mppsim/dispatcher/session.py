@@ -126,7 +126,7 @@ class Session:
             prepared = Prepared(parsed, bound, columns, database, self.settings, self.attached)
             self._binding_seconds = time.perf_counter() - started
             is_stable = not isinstance(bound.statement, s.ByName | s.Attach)
-            is_cacheable = is_stable and self.settings["enable_plan_cache"]
+            is_cacheable = is_stable and self.settings.enable_plan_cache
             if is_cacheable and len(parsed.source) <= _LONGEST_CACHED_TEXT:
                 self._cache[key] = prepared
         return prepared
@@ -194,7 +194,7 @@ class Session:
             self._collect_garbage()
 
     def notify(self, notice: s.Notice) -> None:
-        lowest = MESSAGE_LEVELS.index(self.settings["client_min_messages"])
+        lowest = MESSAGE_LEVELS.index(self.settings.client_min_messages)
         if MESSAGE_LEVELS.index(notice.level.lower()) >= lowest:
             self._notify(notice)
 

@@ -21,10 +21,10 @@ class Bits:
     """Works on real data. Whatever reads what another process sent raises DamagedFilter."""
 
     def __init__(self, settings: Settings) -> None:
-        self._framing = FRAMINGS[settings["anser.framing"]]
-        self._fold = FOLDS[settings["anser.fold"]]
-        self._limit: int = settings["anser.max_info_size"]
-        self._is_pulled: bool = settings["anser.delivery"] == "pull"
+        self._framing = FRAMINGS[settings.anser_framing]
+        self._fold = FOLDS[settings.anser_fold]
+        self._limit = settings.anser_max_info_size
+        self._is_pulled = settings.anser_delivery == "pull"
 
     def encode(self, message: Message) -> Encoded:
         if isinstance(message, Sideband):

@@ -35,8 +35,8 @@ class Channel:
         self._encoded: dict[int, Encoded] = {}  # the outcome's messages, by offset
         self._next_offsets: dict[int, int] = {}  # that pulling subscribers may ask for
         self._is_rerouted = False
-        self._is_pulled = me.settings["anser.delivery"] == "pull"
-        chunk = me.settings["anser.debug_delivery_chunk_bytes"] or _LARGEST_CHUNK
+        self._is_pulled = me.settings.anser_delivery == "pull"
+        chunk = me.settings.anser_debug_delivery_chunk_bytes or _LARGEST_CHUNK
         self._chunk_bytes = max(chunk, _SMALLEST_CHUNK)
 
     def receive(self, sender: int, message: Sideband) -> None:
@@ -105,7 +105,7 @@ class Channel:
 
     def _fold(self, sender: int, part: Sideband) -> None:
         me = self._me
-        me.imitate_delay(me.settings["anser.pickup_ms_per_mb"], part.body.size)
+        me.imitate_delay(me.settings.anser_pickup_ms_per_mb, part.body.size)
         with me.folding():
             if me.sizing.planned is not None and self._merged is None:
                 self._merged = me.bits.union(me.sizing.planned, [])
@@ -203,7 +203,7 @@ class Channel:
             self._encoded[offset] = me.bits.encode(
                 push._replace(body=body, offset=offset, total=total)
             )
-        me.imitate_delay(me.settings["anser.push_ms_per_mb"], end - offset)
+        me.imitate_delay(me.settings.anser_push_ms_per_mb, end - offset)
         what, cancelled = (
             f"cond={self._cond} type={push.payload}",
             f"cancelled={bool(push.flags):d}",

@@ -6,8 +6,8 @@ follow it and then a NUL, unless it is the last group or 255 long.
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
 from mppsim.filters.base import DamagedFilter
+from mppsim.kernels.jit import kernel
 
 _LONGEST = np.uint64(255)
 _ONE = np.uint64(1)

@@ -49,8 +49,8 @@ class Consumer:
         self.report = ConsumerReport(node)
         exchange.report.consumers.append(self.report)
         settings = exchange.settings
-        self._may_pause = settings["anser.pause_probing"] and settings["anser.cost_gate"]
-        self._audited = Tally() if settings["anser.audit"] else None
+        self._may_pause = settings.anser_pause_probing and settings.anser_cost_gate
+        self._audited = Tally() if settings.anser_audit else None
         self._rows_seen = 0
         self._next_sample = 0  # for a lazy build, in rows seen
         self._resume_at = 0  # in rows seen

@@ -41,7 +41,7 @@ def probe_cost(prices: Prices, shape: Shape) -> float:
 
 def with_topology(sizing: Sizing, cluster: ClusterShape) -> FilterSpec:
     """The spec, with anser.topology worked out, of a filter that every segment probes."""
-    wanted = sizing.settings["anser.topology"]
+    wanted = sizing.settings.anser_topology
     if wanted != AUTO:
         return replace(sizing.spec, topology=wanted)
     if cluster.segments == 1:
@@ -189,7 +189,7 @@ class FilterCosts:
     def _part_prices(self, size: int, is_text: bool) -> tuple[float, float, float]:
         """To encode a part that does not compress, to pick it up, and its size on the wire."""
         prices, settings = self._prices, self._sizing.settings
-        framing, fold = settings["anser.framing"], settings["anser.fold"]
+        framing, fold = settings.anser_framing, settings.anser_fold
         wire_size = size * 4 / 3 if is_text and framing == "base64" else size
         encode = prices.encode_part(framing, size, wire_size, is_text)
         return encode, prices.pick_up_part(framing, fold, size, wire_size, is_text), wire_size

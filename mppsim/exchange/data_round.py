@@ -38,7 +38,7 @@ class DataRound:
         self._finished: set[int] = set()
         self._lost: set[int] = set()
         self._is_over = False
-        self._pickup_delay: float = me.settings["anser.pickup_ms_per_mb"]
+        self._pickup_delay = me.settings.anser_pickup_ms_per_mb
 
     @property
     def is_over(self) -> bool:

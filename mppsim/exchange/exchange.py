@@ -106,7 +106,7 @@ class Exchange(Participant):
         """From now, the exchange settles within anser.timeout_ms."""
         self._subscribe(node)
         if self._deadline is None:
-            timeout = self.settings["anser.timeout_ms"] / 1000
+            timeout = self.settings.anser_timeout_ms / 1000
             self._last_deadline = self.port.now() + _MOST_TIMEOUTS * timeout
             self._restart_timeout()
 
@@ -223,7 +223,7 @@ class Exchange(Participant):
         if self.debug and part.shape.hashes:
             fill = f"{part.density():.1%} full, est. FPR {part.false_positive_rate():.2%}"
             self.trace(f"filter is {fill}", self.producer_node)
-        if (size := header_bytes + part.shape.size) > self.settings["anser.max_info_size"]:
+        if (size := header_bytes + part.shape.size) > self.settings.anser_max_info_size:
             self.trace(
                 f"publish skipped: could not serialize part (size={size})", self.producer_node
             )
@@ -246,7 +246,7 @@ class Exchange(Participant):
             return
         self._has_subscribed = True
         self.waiting_node = self.producer_node if node is None else node
-        timeout = f"waiting up to {self.settings['anser.timeout_ms']} ms"
+        timeout = f"waiting up to {self.settings.anser_timeout_ms} ms"
         self.trace(
             f"seg{self.process} subscribed cond={self.spec.cond}, {timeout}", self.waiting_node
         )
@@ -255,7 +255,7 @@ class Exchange(Participant):
 
     def _restart_timeout(self) -> None:
         if self._last_deadline is not None:
-            timeout = self.settings["anser.timeout_ms"] / 1000
+            timeout = self.settings.anser_timeout_ms / 1000
             self._deadline = min(self.port.now() + timeout, self._last_deadline)
             self.port.call_at(self._deadline, partial(self._time_out, self._deadline))
 
@@ -266,7 +266,7 @@ class Exchange(Participant):
         if not self.is_settled:
             self.trace(
                 f"seg{self.process} gave up on cond={self.spec.cond} after "
-                f"{self.settings['anser.timeout_ms']} ms (read 0 message(s), 0 unclaimed)",
+                f"{self.settings.anser_timeout_ms} ms (read 0 message(s), 0 unclaimed)",
                 self.waiting_node,
             )
         if self._data_round is not None or (self.sizing.planned is not None and not self._is_star):

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns.intrinsics import copy_bytes
-from mppsim.columns.kernel import kernel
 from mppsim.exchange.cobs import cobs_decode, cobs_encode
 from mppsim.filters.base import DamagedFilter
+from mppsim.kernels.intrinsics import copy_bytes
+from mppsim.kernels.jit import kernel
 
 _BLOCK_BYTES = 512
 _SIZE = struct.Struct("<Q")

@@ -23,7 +23,7 @@ class HopSender:
         self._is_paced = is_paced
         self._queue: deque[tuple[int, Hop, Encoded]] = deque()
         self._carried_at: deque[float] = deque(maxlen=_CHUNKS_IN_FLIGHT)
-        self._push_delay: float = me.settings["anser.push_ms_per_mb"]
+        self._push_delay = me.settings.anser_push_ms_per_mb
 
     @property
     def is_busy(self) -> bool:

@@ -29,7 +29,7 @@ class Participant:
         self.sizing = Sizing(spec, settings)
         self.costs = FilterCosts(self.sizing, port.cluster)
         self.rule = rule_for(self.sizing, self.costs.may_pay)
-        self.debug: bool = settings["anser.debug"]
+        self.debug = settings.anser_debug
         self.report = FilterReport(spec.cond)  # has a state once the outcome is known
         self.filter: Filter | None = None
         # While the producer has keys to send: makes its part, in the shape that it is asked for.
@@ -90,7 +90,7 @@ class Participant:
         if self.sizing.planned is not None:
             return merged
         merged = merged.simplified()
-        if (size := SHAPE_BYTES + merged.shape.size) > self.settings["anser.max_info_size"]:
+        if (size := SHAPE_BYTES + merged.shape.size) > self.settings.anser_max_info_size:
             raise GiveUp(f"publish skipped: could not serialize part (size={size})")
         return merged
 

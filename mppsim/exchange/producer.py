@@ -26,7 +26,7 @@ class Producer:
         self.keys = keys or KeyBuffer(exchange.sizing.ordinal)
         self.is_done = False  # it has published its part or given up, and wants no more keys
         self._planned: Filter | None = None
-        self._audited = Tally() if exchange.settings["anser.audit"] else None
+        self._audited = Tally() if exchange.settings.anser_audit else None
         exchange.producer_node = node
         with self._giving_up():
             self._start()
@@ -58,7 +58,7 @@ class Producer:
             exchange.report.added = self._audited.result()
         if not exchange.sizing.exchanged:
             self._conclude(self._keep)
-        elif delay := exchange.settings["anser.build_delay_ms"] / 1000:
+        elif delay := exchange.settings.anser_build_delay_ms / 1000:
             port.call_at(port.now() + delay, lambda: self._conclude(self._publish))
         else:
             self._conclude(self._publish)
@@ -71,12 +71,12 @@ class Producer:
 
     def _start(self) -> None:
         exchange, spec = self._exchange, self._exchange.spec
-        shape, cap = exchange.sizing.planned, exchange.settings["anser.max_info_size"]
+        shape, cap = exchange.sizing.planned, exchange.settings.anser_max_info_size
         if exchange.debug:
             self._trace(
                 f"producer init cond={spec.cond} part={max(exchange.process, 0)}/{spec.producers} "
                 f"elems={shape.census.keys if shape else int(spec.estimated_keys)} "
-                f"payload={min(cap, exchange.settings['anser.max_bytes'] + HEADER_BYTES)} state=ok"
+                f"payload={min(cap, exchange.settings.anser_max_bytes + HEADER_BYTES)} state=ok"
             )
             if spec.topology != STAR or spec.may_reroute:
                 self._trace(
@@ -113,7 +113,7 @@ class Producer:
             return
         shape = exchange.sizing.whole(census)
         order_matters = shape != exchange.sizing.whole(census, probed_in_order=True)
-        is_lazy = exchange.settings["anser.lazy_build"] and exchange.settings["anser.cost_gate"]
+        is_lazy = exchange.settings.anser_lazy_build and exchange.settings.anser_cost_gate
         if is_lazy and shape.size and (census.keys > FEW_KEYS or order_matters):
             # The bounds are free. Consumers build the rest once probe rows show that it pays.
             exchange.unbuilt = self.keys

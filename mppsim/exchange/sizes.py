@@ -61,7 +61,7 @@ class Sizes(Bits):
         """`fill`: the share of a part's bits that are set. `charge` is called for each message,
         with True when it is encoded and False when it is decoded."""
         super().__init__(settings)
-        self._framing_name: str = settings["anser.framing"]
+        self._framing_name = settings.anser_framing
         self._fill = fill
         self._charge = charge
 

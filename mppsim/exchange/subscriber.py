@@ -48,14 +48,14 @@ class Subscriber:
             body, self._pulled = self._pulled, NO_BODY
         planned = me.sizing.planned
         filter = me.bits.decode_bitset(body, planned) if planned else me.bits.decode_filter(body)
-        chunk = (push.offset, len(body)) if me.settings["anser.delivery"] == "pull" else None
+        chunk = (push.offset, len(body)) if me.settings.anser_delivery == "pull" else None
         me.take_filter(push.payload, len(body), filter, chunk=chunk)
         return False
 
     def _add_chunk(self, push: Push) -> bool:
         """Whether it was the last."""
         me, end = self._me, push.offset + len(push.body)
-        if not push.offset and push.total <= me.settings["anser.max_info_size"]:
+        if not push.offset and push.total <= me.settings.anser_max_info_size:
             self._pulled = me.bits.zeros(push.total)
             me.trace_received(push.payload, push.total, (0, end))
         if end > len(self._pulled):

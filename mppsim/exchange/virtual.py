@@ -69,7 +69,7 @@ class VirtualCluster:
         for process in self.processes.values():
             bits = bits_for(process) if bits_for else Bits(settings)
             process.exchanges = Exchanges((0, 0), {spec.cond: spec}, settings, process, bits)
-        link = parse_link(settings["netem.link"]) or Link()
+        link = parse_link(settings.netem_link) or Link()
         self._link = Link(link.rate, link.delay, link.jitter)  # faults are the `mishap`'s job
         self._model = LinkModel(shape.hosts + 1, seed=0)
         self._mishap = mishap

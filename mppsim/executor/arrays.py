@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
-from mppsim.columns.regions import plan_route, scatter_directly
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.columns.vector import Vector
+from mppsim.kernels.jit import kernel
+from mppsim.kernels.regions import plan_route, scatter_directly
 
 
 def with_room(array: np.ndarray, size: int, fill: float = 0) -> np.ndarray:

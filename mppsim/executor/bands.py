@@ -10,8 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.conversion import convert
-from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import Rows, gather
 from mppsim.columns.strict import any_null
 from mppsim.columns.types import DOUBLE, Kind, SqlType
@@ -20,10 +18,12 @@ from mppsim.errors import SqlError
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.ordering import OrderKey, sort_rows
+from mppsim.kernels.jit import kernel
 from mppsim.plan.expressions import Call, Expression, columns_in, conjuncts
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Join
 from mppsim.plan.tree import output_ids
+from mppsim.values.conversion import convert
 
 _FEW_ROWS = 4  # so many right rows are as quickly tried in turn
 _SLACK = 2.0**-48  # more than the error of a conversion to double

@@ -12,16 +12,16 @@ import numpy as np
 
 from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
-from mppsim.columns.calendar import interval_span
-from mppsim.columns.intrinsics import load_word, swap_bytes
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import TEXT, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter
 from mppsim.executor.radix import sort_words
+from mppsim.kernels.intrinsics import load_word, swap_bytes
+from mppsim.kernels.jit import inline, kernel
 from mppsim.plan.nodes import SortKey
+from mppsim.values.calendar import interval_span
 
 _SIZE_BITS = 2**63 - 1  # of a double: all but its sign
 _INFINITY, _NAN = np.array([np.inf, np.nan]).view(np.int64).tolist()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mppsim.columns.kernel import inline, kernel
+from mppsim.kernels.jit import inline, kernel
 
 _FEW_WORDS = 4096  # numpy sorts so many as fast, and needs no compiling
 _LEAF = 24  # words that are left to insertion

@@ -7,7 +7,6 @@ import numpy as np
 
 from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
-from mppsim.columns.calendar import DAY
 from mppsim.columns.combine import concat
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import Kind
@@ -18,6 +17,7 @@ from mppsim.executor.context import Batches, Context, stream
 from mppsim.executor.expressions import compile_condition, compile_expression, compile_expressions
 from mppsim.plan.expressions import Call, Column, Constant, predicate
 from mppsim.plan.nodes import Series
+from mppsim.values.calendar import DAY
 
 _LONGEST = np.uint64(2**57)  # more rows than anyone will read, and safe to multiply by a segment
 _MOST_STEPS_HELD, _MOST_ROWS_HELD = 1 << 12, 1 << 20
@@ -54,7 +54,7 @@ def _series(node: Series, context: Context, start: Vector, stop: Vector, step: V
         return _evenly_spaced(start, stop, step, share)
     else:
         months, days, microseconds = step.values.T
-        days_are_even = kind is Kind.TIMESTAMP or context.settings["timezone"] == "UTC"
+        days_are_even = kind is Kind.TIMESTAMP or context.settings.timezone == "UTC"
         if not months.any() and (days_are_even or not days.any()):
             return _evenly_spaced(start, stop, Vector(days * DAY + microseconds), share)
     return _by_addition(

@@ -37,7 +37,7 @@ class RemoteScans:
         if context.segment >= len(node.queries) or any(c.rules_out_all() for c in consumers):
             return
         source, sql = self._sources[node.source], node.queries[context.segment]
-        if context.settings["federation.pushdown"]:
+        if context.settings.federation_pushdown:
             dialect = DIALECTS[source.type]
             sql = restricted(sql, list(_key_tests(filters, consumers, dialect)), dialect)
         for arrays in self._read(source, sql, node):

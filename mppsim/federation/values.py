@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
-from mppsim.columns.arrow import from_arrow
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.nodes import RemoteScan
+from mppsim.values.arrow import from_arrow
 
 _SHOWN_CHARACTERS = 100
 _POSTGRES_EPOCH_DAYS = 10_957  # 2000-01-01

@@ -6,14 +6,14 @@ from functools import partial
 
 import pyarrow as pa
 
-from mppsim.columns.arrow import from_arrow
-from mppsim.columns.parsing import from_text
 from mppsim.columns.types import TEXT, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells
 from mppsim.files.exact import convert_exactly
 from mppsim.plan.tables import Table, TableColumn
+from mppsim.values.arrow import from_arrow
+from mppsim.values.parsing import from_text
 
 Converter = Callable[[pa.Array, SqlType, str], Vector]
 

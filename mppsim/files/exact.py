@@ -6,20 +6,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns import calendar, conversion
-from mppsim.columns.arithmetic import comparands
-from mppsim.columns.arrow import check_family, from_arrow, has_nanoseconds
 from mppsim.columns.arrow_types import sql_type_of
-from mppsim.columns.formatting import to_text
-from mppsim.columns.modifiers import fit
-from mppsim.columns.parsing import from_text, parse_plain, parse_usual
 from mppsim.columns.strict import apply_strictly, apply_to_present
-from mppsim.columns.text import from_strings, spans_of, to_strings
 from mppsim.columns.types import NUMERIC, TEXT, TIMESTAMP, TIMESTAMPTZ, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.floats import exact_floats
 from mppsim.files.spellings import BELOW_MICROSECONDS, any_match
+from mppsim.values import calendar, conversion
+from mppsim.values.arithmetic import comparands
+from mppsim.values.arrow import check_family, from_arrow, has_nanoseconds
+from mppsim.values.formatting import to_text
+from mppsim.values.modifiers import fit
+from mppsim.values.parsing import from_text, parse_plain, parse_usual
+from mppsim.values.text import from_strings, spans_of, to_strings
 
 _LEAP_SECOND = r":\d\d?:60"
 _MORE_THAN_A_CLOCK = r"(?i)[^\d:.\sapm]"  # a date or a zone

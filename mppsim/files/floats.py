@@ -10,10 +10,10 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns.kernel import kernel
-from mppsim.columns.literals import parse_literal
-from mppsim.columns.text import array_values, from_strings, pool_of
 from mppsim.columns.types import Kind, SqlType
+from mppsim.kernels.jit import kernel
+from mppsim.values.literals import parse_literal
+from mppsim.values.text import array_values, from_strings, pool_of
 
 _MOST_PLACES = 27  # 5**27 still fits a word
 _POWERS_OF_FIVE = 5 ** np.arange(_MOST_PLACES + 1)

@@ -7,15 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns import types
-from mppsim.columns.digits import NumberShape, iso_dates, number_shape
-from mppsim.columns.literals import NUMERIC_DIGITS
 from mppsim.columns.numeric import WORD_DIGITS
-from mppsim.columns.parsing import parse_usual
-from mppsim.columns.text import from_strings
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.errors import SqlError
 from mppsim.files.floats import exact_floats
 from mppsim.files.spellings import BELOW_MICROSECONDS, CLOCK, SPELLINGS, ZONE, any_match, tidy
+from mppsim.values.digits import NumberShape, iso_dates, number_shape
+from mppsim.values.parsing import parse_usual
+from mppsim.values.text import from_strings
 
 _SAMPLE_VALUES = 200
 _DOUBLE_DIGITS = 17  # the most that a program prints

@@ -9,10 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns.modifiers import fit
-from mppsim.columns.parsing import parse_plain
 from mppsim.columns.strict import apply_to_present
-from mppsim.columns.text import from_strings
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
@@ -34,6 +31,9 @@ from mppsim.files.spellings import SPELLINGS, iso_order, tidy, without
 from mppsim.files.streams import read_pieces
 from mppsim.files.strict import strict_cells
 from mppsim.plan.tables import Table
+from mppsim.values.modifiers import fit
+from mppsim.values.parsing import parse_plain
+from mppsim.values.text import from_strings
 
 Batches = Iterator[list[Vector]]
 

@@ -5,8 +5,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from mppsim.columns.intrinsics import count_ones
-from mppsim.columns.kernel import kernel
+from mppsim.kernels.intrinsics import count_ones
+from mppsim.kernels.jit import kernel
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 WORD_BYTES = 8

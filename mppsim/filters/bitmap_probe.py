@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mppsim.columns.intrinsics import count_ones
-from mppsim.columns.kernel import inline, kernel
+from mppsim.kernels.intrinsics import count_ones
+from mppsim.kernels.jit import inline, kernel
 
 _ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
 _STRETCH = 1024  # rows that are judged together

@@ -6,10 +6,10 @@ from functools import cache, reduce
 import numpy as np
 
 from mppsim.columns.hashing import mix
-from mppsim.columns.intrinsics import prefetch
-from mppsim.columns.kernel import inline, kernel
 from mppsim.filters.base import Census, Filter, Shape, count_bits
-from mppsim.machine import CACHE_BYTES
+from mppsim.kernels.intrinsics import prefetch
+from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.machine import CACHE_BYTES
 
 MAX_HASHES = 16
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import gather, rows_where
 from mppsim.filters.base import Census, Filter, Shape
 from mppsim.filters.exact import KeyList, MinMax
 from mppsim.filters.kinds import build
+from mppsim.kernels.jit import kernel
 
 # Enough probe keys to know the share that match to about 3%, out of 64 times as many.
 _SAMPLE_KEYS = 256

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import gather, rows_where
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape, count_bits
 from mppsim.filters.bitmap_probe import probe_bits
 from mppsim.filters.bloom import BlockedBloom
-from mppsim.machine import CACHE_BYTES
+from mppsim.kernels.jit import kernel
+from mppsim.kernels.machine import CACHE_BYTES
 
 _ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
 _ALL_BITS = ~np.uint64(0)

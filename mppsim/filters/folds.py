@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mppsim.columns.intrinsics import or_one_element
-from mppsim.columns.kernel import Kernel, kernel
+from mppsim.kernels.intrinsics import or_one_element
+from mppsim.kernels.jit import Kernel, kernel
 
 Fold = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
 

@@ -74,7 +74,7 @@ class AdaptiveRule(GiveUpRule):
     _judged_at = 0  # rows
 
     def before_build(self, shape: Shape) -> None:
-        if not self.sizing.settings["anser.cost_gate"]:
+        if not self.sizing.settings.anser_cost_gate:
             return
         _require_bits(shape, _FEWEST_BITS_PER_KEY)
         if self.sizing.exchanged and not self.may_pay(shape):
@@ -123,4 +123,4 @@ GIVE_UP_RULES: dict[str, type[GiveUpRule]] = {
 
 
 def rule_for(sizing: Sizing, may_pay: Callable[[Shape], bool]) -> GiveUpRule:
-    return GIVE_UP_RULES[sizing.settings["anser.abandon"]](sizing, may_pay)
+    return GIVE_UP_RULES[sizing.settings.anser_abandon](sizing, may_pay)

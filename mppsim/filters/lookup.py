@@ -5,11 +5,11 @@ One pass reads the column where it lies, looks each value up, leaves out NULLs a
 
 import numpy as np
 
-from mppsim.columns.kernel import Kernel, inline, kernel
 from mppsim.columns.rows import Rows, append_eight, eight_flags
 from mppsim.columns.vector import Vector
 from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.exact import Bitmap
+from mppsim.kernels.jit import Kernel, inline, kernel
 
 # A byte a value is read in two thirds of the time of a bit, while the table stays in the cache.
 MOST_VALUES = 2**16

@@ -35,7 +35,7 @@ REMOTE_KEYS = 10_000  # the longest list that is written into a remote query
 
 def is_exchanged(spec: FilterSpec, settings: Settings) -> bool:
     """Whether parts travel between processes, so that every producer must run."""
-    return spec.reach is not Reach.LOCAL or settings["anser.exchange"] == "always"
+    return spec.reach is not Reach.LOCAL or settings.anser_exchange == "always"
 
 
 class Sizing:
@@ -46,8 +46,8 @@ class Sizing:
         self.settings = settings
         self.exchanged = is_exchanged(spec, settings)
         self.producers = spec.producers if self.exchanged else 1  # whose keys make one filter
-        self.most_listed = max(settings["anser.in_list_threshold"], spec.is_remote * REMOTE_KEYS)
-        kinds = settings["anser.filter_type"]
+        self.most_listed = max(settings.anser_in_list_threshold, spec.is_remote * REMOTE_KEYS)
+        kinds = settings.anser_filter_type
         self._plugin = plugin = KINDS.get(kinds)
         self.static = plugin if plugin and issubclass(plugin, StaticFilter) else None
         self._bloom_only = kinds == "bf_only" or plugin is not None
@@ -57,20 +57,20 @@ class Sizing:
 
     @property
     def estimated_keys(self) -> float:
-        keys = self.spec.estimated_keys * self.settings["anser.estimate_scale"]
+        keys = self.spec.estimated_keys * self.settings.anser_estimate_scale
         return float(min(max(keys, 1), 2**31 - 1))
 
     @cached_property
     def planned(self) -> Shape | None:
         """The shape that is fixed before any key is seen, if filters are sized from estimates."""
-        if self.settings["anser.size_from"] == "actual" or self._minmax_only or self.static:
+        if self.settings.anser_size_from == "actual" or self._minmax_only or self.static:
             return None
         return self.bloom(Census(int(self.estimated_keys)))
 
     @property
     def partitioned(self) -> bool:
         """Whether large parts are joined end to end instead of ORed."""
-        joins = self.static if self._plugin else self.settings["anser.layout"] == "blocked"
+        joins = self.static if self._plugin else self.settings.anser_layout == "blocked"
         return self.spec.reach is Reach.PARTITIONED and bool(joins)
 
     def whole(self, census: Census, probed_in_order: bool = False) -> Shape:
@@ -122,14 +122,14 @@ class Sizing:
         """A bloom filter of at most one `share` of the largest size, or a plug-in's kind."""
         settings = self.settings
         if self.static:
-            return self.static.shape_for(census, settings["anser.bits_per_key"])
-        wanted = int(census.keys * settings["anser.bits_per_key"] / 8)
-        floor = min(settings["anser.min_bytes"], settings["anser.max_bytes"])
+            return self.static.shape_for(census, settings.anser_bits_per_key)
+        wanted = int(census.keys * settings.anser_bits_per_key / 8)
+        floor = min(settings.anser_min_bytes, settings.anser_max_bytes)
         size = max(floor // share, min(wanted, self._cap() // share), WORD_BYTES)
-        hashes = settings["anser.hash_count"]
+        hashes = settings.anser_hash_count
         if self._plugin:
             return Shape(self._plugin.kind, census, size - size % _LINE_BYTES, hashes)
-        if settings["anser.layout"] == "blocked":
+        if settings.anser_layout == "blocked":
             return Shape(BlockedBloom.kind, census, size - size % WORD_BYTES, hashes)
         size = 1 << (size.bit_length() - 1)
         return Shape(
@@ -147,7 +147,7 @@ class Sizing:
 
     def _cap(self) -> int:
         settings = self.settings
-        return int(min(settings["anser.max_bytes"], settings["anser.max_info_size"] - HEADER_BYTES))
+        return int(min(settings.anser_max_bytes, settings.anser_max_info_size - HEADER_BYTES))
 
     def _largest_bitmap(self, bloom: Shape, probed_in_order: bool) -> int:
         if self.exchanged:

@@ -7,8 +7,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from mppsim.columns.kernel import assembly
 from mppsim.filters.folds import FOLD_KERNELS
+from mppsim.kernels.jit import assembly
 
 
 class Width(StrEnum):

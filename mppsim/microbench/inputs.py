@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from mppsim.columns.hashing import mix
-from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import BATCH_ROWS
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape
 from mppsim.filters.bloom import BlockedBloom
+from mppsim.kernels.jit import kernel
 
 _SEED = np.uint64(0x452821E638D01377)
 _DIGITS = 24  # binary places of a density

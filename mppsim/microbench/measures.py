@@ -59,7 +59,7 @@ def bench_fold(
     """Milliseconds for one union."""
     _require_bitset(bitset_bytes)
     _require("iters", iters, 1, _MOST_ITERS)
-    fold = FOLDS[settings["anser.fold"]]
+    fold = FOLDS[settings.anser_fold]
     part = Runs.whole(random_bitset(bitset_bytes, 0.5).data.view(np.uint8))
     merged, watch = part.data[::-1].copy(), _Stopwatch(check)
     fold(merged, part.data, part.bounds)
@@ -111,8 +111,8 @@ def bench_frame(
     """Each time is a median, after a run that compiles the kernels and touches the memory."""
     _require_bitset(bitset_bytes)
     _require("density_pct", density_pct, 0, 100)
-    chosen = FRAMINGS[settings.set("anser.framing", framing)["anser.framing"]]
-    part, fold = random_bitset(bitset_bytes, density_pct / 100), FOLDS[settings["anser.fold"]]
+    chosen = FRAMINGS[settings.set("anser.framing", framing).anser_framing]
+    part, fold = random_bitset(bitset_bytes, density_pct / 100), FOLDS[settings.anser_fold]
     merged = build(part.shape)
     runs = [_send(part, merged, chosen, fold, check) for _ in range(1 + _FRAME_RUNS)]
     encode, decode, dense, wire = map(median, zip(*[ms for _, ms in runs[1:]], strict=True))

@@ -28,8 +28,8 @@ class Costs:
     def __init__(self, settings: Settings, segments: int) -> None:
         self.prices = prices = prices_for(settings)
         self.segments = segments
-        self.may_broadcast: bool = settings["optimizer_enable_motion_broadcast"]
-        self.has_filters: bool = settings["anser.enable"] and settings["anser.runtime_filter"]
+        self.may_broadcast = settings.optimizer_enable_motion_broadcast
+        self.has_filters = settings.anser_enable and settings.anser_runtime_filter
         self._motion = prices.motion + prices.link_delay
         self.remote_share = (segments - 1) / segments  # of the rows that a segment sends on
         self._remote_byte = prices.move_byte + prices.link_byte * self.remote_share

@@ -70,7 +70,7 @@ class _Federator:
         self._planning = planning
         self._catalog = catalog
         self._parameters = env.parameters
-        self._collapses = planning.settings["federation.pushdown"]
+        self._collapses = planning.settings.federation_pushdown
         self._deparser = Deparser(self._parameter)
         self._subqueries: dict[int, tuple[Node, Column]] = {}  # by the parameter that each sets
         self._sent: set[int] = set()  # the parameters whose subquery a source could run

@@ -57,7 +57,7 @@ def _steps(query: Query, trees: Iterable[Node], planning: Planning) -> list[Step
     """`trees` are those that run before the query's root, then the root."""
     maker, steps = StepMaker(planning), []
     for tree in trees:
-        if planning.settings["enable_eager_aggregate"] != "off":
+        if planning.settings.enable_eager_aggregate != "off":
             tree = aggregate_eagerly(tree, planning)
         if isinstance(tree, (n.Share, n.SetParameters)):
             steps.append(maker.preparing(tree))
@@ -88,7 +88,7 @@ def _federated(query: Query, planning: Planning, catalog: Catalog, env: Environm
 
 def _has_filters(query: Query, planning: Planning) -> bool:
     """Anser itself filters only SELECT statements."""
-    anywhere = planning.settings["anser.placement"] == "full"
+    anywhere = planning.settings.anser_placement == "full"
     return planning.costs.has_filters and (anywhere or query.change is None)
 
 

@@ -23,8 +23,8 @@ class Planning:
         self.costs = Costs(env.settings, catalog.segments)
         self.has_transfer: bool = (
             self.costs.has_filters
-            and env.settings["anser.transfer"] != "off"
-            and env.settings["anser.placement"] == "full"
+            and env.settings.anser_transfer != "off"
+            and env.settings.anser_placement == "full"
         )
         self.notes: list[str] = []  # what was refused, and why
         self.filters: list[FilterSpec] = []

@@ -5,11 +5,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
 from mppsim.columns.types import Kind, Scalar, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import unsupported
+from mppsim.kernels.jit import inline, kernel
 
 # PostgreSQL counts from 2000, and vectors from 1970.
 _EPOCH_DAYS = 10_957

@@ -4,11 +4,11 @@ import struct
 from collections.abc import Sequence
 
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.conversion import convert
 from mppsim.columns.types import TEXT, Scalar, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.pgwire.binary import decode_binary
 from mppsim.pgwire.frontend import Bind, binary_flags, decode_text, violation
+from mppsim.values.conversion import convert
 
 
 def decode_parameters(bind: Bind, types: Sequence[SqlType], time_zone: str) -> list[Scalar]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mppsim.columns.formatting import to_text
-from mppsim.columns.intrinsics import copy_bytes
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import unsupported
+from mppsim.kernels.intrinsics import copy_bytes
+from mppsim.kernels.jit import inline, kernel
 from mppsim.pgwire.binary import encode_fixed_width, encode_numerics
+from mppsim.values.formatting import to_text
 
 _DATA_ROW = ord("D")
 _COPY_DATA = ord("d")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal
 
-from mppsim.columns.literals import parse_literal
 from mppsim.columns.types import ARRAY_KINDS, DOUBLE, TEXT, Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import Call, Constant, Expression, Parameter
 from mppsim.plan.interrupts import check_interrupt
+from mppsim.values.literals import parse_literal
 
 CastContext = Literal["implicit", "assignment", "explicit"]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from mppsim.columns.literals import time_unit
 from mppsim.columns.types import (
     BOOLEAN,
     DOUBLE,
@@ -33,6 +32,7 @@ from mppsim.plan.expressions import (
     walk,
 )
 from mppsim.plan.signatures import SIGNATURES, Signature, best_signatures
+from mppsim.values.literals import time_unit
 
 Arguments = Sequence[Expression]
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mppsim.columns.hashing import mix
-from mppsim.columns.kernel import kernel
 from mppsim.errors import SqlError, SqlState
 from mppsim.exchange import framing, topologies
 from mppsim.filters.base import DamagedFilter, Filter, Shape
@@ -17,6 +16,7 @@ from mppsim.filters.bloom import Bloom
 from mppsim.filters.give_up import GiveUp, GiveUpRule
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.static import PIECE_TYPES, StaticFilter
+from mppsim.kernels.jit import kernel
 from mppsim.plugins.api import (
     BitsetKind,
     Framing,

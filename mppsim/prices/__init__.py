@@ -10,7 +10,7 @@ from importlib.resources import files
 
 import msgspec
 
-from mppsim.machine import CACHE_BYTES
+from mppsim.kernels.machine import CACHE_BYTES
 from mppsim.settings import Settings
 from netem import parse_link
 
@@ -100,7 +100,7 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def prices_for(settings: Settings) -> Prices:
-    return _on_link(settings["optimizer_prices"], settings["netem.link"])
+    return _on_link(settings.optimizer_prices, settings.netem_link)
 
 
 @lru_cache(64)

@@ -59,8 +59,8 @@ class Endpoint:
 
     def configure(self, settings: Settings) -> None:
         """Begin a statement: take its link, and count bytes anew."""
-        self._link = parse_link(settings["netem.link"])
-        self._timeout = settings["netem.timeout_ms"] / 1000
+        self._link = parse_link(settings.netem_link)
+        self._timeout = settings.netem_timeout_ms / 1000
         self.link_bytes = self.filter_bytes = 0
 
     def send(

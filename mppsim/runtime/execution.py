@@ -90,9 +90,9 @@ class Execution(ABC):
         self._interruption: SqlError | None = None
         self._cpu_at_start = time.thread_time()
         endpoint.configure(self.settings)
-        self._peak = AllocationPeak() if self.settings["track_memory"] else None
+        self._peak = AllocationPeak() if self.settings.track_memory else None
         memory.share, reserved = request.memory.share, request.memory.reserved
-        limit = 1024 * self.settings["statement_mem"]
+        limit = 1024 * self.settings.statement_mem
         self.workspace = Workspace(limit, directory, memory.share, reserved, memory.workspaces)
 
     @abstractmethod
@@ -236,7 +236,7 @@ class Execution(ABC):
         self._log.write(
             self._client, self.command, slice_number, self._request.sql, self.settings, message
         )
-        if self.settings["client_min_messages"] in ("debug", "log"):
+        if self.settings.client_min_messages in ("debug", "log"):
             self.show_client(message, slice_number)
 
     @cached_property

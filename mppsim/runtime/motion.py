@@ -12,12 +12,12 @@ import numpy as np
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.hashing import key_words, segment_of
-from mppsim.columns.kernel import kernel
 from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import BATCH_ROWS, Rows, rows_where
 from mppsim.columns.sizes import batch_bytes, batch_limit
 from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.expressions import compile_expressions
+from mppsim.kernels.jit import kernel
 from mppsim.plan.nodes import Filter, Motion, MotionKind, Node, Project, Scan, SharedScan, Site
 from mppsim.plan.tree import descendants
 from mppsim.runtime.endpoint import Endpoint
@@ -102,7 +102,7 @@ class MotionRun:
         self._waiting_bytes: Counter[Targets] = Counter()
         shares = min(max(len(self._receivers), 4), 16)  # one frame fills for each receiver
         self._full_frame_bytes = batch_limit(len(self._columns)) // shares
-        self._depth: int = env.settings["gp_interconnect_queue_depth"]
+        self._depth = env.settings.gp_interconnect_queue_depth
         self._next_in_turn = max(self._me, 0) + command
 
     def batches(self, source: Batches) -> Batches:

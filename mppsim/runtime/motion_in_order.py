@@ -22,7 +22,7 @@ class MotionInOrder(MotionRun):
         return self._in_order(source) if from_segments else super().batches(source)
 
     def _in_order(self, source: Batches) -> Batches:
-        depth = self._environment.settings["gp_interconnect_queue_depth"]
+        depth = self._environment.settings.gp_interconnect_queue_depth
         receives = self._me in self._receivers
         turns = deque(self._senders if receives else ())
         # What each sender has for this process; None ends it.

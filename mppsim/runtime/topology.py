@@ -5,7 +5,7 @@ from functools import cached_property
 
 from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.port import ClusterShape
-from mppsim.machine import CORES
+from mppsim.kernels.machine import CORES
 from mppsim.plugins.loading import PluginFile
 from mppsim.storage.directory import COORDINATOR
 

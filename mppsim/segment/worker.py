@@ -163,7 +163,7 @@ class SegmentExecution(Execution):
         return map(self._sources.open, self._request.files[table])
 
     def _read_files(self, load: Load) -> Iterable[TableFile]:
-        zone, scratch = self.settings["timezone"], self._worker.store.scratch
+        zone, scratch = self.settings.timezone, self._worker.store.scratch
         share = read_share(load.manifest, load.source, zone, self.segment, self.segments, scratch)
         for vectors in share:
             file = MemoryFile(vectors)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import postgast
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.identifiers import identifier
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.remote import Source
 from mppsim.plan.tables import Policy
 from mppsim.sql.tokens import CLOSE, OPEN, SEMICOLON, Token, character_position
+from mppsim.values.identifiers import identifier
 
 STORAGE_OPTIONS = "WITH (storage options)"
 PARTITIONING = "PARTITION BY"

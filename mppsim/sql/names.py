@@ -7,12 +7,12 @@ from functools import lru_cache
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.identifiers import identifier
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.remote import RemoteTable
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Catalog, Policy, Relation, Table, View
 from mppsim.settings import Settings
 from mppsim.sql.syntax import NOWHERE, error_at, unsupported_at
+from mppsim.values.identifiers import identifier
 
 DATABASE = "mppsim"
 USER = "mppsim"
@@ -29,7 +29,7 @@ def _schemas(search_path: str) -> tuple[str, ...]:
 
 
 def search_path_of(settings: Settings) -> tuple[str, ...]:
-    return _schemas(settings["search_path"])
+    return _schemas(settings.search_path)
 
 
 def searched_schemas(search_path: Sequence[str]) -> list[str]:

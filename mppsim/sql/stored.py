@@ -15,9 +15,6 @@ from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.formatting import to_text
-from mppsim.columns.identifiers import qualified
-from mppsim.columns.literals import parse_literal
 from mppsim.columns.types import TEXT, TIMESTAMPTZ, Kind, SqlType
 from mppsim.plan.tables import Reference, Relation, TableColumn, View
 from mppsim.sql.changes import check_default
@@ -25,6 +22,9 @@ from mppsim.sql.context import Context, Recording
 from mppsim.sql.names import Names, written_name
 from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.tokens import DOT, Token, scan
+from mppsim.values.formatting import to_text
+from mppsim.values.identifiers import qualified
+from mppsim.values.literals import parse_literal
 
 Edit = tuple[int, int, str]  # from which byte to which, and the new text
 
@@ -73,7 +73,7 @@ def _with_fixed_literals(sql: str, bind: Callable[[pg.SelectStmt], None], contex
 
 
 def _fixed_literal(text: str, type: SqlType, context: Context) -> str:
-    zone = context.settings["timezone"]
+    zone = context.settings.timezone
     if type.kind is Kind.REGCLASS and not text.isdigit():
         names = context.names
         path = names.view.search_path if names.view else names.search_path

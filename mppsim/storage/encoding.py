@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
 from mppsim.columns.pool import SHORT_STRING
-from mppsim.columns.text import as_dictionary, pool_of
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
+from mppsim.kernels.jit import kernel
+from mppsim.values.text import as_dictionary, pool_of
 
 # Small enough to skip most of a clustered column, large enough to test a file's blocks at once.
 BLOCK_ROWS = 8192

@@ -10,13 +10,13 @@ import numpy as np
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat, from_scalars
 from mppsim.columns.hashing import mix, value_words
-from mppsim.columns.kernel import kernel
 from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import rows_where
-from mppsim.columns.text import from_spans, spans_of
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
+from mppsim.kernels.jit import kernel
 from mppsim.plan.tables import ColumnStatistics
+from mppsim.values.text import from_spans, spans_of
 
 # Finds a month among 200 years of days about seven times.
 SAMPLE_ROWS = 16384

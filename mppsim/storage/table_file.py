@@ -16,12 +16,12 @@ import pyarrow as pa
 
 from mppsim.columns.packing import arrays_of
 from mppsim.columns.pool import Pool
-from mppsim.columns.text import buffer_values, pool_strings
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry
 from mppsim.storage.encoding import Zones
 from mppsim.storage.value_index import ValueIndex
+from mppsim.values.text import buffer_values, pool_strings
 
 _METADATA_KEY = b"mppsim"
 

@@ -28,8 +28,8 @@ class Work:
 
     def __init__(self, scenario: Scenario) -> None:
         self._prices = prices_for(scenario.settings)
-        self._framing = scenario.settings["anser.framing"]
-        self._fold = scenario.settings["anser.fold"]
+        self._framing = scenario.settings.anser_framing
+        self._fold = scenario.settings.anser_fold
         sizing = scenario.sizing
         shape = sizing.planned or sizing.whole(scenario.census())
         bits_set = max(shape.hashes, 1) * scenario.keys / scenario.producers
@@ -97,7 +97,7 @@ def fit(exchange: Exchange, scenario: Scenario, others: Iterable[dict[str, Sampl
     }
     if exchange.began is None:
         return Costs(steps, [], [])
-    delay = scenario.settings["anser.build_delay_ms"]
+    delay = scenario.settings.anser_build_delay_ms
     published = {event.segment: event.time for event in reversed(exchange.steps(Step.PUBLISHED))}
     scanned = {event.segment: event.time for event in exchange.steps(Step.SCANNED)}
     asked = {event.segment: event.time for event in exchange.steps(Step.SUBSCRIBED)}
@@ -146,13 +146,13 @@ def samples(exchange: Exchange, scenario: Scenario) -> dict[str, Sample]:
             framed,
             work.pickup(size, framed),
             _pickups(folds, arrivals),
-            settings["anser.pickup_ms_per_mb"] * size / MIB,
+            settings.anser_pickup_ms_per_mb * size / MIB,
         ),
         "push": (
             pushed,
             work.push(pushed),
             _since_last_line(exchange, pushes),
-            settings["anser.push_ms_per_mb"] * pushed / MIB,
+            settings.anser_push_ms_per_mb * pushed / MIB,
         ),
         "receive": (pushed, work.receive(pushed), [it.time - at for it, at in receipts], 0),
     }
@@ -193,7 +193,7 @@ class _Arrivals:
     """When the recorded link would have delivered each message."""
 
     def __init__(self, scenario: Scenario) -> None:
-        link = parse_link(scenario.settings["netem.link"]) or Link()
+        link = parse_link(scenario.settings.netem_link) or Link()
         self._link = Link(link.rate, link.delay)
         self._segments = scenario.segments
         self._model = LinkModel(scenario.segments + 1)

@@ -69,7 +69,7 @@ def _json(prediction: Prediction, live: Enactment | None) -> Json:
             "keys": prediction.scenario.keys,
             "hosts": prediction.scenario.cluster.hosts,
             "segments": prediction.scenario.segments,
-            "link": prediction.scenario.settings["netem.link"],
+            "link": prediction.scenario.settings.netem_link,
             "outcome": prediction.outcome,
             "filter_bytes": prediction.run.filter_bytes,
             "if_costs_are_per_part": prediction.times_if_per_part._asdict(),
@@ -141,11 +141,11 @@ def _column(
         title,
         str(scenario.segments),
         str(scenario.cluster.hosts),
-        settings["netem.link"] or "no limit",
+        settings.netem_link or "no limit",
         f"{scenario.keys:,}",
-        settings["anser.profile"],
-        settings["anser.framing"],
-        topology + ", pulled" * (topology == "star" and settings["anser.delivery"] == "pull"),
+        settings.anser_profile,
+        settings.anser_framing,
+        topology + ", pulled" * (topology == "star" and settings.anser_delivery == "pull"),
         *times,
         *map(byte_size, (*volume, sum(volume), busiest)),
     )
@@ -183,12 +183,9 @@ def _remarks(
     if not exchange.native and exchange.planned_keys and exchange.parts > 1:
         whose = "one segment's" if exchange.planned_shares > 1 else "all segments'"
         assumed.append(f"the logged elems={exchange.planned_keys} are {whose} keys (see --keys)")
-    if not prediction.recorded.settings["netem.link"]:
+    if not prediction.recorded.settings.netem_link:
         assumed.append("the recorded network took no time (see --recorded-link)")
-    if (
-        prediction.scenario.settings["anser.framing"]
-        != prediction.recorded.settings["anser.framing"]
-    ):
+    if prediction.scenario.settings.anser_framing != prediction.recorded.settings.anser_framing:
         assumed.append("framings differ in cost as they do in mppsim")
     yield f"Assumed: {'; '.join(assumed)}."
     if live:

@@ -91,7 +91,10 @@ def reenact(prediction: Prediction, plugins: Plugins = ()) -> Enactment:
         exchanges = stage.run(settings)
     median = exchanges[len(exchanges) // 2]
     enacted = recorded_scenario(median)
-    volume, delays_used = recorded_volume(median, enacted), {it: settings[it] for it in _DELAYS}
+    volume, delays_used = (
+        recorded_volume(median, enacted),
+        {it: float(settings.value(it)) for it in _DELAYS},
+    )
     busiest = max(*volume, busiest_in_hops(median, enacted))
     return Enactment(median.times, median.topology, volume, busiest, len(exchanges), delays_used)
 
@@ -132,7 +135,7 @@ def _calibrate(scenario: Scenario, costs: Costs, plugins: Plugins) -> np.ndarray
 
 def _slowed(settings: Settings, delays: np.ndarray) -> Settings:
     longer = {
-        name: min(round(settings[name] + delay, 3), _LONGEST)
+        name: min(round(float(settings.value(name)) + delay, 3), _LONGEST)
         for name, delay in zip(_DELAYS, delays.tolist(), strict=True)
     }
     return Settings(settings.changed | longer)

@@ -140,7 +140,7 @@ def _outcome(scenario: Scenario, run: Run) -> tuple[Outcome, str | None]:
         return Outcome.CANCELLED, f"The filter would be given up: {reason}. {_REGARDLESS}"
     if not run.is_delivered:
         return Outcome.CANCELLED, "The filter would be cancelled: it is above anser.max_info_size."
-    timeout = scenario.settings["anser.timeout_ms"]
+    timeout = scenario.settings.anser_timeout_ms
     if run.longest_wait_ms <= timeout:
         return Outcome.DELIVERED, None
     return Outcome.TIMED_OUT, (
@@ -153,7 +153,7 @@ def _alternatives(scenario: Scenario, costs: Costs) -> list[Alternative]:
     """For the trace's keys and, lest that flatter, for as many as the filter has room for."""
     if scenario.sizing.planned is None:
         return []
-    room = int(8 * scenario.sizing.planned.size / scenario.settings["anser.bits_per_key"])
+    room = int(8 * scenario.sizing.planned.size / scenario.settings.anser_bits_per_key)
     adaptive = {"anser.profile": "adaptive", "anser.topology": "star", "anser.delivery": "push"}
     alternatives = []
     for keys in [scenario.keys] + [room] * (room > 2 * scenario.keys):

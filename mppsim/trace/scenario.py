@@ -109,9 +109,9 @@ def recorded_scenario(exchange: Exchange, link: str | None = None) -> Scenario:
     bitset = max(exchange.part_sizes, default=0) - BITSET_HEADER_BYTES * (not exchange.hops)
     keys = exchange.planned_keys
     if not keys:
-        keys = int(8 * max(bitset, 1) / settings["anser.bits_per_key"])
-    elif settings["anser.size_from"] == "estimate":
-        keys = round(keys / settings["anser.estimate_scale"])
+        keys = int(8 * max(bitset, 1) / settings.anser_bits_per_key)
+    elif settings.anser_size_from == "estimate":
+        keys = round(keys / settings.anser_estimate_scale)
     scenario = replace(scenario, keys=max(keys, 1))
     planned = scenario.sizing.planned
     if planned is None or bitset < 64 or planned.size == bitset:
@@ -122,13 +122,13 @@ def recorded_scenario(exchange: Exchange, link: str | None = None) -> Scenario:
 def _explaining(settings: Settings, bitset: int, planned: int, exchange: Exchange) -> Settings:
     """Settings that give the recorded size. Only a cap that the log names may stop it growing."""
     cap = max(event.message.cap for event in exchange.events)
-    changes: dict[str, float] = {"anser.min_bytes": min(bitset, settings["anser.min_bytes"])}
+    changes: dict[str, float] = {"anser.min_bytes": min(bitset, settings.anser_min_bytes)}
     if bitset > planned:
         changes["anser.min_bytes"] = bitset
     elif 0 < cap < 2 * bitset + BITSET_HEADER_BYTES:
         changes["anser.max_bytes"] = bitset
     else:
-        changes["anser.estimate_scale"] = settings["anser.estimate_scale"] * bitset / planned
+        changes["anser.estimate_scale"] = settings.anser_estimate_scale * bitset / planned
     return Settings(settings.changed | changes)
 
 

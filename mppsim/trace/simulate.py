@@ -68,10 +68,10 @@ class _Simulation:
         scanned = 0.0
         for segment in range(scenario.segments):
             if segment < scenario.producers:
-                scanned = (next(scans) + scenario.settings["anser.build_delay_ms"]) / 1000
+                scanned = (next(scans) + scenario.settings.anser_build_delay_ms) / 1000
             start = partial(self._start, processes[segment], next(asks) / 1000)
             processes[segment].call_at(scanned, start)
-        self._cluster.run(until=self._settings["anser.timeout_ms"] / 1000)
+        self._cluster.run(until=self._settings.anser_timeout_ms / 1000)
         return self._outcome()
 
     def _start(self, process: VirtualProcess, ask: float) -> None:

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mppsim.columns import arithmetic, numeric
+from mppsim.columns import numeric
 from mppsim.errors import SqlError
+from mppsim.values import arithmetic
 
 decimals = st.builds(
     lambda digits, scale: Decimal(f"{digits}e-{scale}"),

@@ -11,7 +11,7 @@ import atheris
 from tests.fuzz.targets import TARGETS
 
 # Not the modules with kernels: numba cannot compile instrumented code.
-_INSTRUMENTED = ["netem", "mppsim.pgwire", "mppsim.trace", "mppsim.columns.literals"]
+_INSTRUMENTED = ["netem", "mppsim.pgwire", "mppsim.trace", "mppsim.values.literals"]
 _INSTRUMENTED += [f"mppsim.wire.{module}" for module in ("sideband", "push", "filter_bodies")]
 
 

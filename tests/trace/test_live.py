@@ -66,7 +66,7 @@ def test_a_pulled_filter_is_read_back_as_one(staged):
     settings = Settings().set("anser.profile", "classic").set("anser.delivery", "pull")
     (real,) = staged[1].run(settings.set("anser.debug_delivery_chunk_bytes", "64kB"), runs=1)
     prediction = Predictor().predict(real, {})
-    assert prediction.scenario.settings["anser.delivery"] == "pull"
+    assert prediction.scenario.settings.anser_delivery == "pull"
     assert prediction.run.volume == prediction.recorded_volume
 
 

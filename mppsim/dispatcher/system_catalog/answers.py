@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mppsim.columns.identifiers import qualified, respelled
 from mppsim.columns.types import Scalar
 from mppsim.dispatcher.database import Database, Entry
 from mppsim.dispatcher.system_catalog import objects
@@ -11,6 +10,7 @@ from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import View
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER, search_path_of, searched_schemas
 from mppsim.sql.stored import definition
+from mppsim.values.identifiers import qualified, respelled
 
 if TYPE_CHECKING:
     from mppsim.dispatcher.session import Session

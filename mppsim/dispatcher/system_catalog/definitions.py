@@ -231,7 +231,7 @@ def pg_roles(session: "Session", database: Database) -> Rows:
 def pg_am(session: "Session", database: Database) -> Rows:
     yield {
         "oid": o.HEAP_OID,
-        "amname": session.settings["default_table_access_method"],
+        "amname": session.settings.default_table_access_method,
         "amtype": "t",
     }
     yield {"oid": o.BTREE_OID, "amname": "btree", "amtype": "i"}

@@ -101,7 +101,7 @@ def pg_stat_activity(session: "Session", database: Database) -> Rows:
             "pid": other.id,
             "sess_id": other.id,
             "usename": other.client.user,
-            "application_name": other.settings["application_name"],
+            "application_name": other.settings.application_name,
             "client_addr": other.client.host,
             "client_port": other.client.port,
             "backend_start": _timestamp(other.client.connected),

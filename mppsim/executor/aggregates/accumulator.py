@@ -7,13 +7,13 @@ from typing import Protocol
 import numpy as np
 
 from mppsim.columns.combine import concat
-from mppsim.columns.intrinsics import prefetch
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.rows import Rows, gather, rows_where
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter, with_room
+from mppsim.kernels.intrinsics import prefetch
+from mppsim.kernels.jit import inline, kernel
 
 # Neighbouring rows of one group would each wait for the last one's store. With few groups, rows
 # take turns among several copies of the state instead.

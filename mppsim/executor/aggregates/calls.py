@@ -7,7 +7,6 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import repeat
-from mppsim.columns.regions import REACH, plan_route
 from mppsim.columns.rows import Rows, first_rows, rows_where
 from mppsim.columns.strict import any_null
 from mppsim.columns.types import Kind
@@ -19,6 +18,7 @@ from mppsim.executor.aggregates.ordered import Ordered, Percentile
 from mppsim.executor.arrays import with_room
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_condition, compile_expressions
+from mppsim.kernels.regions import REACH, plan_route
 from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.nodes import AggregateCall
 

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups, fetch_ahead
 from mppsim.executor.arrays import pick, scatter, with_room
 from mppsim.executor.ordering import float_words, floats_of, text_word, value_order_words
+from mppsim.kernels.jit import inline, kernel
 
 _HIGHEST = 2**63 - 1
 

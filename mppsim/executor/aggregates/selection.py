@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import Rows, gather, rows_where
 from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.arrays import pick
 from mppsim.executor.ordering import OrderKey, sort_rows, value_order_words
+from mppsim.kernels.jit import kernel
 
 _CELLS = 1 << 16  # of a histogram that stays in the cache
 _ROWS_A_CELL = 16

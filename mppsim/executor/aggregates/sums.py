@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns import numeric
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.rows import Rows, first_rows, rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
@@ -19,6 +18,7 @@ from mppsim.executor.aggregates.accumulator import (
     lane_of,
 )
 from mppsim.executor.arrays import with_room
+from mppsim.kernels.jit import inline, kernel
 
 
 class Count:

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 
-from mppsim.columns.array_literals import element_at, elements
 from mppsim.columns.combine import to_scalars
-from mppsim.columns.formatting import to_text
 from mppsim.columns.types import TEXT
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions.site import Implementation, Site, by_option, in_python, words
+from mppsim.values.array_literals import element_at, elements
+from mppsim.values.formatting import to_text
 
 
 def _elements(site: Site, array: str) -> Vector:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mppsim.columns.arithmetic import comparands
-from mppsim.columns.calendar import interval_span
-from mppsim.columns.kernel import kernel
 from mppsim.columns.strict import row_count
-from mppsim.columns.text import pool_of
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions.site import Site
+from mppsim.kernels.jit import kernel
+from mppsim.values.arithmetic import comparands
+from mppsim.values.calendar import interval_span
+from mppsim.values.text import pool_of
 
 _OPERATORS = {
     "=": np.equal,

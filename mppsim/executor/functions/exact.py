@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mppsim.columns import arithmetic
-from mppsim.columns.arithmetic import ZERO, Rounding
-from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
-from mppsim.columns.modifiers import check_range
 from mppsim.columns.numeric import shown_places, signs
 from mppsim.columns.strict import take_rows
+from mppsim.columns.types import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions import floats, powers
 from mppsim.executor.functions.site import Implementation, Parts, Site, in_python, interleave, words
+from mppsim.values import arithmetic
+from mppsim.values.arithmetic import ZERO, Rounding
+from mppsim.values.modifiers import check_range
 
 _ROUNDINGS = {
     "round": Rounding.NEAREST,

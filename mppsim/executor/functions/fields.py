@@ -5,10 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from mppsim.columns import arithmetic, calendar
-from mppsim.columns.calendar import DAY, HOUR, MINUTE, SECOND, civil_from_days, days_from_civil
-from mppsim.columns.conversion import convert, intervals
-from mppsim.columns.literals import INTERVAL_UNITS, time_unit
 from mppsim.columns.types import NUMERIC, Kind
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
@@ -21,6 +17,10 @@ from mppsim.executor.functions.site import (
     words,
 )
 from mppsim.executor.functions.times import truncated_quotient, wall_clock
+from mppsim.values import arithmetic, calendar
+from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND, civil_from_days, days_from_civil
+from mppsim.values.conversion import convert, intervals
+from mppsim.values.literals import INTERVAL_UNITS, time_unit
 
 
 def _year(days: np.ndarray) -> np.ndarray:

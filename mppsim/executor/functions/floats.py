@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mppsim.columns.arithmetic import division_by_zero
-from mppsim.columns.conversion import float_out_of_range
-from mppsim.columns.modifiers import check_range
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.site import Implementation, Site, words
+from mppsim.values.arithmetic import division_by_zero
+from mppsim.values.conversion import float_out_of_range
+from mppsim.values.modifiers import check_range
 
 
 def check_square_root(values: np.ndarray) -> None:

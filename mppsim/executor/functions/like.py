@@ -8,13 +8,13 @@ import numpy as np
 from llvmlite import ir
 
 from mppsim.columns.effort import EFFORT_BYTES, checkpoint, spend
-from mppsim.columns.intrinsics import element_address, intrinsic
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import SHORT_STRING, Pool
-from mppsim.columns.text import continues_character, on_strings, pool_of
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.site import Implementation, Site, by_option, in_python
+from mppsim.kernels.intrinsics import element_address, intrinsic
+from mppsim.kernels.jit import inline, kernel
+from mppsim.values.text import continues_character, on_strings, pool_of
 
 # In a compiled pattern everything else is a byte to match.
 _ANY_STRING, _ANY_CHARACTER, _END = -1, -2, -3

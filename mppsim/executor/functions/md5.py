@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mppsim.columns.intrinsics import copy_bytes
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
-from mppsim.columns.text import spans_of
 from mppsim.columns.vector import Vector
+from mppsim.kernels.intrinsics import copy_bytes
+from mppsim.kernels.jit import inline, kernel
+from mppsim.values.text import spans_of
 
 _START = np.array([0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476], np.uint32)
 _SINES = (abs(np.sin(np.arange(1, 65))) * 2**32).astype(np.int64)

@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns.arithmetic import comparands
 from mppsim.columns.batch import Batch
-from mppsim.columns.calendar import DAY
-from mppsim.columns.kernel import kernel
 from mppsim.columns.strict import spread
-from mppsim.columns.text import array_values, to_strings
 from mppsim.columns.types import BIGINT, BOOLEAN, DATE, TIMESTAMP, SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.site import Evaluator
+from mppsim.kernels.jit import kernel
 from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.plan.functions import is_volatile
+from mppsim.values.arithmetic import comparands
+from mppsim.values.calendar import DAY
+from mppsim.values.text import array_values, to_strings
 
 Compile = Callable[[Expression], Evaluator]
 

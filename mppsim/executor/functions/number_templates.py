@@ -5,7 +5,7 @@ from decimal import ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from mppsim.columns.literals import NUMERIC_DIGITS
+from mppsim.columns.types import NUMERIC_DIGITS
 from mppsim.errors import unsupported
 from mppsim.executor.functions.site import in_python
 

@@ -6,13 +6,13 @@ Segments have no catalog, so the binder passes a function's answers along as one
 import json
 import re
 
-from mppsim.columns.identifiers import respelled
 from mppsim.columns.types import Scalar
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.site import Implementation, Site, in_python
 from mppsim.pgwire.oids import type_name
 from mppsim.plan.expressions import Constant
+from mppsim.values.identifiers import respelled
 
 _MISSING = {
     "relation": SqlState.UNDEFINED_TABLE,

@@ -9,13 +9,13 @@ from mppsim.columns.effort import Meter, TooMuchEffort
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import first_rows
 from mppsim.columns.strict import spread
-from mppsim.columns.text import as_dictionary, pool_of
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError
 from mppsim.executor.functions.membership import flagged, in_range
 from mppsim.executor.functions.site import Evaluator, Site
 from mppsim.plan.expressions import Call, Column, substitute, walk
 from mppsim.plan.functions import VOLATILE
+from mppsim.values.text import as_dictionary, pool_of
 
 # A stored pool lives as long as its file, so it remembers only its latest few functions.
 _REMEMBERED = 8

@@ -11,17 +11,16 @@ from functools import cache, reduce
 
 import numpy as np
 
-from mppsim.columns import arithmetic, pairs
-from mppsim.columns.arithmetic import SIGNIFICANT_DIGITS
-from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.numeric import from_decimals, leading_places, shown_places, signs, to_decimals
 from mppsim.columns.rows import rows_where
 from mppsim.columns.strict import row_count, spread, take_rows
-from mppsim.columns.types import BIGINT
+from mppsim.columns.types import BIGINT, NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions import floats
 from mppsim.executor.functions.site import Implementation, Site, integer, interleave
 from mppsim.executor.keys.grouper import Grouper
+from mppsim.values import arithmetic, pairs
+from mppsim.values.arithmetic import SIGNIFICANT_DIGITS
 
 _WORTH_GROUPING = 1000  # rows
 _DECIMALS = Context(prec=NUMERIC_DIGITS + 24, rounding=ROUND_HALF_UP, traps=[])

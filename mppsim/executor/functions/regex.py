@@ -12,17 +12,6 @@ import pyarrow.compute as pc
 from mppsim.columns.effort import checkpoint, spend
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.strict import row_count, spread
-from mppsim.columns.text import (
-    array_values,
-    byte_lengths,
-    from_spans,
-    from_strings,
-    literal,
-    pool_of,
-    reserve,
-    spans_of,
-    to_strings,
-)
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.functions.like import check_escape
@@ -36,6 +25,17 @@ from mppsim.executor.functions.site import (
     words,
 )
 from mppsim.interrupts import interruptibly
+from mppsim.values.text import (
+    array_values,
+    byte_lengths,
+    from_spans,
+    from_strings,
+    literal,
+    pool_of,
+    reserve,
+    spans_of,
+    to_strings,
+)
 
 _TOKEN = re.compile(rf"{BRACKETS}|\\u[0-9a-fA-F]{{4}}|\\.|\(\?<?[=!]|\(\??|.", re.DOTALL)
 _ESCAPES = {r"\y": r"\b", r"\Y": r"\B", r"\Z": r"\z", r"\b": r"\x08"}

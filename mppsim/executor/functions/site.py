@@ -12,12 +12,12 @@ from mppsim.columns.effort import checkpoint
 from mppsim.columns.numeric import pad_scale
 from mppsim.columns.rows import Rows, gather
 from mppsim.columns.strict import row_count, spread, take_rows
-from mppsim.columns.text import as_dictionary, first_string, pool_of
 from mppsim.columns.types import Kind, Scalar, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import Environment
 from mppsim.plan.expressions import Call, Constant
+from mppsim.values.text import as_dictionary, first_string, pool_of
 
 Evaluator = Callable[[Batch], Vector]
 
@@ -45,7 +45,7 @@ class Site(NamedTuple):
 
     @property
     def zone(self) -> str:
-        return str(self.env.settings["timezone"])
+        return str(self.env.settings.timezone)
 
 
 def invalid_argument(message: str) -> SqlError:

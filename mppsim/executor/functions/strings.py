@@ -8,10 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.identifiers import quote_identifier
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.strict import row_count, spread
-from mppsim.columns.text import (
+from mppsim.columns.types import TEXT
+from mppsim.columns.vector import Vector
+from mppsim.errors import SqlError, SqlState
+from mppsim.executor.functions import regex
+from mppsim.executor.functions.comparison import compare
+from mppsim.executor.functions.md5 import md5
+from mppsim.executor.functions.site import (
+    Implementation,
+    Site,
+    by_option,
+    in_python,
+    invalid_argument,
+    words,
+)
+from mppsim.values.identifiers import quote_identifier
+from mppsim.values.text import (
     Spans,
     array_values,
     byte_lengths,
@@ -27,20 +41,6 @@ from mppsim.columns.text import (
     reserve,
     spans_of,
     to_strings,
-)
-from mppsim.columns.types import TEXT
-from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState
-from mppsim.executor.functions import regex
-from mppsim.executor.functions.comparison import compare
-from mppsim.executor.functions.md5 import md5
-from mppsim.executor.functions.site import (
-    Implementation,
-    Site,
-    by_option,
-    in_python,
-    invalid_argument,
-    words,
 )
 
 _BLANK = literal(" ")

@@ -4,14 +4,14 @@ import time
 
 import numpy as np
 
-from mppsim.columns.conversion import convert
-from mppsim.columns.formatting import to_text
 from mppsim.columns.strict import spread
-from mppsim.columns.text import literal
 from mppsim.columns.types import TIMESTAMPTZ
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions.site import Implementation, Site, in_python
 from mppsim.settings import SETTINGS
+from mppsim.values.conversion import convert
+from mppsim.values.formatting import to_text
+from mppsim.values.text import literal
 
 _SECONDS_BETWEEN_CHECKS = 0.01
 
@@ -26,7 +26,7 @@ def _now(site: Site) -> Vector:
 
 
 def _version(site: Site) -> Vector:
-    return literal(f"PostgreSQL {site.env.settings['server_version']} (mppsim)")
+    return literal(f"PostgreSQL {site.env.settings.server_version} (mppsim)")
 
 
 def _current_setting(site: Site, *args: Vector) -> Vector:

@@ -8,11 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns import calendar
-from mppsim.columns.calendar import DAY, DAY_NAMES, HOUR, MINUTE, MONTH_NAMES, SECOND
 from mppsim.columns.combine import from_scalars
-from mppsim.columns.formatting import digits, offset_text
-from mppsim.columns.text import array_values, choose, join, to_strings
 from mppsim.columns.types import TEXT, Kind
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
@@ -27,6 +23,10 @@ from mppsim.executor.functions.times import (
     truncated_quotient,
     wall_clock,
 )
+from mppsim.values import calendar
+from mppsim.values.calendar import DAY, DAY_NAMES, HOUR, MINUTE, MONTH_NAMES, SECOND
+from mppsim.values.formatting import digits, offset_text
+from mppsim.values.text import array_values, choose, join, to_strings
 
 Field = Callable[[str], np.ndarray]
 

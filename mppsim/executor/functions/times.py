@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mppsim.columns import arithmetic, calendar
-from mppsim.columns.calendar import DAY, HOUR, MINUTE, SECOND
-from mppsim.columns.conversion import convert, intervals
-from mppsim.columns.modifiers import check_range, out_of_range
 from mppsim.columns.types import DATE, TIMESTAMP, Kind
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.functions.site import Implementation, Site, by_option, words
+from mppsim.values import arithmetic, calendar
+from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
+from mppsim.values.conversion import convert, intervals
+from mppsim.values.modifiers import check_range, out_of_range
 
 # Which operand of + comes first, once they are put in order.
 _ORDER = (Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.TIME, Kind.INTERVAL)

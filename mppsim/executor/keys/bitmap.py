@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from mppsim.columns.intrinsics import count_ones
-from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.regions import REACH, Route, plan_route
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.executor.arrays import scatter
 from mppsim.executor.keys.tables import never_falls, places_from
 from mppsim.filters.base import count_bits
+from mppsim.kernels.intrinsics import count_ones
+from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.regions import REACH, Route, plan_route
 
 _UNROLLED = 8
 _BYTES_A_WORD = 8  # the most flags that a batch of words repays, and that stay in the cache

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns import numeric, wide
-from mppsim.columns.calendar import interval_span
 from mppsim.columns.hashing import value_words
-from mppsim.columns.kernel import kernel
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter
 from mppsim.executor.keys.strings import StringTable, rows_as_strings
+from mppsim.kernels.jit import kernel
+from mppsim.values.calendar import interval_span
 
 _ABSENT, _PENDING, _UNSEEN = -1, -2, -3
 _SCALE_BITS = 16

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns.combine import concat
-from mppsim.columns.regions import visits_to_share_pages
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
@@ -15,6 +14,7 @@ from mppsim.executor.keys.packing import Packing, Span
 from mppsim.executor.keys.runs import Runs
 from mppsim.executor.keys.strings import StringTable
 from mppsim.executor.keys.tables import DirectTable, HashTable, never_falls
+from mppsim.kernels.regions import visits_to_share_pages
 
 # A direct table takes 4 bytes a place and a hash table 25 to 50 a group, but is slower.
 _PLACES_A_GROUP = 16

@@ -5,7 +5,6 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from mppsim.columns.regions import visits_to_share_pages
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
@@ -15,6 +14,7 @@ from mppsim.executor.keys.encoding import Encoder, encode_all
 from mppsim.executor.keys.packing import Packing, Span
 from mppsim.executor.keys.strings import StringTable
 from mppsim.executor.keys.tables import HashTable, never_falls
+from mppsim.kernels.regions import visits_to_share_pages
 
 # At 128 places a row a bitmap with its ranks is as large as a hash table, and still faster.
 _PLACES_A_ROW = 128

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.columns.kernel import kernel
 from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.keys.strings import rows_as_strings
+from mppsim.kernels.jit import kernel
 
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 

@@ -7,9 +7,9 @@ multipliers under which no two words share a slot costs as much as some twenty l
 import numpy as np
 
 from mppsim.columns.hashing import mix
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.rows import Rows
 from mppsim.executor.arrays import cluster_rows
+from mppsim.kernels.jit import inline, kernel
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HIGHEST_LOAD = 0.7

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns.combine import concat
-from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import BATCH_ROWS, Rows
 from mppsim.columns.vector import Vector
 from mppsim.executor.keys.packing import Packing, Span
 from mppsim.executor.keys.tables import HashTable, never_falls
+from mppsim.kernels.jit import kernel
 
 _SAMPLE = 64
 _FEW_ROWS = 4096  # for several columns: a table for each smaller batch costs more than it saves

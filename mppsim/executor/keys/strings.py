@@ -3,15 +3,15 @@
 import numpy as np
 
 from mppsim.columns.hashing import value_words
-from mppsim.columns.intrinsics import load_word, prefetch
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import Pool
-from mppsim.columns.regions import plan_route
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import TEXT
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import with_room
 from mppsim.executor.keys.tables import HashTable
+from mppsim.kernels.intrinsics import load_word, prefetch
+from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.regions import plan_route
 
 _AHEAD = 16
 _CACHED_BYTES = 1 << 18

@@ -8,11 +8,11 @@ visit by region.
 import numpy as np
 
 from mppsim.columns.hashing import mix
-from mppsim.columns.intrinsics import multiply_high, pick_equal, prefetch
-from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.regions import REACH, Route, plan_route
 from mppsim.columns.rows import Rows, first_rows, gather
 from mppsim.executor.keys.perfect import PerfectTable
+from mppsim.kernels.intrinsics import multiply_high, pick_equal, prefetch
+from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.regions import REACH, Route, plan_route
 
 _SEED = np.uint64(0x13198A2E03707344)
 _AHEAD = 32  # rows between asking for a cache line and using it

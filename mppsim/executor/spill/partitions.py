@@ -12,7 +12,6 @@ import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.hashing import key_words, mix
-from mppsim.columns.kernel import kernel
 from mppsim.columns.rows import Rows, first_rows
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.executor.arrays import cluster_rows
@@ -21,6 +20,7 @@ from mppsim.executor.keys.tables import never_falls
 from mppsim.executor.spill.holding import Appetite, Held, in_full_batches, replay
 from mppsim.executor.spill.tape import Tape
 from mppsim.executor.spill.workspace import Claim
+from mppsim.kernels.jit import kernel
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import Node
 

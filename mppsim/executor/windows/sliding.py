@@ -7,11 +7,9 @@ import numpy as np
 from mppsim.columns import numeric, wide
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import repeat
-from mppsim.columns.kernel import Kernel, inline, kernel
-from mppsim.columns.literals import numeric_overflow
 from mppsim.columns.numeric import WIDE_WORDS
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
-from mppsim.columns.types import BIGINT, Kind, SqlType
+from mppsim.columns.types import BIGINT, Kind, SqlType, numeric_overflow
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.ordered import interleave
 from mppsim.executor.aggregates.sums import as_sum_of_type, merge_moments, row_moments
@@ -21,6 +19,7 @@ from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.ordering import OrderKey, sort_rows
 from mppsim.executor.windows.frames import Stretch, total_between
 from mppsim.executor.windows.strings import string_ranges
+from mppsim.kernels.jit import Kernel, inline, kernel
 from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import AggregateCall
 

@@ -7,8 +7,7 @@ from psycopg.conninfo import make_conninfo
 from sqlglot import exp
 
 from mppsim.columns import types
-from mppsim.columns.literals import NUMERIC_DIGITS
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
 from mppsim.passwords import libpq_options

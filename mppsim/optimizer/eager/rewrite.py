@@ -20,7 +20,7 @@ def aggregate_eagerly(node: Node, planning: Planning) -> Node:
     node = map_inputs(node, lambda child: aggregate_eagerly(child, planning))
     if type(node) is not n.Aggregate:
         return node
-    is_forced = planning.settings["enable_eager_aggregate"] == "force"
+    is_forced = planning.settings.enable_eager_aggregate == "force"
     for candidate in candidates(node, planning.estimator):
         reason = None if is_forced else objection(node, candidate, planning)
         reason = reason or illegal_calls(node, candidate.is_padded)

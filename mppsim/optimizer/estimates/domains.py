@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.columns.calendar import DAY, HOUR, MINUTE
 from mppsim.columns.hashing import value_words
 from mppsim.columns.types import Kind, SqlType
 from mppsim.optimizer.estimates.samples import ScanSample
 from mppsim.plan.expressions import Call, Column, Constant
+from mppsim.values.calendar import DAY, HOUR, MINUTE
 
 _VALUES_OF = {"quarter": 4, "month": 12, "week": 53, "day": 31, "dow": 7, "hour": 24, "minute": 60}
 _DAYS_IN = {"day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}

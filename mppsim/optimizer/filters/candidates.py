@@ -31,8 +31,8 @@ class StepFilters:
         self.sites: dict[int, Site | None] = {}  # by the identity of the node
         self.scans: list[n.Scan] = []  # in the order in which they run
         self.joins: list[n.Join] = []  # those with keys
-        self._always_exchanged = planning.settings["anser.exchange"] == "always"
-        self._has_exact_kinds = planning.settings["anser.filter_type"] == "all"
+        self._always_exchanged = planning.settings.anser_exchange == "always"
+        self._has_exact_kinds = planning.settings.anser_filter_type == "all"
         self._targets: dict[tuple[int, bool], list[Reached]] = {}
         self._survey(step.root, step.site)
 

@@ -15,7 +15,7 @@ class Gate:
         self._planning = planning
         self._prices = planning.costs.prices
         self._making: dict[PlannedFilter, float] = {}
-        self.is_open = not planning.settings["anser.cost_gate"]
+        self.is_open = not planning.settings.anser_cost_gate
 
     def gain(self, candidate: Candidate, rows: float, passing: float) -> float:
         """Of probing so many rows, once the filter is there."""

@@ -30,10 +30,10 @@ class JoinFilters:
         self._step = step
         self._transferred = transferred
         self._gate = Gate(step.planning)
-        self._version = settings["anser.placement"]
+        self._version = settings.anser_placement
         self._visited = None if self._version == "full" else visited_joins(step.root, self._version)
-        self._below_motion = settings["anser.exchange"] == "always"
-        self._every_join = settings["anser.filter_every_join"]
+        self._below_motion = settings.anser_exchange == "always"
+        self._every_join = settings.anser_filter_every_join
         self._candidates: dict[int, list[Candidate]] = defaultdict(list)
         self._pool: FilterPool = {}
         self._made: set[PlannedFilter] = set()

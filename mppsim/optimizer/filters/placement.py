@@ -50,7 +50,7 @@ def _tries_transfer(context: StepFilters, baseline: JoinFilters) -> bool:
         return False
     if len(context.joins) < 2:  # one join has nothing to pass on
         return False
-    return not settings["anser.cost_gate"] or may_pay(context, baseline)
+    return not settings.anser_cost_gate or may_pay(context, baseline)
 
 
 class _Writer:

@@ -41,7 +41,7 @@ def order_joins(node: Node, planning: Planning) -> Node:
 
 def _has_a_choice(join: n.Join, planning: Planning) -> bool:
     settings = planning.settings
-    if settings["join_collapse_limit"] == 1 or settings["optimizer_join_order"] == "query":
+    if settings.join_collapse_limit == 1 or settings.optimizer_join_order == "query":
         return False
     below = [
         side.input if isinstance(side, (n.Filter, n.Project)) else side for side in inputs(join)

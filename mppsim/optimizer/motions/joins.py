@@ -57,7 +57,7 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
 
     left = describe(join.left, [key.left for key in join.keys], True)
     right = describe(join.right, [key.right for key in join.keys], False)
-    may_swap = join.kind in MIRRORED and planning.settings["optimizer_join_order"] != "query"
+    may_swap = join.kind in MIRRORED and planning.settings.optimizer_join_order != "query"
     choices = [
         (size.cost + _cost(join, left, right, meeting, swaps, size.rows, planning), meeting, swaps)
         for meeting in _meetings(join, left, right, planning)

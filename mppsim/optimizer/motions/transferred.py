@@ -26,7 +26,7 @@ def sizes_as_build_side(join: Join, left: bool, planning: Planning) -> list[Size
     side, costs, estimator = side_of(join, left), planning.costs, planning.estimator
     sizes = [Size(side.node.rows, 0.0)]
     is_legal = join.kind in (NEEDS_MATCHED_LEFT if left else NEEDS_MATCHED_RIGHT)
-    goes_both_ways = planning.has_transfer and planning.settings["anser.transfer"] == "both"
+    goes_both_ways = planning.has_transfer and planning.settings.anser_transfer == "both"
     if not (is_legal and goes_both_ways) or side.node.rows < ROWS_WORTH_A_STEP:
         return sizes
     walks = Walks(estimator)

@@ -6,7 +6,6 @@ from functools import partial
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.array_literals import NEEDS_QUOTES
 from mppsim.columns.types import BOOLEAN, INTEGER, TEXT, Kind, SqlType, array_of
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
@@ -17,6 +16,7 @@ from mppsim.sql.context import Context, Rows
 from mppsim.sql.expressions.comparisons import compare_rows
 from mppsim.sql.expressions.signatures import no_such_function
 from mppsim.sql.scope import Scope
+from mppsim.values.array_literals import NEEDS_QUOTES
 
 ARRAY_FUNCTIONS = frozenset(
     {"cardinality", "array_length", "array_lower", "array_upper", "array_to_string"}

@@ -11,8 +11,6 @@ import pytest
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.formatting import to_text
-from mppsim.columns.parsing import from_text
 from mppsim.columns.types import BOOLEAN, TEXT
 from mppsim.errors import SqlError
 from mppsim.executor.expressions import compile_condition, compile_expression, evaluate_constant
@@ -22,6 +20,8 @@ from mppsim.plan.nodes import Scan
 from mppsim.plan.tree import descendants
 from mppsim.settings import Settings
 from mppsim.storage.encoding import encode
+from mppsim.values.formatting import to_text
+from mppsim.values.parsing import from_text
 from tests.support.catalog import MemoryCatalog
 
 HERE = Path(__file__).parent

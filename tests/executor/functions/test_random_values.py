@@ -9,8 +9,6 @@ import pytest
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.formatting import to_text
-from mppsim.columns.parsing import from_text
 from mppsim.columns.types import DOUBLE, INTEGER, NUMERIC, REAL, TEXT, TIMESTAMPTZ
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
@@ -19,6 +17,8 @@ from mppsim.plan.casts import coerce
 from mppsim.plan.expressions import Column, Constant, conjunction
 from mppsim.plan.functions import resolve_call
 from mppsim.settings import Settings
+from mppsim.values.formatting import to_text
+from mppsim.values.parsing import from_text
 
 ROWS = 3000
 ZONE = "America/Sao_Paulo"

@@ -15,7 +15,6 @@ from psycopg.adapt import Loader
 from mppsim.columns import types as t
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.literals import parse_literal
 from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.executor.context import IDLE
@@ -25,6 +24,7 @@ from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import SharedScan
 from mppsim.plan.tree import outputs
 from mppsim.settings import Settings
+from mppsim.values.literals import parse_literal
 
 MONEY = t.SqlType(t.Kind.NUMERIC, 18, 2)
 _WORDS = ["", "a", "A", "é", "abcdefgh", "abcdefghi", "abcdefgh" * 3, "abcdefgh" * 3 + "!", "z z"]

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from mppsim.columns import types as t
-from mppsim.columns.literals import parse_literal
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes
 from mppsim.plan.expressions import Constant, predicate
+from mppsim.values.literals import parse_literal
 from tests.executor.operators.harness import FakeContext, Source, ask, bag, new_column
 
 ONE_ROW = nodes.Values((), ((),))

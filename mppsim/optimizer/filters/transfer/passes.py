@@ -67,16 +67,16 @@ class Transfer:
         self._gate = Gate(step.planning)
         self._graph = graph = TransferGraph(step)
         self._maker: dict[PlannedFilter, Visit] = {}
-        if settings["anser.transfer_heuristic"] == "largest_root":
+        if settings.anser_transfer_heuristic == "largest_root":
             order = graph.towards_largest_root()
         else:
-            order = graph.in_join_order(settings["anser.flip_roots"])
+            order = graph.in_join_order(settings.anser_flip_roots)
         forward = self._pass(order, {})
         self.visits = list(forward.values())
-        if settings["anser.transfer"] == "both":
+        if settings.anser_transfer == "both":
             self.visits += self._pass(order[::-1], forward).values()
         if not self._gate.is_open:
-            if settings["anser.transfer"] == "both":
+            if settings.anser_transfer == "both":
                 self._add_shortcuts(order)
             kept = self._worthwhile(baseline)
             for visit in self.visits:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from mppsim.columns.arithmetic import Rounding, round_to
-from mppsim.columns.calendar import DAY, FIRST_DAY, LAST_DAY
-from mppsim.columns.literals import INTEGER_LIMITS
 from mppsim.columns.numeric import signs
-from mppsim.columns.text import Spans, from_spans, spans_of, trim_blanks
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
+from mppsim.values.arithmetic import Rounding, round_to
+from mppsim.values.calendar import DAY, FIRST_DAY, LAST_DAY
+from mppsim.values.literals import INTEGER_LIMITS
+from mppsim.values.text import Spans, from_spans, spans_of, trim_blanks
 
 _RANGES = {kind: (-limit, limit - 1) for kind, limit in INTEGER_LIMITS.items()} | {
     Kind.DATE: (FIRST_DAY, LAST_DAY),

@@ -4,20 +4,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns import text, types
+from mppsim.columns import types
 from mppsim.columns.arrow_types import sql_type_of
-from mppsim.columns.calendar import DAY
 from mppsim.columns.combine import repeat
-from mppsim.columns.conversion import convert
-from mppsim.columns.formatting import to_text
-from mppsim.columns.literals import NUMERIC_DIGITS
-from mppsim.columns.modifiers import check_range
 from mppsim.columns.numeric import widen
-from mppsim.columns.parsing import from_arrow_decimals
 from mppsim.columns.strict import apply_strictly
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
+from mppsim.values import text
+from mppsim.values.calendar import DAY
+from mppsim.values.conversion import convert
+from mppsim.values.formatting import to_text
+from mppsim.values.modifiers import check_range
+from mppsim.values.parsing import from_arrow_decimals
 
 _ARROW_TYPES = {
     Kind.BOOLEAN: pa.bool_(),

@@ -9,12 +9,12 @@ from decimal import Context, Decimal
 import numpy as np
 
 from mppsim.columns import wide
-from mppsim.columns.intrinsics import multiply_add
-from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.literals import NUMERIC_DIGITS
 from mppsim.columns.numeric import empty_wide, from_wide, operand
+from mppsim.columns.types import NUMERIC_DIGITS
 from mppsim.columns.vector import Vector
 from mppsim.columns.wide import Wide
+from mppsim.kernels.intrinsics import multiply_add
+from mppsim.kernels.jit import inline, kernel
 
 Pair = tuple[float, float]
 

@@ -6,10 +6,10 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from mppsim.columns.arrow import from_arrow, to_arrow
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import DATE, SMALLINT, TEXT, Kind, SqlType
 from mppsim.errors import SqlError
+from mppsim.values.arrow import from_arrow, to_arrow
 
 SAMPLES = {
     pa.bool_(): [True, False],

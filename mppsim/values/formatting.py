@@ -3,15 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns import calendar, wide
-from mppsim.columns.calendar import DAY, HOUR, MINUTE, SECOND
-from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.literals import NUMERIC_DIGITS
+from mppsim.columns import wide
 from mppsim.columns.numeric import WORD_DIGITS, operand
 from mppsim.columns.pool import Pool
-from mppsim.columns.text import choose, from_strings, join, only_where, pad_blanks, pool_of
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector
+from mppsim.kernels.jit import inline, kernel
+from mppsim.values import calendar
+from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
+from mppsim.values.text import choose, from_strings, join, only_where, pad_blanks, pool_of
 
 _ZERO, _POINT, _MINUS, _PLUS, _E = b"0.-+e"
 

@@ -8,8 +8,6 @@ from enum import Enum
 import numpy as np
 
 from mppsim.columns import wide
-from mppsim.columns.kernel import inline, kernel
-from mppsim.columns.literals import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.numeric import (
     WORD_DIGITS,
     empty_wide,
@@ -20,9 +18,11 @@ from mppsim.columns.numeric import (
     signs,
 )
 from mppsim.columns.strict import row_count
+from mppsim.columns.types import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.columns.wide import Wide
 from mppsim.errors import SqlError, SqlState
+from mppsim.kernels.jit import inline, kernel
 
 ZERO = Vector(np.zeros(1, np.int8), bounds=(0, 0))
 

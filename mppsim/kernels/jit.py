@@ -111,7 +111,9 @@ def _code_ingredients(code: CodeType, names: dict[str, Any], seen: set[int]) -> 
 
 class _Locator(caching._CacheLocator):
     def __init__(self, function: FunctionType) -> None:
-        recipe = [repr((numba.__version__, _OPTIONS)).encode(), *_ingredients(function, set())]
+        # An entry names its module, which numba imports when it loads the entry.
+        context = (numba.__version__, _OPTIONS, function.__module__)
+        recipe = [repr(context).encode(), *_ingredients(function, set())]
         digest = hashlib.sha256(b"\0".join(recipe)).hexdigest()[:20]
         self._path = cache_directory() / f"{function.__name__}-{digest}"
 

@@ -6,22 +6,22 @@ from functools import cache, partial
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns import calendar
-from mppsim.columns.arithmetic import multiply, round_to
-from mppsim.columns.array_literals import array_text, elements
-from mppsim.columns.calendar import DAY
 from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.effort import checkpoint
-from mppsim.columns.formatting import decimal_text, to_text
-from mppsim.columns.literals import INTEGER_LIMITS
-from mppsim.columns.modifiers import check_range, fit, out_of_range
 from mppsim.columns.numeric import from_decimals
-from mppsim.columns.parsing import from_text
 from mppsim.columns.strict import apply_to_present
-from mppsim.columns.text import array_values, choose, to_strings
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.values import calendar
+from mppsim.values.arithmetic import multiply, round_to
+from mppsim.values.array_literals import array_text, elements
+from mppsim.values.calendar import DAY
+from mppsim.values.formatting import decimal_text, to_text
+from mppsim.values.literals import INTEGER_LIMITS
+from mppsim.values.modifiers import check_range, fit, out_of_range
+from mppsim.values.parsing import from_text
+from mppsim.values.text import array_values, choose, to_strings
 
 ONE_DAY = Vector(np.array([DAY]), bounds=(DAY, DAY))
 

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from mppsim.columns.kernel import kernel
+from mppsim.kernels.jit import kernel
 
 CALLEE = """
-from mppsim.columns.kernel import inline
+from mppsim.kernels.jit import inline
 
 @inline
 def step(value):
@@ -18,7 +18,7 @@ CALLER = """
 import sys
 import numpy as np
 from callee import step
-from mppsim.columns.kernel import kernel
+from mppsim.kernels.jit import kernel
 
 @kernel
 def total(values):

@@ -7,15 +7,21 @@ from fractions import Fraction
 
 import numpy as np
 
-from mppsim.columns import calendar
-from mppsim.columns.calendar import DAY, HOUR, MINUTE, SECOND
-from mppsim.columns.types import FLOAT_KINDS, INTEGER_KINDS, TEXT_KINDS, Kind, Scalar
+from mppsim.columns.types import (
+    FLOAT_KINDS,
+    INTEGER_KINDS,
+    TEXT_KINDS,
+    Kind,
+    Scalar,
+    numeric_overflow,
+)
 from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.values import calendar
+from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
 
 INTEGER_LIMITS = {Kind.SMALLINT: 2**15, Kind.INTEGER: 2**31, Kind.BIGINT: 2**63}
 
 # What 256 bits hold.
-NUMERIC_DIGITS = 76
 
 # Months, days and microseconds in each unit of an interval.
 INTERVAL_UNITS = {
@@ -109,14 +115,6 @@ def parse_literal(text: str, kind: Kind, time_zone: str) -> Scalar:
 def time_unit(spelling: str) -> str:
     """The usual name of a unit such as 'YEARS' or 'min'."""
     return _UNIT_SPELLINGS.get(spelling.lower(), spelling.lower())
-
-
-def numeric_overflow() -> SqlError:
-    return SqlError(
-        SqlState.NUMERIC_VALUE_OUT_OF_RANGE,
-        "value overflows numeric format",
-        detail=f"A numeric holds at most {NUMERIC_DIGITS} digits.",
-    )
 
 
 def field_overflow(text: str) -> SqlError:

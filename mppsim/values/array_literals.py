@@ -9,10 +9,10 @@ import re
 import numpy as np
 
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.parsing import from_text
 from mppsim.columns.types import TEXT, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.values.parsing import from_text
 
 # An element that matches this, in any case, is written in quotes.
 NEEDS_QUOTES = r'^$|^null$|[{},"\\\s]'

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns import calendar
 from mppsim.columns.combine import from_scalars
-from mppsim.columns.digits import iso_dates, plain_numbers
 from mppsim.columns.effort import checkpoint
-from mppsim.columns.literals import INTEGER_LIMITS, NUMERIC_DIGITS, parse_literal
-from mppsim.columns.modifiers import fit
 from mppsim.columns.numeric import WORD_DIGITS, empty_wide, from_wide
 from mppsim.columns.strict import apply_to_present
-from mppsim.columns.text import array_values, as_dictionary, buffer_values, pool_of, to_strings
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
+from mppsim.values import calendar
+from mppsim.values.digits import iso_dates, plain_numbers
+from mppsim.values.literals import INTEGER_LIMITS, parse_literal
+from mppsim.values.modifiers import fit
+from mppsim.values.text import array_values, as_dictionary, buffer_values, pool_of, to_strings
 
 _DATE = r"[1-9]\d\d\d-\d\d-\d\d"
 _TIMESTAMP = rf"{_DATE}[ T]\d\d:\d\d:\d\d(\.\d{{1,6}})?"

@@ -6,7 +6,7 @@ virtual machine, against 2 ns within reach. Sorting the accesses by region first
 
 import numpy as np
 
-from mppsim.columns.kernel import inline, kernel
+from mppsim.kernels.jit import inline, kernel
 
 REACH = 7 << 19  # bytes
 _PAGE = 4096

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns.kernel import kernel
 from mppsim.columns.numeric import WORD_DIGITS
-from mppsim.columns.text import buffer_values, pool_of
 from mppsim.columns.vector import Vector
+from mppsim.kernels.jit import kernel
+from mppsim.values.text import buffer_values, pool_of
 
 _POWERS = 10 ** np.arange(WORD_DIGITS + 1)
 _YEAR_ONE = -719162

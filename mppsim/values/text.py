@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.effort import allocate, spend
-from mppsim.columns.intrinsics import copy_bytes, count_ones, load_word
-from mppsim.columns.kernel import inline, kernel
 from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import first_rows
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
+from mppsim.kernels.intrinsics import copy_bytes, count_ones, load_word
+from mppsim.kernels.jit import inline, kernel
 
 # PostgreSQL's limit on one value.
 _LONGEST_STRING = 2**30 - 5

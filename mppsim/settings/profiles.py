@@ -1,0 +1,48 @@
+"""What `SET anser.profile` sets."""
+
+Value = bool | int | float | str
+
+PROFILES: dict[str, dict[str, Value]] = {
+    "adaptive": {
+        # doc/experiments/sizing.md: memory accesses a row decide, and a floor only adds bytes.
+        "anser.bits_per_key": 12.0,  # 1% false positives
+        "anser.hash_count": 4,  # more do no better at 12 bits
+        "anser.min_bytes": 16 * 2**10,
+        "anser.max_bytes": 64 * 2**20,  # a low cap keeps the exchange and loses the pruning
+        "anser.layout": "blocked",
+        "anser.fold": "vector",  # doc/experiments/fold.md: at the memory bound, and costs nothing
+        "anser.abandon": "adaptive",  # doc/experiments/abandon.md
+        "anser.size_from": "actual",  # the same: a low estimate can make a filter useless
+        "anser.exchange": "auto",
+        "anser.framing": "sparse_cobs",  # doc/experiments/framing.md: zstd needs sparse bitsets
+        "anser.filter_type": "all",
+        "anser.topology": "auto",
+        "anser.filter_every_join": False,
+        "anser.lazy_build": True,
+        "anser.pause_probing": True,
+    },
+    "classic": {
+        "anser.bits_per_key": 16.0,
+        "anser.hash_count": 10,
+        "anser.min_bytes": 2**20,
+        "anser.max_bytes": 64 * 2**20,
+        "anser.layout": "flat",
+        "anser.fold": "byte",
+        "anser.abandon": "never",
+        "anser.size_from": "estimate",
+        "anser.exchange": "always",
+        "anser.framing": "base64",
+        "anser.filter_type": "bf_only",
+        "anser.topology": "star",
+        "anser.filter_every_join": True,
+        "anser.lazy_build": False,
+        "anser.pause_probing": False,
+    },
+}
+PROFILES["aggressive"] = PROFILES["classic"] | {
+    "anser.bits_per_key": 9.0,
+    "anser.hash_count": 3,
+    "anser.min_bytes": 128 * 2**10,
+    "anser.max_bytes": 2 * 2**20,
+    "anser.abandon": "core",
+}

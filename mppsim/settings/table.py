@@ -1,0 +1,235 @@
+"""The one table of settings."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar, cast
+
+from mppsim.errors import SqlError, SqlState
+from mppsim.settings.parsers import (
+    BYTES,
+    KILOBYTES,
+    MAX_INT,
+    MILLISECONDS,
+    boolean,
+    date_style,
+    encoding,
+    integer,
+    link,
+    one_of,
+    real,
+    time_zone,
+)
+from mppsim.settings.profiles import PROFILES, Value
+
+MESSAGE_LEVELS = ("debug", "log", "notice", "warning", "error")
+_NO_EFFECT = "Accepted so that Cloudberry scripts run; has no effect."
+_PROFILED: Any = object()  # in place of a default: that of the profile `adaptive`
+_T = TypeVar("_T", bound=Value)
+
+
+@dataclass
+class Setting(Generic[_T]):
+    """As an attribute of `Settings`, it reads as its value."""
+
+    parse: Callable[[str], _T] | None  # None if it is read-only
+    default: _T
+    description: str
+    name: str = ""  # by default the attribute's, with a dot after an extension's prefix
+
+    def __set_name__(self, owner: type, attribute: str) -> None:
+        self._attribute = attribute
+        self.name = self.name or re.sub("^(anser|netem|federation)_", r"\1.", attribute)
+        if self.default is _PROFILED:
+            self.default = cast(_T, PROFILES["adaptive"][self.name])
+
+    def __get__(self, settings: "Settings", owner: type) -> _T:
+        value = cast(_T, settings.changed.get(self.name.lower(), self.default))
+        vars(settings)[self._attribute] = value  # later reads are plain attribute reads
+        return value
+
+
+class Settings:
+    """An immutable set of values. anser.debug is read as `settings.anser_debug`."""
+
+    # fmt: off
+    anser_enable = Setting(boolean, True, "Master switch for runtime filters.")
+    anser_runtime_filter = Setting(boolean, True, "Adds runtime filters to plans.")
+    anser_profile = Setting(one_of(*PROFILES), "adaptive",
+        "Sets how filters are sized, sent and given up.")
+    anser_bits_per_key = Setting(real(1, 64), _PROFILED, "Bloom filter bits for each key.")
+    anser_hash_count = Setting(integer(1, 16), _PROFILED, "Most bits that one key sets.")
+    anser_min_bytes = Setting(integer(64, 2**29, BYTES), _PROFILED, "Smallest bloom filter.")
+    anser_max_bytes = Setting(integer(64, 2**29, BYTES), _PROFILED, "Largest filter.")
+    anser_layout = Setting(one_of("blocked", "flat"), _PROFILED,
+        "Whether a key's bits share a word or lie anywhere.")
+    anser_fold = Setting(one_of("vector", "word", "byte"), _PROFILED, "The loop that ORs parts.")
+    anser_abandon = Setting(one_of("adaptive", "never", "core", "anser"), _PROFILED,
+        "The rule for giving a filter up.")
+    anser_size_from = Setting(one_of("actual", "estimate"), _PROFILED,
+        "Sizes filters from the real key count or the estimate.")
+    anser_exchange = Setting(one_of("auto", "always"), _PROFILED,
+        "Whether a filter that could stay local is exchanged too.")
+    anser_framing = Setting(one_of("sparse_cobs", "cobs", "base64", "zstd_cobs"), _PROFILED,
+        "How parts are made free of NUL bytes.")
+    anser_filter_type = Setting(one_of("all", "bf_only", "minmax_only"), _PROFILED,
+        "Which kinds of filter may be built.")
+    anser_topology = Setting(one_of("auto", "star", "host_fold", "tree", "peer"), _PROFILED,
+        "Who sends parts and filters to whom.")
+    anser_filter_every_join = Setting(boolean, _PROFILED,
+        "Gives each join its own filter, whatever the gate says.")
+    anser_lazy_build = Setting(boolean, _PROFILED,
+        "Builds a large local filter only once probe rows show a gain.")
+    anser_pause_probing = Setting(boolean, _PROFILED,
+        "Stops probing a filter while it prunes too few rows.")
+    anser_delivery = Setting(one_of("push", "pull"), "push",
+        "The star sends a filter whole, or in chunks on request.")
+    anser_debug_delivery_chunk_bytes = Setting(integer(0, MAX_INT, BYTES), 0,
+        "The size of a pulled chunk; 0 is 1 MB.")
+    anser_placement = Setting(one_of("full", "v1", "v4"), "full",
+        "Places filters anywhere, or where a version of Anser does.")
+    anser_cost_gate = Setting(boolean, True, "Leaves out filters that would not pay.")
+    anser_estimate_scale = Setting(real(1e-9, 1e9), 1.0,
+        "Multiplies the key estimate that sizes filters.")
+    anser_build_delay_ms = Setting(real(0, 1e6), 0.0,
+        "Extra producer time before a part is published.")
+    anser_pickup_ms_per_mb = Setting(real(0, 1e4), 0.0,
+        "Extra coordinator time for each part received.")
+    anser_push_ms_per_mb = Setting(real(0, 1e4), 0.0,
+        "Extra coordinator time for each filter pushed.")
+    anser_timeout_ms = Setting(integer(0, MAX_INT, MILLISECONDS), 10_000,
+        "How long a consumer waits before it runs unfiltered.")
+    anser_max_info_size = Setting(integer(1, 2**30 - 128), 68_157_440,
+        "Largest serialized filter, in bytes.")
+    anser_debug = Setting(boolean, False, "Logs each step of every exchange.")
+    anser_audit = Setting(boolean, False, "Counts false positives for anser_last_audit; slow.")
+    anser_transfer = Setting(one_of("both", "forward", "off"), "both",
+        "Which passes of predicate transfer run.")
+    anser_transfer_heuristic = Setting(one_of("join_order", "largest_root"), "join_order",
+        "How the transfer graph is oriented.")
+    anser_flip_roots = Setting(boolean, True, "Makes the largest root the only one.")
+    anser_in_list_threshold = Setting(integer(0, 2**20), 50,
+        "Most keys that travel as an exact list.")
+    enable_eager_aggregate = Setting(one_of("on", "off", "force"), "on",
+        "Aggregates below joins where it pays, or always.")
+    optimizer_enable_motion_broadcast = Setting(boolean, True,
+        "Lets plans broadcast a join's input.")
+    federation_pushdown = Setting(boolean, True,
+        "Sends joins, aggregates and keys to attached databases.")
+    netem_link = Setting(link, "", "The emulated link between hosts, written as for tc netem.")
+    netem_timeout_ms = Setting(integer(1, MAX_INT, MILLISECONDS), 10_000,
+        "How long a link may deliver nothing before it breaks.")
+    join_collapse_limit = Setting(integer(1, MAX_INT), 20,
+        "At 1, explicit joins run in the order written.")
+    optimizer_join_order = Setting(one_of("exhaustive2", "query"), "exhaustive2",
+        "At query, joins run as written and build their right input.")
+    optimizer_prices = Setting(one_of("mppsim", "cloudberry"), "mppsim",
+        "Whose price list the planner and the filters go by.")
+    enable_plan_cache = Setting(boolean, True, "Reuses the plan of a statement that is run again.")
+    track_memory = Setting(boolean, False,
+        "Measures peak_bytes in mppsim_last_statement, which is slow.")
+    statement_timeout = Setting(integer(0, MAX_INT, MILLISECONDS), 0,
+        "Cancels a statement after so many milliseconds; 0 never does.")
+    statement_mem = Setting(integer(1, MAX_INT, KILOBYTES), 128_000,
+        "Kilobytes a statement holds in a process; the rest spills.")
+    memory_budget = Setting(None, "", "What the cluster may use on a machine; set at start.")
+    gp_interconnect_queue_depth = Setting(integer(1, 4096), 8,
+        "Batches that a sender may have in flight.")
+    client_min_messages = Setting(one_of(*MESSAGE_LEVELS), "notice",
+        "The lowest level of message that the client gets.")
+    search_path = Setting(str, '"$user", public', "Schemas in which names are looked up.")
+    enable_nestloop = Setting(boolean, True, _NO_EFFECT)
+    enable_mergejoin = Setting(boolean, True, _NO_EFFECT)
+    optimizer = Setting(boolean, True, _NO_EFFECT)
+    application_name = Setting(str, "", "The client's name for itself.")
+    timezone = Setting(time_zone, "UTC",
+        "The zone in which timestamptz is read and shown.", name="TimeZone")
+    datestyle = Setting(date_style, "ISO, MDY", "How dates are written.", name="DateStyle")
+    intervalstyle = Setting(one_of("postgres"), "postgres",
+        "How intervals are written.", name="IntervalStyle")
+    client_encoding = Setting(encoding, "UTF8", "The client's character set.")
+    extra_float_digits = Setting(integer(1, 3), 1, "Floats always show their shortest exact form.")
+    standard_conforming_strings = Setting(one_of("on"), "on",
+        "Backslashes in strings are ordinary.")
+    transaction_isolation = Setting(one_of("read committed"), "read committed",
+        "Each statement sees one snapshot.")
+    default_table_access_method = Setting(None, "arrow", "How tables are stored.")
+    ray_address = Setting(None, "", "The Ray cluster that runs the segments, if one does.")
+    server_version = Setting(None, "15.0", "The PostgreSQL version whose SQL is followed.")
+    server_version_num = Setting(None, 150000, "The same version as a number.")
+    server_encoding = Setting(None, "UTF8", "The database's character set.")
+    integer_datetimes = Setting(None, True, "Times are whole microseconds.")
+    # fmt: on
+
+    def __init__(self, changed: Mapping[str, Value] | None = None) -> None:
+        self.changed = dict(changed or {})
+
+    @cached_property
+    def key(self) -> frozenset[tuple[str, Value]]:
+        return frozenset(self.changed.items())
+
+    def value(self, name: str) -> Value:
+        """For a name that is known only at run time."""
+        return self.changed.get(name.lower(), find_setting(name).default)
+
+    @cached_property
+    def plugins(self) -> str | None:
+        """The values that are plug-ins' names, for people to read."""
+        chosen = [f"{name}={value}" for name, value in _PLUGGED_IN if self.value(name) == value]
+        return ", ".join(chosen) or None
+
+    def set(self, name: str, text: str) -> "Settings":
+        setting = find_setting(name)
+        if setting.parse is None:
+            message = f'parameter "{setting.name}" cannot be changed'
+            raise SqlError(SqlState.CANT_CHANGE_RUNTIME_PARAM, message)
+        try:
+            value = setting.parse(text)
+        except ValueError as error:
+            raise SqlError(
+                SqlState.INVALID_PARAMETER_VALUE,
+                f'invalid value for parameter "{setting.name}": "{text}"',
+                hint=str(error),
+            ) from None
+        if setting.name == "netem.link" and value and self.ray_address:
+            raise SqlError(
+                SqlState.FEATURE_NOT_SUPPORTED,
+                "cannot emulate a link between the nodes of a Ray cluster",
+                hint=f"Shape the real one on each node: tc qdisc add dev DEVICE root netem {value}",
+            )
+        knobs = PROFILES[str(value)] if setting.name == "anser.profile" else {}
+        return Settings(self.changed | knobs | {setting.name.lower(): value})
+
+    def show(self, name: str) -> str:
+        value = self.value(name)
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+SETTINGS: dict[str, Setting[Any]] = {
+    each.name.lower(): each for each in vars(Settings).values() if isinstance(each, Setting)
+}
+_PLUGGED_IN: list[tuple[str, str]] = []  # settings and values
+
+
+def choices_of(name: str) -> tuple[str, ...]:
+    """Of a setting that takes one of several words."""
+    parse = SETTINGS[name].parse
+    assert isinstance(parse, partial)
+    return tuple(parse.args[0])
+
+
+def add_choice(name: str, value: str) -> None:
+    """Let a setting take a plug-in's name, in this process."""
+    description = f"{SETTINGS[name].description} A plug-in adds {value}."
+    parse = one_of(*choices_of(name), value)
+    SETTINGS[name] = replace(SETTINGS[name], description=description, parse=parse)
+    _PLUGGED_IN.append((name, value))
+
+
+def find_setting(name: str) -> Setting:
+    if name.lower() not in SETTINGS:
+        raise SqlError(SqlState.UNDEFINED_OBJECT, f'unrecognized configuration parameter "{name}"')
+    return SETTINGS[name.lower()]

@@ -98,11 +98,11 @@ def _pack_sparse(body: np.ndarray) -> np.ndarray:
 def _unpack_sparse(packed: np.ndarray, limit: int) -> Runs:
     size, rest = _split_size(packed, limit)
     block_map, blocks = rest[: _map_bytes(size)], rest[_map_bytes(size) :]
-    edges = np.diff(np.unpackbits(block_map, bitorder="little"), prepend=0, append=0)
-    bounds = np.minimum(np.flatnonzero(edges).reshape(-1, 2) * _BLOCK_BYTES, size)
-    if len(block_map) < _map_bytes(size) or (bounds[:, 1] - bounds[:, 0]).sum() != len(blocks):
+    bounds = np.empty((4 * len(block_map) + 1, 2), np.int64)
+    count, used_bytes = _find_runs(block_map, size, bounds)
+    if len(block_map) < _map_bytes(size) or used_bytes != len(blocks):
         raise DamagedFilter("blocks do not match their map")
-    return Runs(size, bounds, blocks)
+    return Runs(size, bounds[:count], blocks)
 
 
 def _pack_zstd(body: np.ndarray) -> np.ndarray:
@@ -147,6 +147,22 @@ def _keep_used_blocks(body: np.ndarray, block_map: np.ndarray, blocks: np.ndarra
             copy_bytes(blocks, kept, body, start, length)
             kept += length
     return kept
+
+
+@kernel
+def _find_runs(block_map: np.ndarray, size: int, bounds: np.ndarray) -> tuple[int, int]:
+    """Write the (start, stop) of each run of used blocks; return their number and their bytes."""
+    count = used_bytes = 0
+    for block in range(8 * len(block_map)):
+        start = block * _BLOCK_BYTES
+        if start < size and (block_map[block >> 3] >> (block & 7)) & 1:
+            stop = min(start + _BLOCK_BYTES, size)
+            if not count or bounds[count - 1, 1] != start:
+                bounds[count, 0] = start
+                count += 1
+            bounds[count - 1, 1] = stop
+            used_bytes += stop - start
+    return count, used_bytes
 
 
 @kernel

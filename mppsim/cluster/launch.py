@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import psutil
 
-from mppsim.dispatcher.environment import server_environment
+from mppsim.dispatcher.hosting.environment import server_environment
 from mppsim.errors import SqlError, SqlState
 from mppsim.storage.directory import ClusterState, DataDirectory
 

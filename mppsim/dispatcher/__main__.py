@@ -9,7 +9,7 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
-from mppsim.dispatcher.fork_server import fork_server
+from mppsim.dispatcher.hosting.fork_server import fork_server
 from mppsim.errors import SqlError
 from mppsim.storage.directory import DataDirectory
 

@@ -12,19 +12,19 @@ from pathlib import Path
 
 import psutil
 
-from mppsim.dispatcher import ray_nodes
-from mppsim.dispatcher.admission import MAX_CONNECTIONS, Admission, too_many_clients
-from mppsim.dispatcher.budget import Budget, local_machine, parse_budget
-from mppsim.dispatcher.catalog import SharedCatalog
-from mppsim.dispatcher.client import serve_client
-from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
-from mppsim.dispatcher.janitor import Janitor
-from mppsim.dispatcher.local_segments import LocalSegments
-from mppsim.dispatcher.locks import Locks
-from mppsim.dispatcher.memory_queue import MemoryQueue
-from mppsim.dispatcher.segments import Segments
+from mppsim.dispatcher.catalog.locks import Locks
+from mppsim.dispatcher.catalog.shared import SharedCatalog
+from mppsim.dispatcher.frontend.admission import MAX_CONNECTIONS, Admission, too_many_clients
+from mppsim.dispatcher.frontend.client import serve_client
+from mppsim.dispatcher.hosting import ray_nodes
+from mppsim.dispatcher.hosting.budget import Budget, local_machine, parse_budget
+from mppsim.dispatcher.hosting.local_segments import LocalSegments
+from mppsim.dispatcher.hosting.segments import Segments
+from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang
+from mppsim.dispatcher.running.janitor import Janitor
+from mppsim.dispatcher.running.memory_queue import MemoryQueue
 from mppsim.dispatcher.session import Session
-from mppsim.dispatcher.upgrade import upgrade_definitions
+from mppsim.dispatcher.statements.upgrade import upgrade_definitions
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill.workspace import largest_statement_mem
 from mppsim.pgwire.backend import error_response
@@ -184,7 +184,7 @@ def _check_same_place(directory: DataDirectory, ray: str | None) -> None:
 
 def _on_ray(address: str, directory: DataDirectory, is_throwaway: bool) -> Segments:
     ray_nodes.join(address)
-    from mppsim.dispatcher.ray_segments import RaySegments  # Ray is an extra
+    from mppsim.dispatcher.hosting.ray_segments import RaySegments  # Ray is an extra
 
     return RaySegments(directory, is_throwaway)
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 from mppsim import faults
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher import commands, session_objects, writes
-from mppsim.dispatcher.cursors import Cursor, PausedResult
-from mppsim.dispatcher.database import Database
-from mppsim.dispatcher.dispatch import Job, ReadyPlan, run
-from mppsim.dispatcher.gang import HOUSEKEEPING, Gang
-from mppsim.dispatcher.garbage import Pin
-from mppsim.dispatcher.locks import Lock, LockMode
-from mppsim.dispatcher.planning import PlanningEnvironment, SessionCatalog
-from mppsim.dispatcher.result import Outcome, Prepared, Result
-from mppsim.dispatcher.transaction import Transaction
-from mppsim.dispatcher.writes import CopyInput
+from mppsim.dispatcher.catalog.database import Database
+from mppsim.dispatcher.catalog.garbage import Pin
+from mppsim.dispatcher.catalog.locks import Lock, LockMode
+from mppsim.dispatcher.catalog.transaction import Transaction
+from mppsim.dispatcher.running.dispatch import Job, ReadyPlan, run
+from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang
+from mppsim.dispatcher.running.planning import PlanningEnvironment, SessionCatalog
+from mppsim.dispatcher.statements import commands, session_objects, writes
+from mppsim.dispatcher.statements.cursors import Cursor, PausedResult
+from mppsim.dispatcher.statements.result import Outcome, Prepared, Result
+from mppsim.dispatcher.statements.writes import CopyInput
 from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.reports import FilterSummary
 from mppsim.interrupts import Interrupts

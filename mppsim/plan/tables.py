@@ -76,7 +76,7 @@ class View(msgspec.Struct, frozen=True, tag=True):
     sql: str
     search_path: tuple[str, ...]  # as it stood when the view was made
     depends_on: tuple[int, ...]
-    references: tuple[Reference, ...] | None = None  # None until `dispatcher.upgrade` adds them
+    references: tuple[Reference, ...] | None = None  # None until `upgrade_definitions` adds them
 
 
 Relation = Table | View

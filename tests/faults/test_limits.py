@@ -9,7 +9,7 @@ import psutil
 import psycopg
 import pytest
 
-from mppsim.dispatcher.admission import MAX_SESSIONS
+from mppsim.dispatcher.frontend.admission import MAX_SESSIONS
 from mppsim.runtime.connection import Connection
 from mppsim.wire.frames import HEADER, MAX_PAYLOAD_BYTES, FrameKind
 from mppsim.wire.messages import Client, Hello, encode

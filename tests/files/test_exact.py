@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mppsim.columns.types import Kind
-from mppsim.dispatcher.environment import server_environment
+from mppsim.dispatcher.hosting.environment import server_environment
 from mppsim.errors import SqlError
 from mppsim.files import parquet
 from mppsim.files.floats import exact_floats

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mppsim.columns.types import Scalar
-from mppsim.dispatcher.database import Database, Entry
+from mppsim.dispatcher.catalog.database import Database, Entry
 from mppsim.dispatcher.system_catalog import objects
 from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import View

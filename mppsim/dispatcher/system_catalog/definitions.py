@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mppsim.columns.types import ARRAY_KINDS, Kind, SqlType
-from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog.answers import view_definitions
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, empty_table, system_table

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog.objects import DATABASE_OID
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, Rows, system_table
 from mppsim.settings import SETTINGS

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from mppsim.columns.types import Kind
-from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Relation, Table, TableColumn, UniqueKey
 from mppsim.sql.names import INFORMATION_SCHEMA, SYSTEM_SCHEMA

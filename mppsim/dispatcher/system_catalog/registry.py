@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.types import Kind, Scalar, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.catalog.database import Database
 from mppsim.plan.tables import Distribution, Policy, Table, TableColumn
 from mppsim.sql.names import SYSTEM_SCHEMA
 

@@ -12,8 +12,8 @@ import pytest
 
 import mppsim
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.budget import Budget, Machine, parse_budget
-from mppsim.dispatcher.memory_queue import MemoryQueue
+from mppsim.dispatcher.hosting.budget import Budget, Machine, parse_budget
+from mppsim.dispatcher.running.memory_queue import MemoryQueue
 from mppsim.errors import SqlError
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from mppsim.runtime.process import as_sql_error

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from mppsim.columns.combine import to_scalars
 from mppsim.columns.types import BIGINT, TEXT
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.claims import Claim
-from mppsim.dispatcher.database import Database, Entry, Files
-from mppsim.dispatcher.dispatch import run
-from mppsim.dispatcher.garbage import Pin, files_without, names_of
+from mppsim.dispatcher.catalog.claims import Claim
+from mppsim.dispatcher.catalog.database import Database, Entry, Files
+from mppsim.dispatcher.catalog.garbage import Pin, files_without, names_of
+from mppsim.dispatcher.running.dispatch import run
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Constant, conjunction, predicate

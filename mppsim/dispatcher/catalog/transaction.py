@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from mppsim import faults
-from mppsim.dispatcher.catalog import CommitInDoubt, SharedCatalog
-from mppsim.dispatcher.claims import Claim
-from mppsim.dispatcher.database import Database, Files
-from mppsim.dispatcher.garbage import Pin, names_of
-from mppsim.dispatcher.locks import Locks
-from mppsim.dispatcher.rebase import rebase
+from mppsim.dispatcher.catalog.claims import Claim
+from mppsim.dispatcher.catalog.database import Database, Files
+from mppsim.dispatcher.catalog.garbage import Pin, names_of
+from mppsim.dispatcher.catalog.locks import Locks
+from mppsim.dispatcher.catalog.rebase import rebase
+from mppsim.dispatcher.catalog.shared import CommitInDoubt, SharedCatalog
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry
 from mppsim.settings import Settings

@@ -7,13 +7,13 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from mppsim.columns.types import Scalar, SqlType
-from mppsim.dispatcher.client_results import Results
-from mppsim.dispatcher.client_socket import ClientSocket
-from mppsim.dispatcher.copy_from import copy_from
-from mppsim.dispatcher.copy_to import copy_to
-from mppsim.dispatcher.cursors import PausedResult
+from mppsim.dispatcher.frontend.client_results import Results
+from mppsim.dispatcher.frontend.client_socket import ClientSocket
+from mppsim.dispatcher.frontend.copy_from import copy_from
+from mppsim.dispatcher.frontend.copy_to import copy_to
 from mppsim.dispatcher.session import Prepared, Session
-from mppsim.dispatcher.session_objects import check_statement_is_new, statement_named
+from mppsim.dispatcher.statements.cursors import PausedResult
+from mppsim.dispatcher.statements.session_objects import check_statement_is_new, statement_named
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.interrupts import interruptibly
 from mppsim.pgwire import backend, frontend

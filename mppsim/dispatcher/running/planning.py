@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mppsim import faults
-from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, SYSTEM_TABLES
 from mppsim.dispatcher.system_catalog.answers import Answers, CatalogFunctions
 from mppsim.exchange.port import ClusterShape

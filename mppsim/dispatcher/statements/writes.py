@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher import constraints
-from mppsim.dispatcher.claims import Claim
-from mppsim.dispatcher.database import Database, Entry, Files, is_replicated
-from mppsim.dispatcher.dispatch import Job
-from mppsim.dispatcher.garbage import files_without
-from mppsim.dispatcher.locks import Lock, LockMode
-from mppsim.dispatcher.planning import SessionCatalog
+from mppsim.dispatcher.catalog.claims import Claim
+from mppsim.dispatcher.catalog.database import Database, Entry, Files, is_replicated
+from mppsim.dispatcher.catalog.garbage import files_without
+from mppsim.dispatcher.catalog.locks import Lock, LockMode
+from mppsim.dispatcher.running.dispatch import Job
+from mppsim.dispatcher.running.planning import SessionCatalog
+from mppsim.dispatcher.statements import constraints
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE
 from mppsim.errors import SqlError
 from mppsim.plan.nodes import Parameters

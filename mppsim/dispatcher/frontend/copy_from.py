@@ -12,10 +12,10 @@ import msgspec
 import pyarrow as pa
 
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.client_socket import ClientSocket
-from mppsim.dispatcher.copy_options import copy_options, server_path
+from mppsim.dispatcher.frontend.client_socket import ClientSocket
+from mppsim.dispatcher.frontend.copy_options import copy_options, server_path
 from mppsim.dispatcher.session import Prepared, Session
-from mppsim.dispatcher.writes import CopyInput, load_source
+from mppsim.dispatcher.statements.writes import CopyInput, load_source
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place, column_type
 from mppsim.files.convert import convert_arrow, convert_copy_text, to_vectors

@@ -4,8 +4,8 @@ import queue
 import threading
 import time
 
-from mppsim.dispatcher.catalog import SharedCatalog
-from mppsim.dispatcher.gang import Gang
+from mppsim.dispatcher.catalog.shared import SharedCatalog
+from mppsim.dispatcher.running.gang import Gang
 from mppsim.errors import SqlError
 from mppsim.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.wire.messages import Discard

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from mppsim.dispatcher.budget import Machine
+from mppsim.dispatcher.hosting.budget import Machine
 from mppsim.runtime.topology import Launch, Location
 from mppsim.wire.messages import Hello
 

@@ -9,7 +9,7 @@ from mppsim.columns.combine import from_scalars
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.types import Kind
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.client_socket import ClientSocket
+from mppsim.dispatcher.frontend.client_socket import ClientSocket
 from mppsim.pgwire import backend
 from mppsim.pgwire.rows import data_rows, encode_column, single_row
 from mppsim.plan.tables import TableColumn

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import psutil
 
-from mppsim.dispatcher.budget import Machine, local_machine, local_memory_used
-from mppsim.dispatcher.fork_server import fork_segment
+from mppsim.dispatcher.hosting.budget import Machine, local_machine, local_memory_used
+from mppsim.dispatcher.hosting.fork_server import fork_segment
 from mppsim.errors import SqlError, SqlState
 from mppsim.runtime.handshake import connect, receive_message
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Location

@@ -8,7 +8,7 @@ import graphlib
 from collections.abc import Mapping
 from dataclasses import replace
 
-from mppsim.dispatcher.database import Database, Entry, summary_after
+from mppsim.dispatcher.catalog.database import Database, Entry, summary_after
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import View
 from mppsim.storage.summary import Summary

@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING
 
 from mppsim.columns.types import TEXT
-from mppsim.dispatcher import attachments, definitions, session_objects, writes
-from mppsim.dispatcher.database import Database
-from mppsim.dispatcher.dispatch import Job
-from mppsim.dispatcher.locks import Lock, LockMode
-from mppsim.dispatcher.result import Outcome, Prepared
+from mppsim.dispatcher.catalog.database import Database
+from mppsim.dispatcher.catalog.locks import Lock, LockMode
+from mppsim.dispatcher.running.dispatch import Job
+from mppsim.dispatcher.statements import attachments, definitions, session_objects, writes
+from mppsim.dispatcher.statements.result import Outcome, Prepared
+from mppsim.dispatcher.statements.writes import CopyInput
 from mppsim.dispatcher.system_catalog import as_vectors
-from mppsim.dispatcher.writes import CopyInput
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.explain import explain
 from mppsim.plan.nodes import Parameters

@@ -14,9 +14,9 @@ from typing import Any
 import ray
 from ray.exceptions import ActorDiedError, ActorUnschedulableError, RayError
 
-from mppsim.dispatcher.budget import LIBRARY_BYTES, PROCESS_BYTES, Machine
-from mppsim.dispatcher.environment import tuning
-from mppsim.dispatcher.ray_nodes import Node, explained, home_of, live_nodes, pinned_to
+from mppsim.dispatcher.hosting.budget import LIBRARY_BYTES, PROCESS_BYTES, Machine
+from mppsim.dispatcher.hosting.environment import tuning
+from mppsim.dispatcher.hosting.ray_nodes import Node, explained, home_of, live_nodes, pinned_to
 from mppsim.errors import SqlError, SqlState
 from mppsim.runtime import handshake
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from mppsim.dispatcher.budget import Budget
+from mppsim.dispatcher.hosting.budget import Budget
 from mppsim.errors import SqlError, SqlState
 from mppsim.interrupts import CHECK_SECONDS
 from mppsim.runtime.machine_memory import measuring_interval

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from mppsim.dispatcher import constraints, writes
-from mppsim.dispatcher.database import Database, Entry
+from mppsim.dispatcher.catalog.database import Database, Entry
+from mppsim.dispatcher.statements import constraints, writes
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View

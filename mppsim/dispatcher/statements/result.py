@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.database import Database
-from mppsim.dispatcher.dispatch import ReadyPlan
+from mppsim.dispatcher.catalog.database import Database
+from mppsim.dispatcher.running.dispatch import ReadyPlan
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import AttachedTables, TableColumn
 from mppsim.settings import Settings

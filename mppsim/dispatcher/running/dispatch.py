@@ -12,11 +12,11 @@ import msgspec
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.hashing import key_words, place
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher import attachments
-from mppsim.dispatcher.database import Database, Files
-from mppsim.dispatcher.memory_demand import Demand, file_bytes, with_filters_capped
-from mppsim.dispatcher.memory_queue import Ticket
-from mppsim.dispatcher.planning import PlanningEnvironment
+from mppsim.dispatcher.catalog.database import Database, Files
+from mppsim.dispatcher.running.memory_demand import Demand, file_bytes, with_filters_capped
+from mppsim.dispatcher.running.memory_queue import Ticket
+from mppsim.dispatcher.running.planning import PlanningEnvironment
+from mppsim.dispatcher.statements import attachments
 from mppsim.dispatcher.system_catalog import LOAD_SOURCE, system_rows
 from mppsim.exchange.summary import summarize
 from mppsim.executor.expressions import evaluate_constant

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Iterable
 from typing import Protocol
 
-from mppsim.dispatcher.database import Files
+from mppsim.dispatcher.catalog.database import Files
 
 FileName = tuple[int, str]  # a segment, and a name in its directory
 

@@ -5,9 +5,9 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 from mppsim.columns.types import TEXT
-from mppsim.dispatcher.client_results import fit_for_padding
-from mppsim.dispatcher.client_socket import ClientSocket
-from mppsim.dispatcher.copy_options import copy_options, server_path
+from mppsim.dispatcher.frontend.client_results import fit_for_padding
+from mppsim.dispatcher.frontend.client_socket import ClientSocket
+from mppsim.dispatcher.frontend.copy_options import copy_options, server_path
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.files.streams import create_file
 from mppsim.files.write import lines_of, write_lines, write_parquet

@@ -9,9 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from mppsim import faults
-from mppsim.dispatcher.client_commands import Conversation
-from mppsim.dispatcher.client_results import ArrowResults, RowResults
-from mppsim.dispatcher.client_socket import ClientGone, ClientSocket
+from mppsim.dispatcher.frontend.client_commands import Conversation
+from mppsim.dispatcher.frontend.client_results import ArrowResults, RowResults
+from mppsim.dispatcher.frontend.client_socket import ClientGone, ClientSocket
 from mppsim.dispatcher.session import Session
 from mppsim.errors import SqlError, SqlState
 from mppsim.pgwire import ARROW_RESULTS_OPTION, backend, frontend, scram

@@ -11,8 +11,8 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from mppsim.dispatcher.catalog import SharedCatalog
-from mppsim.dispatcher.database import Database
+from mppsim.dispatcher.catalog.database import Database
+from mppsim.dispatcher.catalog.shared import SharedCatalog
 from mppsim.dispatcher.system_catalog import SYSTEM_TABLES
 from mppsim.errors import SqlError
 from mppsim.plan.tables import AttachedTables, Catalog, Relation, Table, View

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from mppsim.dispatcher.cursors import Cursor, fetched
-from mppsim.dispatcher.planning import PlanningEnvironment
-from mppsim.dispatcher.result import Outcome, Prepared
+from mppsim.dispatcher.running.planning import PlanningEnvironment
+from mppsim.dispatcher.statements.cursors import Cursor, fetched
+from mppsim.dispatcher.statements.result import Outcome, Prepared
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.expressions import evaluate_constant
 from mppsim.plan.nodes import Parameters

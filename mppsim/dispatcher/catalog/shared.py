@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from mppsim.dispatcher.claims import Claims
-from mppsim.dispatcher.database import Database, Entry
-from mppsim.dispatcher.garbage import FileName, Garbage, Pin, names_of
-from mppsim.dispatcher.reserve import Reserve
+from mppsim.dispatcher.catalog.claims import Claims
+from mppsim.dispatcher.catalog.database import Database, Entry
+from mppsim.dispatcher.catalog.garbage import FileName, Garbage, Pin, names_of
+from mppsim.dispatcher.catalog.reserve import Reserve
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry, Relation
 from mppsim.storage.summary import Summary

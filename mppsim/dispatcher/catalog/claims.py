@@ -8,8 +8,8 @@ import threading
 from collections.abc import Set
 from dataclasses import dataclass
 
-from mppsim.dispatcher.database import Files
-from mppsim.dispatcher.garbage import FileName, Garbage, Pin
+from mppsim.dispatcher.catalog.database import Files
+from mppsim.dispatcher.catalog.garbage import FileName, Garbage, Pin
 
 
 @dataclass(eq=False)

@@ -1,0 +1,1 @@
+"""The committed database, and the transactions that change it."""

@@ -1,0 +1,1 @@
+"""Clients: PostgreSQL's protocol, from the first message to the last row."""

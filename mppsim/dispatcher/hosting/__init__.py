@@ -1,0 +1,1 @@
+"""Where segments run, and how much memory they may have."""

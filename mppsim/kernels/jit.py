@@ -168,6 +168,12 @@ class _Cache(caching.FunctionCache):
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """numba's key ends in a hash of the pickled closure, which differs in every process if
+        it holds a compiled function. The entry's name covers the closure already."""
+        key = super()._index_key(sig, codegen)
+        return key[:2] if self._py_func.__closure__ else key
+
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):  # no room, no permission, or a damaged name in the index
             super().save_overload(sig, data)

@@ -58,6 +58,25 @@ def test_a_changed_callee_in_another_file_is_noticed(tmp_path):
         assert start(tmp_path, "i8").communicate()[0] == expected
 
 
+CLOSURES = """
+import sys
+from mppsim.kernels.jit import inline, kernel
+
+def applying(step):
+    return kernel(lambda value: step(value))
+
+kernels = {"double": applying(inline(lambda n: 2 * n)), "negate": applying(inline(lambda n: -n))}
+print([(kernels[name](7), len(kernels[name].stats.cache_misses)) for name in sys.argv[1:]])
+"""
+
+
+def test_closures_of_one_function_are_cached_and_kept_apart(tmp_path):
+    (tmp_path / "caller.py").write_text(CLOSURES)
+    assert start(tmp_path, "double").communicate()[0] == "[(14, 1)]\n"
+    assert start(tmp_path, "negate").communicate()[0] == "[(-7, 1)]\n"
+    assert start(tmp_path, "double", "negate").communicate()[0] == "[(14, 0), (-7, 0)]\n"
+
+
 def flip_a_bit_of_machine_code(code, index):
     content = bytearray(code[0].read_bytes())
     content[content.index(b"\x7fELF") + 100] ^= 1

@@ -1,23 +1,27 @@
 """One session's connections in one process, behind the emulated network."""
 
+import ctypes
 import math
 import select
 import socket
+import struct
 import time
 from collections.abc import Mapping, Sequence
 
 from mppsim import faults
 from mppsim.errors import SqlError, SqlState
 from mppsim.faults import Point
-from mppsim.runtime.connection import Connection, has_hung_up
+from mppsim.runtime.connection import BUFFER_BYTES, Connection, has_hung_up
 from mppsim.runtime.topology import Topology
 from mppsim.settings import Settings
 from mppsim.wire.frames import HEADER, MAX_PAYLOAD_BYTES, Frame, FrameKind
 from netem import Network, parse_link
 
-# poll() counts in milliseconds, so the last one before a deadline passes in naps.
-_NAP_SECONDS = 0.0002
-_LONGEST_POLL_SECONDS = 3600  # poll() takes a 32-bit count
+# Python's poll and epoll count whole milliseconds, too coarse for an emulated link.
+_ppoll = ctypes.CDLL(None).ppoll
+_ppoll.argtypes = (ctypes.c_char_p, ctypes.c_ulong, ctypes.c_char_p, ctypes.c_void_p)
+_POLLFD, _TIMESPEC = struct.Struct("ihh"), struct.Struct("ll")
+_FILTER_KINDS = (FrameKind.FILTER_UP, FrameKind.FILTER_DOWN)
 _FAULT_POINTS = {
     FrameKind.REQUEST: Point.DISPATCH_SEND,
     FrameKind.REPORT: Point.REPORT_SEND,
@@ -42,16 +46,20 @@ class Endpoint:
         self.broken = False
         self._network = network
         self._hosts = {peer: topology.host_of(peer) for peer in (content, *peers)}
-        self._connections = {peer: Connection(sock, peer) for peer, sock in peers.items()}
+        buffer = memoryview(bytearray(BUFFER_BYTES))
+        self._connections = {peer: Connection(sock, peer, buffer) for peer, sock in peers.items()}
         self._by_descriptor = {c.socket.fileno(): c for c in self._connections.values()}
         self._writing: set[Connection] = set()
         self._holding: set[Connection] = set()  # those with frames that have not yet "arrived"
         self._looped: list[Frame] = []
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
-        self._poller = select.poll()
+        self._poller = select.epoll()
+        self._pollfd = ctypes.create_string_buffer(
+            _POLLFD.pack(self._poller.fileno(), select.POLLIN, 0)
+        )
         for descriptor in (*self._by_descriptor, self._alarm.fileno()):
-            self._poller.register(descriptor, select.POLLIN)
+            self._poller.register(descriptor, select.EPOLLIN)
 
     @property
     def flushed(self) -> bool:
@@ -91,11 +99,19 @@ class Endpoint:
         if delay:
             arrival = arrival + delay if arrival else -delay
         if math.isinf(arrival):
-            self._lose(connection)
-        else:
-            connection.queue(HEADER.pack(size, kind, command, motion, arrival), pieces)
-        if connection not in self._writing:
-            self._write(connection)
+            # As in TCP, nothing gets past a frame that never arrives, and both ends time out.
+            size, kind, pieces, arrival = 0, FrameKind.LOST, (), -self._timeout
+            lost = Frame(peer, kind, command, motion, memoryview(b""))
+            connection.received.append((time.monotonic() + self._timeout, lost))
+            self._holding.add(connection)
+        header = HEADER.pack(size, kind, command, motion, arrival)
+        try:
+            connection.send((header, *pieces), HEADER.size + size)
+        except OSError:
+            raise self._lost(peer) from None
+        if connection.unsent and connection not in self._writing:
+            self._writing.add(connection)
+            self._poller.modify(connection.socket, select.EPOLLIN | select.EPOLLOUT)
         return carried_at
 
     def poll(self, deadline: float) -> list[Frame]:
@@ -107,9 +123,9 @@ class Endpoint:
             if ready is None:
                 self._alarm.recv(4096)
                 continue
-            if events & select.POLLOUT:
+            if events & select.EPOLLOUT:
                 self._write(ready)
-            if events & ~select.POLLOUT:
+            if events & ~select.EPOLLOUT:
                 self._read(ready)
         frames, self._looped = self._looped, []
         if self._holding:
@@ -131,6 +147,7 @@ class Endpoint:
         return has_hung_up(self._connections[peer].socket, wait_seconds)
 
     def close(self) -> None:
+        self._poller.close()
         for sock in (self._alarm, self._bell, *(c.socket for c in self._connections.values())):
             sock.close()
 
@@ -140,43 +157,35 @@ class Endpoint:
         if source == target:
             return 0.0
         self.link_bytes += size
-        if kind in (FrameKind.FILTER_UP, FrameKind.FILTER_DOWN):
+        if kind in _FILTER_KINDS:
             self.filter_bytes += size
         if self._link is None:
             return 0.0
         return self._network.reserve(self._link, source, target, size)
 
-    def _lose(self, connection: Connection) -> None:
-        """As in TCP, nothing gets past a frame that never arrives, and both ends time out."""
-        timeout = time.monotonic() + self._timeout
-        connection.queue(HEADER.pack(0, FrameKind.LOST, 0, 0, -self._timeout), ())
-        lost = Frame(connection.peer, FrameKind.LOST, 0, 0, memoryview(b""))
-        connection.received.append((timeout, lost))
-        self._holding.add(connection)
+    def _lost(self, peer: int, detail: str | None = None) -> SqlError:
+        self.broken = True
+        return self.topology.lost(peer, detail)
 
     def _delivered(self, frame: Frame) -> Frame:
         if frame.kind == FrameKind.LOST:
-            self.broken = True
-            raise self.topology.lost(frame.sender, "Nothing got through for netem.timeout_ms.")
+            raise self._lost(frame.sender, "Nothing got through for netem.timeout_ms.")
         return frame
 
     def _wait(self, deadline: float) -> list[tuple[int, int]]:
         if deadline == math.inf:
             return self._poller.poll()
-        remaining = deadline - time.monotonic() if deadline else 0.0
-        if remaining >= 0.001:
-            return self._poller.poll(int(min(remaining, _LONGEST_POLL_SECONDS) * 1000))
-        events = self._poller.poll(0)
-        if not events and remaining > 0:
-            time.sleep(min(remaining, _NAP_SECONDS))
-        return events
+        if deadline and (nanoseconds := int((deadline - time.monotonic()) * 1e9)) > 0:
+            timeout = _TIMESPEC.pack(*divmod(nanoseconds, 10**9))
+            if _ppoll(self._pollfd, 1, timeout, None) <= 0:
+                return []
+        return self._poller.poll(0)
 
     def _read(self, connection: Connection) -> None:
         try:
             connection.read()
         except OSError:
-            self.broken = True
-            raise self.topology.lost(connection.peer) from None
+            raise self._lost(connection.peer) from None
         if connection.received:
             self._holding.add(connection)
 
@@ -184,9 +193,7 @@ class Endpoint:
         try:
             connection.write()
         except OSError:
-            self.broken = True
-            raise self.topology.lost(connection.peer) from None
-        if bool(connection.unsent) != (connection in self._writing):
-            self._writing ^= {connection}
-            events = select.POLLIN | (select.POLLOUT if connection.unsent else 0)
-            self._poller.modify(connection.socket, events)
+            raise self._lost(connection.peer) from None
+        if not connection.unsent:
+            self._writing.remove(connection)
+            self._poller.modify(connection.socket, select.EPOLLIN)

@@ -18,3 +18,10 @@ class Variant(StrEnum):
     DUPLICATES = "duplicates"  # each build key comes several times
     TEXT = "text"  # the key is text
     PAYLOAD = "payload"  # the query also sums a column of each side
+
+
+class Parts(StrEnum):
+    """How the segments' parts make one filter, in the exchange benchmark."""
+
+    PARTITIONED = "partitioned"  # each segment's part is a stripe of the filter
+    ORED = "ored"  # each part is as large as the filter

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mppsim.bench.join_options import Keys, Shape, Variant
+from mppsim.bench.join_options import Keys, Parts, Shape, Variant
 from mppsim.cli.bench_options import (
     Compare,
     Csv,
@@ -195,6 +195,34 @@ def mixed(
     setup = with_rivals(setup, compare, rivals)
     chosen = only.replace(",", " ").split()
     _run(setup, partial(run_mixed, events=events, only=chosen), csv, report)
+
+
+@app.command()
+def exchange(
+    sizes: Annotated[str, typer.Option(metavar="SIZE,...", help="Of the filter.")] = "64kB,1MB",
+    parts: Annotated[list[Parts] | None, typer.Option(help="By default both.")] = None,
+    topologies: Annotated[
+        str, typer.Option(metavar="NAME,...", help="Values of anser.topology.")
+    ] = "star,host_fold,tree,peer,auto",
+    segments: Segments = None,
+    link: Link = None,
+    dsn: Dsns = None,
+    runs: Runs = 5,
+    plugins: Plugins = None,
+    sets: Sets = None,
+    csv: Csv = None,
+) -> None:
+    """One filter's exchange under each topology, beside the time of one copy on the link."""
+    from mppsim.bench.exchange import run_exchange
+    from mppsim.bench.spreadsheet import write_csv
+    from mppsim.bench.testbed import open_testbed
+    from mppsim.settings import parse_bytes
+
+    with open_testbed(make_setup(segments, link, dsn, runs, False, sets, plugins)) as testbed:
+        counts = [parse_bytes(text) for text in sizes.split(",")]
+        rows = run_exchange(testbed, counts, parts or list(Parts), topologies.split(","))
+    if csv:
+        write_csv(csv, rows)
 
 
 @app.command()

@@ -1,7 +1,10 @@
 """Errors that users see, with PostgreSQL's SQLSTATE codes."""
 
 import errno
+import traceback
 from enum import StrEnum
+
+_LOGGED_FRAMES = 50
 
 
 class SqlState(StrEnum):
@@ -125,6 +128,23 @@ def unsupported(feature: str, position: int | None = None) -> SqlError:
     return SqlError(
         SqlState.FEATURE_NOT_SUPPORTED, f"{feature} is not supported", position=position
     )
+
+
+def too_complex() -> SqlError:
+    hint = "The statement is nested too deeply; split it up."
+    return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded", hint=hint)
+
+
+def as_sql_error(error: Exception) -> SqlError:
+    """What to tell the client about any failure. Our own faults go to the server log too."""
+    if isinstance(error, SqlError):
+        return error
+    if isinstance(error, MemoryError):
+        return SqlError(SqlState.OUT_OF_MEMORY, "out of memory", detail=str(error) or None)
+    traceback.print_exception(error, limit=-_LOGGED_FRAMES)
+    if isinstance(error, RecursionError):
+        return too_complex()
+    return SqlError(SqlState.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {error}")
 
 
 def write_failure(error: OSError) -> SqlState:

@@ -11,7 +11,7 @@ from mppsim.bench.server import runs_on_ray
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
 from mppsim.files.generated import join_batches, join_schema
-from mppsim.files.manifest import JoinRows
+from mppsim.plan.manifest import JoinRows
 
 BUILD, PROBE = "bench_build", "bench_probe"
 DUPLICATES = 3  # rows for each build key, in that variant

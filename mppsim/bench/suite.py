@@ -18,7 +18,7 @@ from mppsim.bench.suite_data import Dataset, TpcData, parquet_files
 from mppsim.bench.testbed import Testbed, describe_all
 from mppsim.bench.timing import Contender, Timing, race, with_filters
 from mppsim.errors import SqlError, SqlState
-from mppsim.files.manifest import TpcSuite
+from mppsim.plan.manifest import TpcSuite
 
 _SCHEMA_FILE = "schema.sql"
 

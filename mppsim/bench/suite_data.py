@@ -17,7 +17,7 @@ from mppsim.cluster.driver import quote_name
 from mppsim.cluster.progress import activity
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.generated import write_tpc
-from mppsim.files.manifest import TpcSuite, TpcTable
+from mppsim.plan.manifest import TpcSuite, TpcTable
 
 MARKER = "loaded_from"  # a table that holds the fingerprint of what its schema was loaded from
 

@@ -26,7 +26,7 @@ def shell(
     plugins: Plugins = None,
 ) -> None:
     """A shell like psql. Starts the cluster for the duration if it is not running."""
-    from mppsim.cli.console.commands import Quit
+    from mppsim.cli.console.commands import COMMANDS, Quit
     from mppsim.cli.console.interpreter import Interpreter, Stop
     from mppsim.cli.console.server import Server
 
@@ -34,7 +34,7 @@ def shell(
         sys.stdin.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     values = assignments(variables or ())
     with running_cluster(data_dir, plugins=plugins or ()) as dsn, closing(Server(dsn)) as server:
-        interpreter = Interpreter(server, values, data_dir)
+        interpreter = Interpreter(server, values, data_dir, COMMANDS)
         is_interactive = not (commands or files) and sys.stdin.isatty()
         with suppress(Quit, Stop):
             for command in commands or ():

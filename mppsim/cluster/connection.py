@@ -18,10 +18,10 @@ from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import column_type
-from mppsim.files.manifest import PROGRESS_NOTICE, Manifest, Recipe
 from mppsim.files.names import expand, simple_name
 from mppsim.passwords import libpq_options
 from mppsim.pgwire import ARROW_RESULTS_OPTION
+from mppsim.plan.manifest import PROGRESS_NOTICE, Manifest, Recipe
 
 Progress = Callable[[int], object]
 

@@ -26,7 +26,7 @@ from mppsim.dispatcher.running.memory_queue import MemoryQueue
 from mppsim.dispatcher.session import Session
 from mppsim.dispatcher.statements.upgrade import upgrade_definitions
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.spill.workspace import largest_statement_mem
+from mppsim.executor.workspace import largest_statement_mem
 from mppsim.pgwire.backend import error_response
 from mppsim.plugins.loading import PluginFile, install
 from mppsim.runtime import process

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.sizes import BATCH_BYTES, batch_bytes, batch_limit, split_by_bytes
 from mppsim.exchange.statement import Exchanges
-from mppsim.executor.spill.workspace import Workspace
+from mppsim.executor.workspace import Workspace
 from mppsim.plan.nodes import Filter, FilterProducer, Limit, Node, Parameters
 from mppsim.plan.tree import outputs
 from mppsim.settings import Settings

@@ -16,7 +16,7 @@ from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ranges import column_ranges
 from mppsim.executor.runtime_filters import consumer_of, wait_for
 from mppsim.executor.spill.tape import to_disk
-from mppsim.executor.spill.workspace import Claim
+from mppsim.executor.workspace import Claim
 from mppsim.plan.expressions import TRUE, Column, columns_in
 from mppsim.plan.nodes import FilterConsumer, Scan
 from mppsim.plan.tables import ROW_ID, SEGMENT_ID

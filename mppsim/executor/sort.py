@@ -9,7 +9,7 @@ from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.executor.context import Batches, Context, collect
 from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ordering import order_keys, sort_rows
-from mppsim.executor.spill.workspace import bytes_of
+from mppsim.executor.workspace import bytes_of
 from mppsim.plan.expressions import FALSE, TRUE, Constant, Expression, conjunction, predicate
 from mppsim.plan.nodes import Sort, SortKey
 from mppsim.plan.tree import outputs

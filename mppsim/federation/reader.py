@@ -78,7 +78,7 @@ class Reader:
                 self._hand_over(batch)
             self._hand_over(None)
         except Exception as error:  # each driver has its own kinds, and Arrow's streams add more
-            self._hand_over(self._as_sql_error(error))
+            self._hand_over(self._explained(error))
 
     def _hand_over(self, result: pa.RecordBatch | SqlError | None) -> None:
         while not self.closed:
@@ -100,7 +100,7 @@ class Reader:
             with suppress(Exception):  # it may be broken already
                 self._connection.close()
 
-    def _as_sql_error(self, error: Exception) -> SqlError:
+    def _explained(self, error: Exception) -> SqlError:
         detail = str(error).strip()
         name = f'attached database "{self._source.name}"'
         if self._connection is None:

@@ -10,8 +10,8 @@ from pyarrow import csv
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
-from mppsim.files.manifest import Piece
 from mppsim.files.streams import shown
+from mppsim.plan.manifest import Piece
 
 BLOCK_BYTES = 2**22
 MAX_ROW_BYTES = 2**28

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.errors import SqlError, SqlState, missing_extra
-from mppsim.files.manifest import JoinRows, TpcTable
+from mppsim.plan.manifest import JoinRows, TpcTable
 
 _BATCH_ROWS = 2**17
 _SEED = 1

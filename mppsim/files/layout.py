@@ -16,10 +16,10 @@ from msgspec.structs import replace
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Place, check_text, count_lines
 from mppsim.files.lenient import BYTE_ORDER_MARK, ENCODING_HINT, numbered_rows
-from mppsim.files.manifest import Layout
 from mppsim.files.names import simple_name
 from mppsim.files.spellings import SPELLINGS
 from mppsim.files.streams import is_from_tpc, open_text, shown
+from mppsim.plan.manifest import Layout
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_BYTES = 2**20

@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 from mppsim.errors import SqlError, SqlState
 from mppsim.files import blocks
 from mppsim.files.blocks import Cells, Place
-from mppsim.files.manifest import Layout, Piece
 from mppsim.files.streams import open_text
+from mppsim.plan.manifest import Layout, Piece
 
 BYTE_ORDER_MARK = "\ufeff".encode()
 ENCODING_HINT = "Name the file's encoding with --encoding, such as cp1252 or utf-16."

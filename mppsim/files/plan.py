@@ -11,11 +11,11 @@ from mppsim.files import blocks
 from mppsim.files.drift import common_type
 from mppsim.files.layout import Head, TextOptions, read_head
 from mppsim.files.lenient import wrong_guess
-from mppsim.files.manifest import Manifest, ParquetFile
 from mppsim.files.names import simple_name
 from mppsim.files.parquet import is_parquet, parquet_schema
 from mppsim.files.partitions import Partitions, partition_type, partitions_of
 from mppsim.files.streams import shown
+from mppsim.plan.manifest import Manifest, ParquetFile
 
 Columns = Mapping[str, SqlType]
 

@@ -23,13 +23,13 @@ from mppsim.files.convert import (
 )
 from mppsim.files.generated import join_batches, join_schema, tpc_files
 from mppsim.files.lenient import lenient_cells, wrong_guess
-from mppsim.files.manifest import JoinRows, LenientFile, Manifest, ParquetFile, StrictFile, TpcTable
 from mppsim.files.parquet import parquet_batches, parquet_schema
 from mppsim.files.partitions import constant_column
 from mppsim.files.spark import from_int96, has_julian_dates, refuse_julian_dates
 from mppsim.files.spellings import SPELLINGS, iso_order, tidy, without
 from mppsim.files.streams import read_pieces
 from mppsim.files.strict import strict_cells
+from mppsim.plan.manifest import JoinRows, LenientFile, Manifest, ParquetFile, StrictFile, TpcTable
 from mppsim.plan.tables import Table
 from mppsim.values.modifiers import fit
 from mppsim.values.parsing import parse_plain

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from mppsim.errors import SqlError, SqlState
-from mppsim.files.manifest import Piece
+from mppsim.plan.manifest import Piece
 
 
 def shown(path: bytes) -> str:

@@ -17,7 +17,7 @@ from pyarrow import csv
 from mppsim.errors import SqlError, SqlState
 from mppsim.files import blocks
 from mppsim.files.blocks import Cells, Place, count_lines, positions_of
-from mppsim.files.manifest import CopyOptions, Piece
+from mppsim.plan.manifest import CopyOptions, Piece
 
 CONTROL_ESCAPES = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 

@@ -14,9 +14,9 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.layout import Head, TextOptions
 from mppsim.files.lenient import lenient_blocks, lenient_cells
-from mppsim.files.manifest import Field, LenientFile, Piece
 from mppsim.files.profile import Profile, profile_of
 from mppsim.files.spellings import SPELLINGS, tidy, without
+from mppsim.plan.manifest import Field, LenientFile, Piece
 
 _THREADS = min(os.cpu_count() or 1, 8)
 # The kind of spelling for each kind of column.

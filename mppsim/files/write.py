@@ -13,9 +13,9 @@ from mppsim.columns.combine import from_scalars
 from mppsim.columns.types import NUMERIC_DIGITS, TEXT, Kind, numeric_overflow
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
-from mppsim.files.manifest import CopyOptions
 from mppsim.files.parquet import BATCH_BYTES, BATCH_ROWS
 from mppsim.files.strict import CONTROL_ESCAPES
+from mppsim.plan.manifest import CopyOptions
 from mppsim.plan.tables import TableColumn
 from mppsim.values.arrow import to_arrow
 from mppsim.values.formatting import to_text

@@ -1,5 +1,5 @@
 """The engine's own filter code, timed in isolation.
 
-`measures` holds what the `anser_test_bench_*` SQL functions do, on the seeded data of `inputs`.
+`functions` are the `anser_test_bench_*` SQL functions. They run `measures` on seeded `inputs`.
 `disassembly` shows what the compiler made of the loops that fold.
 """

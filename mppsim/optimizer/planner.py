@@ -11,8 +11,8 @@ from mppsim.optimizer.filters.placement import place_filters
 from mppsim.optimizer.foreign_types import keep_foreign_types
 from mppsim.optimizer.joins.order import order_joins
 from mppsim.optimizer.motions.direct import dispatch_directly
-from mppsim.optimizer.motions.placement import Placements
 from mppsim.optimizer.motions.steps import StepMaker
+from mppsim.optimizer.placement import Placements
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rewrite import Check, rewrite
 from mppsim.plan import nodes as n

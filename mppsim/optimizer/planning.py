@@ -6,7 +6,7 @@ from mppsim.executor.context import Environment
 from mppsim.filters.spec import FilterSpec
 from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.estimates.estimator import Estimator
-from mppsim.optimizer.motions.placement import Placements
+from mppsim.optimizer.placement import Placements
 from mppsim.plan.expressions import Column, Expression, walk
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tables import Catalog

@@ -18,7 +18,7 @@ from mppsim.executor.context import IDLE, Batches, bounded, consume
 from mppsim.executor.operators import OPERATORS
 from mppsim.executor.scan import Survivors, scan
 from mppsim.executor.spill.holding import keep
-from mppsim.executor.spill.workspace import Workspace
+from mppsim.executor.workspace import Workspace
 from mppsim.plan import nodes as n
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.slices import slice_numbers

@@ -6,7 +6,6 @@ import resource
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,9 +13,10 @@ import numpy as np
 
 from mppsim.columns import effort
 from mppsim.columns.rows import rows_where
-from mppsim.errors import SqlError, SqlState
-from mppsim.executor.spill.workspace import Workspace
+from mppsim.executor.functions.catalog import FUNCTIONS
+from mppsim.executor.workspace import Workspace
 from mppsim.interrupts import CHECK_SECONDS
+from mppsim.microbench import functions as benchmarks
 from mppsim.plan.interrupts import check_interrupt
 from mppsim.runtime.machine_memory import anonymous_bytes, measuring_interval
 
@@ -31,6 +31,7 @@ _LEAST_ROOM = 512 * 2**20  # for large values, which may use what other processe
 
 def prepare() -> None:
     """Call once everything is imported."""
+    FUNCTIONS.update(benchmarks.FUNCTIONS)
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(_STACK_BYTES)
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -38,18 +39,6 @@ def prepare() -> None:
     rows_where(np.zeros(1, np.bool_))  # numba's first call costs as much as a hundred later ones
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
-
-
-def as_sql_error(error: Exception) -> SqlError:
-    """What to tell the client about any failure. Our own faults go to the server log too."""
-    if isinstance(error, SqlError):
-        return error
-    if isinstance(error, MemoryError):
-        return SqlError(SqlState.OUT_OF_MEMORY, "out of memory", detail=str(error) or None)
-    if isinstance(error, RecursionError):
-        return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded")
-    traceback.print_exception(error)
-    return SqlError(SqlState.INTERNAL_ERROR, f"internal error: {error!r}")
 
 
 class MemoryKeeper:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from mppsim import faults
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, as_sql_error
 from mppsim.executor.context import Batches
 from mppsim.executor.modify import TableChange
 from mppsim.files.read import read_share
@@ -16,7 +16,7 @@ from mppsim.plan.nodes import Delete, Insert, Node, Plan
 from mppsim.runtime.csv_log import CsvLog, ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.execution import Execution
-from mppsim.runtime.process import MemoryKeeper, as_sql_error
+from mppsim.runtime.process import MemoryKeeper
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.statement_files import StatementFiles
 from mppsim.storage.store import Store

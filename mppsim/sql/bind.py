@@ -6,7 +6,7 @@ from typing import Any
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import Kind, SqlType
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState, too_complex, unsupported
 from mppsim.plan.interrupts import interruptible
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Catalog, Table
@@ -15,7 +15,7 @@ from mppsim.sql import changes, commands, reusable
 from mppsim.sql.context import Binders, Context
 from mppsim.sql.definitions import alterations, objects, tables
 from mppsim.sql.expressions import BINDERS
-from mppsim.sql.parse import ParsedStatement, too_complex
+from mppsim.sql.parse import ParsedStatement
 from mppsim.sql.queries.query import bind_query
 from mppsim.sql.sources import TableScan
 from mppsim.sql.statements import Bound, Statement

@@ -8,7 +8,7 @@ import postgast
 from google.protobuf.internal import api_implementation
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, too_complex
 from mppsim.sql.cloudberry import Clauses, lift_clauses, syntax_error
 from mppsim.sql.tokens import depth_bound, scan, statements
 
@@ -26,11 +26,6 @@ class ParsedStatement:
     node: pg.Node
     clauses: Clauses
     source: bytes  # all the text that was parsed; the tree's locations are offsets into it
-
-
-def too_complex() -> SqlError:
-    hint = "The statement is nested too deeply; split it up."
-    return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded", hint=hint)
 
 
 def parse(text: str) -> list[ParsedStatement]:

@@ -8,7 +8,7 @@ from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.reports import FilterReport
 from mppsim.faults import Order
-from mppsim.files.manifest import Manifest
+from mppsim.plan.manifest import Manifest
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.remote import Source

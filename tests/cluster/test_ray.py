@@ -17,7 +17,7 @@ from mppsim import Cluster, Connection, SqlError
 from mppsim.bench.join_cells import Cell, load_side
 from mppsim.bench.join_options import Keys, Shape, Variant
 from mppsim.files.generated import write_tpc
-from mppsim.files.manifest import TpcTable
+from mppsim.plan.manifest import TpcTable
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from tests.support.loopback_ray import loopback_ray
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from mppsim.files import blocks
-from mppsim.files.manifest import CopyOptions
 from mppsim.files.strict import strict_blocks, strict_cells
+from mppsim.plan.manifest import CopyOptions
 
 FORMATS = [
     "FORMAT text",

@@ -20,7 +20,7 @@ from mppsim.exchange.summary import summarize
 from mppsim.exchange.virtual import VirtualCluster
 from mppsim.executor.context import IDLE
 from mppsim.executor.runtime_filters import consume, consumer_of, produce
-from mppsim.executor.spill.workspace import Workspace
+from mppsim.executor.workspace import Workspace
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.plan.expressions import Column

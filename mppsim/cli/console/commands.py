@@ -1,44 +1,23 @@
 """The backslash commands."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mppsim.cli.console import describe
+from mppsim.cli.console.interpreter import ON, BackslashCommand, CommandError, Interpreter, is_on
 from mppsim.cli.console.trace import show_trace
 
-if TYPE_CHECKING:
-    from mppsim.cli.console.interpreter import Interpreter
-
-_ON = ("on", "true", "yes", "1", "")
 _RELATIONS = ("r", "v")  # as pg_class.relkind has them
 _OFF = ("off", "false", "no", "0")
-
-
-class CommandError(Exception):
-    """A backslash command cannot do what it was asked."""
 
 
 class Quit(Exception):
     """The user is leaving."""
 
 
-@dataclass(frozen=True)
-class BackslashCommand:
-    run: Callable[["Interpreter", list[str]], None]
-    arguments: str
-    description: str
-
-
-def is_on(text: str) -> bool:
-    return text.lower() in _ON
-
-
 def _switched(current: bool, arguments: list[str]) -> bool:
-    if arguments and arguments[0].lower() not in _ON + _OFF:
+    if arguments and arguments[0].lower() not in ON + _OFF:
         raise CommandError(f'unrecognized value "{arguments[0]}": on or off expected')
     return is_on(arguments[0]) if arguments else not current
 
@@ -49,21 +28,21 @@ def _required(arguments: list[str], command: str) -> str:
     return arguments[0]
 
 
-def _timing(shell: "Interpreter", arguments: list[str]) -> None:
+def _timing(shell: Interpreter, arguments: list[str]) -> None:
     shell.timing = _switched(shell.timing, arguments)
     print(f"Timing is {'on' if shell.timing else 'off'}.")
 
 
-def _expanded(shell: "Interpreter", arguments: list[str]) -> None:
+def _expanded(shell: Interpreter, arguments: list[str]) -> None:
     shell.expanded = _switched(shell.expanded, arguments)
     print(f"Expanded display is {'on' if shell.expanded else 'off'}.")
 
 
-def _include(shell: "Interpreter", arguments: list[str]) -> None:
+def _include(shell: Interpreter, arguments: list[str]) -> None:
     shell.run_file(Path(_required(arguments, "i")))
 
 
-def _set(shell: "Interpreter", arguments: list[str]) -> None:
+def _set(shell: Interpreter, arguments: list[str]) -> None:
     if not arguments:
         for name, value in sorted(shell.variables.items()):
             print(f"{name} = '{value}'")
@@ -73,27 +52,27 @@ def _set(shell: "Interpreter", arguments: list[str]) -> None:
         raise CommandError(f'invalid variable name: "{arguments[0]}"')
 
 
-def _unset(shell: "Interpreter", arguments: list[str]) -> None:
+def _unset(shell: Interpreter, arguments: list[str]) -> None:
     shell.variables.pop(_required(arguments, "unset"), None)
 
 
-def _echo(shell: "Interpreter", arguments: list[str]) -> None:
+def _echo(shell: Interpreter, arguments: list[str]) -> None:
     print(*arguments)
 
 
-def _go(shell: "Interpreter", arguments: list[str]) -> None:
+def _go(shell: Interpreter, arguments: list[str]) -> None:
     if arguments:
         raise CommandError("\\g with a file or options is not supported")
     shell.run_statement(shell.scanner.take_statement() or shell.last_statement)
 
 
-def _reset(shell: "Interpreter", arguments: list[str]) -> None:
+def _reset(shell: Interpreter, arguments: list[str]) -> None:
     shell.scanner.take_statement()
     print("Query buffer reset (cleared).")
 
 
 def _list(
-    kinds: tuple[str, ...], shell: "Interpreter", arguments: list[str], with_sizes: bool = False
+    kinds: tuple[str, ...], shell: Interpreter, arguments: list[str], with_sizes: bool = False
 ) -> None:
     relations = describe.find_relations(shell.server, kinds, arguments[0] if arguments else None)
     if relations:
@@ -106,7 +85,7 @@ def _list(
         )
 
 
-def _describe(shell: "Interpreter", arguments: list[str], with_sizes: bool = False) -> None:
+def _describe(shell: Interpreter, arguments: list[str], with_sizes: bool = False) -> None:
     if not arguments:
         _list(_RELATIONS, shell, arguments, with_sizes)
         return
@@ -117,18 +96,18 @@ def _describe(shell: "Interpreter", arguments: list[str], with_sizes: bool = Fal
         shell.show(describe.relation_columns(shell.server, relation))
 
 
-def _schemas(shell: "Interpreter", arguments: list[str]) -> None:
+def _schemas(shell: Interpreter, arguments: list[str]) -> None:
     if arguments:
         raise CommandError("\\dn with a pattern is not supported")
     shell.show(describe.schema_list(shell.server))
 
 
-def _help(shell: "Interpreter", arguments: list[str]) -> None:
+def _help(shell: Interpreter, arguments: list[str]) -> None:
     for name, command in COMMANDS.items():
         print(f"  \\{f'{name} {command.arguments}':<22}{command.description}")
 
 
-def _quit(shell: "Interpreter", arguments: list[str]) -> None:
+def _quit(shell: Interpreter, arguments: list[str]) -> None:
     raise Quit
 
 

@@ -2,18 +2,19 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
 from mppsim.cli.console import tables
-from mppsim.cli.console.commands import COMMANDS, CommandError, is_on
 from mppsim.cli.console.scanner import Command, Scanner
 from mppsim.cli.console.server import Server, text_rows
 from mppsim.errors import SqlError, SqlState
 
+ON = ("on", "true", "yes", "1", "")
 _NUMBER_OIDS = {20, 21, 23, 700, 701, 1700}
 _MAX_INCLUDE_DEPTH = 50
 
@@ -22,8 +23,30 @@ class Stop(Exception):
     """Gives up the scripts being run, after an error under ON_ERROR_STOP."""
 
 
+class CommandError(Exception):
+    """A backslash command cannot do what it was asked."""
+
+
+@dataclass(frozen=True)
+class BackslashCommand:
+    run: Callable[["Interpreter", list[str]], None]
+    arguments: str
+    description: str
+
+
+def is_on(text: str) -> bool:
+    return text.lower() in ON
+
+
 class Interpreter:
-    def __init__(self, server: Server, variables: dict[str, str], data_dir: Path) -> None:
+    def __init__(
+        self,
+        server: Server,
+        variables: dict[str, str],
+        data_dir: Path,
+        commands: Mapping[str, BackslashCommand],
+    ) -> None:
+        self._commands = commands
         self.server = server
         self.data_dir = data_dir
         self.variables = variables
@@ -85,9 +108,9 @@ class Interpreter:
 
     def _run_command(self, command: Command) -> None:
         try:
-            if command.name not in COMMANDS:
+            if command.name not in self._commands:
                 raise CommandError(f"invalid command \\{command.name}\nTry \\? for help.")
-            COMMANDS[command.name].run(self, command.arguments)
+            self._commands[command.name].run(self, command.arguments)
         except CommandError as error:
             self._fail(f"{error}\n")
         except SqlError as error:

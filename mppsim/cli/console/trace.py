@@ -1,18 +1,14 @@
 """\\trace: the exchanges of the session's latest traced statement, from the cluster's logs."""
 
-from typing import TYPE_CHECKING
-
+from mppsim.cli.console.interpreter import Interpreter
 from mppsim.storage.directory import DataDirectory
-
-if TYPE_CHECKING:
-    from mppsim.cli.console.interpreter import Interpreter
 
 _NOTHING = """\
 The last statement left no trace. Run SET anser.debug = on, and then the statement again.
 A filter that stays on its segment is no exchange: see anser_last_query, or anser.exchange."""
 
 
-def show_trace(shell: "Interpreter", arguments: list[str]) -> None:
+def show_trace(shell: Interpreter, arguments: list[str]) -> None:
     from mppsim.trace.read import read_trace
     from mppsim.trace.terminal import explain
 

@@ -1,6 +1,5 @@
 """What an admitted client asks for, in PostgreSQL's simple and extended query protocols."""
 
-import traceback
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
@@ -14,17 +13,16 @@ from mppsim.dispatcher.frontend.copy_to import copy_to
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.dispatcher.statements.cursors import PausedResult
 from mppsim.dispatcher.statements.session_objects import check_statement_is_new, statement_named
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState, as_sql_error, unsupported
 from mppsim.interrupts import interruptibly
 from mppsim.pgwire import backend, frontend
 from mppsim.pgwire.oids import parameter_type
 from mppsim.pgwire.parameters import decode_parameters
 from mppsim.plan.tables import TableColumn
 from mppsim.settings import Settings
-from mppsim.sql.parse import ParsedStatement, parse, too_complex
+from mppsim.sql.parse import ParsedStatement, parse
 from mppsim.sql.statements import CopyFrom, CopyTo
 
-_LOGGED_FRAMES = 50
 # A shorter text is parsed too soon for a cancel to be kept waiting.
 _LONG_TEXT = 20_000
 
@@ -127,7 +125,7 @@ class Conversation:
 
     def _fail(self, error: Exception) -> None:
         self._session.fail()
-        self._client.send(backend.error_response(_as_sql_error(error)))
+        self._client.send(backend.error_response(as_sql_error(error)))
         self._client.flush()
 
     def _ready(self) -> None:
@@ -279,14 +277,3 @@ def _row_columns(prepared: Prepared | None) -> Sequence[TableColumn] | None:
 
 def _parameter_types(prepared: Prepared | None) -> Sequence[SqlType]:
     return prepared.parameter_types if prepared else ()
-
-
-def _as_sql_error(error: Exception) -> SqlError:
-    if isinstance(error, SqlError):
-        return error
-    if isinstance(error, MemoryError):
-        return SqlError(SqlState.OUT_OF_MEMORY, "out of memory")
-    traceback.print_exception(error, limit=-_LOGGED_FRAMES)
-    if isinstance(error, RecursionError):
-        return too_complex()
-    return SqlError(SqlState.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {error}")

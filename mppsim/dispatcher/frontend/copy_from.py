@@ -19,7 +19,13 @@ from mppsim.dispatcher.statements.writes import CopyInput, load_source
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place, column_type
 from mppsim.files.convert import convert_arrow, convert_copy_text, to_vectors
-from mppsim.files.manifest import (
+from mppsim.files.parquet import parquet_schema
+from mppsim.files.partitions import partitions_of
+from mppsim.files.read import numbered_cells, read_share
+from mppsim.files.streams import is_from_tpc, open_text, reading
+from mppsim.files.strict import strict_blocks, strict_cells
+from mppsim.pgwire import backend, frontend
+from mppsim.plan.manifest import (
     PROGRESS_NOTICE,
     CopyOptions,
     Manifest,
@@ -27,12 +33,6 @@ from mppsim.files.manifest import (
     Recipe,
     StrictFile,
 )
-from mppsim.files.parquet import parquet_schema
-from mppsim.files.partitions import partitions_of
-from mppsim.files.read import numbered_cells, read_share
-from mppsim.files.streams import is_from_tpc, open_text, reading
-from mppsim.files.strict import strict_blocks, strict_cells
-from mppsim.pgwire import backend, frontend
 from mppsim.plan.tables import Table
 from mppsim.sql.statements import CopyFrom, Notice
 from mppsim.wire.messages import Load

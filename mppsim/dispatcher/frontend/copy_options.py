@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from mppsim.errors import SqlError, SqlState, unsupported
-from mppsim.files.manifest import CopyOptions
+from mppsim.plan.manifest import CopyOptions
 from mppsim.sql.statements import CopyFrom, CopyTo
 
 _CSV_ONLY = {"quote", "escape", "force_quote", "force_not_null", "force_null"}

@@ -21,8 +21,8 @@ from mppsim.dispatcher.system_catalog import LOAD_SOURCE, system_rows
 from mppsim.exchange.summary import summarize
 from mppsim.executor.expressions import evaluate_constant
 from mppsim.faults import Order
-from mppsim.files.manifest import PROGRESS_NOTICE
 from mppsim.plan import nodes as n
+from mppsim.plan.manifest import PROGRESS_NOTICE
 from mppsim.plan.measurements import Measurements
 from mppsim.plan.tables import Table
 from mppsim.plan.tree import descendants

@@ -8,7 +8,6 @@ from mppsim.columns.types import TIME_KINDS, Kind
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions import (
     arrays,
-    benchmarks,
     branches,
     exact,
     fields,
@@ -32,7 +31,8 @@ from mppsim.plan.functions import COMPARISONS
 # What lies under a NULL could make these slow, so they never see it.
 COSTLY = frozenset({"repeat", "lpad", "rpad", "factorial", "element", *powers.FUNCTIONS})
 
-_ANY_TYPE: dict[str, Implementation] = {
+# A server process adds those of `microbench`, which lies above the executor.
+FUNCTIONS: dict[str, Implementation] = {
     **dict.fromkeys(COMPARISONS, comparison),
     "not": logic.negation,
     "is_null": logic.is_null,
@@ -41,7 +41,6 @@ _ANY_TYPE: dict[str, Implementation] = {
     "least": branches.extreme,
     **system.FUNCTIONS,
     **injection.FUNCTIONS,
-    **benchmarks.FUNCTIONS,
     **arrays.FUNCTIONS,
     **objects.FUNCTIONS,
     **strings.FUNCTIONS,
@@ -73,4 +72,4 @@ def _look_up(call: Call) -> Implementation:
         numbers = floats.FUNCTIONS if call.args[0].type.is_float else exact.FUNCTIONS
         if name in numbers:
             return numbers[name]
-    return _ANY_TYPE[name]
+    return FUNCTIONS[name]

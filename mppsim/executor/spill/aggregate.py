@@ -19,7 +19,7 @@ from mppsim.executor.keys.index import KeyIndex
 from mppsim.executor.spill.ordered import aggregate_on_disk
 from mppsim.executor.spill.partitions import Division, Partitions, partition_count
 from mppsim.executor.spill.whole_keys import WholeKeys
-from mppsim.executor.spill.workspace import Claim, bytes_of
+from mppsim.executor.workspace import Claim, bytes_of
 from mppsim.plan.expressions import columns_in
 from mppsim.plan.nodes import Aggregate, Phase
 

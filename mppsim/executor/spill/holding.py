@@ -11,7 +11,7 @@ from mppsim.columns.sizes import batch_bytes
 from mppsim.executor.context import IDLE, Batches, Context, coalesce, consume, stream
 from mppsim.executor.expressions import compile_in_pieces
 from mppsim.executor.spill.tape import Tape
-from mppsim.executor.spill.workspace import Claim, bytes_of
+from mppsim.executor.workspace import Claim, bytes_of
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node
 

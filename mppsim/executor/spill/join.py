@@ -20,7 +20,7 @@ from mppsim.executor.join import KEEPS_LEFT, join, null_columns, refuse_second_p
 from mppsim.executor.spill.holding import FIRST_OWN_ID, Appetite, Held, with_computed
 from mppsim.executor.spill.partitions import Division, Partitions, partition_count, plan_division
 from mppsim.executor.spill.tape import DiskArray
-from mppsim.executor.spill.workspace import Claim
+from mppsim.executor.workspace import Claim
 from mppsim.plan.expressions import Column, Expression, columns_in
 from mppsim.plan.nodes import Join, JoinKey, JoinKind, Node, Values
 from mppsim.plan.tree import LEFT_ONLY, outputs

@@ -19,7 +19,7 @@ from mppsim.executor.context import Batches, Context, consume, rows_here
 from mppsim.executor.keys.tables import never_falls
 from mppsim.executor.spill.holding import Appetite, Held, in_full_batches, replay
 from mppsim.executor.spill.tape import Tape
-from mppsim.executor.spill.workspace import Claim
+from mppsim.executor.workspace import Claim
 from mppsim.kernels.jit import kernel
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import Node

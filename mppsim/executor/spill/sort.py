@@ -20,7 +20,7 @@ from mppsim.executor.sort import Leaders, sort
 from mppsim.executor.spill.holding import Appetite, Held
 from mppsim.executor.spill.partitions import FEW_ROWS
 from mppsim.executor.spill.tape import Tape
-from mppsim.executor.spill.workspace import Claim, bytes_of
+from mppsim.executor.workspace import Claim, bytes_of
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Node, Sort, SortKey, Values
 from mppsim.plan.tree import outputs

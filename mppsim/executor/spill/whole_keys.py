@@ -14,7 +14,7 @@ from mppsim.executor.spill.holding import FIRST_OWN_ID, Appetite, Held, with_com
 from mppsim.executor.spill.partitions import Partitions, pieces, plan_division
 from mppsim.executor.spill.sort import sorted_for
 from mppsim.executor.spill.stored import StoredRows, store
-from mppsim.executor.spill.workspace import Claim
+from mppsim.executor.workspace import Claim
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression
 from mppsim.plan.nodes import Aggregate, SortKey, Values, Window
 from mppsim.plan.tree import columns_read, outputs

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
-from mppsim.optimizer.motions.placement import Placements, Where
+from mppsim.optimizer.placement import Placements, Where
 from mppsim.plan.expressions import Expression
 from mppsim.plan.interrupts import check_interrupt
 from mppsim.plan.nodes import JoinKind, Node

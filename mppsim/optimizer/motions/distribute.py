@@ -9,7 +9,7 @@ from mppsim.optimizer import aggregates
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.motions.joins import distribute_join, even_subset
 from mppsim.optimizer.motions.mover import Mover, wanted_columns
-from mppsim.optimizer.motions.placement import Where
+from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.common.properties import fixed_count, rows_skipped
 from mppsim.plan import nodes as n

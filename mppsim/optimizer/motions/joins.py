@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from mppsim.optimizer.joins.order import MIRRORED, mirrored
 from mppsim.optimizer.motions.mover import Mover, wanted_columns
-from mppsim.optimizer.motions.placement import Placement, Where
 from mppsim.optimizer.motions.transferred import Size, sizes_as_build_side
+from mppsim.optimizer.placement import Placement, Where
 from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Join, JoinKind, Node

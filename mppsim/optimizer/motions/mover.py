@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mppsim.optimizer.motions.placement import Placements, Where
+from mppsim.optimizer.placement import Placements, Where
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import Motion, MotionKind, Node
 from mppsim.plan.tree import outputs

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from mppsim.optimizer.motions.distribute import Distributor
-from mppsim.optimizer.motions.placement import COORDINATOR, Where
+from mppsim.optimizer.placement import COORDINATOR, Where
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column

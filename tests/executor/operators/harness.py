@@ -19,7 +19,7 @@ from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.executor.context import IDLE
 from mppsim.executor.operators import OPERATORS
-from mppsim.executor.spill.workspace import Workspace
+from mppsim.executor.workspace import Workspace
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import SharedScan
 from mppsim.plan.tree import outputs

@@ -14,9 +14,8 @@ import mppsim
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.hosting.budget import Budget, Machine, parse_budget
 from mppsim.dispatcher.running.memory_queue import MemoryQueue
-from mppsim.errors import SqlError
+from mppsim.errors import SqlError, as_sql_error
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
-from mppsim.runtime.process import as_sql_error
 from mppsim.storage.value_index import ValueIndex
 from tests.faults.harness import await_fault, inject, reset_faults, wait_until
 

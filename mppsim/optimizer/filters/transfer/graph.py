@@ -10,7 +10,7 @@ from mppsim.optimizer.filters.walks import (
     Reached,
     side_of,
 )
-from mppsim.optimizer.motions.placement import Where
+from mppsim.optimizer.placement import Where
 from mppsim.plan import nodes as n
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Site

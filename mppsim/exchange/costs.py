@@ -181,8 +181,10 @@ class FilterCosts:
 
         link = load.link * size * prices.link_byte
         busy = max(link, processor(load.busiest), self._shared(processor(load.total)))
-        # The first chunk must pass every level of a deep tree before all links are busy.
-        filling = max(load.hops_between_hosts - 2, 0) * link / chunks
+        # The first chunk must pass each level of a tree before all links are busy. With a stripe
+        # for every host they are busy from the start, both going up and coming down.
+        idle_levels = load.hops_between_hosts - (2 if stripes >= self._cluster.hosts else 1)
+        filling = max(idle_levels, 0) * link / chunks
         way = load.hops * (prices.wake_up + receive) + load.hops_between_hosts * prices.link_delay
         return busy + filling + way
 

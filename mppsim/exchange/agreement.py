@@ -62,33 +62,35 @@ def decide(me: Participant, parts: Mapping[int, FirstPart], is_star: bool) -> De
     )
     pieces, own = [], {}
     with me.folding():
-        for index, (shape, sources) in enumerate(planned):
-            owing = tuple(n for n in sources if n not in present) if shape.size else ()
-            if owing and len(planned) == 1:
+        for index, (shape, contributors) in enumerate(planned):
+            yet_to_send = tuple(n for n in contributors if n not in present) if shape.size else ()
+            if yet_to_send and len(planned) == 1:
                 me.rule.before_build(shape)
-            if len(owing) < len(sources):
-                own[index] = me.bits.union(shape, [present[n] for n in sources if n in present])
-            pieces.append(Piece(shape, owing))
-        is_complete = not any(piece.sources for piece in pieces)
-        merged = me.bits.join(list(own.values()), sizing) if is_complete else None
+            if len(yet_to_send) < len(contributors):
+                own[index] = me.bits.union(
+                    shape, [present[n] for n in contributors if n in present]
+                )
+            pieces.append(Piece(shape, yet_to_send))
+        is_complete = not any(piece.contributors for piece in pieces)
+        merged = me.bits.concatenate(list(own.values()), sizing) if is_complete else None
     topology = me.spec.topology
     if me.spec.may_reroute:
         # The star's second round can only OR the bitsets of several producers.
-        star_can = is_star and (is_complete or len(planned) == 1 < len(parts))
-        topology = me.costs.best_for_data(whole, is_complete, star_can)
+        star_is_possible = is_star and (is_complete or len(planned) == 1 < len(parts))
+        topology = me.costs.best_for_data(whole, is_complete, star_is_possible)
     me.trace(
         f"{process_name(me.process)} agreed cond={me.spec.cond} kind={whole.kind} "
         f"keys={whole.census.keys} span={whole.census.span} pieces={len(planned)} "
         f"bytes={whole.size} reach={me.spec.reach} topology={topology}"
     )
     if merged is None:
-        return Decision(tuple(_adding(me.process, pieces, own)), own, None, topology)
-    merged = me.approved(merged)
+        return Decision(tuple(_with_contributor(me.process, pieces, own)), own, None, topology)
+    merged = me.judge_merged(merged)
     return Decision((Piece(merged.shape, (me.process,)),), {0: merged}, merged, topology)
 
 
-def _adding(process: int, pieces: list[Piece], own: Mapping[int, Filter]) -> list[Piece]:
+def _with_contributor(process: int, pieces: list[Piece], own: Mapping[int, Filter]) -> list[Piece]:
     return [
-        Piece(shape, tuple(sorted({*sources, process})) if index in own else sources)
-        for index, (shape, sources) in enumerate(pieces)
+        Piece(shape, tuple(sorted({*contributors, process})) if index in own else contributors)
+        for index, (shape, contributors) in enumerate(pieces)
     ]

@@ -65,8 +65,8 @@ class Bits:
     def union(self, shape: Shape, parts: Sequence[Filter]) -> Filter:
         return merging.union(shape, parts)
 
-    def join(self, pieces: Sequence[Filter], sizing: Sizing) -> Filter:
-        return merging.join(pieces, sizing)
+    def concatenate(self, pieces: Sequence[Filter], sizing: Sizing) -> Filter:
+        return merging.concatenate(pieces, sizing)
 
     def zeros(self, size: int) -> np.ndarray:
         return np.zeros(size, np.uint8)

@@ -123,7 +123,7 @@ class Channel:
         """Every producer has reported. Returns how to go on, if there is no outcome yet."""
         me = self._me
         if self._merged is not None:
-            self._finish(me.approved(self._merged))
+            self._finish(me.judge_merged(self._merged))
             return None
         pieces, own, merged, topology = decide(me, self._first_parts, is_star=True)
         if topology != STAR:
@@ -131,11 +131,11 @@ class Channel:
         if merged is not None:
             self._finish(merged)
             return None
-        ((shape, sources),) = pieces
+        ((shape, contributors),) = pieces
         self._merged = own[0] if own else me.bits.union(shape, [])
-        owing = [source for source in sources if source != COORDINATOR]
-        self._reported.difference_update(owing)
-        return lambda: self._ask_for_bitsets(shape, owing)
+        yet_to_send = [source for source in contributors if source != COORDINATOR]
+        self._reported.difference_update(yet_to_send)
+        return lambda: self._ask_for_bitsets(shape, yet_to_send)
 
     def _ask_for_bitsets(self, shape: Shape, producers: list[int]) -> None:
         self._me.trace(

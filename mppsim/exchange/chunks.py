@@ -7,7 +7,7 @@ from mppsim.exchange.routes import Routes
 from mppsim.filters.base import WORD_BYTES
 
 # A message costs as much processor time as about 100 kB of data, so chunks are not much smaller.
-_CHUNKS, _SMALLEST_CHUNK, _LARGEST_CHUNK = 16, 2**17, 2**20
+_CHUNKS_PER_FILTER, _SMALLEST_CHUNK, _LARGEST_CHUNK = 16, 2**17, 2**20
 _SMALLEST_STRIPE = 2**14
 
 
@@ -19,19 +19,20 @@ class Chunk(NamedTuple):
 
 
 def stripes_used(size: int, routes: Routes) -> int:
-    """A power of two, or all: few different numbers keep the cache of their costs small."""
+    """By a filter of this size. Rounded to a power of two, so that `load_of` caches few cases."""
     return min(routes.stripes, 1 << max((size // _SMALLEST_STRIPE).bit_length() - 1, 0))
 
 
 def chunks_in(size: int, whole_size: int) -> int:
     """Into how many chunks a stripe or a piece is cut."""
-    usual = min(max(whole_size // _CHUNKS, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+    usual = min(max(whole_size // _CHUNKS_PER_FILTER, _SMALLEST_CHUNK), _LARGEST_CHUNK)
     return max(round(size / usual), 1)
 
 
 @lru_cache(16)
 def cut(sizes: tuple[int, ...], routes: Routes) -> list[Chunk]:
-    """One piece is spread over the stripes. Of several, each takes its producer's host's stripe."""
+    """A filter of one piece is spread over the stripes. A partitioned one has a piece for each
+    segment, which travels on the stripe of that segment's host. Sizes are whole words."""
     chunks, whole_size = [], sum(sizes)
     for piece, size in enumerate(sizes):
         if len(sizes) == 1:

@@ -183,10 +183,10 @@ class Consumer:
     def _route(self, vectors: list[Vector], words: np.ndarray) -> np.ndarray:
         """The words by which the build rows were placed."""
         spec = self._spec
-        if spec.route == tuple(range(len(vectors))):
+        if spec.partition_key == tuple(range(len(vectors))):
             return words
         return words_and_nulls(
-            [vectors[i] for i in spec.route], [spec.types[i] for i in spec.route]
+            [vectors[i] for i in spec.partition_key], [spec.types[i] for i in spec.partition_key]
         )[0]
 
     def _judge(self, filter: Filter, rows: int, passed: Rows | None) -> None:
@@ -209,7 +209,7 @@ class Consumer:
         shape = exchange.sizing.whole(keys.census)
         # Once the estimate has been passed, expect as many rows again.
         rows_left = max(costs.probe_rows - seen, seen)
-        if rows_left * costs.gain_per_row(shape, 1) <= costs.making(shape):
+        if rows_left * costs.gain_per_row(shape, 1) <= costs.cost_to_make(shape):
             self._next_sample = 2 * seen
             return
         self._next_sample = 2 * seen + _PROBE_ROWS_PER_KEY_BETWEEN_SAMPLES * keys.census.keys
@@ -223,7 +223,7 @@ class Consumer:
         if np.count_nonzero(words[1:] < words[:-1]) < len(words) // _SORTED_RUN_ROWS:
             shape = exchange.sizing.whole(keys.census, probed_in_order=True)
         rejected = (1 - keys.share_found(words)) * len(words) / sample.rows
-        if rows_left * costs.gain_per_row(shape, rejected) > costs.making(shape):
+        if rows_left * costs.gain_per_row(shape, rejected) > costs.cost_to_make(shape):
             exchange.unbuilt = None
             try:
                 exchange.rule.before_build(shape)

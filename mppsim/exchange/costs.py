@@ -9,7 +9,7 @@ import math
 from msgspec.structs import replace
 
 from mppsim.exchange.chunks import chunks_in, stripes_used
-from mppsim.exchange.load import Sources, Work, load_of
+from mppsim.exchange.load import Contributors, Work, load_of
 from mppsim.exchange.port import ClusterShape
 from mppsim.exchange.routes import routes_of
 from mppsim.exchange.topologies import AUTO, BUILT_IN, STAR
@@ -26,7 +26,7 @@ _AFFORDABLE_SHARE = 0.01
 # Another topology must be clearly quicker than the star, which needs no segment to pass data on.
 _STAR_BONUS_NS = 500_000
 _ALL = (STAR, *BUILT_IN)
-_TINY_BYTES = 2**12  # such a filter stays on the way of its first round, without weighing others
+_TINY_BYTES = 2**12  # so small a filter keeps its first round's topology, unpriced
 _FIRST_TOPOLOGIES: dict[object, str] = {}
 _MOST_REMEMBERED = 256
 
@@ -58,7 +58,7 @@ class FilterCosts:
         self.probe_rows = sizing.spec.estimated_probe_rows / sizing.spec.producers  # per process
 
     def gain_per_row(self, shape: Shape, pruned: float) -> float:
-        """Of probing a filter that prunes this share of the rows."""
+        """The time saved for each row by probing a filter that prunes this share of them."""
         prices, spec = self._prices, self._sizing.spec
         saved = spec.saved_ns_per_row or prices.fetch_match
         if shape.hashes:  # such keys need a hash table too, so a pruned row saves at least a probe
@@ -67,8 +67,8 @@ class FilterCosts:
         saved += spec.saved_bytes_per_row * prices.link_byte
         return prices.filter_gain(1 - pruned, saved, probe_cost(prices, shape))
 
-    def making(self, shape: Shape, rows: float | None = None) -> float:
-        """Of building the whole filter and bringing it to its consumers.
+    def cost_to_make(self, shape: Shape, rows: float | None = None) -> float:
+        """The time to build the whole filter and bring it to its consumers.
 
         `rows`: how many each producer adds, if it is not an even share of the filter's keys.
         """
@@ -81,10 +81,10 @@ class FilterCosts:
         """Whether to exchange a filter, which must be decided before any probe row is seen."""
         if shape.census.keys <= FEW_KEYS or not shape.size or not self.probe_rows:
             return True
-        spec, cost = self._sizing.spec, self.making(shape)
+        spec, cost = self._sizing.spec, self.cost_to_make(shape)
         if cost <= _AFFORDABLE_SHARE * self.probe_rows * self.gain_per_row(shape, 1):
             return True
-        # Duplicates inflate the count, so the lowest figure is believed.
+        # Duplicates inflate the count, so take the lowest of the three.
         keys = min(shape.census.keys, shape.census.span, spec.estimated_keys)
         matched = min(keys / spec.estimated_probe_keys, 1) if spec.estimated_probe_keys else 0
         return cost <= self.probe_rows * self.gain_per_row(shape, 1 - matched)
@@ -92,30 +92,30 @@ class FilterCosts:
     def best_first(self) -> str:
         """The topology for the first round, or for everything if the size is planned."""
         if (planned := self._sizing.planned) is not None:
-            return self._cheapest({name: self._whole(name, planned) for name in _ALL})[1]
+            return self._cheapest({name: self._exchange_time(name, planned) for name in _ALL})[1]
         key = (self._sizing.settings.key, self._cluster, self._sizing.producers)
-        if key not in _FIRST_TOPOLOGIES:
+        if (topology := _FIRST_TOPOLOGIES.get(key)) is None:
             if len(_FIRST_TOPOLOGIES) > _MOST_REMEMBERED:
                 _FIRST_TOPOLOGIES.clear()
             times = {name: self._first_round_time(name) for name in _ALL}
-            _FIRST_TOPOLOGIES[key] = self._cheapest(times)[1]
-        return _FIRST_TOPOLOGIES[key]
+            topology = _FIRST_TOPOLOGIES[key] = self._cheapest(times)[1]
+        return topology
 
     def best(self, shape: Shape) -> tuple[float, str]:
         """The time of the whole exchange, and the topology that its data would take."""
         spec = self._sizing.spec
         if not spec.may_reroute or shape.size <= _TINY_BYTES:
-            return self._whole(spec.topology, shape), spec.topology
+            return self._exchange_time(spec.topology, shape), spec.topology
         names = _ALL if spec.topology == STAR else BUILT_IN
-        return self._cheapest({name: self._whole(name, shape) for name in names})
+        return self._cheapest({name: self._exchange_time(name, shape) for name in names})
 
-    def best_for_data(self, shape: Shape, is_merged: bool, star_can: bool) -> str:
+    def best_for_data(self, shape: Shape, is_merged: bool, star_is_possible: bool) -> str:
         """After the first round. `is_merged`: only the delivery is left."""
         if is_merged and shape.size <= _TINY_BYTES:
             return self._sizing.spec.topology
-        sources = Sources.ONE if is_merged else self._sources(shape)
-        times = {name: self._routed(name, shape.size, sources) for name in BUILT_IN}
-        if star_can:
+        contributors = Contributors.ONE if is_merged else self._contributors(shape)
+        times = {name: self._routed_time(name, shape.size, contributors) for name in BUILT_IN}
+        if star_is_possible:
             times[STAR] = self._star_down(shape.size) + (not is_merged) * self._star_up(shape.size)
         return self._cheapest(times)[1]
 
@@ -123,12 +123,12 @@ class FilterCosts:
         name = min(times, key=lambda name: times[name] - _STAR_BONUS_NS * (name == STAR))
         return times[name], name
 
-    def _whole(self, topology: str, shape: Shape) -> float:
+    def _exchange_time(self, topology: str, shape: Shape) -> float:
         sizing, size = self._sizing, shape.size
         if topology != STAR:
             first = sizing.spec.topology
             agreeing = 0.0 if sizing.planned else self._first_round_time(first)
-            return agreeing + self._routed(topology, size, self._sources(shape))
+            return agreeing + self._routed_time(topology, size, self._contributors(shape))
         if sizing.planned:
             return self._star_up(size) + self._star_down(size)
         keys, low, high = shape.census
@@ -137,17 +137,17 @@ class FilterCosts:
             return self._first_round_time(STAR) + self._star_up(size) + self._star_down(size)
         return self._star_up(part.size) + self._star_down(size)
 
-    def _sources(self, shape: Shape) -> Sources:
+    def _contributors(self, shape: Shape) -> Contributors:
         sizing = self._sizing
         if sizing.producers == 1:
-            return Sources.ONE
+            return Contributors.ONE
         is_joined = sizing.static or (sizing.partitioned and shape.kind != Bitmap.kind)
-        return Sources.PARTITIONS if is_joined and not sizing.planned else Sources.ALL
+        return Contributors.PARTITIONS if is_joined and not sizing.planned else Contributors.ALL
 
     def _first_round_time(self, topology: str) -> float:
         if topology == STAR:
             return self._star_up(0) + self._star_down(0)
-        return self._routed(topology, 0, Sources.ALL)
+        return self._routed_time(topology, 0, Contributors.ALL)
 
     def _star_up(self, size: int) -> float:
         """Every producer sends a part of this size, and the coordinator folds them in turn."""
@@ -155,21 +155,24 @@ class FilterCosts:
         encode, pick_up, wire_size = self._part_prices(size, is_text=True)
         link = wire_size * prices.link_byte
         serial = encode + min(link, pick_up) + producers * max(link, pick_up)
-        return max(serial, self._shared(producers * (encode + pick_up))) + self._hop
+        return (
+            max(serial, self._on_shared_cores(producers * (encode + pick_up))) + self._hop_latency
+        )
 
     def _star_down(self, size: int) -> float:
         prices, segments = self._prices, self._cluster.segments
-        send, link = prices.send(size) + prices.message, size * prices.link_byte  # and a subscribe
+        # Each subscriber also costs the coordinator one subscribe message.
+        send, link = prices.send(size) + prices.message, size * prices.link_byte
         receive = prices.receive(size)
         serial = segments * max(send, link) + min(send, link) + receive
-        return max(serial, self._shared(segments * (send + receive))) + self._hop
+        return max(serial, self._on_shared_cores(segments * (send + receive))) + self._hop_latency
 
-    def _routed(self, topology: str, size: int, sources: Sources) -> float:
+    def _routed_time(self, topology: str, size: int, contributors: Contributors) -> float:
         """Links and processors work at once, so the slowest of them decides."""
         prices, routes = self._prices, routes_of(topology, self._cluster)
         stripes = stripes_used(size, routes)
-        load = load_of(routes, stripes, sources)
-        shares = self._cluster.segments if sources is Sources.PARTITIONS else stripes
+        load = load_of(routes, stripes, contributors)
+        shares = self._cluster.segments if contributors is Contributors.PARTITIONS else stripes
         chunks = shares * chunks_in(size // shares, size)
         chunk = size // chunks
         encode, pick_up, _ = self._part_prices(chunk, is_text=False)
@@ -180,13 +183,15 @@ class FilterCosts:
             return chunks * (up + work.copies_sent * send + work.copies_received * receive)
 
         link = load.link * size * prices.link_byte
-        busy = max(link, processor(load.busiest), self._shared(processor(load.total)))
+        busy = max(link, processor(load.busiest), self._on_shared_cores(processor(load.total)))
         # The first chunk must pass each level of a tree before all links are busy. With a stripe
         # for every host they are busy from the start, both going up and coming down.
         idle_levels = load.hops_between_hosts - (2 if stripes >= self._cluster.hosts else 1)
-        filling = max(idle_levels, 0) * link / chunks
-        way = load.hops * (prices.wake_up + receive) + load.hops_between_hosts * prices.link_delay
-        return busy + filling + way
+        pipeline_fill = max(idle_levels, 0) * link / chunks
+        latency = (
+            load.hops * (prices.wake_up + receive) + load.hops_between_hosts * prices.link_delay
+        )
+        return busy + pipeline_fill + latency
 
     def _part_prices(self, size: int, is_text: bool) -> tuple[float, float, float]:
         """To encode a part that does not compress, to pick it up, and its size on the wire."""
@@ -196,10 +201,10 @@ class FilterCosts:
         encode = prices.encode_part(framing, size, wire_size, is_text)
         return encode, prices.pick_up_part(framing, fold, size, wire_size, is_text), wire_size
 
-    def _shared(self, processor_time: float) -> float:
+    def _on_shared_cores(self, processor_time: float) -> float:
         """The least time in which the cluster's cores can do so much work."""
         return processor_time / (self._cluster.shared_cores or math.inf)
 
     @property
-    def _hop(self) -> float:
+    def _hop_latency(self) -> float:
         return self._prices.wake_up + self._prices.link_delay

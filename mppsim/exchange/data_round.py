@@ -31,7 +31,7 @@ class DataRound:
         self._pieces = agreement.pieces
         self._routes = routes = routes_of(agreement.topology, me.port.cluster)
         self._chunks = cut(tuple(piece.shape.size for piece in self._pieces), routes)
-        # With a stripe for each host, every link is equally busy, and no sender can crowd another.
+        # With a stripe for each host all links are equally busy, so only fewer need pacing.
         self._sender = HopSender(me, agreement.topology, routes.stripes < routes.cluster.hosts)
         self._data: dict[int, np.ndarray] = {}  # by piece
         self._awaited: dict[int, set[int]] = {}  # by chunk: whose data this process still lacks
@@ -61,7 +61,7 @@ class DataRound:
         stripes = self._chunks[own[-1]].stripe + 1 if own else 1
         own.sort(key=lambda n: (n // stripes, (self._chunks[n].stripe - first) % stripes))
         for number in own:
-            self._count_input(number, self._me.process)
+            self._note_input(number, self._me.process)
 
     def receive(self, sender: int, hop: Hop) -> None:
         number = hop.chunk
@@ -84,7 +84,7 @@ class DataRound:
             with me.folding():
                 me.bits.fold(self._bytes_of(number), hop.body)
             self._sender.trace_arrival(sender, hop)
-            self._count_input(number, sender)
+            self._note_input(number, sender)
 
     def stop_waiting(self) -> None:
         """Make do with the chunks that have come."""
@@ -106,11 +106,11 @@ class DataRound:
     def _inputs_of(self, number: int) -> set[int]:
         if number not in self._awaited:
             chunk = self._chunks[number]
-            inputs = self._routes[chunk.stripe].inputs(self._pieces[chunk.piece].sources)
+            inputs = self._routes[chunk.stripe].inputs(self._pieces[chunk.piece].contributors)
             self._awaited[number] = set(inputs.get(self._me.process, ()))
         return self._awaited[number]
 
-    def _count_input(self, number: int, sender: int) -> None:
+    def _note_input(self, number: int, sender: int) -> None:
         awaited = self._inputs_of(number)
         if self._is_over or sender not in awaited:
             return
@@ -154,7 +154,9 @@ class DataRound:
             share = f"{len(lost)} of {len(self._chunks)} chunks"
             me.warn(f"seg{me.process} lacks {share} of cond={me.spec.cond}; their keys pass")
         shapes = [piece.shape for piece in self._pieces]
-        if lost and not (len(lost) < len(self._chunks) and all(map(_passes_if_set, shapes))):
+        if lost and not (
+            len(lost) < len(self._chunks) and all(map(_can_fail_open_by_chunk, shapes))
+        ):
             me.settle(FilterState.TIMED_OUT if me.has_timed_out else FilterState.CANCELLED)
             return
         for number in lost:
@@ -162,7 +164,7 @@ class DataRound:
         try:
             data = [self._data.get(piece, NO_BODY) for piece in range(len(shapes))]
             pieces = list(map(me.bits.filter_of, shapes, data))
-            merged = me.approved(me.bits.join(pieces, me.sizing))
+            merged = me.judge_merged(me.bits.concatenate(pieces, me.sizing))
         except DamagedFilter:
             me.take_cancel(Payload.CHUNK, Flags.CANCELLED)
         except GiveUp as reason:
@@ -173,6 +175,6 @@ class DataRound:
             me.take_filter(Payload.CHUNK, sum(shape.size for shape in shapes), merged, state)
 
 
-def _passes_if_set(shape: Shape) -> bool:
+def _can_fail_open_by_chunk(shape: Shape) -> bool:
     """Whether setting bits can only let more keys pass. Not so where data has a structure."""
     return shape.kind == Bitmap.kind or (shape.hashes > 0 and not shape.parts)

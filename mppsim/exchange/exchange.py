@@ -40,13 +40,13 @@ class TooLarge(Exception):
 
 
 class Exchange(Participant):
-    unbuilt: KeyBuffer | None = None  # the keys of a local filter that may not be worth building
+    unbuilt: KeyBuffer | None = None  # a local filter's keys, until probe rows show a gain
     has_published = False
     subscribes_early = True  # a process that builds nearly always probes too, so it asks at once
     _data_round: DataRound | None = None
     _has_subscribed = False
     _deadline: float | None = None  # while the producer or a consumer waits
-    _last_deadline: float | None = None
+    _hard_deadline: float | None = None
 
     # The producer's side
 
@@ -63,42 +63,42 @@ class Exchange(Participant):
             self._subscribe()
 
     def publish(self, keys: Keys) -> None:
-        """Send a first part. If it does not hold the keys, `owed` is set until they are sent."""
+        """Send a first part. If that is only a count or a shape, the bits follow on request."""
         self.rule.before_build(self.sizing.whole_from_part(keys.census))
         shape = self.sizing.part(keys.census)
         first: FirstPart
-        if not self._holds_back(shape):
+        if not self._sends_shape_only(shape):
             first = self._build(keys, SHAPE_BYTES, shape)
-            owed = partial(self._build, keys, BITSET_HEADER_BYTES)
-            self.owed = owed if self.sizing.is_count_only(shape) else None
+            build = partial(self._build, keys, BITSET_HEADER_BYTES)
+            self.pending_build = build if self.sizing.is_count_only(shape) else None
         elif self.sizing.static or self.spec.producers == 1:  # the size is known only once built
             part = self._build(keys, SHAPE_BYTES, shape)
-            first, self.owed = part.shape, lambda shape: part
+            first, self.pending_build = part.shape, lambda shape: part
         else:
-            first, self.owed = shape, partial(self._build, keys, BITSET_HEADER_BYTES)
+            first, self.pending_build = shape, partial(self._build, keys, BITSET_HEADER_BYTES)
         self.has_published = True
         if self.is_settled:
-            self.owed = None
+            self.pending_build = None
         (self._subscriber if self._is_star else self._first_round).send_first_part(first)
         if self.subscribes_early:
             self._subscribe()
-        if self.owed is not None:
+        if self.pending_build is not None:
             self.start_waiting(self.producer_node)
 
     @property
     def is_sending(self) -> bool:
         """Whether other processes still wait for this one's part."""
-        return self.owed is not None or (
+        return self.pending_build is not None or (
             self._data_round is not None and self._data_round.is_sending
         )
 
     def abandon(self, reason: GiveUp) -> None:
         self.trace(str(reason), self.producer_node)
-        self._withdraw(FilterState.ABANDONED, Flags.CANCELLED | Flags.ABANDONED)
+        self._publish_cancel(FilterState.ABANDONED, Flags.CANCELLED | Flags.ABANDONED)
 
     def cancel(self, cause: str) -> None:
         self.trace(f"publishing a cancel ({cause})", self.producer_node)
-        self._withdraw(FilterState.CANCELLED, Flags.CANCELLED)
+        self._publish_cancel(FilterState.CANCELLED, Flags.CANCELLED)
 
     # The consumers' side
 
@@ -107,11 +107,11 @@ class Exchange(Participant):
         self._subscribe(node)
         if self._deadline is None:
             timeout = self.settings.anser_timeout_ms / 1000
-            self._last_deadline = self.port.now() + _MOST_TIMEOUTS * timeout
+            self._hard_deadline = self.port.now() + _MOST_TIMEOUTS * timeout
             self._restart_timeout()
 
     @property
-    def may_be_needed(self) -> bool:
+    def must_relay(self) -> bool:
         """Whether this segment must stay in the statement, to pass other processes' data on."""
         if self._data_round is not None:
             return not self._data_round.is_over
@@ -122,7 +122,7 @@ class Exchange(Participant):
         if filter is not None and report.consumers:
             report.kind, report.filter_bytes = filter.kind, filter.shape.size
             report.density = filter.density()
-        self.filter = self.unbuilt = self.owed = self._data_round = None
+        self.filter = self.unbuilt = self.pending_build = self._data_round = None
         return report
 
     # Messages
@@ -147,15 +147,15 @@ class Exchange(Participant):
         elif self._data_round is not None or self.sizing.planned is not None:
             self._open_data_round().receive(sender, hop)
         elif not self.is_settled:  # the sender got the agreement sooner than we did
-            self._early.append((sender, hop))
+            self._chunks_before_agreement.append((sender, hop))
 
     def _receive_push(self, push: Push) -> None:
         try:
             if push.payload == Payload.AGREEMENT:
                 self._start_data_round(Agreement.decode(push.body), {})
             elif push.payload == Payload.SHAPE:
-                if (owed := self._take_owed()) is not None:
-                    self._subscriber.send_bitset(owed(decode_shape(push.body)))
+                if (build := self._take_pending_build()) is not None:
+                    self._subscriber.send_bitset(build(decode_shape(push.body)))
             elif not self.is_settled and self._subscriber.take_outcome(push):
                 self._restart_timeout()
         except DamagedFilter:
@@ -171,16 +171,16 @@ class Exchange(Participant):
             return
         data_round = self._data_round = DataRound(self, agreement)
         self.report.rerouted_to = agreement.topology
-        if (owed := self._take_owed()) is not None:
+        if (build := self._take_pending_build()) is not None:
             piece = 0 if len(agreement.pieces) == 1 else self.process
-            part = owed(agreement.pieces[piece].shape)
+            part = build(agreement.pieces[piece].shape)
             if piece in own:
                 self.bits.fold(part.data.view(np.uint8), Runs.whole(own[piece].data.view(np.uint8)))
             self._contribute(own | {piece: part})
         elif own:
             data_round.contribute(own)
-        while self._early:
-            data_round.receive(*self._early.pop())
+        while self._chunks_before_agreement:
+            data_round.receive(*self._chunks_before_agreement.pop())
 
     def _contribute(self, parts: dict[int, Filter]) -> None:
         self.note_published(Payload.CHUNK, sum(part.shape.size for part in parts.values()))
@@ -195,14 +195,14 @@ class Exchange(Participant):
             self._abort_if_cancelled()
         return self._data_round
 
-    def _take_owed(self) -> Callable[[Shape], Filter] | None:
+    def _take_pending_build(self) -> Callable[[Shape], Filter] | None:
         """The producer's wait is over. A consumer's will have a timeout of its own."""
-        owed, self.owed = self.owed, None
-        if owed is not None:
+        build, self.pending_build = self.pending_build, None
+        if build is not None:
             self._deadline = None
-        return owed
+        return build
 
-    def _holds_back(self, part: Shape) -> bool:
+    def _sends_shape_only(self, part: Shape) -> bool:
         """Whether to send only the part's shape, because its data is to go another way."""
         sizing = self.sizing
         if part.size * sizing.producers <= ONE_ROUND_BYTES:
@@ -229,7 +229,7 @@ class Exchange(Participant):
             )
             raise TooLarge
 
-    def _withdraw(self, state: FilterState, flags: Flags) -> None:
+    def _publish_cancel(self, state: FilterState, flags: Flags) -> None:
         self.has_published = True
         self.settle(state)
         if self.sizing.exchanged:
@@ -246,6 +246,7 @@ class Exchange(Participant):
             return
         self._has_subscribed = True
         self.waiting_node = self.producer_node if node is None else node
+        # Only the star has subscriptions, but replay takes this line as the start of any wait.
         timeout = f"waiting up to {self.settings.anser_timeout_ms} ms"
         self.trace(
             f"seg{self.process} subscribed cond={self.spec.cond}, {timeout}", self.waiting_node
@@ -254,9 +255,9 @@ class Exchange(Participant):
             self._subscriber.request(Action.SUBSCRIBE)
 
     def _restart_timeout(self) -> None:
-        if self._last_deadline is not None:
+        if self._hard_deadline is not None:
             timeout = self.settings.anser_timeout_ms / 1000
-            self._deadline = min(self.port.now() + timeout, self._last_deadline)
+            self._deadline = min(self.port.now() + timeout, self._hard_deadline)
             self.port.call_at(self._deadline, partial(self._time_out, self._deadline))
 
     def _time_out(self, deadline: float) -> None:
@@ -273,7 +274,7 @@ class Exchange(Participant):
             self._open_data_round().stop_waiting()
             self.settle(FilterState.TIMED_OUT)
         elif not self.is_settled:
-            still_owes = self.owed is not None
+            still_owes = self.pending_build is not None
             self.settle(FilterState.TIMED_OUT)
             if self._is_star:
                 self._subscriber.request(Action.UNSUBSCRIBE)
@@ -284,7 +285,7 @@ class Exchange(Participant):
 
     @property
     def _is_star(self) -> bool:
-        """Of the first round."""
+        """Whether the first round goes by the star. The data may still go another way."""
         return self.spec.topology == STAR
 
     # Most filters stay local, and need none of these.
@@ -302,5 +303,5 @@ class Exchange(Participant):
         return FirstRound(self, self._start_data_round)
 
     @cached_property
-    def _early(self) -> list[tuple[int, Hop]]:
+    def _chunks_before_agreement(self) -> list[tuple[int, Hop]]:
         return []

@@ -92,6 +92,10 @@ class FirstRound:
             me.trace(str(reason))
             self.cancel(Flags.CANCELLED | Flags.ABANDONED)
             return
+        except DamagedFilter:
+            me.warn(f"incompatible 'bloom' part for condition {me.spec.cond}; cancelling channel")
+            self.cancel(Flags.CANCELLED)
+            return
         if merged is not None and merged.shape.size <= ONE_ROUND_BYTES:
             payload, answer = Payload.FILTER, me.bits.encode_filter(merged)
         else:

@@ -1,4 +1,4 @@
-"""How much of a filter each process and each link handles under a topology, in whole copies."""
+"""How much of a filter each process and link handles under a topology, as multiples of its size."""
 
 from collections import Counter
 from enum import Enum, auto
@@ -9,7 +9,7 @@ from mppsim.exchange.port import COORDINATOR
 from mppsim.exchange.routes import Routes
 
 
-class Sources(Enum):
+class Contributors(Enum):
     ALL = auto()  # every segment has bits for the whole filter
     PARTITIONS = auto()  # each segment has one piece
     ONE = auto()  # one process has the whole filter
@@ -31,14 +31,14 @@ class Load(NamedTuple):
 
 
 @lru_cache(256)
-def load_of(routes: Routes, stripes: int, sources: Sources) -> Load:
+def load_of(routes: Routes, stripes: int, contributors: Contributors) -> Load:
     cluster = routes.cluster
     everyone = tuple(range(cluster.segments))
-    shares: list[tuple[int, tuple[int, ...]]]  # equal shares of the data: stripe and sources
-    if sources is Sources.PARTITIONS:
+    shares: list[tuple[int, tuple[int, ...]]]  # equal shares of the data: stripe and contributors
+    if contributors is Contributors.PARTITIONS:
         shares = [(cluster.host(n) % routes.stripes, (n,)) for n in everyone]
     else:
-        origins = everyone if sources is Sources.ALL else (COORDINATOR,)
+        origins = everyone if contributors is Contributors.ALL else (COORDINATOR,)
         shares = [(stripe, origins) for stripe in range(stripes)]
     counts: list[Counter[int]] = [Counter() for _ in Work._fields]
     link: Counter[tuple[int, bool]] = Counter()

@@ -18,7 +18,7 @@ class Action(StrEnum):
     PART = "P"
     SUBSCRIBE = "S"
     UNSUBSCRIBE = "U"
-    NEXT = "N"  # asks for the next chunk of a pulled filter
+    NEXT = "N"  # asks for the next pull chunk
     # From the coordinator
     PUSH = "!"
     # Hops, between any two processes
@@ -32,8 +32,8 @@ class Payload(StrEnum):
     NONE = "-"
     BITSET = "B"  # of a shape that both ends know
     FILTER = "F"  # a shape and its data
-    SHAPE = "Z"  # going up, of a part that is held back; coming down, of the bitset to send
-    FIRST_PARTS = "M"  # of several producers
+    SHAPE = "Z"  # up: a part's shape without its data; down: the shape to build a bitset in
+    FIRST_PARTS = "M"  # several producers' first parts in one message
     AGREEMENT = "A"
     CHUNK = "C"
 
@@ -63,7 +63,7 @@ class Sideband(NamedTuple):
     """To the coordinator, as text."""
 
     action: Action
-    payload: str  # a Payload, unless the sender is confused
+    payload: str  # a Payload, unless the message is damaged
     address: Address
     part: int = 0  # for NEXT, the offset that is wanted
     total: int = 0

@@ -33,9 +33,8 @@ class Participant:
         self.report = FilterReport(spec.cond)  # has a state once the outcome is known
         self.filter: Filter | None = None
         # While the producer has keys to send: makes its part, in the shape that it is asked for.
-        self.owed: Callable[[Shape], Filter] | None = None
-        self.last_published_at = 0.0
-        self.received_bytes = 0
+        self.pending_build: Callable[[Shape], Filter] | None = None
+        self.last_published_at, self.received_bytes = 0.0, 0  # for replay
         self.has_timed_out = False
         # Plan nodes, for the slice number in log lines:
         self.producer_node: int | None = None
@@ -55,7 +54,7 @@ class Participant:
         """The first outcome stands: a consumer that gave up does not take the filter later."""
         if not self.is_settled:
             self.report.state, self.filter = state, filter
-        self.owed = None
+        self.pending_build = None
 
     def note_published(self, payload: str, size: int) -> None:
         """Just before this process sends its part, or with a `size` of 0 its cancel."""
@@ -84,7 +83,7 @@ class Participant:
         self._note_received(payload, 0)
         self.settle(FilterState.ABANDONED if Flags.ABANDONED in flags else FilterState.CANCELLED)
 
-    def approved(self, merged: Filter) -> Filter:
+    def judge_merged(self, merged: Filter) -> Filter:
         """The filter to deliver. Raises GiveUp if the rule or anser.max_info_size rejects it."""
         self.rule.after_merge(merged)
         if self.sizing.planned is not None:

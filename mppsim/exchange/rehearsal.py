@@ -26,7 +26,7 @@ from mppsim.settings import Settings
 _TIMEOUT_SECONDS = 1.0
 _KEYS = (0, 1, 40, 3000, 20_000, 60_000)
 _SPREADS = (1, 20, 2**30)  # values for each key
-_STRANGERS = 500
+_ABSENT_KEYS = 500
 _CHOICES = {
     "anser.size_from": ("actual", "actual", "estimate"),
     "anser.filter_type": ("all", "all", "bf_only"),
@@ -39,7 +39,7 @@ _CHOICES = {
 _FIXED = {"anser.timeout_ms": "1s", "anser.debug_delivery_chunk_bytes": "32kB"}
 
 
-class Mismanaged(Exception):
+class ExchangeFailed(Exception):
     """An exchange lost a key, did not end, or did not deliver although nothing went wrong."""
 
 
@@ -67,16 +67,18 @@ class _Rehearsal:
             settings = settings.set(name, value)
         count, numbers = draw.choice(_KEYS), np.random.default_rng(seed)
         self._keys = numbers.integers(0, count * draw.choice(_SPREADS) + 1, count)
-        self._strangers = numbers.integers(-(2**62), -1, _STRANGERS)
+        self._absent_keys = numbers.integers(-(2**62), -1, _ABSENT_KEYS)
         sole = draw.choice([None, None, None, 0, COORDINATOR])
         reach = Reach.MERGED if sole is not None else draw.choice([Reach.MERGED, Reach.PARTITIONED])
         producers = segments if sole is None else 1
         spec = FilterSpec(0, (BIGINT,), reach, producers, count, "", sole_producer=sole or 0)
-        self._homes = np.full(count, sole or 0)
+        self._producer_of_key = np.full(count, sole or 0)
         if reach is Reach.PARTITIONED:
-            self._homes = place(self._keys, segments) if count else self._homes
+            self._producer_of_key = place(self._keys, segments) if count else self._producer_of_key
         elif sole is None:  # skewed, so that some send their keys and others only a count
-            self._homes = (numbers.random(count) ** draw.choice([1, 4]) * segments).astype(int)
+            self._producer_of_key = (
+                numbers.random(count) ** draw.choice([1, 4]) * segments
+            ).astype(int)
         self._fault_rate = draw.choice([0.002, 0.02, 0.2]) if faults else 0.0
         spec = with_topology(Sizing(spec, settings), shape)
         self._cluster = VirtualCluster(shape, spec, settings, mishap=self._mishap)
@@ -96,13 +98,13 @@ class _Rehearsal:
         pruned = []
         for exchange in exchanges:
             who, state = f"{self._case}: segment {exchange.process}", exchange.report.state
-            if state is None or exchange.may_be_needed or exchange.is_sending:
-                raise Mismanaged(f"{who} waits for ever")
+            if state is None or exchange.must_relay or exchange.is_sending:
+                raise ExchangeFailed(f"{who} waits for ever")
             if not self._fault_rate and state is not FilterState.DELIVERED:
-                raise Mismanaged(f"{who} got no filter ({state})")
+                raise ExchangeFailed(f"{who} got no filter ({state})")
             if not self._passes(exchange.filter, self._keys).all():
-                raise Mismanaged(f"{who} lost keys")
-            pruned.append(1 - float(self._passes(exchange.filter, self._strangers).mean()))
+                raise ExchangeFailed(f"{who} lost keys")
+            pruned.append(1 - float(self._passes(exchange.filter, self._absent_keys).mean()))
         log = [line for _, _, line in self._cluster.log]
         return Rehearsed(self._case, [each.report for each in exchanges], min(pruned), log)
 
@@ -110,7 +112,10 @@ class _Rehearsal:
         """As in a statement: produce, then wait. Under faults, a producer may be stopped early."""
         exchange = process.exchanges[0]
         if process.process in exchange.producers:
-            producer, own = Producer(exchange, None), self._keys[self._homes == process.process]
+            producer, own = (
+                Producer(exchange, None),
+                self._keys[self._producer_of_key == process.process],
+            )
             for words in np.array_split(own, 2):
                 if len(words) and not producer.is_done:
                     producer.add(words)

@@ -37,11 +37,11 @@ class Route:
             for parent, own in children.items()
         }
 
-    def inputs(self, sources: tuple[int, ...]) -> dict[int, list[int]]:
-        """Whose data each process folds, its own included, if only `sources` have any."""
-        if sources not in self._inputs:
-            inputs = {source: [source] for source in sources}
-            for process in sources:
+    def inputs(self, contributors: tuple[int, ...]) -> dict[int, list[int]]:
+        """Whom each process must hear from, itself included, if only these have data."""
+        if (inputs := self._inputs.get(contributors)) is None:
+            inputs = {process: [process] for process in contributors}
+            for process in contributors:
                 while (parent := self.fold_to.get(process)) is not None:
                     is_new = parent not in inputs
                     inputs.setdefault(parent, []).append(process)
@@ -50,8 +50,8 @@ class Route:
                     process = parent
             if len(self._inputs) > 2 * self._cluster.segments:
                 self._inputs.clear()
-            self._inputs[sources] = inputs
-        return self._inputs[sources]
+            self._inputs[contributors] = inputs
+        return inputs
 
     def _tree(self, parent_of: Callable[[int, int, int], int | None]) -> tuple[int, dict[int, int]]:
         """The root, and each other process's parent."""
@@ -115,6 +115,6 @@ def routes_of(topology: str, cluster: ClusterShape) -> Routes:
 
 @lru_cache(32)
 def _leaders(cluster: ClusterShape) -> dict[int, int]:
-    """The process that speaks for each host."""
+    """Each host's leader: its first segment, which folds its parts and alone uses its link."""
     first = {host: n for n, host in reversed(list(enumerate(cluster.host_of)))}
     return first | {COORDINATOR: COORDINATOR}

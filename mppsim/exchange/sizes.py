@@ -112,7 +112,7 @@ class Sizes(Bits):
     def union(self, shape: Shape, parts: Sequence[Filter]) -> Filter:
         return Outline(shape)
 
-    def join(self, pieces: Sequence[Filter], sizing: Sizing) -> Filter:
+    def concatenate(self, pieces: Sequence[Filter], sizing: Sizing) -> Filter:
         starts = WORD_BYTES * (len(pieces) + 1) if len(pieces) > 1 else 0
         size = starts + sum(piece.shape.size for piece in pieces)
         return Outline(pieces[0].shape._replace(size=size))

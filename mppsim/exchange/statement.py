@@ -73,7 +73,7 @@ class Exchanges:
             exchange = self[cond]
             if self._port.process in exchange.producers and not exchange.has_published:
                 exchange.cancel("producer cancelled")
-            if self._port.process != COORDINATOR and exchange.may_be_needed:
+            if self._port.process != COORDINATOR and exchange.must_relay:
                 exchange.start_waiting(None)
                 needing.append(exchange)
         return needing

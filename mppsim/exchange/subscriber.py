@@ -1,4 +1,4 @@
-"""Anser's star, at its points: sending parts to the coordinator, and taking what it pushes."""
+"""A segment's side of Anser's star: sending parts to the coordinator, and taking its pushes."""
 
 import numpy as np
 

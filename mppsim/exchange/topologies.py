@@ -2,7 +2,8 @@
 
 A filter is cut into *stripes*. Each stripe is folded along a tree of hosts until it reaches its
 *owner*, and the owner's copy then travels along a second tree to all hosts. A host's first segment
-speaks for it. Anser's `star` is not among these, since it has a protocol of its own.
+folds the parts of the others there, and alone uses the link. Anser's `star` is not among these:
+it has a protocol of its own.
 """
 
 from typing import ClassVar

@@ -19,7 +19,7 @@ from mppsim.filters.sizing import Sizing
 
 class Piece(NamedTuple):
     shape: Shape
-    sources: tuple[int, ...]  # the processes that have keys for it
+    contributors: tuple[int, ...]  # the processes that have keys for it
 
 
 def plan_pieces(parts: Mapping[int, Shape], sizing: Sizing, has_all_data: bool) -> list[Piece]:
@@ -52,7 +52,7 @@ def union(shape: Shape, parts: Sequence[Filter]) -> Filter:
     return merged
 
 
-def join(pieces: Sequence[Filter], sizing: Sizing) -> Filter:
+def concatenate(pieces: Sequence[Filter], sizing: Sizing) -> Filter:
     if len(pieces) == 1:
         return pieces[0]
     if sizing.static:

@@ -11,7 +11,7 @@ class Reach(StrEnum):
     """Whose keys a consumer needs."""
 
     LOCAL = "local"  # its own process's producer saw every build row that its rows can match
-    PARTITIONED = "partitioned"  # every segment's; the build rows were placed by `route`
+    PARTITIONED = "partitioned"  # every segment's; the build rows lie by `partition_key`
     MERGED = "merged"  # every producer's, and any of them may hold any key
 
 
@@ -22,7 +22,7 @@ class FilterSpec(msgspec.Struct, frozen=True):
     producers: int  # how many processes run the producer: one, or every segment
     estimated_keys: float  # over all producers
     source: str  # for people: whose keys these are
-    route: tuple[int, ...] = ()  # positions in the key of the columns that placed the build rows
+    partition_key: tuple[int, ...] = ()  # the parts of the key that the build rows were hashed by
     null_safe: bool = False  # rows with a NULL in the key must pass
     estimated_probe_rows: float = 0.0  # that reach its consumers, over all segments
     estimated_probe_keys: float = 0.0  # distinct keys among them
@@ -32,6 +32,6 @@ class FilterSpec(msgspec.Struct, frozen=True):
     is_remote: bool = False  # another database gets its keys, and could not use a bloom filter
     sole_producer: int = 0  # which process it is, if there is only one
     topology: str = "star"  # of the first round, or of the whole exchange if the size is planned
-    may_reroute: bool = False  # the data may take another topology, once its size is known
+    may_reroute: bool = False  # after the first round, `auto` may send the data another way
     expected_bytes: int = 0  # for EXPLAIN and the memory budget
     plugins: str | None = None  # for people: the settings that name one

@@ -16,15 +16,15 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.exchange import topologies
 from mppsim.exchange.bodies import decode_filter, encode_bitset, encode_filter, fold_bitset
 from mppsim.exchange.framing import Runs
-from mppsim.exchange.load import Sources, load_of
+from mppsim.exchange.load import Contributors, load_of
 from mppsim.exchange.port import ClusterShape
-from mppsim.exchange.rehearsal import Mismanaged, rehearse
+from mppsim.exchange.rehearsal import ExchangeFailed, rehearse
 from mppsim.exchange.routes import routes_of
 from mppsim.exchange.topologies import TOPOLOGIES
 from mppsim.filters.base import HIGHEST, LOWEST, Census, DamagedFilter, Filter
 from mppsim.filters.folds import FOLDS
 from mppsim.filters.kinds import build
-from mppsim.filters.merging import join
+from mppsim.filters.merging import concatenate
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.plugins.adapters import ask_rule, engine_topology, filter_class, wire_framing
@@ -60,7 +60,7 @@ def check_plugin(plugin: Any, twin: Any, seed: int) -> str:
 def _case(description: str) -> Iterator[None]:
     try:
         yield
-    except (_Failure, Mismanaged, DamagedFilter, SqlError) as error:
+    except (_Failure, ExchangeFailed, DamagedFilter, SqlError) as error:
         detail = error.detail if isinstance(error, SqlError) else None
         message = f"{description}: {error}"
         raise SqlError(SqlState.EXTERNAL_ROUTINE_EXCEPTION, message, detail=detail) from None
@@ -106,7 +106,7 @@ def _exchange(keys: np.ndarray, sizing: Sizing) -> Filter:
     shares = np.split(keys, len(keys) * np.arange(1, sizing.producers) ** 2 // 16)
     if sizing.static:
         parts = [build(sizing.part(Census(len(own))), np.array_split(own, 3)) for own in shares]
-        return join(parts, sizing)
+        return concatenate(parts, sizing)
     merged = build(sizing.whole(Census(len(keys))))
     for own in shares:
         part = build(merged.shape, np.array_split(own, 3))
@@ -144,7 +144,7 @@ def _check_topology(plugin: type[Topology], twin: type[Topology], seed: int) -> 
     for hosts in _HOSTS:
         with _case(f"{hosts} hosts"):
             routes = routes_of(plugin.name, ClusterShape.even(hosts, hosts))
-            load = load_of(routes, routes.stripes, Sources.ALL)
+            load = load_of(routes, routes.stripes, Contributors.ALL)
             if _answers(TOPOLOGIES[plugin.name], hosts) != _answers(other, hosts):
                 raise _Failure("two processes get different answers")
     for number in range(_REHEARSALS):

@@ -115,7 +115,7 @@ class Execution(ABC):
                     self._memory.end_turn()
                     yield batch
         for exchange in self.exchanges.wind_down():
-            while exchange.may_be_needed:
+            while exchange.must_relay:
                 self.wait()
 
     def report(self) -> Report:

@@ -97,7 +97,7 @@ class Office:
             self.settings = self.settings.set(f"anser.{name}", str(value))
         self.types, self.columns_of = KEYS[key]
         route = (len(self.types) - 1,) if reach is Reach.PARTITIONED else ()
-        spec = {"estimated_keys": len(build), "source": "build", "route": route, **spec}
+        spec = {"estimated_keys": len(build), "source": "build", "partition_key": route, **spec}
         self.shape = ClusterShape.even(segments, segments)
         sizing = Sizing(FilterSpec(0, self.types, reach, segments, **spec), self.settings)
         self.spec = with_topology(sizing, self.shape)

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from mppsim.exchange.bits import Bits
-from mppsim.exchange.rehearsal import Mismanaged, rehearse
+from mppsim.exchange.rehearsal import ExchangeFailed, rehearse
 from mppsim.settings import choices_of
 from mppsim.trace.messages import parse_message
 
@@ -37,7 +37,7 @@ def test_under_faults_no_key_is_lost_and_every_exchange_ends(topology):
 
 def test_a_rehearsal_notices_a_fold_that_loses_bits(monkeypatch):
     monkeypatch.setattr(Bits, "fold", lambda self, target, source: None)
-    with pytest.raises(Mismanaged, match="lost keys"):
+    with pytest.raises(ExchangeFailed, match="lost keys"):
         for seed in range(10):
             rehearse({"anser.topology": "tree", "anser.size_from": "estimate"}, seed, faults=False)
 

@@ -65,9 +65,10 @@ def _run(function: Callable[..., pa.Array], text: Vector, pattern: str, *options
     """
     pool = pool_of(text)
     states = len(pattern) + sum(map(int, re.findall(r"[{,](\d{1,4})\}", pattern)))
-    spend(states * pool.bytes_at(text.values))
+    steps = states * pool.bytes_at(text.values)
+    spend(steps // 32)  # bounds the work that a cancel leaves behind
     call = partial(function, to_strings(text), pattern, *options)
-    return call() if states * pool.longest <= _QUICK_STEPS else interruptibly(call, checkpoint)
+    return call() if steps <= _QUICK_STEPS else interruptibly(call, checkpoint)
 
 
 @lru_cache(maxsize=256)

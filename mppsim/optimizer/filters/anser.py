@@ -40,7 +40,7 @@ def anser_ends(join: n.Join, version: str, walks: Walks) -> tuple[Reached, Reach
     if target is None:
         return "the probe key does not lead to a scan"
     if version == "v4" and not target.crossed_motion:
-        return build, target  # its filter in place, of the rows that the join builds
+        return build, target  # in place: from the join's own build rows, and not exchanged
     source = _own_scan(list(walks.origins(build)), build_passable)
     return "the build key does not lead to a scan" if source is None else (source, target)
 

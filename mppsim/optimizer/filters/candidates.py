@@ -9,7 +9,7 @@ from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.optimizer.costs import is_dense
 from mppsim.optimizer.estimates.estimator import thinned
-from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, apportioned
+from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, split_among_causes
 from mppsim.optimizer.filters.walks import Reached, Walks, side_of
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
@@ -34,7 +34,7 @@ class StepFilters:
         self._always_exchanged = planning.settings.anser_exchange == "always"
         self._has_exact_kinds = planning.settings.anser_filter_type == "all"
         self._targets: dict[tuple[int, bool], list[Reached]] = {}
-        self._survey(step.root, step.site)
+        self._index_nodes(step.root, step.site)
 
     def targets(self, join: n.Join, left: bool) -> list[Reached]:
         if (id(join), left) not in self._targets:
@@ -73,7 +73,7 @@ class StepFilters:
                 producers=self.planning.segments if site is Site.SEGMENTS else 1,
                 estimated_keys=keys,
                 source="",
-                route=route,
+                partition_key=route,
                 null_safe=null_safe,
                 estimated_probe_rows=target.node.rows,
                 sole_producer=COORDINATOR if site is Site.COORDINATOR else 0,
@@ -87,7 +87,7 @@ class StepFilters:
                 shape = self._expected_shape(spec, key)
             planned = pool[name] = PlannedFilter(source.node, key, rows, spec, shape)
         chance = estimator.key_match_chance(target.node, target_key, source.node, key)
-        causes = apportioned(
+        causes = split_among_causes(
             max(planned.spec.estimated_keys * chance, 1e-12), reduction.causes, source.node
         )
         probe_ns = self._probe_ns(planned, target.node.rows)
@@ -111,14 +111,14 @@ class StepFilters:
             return costs.prices.probe_bitmap
         return costs.hashing(key) + costs.prices.probe_bloom
 
-    def _survey(self, node: Node, site: Site | None) -> None:
+    def _index_nodes(self, node: Node, site: Site | None) -> None:
         self.sites[id(node)] = site
         if type(node) is n.Scan:
             self.scans.append(node)
         elif type(node) is n.Join and node.keys:
             self.joins.append(node)
         for child in inputs_in_run_order(node):
-            self._survey(child, node.senders if type(node) is n.Motion else site)
+            self._index_nodes(child, node.senders if type(node) is n.Motion else site)
 
     def _reach(
         self,
@@ -132,8 +132,8 @@ class StepFilters:
         on_segments = self.sites[id(source)] is Site.SEGMENTS
         route = placed.route(key) if on_segments else ()
         if not self._always_exchanged:
-            # A replicated target may not be pruned by each segment's own keys: its copies would
-            # differ, yet a filter made from one copy is later taken to hold all of its keys.
+            # A replicated target needs the whole filter. Pruned by local keys its copies would
+            # differ, and a later filter built from one copy would miss keys.
             if same_slice and (placed.is_copied or not target_placed.is_copied or not on_segments):
                 return Reach.LOCAL, ()
             alike = target_placed.is_hashed_by([target_key[at] for at in route])

@@ -15,10 +15,10 @@ class Gate:
         self._planning = planning
         self._prices = planning.costs.prices
         self._making: dict[PlannedFilter, float] = {}
-        self.is_open = not planning.settings.anser_cost_gate
+        self.is_disabled = not planning.settings.anser_cost_gate
 
     def gain(self, candidate: Candidate, rows: float, passing: float) -> float:
-        """Of probing so many rows, once the filter is there."""
+        """The time saved by probing so many rows, once the filter is there."""
         prices = self._prices
         saved = candidate.saving.ns + candidate.saving.link_bytes * prices.link_byte
         return (
@@ -26,7 +26,7 @@ class Gate:
         )
 
     def gain_from_skipping(self, candidate: Candidate, is_guessed: bool) -> float:
-        """Of the blocks that the filter may spare a scan, before any other test runs.
+        """The time saved by the blocks that a scan skips, before any other test runs.
 
         `is_guessed`: no sample has shown how many keys there are, so there may be very few.
         """
@@ -40,8 +40,8 @@ class Gate:
             estimator.table_rows(scan) * outside * self._prices.skip_row / self._planning.segments
         )
 
-    def making(self, planned: PlannedFilter) -> float:
-        """Of building a filter and waiting until it has come."""
+    def cost_to_make(self, planned: PlannedFilter) -> float:
+        """The time to build a filter and wait until it has come."""
         if planned not in self._making:
             planning, prices = self._planning, self._prices
             is_copied = planning.placements(planned.source).is_copied
@@ -50,7 +50,7 @@ class Gate:
                 making = rows * prices.add_key
             else:
                 costs = FilterCosts(Sizing(planned.spec, planning.settings), planning.cluster)
-                making = costs.making(planned.shape, rows)
+                making = costs.cost_to_make(planned.shape, rows)
             self._making[planned] = prices.node + rows * prices.collect_key + making
         return self._making[planned]
 

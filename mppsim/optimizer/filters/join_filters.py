@@ -36,7 +36,7 @@ class JoinFilters:
         self._every_join = settings.anser_filter_every_join
         self._candidates: dict[int, list[Candidate]] = defaultdict(list)
         self._pool: FilterPool = {}
-        self._made: set[PlannedFilter] = set()
+        self._paid_for: set[PlannedFilter] = set()
         self._visit(step.root)
 
     def _visit(self, node: Node) -> Reduction:
@@ -61,7 +61,7 @@ class JoinFilters:
         """A cause holds for the union only if it holds for every branch."""
         first, *others = (self.reductions[id(branch)] for branch in union.inputs)
         causes = {c: s for c, s in first.causes.items() if all(c in o.causes for o in others)}
-        return Reduction(causes, dict.fromkeys(list(first.early)[:1], share))
+        return Reduction(causes, dict.fromkeys(list(first.by_join)[:1], share))
 
     def _visit_join(self, join: n.Join) -> Reduction:
         right = self._visit(join.right)
@@ -77,8 +77,8 @@ class JoinFilters:
         for side, keeps_only_matches in ((right, NEEDS_MATCHED_LEFT), (left, NEEDS_MATCHED_RIGHT)):
             if join.kind in keeps_only_matches:
                 joined.causes |= side.causes
-                joined.early |= side.early
-        joined.early.pop(id(join), None)
+                joined.by_join |= side.by_join
+        joined.by_join.pop(id(join), None)
         return joined
 
     def _ends(self, join: n.Join) -> list[tuple[Reached, Reached]]:
@@ -90,7 +90,7 @@ class JoinFilters:
             return [ends] if id(join) in self._visited else []
         if join.kind not in NEEDS_MATCHED_LEFT:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
-        is_gated = not (self._gate.is_open or self._every_join)
+        is_gated = not (self._gate.is_disabled or self._every_join)
         if is_gated and (passing := self._passing_if_unfiltered(join)) > _NEARLY_ALL:
             return self._refuse(join, f"{passing:.0%} of the rows would pass")
         source = side_of(join, left=False)
@@ -104,7 +104,7 @@ class JoinFilters:
     def _passing_if_unfiltered(self, join: n.Join) -> float:
         """A quick test before any walk: the share that an unfiltered build side would let pass."""
         build = self.reductions[id(join.right)]
-        if build.causes or build.early:
+        if build.causes or build.by_join:
             return 0.0
         probe_key, build_key = [k.left for k in join.keys], [k.right for k in join.keys]
         estimator = self._step.planning.estimator
@@ -123,9 +123,9 @@ class JoinFilters:
             rows, passing = reduction.rows(node), reduction.passing(candidate)
             candidate.rows_checked = rows
             candidate.saving = saving(candidate, reduction, self._step.planning)
-            is_unconditional = self._gate.is_open or candidate.is_compulsory
+            is_unconditional = self._gate.is_disabled or candidate.is_compulsory
             if is_unconditional or self._pays(candidate, passing):
-                self._made.add(candidate.filter)
+                self._paid_for.add(candidate.filter)
                 self.taken.append(candidate)
                 # Where probing does not pay, a consumer soon stops it and only skips blocks.
                 if is_unconditional or self._gate.gain(candidate, rows, passing) > 0:
@@ -137,7 +137,7 @@ class JoinFilters:
         is_guessed = not candidate.causes.keys() <= set(map(id, self._step.scans))
         gain = max(gate.gain(candidate, candidate.rows_checked, passing), 0.0)
         gain += gate.gain_from_skipping(candidate, is_guessed)
-        cost = 0.0 if candidate.filter in self._made else gate.making(candidate.filter)
+        cost = 0.0 if candidate.filter in self._paid_for else gate.cost_to_make(candidate.filter)
         if gain <= cost:
             gate.refuse_as_too_costly(candidate, passing, gain, cost)
         return gain > cost

@@ -63,13 +63,13 @@ class Reduction:
     causes: Causes = field(default_factory=dict)
     # The selectivity of filters, by the id() of the join that would have dropped the same rows.
     # An entry is removed at that join, since the estimates above it include its effect.
-    early: dict[int, float] = field(default_factory=dict)
+    by_join: dict[int, float] = field(default_factory=dict)
 
     def copy(self) -> "Reduction":
-        return Reduction(dict(self.causes), dict(self.early))
+        return Reduction(dict(self.causes), dict(self.by_join))
 
     def rows(self, node: Node) -> float:
-        return max(1.0, node.rows * math.prod(self.early.values()))
+        return max(1.0, node.rows * math.prod(self.by_join.values()))
 
     def passing(self, candidate: Candidate) -> float:
         """The share of the remaining rows that a filter would let through."""
@@ -82,11 +82,11 @@ class Reduction:
 
     def apply(self, candidate: Candidate) -> None:
         join = id(candidate.join)
-        self.early[join] = self.early.get(join, 1.0) * self.passing(candidate)
+        self.by_join[join] = self.by_join.get(join, 1.0) * self.passing(candidate)
         self.causes = candidate.causes | self.causes
 
 
-def apportioned(share: float, causes: Causes, source: Node) -> Causes:
+def split_among_causes(share: float, causes: Causes, source: Node) -> Causes:
     """A filter's selectivity, `share`, divided among the causes that reduced its source."""
     explained = math.prod(causes.values())
     if share >= 1:

@@ -67,7 +67,7 @@ class _Writer:
         self._slots: dict[int, int] = {}
 
     def transfer_steps(self, visits: Sequence[Visit]) -> list[Step]:
-        """A visit that makes no filter has no step, and leaves its probing to the next scan."""
+        """A visit that makes no filter has no step. The table's next scan probes in its place."""
         steps = []
         for visit in visits:
             scan = visit.scan
@@ -76,7 +76,9 @@ class _Writer:
             if made:
                 slot = self._slots.setdefault(id(scan), self._planning.ids.number())
                 self._producers[id(scan)] = dict.fromkeys(made)
-                root = self._stacked(scan, replace(scan, slot=slot), visit.reduction)
+                root = self._with_consumers_and_producers(
+                    scan, replace(scan, slot=slot), visit.reduction
+                )
                 steps.append(Step(root, Site.SEGMENTS))
         return steps
 
@@ -89,11 +91,13 @@ class _Writer:
             new = with_inputs(node, [rebuild(child) for child in inputs(node)])
             if id(node) in self._slots:
                 new = replace(new, slot=self._slots[id(node)])
-            return self._stacked(node, new, chosen.reductions[id(node)])
+            return self._with_consumers_and_producers(node, new, chosen.reductions[id(node)])
 
         return rebuild(root)
 
-    def _stacked(self, original: Node, node: Node, reduction: Reduction) -> Node:
+    def _with_consumers_and_producers(
+        self, original: Node, node: Node, reduction: Reduction
+    ) -> Node:
         rows = reduction.rows(original)
         node = node if rows == node.rows else replace(node, rows=rows)
         candidates = self._consumers.pop(id(original), [])

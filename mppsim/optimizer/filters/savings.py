@@ -19,9 +19,9 @@ def saving(candidate: Candidate, reduction: Reduction, planning: Planning) -> Sa
         if type(node) is n.Join:
             if node is candidate.join:
                 outputs = 0.0
-            elif id(node) in reduction.early:  # its filter has removed the rows it would drop
+            elif id(node) in reduction.by_join:  # its filter has removed the rows it would drop
                 outputs = max(outputs, 1.0)
-            if reached.by_equality:  # the same filter prunes the partners on its other side
+            if reached.by_equality:  # the filter also prunes this join's other input
                 outputs = min(outputs, 1.0)
             ns = (ns + prices.fetch_match) * outputs + _join_ns(node, child, planning)
             link_bytes *= outputs

@@ -58,8 +58,8 @@ class Walks:
     def targets(self, at: Reached) -> list[Reached]:
         """The lowest nodes at which a row may be dropped for its key.
 
-        At every step: rows whose key is not among the source's may come or go, and the result of
-        the join where the walk began stays the same.
+        Invariant: dropping or keeping any row whose key is not in the source leaves the result of
+        the join where the walk began unchanged.
         """
         if not at.key:
             return []
@@ -69,7 +69,7 @@ class Walks:
         return found
 
     def origins(self, at: Reached) -> Iterator[Reached]:
-        """The scans whose rows hold every key without NULLs that reaches `at`, and perhaps more."""
+        """The scans whose keys are a superset of the non-NULL keys at `at`."""
         node, key = at.node, at.key
         if type(node) is n.Scan:
             yield at
@@ -87,7 +87,9 @@ class Walks:
         node, key = at.node, at.key
         if isinstance(node, (n.Scan, n.Values, n.SharedScan, n.RemoteScan, n.Limit)):
             return []
-        if not isinstance(node, _KEEPS_EVERY_ROW):  # below, it would meet rows that it is spared
+        if not isinstance(node, _KEEPS_EVERY_ROW):
+            # Below a node that removes rows, a key such as a / b would be computed for rows that
+            # never reach it, and could raise an error.
             key = _never_failing(key)
         match node:
             case n.Join():
@@ -108,7 +110,8 @@ class Walks:
         return [at.into(node.input, self._in_input(node, key))]
 
     def _join_targets(self, at: Reached, join: n.Join) -> list[Reached]:
-        """A side that is padded with NULLs is not entered for its own columns: that makes rows."""
+        """The NULL-padded side is never filtered by its own columns: dropping a row there would
+        turn its partner into an extra, padded row."""
         left = {} if join.kind in _PADS_LEFT else self._reading(at.key, join.left)
         right = {} if join.kind in _PADS_RIGHT else self._reading(at.key, join.right)
         to_left, to_right = _equal_across(join, right, True), _equal_across(join, left, False)
@@ -123,7 +126,7 @@ class Walks:
 
     def _join_origins(self, at: Reached, join: n.Join) -> tuple[Reached, Reached]:
         left, right = self._reading(at.key, join.left), self._reading(at.key, join.right)
-        # An expression such as coalesce makes of a padded row a key that no scanned row gives.
+        # coalesce(b.k, 0) gives a padded row the key 0, which no row of b's scan may have.
         if join.kind in _PADS_LEFT:
             left = _parts(left, [part for part in left.values() if type(part) is Column])
         if join.kind in _PADS_RIGHT:

@@ -75,7 +75,7 @@ class Transfer:
         self.visits = list(forward.values())
         if settings.anser_transfer == "both":
             self.visits += self._pass(order[::-1], forward).values()
-        if not self._gate.is_open:
+        if not self._gate.is_disabled:
             if settings.anser_transfer == "both":
                 self._add_shortcuts(order)
             kept = self._worthwhile(baseline)
@@ -141,7 +141,7 @@ class Transfer:
         for candidate in sorted(
             candidates, key=partial(reduction.rank, self._step.planning.costs), reverse=True
         ):
-            if self._gate.is_open or reduction.passing(candidate) <= _MOST_PASSING:
+            if self._gate.is_disabled or reduction.passing(candidate) <= _MOST_PASSING:
                 candidate.rows_checked = reduction.rows(visit.scan)
                 reduction.apply(candidate)
                 visit.candidates.append(candidate)
@@ -193,7 +193,7 @@ class Transfer:
         prices = self._step.planning.costs.prices
         scanning = rows * prices.scan_row / self._step.planning.segments
         nodes = len(candidates) + 2 * len(visits)
-        return sum(map(self._gate.making, filters)) + scanning + nodes * prices.node
+        return sum(map(self._gate.cost_to_make, filters)) + scanning + nodes * prices.node
 
 
 def _is_first_for_key(candidate: Candidate, candidates: list[Candidate]) -> bool:

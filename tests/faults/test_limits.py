@@ -63,7 +63,7 @@ def test_too_large_a_frame_ends_its_connection():
         sender.sendall(HEADER.pack(MAX_PAYLOAD_BYTES + 1, FrameKind.ROWS, 1, 1, 0))
         receiver.recv(1, socket.MSG_PEEK)
         with pytest.raises(ConnectionAbortedError):
-            Connection(receiver, 0).read()
+            Connection(receiver, 0, memoryview(bytearray(100))).read()
 
 
 def test_clients_are_limited(victim):

@@ -5,6 +5,7 @@ adaptive give-up rule once the keys are counted.
 """
 
 import math
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -93,7 +94,13 @@ class FilterCosts:
         """The topology for the first round, or for everything if the size is planned."""
         if (planned := self._sizing.planned) is not None:
             return self._cheapest({name: self._exchange_time(name, planned) for name in _ALL})[1]
-        key = (self._sizing.settings.key, self._cluster, self._sizing.producers)
+        settings = self._sizing.settings
+        key = (
+            settings.optimizer_prices,
+            settings.netem_link,
+            self._cluster,
+            self._sizing.producers,
+        )
         if (topology := _FIRST_TOPOLOGIES.get(key)) is None:
             if len(_FIRST_TOPOLOGIES) > _MOST_REMEMBERED:
                 _FIRST_TOPOLOGIES.clear()
@@ -106,6 +113,10 @@ class FilterCosts:
         spec = self._sizing.spec
         if not spec.may_reroute or shape.size <= _TINY_BYTES:
             return self._exchange_time(spec.topology, shape), spec.topology
+        if spec.topology == STAR:
+            star = self._exchange_time(STAR, shape)
+            if star < _STAR_BONUS_NS + 4 * self._hop_latency:  # two rounds take that long at best
+                return star, STAR
         names = _ALL if spec.topology == STAR else BUILT_IN
         return self._cheapest({name: self._exchange_time(name, shape) for name in names})
 
@@ -113,10 +124,13 @@ class FilterCosts:
         """After the first round. `is_merged`: only the delivery is left."""
         if is_merged and shape.size <= _TINY_BYTES:
             return self._sizing.spec.topology
-        contributors = Contributors.ONE if is_merged else self._contributors(shape)
-        times = {name: self._routed_time(name, shape.size, contributors) for name in BUILT_IN}
+        times = {}
         if star_is_possible:
             times[STAR] = self._star_down(shape.size) + (not is_merged) * self._star_up(shape.size)
+            if times[STAR] < _STAR_BONUS_NS + self._hop_latency:
+                return STAR
+        contributors = Contributors.ONE if is_merged else self._contributors(shape)
+        times |= {name: self._routed_time(name, shape.size, contributors) for name in BUILT_IN}
         return self._cheapest(times)[1]
 
     def _cheapest(self, times: dict[str, float]) -> tuple[float, str]:
@@ -126,8 +140,7 @@ class FilterCosts:
     def _exchange_time(self, topology: str, shape: Shape) -> float:
         sizing, size = self._sizing, shape.size
         if topology != STAR:
-            first = sizing.spec.topology
-            agreeing = 0.0 if sizing.planned else self._first_round_time(first)
+            agreeing = 0.0 if sizing.planned else self._agreeing
             return agreeing + self._routed_time(topology, size, self._contributors(shape))
         if sizing.planned:
             return self._star_up(size) + self._star_down(size)
@@ -204,6 +217,10 @@ class FilterCosts:
     def _on_shared_cores(self, processor_time: float) -> float:
         """The least time in which the cluster's cores can do so much work."""
         return processor_time / (self._cluster.shared_cores or math.inf)
+
+    @cached_property
+    def _agreeing(self) -> float:
+        return self._first_round_time(self._sizing.spec.topology)
 
     @property
     def _hop_latency(self) -> float:

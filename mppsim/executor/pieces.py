@@ -43,12 +43,21 @@ class Pieces(Generic[T]):
         self._evaluate: Callable[[Batch], T] | None = None
         self._rows = MOST_VALUES  # that a piece may have, going by the last ones
 
-    def __call__(self, batch: Batch) -> Iterator[tuple[Batch, T]]:
+    def __call__(self, batch: Batch) -> Iterable[tuple[Batch, T]]:
         """Each piece, in order, with its result."""
         evaluate = self._evaluate = self._evaluate or self._compile()
         if batch.rows == 1:
-            yield batch, evaluate(batch)
-            return
+            return ((batch, evaluate(batch)),)
+        texts, most_rows = self._shape
+        if not texts and batch.rows < min(self._rows, most_rows):  # the usual case
+            try:
+                with Meter(self._env.check_interrupt):
+                    return ((batch, evaluate(batch)),)
+            except TooMuchEffort:
+                self._rows = batch.rows // 2
+        return self._in_pieces(batch, evaluate)
+
+    def _in_pieces(self, batch: Batch, evaluate: Callable[[Batch], T]) -> Iterator[tuple[Batch, T]]:
         texts, most_rows = self._shape
         for part in split_by_bytes(batch, texts) if texts else (batch,):
             start = 0

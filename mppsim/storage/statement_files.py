@@ -7,7 +7,7 @@ from mppsim.storage.store import Store
 from mppsim.storage.table_file import MappedFile
 
 # A check is one stat call a file. At this rate, checks take well under 1% of a statement's time.
-_SECONDS_BETWEEN_CHECKS_PER_FILE = 0.003
+_SECONDS_BETWEEN_CHECKS_PER_FILE = 0.02
 
 
 class StatementFiles:

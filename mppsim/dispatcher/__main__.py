@@ -51,6 +51,7 @@ def main() -> int:
                     cleanup.enter_context(fork_server(arguments.directory.temporary))
                 # Imported only now, so that the fork server loads numba at the same time as we do.
                 from mppsim.dispatcher.coordinator import Coordinator
+                from mppsim.dispatcher.frontend.client import serve
 
                 coordinator = Coordinator(
                     cleanup,
@@ -69,7 +70,7 @@ def main() -> int:
                 print(json.dumps({"error": str(error), **more}), file=answer)
                 return 1
             print(json.dumps({"ready": True}), file=answer)
-        coordinator.serve()
+        serve(coordinator)
     return 0
 
 

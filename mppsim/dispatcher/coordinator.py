@@ -1,33 +1,29 @@
-"""The coordinator's shared state, and its listener."""
+"""The coordinator's shared state: starts the cluster, and holds what all sessions use."""
 
 import errno
 import itertools
 import os
 import secrets
 import socket
-import threading
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 
 from mppsim.dispatcher.catalog.locks import Locks
 from mppsim.dispatcher.catalog.shared import SharedCatalog
-from mppsim.dispatcher.frontend.admission import MAX_CONNECTIONS, Admission, too_many_clients
-from mppsim.dispatcher.frontend.client import serve_client
 from mppsim.dispatcher.hosting import ray_nodes
 from mppsim.dispatcher.hosting.budget import Budget, local_machine, parse_budget
 from mppsim.dispatcher.hosting.local_segments import LocalSegments
 from mppsim.dispatcher.hosting.segments import Segments
-from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang
+from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang, Wiring
 from mppsim.dispatcher.running.janitor import Janitor
 from mppsim.dispatcher.running.memory_queue import MemoryQueue
-from mppsim.dispatcher.session import Session
 from mppsim.dispatcher.statements.upgrade import upgrade_definitions
+from mppsim.dispatcher.system_catalog.viewpoint import Activity, Monitor
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.workspace import largest_statement_mem
-from mppsim.pgwire.backend import error_response
 from mppsim.plugins.loading import PluginFile, install
 from mppsim.runtime import process
 from mppsim.runtime.csv_log import CsvLog
@@ -71,7 +67,7 @@ class Coordinator:
         if ray is None:
             Budget([local_machine(segments)], wanted_memory)  # refuses one that is too small
         self.defaults = Settings({"ray_address": ray} if ray else {}).set("netem.link", link)
-        self._listener = _listen(port or 0)
+        self.listener = _listen(port or 0)
         self.segments: Segments
         if ray is None:
             self.segments = LocalSegments(directory)
@@ -95,21 +91,28 @@ class Coordinator:
             "statement_mem": kilobytes,
         }
         self.defaults = Settings(self.defaults.changed | sizes)
-        self.network = Network(directory.network, self.topology.hosts)
         self.password = directory.password()
         self.catalog = SharedCatalog(directory.catalog, segments)
         upgrade_definitions(self.catalog, self.defaults)
         self.locks = Locks()
-        self.log = CsvLog(directory.process_directory(COORDINATOR), COORDINATOR)
-        self.segment_logs = [CsvLog(directory.process_directory(n), n) for n in range(segments)]
-        self.memory = process.MemoryKeeper()
-        self.memory.share = budget.share
-        self.sessions: dict[int, Session] = {}
+        own = directory.process_directory(COORDINATOR)
+        self.process = process.Process(CsvLog(own, COORDINATOR), own, process.MemoryKeeper())
+        self.process.memory.share = budget.share
+        network = Network(directory.network, self.topology.hosts)
+        segment_logs = [CsvLog(directory.process_directory(n), n) for n in range(segments)]
+        self.wiring = Wiring(self.topology, network, self.segments, segment_logs)
+        self.janitor = Janitor(self.catalog, Gang(self.wiring, HOUSEKEEPING))
+        self.sessions: dict[int, Activity] = {}
         self.session_ids = itertools.count(1)
-        self.gang_ids = itertools.count(1)
-        self.admission = Admission()
-        self.janitor = Janitor(self.catalog, Gang(self, HOUSEKEEPING))
-        self._connections = threading.Semaphore(MAX_CONNECTIONS)
+        self.monitor = Monitor(
+            self.topology.shape,
+            self.state,
+            self.directory_of,
+            self.segments,
+            self.queue,
+            self.locks,
+            self.sessions,
+        )
         launches = [
             Launch(content, self.topology, list(names))
             for content, names in enumerate(self.catalog.latest.file_names(segments))
@@ -118,7 +121,7 @@ class Coordinator:
         self._announce()
 
     def state(self) -> ClusterState:
-        port, topology = self._listener.getsockname()[1], self.topology
+        port, topology = self.listener.getsockname()[1], self.topology
         segments = [
             ProcessState(content, pid, at.port, topology.host_of(content), at.address, at.node)
             for content, (pid, at) in enumerate(
@@ -135,21 +138,6 @@ class Coordinator:
         if content == COORDINATOR:
             return self.directory.process_directory(content)
         return DataDirectory(self.topology.locations[content].directory).process_directory(content)
-
-    def serve(self) -> None:
-        while True:
-            sock, _ = self._listener.accept()
-            if self._connections.acquire(blocking=False):
-                threading.Thread(target=self._serve_client, args=(sock,), daemon=True).start()
-            else:
-                with sock, suppress(OSError):
-                    sock.send(error_response(too_many_clients(), "FATAL"))
-
-    def _serve_client(self, sock: socket.socket) -> None:
-        try:
-            serve_client(sock, self)
-        finally:
-            self._connections.release()
 
     def _announce(self) -> None:
         self.directory.announce(self.state())

@@ -1,40 +1,33 @@
 """One client's session: its settings and transaction, and the way of a statement through them."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from contextlib import closing
 
-from mppsim import faults
 from mppsim.columns.types import Scalar, SqlType
-from mppsim.columns.vector import Vector
 from mppsim.dispatcher.catalog.database import Database
-from mppsim.dispatcher.catalog.garbage import Pin
 from mppsim.dispatcher.catalog.locks import Lock, LockMode
 from mppsim.dispatcher.catalog.transaction import Transaction
-from mppsim.dispatcher.running.dispatch import Job, ReadyPlan, run
-from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang
-from mppsim.dispatcher.running.planning import PlanningEnvironment, SessionCatalog
-from mppsim.dispatcher.statements import commands, session_objects, writes
-from mppsim.dispatcher.statements.cursors import Cursor, PausedResult
-from mppsim.dispatcher.statements.result import Outcome, Prepared, Result
+from mppsim.dispatcher.coordinator import Coordinator
+from mppsim.dispatcher.running.cursors import Cursor, PausedResult, fetched
+from mppsim.dispatcher.running.dispatch import Dispatcher
+from mppsim.dispatcher.running.job import PlanningEnvironment
+from mppsim.dispatcher.running.result import Outcome, Prepared, Result
+from mppsim.dispatcher.running.session_objects import Cursors, PreparedStatements
+from mppsim.dispatcher.statements import commands, writes
+from mppsim.dispatcher.statements.runner import Runner
 from mppsim.dispatcher.statements.writes import CopyInput
 from mppsim.errors import SqlError, SqlState
-from mppsim.exchange.reports import FilterSummary
-from mppsim.interrupts import Interrupts
-from mppsim.optimizer import plan_query
+from mppsim.executor.expressions import evaluate_constant
 from mppsim.plan.nodes import Parameters
-from mppsim.plan.query import Query
-from mppsim.plan.tables import Table
+from mppsim.plan.tables import TableColumn
 from mppsim.settings import MESSAGE_LEVELS, Settings
 from mppsim.sql import statements as s
 from mppsim.sql.bind import bind
 from mppsim.sql.parse import ParsedStatement
+from mppsim.sql.reusable import arguments_for, explained
 from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.messages import Client
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.coordinator import Coordinator
-    from mppsim.federation.attached import AttachedDatabase
 
 _CACHED_STATEMENTS = 256
 _LONGEST_CACHED_TEXT = 50_000
@@ -43,7 +36,7 @@ _LONGEST_CACHED_TEXT = 50_000
 class Session:
     def __init__(
         self,
-        coordinator: "Coordinator",
+        coordinator: Coordinator,
         user: str,
         database: str,
         client_address: tuple[str, int],
@@ -54,26 +47,21 @@ class Session:
         for name, value in options.items():
             self.defaults = self.defaults.set(name, value)
         self.coordinator = coordinator
-        self.segments = coordinator.topology.segments
         self.id = next(coordinator.session_ids)
         self.client = Client(self.id, user, database, *client_address, time.time())
-        self.interrupts = Interrupts()
+        self.dispatcher = Dispatcher(
+            coordinator.wiring, coordinator.queue, coordinator.process, self.client, self.notify
+        )
+        self.interrupts = self.dispatcher.interrupts
         self.check_interrupt = self.interrupts.check
-        self.gang = Gang(coordinator, self.client, self.check_interrupt)
-        self._fault_gang = Gang(coordinator, HOUSEKEEPING, self.check_interrupt)
-        self.statement_text = ""
         self.statement_started = 0.0
         self.is_active = False  # between a client's request and its answer
-        self.statements: dict[str, Prepared | None] = {}  # None for an empty query
-        self.cursors: dict[str, Cursor] = {}
-        self.attached: dict[str, AttachedDatabase] = {}
-        self.last_filters: list[FilterSummary] = []
-        self.last_costs: tuple[float, float, float, int, int, int | None] | None = None
+        self.statements = PreparedStatements()
+        self.cursors = Cursors()
         self._notify = notify
         self._settings = self.defaults
         self._transaction: Transaction | None = None
         self._paused: list[PausedResult] = []  # at most one of them has the segments
-        self._binding_seconds = 0.0
         self._cache: dict[object, Prepared] = {}
         self._cached_for: Database | None = None
         coordinator.sessions[self.id] = self
@@ -82,10 +70,6 @@ class Session:
     def settings(self) -> Settings:
         transaction = self._transaction  # read once, since pg_stat_activity asks from other threads
         return transaction.settings if transaction else self._settings
-
-    @property
-    def deadline(self) -> float:
-        return self.interrupts.deadline
 
     @property
     def status(self) -> str:
@@ -117,19 +101,25 @@ class Session:
         if database is not self._cached_for or len(self._cache) > _CACHED_STATEMENTS:
             self._cache, self._cached_for = {}, database
         key = (parsed.text, tuple(parameter_types), self.settings.key)
-        prepared = self._cache.get(key)
-        if prepared is None:
+        prepared, attached = self._cache.get(key), self.dispatcher.attachments.databases
+        if prepared is None or prepared.attached is not attached:
             started = time.perf_counter()
-            catalog = SessionCatalog(database, self)
-            bound = bind(parsed, catalog, self.settings, parameter_types)
-            columns = commands.result_columns(self, bound.statement)
-            prepared = Prepared(parsed, bound, columns, database, self.settings, self.attached)
-            self._binding_seconds = time.perf_counter() - started
+            bound = bind(parsed, self._runner().catalog(database), self.settings, parameter_types)
+            columns, seconds = self._columns(bound.statement), time.perf_counter() - started
+            prepared = Prepared(parsed, bound, columns, database, self.settings, attached, seconds)
             is_stable = not isinstance(bound.statement, s.ByName | s.Attach)
             is_cacheable = is_stable and self.settings.enable_plan_cache
             if is_cacheable and len(parsed.source) <= _LONGEST_CACHED_TEXT:
                 self._cache[key] = prepared
         return prepared
+
+    def _columns(self, statement: s.Statement) -> tuple[TableColumn, ...] | None:
+        match statement:
+            case s.Fetch(name, is_move=False):
+                return self.cursors[name].rows.result.columns
+            case s.Execute():
+                return self._executed(statement).columns
+        return commands.result_columns(statement)
 
     def execute(
         self,
@@ -151,38 +141,32 @@ class Session:
         return paused
 
     def sync(self) -> None:
-        if (transaction := self._transaction) is not None and not transaction.explicit:
-            self.end_transaction(commit=True)
-            writes.compact(self, transaction.written_tables)
+        if self._transaction is not None and not self._transaction.explicit:
+            self._commit()
 
     def fail(self) -> None:
         if self.status == "I":
-            self.end_transaction(commit=False)
+            self._end_transaction(commit=False)
             return
         if not self.transaction.has_savepoints:  # so no cursor can be read again
             self._close_paused()
         self.transaction.fail()
         self._collect_garbage()
 
-    def cancel(self) -> None:
-        self.interrupts.cancelled = True
-        self.gang.wake()
-
     def close(self) -> None:
         try:
-            self.end_transaction(commit=False)  # first: it stops an open cursor's segments
-            self.gang.close()
-            self._fault_gang.close()
+            self._end_transaction(commit=False)  # first: it stops an open cursor's segments
+            self.dispatcher.close()
             entries = self.coordinator.catalog.latest.entries
             if temporary := {oid for oid, entry in entries.items() if entry.session == self.id}:
                 self.transaction.change(lambda database: database.without(temporary))
-                self.end_transaction(commit=True)
+                self._end_transaction(commit=True)
         finally:
             del self.coordinator.sessions[self.id]
 
-    def end_transaction(self, commit: bool) -> None:
+    def _end_transaction(self, commit: bool) -> None:
         self._close_paused()
-        session_objects.end_cursors(self, commit)
+        self.cursors.end_transaction(commit)
         transaction, self._transaction = self._transaction, None
         if transaction is None:
             return
@@ -198,72 +182,30 @@ class Session:
         if MESSAGE_LEVELS.index(notice.level.lower()) >= lowest:
             self._notify(notice)
 
-    def set_attached(self, attached: dict[str, "AttachedDatabase"]) -> None:
-        self.attached, self._cache = attached, {}
-
-    def inject_fault(self, dbid: int, order: faults.Order) -> str:
-        """Pass a call of gp_inject_fault to its process, by a way that no fault can block."""
-        content = dbid - 2
-        if not COORDINATOR <= content < self.segments:
-            hint = "See gp_segment_configuration."
-            message = f"no process has dbid {dbid}"
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
-        if content == COORDINATOR:
-            return faults.obey(order)
-        with faults.serving(faults.NO_SESSION, self.check_interrupt):
-            return self._fault_gang.ask_one(content, order).reply
-
-    def plan(
-        self, query: Query, database: Database, parameters: Parameters, source: Table | None = None
-    ) -> Job:
-        started = time.perf_counter()
-        catalog = SessionCatalog(database, self, source)
-        environment = PlanningEnvironment(parameters, self.settings, self.transaction.now)
-        ready = ReadyPlan(plan_query(query, catalog, environment))
-        seconds = self._binding_seconds + time.perf_counter() - started
-        self._binding_seconds = 0.0
-        return Job(ready, database, parameters, seconds)
-
-    def run(self, job: Job) -> Iterator[list[Vector]]:
-        """Run a statement's plan. From here on, it keeps only the files of the tables it scans."""
-        entries = job.database.entries
-        with Pin(self.coordinator.catalog.garbage) as pin:
-            pin.hold([entries[oid] for oid in job.ready.tables if oid in entries])
-            self.transaction.pin.release()
-            yield from run(self, job)
-
-    def remember(self, job: Job) -> None:
-        """Keep a finished statement's figures for the system tables."""
-        reports = job.reports.values()
-        self.last_filters = list(job.measurements.filters.values())
-        self.last_costs = (
-            job.measurements.planning_seconds * 1000,
-            job.measurements.execution_seconds * 1000,
-            sum(report.cpu_seconds for report in reports) * 1000,
-            sum(report.link_bytes for report in reports),
-            sum(report.filter_bytes for report in reports),
-            sum(report.peak_bytes for report in reports) or None,
-        )
+    def _runner(self) -> Runner:
+        return Runner(self.transaction, self.dispatcher, self.coordinator.monitor)
 
     def _execute(self, prepared: Prepared, parameters: Parameters, loaded: CopyInput) -> Outcome:
-        self.statement_text, self.statement_started = prepared.parsed.text, time.time()
+        self.dispatcher.statement_text, self.statement_started = prepared.parsed.text, time.time()
         self._refuse_if_failed(prepared.parsed)
         if isinstance(prepared.statement, s.Transaction):
-            tag = commands.control_transaction(self, prepared.statement)
+            tag = self._control_transaction(prepared.statement)
             self._collect_garbage()
             return tag
         if isinstance(prepared.statement, s.ByName):
-            return (yield from session_objects.perform(self, prepared, parameters))
+            return (yield from self._by_name(prepared, prepared.statement, parameters))
         while self._paused and not isinstance(prepared.statement, s.Set | s.Show):
             self._paused[0].finish()
             del self._paused[0]
         transaction, locks = self.transaction, self.coordinator.locks
         earlier_locks = locks.count(self.id)
-        with transaction.pin, self.coordinator.memory.in_use():
+        with transaction.pin, self.coordinator.process.memory.in_use():
             prepared, held = self._locked(prepared)
             for notice in prepared.bound.notices:
                 self.notify(notice)
-            tag = yield from commands.perform(self, prepared, parameters, loaded)
+            runner = self._runner()
+            runner.binding_seconds, prepared.binding_seconds = prepared.binding_seconds, 0.0
+            tag = yield from commands.perform(runner, prepared, parameters, loaded, self.defaults)
         if held:
             transaction.settle(oid for oid, mode in held if mode is LockMode.EXCLUSIVE)
             locks.release_from(self.id, earlier_locks, LockMode.MERGE)
@@ -275,7 +217,8 @@ class Session:
         held: list[Lock] = []
         while True:
             database = self.transaction.refresh()
-            stale = prepared.database is not database or prepared.attached is not self.attached
+            attached = self.dispatcher.attachments.databases
+            stale = prepared.database is not database or prepared.attached is not attached
             if stale or prepared.settings.key != self.settings.key:
                 old = prepared
                 prepared = self._bound(old.parsed, old.parameter_types, database)
@@ -287,6 +230,80 @@ class Session:
             for lock in needed:
                 self.coordinator.locks.acquire(self.id, lock, self.check_interrupt)
             held = needed
+
+    def _control_transaction(self, statement: s.Transaction) -> str:
+        if statement.action not in ("COMMIT", "ROLLBACK"):
+            return commands.control_transaction(self._runner(), statement)
+        if not self.transaction.explicit:
+            self.notify(s.Notice("there is no transaction in progress", "WARNING"))
+        if statement.action == "COMMIT" and not self.transaction.failed:
+            self._commit()
+            return "COMMIT"
+        self._end_transaction(commit=False)
+        return "ROLLBACK"
+
+    def _commit(self) -> None:
+        """Commit, then merge each written table's small files in a transaction of its own."""
+        written = self.transaction.written_tables
+        self._end_transaction(commit=True)
+        for oid in written:
+            if writes.needs_compacting(self.coordinator.catalog.latest, oid):
+                try:
+                    writes.compact(self._runner(), oid)
+                    self._end_transaction(commit=True)
+                except SqlError:
+                    self.fail()  # the client's commit stands, and a later one will try again
+
+    def _by_name(self, prepared: Prepared, statement: s.ByName, parameters: Parameters) -> Outcome:
+        """The statements about cursors and prepared statements, which run other statements."""
+        match statement:
+            case s.DeclareCursor():
+                self._declare(prepared, statement, parameters)
+                return "DECLARE CURSOR"
+            case s.Fetch(name):
+                if not statement.is_move:
+                    prepared.check_columns(self.cursors[name].rows.result.columns)
+                return (yield from fetched(self.cursors[name], statement))
+            case s.CloseCursor(name):
+                return self.cursors.close(name)
+            case s.Prepare(name, parsed, types):
+                self.statements.check_is_new(name)
+                self.statements[name] = self.prepare(parsed, types)
+                return "PREPARE"
+            case s.Deallocate(name):
+                return self.statements.deallocate(name)
+        target = self._executed(statement)
+        prepared.check_columns(target.columns)
+        environment = PlanningEnvironment(parameters, self.settings, self.transaction.now)
+        arguments = arguments_for(statement, target.parameter_types)
+        values = [evaluate_constant(argument, environment) for argument in arguments]
+        with closing(self.execute(target, values)) as result:
+            yield from result.batches
+        return result.tag
+
+    def _executed(self, statement: s.Execute) -> Prepared:
+        """What EXECUTE or EXPLAIN EXECUTE runs."""
+        prepared = self.statements[statement.name]
+        if prepared is None or isinstance(prepared.statement, s.Execute | s.CopyFrom | s.CopyTo):
+            message = f'prepared statement "{statement.name}" cannot be run by EXECUTE'
+            raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
+        if statement.explain is None:
+            return prepared
+        return self.prepare(explained(prepared.parsed, statement.explain), prepared.parameter_types)
+
+    def _declare(
+        self, prepared: Prepared, statement: s.DeclareCursor, parameters: Parameters
+    ) -> None:
+        if not (statement.hold or self.transaction.explicit):
+            message = "DECLARE CURSOR can only be used in transaction blocks"
+            raise SqlError(SqlState.NO_ACTIVE_SQL_TRANSACTION, message)
+        if statement.name in self.cursors:
+            raise SqlError(SqlState.DUPLICATE_CURSOR, f'cursor "{statement.name}" already exists')
+        query = self.prepare(statement.query, prepared.parameter_types)
+        rows = self.pause(query, list(parameters.values()))
+        if statement.hold or statement.scroll:
+            rows.finish()
+        self.cursors[statement.name] = Cursor(statement, prepared.parsed.text, rows)
 
     def _collect_garbage(self) -> None:
         self.coordinator.janitor.collect(self.interrupts)

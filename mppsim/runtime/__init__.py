@@ -2,6 +2,7 @@
 
 Each client session has one thread in every process, and those threads are fully connected by
 `connection`s, which an `endpoint` polls. All of them run the same plan as an `execution`: each
-runs the slices that are its own, and in the others attends only the `motion`s. Runtime filters
-reach the connections and the clock through the `filter_port`.
+starts the `operators` of its own slices, and in the others attends only the `motion`s. When all
+operators are idle, the `wait_loop` sleeps until a frame or a timer is due. Runtime filters reach
+the connections and the clock through the `filter_port`.
 """

@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from mppsim.executor.workspace import Workspace
 from mppsim.interrupts import CHECK_SECONDS
 from mppsim.microbench import functions as benchmarks
 from mppsim.plan.interrupts import check_interrupt
+from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.machine_memory import anonymous_bytes, measuring_interval
 
 # Binding, planning and running all recurse over a statement, whose depth the parser bounds.
@@ -108,6 +111,14 @@ class MemoryKeeper:
             self._used.clear()
             gc.collect()
             _trim()
+
+
+class Process(NamedTuple):
+    """What the statements in one process share."""
+
+    log: CsvLog
+    directory: Path  # for spill files
+    memory: MemoryKeeper
 
 
 def _trim() -> None:

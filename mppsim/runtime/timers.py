@@ -23,6 +23,9 @@ class Timers:
         if all(when != other for other, _, _ in self._heap):
             self.call_at(when, lambda: None)
 
+    def clear(self) -> None:
+        self._heap.clear()
+
     def run_due(self) -> bool:
         """Whether any were due."""
         if not self._heap or self.next_at > (now := time.monotonic()):

@@ -3,20 +3,21 @@
 import math
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import msgspec
 
 from mppsim import faults
 from mppsim.errors import SqlError, SqlState, as_sql_error
-from mppsim.executor.context import Batches
 from mppsim.executor.modify import TableChange
 from mppsim.files.read import read_share
-from mppsim.plan.nodes import Delete, Insert, Node, Plan
+from mppsim.plan.nodes import Plan
 from mppsim.runtime.csv_log import CsvLog, ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.execution import Execution
-from mppsim.runtime.process import MemoryKeeper
+from mppsim.runtime.process import MemoryKeeper, Process
+from mppsim.runtime.wait_loop import WaitLoop
+from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.statement_files import StatementFiles
 from mppsim.storage.store import Store
@@ -29,6 +30,7 @@ from mppsim.wire.messages import (
     Execute,
     Failure,
     Load,
+    LogLine,
     Report,
     Request,
     Summarize,
@@ -91,11 +93,7 @@ class Worker:
         match request:
             case Execute():
                 faults.reach(faults.Point.EXEC_MPP_QUERY_START)
-                execution = SegmentExecution(self, request, self._command)
-                try:
-                    return execution.complete()
-                finally:
-                    execution.release()
+                return self._execute(request)
             case Summarize():
                 summary = self.store.summarize(request.files, request.types)
                 return Report(summary=encode(summary) if summary else None)
@@ -105,76 +103,74 @@ class Worker:
             case faults.Order():
                 return Report(reply=faults.obey(request))
 
-
-class SegmentExecution(Execution):
-    def __init__(self, worker: Worker, request: Execute, command: int) -> None:
-        plan = _decode_plan(request.plan)
-        directory = worker.store.path.parent
-        super().__init__(
-            plan,
-            request,
-            worker.endpoint,
-            worker.client,
-            command,
-            worker.log,
-            directory,
-            worker.memory,
-        )
-        self._worker = worker
-        worker.store.file_bytes = request.memory.file_bytes
+    def _execute(self, request: Execute) -> Report:
+        store, write, change = self.store, request.write, None
+        store.file_bytes = request.memory.file_bytes
         ValueIndex.room = request.memory.share // _INDEX_SHARE
-        self._change = None
-        self._sources = StatementFiles(worker.store, writes=request.exports)
-        if write := request.write:
-            self._change = TableChange(worker.store, write.prefix, write.table, write.files)
-            self._sources = self._change.sources
+        if write:
+            change = TableChange(store, write.prefix, write.table, write.files)
+        sources = change.sources if change else StatementFiles(store, writes=request.exports)
 
-    def complete(self) -> Report:
-        change, write = self._change, self._request.write
-        early, self._worker.early = self._worker.early, []
-        try:
-            self.hand_out(early)
-            for _ in self.batches():
-                pass
-            if change is None or write is None:
-                self._sources.confirm()
-                return self.report()
-            change.absorb(write.absorb)
-            self._sources.confirm()
-            # A coordinator that has stopped waiting may have swept before these files were made.
-            self._worker.check_coordinator()
-        except BaseException:
-            if change is not None:
-                self._worker.store.discard(entry.name for entry in change.added)
-            raise
-        summary = change.new_rows.summary
-        return msgspec.structs.replace(
-            self.report(),
-            inserted=change.inserted,
-            deleted=change.deleted,
-            added=change.added,
-            removed=change.removed,
-            summary=encode(summary) if summary else None,
+        def files(table: int) -> Iterable[TableFile]:
+            if request.load and table == request.load.source.oid:
+                return self._read_files(request.load, Settings(request.settings).timezone)
+            return map(sources.open, request.files[table])
+
+        plan, process = (
+            _decode_plan(request.plan),
+            Process(self.log, store.path.parent, self.memory),
         )
+        loop = _SegmentLoop(self.endpoint, self._command, self.memory, sources)
+        with closing(
+            Execution(plan, request, self.client, process, loop, files, change)
+        ) as execution:
+            early, self.early = self.early, []
+            try:
+                loop.hand_out(early)
+                for _ in execution.batches():
+                    pass
+                if change is None or write is None:
+                    sources.confirm()
+                    return execution.report()
+                change.absorb(write.absorb)
+                sources.confirm()
+                # A coordinator that stopped waiting may have swept before these files were made.
+                self.check_coordinator()
+            except BaseException:
+                if change is not None:
+                    store.discard(entry.name for entry in change.added)
+                raise
+            summary = change.new_rows.summary
+            return msgspec.structs.replace(
+                execution.report(),
+                inserted=change.inserted,
+                deleted=change.deleted,
+                added=change.added,
+                removed=change.removed,
+                summary=encode(summary) if summary else None,
+            )
 
-    def files(self, table: int) -> Iterable[TableFile]:
-        if self._request.load and table == self._request.load.source.oid:
-            return self._read_files(self._request.load)
-        return map(self._sources.open, self._request.files[table])
-
-    def _read_files(self, load: Load) -> Iterable[TableFile]:
-        zone, scratch = self.settings.timezone, self._worker.store.scratch
-        share = read_share(load.manifest, load.source, zone, self.segment, self.segments, scratch)
-        for vectors in share:
+    def _read_files(self, load: Load, zone: str) -> Iterable[TableFile]:
+        endpoint, scratch = self.endpoint, self.store.scratch
+        for vectors in read_share(
+            load.manifest, load.source, zone, endpoint.content, endpoint.segments, scratch
+        ):
             file = MemoryFile(vectors)
             if load.shows_progress:
-                self.endpoint.send(COORDINATOR, FrameKind.PROGRESS, self.command, motion=file.rows)
+                endpoint.send(COORDINATOR, FrameKind.PROGRESS, self._command, [encode(file.rows)])
             yield file
 
+
+class _SegmentLoop(WaitLoop):
+    def __init__(
+        self, endpoint: Endpoint, command: int, memory: MemoryKeeper, sources: StatementFiles
+    ) -> None:
+        super().__init__(endpoint, command, memory)
+        self._sources = sources
+
     def show_client(self, message: str, slice_number: int) -> None:
-        self.endpoint.send(
-            COORDINATOR, FrameKind.LOG, self.command, [message.encode()], slice_number
-        )
+        line = encode(LogLine(message, slice_number))
+        self.endpoint.send(COORDINATOR, FrameKind.LOG, self.command, [line])
 
     def poll(self, deadline: float) -> None:
         super().poll(deadline)
@@ -184,10 +180,3 @@ class SegmentExecution(Execution):
         if frame.kind == FrameKind.CANCEL:
             raise SqlError(SqlState.QUERY_CANCELED, "cancelled by the coordinator")
         super().receive(frame)
-
-    def operate(self, node: Node) -> Batches:
-        if self._change is not None and isinstance(node, Insert):
-            return self._change.insert(node, self)
-        if self._change is not None and isinstance(node, Delete):
-            return self._change.delete(node, self)
-        return super().operate(node)

@@ -15,9 +15,9 @@ class FrameKind(IntEnum):
     STOP = 7  # the receiver wants no more rows
     FILTER_UP = 8  # a message of `exchange`: a part or a request
     FILTER_DOWN = 9  # or the answer
-    LOG = 10  # a segment's log line, for the client
+    LOG = 10  # a `messages.LogLine`
     LOST = 11  # stands for a frame that the emulated network never delivers; ends the connection
-    PROGRESS = 12  # a segment has read as many more rows of a load as `motion` says
+    PROGRESS = 12  # how many more rows of a load a segment has read
 
 
 # Payload size, kind, command, motion, and when the emulated link delivers the frame.
@@ -30,5 +30,5 @@ class Frame(NamedTuple):
     sender: int
     kind: int
     command: int  # counts the session's requests, so that a late frame cannot reach the next one
-    motion: int
+    motion: int  # the plan node that rows, a credit or a stop are for; else 0
     payload: memoryview

@@ -119,7 +119,16 @@ class Report(msgspec.Struct, omit_defaults=True):
     midpoint: float = 0.0  # between taking the request and answering it, on its own clock
 
 
+class LogLine(msgspec.Struct, array_like=True):
+    """From a segment, for the client."""
+
+    text: str
+    slice: int
+
+
 encode = msgspec.msgpack.Encoder().encode
 decode_hello = msgspec.msgpack.Decoder(Hello).decode
 decode_request = msgspec.msgpack.Decoder(Request).decode
+decode_log_line = msgspec.msgpack.Decoder(LogLine).decode
+decode_progress = msgspec.msgpack.Decoder(int).decode
 decode_report = msgspec.msgpack.Decoder(Report).decode

@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 import sqlglot
 
-from mppsim.dispatcher.running.planning import PlanningEnvironment
+from mppsim.dispatcher.running.job import PlanningEnvironment
 from mppsim.federation.attached import AttachedDatabase
 from mppsim.federation.dialects import DIALECTS
 from mppsim.optimizer import plan_query

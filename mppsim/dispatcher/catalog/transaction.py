@@ -55,9 +55,9 @@ class Transaction:
         self.settings = settings
         self.lasting_settings = settings  # without SET LOCAL
         self.pin = Pin(catalog.garbage)  # the snapshot's files, until it is known which are read
-        self._catalog = catalog
-        self._locks = locks
-        self._session = session
+        self.catalog = catalog
+        self.locks = locks
+        self.session = session
         latest = catalog.latest
         self._state = _State(latest, latest, {})
         self._new_files: dict[int, _NewFiles] = {}  # by oid
@@ -74,7 +74,7 @@ class Transaction:
 
     def refresh(self) -> Database:
         """Take in what others have committed. `pin` holds the new snapshot's files."""
-        return self._on_top_of(self._catalog.pin_latest(self.pin))
+        return self._on_top_of(self.catalog.pin_latest(self.pin))
 
     def change(self, change: Callable[[Database], Database]) -> None:
         self._state = self._state._replace(snapshot=change(self.snapshot()))
@@ -119,12 +119,12 @@ class Transaction:
                         dead.append((segment, file.name))
             base, snapshot, _ = self._state
             removed = names_of(self._files(base, oid)) - names_of(self._files(snapshot, oid))
-            self._catalog.claims.add(oid, Claim(self._session, new.files, added, removed))
-            self._catalog.garbage.retire(dead)
+            self.catalog.claims.add(oid, Claim(self.session, new.files, added, removed))
+            self.catalog.garbage.retire(dead)
 
     def save(self, name: str) -> None:
         self._moment += 1
-        locks = self._locks.count(self._session)
+        locks = self.locks.count(self.session)
         self._savepoints.append(
             _Savepoint(name, self._moment, self._state, locks, self.settings, self.lasting_settings)
         )
@@ -154,7 +154,7 @@ class Transaction:
         try:
             if commit and self.snapshot() is not self._state.base:
                 faults.reach(faults.Point.BEFORE_COMMIT)
-                self._catalog.commit(self._on_top_of)
+                self.catalog.commit(self._on_top_of)
                 committed = self.snapshot()
                 faults.reach(faults.Point.AFTER_COMMIT)
         except CommitInDoubt:
@@ -162,12 +162,12 @@ class Transaction:
             raise
         finally:
             for oid, new in self._new_files.items():
-                self._catalog.claims.withdraw(oid, self._session)
+                self.catalog.claims.withdraw(oid, self.session)
                 if not is_in_doubt:
                     live = names_of(self._files(committed, oid))
-                    self._catalog.garbage.retire(names_of(new.files) - live)
+                    self.catalog.garbage.retire(names_of(new.files) - live)
             self.pin.release()
-            self._locks.release_from(self._session, 0)
+            self.locks.release_from(self.session, 0)
 
     def _undo(self) -> None:
         point = self._savepoints[-1]
@@ -175,7 +175,7 @@ class Transaction:
         self.settings, self.lasting_settings = point.settings, point.lasting_settings
         self._settle_since(point.number)
         self.pin.release()
-        self._locks.release_from(self._session, point.locks)
+        self.locks.release_from(self.session, point.locks)
 
     def _settle_since(self, moment: int) -> None:
         self.settle([oid for oid, new in self._new_files.items() if new.changed_at >= moment])
@@ -188,7 +188,7 @@ class Transaction:
 
     def _files(self, database: Database, oid: int) -> Files:
         entry = database.entries.get(oid)
-        return entry.files if entry else [()] * self._catalog.segments
+        return entry.files if entry else [()] * self.catalog.segments
 
     def _find(self, name: str) -> int:
         for index in reversed(range(len(self._savepoints))):

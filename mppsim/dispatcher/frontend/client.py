@@ -4,11 +4,13 @@ import hmac
 import re
 import secrets
 import socket
+import threading
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from mppsim import faults
+from mppsim.dispatcher.coordinator import Coordinator
+from mppsim.dispatcher.frontend.admission import MAX_CONNECTIONS, Admission, too_many_clients
 from mppsim.dispatcher.frontend.client_commands import Conversation
 from mppsim.dispatcher.frontend.client_results import ArrowResults, RowResults
 from mppsim.dispatcher.frontend.client_socket import ClientGone, ClientSocket
@@ -17,14 +19,30 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.pgwire import ARROW_RESULTS_OPTION, backend, frontend, scram
 from mppsim.sql.statements import Notice
 
-if TYPE_CHECKING:
-    from mppsim.dispatcher.coordinator import Coordinator
-
 _AUTHENTICATION_SECONDS = 60
 _CANCEL_SEED = secrets.token_bytes(32)
 
 
-def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
+def serve(coordinator: Coordinator) -> None:
+    """Accept clients for ever, each on a thread of its own."""
+    admission, connections = Admission(), threading.Semaphore(MAX_CONNECTIONS)
+
+    def serve_one(sock: socket.socket) -> None:
+        try:
+            serve_client(sock, coordinator, admission)
+        finally:
+            connections.release()
+
+    while True:
+        sock, _ = coordinator.listener.accept()
+        if connections.acquire(blocking=False):
+            threading.Thread(target=serve_one, args=(sock,), daemon=True).start()
+        else:
+            with sock, suppress(OSError):
+                sock.send(backend.error_response(too_many_clients(), "FATAL"))
+
+
+def serve_client(sock: socket.socket, coordinator: Coordinator, admission: Admission) -> None:
     """Talk to one client until it leaves."""
     with sock, suppress(ClientGone, OSError), ExitStack() as cleanup:
         client = ClientSocket(sock)
@@ -38,7 +56,7 @@ def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
             notify = partial(_send_notice, client)
             session = Session(coordinator, user, database, address, notify, options)
             cleanup.callback(session.close)
-            cleanup.enter_context(coordinator.admission.admitted(sock, session.cancel))
+            cleanup.enter_context(admission.admitted(sock, session.dispatcher.cancel))
         except SqlError as error:
             raise client.hang_up(error) from None
         sock.settimeout(None)
@@ -52,14 +70,14 @@ def serve_client(sock: socket.socket, coordinator: "Coordinator") -> None:
             raise client.hang_up(fatal.error) from None
 
 
-def _await_startup(client: ClientSocket, coordinator: "Coordinator") -> frontend.Startup:
+def _await_startup(client: ClientSocket, coordinator: Coordinator) -> frontend.Startup:
     while isinstance(message := client.next_request(), frontend.EncryptionRequest):
         client.send(backend.NO_ENCRYPTION)
         client.flush()
     if isinstance(message, frontend.CancelRequest):
         session = coordinator.sessions.get(message.session_id)
-        if session and hmac.compare_digest(message.secret, _cancel_secret(session.id)):
-            session.cancel()
+        if session and hmac.compare_digest(message.secret, _cancel_secret(message.session_id)):
+            session.dispatcher.cancel()
         raise ClientGone
     assert isinstance(message, frontend.Startup)
     extensions = [name for name in message.parameters if name.startswith("_pq_.")]

@@ -10,9 +10,8 @@ from mppsim.dispatcher.frontend.client_results import Results
 from mppsim.dispatcher.frontend.client_socket import ClientSocket
 from mppsim.dispatcher.frontend.copy_from import copy_from
 from mppsim.dispatcher.frontend.copy_to import copy_to
+from mppsim.dispatcher.running.cursors import PausedResult
 from mppsim.dispatcher.session import Prepared, Session
-from mppsim.dispatcher.statements.cursors import PausedResult
-from mppsim.dispatcher.statements.session_objects import check_statement_is_new, statement_named
 from mppsim.errors import SqlError, SqlState, as_sql_error, unsupported
 from mppsim.interrupts import interruptibly
 from mppsim.pgwire import backend, frontend
@@ -164,7 +163,7 @@ class Conversation:
 
     def _parse(self, message: frontend.Parse) -> None:
         name = message.statement
-        check_statement_is_new(self._session, name)
+        self._statements.check_is_new(name)
         self._statements.pop(name, None)
         statements = self._parsed(message.text)
         if len(statements) > 1:
@@ -178,7 +177,7 @@ class Conversation:
     def _bind(self, message: frontend.Bind) -> None:
         if message.portal and message.portal in self._portals:
             raise SqlError(SqlState.DUPLICATE_CURSOR, f'cursor "{message.portal}" already exists')
-        prepared = statement_named(self._session, message.statement)
+        prepared = self._statements[message.statement]
         values = decode_parameters(message, _parameter_types(prepared), self._time_zone)
         column_count = len(_row_columns(prepared) or ())
         binary = frontend.binary_flags(message.result_formats, column_count, "columns")
@@ -195,7 +194,7 @@ class Conversation:
             portal = self._portal(message.name)
             columns, binary = _row_columns(portal.prepared), portal.binary
         else:
-            prepared = statement_named(self._session, message.name)
+            prepared = self._statements[message.name]
             self._client.send(backend.parameter_description(_parameter_types(prepared)))
             columns = _row_columns(prepared)
             binary = [False] * len(columns or ())

@@ -1,22 +1,24 @@
 """One session's connections to the segments, and its requests to them."""
 
+import itertools
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
 
+from mppsim.dispatcher.hosting.segments import Segments
 from mppsim.errors import SqlError, SqlState
 from mppsim.faults import NO_SESSION, Fatal
 from mppsim.interrupts import interruptibly
+from mppsim.runtime.csv_log import CsvLog
 from mppsim.runtime.endpoint import Endpoint
+from mppsim.runtime.topology import Topology
 from mppsim.settings import Settings
 from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import Client, Hello, Report, Request, decode_report, encode
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.coordinator import Coordinator
+from netem import Network
 
 # After so long, hanging up is the quicker way to stop a request: it needs no answer.
 _CANCEL_SECONDS = 0.5
@@ -26,18 +28,29 @@ _LOOK_SECONDS = 0.1
 HOUSEKEEPING = Client(NO_SESSION, "", "", "", 0, 0.0)
 
 
+@dataclass(frozen=True)
+class Wiring:
+    """What every gang needs to reach the segments."""
+
+    topology: Topology
+    network: Network
+    segments: Segments
+    segment_logs: Sequence[CsvLog]  # for the lines that segments on other machines send
+    gang_ids: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+
+
 class Gang:
     """At most one request is open at a time: each segment reports before it gets the next."""
 
     def __init__(
-        self, coordinator: "Coordinator", client: Client, check: Callable[[], None] = lambda: None
+        self, wiring: Wiring, client: Client, check: Callable[[], None] = lambda: None
     ) -> None:
         """`check` raises to give up waiting for an answer."""
         self.command = 0
         self.reports: dict[int, Report] = {}
         self.busy: set[int] = set()  # the segments that owe a report
         self._sent: dict[int, float] = {}  # when each got its request
-        self._coordinator = coordinator
+        self._wiring = wiring
         self._client = client
         self._check = check
         self._endpoint: Endpoint | None = None
@@ -61,7 +74,7 @@ class Gang:
     def take_report(self, frame: Frame) -> None:
         report = self.reports[frame.sender] = decode_report(frame.payload)
         if report.log:
-            self._coordinator.segment_logs[frame.sender].append(report.log)
+            self._wiring.segment_logs[frame.sender].append(report.log)
         if report.midpoint:
             # As in NTP: if both ways take equally long, the two midpoints are the same moment.
             offset = (self._sent[frame.sender] + time.monotonic()) / 2 - report.midpoint
@@ -142,16 +155,16 @@ class Gang:
 
     def _connect(self) -> Endpoint:
         peers = interruptibly(self._call_segments, self._check, _hang_up)
-        return Endpoint(COORDINATOR, self._coordinator.topology, self._coordinator.network, peers)
+        return Endpoint(COORDINATOR, self._wiring.topology, self._wiring.network, peers)
 
     def _call_segments(self) -> dict[int, socket.socket]:
         """Waits for a segment that is restarting."""
-        topology = self._coordinator.topology
-        hello = Hello(next(self._coordinator.gang_ids), COORDINATOR, self._client)
+        topology = self._wiring.topology
+        hello = Hello(next(self._wiring.gang_ids), COORDINATOR, self._client)
         with ExitStack() as opened:
             # Each segment calls the higher ones at once, so those must be known to be up.
             peers = {
-                segment: opened.enter_context(self._coordinator.segments.connect(segment, hello))
+                segment: opened.enter_context(self._wiring.segments.connect(segment, hello))
                 for segment in reversed(range(topology.segments))
             }
             opened.pop_all()

@@ -1,13 +1,12 @@
 """What each kind of statement does, returns and must lock."""
 
-from typing import TYPE_CHECKING
-
 from mppsim.columns.types import TEXT
 from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.locks import Lock, LockMode
-from mppsim.dispatcher.running.dispatch import Job
-from mppsim.dispatcher.statements import attachments, definitions, session_objects, writes
-from mppsim.dispatcher.statements.result import Outcome, Prepared
+from mppsim.dispatcher.running.job import Job
+from mppsim.dispatcher.running.result import Outcome, Prepared
+from mppsim.dispatcher.statements import definitions, writes
+from mppsim.dispatcher.statements.runner import Runner
 from mppsim.dispatcher.statements.writes import CopyInput
 from mppsim.dispatcher.system_catalog import as_vectors
 from mppsim.errors import SqlError, SqlState, unsupported
@@ -15,23 +14,16 @@ from mppsim.plan.explain import explain
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Change, Query
 from mppsim.plan.tables import TableColumn
-from mppsim.settings import SETTINGS, find_setting
+from mppsim.settings import SETTINGS, Settings, find_setting
 from mppsim.sql import statements as s
 
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
 
-
-def result_columns(session: "Session", statement: s.Statement) -> tuple[TableColumn, ...] | None:
+def result_columns(statement: s.Statement) -> tuple[TableColumn, ...] | None:
     match statement:
         case s.Select(query, names):
             return tuple(map(TableColumn, names, (column.type for column in query.columns)))
         case s.CopyTo(select):
-            return result_columns(session, select)
-        case s.Fetch(name, is_move=False):
-            return session_objects.cursor_named(session, name).rows.result.columns
-        case s.Execute():
-            return session_objects.executed(session, statement).columns
+            return result_columns(select)
         case s.Explain():
             return (TableColumn("QUERY PLAN", TEXT),)
         case s.Show(None):
@@ -58,133 +50,131 @@ def locks_for(statement: s.Statement, database: Database) -> list[Lock]:
 
 
 def perform(
-    session: "Session",
+    runner: Runner,
     prepared: Prepared,
     parameters: Parameters,
     loaded: CopyInput,
+    defaults: Settings,
 ) -> Outcome:
+    """`defaults` are what RESET returns to."""
     statement, database = prepared.statement, prepared.database
     match statement:
         case s.Select(query) | s.CopyTo(s.Select(query)):
             rows = 0
-            job = _cached_job(session, prepared, query, parameters)
+            job = _cached_job(runner, prepared, query, parameters)
             job.exports = isinstance(statement, s.CopyTo)
-            for vectors in session.run(job):
+            for vectors in runner.run(job):
                 if not vectors:
                     raise unsupported("a result without columns")
                 rows += len(vectors[0])
                 yield vectors
             return f"{'COPY' if isinstance(statement, s.CopyTo) else 'SELECT'} {rows}"
         case s.Explain():
-            lines = _explain(session, statement, database, parameters)
+            lines = _explain(runner, statement, database, parameters)
             yield as_vectors([[line] for line in lines], prepared.columns or ())
             return "EXPLAIN"
         case s.Show(name):
-            yield as_vectors(_shown(session, name), prepared.columns or ())
+            yield as_vectors(_shown(runner.transaction.settings, name), prepared.columns or ())
             return "SHOW"
         case s.Set():
-            return _set(session, statement)
+            return _set(runner, statement, defaults)
         case s.Attach(source):
-            return attachments.attach(session, source)
+            oids, check = runner.transaction.catalog.oids, runner.dispatcher.interrupts.check
+            runner.dispatcher.attachments.attach(source, oids, check)
+            return "ATTACH"
         case s.Detach(name):
-            return attachments.detach(session, name)
+            runner.dispatcher.attachments.detach(name)
+            return "DETACH"
         case s.NoEffect(tag):
             return tag
         case s.Analyze():
-            return writes.analyze(session, statement, database)
-    _refuse_if_read_only(session)
+            return writes.analyze(runner, statement, database)
+    _refuse_if_read_only(runner)
     match statement:
         case s.Modify(query):
-            return writes.modify(session, query, database, parameters).tag
+            return writes.modify(runner, query, database, parameters).tag
         case s.CopyFrom():
-            return writes.load(session, statement, database, loaded)
+            return writes.load(runner, statement, database, loaded)
         case s.CreateTable():
-            written = definitions.create_table(session, statement, parameters)
+            written = definitions.create_table(runner, statement, parameters)
             return f"SELECT {written.rows}" if written else statement.tag
-    return definitions.define(session, statement, database)
+    return definitions.define(runner, statement, database)
 
 
-def _cached_job(
-    session: "Session", prepared: Prepared, query: Query, parameters: Parameters
-) -> Job:
-    if not session.settings.enable_plan_cache:
-        return session.plan(query, prepared.database, parameters)
+def _cached_job(runner: Runner, prepared: Prepared, query: Query, parameters: Parameters) -> Job:
+    if not runner.transaction.settings.enable_plan_cache:
+        return runner.plan(query, prepared.database, parameters)
     values = tuple(parameters.values())
     if values in prepared.plans:
         return Job(prepared.plans[values], prepared.database, parameters)
     if prepared.plans:  # it has run with other values
-        prepared.generic = prepared.generic or session.plan(query, prepared.database, {}).ready
+        prepared.generic = prepared.generic or runner.plan(query, prepared.database, {}).ready
         if prepared.generic.suits_any_values:
             return Job(prepared.generic, prepared.database, parameters)
-    job = session.plan(query, prepared.database, parameters)
+    job = runner.plan(query, prepared.database, parameters)
     prepared.plans = {values: job.ready}
     return job
 
 
 def _explain(
-    session: "Session", options: s.Explain, database: Database, parameters: Parameters
+    runner: Runner, options: s.Explain, database: Database, parameters: Parameters
 ) -> list[str]:
     statement = options.statement
     if statement.query is None:
         raise unsupported("EXPLAIN of a statement without a query")
     if not options.analyze:
-        return explain(
-            session.plan(statement.query, database, parameters).ready.plan, options, None
-        )
+        return explain(runner.plan(statement.query, database, parameters).ready.plan, options, None)
     if isinstance(statement, s.Select):
-        job = session.plan(statement.query, database, parameters)
+        job = runner.plan(statement.query, database, parameters)
         job.timed = True
-        for _ in session.run(job):
+        for _ in runner.run(job):
             pass
         return explain(job.ready.plan, options, job.measurements)
-    _refuse_if_read_only(session)
+    _refuse_if_read_only(runner)
     if isinstance(statement, s.Modify):
-        job = writes.modify(session, statement.query, database, parameters, timed=True).job
-    elif written := definitions.create_table(session, statement, parameters, timed=True):
+        job = writes.modify(runner, statement.query, database, parameters, timed=True).job
+    elif written := definitions.create_table(runner, statement, parameters, timed=True):
         job = written.job
     else:
         return []
     return explain(job.ready.plan, options, job.measurements)
 
 
-def _shown(session: "Session", name: str | None) -> list[list[str]]:
+def _shown(settings: Settings, name: str | None) -> list[list[str]]:
     if name is not None:
-        return [[session.settings.show(name)]]
+        return [[settings.show(name)]]
     return [
-        [setting.name, session.settings.show(key), setting.description]
+        [setting.name, settings.show(key), setting.description]
         for key, setting in sorted(SETTINGS.items())
     ]
 
 
-def _set(session: "Session", statement: s.Set) -> str:
-    transaction = session.transaction
+def _set(runner: Runner, statement: s.Set, defaults: Settings) -> str:
+    transaction = runner.transaction
     if statement.local and not transaction.explicit:
-        session.notify(s.Notice("SET LOCAL can only be used in transaction blocks", "WARNING"))
+        runner.dispatcher.notify(
+            s.Notice("SET LOCAL can only be used in transaction blocks", "WARNING")
+        )
     if statement.name is None:
-        transaction.settings = transaction.lasting_settings = session.defaults
+        transaction.settings = transaction.lasting_settings = defaults
         return statement.tag
-    value = session.defaults.show(statement.name) if statement.value is None else statement.value
+    value = defaults.show(statement.name) if statement.value is None else statement.value
     transaction.settings = transaction.settings.set(statement.name, value)
     if not statement.local:
         transaction.lasting_settings = transaction.lasting_settings.set(statement.name, value)
     return statement.tag
 
 
-def control_transaction(session: "Session", statement: s.Transaction) -> str:
-    transaction, action = session.transaction, statement.action
-    if action in ("COMMIT", "ROLLBACK"):
-        if not transaction.explicit:
-            session.notify(s.Notice("there is no transaction in progress", "WARNING"))
-        commit = action == "COMMIT" and not transaction.failed
-        session.end_transaction(commit)
-        if commit:
-            writes.compact(session, transaction.written_tables)
-        return "COMMIT" if commit else "ROLLBACK"
+def control_transaction(runner: Runner, statement: s.Transaction) -> str:
+    """BEGIN and savepoints. It is the session that ends a transaction."""
+    transaction, action = runner.transaction, statement.action
     if transaction.failed and action != "ROLLBACK TO":
         raise transaction_is_aborted()
     if statement.savepoint is None:
         if transaction.explicit:
-            session.notify(s.Notice("there is already a transaction in progress", "WARNING"))
+            runner.dispatcher.notify(
+                s.Notice("there is already a transaction in progress", "WARNING")
+            )
         transaction.explicit = True
         transaction.read_only |= statement.read_only
         return action
@@ -205,7 +195,7 @@ def transaction_is_aborted() -> SqlError:
     )
 
 
-def _refuse_if_read_only(session: "Session") -> None:
-    if session.transaction.read_only:
+def _refuse_if_read_only(runner: Runner) -> None:
+    if runner.transaction.read_only:
         message = "cannot change the database in a read-only transaction"
         raise SqlError(SqlState.READ_ONLY_SQL_TRANSACTION, message)

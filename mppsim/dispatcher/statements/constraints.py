@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -14,7 +13,7 @@ from mppsim.columns.vector import Vector
 from mppsim.dispatcher.catalog.claims import Claim
 from mppsim.dispatcher.catalog.database import Database, Entry, Files
 from mppsim.dispatcher.catalog.garbage import Pin, files_without, names_of
-from mppsim.dispatcher.running.dispatch import run
+from mppsim.dispatcher.statements.runner import Runner
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Constant, conjunction, predicate
@@ -23,25 +22,22 @@ from mppsim.plan.tables import Table, UniqueKey
 from mppsim.storage.summary import Summary
 from mppsim.values.formatting import to_text
 
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
-
 _EXACT_IN_A_FLOAT = 2**53
 
 
-def check_unique(session: "Session", table: Table, key: UniqueKey) -> None:
+def check_unique(runner: Runner, table: Table, key: UniqueKey) -> None:
     """For a table that nobody else can write to."""
-    entry = session.transaction.snapshot().entries[table.oid]
-    if violation := _KeyQueries(session, entry, key).duplicate_in(entry.files):
+    entry = runner.transaction.snapshot().entries[table.oid]
+    if violation := _KeyQueries(runner, entry, key).duplicate_in(entry.files):
         raise violation
 
 
-def check_not_null(session: "Session", table: Table, position: int) -> None:
+def check_not_null(runner: Runner, table: Table, position: int) -> None:
     ids = ColumnIds()
     scan = _scan(table, [position], ids)
     nulls = n.Filter(scan, predicate("is_null", *scan.columns))
-    entry = session.transaction.snapshot().entries[table.oid]
-    if _first_row(session, Query(nulls, scan.columns, ids), [entry]):
+    entry = runner.transaction.snapshot().entries[table.oid]
+    if _first_row(runner, Query(nulls, scan.columns, ids), [entry]):
         raise SqlError(
             SqlState.NOT_NULL_VIOLATION,
             f'column "{table.columns[position].name}" of relation "{table.name}" '
@@ -49,33 +45,32 @@ def check_not_null(session: "Session", table: Table, position: int) -> None:
         )
 
 
-def check_new_keys(session: "Session", table: Table, added: Files, new_rows: Summary) -> None:
+def check_new_keys(runner: Runner, table: Table, added: Files, new_rows: Summary) -> None:
     """Check the files that a statement has added, while others may be writing too.
 
     As in PostgreSQL, it waits for another transaction only if the outcome depends on whether that
     one commits. Each statement claims its files before it looks at the others' claims, so of two
     with the same key the later sees the earlier.
     """
-    transaction, catalog = session.transaction, session.coordinator.catalog
+    transaction, check = runner.transaction, runner.dispatcher.interrupts.check
+    catalog, session = transaction.catalog, transaction.session
     claim = None
     while True:
         if claim is None or claim.is_over:
-            claim = Claim(session.id, added, is_tentative=True)
+            claim = Claim(session, added, is_tentative=True)
             catalog.claims.add(table.oid, claim)
         with Pin(catalog.garbage) as pin, transaction.pin:
             # In this order, so that a transaction that is committing is seen in one of the two.
-            rivals = catalog.claims.rivals(table.oid, session.id, pin)
+            rivals = catalog.claims.rivals(table.oid, session, pin)
             entry = transaction.refresh().entries[table.oid]
             transaction.pin.hold([entry])
-            keys = (_KeyQueries(session, entry, key, new_rows) for key in table.unique_keys)
+            keys = (_KeyQueries(runner, entry, key, new_rows) for key in table.unique_keys)
             blocker = next(filter(None, (_blocker(key, added, rivals) for key in keys)), None)
         if blocker is None:
             return
         if not blocker.is_tentative:  # so that its transaction can write these keys again
-            catalog.claims.withdraw(table.oid, session.id, only_tentative=True)
-        session.coordinator.locks.await_event(
-            session.id, blocker.session, _is_over(blocker), session.check_interrupt
-        )
+            catalog.claims.withdraw(table.oid, session, only_tentative=True)
+        transaction.locks.await_event(session, blocker.session, _is_over(blocker), check)
 
 
 def _is_over(claim: Claim) -> Callable[[], bool]:
@@ -111,7 +106,7 @@ def _union(parts: Iterable[Files]) -> Files:
 class _KeyQueries:
     """Questions about one unique key, in any files that have the table's layout."""
 
-    session: "Session"
+    runner: Runner
     entry: Entry
     key: UniqueKey
     new_rows: Summary | None = None  # if given, only keys in their range are looked at
@@ -122,10 +117,10 @@ class _KeyQueries:
         count = n.AggregateCall(ids.column(BIGINT), "count", ())
         groups = n.Aggregate(rows, columns, (count,))
         repeated = n.Filter(groups, predicate(">", count.column, Constant(1, BIGINT)))
-        found = _first_row(self.session, Query(repeated, columns, ids), [entry])
+        found = _first_row(self.runner, Query(repeated, columns, ids), [entry])
         if found is None:
             return None
-        zone, definitions = self.session.settings.timezone, entry.relation.columns
+        zone, definitions = self.runner.transaction.settings.timezone, entry.relation.columns
         names = ", ".join(definitions[position].name for position in self.key.columns)
         values = ", ".join(
             str(to_scalars(to_text(vector, column.type, zone), TEXT)[0])
@@ -145,7 +140,7 @@ class _KeyQueries:
         equal = conjunction([predicate("=", *pair) for pair in pairs])
         shared = n.Join(n.JoinKind.SEMI, their_rows, our_rows, condition=equal)
         query = Query(shared, columns, ids)
-        return _first_row(self.session, query, [our_entry, their_entry]) is not None
+        return _first_row(self.runner, query, [our_entry, their_entry]) is not None
 
     def _keys_in(
         self, files: Files, number: int, ids: ColumnIds
@@ -172,10 +167,10 @@ def _scan(table: Table, positions: Sequence[int], ids: ColumnIds) -> n.Scan:
     return n.Scan(table.oid, table.name, table.name, columns, tuple(positions))
 
 
-def _first_row(session: "Session", query: Query, entries: Sequence[Entry]) -> list[Vector] | None:
+def _first_row(runner: Runner, query: Query, entries: Sequence[Entry]) -> list[Vector] | None:
     # The optimizer must not be told that the constraints hold.
     bare = [Entry(replace(e.relation, unique_keys=()), e.files, e.summary) for e in entries]
-    job = session.plan(query, Database.of(frozenset(), bare), {})
+    job = runner.plan(query, Database.of(frozenset(), bare), {})
     job.remembered = False
-    with closing(run(session, job)) as batches:
+    with closing(runner.run_pinned(job)) as batches:
         return next(batches, None)

@@ -1,19 +1,16 @@
 """Statements that create, alter and drop tables, views and schemas."""
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from mppsim.dispatcher.catalog.database import Database, Entry
 from mppsim.dispatcher.statements import constraints, writes
+from mppsim.dispatcher.statements.runner import Runner
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
 from mppsim.sql import statements as s
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
 
 
 def affected(statement: s.Statement, database: Database) -> set[int]:
@@ -35,33 +32,33 @@ def affected(statement: s.Statement, database: Database) -> set[int]:
 
 
 def create_table(
-    session: "Session", statement: s.CreateTable, parameters: Parameters, timed: bool = False
+    runner: Runner, statement: s.CreateTable, parameters: Parameters, timed: bool = False
 ) -> writes.Written | None:
-    table, query = statement.table, statement.query
-    exists = session.transaction.snapshot().find(session.id, table.schema, table.name)
+    table, query, transaction = statement.table, statement.query, runner.transaction
+    exists = transaction.snapshot().find(transaction.session, table.schema, table.name)
     if exists and statement.if_not_exists:
-        session.notify(s.Notice(f'relation "{table.name}" already exists, skipping'))
+        runner.dispatcher.notify(s.Notice(f'relation "{table.name}" already exists, skipping'))
         return None
-    table = replace(table, oid=next(session.coordinator.catalog.oids))
-    entry = _entry(session, table)
-    session.transaction.change(lambda current: current.with_entry(entry))
+    table = replace(table, oid=next(runner.transaction.catalog.oids))
+    entry = _entry(runner, table)
+    runner.transaction.change(lambda current: current.with_entry(entry))
     if query is None or query.change is None:
         return None
     query = dataclasses.replace(query, change=dataclasses.replace(query.change, table=table))
-    return writes.modify(session, query, session.transaction.snapshot(), parameters, timed)
+    return writes.modify(runner, query, runner.transaction.snapshot(), parameters, timed)
 
 
-def define(session: "Session", statement: s.Statement, database: Database) -> str:
-    change, oids = session.transaction.change, affected(statement, database)
+def define(runner: Runner, statement: s.Statement, database: Database) -> str:
+    change, oids = runner.transaction.change, affected(statement, database)
     if not oids.issubset(database.entries):
         raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: it is a system catalog")
     match statement:
         case s.CreateView():
-            _create_view(session, statement.view)
+            _create_view(runner, statement.view)
             return "CREATE VIEW"
         case s.CreateSchema(name, if_not_exists):
             if if_not_exists and name in database.schemas:
-                session.notify(s.Notice(f'schema "{name}" already exists, skipping'))
+                runner.dispatcher.notify(s.Notice(f'schema "{name}" already exists, skipping'))
             else:
                 change(lambda current: current.with_schema(name))
             return "CREATE SCHEMA"
@@ -75,20 +72,20 @@ def define(session: "Session", statement: s.Statement, database: Database) -> st
             change(lambda current: current.emptied(oids))
             return "TRUNCATE TABLE"
         case s.Redistribute(table, distribution):
-            writes.redistribute(session, table, distribution, database)
+            writes.redistribute(runner, table, distribution, database)
             return "ALTER TABLE"
     assert isinstance(statement, s.AlterTable)
-    _alter_table(session, statement.old, statement.new, database)
+    _alter_table(runner, statement.old, statement.new, database)
     return statement.tag
 
 
-def _entry(session: "Session", relation: Relation) -> Entry:
-    owner = session.id if relation.schema == TEMPORARY_SCHEMA else None
-    return Entry(relation, [()] * session.segments, session=owner)
+def _entry(runner: Runner, relation: Relation) -> Entry:
+    owner = runner.transaction.session if relation.schema == TEMPORARY_SCHEMA else None
+    return Entry(relation, [()] * runner.dispatcher.segments, session=owner)
 
 
-def _create_view(session: "Session", view: View) -> None:
-    entry = _entry(session, replace(view, oid=view.oid or next(session.coordinator.catalog.oids)))
+def _create_view(runner: Runner, view: View) -> None:
+    entry = _entry(runner, replace(view, oid=view.oid or next(runner.transaction.catalog.oids)))
 
     def create(current: Database) -> Database:
         if old := current.entries.get(view.oid):
@@ -100,10 +97,10 @@ def _create_view(session: "Session", view: View) -> None:
                 raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
         return current.with_entry(entry)
 
-    session.transaction.change(create)
+    runner.transaction.change(create)
 
 
-def _alter_table(session: "Session", old: Table, new: Table, database: Database) -> None:
+def _alter_table(runner: Runner, old: Table, new: Table, database: Database) -> None:
     def names(table: Table) -> list[str]:
         return [table.schema, table.name, *(column.name for column in table.columns)]
 
@@ -113,10 +110,10 @@ def _alter_table(session: "Session", old: Table, new: Table, database: Database)
         raise SqlError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
     for position, column in enumerate(new.columns):
         if column.not_null and not old.columns[position].not_null:
-            constraints.check_not_null(session, old, position)
+            constraints.check_not_null(runner, old, position)
     for key in set(new.unique_keys).difference(old.unique_keys):
-        constraints.check_unique(session, old, key)
-    session.transaction.change(lambda current: current.updated(old.oid, relation=new))
+        constraints.check_unique(runner, old, key)
+    runner.transaction.change(lambda current: current.updated(old.oid, relation=new))
 
 
 def _with_views(oids: set[int], database: Database) -> set[int]:

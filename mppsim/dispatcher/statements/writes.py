@@ -1,20 +1,17 @@
 """Statements that write rows: run the plan, then add the segments' new files to the transaction."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.catalog.claims import Claim
-from mppsim.dispatcher.catalog.database import Database, Entry, Files, is_replicated
+from mppsim.dispatcher.catalog.database import Database, Files, is_replicated
 from mppsim.dispatcher.catalog.garbage import files_without
 from mppsim.dispatcher.catalog.locks import Lock, LockMode
-from mppsim.dispatcher.running.dispatch import Job
-from mppsim.dispatcher.running.planning import SessionCatalog
+from mppsim.dispatcher.running.job import LOAD_SOURCE, Job
 from mppsim.dispatcher.statements import constraints
-from mppsim.dispatcher.system_catalog import LOAD_SOURCE
-from mppsim.errors import SqlError
+from mppsim.dispatcher.statements.runner import Runner
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Distribution, Policy, Table
@@ -22,9 +19,6 @@ from mppsim.sql import statements as s
 from mppsim.sql.bind import bind_insert_from
 from mppsim.storage.summary import Summary, merge
 from mppsim.wire.messages import Load, Report, Summarize
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
 
 # A scan pays about as much for opening a file as for this many rows of it.
 _SMALL_FILE_ROWS = 32768
@@ -41,7 +35,7 @@ class Written(NamedTuple):
 
 
 def modify(
-    session: "Session",
+    runner: Runner,
     query: Query,
     database: Database,
     parameters: Parameters,
@@ -49,12 +43,12 @@ def modify(
 ) -> Written:
     change = query.change
     assert change is not None
-    job = session.plan(query, database, parameters)
+    job = runner.plan(query, database, parameters)
     job.timed = timed
-    if change.deletes and not session.transaction.explicit:
+    if change.deletes and not runner.transaction.explicit:
         # Under a stream of updates, `compact` would never get the lock that this statement holds.
         job.absorb = _worth_merging(database.entries[change.table.oid].files)
-    reports = _write(session, job, change.table)
+    reports = _write(runner, job, change.table)
     if not change.inserts:
         rows = sum(report.deleted for report in reports)
         return Written(job, rows, f"DELETE {rows}")
@@ -68,51 +62,41 @@ def load_source(table: Table, positions: Sequence[int], policy: Policy = Policy.
     return Table(LOAD_SOURCE, table.schema, table.name, columns, Distribution(policy))
 
 
-def load(session: "Session", copy: s.CopyFrom, database: Database, input: CopyInput) -> str:
-    job = _loading(session, copy.table, copy.positions, database, input)
-    return f"COPY {sum(report.inserted for report in _write(session, job, copy.table))}"
+def load(runner: Runner, copy: s.CopyFrom, database: Database, input: CopyInput) -> str:
+    job = _loading(runner, copy.table, copy.positions, database, input)
+    return f"COPY {sum(report.inserted for report in _write(runner, job, copy.table))}"
 
 
-def compact(session: "Session", oids: Iterable[int]) -> None:
-    """After a commit: merge its tables' small files, by loading no rows. It waits for no lock."""
-    locks = session.coordinator.locks
-    for oid in oids:
-        entry = session.coordinator.catalog.latest.entries.get(oid)
-        if entry is None or not _worth_merging(entry.files):
-            continue
-        try:
-            transaction = session.transaction
-            if locks.try_acquire(session.id, Lock(oid, LockMode.MERGE)):
-                # Before the snapshot, which a claim that has ended by now has gone into.
-                rivals = session.coordinator.catalog.claims.rivals(oid, session.id)
-                database = transaction.refresh()
-                if entry := database.entries.get(oid):
-                    _merge_unclaimed(session, database, entry, rivals)
-            session.end_transaction(commit=True)
-        except SqlError:
-            session.fail()  # the client's commit stands, and a later one will try again
+def needs_compacting(database: Database, oid: int) -> bool:
+    return oid in database.entries and _worth_merging(database.entries[oid].files) is not None
 
 
-def _merge_unclaimed(
-    session: "Session", database: Database, entry: Entry, rivals: Iterable[Claim]
-) -> None:
-    table = entry.relation
-    assert isinstance(table, Table)
+def compact(runner: Runner, oid: int) -> None:
+    """Merge a table's small files, by loading no rows. It waits for no lock."""
+    transaction = runner.transaction
+    if not transaction.locks.try_acquire(transaction.session, Lock(oid, LockMode.MERGE)):
+        return
+    # Before the snapshot, which a claim that has ended by now has gone into.
+    rivals = transaction.catalog.claims.rivals(oid, transaction.session)
+    database = transaction.refresh()
     claimed = set().union(*(rival.removed for rival in rivals))
-    if small := _worth_merging(files_without(entry.files, claimed)):
-        job = _loading(session, table, range(len(table.columns)), database, ())
+    entry = database.entries.get(oid)
+    if entry and (small := _worth_merging(files_without(entry.files, claimed))):
+        table = entry.relation
+        assert isinstance(table, Table)
+        job = _loading(runner, table, range(len(table.columns)), database, ())
         job.remembered, job.absorb = False, small
-        _write(session, job, table)
+        _write(runner, job, table)
 
 
 def _loading(
-    session: "Session", table: Table, positions: Sequence[int], database: Database, input: CopyInput
+    runner: Runner, table: Table, positions: Sequence[int], database: Database, input: CopyInput
 ) -> Job:
     policy = Policy.RANDOM if isinstance(input, Load) else Policy.COORDINATOR
     source = load_source(table, positions, policy)
-    catalog = SessionCatalog(database, session, source)
-    query = bind_insert_from(table, positions, source, catalog, session.settings)
-    job = session.plan(query, database, {}, source)
+    catalog = runner.catalog(database, source)
+    query = bind_insert_from(table, positions, source, catalog, runner.transaction.settings)
+    job = runner.plan(query, database, {}, source)
     if isinstance(input, Load):
         job.load = input
     else:
@@ -121,51 +105,53 @@ def _loading(
 
 
 def redistribute(
-    session: "Session", old: Table, distribution: Distribution, database: Database
+    runner: Runner, old: Table, distribution: Distribution, database: Database
 ) -> None:
     """Copy the rows from the old snapshot into an emptied table."""
     new = msgspec.structs.replace(old, distribution=distribution)
-    catalog = SessionCatalog(database, session)
-    query = bind_insert_from(new, tuple(range(len(old.columns))), old, catalog, session.settings)
-    job = session.plan(query, database, {})
-    session.transaction.change(lambda now: now.emptied([old.oid]).updated(old.oid, relation=new))
-    _write(session, job, new)
+    catalog = runner.catalog(database)
+    query = bind_insert_from(
+        new, tuple(range(len(old.columns))), old, catalog, runner.transaction.settings
+    )
+    job = runner.plan(query, database, {})
+    runner.transaction.change(lambda now: now.emptied([old.oid]).updated(old.oid, relation=new))
+    _write(runner, job, new)
 
 
-def analyze(session: "Session", statement: s.Analyze, database: Database) -> str:
+def analyze(runner: Runner, statement: s.Analyze, database: Database) -> str:
     """Statistics are gathered while writing, so only deletes leave anything to do."""
     named = [database.entries[t.oid] for t in statement.tables if t.oid in database.entries]
-    entries = named if statement.tables else list(database.visible_to(session.id))
-    session.transaction.pin.hold(entries)
+    entries = named if statement.tables else list(database.visible_to(runner.transaction.session))
+    runner.transaction.pin.hold(entries)
     for entry in entries:
         table = entry.relation
         if isinstance(table, Table) and entry.summary and entry.summary.rows != entry.rows:
             types = [column.type for column in table.columns]
-            reports = session.gang.ask([Summarize(files, types) for files in entry.files])
-            _set_summary(session, table.oid, _summary(_one_copy(reports, table)))
+            reports = runner.dispatcher.gang.ask([Summarize(files, types) for files in entry.files])
+            _set_summary(runner, table.oid, _summary(_one_copy(reports, table)))
     return statement.tag
 
 
-def _set_summary(session: "Session", oid: int, summary: Summary | None) -> None:
-    session.transaction.change(lambda current: current.updated(oid, summary=summary))
+def _set_summary(runner: Runner, oid: int, summary: Summary | None) -> None:
+    runner.transaction.change(lambda current: current.updated(oid, summary=summary))
 
 
-def _write(session: "Session", job: Job, table: Table) -> list[Report]:
+def _write(runner: Runner, job: Job, table: Table) -> list[Report]:
     """Run a plan that changes `table`. Returns reports that count each row once."""
     job.target = table
-    transaction = session.transaction
+    transaction = runner.transaction
     if job.absorb is None and (own := transaction.own_files(table.oid)):
         job.absorb = _worth_merging(own)
-    for _ in session.run(job):
+    for _ in runner.run(job):
         pass
-    reports = [job.reports[segment] for segment in range(session.segments)]
+    reports = [job.reports[segment] for segment in range(runner.dispatcher.segments)]
     added = [report.added for report in reports]
     removed = [frozenset(report.removed) for report in reports]
     summary = _summary(_one_copy(reports, table))
     if any(added) or any(removed):
         transaction.replace_files(table.oid, added, removed, summary)
     if summary is not None and table.unique_keys:
-        constraints.check_new_keys(session, table, added, summary)
+        constraints.check_new_keys(runner, table, added, summary)
     transaction.settle([table.oid])
     return _one_copy(reports, table)
 

@@ -4,14 +4,10 @@ reads them.
 `registry` declares a table from its columns and a function that gives its rows. `objects` lists a
 snapshot's schemas, relations and keys under PostgreSQL's kind of oids; `definitions`, `standard`
 and `monitoring` are the tables, and `answers` is what functions such as pg_get_viewdef return.
+All of them see only a `viewpoint`.
 """
 
 from mppsim.dispatcher.system_catalog import definitions, monitoring, standard  # noqa: F401
-from mppsim.dispatcher.system_catalog.registry import (
-    LOAD_SOURCE,
-    SYSTEM_TABLES,
-    as_vectors,
-    system_rows,
-)
+from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, as_vectors, system_rows
 
-__all__ = ["LOAD_SOURCE", "SYSTEM_TABLES", "as_vectors", "system_rows"]
+__all__ = ["SYSTEM_TABLES", "as_vectors", "system_rows"]

@@ -1,37 +1,35 @@
 """Everything that each catalog function can return, by its argument."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mppsim.columns.types import Scalar
-from mppsim.dispatcher.catalog.database import Database, Entry
+from mppsim.dispatcher.catalog.database import Entry
 from mppsim.dispatcher.system_catalog import objects
+from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import View
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER, search_path_of, searched_schemas
 from mppsim.sql.stored import definition
 from mppsim.values.identifiers import qualified, respelled
 
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
-
 Answers = Mapping[Any, Scalar]
 
 _TYPE_SYNONYMS = {"int": "int4", "decimal": "numeric", "float": "float8", "char": "bpchar"}
 
 
-def view_definitions(session: "Session", database: Database) -> dict[int, str]:
-    return CatalogFunctions(session, database, search_path_of(session.settings)).view_definitions()
+def view_definitions(seen: Viewpoint) -> dict[int, str]:
+    return CatalogFunctions(seen, search_path_of(seen.settings)).view_definitions()
 
 
 class CatalogFunctions:
     """Each public method is a function that `sql.objects.look_up` can name."""
 
-    def __init__(self, session: "Session", database: Database, search_path: Sequence[str]) -> None:
-        self._session, self._database = session, database
+    def __init__(self, seen: Viewpoint, search_path: Sequence[str]) -> None:
+        self._seen = seen
         self._searched = searched_schemas(search_path)
-        self._keys = objects.keys(session, database)
-        self._relations = objects.relations(session, database)
+        self._keys = objects.keys(seen)
+        self._relations = objects.relations(seen)
         self._names = {key.oid: (key.table.schema, key.key.name) for key in self._keys} | {
             relation.oid: (relation.schema, relation.name) for relation in self._relations
         }
@@ -58,7 +56,7 @@ class CatalogFunctions:
         return {oid: name for name, oid in self.schema_oid().items()}
 
     def schema_oid(self) -> Answers:
-        return {qualified(s): objects.schema_oid(s) for s in objects.schemas(self._database)}
+        return {qualified(s): objects.schema_oid(s) for s in objects.schemas(self._seen.database)}
 
     def type_name(self) -> Answers:
         return {type.oid: kind.value for kind, type in TYPES.items()}
@@ -105,21 +103,21 @@ class CatalogFunctions:
         return {view.oid: definition(view, by_oid, visible) for view in views}
 
     def pg_get_table_distributedby(self) -> Answers:
-        tables = objects.user_tables(self._session, self._database)
+        tables = objects.user_tables(self._seen)
         return {table.oid: objects.distribution_clause(table) for table in tables}
 
     def pg_table_size(self) -> Answers:
-        entries = self._database.visible_to(self._session.id)
+        entries = self._seen.database.visible_to(self._seen.session_id)
         return dict.fromkeys(self._names, 0) | {e.relation.oid: self._size(e) for e in entries}
 
     pg_relation_size = pg_total_relation_size = pg_table_size
 
     def pg_database_size(self) -> Answers:
-        size = sum(map(self._size, self._database.entries.values()))
+        size = sum(map(self._size, self._seen.database.entries.values()))
         return {DATABASE: size, objects.DATABASE_OID: size}
 
     def _size(self, entry: Entry) -> int:
-        segments = self._session.coordinator.segments
+        segments = self._seen.cluster.segments
         return sum(
             segments.file_bytes(segment, (file.name for file in files))
             for segment, files in enumerate(entry.files)

@@ -1,25 +1,20 @@
 """The tables of pg_catalog that say what the database holds, with the columns that clients read."""
 
-from typing import TYPE_CHECKING
-
 from mppsim.columns.types import ARRAY_KINDS, Kind, SqlType
-from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog.answers import view_definitions
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, empty_table, system_table
+from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import TYPES, describe_type
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Table, View
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
 
 _COLLATABLE = (Kind.TEXT, Kind.VARCHAR, Kind.CHAR)
 
 
 @system_table("oid integer, nspname text, nspowner integer, nspacl text[]")
-def pg_namespace(session: "Session", database: Database) -> Rows:
-    for name in o.schemas(database):
+def pg_namespace(seen: Viewpoint) -> Rows:
+    for name in o.schemas(seen.database):
         yield {"oid": o.schema_oid(name), "nspname": name, "nspowner": o.USER_OID}
 
 
@@ -30,10 +25,10 @@ def pg_namespace(session: "Session", database: Database) -> Rows:
     "relhassubclass relrowsecurity relforcerowsecurity boolean, relreplident text,"
     "relispartition boolean, relacl reloptions text[], relpartbound text"
 )
-def pg_class(session: "Session", database: Database) -> Rows:
-    for relation in o.relations(session, database):
+def pg_class(seen: Viewpoint) -> Rows:
+    for relation in o.relations(seen):
         row = _class(relation.oid, relation.schema, relation.name, len(relation.columns))
-        entry = database.entries.get(relation.oid)
+        entry = seen.database.entries.get(relation.oid)
         if isinstance(relation, View):
             yield dict(row, relkind="v", relreplident="n")
         else:
@@ -44,7 +39,7 @@ def pg_class(session: "Session", database: Database) -> Rows:
                 reltuples=entry.rows if entry else -1,
                 relhasindex=bool(relation.unique_keys),
             )
-    for oid, table, key in o.keys(session, database):
+    for oid, table, key in o.keys(seen):
         row = _class(oid, table.schema, key.name, len(key.columns))
         yield dict(row, relkind="i", relam=o.BTREE_OID, relreplident="n")
 
@@ -67,9 +62,9 @@ def _class(oid: int, schema: str, name: str, columns: int) -> Row:
     "attndims atttypmod integer, attstorage attcompression text, attnotnull atthasdef boolean,"
     "attidentity attgenerated text, attisdropped boolean, attcollation integer, attacl text[]"
 )
-def pg_attribute(session: "Session", database: Database) -> Rows:
-    owners = [(r.oid, list(r.columns)) for r in o.relations(session, database)]
-    for oid, table, key in o.keys(session, database):
+def pg_attribute(seen: Viewpoint) -> Rows:
+    owners = [(r.oid, list(r.columns)) for r in o.relations(seen)]
+    for oid, table, key in o.keys(seen):
         owners.append((oid, [table.columns[position] for position in key.columns]))
     for oid, columns in owners:
         for number, column in enumerate(columns, 1):
@@ -97,8 +92,8 @@ def _collation(kind: Kind) -> int:
 
 
 @system_table("adrelid integer, adnum smallint, adbin text")
-def pg_attrdef(session: "Session", database: Database) -> Rows:
-    for table in o.user_tables(session, database):
+def pg_attrdef(seen: Viewpoint) -> Rows:
+    for table in o.user_tables(seen):
         for number, column in enumerate(table.columns, 1):
             if column.default is not None:
                 yield {"adrelid": table.oid, "adnum": number, "adbin": o.default_text(column)}
@@ -109,7 +104,7 @@ def pg_attrdef(session: "Session", database: Database) -> Rows:
     "typtype typdelim text, typrelid typelem typarray integer, typnotnull boolean,"
     "typbasetype typtypmod typcollation integer, typdefault text"
 )
-def pg_type(session: "Session", database: Database) -> Rows:
+def pg_type(seen: Viewpoint) -> Rows:
     for kind, type in TYPES.items():
         yield {
             "oid": type.oid,
@@ -131,8 +126,8 @@ def pg_type(session: "Session", database: Database) -> Rows:
     "indisprimary indisexclusion indimmediate indisclustered indisvalid indisready indisreplident "
     "boolean, indkey indcollation indclass indoption int2vector, indexprs indpred text"
 )
-def pg_index(session: "Session", database: Database) -> Rows:
-    for oid, table, key in o.keys(session, database):
+def pg_index(seen: Viewpoint) -> Rows:
+    for oid, table, key in o.keys(seen):
         yield dict(
             dict.fromkeys(("indisunique", "indimmediate", "indisvalid", "indisready"), True),
             **dict.fromkeys(
@@ -152,8 +147,8 @@ def pg_index(session: "Session", database: Database) -> Rows:
     "convalidated boolean, conrelid contypid conindid conparentid confrelid integer,"
     "conkey confkey smallint[]"
 )
-def pg_constraint(session: "Session", database: Database) -> Rows:
-    for oid, table, key in o.keys(session, database):
+def pg_constraint(seen: Viewpoint) -> Rows:
+    for oid, table, key in o.keys(seen):
         yield {
             "oid": oid,
             "conname": key.name,
@@ -167,28 +162,28 @@ def pg_constraint(session: "Session", database: Database) -> Rows:
 
 
 @system_table("localoid integer, policytype text, numsegments integer, distkey int2vector")
-def gp_distribution_policy(session: "Session", database: Database) -> Rows:
-    for table in o.user_tables(session, database):
+def gp_distribution_policy(seen: Viewpoint) -> Rows:
+    for table in o.user_tables(seen):
         yield {
             "localoid": table.oid,
             "policytype": "r" if table.distribution.policy is Policy.REPLICATED else "p",
-            "numsegments": session.segments,
+            "numsegments": seen.cluster.shape.segments,
             "distkey": o.column_numbers(table.distribution.columns),
         }
 
 
 @system_table("schemaname tablename tableowner tablespace text, hasindexes boolean")
-def pg_tables(session: "Session", database: Database) -> Rows:
-    for table in o.relations(session, database):
+def pg_tables(seen: Viewpoint) -> Rows:
+    for table in o.relations(seen):
         if isinstance(table, Table):
             names = {"schemaname": table.schema, "tablename": table.name, "tableowner": USER}
             yield dict(names, hasindexes=bool(table.unique_keys))
 
 
 @system_table("schemaname viewname viewowner definition text")
-def pg_views(session: "Session", database: Database) -> Rows:
-    texts = view_definitions(session, database)
-    for view in o.relations(session, database):
+def pg_views(seen: Viewpoint) -> Rows:
+    texts = view_definitions(seen)
+    for view in o.relations(seen):
         if isinstance(view, View):
             yield {
                 "schemaname": view.schema,
@@ -203,7 +198,7 @@ def pg_views(session: "Session", database: Database) -> Rows:
     "datistemplate datallowconn boolean, dattablespace integer,"
     "datcollate datctype daticulocale text, datacl text[]"
 )
-def pg_database(session: "Session", database: Database) -> Rows:
+def pg_database(seen: Viewpoint) -> Rows:
     yield {
         "oid": o.DATABASE_OID,
         "datname": DATABASE,
@@ -223,27 +218,27 @@ _POWERS = "rolsuper rolinherit rolcreaterole rolcreatedb rolcanlogin rolreplicat
 @system_table(
     f"oid integer, rolname text, {_POWERS} boolean, rolconnlimit integer, rolvaliduntil timestamptz"
 )
-def pg_roles(session: "Session", database: Database) -> Rows:
+def pg_roles(seen: Viewpoint) -> Rows:
     yield dict(dict.fromkeys(_POWERS.split(), True), oid=o.USER_OID, rolname=USER, rolconnlimit=-1)
 
 
 @system_table("oid integer, amname amtype text")
-def pg_am(session: "Session", database: Database) -> Rows:
+def pg_am(seen: Viewpoint) -> Rows:
     yield {
         "oid": o.HEAP_OID,
-        "amname": session.settings.default_table_access_method,
+        "amname": seen.settings.default_table_access_method,
         "amtype": "t",
     }
     yield {"oid": o.BTREE_OID, "amname": "btree", "amtype": "i"}
 
 
 @system_table("oid integer, spcname text, spcowner integer")
-def pg_tablespace(session: "Session", database: Database) -> Rows:
+def pg_tablespace(seen: Viewpoint) -> Rows:
     yield {"oid": o.TABLESPACE_OID, "spcname": "pg_default", "spcowner": o.USER_OID}
 
 
 @system_table("oid integer, collname text, collnamespace integer")
-def pg_collation(session: "Session", database: Database) -> Rows:
+def pg_collation(seen: Viewpoint) -> Rows:
     yield {
         "oid": o.COLLATION_OID,
         "collname": "default",

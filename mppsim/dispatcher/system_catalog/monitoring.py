@@ -1,15 +1,10 @@
 """The tables of pg_catalog that show the running cluster and its sessions."""
 
-from typing import TYPE_CHECKING
-
-from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog.objects import DATABASE_OID
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, Rows, system_table
+from mppsim.dispatcher.system_catalog.viewpoint import Activity, Viewpoint
 from mppsim.settings import SETTINGS
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
 
 _IDLE_STATES = {"I": "idle", "T": "idle in transaction", "E": "idle in transaction (aborted)"}
 
@@ -18,8 +13,8 @@ _IDLE_STATES = {"I": "idle", "T": "idle in transaction", "E": "idle in transacti
     "dbid content smallint, role preferred_role mode status text, port integer,"
     "hostname address datadir text, warehouseid integer"
 )
-def gp_segment_configuration(session: "Session", database: Database) -> Rows:
-    state = session.coordinator.state()
+def gp_segment_configuration(seen: Viewpoint) -> Rows:
+    state = seen.cluster.state()
     for process in (state.coordinator, *state.segments):
         yield {
             "dbid": process.content + 2,
@@ -31,7 +26,7 @@ def gp_segment_configuration(session: "Session", database: Database) -> Rows:
             "port": process.port,
             "hostname": process.node or f"host{process.host}",
             "address": process.address,
-            "datadir": str(session.coordinator.directory_of(process.content)),
+            "datadir": str(seen.cluster.directory_of(process.content)),
         }
 
 
@@ -41,14 +36,15 @@ def gp_segment_configuration(session: "Session", database: Database) -> Rows:
     "wait_ms pickup_ms fold_ms exchange_ms probe_ms double, plugins topology text,"
     "busiest_host_bytes hops bigint"
 )
-def anser_last_query(session: "Session", database: Database) -> Rows:
-    for summary in session.last_filters:
+def anser_last_query(seen: Viewpoint) -> Rows:
+    for summary in _own(seen).dispatcher.last_filters:
         yield {name: getattr(summary, name) for name in _column_names("anser_last_query")}
 
 
 @system_table("cond sender receiver integer, message text, messages bytes bigint")
-def anser_last_hops(session: "Session", database: Database) -> Rows:
-    for cond, traffic in {each.cond: each.traffic for each in session.last_filters}.items():
+def anser_last_hops(seen: Viewpoint) -> Rows:
+    summaries = _own(seen).dispatcher.last_filters
+    for cond, traffic in {each.cond: each.traffic for each in summaries}.items():
         for hop in traffic:
             yield {
                 "cond": cond,
@@ -64,21 +60,21 @@ def anser_last_hops(session: "Session", database: Database) -> Rows:
     "cond integer, source target kind text,"
     "rows_checked rows_pruned false_positives rows_unchecked bigint"
 )
-def anser_last_audit(session: "Session", database: Database) -> Rows:
-    for summary in session.last_filters:
+def anser_last_audit(seen: Viewpoint) -> Rows:
+    for summary in _own(seen).dispatcher.last_filters:
         if summary.false_positives is not None:
             yield {name: getattr(summary, name) for name in _column_names("anser_last_audit")}
 
 
 @system_table("planning_ms execution_ms cpu_ms double, link_bytes filter_bytes peak_bytes bigint")
-def mppsim_last_statement(session: "Session", database: Database) -> Rows:
-    if session.last_costs:
-        yield dict(zip(_column_names("mppsim_last_statement"), session.last_costs, strict=True))
+def mppsim_last_statement(seen: Viewpoint) -> Rows:
+    if costs := _own(seen).dispatcher.last_costs:
+        yield dict(zip(_column_names("mppsim_last_statement"), costs, strict=True))
 
 
 @system_table("budget_bytes used_bytes bigint, running waiting integer, waits bigint")
-def mppsim_memory(session: "Session", database: Database) -> Rows:
-    queue = session.coordinator.queue
+def mppsim_memory(seen: Viewpoint) -> Rows:
+    queue = seen.cluster.queue
     yield {
         "budget_bytes": queue.budget.total,
         "used_bytes": max(queue.measure()),
@@ -93,36 +89,40 @@ def mppsim_memory(session: "Session", database: Database) -> Rows:
     "client_port integer, backend_start query_start timestamptz,"
     "wait_event_type state query backend_type text"
 )
-def pg_stat_activity(session: "Session", database: Database) -> Rows:
-    for other in list(session.coordinator.sessions.values()):
+def pg_stat_activity(seen: Viewpoint) -> Rows:
+    for other in list(seen.cluster.sessions.values()):
         yield {
             "datid": DATABASE_OID,
             "datname": DATABASE,
-            "pid": other.id,
-            "sess_id": other.id,
+            "pid": other.client.session,
+            "sess_id": other.client.session,
             "usename": other.client.user,
             "application_name": other.settings.application_name,
             "client_addr": other.client.host,
             "client_port": other.client.port,
             "backend_start": _timestamp(other.client.connected),
-            "query_start": _timestamp(other.statement_started) if other.statement_text else None,
-            "wait_event_type": "Lock" if session.coordinator.locks.is_waiting(other.id) else None,
+            "query_start": _timestamp(other.statement_started)
+            if other.dispatcher.statement_text
+            else None,
+            "wait_event_type": "Lock"
+            if seen.cluster.locks.is_waiting(other.client.session)
+            else None,
             "state": "active" if other.is_active else _IDLE_STATES[other.status],
-            "query": other.statement_text,
+            "query": other.dispatcher.statement_text,
             "backend_type": "client backend",
         }
 
 
 @system_table("name setting short_desc text")
-def pg_settings(session: "Session", database: Database) -> Rows:
+def pg_settings(seen: Viewpoint) -> Rows:
     for key, setting in sorted(SETTINGS.items()):
-        value = session.settings.show(key)
+        value = seen.settings.show(key)
         yield {"name": setting.name, "setting": value, "short_desc": setting.description}
 
 
 @system_table("name statement text, is_holdable is_binary is_scrollable boolean")
-def pg_cursors(session: "Session", database: Database) -> Rows:
-    for name, cursor in session.cursors.items():
+def pg_cursors(seen: Viewpoint) -> Rows:
+    for name, cursor in _own(seen).cursors.items():
         declared = cursor.declaration
         yield {
             "name": name,
@@ -133,10 +133,14 @@ def pg_cursors(session: "Session", database: Database) -> Rows:
 
 
 @system_table("name statement text")
-def pg_prepared_statements(session: "Session", database: Database) -> Rows:
-    for name, prepared in session.statements.items():
+def pg_prepared_statements(seen: Viewpoint) -> Rows:
+    for name, prepared in _own(seen).statements.items():
         if name:
             yield {"name": name, "statement": prepared.parsed.text if prepared else ""}
+
+
+def _own(seen: Viewpoint) -> Activity:
+    return seen.cluster.sessions[seen.session_id]
 
 
 def _column_names(table: str) -> list[str]:

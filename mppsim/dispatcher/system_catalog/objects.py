@@ -3,17 +3,15 @@
 import re
 import zlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from mppsim.columns.types import Kind
 from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES
+from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Relation, Table, TableColumn, UniqueKey
 from mppsim.sql.names import INFORMATION_SCHEMA, SYSTEM_SCHEMA
 from mppsim.values.identifiers import qualified, quote_identifier
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
 
 # PostgreSQL's numbers for what is always there.
 USER_OID = 10
@@ -59,20 +57,20 @@ def schema_oid(name: str) -> int:
     return _SCHEMA_OIDS.get(name) or _DERIVED + zlib.crc32(name.encode()) % _DERIVED
 
 
-def relations(session: "Session", database: Database) -> list[Relation]:
-    own = (entry.relation for entry in database.visible_to(session.id))
+def relations(seen: Viewpoint) -> list[Relation]:
+    own = (entry.relation for entry in seen.database.visible_to(seen.session_id))
     return [*SYSTEM_TABLES.values(), *own]
 
 
-def user_tables(session: "Session", database: Database) -> list[Table]:
-    found = (entry.relation for entry in database.visible_to(session.id))
+def user_tables(seen: Viewpoint) -> list[Table]:
+    found = (entry.relation for entry in seen.database.visible_to(seen.session_id))
     return [relation for relation in found if isinstance(relation, Table)]
 
 
-def keys(session: "Session", database: Database) -> list[Key]:
+def keys(seen: Viewpoint) -> list[Key]:
     return [
         Key(_DERIVED + (table.oid * _KEYS_PER_TABLE + number) % _DERIVED, table, key)
-        for table in user_tables(session, database)
+        for table in user_tables(seen)
         for number, key in enumerate(table.unique_keys)
     ]
 

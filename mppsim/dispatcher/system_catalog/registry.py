@@ -1,24 +1,19 @@
 """Declaring system tables, and making their rows."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.types import Kind, Scalar, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.catalog.database import Database
+from mppsim.dispatcher.running.job import LOAD_SOURCE
+from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.plan.tables import Distribution, Policy, Table, TableColumn
 from mppsim.sql.names import SYSTEM_SCHEMA
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
-
-LOAD_SOURCE = 1  # the oid under which COPY's input is scanned
 
 # By column name. A column that is left out is false or 0, or else NULL.
 Row = Mapping[str, Scalar]
 Rows = Iterable[Row]
-RowMaker = Callable[["Session", Database], Rows]
+RowMaker = Callable[[Viewpoint], Rows]
 
 SYSTEM_TABLES: dict[tuple[str, str], Table] = {}  # by schema and name
 _ROW_MAKERS: dict[int, tuple[Table, RowMaker]] = {}
@@ -30,9 +25,9 @@ def on_coordinator(
     return Table(oid, schema, name, tuple(columns), Distribution(Policy.COORDINATOR))
 
 
-def system_rows(oid: int, session: "Session", database: Database) -> list[Vector]:
+def system_rows(oid: int, seen: Viewpoint) -> list[Vector]:
     table, make = _ROW_MAKERS[oid]
-    rows, vectors = list(make(session, database)), []
+    rows, vectors = list(make(seen)), []
     for column in table.columns:
         absent = 0 if column.type.is_integer or column.type.kind is Kind.BOOLEAN else None
         vectors.append(from_scalars([row.get(column.name, absent) for row in rows], column.type))
@@ -55,7 +50,7 @@ def system_table(columns: str, schema: str = SYSTEM_SCHEMA) -> Callable[[RowMake
 
 def empty_table(name: str, columns: str) -> None:
     """Declares the catalog of a kind of object that mppsim does not have."""
-    _declare(SYSTEM_SCHEMA, name, columns, lambda session, database: ())
+    _declare(SYSTEM_SCHEMA, name, columns, lambda seen: ())
 
 
 def _declare(schema: str, name: str, columns: str, make: RowMaker) -> None:

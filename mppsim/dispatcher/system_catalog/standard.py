@@ -1,18 +1,13 @@
 """information_schema."""
 
-from typing import TYPE_CHECKING
-
 from mppsim.columns.types import TIME_KINDS, Kind, SqlType
-from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog.answers import view_definitions
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
+from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, View
 from mppsim.sql.names import DATABASE, INFORMATION_SCHEMA, USER
-
-if TYPE_CHECKING:
-    from mppsim.dispatcher.session import Session
 
 _TABLE = "table_catalog table_schema table_name text"
 _CONSTRAINT = f"constraint_catalog constraint_schema constraint_name text, {_TABLE}"
@@ -20,23 +15,23 @@ _BITS = {Kind.SMALLINT: 16, Kind.INTEGER: 32, Kind.BIGINT: 64, Kind.REAL: 24, Ki
 
 
 @system_table("catalog_name schema_name schema_owner text", INFORMATION_SCHEMA)
-def schemata(session: "Session", database: Database) -> Rows:
-    for name in o.schemas(database):
+def schemata(seen: Viewpoint) -> Rows:
+    for name in o.schemas(seen.database):
         yield {"catalog_name": DATABASE, "schema_name": name, "schema_owner": USER}
 
 
 @system_table(f"{_TABLE}, table_type text", INFORMATION_SCHEMA)
-def tables(session: "Session", database: Database) -> Rows:
-    for relation in o.relations(session, database):
+def tables(seen: Viewpoint) -> Rows:
+    for relation in o.relations(seen):
         kind = "VIEW" if isinstance(relation, View) else "BASE TABLE"
         is_temporary = relation.schema == TEMPORARY_SCHEMA
         yield dict(_table(relation), table_type="LOCAL TEMPORARY" if is_temporary else kind)
 
 
 @system_table(f"{_TABLE}, view_definition text", INFORMATION_SCHEMA)
-def views(session: "Session", database: Database) -> Rows:
-    texts = view_definitions(session, database)
-    for view in o.relations(session, database):
+def views(seen: Viewpoint) -> Rows:
+    texts = view_definitions(seen)
+    for view in o.relations(seen):
         if isinstance(view, View):
             yield dict(_table(view), view_definition=texts[view.oid])
 
@@ -47,8 +42,8 @@ def views(session: "Session", database: Database) -> Rows:
     "udt_name text",
     INFORMATION_SCHEMA,
 )
-def columns(session: "Session", database: Database) -> Rows:
-    for relation in o.relations(session, database):
+def columns(seen: Viewpoint) -> Rows:
+    for relation in o.relations(seen):
         for number, column in enumerate(relation.columns, 1):
             yield dict(
                 _table(relation),
@@ -61,14 +56,14 @@ def columns(session: "Session", database: Database) -> Rows:
 
 
 @system_table(f"{_CONSTRAINT}, constraint_type text", INFORMATION_SCHEMA)
-def table_constraints(session: "Session", database: Database) -> Rows:
-    for key in o.keys(session, database):
+def table_constraints(seen: Viewpoint) -> Rows:
+    for key in o.keys(seen):
         yield dict(_constraint(key), constraint_type=key.kind)
 
 
 @system_table(f"{_CONSTRAINT}, column_name text, ordinal_position integer", INFORMATION_SCHEMA)
-def key_column_usage(session: "Session", database: Database) -> Rows:
-    for key in o.keys(session, database):
+def key_column_usage(seen: Viewpoint) -> Rows:
+    for key in o.keys(seen):
         for number, position in enumerate(key.key.columns, 1):
             name = key.table.columns[position].name
             yield dict(_constraint(key), column_name=name, ordinal_position=number)

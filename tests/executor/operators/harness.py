@@ -18,7 +18,7 @@ from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.executor.context import IDLE
-from mppsim.executor.operators import OPERATORS
+from mppsim.executor.operators import operate
 from mppsim.executor.workspace import Workspace
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import SharedScan
@@ -138,7 +138,7 @@ class FakeContext:
                 yield IDLE
                 yield batch.take(slice(0, batch.rows))
         else:
-            for batch in OPERATORS[type(node)](node, self):
+            for batch in operate(node, self):
                 assert batch is IDLE or batch.rows
                 yield batch
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.catalog.database import Database
-from mppsim.dispatcher.running.dispatch import ReadyPlan
+from mppsim.dispatcher.running.job import ReadyPlan
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import AttachedTables, TableColumn
 from mppsim.settings import Settings
@@ -28,6 +28,7 @@ class Prepared:
     database: Database
     settings: Settings
     attached: Mapping[str, AttachedTables]
+    binding_seconds: float  # counted as planning time by the first run, which sets it to 0
     plans: dict[tuple[Scalar, ...], ReadyPlan] = field(default_factory=dict)  # the last one made
     generic: ReadyPlan | None = None  # made without the parameters' values
 

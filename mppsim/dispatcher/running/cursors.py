@@ -8,7 +8,7 @@ from pathlib import Path
 from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import first_rows
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.statements.result import Result
+from mppsim.dispatcher.running.result import Result
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.spill.tape import SpillFile
 from mppsim.sql.statements import DeclareCursor, Fetch

@@ -1,0 +1,115 @@
+"""What a statement gets of its session: a way to look up names, to plan and to run."""
+
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from mppsim.columns.vector import Vector
+from mppsim.dispatcher.catalog.database import Database
+from mppsim.dispatcher.catalog.garbage import Pin
+from mppsim.dispatcher.catalog.transaction import Transaction
+from mppsim.dispatcher.running.dispatch import Dispatcher
+from mppsim.dispatcher.running.job import LOAD_SOURCE, Job, PlanningEnvironment, ReadyPlan
+from mppsim.dispatcher.system_catalog import SYSTEM_TABLES, system_rows
+from mppsim.dispatcher.system_catalog.answers import Answers, CatalogFunctions
+from mppsim.dispatcher.system_catalog.viewpoint import Monitor, Viewpoint
+from mppsim.optimizer import plan_query
+from mppsim.plan.nodes import Parameters
+from mppsim.plan.query import Query
+from mppsim.plan.tables import Relation, Table, TableStatistics
+from mppsim.sql.names import BUILT_IN_SCHEMAS
+from mppsim.storage.summary import Statistics
+
+if TYPE_CHECKING:
+    from mppsim.federation.attached import AttachedDatabase
+
+# Guesses, since neither is known before it is read.
+_SYSTEM_TABLE_ROWS = 100
+_LOADED_ROWS = 1_000_000
+
+
+class SessionCatalog:
+    """What the binder and the optimizer see."""
+
+    def __init__(
+        self, seen: Viewpoint, attached: Mapping[str, "AttachedDatabase"], load_source: Table | None
+    ) -> None:
+        self.database, self.session_id = seen.database, seen.session_id
+        self.cluster, self.segments = seen.cluster.shape, seen.cluster.shape.segments
+        self.attached = attached
+        self._seen = seen
+        self._load_source = load_source
+
+    def answers(self, function: str, search_path: Sequence[str]) -> Answers:
+        return getattr(CatalogFunctions(self._seen, search_path), function)()
+
+    def has_schema(self, schema: str) -> bool:
+        return schema in self.database.schemas or schema in BUILT_IN_SCHEMAS
+
+    def relation(self, schema: str, name: str) -> Relation | None:
+        entry = self.database.find(self.session_id, schema, name)
+        return entry.relation if entry else SYSTEM_TABLES.get((schema, name))
+
+    def table(self, oid: int) -> Table:
+        if oid in self.database.entries:
+            table = self.database.entries[oid].relation
+            assert isinstance(table, Table)
+            return table
+        if attached := self._attached_with(oid):
+            return attached.tables[oid]
+        others = (self._load_source, *SYSTEM_TABLES.values())
+        return next(table for table in others if table is not None and table.oid == oid)
+
+    def statistics(self, oid: int) -> TableStatistics:
+        if oid in self.database.entries:
+            return self.database.entries[oid].statistics
+        if attached := self._attached_with(oid):
+            return attached.statistics(oid)
+        rows = _LOADED_ROWS if oid == LOAD_SOURCE else _SYSTEM_TABLE_ROWS
+        return Statistics(rows, None, [column.type for column in self.table(oid).columns])
+
+    def _attached_with(self, oid: int) -> "AttachedDatabase | None":
+        return next((each for each in self.attached.values() if oid in each.tables), None)
+
+
+@dataclass
+class Runner:
+    """Plans and runs the queries of one statement, in its transaction."""
+
+    transaction: Transaction
+    dispatcher: Dispatcher
+    monitor: Monitor
+    binding_seconds: float = 0.0  # added to the planning time of its first query
+
+    def catalog(self, database: Database, load_source: Table | None = None) -> SessionCatalog:
+        attached = self.dispatcher.attachments.databases
+        return SessionCatalog(self._viewpoint(database), attached, load_source)
+
+    def plan(
+        self, query: Query, database: Database, parameters: Parameters, source: Table | None = None
+    ) -> Job:
+        started, transaction = time.perf_counter(), self.transaction
+        environment = PlanningEnvironment(parameters, transaction.settings, transaction.now)
+        ready = ReadyPlan(plan_query(query, self.catalog(database, source), environment))
+        seconds = self.binding_seconds + time.perf_counter() - started
+        self.binding_seconds = 0.0
+        return Job(ready, database, parameters, seconds)
+
+    def run(self, job: Job) -> Iterator[list[Vector]]:
+        """Run a statement's plan. From here on, it keeps only the files of the tables it scans."""
+        entries = job.database.entries
+        with Pin(self.transaction.catalog.garbage) as pin:
+            pin.hold([entries[oid] for oid in job.ready.tables if oid in entries])
+            self.transaction.pin.release()
+            yield from self.run_pinned(job)
+
+    def run_pinned(self, job: Job) -> Generator[list[Vector], None, None]:
+        """Run a plan whose files the caller keeps from being removed."""
+        rows = partial(system_rows, seen=self._viewpoint(job.database))
+        return self.dispatcher.run(job, self.transaction, rows)
+
+    def _viewpoint(self, database: Database) -> Viewpoint:
+        transaction = self.transaction
+        return Viewpoint(database, transaction.session, transaction.settings, self.monitor)

@@ -1,0 +1,54 @@
+"""What the system tables are made from."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from mppsim.dispatcher.catalog.database import Database
+from mppsim.dispatcher.catalog.locks import Locks
+from mppsim.dispatcher.hosting.segments import Segments
+from mppsim.dispatcher.running.dispatch import Dispatcher
+from mppsim.dispatcher.running.memory_queue import MemoryQueue
+from mppsim.dispatcher.running.session_objects import Cursors, PreparedStatements
+from mppsim.exchange.port import ClusterShape
+from mppsim.settings import Settings
+from mppsim.storage.directory import ClusterState
+from mppsim.wire.messages import Client
+
+
+class Activity(Protocol):
+    """What others may see of a session."""
+
+    client: Client
+    dispatcher: Dispatcher
+    cursors: Cursors
+    statements: PreparedStatements
+    statement_started: float
+    is_active: bool
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def status(self) -> str: ...
+
+
+class Monitor(NamedTuple):
+    """The running cluster."""
+
+    shape: ClusterShape
+    state: Callable[[], ClusterState]
+    directory_of: Callable[[int], Path]
+    segments: Segments
+    queue: MemoryQueue
+    locks: Locks
+    sessions: Mapping[int, Activity]
+
+
+class Viewpoint(NamedTuple):
+    """One snapshot, as one session sees it."""
+
+    database: Database
+    session_id: int
+    settings: Settings
+    cluster: Monitor

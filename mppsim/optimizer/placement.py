@@ -113,7 +113,17 @@ class Placements(NodeMemo[Placement]):
                 return ANYWHERE
             case n.Series(split=True) | n.RemoteScan():
                 return SPREAD
-        return self(node.input)
+        in_place: (
+            n.Series
+            | n.Filter
+            | n.Window
+            | n.Sort
+            | n.Limit
+            | n.FilterNode
+            | n.StepRoot
+            | n.Logical
+        ) = node
+        return self(in_place.input)
 
     def _of_scan(self, scan: n.Scan) -> Placement:
         distribution = self._catalog.table(scan.table).distribution

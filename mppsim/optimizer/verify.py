@@ -1,6 +1,7 @@
 """Checks that a query is well formed, so that blame lands on the rule that broke it."""
 
 from collections.abc import Mapping, Sequence
+from typing import assert_never
 
 from msgspec.structs import replace
 
@@ -125,4 +126,10 @@ def _rows_of(node: Node) -> Sequence[Sequence[Expression]]:
             return node.sources
         case n.SharedScan():
             return [node.sources]
-    return []
+        case n.Scan() | n.RemoteScan() | n.Series() | n.Filter() | n.Join() | n.Motion():
+            return []
+        case n.Aggregate() | n.Window() | n.Sort() | n.Limit():
+            return []
+    if isinstance(node, (n.FilterNode, n.StepRoot, n.Logical)):
+        return []
+    assert_never(node)

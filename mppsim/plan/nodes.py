@@ -361,6 +361,12 @@ class Delete(_Node, frozen=True):
     row_id: Column
 
 
+FilterNode = FilterProducer | FilterConsumer
+StepRoot = Share | SetParameters | Insert | Delete  # only ever the top of a step
+Logical = Apply | GroupingSets  # the optimizer rewrites these into other nodes
+
+# A function that must handle every node ends in `assert_never`, or assigns the node to a variable
+# whose type lists those that take its default branch. Either way mypy names it for a new node.
 Node = (
     Scan
     | RemoteScan
@@ -369,9 +375,7 @@ Node = (
     | Filter
     | Project
     | Join
-    | Apply
     | Aggregate
-    | GroupingSets
     | Expand
     | Window
     | Sort
@@ -379,12 +383,9 @@ Node = (
     | Append
     | SharedScan
     | Motion
-    | FilterProducer
-    | FilterConsumer
-    | Share
-    | SetParameters
-    | Insert
-    | Delete
+    | FilterNode
+    | StepRoot
+    | Logical
 )
 
 

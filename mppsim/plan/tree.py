@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -16,6 +16,21 @@ from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
 
 Reader = TypeVar("Reader", bound=Node | n.AggregateCall)
+
+_OneInput = (
+    n.Series
+    | n.Filter
+    | n.Project
+    | n.Aggregate
+    | n.GroupingSets
+    | n.Expand
+    | n.Window
+    | n.Sort
+    | n.Limit
+    | n.Motion
+    | n.FilterNode
+    | n.StepRoot
+)
 
 LEFT_ONLY = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 RIGHT_ONLY = frozenset({JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI})
@@ -34,7 +49,10 @@ def inputs(node: Node) -> tuple[Node, ...]:
         return ()
     if type(node) is n.Append:
         return node.inputs
-    return (node.input, node.subquery) if type(node) is n.Apply else (node.input,)
+    if type(node) is n.Apply:
+        return (node.input, node.subquery)
+    unary: _OneInput = node
+    return (unary.input,)
 
 
 def inputs_in_run_order(node: Node) -> tuple[Node, ...]:
@@ -95,7 +113,8 @@ def outputs(node: Node) -> tuple[Column, ...]:
             return (*outputs(node.input), *[call.column for call in node.calls])
         case n.Series():
             return (*outputs(node.input), node.column)
-    return outputs(node.input)
+    same_columns: n.Filter | n.Sort | n.Limit | n.FilterNode | n.StepRoot = node
+    return outputs(same_columns.input)
 
 
 def output_ids(node: Node) -> set[int]:
@@ -135,6 +154,7 @@ _READS: dict[type, tuple[str, ...]] = {
     n.Frame: ("start", "end"),
     n.FrameBound: ("offset",),
 }
+assert _READS.keys() >= set(get_args(Node)), "every node must say what it reads"
 
 
 def expressions_of(*holders: Node | n.AggregateCall | n.WindowCall) -> list[Expression]:

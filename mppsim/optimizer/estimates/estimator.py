@@ -192,7 +192,17 @@ class Estimator:
                 return self._shares[node.share].rows
             case n.Limit(count=Constant(value=int(count))) | n.Sort(limit=int(count)):
                 return min(node.input.rows, count)
-        return node.input.rows
+        same_rows: (
+            n.Project
+            | n.Window
+            | n.Sort
+            | n.Limit
+            | n.Motion
+            | n.FilterNode
+            | n.StepRoot
+            | n.Logical
+        ) = node
+        return same_rows.input.rows
 
     def _scan_rows(self, sample: ScanSample) -> float:
         share = self.selectivity(conjunction(sample.untested)) if sample.untested else 1.0

@@ -107,7 +107,20 @@ class Walks:
                 first, *others = (_renamed(key, node.columns, each) for each in node.projections)
                 same = {i: p for i, p in first.items() if all(o.get(i) == p for o in others)}
                 return [at.into(node.input, same)]
-        return [at.into(node.input, self._in_input(node, key))]
+        # Dropping an input row of these only drops rows with the same key from their output.
+        passable: (
+            n.Filter
+            | n.Project
+            | n.Series
+            | n.Sort
+            | n.Aggregate
+            | n.Window
+            | n.Motion
+            | n.FilterNode
+            | n.StepRoot
+            | n.Logical
+        ) = node
+        return [at.into(passable.input, self._in_input(node, key))]
 
     def _join_targets(self, at: Reached, join: n.Join) -> list[Reached]:
         """The NULL-padded side is never filtered by its own columns: dropping a row there would

@@ -113,7 +113,8 @@ class Describer:
                 return {"Node Type": "InitPlan"}
             case n.Filter() | n.Project():
                 return {"Node Type": "Result"}
-        return {"Node Type": type(node).__name__}
+        named_as_class: n.Sort | n.Limit | n.Append | n.Expand | n.Logical = node
+        return {"Node Type": type(named_as_class).__name__}
 
     def _motion(self, motion: n.Motion) -> Description:
         segments = self._plan.segments

@@ -13,10 +13,9 @@ from mppsim.exchange.reports import ConsumerReport
 from mppsim.filters.audit import Tally
 from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
-from mppsim.filters.exact import AlwaysFalse, Bitmap, KeyList, MinMax
+from mppsim.filters.exact import AlwaysFalse, MinMax
 from mppsim.filters.give_up import GiveUp
 from mppsim.filters.keys import non_null_words, words_and_nulls
-from mppsim.filters.lookup import MOST_VALUES, Lookup
 from mppsim.filters.sizing import REMOTE_KEYS
 
 # Probing is judged over this many rows, and resumed if a sample of as many looks good again.
@@ -27,8 +26,6 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 2**15, 2**21
 _PROBE_ROWS_PER_KEY_BETWEEN_SAMPLES = 4
 # Probe keys count as sorted if fewer than one in this many is smaller than the key before it.
 _SORTED_RUN_ROWS = 256
-# Build keys count as rare if fewer than one probe row in this many is expected to match.
-_ROWS_PER_RARE_KEY = 200
 
 
 class Consumer:
@@ -56,8 +53,6 @@ class Consumer:
         self._resume_at = 0  # in rows seen
         self._pause = 0  # the length of the latest one; 0 while probing pays
         self._window_rows = self._window_pruned = 0
-        self._lookup: Lookup | None = None
-        self._tabulated = 0  # values, in all the lookups made so far
 
     def wait(self) -> Iterator[None]:
         """Yields until the filter has come or been given up."""
@@ -140,13 +135,15 @@ class Consumer:
             column, chosen = batch.unfetched(self._key_column)
         else:
             column, chosen = self._keys(batch)[0], slice(0, batch.rows)
-        if column.bounds is not None:
-            if filter.contains_all(*column.bounds):
-                return None
-            keeps_nulls = self._spec.null_safe and column.nulls is not None
-            suits = not keeps_nulls and _suits_lookup(filter, column, chosen)
-            if suits and (lookup := self._lookup_for(filter, *column.bounds)):
-                return lookup.select(column, chosen)
+        if column.bounds is not None and filter.contains_all(*column.bounds):
+            return None
+        if column.nulls is None:
+            # On consecutive rows, two vectorized comparisons beat a lookup.
+            may_look_up = not (isinstance(filter, MinMax) and isinstance(chosen, slice))
+        else:
+            may_look_up = not self._spec.null_safe  # a lookup drops the NULLs
+        if may_look_up and filter.dense_set:
+            return filter.dense_set.select(column, chosen)
         return rows_where(self._passes(filter, [column.take(chosen)]))
 
     def _passes(self, filter: Filter, vectors: list[Vector]) -> np.ndarray:
@@ -161,24 +158,6 @@ class Consumer:
         if nulls is not None:
             return passes | nulls if spec.null_safe else passes & ~nulls
         return passes
-
-    def _lookup_for(self, filter: Filter, low: int, high: int) -> Lookup | None:
-        """A byte for each value from `low` to `high`, once twice as many rows have been seen."""
-        if isinstance(filter, KeyList) and filter.index.exact:
-            filter = filter.index
-        known = self._lookup
-        if known is not None and known.filter is filter:
-            if known.low <= low and high <= known.high:
-                return known
-            low, high = min(low, known.low), max(high, known.high)
-        values = high - low + 1
-        if values <= MOST_VALUES and 2 * (self._tabulated + values) <= self._rows_seen:
-            self._lookup, self._tabulated = Lookup(filter, low, high), self._tabulated + values
-        elif values > MOST_VALUES and isinstance(filter, Bitmap):
-            self._lookup = Lookup(filter)
-        else:
-            return None
-        return self._lookup
 
     def _route(self, vectors: list[Vector], words: np.ndarray) -> np.ndarray:
         """The words by which the build rows were placed."""
@@ -231,21 +210,6 @@ class Consumer:
                 return  # the bounds stay in use
             exchange.filter = keys.build(shape).simplified()
             self._pause = self._resume_at = 0
-
-
-def _suits_lookup(filter: Filter, column: Vector, chosen: Rows | slice) -> bool:
-    """A bloom filter never does: it is probed row by row, since its cost is under study."""
-    is_run, census = isinstance(chosen, slice), filter.shape.census
-    if isinstance(filter, MinMax):  # two vectorized comparisons are quicker on consecutive rows
-        return not is_run or column.nulls is not None
-    if not (filter.exact and is_run):
-        return filter.exact
-    low, high = column.known_bounds()
-    if census.keys / census.span * (high - low + 1) * _ROWS_PER_RARE_KEY > len(column):
-        return True
-    # With rare keys and sorted rows, the bitmap's binary search for each key is quicker.
-    head = column.values[chosen][:_SORTED_RUN_ROWS]
-    return bool((head[1:] < head[:-1]).any())
 
 
 def _head(batch: Batch, rows: int) -> Batch:

@@ -26,6 +26,10 @@ def pick(values: np.ndarray | None, rows: Rows) -> Rows:
     return rows if values is None else gather(values, rows)
 
 
+def is_sorted(values: np.ndarray) -> bool:
+    return not (values[1:] < values[:-1]).any()
+
+
 def rows_without(rows: Rows, count: int) -> Rows:
     """The rows below `count` that are not among `rows`."""
     absent = np.ones(count, np.bool_)

@@ -1,12 +1,12 @@
 """What every kind of filter has in common."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from mppsim.kernels.intrinsics import count_ones
-from mppsim.kernels.jit import kernel
+from mppsim.columns.dense_set import DenseSet
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 WORD_BYTES = 8
@@ -85,6 +85,14 @@ class Filter:
         """A new boolean array. False: the word was never added. True proves nothing."""
         raise NotImplementedError
 
+    @cached_property
+    def dense_set(self) -> DenseSet | None:
+        """The words that pass, if they can be had as a bitmap, which is the quickest to probe.
+
+        Never for a bloom filter: the cost of probing one is among the things under study.
+        """
+        return None
+
     def may_contain_placed(self, words: np.ndarray, segments: np.ndarray) -> np.ndarray:
         """For a partitioned filter, given the segment on which each key's build rows would lie."""
         raise NotImplementedError
@@ -117,11 +125,3 @@ class Filter:
 def kernel_words(words: np.ndarray) -> np.ndarray:
     """Narrow words are widened, so that each kernel is compiled for two widths only."""
     return words if words.itemsize >= 4 else words.astype(np.int32)
-
-
-@kernel
-def count_bits(data: np.ndarray) -> int:
-    ones = np.uint64(0)
-    for i in range(len(data)):
-        ones += count_ones(data[i])
-    return int(ones)

@@ -5,8 +5,9 @@ from functools import cache, reduce
 
 import numpy as np
 
+from mppsim.columns.dense_set import count_bits
 from mppsim.columns.hashing import mix
-from mppsim.filters.base import Census, Filter, Shape, count_bits
+from mppsim.filters.base import Census, Filter, Shape
 from mppsim.kernels.intrinsics import prefetch
 from mppsim.kernels.jit import inline, kernel
 from mppsim.kernels.machine import CACHE_BYTES

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from mppsim.columns.dense_set import MOST_BYTES_TO_SELECT, DenseSet, count_bits, set_bits
 from mppsim.columns.rows import gather, rows_where
-from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape, count_bits
-from mppsim.filters.bitmap_probe import probe_bits
+from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape
 from mppsim.filters.bloom import BlockedBloom
 from mppsim.kernels.jit import kernel
 from mppsim.kernels.machine import CACHE_BYTES
 
-_ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
 _ALL_BITS = ~np.uint64(0)
 
 # A bitmap up to this size is made in a few microseconds and stays in the nearest caches.
@@ -61,6 +60,12 @@ class MinMax(Filter):
         _test_range(words, np.array([low, high], words.dtype), passes)
         return passes
 
+    @cached_property
+    def dense_set(self) -> DenseSet | None:
+        census = self.shape.census
+        is_narrow = census.span <= MOST_BYTES_TO_SELECT
+        return DenseSet.full(census.low, census.span) if is_narrow else None
+
     def contains_all(self, low: int, high: int) -> bool:
         return self.shape.census.low <= low and high <= self.shape.census.high
 
@@ -87,7 +92,7 @@ class Bitmap(Filter):
         return self.shape.census.span > 0 and self.shape == self.shape_for(self.shape.census)
 
     def add(self, words: np.ndarray) -> None:
-        _set_bits(self.data, self._first, words)
+        set_bits(self.data, self._first, words)
 
     def add_bitmap(self, other: "Bitmap") -> None:
         """Add one whose bounds lie within ours."""
@@ -95,9 +100,11 @@ class Bitmap(Filter):
         self.data[start : start + len(other.data)] |= other.data
 
     def may_contain(self, words: np.ndarray) -> np.ndarray:
-        passes = np.empty(len(words), np.bool_)
-        probe_bits(self.data, self._first, words, passes)
-        return passes
+        return self.dense_set.contains(words)
+
+    @cached_property
+    def dense_set(self) -> DenseSet:
+        return DenseSet(self.data, self._first)
 
     def may_overlap(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
         overlaps = super().may_overlap(lows, highs)
@@ -160,6 +167,10 @@ class KeyList(Filter):
         return MinMax.of(census) if census.keys == census.span else self
 
     @cached_property
+    def dense_set(self) -> DenseSet | None:
+        return self.index.dense_set
+
+    @cached_property
     def index(self) -> Filter:
         """Searching the list for every row would be ten times slower than either of these."""
         census = self.shape.census
@@ -175,13 +186,6 @@ def _test_range(words: np.ndarray, bounds: np.ndarray, passes: np.ndarray) -> No
     low, high = bounds[0], bounds[1]
     for i in range(len(words)):
         passes[i] = (words[i] >= low) & (words[i] <= high)
-
-
-@kernel
-def _set_bits(bits: np.ndarray, first: int, words: np.ndarray) -> None:
-    for i in range(len(words)):
-        offset = np.uint64(np.int64(words[i]) - first)
-        bits[offset >> _SIX] |= _ONE << (offset & _LAST_BIT)
 
 
 @kernel

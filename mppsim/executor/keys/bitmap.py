@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from mppsim.columns.dense_set import count_bits
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.executor.arrays import scatter
 from mppsim.executor.keys.tables import never_falls, places_from
-from mppsim.filters.base import count_bits
 from mppsim.kernels.intrinsics import count_ones
 from mppsim.kernels.jit import inline, kernel
 from mppsim.kernels.regions import REACH, Route, plan_route

@@ -17,8 +17,8 @@ def replay(
         list[Path] | None,
         typer.Argument(
             metavar="FILE...",
-            help="CSV server logs, psql output, or directories of them; .gz too."
-            " By default, the data directory's logs.",
+            help="CSV server logs, exports of gp_log_system, the output of gplogfilter or psql,"
+            " or directories of them; .gz too. By default, the data directory's logs.",
         ),
     ] = None,
     data_dir: DataDir = DEFAULT_DATA_DIR,

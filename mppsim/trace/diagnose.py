@@ -7,7 +7,8 @@ import re
 import statistics
 from collections.abc import Iterator
 
-from mppsim.trace.exchange import Exchange, Outcome
+from mppsim.trace.exchange import Exchange, Fate, Outcome
+from mppsim.trace.lines import COORDINATOR
 from mppsim.trace.messages import Step
 from mppsim.trace.timeline import Phase, critical_path
 from mppsim.trace.words import byte_size, milliseconds, segment_list
@@ -17,7 +18,8 @@ _MOST_BITS_PER_KEY = 128  # eight times what Anser aims at
 _TOO_FULL, _NEARLY_EMPTY = 75.0, 2.0  # percent of bits set; the best filter has 50
 _SMALL_BYTES = 2**14  # a filter of this size costs nothing worth saving
 _NEGLIGIBLE_MS = 1.0
-_FEW_SEGMENTS = 2
+_FEW_HOSTS = 2
+_MOST_FAILED_HOPS = 3
 _NO_ROOM = re.compile("bits/key|abandoning the build")
 _STRAGGLER = 2.0  # times the median build
 
@@ -46,12 +48,14 @@ _ADVICE = {
         " was lowered; otherwise set anser.runtime_filter = off for the statement.",
         "Raise anser.max_bytes, and set anser.size_from = actual.",
     ),
+    "capped": ("", "Raise anser.max_bytes."),
     "cap": ("Raise anser.max_info_size.",) * 2,
 }
 
 
 def diagnose(exchange: Exchange) -> list[str]:
-    checks = (_missing, _cancel, _gave_up, _troubles, _unfinished, _time, _straggler, _size)
+    checks = [_missing, _failed_hops, _cancel, _gave_up, _lost_chunks, _troubles, _unfinished]
+    checks += [_time, _straggler, _size]
     return [finding for check in checks for finding in check(exchange)]
 
 
@@ -81,6 +85,40 @@ def _missing(exchange: Exchange) -> Iterator[str]:
         yield f"{segment_list(lost)} published, but the coordinator never picked that part up."
 
 
+def _failed_hops(exchange: Exchange) -> Iterator[str]:
+    if exchange.outcome is Outcome.INCOMPLETE:  # the statement ended with hops on their way
+        return
+    # The coordinator does not wait for an agreement that only keeps it informed.
+    logged = {event.process.segment for event in exchange.events}
+    failed = [
+        hop
+        for hop in exchange.hops
+        if hop.has_failed and hop.receiver in logged and (hop.up or hop.receiver != COORDINATOR)
+    ]
+    for hop in failed[:_MOST_FAILED_HOPS]:
+        fate = "arrived damaged" if hop.fate is Fate.DAMAGED else "was lost, or came too late"
+        yield f"The hop {hop.ends} ({hop.carries}) {fate}."
+    if len(failed) > _MOST_FAILED_HOPS:
+        yield f"{len(failed) - _MOST_FAILED_HOPS:,} more hop(s) were damaged, lost or late."
+
+
+def _lost_chunks(exchange: Exchange) -> Iterator[str]:
+    lacking, served = exchange.steps(Step.LACKED), _served(exchange)
+    for is_served, effect in (
+        (True, "Keys in those chunks passed, and the rest of the filter still pruned."),
+        (False, "What was left could not be used, so every row passed there."),
+    ):
+        if lines := [event for event in lacking if (event.segment in served) == is_served]:
+            counts = sorted({event.message.lacking for event in lines})
+            count = f"up to {counts[-1]}" if len(counts) > 1 else counts[0]
+            who = segment_list(event.segment for event in lines)
+            yield f"{who} lacked {count} of {lines[0].message.chunks} chunks. {effect}"
+
+
+def _served(exchange: Exchange) -> set[int]:
+    return {it.segment for it in exchange.steps(Step.RECEIVED) if not it.message.cancelled}
+
+
 def _cancel(exchange: Exchange) -> Iterator[str]:
     if exchange.outcome is not Outcome.CANCELLED:
         return
@@ -88,9 +126,12 @@ def _cancel(exchange: Exchange) -> Iterator[str]:
     rejections = exchange.steps(Step.REJECTED)
     reasons = rejections or exchange.steps(Step.REFUSED)
     if rejections:
-        who = "The coordinator"
+        judges = {event.process.segment for event in rejections}
+        who = "The coordinator" if judges == {COORDINATOR} else segment_list(judges)
     elif own := [event for event in cancels if event.message.step is Step.PUBLISHED]:
         who = segment_list(event.segment for event in own)
+    elif reasons and exchange.hops:  # each segment judges the merged filter for itself
+        who = segment_list(event.process.segment for event in reasons)
     else:
         who = segment_list([cancels[0].segment]) if cancels else "A process whose log is not here"
     why = f": {_quoted(reasons[0].message.text)}" if reasons else ", and no line says why"
@@ -102,9 +143,12 @@ def _gave_up(exchange: Exchange) -> Iterator[str]:
     if not (quitters := exchange.steps(Step.GAVE_UP)):
         return
     timeout = quitters[0].message.timeout
+    who = {event.segment for event in quitters}
+    # With hops, the chunks that have come by then may still make a filter.
+    effect = "" if who & _served(exchange) and exchange.hops else " and ran unfiltered"
     finding = (
-        f"The consumer on {segment_list(event.segment for event in quitters)} gave up after"
-        f" anser.timeout_ms ({timeout:,} ms) and ran unfiltered."
+        f"The consumer on {segment_list(who)} gave up after anser.timeout_ms ({timeout:,} ms)"
+        f"{effect}."
     )
     ready = [event.time for event in exchange.events if event.message.complete]
     asked = [event.time for event in exchange.steps(Step.SUBSCRIBED, Step.ENROLLED)]
@@ -179,6 +223,8 @@ def _verdict(exchange: Exchange, path: list[Phase]) -> str:
             f" It took the {len(folds)} parts one at a time, {milliseconds(gap)} apart (time on"
             " the link included), so this grows with the number of segments."
         )
+    if largest.name == "agree":
+        return f"{verdict} Its messages are small: this is the link's delay, or busy processes."
     if exchange.filter_size <= _SMALL_BYTES:
         return f"{verdict} The filter is small, so this is the cost of messages, not of bytes."
     if not exchange.adaptive:
@@ -186,7 +232,8 @@ def _verdict(exchange: Exchange, path: list[Phase]) -> str:
     else:  # only a bloom filter has a number of bits for each key
         is_bloom = exchange.agreed and exchange.agreed.kind.endswith("bloom")
         topic = "delivery" if is_bloom else "exact"
-    if exchange.native and not exchange.hops and exchange.parts > _FEW_SEGMENTS:
+    hosts = max(event.message.hosts for event in exchange.events) or exchange.parts
+    if exchange.native and exchange.topology != "peer" and hosts > _FEW_HOSTS:
         verdict += " Under anser.topology = peer, no link would carry it more than twice."
     return f"{verdict} {_advice(exchange, topic)}"
 
@@ -228,4 +275,6 @@ def _size(exchange: Exchange) -> Iterator[str]:
     else:
         return
     fault = "too full" if topic == "full" else "far too large"
+    if exchange.adaptive and topic == "full":  # it was sized from the real count
+        topic = "capped"
     yield f"The filter is {fault} for its keys: {evidence}. {_advice(exchange, topic)}"

@@ -12,6 +12,7 @@ from mppsim.trace.lines import COORDINATOR, UNKNOWN
 from mppsim.trace.messages import Message, Step
 
 _ANSER4 = re.compile(r" chunk=\[|\(received \d+ of|deliver\(ies\)|claimed cond=")
+_CARRIES = {"M": "first parts", "A": "agreement", "F": "filter", "-": "cancel"}
 _TELLING_FILL = 0.3  # percent; the log rounds to a tenth
 _MOST_SEGMENTS = 2**16  # a damaged line must not make us list billions of missing ones
 
@@ -51,6 +52,13 @@ class Event(NamedTuple):
         return self.process.segment if self.message.segment is None else self.message.segment
 
 
+class Fate(StrEnum):
+    TAKEN = "taken"
+    DAMAGED = "damaged"
+    MISSING = "missing"  # lost, too late, or the receiver's log is not in the trace
+    IGNORED = "ignored"  # the receiver had already given the chunk or the filter up
+
+
 class Hop(NamedTuple):
     """A message under a topology other than the star."""
 
@@ -58,10 +66,20 @@ class Hop(NamedTuple):
     receiver: int
     up: bool  # still to be folded
     chunk: int | None  # None in the first round
+    carries: str  # in words: "first parts", "chunk 3"
     size: int  # bytes before framing
-    lost: bool
-    sent: float | None  # ms since the exchange began; None if that line is not in the trace
-    taken: float | None
+    lost: bool = False  # it only says that its chunk is lost, or it was damaged
+    fate: Fate = Fate.MISSING
+    sent: float | None = None  # ms since the exchange began; None if the trace does not say
+    taken: float | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.fate in (Fate.DAMAGED, Fate.MISSING)
+
+    @property
+    def ends(self) -> str:
+        return f"from {instance_name(self.sender)} to {instance_name(self.receiver)}"
 
 
 class Times(NamedTuple):
@@ -104,17 +122,37 @@ class Exchange:
     @cached_property
     def hops(self) -> list[Hop]:
         """In order of time."""
-        hops: dict[tuple[int, int, bool, str, int], Hop] = {}
+        sent: dict[tuple, Event] = {}
+        taken: dict[tuple, Event] = {}
+        hops: dict[tuple, Hop] = {}
         for event in self.steps(Step.SENT, Step.TOOK):
             line, is_sent = event.message, event.message.step is Step.SENT
             ends = (event.segment, line.peer) if is_sent else (line.peer, event.segment)
             chunk = line.chunk if line.payload == "C" else None
-            key = (*ends, line.up, line.payload, line.chunk)
-            hop = hops.get(key) or Hop(*ends, line.up, chunk, line.size, False, None, None)
-            time = None if self.began is None else event.time
-            hop = hop._replace(sent=time) if is_sent else hop._replace(taken=time)
-            hops[key] = hop._replace(lost=hop.lost or line.lost)
+            key = (*ends, line.up, chunk, _CARRIES.get(line.payload, f"chunk {chunk}"))
+            hops.setdefault(key, Hop(*key, line.size))
+            (sent if is_sent else taken).setdefault(key, event)
+        is_cancelled = self.outcome is Outcome.CANCELLED
+        given_up = {(hops[k].receiver, hops[k].chunk) for k, it in taken.items() if it.message.lost}
+        for key, hop in hops.items():
+            start, end = sent.get(key), taken.get(key)
+            is_lost = any(it.message.lost for it in (start, end) if it)
+            if end:
+                fate = Fate.DAMAGED if is_lost and start and not start.message.lost else Fate.TAKEN
+            elif not hop.size or (hop.receiver, hop.chunk) in given_up or is_cancelled:
+                fate = Fate.IGNORED
+            else:
+                fate = Fate.MISSING
+            times = [it.time if it and self.began is not None else None for it in (start, end)]
+            hops[key] = hop._replace(lost=is_lost, fate=fate, sent=times[0], taken=times[1])
         return list(hops.values())
+
+    @property
+    def ending(self) -> str:
+        """The outcome, in words."""
+        losses = [(it.message.lacking, it.message.chunks) for it in self.steps(Step.LACKED)]
+        loss = ", {} of {} chunks lost".format(*max(losses)) if losses else ""
+        return self.outcome.replace("_", " ") + loss
 
     @property
     def ends_with_bitsets(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from mppsim.trace.diagnose import diagnose
 from mppsim.trace.exchange import Exchange
-from mppsim.trace.timeline import critical_path, lanes
+from mppsim.trace.timeline import Span, critical_path, lanes, rows
 
 Json = dict[str, Any]
 
@@ -36,7 +36,7 @@ def html_page(exchanges: Sequence[Exchange], notes: Sequence[str], texts: Sequen
     data = {
         "notes": notes,
         "exchanges": [
-            describe(exchange) | {"name": exchange.name, "text": text} | _drawing(exchange)
+            describe(exchange) | {"text": text} | _drawing(exchange)
             for exchange, text in zip(exchanges, texts, strict=True)
         ],
     }
@@ -50,8 +50,10 @@ def html_page(exchanges: Sequence[Exchange], notes: Sequence[str], texts: Sequen
 def _drawing(exchange: Exchange) -> Json:
     timed = exchange.began is not None
     return {
+        "name": exchange.name,
+        "ending": exchange.ending,
         "lanes": [
-            {"name": str(process), "spans": [span._asdict() for span in spans]}
+            {"name": str(process), "segment": process.segment, "spans": [*map(Span._asdict, spans)]}
             for process, spans in lanes(exchange).items()
         ],
         "lines": [
@@ -69,10 +71,10 @@ def perfetto_events(exchanges: Sequence[Exchange]) -> Iterator[Json]:
         if exchange.began is None:
             continue
         yield {"ph": "M", "name": "process_name", "pid": group, "args": {"name": exchange.name}}
-        for process, spans in lanes(exchange).items():
+        for name, spans in rows(lanes(exchange)):
             track += 1
             place = {"pid": group, "tid": track}
-            yield {"ph": "M", "name": "thread_name", **place, "args": {"name": str(process)}}
+            yield {"ph": "M", "name": "thread_name", **place, "args": {"name": name}}
             for span in spans:
                 start, end = (round(ms * 1000) for ms in (span.start, span.end))
                 yield {

@@ -28,6 +28,7 @@ class Step(IntEnum):
     DESCRIBED = auto()  # says how many hosts there are, or what the producers agreed on
     SENT = auto()  # a hop
     TOOK = auto()
+    LACKED = auto()  # a consumer's filter has lost chunks
     # Anyone
     CHUNK = auto()  # a push or a receipt that is not the last of its filter
     TROUBLE = auto()  # worth quoting to the user
@@ -63,6 +64,8 @@ class Message:
     payload: str = ""
     chunk: int = 0
     lost: bool = False
+    lacking: int = 0  # of so many `chunks`
+    chunks: int = 0
 
 
 _TYPE = r"(?: type=\S)?"
@@ -81,6 +84,7 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
     ),
     Step.SENT: ("sent" + _HOP,),
     Step.TOOK: ("took" + _HOP,),
+    Step.LACKED: (r"lacks {lacking} of {chunks} chunks of cond={cond}; their keys pass",),
     Step.SCANNED: (r"producer child exhausted, publishing \(state=\w+\)",),
     Step.PUBLISHED: (
         r"published cond={cond}(?: type=(?:(?P<by_hops>C)|\S))? part={}/{parts} bytes={size}"
@@ -155,13 +159,12 @@ _FORMATS: dict[Step, tuple[str, ...]] = {
         r"unexpected message type '.' while awaiting a filter",
         r"formatted a {} byte header, expected {}",
         r"has no frontend to send on .*",
-        r"lacks {} of {} chunks of cond={cond}; their keys pass",
         r"lost its (?:build side|probe scan)",
     ),
 }  # fmt: skip
 _WORDS = ("topology", "kind", "reach", "payload")
 _DIGITS = {"": r"-?[\d.]+", "fill": r"\d+\.\d+", "cond": r"\d{1,9}", "segment": r"-?\d{1,9}"}
-_DIGITS |= {"span": r"\d{1,20}", "peer": r"\d{1,9}"} | dict.fromkeys(_WORDS, r"\w{1,24}")
+_DIGITS |= {"span": r"\d{1,20}", "peer": r"\d{1,9}"} | dict.fromkeys(_WORDS, r"[\w-]{1,24}")
 
 
 def _compile(template: str) -> re.Pattern[str]:

@@ -4,6 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const TICKS = 10;
+const FEW_HOPS = 60;
 let exchange;
 let view; // the visible milliseconds: {start, length}
 
@@ -15,8 +16,11 @@ function element(tag, className, ...children) {
 }
 
 const ms = (value, digits = 1) => (value === null ? "" : `${value.toFixed(digits)} ms`);
-const outcome = (it) => it.outcome.replace("_", " ") + (it.total_ms ? `, ${ms(it.total_ms)}` : "");
+const outcome = (it) => it.ending + (it.total_ms ? `, ${ms(it.total_ms)}` : "");
 const cell = (className, content) => element("td", className, content);
+const processName = (segment) => (segment < 0 ? "coordinator" : `seg${segment}`);
+const hasFailed = (hop) => hop.fate === "damaged" || hop.fate === "missing";
+const direction = (hop) => (hop.up ? "up" : "down");
 const lane = (name, children) =>
   element("div", "lane", element("div", "name", name), element("div", "track", ...children));
 
@@ -34,7 +38,13 @@ function show(chosen) {
   byId("lines").replaceChildren(...exchange.lines.map(lineRow));
   byId("hops").replaceChildren(...exchange.hops.map(hopRow));
   byId("topology").textContent = `${exchange.hops.length} hops, under ${exchange.topology}`;
-  byId("routed").hidden = !exchange.hops.length;
+  byId("routed").hidden = byId("arrows-choice").hidden = !exchange.hops.length;
+  byId("routed").open = exchange.hops.length <= FEW_HOPS;
+  byId("timeline").classList.toggle("with-hops", exchange.hops.length > 0);
+  const chunks = [...new Set(exchange.hops.map((hop) => hop.carries))];
+  byId("arrows").replaceChildren(...["all hops", ...chunks].map((text) => new Option(text)));
+  const activities = new Set(exchange.lanes.flatMap((it) => it.spans.map((span) => span.activity)));
+  byId("legend").replaceChildren(...[...activities].map((it) => element("span", it, it)));
   byId("critical").hidden = !exchange.critical_path.length;
   byId("timed").hidden = !exchange.lanes.length;
   byId("log").open = !exchange.lanes.length;
@@ -54,11 +64,13 @@ function lineRow([time, process, text]) {
 }
 
 function hopRow(hop) {
-  const name = (process) => (process < 0 ? "coordinator" : `seg${process}`);
-  return element("tr", "", cell("number", ms(hop.sent, 3)), cell("number", ms(hop.taken, 3)),
-    cell("", `${name(hop.sender)} \u2192 ${name(hop.receiver)}`), cell("", hop.up ? "up" : "down"),
-    cell("", hop.chunk === null ? "first round" : `chunk ${hop.chunk}`),
-    cell("number", hop.lost ? "lost" : `${hop.size.toLocaleString("en")} bytes`));
+  const isNotice = hop.lost && hop.fate !== "damaged";
+  return element("tr", hasFailed(hop) ? "failed" : "",
+    cell("number", ms(hop.sent, 3)), cell("number", ms(hop.taken, 3)),
+    cell("", `${processName(hop.sender)} \u2192 ${processName(hop.receiver)}`),
+    cell("", direction(hop)), cell("", hop.carries),
+    cell("number", isNotice ? "lost" : `${hop.size.toLocaleString("en")} bytes`),
+    cell("", hop.fate === "taken" ? "" : hop.fate));
 }
 
 function fit() {
@@ -71,7 +83,32 @@ function fit() {
 
 function draw() {
   const lanes = exchange.lanes.map((it) => lane(it.name, it.spans.map(box)));
-  byId("timeline").replaceChildren(lane("", ticks()), ...lanes);
+  byId("timeline").replaceChildren(lane("", ticks()), ...lanes, arrows());
+}
+
+function svgElement(tag, attributes) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => node.setAttribute(name, value));
+  return node;
+}
+
+// A line for each hop, from its sender's lane when it was sent to its receiver's when it was taken.
+function arrows() {
+  const chosen = byId("arrows").selectedIndex > 0 ? byId("arrows").value : null;
+  const hops = exchange.hops.filter((hop) => !chosen || hop.carries === chosen);
+  const svg = svgElement("svg", { class: hops.length > FEW_HOPS ? "crowded" : "" });
+  const x = (time) => `${((time - view.start) / view.length) * 100}%`;
+  const y = (segment) => {
+    const at = exchange.lanes.findIndex((it) => it.segment === segment);
+    return `${((at + 1.8) / (exchange.lanes.length + 1)) * 100}%`;
+  };
+  for (const hop of hops) {
+    const [sent, taken] = [hop.sent ?? hop.taken, hop.taken ?? hop.sent];
+    const kind = hasFailed(hop) ? "failed" : hop.lost ? "lost" : direction(hop);
+    const ends = { x1: x(sent), y1: y(hop.sender), x2: x(taken), y2: y(hop.receiver) };
+    if (sent !== null) svg.append(svgElement("line", { class: `hop ${kind}`, ...ends }));
+  }
+  return svg;
 }
 
 // Clipped to the view, so that a span's label stays visible when its start is not.
@@ -119,6 +156,7 @@ byId("timeline").onpointermove = (event) => {
 byId("zoom-in").onclick = () => zoom(0.5);
 byId("zoom-out").onclick = () => zoom(2);
 byId("reset").onclick = fit;
+byId("arrows").onchange = draw;
 byId("choice").onchange = (event) => show(data.exchanges[event.target.selectedIndex]);
 byId("choice").hidden = data.exchanges.length < 2;
 byId("choice").append(...data.exchanges.map((it) =>

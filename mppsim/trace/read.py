@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from mppsim.errors import SqlError, SqlState
 from mppsim.trace.clocks import correct_clocks
-from mppsim.trace.csv_log import ROW_START, read_csv_log
+from mppsim.trace.csv_log import read_csv_log
 from mppsim.trace.exchange import Event, Exchange, Outcome, Process, Times
+from mppsim.trace.layout import layout_of
 from mppsim.trace.lines import COORDINATOR, UNKNOWN, Lines
 from mppsim.trace.messages import Step
 from mppsim.trace.table import LineTable
@@ -22,12 +23,12 @@ from mppsim.trace.text_log import read_text_log
 
 HOW_TO_CAPTURE = (
     "Run SET anser.debug = on and then the query, and give the CSV logs of the coordinator and of"
-    " every segment, as the server wrote them. On Cloudberry use gpconfig -c anser.debug -v on,"
-    " with anser.enable and anser.runtime_filter on. psql shows the same lines, without times,"
-    " after SET client_min_messages = log."
+    " every segment, or a CSV export of gp_toolkit.gp_log_system, or gplogfilter's output. On"
+    " Cloudberry use gpconfig -c anser.debug -v on, with anser.enable and anser.runtime_filter on."
+    " psql shows the same lines, without times, after SET client_min_messages = log."
 )
 _CHUNK_BYTES = 2**22
-_LOG_SUFFIXES = (".csv", ".log", ".txt", ".out")
+_LOG_SUFFIXES = (".csv", ".tsv", ".log", ".txt", ".out")
 _OUTCOMES = (Outcome.TIMED_OUT, Outcome.CANCELLED, Outcome.INCOMPLETE, Outcome.DELIVERED)
 
 
@@ -134,10 +135,10 @@ def _read_file(path: Path, lines: Lines, progress: Callable[[int], None]) -> Non
     head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
     if b"\0" in head[:100]:
         lines.notes.append(f"{path} is not UTF-8 text, and was left out.")
-    elif row := ROW_START.search(head):
-        if b"anser: " in head[: row.start()]:
+    elif layout := layout_of(str(path), head):
+        if b"anser: " in head[: layout.start]:
             lines.notes.append(f"{path} is cut off at its start; its first row was left out.")
-        read_csv_log(str(path), itertools.chain([head[row.start() :]], chunks), lines)
+        read_csv_log(str(path), itertools.chain([head[layout.start :]], chunks), layout, lines)
     else:
         read_text_log(str(path), itertools.chain([head], chunks), lines)
 
@@ -194,8 +195,11 @@ def _times(table: LineTable, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarr
     # The coordinator sets up every producer, but runs only those whose part is local.
     runs_producer = on_segment | (table.count(publishes_here) > 0)[table.exchange]
     started = table.first(table.where(Step.STARTED) & runs_producer)
-    published = table.last(table.where(Step.PUBLISHED) | local_part)
-    took_part = table.field(lambda m: m.step is Step.TOOK and m.up, bool)
+    # A producer that gives up waiting sends a cancel, which is no part of the build.
+    after_timeout = table.time >= table.first(table.where(Step.GAVE_UP))[table.exchange]
+    withdrawn = after_timeout & table.field(lambda m: m.cancelled, bool)
+    published = table.last(table.where(Step.PUBLISHED) & ~withdrawn | local_part)
+    took_part = table.field(lambda m: m.step is Step.TOOK and m.up and m.size > 0, bool)
     folded = table.last(table.where(Step.FOLDED) | took_part)
     received = table.last(table.where(Step.RECEIVED))
     ended = np.fmax(received, table.last(table.where(Step.GAVE_UP)))

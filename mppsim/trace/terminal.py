@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from mppsim.trace.diagnose import diagnose
-from mppsim.trace.exchange import Exchange, Outcome, instance_name
-from mppsim.trace.timeline import Span, critical_path, lanes
+from mppsim.trace.exchange import Exchange, Fate, Hop, Outcome, instance_name
+from mppsim.trace.timeline import Span, critical_path, lanes, last_chain, rows
 from mppsim.trace.words import byte_size, milliseconds, one_line
 
 WIDTH = 100
@@ -14,7 +14,7 @@ _BAR_WIDTH = 64
 _MOST_LANES = 24
 _MOST_STEPS = 40
 _MARKS = {"build": "b", "publish": "s", "pickup": "#", "push": ">", "wait": ".", "timeout": "x"}
-_MARKS |= {"up": "^", "down": "v"}
+_MARKS |= {"agree": "a", "up": "^", "down": "v", "lost": "!"}
 
 
 def explain(exchange: Exchange) -> Iterator[str]:
@@ -22,7 +22,7 @@ def explain(exchange: Exchange) -> Iterator[str]:
     yield f"Exchange: {exchange.name}{_began(exchange)}"
     if exchange.sql:
         yield f"  {one_line(exchange.sql)}"
-    yield f"  {_outcome(exchange.outcome)}" + (f", {milliseconds(total)} in all" if total else "")
+    yield f"  {exchange.ending}" + (f", {milliseconds(total)} in all" if total else "")
     for title, lines in (
         ("Timeline", _steps(exchange) if exchange.began is None else _timeline(exchange)),
         (f"Hops, under the topology {exchange.topology}", _hops(exchange)),
@@ -40,7 +40,7 @@ def summarize(worst: Sequence[Exchange], counts: dict[Outcome, int]) -> Iterator
     yield f"The worst {len(worst)}:" if len(worst) < total else "The worst first:"
     yield ""
     header = ["session", "command", "cond", "outcome", "build", "pickup", "delivery", "total"]
-    rows = [
+    cells = [
         [
             *("-" if n is None else str(n) for n in (it.session, it.command, it.cond)),
             _outcome(it.outcome),
@@ -48,7 +48,7 @@ def summarize(worst: Sequence[Exchange], counts: dict[Outcome, int]) -> Iterator
         ]
         for it in worst
     ]
-    heading, *lines = columns([header, *rows])
+    heading, *lines = columns([header, *cells])
     yield heading
     for line, exchange in zip(lines, worst, strict=True):
         yield line
@@ -58,11 +58,11 @@ def summarize(worst: Sequence[Exchange], counts: dict[Outcome, int]) -> Iterator
     yield "Pick others with --session, --command, --cond or --sql, and list more with --top."
 
 
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def columns(table: Sequence[Sequence[str]]) -> list[str]:
     """Cells aligned in columns: the first to the left, the others to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table
     ]
 
 
@@ -95,22 +95,40 @@ def _steps(exchange: Exchange) -> Iterator[str]:
 
 
 def _hops(exchange: Exchange) -> Iterator[str]:
-    if not (hops := exchange.hops):
+    hops = exchange.hops
+    if len(hops) <= _MOST_STEPS:
+        yield from _hop_table(hops)
         return
-    rows = [
+    chunks = [hop for hop in hops if hop.chunk is not None]
+    yield (
+        f"{len(hops):,} hops carried {byte_size(sum(hop.size for hop in hops))}:"
+        f" {len(hops) - len(chunks):,} in the first round, {sum(hop.up for hop in chunks):,} chunks"
+        f" up and {sum(not hop.up for hop in chunks):,} down."
+    )
+    yield "mppsim replay --json and --html list them all."
+    failed = [hop for hop in hops if hop.has_failed]
+    for title, chosen in (
+        ("The chain of hops that ended last:", last_chain(exchange)),
+        (f"Damaged or missing, {len(failed):,} in all:", failed),
+    ):
+        if chosen:
+            yield from ("", title, *_hop_table(chosen[: _MOST_STEPS // 2]))
+
+
+def _hop_table(hops: Sequence[Hop]) -> list[str]:
+    cells = [
         [
             f"{instance_name(hop.sender)} -> {instance_name(hop.receiver)}",
             "up" if hop.up else "down",
-            "first round" if hop.chunk is None else f"chunk {hop.chunk}",
-            "lost" if hop.lost else byte_size(hop.size),
+            hop.carries,
+            "lost" if hop.lost and hop.fate is not Fate.DAMAGED else byte_size(hop.size),
             milliseconds(hop.sent),
             milliseconds(hop.taken),
+            "" if hop.fate is Fate.TAKEN else hop.fate,
         ]
-        for hop in hops[:_MOST_STEPS]
+        for hop in hops
     ]
-    yield from columns([["", "", "", "size", "sent", "taken"], *rows])
-    if len(hops) > len(rows):
-        yield f"and {len(hops) - len(rows):,} more, which --json and --html of mppsim replay list"
+    return columns([["", "", "", "size", "sent", "taken", ""], *cells]) if cells else []
 
 
 def _timeline(exchange: Exchange) -> Iterator[str]:
@@ -122,13 +140,14 @@ def _timeline(exchange: Exchange) -> Iterator[str]:
     ends = {process: max(span.end for span in lane) for process, lane in drawn.items()}
     # The coordinator, and then whoever finished last.
     ranked = sorted(drawn, key=lambda process: (process.segment >= 0, -ends[process]))
-    shown = sorted(ranked[:_MOST_LANES])
-    margin = max(len(str(process)) for process in shown)
+    shown = sorted(ranked[: _MOST_LANES // 2 if exchange.hops else _MOST_LANES])
+    named = rows({process: drawn[process] for process in shown})
+    margin = max(len(name) for name, _ in named)
     half = _BAR_WIDTH // 2
     yield f"{'':{margin}}  {milliseconds(start):{half}}{milliseconds(end):>{half}}"
-    for process in shown:
-        bar = _bar(drawn[process], start, end)
-        yield f"{process!s:{margin}} |{bar}| {milliseconds(ends[process])}"
+    for name, part in named:
+        last = max(span.end for span in part)
+        yield f"{name:{margin}} |{_bar(part, start, end)}| {milliseconds(last)}"
     if len(drawn) > len(shown):
         yield f"and {len(drawn) - len(shown)} processes that finished sooner"
     used = {span.activity for span in spans}
@@ -139,7 +158,7 @@ def _timeline(exchange: Exchange) -> Iterator[str]:
 def _bar(spans: list[Span], start: float, end: float) -> str:
     cells = [" "] * _BAR_WIDTH
     scale = _BAR_WIDTH / (end - start or 1)
-    for span in spans:
+    for span in sorted(spans, key=lambda span: span.activity == "lost"):  # a loss stays visible
         first = min(round((span.start - start) * scale), _BAR_WIDTH - 1)
         length = max(round((span.end - start) * scale) - first, 1)
         cells[first : first + length] = _MARKS[span.activity] * length

@@ -17,7 +17,7 @@ _IDENTITY = re.compile(
 )
 _PROMPT = re.compile(r"\w+([=(-])[*!]?[#>] (.*)")
 _STATEMENT_END = re.compile(r"\(\d+ rows?\)|(?:psql:\S+ )?ERROR: .*")
-_UNKNOWN_FORM = "one in a file that is neither a comma-separated server log nor psql's output"
+_UNKNOWN_FORM = "one in a file that is neither a server log, an export of one, nor psql's output"
 _ONCE_A_STATEMENT = (Step.STARTED, Step.PUBLISHED, Step.SUBSCRIBED, Step.FOLDED)
 
 

@@ -13,6 +13,7 @@ import pytest
 from tests.trace.logs import Logs
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "traces"
+EXAMPLE = Path(__file__).parents[2] / "examples/trace.csv.gz"
 MARKUP = "SELECT '</script><script>document.title=1</script><b>\x1b[2J' -- \"data goes here\""
 
 
@@ -40,6 +41,16 @@ def test_the_published_exchange():
     assert "largest share is the coordinator's serial pickup" in it["diagnosis"][0]
     assert it["predicted"]["total_ms"] == pytest.approx(34.0, rel=0.05)
     assert "delivered" in replay(SAMPLES / "readme-excerpt.log")
+
+
+def test_the_example_trace_is_explained_and_predicted():
+    text = replay(EXAMPLE, "--segments", 32)
+    assert "NOTICE" not in text and text.count("\n  delivered, ") == 2
+    star, peer = json.loads(replay(EXAMPLE, "--json", "--segments", 32))
+    assert (star["topology"], star["hops"], peer["topology"]) == ("star", [], "peer")
+    assert sum(hop["chunk"] is not None for hop in peer["hops"]) == 4 * 3
+    assert star["predicted"]["busiest_host_bytes"] > 32 * star["filter_bytes"]
+    assert peer["predicted"]["busiest_host_bytes"] < 1.1 * peer["filter_bytes"]
 
 
 def test_many_exchanges_are_summarized_worst_first(many):
@@ -87,16 +98,31 @@ def test_perfetto_gets_a_track_for_each_process(tmp_path):
     assert "\x1b" not in text and r"\x1b[2J" in text
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def rendered(page, script=""):
+    """The document once Chromium has drawn it."""
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    page.write_text(page.read_text().replace("</body>", f"<script>{script}</script></body>"))
+    options = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
+    options += [
+        f"--user-data-dir={page.parent}/profile",
+        f"--screenshot={page.with_suffix('.png')}",
+    ]
+    command = ["chromium", *options, page.as_uri()]
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def test_the_page_has_a_line_and_a_row_for_every_hop(tmp_path):
+    options = ["--command", json.loads(replay(EXAMPLE, "--json"))[1]["command"]]
+    (it,) = json.loads(replay(EXAMPLE, *options, "--json", "--html", tmp_path / "page.html"))
+    document = rendered(tmp_path / "page.html")
+    assert document.count('<line class="hop ') == document.count(" \u2192 ") == len(it["hops"]) > 0
+
+
 def test_the_page_draws_and_zooms_and_keeps_log_text_as_text(tmp_path):
     page, picture = tmp_path / "page.html", tmp_path / "page.png"
     replay(Logs(sql=MARKUP).delivered().write(tmp_path), "--html", page)
-    click = "<script>document.getElementById('zoom-in').click()</script></body>"
-    page.write_text(page.read_text().replace("</body>", click))
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
-    options += [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={picture}"]
-    browser = subprocess.run(["chromium", *options, page.as_uri()], capture_output=True, text=True)
-    document = browser.stdout
+    document = rendered(page, "document.getElementById('zoom-in').click()")
     assert "<title>mppsim replay</title>" in document and "<b>" not in document
     assert f'<pre id="sql">{html.escape(MARKUP, quote=False)}</pre>' in document
     assert document.count('class="span pickup"') == 3

@@ -13,7 +13,7 @@ from mppsim.trace.live import Stage, reenact
 from mppsim.trace.predict import Predictor
 from mppsim.trace.read import read_trace
 from mppsim.trace.terminal import explain
-from mppsim.trace.timeline import lanes
+from mppsim.trace.timeline import critical_path, lanes, last_chain
 from tests.trace.logs import Logs
 
 KEYS = 90_000
@@ -60,6 +60,63 @@ def test_every_hop_is_in_the_trace_and_its_bytes_are_predicted(staged, profile, 
     for predicted in (prediction.run.busiest_host_bytes, prediction.recorded_busiest_host_bytes):
         assert predicted == pytest.approx(row["busiest_host_bytes"], rel=0.02)
     assert read_trace(DataDirectory(cluster.data_dir).log_files()).notes == []
+
+
+def traced(cluster, settings, fault=None):
+    """The exchange of a join, in which a fault may strike one of seg1's hops up."""
+    inject = "SELECT gp_inject_fault('anser_before_publish', {}, dbid)"
+    inject += " FROM gp_segment_configuration WHERE content = 1"
+    if fault:
+        cluster.sql(inject.format("'{}', '', '', '', {n}, {n}, 0".format(fault[0], n=fault[1])))
+    cluster.sql(
+        "SET anser.profile = adaptive; SET anser.debug = on; SET anser.cost_gate = off;"
+        " SET anser.exchange = always; SET anser.transfer = off; SET anser.timeout_ms = '1min';"
+        f" SET optimizer_enable_motion_broadcast = off; {settings};"
+        " SELECT count(*) FROM probe JOIN build USING (k)"
+    )
+    cluster.sql(inject.format("'reset'"))
+    trace = read_trace(DataDirectory(cluster.data_dir).log_files())
+    assert trace.notes == []
+    return trace.exchange(trace.select()[-1])
+
+
+@pytest.mark.parametrize(
+    ("fault", "ending", "findings"),
+    [
+        (
+            ("corrupt", 2),
+            "delivered, 1 of 2 chunks lost",
+            ["(chunk 0) arrived damaged", "still pruned"],
+        ),
+        (("drop", 2), "timed out, 1 of 2 chunks lost", ["(chunk 0) was lost", "still pruned"]),
+        (("corrupt", 1), "cancelled", ["(first parts) arrived damaged", "seg0 cancelled"]),
+    ],
+)
+def test_a_failed_hop_is_named_with_its_effect(staged, fault, ending, findings):
+    settings = "SET anser.topology = tree; SET anser.abandon = never; SET anser.min_bytes = '256kB'"
+    if fault[0] == "drop":
+        settings += "; SET anser.timeout_ms = 1000"
+    exchange = traced(staged[0], settings, fault)
+    diagnosis = " ".join(diagnose(exchange))
+    assert exchange.ending == ending
+    assert [hop.ends for hop in exchange.hops if hop.has_failed] == ["from seg1 to seg0"]
+    assert [finding for finding in findings if finding not in diagnosis] == []
+    assert ("ran unfiltered" in diagnosis) == (ending == "cancelled")
+
+
+def test_segments_that_judge_the_merged_filter_are_named(staged):
+    exchange = traced(staged[0], "SET anser.topology = peer; SET anser.max_bytes = '16kB'")
+    cancel, advice = diagnose(exchange)
+    assert cancel.startswith("seg0 and seg1 cancelled the filter")
+    assert advice.endswith("Raise anser.max_bytes.")
+
+
+def test_the_first_round_is_a_phase_of_its_own(staged):
+    settings = "SET anser.topology = tree; SET netem.link = 'delay 50ms'"
+    exchange = traced(staged[0], settings)
+    staged[0].sql("RESET netem.link")
+    assert {phase.name: phase.ms for phase in critical_path(exchange)}["agree"] >= 95
+    assert [hop.carries for hop in last_chain(exchange)][-3:] == ["agreement", "chunk 0", "chunk 0"]
 
 
 def test_a_pulled_filter_is_read_back_as_one(staged):

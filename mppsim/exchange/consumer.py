@@ -1,4 +1,4 @@
-"""The end of a filter's journey: dropping the probe rows and blocks that cannot have a match."""
+"""Applying a filter: dropping the probe rows and blocks that cannot have a match."""
 
 from collections.abc import Callable, Iterator
 
@@ -18,14 +18,15 @@ from mppsim.filters.give_up import GiveUp
 from mppsim.filters.keys import non_null_words, words_and_nulls
 from mppsim.filters.sizing import REMOTE_KEYS
 
-# Probing is judged over this many rows, and resumed if a sample of as many looks good again.
+# Probing pauses after a window of this many rows in which it cost more than it saved. After the
+# pause it resumes only if one more such window shows a gain.
 _WINDOW_ROWS = 4096
-# Pauses double between these. At the longest, sampling costs 1/500 of probing every row.
+# In rows; each pause is twice the last. At the longest, 1 row in 500 is still probed.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 2**15, 2**21
-# Sampling for a lazy build reads all the build keys, so the next sample waits for more probe rows.
+# Each sample for a lazy build scans all the build keys, so samples are spaced in proportion.
 _PROBE_ROWS_PER_KEY_BETWEEN_SAMPLES = 4
 # Probe keys count as sorted if fewer than one in this many is smaller than the key before it.
-_SORTED_RUN_ROWS = 256
+_ROWS_PER_DESCENT = 256
 
 
 class Consumer:
@@ -51,7 +52,7 @@ class Consumer:
         self._rows_seen = 0
         self._next_sample = 0  # for a lazy build, in rows seen
         self._resume_at = 0  # in rows seen
-        self._pause = 0  # the length of the latest one; 0 while probing pays
+        self._pause = 0  # rows in the latest pause; 0 while probing pays
         self._window_rows = self._window_pruned = 0
 
     def wait(self) -> Iterator[None]:
@@ -91,7 +92,7 @@ class Consumer:
         self.report.rows_pruned += rows
 
     def select(self, batch: Batch) -> Rows | None:
-        """The rows that may have a match. None is all."""
+        """The selection vector of the rows that may have a match. None is all."""
         exchange, report = self._exchange, self.report
         seen, self._rows_seen = self._rows_seen, self._rows_seen + batch.rows
         if exchange.unbuilt is not None and seen >= self._next_sample:
@@ -106,7 +107,7 @@ class Consumer:
         report.rows_checked += batch.rows
         report.rows_pruned += 0 if rows is None else batch.rows - len(rows)
         if self._may_pause:
-            self._judge(filter, batch.rows, rows)
+            self._count_window(filter, batch.rows, rows)
         if self._audited is not None and (rows is None or len(rows)):
             passed = batch if rows is None else batch.take(rows)
             self._audited.add(non_null_words(self._keys(passed), self._spec.types))
@@ -119,7 +120,9 @@ class Consumer:
     def _stays_paused(self, filter: Filter, batch: Batch) -> bool:
         """At the end of a pause, a large batch is probed only if its first rows show a gain."""
         if self._pause and batch.rows > _WINDOW_ROWS:
-            self._judge(filter, _WINDOW_ROWS, self._probe(filter, _head(batch, _WINDOW_ROWS)))
+            self._count_window(
+                filter, _WINDOW_ROWS, self._probe(filter, _head(batch, _WINDOW_ROWS))
+            )
             return self._pause > 0
         return False
 
@@ -168,8 +171,8 @@ class Consumer:
             [vectors[i] for i in spec.partition_key], [spec.types[i] for i in spec.partition_key]
         )[0]
 
-    def _judge(self, filter: Filter, rows: int, passed: Rows | None) -> None:
-        """Pause after a window in which probing cost more than it saved."""
+    def _count_window(self, filter: Filter, rows: int, passed: Rows | None) -> None:
+        """Add rows to the window. Once it is full, pause if probing cost more than it saved."""
         self._window_rows += rows
         self._window_pruned += 0 if passed is None else rows - len(passed)
         if self._window_rows < _WINDOW_ROWS:
@@ -183,10 +186,10 @@ class Consumer:
         self._window_rows = self._window_pruned = 0
 
     def _consider_building(self, keys: KeyBuffer, batch: Batch) -> None:
-        """A lazy build: replace the bounds with a full filter, if a sample shows that it pays."""
+        """A lazy build starts as min/max. Build the real filter if a sample shows that it pays."""
         exchange, costs, seen = self._exchange, self._exchange.costs, self._rows_seen
         shape = exchange.sizing.whole(keys.census)
-        # Once the estimate has been passed, expect as many rows again.
+        # If more rows have come than were estimated, expect as many again.
         rows_left = max(costs.probe_rows - seen, seen)
         if rows_left * costs.gain_per_row(shape, 1) <= costs.cost_to_make(shape):
             self._next_sample = 2 * seen
@@ -199,7 +202,7 @@ class Consumer:
         if not len(words):
             self._next_sample = 2 * seen
             return
-        if np.count_nonzero(words[1:] < words[:-1]) < len(words) // _SORTED_RUN_ROWS:
+        if np.count_nonzero(words[1:] < words[:-1]) < len(words) // _ROWS_PER_DESCENT:
             shape = exchange.sizing.whole(keys.census, probed_in_order=True)
         rejected = (1 - keys.share_found(words)) * len(words) / sample.rows
         if rows_left * costs.gain_per_row(shape, rejected) > costs.cost_to_make(shape):
@@ -207,7 +210,7 @@ class Consumer:
             try:
                 exchange.rule.before_build(shape)
             except GiveUp:
-                return  # the bounds stay in use
+                return  # min/max stays in use
             exchange.filter = keys.build(shape).simplified()
             self._pause = self._resume_at = 0
 

@@ -3,11 +3,13 @@
 import numpy as np
 
 from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.machine import CACHE_BYTES
 
 _FEW_WORDS = 4096  # numpy sorts so many as fast, and needs no compiling
 _LEAF = 24  # words that are left to insertion
-_CACHED_WORDS = 1 << 17
-_UNCACHED_BITS, _CACHED_BITS = 8, 16  # of a digit
+_CACHED_WORDS = CACHE_BYTES // 16  # they and their spare copy fill the cache
+# The width of a digit. For words in the cache, its 4-byte counters may take an eighth of that.
+_UNCACHED_BITS, _CACHED_BITS = 8, (CACHE_BYTES // 32).bit_length() - 1
 
 
 def sort_words(words: np.ndarray, sorted_bits: int) -> None:

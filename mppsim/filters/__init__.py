@@ -1,11 +1,15 @@
-"""Runtime filters as data structures and decisions. Nothing here has a socket or a clock.
+"""Runtime filters as data structures. `exchange` moves them, and `prices` says what they cost.
 
-A filter holds key *words* (see `columns.hashing`) and answers "no" or "maybe". Its `Shape` says
-which kind it is and how large. `base.Filter` is what a kind implements; the kinds are in `exact`
-and `bloom`, and `kinds.KINDS` finds them by name. `static` carries plug-ins that cannot be ORed.
+A filter holds a join's build keys as *words*: integers, or hashes of any other key (see `keys`).
+Asked about a probe key, it answers "no" or "maybe". The plan describes it in a `spec.FilterSpec`.
 
-`sizing.Sizing` picks shapes from the settings and a `Census` of the keys. `building` collects one
-producer's keys and `merging` puts the producers' parts together, with a loop from `folds`. A rule
-from `give_up` may end either, by the prices in `costs`. `channel.Channel` knows who has reported
-and who is waiting. Sizing, costs and channels need only counts, so trace replay runs them too.
+1. `building.KeyBuffer` collects one producer's words, and counts and bounds them in a
+   `base.Census`.
+2. From that and the settings, `sizing.Sizing` picks a `base.Shape`: a kind and a size. It needs no
+   keys, so the planner and trace replay use it too.
+3. `kinds.build` makes the `base.Filter`. The kinds are in `exact` and `bloom`, and `static` is the
+   base of plug-ins that cannot be ORed.
+4. `merging` makes one filter of all producers' parts. `folds` has the loops that OR their bits.
+
+At each step a rule from `give_up` may abandon the filter. `audit` counts its false positives.
 """

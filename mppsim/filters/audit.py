@@ -1,4 +1,4 @@
-"""Measuring false positives: the words that a filter passed, against those that it was made of."""
+"""Measuring false positives: comparing the words that passed a filter with its build keys."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 
 
 class WordCounts(msgspec.Struct, array_like=True, frozen=True):
-    """Distinct words and how often each came, both as int64, fit to be sent."""
+    """Distinct words and how often each came, as the bytes of int64 arrays."""
 
     words: bytes
     counts: bytes
@@ -42,6 +42,6 @@ def false_positives(passed: Iterable[WordCounts], keys: Sequence[WordCounts]) ->
     known = np.frombuffer(b"".join(part.words for part in keys), np.int64)
     total = 0
     for part in passed:
-        strangers = np.isin(np.frombuffer(part.words, np.int64), known, invert=True)
-        total += int(np.frombuffer(part.counts, np.int64)[strangers].sum())
+        is_false = np.isin(np.frombuffer(part.words, np.int64), known, invert=True)
+        total += int(np.frombuffer(part.counts, np.int64)[is_false].sum())
     return total

@@ -17,7 +17,7 @@ class DamagedFilter(ValueError):
 
 
 class Census(NamedTuple):
-    """How many keys there are, duplicates included, and bounds on them."""
+    """Statistics of some keys: their count, duplicates included, and their minimum and maximum."""
 
     keys: int
     low: int = LOWEST
@@ -37,14 +37,14 @@ class Census(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """All of a filter but its data."""
+    """A filter's header: everything but its data."""
 
     kind: str
     census: Census  # of the keys that it is made for
     size: int = 0  # bytes of data, in whole words
     hashes: int = 0  # bits that a key sets in a bloom filter
-    parts: int = 0  # of a partitioned filter
-    budget: float = 0.0  # bits a key for a static filter that is yet to be built; never sent
+    parts: int = 0  # how many, in a partitioned filter
+    budget: float = 0.0  # bits per key for a static filter that is yet to be built; never sent
 
     @property
     def bits_per_key(self) -> float:
@@ -52,7 +52,7 @@ class Shape(NamedTuple):
 
 
 class Filter:
-    """A set of words that may claim too many, but never too few.
+    """A set of words that may have false positives, but never false negatives.
 
     Words are arrays of int32 or int64; see `kernel_words`.
     """
@@ -76,6 +76,7 @@ class Filter:
         return made
 
     def is_sound(self) -> bool:
+        """Whether shape and data agree. Kernels check no bounds, and rely on this."""
         return True
 
     def add(self, words: np.ndarray) -> None:
@@ -98,7 +99,7 @@ class Filter:
         raise NotImplementedError
 
     def may_overlap(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
-        """Which of the int64 ranges may hold a word that was added."""
+        """Which of the int64 ranges, such as blocks' min/max, may hold a word that was added."""
         census = self.shape.census
         return (highs >= census.low) & (lows <= census.high)
 
@@ -123,5 +124,5 @@ class Filter:
 
 
 def kernel_words(words: np.ndarray) -> np.ndarray:
-    """Narrow words are widened, so that each kernel is compiled for two widths only."""
+    """Widen 8- and 16-bit words, so that each kernel is compiled for two widths only."""
     return words if words.itemsize >= 4 else words.astype(np.int32)

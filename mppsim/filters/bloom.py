@@ -1,4 +1,4 @@
-"""Bloom filters: Anser's flat one, and a blocked one that costs one memory access a row."""
+"""Bloom filters: Anser's flat one, and a blocked one that costs one memory access per row."""
 
 from collections.abc import Sequence
 from functools import cache, reduce
@@ -20,9 +20,9 @@ _ONE, _SIX, _HALF, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(32), np.uin
 _PATTERNS = 1024  # 8 kB; each also comes in 64 rotations
 _LAST_PATTERN = np.uint64(_PATTERNS - 1)
 
-# In larger filters a key's word is requested some rows before it is needed.
+# In larger filters a key's block is prefetched some rows before it is needed.
 _PREFETCH_FROM_BYTES = CACHE_BYTES // 2
-_AHEAD = 32
+_BLOCKS_AHEAD = 32
 _KEYS_AHEAD = 512  # the hardware's own prefetching stops at each page of a mapped file
 
 
@@ -38,7 +38,7 @@ class Bloom(Filter):
 
 
 class FlatBloom(Bloom):
-    """PostgreSQL's layout: a key's bits lie anywhere in a power of two of them."""
+    """PostgreSQL's layout: a key's bits lie anywhere in the filter, whose size is a power of 2."""
 
     kind = "flat_bloom"
 
@@ -55,7 +55,7 @@ class FlatBloom(Bloom):
 
 
 class BlockedBloom(Bloom):
-    """A key's bits all lie in one 64-bit word, and come from a table of patterns."""
+    """A key's bits all lie in one 64-bit block, and come from a table of precomputed patterns."""
 
     kind = "blocked_bloom"
 
@@ -119,40 +119,41 @@ def _hash(word: int) -> np.uint64:
 
 
 @inline
-def _slot(word: int, slots: int) -> np.uint64:
-    return ((_hash(word) >> _HALF) * np.uint64(np.uint32(slots))) >> _HALF
+def _block(word: int, blocks: int) -> np.uint64:
+    return ((_hash(word) >> _HALF) * np.uint64(np.uint32(blocks))) >> _HALF
 
 
 @inline
-def _slot_in_part(bits: np.ndarray, word: int, segment: int) -> np.uint64:
+def _block_in_part(bits: np.ndarray, word: int, segment: int) -> np.uint64:
     start = bits[np.uint64(segment)]
-    return start + _slot(word, bits[np.uint64(segment) + _ONE] - start)
+    return start + _block(word, bits[np.uint64(segment) + _ONE] - start)
 
 
 @inline
 def _key_bits(patterns: np.ndarray, word: int) -> np.uint64:
-    turn = _hash(_hash(word)) >> np.uint64(48)  # hashed once, keys in a row share patterns
-    pattern = patterns[(turn >> _SIX) & _LAST_PATTERN]
-    return (pattern >> (turn & _LAST_BIT)) | (pattern << (-turn & _LAST_BIT))
+    # Hashed only once, consecutive keys would share patterns.
+    choice = _hash(_hash(word)) >> np.uint64(48)
+    pattern = patterns[(choice >> _SIX) & _LAST_PATTERN]
+    return (pattern >> (choice & _LAST_BIT)) | (pattern << (-choice & _LAST_BIT))
 
 
 @inline
 def _rows_to_prefetch(bits: np.ndarray, words: np.ndarray) -> int:
-    return max(len(words) - _AHEAD, 0) if 8 * len(bits) > _PREFETCH_FROM_BYTES else 0
+    return max(len(words) - _BLOCKS_AHEAD, 0) if 8 * len(bits) > _PREFETCH_FROM_BYTES else 0
 
 
 @kernel
 def _add_blocked(bits: np.ndarray, patterns: np.ndarray, words: np.ndarray) -> None:
-    early = _rows_to_prefetch(bits, words)
+    prefetching = _rows_to_prefetch(bits, words)
     for i in range(len(words)):
-        if i < early:
-            prefetch(bits, _slot(words[np.uint64(i + _AHEAD)], len(bits)))
-        bits[_slot(words[i], len(bits))] |= _key_bits(patterns, words[i])
+        if i < prefetching:
+            prefetch(bits, _block(words[np.uint64(i + _BLOCKS_AHEAD)], len(bits)))
+        bits[_block(words[i], len(bits))] |= _key_bits(patterns, words[i])
 
 
 @inline
 def _has_key(bits: np.ndarray, patterns: np.ndarray, word: int) -> bool:
-    return (_key_bits(patterns, word) & ~bits[_slot(word, len(bits))]) == 0
+    return (_key_bits(patterns, word) & ~bits[_block(word, len(bits))]) == 0
 
 
 @kernel
@@ -160,13 +161,13 @@ def _test_blocked(
     bits: np.ndarray, patterns: np.ndarray, words: np.ndarray, passes: np.ndarray
 ) -> None:
     is_large = _rows_to_prefetch(bits, words) > 0
-    groups = max(len(words) - _AHEAD, 0) // 8
+    groups = max(len(words) - _BLOCKS_AHEAD, 0) // 8
     for group in range(groups):  # unrolled by eight, which is a fifth faster
         prefetch(words, 8 * group + _KEYS_AHEAD)
         for step in range(8):
             i = np.uint64(8 * group + step)
             if is_large:
-                prefetch(bits, _slot(words[i + np.uint64(_AHEAD)], len(bits)))
+                prefetch(bits, _block(words[i + np.uint64(_BLOCKS_AHEAD)], len(bits)))
             passes[i] = _has_key(bits, patterns, words[i])
     for rest in range(8 * groups, len(words)):
         passes[rest] = _has_key(bits, patterns, words[rest])
@@ -180,12 +181,12 @@ def _test_partitioned(
     segments: np.ndarray,
     passes: np.ndarray,
 ) -> None:
-    early = _rows_to_prefetch(bits, words)
+    prefetching = _rows_to_prefetch(bits, words)
     for i in range(len(words)):
-        if i < early:
-            ahead = np.uint64(i + _AHEAD)
-            prefetch(bits, _slot_in_part(bits, words[ahead], segments[ahead]))
-        found = bits[_slot_in_part(bits, words[i], segments[i])]
+        if i < prefetching:
+            ahead = np.uint64(i + _BLOCKS_AHEAD)
+            prefetch(bits, _block_in_part(bits, words[ahead], segments[ahead]))
+        found = bits[_block_in_part(bits, words[i], segments[i])]
         passes[i] = (_key_bits(patterns, words[i]) & ~found) == 0
 
 

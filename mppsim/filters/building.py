@@ -1,4 +1,4 @@
-"""One producer's keys, on their way into a filter."""
+"""Holding one producer's keys until its filter can be built."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from mppsim.filters.exact import KeyList, MinMax
 from mppsim.filters.kinds import build
 from mppsim.kernels.jit import kernel
 
-# Enough probe keys to know the share that match to about 3%, out of 64 times as many.
+# So many probe keys give the match rate to within about 3%. They are picked from `SAMPLE_ROWS`.
 _SAMPLE_KEYS = 256
 SAMPLE_ROWS = 64 * _SAMPLE_KEYS
 
@@ -32,7 +32,7 @@ class KeyBuffer:
         self.nbytes += words.nbytes
 
     def relocate(self, move: Callable[[list[np.ndarray]], list[np.ndarray]]) -> None:
-        """Replace the words added since the last call with the copies that `move` makes."""
+        """For spilling: swap the words added since the last call for the copies from `move`."""
         words, counts = zip(*self._chunks[self._relocated :], strict=True)
         self._chunks[self._relocated :] = zip(move(list(words)), counts, strict=True)
         self._relocated, self.nbytes = len(self._chunks), 0
@@ -41,7 +41,7 @@ class KeyBuffer:
         return build(shape, [words for words, _ in self._chunks])
 
     def share_found(self, probes: np.ndarray) -> float:
-        """Estimate how many of the `probes` are among the keys, without building their filter.
+        """Estimate the share of the `probes` that are among the keys, without building a filter.
 
         The sample is a run of neighbouring values, so that one vectorized range test, or a chunk's
         bounds, dismisses nearly all the keys.

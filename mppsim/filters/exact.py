@@ -21,7 +21,7 @@ CLEARED_BYTES_PER_KEY = 256
 
 
 def cheap_bitmap_bytes(keys: int) -> int:
-    """The largest bitmap that a process may as well make for itself."""
+    """Up to this size, a bitmap for a process's own use is no dearer than a bloom filter."""
     return max(min(CLEARED_BYTES_PER_KEY * keys, CACHE_BYTES), _SMALL_BITMAP_BYTES)
 
 
@@ -75,7 +75,7 @@ class Equality(MinMax):
 
 
 class Bitmap(Filter):
-    """A bit for each value. It starts at a multiple of 64, so that any two line up by words."""
+    """A bit for each value. It starts at a multiple of 64, so any two can be ORed unshifted."""
 
     kind = "bitmap"
     exact = True
@@ -131,7 +131,7 @@ class KeyList(Filter):
 
     @classmethod
     def shape_for(cls, census: Census) -> Shape:
-        """At its largest: building drops the duplicates."""
+        """An upper bound: building drops the duplicates."""
         return Shape(cls.kind, census, census.keys * WORD_BYTES)
 
     @classmethod
@@ -148,7 +148,7 @@ class KeyList(Filter):
 
     def may_contain(self, words: np.ndarray) -> np.ndarray:
         passes = self.index.may_contain(words)
-        if not self.index.exact:
+        if not self.index.exact:  # search the list for the rows that pass the bloom filter
             suspects = rows_where(passes)
             found = gather(words, suspects).astype(np.int64, copy=False)
             passes[suspects] = self.may_overlap(found, found)
@@ -172,7 +172,7 @@ class KeyList(Filter):
 
     @cached_property
     def index(self) -> Filter:
-        """Searching the list for every row would be ten times slower than either of these."""
+        """What rows are probed against: a binary search for each would be ten times slower."""
         census = self.shape.census
         shape = Bitmap.shape_for(census)
         if shape.size <= cheap_bitmap_bytes(census.keys):

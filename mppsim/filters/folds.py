@@ -1,7 +1,7 @@
-"""Three loops that OR a part into the coordinator's copy.
+"""Three loops that OR a part into the merged filter, for the setting that compares them.
 
-Each takes two byte arrays and `runs`, whose rows are (start, stop) in the target; the source
-holds those stretches end to end. All are whole words.
+Each takes two byte arrays and `runs`, whose rows are (start, stop) ranges of the target. The source
+holds the bytes for those ranges end to end. Every range is a whole number of 64-bit words.
 """
 
 from collections.abc import Callable
@@ -39,7 +39,7 @@ def _fold(loop: Kernel, dtype: np.dtype) -> Fold:
     )
 
 
-# Each loop, and what it takes the bytes for.
+# Each loop, and the element type as which it views the bytes.
 FOLD_KERNELS: dict[str, tuple[Kernel, np.dtype]] = {
     "byte": (_or_one_at_a_time, np.dtype(np.uint8)),
     "word": (_or_one_at_a_time, np.dtype(np.uint64)),

@@ -19,7 +19,7 @@ from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.filters.static import StaticFilter
 from mppsim.settings import Settings
 
-HEADER_BYTES = 64  # room that Anser leaves under anser.max_info_size; our longest header too
+HEADER_BYTES = 64  # Anser reserves this much of anser.max_info_size; our headers fit too
 
 # Sending this much takes 1 ms at 1 Gbit, which is less than a second round to agree on a size.
 ONE_ROUND_BYTES = 128 * 2**10
@@ -52,7 +52,7 @@ class Sizing:
         self.static = plugin if plugin and issubclass(plugin, StaticFilter) else None
         self._bloom_only = kinds == "bf_only" or plugin is not None
         self._minmax_only = kinds == "minmax_only"
-        # Only then do the words order like the keys, so that bounds are worth measuring.
+        # Only then do the words sort like the keys, so that min/max, lists and bitmaps can serve.
         self.ordinal = len(spec.types) == 1 and spec.types[0].is_ordinal and not self._bloom_only
 
     @property
@@ -91,7 +91,7 @@ class Sizing:
         return KeyList.shape_for(census) if self._is_worth_listing(census) else bloom
 
     def whole_from_part(self, census: Census) -> Shape:
-        """As far as one producer can tell. Partitions are alike; otherwise it may have all keys."""
+        """One producer's guess: partitions are of similar size; otherwise it may have all keys."""
         return self.whole(census.times(self.producers if self.partitioned else 1))
 
     def part(self, census: Census) -> Shape:
@@ -119,7 +119,7 @@ class Sizing:
         return part.kind == MinMax.kind and not self._minmax_only
 
     def bloom(self, census: Census, share: int = 1) -> Shape:
-        """A bloom filter of at most one `share` of the largest size, or a plug-in's kind."""
+        """A bloom filter, or a plug-in's kind, within the size limits divided by `share`."""
         settings = self.settings
         if self.static:
             return self.static.shape_for(census, settings.anser_bits_per_key)
@@ -154,8 +154,8 @@ class Sizing:
             return min(_BITMAP_ALLOWANCE_SENT * bloom.size, self._cap())
         cheap = cheap_bitmap_bytes(bloom.census.keys)
         if probed_in_order:
-            # It is then read from end to end and need not fit the cache. One probe saves about as
-            # much time as clearing one byte takes.
+            # Sorted probes read the bitmap sequentially, so it need not fit the cache. Each saves
+            # about as much time, against a bloom filter, as clearing one byte takes.
             probes = int(self.spec.estimated_probe_rows / self.spec.producers)
             cheap = max(cheap, CLEARED_BYTES_PER_KEY * bloom.census.keys // 4, probes)
         return min(max(_BITMAP_ALLOWANCE_LOCAL * bloom.size, cheap), self._cap())

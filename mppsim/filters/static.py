@@ -11,7 +11,7 @@ PIECE_TYPES = [np.dtype(code) for code in "?BHILbhilfd"]
 
 
 class StaticFilter(Filter):
-    """In the data each piece has a word for its type, one for its length, and its padded bytes.
+    """Each piece is stored as a word for its type, a word for its length, and its padded bytes.
 
     A producer without keys leaves an empty piece.
     """

@@ -8,6 +8,7 @@ import numpy as np
 
 from mppsim.kernels.jit import inline, kernel
 
+# These sizes follow from the TLB's entries and the page size, and not from the cache's size.
 REACH = 7 << 19  # bytes
 _PAGE = 4096
 _REGION_BYTES = 1 << 18

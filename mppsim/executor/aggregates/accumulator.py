@@ -14,6 +14,7 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter, with_room
 from mppsim.kernels.intrinsics import prefetch
 from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.machine import CACHE_BYTES
 
 # Neighbouring rows of one group would each wait for the last one's store. With few groups, rows
 # take turns among several copies of the state instead.
@@ -22,7 +23,7 @@ FEW_GROUPS = 256
 
 _AHEAD = 32
 _WORTH_REDUCING = 4096  # rows
-_CACHED_GROUPS = 1 << 17
+_CACHED_GROUPS = CACHE_BYTES // 16  # their 8-byte states fill half the cache
 
 
 class Groups:

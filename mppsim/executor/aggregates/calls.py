@@ -23,7 +23,7 @@ from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.nodes import AggregateCall
 
 ORDERED = frozenset({"string_agg", "percentile_cont", "percentile_disc", "mode"})
-_ROWS_A_RARE_NULL = 4
+_ROWS_PER_RARE_NULL = 4
 
 
 class Calls:
@@ -87,7 +87,7 @@ class _Filtered:
             args = [] if state.call.function == "count" else [vectors[a] for a in state.inputs]
             if gaps is None or not gaps.count:
                 state.add(args, groups, whole=rows is None)
-            elif gaps.count * _ROWS_A_RARE_NULL < batch.rows and state.can_add_over(args):
+            elif gaps.count * _ROWS_PER_RARE_NULL < batch.rows and state.can_add_over(args):
                 state.add_over(args, groups, gaps.nulls)
             else:
                 kept, kept_groups = gaps.others

@@ -11,16 +11,16 @@ from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.aggregates.calls import Calls
 from mppsim.executor.arrays import scatter
 from mppsim.executor.context import Batches, Context, coalesce, consume, rows_here, stream
-from mppsim.executor.keys.anchors import AnchoredGrouper, plan_anchor
+from mppsim.executor.keys.dependent import DependentGrouper, plan_dependent
 from mppsim.executor.keys.grouper import Grouper
-from mppsim.executor.keys.places import Places, plan_places
+from mppsim.executor.keys.offsets import OffsetGroups, plan_offsets
 from mppsim.executor.pieces import MOST_VALUES
 from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
 
 _TRIAL_GROUPS = 1 << 17  # until it has so many, a partial aggregate is cheap whatever it gains
-_BATCH_ROWS_A_KEY = 8192  # smaller batches are merged: each key column has a cost for each batch
-_MOST_PLACED_STATES = 1 << 25  # places times calls: they are set aside before the rows come
+_BATCH_ROWS_PER_KEY = 8192  # smaller batches are merged: each key column has a cost per batch
+_MOST_OFFSET_STATES = 1 << 25  # groups times calls: they are allocated before the rows come
 
 
 def aggregate(node: Aggregate, source: Batches, context: Context) -> Batches:
@@ -58,9 +58,9 @@ class Grouping:
         self._expected = expected  # groups
         self._node, self._calls, self._context = node, calls, context
         self._types = [key.type for key in node.keys]
-        self._grouper: Grouper | AnchoredGrouper | None = Grouper(self._types, expected)
-        self._places: Places | None = None
-        self._used: np.ndarray | None = None  # with places, which groups have had rows
+        self._grouper: Grouper | DependentGrouper | None = Grouper(self._types, expected)
+        self._offsets: OffsetGroups | None = None
+        self._used: np.ndarray | None = None  # with offsets, which groups have had rows
         self.rows = 0
         self._history: list[tuple[int, int]] = []  # rows and groups after each batch
 
@@ -75,10 +75,10 @@ class Grouping:
 
     def known_keys(self) -> Iterator[tuple[list[Vector], Rows]]:
         """In pieces: the keys that have had rows so far, and the numbers of their groups."""
-        if self._places and self._used is not None:
+        if self._offsets and self._used is not None:
             used = rows_where(self._used[: self._first])
             if len(used):
-                yield self._places.keys(used), used
+                yield self._offsets.keys(used), used
         if self._grouper and self._grouper.count:
             yield self._grouper.keys(), first_rows(self.count)[self._first :]
 
@@ -87,7 +87,9 @@ class Grouping:
 
     def batch_rows(self) -> int:
         rows = self._grouper.batch_rows if self._grouper else 0
-        return rows if rows > BATCH_ROWS else min(_BATCH_ROWS_A_KEY * len(self._types), BATCH_ROWS)
+        return (
+            rows if rows > BATCH_ROWS else min(_BATCH_ROWS_PER_KEY * len(self._types), BATCH_ROWS)
+        )
 
     def add(self, batch: Batch) -> Iterator[Batch]:
         grouper, keys = self._grouper, {key.id: batch[key.id] for key in self._node.keys}
@@ -97,7 +99,8 @@ class Grouping:
             return
         vectors = [keys[key.id] for key in self._node.keys]
         if not self.rows:
-            grouper = self._grouper = plan_anchor(self._types, vectors, self._expected) or grouper
+            grouper = plan_dependent(self._types, vectors, self._expected) or grouper
+            self._grouper = grouper
         numbers = self._number(vectors, grouper)
         groups = Groups(batch.rows, self._first + grouper.count, numbers, self._used)
         self._calls.add(batch, groups)
@@ -109,21 +112,21 @@ class Grouping:
 
     @property
     def _first(self) -> int:
-        """The number of the grouper's first group; those of the places come before it."""
-        return self._places.size if self._places else 0
+        """The number of the grouper's first group; those numbered by offset come before it."""
+        return self._offsets.size if self._offsets else 0
 
-    def _number(self, keys: list[Vector], grouper: Grouper | AnchoredGrouper) -> Rows:
+    def _number(self, keys: list[Vector], grouper: Grouper | DependentGrouper) -> Rows:
         if not self.rows and all(key.type.is_ordinal for key in self._node.keys):
-            places = plan_places(keys, self._expected)
-            if places and places.size * len(self._node.calls) <= _MOST_PLACED_STATES:
-                self._places = places
-            self._used = np.zeros(self._first, np.bool_) if self._places else None
-        if self._places is None:
+            offsets = plan_offsets(keys, self._expected)
+            if offsets and offsets.size * len(self._node.calls) <= _MOST_OFFSET_STATES:
+                self._offsets = offsets
+            self._used = np.zeros(self._first, np.bool_) if self._offsets else None
+        if self._offsets is None:
             return grouper.add(keys)
-        numbers, misfits = self._places.number(keys)
-        if len(misfits):
-            others = grouper.add([key.take(misfits) for key in keys])
-            scatter(numbers, misfits, others + np.uint32(self._first))
+        numbers, outside = self._offsets.number(keys)
+        if len(outside):
+            others = grouper.add([key.take(outside) for key in keys])
+            scatter(numbers, outside, others + np.uint32(self._first))
         return numbers
 
     def flush(self) -> Iterator[Batch]:
@@ -136,10 +139,10 @@ class Grouping:
         keys = dict(zip(ids, grouper.keys(), strict=True)) if count else {}
         del grouper
         results = Batch(first + count, self._calls.finish(first + count))
-        if self._places and self._used is not None:
+        if self._offsets and self._used is not None:
             used = rows_where(self._used[:first])
-            placed = Batch(len(used), dict(zip(ids, self._places.keys(used), strict=True)))
-            yield from results.take(used).beside(placed).split()
+            by_offset = Batch(len(used), dict(zip(ids, self._offsets.keys(used), strict=True)))
+            yield from results.take(used).beside(by_offset).split()
             results = results.take(slice(first, first + count))
         yield from results.beside(Batch(count, keys)).split()
 

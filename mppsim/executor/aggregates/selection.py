@@ -13,17 +13,17 @@ from mppsim.executor.ordering import OrderKey, sort_rows, value_order_words
 from mppsim.kernels.jit import kernel
 
 _CELLS = 1 << 16  # of a histogram that stays in the cache
-_ROWS_A_CELL = 16
-_FEWEST_CELLS_A_GROUP = 8
+_ROWS_PER_CELL = 16
+_FEWEST_CELLS_PER_GROUP = 8
 
 
 def rows_at(key: OrderKey, groups: Groups, places: Rows, check: Callable[[], None]) -> Rows:
     """The rows at `places` in the order of groups, then of `key`, which rises and has no NULL."""
     rows, numbers = None, groups.numbers
-    cells_a_group = min(_CELLS, groups.rows // _ROWS_A_CELL) // groups.count
-    if key.vector.pool is None and cells_a_group >= _FEWEST_CELLS_A_GROUP:
+    cells_per_group = min(_CELLS, groups.rows // _ROWS_PER_CELL) // groups.count
+    if key.vector.pool is None and cells_per_group >= _FEWEST_CELLS_PER_GROUP:
         words = value_order_words(key.vector, key.type)[0]
-        rows, places = _narrow(words, groups, cells_a_group.bit_length() - 1, places)
+        rows, places = _narrow(words, groups, cells_per_group.bit_length() - 1, places)
         key, numbers = key._replace(vector=key.vector.take(rows)), gather(numbers, rows)
     order = sort_rows([OrderKey(Vector(numbers.view(np.int32)), BIGINT), key], check).rows
     return pick(rows, gather(order, places))

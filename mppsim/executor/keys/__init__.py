@@ -1,10 +1,24 @@
-"""Giving equal keys one number: the machinery under joins, aggregates and windows.
+"""Hash tables and their substitutes, for joins, aggregates and windows.
 
-`encoding` turns a key column of any type into integers, and `packing` folds a row's integers into
-as few words as their ranges allow. A table then numbers the distinct words: one of `tables` or a
-`bitmap` for one word, `strings` for more. `Grouper` does all this for rows as they stream in,
-without a table while they come in `runs`, and `KeyIndex` for rows that are all known and then
-looked up. A small hash table that is looked up often makes a `perfect` copy of itself. An
-aggregate whose keys are dense takes their `places` as their numbers, and one that groups by
-much text spares hashing it where integer `anchors` determine it.
+They all do one job: they *number* keys, giving the distinct keys the numbers 0, 1, 2, ... An
+operator then keeps its own data, such as build rows or running sums, in arrays indexed by number.
+
+A key is first made into *words*, integers of up to 64 bits. `encoding` turns a column of any type
+into integer columns, and `packing` combines those into as few words as their ranges allow.
+
+A join knows all its keys before it looks any up, and uses `index.KeyIndex`, which picks:
+
+- `bitmap.RankedBitmap`, if the words are dense in their range;
+- `tables.HashTable`, for any other single word. A small one that is probed often copies itself
+  into a `perfect.PerfectTable`;
+- `strings.StringTable`, for keys of several words. It also gives text its integer codes.
+
+Grouping meets its keys batch by batch, and uses `grouper.Grouper`, which picks:
+
+- `runs.SortedRuns`, for as long as a key of one column arrives in order;
+- `tables.DirectTable`, if the words are dense, and otherwise a hash table or a string table.
+
+An aggregate with many groups has two more shortcuts. `offsets.OffsetGroups` needs no table for
+integer keys that nearly fill their ranges, and `dependent.DependentGrouper` avoids hashing text
+that an integer key determines. doc/architecture.md has what each structure gains.
 """

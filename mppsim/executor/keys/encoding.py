@@ -15,12 +15,16 @@ from mppsim.executor.keys.strings import StringTable, rows_as_strings
 from mppsim.kernels.jit import kernel
 from mppsim.values.calendar import interval_span
 
-_ABSENT, _PENDING, _UNSEEN = -1, -2, -3
+_ABSENT = -1  # the code of a string that a frozen encoder does not have
+_UNSEEN, _PENDING = -3, -2  # in a pool's translation: not yet met, and about to be looked up
 _SCALE_BITS = 16
 
 
 class Encoder:
-    """For one column. Until `freeze`, each new string gets a new code; afterwards it gets -1."""
+    """For one column. Text is dictionary-encoded, and a numeric or interval takes two columns.
+
+    A join calls `freeze` after its build side, so that probe strings do not grow the dictionary.
+    """
 
     def __init__(self, type: SqlType) -> None:
         self._type = type
@@ -78,15 +82,17 @@ class Encoder:
         return codes
 
     def _text_codes(self, vector: Vector) -> np.ndarray:
-        """Where rows share a pool's strings, look each string up only once."""
+        """If rows share the strings of their pool, hash each string once and not once per row."""
         pool, rows = vector.pool, len(vector)
         assert pool is not None
-        again = pool is self._pool
-        if not again:
+        is_same_pool = pool is self._pool
+        if not is_same_pool:
             self._pool, self._translation = pool, None
         if self._translation is None:
-            shared = len(pool) < rows or (len(pool) < 64 * rows and (again or pool.distinct))
-            if not shared:
+            are_shared = len(pool) < rows or (
+                len(pool) < 64 * rows and (is_same_pool or pool.distinct)
+            )
+            if not are_shared:
                 return self._look_up(vector)
             self._translation = np.full(len(pool), _UNSEEN, np.int32)
             self._untranslated = len(pool)
@@ -102,9 +108,9 @@ class Encoder:
         return codes
 
     def _numeric_codes(self, vector: Vector) -> list[Vector]:
-        """The digits without trailing zeros, and the scale that leaves.
+        """The digits without trailing zeros and the remaining scale, so that 1.50 equals 1.5.
 
-        Digits that are too many for a word are numbered as a string, and that goes with the scale.
+        Digits that exceed 64 bits also get a dictionary code, in the scale column's upper bits.
         """
         values, nulls, rows = vector.values, vector.nulls, len(vector)
         if values.ndim == 1 and vector.scale == 0:

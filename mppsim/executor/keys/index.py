@@ -1,31 +1,27 @@
-"""Finding the rows that have a given key, among rows that are all known."""
+"""A join's index of its build side: it finds the rows that have a given key."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 
 import numpy as np
 
+from mppsim.columns.dense_set import is_dense
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
-from mppsim.executor.arrays import cluster_rows, count_ids, scatter
-from mppsim.executor.keys.bitmap import Bitmap
+from mppsim.executor.arrays import cluster_rows, count_ids, is_sorted, scatter
+from mppsim.executor.keys.bitmap import RankedBitmap
 from mppsim.executor.keys.encoding import Encoder, encode_all
-from mppsim.executor.keys.packing import Packing, Span
+from mppsim.executor.keys.packing import KeyRange, Packing
 from mppsim.executor.keys.strings import StringTable
-from mppsim.executor.keys.tables import HashTable, never_falls
+from mppsim.executor.keys.tables import HashTable
 from mppsim.kernels.regions import visits_to_share_pages
 
-# At 128 places a row a bitmap with its ranks is as large as a hash table, and still faster.
-_PLACES_A_ROW = 128
-# A sparser one costs 5 ns to set up for every 64 places, and saves about 3 ns a lookup.
-_PLACES_A_LOOKUP = 32
-_CHEAP_PLACES, _MOST_SPARSE_PLACES = 1 << 20, 1 << 28
-_SAMPLE = 8192
+_SAMPLE_ROWS = 8192
 
 
 class KeyIndex:
-    """Numbers the distinct keys of some rows, which come in at least one piece.
+    """Numbers the distinct keys of the build rows, which come in one or more pieces.
 
     NULL equals NULL, so leave out the rows whose NULLs must match nothing. `lookups` is an
     estimate of how many keys will be looked up.
@@ -46,16 +42,15 @@ class KeyIndex:
         for encoder in self._encoders:
             encoder.freeze()
         self.rows = sum(len(piece[0]) for piece in pieces)
-        self._packing = Packing([_measure(column) for column in zip(*encoded, strict=True)])
+        self._packing = Packing([_exact_range(column) for column in zip(*encoded, strict=True)])
         self._words: list[np.ndarray] = []  # kept for a bitmap, which numbers them on demand
         self._numbers: list[Rows] = []
-        self._table: Bitmap | HashTable | StringTable
-        repaid = min(max(_PLACES_A_LOOKUP * lookups, _CHEAP_PLACES), _MOST_SPARSE_PLACES)
-        if self._packing.size <= max(_PLACES_A_ROW * self.rows, repaid):
+        self._table: RankedBitmap | HashTable | StringTable
+        if is_dense(self._packing.size, self.rows, lookups):
             self._words = [self._packing.word(columns) for columns in encoded]
-            self._table = Bitmap(self._words, self._packing.low, self._packing.size)
+            self._table = RankedBitmap(self._words, self._packing.low, self._packing.size)
         else:
-            self._table = self._hash(encoded, check_interrupt)
+            self._table = self._build_hash_table(encoded, check_interrupt)
         self.count = self._table.count
         self.unique = self.count == self.rows
 
@@ -69,39 +64,39 @@ class KeyIndex:
         return self._table.nbytes + sum(encoder.nbytes for encoder in self._encoders)
 
     def match(self, keys: Sequence[Vector]) -> tuple[Rows, Rows]:
-        """The rows, in order, whose key is here, and the numbers of those keys."""
+        """The probe rows, in order, whose key is in the index, and the numbers of those keys."""
         columns = encode_all(self._encoders, keys)
         if isinstance(self._table, StringTable):
             rows, numbers = self._table.match(self._packing.strings(columns))
         else:
             rows, numbers = self._table.match(self._packing.word(columns))
-        true = self._true_matches(columns, rows)
-        return (rows, numbers) if true is None else (gather(rows, true), gather(numbers, true))
+        valid = self._true_matches(columns, rows)
+        return (rows, numbers) if valid is None else (gather(rows, valid), gather(numbers, valid))
 
     def select(self, keys: Sequence[Vector]) -> Rows:
         """As `match`, without the numbers."""
-        if not isinstance(self._table, Bitmap):
+        if not isinstance(self._table, RankedBitmap):
             return self.match(keys)[0]
         columns = encode_all(self._encoders, keys)
         rows = self._table.select(self._packing.word(columns))
-        true = self._true_matches(columns, rows)
-        return rows if true is None else gather(rows, true)
+        valid = self._true_matches(columns, rows)
+        return rows if valid is None else gather(rows, valid)
 
     def count_matches(self, keys: Sequence[Vector]) -> int:
         """As `select`, without the rows."""
         if isinstance(self._table, StringTable):
             return len(self.select(keys))
         columns = encode_all(self._encoders, keys)
-        misfits = self._packing.misfits(columns)
-        if misfits is not None:
-            fitting = rows_where(~misfits)
+        unfit = self._packing.out_of_range(columns)
+        if unfit is not None:
+            fitting = rows_where(~unfit)
             columns = [column.take(fitting) for column in columns]
         return self._table.count_matches(self._packing.word(columns))
 
     def _row_numbers(self) -> Rows:
-        """The number of each of the index's own rows."""
+        """The key number of each build row."""
         table = self._table
-        if isinstance(table, Bitmap):
+        if isinstance(table, RankedBitmap):
             return np.concatenate([table.numbers(words) for words in self._words])
         return np.concatenate(self._numbers)
 
@@ -116,15 +111,15 @@ class KeyIndex:
         return count_ids(self._row_numbers(), self.count)
 
     def order(self) -> Rows | None:
-        """The index's own rows by the number of their key. None if they came in that order."""
+        """The build rows, sorted by key number. None if they came in that order."""
         if self._words:
             ends = np.array([int(words[at]) for words in self._words for at in (0, -1)])
-            if never_falls(ends) and all(never_falls(words) for words in self._words):
+            if is_sorted(ends) and all(is_sorted(words) for words in self._words):
                 return None
         if not self.unique:
             return self._clusters[1]
         numbers = self._row_numbers()
-        if never_falls(numbers):
+        if is_sorted(numbers):
             return None
         order = np.empty(self.rows, np.uint32)
         scatter(order, numbers, first_rows(self.rows))
@@ -134,7 +129,7 @@ class KeyIndex:
     def _clusters(self) -> tuple[Rows, Rows]:
         return cluster_rows(self._row_numbers(), self.count)
 
-    def _hash(
+    def _build_hash_table(
         self, encoded: Sequence[Sequence[Vector]], check_interrupt: Callable[[], None]
     ) -> HashTable | StringTable:
         packing = self._packing
@@ -144,23 +139,23 @@ class KeyIndex:
                 check_interrupt()
                 self._numbers.append(strings.insert(packing.strings(columns))[0])
             return strings
-        table = HashTable(self._guess_count(encoded))
-        held: list[np.ndarray] = []
+        table = HashTable(self._estimate_distinct(encoded))
+        pending: list[np.ndarray] = []
         rows = 0
         for columns in encoded:
             check_interrupt()
-            held.append(packing.word(columns))
-            rows += len(held[-1])
+            pending.append(packing.word(columns))
+            rows += len(pending[-1])
             if rows >= visits_to_share_pages(table.nbytes) or columns is encoded[-1]:
-                self._numbers.append(table.insert(np.concatenate(held))[0])
-                held, rows = [], 0
+                self._numbers.append(table.insert(np.concatenate(pending))[0])
+                pending, rows = [], 0
         return table
 
-    def _guess_count(self, encoded: Sequence[Sequence[Vector]]) -> int:
-        """Rather too many distinct keys than too few, from a sample by Chao's estimator."""
-        if self.rows < 32 * _SAMPLE:
+    def _estimate_distinct(self, encoded: Sequence[Sequence[Vector]]) -> int:
+        """By Chao's estimator on a sample, erring high: too small a table has to be rehashed."""
+        if self.rows < 32 * _SAMPLE_ROWS:
             return self.rows
-        every = self.rows // _SAMPLE
+        every = self.rows // _SAMPLE_ROWS
         sample = [
             self._packing.word([c.take(first_rows(len(c))[::every].copy()) for c in columns])
             for columns in encoded
@@ -170,14 +165,17 @@ class KeyIndex:
         return min(self.rows, 2 * len(counts) + int(once) ** 2 // (int(twice) + 1))
 
     def _true_matches(self, columns: Sequence[Vector], rows: Rows) -> Rows | None:
-        misfits = self._packing.misfits(columns) if len(rows) else None
-        if misfits is None:
+        """Which of the matched `rows` did not match by an overflow in packing. None is all."""
+        unfit = self._packing.out_of_range(columns) if len(rows) else None
+        if unfit is None:
             return None
-        false = misfits if len(rows) == len(misfits) else gather(misfits, rows)
+        false = unfit if len(rows) == len(unfit) else gather(unfit, rows)
         return rows_where(~false) if false.any() else None
 
 
-def _measure(pieces: Sequence[Vector]) -> Span:
-    """The true span: the bounds that vectors carry may be far wider, after a filter."""
-    spans = (Span(int(v.values.min()), int(v.values.max()), v.nulls is not None) for v in pieces)
-    return reduce(Span.union, spans)
+def _exact_range(pieces: Sequence[Vector]) -> KeyRange:
+    """The bounds that vectors carry may be far wider after a filter, so read the values."""
+    ranges = (
+        KeyRange(int(v.values.min()), int(v.values.max()), v.nulls is not None) for v in pieces
+    )
+    return reduce(KeyRange.union, ranges)

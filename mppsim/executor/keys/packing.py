@@ -1,4 +1,4 @@
-"""Folding several integer columns into as few words as their ranges allow."""
+"""Packing several integer columns into as few words as their ranges allow."""
 
 from collections.abc import Sequence
 from math import prod
@@ -13,27 +13,36 @@ from mppsim.kernels.jit import kernel
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 
 
-class Span(NamedTuple):
-    """What one column may hold."""
+class KeyRange(NamedTuple):
+    """The values that one column may hold, both ends included."""
 
     low: int
     high: int
     nullable: bool
 
     @classmethod
-    def of(cls, vector: Vector) -> "Span":
+    def of(cls, vector: Vector) -> "KeyRange":
         return cls(*vector.known_bounds(), vector.nulls is not None)
 
     @property
     def size(self) -> int:
         return self.high - self.low + 1
 
-    def union(self, other: "Span") -> "Span":
+    def union(self, other: "KeyRange") -> "KeyRange":
         nullable = self.nullable or other.nullable
-        return Span(min(self.low, other.low), max(self.high, other.high), nullable)
+        return KeyRange(min(self.low, other.low), max(self.high, other.high), nullable)
 
-    def widen(self, down: int, up: int) -> "Span":
-        return Span(max(self.low - down, _LOWEST), min(self.high + up, _HIGHEST), self.nullable)
+    def widen(self, down: int, up: int) -> "KeyRange":
+        return KeyRange(max(self.low - down, _LOWEST), min(self.high + up, _HIGHEST), self.nullable)
+
+    def excludes(self, vector: Vector, low: int, high: int) -> np.ndarray | None:
+        """Which rows lie outside this range, given bounds on their values. None is no row."""
+        outside = None
+        if low < self.low or high > self.high:
+            outside = (vector.values < self.low) | (vector.values > self.high)
+            if vector.nulls is not None:
+                outside &= ~vector.nulls
+        return outside if self.nullable else either_null(outside, vector.nulls)
 
 
 class _Digit(NamedTuple):
@@ -44,15 +53,19 @@ class _Digit(NamedTuple):
 
 
 class Packing:
-    """Writes a row as a number whose digits are its columns, each in a base of its own."""
+    """Writes a row as a mixed-radix number, with a digit for each column and each NULL flag.
 
-    def __init__(self, spans: Sequence[Span]) -> None:
-        self.spans = spans
-        digits = [_Digit(at, False, s.low, s.size) for at, s in enumerate(spans) if s.size > 1]
-        digits += [_Digit(at, True, 0, 2) for at, span in enumerate(spans) if span.nullable]
+    With ranges 1..12 and 0..99, the row (3, 7) becomes (3 - 1) * 100 + 7. A key with only one
+    digit is left as it is, which saves a copy.
+    """
+
+    def __init__(self, ranges: Sequence[KeyRange]) -> None:
+        self.ranges = ranges
+        digits = [_Digit(at, False, r.low, r.size) for at, r in enumerate(ranges) if r.size > 1]
+        digits += [_Digit(at, True, 0, 2) for at, r in enumerate(ranges) if r.nullable]
         self.size = prod(digit.size for digit in digits)
-        self._plain = digits[0].column if len(digits) == 1 and not digits[0].of_nulls else None
-        self.low = 0 if self._plain is None else digits[0].low  # of a single word
+        self._unpacked = digits[0].column if len(digits) == 1 and not digits[0].of_nulls else None
+        self.low = 0 if self._unpacked is None else digits[0].low  # of a single word
         self._words: list[list[_Digit]] = [[]]
         filled = 1
         for digit in digits:
@@ -65,27 +78,24 @@ class Packing:
 
     def word(self, columns: Sequence[Vector]) -> np.ndarray:
         """For a packing that `is_single_word`."""
-        if self._plain is not None:
-            return columns[self._plain].values
+        if self._unpacked is not None:
+            return columns[self._unpacked].values
         return self._pack(columns, self._words[0])
 
     def strings(self, columns: Sequence[Vector]) -> Vector:
         words = [self._pack(columns, digits) for digits in self._words]
         return rows_as_strings(np.stack(words, axis=1))
 
-    def misfits(self, columns: Sequence[Vector]) -> np.ndarray | None:
-        """Which rows lie outside the spans, yet might be given the word of a row inside."""
-        misfits = None
-        for at, (vector, span) in enumerate(zip(columns, self.spans, strict=True)):
-            if not span.nullable:
-                misfits = either_null(misfits, vector.nulls)
-            low, high = vector.bounds or (_LOWEST, _HIGHEST)
-            if at != self._plain and (low < span.low or high > span.high):
-                outside = (vector.values < span.low) | (vector.values > span.high)
-                if vector.nulls is not None:
-                    outside &= ~vector.nulls
-                misfits = either_null(misfits, outside)
-        return misfits
+    def out_of_range(self, columns: Sequence[Vector]) -> np.ndarray | None:
+        """Which rows lie outside the ranges. Their digits overflow, so they may pack to the word
+        of some other key, and a match for them is false. None if there can be no such row."""
+        unfit = None
+        for at, (vector, key_range) in enumerate(zip(columns, self.ranges, strict=True)):
+            bounds = vector.bounds or (_LOWEST, _HIGHEST)
+            if at == self._unpacked:  # it has no digit to overflow
+                bounds = key_range.low, key_range.high
+            unfit = either_null(unfit, key_range.excludes(vector, *bounds))
+        return unfit
 
     def _pack(self, columns: Sequence[Vector], digits: Sequence[_Digit]) -> np.ndarray:
         narrow = self.size < 2**31

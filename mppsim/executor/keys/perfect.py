@@ -1,7 +1,7 @@
-"""A fixed set of scattered words, arranged so that a lookup has just one slot to compare.
+"""A perfect hash table (hash and displace): every lookup compares exactly one slot.
 
 A word's hash picks a bucket of a few words, and the bucket's own multiplier picks the slot. Finding
-multipliers under which no two words share a slot costs as much as some twenty lookups for each.
+multipliers under which no two words collide costs about as much as twenty lookups per word.
 """
 
 import numpy as np
@@ -11,28 +11,30 @@ from mppsim.columns.rows import Rows
 from mppsim.executor.arrays import cluster_rows
 from mppsim.kernels.jit import inline, kernel
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_HIGHEST_LOAD = 0.7
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+_HIGHEST_LOAD_FACTOR = 0.7
 _FEWEST_BITS = 8
 _BUCKET_BITS = 2  # there are four slots for each bucket
 _ATTEMPTS = 1000  # for one bucket; words that need more are in a pattern that defeats the hash
 
 
 class PerfectTable:
-    """Of at least one word. It may be used only if it `is_complete`."""
+    """Of at least one word. Unusable unless `is_complete`: the search for multipliers can fail."""
 
     def __init__(self, words: np.ndarray, numbers: Rows) -> None:
-        bits = max(int(len(words) / _HIGHEST_LOAD).bit_length(), _FEWEST_BITS)
+        bits = max(int(len(words) / _HIGHEST_LOAD_FACTOR).bit_length(), _FEWEST_BITS)
         self._shift = 64 - bits
-        # Whatever looks for the word in a free slot is sent to that word's own.
+        # Free slots hold a copy of the first word. Only that word could match one, and it always
+        # hashes to its own slot. A filler such as 0 would be found although it was never added.
         self._words, self._numbers = np.full(1 << bits, words[0]), np.zeros(1 << bits, np.uint32)
         self._multipliers = np.ones(1 << (bits - _BUCKET_BITS), np.uint32)
-        buckets = (words.view(np.uint64) * _ODD >> (self._shift + _BUCKET_BITS)).astype(np.uint32)
+        hashes = words.view(np.uint64) * _GOLDEN_RATIO
+        buckets = (hashes >> (self._shift + _BUCKET_BITS)).astype(np.uint32)
         starts, rows = cluster_rows(buckets, len(self._multipliers))
         largest_first = np.argsort(~np.diff(starts).astype(np.uint8), kind="stable")
         words, slots = words[rows], np.empty(len(words), np.uint32)
         taken = np.zeros(1 << bits, np.bool_)
-        self.is_complete = _arrange(
+        self.is_complete = _find_multipliers(
             words, starts, largest_first, self._shift, self._multipliers, slots, taken
         )
         if self.is_complete:
@@ -51,13 +53,13 @@ class PerfectTable:
 
 @inline
 def _slot(word: int, multipliers: np.ndarray, shift: int) -> np.uint64:
-    hash = np.uint64(word) * _ODD
+    hash = np.uint64(word) * _GOLDEN_RATIO
     multiplier = np.uint64(multipliers[hash >> np.uint64(shift + _BUCKET_BITS)])
     return (hash * multiplier) >> np.uint64(shift)
 
 
 @kernel
-def _arrange(
+def _find_multipliers(
     words: np.ndarray,
     starts: Rows,
     buckets: np.ndarray,
@@ -80,7 +82,7 @@ def _arrange(
             at, attempt = first, attempt + 1
             if attempt == _ATTEMPTS:
                 return False
-            multipliers[bucket] = mix(attempt, _ODD) | np.uint64(1)
+            multipliers[bucket] = mix(attempt, _GOLDEN_RATIO) | np.uint64(1)
     return True
 
 
@@ -89,8 +91,8 @@ def _match(
     words: np.ndarray,
     multipliers: np.ndarray,
     shift: int,
-    kept: np.ndarray,
-    kept_numbers: Rows,
+    slot_words: np.ndarray,
+    slot_numbers: Rows,
     rows: Rows,
     numbers: Rows,
 ) -> int:
@@ -98,14 +100,14 @@ def _match(
     for i in range(len(words)):
         word = words[i]
         slot = _slot(word, multipliers, shift)
-        rows[found], numbers[found] = i, kept_numbers[slot]
-        found += np.uint64(kept[slot] == word)
+        rows[found], numbers[found] = i, slot_numbers[slot]
+        found += np.uint64(slot_words[slot] == word)
     return int(found)
 
 
 @kernel
-def _count(words: np.ndarray, multipliers: np.ndarray, shift: int, kept: np.ndarray) -> int:
+def _count(words: np.ndarray, multipliers: np.ndarray, shift: int, slot_words: np.ndarray) -> int:
     found = 0
     for i in range(len(words)):
-        found += kept[_slot(words[i], multipliers, shift)] == words[i]
+        found += slot_words[_slot(words[i], multipliers, shift)] == words[i]
     return found

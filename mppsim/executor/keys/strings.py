@@ -11,10 +11,11 @@ from mppsim.executor.arrays import with_room
 from mppsim.executor.keys.tables import HashTable
 from mppsim.kernels.intrinsics import load_word, prefetch
 from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.machine import CACHE_BYTES
 from mppsim.kernels.regions import plan_route
 
-_AHEAD = 16
-_CACHED_BYTES = 1 << 18
+_PREFETCH_ROWS = 16
+_CACHED_BYTES = CACHE_BYTES // 8  # with more stored text than this, comparing prefetches
 
 
 class StringList:
@@ -43,7 +44,7 @@ class StringList:
         self._data[end : end + size] = added.data[:size]
 
     def differ(self, strings: Vector, numbers: Rows) -> np.ndarray:
-        """Whether each string is other than the one with its number."""
+        """Whether each string differs from the stored one that has the given number."""
         pool, codes = strings.pool, strings.values.astype(np.int32, copy=False)
         assert pool is not None
         differ = np.empty(len(codes), np.bool_)
@@ -55,14 +56,15 @@ class StringList:
 
 
 class StringTable:
-    """A hash table of the strings' hashes, with a copy of each string to prove a match.
+    """A hash table of the strings' hashes, with a copy of each string to verify a match.
 
-    A string whose hash is taken by another tries the hash plus one, and so on.
+    If two strings have the same 64-bit hash, the later one is stored under the hash plus one, and
+    so on: `attempt` counts those steps.
     """
 
     def __init__(self, expected: int = 0) -> None:
         self._table = HashTable(expected)
-        self._kept = StringList(expected)
+        self._stored = StringList(expected)
 
     @property
     def count(self) -> int:
@@ -70,33 +72,33 @@ class StringTable:
 
     @property
     def nbytes(self) -> int:
-        return self._table.nbytes + self._kept.nbytes
+        return self._table.nbytes + self._stored.nbytes
 
     def pool(self) -> Pool:
         """The strings by number."""
-        return self._kept.pool(distinct=True)
+        return self._stored.pool(distinct=True)
 
     def insert(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
         """Each string's number, and the rows that brought a new one."""
-        numbers, fresh = self._table.insert(_hashes(strings, attempt))
-        if len(fresh):
-            self._kept.append(strings.take(fresh))
-        if len(fresh) < len(strings):
-            wrong = rows_where(self._kept.differ(strings, numbers))
-            if len(wrong):
-                numbers[wrong], later = self.insert(strings.take(wrong), attempt + 1)
-                fresh = np.concatenate([fresh, wrong[later]])
-        return numbers, fresh
+        numbers, new_rows = self._table.insert(_hashes(strings, attempt))
+        if len(new_rows):
+            self._stored.append(strings.take(new_rows))
+        if len(new_rows) < len(strings):
+            collided = rows_where(self._stored.differ(strings, numbers))
+            if len(collided):
+                numbers[collided], later = self.insert(strings.take(collided), attempt + 1)
+                new_rows = np.concatenate([new_rows, collided[later]])
+        return numbers, new_rows
 
     def match(self, strings: Vector, attempt: int = 0) -> tuple[Rows, Rows]:
         """The rows whose string is in the table, and the numbers of those strings."""
         rows, numbers = self._table.match(_hashes(strings, attempt))
         found = strings if len(rows) == len(strings) else strings.take(rows)
-        differ = self._kept.differ(found, numbers)
+        differ = self._stored.differ(found, numbers)
         if differ.any():
-            wrong = rows[differ]
-            later, later_numbers = self.match(strings.take(wrong), attempt + 1)
-            rows = np.concatenate([rows[~differ], gather(wrong, later)])
+            collided = rows[differ]
+            later, later_numbers = self.match(strings.take(collided), attempt + 1)
+            rows = np.concatenate([rows[~differ], gather(collided, later)])
             order = np.argsort(rows)
             return rows[order], np.concatenate([numbers[~differ], later_numbers])[order]
         return rows, numbers
@@ -114,16 +116,18 @@ def _hashes(strings: Vector, attempt: int) -> np.ndarray:
 
 
 @inline
-def _bytes_differ(data: np.ndarray, at: int, kept: np.ndarray, kept_at: int, size: int) -> bool:
+def _bytes_differ(data: np.ndarray, at: int, stored: np.ndarray, stored_at: int, size: int) -> bool:
     different = np.uint64(0)
     while size > 8:
-        different |= load_word(data, at) ^ load_word(kept, kept_at)
-        at, kept_at, size = at + 8, kept_at + 8, size - 8
+        different |= load_word(data, at) ^ load_word(stored, stored_at)
+        at, stored_at, size = at + 8, stored_at + 8, size - 8
     if size > 0 and at + 8 <= len(data):
-        different |= (load_word(data, at) ^ load_word(kept, kept_at)) << np.uint64(64 - 8 * size)
+        different |= (load_word(data, at) ^ load_word(stored, stored_at)) << np.uint64(
+            64 - 8 * size
+        )
     else:
         for byte in range(size):
-            different |= np.uint64(data[at + byte] ^ kept[kept_at + byte])
+            different |= np.uint64(data[at + byte] ^ stored[stored_at + byte])
     return bool(different != 0)
 
 
@@ -132,20 +136,20 @@ def _compare(
     offsets: np.ndarray,
     data: np.ndarray,
     codes: np.ndarray,
-    kept_offsets: np.ndarray,
-    kept: np.ndarray,
+    stored_offsets: np.ndarray,
+    stored: np.ndarray,
     numbers: Rows,
     differ: np.ndarray,
 ) -> None:
     last, one = len(codes) - 1, np.uint64(1)
     for i in range(len(codes)):
-        if len(kept) > _CACHED_BYTES:
-            prefetch(kept_offsets, numbers[np.uint64(min(i + 2 * _AHEAD, last))])
-            ahead = np.uint64(min(i + _AHEAD, last))
-            prefetch(kept, kept_offsets[numbers[ahead]])
+        if len(stored) > _CACHED_BYTES:
+            prefetch(stored_offsets, numbers[np.uint64(min(i + 2 * _PREFETCH_ROWS, last))])
+            ahead = np.uint64(min(i + _PREFETCH_ROWS, last))
+            prefetch(stored, stored_offsets[numbers[ahead]])
             prefetch(data, offsets[np.uint64(codes[ahead])])
         code, number = np.uint64(codes[i]), np.uint64(numbers[i])
-        at, kept_at = offsets[code], kept_offsets[number]
+        at, stored_at = offsets[code], stored_offsets[number]
         size = offsets[code + one] - at
-        same_size = size == kept_offsets[number + one] - kept_at
-        differ[i] = not same_size or _bytes_differ(data, at, kept, kept_at, size)
+        same_size = size == stored_offsets[number + one] - stored_at
+        differ[i] = not same_size or _bytes_differ(data, at, stored, stored_at, size)

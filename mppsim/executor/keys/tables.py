@@ -1,8 +1,8 @@
 """Tables that number distinct words 0, 1, 2, ...
 
-`insert` returns each word's number, and the rows that brought a new one, by number. New words are
-numbered in the order of their rows only if `in_order` is set, since a large table is much faster to
-visit by region.
+`insert` returns each word's number, and the rows that brought a new word, in the order of those
+words' numbers. A large hash table is much faster to visit one region of memory at a time, so it
+numbers new words in the order of their rows only if `in_order` is set.
 """
 
 import numpy as np
@@ -12,25 +12,29 @@ from mppsim.columns.rows import Rows, first_rows, gather
 from mppsim.executor.keys.perfect import PerfectTable
 from mppsim.kernels.intrinsics import multiply_high, pick_equal, prefetch
 from mppsim.kernels.jit import inline, kernel
-from mppsim.kernels.regions import REACH, Route, plan_route
+from mppsim.kernels.machine import CACHE_BYTES
+from mppsim.kernels.regions import Route, plan_route
 
 _SEED = np.uint64(0x13198A2E03707344)
-_AHEAD = 32  # rows between asking for a cache line and using it
+_PREFETCH_ROWS = 32  # between asking for a cache line and using it
 
-# A bucket is one cache line: five 64-bit words, then as 32-bit cells their numbers plus one and
-# how many words have come here. A sixth word goes on to the next bucket.
+# A bucket is one cache line, seen both as eight 64-bit words and as sixteen 32-bit cells:
+#   words 0-4     up to five keys
+#   cells 10-14   their entries. An entry is the key's number plus one, so 0 marks a free slot.
+#   cell 15       how many slots are used, or 6 once a key has overflowed into the next bucket
 _SLOTS = 5
-_NUMBERS = np.uint64(10)
-_ARRIVALS = np.uint64(15)
-# With a mean of 2.5 words a bucket, 4% of the buckets overflow; with 3.5, 14%.
+_ENTRIES, _FILL = np.uint64(10), np.uint64(15)
+# Load factors, in keys per bucket. At 2.5, 4% of the buckets overflow; at 3.5, 14%.
 _PLANNED_LOAD, _HIGHEST_LOAD = 2.5, 3.5
-_CACHED_BUCKETS = 2048  # so many cost no cache misses, so a small table may as well be sparse
-_LOOKUPS_TO_PERFECT = 24  # for each word
-_MOST_PERFECT_WORDS = 180_000  # more would wait for memory just the same
+# So many buckets cause no cache misses, so a small table may as well have one for each key.
+_CACHED_BUCKETS = CACHE_BYTES // 16 // 64
+_LOOKUPS_PER_KEY_BEFORE_PERFECT = 24
+# A perfect table of more keys outgrows the cache, and then waits for memory just as long.
+_MOST_PERFECT_KEYS = 90_000 * CACHE_BYTES // 2**20
 
 
 class HashTable:
-    """For scattered words. Looking one up reads one cache line and rarely branches."""
+    """Open addressing, with linear probing by bucket. Most lookups read one cache line."""
 
     def __init__(self, expected: int) -> None:
         self.count = 0
@@ -50,87 +54,78 @@ class HashTable:
         if not self.has_room(len(words)):
             old_words, old_cells = self._words, self._cells
             self._allocate(2 * self.count + len(words))
-            _move_entries(old_words, old_cells, self._words, self._cells)
-        route, words, numbers = self._start(words, in_order)
-        fresh = np.empty(len(words), np.uint32)
-        added = _insert_hashed(words, self._words, self._cells, self.count, numbers, fresh)
+            _rehash(old_words, old_cells, self._words, self._cells)
+        route, words, numbers = self._visits(words, in_order)
+        new_rows = np.empty(len(words), np.uint32)
+        added = _insert_hashed(words, self._words, self._cells, self.count, numbers, new_rows)
         self.count += added
-        return _inserted(route, numbers, fresh[:added])
+        if route is None:
+            return numbers, new_rows[:added]
+        rows = gather(route.forth(first_rows(len(words))), new_rows[:added]) if added else new_rows
+        return route.back(numbers), rows[:added]
 
     def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
         """The rows whose word is in the table, and the numbers of those words."""
-        if perfect := self._perfected(len(words)):
+        if perfect := self._perfect_copy(len(words)):
             return perfect.match(words)
-        route, words, numbers = self._start(words, in_order=False)
+        route, words, numbers = self._visits(words, in_order=False)
         _find_hashed(words, self._words, self._cells, numbers)
         numbers, rows = route.back(numbers) if route else numbers, np.empty(len(words), np.uint32)
         found = _drop_absent(numbers, rows)
         return rows[:found], numbers[:found]
 
     def count_matches(self, words: np.ndarray) -> int:
-        if perfect := self._perfected(len(words)):
+        if perfect := self._perfect_copy(len(words)):
             return perfect.count_matches(words)
-        _, words, numbers = self._start(words, in_order=False)
+        _, words, numbers = self._visits(words, in_order=False)
         _find_hashed(words, self._words, self._cells, numbers)
         return int(np.count_nonzero(numbers))
 
-    def _perfected(self, lookups: int) -> PerfectTable | None:
-        """A copy that is three times as fast, once lookups have cost as much as making it."""
+    def _perfect_copy(self, lookups: int) -> PerfectTable | None:
+        """It is three times as fast, and is made once lookups have cost as much as making it."""
         self._lookups += lookups
-        is_due = self._lookups >= _LOOKUPS_TO_PERFECT * (self.count + _CACHED_BUCKETS)
-        if is_due and self._perfect is None and 0 < self.count <= _MOST_PERFECT_WORDS:
-            entries = self._cells.reshape(-1, 16)[:, _NUMBERS:_ARRIVALS]
+        is_due = self._lookups >= _LOOKUPS_PER_KEY_BEFORE_PERFECT * (self.count + _CACHED_BUCKETS)
+        if is_due and self._perfect is None and 0 < self.count <= _MOST_PERFECT_KEYS:
+            entries = self._cells.reshape(-1, 16)[:, _ENTRIES:_FILL]
             used = entries != 0
             words = self._words.reshape(-1, 8)[:, :_SLOTS]
             self._perfect = PerfectTable(words[used], entries[used] - 1)
         return self._perfect if self._perfect and self._perfect.is_complete else None
 
-    def _start(self, words: np.ndarray, in_order: bool) -> tuple[Route | None, np.ndarray, Rows]:
-        """The words and their buckets, in the order in which to visit them."""
+    def _visits(self, words: np.ndarray, in_order: bool) -> tuple[Route | None, np.ndarray, Rows]:
+        """The words and their home buckets, sorted by region of memory if that pays."""
         words, homes = words.astype(np.int64, copy=False), np.empty(len(words), np.uint32)
-        _choose_homes(words, self._buckets, homes)
+        _choose_buckets(words, self._buckets, homes)
         route = None if in_order else plan_route(homes, self._buckets, self.nbytes)
         return (route, route.forth(words), route.places) if route else (None, words, homes)
 
     def _allocate(self, expected: int) -> None:
         self._buckets = max(int(expected / _PLANNED_LOAD), min(expected, _CACHED_BUCKETS)) + 1
         memory = np.zeros(8 * self._buckets + 7, np.int64)
-        start = -memory.ctypes.data % 64 // 8
+        start = -memory.ctypes.data % 64 // 8  # aligned to a cache line
         self._words = memory[start : start + 8 * self._buckets]
         self._cells = self._words.view(np.uint32)
 
 
 class DirectTable:
-    """For words in a short range: an array with a place for each."""
+    """Direct addressing, for dense words: an array with an entry for every word of the range."""
 
     def __init__(self, low: int, size: int) -> None:
         self.count = 0
         self._low = low
-        self._numbers = np.zeros(size, np.uint32)  # plus one
-        self.nbytes = self._numbers.nbytes
+        self._entries = np.zeros(size, np.uint32)
+        self.nbytes = self._entries.nbytes
 
     def insert(self, words: np.ndarray, in_order: bool = False) -> tuple[Rows, Rows]:
-        numbers, fresh = np.empty(len(words), np.uint32), np.empty(len(words), np.uint32)
-        route, low = None, self._low
-        if self.nbytes > REACH and not in_order:
-            route = plan_route(places_from(words, low), len(self._numbers), self.nbytes)
-        if route:
-            words, low = route.places.view(np.int32), 0
-        added = _insert_direct(words, low, self._numbers, self.count, numbers, fresh)
+        numbers, new_rows = np.empty(len(words), np.uint32), np.empty(len(words), np.uint32)
+        added = _insert_direct(words, self._low, self._entries, self.count, numbers, new_rows)
         self.count += added
-        return _inserted(route, numbers, fresh[:added])
+        return numbers, new_rows[:added]
 
 
-def places_from(words: np.ndarray, low: int) -> Rows:
-    """`words - low`, where that is known to fit."""
+def offsets_from(words: np.ndarray, low: int) -> Rows:
+    """`words - low`. Only meaningful where that fits in 32 bits."""
     return np.subtract(words, np.uint32(low % 2**32), dtype=np.uint32, casting="unsafe")
-
-
-def _inserted(route: Route | None, numbers: Rows, fresh: Rows) -> tuple[Rows, Rows]:
-    if route is None:
-        return numbers, fresh
-    rows = gather(route.forth(first_rows(len(numbers))), fresh) if len(fresh) else fresh
-    return route.back(numbers), rows
 
 
 def never_falls(words: np.ndarray) -> bool:
@@ -138,7 +133,7 @@ def never_falls(words: np.ndarray) -> bool:
 
 
 @inline
-def _home(word: int, buckets: int) -> np.uint64:
+def _home_bucket(word: int, buckets: int) -> np.uint64:
     return multiply_high(mix(word, _SEED), np.uint64(buckets))
 
 
@@ -149,20 +144,21 @@ def _next_line(line: np.uint64, table: np.ndarray) -> np.uint64:
 
 
 @inline
-def _search(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> np.uint64:
-    """The word's number plus one, or 0. A free slot holds the word 0, but adds nothing."""
+def _search_bucket(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> np.uint64:
+    """The word's entry, or 0. The word 0 also equals every free slot, whose entry adds nothing."""
     last = np.uint64(_SLOTS - 1)
-    found = pick_equal(table, line, cells, line + line + _NUMBERS, word)
-    found |= np.uint64(cells[line + line + _NUMBERS + last]) * np.uint64(table[line + last] == word)
+    found = pick_equal(table, line, cells, line + line + _ENTRIES, word)
+    found |= np.uint64(cells[line + line + _ENTRIES + last]) * np.uint64(table[line + last] == word)
     return found
 
 
 @inline
 def _find(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> np.uint64:
-    found = _search(word, line, table, cells)
-    while cells[line + line + _ARRIVALS] * np.uint64(found == 0) > _SLOTS:
+    """`line` is the index of the home bucket's first word, and half that of its first cell."""
+    found = _search_bucket(word, line, table, cells)
+    while cells[line + line + _FILL] * np.uint64(found == 0) > _SLOTS:
         line = _next_line(line, table)
-        found = _search(word, line, table, cells)
+        found = _search_bucket(word, line, table, cells)
     return found
 
 
@@ -170,39 +166,39 @@ def _find(word: int, line: np.uint64, table: np.ndarray, cells: np.ndarray) -> n
 def _store(
     word: int, entry: np.int64, line: np.uint64, table: np.ndarray, cells: np.ndarray
 ) -> None:
-    while cells[line + line + _ARRIVALS] >= _SLOTS:
-        cells[line + line + _ARRIVALS] = _SLOTS + 1
+    while cells[line + line + _FILL] >= _SLOTS:
+        cells[line + line + _FILL] = _SLOTS + 1
         line = _next_line(line, table)
-    slot = np.uint64(cells[line + line + _ARRIVALS])
+    slot = np.uint64(cells[line + line + _FILL])
     table[line + slot] = word
-    cells[line + line + _NUMBERS + slot] = entry
-    cells[line + line + _ARRIVALS] = slot + np.uint64(1)
+    cells[line + line + _ENTRIES + slot] = entry
+    cells[line + line + _FILL] = slot + np.uint64(1)
 
 
 @inline
-def _fetch_ahead(table: np.ndarray, homes: Rows, row: int) -> None:
-    if row + _AHEAD < len(homes):
-        prefetch(table, np.uint64(homes[np.uint64(row + _AHEAD)]) * np.uint64(8))
+def _prefetch_bucket(table: np.ndarray, homes: Rows, row: int) -> None:
+    if row + _PREFETCH_ROWS < len(homes):
+        prefetch(table, np.uint64(homes[np.uint64(row + _PREFETCH_ROWS)]) * np.uint64(8))
 
 
 @kernel
-def _choose_homes(words: np.ndarray, buckets: int, homes: Rows) -> None:
+def _choose_buckets(words: np.ndarray, buckets: int, homes: Rows) -> None:
     for i in range(len(words)):
-        homes[i] = _home(words[i], buckets)
+        homes[i] = _home_bucket(words[i], buckets)
 
 
 @kernel
 def _insert_hashed(
-    words: np.ndarray, table: np.ndarray, cells: np.ndarray, count: int, homes: Rows, fresh: Rows
+    words: np.ndarray, table: np.ndarray, cells: np.ndarray, count: int, homes: Rows, new_rows: Rows
 ) -> int:
     """Replaces each of `homes` with the word's number."""
     added = 0
     for i in range(len(words)):
-        _fetch_ahead(table, homes, i)
+        _prefetch_bucket(table, homes, i)
         line = np.uint64(homes[i]) * np.uint64(8)
         entry = np.int64(_find(words[i], line, table, cells))
         if entry == 0:
-            fresh[np.uint64(added)] = i
+            new_rows[np.uint64(added)] = i
             added += 1
             entry = np.int64(count + added)
             _store(words[i], entry, line, table, cells)
@@ -212,9 +208,9 @@ def _insert_hashed(
 
 @kernel
 def _find_hashed(words: np.ndarray, table: np.ndarray, cells: np.ndarray, homes: Rows) -> None:
-    """Replaces each of `homes` with the word's number plus one, or 0."""
+    """Replaces each of `homes` with the word's entry, or 0."""
     for i in range(len(words)):
-        _fetch_ahead(table, homes, i)
+        _prefetch_bucket(table, homes, i)
         homes[i] = _find(words[i], np.uint64(homes[i]) * np.uint64(8), table, cells)
 
 
@@ -229,29 +225,29 @@ def _drop_absent(entries: Rows, rows: Rows) -> int:
 
 
 @kernel
-def _move_entries(
+def _rehash(
     old_table: np.ndarray, old_cells: np.ndarray, table: np.ndarray, cells: np.ndarray
 ) -> None:
-    """Homes keep their order at any size, so this reads and writes from start to end."""
+    """Home buckets keep their order at any table size, so both tables are swept in order."""
     for bucket in range(len(old_table) // 8):
         for slot in range(min(_SLOTS, int(old_cells[16 * bucket + 15]))):
             word = old_table[8 * bucket + slot]
-            line = _home(word, len(table) // 8) * np.uint64(8)
+            line = _home_bucket(word, len(table) // 8) * np.uint64(8)
             _store(word, old_cells[16 * bucket + 10 + slot], line, table, cells)
 
 
 @kernel
 def _insert_direct(
-    words: np.ndarray, low: int, table: Rows, count: int, numbers: Rows, fresh: Rows
+    words: np.ndarray, low: int, table: Rows, count: int, numbers: Rows, new_rows: Rows
 ) -> int:
     added = 0
     for i in range(len(words)):
-        place = np.uint64(words[i] - low)
-        entry = np.int64(table[place])
+        offset = np.uint64(words[i] - low)
+        entry = np.int64(table[offset])
         if entry == 0:
-            fresh[np.uint64(added)] = i
+            new_rows[np.uint64(added)] = i
             added += 1
             entry = np.int64(count + added)
-            table[place] = entry
+            table[offset] = entry
         numbers[i] = entry - 1
     return added

@@ -10,7 +10,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.keys.anchors import MANY_STRINGS, plan_anchor
+from mppsim.executor.keys.dependent import MANY_STRINGS, plan_dependent
 from mppsim.plan.expressions import TRUE, Constant
 from mppsim.plan.nodes import Aggregate, AggregateCall, Phase, SortKey
 from tests.executor.operators.calls import common_calls
@@ -190,7 +190,7 @@ def test_text_is_grouped_rightly_however_far_an_integer_determines_it(strays, po
         batches += [*whole.split(1500), whole]
         rows += 2 * list(zip(*cells, strict=True))
     first = [batches[0][column.id] for column in columns]
-    assert plan_anchor([column.type for column in columns], first, 9000)
+    assert plan_dependent([column.type for column in columns], first, 9000)
     source, count = Source(columns, batches), AggregateCall(new_column(t.BIGINT), "count", ())
     found = FakeContext(source).rows(
         Aggregate(source.node, (name, number, note), (count,), rows=9000)

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from mppsim.columns.batch import Batch
+from mppsim.columns.dense_set import flagged
 from mppsim.columns.effort import Meter, TooMuchEffort
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import first_rows
 from mppsim.columns.strict import spread
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError
-from mppsim.executor.functions.membership import flagged, in_range
+from mppsim.executor.functions.membership import in_range
 from mppsim.executor.functions.site import Evaluator, Site
 from mppsim.plan.expressions import Call, Column, substitute, walk
 from mppsim.plan.functions import VOLATILE
@@ -62,7 +63,7 @@ class _Table:
             return in_range(codes, first, last)
         if len(passing) == 2:
             return (codes == first) | (codes == last)
-        return flagged(codes, 0, self._results.values)
+        return flagged(codes, self._results.values)
 
 
 def may_tabulate(call: Call) -> bool:

@@ -14,9 +14,8 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.hashing import key_words, mix
 from mppsim.columns.rows import Rows, first_rows
 from mppsim.columns.sizes import BATCH_BYTES
-from mppsim.executor.arrays import cluster_rows
+from mppsim.executor.arrays import cluster_rows, is_sorted
 from mppsim.executor.context import Batches, Context, consume, rows_here
-from mppsim.executor.keys.tables import never_falls
 from mppsim.executor.spill.holding import Appetite, Held, in_full_batches, replay
 from mppsim.executor.spill.tape import Tape
 from mppsim.executor.workspace import Claim
@@ -69,7 +68,7 @@ def plan_division(
             pieces = [batch[key.id].values for batch in held.batches]
             span = sum(int(values[-1]) - int(values[0]) for values in pieces)
             width = int(span * claim.allowance / held.cost / _HEADROOM)
-            if width >= FEW_ROWS and all(map(never_falls, pieces)):
+            if width >= FEW_ROWS and all(map(is_sorted, pieces)):
                 return Division(_MOST, stripe=(position, min(width.bit_length() - 1, 62)))
     cost = held.cost * max(rows_here(source, context) / held.rows, 1)
     return Division(partition_count(cost, claim) if keys else 1)
@@ -120,7 +119,7 @@ class Partitions:
     def _write(self, batch: Batch) -> None:
         count, keys = self._division.parts, self._keys
         numbers = self._division.numbers(batch, keys) if keys else np.zeros(batch.rows, np.uint32)
-        if never_falls(numbers):
+        if is_sorted(numbers):
             starts = numbers.searchsorted(first_rows(count + 1)).astype(np.uint32)
         else:
             starts, rows = cluster_rows(numbers, count)

@@ -17,9 +17,9 @@ from mppsim.dispatcher.hosting import ray_nodes
 from mppsim.dispatcher.hosting.budget import Budget, local_machine, parse_budget
 from mppsim.dispatcher.hosting.local_segments import LocalSegments
 from mppsim.dispatcher.hosting.segments import Segments
-from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang, Wiring
+from mppsim.dispatcher.running.gang_pool import GangPool
 from mppsim.dispatcher.running.janitor import Janitor
-from mppsim.dispatcher.running.memory_queue import MemoryQueue
+from mppsim.dispatcher.running.statement_queue import StatementQueue, slots_for
 from mppsim.dispatcher.statements.upgrade import upgrade_definitions
 from mppsim.dispatcher.system_catalog.viewpoint import Activity, Monitor
 from mppsim.errors import SqlError, SqlState
@@ -84,7 +84,9 @@ class Coordinator:
         locations = tuple(self.segments.place(segments))
         self.topology = Topology(locations, hosts, secrets.token_bytes(32), plugin_files)
         budget = Budget(self.segments.machines(), wanted_memory)
-        self.queue = MemoryQueue(budget, self.segments.memory_used)
+        self.queue = StatementQueue(
+            budget, slots_for(segments), self.segments.memory_used, self.segments.cores_used
+        )
         kilobytes = min(largest_statement_mem(budget.share) // 1024, 2**31 - 1)
         sizes: dict[str, Value] = {
             "memory_budget": f"{budget.total >> 20}MB",
@@ -100,8 +102,8 @@ class Coordinator:
         self.process.memory.share = budget.share
         network = Network(directory.network, self.topology.hosts)
         segment_logs = [CsvLog(directory.process_directory(n), n) for n in range(segments)]
-        self.wiring = Wiring(self.topology, network, self.segments, segment_logs)
-        self.janitor = Janitor(self.catalog, Gang(self.wiring, HOUSEKEEPING))
+        self.gangs = GangPool(self.topology, network, self.segments, segment_logs)
+        self.janitor = Janitor(self.catalog, self.gangs)
         self.sessions: dict[int, Activity] = {}
         self.session_ids = itertools.count(1)
         self.monitor = Monitor(
@@ -118,6 +120,7 @@ class Coordinator:
             for content, names in enumerate(self.catalog.latest.file_names(segments))
         ]
         self.segments.start(launches, self._announce)
+        self.gangs.start()
         self._announce()
 
     def state(self) -> ClusterState:

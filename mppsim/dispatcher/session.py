@@ -50,7 +50,7 @@ class Session:
         self.id = next(coordinator.session_ids)
         self.client = Client(self.id, user, database, *client_address, time.time())
         self.dispatcher = Dispatcher(
-            coordinator.wiring, coordinator.queue, coordinator.process, self.client, self.notify
+            coordinator.gangs, coordinator.queue, coordinator.process, self.client, self.notify
         )
         self.interrupts = self.dispatcher.interrupts
         self.check_interrupt = self.interrupts.check
@@ -156,7 +156,6 @@ class Session:
     def close(self) -> None:
         try:
             self._end_transaction(commit=False)  # first: it stops an open cursor's segments
-            self.dispatcher.close()
             entries = self.coordinator.catalog.latest.entries
             if temporary := {oid for oid, entry in entries.items() if entry.session == self.id}:
                 self.transaction.change(lambda database: database.without(temporary))

@@ -1,4 +1,4 @@
-"""One session's connections in one process, behind the emulated network."""
+"""One gang's connections in one process, behind the emulated network."""
 
 import ctypes
 import math
@@ -7,6 +7,7 @@ import socket
 import struct
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from mppsim import faults
 from mppsim.errors import SqlError, SqlState
@@ -22,6 +23,7 @@ _ppoll = ctypes.CDLL(None).ppoll
 _ppoll.argtypes = (ctypes.c_char_p, ctypes.c_ulong, ctypes.c_char_p, ctypes.c_void_p)
 _POLLFD, _TIMESPEC = struct.Struct("ihh"), struct.Struct("ll")
 _FILTER_KINDS = (FrameKind.FILTER_UP, FrameKind.FILTER_DOWN)
+_DEFAULTS = Settings()
 _FAULT_POINTS = {
     FrameKind.REQUEST: Point.DISPATCH_SEND,
     FrameKind.REPORT: Point.REPORT_SEND,
@@ -42,8 +44,10 @@ class Endpoint:
         self.content = content
         self.topology = topology
         self.segments = topology.segments
-        self.configure(Settings())
+        self.peers = tuple(peers)
+        self.configure()
         self.broken = False
+        self.last_arrival = 0.0  # of the frames sent so far; infinite if one was lost
         self._network = network
         self._hosts = {peer: topology.host_of(peer) for peer in (content, *peers)}
         buffer = memoryview(bytearray(BUFFER_BYTES))
@@ -65,7 +69,7 @@ class Endpoint:
     def flushed(self) -> bool:
         return not self._writing
 
-    def configure(self, settings: Settings) -> None:
+    def configure(self, settings: Settings = _DEFAULTS) -> None:
         """Begin a statement: take its link, and count bytes anew."""
         self._link = parse_link(settings.netem_link)
         self._timeout = settings.netem_timeout_ms / 1000
@@ -96,6 +100,8 @@ class Endpoint:
             raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message)
         arrival = self._book(peer, kind, HEADER.size + size)
         carried_at = arrival - self._link.delay if self._link and 0 < arrival < math.inf else 0.0
+        if arrival or delay:
+            self.last_arrival = max(self.last_arrival, (arrival or time.monotonic()) + delay)
         if delay:
             arrival = arrival + delay if arrival else -delay
         if math.isinf(arrival):
@@ -140,13 +146,15 @@ class Endpoint:
 
     def wake(self) -> None:
         """Make `poll` return."""
-        self._bell.send(b"!")
+        with suppress(OSError):  # it is closed, or has been woken already
+            self._bell.send(b"!")
 
     def has_lost(self, peer: int, wait_seconds: float = 0.0) -> bool:
         """Whether `peer` has closed its connection. Reads no frame."""
         return has_hung_up(self._connections[peer].socket, wait_seconds)
 
     def close(self) -> None:
+        self.broken = True
         self._poller.close()
         for sock in (self._alarm, self._bell, *(c.socket for c in self._connections.values())):
             sock.close()

@@ -43,7 +43,7 @@ class Execution:
         self._memory = memory
         self._operators = Operators(plan, request, loop, files, change)
         self._measurements: dict[int, NodeMeasurement] = defaultdict(NodeMeasurement)
-        self._cpu_at_start = time.thread_time()
+        self.cpu_at_start = time.thread_time()  # on the clock of the thread that runs it
         self.parameters = self._operators.parameters
         self.settings = settings = Settings(request.settings)
         self.now = request.now
@@ -52,12 +52,18 @@ class Execution:
         self.check_interrupt = loop.check_interrupt
         self.wake_at = loop.timers.wake_at
         log = StatementLog(
-            process.log, client, loop.command, plan, request.sql, settings, loop.show_client
+            process.log,
+            client,
+            request.command_count,
+            plan,
+            request.sql,
+            settings,
+            loop.show_client,
         )
         port = FilterPort(endpoint, loop.command, loop.timers, log.write)
         specs = {spec.cond: spec for spec in plan.filters}
         self.exchanges = Exchanges(
-            (client.session, loop.command), specs, settings, port, Bits(settings)
+            (client.session, request.command_count), specs, settings, port, Bits(settings)
         )
         loop.on_filter_frame = partial(_deliver, port, self.exchanges)
         endpoint.configure(settings)
@@ -87,7 +93,7 @@ class Execution:
         return Report(
             filters=self.exchanges.finish(),
             nodes=dict(self._measurements) if self._request.timed else {},
-            cpu_seconds=time.thread_time() - self._cpu_at_start,
+            cpu_seconds=time.thread_time() - self.cpu_at_start,
             link_bytes=self._loop.endpoint.link_bytes,
             filter_bytes=self._loop.endpoint.filter_bytes,
             peak_bytes=self._peak.bytes if self._peak else 0,

@@ -1,15 +1,26 @@
-"""Opening an internal connection. Nothing is decoded before the secret has been proved."""
+"""Opening an internal connection. Nothing is decoded before the secret has been proved.
+
+The segment sends a random challenge. The caller answers with its HMAC, and a `Hello`.
+"""
 
 import hmac
-import secrets
 import socket
+import struct
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from mppsim.runtime.topology import Topology
-from mppsim.wire.messages import Hello, decode_hello, encode
 
 TIMEOUT_SECONDS = 30.0
-_CHALLENGE_BYTES = 32  # as many as the answer, a SHA-256 digest
+CHALLENGE_BYTES = 32  # as many as its HMAC, a SHA-256 digest
+_HELLO = struct.Struct("<Qi?")
+ANSWER_BYTES = CHALLENGE_BYTES + _HELLO.size
+
+
+class Hello(NamedTuple):
+    gang: int
+    sender: int
+    is_mesh: bool  # whether the gang's segments connect to each other too
 
 
 def connect(topology: Topology, segment: int, hello: Hello) -> socket.socket:
@@ -18,24 +29,23 @@ def connect(topology: Topology, segment: int, hello: Hello) -> socket.socket:
         try:
             sock = socket.create_connection((location.address, location.port), TIMEOUT_SECONDS)
             on_failure.enter_context(sock)
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            sock.sendall(hmac.digest(topology.secret, _read(sock, _CHALLENGE_BYTES), "sha256"))
-            send_message(sock, encode(hello))
+            sock.sendall(answer(topology.secret, _read(sock, CHALLENGE_BYTES), hello))
         except OSError:
             raise topology.lost(segment) from None
         on_failure.pop_all()
     return sock
 
 
-def accept(topology: Topology, sock: socket.socket) -> Hello:
-    """Raises OSError unless the other end knows the secret."""
-    sock.settimeout(TIMEOUT_SECONDS)
-    challenge = secrets.token_bytes(_CHALLENGE_BYTES)
-    sock.sendall(challenge)
-    expected = hmac.digest(topology.secret, challenge, "sha256")
-    if not hmac.compare_digest(_read(sock, _CHALLENGE_BYTES), expected):
+def answer(secret: bytes, challenge: bytes, hello: Hello) -> bytes:
+    return hmac.digest(secret, challenge, "sha256") + _HELLO.pack(*hello)
+
+
+def verify(secret: bytes, challenge: bytes, received: bytes) -> Hello:
+    """Raises OSError unless the answer's sender knows the secret."""
+    expected = hmac.digest(secret, challenge, "sha256")
+    if not hmac.compare_digest(received[:CHALLENGE_BYTES], expected):
         raise ConnectionRefusedError
-    return decode_hello(receive_message(sock))
+    return Hello(*_HELLO.unpack_from(received, CHALLENGE_BYTES))
 
 
 def send_message(sock: socket.socket, message: bytes) -> None:

@@ -66,6 +66,14 @@ class Topology:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What a segment on Ray says that it uses."""
+
+    bytes: int = 0
+    cores: float = 0.0  # since it was last asked
+
+
+@dataclass(frozen=True)
 class Launch:
     """What the coordinator tells a new segment process."""
 

@@ -5,9 +5,11 @@ import shutil
 import socket
 import threading
 
+import psutil
+
 from mppsim.errors import SqlError, SqlState
 from mppsim.runtime import machine_memory, process
-from mppsim.runtime.topology import BACKLOG, Launch
+from mppsim.runtime.topology import BACKLOG, Launch, Usage
 from mppsim.segment.server import Server
 from mppsim.storage.directory import DataDirectory
 
@@ -16,6 +18,7 @@ class SegmentActor:
     def __init__(self, directory: str, content: int) -> None:
         self._directory = DataDirectory(directory)
         self._content = content
+        self._process = psutil.Process()
         self._listener: socket.socket | None = None
         self._server: Server | None = None
 
@@ -50,8 +53,8 @@ class SegmentActor:
     def memory_limit(self) -> int:
         return machine_memory.memory_limit()
 
-    def memory_used(self) -> int:
-        return machine_memory.anonymous_bytes()
+    def usage(self) -> Usage:
+        return Usage(machine_memory.anonymous_bytes(), self._process.cpu_percent() / 100)
 
     def file_bytes(self, names: list[str]) -> int:
         return self._directory.file_bytes(self._content, names)

@@ -1,4 +1,4 @@
-"""A segment's listener: brings each session's connections together and starts its worker."""
+"""A segment's main loop: brings each gang's connections together and starts its worker."""
 
 import os
 import socket
@@ -12,14 +12,14 @@ from mppsim.runtime import handshake, process
 from mppsim.runtime.connection import has_hung_up
 from mppsim.runtime.csv_log import CsvLog, ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
+from mppsim.runtime.handshake import Hello
 from mppsim.runtime.topology import Launch
+from mppsim.segment.listener import Listener
 from mppsim.segment.worker import LINGER_SECONDS, Worker
 from mppsim.storage.directory import COORDINATOR, DataDirectory
 from mppsim.storage.store import Store
-from mppsim.wire.messages import Hello
 from netem import Network
 
-_MOST_STRANGERS = 256  # connections that have yet to prove the secret; more wait their turn
 _LOOK_SECONDS = 0.1
 
 
@@ -47,7 +47,6 @@ class Server:
         self._store = Store(cluster.tables(content))
         if launch.live_files is not None:
             self._store.keep_only(set(launch.live_files))
-        self._strangers = threading.Semaphore(_MOST_STRANGERS)
         self._content = content
         self._topology = topology
         self._network = Network(cluster.network, topology.hosts)
@@ -56,54 +55,49 @@ class Server:
         self._changed = threading.Condition()
         self._callers: dict[tuple[int, int], socket.socket] = {}  # by gang and segment
 
-    def run(self, listener: socket.socket) -> None:
-        while self._strangers.acquire():
-            sock, _ = listener.accept()
-            threading.Thread(target=self._welcome, args=(sock,), daemon=True).start()
+    def run(self, sock: socket.socket) -> None:
+        listener = Listener(sock, self._topology.secret, self._welcome)
+        next_sweep = 0.0
+        while True:
+            listener.poll()
+            if time.monotonic() > next_sweep:
+                self._drop_abandoned_callers()
+                next_sweep = time.monotonic() + _LOOK_SECONDS
 
-    def _welcome(self, sock: socket.socket) -> None:
-        try:
-            hello = handshake.accept(self._topology, sock)
-        except OSError:
-            sock.close()
-            return
-        finally:
-            self._strangers.release()
+    def _welcome(self, hello: Hello, sock: socket.socket) -> None:
         if hello.sender == COORDINATOR:
-            self._serve_gang(hello, sock)
-        else:
-            self._hand_over((hello.gang, hello.sender), sock)
+            threading.Thread(target=self._serve_gang, args=(hello, sock), daemon=True).start()
+            return
+        with self._changed:
+            self._callers[hello.gang, hello.sender] = sock
+            self._changed.notify_all()
+
+    def _drop_abandoned_callers(self) -> None:
+        """Their gang's thread has given up, or has died with our predecessor."""
+        with self._changed:
+            for key in [key for key, sock in self._callers.items() if has_hung_up(sock)]:
+                self._callers.pop(key).close()
 
     def _serve_gang(self, hello: Hello, coordinator: socket.socket) -> None:
-        """Each segment calls the higher ones and is called by the lower ones."""
-        mine = Hello(hello.gang, self._content, hello.client)
+        """In a mesh, each segment calls the higher ones and is called by the lower ones."""
+        mine = hello._replace(sender=self._content)
         log = self._log if self._topology.is_local else ForwardedLog(self._content)
         with coordinator, ExitStack() as opened:
             peers = {COORDINATOR: coordinator}
             try:
-                for higher in range(self._content + 1, self._topology.segments):
-                    sock = handshake.connect(self._topology, higher, mine)
-                    peers[higher] = opened.enter_context(sock)
-                for lower in range(self._content):
-                    sock = self._take((hello.gang, lower), coordinator)
-                    peers[lower] = opened.enter_context(sock)
+                if hello.is_mesh:
+                    for higher in range(self._content + 1, self._topology.segments):
+                        sock = handshake.connect(self._topology, higher, mine)
+                        peers[higher] = opened.enter_context(sock)
+                    for lower in range(self._content):
+                        sock = self._take((hello.gang, lower), coordinator)
+                        peers[lower] = opened.enter_context(sock)
             except SqlError:
                 has_hung_up(coordinator, LINGER_SECONDS)
                 return
             endpoint = Endpoint(self._content, self._topology, self._network, peers)
-            with suppress(SqlError), closing(endpoint):
-                Worker(endpoint, hello.client, self._store, log, self._memory).serve()
-
-    def _hand_over(self, key: tuple[int, int], sock: socket.socket) -> None:
-        """Leave a connection for its gang's thread, which may have died with our predecessor."""
-        with self._changed:
-            self._callers[key] = sock
-            self._changed.notify_all()
-            while key in self._callers:
-                if has_hung_up(sock):
-                    self._callers.pop(key).close()
-                else:
-                    self._changed.wait(_LOOK_SECONDS)
+            with closing(endpoint):
+                Worker(endpoint, self._store, log, self._memory).serve()
 
     def _take(self, key: tuple[int, int], coordinator: socket.socket) -> socket.socket:
         deadline = time.monotonic() + handshake.TIMEOUT_SECONDS

@@ -1,4 +1,4 @@
-"""One session's thread in a segment: takes a request, does it, and reports."""
+"""One gang's thread in a segment: takes a request, does it, and reports."""
 
 import math
 import time
@@ -45,11 +45,10 @@ _INDEX_SHARE = 16  # the point-lookup indexes get this part of the process's mem
 
 
 class Worker:
-    def __init__(
-        self, endpoint: Endpoint, client: Client, store: Store, log: CsvLog, memory: MemoryKeeper
-    ) -> None:
+    client: Client  # of the current request
+
+    def __init__(self, endpoint: Endpoint, store: Store, log: CsvLog, memory: MemoryKeeper) -> None:
         self.endpoint = endpoint
-        self.client = client
         self.store = store
         self.log = log
         self.early: list[Frame] = []  # for a request that other segments have begun before us
@@ -57,11 +56,14 @@ class Worker:
         self._command = 0
 
     def serve(self) -> None:
-        """Returns when a connection is lost, which is also how a session ends."""
-        with suppress(faults.Fatal), faults.serving(self.client.session, self.check_coordinator):
+        """Returns when a connection is lost, which is also how a gang ends."""
+        with suppress(faults.Fatal):
             with suppress(SqlError):
+                self._report(Report())  # the gang is ready
                 while not self.endpoint.broken:
-                    self._serve_request(self._next_request())
+                    self.client, request = self._next_request()
+                    with faults.serving(self.client.session, self.check_coordinator):
+                        self._serve_request(request)
             if self.endpoint.broken:
                 self.endpoint.has_lost(COORDINATOR, LINGER_SECONDS)
 
@@ -71,6 +73,7 @@ class Worker:
 
     def _serve_request(self, request: Request) -> None:
         taken = time.monotonic()
+        self.endpoint.configure()  # not the previous client's link
         with self.memory.in_use():
             try:
                 report = self._answer(request)
@@ -78,9 +81,14 @@ class Worker:
                 report = Report(Failure.of(as_sql_error(error)))
             if isinstance(self.log, ForwardedLog):
                 report.log, report.midpoint = self.log.take(), (taken + time.monotonic()) / 2
-            self.endpoint.send(COORDINATOR, FrameKind.REPORT, self._command, [encode(report)])
+            self._report(report)
 
-    def _next_request(self) -> Request:
+    def _report(self, report: Report) -> None:
+        if self.endpoint.last_arrival > time.monotonic():
+            report.last_arrival = self.endpoint.last_arrival
+        self.endpoint.send(COORDINATOR, FrameKind.REPORT, self._command, [encode(report)])
+
+    def _next_request(self) -> tuple[Client, Request]:
         while True:
             self.early = [frame for frame in self.early if frame.command > self._command]
             for frame in self.early:

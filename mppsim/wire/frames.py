@@ -24,11 +24,12 @@ class FrameKind(IntEnum):
 # A negative time is a delay from its receipt, for which the two ends need not share a clock.
 HEADER = struct.Struct("<QBIId")
 MAX_PAYLOAD_BYTES = 2**32
+LAST_COMMAND = 2**32 - 1
 
 
 class Frame(NamedTuple):
     sender: int
     kind: int
-    command: int  # counts the session's requests, so that a late frame cannot reach the next one
+    command: int  # counts the gang's requests, so that a late frame cannot reach the next one
     motion: int  # the plan node that rows, a credit or a stop are for; else 0
     payload: memoryview

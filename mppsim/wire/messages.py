@@ -16,8 +16,8 @@ from mppsim.plan.tables import FileEntry, Table
 from mppsim.settings import Value
 
 
-class Client(msgspec.Struct, frozen=True):
-    """Whose session this is, for the log."""
+class Client(msgspec.Struct, frozen=True, array_like=True):
+    """Whose request this is, for the log and for faults. It is sent with each one."""
 
     session: int
     user: str
@@ -25,14 +25,6 @@ class Client(msgspec.Struct, frozen=True):
     host: str
     port: int
     connected: float
-
-
-class Hello(msgspec.Struct):
-    """The first message on a connection. One gang is one session's processes, fully connected."""
-
-    gang: int
-    sender: int
-    client: Client
 
 
 class Write(msgspec.Struct):
@@ -66,6 +58,7 @@ class Execute(msgspec.Struct, tag=True):
     now: int
     timed: bool
     memory: Memory
+    command_count: int  # the session's statements so far: the log's cmdN
     files: dict[int, Sequence[FileEntry]] = {}  # of each table that the plan scans
     write: Write | None = None
     sources: dict[str, Source] = {}  # the attached databases that the plan reads
@@ -114,6 +107,7 @@ class Report(msgspec.Struct, omit_defaults=True):
     removed: list[str] = []
     summary: bytes | None = None  # an encoded `storage.summary.Summary`
     reply: str = ""  # of gp_inject_fault
+    last_arrival: float = 0.0  # of the frames that it has sent, if one is still on its way
     # Only from a segment that does not share the coordinator's machine:
     log: str = ""  # the lines that the request added
     midpoint: float = 0.0  # between taking the request and answering it, on its own clock
@@ -127,8 +121,7 @@ class LogLine(msgspec.Struct, array_like=True):
 
 
 encode = msgspec.msgpack.Encoder().encode
-decode_hello = msgspec.msgpack.Decoder(Hello).decode
-decode_request = msgspec.msgpack.Decoder(Request).decode
+decode_request = msgspec.msgpack.Decoder(tuple[Client, Request]).decode
 decode_log_line = msgspec.msgpack.Decoder(LogLine).decode
 decode_progress = msgspec.msgpack.Decoder(int).decode
 decode_report = msgspec.msgpack.Decoder(Report).decode

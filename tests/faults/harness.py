@@ -63,6 +63,13 @@ def family(cluster):
     return [coordinator, *coordinator.children(), *segments]
 
 
+def count_gangs(cluster):
+    """Each has one connection from segment 0 to segment 1."""
+    first, second = cluster.state.segments[:2]
+    connections = psutil.Process(first.pid).net_connections()
+    return sum(bool(each.raddr) and each.raddr.port == second.port for each in connections)
+
+
 def is_gone(process):
     """A zombie's sockets stay open until the last of its other threads has ended."""
     with suppress(psutil.NoSuchProcess):

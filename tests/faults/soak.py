@@ -17,6 +17,7 @@ import psycopg
 
 import mppsim
 from mppsim.cluster.connection import Connection
+from mppsim.dispatcher.running.gang_pool import KEPT_GANGS
 from tests.faults import harness
 from tests.faults.harness import COORDINATOR, family, inject, is_gone, wait_until
 from tests.faults.soak_clients import WRITTEN_TABLES, Client, Record
@@ -194,9 +195,11 @@ class Soak:
 
 
 def _is_at_rest(process):
-    """Only the janitor's gang may be left."""
+    """Only the janitor's gang and those that the pool keeps may be left."""
     sockets = [each for each in process.net_connections() if each.status != psutil.CONN_LISTEN]
-    return len(sockets) <= SEGMENTS and process.num_threads() <= _MOST_IDLE_THREADS
+    return (
+        len(sockets) <= (KEPT_GANGS + 1) * SEGMENTS and process.num_threads() <= _MOST_IDLE_THREADS
+    )
 
 
 def soak(directory, seed, faults, memory=None):

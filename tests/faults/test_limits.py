@@ -1,7 +1,6 @@
 """Beyond a limit comes a clear refusal, and without a secret nothing at all."""
 
 import csv
-import hmac
 import socket
 from contextlib import ExitStack
 
@@ -11,8 +10,8 @@ import pytest
 
 from mppsim.dispatcher.frontend.admission import MAX_SESSIONS
 from mppsim.runtime.connection import Connection
+from mppsim.runtime.handshake import Hello, answer
 from mppsim.wire.frames import HEADER, MAX_PAYLOAD_BYTES, FrameKind
-from mppsim.wire.messages import Client, Hello, encode
 from tests.faults.harness import JOIN, JOINED, connect, family, wait_until
 
 HEADROOM_BYTES, CPU_SECONDS = 768 * 2**20, 10
@@ -93,12 +92,9 @@ def test_the_cluster_listens_only_on_its_loopback_ports(victim):
 
 
 def test_a_segment_hangs_up_on_the_wrong_secret(victim, client):
-    hello = encode(Hello(10**6, -1, Client(1, "", "", "", 0, 0.0)))
     with socket.create_connection(("127.0.0.1", victim.state.segments[1].port), 30) as sock:
-        answer = hmac.digest(b"not the secret", sock.recv(32), "sha256")
-        sock.sendall(answer + len(hello).to_bytes(4, "little") + hello)
-        with pytest.raises(ConnectionResetError):  # closed with the hello unread
-            sock.recv(1)
+        sock.sendall(answer(b"not the secret", sock.recv(32), Hello(10**6, -1, is_mesh=False)))
+        assert sock.recv(1) == b""  # where a gang would say that it is ready
     assert client.execute(JOIN).fetchall() == JOINED
 
 

@@ -10,12 +10,14 @@ import pytest
 from psycopg import errors
 
 import mppsim
+from mppsim.dispatcher.running.gang_pool import KEPT_GANGS
 from tests.faults.harness import (
     COORDINATOR,
     JOIN,
     JOINED,
     await_fault,
     connect,
+    count_gangs,
     family,
     hang_up,
     inject,
@@ -109,6 +111,7 @@ def test_sessions_leave_no_thread_or_socket(victim, admin):
     admin.execute("CREATE TEMP TABLE gone AS SELECT 1 AS a; DROP TABLE gone")
     admin.execute(JOIN)
     reset_faults(admin)
+    wait_until(lambda: count_gangs(victim) == KEPT_GANGS)
     before = held()
     for type in ("error", "fatal", "drop"):
         with connect(victim) as client, pytest.raises(psycopg.Error):

@@ -14,10 +14,9 @@ import psutil
 from mppsim.dispatcher.hosting.budget import Machine, local_machine, local_memory_used
 from mppsim.dispatcher.hosting.fork_server import fork_segment
 from mppsim.errors import SqlError, SqlState
-from mppsim.runtime.handshake import connect, receive_message
+from mppsim.runtime.handshake import Hello, connect, receive_message
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Location
 from mppsim.storage.directory import DataDirectory
-from mppsim.wire.messages import Hello
 
 _LOOK_SECONDS = 0.5
 # Only the system's word that a process is stopped counts, so a busy one is never taken for dead.
@@ -60,6 +59,7 @@ class LocalSegments:
         self._lifelines = selectors.DefaultSelector()
         self._lock = threading.Lock()
         self._stopping = False
+        self._coordinator = psutil.Process()
 
     @property
     def pids(self) -> list[int]:
@@ -77,6 +77,13 @@ class LocalSegments:
 
     def memory_used(self) -> list[int]:
         return [local_memory_used(self.pids)]
+
+    def cores_used(self) -> float:
+        percent = 0.0
+        for process in (self._coordinator, *(each.process for each in self._segments.values())):
+            with suppress(psutil.NoSuchProcess):
+                percent += process.cpu_percent() if process else 0.0
+        return percent / 100
 
     def connect(self, content: int, hello: Hello) -> socket.socket:
         return connect(self._launches[content].topology, content, hello)

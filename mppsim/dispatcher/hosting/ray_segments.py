@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import psutil
 import ray
 from ray.exceptions import ActorDiedError, ActorUnschedulableError, RayError
 
@@ -19,10 +20,10 @@ from mppsim.dispatcher.hosting.environment import tuning
 from mppsim.dispatcher.hosting.ray_nodes import Node, explained, home_of, live_nodes, pinned_to
 from mppsim.errors import SqlError, SqlState
 from mppsim.runtime import handshake
+from mppsim.runtime.handshake import Hello
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
-from mppsim.runtime.topology import Launch, Location
+from mppsim.runtime.topology import Launch, Location, Usage
 from mppsim.storage.directory import DataDirectory, RayPlacement
-from mppsim.wire.messages import Hello
 
 _ACTOR = "mppsim.segment.actor:SegmentActor"  # by name: the two kinds of process stay apart
 _RESTART_SECONDS = 20.0  # less than the other segments wait for their gang
@@ -40,8 +41,8 @@ class _Segment:
         self.node = node
         self.pid = 0
         self.is_lost = False
-        self._memory_used, self._asked_at = 0, 0.0
-        self._memory_call: Any = None
+        self._usage, self._asked_at = Usage(), 0.0
+        self._usage_call: Any = None
         self._sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._lock = threading.Lock()
         self.actor = actor_class.options(
@@ -55,16 +56,16 @@ class _Segment:
         with explained(f'segment {self.content} on node "{self.node.name}"'):
             return ray.get(call)
 
-    def memory_used(self) -> int:
+    def usage(self) -> Usage:
         with self._lock:
-            if self._memory_call and ray.wait([self._memory_call], timeout=0)[0]:
-                call, self._memory_call, self._memory_used = self._memory_call, None, 0
+            if self._usage_call and ray.wait([self._usage_call], timeout=0)[0]:
+                call, self._usage_call, self._usage = self._usage_call, None, Usage()
                 with suppress(RayError):
-                    self._memory_used = ray.get(call)
-            if not self._memory_call and time.monotonic() > self._asked_at + _MEASURE_SECONDS:
-                self._memory_call = self.actor.memory_used.remote()
+                    self._usage = ray.get(call)
+            if not self._usage_call and time.monotonic() > self._asked_at + _MEASURE_SECONDS:
+                self._usage_call = self.actor.usage.remote()
                 self._asked_at = time.monotonic()
-            return self._memory_used
+            return self._usage
 
     def connect(self, hello: Hello) -> socket.socket:
         deadline = time.monotonic() + _RESTART_SECONDS
@@ -123,6 +124,7 @@ class RaySegments:
         self._is_throwaway = is_throwaway
         self._directory = directory
         self._segments: list[_Segment] = []
+        self._coordinator = psutil.Process()
         self._stopping = False
 
     def place(self, count: int) -> list[Location]:
@@ -177,8 +179,12 @@ class RaySegments:
 
     def memory_used(self) -> list[int]:
         """Never waits for a node: each segment's figure is its latest answer."""
-        ours, used = anonymous_bytes(), [segment.memory_used() for segment in self._segments]
+        ours, used = anonymous_bytes(), [segment.usage().bytes for segment in self._segments]
         return [ours, *[ours + sum(used[at] for at in here) for here in self._by_address()]]
+
+    def cores_used(self) -> float:
+        ours = self._coordinator.cpu_percent() / 100
+        return ours + sum(segment.usage().cores for segment in self._segments)
 
     def _by_address(self) -> list[list[int]]:
         contents: dict[str, list[int]] = {}

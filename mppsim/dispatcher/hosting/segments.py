@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from mppsim.dispatcher.hosting.budget import Machine
+from mppsim.runtime.handshake import Hello
 from mppsim.runtime.topology import Launch, Location
-from mppsim.wire.messages import Hello
 
 
 class Segments(Protocol):
@@ -29,6 +29,9 @@ class Segments(Protocol):
 
     def memory_used(self) -> list[int]:
         """The bytes that the cluster's processes take on each of `machines`."""
+
+    def cores_used(self) -> float:
+        """How many cores the cluster's processes have kept busy since the last call."""
 
     def connect(self, content: int, hello: Hello) -> socket.socket:
         """Waits out a restart."""

@@ -5,17 +5,12 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mppsim.columns.packing import pack, unpack
 from mppsim.columns.rows import first_rows
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.running.result import Result
+from mppsim.dispatcher.running.spool import Batch, Spool
 from mppsim.errors import SqlError, SqlState
-from mppsim.executor.spill.tape import SpillFile
 from mppsim.sql.statements import DeclareCursor, Fetch
-
-Batch = list[Vector]
-
-_MOST_HELD_BYTES = 2**18  # a session may have any number of cursors
 
 
 class PausedResult:
@@ -31,25 +26,16 @@ class PausedResult:
 
     def finish(self) -> None:
         """Hold the remaining rows, so that the segments are free for another statement."""
-        size = sum(map(_bytes_kept, self.held))
-        while size <= _MOST_HELD_BYTES:
-            if self._failed or not self._read_batch():
-                return
-            size += _bytes_kept(self.held[-1])
+        spool = Spool(self._directory)
         try:
-            self._finish_on_disk()
+            while self.held or (not self._failed and self._read_batch()):
+                spool.append(self.held.popleft())
+            self.held.extend(spool.take())
         except BaseException:
             self.held.clear()
             self.close()
             self._failed = True
             raise
-
-    def _finish_on_disk(self) -> None:
-        file = SpillFile(self._directory)
-        while self.held or (not self._failed and self._read_batch()):
-            vectors = self.held.popleft()
-            file.append(pack(len(vectors[0]), vectors))
-        self.held.extend(unpack(record)[1] for record in file.records())
 
     def close(self) -> None:
         self.result.close()
@@ -140,11 +126,6 @@ def fetched(cursor: Cursor, fetch: Fetch) -> Generator[Batch, None, str]:
         if not fetch.is_move:
             yield vectors
     return f"{'MOVE' if fetch.is_move else 'FETCH'} {count}"
-
-
-def _bytes_kept(vectors: Batch) -> int:
-    """With all the strings of their pools, which even one row keeps alive."""
-    return sum(v.values.nbytes + (0 if v.pool is None else v.pool.nbytes) for v in vectors)
 
 
 def _part(vectors: Batch, start: int, stop: int | None) -> Batch:

@@ -1,9 +1,11 @@
 """Running one plan from the coordinator: send it, run the top slice, and gather the reports."""
 
 import secrets
+import threading
 import time
-from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import msgspec
 
@@ -13,31 +15,30 @@ from mppsim.columns.hashing import key_words, place
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.catalog.transaction import Transaction
 from mppsim.dispatcher.running.attachments import Attachments
-from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang, Wiring
+from mppsim.dispatcher.running.coordinator_loop import CoordinatorLoop
+from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang
+from mppsim.dispatcher.running.gang_pool import GangPool
 from mppsim.dispatcher.running.job import LOAD_SOURCE, Job, PlanningEnvironment
 from mppsim.dispatcher.running.memory_demand import file_bytes, with_filters_capped
-from mppsim.dispatcher.running.memory_queue import MemoryQueue, Ticket
+from mppsim.dispatcher.running.spool import Batch, ReadAhead, Spool
+from mppsim.dispatcher.running.statement_queue import StatementQueue, Ticket
 from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.reports import FilterSummary
 from mppsim.exchange.summary import summarize
 from mppsim.executor.expressions import evaluate_constant
-from mppsim.interrupts import Interrupts
-from mppsim.plan.manifest import PROGRESS_NOTICE
+from mppsim.interrupts import Interrupts, interruptibly
 from mppsim.runtime.execution import Execution
 from mppsim.runtime.process import Process
-from mppsim.runtime.wait_loop import WaitLoop
 from mppsim.sql.statements import Notice
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import MemoryFile, TableFile
-from mppsim.wire.frames import Frame, FrameKind
 from mppsim.wire.messages import (
     Client,
     Execute,
     Memory,
     Report,
+    Request,
     Write,
-    decode_log_line,
-    decode_progress,
 )
 
 SystemRows = Callable[[int], list[Vector]]  # makes the rows of a system table, by its oid
@@ -48,18 +49,16 @@ class Dispatcher:
 
     def __init__(
         self,
-        wiring: Wiring,
-        queue: MemoryQueue,
+        gangs: GangPool,
+        queue: StatementQueue,
         process: Process,
         client: Client,
         notify: Callable[[Notice], None],
     ) -> None:
-        self.wiring = wiring
         self.process = process
-        self.segments = wiring.topology.segments
+        self.segments = gangs.topology.segments
         self.notify = notify
         self.interrupts = Interrupts()
-        self.gang = Gang(wiring, client, self.interrupts.check)
         self.attachments = Attachments()
         self.statement_text = ""
         # Of the last statement that touched a user's table, for the system tables:
@@ -67,100 +66,152 @@ class Dispatcher:
         self.last_costs: tuple[float, float, float, int, int, int | None] | None = None
         self._queue = queue
         self._client = client
-        self._fault_gang = Gang(wiring, HOUSEKEEPING, self.interrupts.check)
+        self._gangs = gangs
+        self._gang: Gang | None = None  # while a statement has one
+        self._command_count = 0
 
     def run(
         self, job: Job, transaction: Transaction, system_rows: SystemRows
     ) -> Generator[list[Vector], None, None]:
         """The result's rows. Closing the iterator early cancels the rest."""
-        queue, demand = self._queue, job.ready.demand
-        size = demand.bytes(queue.budget.share)
-        ticket = queue.enter(size, demand.milliseconds, self.gang.wake, self.interrupts.check)
-        try:
-            yield from self._run(job, transaction, system_rows, ticket)
-        finally:
-            queue.leave(ticket)
+        if job.loaded:
+            yield from self._load(job, transaction, system_rows)
+        else:
+            yield from self._run(job, transaction, system_rows)
+        if job.target is not None:
+            added = [job.reports[segment].added for segment in range(self.segments)]
+            transaction.wrote(job.target.oid, added)
+        ready = job.ready
+        reads_user_table = ready.remote_scans or not ready.tables.isdisjoint(job.database.entries)
+        if job.remembered and (job.target or reads_user_table):
+            self._remember(job)
+
+    def ask(self, requests: Sequence[Request]) -> list[Report]:
+        """A request for each segment that needs nothing more from the coordinator."""
+        with self._turn(Ticket(0, 0.0, self.segments, self._wake)) as gang:
+            return gang.ask(dict(enumerate(requests)), self.interrupts.check)
 
     def cancel(self) -> None:
         """From any thread."""
         self.interrupts.cancelled = True
-        self.gang.wake()
+        self._wake()
 
-    def close(self) -> None:
-        self.gang.close()
-        self._fault_gang.close()
+    def _wake(self) -> None:
+        if gang := self._gang:
+            gang.endpoint.wake()
 
-    def _run(
-        self, job: Job, transaction: Transaction, system_rows: SystemRows, ticket: Ticket
-    ) -> Generator[list[Vector], None, None]:
+    @contextmanager
+    def _turn(self, ticket: Ticket) -> Iterator[Gang]:
+        """Wait in the queue, and lease a gang."""
+        self._command_count += 1
+        self._queue.enter(ticket, self.interrupts.check)
+        try:
+            self._gang = gang = self._gangs.lease(ticket.segments > 0, self.interrupts.check)
+            try:
+                gang.begin(self._client)
+                yield gang
+            finally:
+                self._gang = None
+                self._gangs.give_back(gang)
+        finally:
+            self._queue.leave(ticket)
+
+    def _load(self, job: Job, transaction: Transaction, system_rows: SystemRows) -> Iterator[Batch]:
+        """Only so many loads may hold a gang while they read. The others spool their rows first."""
+        with ExitStack() as stream:
+            if self._queue.input_streams.acquire(blocking=False):
+                stream.callback(self._queue.input_streams.release)
+            else:
+                spool = Spool(self.process.directory)
+                for vectors in job.loaded:
+                    self.interrupts.check()
+                    spool.append(vectors)
+                job.loaded = spool.take()
+            yield from self._run(job, transaction, system_rows)
+
+    def _run(self, job: Job, transaction: Transaction, system_rows: SystemRows) -> Iterator[Batch]:
+        reader = ReadAhead(self._client.session, self.interrupts, self.process.directory)
+        return reader.batches(self._batches(job, transaction, system_rows, reader), self._wake)
+
+    def _batches(
+        self, job: Job, transaction: Transaction, system_rows: SystemRows, reader: ReadAhead
+    ) -> Generator[Batch, None, None]:
+        """After the first batch, `reader` may run the rest in another thread."""
+
         def files(table: int) -> Iterable[TableFile]:
             if table == LOAD_SOURCE:
                 return map(MemoryFile, ticket.paused_for(job.loaded))
             return [MemoryFile(system_rows(table))]
 
-        started = time.perf_counter()
-        gang, ready, share = self.gang, job.ready, self._queue.budget.share
-        request = Execute(
-            ready.encoded,
-            self.statement_text if ready.plan.filters else "",  # only filters write to the log
-            with_filters_capped(transaction.settings, len(ready.plan.filters), share),
+        ready, segments = job.ready, range(self.segments if job.ready.needs_segments else 0)
+        if ready.plan.key:
+            segment = _segment_of_key(job, transaction, self.segments)
+            segments = range(segment, segment + 1)
+        size = ready.demand.bytes(self._queue.budget.share)
+        ticket = Ticket(size, ready.demand.milliseconds, len(segments), self._wake, reader.start)
+        with self._turn(ticket) as gang, ExitStack() as snapshots:
+            started = time.perf_counter()
+            request = self._request(job, transaction, size, segments.start)
+            prefix = secrets.token_hex(8) if job.target else ""
+            loop = CoordinatorLoop(
+                gang, ticket, reader, self.process.memory, self._gangs.segments, self.notify
+            )
+            execution = _CoordinatorExecution(
+                ready.plan, request, self._client, self.process, loop, files
+            )
+            execution.inject_fault = partial(self._inject_fault, reader.check)
+            try:
+                if ready.remote_scans:
+                    request.sources = self.attachments.sources(ready.remote_scans, snapshots)
+                gang.send(_requests(request, job, prefix, segments))
+                for batch in execution.batches():
+                    thread, cpu_seconds = threading.get_ident(), time.thread_time()
+                    ticket.pause()
+                    yield [batch[column.id] for column in ready.plan.columns]
+                    ticket.resume()
+                    if threading.get_ident() != thread:
+                        execution.cpu_at_start += time.thread_time() - cpu_seconds
+                while gang.busy:
+                    loop.wait()
+                self._conclude(job, gang.reports | {COORDINATOR: execution.report()})
+            except BaseException:
+                gang.cancel()
+                if job.target is not None:
+                    # A segment that has died or hung has not told us the names of its files.
+                    transaction.catalog.retire([{f"{prefix}-*"}] * self.segments)
+                raise
+            finally:
+                execution.close()
+        job.measurements.planning_seconds = job.planning_seconds
+        job.measurements.execution_seconds = time.perf_counter() - started
+
+    def _request(
+        self, job: Job, transaction: Transaction, reserved: int, one_segment: int
+    ) -> Execute:
+        filters, share = job.ready.plan.filters, self._queue.budget.share
+        return Execute(
+            job.ready.encoded,
+            self.statement_text if filters else "",  # only filters write to the log
+            with_filters_capped(transaction.settings, len(filters), share),
             job.parameters,
             transaction.now,
             job.timed,
-            Memory(share, ticket.reserved, file_bytes(share)),
+            Memory(share, reserved, file_bytes(share)),
+            self._command_count,
+            one_segment=one_segment,
             load=job.load,
             exports=job.exports,
         )
-        prefix = secrets.token_hex(8) if job.target else ""
-        segments = range(self.segments)
-        if ready.plan.key:
-            request.one_segment = _segment_of_key(job, transaction, self.segments)
-            segments = range(request.one_segment, request.one_segment + 1)
-        loop = _CoordinatorLoop(self, ticket)
-        execution = _CoordinatorExecution(
-            ready.plan, request, self._client, self.process, loop, files
-        )
-        execution.inject_fault = self._inject_fault
-        snapshots = ExitStack()
-        try:
-            if ready.remote_scans:
-                request.sources = self.attachments.sources(ready.remote_scans, snapshots)
-            if ready.needs_segments:
-                gang.send(_requests(request, job, prefix, segments), segments.start)
-            for batch in execution.batches():
-                ticket.pause()
-                yield [batch[column.id] for column in ready.plan.columns]
-                ticket.resume()
-            while gang.busy:
-                loop.wait()
-            self._conclude(job, execution.report())
-        except BaseException:
-            gang.cancel()
-            if job.target is not None:
-                # A segment that has died or hung has not told us the names of its files.
-                transaction.catalog.retire([{f"{prefix}-*"}] * self.segments)
-            raise
-        finally:
-            execution.close()
-            snapshots.close()
-        if job.target is not None:
-            added = [job.reports[segment].added for segment in range(self.segments)]
-            transaction.wrote(job.target.oid, added)
-        job.measurements.planning_seconds = job.planning_seconds
-        job.measurements.execution_seconds = time.perf_counter() - started
-        reads_user_table = ready.remote_scans or not ready.tables.isdisjoint(job.database.entries)
-        if job.remembered and (job.target or reads_user_table):
-            self._remember(job)
 
-    def _conclude(self, job: Job, own_report: Report) -> None:
-        job.reports = self.gang.reports | {COORDINATOR: own_report}
+    def _conclude(self, job: Job, reports: dict[int, Report]) -> None:
+        job.reports = reports
         for report in job.reports.values():
             job.measurements.add(report.nodes)
         filters = [each for report in job.reports.values() for each in report.filters]
         for node in job.ready.consumers:
             own = [report for report in filters if report.cond == node.spec.cond]
             job.measurements.filters[node.number] = summarize(
-                node.spec, node.number, node.target, own, self.wiring.topology.shape
+                node.spec, node.number, node.target, own, self._gangs.topology.shape
             )
 
     def _remember(self, job: Job) -> None:
@@ -175,7 +226,7 @@ class Dispatcher:
             sum(report.peak_bytes for report in reports) or None,
         )
 
-    def _inject_fault(self, dbid: int, order: faults.Order) -> str:
+    def _inject_fault(self, check: Callable[[], None], dbid: int, order: faults.Order) -> str:
         """Pass a call of gp_inject_fault to its process, by a way that no fault can block."""
         content = dbid - 2
         if not COORDINATOR <= content < self.segments:
@@ -184,8 +235,10 @@ class Dispatcher:
             raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
         if content == COORDINATOR:
             return faults.obey(order)
-        with faults.serving(faults.NO_SESSION, self.interrupts.check):
-            return self._fault_gang.ask_one(content, order).reply
+        gang = interruptibly(partial(self._gangs.connect, [content]), check, Gang.close)
+        with closing(gang), faults.serving(faults.NO_SESSION, check):
+            gang.begin(HOUSEKEEPING)
+            return gang.ask({content: order}, check)[0].reply
 
 
 def _segment_of_key(job: Job, transaction: Transaction, segments: int) -> int:
@@ -195,15 +248,15 @@ def _segment_of_key(job: Job, transaction: Transaction, segments: int) -> int:
     return int(place(key_words(vectors, [part.type for part in key]), segments)[0])
 
 
-def _requests(request: Execute, job: Job, prefix: str, segments: range) -> list[Execute]:
-    entries, requests = job.database.entries, []
+def _requests(request: Execute, job: Job, prefix: str, segments: range) -> dict[int, Execute]:
+    entries, requests = job.database.entries, {}
     for segment in segments:
         files = {oid: entries[oid].files[segment] for oid in job.ready.tables if oid in entries}
         write = None
         if job.target is not None:
             absorb = job.absorb[segment] if job.absorb else []
             write = Write(job.target, prefix, entries[job.target.oid].files[segment], absorb)
-        requests.append(msgspec.structs.replace(request, files=files, write=write))
+        requests[segment] = msgspec.structs.replace(request, files=files, write=write)
     return requests
 
 
@@ -211,38 +264,3 @@ class _CoordinatorExecution(Execution):
     """An `Injector`: only the coordinator can reach every process."""
 
     inject_fault: Callable[[int, faults.Order], str]
-
-
-class _CoordinatorLoop(WaitLoop):
-    def __init__(self, dispatcher: Dispatcher, ticket: Ticket) -> None:
-        self._gang, self._interrupts = dispatcher.gang, dispatcher.interrupts
-        self._notify, self._wiring = dispatcher.notify, dispatcher.wiring
-        self._ticket = ticket
-        super().__init__(self._gang.begin(), self._gang.command, dispatcher.process.memory)
-
-    def show_client(self, message: str, slice_number: int) -> None:
-        self._notify(Notice(message, "LOG"))
-
-    def poll(self, deadline: float) -> None:
-        self._interrupts.check()
-        self._ticket.check()
-        super().poll(min(deadline, self._interrupts.deadline))
-        self._gang.raise_failure()
-
-    def receive(self, frame: Frame) -> None:
-        if frame.kind == FrameKind.REPORT:
-            self._gang.take_report(frame)
-        elif frame.kind == FrameKind.LOG:
-            self._relay(frame)
-        elif frame.kind == FrameKind.PROGRESS:
-            self._notify(Notice(f"{PROGRESS_NOTICE}{decode_progress(frame.payload)}"))
-        else:
-            super().receive(frame)
-
-    def _relay(self, frame: Frame) -> None:
-        """Pass a segment's log line on with Cloudberry's suffix."""
-        line, sender = decode_log_line(frame.payload), frame.sender
-        at, pid = self._wiring.topology.locations[sender], self._wiring.segments.pids[sender]
-        in_slice = f" slice{line.slice}" if line.slice else ""
-        origin = f"seg{sender}{in_slice} {at.address}:{at.port} pid={pid}"
-        self._notify(Notice(f"{line.text}  ({origin})", "LOG"))

@@ -5,7 +5,8 @@ import threading
 import time
 
 from mppsim.dispatcher.catalog.shared import SharedCatalog
-from mppsim.dispatcher.running.gang import Gang
+from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang
+from mppsim.dispatcher.running.gang_pool import GangPool
 from mppsim.errors import SqlError
 from mppsim.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.wire.messages import Discard
@@ -17,9 +18,10 @@ _RETRY_SECONDS = 0.1
 class Janitor:
     """Has a thread and a gang of its own, so that it can outwait a segment that is down."""
 
-    def __init__(self, catalog: SharedCatalog, gang: Gang) -> None:
+    def __init__(self, catalog: SharedCatalog, pool: GangPool) -> None:
         self._catalog = catalog
-        self._gang = gang
+        self._pool = pool
+        self._gang: Gang | None = None
         self._chores: queue.SimpleQueue[tuple[list[Discard], threading.Event]] = queue.SimpleQueue()
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -40,8 +42,16 @@ class Janitor:
             requests, done = self._chores.get()
             while not done.is_set():
                 try:
-                    self._gang.ask(requests)
+                    self._discard(requests)
                     self._catalog.refill_reserve()
                     done.set()
-                except SqlError:
+                except (SqlError, OSError):
                     time.sleep(_RETRY_SECONDS)
+
+    def _discard(self, requests: list[Discard]) -> None:
+        if self._gang is not None and not self._gang.is_connected():
+            self._gang.close()
+            self._gang = None
+        self._gang = self._gang or self._pool.connect(range(len(requests)))
+        self._gang.begin(HOUSEKEEPING)
+        self._gang.ask(dict(enumerate(requests)), check=lambda: None)

@@ -127,7 +127,7 @@ def analyze(runner: Runner, statement: s.Analyze, database: Database) -> str:
         table = entry.relation
         if isinstance(table, Table) and entry.summary and entry.summary.rows != entry.rows:
             types = [column.type for column in table.columns]
-            reports = runner.dispatcher.gang.ask([Summarize(files, types) for files in entry.files])
+            reports = runner.dispatcher.ask([Summarize(files, types) for files in entry.files])
             _set_summary(runner, table.oid, _summary(_one_copy(reports, table)))
     return statement.tag
 

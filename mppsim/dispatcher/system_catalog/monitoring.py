@@ -79,7 +79,7 @@ def mppsim_memory(seen: Viewpoint) -> Rows:
         "budget_bytes": queue.budget.total,
         "used_bytes": max(queue.measure()),
         "running": len(queue.admitted),
-        "waiting": len(queue.waiting),
+        "waiting": queue.waiting,
         "waits": queue.waits,
     }
 

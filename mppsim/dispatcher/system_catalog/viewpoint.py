@@ -8,8 +8,8 @@ from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.locks import Locks
 from mppsim.dispatcher.hosting.segments import Segments
 from mppsim.dispatcher.running.dispatch import Dispatcher
-from mppsim.dispatcher.running.memory_queue import MemoryQueue
 from mppsim.dispatcher.running.session_objects import Cursors, PreparedStatements
+from mppsim.dispatcher.running.statement_queue import StatementQueue
 from mppsim.exchange.port import ClusterShape
 from mppsim.settings import Settings
 from mppsim.storage.directory import ClusterState
@@ -40,7 +40,7 @@ class Monitor(NamedTuple):
     state: Callable[[], ClusterState]
     directory_of: Callable[[int], Path]
     segments: Segments
-    queue: MemoryQueue
+    queue: StatementQueue
     locks: Locks
     sessions: Mapping[int, Activity]
 

@@ -13,7 +13,7 @@ import pytest
 import mppsim
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.hosting.budget import Budget, Machine, parse_budget
-from mppsim.dispatcher.running.memory_queue import MemoryQueue
+from mppsim.dispatcher.running.statement_queue import StatementQueue, Ticket
 from mppsim.errors import SqlError, as_sql_error
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from mppsim.storage.value_index import ValueIndex
@@ -199,8 +199,11 @@ def test_a_failed_allocation_is_out_of_memory():
 
 def test_over_the_budget_the_largest_statement_is_stopped():
     used, woken = [0], threading.Event()
-    queue = MemoryQueue(Budget([Machine(8000 * MB, 2, 200 * MB)], 4000 * MB), lambda: used)
-    large, little = (queue.enter(size * MB, 0, woken.set, lambda: None) for size in (50, 2))
+    budget = Budget([Machine(8000 * MB, 2, 200 * MB)], 4000 * MB)
+    queue = StatementQueue(budget, slots=4, measure=lambda: used, cores_used=lambda: 1)
+    large, little = (Ticket(size * MB, 0, 1, woken.set) for size in (50, 2))
+    for ticket in (large, little):
+        queue.enter(ticket, lambda: None)
     assert not woken.wait(0.6)
     used[0] = 4001 * MB
     assert woken.wait(30)

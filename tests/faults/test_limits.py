@@ -83,7 +83,7 @@ def test_the_cluster_listens_only_on_its_loopback_ports(victim):
     listening = {
         tuple(connection.laddr)
         for process in family(victim)
-        for connection in process.net_connections("all")
+        for connection in process.net_connections("inet")
         if connection.laddr and (connection.status == "LISTEN" or not connection.raddr)
     }
     state = victim.state

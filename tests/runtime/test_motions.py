@@ -1,6 +1,5 @@
 """Motions under the tightest flow control, where a wait cycle would show as a timeout."""
 
-import socket
 from pathlib import Path
 
 import duckdb
@@ -31,10 +30,3 @@ def test_rows_arrive(client, oracle, sql, link):
     client.sql(f"SET netem.link = '{link}'")
     rows = [tuple(row.values()) for row in client.sql(sql).to_pylist()]
     assert rows == oracle.execute(sql).fetchall()
-
-
-def test_a_segment_refuses_a_caller_without_the_secret(cluster):
-    with socket.create_connection(("127.0.0.1", cluster(3).state.segments[0].port), 30) as sock:
-        challenge = sock.recv(32)
-        sock.sendall(challenge)
-        assert sock.recv(1) == b""

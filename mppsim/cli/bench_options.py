@@ -1,20 +1,23 @@
-"""The options that benchmarks and sweeps share, and what is made of them."""
+"""The options that benchmarks, sweeps and experiments share, and what is made of them."""
 
+import inspect
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mppsim.cli.options import assignments
+from mppsim.cli.options import Link, Plugins, assignments
 from mppsim.errors import SqlError, SqlState
 
 if TYPE_CHECKING:
-    from mppsim.bench.testbed import Setup
+    from mppsim.bench.harness.testbed import Setup
 
 
 class PeerName(StrEnum):
@@ -32,85 +35,93 @@ def _output_option(metavar: str, help: str) -> typer.models.OptionInfo:
     return typer.Option(metavar=metavar, dir_okay=False, callback=check, help=help)
 
 
-Segments = Annotated[int | None, typer.Option(help="Segments; by default one for each core.")]
-Dsn = Annotated[str | None, typer.Option(metavar="URL", help="Use this running cluster.")]
-Dsns = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="URL",
-        help="Use this mppsim, Cloudberry, Greenplum or PostgreSQL. Twice: baseline, then patched.",
-    ),
-]
-Runs = Annotated[int, typer.Option(min=1, help="Timed runs, after a first that does not count.")]
-ReusePlans = Annotated[
-    bool, typer.Option("--reuse-plans", help="Let timed runs use the session's cached plan.")
-]
-Sets = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting for every run.")
-]
-Compare = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE,...", help="Also run with these settings. May be repeated."),
-]
-Peers = Annotated[bool, typer.Option("--peers", help="Time the other engines too.")]
-OnePeer = Annotated[list[PeerName] | None, typer.Option(help="Time just this other engine too.")]
-Csv = Annotated[Path | None, _output_option("OUT", "Write every figure to a file.")]
-Markdown = Annotated[Path | None, _output_option("OUT.md", "Write a report to a file.")]
+def directory_option(help: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="DIR", exists=True, file_okay=False, help=help)
+
+
 Only = Annotated[str, typer.Option(metavar="Q,...", help="Run just these queries.")]
-DataDir = Annotated[
-    Path | None,
-    typer.Option("-D", "--data-dir", metavar="DIR", help="Use this cluster. A suite stays loaded."),
-]
+_LARGEST_FILTER = 64 * 2**20
+_SERVERS = "Use this mppsim, Cloudberry, Greenplum or PostgreSQL. Twice: baseline, then patched."
 
 
-def make_setup(
-    segments: int | None,
-    link: str | None,
-    dsns: list[str] | None,
-    runs: int,
-    reuse_plans: bool,
-    sets: list[str] | None,
-    plugins: list[Path] | None,
-    data_dir: Path | None = None,
-) -> "Setup":
-    from mppsim.bench.testbed import Setup
+@dataclass
+class Options:
+    """Each command chooses some of these with `takes`."""
 
-    dsn, patched = _servers(
-        dsns or [], {"--segments": segments, "-D": data_dir, "--plugin": plugins}
-    )
-    settings = assignments(sets or ()) | ({} if link is None else {"netem.link": link})
-    return Setup(
-        segments,
-        data_dir,
-        dsn,
-        settings,
-        runs=runs,
-        reuse_plans=reuse_plans,
-        plugins=tuple(plugins or ()),
-        patched_dsn=patched,
-    )
+    data_dir: Annotated[
+        Path | None, typer.Option("-D", "--data-dir", metavar="DIR", help="Use this cluster.")
+    ] = None
+    segments: Annotated[int | None, typer.Option(help="By default one for each core.")] = None
+    link: Link = None
+    dsn: Annotated[str | None, typer.Option(metavar="URL", help="Use this running mppsim.")] = None
+    dsns: Annotated[list[str] | None, typer.Option("--dsn", metavar="URL", help=_SERVERS)] = None
+    runs: Annotated[int, typer.Option(min=1, help="Timed runs, after a first that is not.")] = 5
+    reuse_plans: Annotated[
+        bool, typer.Option("--reuse-plans", help="Let timed runs use the session's cached plan.")
+    ] = False
+    plugins: Plugins = None
+    sets: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="For every run.")
+    ] = None
+    compare: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE,...", help="Also run with these. May be repeated."),
+    ] = None
+    peers: Annotated[bool, typer.Option("--peers", help="Time the other engines too.")] = False
+    peer: Annotated[list[PeerName] | None, typer.Option(help="Time just this one too.")] = None
+    csv: Annotated[Path | None, _output_option("OUT", "Write every figure to a file.")] = None
+    report: Annotated[Path | None, _output_option("OUT.md", "Write a report to a file.")] = None
+
+    @property
+    def compared(self) -> dict[str, dict[str, str]]:
+        return {text: assignments(text.split(",")) for text in self.compare or ()}
+
+    def setup(self, usual_peers: Sequence[PeerName] = (), filters: bool = False) -> "Setup":
+        from mppsim.bench.harness.testbed import AS_IT_IS, FILTER_VARIANTS, Setup
+
+        dsn, patched, *_ = *self._servers(), None, None
+        link = {} if self.link is None else {"netem.link": self.link}
+        return Setup(
+            self.segments,
+            self.data_dir,
+            dsn,
+            assignments(self.sets or ()) | link,
+            (FILTER_VARIANTS if filters else {AS_IT_IS: {}}) | self.compared,
+            tuple(dict.fromkeys(self.peer or (usual_peers if self.peers else ()))),
+            self.runs,
+            self.reuse_plans,
+            tuple(self.plugins or ()),
+            patched,
+            explains=bool(self.dsns or self.report),
+        )
+
+    def _servers(self) -> list[str]:
+        dsns = self.dsns or ([] if self.dsn is None else [self.dsn])
+        if len(dsns) > 2:
+            raise bad_option("--dsn can be given at most twice: a baseline and a patched server")
+        if not all(map(str.strip, dsns)):
+            raise bad_option("--dsn is empty")
+        others = {"--segments": self.segments, "-D": self.data_dir, "--plugin": self.plugins}
+        for option, value in others.items():
+            if dsns and value:
+                raise bad_option(f"--dsn cannot be used with {option}")
+        return dsns
 
 
-def with_rivals(
-    setup: "Setup", compare: list[str] | None, peers: Sequence[PeerName], filters: bool = False
-) -> "Setup":
-    from mppsim.bench.testbed import FILTER_VARIANTS
+def takes(fields: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command these fields of `Options` as options. They arrive as its first argument."""
+    shared = [inspect.signature(Options).parameters[name] for name in fields.split()]
 
-    variants = dict(FILTER_VARIANTS if filters else setup.variants)
-    variants |= {text: assignments(text.split(",")) for text in compare or ()}
-    return replace(setup, variants=variants, peers=tuple(dict.fromkeys(peers)))
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**arguments: Any) -> None:
+            command(Options(**{one.name: arguments.pop(one.name) for one in shared}), **arguments)
 
+        _, *own = inspect.signature(command).parameters.values()
+        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        return run
 
-def _servers(dsns: list[str], cluster_options: dict[str, object]) -> tuple[str | None, str | None]:
-    if len(dsns) > 2:
-        raise bad_option("--dsn can be given at most twice: a baseline and a patched server")
-    if not all(map(str.strip, dsns)):
-        raise bad_option("--dsn is empty")
-    for option, value in cluster_options.items():
-        if dsns and value:
-            raise bad_option(f"--dsn cannot be used with {option}")
-    first, second, *_ = *dsns, None, None
-    return first, second
+    return decorate
 
 
 def bad_option(message: str) -> SqlError:
@@ -122,6 +133,15 @@ def parse_count(text: str) -> int:
     if not match:
         raise bad_option(f'"{text}" is not a count such as 5000, 10K or 20M')
     return int(match[1]) * {"": 1, "K": 10**3, "M": 10**6}[match[2]]
+
+
+def parse_size(text: str) -> int:
+    from mppsim.settings import parse_bytes
+
+    with suppress(ValueError):
+        if (count := parse_bytes(text)) <= _LARGEST_FILTER:
+            return count
+    raise bad_option(f'"{text}" is not a size such as 64kB, of at most 64MB')
 
 
 def parse_percent(text: str) -> float:

@@ -26,7 +26,7 @@ def demo(
     ] = False,
 ) -> None:
     """Run one join over an emulated 1 Gbit link, with and without runtime filters."""
-    from mppsim.bench.demo import run_demo
+    from mppsim.bench.workloads.demo import run_demo
 
     run_demo(_KEPT if keep else None)
     print("Try next:")

@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.bench_options import DataDir, Segments
-from mppsim.cli.options import Link
+from mppsim.cli.bench_options import Options, bad_option, directory_option, takes
 from mppsim.errors import SqlError, SqlState
 
 
@@ -20,56 +19,45 @@ class Name(StrEnum):
     FOLD = "fold"
 
 
-def _directory(help: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="DIR", exists=True, file_okay=False, help=help)
-
-
+@takes("link segments data_dir dsn plugins compare")
 def experiment(
+    options: Options,
     names: Annotated[list[Name], typer.Argument(help="Several share their baseline's runs.")],
     quick: Annotated[bool, typer.Option("--quick", help="A trial of under a minute.")] = False,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", file_okay=False, help="By default ./experiments[-quick]."),
     ] = None,
-    queries: Annotated[Path | None, _directory("TPC-DS's queries, for Level 3.")] = None,
+    queries: Annotated[Path | None, directory_option("TPC-DS's queries, for Level 3.")] = None,
     scale: Annotated[
         float | None, typer.Option(min=0.001, help="Of TPC-DS; by default 10.")
     ] = None,
     data: Annotated[
-        Path | None, _directory("TPC-DS as Parquet, in place of generating it.")
+        Path | None, directory_option("TPC-DS as Parquet, in place of generating it.")
     ] = None,
     confirm: Annotated[
         int, typer.Option(min=1, help="So many best and worst classes run again at 100 M rows.")
     ] = 1,
-    link: Link = None,
-    segments: Segments = None,
-    data_dir: DataDir = None,
-    dsn: Annotated[str | None, typer.Option(metavar="URL", help="Use this running mppsim.")] = None,
 ) -> None:
     """Answer one of Anser's open questions, with CSV, plots and a report. Repeat it to resume."""
-    from mppsim.bench.suite import Suite, read_ddl, read_queries
-    from mppsim.bench.testbed import Setup
+    from mppsim.bench.workloads.suite import Suite, read_ddl, read_queries
     from mppsim.experiments.report import headline, report_path
     from mppsim.experiments.runner import run_experiments
     from mppsim.experiments.scope import QUICK, QUICK_QUERIES, Scope
-    from mppsim.experiments.tasks import TASKS
+    from mppsim.experiments.tasks import choose_tasks
 
-    if dsn and (segments or data_dir):
-        raise SqlError(
-            SqlState.INVALID_PARAMETER_VALUE, "--dsn cannot be used with --segments or -D"
-        )
+    setup = options.setup()
     if (scale or data) and not queries:
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "--scale and --data need --queries")
+        raise bad_option("--scale and --data need --queries")
     scope = QUICK if quick else Scope()
     scope = replace(scope, confirmed=confirm, scale=scale or scope.scale)
     suite = None
     if queries:
-        texts = dict(islice(read_queries(queries, ()).items(), QUICK_QUERIES if quick else None))
+        texts = dict(islice(read_queries(queries).items(), QUICK_QUERIES if quick else None))
         suite = Suite("tpcds", texts, scope.scale, data, read_ddl(None, queries), answers=None)
-    tasks = [TASKS[name] for name in dict.fromkeys(names)]
+    tasks = choose_tasks(names, setup.plugins, options.compared)
     directory = out or Path("experiments-quick" if quick else "experiments")
-    setup = Setup(segments, data_dir, dsn)
-    results = run_experiments(tasks, scope, link, setup, suite, directory)
+    results = run_experiments(tasks, scope, setup, suite, directory)
     for findings in results:
         print(f"{report_path(findings)}: {headline(findings)}")
     if not all(findings.decision.verdict.is_correct for findings in results):

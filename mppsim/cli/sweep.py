@@ -4,11 +4,13 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.bench_options import Csv, Dsn, ReusePlans, Runs, Segments, Sets, make_setup
-from mppsim.cli.options import DATA_DIR_VARIABLE, DEFAULT_DATA_DIR, Link, Plugins, assignments
+from mppsim.cli.bench_options import Options, takes
+from mppsim.cli.options import DATA_DIR_VARIABLE, DEFAULT_DATA_DIR, assignments
 
 
+@takes("data_dir dsn segments link plugins sets runs reuse_plans csv report")
 def sweep(
+    options: Options,
     file: Annotated[Path, typer.Argument(metavar="FILE.sql", exists=True, dir_okay=False)],
     vary: Annotated[
         list[str],
@@ -18,28 +20,14 @@ def sweep(
         list[str] | None,
         typer.Option(metavar="NAME=a", help="The value to compare with; by default the first."),
     ] = None,
-    data_dir: Annotated[
-        Path | None,
-        typer.Option("-D", "--data-dir", metavar="DIR", help="Use this directory's cluster."),
-    ] = None,
-    dsn: Dsn = None,
-    segments: Segments = None,
-    link: Link = None,
-    plugins: Plugins = None,
-    sets: Sets = None,
-    runs: Runs = 5,
-    reuse_plans: ReusePlans = False,
-    csv: Csv = None,
 ) -> None:
     """Time a file's queries under each combination of settings. Its other statements run once."""
-    from mppsim.bench.sweep import run_sweep
-    from mppsim.bench.sweep_grid import make_grid
+    from mppsim.bench.workloads.sweep import run_sweep
+    from mppsim.bench.workloads.sweep_grid import make_grid
 
     varied = [pair for text in vary for pair in assignments([text]).items()]
     grid = make_grid(varied, assignments(baseline or ()))
     usual = Path(os.environ.get(DATA_DIR_VARIABLE) or DEFAULT_DATA_DIR)
-    if data_dir is None and dsn is None and segments is None and usual.is_dir():
-        data_dir = usual
-    dsns = None if dsn is None else [dsn]
-    setup = make_setup(segments, link, dsns, runs, reuse_plans, sets, plugins, data_dir)
-    run_sweep(setup, file, grid, csv)
+    if (options.data_dir, options.dsn, options.segments) == (None, None, None) and usual.is_dir():
+        options.data_dir = usual
+    run_sweep(options.setup(), file, grid, options.csv, options.report)

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Sequence
 
-from mppsim.bench.markdown import SPREAD_NOTE, section, table, with_spread
-from mppsim.bench.suite_tables import three_parts
-from mppsim.bench.verdict import Comparison
-from mppsim.experiments.figures import NOT_APPLICABLE, milliseconds, number, percent, size
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import (
+    NOT_APPLICABLE,
+    milliseconds,
+    number,
+    percent,
+    size,
+    with_spread,
+)
+from mppsim.bench.report.markdown import SPREAD_NOTE, section, table
+from mppsim.bench.report.suite_tables import three_parts
+from mppsim.bench.report.verdict import Comparison
 from mppsim.experiments.findings import CONFIRMATION, Findings, times_of
-from mppsim.experiments.journal import Row, distinct
+from mppsim.experiments.journal import distinct
 from mppsim.experiments.task import BASELINE, NO_FILTER
 from mppsim.experiments.tpcds import ADAPTIVE
 

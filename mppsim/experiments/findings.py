@@ -1,7 +1,7 @@
 """The decision rule, applied to a task's journals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +9,10 @@ from statistics import geometric_mean
 
 import msgspec
 
-from mppsim.bench.suite_tables import QueryResult, suite_classes
-from mppsim.bench.verdict import LEAST_GAIN, MOST_LOSS, Comparison, Verdict
-from mppsim.experiments.journal import Journal, Row, distinct, where
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.suite_tables import QueryResult, suite_classes
+from mppsim.bench.report.verdict import LEAST_GAIN, MOST_LOSS, Comparison, Verdict
+from mppsim.experiments.journal import Journal, distinct, where
 from mppsim.experiments.scope import Scope
 from mppsim.experiments.task import BASELINE, NO_FILTER, Task
 
@@ -29,6 +30,7 @@ class Record:
     environment: dict[str, str]
     begun: date
     ray_nodes: int = 0
+    added: dict[str, dict[str, str]] = field(default_factory=dict)  # the user's candidates
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Findings:
         self.record = msgspec.json.decode((self.directory / RECORD).read_bytes(), type=Record)
         self.sweep = self.rows(SWEEP)
         self.suite = self.rows(SUITE)
+        self._plain = {r["case"]: times_of(r) for r in where(self.sweep, variant=NO_FILTER.name)}
 
     def rows(self, journal: str) -> list[Row]:
         return Journal(self.directory / f"{journal}.csv").rows()
@@ -72,9 +75,8 @@ class Findings:
         return pairs
 
     def against_no_filter(self, name: str) -> list[tuple[Row, Comparison]]:
-        plain = {row["case"]: times_of(row) for row in where(self.sweep, variant=NO_FILTER.name)}
         return [
-            (row, Comparison(self.class_name(row), plain[row["case"]], times_of(row)))
+            (row, Comparison(self.class_name(row), self._plain[row["case"]], times_of(row)))
             for row in where(self.sweep, variant=name)
         ]
 
@@ -84,9 +86,8 @@ class Findings:
 
     def no_filter_ratio(self, pairs: Sequence[Pair]) -> float:
         """The time without any filter over the baseline's, in the classes of `pairs`."""
-        plain = {row["case"]: times_of(row) for row in where(self.sweep, variant=NO_FILTER.name)}
         return geometric_mean(
-            Comparison("", pair.times.baseline, plain[pair.baseline["case"]]).ratio
+            Comparison("", pair.times.baseline, self._plain[pair.baseline["case"]]).ratio
             for pair in pairs
         )
 

@@ -1,19 +1,18 @@
 """Level 2: the cells of the join benchmark, under each task's variants."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from mppsim.bench.join_cells import BUILD, PROBE, Cell, Side, load_side, shape_settings
-from mppsim.bench.join_options import Keys, Shape
-from mppsim.bench.testbed import Assignments
-from mppsim.experiments.journal import Journal, Row
+from mppsim.bench.harness.trials import Assignments, Row
+from mppsim.bench.workloads.join_cells import BUILD, PROBE, Cell, JoinTables, Side, shape_settings
+from mppsim.bench.workloads.options import Keys, Shape
+from mppsim.experiments.journal import Journal
 from mppsim.experiments.lab import Lab, show_progress
 from mppsim.experiments.scope import Scope
 from mppsim.experiments.task import NO_FILTER, Variant
-from mppsim.experiments.trial import Outcome, run_trial
+from mppsim.experiments.trial import Outcome, run_variants
 
 _SCHEMA = "mppsim_experiment"
 # Left to itself, the planner may build on the probe table where both have 20 M rows.
@@ -74,41 +73,33 @@ def measure_joins(lab: Lab, stage: str, orders: Sequence[Order], runs: int) -> N
             trials.setdefault(key, []).append(order)
     if not trials:
         return
-    with _tables(lab) as tables:
+    loader = lab.testbed.loader(_SCHEMA)
+    loader.sql(f"CREATE SCHEMA IF NOT EXISTS {_SCHEMA}")
+    tables = JoinTables([loader])
+    try:
         for number, together in enumerate(trials.values(), 1):
             case = together[0].case
             show_progress(f"{stage}, {number} of {len(trials)}: {case.name}")
-            tables.hold(case)
+            tables.hold(case.cell, case.shape)
             variants = dict.fromkeys([NO_FILTER, *(v for o in together for v in o.variants)])
-            outcomes = run_trial(lab, QUERY, case.settings, list(variants), runs)
+            outcomes = run_variants(lab.session, QUERY, case.settings, list(variants), runs)
             matches = _count(outcomes[NO_FILTER])
             for order in together:
                 rows = [
                     _row(order.case, outcomes[v], matches) for v in (NO_FILTER, *order.variants)
                 ]
                 order.journal.add(order.case.name, rows)
-
-
-class _Tables:
-    def __init__(self, lab: Lab) -> None:
-        self.loader = lab.testbed.loader(_SCHEMA)
-        self._held: dict[str, tuple[Shape, Side]] = {}
-
-    def hold(self, case: Case) -> None:
-        for side in (case.cell.build, case.cell.probe):
-            if self._held.get(side.table) != (case.shape, side):
-                load_side(self.loader, side, case.shape)
-                self._held[side.table] = (case.shape, side)
-
-
-@contextmanager
-def _tables(lab: Lab) -> Iterator[_Tables]:
-    tables = _Tables(lab)
-    tables.loader.sql(f"CREATE SCHEMA IF NOT EXISTS {_SCHEMA}")
-    try:
-        yield tables
     finally:
-        tables.loader.sql(f"DROP SCHEMA {_SCHEMA} CASCADE")
+        loader.sql(f"DROP SCHEMA {_SCHEMA} CASCADE")
+
+
+def link_word(link: str) -> str:
+    return "throttled" if link else "not throttled"
+
+
+def false_positive_rates(rows: Iterable[Row]) -> list[float]:
+    """Of the cells that have enough rows without a partner to show one."""
+    return [r["false_positive_rate"] for r in rows if r["probe_rows"] - r["matching_rows"] >= 1000]
 
 
 def _count(outcome: Outcome) -> int:

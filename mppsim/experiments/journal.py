@@ -1,14 +1,16 @@
 """Raw results as CSV files, which are also the record of how far a run has come."""
 
 import csv
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from mppsim.bench.spreadsheet import unguarded, write_csv
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import with_spread
+from mppsim.bench.report.spreadsheet import unguarded, write_csv
 from mppsim.errors import SqlError, SqlState
-
-Row = Mapping[str, Any]
 
 
 class Journal:
@@ -55,3 +57,12 @@ def where(rows: Iterable[Row], **wanted: object) -> list[Row]:
 
 def distinct(rows: Iterable[Row], column: str) -> list[Any]:
     return list(dict.fromkeys(row[column] for row in rows))
+
+
+def middle(rows: Iterable[Row], column: str) -> float:
+    """The median of the rows that have a figure."""
+    return float(median([row[column] for row in rows if not math.isnan(row[column])] or [math.nan]))
+
+
+def spread(rows: Sequence[Row], column: str) -> str:
+    return with_spread([row[column] for row in rows])

@@ -1,36 +1,30 @@
-"""What the measuring parts of an experiment share: a connection, the scope and the journals."""
+"""What the measuring parts of an experiment share: a session, the scope and the journals."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from mppsim.bench.testbed import Assignments, Testbed, apply_settings
-from mppsim.bench.timing import rotations
-from mppsim.experiments.journal import Journal, Row
+from mppsim.bench.harness.testbed import Testbed
+from mppsim.bench.harness.trials import Assignments, Row, rotations
+from mppsim.experiments.journal import Journal
 from mppsim.experiments.scope import Scope
 
 ANY_PAYLOAD = 2**30  # for anser_test_bench functions: the settings alone limit the size
 
 
 class Lab:
-    """All variants use one connection, so that none has luckier threads or memory than another."""
-
     def __init__(self, testbed: Testbed, scope: Scope, directory: Path) -> None:
         self.testbed = testbed
         self.scope = scope
-        self.connection = testbed.connect({})
+        self.session = testbed.session()
         self._directory = directory
 
     def journal(self, task: str, name: str) -> Journal:
         return Journal(self._directory / task / f"{name}.csv")
 
-    def configure(self, settings: Assignments) -> None:
-        self.connection.sql("RESET ALL")
-        apply_settings(self.connection, settings)
-
     def select(self, call: str, settings: Assignments) -> Row:
         """The row that one of the anser_test_bench functions returns."""
-        self.configure(settings)
-        row: Row = self.connection.sql(f"SELECT * FROM {call}").to_pylist()[0]
+        self.session.use(settings)
+        row: Row = self.session.sql(f"SELECT * FROM {call}").to_pylist()[0]
         return row
 
     def once(self, journal: Journal, case: str, measure: Callable[[], Iterable[Row]]) -> None:

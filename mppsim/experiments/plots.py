@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator
 
-from mppsim.experiments.figures import link_word
 from mppsim.experiments.findings import Findings, Pair
+from mppsim.experiments.joins import link_word
 
 Lines = Mapping[str, Sequence[tuple[float, float]]]
 

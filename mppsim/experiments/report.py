@@ -1,21 +1,22 @@
 """A task's report, in the source's format. Every figure and the verdict come from the journals."""
 
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
-from mppsim.bench.join_cells import Cell, side_ddl
-from mppsim.bench.markdown import SPREAD_NOTE, code_block, escape, table
-from mppsim.bench.report import format_ms
-from mppsim.bench.verdict import LEAST_GAIN, LEAST_SCALE, MOST_LOSS, Comparison
+from mppsim.bench.report.figures import number, percent
+from mppsim.bench.report.markdown import SPREAD_NOTE, code_block, escape, report_page, table
+from mppsim.bench.report.suite_tables import totals
+from mppsim.bench.report.verdict import LEAST_GAIN, LEAST_SCALE, MOST_LOSS, Comparison
+from mppsim.bench.workloads.join_cells import Cell, side_ddl
 from mppsim.experiments.appendices import class_table, every_cell, every_query, suite_comparisons
-from mppsim.experiments.figures import link_word, number, percent
 from mppsim.experiments.findings import CONFIRMATION, REJECT, Findings, decide
-from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN
+from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN, link_word
 from mppsim.experiments.journal import distinct, where
 from mppsim.experiments.plots import draw_changes
 from mppsim.experiments.scope import Scope
 from mppsim.experiments.task import BASELINE, CLASSIC
-from mppsim.experiments.template import fill_report
+from mppsim.experiments.tasks import MODULES
+from mppsim.experiments.template import fill, rewrap
 from mppsim.experiments.tpcds import TABLES_FILE
 
 _FACTOR_WORDS = {
@@ -32,15 +33,18 @@ def report_path(findings: Findings) -> Path:
 
 
 def write_report(findings: Findings) -> None:
-    task = findings.task
+    task, common = findings.task, _figures(findings)
+    own = fill(f"tasks/{task.name}.md", {**common, **MODULES[task.name].figures(findings)})
+    text = {heading: rewrap(body) for heading, body in fill("report.md", common | own).items()}
+    sections = {heading: [body] for heading, body in text.items()}
     pages = {
-        report_path(findings): fill_report(task.name, task.figures(findings), _figures(findings)),
-        findings.directory / "cells.md": every_cell(findings),
+        report_path(findings): report_page(task.name.capitalize(), text["Opening"], sections),
+        findings.directory / "cells.md": every_cell(findings) + "\n",
     }
     if findings.suite:
-        pages[findings.directory / "tpcds.md"] = every_query(findings)
+        pages[findings.directory / "tpcds.md"] = every_query(findings) + "\n"
     for path, page in pages.items():
-        path.write_text(page + "\n", "utf-8")
+        path.write_text(page, "utf-8")
 
 
 def _figures(findings: Findings) -> dict[str, object]:
@@ -49,7 +53,6 @@ def _figures(findings: Findings) -> dict[str, object]:
     suite_runs = f" ({scope.suite_runs} at Level 3)" if findings.suite else ""
     return {
         "name": name,
-        "title": name.capitalize(),
         "headline": headline(findings),
         "against_what": _against_what(findings),
         "standing": _standing(findings),
@@ -189,17 +192,9 @@ def _suite_results(findings: Findings) -> str:
     lines = []
     for baseline, variant in suite_comparisons(findings):
         results = findings.queries(baseline, variant)
-        before = [median(result.times.baseline) for result in results]
-        after = [median(result.times.variant) for result in results]
-        means = [geometric_mean(before), geometric_mean(after)]
+        injected = f"{sum(result.is_injected for result in results)} of {len(results)}"
         lines.append(
-            [
-                f"{variant} against {baseline}",
-                f"{sum(result.is_injected for result in results)} of {len(results)}",
-                f"{format_ms(sum(before))} to {format_ms(sum(after))}",
-                " to ".join(map(format_ms, means)),
-                f"{means[1] / means[0] - 1:+.1%}",
-            ]
+            [f"{variant} against {baseline}", injected, *totals([r.times for r in results])]
         )
     wrong = len(findings.suite) - len(where(findings.suite, wrong_answer=""))
     return (

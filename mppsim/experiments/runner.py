@@ -7,54 +7,46 @@ from pathlib import Path
 
 import msgspec
 
-from mppsim.bench.environment import describe_environment
-from mppsim.bench.suite import Suite
-from mppsim.bench.testbed import Setup, open_testbed
+from mppsim.bench.harness.testbed import Setup, open_testbed
+from mppsim.bench.report.environment import describe_environment
+from mppsim.bench.workloads.suite import Suite
 from mppsim.errors import SqlError, SqlState
-from mppsim.experiments.findings import (
-    CONFIRMATION,
-    RECORD,
-    SUITE,
-    SWEEP,
-    Findings,
-    Record,
-)
+from mppsim.experiments.findings import CONFIRMATION, RECORD, SUITE, SWEEP, Findings, Record
 from mppsim.experiments.joins import Case, Order, matrix, measure_joins
 from mppsim.experiments.lab import Lab
 from mppsim.experiments.report import write_report
 from mppsim.experiments.scope import Scope
 from mppsim.experiments.task import BASELINE, Task
+from mppsim.experiments.tasks import MODULES
 from mppsim.experiments.tpcds import measure_suite
 
 
 def run_experiments(
     tasks: Sequence[Task],
     scope: Scope,
-    link: str | None,
     setup: Setup,
     suite: Suite | None,
     directory: Path,
 ) -> list[Findings]:
     """Measure what the journals in `directory` lack, and write a report for each task."""
     with open_testbed(setup) as testbed:
+        link = setup.settings.get("netem.link")
         if link is not None or testbed.server.ray_nodes:  # whose network is real
             scope = replace(scope, link=link or "")
         lab = Lab(testbed, scope, directory)
-        lab.configure({"netem.link": scope.link})  # a bad link is refused before any work
+        for settings in ({"netem.link": scope.link}, *(s for t in tasks for s in t.added.values())):
+            lab.session.use(settings)  # a bad one is refused before any work
         for task in tasks:
-            _begin_or_resume(lab, directory / task.name)
+            _begin_or_resume(lab, task, directory / task.name)
         for task in tasks:
-            task.study(lab)
+            MODULES[task.name].study(lab)
         measure_joins(lab, "Level 2", _sweep(lab, tasks), scope.runs)
         so_far = [Findings(task, directory) for task in tasks]
         confirming = [order for findings in so_far for order in _confirmation(lab, findings)]
         measure_joins(lab, "Confirming", confirming, scope.runs)
         if suite is not None:
             orders = {
-                lab.journal(f.task.name, SUITE): [
-                    f.task.variant(BASELINE),
-                    f.task.variant(f.winner),
-                ]
+                lab.journal(f.task.name, SUITE): [f.task.variant(n) for n in (BASELINE, f.winner)]
                 for f in so_far
             }
             measure_suite(lab, suite, orders)
@@ -64,15 +56,21 @@ def run_experiments(
     return results
 
 
-def _begin_or_resume(lab: Lab, directory: Path) -> None:
+def _begin_or_resume(lab: Lab, task: Task, directory: Path) -> None:
     segments, ray_nodes = lab.testbed.server.segments, lab.testbed.server.ray_nodes
     assert segments is not None
-    record = Record(lab.scope, segments, describe_environment(), date.today(), ray_nodes)
+    added = {name: dict(settings) for name, settings in task.added.items()}
+    record = Record(lab.scope, segments, describe_environment(), date.today(), ray_nodes, added)
     file = directory / RECORD
     if file.exists():
         earlier = msgspec.json.decode(file.read_bytes(), type=Record)
         now, then = (
-            {"segments": r.segments, "Ray nodes": r.ray_nodes, **asdict(r.scope)}
+            {
+                "segments": r.segments,
+                "Ray nodes": r.ray_nodes,
+                "candidates": r.added,
+                **asdict(r.scope),
+            }
             for r in (record, earlier)
         )
         if changed := [name for name in now if now[name] != then[name]]:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from mppsim.bench.join_options import Keys, Shape
+from mppsim.bench.report.figures import MB
+from mppsim.bench.workloads.options import Keys, Shape
 
 GIGABIT = "rate 1gbit delay 1ms"
-MB = 2**20
 
 
 @dataclass(frozen=True)

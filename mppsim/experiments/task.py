@@ -1,18 +1,19 @@
 """What an experiment consists of."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from mppsim.bench.testbed import Assignments
-
-if TYPE_CHECKING:
-    from mppsim.experiments.findings import Findings
-    from mppsim.experiments.lab import Lab
+from mppsim.bench.harness.session import FILTERS_OFF
+from mppsim.bench.harness.trials import Assignments
 
 BASELINE = "classic"
-# Anser has no cost gate, and makes one filter for a join.
-CLASSIC = {"anser.profile": "classic", "anser.cost_gate": "off", "anser.transfer": "off"}
+# Anser has no cost gate, makes one filter for a join, and folds it on the coordinator.
+CLASSIC = {
+    "anser.profile": "classic",
+    "anser.cost_gate": "off",
+    "anser.transfer": "off",
+    "anser.topology": "star",
+}
 
 
 @dataclass(frozen=True)
@@ -20,25 +21,30 @@ class Variant:
     name: str
     settings: tuple[tuple[str, str], ...]
     underestimate: int = 1  # the build side has so many times the keys that were estimated
+    is_added: bool = False  # by the user
 
 
-NO_FILTER = Variant("no filter", (("anser.runtime_filter", "off"),))
+NO_FILTER = Variant("no filter", tuple(FILTERS_OFF.items()))
 
 
 @dataclass(frozen=True)
 class Task:
     name: str
-    candidates: Mapping[str, Assignments]  # each a change to `classic`
-    study: Callable[["Lab"], None]  # Level 1
-    figures: Callable[["Findings"], Mapping[str, object]]  # for its text, tasks/NAME.md
+    setting: str  # a plug-in for this setting becomes a candidate
+    changes: Mapping[str, Assignments]  # to `classic`, one for each of our candidates
     resource: str  # the column of Level 2 that a candidate is meant to reduce
     underestimates: tuple[int, ...] = (1,)
     needs_throttle: bool = False
+    added: Mapping[str, Assignments] = field(default_factory=dict)  # the user's candidates
+
+    @property
+    def candidates(self) -> Mapping[str, Assignments]:
+        return {**self.changes, **self.added}
 
     def variant(self, name: str, underestimate: int = 1) -> Variant:
         changes = {} if name == BASELINE else self.candidates[name]
         settings = {**CLASSIC, **changes, "anser.estimate_scale": str(1 / underestimate)}
-        return Variant(name, tuple(settings.items()), underestimate)
+        return Variant(name, tuple(settings.items()), underestimate, name in self.added)
 
     @property
     def variants(self) -> list[Variant]:

@@ -8,19 +8,17 @@ from importlib.resources import files
 _WIDTH = 100
 
 
-def fill_report(task: str, own: Mapping[str, object], common: Mapping[str, object]) -> str:
-    """Each heading of a task's file names a place in report.md."""
-    folder = files("mppsim.experiments")
-    text = (folder / "tasks" / f"{task}.md").read_text("utf-8")
+def fill(file: str, figures: Mapping[str, object]) -> dict[str, str]:
+    """The text under each of the file's top headings."""
+    text = (files("mppsim.experiments") / file).read_text("utf-8")
     _, *pieces = re.split(r"^# (.+)\n", text, flags=re.MULTILINE)
-    sections = {
-        heading: body.strip().format_map({**common, **own})
+    return {
+        heading: body.strip().format_map(figures)
         for heading, body in zip(pieces[::2], pieces[1::2], strict=True)
     }
-    return _rewrap((folder / "report.md").read_text("utf-8").format_map({**common, **sections}))
 
 
-def _rewrap(text: str) -> str:
+def rewrap(text: str) -> str:
     """Paragraphs only: lists, tables, images and code stay as they are."""
     blocks, is_code = [], False
     for block in filter(None, re.split(r"\n{2,}", text.strip())):

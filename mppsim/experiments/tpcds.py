@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from mppsim.bench import answers
-from mppsim.bench.suite import Suite, load_suite
-from mppsim.bench.suite_data import MARKER
+from mppsim.bench.harness.answers import disagreement
+from mppsim.bench.workloads.suite import Suite, load_suite
+from mppsim.bench.workloads.suite_data import MARKER
 from mppsim.experiments.journal import Journal
 from mppsim.experiments.lab import Lab, show_progress
 from mppsim.experiments.task import NO_FILTER, Variant
-from mppsim.experiments.trial import run_trial
+from mppsim.experiments.trial import run_variants
 
 ADAPTIVE = Variant("adaptive", (("anser.profile", "adaptive"),))
 TABLES_FILE = "tpcds-tables.csv"
@@ -35,11 +35,11 @@ def measure_suite(lab: Lab, suite: Suite, orders: Mapping[Journal, Sequence[Vari
         show_progress(f"Level 3, {number} of {len(pending)}: {query}")
         sql = suite.queries[query]
         variants = dict.fromkeys(variant for journal in journals for variant in placed[journal])
-        outcomes = run_trial(lab, sql, settings, list(variants), lab.scope.suite_runs)
-        expected = answers.table_rows(outcomes[NO_FILTER].answers[0])
+        outcomes = run_variants(lab.session, sql, settings, list(variants), lab.scope.suite_runs)
+        expected = outcomes[NO_FILTER].answers[0]
         rows = {}
         for variant, outcome in outcomes.items():
-            faults = (answers.difference(sql, answer, expected) for answer in outcome.answers)
+            faults = (disagreement(sql, answer, expected) for answer in outcome.answers)
             rows[variant] = {**outcome.row, "wrong_answer": next(filter(None, faults), "")}
         for journal in journals:
             journal.add(query, [rows[variant] for variant in placed[journal]])
@@ -48,7 +48,7 @@ def measure_suite(lab: Lab, suite: Suite, orders: Mapping[Journal, Sequence[Vari
 def _record_tables(lab: Lab, schema: str, journal: Journal) -> None:
     """Distribution keys alone can double a suite's time, so a report must name them."""
     if not journal.has(schema):
-        tables = lab.connection.sql(
+        tables = lab.session.sql(
             "SELECT relname, reltuples::bigint, pg_get_table_distributedby(c.oid) AS distribution "
             "FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
             "WHERE nspname = $1 AND relkind = 'r' AND relname <> $2 ORDER BY 1",

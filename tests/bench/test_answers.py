@@ -3,7 +3,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from mppsim.bench.answers import csv_rows, difference, disagreement
+from mppsim.bench.harness.answers import csv_rows, difference, disagreement
 
 ANSWER = pa.table({"k": [1, 1, 2, 2], "v": ["a", "b", "c", None]})
 SWAPPED_TIE = [(1.0, "b"), (1.0, "a"), (2.0, "c"), (2.0, None)]

@@ -5,7 +5,7 @@ def test_demo_keeps_its_tables_and_trace(command, tmp_path):
     output = command("demo", "--keep", cwd=tmp_path).stdout
     counts = re.findall(r"(?m)^ +(?:no filter|classic|adaptive) +([\d,]+) .* ms", output)
     assert len(counts) == 3 and len(set(counts)) == 1
-    pruned = re.findall(r"(?m)bloom .* ([\d,]+) *$", output)
+    pruned = re.findall(r"(?m)bloom .* ([\d,]+)$", output)
     assert len(pruned) == 2 and all(int(rows.replace(",", "")) > 19_000_000 for rows in pruned)
     assert "mppsim shell -D mppsim-demo" in output
     logs = sorted(tmp_path.glob("mppsim-demo/*/log/*.csv"))

@@ -4,10 +4,10 @@ import re
 import pyarrow as pa
 import pytest
 
-from mppsim.bench.join import check_agreement
-from mppsim.bench.join_cells import Cell
-from mppsim.bench.join_options import Keys
-from mppsim.bench.timing import Contender, race
+from mppsim.bench.harness.trials import Contender, race
+from mppsim.bench.workloads.join import check_agreement
+from mppsim.bench.workloads.join_cells import Cell
+from mppsim.bench.workloads.options import Keys
 
 
 @pytest.mark.parametrize(("match", "key_space"), [(1, 100_000), (50, 2000), (99, 1010)])
@@ -34,11 +34,11 @@ def test_contenders_take_turns_and_a_wrong_answer_is_caught():
     def answering(name, number):
         return Contender(name, lambda sql: order.append(name) or pa.table({"n": [number]}))
 
-    timings = race([answering("a", 1), answering("b", 2)], "", runs=2)
-    check_agreement(timings)
+    trials = race([answering("a", 1), answering("b", 2)], "", runs=2)
+    check_agreement(trials)
     assert "".join(order) == "abbaab"
-    assert [len(timing.warm_ms) for timing in timings] == [2, 2]
-    assert all("answers differ" in timing.failure for timing in timings)
+    assert [len(trial.times) for trial in trials] == [2, 2]
+    assert all("answers differ" in trial.failure for trial in trials)
 
 
 def run(command, cluster, tmp_path, words):
@@ -69,6 +69,16 @@ def test_comparing_filters(command, cluster, tmp_path):
     )
     assert float(adaptive["rows_pruned"]) > 280_000
     assert float(adaptive["link_bytes"]) < float(none["link_bytes"]) / 10
+
+
+def test_a_comparison_keeps_its_variants_apart_and_shows_no_filter(command, cluster, tmp_path):
+    words = "--rows 300K --build-keys 1K --match 1 --keys scattered --shape shuffled"
+    words += " --compare anser.profile=classic --compare anser.topology=peer"
+    output, rows = run(command, cluster, tmp_path, words)
+    usual, classic, peer = (float(row["filter_size"]) for row in rows)
+    assert usual == peer < classic == 2**20
+    assert [row["topology"] for row in rows[1:]] == ["star", "peer"]
+    assert "Baseline: mppsim." in output and "no filter / mppsim" in output
 
 
 def test_memory(command):

@@ -1,6 +1,6 @@
 import pyarrow.parquet as pq
 
-from mppsim.bench.mixed_data import write_tables
+from mppsim.bench.workloads.mixed_data import write_tables
 
 
 def test_all_queries_agree_with_duckdb(command, cluster):

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mppsim.bench.ddl import check_confined, for_postgres
-from mppsim.bench.server import identify
-from mppsim.bench.timing import Contender, with_filters
+from mppsim.bench.harness.ddl import check_confined, for_postgres
+from mppsim.bench.harness.server import identify
+from mppsim.bench.harness.trials import Contender, with_filters
 from mppsim.errors import SqlError
 
 JOIN = ["bench", "join", "--rows", "5K", "--build-keys", 100, "--match", 50, "--runs", 1]

@@ -1,6 +1,6 @@
 import csv
 
-from mppsim.bench.spreadsheet import write_csv
+from mppsim.bench.report.spreadsheet import write_csv
 from mppsim.experiments.journal import Journal
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\tx", "\rx", " =1", "'=1", "-1+1"]

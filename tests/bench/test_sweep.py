@@ -1,9 +1,10 @@
 import csv
 import os
+import re
 
 import pytest
 
-from mppsim.bench.sql_files import read_statements
+from mppsim.bench.workloads.sql_files import read_statements
 
 JOIN = """\ufeff-- Temporary tables and SET reach every combination.
 SET anser.cost_gate = off; SET anser.transfer = off;
@@ -25,9 +26,10 @@ def sweep(command, cluster, tmp_path):
     return run
 
 
-def test_false_positives_are_counted_and_an_idle_setting_is_named(sweep):
+def test_false_positives_are_counted_and_an_idle_setting_is_named(sweep, tmp_path):
     words = ["--vary", "anser.bits_per_key=4,16", "--vary", "anser.in_list_threshold=5,6"]
     words += ["--baseline", "anser.bits_per_key=16", "--set", "anser.min_bytes=64"]
+    words += ["--report", tmp_path / "out.md"]
     process, rows = sweep(JOIN, *words, "--set", "anser.profile=adaptive")
     assert [row["anser.bits_per_key"] for row in rows] == ["16", "16", "4", "4"]
     for row in rows:
@@ -37,6 +39,12 @@ def test_false_positives_are_counted_and_an_idle_setting_is_named(sweep):
     assert float(rows[0]["false_positive_rate"]) < 0.02 < float(rows[2]["false_positive_rate"])
     assert "anser.in_list_threshold had no effect" in process.stderr
     assert "anser.bits_per_key" not in process.stderr
+    assert all(row["topology"] and float(row["busiest_host_bytes"]) > 0 for row in rows)
+    assert "\nno filter " in process.stdout and float(rows[0]["no_filter_ms"]) > 0
+    report = (tmp_path / "out.md").read_text()
+    assert "Segments: 3;" in report and "engine: mppsim. Baseline: anser.bits" in report
+    assert "| line 5 | no filter | no |" in report and report.count("| yes |") == 4
+    assert len(re.findall(r"\*\*(Adopt|Reject)\*\* anser", report)) == 3
 
 
 def test_set_up_runs_once_in_order_and_under_no_varied_setting(sweep, cluster):
@@ -49,6 +57,15 @@ def test_set_up_runs_once_in_order_and_under_no_varied_setting(sweep, cluster):
     cluster().sql("DROP TABLE sweep_log")
     assert [row["line"] for row in rows] == ["1"] * 3 + ["3"] * 3
     assert float(rows[0]["median_ms"]) > 30 and "no effect" not in process.stderr
+
+
+def test_the_run_with_no_filter_may_time_out(sweep):
+    text = "SELECT pg_sleep(CASE current_setting('anser.runtime_filter') WHEN 'off' THEN 60 END)"
+    process, rows = sweep(
+        text, "--vary", "anser.fold=byte,word", "--set", "statement_timeout=500ms"
+    )
+    assert re.search("no filter .*FAILED: .*timeout", process.stdout)
+    assert [row["no_filter_ms"] for row in rows] == ["", ""]
 
 
 def test_different_rows_are_an_error(sweep):

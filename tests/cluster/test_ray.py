@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from mppsim import Cluster, Connection, SqlError
-from mppsim.bench.join_cells import Cell, load_side
-from mppsim.bench.join_options import Keys, Shape, Variant
+from mppsim.bench.workloads.join_cells import Cell, JoinTables
+from mppsim.bench.workloads.options import Keys, Shape, Variant
 from mppsim.files.generated import write_tpc
 from mppsim.plan.manifest import TpcTable
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
@@ -94,8 +94,8 @@ class TestRunning:
     def test_join_is_filtered_and_can_be_replayed(self, db, command):
         cell = Cell(Keys.SCATTERED, 1000, 1, 300_000, Variant.PAYLOAD)
         oracle = duckdb.connect()
+        JoinTables([db]).hold(cell, Shape.SHUFFLED)
         for side in (cell.build, cell.probe):
-            load_side(db, side, Shape.SHUFFLED)
             oracle.register(side.table, side.reader().read_all())
         with db.connect() as session:
             session.sql("SET optimizer_enable_motion_broadcast = off; SET anser.debug = on")

@@ -1,6 +1,6 @@
 import pytest
 
-from mppsim.bench.verdict import Comparison
+from mppsim.bench.report.verdict import Comparison
 from mppsim.experiments.findings import ADOPT, CONDITIONAL, REJECT, Pair, decide
 
 STEADY = [100, 100.2, 100.4, 100.6, 100.8]

@@ -6,14 +6,15 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from mppsim.bench.join_cells import Cell
-from mppsim.bench.join_options import Keys
+from mppsim.bench.workloads.join_cells import Cell
+from mppsim.bench.workloads.options import Keys
 
 NAMES = ["sizing", "abandon", "framing", "fold"]
 HEADINGS = ["Question", "Setup", "Method", "Results", "Interpretation", "Recommendation", "Limits"]
@@ -37,6 +38,7 @@ def run(tmp_path_factory, command):
     (home / "q1.sql").write_text("SELECT sum(id) FROM sales JOIN days USING (day) WHERE week = 3")
     (home / "q2.sql").write_text("SELECT count(*) FROM sales")
     words = ["experiment", *NAMES, "--quick", "--segments", "2", "--queries", ".", "--data", "."]
+    words += ["--plugin", str(Path(__file__).parents[2] / "examples/deflate.py")]
     with subprocess.Popen(
         [sys.executable, "-m", "mppsim", *words], cwd=home, stdout=subprocess.PIPE, text=True
     ) as process:
@@ -88,6 +90,17 @@ def test_pruning_agrees_with_the_keys_and_with_theory(run):
         assert float(row["false_positive_rate"]) == pytest.approx(expected, rel=0.1)
         assert int(row["rows_pruned"]) > 190_000
         assert int(row["peak_bytes"]) > 3 * 2**20  # a bitset in each process
+
+
+def test_a_plug_in_enters_the_experiment_that_is_about_it(run, command):
+    rows = [row for row in read(run[0] / "framing/join.csv") if "10K" in row["case"]]
+    sent = {row["variant"]: float(row["wire_bytes"]) for row in rows}
+    assert 0 < sent["plug-in deflate"] < sent["cobs"]
+    assert all(int(row["rows_pruned"]) > 190_000 for row in rows if "deflate" in row["variant"])
+    assert "| plug-in deflate |" in (run[0] / "framing.md").read_text()
+    assert "deflate" not in (run[0] / "fold.md").read_text()
+    refusal = command("experiment", "fold", *run[1][-2:], cwd=run[0], status=1)
+    assert "no plug-in fits" in refusal.stderr
 
 
 def test_only_identical_work_shares_its_runs(run):

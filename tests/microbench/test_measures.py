@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mppsim import SqlError
-from mppsim.bench.kernels import memory_bandwidth
+from mppsim.bench.workloads.kernels import memory_bound_ms
 from mppsim.microbench.disassembly import fold_loop, widest_loop
 from mppsim.microbench.inputs import random_bitset
 
@@ -118,4 +118,4 @@ def test_only_the_loop_itself_is_classified(body, width):
 
 
 def test_bandwidth_is_measured():
-    assert all(0 < speed < math.inf for speed in memory_bandwidth(MB, runs=2))
+    assert 0 < memory_bound_ms(MB, runs=2) < math.inf

@@ -4,20 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from statistics import geometric_mean, median
 
-from mppsim.bench.markdown import table
-from mppsim.bench.verdict import Comparison
-from mppsim.experiments.figures import (
-    false_positive_rates,
-    link_word,
-    middle,
-    milliseconds,
-    number,
-    percent,
-    size,
-    span,
-)
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import milliseconds, number, percent, size, span
+from mppsim.bench.report.markdown import table
+from mppsim.bench.report.verdict import Comparison
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.journal import Row, distinct, where
+from mppsim.experiments.joins import false_positive_rates, link_word
+from mppsim.experiments.journal import distinct, middle, where
 from mppsim.experiments.lab import Lab
 from mppsim.experiments.plots import draw_lines
 from mppsim.experiments.task import BASELINE, Task
@@ -37,7 +30,7 @@ _TRIGGERS = {
 }
 
 
-def _study(lab: Lab) -> None:
+def study(lab: Lab) -> None:
     probes, largest = lab.scope.probes // 4, max(lab.scope.build_keys)
     for rows in (largest // 64, largest // 16, largest // 4, largest):
         lab.once(lab.journal(TASK.name, "triggers"), f"{rows} rows", partial(signals, rows, probes))
@@ -46,7 +39,7 @@ def _study(lab: Lab) -> None:
         lab.once(lab.journal(TASK.name, "skew"), f"{segments} segments", measure)
 
 
-def _figures(findings: Findings) -> dict[str, object]:
+def figures(findings: Findings) -> dict[str, object]:
     builds = findings.rows("triggers")
     thresholds = {name: _best_threshold(builds, column) for column, name in _TRIGGERS.items()}
     best = min(thresholds, key=lambda name: sum(thresholds[name][1:]))
@@ -98,11 +91,18 @@ def _outcomes(findings: Findings) -> str:
                     span(false_positive_rates(kept), percent),
                     *(
                         f"{len(where(rows, variant=name, states='abandoned'))} of {len(kept)}"
-                        for name in _CANDIDATES
+                        for name in findings.task.candidates
                     ),
                 ]
             )
-    headings = ["Keys", "Of the estimate", "Filter", "Bits set", "False positives", *_CANDIDATES]
+    headings = [
+        "Keys",
+        "Of the estimate",
+        "Filter",
+        "Bits set",
+        "False positives",
+        *findings.task.candidates,
+    ]
     return table(headings, lines, 2)
 
 
@@ -146,7 +146,7 @@ def _wrong_decisions(findings: Findings) -> str:
             times for row, times in always if times.regresses and not _is_useless(row)
         ],
     }
-    for name in _CANDIDATES:
+    for name in findings.task.candidates:
         kinds[f"Work done before {name} gives up"] = [
             times for row, times in findings.against_no_filter(name) if row["states"] == "abandoned"
         ]
@@ -184,9 +184,8 @@ def _plot(findings: Findings) -> str:
 
 TASK = Task(
     name="abandon",
-    candidates=_CANDIDATES,
-    study=_study,
-    figures=_figures,
+    setting="anser.abandon",
+    changes=_CANDIDATES,
     resource="wire_bytes",
     underestimates=UNDERESTIMATES,
 )

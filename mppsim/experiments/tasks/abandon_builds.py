@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from mppsim.experiments.journal import Row
+from mppsim.bench.harness.trials import Row
 from mppsim.filters.base import Filter
 from mppsim.filters.kinds import build
 from mppsim.microbench.inputs import random_keys

@@ -3,23 +3,15 @@
 from functools import partial
 from itertools import product
 
-from mppsim.bench.kernels import memory_bandwidth
-from mppsim.bench.markdown import code_block, table
-from mppsim.experiments.figures import (
-    link_word,
-    middle,
-    milliseconds,
-    number,
-    percent,
-    size,
-    span,
-    spread,
-)
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import MB, gb_per_second, milliseconds, number, percent, size, span
+from mppsim.bench.report.markdown import code_block, table
+from mppsim.bench.workloads.kernels import memory_bound_ms
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.journal import Row, distinct, where
+from mppsim.experiments.joins import link_word
+from mppsim.experiments.journal import distinct, middle, spread, where
 from mppsim.experiments.lab import Lab
 from mppsim.experiments.plots import draw_lines
-from mppsim.experiments.scope import MB
 from mppsim.experiments.task import BASELINE, CLASSIC, Task
 from mppsim.microbench.disassembly import fold_loop
 
@@ -30,7 +22,7 @@ _PASSES = 3  # a fold reads the part, and reads and writes the union
 _TRACED_SPACING_MS, _TRACED_EXCHANGE_MS, _TRACED_PARTS = 7.2, 34.0, 3
 
 
-def _study(lab: Lab) -> None:
+def study(lab: Lab) -> None:
     sizes = lab.scope.bitset_bytes
     lab.once(lab.journal(TASK.name, "loops"), "disassembly", _disassemble)
     for count in sizes:
@@ -59,14 +51,14 @@ def _fold(lab: Lab, loop: str, count: int) -> Row:
 
 
 def _bound(count: int) -> Row:
-    return {"bytes": count, "ms": _PASSES * count / memory_bandwidth(count, runs=5).update / 1e6}
+    return {"bytes": count, "ms": memory_bound_ms(count)}
 
 
 def _pickup(lab: Lab, count: int) -> Row:
     return {"bytes": count, **lab.select(f"anser_test_bench_frame({count}, 50, 'base64')", CLASSIC)}
 
 
-def _figures(findings: Findings) -> dict[str, object]:
+def figures(findings: Findings) -> dict[str, object]:
     folds = findings.rows("folds")
     large = max(distinct(folds, "bytes"))
     times = {n: middle(where(folds, bytes=large, variant=n), "ms") for n in (*_LOOPS, _BOUND)}
@@ -94,7 +86,7 @@ def _speeds(findings: Findings, folds: list[Row]) -> dict[str, str]:
         runs = {count: where(folds, variant=name, bytes=count) for count in sizes}
         line = [name]
         for count, rows in runs.items():
-            rate = _PASSES * count / middle(rows, "ms") / 1e6
+            rate = gb_per_second(_PASSES * count, middle(rows, "ms"))
             line.append(f"{spread(rows, 'ms')}, {number(rate)} GB/s")
         lines.append(line)
         curves[name] = [(count / MB, middle(rows, "ms")) for count, rows in runs.items()]
@@ -136,8 +128,7 @@ def _seven_milliseconds(pickups: list[Row]) -> dict[str, object]:
 
 TASK = Task(
     name="fold",
-    candidates={"vector": {"anser.fold": "vector"}},
-    study=_study,
-    figures=_figures,
+    setting="anser.topology",
+    changes={"vector": {"anser.fold": "vector"}},
     resource="fold_ms",
 )

@@ -5,10 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from mppsim.bench.markdown import table
-from mppsim.experiments.figures import middle, milliseconds, percent, size, span, spread
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import milliseconds, percent, size, span
+from mppsim.bench.report.markdown import table
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.journal import Row, distinct, where
+from mppsim.experiments.journal import distinct, middle, spread, where
 from mppsim.experiments.lab import Lab
 from mppsim.experiments.plots import draw_bars, draw_lines
 from mppsim.experiments.task import BASELINE, CLASSIC, Task
@@ -20,7 +21,7 @@ _BIN_EDGES = (0.0001, 0.001, 0.01, 0.1, 0.4)
 _BIN_NAMES = ("under 0.01%", "to 0.1%", "to 1%", "to 10%", "to 40%", "over 40%")
 
 
-def _study(lab: Lab) -> None:
+def study(lab: Lab) -> None:
     for count, density in product(lab.scope.bitset_bytes[:2], _DENSITIES):
         framings = {name: partial(_frame, lab, count, density, name) for name in _FRAMINGS}
         lab.repeat(lab.journal(TASK.name, "frames"), f"{size(count)} at {density:g}%", framings)
@@ -31,7 +32,7 @@ def _frame(lab: Lab, count: int, density: float, framing: str) -> Row:
     return {"bytes": count, "density_percent": density, **measured}
 
 
-def _figures(findings: Findings) -> dict[str, object]:
+def figures(findings: Findings) -> dict[str, object]:
     frames = findings.rows("frames")
     smallest = where(frames, bytes=min(distinct(frames, "bytes")))
 
@@ -113,9 +114,8 @@ def _repaying_rate(frames: list[Row]) -> str:
 
 TASK = Task(
     name="framing",
-    candidates=_CANDIDATES,
-    study=_study,
-    figures=_figures,
+    setting="anser.framing",
+    changes=_CANDIDATES,
     resource="wire_bytes",
     needs_throttle=True,
 )

@@ -3,16 +3,16 @@
 from functools import partial
 from statistics import geometric_mean
 
-from mppsim.bench.join_cells import Cell
-from mppsim.bench.join_options import Keys
-from mppsim.bench.markdown import table, with_spread
-from mppsim.experiments.figures import false_positive_rates, middle, number, percent, size, span
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import MB, number, percent, size, span, with_spread
+from mppsim.bench.report.markdown import table
+from mppsim.bench.workloads.join_cells import Cell
+from mppsim.bench.workloads.options import Keys
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.joins import Case, Order, measure_joins
-from mppsim.experiments.journal import Row, distinct, where
+from mppsim.experiments.joins import Case, Order, false_positive_rates, measure_joins
+from mppsim.experiments.journal import distinct, middle, where
 from mppsim.experiments.lab import ANY_PAYLOAD, Lab
 from mppsim.experiments.plots import draw_lines
-from mppsim.experiments.scope import MB
 from mppsim.experiments.task import BASELINE, CLASSIC, Task
 
 
@@ -40,7 +40,7 @@ _SEGMENT_COUNTS = (3, 8, 32)
 _FEW_FALSE_POSITIVES = 0.05
 
 
-def _study(lab: Lab) -> None:
+def study(lab: Lab) -> None:
     for count in (lab.scope.bitset_bytes[0] // 8, *lab.scope.bitset_bytes):
         rates = {name: partial(_rates, lab, layout, count) for name, layout in _LAYOUTS.items()}
         lab.repeat(lab.journal(TASK.name, "rates"), size(count), rates)
@@ -78,7 +78,7 @@ def _size_from_one_segments_estimate(lab: Lab) -> None:
     measure_joins(lab, "Per-segment estimates", orders, runs=1)
 
 
-def _figures(findings: Findings) -> dict[str, object]:
+def figures(findings: Findings) -> dict[str, object]:
     rates, estimates = findings.rows("rates"), findings.rows("per-segment")
     accuracy = findings.rows("accuracy")
     largest = max(distinct(findings.sweep, "build_keys"))
@@ -118,10 +118,11 @@ def _refusals(findings: Findings) -> str:
 
 
 def _fastest_selective(findings: Findings) -> str:
-    worst = {
-        name: max(false_positive_rates(where(findings.sweep, variant=name))) for name in _CANDIDATES
-    }
-    selective = [name for name in _CANDIDATES if worst[name] < _FEW_FALSE_POSITIVES]
+    selective = [
+        name
+        for name in findings.task.candidates
+        if max(false_positive_rates(where(findings.sweep, variant=name))) < _FEW_FALSE_POSITIVES
+    ]
     if not selective:
         return ""
     name = min(selective, key=findings.mean_ratio)
@@ -142,7 +143,7 @@ def _by_build_size(findings: Findings) -> str:
 def _filters(findings: Findings) -> str:
     lines = []
     for keys in distinct(findings.sweep, "build_keys"):
-        for name in (BASELINE, *_CANDIDATES):
+        for name in (BASELINE, *findings.task.candidates):
             rows = where(findings.sweep, variant=name, build_keys=keys)
             made = where(rows, states="delivered")
             lines.append(
@@ -201,8 +202,7 @@ def _rates_by_size(findings: Findings, rates: list[Row]) -> dict[str, str]:
 
 TASK = Task(
     name="sizing",
-    candidates=_CANDIDATES,
-    study=_study,
-    figures=_figures,
+    setting="anser.filter_type",
+    changes=_CANDIDATES,
     resource="wire_bytes",
 )

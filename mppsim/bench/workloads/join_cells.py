@@ -1,0 +1,143 @@
+"""The tables and the query of one cell of the join benchmark."""
+
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from mppsim.bench.harness.foreign import ForeignConnection
+from mppsim.bench.harness.peers import Peer
+from mppsim.bench.harness.server import runs_on_ray
+from mppsim.bench.workloads.options import Keys, Shape, Variant
+from mppsim.cluster.connection import Connection
+from mppsim.cluster.progress import activity
+from mppsim.files.generated import join_batches, join_schema
+from mppsim.plan.manifest import JoinRows
+
+BUILD, PROBE = "bench_build", "bench_probe"
+DUPLICATES = 3  # rows for each build key, in that variant
+
+
+@dataclass(frozen=True)
+class Side:
+    """The recipe for one table. Equal recipes give equal rows."""
+
+    table: str
+    rows: int
+    key_space: int  # keys stand for the numbers 1 to this
+    keys: Keys
+    has_text_key: bool
+    has_payload: bool
+
+    @property
+    def recipe(self) -> JoinRows:
+        is_build, is_scattered = self.table == BUILD, self.keys is Keys.SCATTERED
+        return JoinRows(
+            is_build, self.rows, self.key_space, is_scattered, self.has_text_key, self.has_payload
+        )
+
+    def reader(self) -> pa.RecordBatchReader:
+        batches = join_batches(self.recipe, itertools.repeat(True))
+        return pa.RecordBatchReader.from_batches(join_schema(self.recipe), batches)
+
+
+@dataclass(frozen=True)
+class Cell:
+    keys: Keys
+    build_keys: int
+    match_percent: float  # as labelled; the real rate differs if the probe side is too short
+    probe_rows: int
+    variant: Variant = Variant.PLAIN
+
+    @property
+    def copies(self) -> int:
+        return DUPLICATES if self.variant is Variant.DUPLICATES else 1
+
+    @property
+    def build(self) -> Side:
+        return self._side(BUILD, self.build_keys * self.copies, self.build_keys)
+
+    @property
+    def probe(self) -> Side:
+        # To two places, as in Anser's benchmark: 99% is 1.01 times the build keys.
+        key_space = round(self.build_keys * round(100 / self.match_percent, 2))
+        if self.keys is Keys.SEQUENTIAL:
+            key_space = min(key_space, self.probe_rows + 1)  # any larger gives the same rows
+        return self._side(PROBE, self.probe_rows, key_space)
+
+    @property
+    def real_match_percent(self) -> float:
+        if self.keys is Keys.SCATTERED:
+            return 100 * self.build_keys / self.probe.key_space
+        # Rows g = 0 .. probe_rows would make whole laps and a part of one; there is no row 0.
+        laps, rest = divmod(self.probe_rows + 1, self.probe.key_space)
+        matches = laps * min(self.build_keys, self.probe.key_space) + min(rest, self.build_keys) - 1
+        return 100 * matches / self.probe_rows
+
+    def _side(self, table: str, rows: int, key_space: int) -> Side:
+        text, payload = self.variant is Variant.TEXT, self.variant is Variant.PAYLOAD
+        return Side(table, rows, key_space, self.keys, text, payload)
+
+    @property
+    def sql(self) -> str:
+        sums = ", sum(b.payload) AS build_sum, sum(p.payload) AS probe_sum"
+        outputs = "count(*)" + (sums if self.variant is Variant.PAYLOAD else "")
+        return f"SELECT {outputs} FROM {BUILD} b JOIN {PROBE} p ON b.id = p.id"
+
+    @property
+    def name(self) -> str:
+        variant = "" if self.variant is Variant.PLAIN else f" {self.variant}"
+        return f"{self.keys}{variant} {_short_count(self.build_keys)} {self.match_percent:g}%"
+
+
+def _short_count(count: int) -> str:
+    for suffix, factor in (("M", 10**6), ("K", 10**3)):
+        if count >= factor:
+            return f"{count / factor:g}{suffix}"
+    return str(count)
+
+
+def shape_settings(shape: Shape) -> dict[str, str]:
+    return {"optimizer_enable_motion_broadcast": "off"} if shape is Shape.SHUFFLED else {}
+
+
+def side_ddl(side: Side, shape: Shape) -> str:
+    columns = f"id {'text' if side.has_text_key else 'bigint'}, pad text"
+    if side.has_payload:
+        columns += ", payload bigint"
+    key = "pad" if side.table == BUILD else "id"
+    placement = "RANDOMLY" if shape is Shape.SHUFFLED else f"BY ({key})"
+    return f"CREATE TABLE {side.table} ({columns}) DISTRIBUTED {placement}"
+
+
+class JoinTables:
+    """The two tables on some servers and peers. A table is loaded only when a cell changes it."""
+
+    def __init__(self, loaders: Sequence[Connection], peers: Sequence[Peer] = ()) -> None:
+        self._loaders, self._peers = loaders, peers
+        self._held: dict[str, tuple[Side, Shape]] = {}
+
+    def hold(self, cell: Cell, shape: Shape) -> None:
+        for side in (cell.build, cell.probe):
+            if self._held.get(side.table) != (side, shape):
+                self._load(side, shape)
+                self._held[side.table] = side, shape
+
+    def _load(self, side: Side, shape: Shape) -> None:
+        """The peers load at the same time as the servers, from rows that are made only once."""
+        with activity(f"Loading {side.table}") as advance, ThreadPoolExecutor() as threads:
+            reader = side.reader().read_all().to_reader if self._peers else side.reader
+            loads = [threads.submit(peer.load, side.table, reader()) for peer in self._peers]
+            for loader in self._loaders:
+                ddl = side_ddl(side, shape)
+                loader.sql(f"DROP TABLE IF EXISTS {side.table}")
+                loader.sql(loader.adapt(ddl) if isinstance(loader, ForeignConnection) else ddl)
+                if runs_on_ray(loader):
+                    loader.generate(side.table, side.recipe, progress=advance)
+                else:
+                    loader.load(side.table, reader(), progress=advance)
+                loader.sql(f"ANALYZE {side.table}")
+            for load in loads:
+                load.result()

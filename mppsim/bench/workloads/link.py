@@ -1,0 +1,41 @@
+"""The rate and delay that the emulated link really gives on this machine."""
+
+from mppsim.bench.harness.testbed import Testbed, describe_all
+from mppsim.bench.harness.trials import Trial, race
+from mppsim.bench.report.text_table import TextTable
+from mppsim.errors import SqlError, SqlState
+
+_MEGABITS = (10, 100, 1000)
+_DELAYS_MS = (0.2, 1, 5, 20)
+_SECONDS = 0.5  # of traffic for each rate
+_SHORT_RUNS = 5  # so many times more runs for a delay, which takes little time
+
+
+def report_link(testbed: Testbed) -> None:
+    schema, runs = testbed.scratch_schema(), testbed.setup.runs
+    loader, session = testbed.loader(schema), testbed.session(schema)
+    loader.sql(f"CREATE SCHEMA {schema}")
+    print(describe_all([testbed], "the link as it is set", "varied"), end="\n\n")
+    table = TextTable(["", "set", "measured", "error"], widths=[14, 8, 8, 8])
+
+    def gather(rows: int, links: list[str], runs: int) -> list[Trial]:
+        """Bring so many rows of 64 bits to the coordinator, which sends none on."""
+        loader.sql(
+            "DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT random() AS x "
+            f"FROM generate_series(1, {rows}) DISTRIBUTED RANDOMLY"
+        )
+        contenders = session.contenders({link: {"netem.link": link} for link in links})
+        trials = race(contenders, f"SELECT x FROM t OFFSET {rows}", runs)
+        if failure := max(trial.failure for trial in trials):
+            raise SqlError(SqlState.DATA_EXCEPTION, failure)
+        return trials
+
+    def show(name: str, wanted: float, measured: float) -> None:
+        table.print([[name, f"{wanted:g}", f"{measured:.2f}", f"{measured / wanted - 1:+.1%}"]])
+
+    for megabits in _MEGABITS:
+        (trial,) = gather(int(megabits * 1e6 / 64 * _SECONDS), [f"rate {megabits}mbit"], runs)
+        show("rate, Mbit/s", megabits, 8 * (trial.cost("link_bytes") or 0) / trial.median_ms / 1000)
+    plain, *delayed = gather(1, ["", *(f"delay {ms}ms" for ms in _DELAYS_MS)], _SHORT_RUNS * runs)
+    for ms, trial in zip(_DELAYS_MS, delayed, strict=True):
+        show("delay, ms", ms, (trial.median_ms - plain.median_ms) / 2)  # out and back

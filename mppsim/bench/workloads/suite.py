@@ -1,0 +1,183 @@
+"""A directory of queries, timed and checked: TPC-H, TPC-DS, Join Order Benchmark or mixed."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import pyarrow.parquet as pq
+
+from mppsim.bench.harness import answers
+from mppsim.bench.harness.ddl import check_confined, create_table
+from mppsim.bench.harness.peers import PEERS, Peer
+from mppsim.bench.harness.testbed import Testbed, describe_all
+from mppsim.bench.harness.trials import Contender, Trial, race, with_filters
+from mppsim.bench.report.results import Case, Results
+from mppsim.bench.workloads.mixed_data import QUERIES, write_tables
+from mppsim.bench.workloads.sql_files import read_sql
+from mppsim.bench.workloads.suite_data import Dataset, TpcData, generate_once, parquet_files
+from mppsim.errors import SqlError, SqlState
+from mppsim.plan.manifest import TpcSuite
+
+_SCHEMA_FILE = "schema.sql"
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    queries: dict[str, str]
+    scale: float | None  # None if the data is not generated
+    data: Path | None
+    ddl: str | None
+    answers: Path | None  # None checks against DuckDB
+
+    @property
+    def schema(self) -> str:
+        scale = "" if self.scale is None else re.sub(r"\W", "_", f"_sf{self.scale:g}")
+        return self.name + scale
+
+
+def read_queries(directory: Path, only: str = "") -> dict[str, str]:
+    """The queries by name, in numerical order. In `only`, "7" also stands for "q07"."""
+    files = [path for path in directory.glob("*.sql") if path.name != _SCHEMA_FILE]
+    by_number = {_numbered(path.stem): path for path in files}
+    if not files:
+        raise SqlError(SqlState.UNDEFINED_FILE, f'there are no .sql files in "{directory}"')
+    names = only.replace(",", " ").split()
+    for name in names:
+        if _numbered(name) not in by_number:
+            raise SqlError(SqlState.UNDEFINED_FILE, f'there is no query "{name}" in "{directory}"')
+    chosen = [by_number[_numbered(name)] for name in names] or files
+    return {path.stem: read_sql(path) for path in sorted(chosen, key=lambda p: _numbered(p.stem))}
+
+
+def _numbered(name: str) -> str:
+    return re.sub(r"(?:^q|^query)?(\d+)", lambda match: match[1].zfill(9), name)
+
+
+def read_ddl(file: Path | None, queries: Path) -> str | None:
+    """From `file`, or else from a schema.sql in or beside the directory of queries."""
+    candidates = [file] if file else [queries / _SCHEMA_FILE, queries / ".." / _SCHEMA_FILE]
+    return next((read_sql(path) for path in candidates if path.exists()), None)
+
+
+def load_suite(testbed: Testbed, suite: Suite, schema: str | None = None) -> Dataset:
+    """Generate and load the tables, unless an earlier run did; by default in the suite's schema."""
+    schema = schema or suite.schema
+    loader = testbed.loader(schema)
+    ddl = suite.ddl and testbed.server.adapt(suite.ddl)
+    dataset = Dataset(schema, ddl, parquet_files(suite.data) if suite.data else {})
+    if suite.data is None and suite.scale is not None:
+        directory = testbed.directory / "bench" / suite.schema
+        tpc = TpcData(cast(TpcSuite, suite.name), suite.scale, directory)
+        if ddl is not None and testbed.server.ray_nodes:
+            dataset = replace(dataset, generated=tpc)
+        else:
+            dataset = replace(dataset, files=tpc.files())
+    dataset.load(loader)
+    return dataset
+
+
+def run_mixed(testbeds: Sequence[Testbed], events: int, only: str) -> Results:
+    name, queries = f"mixed_{events}", read_queries(QUERIES, only)
+    data = generate_once(testbeds[0].directory / "bench" / name, partial(write_tables, events))
+    return run_suite(testbeds, Suite(name, queries, None, data, read_ddl(None, QUERIES), None))
+
+
+def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:
+    setup = testbeds[0].setup
+    contenders, dataset = _prepare(testbeds, suite)
+    oracle, peers = _oracle_and_peers(testbeds[0], suite, dataset, contenders[0])
+    oracle_name = str(oracle) if isinstance(oracle, Path) else oracle.name
+    contenders += peers
+    emptiness = "" if dataset.has_rows else ", with empty tables"
+    counts = dataset.row_counts(testbeds[0].loader(dataset.schema))
+    results = Results(
+        suite.schema,
+        f"Schema {dataset.schema}{emptiness}. {describe_all(testbeds, contenders[0].name)}\n"
+        f"Answers are checked against {oracle_name}.",
+        oracle_name,
+        suite.ddl or _inferred_ddl(dataset),
+        {table: f"{count:,}" for table, count in counts.items()},
+        scale=suite.scale,
+    )
+    results.start_table(list(suite.queries), contenders)
+    injected = _find_injected(contenders, suite) if setup.explains else {}
+    for name, sql in suite.queries.items():
+        trials = race(contenders, sql, setup.runs)
+        check_answers(name, sql, trials, oracle)
+        facts = {"case": name, "schema": suite.schema}
+        results.add(Case(name, trials, facts, injected.get(name, frozenset())))
+    return results
+
+
+def _prepare(testbeds: Sequence[Testbed], suite: Suite) -> tuple[list[Contender], Dataset]:
+    """Every server's contenders, and the first one's tables. All checks precede the loading."""
+    if suite.ddl and not all(testbed.server.is_mppsim for testbed in testbeds):
+        check_confined(suite.ddl)
+    schemas = {one: one.scratch_schema() if one.setup.dsn else suite.schema for one in testbeds}
+    contenders = [
+        contender
+        for testbed, schema in schemas.items()
+        for contender in testbed.contenders(schema, {})
+    ]
+    datasets = [load_suite(testbed, suite, schema) for testbed, schema in schemas.items()]
+    return contenders, datasets[0]
+
+
+def _oracle_and_peers(
+    testbed: Testbed, suite: Suite, dataset: Dataset, baseline: Contender
+) -> tuple[Path | Contender, list[Contender]]:
+    # Under a language's collation, DuckDB's order of text would count as the right one.
+    oracle = suite.answers or (None if testbed.server.sorts_bytewise else baseline)
+    loader = testbed.loader(dataset.schema)
+    peers: dict[str, Peer] = {}
+    for name in {*testbed.setup.peers, *([] if oracle else ["duckdb"])}:
+        if name == "duckdb":
+            peers[name] = dataset.duckdb(testbed.directory / "bench", loader)
+        else:
+            peers[name] = PEERS[name]()
+            dataset.load_peer(peers[name], loader)
+    contenders = {name: peer.contender() for name, peer in peers.items()}
+    return oracle or contenders["duckdb"], [contenders[name] for name in testbed.setup.peers]
+
+
+def _find_injected(contenders: Sequence[Contender], suite: Suite) -> dict[str, frozenset[str]]:
+    """The first step of Anser's method: the times of the other queries are only noise."""
+    found = {name: with_filters(contenders, sql) for name, sql in suite.queries.items()}
+    names = [name for name, planners in found.items() if planners]
+    print(f"Queries with a runtime filter: {', '.join(names) or 'none'}.\n", flush=True)
+    return found
+
+
+def _inferred_ddl(dataset: Dataset) -> str:
+    schemas = {table: pq.read_schema(paths[0]) for table, paths in dataset.files.items()}
+    return "\n".join(create_table(*table, is_distributed=True) for table in schemas.items())
+
+
+def check_answers(name: str, sql: str, raced: Sequence[Trial], oracle: Path | Contender) -> None:
+    known = next((t.answers for t in raced if t.contender == oracle), [])
+    trials = [trial for trial in raced if not (trial.contender.is_peer or trial.failure)]
+    if not trials:
+        return
+    try:
+        if isinstance(oracle, Path):
+            expected = answers.csv_rows(oracle / f"{name}.csv", trials[0].answers[0].schema)
+        else:
+            oracle.before_run()
+            expected = answers.table_rows(known[0] if known else oracle.run(sql))
+    except (SqlError, OSError) as error:
+        for trial in trials:
+            trial.failure = f"no answer to check against: {error}"
+        return
+    for trial in trials:
+        trial.judge(answers.difference(sql, rows, expected) for rows in trial.answers)
+    doubted = [trial for trial in trials if trial.failure]
+    if doubted and isinstance(oracle, Contender) and oracle.second_opinion:
+        with suppress(SqlError):
+            expected = answers.table_rows(oracle.second_opinion(sql))
+            for trial in doubted:
+                trial.judge(answers.difference(sql, rows, expected) for rows in trial.answers)

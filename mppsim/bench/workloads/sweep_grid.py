@@ -1,0 +1,40 @@
+"""The combinations of settings that a sweep tries."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from mppsim.errors import SqlError, SqlState
+
+
+@dataclass(frozen=True)
+class Grid:
+    values: Mapping[str, Sequence[str]]  # of each setting; the baseline's comes first
+
+    @property
+    def combinations(self) -> dict[str, dict[str, str]]:
+        """By name. The first is the baseline."""
+        rows = [dict(zip(self.values, row, strict=True)) for row in product(*self.values.values())]
+        return {", ".join(f"{name}={value}" for name, value in row.items()): row for row in rows}
+
+
+def make_grid(varied: Sequence[tuple[str, str]], baseline: Mapping[str, str]) -> Grid:
+    """From settings with their comma-separated values, and the baseline's value of some."""
+    values: dict[str, list[str]] = {}
+    for name, listed in varied:
+        known = values.setdefault(name.lower(), [])
+        for value in map(str.strip, listed.split(",")):
+            if value in known:
+                raise _bad_grid(f'--vary gives "{name}" the value "{value}" twice')
+            known.append(value)
+    for name, value in baseline.items():
+        known = values.get(name.lower(), [])
+        if value.strip() not in known:
+            raise _bad_grid(f'the baseline "{name}={value}" is not among the values of --vary')
+        known.remove(value.strip())
+        known.insert(0, value.strip())
+    return Grid(values)
+
+
+def _bad_grid(message: str) -> SqlError:
+    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message)

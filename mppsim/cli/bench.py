@@ -157,7 +157,7 @@ def exchange(
 
 
 @app.command()
-@takes("segments runs")
+@takes("segments link dsn runs")
 def link(options: Options) -> None:
     """The rate and delay that the emulated link really gives on this machine."""
     from mppsim.bench.harness.testbed import open_testbed

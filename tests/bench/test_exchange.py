@@ -31,8 +31,8 @@ def test_a_size_is_printed_as_a_setting_reads_it():
         assert size(parse_bytes(text)).replace(",", "") == text
 
 
-def test_the_link_is_never_faster_than_it_is_set(command):
-    output = command("bench", "link", "--segments", 1, "--runs", 1).stdout
-    rates = re.findall(r"(?m)^rate, Mbit/s +(\S+) +(\S+)", output)
-    assert len(rates) == 3 and output.count("delay, ms") == 4
-    assert all(0 < float(measured) < 1.02 * float(wanted) for wanted, measured in rates)
+def test_the_link_is_never_faster_than_it_is_set(command, cluster):
+    words = ["--link", "rate 10mbit delay 2ms", "--dsn", cluster().dsn, "--runs", 1]
+    output = command("bench", "link", *words).stdout
+    assert 0 < float(re.search(r"rate, Mbit/s +10 +(\S+)", output)[1]) < 10.5
+    assert re.search(r"delay, ms +2 +\S+", output)

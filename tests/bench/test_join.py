@@ -78,6 +78,7 @@ def test_a_comparison_keeps_its_variants_apart_and_shows_no_filter(command, clus
     usual, classic, peer = (float(row["filter_size"]) for row in rows)
     assert usual == peer < classic == 2**20
     assert [row["topology"] for row in rows[1:]] == ["star", "peer"]
+    assert float(rows[1]["busiest_host_bytes"]) > 3 * 2**20
     assert "Baseline: mppsim." in output and "no filter / mppsim" in output
 
 

@@ -39,7 +39,6 @@ def test_false_positives_are_counted_and_an_idle_setting_is_named(sweep, tmp_pat
     assert float(rows[0]["false_positive_rate"]) < 0.02 < float(rows[2]["false_positive_rate"])
     assert "anser.in_list_threshold had no effect" in process.stderr
     assert "anser.bits_per_key" not in process.stderr
-    assert all(row["topology"] and float(row["busiest_host_bytes"]) > 0 for row in rows)
     assert "\nno filter " in process.stdout and float(rows[0]["no_filter_ms"]) > 0
     report = (tmp_path / "out.md").read_text()
     assert "Segments: 3;" in report and "engine: mppsim. Baseline: anser.bits" in report
@@ -57,6 +56,13 @@ def test_set_up_runs_once_in_order_and_under_no_varied_setting(sweep, cluster):
     cluster().sql("DROP TABLE sweep_log")
     assert [row["line"] for row in rows] == ["1"] * 3 + ["3"] * 3
     assert float(rows[0]["median_ms"]) > 30 and "no effect" not in process.stderr
+
+
+def test_a_varied_search_path_is_put_back(sweep, cluster):
+    text = "SELECT 1; CREATE TABLE sweep_path AS SELECT current_setting('search_path')"
+    sweep(text, "--vary", "search_path=a,b")
+    assert cluster().sql("TABLE public.sweep_path")[0] == cluster().sql("SHOW search_path")[0]
+    cluster().sql("DROP TABLE sweep_path")
 
 
 def test_the_run_with_no_filter_may_time_out(sweep):

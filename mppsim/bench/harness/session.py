@@ -3,6 +3,7 @@
 None has luckier threads or memory than another, and all see the same temporary tables.
 """
 
+import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -111,9 +112,13 @@ def _has_filters(settings: Assignments) -> bool:
 
 def apply_settings(connection: Connection, settings: Assignments) -> None:
     """A profile goes first, since it would undo the others."""
-    statements = [
-        f"SET {'.'.join(map(quote_name, name.split('.')))} = {quote_text(settings[name])}"
-        for name in sorted(settings, key=lambda name: name.lower() != _PROFILE)
-    ]
-    if statements:
-        connection.sql("; ".join(statements))
+    names = sorted(settings, key=lambda name: name.lower() != _PROFILE)
+    if names:
+        connection.sql("; ".join(_set_statement(name, settings[name]) for name in names))
+
+
+def _set_statement(name: str, value: str) -> str:
+    # As one string, a search path that SHOW gave would become the name of a single schema.
+    is_list = value and name.lower() == "search_path"
+    items = next(csv.reader([value], skipinitialspace=True)) if is_list else [value]
+    return f"SET {'.'.join(map(quote_name, name.split('.')))} = {', '.join(map(quote_text, items))}"

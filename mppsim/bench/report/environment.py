@@ -40,5 +40,5 @@ def _caches() -> str:
     for size in sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")):
         level, kind = (size.with_name(name).read_text().strip() for name in ("level", "type"))
         if kind != "Instruction":
-            found.append(f"L{level} {size.read_text().strip()}B")
+            found.append(f"L{level} {size.read_text().strip().replace('K', ' k')}B")
     return ", ".join(found)

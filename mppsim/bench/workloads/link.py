@@ -1,21 +1,30 @@
 """The rate and delay that the emulated link really gives on this machine."""
 
-from mppsim.bench.harness.testbed import Testbed, describe_all
+from mppsim.bench.harness.testbed import Testbed
 from mppsim.bench.harness.trials import Trial, race
 from mppsim.bench.report.text_table import TextTable
 from mppsim.errors import SqlError, SqlState
+from netem import parse_link
 
-_MEGABITS = (10, 100, 1000)
-_DELAYS_MS = (0.2, 1, 5, 20)
+_RATES_MBIT, _DELAYS_MS = (10, 100, 1000), (0.2, 1, 5, 20)  # unless the user gives a link
 _SECONDS = 0.5  # of traffic for each rate
+_MOST_ROWS = 20_000_000
 _SHORT_RUNS = 5  # so many times more runs for a delay, which takes little time
 
 
 def report_link(testbed: Testbed) -> None:
     schema, runs = testbed.scratch_schema(), testbed.setup.runs
+    rates, delays = list[float](_RATES_MBIT), list[float](_DELAYS_MS)
+    if link := parse_link(
+        testbed.connect(testbed.setup.settings).sql("SHOW netem.link")[0][0].as_py()
+    ):
+        rates, delays = (
+            [link.rate * 8e-6] if link.rate else [],
+            [1000 * link.delay] if link.delay else [],
+        )
     loader, session = testbed.loader(schema), testbed.session(schema)
     loader.sql(f"CREATE SCHEMA {schema}")
-    print(describe_all([testbed], "the link as it is set", "varied"), end="\n\n")
+    print(f"{testbed.describe('varied')}\nMedians of {runs} runs or more.\n")
     table = TextTable(["", "set", "measured", "error"], widths=[14, 8, 8, 8])
 
     def gather(rows: int, links: list[str], runs: int) -> list[Trial]:
@@ -33,9 +42,11 @@ def report_link(testbed: Testbed) -> None:
     def show(name: str, wanted: float, measured: float) -> None:
         table.print([[name, f"{wanted:g}", f"{measured:.2f}", f"{measured / wanted - 1:+.1%}"]])
 
-    for megabits in _MEGABITS:
-        (trial,) = gather(int(megabits * 1e6 / 64 * _SECONDS), [f"rate {megabits}mbit"], runs)
+    for megabits in rates:
+        (trial,) = gather(
+            min(int(megabits * 1e6 / 64 * _SECONDS), _MOST_ROWS), [f"rate {megabits:f}mbit"], runs
+        )
         show("rate, Mbit/s", megabits, 8 * (trial.cost("link_bytes") or 0) / trial.median_ms / 1000)
-    plain, *delayed = gather(1, ["", *(f"delay {ms}ms" for ms in _DELAYS_MS)], _SHORT_RUNS * runs)
-    for ms, trial in zip(_DELAYS_MS, delayed, strict=True):
+    plain, *delayed = gather(1, ["", *(f"delay {ms:f}ms" for ms in delays)], _SHORT_RUNS * runs)
+    for ms, trial in zip(delays, delayed, strict=True):
         show("delay, ms", ms, (trial.median_ms - plain.median_ms) / 2)  # out and back

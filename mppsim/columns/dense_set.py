@@ -203,7 +203,7 @@ def _kernels(is_member: Kernel) -> _Kernels:
             kept += np.uint64(nulls[chosen[row]] == 0)
         return int(kept)
 
-    return _Kernels(*map(kernel, (test, count_members, select, select_among)))
+    return _Kernels(kernel(test), kernel(count_members), kernel(select), kernel(select_among))
 
 
 _BYTE_KERNELS, _BIT_KERNELS = _kernels(_byte), _kernels(_bit)

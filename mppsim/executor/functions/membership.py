@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.batch import Batch
+from mppsim.columns.dense_set import DenseSet, is_dense
 from mppsim.columns.strict import spread
 from mppsim.columns.types import BIGINT, BOOLEAN, DATE, TIMESTAMP, SqlType
 from mppsim.columns.vector import Vector, either_null
@@ -32,9 +33,6 @@ _MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 # Up to this many values, one SIMD comparison for each beats a lookup.
 _FEW = 4
-
-# A table of flags this long still fits the second-level cache.
-_LONGEST_TABLE = 1 << 18
 
 
 def merge_ranges(conditions: Sequence[Expression]) -> list[Expression]:
@@ -88,13 +86,6 @@ def in_range(values: np.ndarray, low: int, high: int) -> np.ndarray:
     return mask
 
 
-def flagged(values: np.ndarray, first: int, flags: np.ndarray) -> np.ndarray:
-    """`flags[value - first]`. A value outside the table gets its last flag."""
-    mask = np.empty(len(values), np.bool_)
-    _flagged(values, first, flags, mask)
-    return mask
-
-
 def in_list(call: Call, compile: Compile) -> Evaluator:
     value, *items = call.args
     evaluate = compile(value)
@@ -140,12 +131,10 @@ def _integer_set_test(members: list[int]) -> Callable[[np.ndarray], np.ndarray]:
         return lambda values: in_range(values, low, high)
     if len(members) <= _FEW:
         return lambda values: reduce(np.logical_or, [values == member for member in members])
-    ordered = np.array(members)
-    if members[-1] - members[0] >= _LONGEST_TABLE:
-        return lambda values: ordered.take(ordered.searchsorted(values), mode="clip") == values
-    flags = np.zeros(members[-1] - members[0] + 2, np.bool_)
-    flags[ordered - members[0]] = True
-    return lambda values: flagged(values, members[0], flags)
+    ordered, span = np.array(members), members[-1] - members[0] + 1
+    if is_dense(span, len(members), lookups=0):
+        return DenseSet.of([ordered], members[0], span).contains
+    return lambda values: ordered.take(ordered.searchsorted(values), mode="clip") == values
 
 
 def _as_range(condition: Expression) -> tuple[Expression, int, int] | None:
@@ -189,10 +178,3 @@ def _in_range(values: np.ndarray, low: int, width: int, mask: np.ndarray) -> Non
     start, most = narrow(low), narrow(width)
     for row in range(len(values)):
         mask[row] = narrow(values[row] - start) <= most
-
-
-@kernel
-def _flagged(values: np.ndarray, first: int, flags: np.ndarray, mask: np.ndarray) -> None:
-    last = np.uint64(len(flags) - 1)
-    for row in range(len(values)):
-        mask[row] = flags[min(np.uint64(np.int64(values[row]) - first), last)]

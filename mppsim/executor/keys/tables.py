@@ -128,10 +128,6 @@ def offsets_from(words: np.ndarray, low: int) -> Rows:
     return np.subtract(words, np.uint32(low % 2**32), dtype=np.uint32, casting="unsafe")
 
 
-def never_falls(words: np.ndarray) -> bool:
-    return not (words[1:] < words[:-1]).any()
-
-
 @inline
 def _home_bucket(word: int, buckets: int) -> np.uint64:
     return multiply_high(mix(word, _SEED), np.uint64(buckets))

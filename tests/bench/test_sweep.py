@@ -65,6 +65,13 @@ def test_a_varied_search_path_is_put_back(sweep, cluster):
     cluster().sql("DROP TABLE sweep_path")
 
 
+def test_a_report_quotes_no_password(sweep, tmp_path):
+    text = "-- ATTACH 'postgresql://me:hunter2@127.0.0.1/shop' AS shop;\nSELECT 1"
+    sweep(text, "--vary", "optimizer=on,off", "--report", tmp_path / "out.md")
+    report = (tmp_path / "out.md").read_text()
+    assert "The SQL is left out" in report and "hunter2" not in report
+
+
 def test_the_run_with_no_filter_may_time_out(sweep):
     text = "SELECT pg_sleep(CASE current_setting('anser.runtime_filter') WHEN 'off' THEN 60 END)"
     process, rows = sweep(

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from mppsim.bench.harness.server import identify
@@ -71,6 +72,18 @@ class Testbed:
         self._cleanup.callback(self._remove_schema, name)
         return name
 
+    def scratch_loader(self) -> tuple[str, Connection]:
+        """A scratch schema that exists, and a loader for it."""
+        schema = self.scratch_schema()
+        loader = self.loader(schema)
+        loader.sql(f"CREATE SCHEMA {schema}")
+        return schema, loader
+
+    @cached_property
+    def link(self) -> str:
+        """An mppsim cluster's, under the user's settings."""
+        return str(self.connect(self.setup.settings).sql("SHOW netem.link")[0][0].as_py())
+
     def _remove_schema(self, name: str) -> None:
         self._sessions.close()  # they may hold locks, or be in the middle of a load
         try:
@@ -114,11 +127,8 @@ class Testbed:
         machines = f"cores: {os.cpu_count()}"
         if server.ray_nodes:
             machines, link = f"Ray nodes: {server.ray_nodes}", "their own network"
-        link = link or self.connect(self.setup.settings).sql("SHOW netem.link")[0][0].as_py()
-        return (
-            f"Segments: {server.segments}; {machines}; link: {link or 'not throttled'}; "
-            "engine: mppsim."
-        )
+        link = link or self.link or "not throttled"
+        return f"Segments: {server.segments}; {machines}; link: {link}; engine: mppsim."
 
 
 def describe_all(testbeds: Sequence[Testbed], baseline: str, link: str | None = None) -> str:

@@ -43,13 +43,11 @@ _COLUMNS = (
 def run_exchange(
     testbed: Testbed, sizes: Sequence[int], parts: Sequence[Parts], topologies: Sequence[str]
 ) -> Results:
-    schema, common = testbed.scratch_schema(), {**_SETTINGS, **testbed.setup.settings}
+    schema, loader = testbed.scratch_loader()
+    common, link = {**_SETTINGS, **testbed.setup.settings}, parse_link(testbed.link) or Link()
     variants = {NO_FILTER: FILTERS_OFF} | {name: {"anser.topology": name} for name in topologies}
-    session = testbed.session(schema)
-    contenders = session.contenders({name: common | own for name, own in variants.items()})
-    link = parse_link(session.sql("SHOW netem.link")[0][0].as_py()) or Link()
-    loader = testbed.loader(schema)
-    loader.sql(f"CREATE SCHEMA {schema}")
+    settings = {name: common | own for name, own in variants.items()}
+    contenders = testbed.session(schema).contenders(settings)
     cases = {f"{way} {size(count)}": (count, way) for count, way in product(sizes, parts)}
     results = Results("exchange", describe_all([testbed], NO_FILTER), columns=_COLUMNS)
     results.start_table(list(cases), contenders)

@@ -27,10 +27,9 @@ def run_join(testbeds: Sequence[Testbed], cells: Sequence[Cell], shape: Shape) -
         raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, "the shuffled shape needs segments")
     setup, contenders, loaders = testbeds[0].setup, [], []
     for testbed in testbeds:
-        schema = testbed.scratch_schema()
+        schema, loader = testbed.scratch_loader()
         contenders += testbed.contenders(schema, _HASH_JOIN | shape_settings(shape))
-        loaders.append(testbed.loader(schema))
-        loaders[-1].sql(f"CREATE SCHEMA {schema}")
+        loaders.append(loader)
     peers = [PEERS[name]() for name in setup.peers]
     contenders += [peer.contender() for peer in peers]
     results = _results(cells, shape, describe_all(testbeds, contenders[0].name))

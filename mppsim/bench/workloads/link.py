@@ -6,24 +6,19 @@ from mppsim.bench.report.text_table import TextTable
 from mppsim.errors import SqlError, SqlState
 from netem import parse_link
 
-_RATES_MBIT, _DELAYS_MS = (10, 100, 1000), (0.2, 1, 5, 20)  # unless the user gives a link
+_RATES_MBIT, _DELAYS_MS = [10, 100, 1e3], [0.2, 1, 5, 20]  # unless the user gives a link
 _SECONDS = 0.5  # of traffic for each rate
 _MOST_ROWS = 20_000_000
 _SHORT_RUNS = 5  # so many times more runs for a delay, which takes little time
 
 
 def report_link(testbed: Testbed) -> None:
-    schema, runs = testbed.scratch_schema(), testbed.setup.runs
-    rates, delays = list[float](_RATES_MBIT), list[float](_DELAYS_MS)
-    if link := parse_link(
-        testbed.connect(testbed.setup.settings).sql("SHOW netem.link")[0][0].as_py()
-    ):
-        rates, delays = (
-            [link.rate * 8e-6] if link.rate else [],
-            [1000 * link.delay] if link.delay else [],
-        )
-    loader, session = testbed.loader(schema), testbed.session(schema)
-    loader.sql(f"CREATE SCHEMA {schema}")
+    schema, loader = testbed.scratch_loader()
+    session, runs = testbed.session(schema), testbed.setup.runs
+    rates, delays = _RATES_MBIT, _DELAYS_MS
+    if link := parse_link(testbed.link):
+        rates = [link.rate * 8e-6] if link.rate else []
+        delays = [link.delay * 1000] if link.delay else []
     print(f"{testbed.describe('varied')}\nMedians of {runs} runs or more.\n")
     table = TextTable(["", "set", "measured", "error"], widths=[14, 8, 8, 8])
 

@@ -4,20 +4,18 @@ Each run is in a new process, with a new cluster or database file, which is open
 starts. Both infer the tables from the files, and the clock stops when the rows are on the disk.
 """
 
-import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from statistics import median
 
 from mppsim.bench.harness.peers import DuckDB
+from mppsim.bench.harness.processes import new_process, peak_memory
 from mppsim.bench.report.figures import size
 from mppsim.bench.report.text_table import TextTable
-from mppsim.bench.workloads.memory import peak_memory
 from mppsim.cluster.local import Cluster
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.names import table_name
@@ -46,7 +44,7 @@ def report_load(folders: Sequence[Path], segments: int, runs: int) -> None:
 
 
 def _in_new_process(load: Callable[..., Figures], files: Sequence[Path], segments: int) -> Figures:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+    with new_process() as worker:
         return worker.submit(load, files, segments).result()
 
 

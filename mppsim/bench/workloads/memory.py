@@ -1,28 +1,18 @@
-"""Peak memory on one cell of the join benchmark: all of a fresh cluster's, and DuckDB's.
+"""Peak memory on one cell of the join benchmark: all of a fresh cluster's, and DuckDB's."""
 
-Memory is the sum of the processes' proportional set sizes, which counts the table files that they
-have mapped and counts shared pages once. It is sampled, so a very short peak can be missed.
-"""
-
-import multiprocessing
 import os
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from functools import cache, partial
 from pathlib import Path
 
-import psutil
-
 from mppsim.bench.harness.peers import DuckDB
+from mppsim.bench.harness.processes import new_process, peak_memory
 from mppsim.bench.harness.testbed import Setup, open_testbed
 from mppsim.bench.report.figures import size
 from mppsim.bench.report.text_table import TextTable
 from mppsim.bench.workloads.join_cells import Cell, JoinTables, shape_settings
 from mppsim.bench.workloads.options import Shape
 from mppsim.cluster.launch import running_state
-
-_SAMPLE_SECONDS = 0.005
 
 
 def report_memory(setup: Setup, cell: Cell, shape: Shape) -> None:
@@ -47,7 +37,7 @@ def _our_peaks(setup: Setup, cell: Cell, shape: Shape) -> tuple[int, int]:
 
 
 def _duckdb_peaks(cell: Cell, runs: int, file: Path | None) -> tuple[int, int]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+    with new_process() as worker:
         pid = worker.submit(os.getpid).result()
         return (
             peak_memory(pid, lambda: worker.submit(_load_duckdb, cell, file).result()),
@@ -67,16 +57,3 @@ def _load_duckdb(cell: Cell, file: Path | None) -> None:
 def _query_duckdb(cell: Cell, file: Path | None, runs: int) -> None:
     for _ in range(runs):
         _workers_duckdb(file).sql(cell.sql)
-
-
-def peak_memory(pid: int, work: Callable[[], object], interval: float = _SAMPLE_SECONDS) -> int:
-    """The most that a process and its descendants hold while `work` runs."""
-    root = psutil.Process(pid)
-    processes = [root, *root.children(recursive=True)]
-    peak = 0
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(work)
-        while not peak or wait([running], interval).not_done:
-            peak = max(peak, sum(process.memory_full_info().pss for process in processes))
-        running.result()
-    return peak

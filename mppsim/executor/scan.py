@@ -94,7 +94,6 @@ class _Reader:
         context: Context,
         resumes: bool,
     ) -> None:
-        self._node = node
         self._context = context
         self._blocker = next((c for c in consumers if c.rules_out_all()), None)
         positions = {
@@ -103,8 +102,7 @@ class _Reader:
         self._ranges: list[tuple[int, int, int]] = []
         self._tests: list[Test] = [consumer.select for consumer in consumers]
         if node.condition != TRUE and not resumes:
-            self._condition = compile_condition(node.condition, context)
-            self._tests.insert(node.filters_first, self._meets_condition)
+            self._tests.insert(node.filters_first, _condition_test(node, context))
             self._ranges = [
                 (positions[column], low, high)
                 for column, (low, high) in column_ranges(node.condition, context).items()
@@ -156,11 +154,17 @@ class _Reader:
             elif len(rows):
                 yield compose(selection, rows)
 
-    def _meets_condition(self, batch: Batch) -> Rows | None:
-        rows = self._condition(batch)
+
+def _condition_test(node: Scan, context: Context) -> Test:
+    select = compile_condition(node.condition, context)
+
+    def test(batch: Batch) -> Rows | None:
+        rows = select(batch)
         if rows is not None:
-            self._context.measure(self._node, "Rows Removed by Filter", batch.rows - len(rows))
+            context.measure(node, "Rows Removed by Filter", batch.rows - len(rows))
         return rows
+
+    return test
 
 
 def _column(file: TableFile, index: int, position: int, segment: int) -> Vector:

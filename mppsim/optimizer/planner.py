@@ -50,7 +50,7 @@ def plan_query(
         catalog.segments,
         tuple(planning.filters),
     )
-    return plan if query.change else dispatch_directly(plan, catalog)
+    return dispatch_directly(plan, catalog)
 
 
 def _steps(query: Query, trees: Iterable[Node], planning: Planning) -> list[Step]:

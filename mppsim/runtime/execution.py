@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from functools import partial
+from functools import lru_cache
 
 from mppsim.exchange.bits import Bits
 from mppsim.exchange.statement import Exchanges
@@ -13,13 +13,13 @@ from mppsim.plan import nodes as n
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.tree import descendants
 from mppsim.runtime.allocations import AllocationPeak
-from mppsim.runtime.csv_log import StatementLog
+from mppsim.runtime.csv_log import CsvLog, StatementLog
 from mppsim.runtime.filter_port import FilterPort
 from mppsim.runtime.motion import processes_at
 from mppsim.runtime.operators import Files, Operators, under_consumers
 from mppsim.runtime.process import Process
 from mppsim.runtime.wait_loop import WaitLoop
-from mppsim.settings import Settings
+from mppsim.settings import Settings, Value
 from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.frames import Frame
 from mppsim.wire.messages import Client, Execute, Report
@@ -45,27 +45,13 @@ class Execution:
         self._measurements: dict[int, NodeMeasurement] = defaultdict(NodeMeasurement)
         self.cpu_at_start = time.thread_time()  # on the clock of the thread that runs it
         self.parameters = self._operators.parameters
-        self.settings = settings = Settings(request.settings)
+        self.settings = settings = _shared_settings(tuple(request.settings.items()))
         self.now = request.now
         self.segment = endpoint.content
         self.segments = endpoint.segments
         self.check_interrupt = loop.check_interrupt
         self.wake_at = loop.timers.wake_at
-        log = StatementLog(
-            process.log,
-            client,
-            request.command_count,
-            plan,
-            request.sql,
-            settings,
-            loop.show_client,
-        )
-        port = FilterPort(endpoint, loop.command, loop.timers, log.write)
-        specs = {spec.cond: spec for spec in plan.filters}
-        self.exchanges = Exchanges(
-            (client.session, request.command_count), specs, settings, port, Bits(settings)
-        )
-        loop.on_filter_frame = partial(_deliver, port, self.exchanges)
+        self._exchanges = self._open_exchanges(client, process.log) if plan.filters else None
         endpoint.configure(settings)
         self._peak = AllocationPeak() if settings.track_memory else None
         memory.share, reserved = request.memory.share, request.memory.reserved
@@ -74,24 +60,30 @@ class Execution:
             limit, process.directory, memory.share, reserved, memory.workspaces
         )
 
+    @property
+    def exchanges(self) -> Exchanges:
+        assert self._exchanges is not None, "the plan has no filters"
+        return self._exchanges
+
     def batches(self) -> Batches:
         """Run every step. Yields the result's rows, where this process is the one to have them."""
         for step in self._plan.steps:
-            self._operators.start_broadcasts(step.root, self)
-            mine = self.segment in processes_at(step.site, self.segments)
+            if not self._plan.key:  # else one segment runs it all
+                self._operators.start_broadcasts(step.root, self)
+            mine = self.segment in processes_at(step.site, self.segments, self._request.one_segment)
             for batch in self.run(step.root) if mine else self._operators.attend(step.root, self):
                 if batch is IDLE:
                     self._loop.wait()
                 elif step is self._plan.steps[-1]:
                     self._memory.end_turn()
                     yield batch
-        for exchange in self.exchanges.wind_down():
+        for exchange in self._exchanges.wind_down() if self._exchanges else ():
             while exchange.must_relay:
                 self._loop.wait()
 
     def report(self) -> Report:
         return Report(
-            filters=self.exchanges.finish(),
+            filters=self._exchanges.finish() if self._exchanges else [],
             nodes=dict(self._measurements) if self._request.timed else {},
             cpu_seconds=time.thread_time() - self.cpu_at_start,
             link_bytes=self._loop.endpoint.link_bytes,
@@ -101,13 +93,14 @@ class Execution:
 
     def close(self) -> None:
         """Free the statement's memory now, without waiting for the cycle collector."""
-        self.exchanges.is_closed = True
+        if self._exchanges:
+            self._exchanges.is_closed = True
+            self._exchanges = None  # its consumers' key expressions refer back to this context
         self._operators.close()
         self._loop.close()
         self.workspace.close()
         if self._peak is not None:
             self._peak.close()
-        del self.exchanges  # its consumers' key expressions refer back to this context
 
     def run(self, node: n.Node) -> Batches:
         batches = self._operators.start(node, self)
@@ -132,6 +125,21 @@ class Execution:
             figures = self._measurements[node.number].figures
             figures[name] = figures.get(name, 0) + amount
 
+    def _open_exchanges(self, client: Client, csv_log: CsvLog) -> Exchanges:
+        plan, loop, settings = self._plan, self._loop, self.settings
+        command, sql = self._request.command_count, self._request.sql
+        log = StatementLog(csv_log, client, command, plan, sql, settings, loop.show_client)
+        port = FilterPort(loop.endpoint, loop.command, loop.timers, log.write)
+        specs = {spec.cond: spec for spec in plan.filters}
+        exchanges = Exchanges((client.session, command), specs, settings, port, Bits(settings))
+
+        def deliver(frame: Frame) -> None:
+            if port.lets_arrive(frame.kind):
+                exchanges.receive(frame.sender, frame.payload)
+
+        loop.on_filter_frame = deliver
+        return exchanges
+
     def _timed(self, node: n.Node, batches: Batches) -> Batches:
         source, consumers = under_consumers(node)
         fused = [source, *consumers] if isinstance(source, (n.Scan, n.RemoteScan)) else [node]
@@ -151,6 +159,7 @@ class Execution:
             resumed = now if batch is IDLE else time.perf_counter()  # waiting counts
 
 
-def _deliver(port: FilterPort, exchanges: Exchanges, frame: Frame) -> None:
-    if port.lets_arrive(frame.kind):
-        exchanges.receive(frame.sender, frame.payload)
+@lru_cache(maxsize=64)
+def _shared_settings(changed: tuple[tuple[str, Value], ...]) -> Settings:
+    """The first read of each setting is slow, so statements with the same ones share them."""
+    return Settings(dict(changed))

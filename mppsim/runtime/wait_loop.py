@@ -28,7 +28,8 @@ class WaitLoop(ABC):
         self.mailboxes: dict[int, Mailbox] = defaultdict(Mailbox)  # by motion
         self.on_filter_frame: Callable[[Frame], None] | None = None
         self._memory = memory
-        self._next_poll, self._poll_gap = 0.0, _SHORTEST_POLL_GAP
+        self._poll_gap = _SHORTEST_POLL_GAP
+        self._next_poll = time.monotonic() + self._poll_gap
         self._news = False  # since the operators last had a chance to look
         self._interruption: SqlError | None = None
 

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.dispatcher.frontend.client_results import Results
@@ -24,6 +25,7 @@ from mppsim.sql.statements import CopyFrom, CopyTo
 
 # A shorter text is parsed too soon for a cancel to be kept waiting.
 _LONG_TEXT = 20_000
+_SHORT_TEXT = 1000  # the trees of recent shorter texts are kept
 
 # Clients are told these at the start, and whenever one changes.
 _REPORTED_SETTINGS = (
@@ -58,6 +60,7 @@ class Conversation:
         self._results = results
         self._statements = session.statements
         self._portals: dict[str, Portal] = {}
+        self._parse_cached = lru_cache(maxsize=32)(parse)
         self._reported_settings: Settings | None = None
         self._skipping_to_sync = False
 
@@ -91,6 +94,8 @@ class Conversation:
         self._session.interrupts.start_clock(self._session.settings.statement_timeout)
 
     def _parsed(self, text: str) -> list[ParsedStatement]:
+        if len(text) < _SHORT_TEXT and self._session.settings.enable_plan_cache:
+            return self._parse_cached(text)
         if len(text) < _LONG_TEXT:
             return parse(text)
         return interruptibly(lambda: parse(text), self._session.check_interrupt)

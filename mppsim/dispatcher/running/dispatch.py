@@ -79,7 +79,7 @@ class Dispatcher:
         else:
             yield from self._run(job, transaction, system_rows)
         if job.target is not None:
-            added = [job.reports[segment].added for segment in range(self.segments)]
+            added = [report.added for report in job.segment_reports(self.segments)]
             transaction.wrote(job.target.oid, added)
         ready = job.ready
         reads_user_table = ready.remote_scans or not ready.tables.isdisjoint(job.database.entries)

@@ -58,6 +58,10 @@ class Job:
     reports: dict[int, Report] = field(default_factory=dict)  # by process
     measurements: Measurements = field(default_factory=Measurements)
 
+    def segment_reports(self, segments: int) -> list[Report]:
+        """In order, with an empty one for a segment that took no part."""
+        return [self.reports.get(segment) or Report() for segment in range(segments)]
+
 
 @dataclass(frozen=True)
 class PlanningEnvironment:

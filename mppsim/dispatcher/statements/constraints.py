@@ -154,7 +154,11 @@ class _KeyQueries:
         for column, position in zip(scan.columns, self.key.columns, strict=True):
             if self.new_rows is not None and column.type.is_ordinal:
                 added = self.new_rows.columns[position]
-                for comparison, end in ((">=", added.low), ("<=", added.high)):
+                ends = {">=": added.low, "<=": added.high}
+                # An equality lets the check run on the one segment that can hold the key.
+                for comparison, end in (
+                    {"=": added.low} if added.low == added.high else ends
+                ).items():
                     if end is not None and abs(end) < _EXACT_IN_A_FLOAT:
                         bound = Constant(int(end), column.type)
                         conditions.append(predicate(comparison, column, bound))

@@ -144,7 +144,7 @@ def _write(runner: Runner, job: Job, table: Table) -> list[Report]:
         job.absorb = _worth_merging(own)
     for _ in runner.run(job):
         pass
-    reports = [job.reports[segment] for segment in range(runner.dispatcher.segments)]
+    reports = job.segment_reports(runner.dispatcher.segments)
     added = [report.added for report in reports]
     removed = [frozenset(report.removed) for report in reports]
     summary = _summary(_one_copy(reports, table))

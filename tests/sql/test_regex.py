@@ -1,4 +1,4 @@
-"""A regular expression gives PostgreSQL's result or is refused; usual ones are not refused."""
+"""A regular expression gives PostgreSQL's result. Only an unusual one's groups may be refused."""
 
 from random import Random
 
@@ -12,6 +12,7 @@ CALLS = [
     "regexp_count(t, '{0}')",
     "regexp_replace(t, '{0}', '<\\&>', 'g')",
     "regexp_replace(t, '{0}', '<\\1>')",
+    "regexp_replace(t, '{0}', '\\\\')",
     "t ~ '{0}'",
 ]
 TEXTS = [
@@ -26,12 +27,14 @@ TEXTS = [
     "cat dogs",
     "abab",
     "<a>b</a>",
+    "é ab 東0",
 ]
 USUAL = [
     r"^\s+|\s+$", r"\d+\.\d+|\d+", "(cat|dog)s?", "<.*?>", r"\mab\M", "a(b)?", "(ab)+", "(a)|b",
     r"^https?://(?:www\.)?([^/]+)/.*$", "(.+)-(.*)", r"(\w{1,20}) ", "^ *",
 ]  # fmt: skip
-UNUSUAL = ["a|ab", "a?(ab)?", "b*", r"\m", r".\M", "a.*?b.*", "(a|ab)(b?)", "(b*)?a"]
+UNUSUAL = [r"\s*", "[0-9]*", ".*", "^a|ab$", r"\.?0*$", "(?i)A|AB", "(.*?)-(.*)", "[^a]|é "]
+UNUSUAL += ["a|ab", "a?(ab)?", "b*", r"\m", r".\M", "a.*?b.*", "(a|ab)(b?)", "(b*)?a"]
 
 
 def generated(random, depth=2):
@@ -56,8 +59,19 @@ def test_results_are_postgresqls_or_refused(cluster, postgres):
                 try:
                     actual = ours.execute(query).fetchall()
                 except psycopg.errors.FeatureNotSupported:
+                    reads_group = "\\1" in call or ("FROM" in call and "(" in pattern)
+                    assert pattern in (r"\m", r".\M") or reads_group, query
                     assert pattern not in USUAL, query
                     continue
                 if wrong := set(actual) - set(postgres.execute(query).fetchall()):
                     differing.append((pattern, call, wrong))
         assert not differing, "\n".join(map(str, differing))
+
+
+def test_the_slower_matcher_takes_linear_time(cluster):
+    """From every a, the second branch reads to the end of the text."""
+    with connect(cluster().dsn) as ours:
+        ours.execute("SET statement_timeout = '1min'")
+        assert ours.execute("SELECT regexp_count(repeat('a', 50000), 'a|a*b')").fetchall() == [
+            (50000,)
+        ]

@@ -1,4 +1,7 @@
-"""Regular expressions and SIMILAR TO, run by RE2, whose time is linear in the text."""
+"""Regular expressions and SIMILAR TO, run by RE2, whose time is linear in the text.
+
+Where RE2 might pick another match than PostgreSQL, a slower matcher takes over.
+"""
 
 import re
 from collections.abc import Callable
@@ -15,7 +18,14 @@ from mppsim.columns.strict import row_count, spread
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.functions.like import check_escape
-from mppsim.executor.functions.regex_choice import BRACKETS, Behaviour, behaviours, refusal
+from mppsim.executor.functions.regex_choice import (
+    BRACKETS,
+    Behaviour,
+    Span,
+    behaviours,
+    find_matches,
+    refusal,
+)
 from mppsim.executor.functions.site import (
     Implementation,
     Site,
@@ -97,20 +107,54 @@ def _translate(pattern: str, flags: str) -> _Pattern:
     return result
 
 
-def _check_choice(pattern: _Pattern, reads_groups: bool) -> None:
-    """For the functions whose result depends on where a match, or a group in it, ends."""
-    if _CHOICE.search(pattern.body):
-        parts = pattern.behaviours()
-        if not all(part.same_match for part in (parts.values() if reads_groups else [parts[""]])):
-            hint = "Put longer alternatives first, and do not mix greedy and lazy quantifiers."
-            raise refusal("whose first match may not be its longest", hint)
+def _re2_agrees(pattern: _Pattern, is_repeated: bool = False) -> bool:
+    """Whether RE2's matches end where PostgreSQL's do.
+
+    If matching `is_repeated`, RE2 also skips an empty match directly after another match.
+    """
+    may_be_empty = is_repeated and re.search(r"[*?|]|\{0", pattern.body)
+    if not (may_be_empty or _CHOICE.search(pattern.body)):
+        return True
+    try:
+        whole = pattern.behaviours()[""]
+    except SqlError as error:
+        if error.state is not SqlState.FEATURE_NOT_SUPPORTED:
+            raise
+        return False  # it has too many ways to match to tell
+    return whole.same_match and not (is_repeated and whole.may_add_empty)
 
 
-def _check_repeatable(pattern: _Pattern) -> None:
-    """RE2 skips an empty match directly after another match, and PostgreSQL does not."""
-    may_be_empty = re.search(r"[*?|]|\{0", pattern.body)
-    if may_be_empty and pattern.behaviours()[""].may_add_empty:
+def _check_groups(pattern: _Pattern, is_repeated: bool = False) -> None:
+    """Only RE2 can say what a group has matched."""
+    if _CHOICE.search(pattern.body) and not all(
+        part.same_match for part in pattern.behaviours().values()
+    ):
+        hint = "Put longer alternatives first, and do not mix greedy and lazy quantifiers."
+        raise refusal("whose first match may not be its longest", hint)
+    if not _re2_agrees(pattern, is_repeated):
         raise refusal("that matches both empty and other text", "Use + instead of *.")
+
+
+def _without_re2(
+    pattern: _Pattern, text: Vector, is_global: bool, result: Callable[[str, list[Span]], object]
+) -> pa.Array:
+    """`result` of each text and its matches. Each distinct text is matched once."""
+    encoded = to_strings(text).dictionary_encode()
+    texts = encoded.dictionary.to_pylist()
+    found = find_matches(pattern.body, pattern.modes, texts, is_global)
+    return pa.array(map(result, texts, found)).take(encoded.indices)
+
+
+def _replaced(replacement: str, text: str, matches: list[Span]) -> str:
+    """`replacement` may have \\& for the match, and \\\\ for a backslash."""
+    parts = [{r"\&": None, "\\\\": "\\"}.get(it, it) for it in re.split(r"(\\.)", replacement)]
+    if (size := len(parts) * len(text) + len(matches) * len(replacement)) > BATCH_BYTES:
+        reserve(np.array([size]))
+    pieces, done = [], 0
+    for start, end in matches:
+        pieces += [text[done:start], *(text[start:end] if it is None else it for it in parts)]
+        done = end
+    return "".join(pieces) + text[done:]
 
 
 def _matches(pattern: str, flags: str, text: Vector) -> Vector:
@@ -130,9 +174,12 @@ def _like(site: Site, text: Vector, pattern: Vector, flags: Vector = _NO_FLAGS) 
 def _replace_with(pattern: str, replacement: str, flags: str, text: Vector) -> Vector:
     parsed = _translate(pattern, flags.replace("g", ""))
     translated, groups = parsed.translated, parsed.groups
-    _check_choice(parsed, reads_groups=bool(re.search(r"\\[1-9]", replacement)))
-    if "g" in flags and replacement:
-        _check_repeatable(parsed)
+    is_repeated = "g" in flags and bool(replacement)  # replacing no text by none changes nothing
+    if re.search(r"\\[1-9]", replacement):
+        _check_groups(parsed, is_repeated)
+    elif not _re2_agrees(parsed, is_repeated):
+        replaced = _without_re2(parsed, text, "g" in flags, partial(_replaced, replacement))
+        return from_strings(replaced)
     first_only = "g" not in flags and not _is_anchored(translated)
 
     def rewrite(escape: re.Match[str]) -> str:
@@ -167,7 +214,11 @@ def _replace(
 def _extract(pattern: str, text: Vector, prefers_group: bool = True) -> Vector:
     parsed = _translate(pattern, "")
     reads_group = prefers_group and parsed.groups > 0
-    _check_choice(parsed, reads_group)
+    if reads_group:
+        _check_groups(parsed)
+    elif not _re2_agrees(parsed):
+        first = _without_re2(parsed, text, False, lambda it, at: it[slice(*at[0])] if at else None)
+        return from_strings(first)
     found = _run(pc.extract_regex, text, f"(?P<whole>{parsed.translated})")
     strings = pc.struct_field(found, int(reads_group))
     if reads_group and _CHOICE.search(parsed.body):
@@ -202,8 +253,9 @@ def _substr(site: Site, text: Vector, pattern: Vector, start: Vector | None = No
 
 def _count_in(pattern: str, flags: str, text: Vector) -> Vector:
     parsed = _translate(pattern, flags)
-    _check_choice(parsed, reads_groups=False)
-    _check_repeatable(parsed)
+    if not _re2_agrees(parsed, is_repeated=True):
+        counts = _without_re2(parsed, text, True, lambda _, matches: len(matches))
+        return Vector(array_values(counts.cast(pa.int64())))
     return Vector(_count_matches(parsed.translated, text))
 
 

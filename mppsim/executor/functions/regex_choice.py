@@ -4,12 +4,15 @@ Both find the leftmost match. RE2 then follows the order of the pattern, while P
 longest match, or the shortest if the first quantifier is lazy: in 'ab', a|ab matches 'a' for one
 and 'ab' for the other. To tell, the pattern's automaton is run on all texts at once. Its threads
 are kept in RE2's order of priority, and those that RE2 drops at a match are followed too.
+
+Where the two may differ, `find_matches` runs the same automaton on the texts themselves.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -28,6 +31,9 @@ _COUNTS = {"": "1", "?": "0,1", "*": "0,", "+": "1,"}
 _ASSERTIONS = ("^", "$", r"\A", r"\z", r"\b", r"\B", r"\m", r"\M")
 _ACCEPT, _EDGE = 0, ""  # the final state; what lies before and after the text
 _MOST_STEPS = 200_000
+_LETTERS_PER_CHECKPOINT = 4096
+
+Span = tuple[int, int]  # from which character to which
 
 
 @dataclass
@@ -56,7 +62,32 @@ def refusal(what: str, hint: str) -> SqlError:
 @lru_cache(maxsize=256)
 def behaviours(pattern: str, modes: str) -> dict[str, Behaviour]:
     """Of the whole pattern, under "", and of each group, under its name or else its position."""
-    modes += "i" * bool(re.search(r"\(\?\w*i", pattern))
+    groups, alphabet = _parse(pattern), _alphabet(pattern)
+    return {
+        name: _Automaton(group, _modes(pattern, modes), alphabet).explore(
+            not _requires(groups[""], group)
+        )
+        for name, group in groups.items()
+    }
+
+
+def find_matches(pattern: str, modes: str, texts: list[str], is_global: bool) -> list[list[Span]]:
+    """PostgreSQL's first match in each text, or all of them. Much slower than RE2."""
+    alphabet = _alphabet(pattern, set("".join(texts)))
+    automaton = _Automaton(_parse(pattern)[""], _modes(pattern, modes), alphabet)
+    return [list(islice(automaton.matches(text), None if is_global else 1)) for text in texts]
+
+
+def _modes(pattern: str, modes: str) -> str:
+    return modes + "i" * bool(re.search(r"\(\?\w*i", pattern))
+
+
+def _alphabet(pattern: str, more: Iterable[str] = ()) -> list[str]:
+    escaped = [int(code, 16) for code in re.findall(r"\\x\{(\w+)\}", pattern)]
+    return sorted({*map(chr, [*range(256), *escaped]), *pattern, *pattern.swapcase(), *more})
+
+
+def _parse(pattern: str) -> dict[str, _Item]:
     opened = [_Item("", [[]])]
     groups = {"": opened[0]}
     for position, (text, quantifier, lazy) in enumerate(_TOKEN.findall(pattern)):
@@ -71,12 +102,7 @@ def behaviours(pattern: str, modes: str) -> dict[str, Behaviour]:
                 opened[-1].branches[-1].append(_Item(text))
             item = opened.pop() if text == ")" else opened[-1].branches[-1][-1]
             item.counts, item.is_lazy = _COUNTS.get(quantifier, quantifier[1:-1]), bool(lazy)
-    escaped = [int(code, 16) for code in re.findall(r"\\x\{(\w+)\}", pattern)]
-    alphabet = sorted({*map(chr, [*range(256), *escaped]), *pattern, *pattern.swapcase()})
-    return {
-        name: _Automaton(group, modes, alphabet).explore(not _requires(groups[""], group))
-        for name, group in groups.items()
-    }
+    return groups
 
 
 def _requires(item: _Item, group: _Item) -> bool:
@@ -115,8 +141,45 @@ class _Automaton:
             )
             for test in classes
         }
-        by_classes = {tuple(c in each for each in self._members.values()): c for c in alphabet}
+        # Letters that are in the same classes behave alike, so one stands in for them all.
+        classes_of = {c: tuple(c in each for each in self._members.values()) for c in alphabet}
+        by_classes = {classes: c for c, classes in classes_of.items()}
+        self._stand_ins = {ord(c): by_classes[classes] for c, classes in classes_of.items()}
         self._letters = [*by_classes.values(), _EDGE]
+        self._moves: dict[tuple[tuple[int, ...], str, str], tuple[tuple[int, ...], bool]] = {}
+
+    def matches(self, text: str) -> Iterator[Span]:
+        """Leftmost, then longest or shortest. Unlike in RE2, an empty match may follow another."""
+        letters = [_EDGE, *text.translate(self._stand_ins), _EDGE]
+        # Threads that got nowhere from a position are not run again, which keeps the time linear.
+        hopeless: set[tuple[int, tuple[int, ...]]] = set()
+        start = 0
+        while start <= len(text):
+            threads: tuple[int, ...] = (self._start,)
+            at, end, since_match = start, None, []
+            while threads and (at, threads) not in hopeless:
+                if not at % _LETTERS_PER_CHECKPOINT:
+                    checkpoint()
+                if at > start:
+                    since_match.append((at, threads))
+                threads, is_match = self._move(threads, letters[at], letters[at + 1])
+                if is_match:
+                    end, since_match = at, []
+                    threads = () if self._wants_shortest else threads
+                at += 1
+            hopeless.update(since_match)
+            if end is not None:
+                yield start, end
+            start = max(end or 0, start + 1)
+
+    def _move(
+        self, threads: tuple[int, ...], before: str, after: str
+    ) -> tuple[tuple[int, ...], bool]:
+        """The threads past the letter `after`, and whether one matches before it."""
+        if (key := (threads, before, after)) not in self._moves:
+            ahead = set(self._advance(*key))
+            self._moves[key] = tuple(sorted(t for t in ahead if t is not None)), None in ahead
+        return self._moves[key]
 
     def _add(self, test: str, *following: int) -> int:
         self._count_step()

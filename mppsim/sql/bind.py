@@ -12,13 +12,14 @@ from mppsim.plan.query import Query
 from mppsim.plan.tables import Catalog, Table
 from mppsim.settings import Settings
 from mppsim.sql import changes, commands, reusable
-from mppsim.sql.context import Binders, Context
+from mppsim.sql.context import Binders, Context, Recording
 from mppsim.sql.definitions import alterations, objects, tables
 from mppsim.sql.expressions import BINDERS
 from mppsim.sql.parse import ParsedStatement
 from mppsim.sql.queries.query import bind_query
 from mppsim.sql.sources import TableScan
 from mppsim.sql.statements import Bound, Statement
+from mppsim.sql.stored import with_times_in_zone
 from mppsim.sql.syntax import content_of, kind_of
 from mppsim.sql.tokens import character_position, leading_keywords
 
@@ -56,10 +57,19 @@ def bind(
     catalog: Catalog,
     settings: Settings,
     parameter_types: Sequence[SqlType | None] = (),
+    literal_zone: str | None = None,
 ) -> Bound:
-    """A parameter whose type is None or not given gets it from where it first stands."""
+    """A parameter whose type is None or not given gets it from where it first stands.
+
+    `literal_zone`: the time zone in which the statement was prepared, and its literals are read.
+    """
     context = Context(_BINDERS, catalog, settings, parameter_types)
     try:
+        if literal_zone not in (None, settings.timezone):
+            first = Context(_BINDERS, catalog, settings, parameter_types)
+            first.recording = Recording()
+            _bind_statement(parsed.node, parsed, first)
+            context.recording = with_times_in_zone(first.recording, str(literal_zone))
         statement = _bind_statement(parsed.node, parsed, context)
     except RecursionError:
         raise too_complex() from None

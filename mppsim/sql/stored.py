@@ -73,7 +73,6 @@ def _with_fixed_literals(sql: str, bind: Callable[[pg.SelectStmt], None], contex
 
 
 def _fixed_literal(text: str, type: SqlType, context: Context) -> str:
-    zone = context.settings.timezone
     if type.kind is Kind.REGCLASS and not text.isdigit():
         names = context.names
         path = names.view.search_path if names.view else names.search_path
@@ -82,12 +81,24 @@ def _fixed_literal(text: str, type: SqlType, context: Context) -> str:
             return text  # a key's index, or an error at each use
         context.use(relation)
         return qualified(relation.schema, relation.name)
-    if type.kind is not Kind.TIMESTAMPTZ:
-        return text
-    if parse_literal(text, type.kind, "UTC") == parse_literal(text, type.kind, "Etc/GMT+1"):
+    return _with_offset(text, context.settings.timezone) if type.kind is Kind.TIMESTAMPTZ else text
+
+
+def with_times_in_zone(recording: Recording, zone: str) -> Recording:
+    """A recording under which binding reads the recorded timestamptz literals in `zone`."""
+    fixed = Recording()
+    for location, literal in recording.literals.items():
+        if any(type.kind is Kind.TIMESTAMPTZ for type in literal.types):
+            fixed.watch(location, _with_offset(str(literal), zone))
+    return fixed
+
+
+def _with_offset(text: str, zone: str) -> str:
+    kind = Kind.TIMESTAMPTZ
+    if parse_literal(text, kind, "UTC") == parse_literal(text, kind, "Etc/GMT+1"):
         return text  # it names its zone
     # In local time, since the same literal may also be compared with a date or a timestamp.
-    moment = from_scalars([parse_literal(text, type.kind, zone)], TIMESTAMPTZ)
+    moment = from_scalars([parse_literal(text, kind, zone)], TIMESTAMPTZ)
     return str(to_scalars(to_text(moment, TIMESTAMPTZ, zone), TEXT)[0])
 
 

@@ -32,21 +32,26 @@ def pretend(rows):
     )
 
 
-def rewritten(sql):
-    """The names of the rules that changed the query, and its plan."""
+def stages_of(sql):
+    """For binding and then each rule: its name, the query after it, and whether it changed it."""
     catalog = MemoryCatalog(SCHEMA)
     catalog.statistics_by_name = {name: pretend(rows) for name, rows in ROWS.items()}
-    stages = [catalog.query(sql)]
-    fired = set()
+    stages = [("binding", catalog.query(sql), False)]
 
     def note(query, rule):
-        if (query.root, query.before) != (stages[-1].root, stages[-1].before):
-            fired.add(rule)
-        stages.append(query)
+        last = stages[-1][1]
+        stages.append((rule, query, (query.root, query.before) != (last.root, last.before)))
 
     env = SimpleNamespace(parameters={}, settings=Settings(), now=0, check_interrupt=lambda: None)
-    query = rewrite(stages[0], catalog, env, note)
-    return fired, "".join(f"{line}\n" for line in Outline(query).lines)
+    rewrite(stages[0][1], catalog, env, note)
+    return stages
+
+
+def rewritten(sql):
+    """The names of the rules that changed the query, and its plan."""
+    stages = stages_of(sql)
+    fired = {rule for rule, _, has_fired in stages if has_fired}
+    return fired, "".join(f"{line}\n" for line in Outline(stages[-1][1]).lines)
 
 
 @pytest.mark.parametrize("rule", RULE_NAMES)

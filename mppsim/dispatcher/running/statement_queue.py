@@ -37,6 +37,7 @@ _SHORT_MILLISECONDS = 500  # as estimated
 _FRACTION = {Lane.SHORT: 1 / 2, Lane.LONG: 1 / 3}
 # When a lane has not moved for so many seconds, one more of it is let in.
 _PATIENCE = {Lane.LOOKUP: 0.1, Lane.TINY: 0.1, Lane.SHORT: 0.1, Lane.LONG: 2.0}
+_MOST_PATIENCE_FACTOR = 32
 _HIGH_LOAD = 0.8  # of memory, as measured; above it no further long statement starts
 _IDLE_SECONDS = 0.25  # of waiting for the client, after which a statement is not counted as running
 _READ_AHEAD_SECONDS = 0.05  # and after which it goes on without the client, if others are waiting
@@ -186,7 +187,8 @@ class StatementQueue:
         if stalled <= _PATIENCE[Lane.TINY]:
             return False
         # More statements would only slow a busy cluster, so each further one waits twice as long.
-        return self._is_blocked() or stalled > _PATIENCE[ticket.lane] * 2 ** (excess + 2)
+        factor = min(4 * 2**excess, _MOST_PATIENCE_FACTOR)
+        return self._is_blocked() or stalled > _PATIENCE[ticket.lane] * factor
 
     def _is_blocked(self) -> bool:
         """Whether the running statements mostly wait: in pg_sleep, at a fault, for a slow link."""

@@ -54,7 +54,6 @@ class Gang:
         """Start a request. Frames of earlier ones are dropped from here on."""
         self.command += 1
         self.reports, self._client = {}, client
-        self.endpoint.configure()
 
     def send(self, requests: Mapping[int, Request]) -> None:
         """`requests` are by segment."""
@@ -85,6 +84,7 @@ class Gang:
 
     def ask(self, requests: Mapping[int, Request], check: Callable[[], None]) -> list[Report]:
         """Send requests that need nothing more from the coordinator. `check` raises to give up."""
+        self.endpoint.configure()
         try:
             self.send(requests)
             self.await_reports(check)

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from mppsim.dispatcher.hosting.segments import Segments
 from mppsim.dispatcher.running.gang import Gang
@@ -58,9 +58,10 @@ class GangPool:
     def lease(self, needs_segments: bool, check: Callable[[], None]) -> Gang:
         """Then call `give_back`. `check` raises to give up waiting."""
         if not needs_segments:
-            with suppress(IndexError):
+            try:
                 return self._empty.pop()
-            return self.connect(())
+            except IndexError:
+                return self.connect(())
         while not (gang := self._take(check)).is_connected():
             self.give_back(gang)
         return gang

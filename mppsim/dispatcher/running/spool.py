@@ -1,5 +1,6 @@
 """Rows that wait for a client, so that the statement which makes them can end."""
 
+import math
 import shutil
 import threading
 from collections import deque
@@ -61,102 +62,117 @@ class ReadAhead:
         self._session = session
         self._interrupts = interrupts
         self._directory = directory
-        self._source: Iterator[Batch] = iter(())
-        self._spool = Spool(directory)
-        self._ready: deque[Batch] = deque()  # these come before the spool's
-        self._deferred: deque[Callable[[], None]] = deque()
-        self._changed = threading.Condition(threading.Lock())
-        self._is_paused = False  # no thread is running the statement, and it has not ended
-        self._is_ahead = False  # the second thread is running it
-        self._is_full = False
-        self._is_closed = False
-        self._failure: BaseException | None = None
+        self._lock = threading.Lock()
+        self._paused: Iterator[Batch] | None = None  # the statement, while no thread runs it
+        self._spooler: _Spooler | None = None  # from `start` until its rows have been read
 
     @property
     def deadline(self) -> float:
-        return float("inf") if self._is_ahead else self._interrupts.deadline
+        return math.inf if self._spooler else self._interrupts.deadline
 
     def check(self) -> None:
         """The session's cancels and timeouts are not for the second thread: it may be idle."""
-        if not self._is_ahead:
+        if self._spooler is None:
             self._interrupts.check()
-        elif self._is_closed:
+        elif self._spooler.is_stopped:
             raise SqlError(SqlState.QUERY_CANCELED, "the result was closed")
 
     def in_session(self, action: Callable[[], None]) -> None:
         """Do something that only the session's thread may, such as writing to the client."""
-        if self._is_ahead:
-            self._deferred.append(action)
-        else:
+        if self._spooler is None:
             action()
+        else:
+            self._spooler.deferred.append(action)
 
     def batches(
         self, source: Generator[Batch, None, None], wake: Callable[[], None]
     ) -> Generator[Batch, None, None]:
         """The batches of `source`. `wake` makes it call `check` soon."""
-        self._source = source
         try:
-            while (vectors := self._next()) is not None:
+            for vectors in source:
+                self._paused = source
                 yield vectors
-        finally:
-            with self._changed:
-                self._is_paused, self._is_closed = False, True
-                while self._is_ahead:
-                    wake()
-                    self._changed.wait()
+                if spooler := self._resume():
+                    yield from spooler.read(self._interrupts)
+                    self._spooler = None
+        except BaseException:
+            if spooler := self._resume():
+                spooler.stop(wake)
+                self._spooler = None
             source.close()
-            self._ready.clear()
-            self._spool = Spool(self._directory)
+            raise
 
     def start(self) -> bool:
         """From any thread. Whether the second thread is now running the statement."""
-        if self._is_paused and not self._is_full:
-            with self._changed:
-                if self._is_paused:
-                    self._is_paused, self._is_ahead = False, True
-                    threading.Thread(target=self._run_ahead, daemon=True).start()
-        return self._is_ahead
+        with self._lock:
+            if self._paused is not None:
+                self._spooler = spooler = _Spooler(self._directory)
+                arguments, self._paused = (self._paused, self._session, self.check), None
+                threading.Thread(target=spooler.run, args=arguments, daemon=True).start()
+            latest = self._spooler
+            return latest is not None and latest.is_running
 
-    def _next(self) -> Batch | None:
-        with self._changed:
-            while not self._ready and (self._is_ahead or self._spool.bytes):
-                self._ready += self._spool.take()
-                if not self._ready:
-                    self._interrupts.check()
-                    self._changed.wait(CHECK_SECONDS)
-            vectors = self._ready.popleft() if self._ready else None
-            if vectors is None:
-                self._is_paused = self._is_full = False
-        while self._deferred:
-            self._deferred.popleft()()
-        if vectors is None:
-            if self._failure is not None:
-                raise self._failure
-            vectors = next(self._source, None)
-            self._is_paused = vectors is not None
-        return vectors
+    def _resume(self) -> "_Spooler | None":
+        with self._lock:
+            self._paused = None
+            return self._spooler
 
-    def _run_ahead(self) -> None:
-        is_unfinished = False
+
+class _Spooler:
+    """The second thread's work: runs a statement until it ends or the spool is full."""
+
+    def __init__(self, directory: Path) -> None:
+        self.is_running = True
+        self.is_stopped = False
+        self.deferred: deque[Callable[[], None]] = deque()  # for the reader to do
+        self._directory = directory
+        self._spool = Spool(directory)
+        self._last: list[Batch] = []  # one that the disk refused
+        self._failure: BaseException | None = None
+        self._changed = threading.Condition()
+
+    def run(self, source: Iterator[Batch], session: int, check: Callable[[], None]) -> None:
         try:
             free = shutil.disk_usage(self._directory).free
             room = min(_MOST_READ_AHEAD_BYTES, free * _FREE_DISK_FRACTION)
-            with faults.serving(self._session, self.check):
-                is_unfinished = not all(self._keep(vectors, room) for vectors in self._source)
+            with faults.serving(session, check):
+                for vectors in source:
+                    if not self._keep(vectors) or self._spool.bytes >= room or self.is_stopped:
+                        break
         except BaseException as error:
             self._failure = error  # the client gets it after the rows that came before
         with self._changed:
-            self._is_ahead = False
-            self._is_paused = self._is_full = is_unfinished and not self._is_closed
+            self.is_running = False
             self._changed.notify()
 
-    def _keep(self, vectors: Batch, room: float) -> bool:
-        """Whether to go on."""
+    def read(self, interrupts: Interrupts) -> Iterator[Batch]:
+        """In the session's thread. Ends when `run` has."""
+        is_running = True
+        while is_running:
+            with self._changed:
+                while self.is_running and not self._spool.bytes:
+                    interrupts.check()
+                    self._changed.wait(CHECK_SECONDS)
+                batches, is_running = self._spool.take(), self.is_running
+            while self.deferred:
+                self.deferred.popleft()()
+            yield from batches
+        yield from self._last
+        if self._failure is not None:
+            raise self._failure
+
+    def stop(self, wake: Callable[[], None]) -> None:
         with self._changed:
-            self._changed.notify()
+            self.is_stopped = True
+            if self.is_running:
+                wake()
+            self._changed.wait_for(lambda: not self.is_running)
+
+    def _keep(self, vectors: Batch) -> bool:
+        with self._changed:
             try:
                 self._spool.append(vectors)
             except SqlError:  # a full disk does not fail a read
-                self._ready += (*self._spool.take(), vectors)
-                return False
-            return self._spool.bytes < room and not self._is_closed
+                self._last.append(vectors)
+            self._changed.notify()
+        return not self._last

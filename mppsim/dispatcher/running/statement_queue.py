@@ -152,9 +152,8 @@ class StatementQueue:
     def leave(self, ticket: Ticket) -> None:
         with self._lock:
             self.admitted.remove(ticket)
-            for lane in self._lanes:
-                if lane:
-                    lane[0].notify()
+            for lane in filter(None, self._lanes):
+                lane[0].notify()
 
     def _wait(self, ticket: Ticket, check: Callable[[], None]) -> None:
         arrived, lane = time.monotonic(), self._lanes[ticket.lane]
@@ -175,6 +174,8 @@ class StatementQueue:
 
     def _may_start(self, ticket: Ticket, stalled: float) -> bool:
         """`stalled` is for how many seconds the statement's lane has not moved."""
+        if not self.admitted:
+            return True
         return self._has_slot(ticket, stalled) and self._has_memory(ticket, stalled)
 
     def _has_slot(self, ticket: Ticket, stalled: float) -> bool:

@@ -56,14 +56,20 @@ class _Body(np.ndarray):
 
 class Sizes(Bits):
     def __init__(
-        self, settings: Settings, fill: float, charge: Callable[[Envelope, bool], None]
+        self,
+        settings: Settings,
+        fill: float,
+        charge: Callable[[Envelope, bool], None],
+        charge_copy: Callable[[int], None],
     ) -> None:
         """`fill`: the share of a part's bits that are set. `charge` is called for each message,
-        with True when it is encoded and False when it is decoded."""
+        with True when it is encoded and False when it is decoded. `charge_copy` is called with the
+        bytes of each piece that is put together from chunks."""
         super().__init__(settings)
         self._framing_name = settings.anser_framing
         self._fill = fill
         self._charge = charge
+        self._charge_copy = charge_copy
 
     def encode(self, message: Message) -> Encoded:
         if isinstance(message, Hop | Sideband):
@@ -107,6 +113,7 @@ class Sizes(Bits):
         return dict(cast(_Body, body).content)
 
     def filter_of(self, shape: Shape, data: np.ndarray) -> Filter:
+        self._charge_copy(shape.size)
         return Outline(shape)
 
     def union(self, shape: Shape, parts: Sequence[Filter]) -> Filter:

@@ -50,6 +50,9 @@ class Work:
     def receive(self, size: int) -> float:
         return self._prices.receive(size) / 1e6
 
+    def copy(self, size: int) -> float:
+        return size * self._prices.receive_byte / 1e6
+
 
 class Sample(NamedTuple):
     """A step's mean in one exchange."""

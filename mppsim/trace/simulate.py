@@ -84,7 +84,11 @@ class _Simulation:
 
     def _sizes_for(self, process: VirtualProcess) -> Sizes:
         process.send_seconds = partial(self._send_seconds, process.process)
-        return Sizes(self._settings, self._work.fill, partial(self._charge, process))
+        charge, charge_copy = partial(self._charge, process), partial(self._charge_copy, process)
+        return Sizes(self._settings, self._work.fill, charge, charge_copy)
+
+    def _charge_copy(self, process: VirtualProcess, size: int) -> None:
+        process.sleep(self._costs.steps["receive"].factor * self._work.copy(size) / 1000)
 
     def _charge(self, process: VirtualProcess, envelope: Envelope, is_encoding: bool) -> None:
         message, wire_size, steps = envelope.message, envelope.body_bytes, self._costs.steps

@@ -122,8 +122,13 @@ class Exchange(Participant):
         if filter is not None and report.consumers:
             report.kind, report.filter_bytes = filter.kind, filter.shape.size
             report.density = filter.density()
-        self.filter = self.unbuilt = self.pending_build = self._data_round = None
         return report
+
+    def close(self) -> None:
+        """Free the filter now. The helpers hold parts of it, and refer back to this exchange."""
+        self.filter = self.unbuilt = self.pending_build = self._data_round = None
+        for helper in ("_subscriber", "_channel", "_first_round", "_chunks_before_agreement"):
+            vars(self).pop(helper, None)
 
     # Messages
 

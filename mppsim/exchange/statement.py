@@ -78,6 +78,11 @@ class Exchanges:
                 needing.append(exchange)
         return needing
 
+    def close(self) -> None:
+        self.is_closed = True
+        for exchange in self._exchanges.values():
+            exchange.close()
+
     def finish(self) -> list[FilterReport]:
         while self._consumers:
             self._consumers.pop().finish()

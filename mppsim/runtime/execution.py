@@ -94,7 +94,7 @@ class Execution:
     def close(self) -> None:
         """Free the statement's memory now, without waiting for the cycle collector."""
         if self._exchanges:
-            self._exchanges.is_closed = True
+            self._exchanges.close()
             self._exchanges = None  # its consumers' key expressions refer back to this context
         self._operators.close()
         self._loop.close()

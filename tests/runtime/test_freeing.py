@@ -10,6 +10,7 @@ import mppsim
 WATCHER = """
 import gc
 from mppsim.columns.batch import Batch
+from mppsim.exchange.exchange import Exchange
 from mppsim.plugins import Rule
 from mppsim.runtime.execution import Execution
 
@@ -21,7 +22,8 @@ class Unused(Rule):
 
 def begin(self, plan, request, *args, begin=Execution.__init__):
     if request.settings.get("application_name") == "watch":
-        kinds = (Execution, Batch) if request.files else Execution  # the planner keeps samples
+        kinds = (Execution, Exchange)
+        kinds += (Batch,) if request.files else ()  # the planner keeps samples
         left = sum(isinstance(each, kinds) and each is not self for each in gc.get_objects())
         with open({notes!r}, "a") as notes:
             print(left, file=notes)

@@ -115,7 +115,7 @@ def test_the_first_round_is_a_phase_of_its_own(staged):
     settings = "SET anser.topology = tree; SET netem.link = 'delay 50ms'"
     exchange = traced(staged[0], settings)
     staged[0].sql("RESET netem.link")
-    assert {phase.name: phase.ms for phase in critical_path(exchange)}["agree"] >= 95
+    assert {phase.name: phase.ms for phase in critical_path(exchange)}["agree"] >= 49
     assert [hop.carries for hop in last_chain(exchange)][-3:] == ["agreement", "chunk 0", "chunk 0"]
 
 

@@ -42,7 +42,7 @@ def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) 
 
 
 def _joins(candidate: Candidate) -> list[tuple[n.Join, Node, Node]]:
-    """Each join on the way up, with its input that holds the side, and its other input."""
+    """Each join above the input to be grouped: the join, the child that has it, and the other."""
     nodes = (*candidate.path, candidate.side)
     return [
         (node, child, node.right if child is node.left else node.left)
@@ -79,7 +79,7 @@ def _multiplies_rows(candidate: Candidate, planning: Planning) -> bool:
 def _moving_ratio(
     aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
 ) -> float:
-    """What moving the early groups would cost, over what the join moves without them."""
+    """The cost of moving the early groups, over that of the join's motion without them."""
     costs, width, side = planning.costs, planning.estimator.width, candidate.side
     join, _, other = _joins(candidate)[-1]
     if planning.segments == 1 or planning.placements(side).route(_key_of(join, side)):
@@ -100,7 +100,7 @@ def _moving_ratio(
 def _grouping_ratio(
     aggregate: n.Aggregate, candidate: Candidate, groups: float, planning: Planning
 ) -> float:
-    """Grouping twice over once: low if a customer's number stands in for name and address."""
+    """The cost of grouping early and late, over that of grouping only late."""
     rows, late_ns = candidate.side.rows, planning.costs.grouping(aggregate.keys)
     partials = partial_groups(rows, groups, planning.segments)
     return (rows * planning.costs.grouping(candidate.key) + partials * late_ns) / (rows * late_ns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mppsim.columns import dense_set
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Expression, conjuncts, walk
@@ -10,16 +11,13 @@ from mppsim.plan.tree import inputs
 from mppsim.prices import prices_for
 from mppsim.settings import Settings
 
-# Keys whose span is at most this many times the rows are looked up in an array, not hashed.
-_DENSE_VALUES_PER_ROW = 32
 
-
-def is_dense(key: Sequence[Expression], rows: float, estimator: Estimator) -> bool:
-    """Whether a join or a filter that handles so many rows looks this key up in a bitmap."""
+def is_dense(key: Sequence[Expression], keys: float, lookups: float, estimator: Estimator) -> bool:
+    """Whether a join or a filter with so many keys and lookups keeps them in a bitmap."""
     first, *more = key
     if more or not first.type.is_ordinal:
         return False
-    return estimator.domain(first).span <= _DENSE_VALUES_PER_ROW * rows
+    return dense_set.is_dense(estimator.domain(first).span, keys, lookups)
 
 
 class Costs:

@@ -105,9 +105,8 @@ class StepFilters:
 
     def _probe_ns(self, planned: PlannedFilter, probe_rows: float) -> float:
         key, costs = planned.key, self.planning.costs
-        rows = max(planned.source.rows, probe_rows)
-        is_exact = self._has_exact_kinds and is_dense(key, rows, self.planning.estimator)
-        if is_exact and not (planned.shape and planned.shape.hashes):
+        dense = is_dense(key, planned.source.rows, probe_rows, self.planning.estimator)
+        if dense and self._has_exact_kinds and not (planned.shape and planned.shape.hashes):
             return costs.prices.probe_bitmap
         return costs.hashing(key) + costs.prices.probe_bloom
 

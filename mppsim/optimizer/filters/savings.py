@@ -44,7 +44,7 @@ def _join_ns(join: n.Join, side: Node, planning: Planning) -> float:
     if side is join.right:
         return prices.build_table(table_rows)
     key = [pair.right for pair in join.keys]
-    if key and is_dense(key, max(join.left.rows, join.right.rows), planning.estimator):
+    if key and is_dense(key, table_rows, join.left.rows / planning.segments, planning.estimator):
         return prices.probe_dense_table
     # A join packs several integers into one word, which is as quick as hashing one.
     text = [part for part in key if part.type.is_text]

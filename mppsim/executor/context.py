@@ -77,7 +77,7 @@ def rows_here(node: Node, context: Context) -> float:
 
 def bounded(node: Node, batches: Batches) -> Batches:
     """A node's batches, cut to size. Operators need only keep from fetching more."""
-    return batches if isinstance(node, _NEVER_WIDEN) else _bounded(node, batches)
+    return batches if type(node) in _NEVER_WIDEN else _bounded(node, batches)
 
 
 def _bounded(node: Node, batches: Batches) -> Batches:

@@ -68,7 +68,7 @@ class Execution:
     def batches(self) -> Batches:
         """Run every step. Yields the result's rows, where this process is the one to have them."""
         for step in self._plan.steps:
-            if not self._plan.key:  # else one segment runs it all
+            if self._request.starts_early:
                 self._operators.start_broadcasts(step.root, self)
             mine = self.segment in processes_at(step.site, self.segments, self._request.one_segment)
             for batch in self.run(step.root) if mine else self._operators.attend(step.root, self):

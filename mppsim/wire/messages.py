@@ -63,6 +63,7 @@ class Execute(msgspec.Struct, tag=True):
     write: Write | None = None
     sources: dict[str, Source] = {}  # the attached databases that the plan reads
     one_segment: int = 0  # the one that runs a slice at `Site.ONE_SEGMENT`
+    starts_early: bool = False  # some broadcast in the plan may be sent ahead of its turn
     load: Load | None = None
     exports: bool = False  # COPY TO: verify what is read, as for a write
 

@@ -199,6 +199,7 @@ class Dispatcher:
             Memory(share, reserved, file_bytes(share)),
             self._command_count,
             one_segment=one_segment,
+            starts_early=job.ready.starts_early,
             load=job.load,
             exports=job.exports,
         )

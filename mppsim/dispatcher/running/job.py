@@ -13,6 +13,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.measurements import Measurements
 from mppsim.plan.tables import Table
 from mppsim.plan.tree import descendants
+from mppsim.runtime.motion import may_start_early
 from mppsim.settings import Settings
 from mppsim.wire.messages import Load, Report, encode
 
@@ -36,6 +37,7 @@ class ReadyPlan:
         self.needs_segments = sites != {n.Site.COORDINATOR} or any(
             isinstance(node, n.Motion) for node in nodes
         )
+        self.starts_early = any(map(may_start_early, nodes))
         self.demand = Demand(plan, nodes)
         self.suits_any_values = bool(plan.key) or all(isinstance(node, _PLAIN) for node in nodes)
 

@@ -162,15 +162,15 @@ def _counter(text: str) -> int:
 
 def _microseconds(name: str, stamps: pa.ChunkedArray) -> np.ndarray:
     """The server writes six digits after the second, and psql leaves out their trailing zeros."""
-    zones = pc.ascii_ltrim(pc.utf8_slice_codeunits(stamps, _TO_SECONDS), ".0123456789")
-    lengths = pc.subtract(pc.utf8_length(stamps), pc.utf8_length(zones)).to_numpy()
+    zones = pc.ascii_ltrim(_bytes(stamps, _TO_SECONDS, 64), ".0123456789")
+    lengths = pc.subtract(pc.binary_length(stamps), pc.binary_length(zones)).to_numpy()
     times = np.empty(len(stamps), np.int64)
     chosen = stamps
     try:
-        for length in np.unique(lengths).tolist():
-            chosen = stamps.filter(lengths == length)
-            clock = pc.utf8_slice_codeunits(chosen, 0, length).cast(pa.timestamp("us"))
-            times[lengths == length] = clock.cast(pa.int64()).to_numpy()
+        for length in np.flatnonzero(np.bincount(lengths)).tolist():
+            chosen = stamps if (is_chosen := lengths == length).all() else stamps.filter(is_chosen)
+            clock = _bytes(chosen, 0, length).cast(pa.timestamp("us"))
+            times[is_chosen] = clock.cast(pa.int64()).to_numpy()
         return times - _each(zones, _zone_offset)
     except ValueError as error:
         raise SqlError(
@@ -180,6 +180,10 @@ def _microseconds(name: str, stamps: pa.ChunkedArray) -> np.ndarray:
             hint="They must be like 2026-09-03 10:15:02.108700. Export with DateStyle ISO, and keep"
             " logtime as text in a spreadsheet.",
         ) from None
+
+
+def _bytes(texts: pa.ChunkedArray, start: int, stop: int) -> pa.ChunkedArray:
+    return pc.binary_slice(texts.cast(pa.binary()), start, stop).cast(pa.string())
 
 
 def _zone_offset(zone: str) -> int:

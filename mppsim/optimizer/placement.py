@@ -113,16 +113,7 @@ class Placements(NodeMemo[Placement]):
                 return ANYWHERE
             case n.Series(split=True) | n.RemoteScan():
                 return SPREAD
-        in_place: (
-            n.Series
-            | n.Filter
-            | n.Window
-            | n.Sort
-            | n.Limit
-            | n.FilterNode
-            | n.StepRoot
-            | n.Logical
-        ) = node
+        in_place: n.Series | n.Filter | n.Window | n.Sort | n.Limit | n.Auxiliary = node
         return self(in_place.input)
 
     def _of_scan(self, scan: n.Scan) -> Placement:

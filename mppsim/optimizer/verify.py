@@ -130,6 +130,6 @@ def _rows_of(node: Node) -> Sequence[Sequence[Expression]]:
             return []
         case n.Aggregate() | n.Window() | n.Sort() | n.Limit():
             return []
-    if isinstance(node, (n.FilterNode, n.StepRoot, n.Logical)):
+    if isinstance(node, n.Auxiliary):
         return []
     assert_never(node)

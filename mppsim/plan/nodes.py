@@ -364,6 +364,7 @@ class Delete(_Node, frozen=True):
 FilterNode = FilterProducer | FilterConsumer
 StepRoot = Share | SetParameters | Insert | Delete  # only ever the top of a step
 Logical = Apply | GroupingSets  # the optimizer rewrites these into other nodes
+Auxiliary = FilterNode | StepRoot | Logical  # most passes never meet these, or pass through them
 
 # A function that must handle every node ends in `assert_never`, or assigns the node to a variable
 # whose type lists those that take its default branch. Either way mypy names it for a new node.
@@ -383,9 +384,7 @@ Node = (
     | Append
     | SharedScan
     | Motion
-    | FilterNode
-    | StepRoot
-    | Logical
+    | Auxiliary
 )
 
 

@@ -17,21 +17,6 @@ from mppsim.plan.query import ColumnIds
 
 Reader = TypeVar("Reader", bound=Node | n.AggregateCall)
 
-_OneInput = (
-    n.Series
-    | n.Filter
-    | n.Project
-    | n.Aggregate
-    | n.GroupingSets
-    | n.Expand
-    | n.Window
-    | n.Sort
-    | n.Limit
-    | n.Motion
-    | n.FilterNode
-    | n.StepRoot
-)
-
 LEFT_ONLY = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 RIGHT_ONLY = frozenset({JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI})
 
@@ -51,7 +36,9 @@ def inputs(node: Node) -> tuple[Node, ...]:
         return node.inputs
     if type(node) is n.Apply:
         return (node.input, node.subquery)
-    unary: _OneInput = node
+    unary: (
+        n.Series | n.Filter | n.Project | n.Aggregate | n.Expand | n.Window | n.Sort | n.Limit
+    ) | (n.Motion | n.Auxiliary) = node
     return (unary.input,)
 
 

@@ -192,16 +192,7 @@ class Estimator:
                 return self._shares[node.share].rows
             case n.Limit(count=Constant(value=int(count))) | n.Sort(limit=int(count)):
                 return min(node.input.rows, count)
-        same_rows: (
-            n.Project
-            | n.Window
-            | n.Sort
-            | n.Limit
-            | n.Motion
-            | n.FilterNode
-            | n.StepRoot
-            | n.Logical
-        ) = node
+        same_rows: n.Project | n.Window | n.Sort | n.Limit | n.Motion | n.Auxiliary = node
         return same_rows.input.rows
 
     def _scan_rows(self, sample: ScanSample) -> float:

@@ -116,9 +116,7 @@ class Walks:
             | n.Aggregate
             | n.Window
             | n.Motion
-            | n.FilterNode
-            | n.StepRoot
-            | n.Logical
+            | n.Auxiliary
         ) = node
         return [at.into(passable.input, self._in_input(node, key))]
 

@@ -71,7 +71,7 @@ class Distributor:
                 return self._sort(node, wanted | columns_read(node))
             case n.Limit():
                 return self._limit(node, wanted)
-        runs_anywhere: n.Filter | n.Series | n.Motion | n.FilterNode | n.StepRoot | n.Logical = node
+        runs_anywhere: n.Filter | n.Series | n.Motion | n.Auxiliary = node
         below = self.distribute(runs_anywhere.input, wanted | columns_read(node), in_order)
         node = replace(node, input=below)
         if type(node) is n.Series and not in_order and self._is_worth_splitting(node):

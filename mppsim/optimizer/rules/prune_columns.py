@@ -98,16 +98,7 @@ class _Pruner:
                 return self._by_position(node, _positions(node.columns, needed))
             case n.Motion():
                 node = replace(node, columns=_pick(node.columns, _positions(node.columns, needed)))
-        rest: (
-            n.Filter
-            | n.Limit
-            | n.Series
-            | n.RemoteScan
-            | n.Motion
-            | n.FilterNode
-            | n.StepRoot
-            | n.Logical
-        ) = node
+        rest: n.Filter | n.Limit | n.Series | n.RemoteScan | n.Motion | n.Auxiliary = node
         below = needed | columns_read(rest)
         return map_inputs(node, lambda child: self.prune(child, below))
 

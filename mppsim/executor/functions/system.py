@@ -13,7 +13,8 @@ from mppsim.values.conversion import convert
 from mppsim.values.formatting import to_text
 from mppsim.values.text import literal
 
-_SECONDS_BETWEEN_CHECKS = 0.01
+# Between checks for a cancel. Naps grow, so that many sleepers do not keep the machine busy.
+_SHORTEST_NAP, _LONGEST_NAP = 0.01, 0.25
 
 
 def _cast(site: Site, vector: Vector) -> Vector:
@@ -40,9 +41,11 @@ def _current_setting(site: Site, *args: Vector) -> Vector:
 def _sleep(site: Site, rows: int, seconds: Vector) -> Vector:
     wanted = seconds.values > 0 if seconds.nulls is None else (seconds.values > 0) & ~seconds.nulls
     deadline = time.monotonic() + seconds.values[wanted].sum()
+    nap = _SHORTEST_NAP
     while (remaining := deadline - time.monotonic()) > 0:
         site.env.check_interrupt()
-        time.sleep(min(remaining, _SECONDS_BETWEEN_CHECKS))
+        time.sleep(min(remaining, nap))
+        nap = min(1.25 * nap, _LONGEST_NAP)
     return spread(literal(""), rows).with_nulls(seconds.nulls)
 
 

@@ -5,7 +5,6 @@ adaptive give-up rule once the keys are counted.
 """
 
 import math
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -16,7 +15,7 @@ from mppsim.exchange.routes import routes_of
 from mppsim.exchange.topologies import AUTO, BUILT_IN, STAR
 from mppsim.filters.base import Census, Shape
 from mppsim.filters.exact import Bitmap
-from mppsim.filters.sizing import Sizing
+from mppsim.filters.sizing import ONE_ROUND_BYTES, Sizing
 from mppsim.filters.spec import FilterSpec
 from mppsim.prices import Prices, prices_for
 
@@ -28,6 +27,7 @@ _AFFORDABLE_SHARE = 0.01
 _STAR_BONUS_NS = 500_000
 _ALL = (STAR, *BUILT_IN)
 _TINY_BYTES = 2**12  # so small a filter keeps its first round's topology, unpriced
+_SMALL_BYTES = 2**15  # up to this expected size, the first round is priced as if it were empty
 _FIRST_TOPOLOGIES: dict[object, str] = {}
 _MOST_REMEMBERED = 256
 
@@ -40,14 +40,14 @@ def probe_cost(prices: Prices, shape: Shape) -> float:
     return prices.probe_bitmap if shape.size else prices.probe_range
 
 
-def with_topology(sizing: Sizing, cluster: ClusterShape) -> FilterSpec:
+def with_topology(sizing: Sizing, cluster: ClusterShape, expected: Shape) -> FilterSpec:
     """The spec, with anser.topology worked out, of a filter that every segment probes."""
     wanted = sizing.settings.anser_topology
     if wanted != AUTO:
         return replace(sizing.spec, topology=wanted)
     if cluster.segments == 1:
         return sizing.spec
-    topology = FilterCosts(sizing, cluster).best_first()
+    topology = FilterCosts(sizing, cluster).best_first(expected)
     return replace(sizing.spec, topology=topology, may_reroute=sizing.planned is None)
 
 
@@ -90,10 +90,11 @@ class FilterCosts:
         matched = min(keys / spec.estimated_probe_keys, 1) if spec.estimated_probe_keys else 0
         return cost <= self.probe_rows * self.gain_per_row(shape, 1 - matched)
 
-    def best_first(self) -> str:
+    def best_first(self, expected: Shape) -> str:
         """The topology for the first round, or for everything if the size is planned."""
-        if (planned := self._sizing.planned) is not None:
-            return self._cheapest({name: self._exchange_time(name, planned) for name in _ALL})[1]
+        if self._sizing.planned or expected.size > _SMALL_BYTES:
+            times = {name: self._exchange_time(name, name, expected) for name in _ALL}
+            return self._cheapest(times)[1]
         settings = self._sizing.settings
         key = (
             settings.optimizer_prices,
@@ -112,13 +113,15 @@ class FilterCosts:
         """The time of the whole exchange, and the topology that its data would take."""
         spec = self._sizing.spec
         if not spec.may_reroute or shape.size <= _TINY_BYTES:
-            return self._exchange_time(spec.topology, shape), spec.topology
+            return self._exchange_time(spec.topology, spec.topology, shape), spec.topology
         if spec.topology == STAR:
-            star = self._exchange_time(STAR, shape)
+            star = self._exchange_time(STAR, STAR, shape)
             if star < _STAR_BONUS_NS + 4 * self._hop_latency:  # two rounds take that long at best
                 return star, STAR
         names = _ALL if spec.topology == STAR else BUILT_IN
-        return self._cheapest({name: self._exchange_time(name, shape) for name in names})
+        return self._cheapest(
+            {name: self._exchange_time(spec.topology, name, shape) for name in names}
+        )
 
     def best_for_data(self, shape: Shape, is_merged: bool, star_is_possible: bool) -> str:
         """After the first round. `is_merged`: only the delivery is left."""
@@ -137,18 +140,27 @@ class FilterCosts:
         name = min(times, key=lambda name: times[name] - _STAR_BONUS_NS * (name == STAR))
         return times[name], name
 
-    def _exchange_time(self, topology: str, shape: Shape) -> float:
+    def _exchange_time(self, first: str, second: str, shape: Shape) -> float:
+        """Given the topologies of the first round and, if there is one, of the second."""
         sizing, size = self._sizing, shape.size
-        if topology != STAR:
-            agreeing = 0.0 if sizing.planned else self._agreeing
-            return agreeing + self._routed_time(topology, size, self._contributors(shape))
+        if second == STAR:
+            data = self._star_up(size) + self._star_down(size)
+        else:
+            data = self._routed_time(second, size, self._contributors(shape))
         if sizing.planned:
-            return self._star_up(size) + self._star_down(size)
+            return data
         keys, low, high = shape.census
         part = sizing.part(Census(math.ceil(keys / sizing.producers), low, high))
-        if sizing.is_count_only(part):
-            return self._first_round_time(STAR) + self._star_up(size) + self._star_down(size)
-        return self._star_up(part.size) + self._star_down(size)
+        if not sizing.is_count_only(part):
+            if second == STAR:
+                return self._star_up(part.size) + self._star_down(size)
+            if first != STAR and max(part.size * sizing.producers, size) <= ONE_ROUND_BYTES:
+                copies = load_of(routes_of(first, self._cluster), 1, Contributors.ALL).link
+                link = copies * (part.size + size) * self._prices.link_byte
+                return self._first_round_time(first) + link
+        # In a second round, every segment must be woken once more to send and once to receive.
+        waking = self._on_shared_cores(2 * self._cluster.segments * self._prices.wake_up)
+        return self._first_round_time(first) + waking + data
 
     def _contributors(self, shape: Shape) -> Contributors:
         sizing = self._sizing
@@ -217,10 +229,6 @@ class FilterCosts:
     def _on_shared_cores(self, processor_time: float) -> float:
         """The least time in which the cluster's cores can do so much work."""
         return processor_time / (self._cluster.shared_cores or math.inf)
-
-    @cached_property
-    def _agreeing(self) -> float:
-        return self._first_round_time(self._sizing.spec.topology)
 
     @property
     def _hop_latency(self) -> float:

@@ -18,7 +18,7 @@ from mppsim.exchange.port import COORDINATOR, ClusterShape
 from mppsim.exchange.producer import Producer
 from mppsim.exchange.reports import FilterReport, FilterState
 from mppsim.exchange.virtual import VirtualCluster, VirtualProcess
-from mppsim.filters.base import Filter
+from mppsim.filters.base import Census, Filter
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.settings import Settings
@@ -80,7 +80,8 @@ class _Rehearsal:
                 numbers.random(count) ** draw.choice([1, 4]) * segments
             ).astype(int)
         self._fault_rate = draw.choice([0.002, 0.02, 0.2]) if faults else 0.0
-        spec = with_topology(Sizing(spec, settings), shape)
+        sizing, estimate = Sizing(spec, settings), Census(draw.choice(_KEYS))
+        spec = with_topology(sizing, shape, sizing.planned or sizing.whole(estimate))
         self._cluster = VirtualCluster(shape, spec, settings, mishap=self._mishap)
         self._case = (
             f"seed {seed}, {segments} segments on {shape.hosts} hosts, {count} keys, "

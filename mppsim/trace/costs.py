@@ -30,8 +30,7 @@ class Work:
         self._prices = prices_for(scenario.settings)
         self._framing = scenario.settings.anser_framing
         self._fold = scenario.settings.anser_fold
-        sizing = scenario.sizing
-        shape = sizing.planned or sizing.whole(scenario.census())
+        shape = scenario.shape
         bits_set = max(shape.hashes, 1) * scenario.keys / scenario.producers
         self.fill = -math.expm1(-bits_set / (8 * max(shape.size, 1)))  # of one producer's bitset
 

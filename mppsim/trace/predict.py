@@ -132,8 +132,7 @@ def _with_pulls_fitted(costs: Costs, exchange: Exchange, recorded: Scenario) -> 
 
 
 def _outcome(scenario: Scenario, run: Run) -> tuple[Outcome, str | None]:
-    sizing = scenario.sizing
-    shape = sizing.planned or sizing.whole(scenario.census())
+    sizing, shape = scenario.sizing, scenario.shape
     try:
         rule_for(sizing, lambda shape: True).before_build(shape._replace(census=scenario.census()))
     except GiveUp as reason:

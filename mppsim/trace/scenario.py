@@ -9,7 +9,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.bodies import BITSET_HEADER_BYTES
 from mppsim.exchange.costs import with_topology
 from mppsim.exchange.port import ClusterShape
-from mppsim.filters.base import Census
+from mppsim.filters.base import Census, Shape
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.settings import Settings, find_setting
@@ -52,8 +52,12 @@ class Scenario:
         return Sizing(spec, self.settings)
 
     @property
+    def shape(self) -> Shape:
+        return self.sizing.planned or self.sizing.whole(self.census())
+
+    @property
     def spec(self) -> FilterSpec:
-        return with_topology(self.sizing, self.cluster)
+        return with_topology(self.sizing, self.cluster, self.shape)
 
     def census(self, share: int = 1) -> Census:
         """Of one of so many equal shares of the keys."""

@@ -21,6 +21,7 @@ from mppsim.exchange.virtual import VirtualCluster
 from mppsim.executor.context import IDLE
 from mppsim.executor.runtime_filters import consume, consumer_of, produce
 from mppsim.executor.workspace import Workspace
+from mppsim.filters.base import Census
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.plan.expressions import Column
@@ -100,7 +101,9 @@ class Office:
         spec = {"estimated_keys": len(build), "source": "build", "partition_key": route, **spec}
         self.shape = ClusterShape.even(segments, segments)
         sizing = Sizing(FilterSpec(0, self.types, reach, segments, **spec), self.settings)
-        self.spec = with_topology(sizing, self.shape)
+        self.spec = with_topology(
+            sizing, self.shape, sizing.planned or sizing.whole(Census(len(build)))
+        )
         keys = tuple(Column(i, type) for i, type in enumerate(self.types))
         self.producer = FilterProducer(BUILD, self.spec, keys, number=3)
         self.consumer = FilterConsumer(PROBE, self.spec, keys, "probe", number=4)

@@ -80,11 +80,10 @@ class StepFilters:
             )
             shape = None
             if reach is not Reach.LOCAL:
-                if site is not None:
-                    spec = with_topology(
-                        Sizing(spec, self.planning.settings), self.planning.cluster
-                    )
                 shape = self._expected_shape(spec, key)
+                if site is not None:
+                    sizing = Sizing(spec, self.planning.settings)
+                    spec = with_topology(sizing, self.planning.cluster, shape)
             planned = pool[name] = PlannedFilter(source.node, key, rows, spec, shape)
         chance = estimator.key_match_chance(target.node, target_key, source.node, key)
         causes = split_among_causes(

@@ -87,26 +87,38 @@ class Session:
         return self._transaction
 
     def prepare(
-        self, parsed: ParsedStatement, parameter_types: Sequence[SqlType | None] = ()
+        self,
+        parsed: ParsedStatement,
+        parameter_types: Sequence[SqlType | None] = (),
+        zone: str = "",
     ) -> Prepared:
+        """`zone`: in which to read its timestamptz literals, if not the session's."""
+        zone = zone or self.settings.timezone
         self._refuse_if_failed(parsed)
         if _controls_transaction(parsed):  # which must work when no snapshot can be made
-            return self._bound(parsed, parameter_types, self.transaction.snapshot())
+            return self._bound(parsed, parameter_types, self.transaction.snapshot(), zone)
         with self.transaction.pin:
-            return self._bound(parsed, parameter_types, self.transaction.refresh())
+            return self._bound(parsed, parameter_types, self.transaction.refresh(), zone)
 
     def _bound(
-        self, parsed: ParsedStatement, parameter_types: Sequence[SqlType | None], database: Database
+        self,
+        parsed: ParsedStatement,
+        parameter_types: Sequence[SqlType | None],
+        database: Database,
+        zone: str,
     ) -> Prepared:
         if database is not self._cached_for or len(self._cache) > _CACHED_STATEMENTS:
             self._cache, self._cached_for = {}, database
-        key = (parsed.text, tuple(parameter_types), self.settings.key)
+        key = (parsed.text, tuple(parameter_types), self.settings.key, zone)
         prepared, attached = self._cache.get(key), self.dispatcher.attachments.databases
         if prepared is None or prepared.attached is not attached:
             started = time.perf_counter()
-            bound = bind(parsed, self._runner().catalog(database), self.settings, parameter_types)
+            catalog = self._runner().catalog(database)
+            bound = bind(parsed, catalog, self.settings, parameter_types, zone)
             columns, seconds = self._columns(bound.statement), time.perf_counter() - started
-            prepared = Prepared(parsed, bound, columns, database, self.settings, attached, seconds)
+            prepared = Prepared(
+                parsed, bound, columns, database, self.settings, zone, attached, seconds
+            )
             is_stable = not isinstance(bound.statement, s.ByName | s.Attach)
             is_cacheable = is_stable and self.settings.enable_plan_cache
             if is_cacheable and len(parsed.source) <= _LONGEST_CACHED_TEXT:
@@ -220,7 +232,7 @@ class Session:
             stale = prepared.database is not database or prepared.attached is not attached
             if stale or prepared.settings.key != self.settings.key:
                 old = prepared
-                prepared = self._bound(old.parsed, old.parameter_types, database)
+                prepared = self._bound(old.parsed, old.parameter_types, database, old.literal_zone)
                 old.check_columns(prepared.columns)
             needed = commands.locks_for(prepared.statement, database)
             if needed == held:
@@ -288,7 +300,8 @@ class Session:
             raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
         if statement.explain is None:
             return prepared
-        return self.prepare(explained(prepared.parsed, statement.explain), prepared.parameter_types)
+        parsed = explained(prepared.parsed, statement.explain)
+        return self.prepare(parsed, prepared.parameter_types, prepared.literal_zone)
 
     def _declare(
         self, prepared: Prepared, statement: s.DeclareCursor, parameters: Parameters

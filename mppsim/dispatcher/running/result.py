@@ -27,6 +27,7 @@ class Prepared:
     columns: tuple[TableColumn, ...] | None  # None if it returns no rows
     database: Database
     settings: Settings
+    literal_zone: str  # the time zone in which it was first prepared
     attached: Mapping[str, AttachedTables]
     binding_seconds: float  # counted as planning time by the first run, which sets it to 0
     plans: dict[tuple[Scalar, ...], ReadyPlan] = field(default_factory=dict)  # the last one made

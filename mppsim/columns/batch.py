@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from mppsim.columns.combine import concat
-from mppsim.columns.rows import BATCH_ROWS, Rows, gather
+from mppsim.columns.rows import BATCH_ROWS, Rows, gather, length_of
 from mppsim.columns.vector import Vector
 
 # Columns that are not fetched yet, and which of their rows the batch has.
@@ -47,7 +47,11 @@ class Batch:
         sources = [(columns, compose(chosen, rows)) for columns, chosen in self.sources]
         if self.vectors:
             sources.insert(0, (self.vectors, rows))
-        return Batch(rows.stop - rows.start if isinstance(rows, slice) else len(rows), {}, sources)
+        return Batch(length_of(rows), {}, sources)
+
+    def subset(self, rows: Rows | slice | None) -> "Batch":
+        """As `take`, for rows that rise strictly. All of them, or None, give the batch itself."""
+        return self if rows is None or length_of(rows) == self.rows else self.take(rows)
 
     def keep(self, columns: frozenset[int]) -> "Batch":
         """Let go of whatever holds none of `columns`."""

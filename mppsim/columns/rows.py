@@ -48,6 +48,16 @@ def gather(values: np.ndarray, rows: Rows) -> np.ndarray:
     return out if route is None else route.back(out)
 
 
+def among(outer: Rows | None, inner: Rows) -> Rows:
+    """Rows chosen from rows that were already chosen; None is all."""
+    return inner if outer is None else gather(outer, inner)
+
+
+def length_of(rows: Rows | slice) -> int:
+    """A slice must give both of its ends."""
+    return rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+
+
 @inline
 def eight_flags(flags: np.ndarray, group: int) -> np.uint64:
     """A multiplication packs the flags of a group of eight rows into a byte."""

@@ -44,20 +44,20 @@ def split_by_bytes(
     fixed, long_texts = _measure(batch, columns)
     if long_texts:
         sizes = sum((_lengths(*text) for text in long_texts), np.int64(fixed))
-        return _split_unevenly(batch, np.cumsum(sizes), limit)
+        return map(batch.subset, slices_within(np.cumsum(sizes), limit))
     if fixed * batch.rows <= limit:
         return (batch,)
     count = -(-batch.rows // max(limit // fixed, 1))
     return batch.split(-(-batch.rows // count))
 
 
-def _split_unevenly(batch: Batch, ends: np.ndarray, limit: int) -> Iterator[Batch]:
-    """`ends` has the bytes up to the end of each row."""
+def slices_within(ends: np.ndarray, limit: int) -> Iterator[slice]:
+    """Rows of at most `limit` bytes, or one row. `ends` has the bytes up to the end of each."""
     start = 0
-    while start < batch.rows:
+    while start < len(ends):
         before = ends[start - 1] if start else 0
         stop = max(int(ends.searchsorted(before + limit, "right")), start + 1)
-        yield batch if stop - start == batch.rows else batch.take(slice(start, stop))
+        yield slice(start, stop)
         start = stop
 
 

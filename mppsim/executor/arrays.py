@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
+from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, rows_where
 from mppsim.columns.vector import Vector
 from mppsim.kernels.jit import kernel
 from mppsim.kernels.regions import plan_route, scatter_directly
@@ -19,11 +19,6 @@ def with_room(array: np.ndarray, size: int, fill: float = 0) -> np.ndarray:
     if fill:
         grown[len(array) :] = fill
     return grown
-
-
-def pick(values: np.ndarray | None, rows: Rows) -> Rows:
-    """`values[rows]`, where None stands for 0, 1, 2, ..."""
-    return rows if values is None else gather(values, rows)
 
 
 def is_sorted(values: np.ndarray) -> bool:

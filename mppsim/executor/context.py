@@ -1,6 +1,6 @@
 """What an operator sees of the process that runs it."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from mppsim.columns.batch import Batch, concat_batches
@@ -132,10 +132,3 @@ def coalesce(batches: Batches, columns: Sequence[int], rows: Callable[[], int]) 
             yield merged
     if held:
         yield concat_batches(held, columns)
-
-
-def collect(batches: Batches, columns: Sequence[int]) -> Generator[Batch, None, list[Batch]]:
-    """`kept = yield from collect(...)` gives all batches, with `columns` fetched."""
-    kept: list[Batch] = []
-    yield from consume(batches, lambda batch: kept.append(batch.fetch(columns)))
-    return kept

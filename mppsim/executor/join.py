@@ -170,7 +170,7 @@ class _Probe:
             return batch.beside(Batch(batch.rows, {self._node.mark.id: Vector(marks)}))
         if self._node.kind is JoinKind.ANTI:
             rows = rows_without(rows, batch.rows)
-        return _subset(batch.keep(self._returned), rows)
+        return batch.keep(self._returned).subset(rows)
 
     def _rows_with_partner(self, batch: Batch) -> Rows:
         build = self._build
@@ -202,7 +202,7 @@ class _Probe:
             return
         if index.unique:
             rows = index.select(self._compute_keys(batch))
-            yield _subset(batch.keep(self._returned), rows)
+            yield batch.keep(self._returned).subset(rows)
             return
         rows, numbers = index.match(self._compute_keys(batch))
         counts = gather(index.sizes, numbers)
@@ -230,7 +230,7 @@ class _Probe:
             if kind not in RIGHT_ONLY:
                 yield joined if passed is None else joined.keep(self._returned).take(passed)
         if alone is not None and alone.any():
-            rest = _subset(batch, rows_where(alone))
+            rest = batch.subset(rows_where(alone))
             yield rest.beside(null_columns(self._build.columns, rest.rows))
 
     def _candidates(self, batch: Batch) -> tuple[Rows, Rows, Rows | None]:
@@ -263,7 +263,7 @@ class _Probe:
         """The pairs side by side, and which of them meet the condition. None is all."""
         index = self._build.index
         once_each = index.unique if index else self._build.rows == 1
-        chosen = _subset(batch, left) if once_each else batch.take(left)
+        chosen = batch.subset(left) if once_each else batch.take(left)
         joined = chosen.beside(self._build.take(right))
         passed = self._condition(joined) if self._condition else None
         if passed is not None:
@@ -274,11 +274,6 @@ class _Probe:
 
 def _among(rows: Rows, chosen: Rows | None) -> Rows:
     return rows if chosen is None else gather(rows, chosen)
-
-
-def _subset(batch: Batch, rows: Rows) -> Batch:
-    """`rows` rise strictly."""
-    return batch if len(rows) == batch.rows else batch.take(rows)
 
 
 def null_columns(columns: Sequence[Column], rows: int) -> Batch:

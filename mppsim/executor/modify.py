@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import rows_where
+from mppsim.columns.rows import Rows, first_rows, rows_where
 from mppsim.executor.context import Batches, Context, consume
 from mppsim.plan.nodes import Delete, Insert
 from mppsim.plan.tables import FileEntry, Table
@@ -58,9 +58,8 @@ class TableChange:
         yield from consume(context.run(node.input), mark)
         for index in sorted(doomed):
             context.check_interrupt()
-            self._rewrite(
-                self._files[index], np.unpackbits(doomed[index]).view(np.bool_).nonzero()[0]
-            )
+            entry = self._files[index]
+            self._rewrite(entry, rows_where(np.unpackbits(doomed[index], count=entry.rows) == 0))
         self.kept_rows.flush()
 
     def absorb(self, small_files: Sequence[FileEntry]) -> None:
@@ -70,14 +69,11 @@ class TableChange:
         if len(small) >= min(len(small_files), _FEWEST_TO_MERGE):
             for entry in small:
                 if entry.name not in self.removed:
-                    self._rewrite(entry, np.empty(0, np.int64))
+                    self._rewrite(entry, first_rows(entry.rows))
         self.kept_rows.flush()
 
-    def _rewrite(self, entry: FileEntry, doomed: np.ndarray) -> None:
-        """Replace a file by a copy that lacks the rows `doomed`."""
-        stays = np.ones(entry.rows, np.bool_)
-        stays[doomed] = False
-        rows = rows_where(stays)
+    def _rewrite(self, entry: FileEntry, rows: Rows) -> None:
+        """Replace a file by a copy that has only `rows`."""
         if len(rows):
             file, positions = self.sources.open(entry), range(len(self._table.columns))
             whole = Batch(entry.rows, {position: file.column(position) for position in positions})

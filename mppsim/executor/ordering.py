@@ -162,8 +162,8 @@ class _Sorter:
             if 8 * longer < len(codes):
                 break
         if longer:  # so few that they are best ranked on their own
-            codes = self._read(all_codes).astype(np.int64)
-            long = rows_where(pool.offsets[codes + 1] - pool.offsets[codes] > depth + 8)
+            codes = self._read(all_codes)
+            long = rows_where(pool.lengths(codes) > depth + 8)
             if len(long):
                 ranks = np.zeros(len(codes), np.int32)
                 ranks[long] = self._rank(Vector(codes[long].astype(np.int32), pool=pool))

@@ -63,7 +63,7 @@ class Pieces(Generic[T]):
             start = 0
             while start < part.rows:
                 rows = min(part.rows - start, self._rows, most_rows)
-                piece = part if rows == part.rows else part.take(slice(start, start + rows))
+                piece = part.subset(slice(start, start + rows))
                 if piece is not batch:
                     self._env.check_interrupt()
                 meter = Meter(self._env.check_interrupt, EFFORT_BYTES if rows > 1 else math.inf)

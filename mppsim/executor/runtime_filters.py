@@ -1,10 +1,8 @@
 """The operators that feed a filter's producer and apply its consumers."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from mppsim.columns.batch import Batch
 from mppsim.errors import SqlError
 from mppsim.exchange.consumer import Consumer
 from mppsim.exchange.producer import Producer
@@ -59,11 +57,8 @@ def wait_for(consumer: Consumer) -> Batches:
 def consume(node: FilterConsumer, context: Context) -> Batches:
     """The operator for a consumer above anything but a scan."""
     consumer = consumer_of(node, context)
-
-    def keep_matches(batch: Batch) -> Iterator[Batch]:
-        rows = consumer.select(batch)
-        yield batch if rows is None else batch.take(rows)
-
     yield from wait_for(consumer)
     if not (consumer.rules_out_all() and context.can_skip(node.input)):
-        yield from stream(context.run(node.input), keep_matches)
+        yield from stream(
+            context.run(node.input), lambda batch: [batch.subset(consumer.select(batch))]
+        )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from mppsim.columns.batch import Batch, compose
-from mppsim.columns.rows import BATCH_ROWS, Rows
+from mppsim.columns.rows import BATCH_ROWS, Rows, length_of
 from mppsim.columns.vector import Vector
 from mppsim.exchange.consumer import Consumer
 from mppsim.executor.context import Batches, Context
@@ -116,22 +116,22 @@ class _Reader:
 
     def skip_blocks(self, file: TableFile, selections: list[Selection]) -> list[Selection]:
         if self._blocker is not None:
-            self._blocker.skipped(sum(map(_length, selections)))
+            self._blocker.skipped(sum(map(length_of, selections)))
             return []
         for position, low, high in self._ranges:
             if zones := file.zones(position):
                 selections = _within(selections, (zones[0] <= high) & (zones[1] >= low))
             if low == high and selections and (index := file.index(position)):
-                rows = index.find(low, sum(map(_length, selections)))
+                rows = index.find(low, sum(map(length_of, selections)))
                 if rows is not None:
                     selections = [rows] if len(rows) else []
         for position, consumer in self._keyed:
             zones = file.zones(position) if selections else None
             blocks = None if zones is None else consumer.blocks_to_read(*zones)
             if blocks is not None:
-                before = sum(map(_length, selections))
+                before = sum(map(length_of, selections))
                 selections = _within(selections, blocks)
-                consumer.skipped(before - sum(map(_length, selections)))
+                consumer.skipped(before - sum(map(length_of, selections)))
         return selections
 
     def select(
@@ -175,12 +175,8 @@ def _column(file: TableFile, index: int, position: int, segment: int) -> Vector:
     return file.column(position)
 
 
-def _length(selection: Selection) -> int:
-    return selection.stop - selection.start if isinstance(selection, slice) else len(selection)
-
-
 def _batch(columns: dict[int, Vector], selection: Selection) -> Batch:
-    return Batch(_length(selection), {}, [(columns, selection)])
+    return Batch(length_of(selection), {}, [(columns, selection)])
 
 
 def _within(selections: list[Selection], blocks: np.ndarray) -> list[Selection]:

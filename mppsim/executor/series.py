@@ -9,8 +9,9 @@ from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.strict import any_null
 from mppsim.columns.types import Kind
-from mppsim.columns.vector import Vector, either_null
+from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.arrays import expand_ranges
 from mppsim.executor.context import Batches, Context, stream
@@ -30,7 +31,7 @@ def run_series(node: Series, context: Context) -> Batches:
 
     def apply(batch: Batch) -> Iterator[Batch]:
         vectors = arguments(batch)
-        nulls = either_null(either_null(vectors[0].nulls, vectors[1].nulls), vectors[2].nulls)
+        nulls = any_null(vectors)
         if nulls is not None:
             present = rows_where(~nulls)
             batch = batch.take(present)

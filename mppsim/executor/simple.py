@@ -29,12 +29,10 @@ def run_filter(node: Filter, context: Context) -> Batches:
     select = compile_condition(node.condition, context)
 
     def apply(batch: Batch) -> Iterator[Batch]:
-        rows = select(batch)
-        if rows is None or len(rows) == batch.rows:
-            yield batch
-        else:
-            context.measure(node, "Rows Removed by Filter", batch.rows - len(rows))
-            yield batch.take(rows)
+        kept = batch.subset(select(batch))
+        if kept is not batch:
+            context.measure(node, "Rows Removed by Filter", batch.rows - kept.rows)
+        yield kept
 
     yield from stream(context.run(node.input), apply)
 
@@ -91,7 +89,7 @@ def run_limit(node: Limit, context: Context) -> Batches:
         stop = batch.rows if wanted is None else min(batch.rows, start + wanted)
         skip -= start
         if stop > start:
-            yield batch if stop - start == batch.rows else batch.take(slice(start, stop))
+            yield batch.subset(slice(start, stop))
         if wanted is not None:
             wanted -= stop - start
             if not wanted:

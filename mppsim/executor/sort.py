@@ -6,7 +6,7 @@ from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.combine import to_scalars
 from mppsim.columns.rows import BATCH_ROWS, Rows
 from mppsim.columns.sizes import BATCH_BYTES
-from mppsim.executor.context import Batches, Context, collect
+from mppsim.executor.context import Batches, Context
 from mppsim.executor.expressions import compile_condition
 from mppsim.executor.ordering import order_keys, sort_rows
 from mppsim.executor.workspace import bytes_of
@@ -19,21 +19,20 @@ _BOUND_KEYS = 8  # ties on so many keys are left to the sort
 
 
 def sort(node: Sort, source: Batches, context: Context) -> Batches:
+    """`source` is in memory already, and never waits."""
     columns = [column.id for column in outputs(node.input)]
-    batches = yield from collect(source, columns)
-    if batches:
+    if batches := list(source):
         whole = concat_batches(batches, columns)
         batches.clear()
         # The more rows are fetched at once, the more of them share a page.
-        for piece in _sorted(whole, node, context).split(max(whole.rows // 16, BATCH_ROWS)):
+        for piece in sorted_batch(whole, node, context).split(max(whole.rows // 16, BATCH_ROWS)):
             yield from piece.fetch(columns).split()
 
 
-def _sorted(batch: Batch, node: Sort, context: Context) -> Batch:
+def sorted_batch(batch: Batch, node: Sort, context: Context) -> Batch:
     if not node.keys or node.limit == 0:
-        return batch.take(
-            slice(0, batch.rows if node.limit is None else min(batch.rows, node.limit))
-        )
+        rows = batch.rows if node.limit is None else min(batch.rows, node.limit)
+        return batch.take(slice(0, rows))
     keys = order_keys(batch, node.keys)
     return batch.take(sort_rows(keys, context.check_interrupt, node.limit).rows)
 
@@ -66,7 +65,7 @@ class Leaders:
 
     def _keep(self, batch: Batch) -> None:
         if batch.rows > max(2 * self._limit, _FEW_ROWS):
-            batch = _sorted(batch, self._node, self._context)
+            batch = sorted_batch(batch, self._node, self._context)
         if batch.rows:
             self._hold(batch)
 
@@ -82,12 +81,11 @@ class Leaders:
         self.nbytes += bytes_of(vectors.values())
 
     def _contenders(self, batch: Batch) -> Batch:
-        rows = self._precedes(batch) if self._precedes else None
-        return batch if rows is None or len(rows) == batch.rows else batch.take(rows)
+        return batch.subset(self._precedes(batch)) if self._precedes else batch
 
     def _tighten(self) -> None:
         kept = concat_batches(self._batches, self._columns)
-        kept = _sorted(kept, self._node, self._context)
+        kept = sorted_batch(kept, self._node, self._context)
         self._batches, self._rows, self._seen, self.nbytes = [], 0, 0, 0
         self._hold(kept)
         last = kept.take(slice(kept.rows - 1, kept.rows))

@@ -11,8 +11,7 @@ import numpy as np
 from mppsim import faults
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat
-from mppsim.columns.pool import SHORT_STRING
-from mppsim.columns.rows import Rows
+from mppsim.columns.rows import Rows, length_of
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, write_failure
@@ -140,7 +139,7 @@ class TableWriter:
 
 def _fetched_bytes(source: Vector, rows: Rows | slice) -> int:
     """An upper bound of what `_fetch` returns."""
-    count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+    count = length_of(rows)
     size = _VECTOR_OVERHEAD_BYTES + count * (source.values[:1].nbytes + (source.nulls is not None))
     if (pool := source.pool) is None:
         return size
@@ -153,10 +152,4 @@ def _fetched_bytes(source: Vector, rows: Rows | slice) -> int:
 def _fetch(source: Vector, rows: Rows | slice) -> Vector:
     """The rows, without the strings of other rows and without many copies of a repeated one."""
     vector = source.take(rows)
-    pool = vector.pool
-    if pool is None or len(pool) <= len(vector):
-        return vector
-    if pool.bytes_at(vector.values) <= pool.nbytes + SHORT_STRING * len(vector):
-        return vector.compact()
-    used, codes = np.unique(vector.values, return_inverse=True)
-    return Vector(codes.astype(np.int32), vector.nulls, 0, pool.take(used))
+    return vector if vector.pool is None or len(vector.pool) <= len(vector) else vector.compact()

@@ -126,8 +126,8 @@ def _summarize_column(vector: Vector, type: SqlType, sketch_size: int) -> Column
     values, low, high = vector.values, None, None
     size = float(values.nbytes)
     if vector.pool is not None:
-        offsets, codes = vector.pool.offsets, values[:: len(values) // 1024 + 1].astype(np.int64)
-        size += float((offsets[codes + 1] - offsets[codes]).sum()) * len(values) / (len(codes) or 1)
+        codes = values[:: len(values) // 1024 + 1]
+        size += float(vector.pool.lengths(codes).sum()) * len(values) / (len(codes) or 1)
     elif values.ndim == 1 and type.kind is not Kind.BOOLEAN:
         finite = values[np.isfinite(values)] if type.is_float else values
         if len(finite):

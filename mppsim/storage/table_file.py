@@ -7,7 +7,7 @@ metadata describes each column and holds its checksum; the catalog holds the met
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import google_crc32c
 import msgspec
@@ -15,26 +15,14 @@ import numpy as np
 import pyarrow as pa
 
 from mppsim.columns.packing import arrays_of
-from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry
 from mppsim.storage.encoding import Zones
 from mppsim.storage.value_index import ValueIndex
-from mppsim.values.text import buffer_values, pool_strings
+from mppsim.values.text import buffer_values, pool_strings, strings_pool
 
 _METADATA_KEY = b"mppsim"
-
-
-class TableFile(Protocol):
-    @property
-    def rows(self) -> int: ...
-
-    def column(self, position: int) -> Vector: ...
-
-    def zones(self, position: int) -> Zones | None: ...
-
-    def index(self, position: int) -> ValueIndex | None: ...
 
 
 class MemoryFile:
@@ -81,12 +69,6 @@ def _to_field(vector: Vector) -> pa.Array:
     if values.ndim > 1:
         return pa.FixedSizeListArray.from_arrays(values.reshape(-1), values.shape[1])
     return pa.array(values.view(np.uint8) if values.dtype == np.bool_ else values)
-
-
-def _pool(strings: pa.Array, distinct: bool) -> Pool:
-    _, offsets, data = strings.buffers()
-    ends = buffer_values(offsets, np.int64)[: len(strings) + 1]
-    return Pool(ends, buffer_values(data, np.uint8), distinct)
 
 
 def write_file(path: Path, columns: Sequence[tuple[Vector, Zones | None]]) -> FileEntry:
@@ -189,9 +171,9 @@ class MappedFile:
             flags = self._batch[f"{position} nulls"].buffers()[-1]
             nulls = buffer_values(flags, np.bool_)[: self.rows]
         if pa.types.is_large_string(field.type):
-            return Vector.of_pool(_pool(field, distinct=False), self.rows, nulls)
+            return Vector.of_pool(strings_pool(field), self.rows, nulls)
         if pa.types.is_dictionary(field.type):
-            pool = _pool(field.dictionary, distinct=True)
+            pool = strings_pool(field.dictionary, distinct=True)
         values = buffer_values(field.buffers()[-1], np.dtype(info.dtype).type)
         values = values[: np.prod(info.shape)].reshape(info.shape)
         return Vector(values, nulls, info.scale, pool, info.bounds)
@@ -214,3 +196,6 @@ class MappedFile:
         self._on_damage()
         message = f'table file "{self._path}" is damaged'
         return SqlError(SqlState.DATA_CORRUPTED, message, detail=detail)
+
+
+TableFile = MappedFile | MemoryFile  # what a scan reads

@@ -8,7 +8,7 @@ from mppsim.columns.numeric import WORD_DIGITS, operand
 from mppsim.columns.pool import Pool
 from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.jit import Kernel, inline, kernel
 from mppsim.values import calendar
 from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
 from mppsim.values.text import choose, from_strings, join, only_where, pad_blanks, pool_of
@@ -33,10 +33,8 @@ def digits(values: np.ndarray, width: int = 1) -> Vector:
 
 def decimal_text(vector: Vector, width: int = 1) -> Vector:
     longest = (NUMERIC_DIGITS if vector.values.ndim == 2 else WORD_DIGITS) + 1
-    data = np.empty(len(vector) * (max(longest, vector.scale + width) + 2), np.uint8)
-    offsets = np.zeros(len(vector) + 1, np.int64)
-    _write_decimals(operand(vector), vector.scale, width, offsets, data)
-    return Vector.of_pool(Pool(offsets, data[: offsets[-1]]), len(vector))
+    room = max(longest, vector.scale + width) + 2
+    return _written(len(vector), room, _write_decimals, operand(vector), vector.scale, width)
 
 
 def offset_text(offsets: np.ndarray) -> Vector:
@@ -92,11 +90,15 @@ def _write_fields(
     fields: np.ndarray, width: int, separator: str, micros: np.ndarray | None = None
 ) -> Vector:
     """Three fields of a date or a time, given as the digits of one number."""
-    offsets = np.zeros(len(fields) + 1, np.int64)
-    data = np.empty(len(fields) * 32, np.uint8)
     micros = np.zeros_like(fields) if micros is None else micros
-    _write_triples(fields, micros, width, ord(separator), offsets, data)
-    return Vector.of_pool(Pool(offsets, data[: offsets[-1]]), len(fields))
+    return _written(len(fields), 32, _write_triples, fields, micros, width, ord(separator))
+
+
+def _written(count: int, room: int, write: Kernel, *args: object) -> Vector:
+    """`count` strings of at most `room` bytes, which `write(*args, offsets, data)` makes."""
+    offsets, data = np.zeros(count + 1, np.int64), np.empty(count * room, np.uint8)
+    write(*args, offsets, data)
+    return Vector.of_pool(Pool(offsets, data[: offsets[-1]]), count)
 
 
 def _intervals(months: np.ndarray, days: np.ndarray, times: np.ndarray) -> Vector:
@@ -121,15 +123,14 @@ def _intervals(months: np.ndarray, days: np.ndarray, times: np.ndarray) -> Vecto
 def _floats(values: np.ndarray, plain_below: int) -> Vector:
     """Arrow finds the shortest digits; PostgreSQL lays them out differently."""
     shortest = pool_of(from_strings(pa.array(values)))
-    offsets = np.zeros(len(values) + 1, np.int64)
-    data = np.empty(len(values) * _LONGEST_FLOAT, np.uint8)
-    _lay_out_floats(shortest.offsets, shortest.data, plain_below, offsets, data)
-    pool = Pool(offsets, data[: offsets[-1]])
+    args = shortest.offsets, shortest.data, plain_below
+    text = _written(len(values), _LONGEST_FLOAT, _lay_out_floats, *args)
     if np.isfinite(values).all():
-        return Vector.of_pool(pool, len(values))
+        return text
     special = np.select([np.isnan(values), values == np.inf, values == -np.inf], [0, 1, 2], -1)
     codes = np.where(special < 0, np.arange(len(values)), len(values) + special).astype(np.int32)
-    return Vector(codes, None, 0, Pool.concat([pool, Pool.of(["NaN", "Infinity", "-Infinity"])]))
+    names = Pool.of(["NaN", "Infinity", "-Infinity"])
+    return Vector(codes, None, 0, Pool.concat([pool_of(text), names]))
 
 
 @inline

@@ -21,8 +21,6 @@ from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
 
 INTEGER_LIMITS = {Kind.SMALLINT: 2**15, Kind.INTEGER: 2**31, Kind.BIGINT: 2**63}
 
-# What 256 bits hold.
-
 # Months, days and microseconds in each unit of an interval.
 INTERVAL_UNITS = {
     "millennium": (12000, 0, 0), "century": (1200, 0, 0), "decade": (120, 0, 0),

@@ -145,14 +145,16 @@ def to_strings(vector: Vector) -> pa.Array:
     return pool_strings(pool if is_whole_pool else pool.take(codes))[: len(codes)]
 
 
+def strings_pool(array: pa.Array, distinct: bool = False) -> Pool:
+    """Undo `pool_strings`."""
+    _, offsets, data = array.buffers()
+    ends = buffer_values(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+    return Pool(ends, buffer_values(data, np.uint8), distinct)
+
+
 def from_strings(array: pa.Array) -> Vector:
     array = array.cast(pa.large_string())
-    _, offsets, data = array.buffers()
-    pool = Pool(
-        buffer_values(offsets, np.int64)[array.offset : array.offset + len(array) + 1],
-        buffer_values(data, np.uint8),
-    )
-    return Vector.of_pool(pool, len(array), null_flags(array))
+    return Vector.of_pool(strings_pool(array), len(array), null_flags(array))
 
 
 def as_dictionary(vector: Vector) -> Vector:
@@ -161,8 +163,7 @@ def as_dictionary(vector: Vector) -> Vector:
         return vector
     vector = vector.compact()
     encoded = pool_strings(pool_of(vector)).dictionary_encode()
-    pool = pool_of(from_strings(encoded.dictionary))
-    pool.distinct = True
+    pool = strings_pool(encoded.dictionary, distinct=True)
     return Vector(array_values(encoded.indices).take(vector.values), vector.nulls, 0, pool)
 
 

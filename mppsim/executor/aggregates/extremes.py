@@ -1,34 +1,35 @@
 """Aggregates that return one of their inputs, or its bits: min, max, any_value, bit_and, bit_or."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.rows import Rows, among, first_rows, gather, rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups, fetch_ahead
-from mppsim.executor.arrays import pick, scatter, with_room
+from mppsim.executor.arrays import scatter, with_room
 from mppsim.executor.ordering import float_words, floats_of, text_word, value_order_words
 from mppsim.kernels.jit import inline, kernel
+from mppsim.values.text import pool_of
 
 _HIGHEST = 2**63 - 1
 
 
 def extreme(type: SqlType, greatest: bool) -> Accumulator:
     if type.is_text:
-        return Backlog(_choosing(partial(_best_text, greatest=greatest)))
+        return Backlog(partial(_best_text, greatest=greatest))
     if type.kind not in (Kind.INTERVAL, Kind.NUMERIC):
         return _WordExtreme(type, greatest)
-    backlog = Backlog(_choosing(partial(_best_words, type=type, greatest=greatest)))
+    backlog = Backlog(partial(_best_words, type=type, greatest=greatest))
     if type.kind is Kind.INTERVAL:
         return backlog
     return _NumericExtreme(_WordExtreme(type, greatest), backlog)
 
 
 def any_value() -> Accumulator:
-    return Backlog(_choosing(_some_rows))
+    return Backlog(lambda vector, numbers, count: vector.take(_some_rows(numbers, count)))
 
 
 class _WordExtreme:
@@ -97,17 +98,13 @@ class Bits:
         return Vector(with_room(self._bits, count)[:count])
 
 
-def _choosing(choose: Callable[[Vector, Rows, int], Rows]) -> Callable[[Vector, Rows, int], Vector]:
-    return lambda vector, numbers, count: vector.take(choose(vector, numbers, count))
-
-
-def _some_rows(vector: Vector, numbers: Rows, count: int) -> Rows:
+def _some_rows(numbers: Rows, count: int) -> Rows:
     rows = np.zeros(count, np.uint32)
     scatter(rows, numbers, first_rows(len(numbers)))
     return rows
 
 
-def _best_words(vector: Vector, numbers: Rows, count: int, type: SqlType, greatest: bool) -> Rows:
+def _best_words(vector: Vector, numbers: Rows, count: int, type: SqlType, greatest: bool) -> Vector:
     flip = -1 if greatest else 0
     rows = None  # those that are still level with their group's best
     for words in value_order_words(vector, type):
@@ -115,20 +112,19 @@ def _best_words(vector: Vector, numbers: Rows, count: int, type: SqlType, greate
         least = np.full(count, _HIGHEST)
         _keep_least(words, flip, numbers, least)
         level = rows_where(gather(least ^ flip, numbers) == words)
-        rows, numbers = pick(rows, level), gather(numbers, level)
+        rows, numbers = among(rows, level), gather(numbers, level)
     assert rows is not None
     best = np.zeros(count, np.uint32)
     scatter(best, numbers, rows)
-    return best
+    return vector.take(best)
 
 
-def _best_text(vector: Vector, numbers: Rows, count: int, greatest: bool) -> Rows:
-    pool, codes = vector.pool, vector.values.astype(np.int32, copy=False)
-    assert pool is not None
-    best = _some_rows(vector, numbers, count)
+def _best_text(vector: Vector, numbers: Rows, count: int, greatest: bool) -> Vector:
+    pool, codes = pool_of(vector), vector.values.astype(np.int32, copy=False)
+    best = _some_rows(numbers, count)
     prefixes = np.full(count, ~np.uint64(0))
     _keep_best_text(pool.offsets, pool.data, codes, numbers, greatest, best, prefixes)
-    return best
+    return vector.take(best)
 
 
 @kernel

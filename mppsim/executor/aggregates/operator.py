@@ -15,8 +15,8 @@ from mppsim.executor.keys.dependent import DependentGrouper, plan_dependent
 from mppsim.executor.keys.grouper import Grouper
 from mppsim.executor.keys.offsets import OffsetGroups, plan_offsets
 from mppsim.executor.pieces import MOST_VALUES
-from mppsim.plan.expressions import Expression, columns_in
 from mppsim.plan.nodes import Aggregate, Phase
+from mppsim.plan.tree import columns_read
 
 _TRIAL_GROUPS = 1 << 17  # until it has so many, a partial aggregate is cheap whatever it gains
 _BATCH_ROWS_PER_KEY = 8192  # smaller batches are merged: each key column has a cost per batch
@@ -37,20 +37,13 @@ def aggregate(node: Aggregate, source: Batches, context: Context) -> Batches:
 
 def input_batches(node: Aggregate, source: Batches, rows: Callable[[], int]) -> Batches:
     """The input of a grouping, in batches of about `rows()` rows."""
-    return _few_values(node, coalesce(source, columns_read(node), rows))
+    return _few_values(node, coalesce(source, list(columns_read(node)), rows))
 
 
 def _few_values(node: Aggregate, source: Batches) -> Batches:
     """Each row brings an argument for each call, and perhaps a new group's state for each too."""
     rows = max(MOST_VALUES // max(len(node.calls), 1), 1)
     return stream(source, lambda batch: batch.split(rows))
-
-
-def columns_read(node: Aggregate) -> list[int]:
-    read: list[Expression] = [*node.keys]
-    for call in node.calls:
-        read += [*call.args, call.filter, *[key.column for key in call.order]]
-    return list(columns_in(*read))
 
 
 class Grouping:

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mppsim.columns.rows import Rows, gather, rows_where
+from mppsim.columns.rows import Rows, among, gather, rows_where
 from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Groups
-from mppsim.executor.arrays import pick
 from mppsim.executor.ordering import OrderKey, sort_rows, value_order_words
 from mppsim.kernels.jit import kernel
 
@@ -26,7 +25,7 @@ def rows_at(key: OrderKey, groups: Groups, places: Rows, check: Callable[[], Non
         rows, places = _narrow(words, groups, cells_per_group.bit_length() - 1, places)
         key, numbers = key._replace(vector=key.vector.take(rows)), gather(numbers, rows)
     order = sort_rows([OrderKey(Vector(numbers.view(np.int32)), BIGINT), key], check).rows
-    return pick(rows, gather(order, places))
+    return among(rows, gather(order, places))
 
 
 def _narrow(words: np.ndarray, groups: Groups, bits: int, places: Rows) -> tuple[Rows, Rows]:

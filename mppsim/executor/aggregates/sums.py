@@ -8,7 +8,6 @@ from mppsim.columns import numeric
 from mppsim.columns.rows import Rows, first_rows, rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState
 from mppsim.executor.aggregates.accumulator import (
     LANES,
     Backlog,
@@ -19,6 +18,8 @@ from mppsim.executor.aggregates.accumulator import (
 )
 from mppsim.executor.arrays import with_room
 from mppsim.kernels.jit import inline, kernel
+from mppsim.values.conversion import float_out_of_range
+from mppsim.values.modifiers import out_of_range
 
 
 class Count:
@@ -92,7 +93,7 @@ def as_sum_of_type(total: Vector, type: SqlType) -> Vector:
         return total
     words = total.values
     if (words[:, 1:4] != words[:, :1] >> 63).any():
-        raise SqlError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "bigint out of range")
+        raise out_of_range(Kind.BIGINT)
     return Vector(words[:, 0].copy(), total.nulls)
 
 
@@ -131,7 +132,7 @@ class FloatSum:
 
     def result(self, count: int) -> Vector:
         if not self._infinite_input and np.isinf(self._totals).any():
-            raise SqlError(SqlState.NUMERIC_VALUE_OUT_OF_RANGE, "value out of range: overflow")
+            raise float_out_of_range("overflow")
         return Vector(with_room(self._totals, count)[:count])
 
 

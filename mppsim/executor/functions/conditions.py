@@ -5,12 +5,12 @@ from time import perf_counter_ns
 import numpy as np
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import Rows, first_rows, rows_where
+from mppsim.columns.rows import Rows, among, first_rows, rows_where
 from mppsim.executor.context import Environment
 from mppsim.executor.functions.compiler import Compiler
 from mppsim.executor.functions.logic import is_true
 from mppsim.executor.functions.membership import merge_ranges
-from mppsim.executor.functions.site import Evaluator, among
+from mppsim.executor.functions.site import Evaluator
 from mppsim.plan.expressions import Call, Expression, conjuncts
 from mppsim.plan.functions import can_fail, is_volatile
 

@@ -10,7 +10,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat, from_scalars, to_scalars
 from mppsim.columns.effort import checkpoint
 from mppsim.columns.numeric import pad_scale
-from mppsim.columns.rows import Rows, gather
+from mppsim.columns.rows import Rows
 from mppsim.columns.strict import row_count, spread, take_rows
 from mppsim.columns.types import Kind, Scalar, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
@@ -68,11 +68,6 @@ def integer(value: int) -> Vector:
 
 def words(vector: Vector) -> np.ndarray:
     return vector.values.astype(np.int64, copy=False)
-
-
-def among(outer: Rows | None, inner: Rows) -> Rows:
-    """Rows chosen from rows that were already chosen; None is all."""
-    return inner if outer is None else gather(outer, inner)
 
 
 def interleave(parts: Parts, count: int) -> Vector:

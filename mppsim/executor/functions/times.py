@@ -193,9 +193,7 @@ def _make_timestamp(site: Site, *args: Vector) -> Vector:
 
 
 def _make_interval(site: Site, *args: Vector) -> Vector:
-    years, months, weeks, days, hours, minutes = [*map(words, args[:6]), *[np.zeros(1, int)] * 6][
-        :6
-    ]
+    years, months, weeks, days, hours, minutes = map(words, [*args, *[arithmetic.ZERO] * 6][:6])
     seconds = _microseconds(args[6], Kind.INTERVAL) if len(args) > 6 else np.zeros(1, int)
     time = _exact_sum(hours * HOUR + minutes * MINUTE, seconds, Kind.INTERVAL)
     return intervals(years * 12 + months, weeks * 7 + days, time)

@@ -12,7 +12,7 @@ import numpy as np
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import gather
 from mppsim.executor.aggregates.calls import ORDERED, Calls
-from mppsim.executor.aggregates.operator import Grouping, aggregate, columns_read, input_batches
+from mppsim.executor.aggregates.operator import Grouping, aggregate, input_batches
 from mppsim.executor.arrays import rows_without
 from mppsim.executor.context import IDLE, Batches, Context, rows_here, stream
 from mppsim.executor.keys.index import KeyIndex
@@ -22,6 +22,7 @@ from mppsim.executor.spill.whole_keys import WholeKeys
 from mppsim.executor.workspace import Claim, bytes_of
 from mppsim.plan.expressions import columns_in
 from mppsim.plan.nodes import Aggregate, Phase
+from mppsim.plan.tree import columns_read
 
 # For each group. Tables and states double as they grow, and old and new exist side by side.
 _KEY_BYTES, _CALL_BYTES, _TABLE_COPIES = 24, 24, 2
@@ -41,7 +42,7 @@ def _group(
     node: Aggregate, source: Batches, groups: float, depth: int, context: Context
 ) -> Batches:
     """`groups` is an estimate."""
-    calls, columns = Calls(node.calls, context), columns_read(node)
+    calls, columns = Calls(node.calls, context), list(columns_read(node))
     texts = columns_in(*[call.args[0] for call in node.calls if call.column.type.is_text])
     state_bytes = _KEY_BYTES * len(node.keys) + _CALL_BYTES * len(node.calls)
     with Claim(context.workspace) as claim:

@@ -105,7 +105,7 @@ def in_full_batches(batches: Batches, columns: Sequence[int]) -> Batches:
 def keep(
     node: Node, source: Batches, columns: Sequence[int], context: Context
 ) -> Generator[Batch, None, list[Batch]]:
-    """As `collect`, for rows that stay until the statement ends: on disk if they do not fit."""
+    """All the batches, to stay until the statement ends: on disk if they do not fit."""
     held = Held(source, columns, Appetite(copies=1, row_bytes=0), Claim(context.workspace))
     if (yield from held.fill()):
         return list(held.release())

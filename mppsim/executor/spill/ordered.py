@@ -26,6 +26,7 @@ from mppsim.executor.spill.tape import DiskArray
 from mppsim.executor.windows.sliding import rows_that_count
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import Aggregate, AggregateCall, Node, SortKey
+from mppsim.values.text import byte_lengths
 
 
 def aggregate_on_disk(node: Aggregate, rows: StoredRows, context: Context) -> Batches:
@@ -89,9 +90,7 @@ def _string_agg(node: Node, call: AggregateCall, rows: StoredRows, context: Cont
     def refusing_early(batches: Batches) -> Batches:
         length = 0
         for batch in batches:
-            values = batch[0]
-            assert values.pool is not None
-            length += int(values.pool.lengths(values.values).sum())
+            length += int(byte_lengths(batch[0]).sum())
             check_length(length, context)
             yield batch
 

@@ -16,7 +16,7 @@ from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.rows import BATCH_ROWS, Rows
 from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.ordering import order_keys, sort_rows
-from mppsim.executor.sort import Leaders, sort
+from mppsim.executor.sort import Leaders, sort, sorted_batch
 from mppsim.executor.spill.holding import Appetite, Held
 from mppsim.executor.spill.partitions import FEW_ROWS
 from mppsim.executor.spill.tape import Tape
@@ -71,7 +71,7 @@ def _sort(node: Sort, source: Batches, context: Context) -> Batches:
             return
         tape = Tape(node, columns, context)
         while held.rows:
-            tape.write(_run(node, concat_batches(list(held.release()), columns), context))
+            tape.write(sorted_batch(concat_batches(list(held.release()), columns), node, context))
             yield from held.fill()
         # Half is left for others, since a slow client can keep the merge open for long.
         claim.resize(claim.allowance // 2)
@@ -83,14 +83,10 @@ def _leaders_fit(limit: int | None, columns: int, claim: Claim) -> bool:
     return limit is not None and limit <= max(FEW_ROWS, most)
 
 
-def _order(node: Sort, batch: Batch, context: Context, limit: int | None = None) -> Rows:
+def _order(node: Sort, batch: Batch, context: Context) -> Rows:
     if not node.keys:
-        return np.arange(batch.rows, dtype=np.uint32)[:limit]
-    return sort_rows(order_keys(batch, node.keys), context.check_interrupt, limit).rows
-
-
-def _run(node: Sort, batch: Batch, context: Context) -> Batch:
-    return batch.take(_order(node, batch, context, node.limit))
+        return np.arange(batch.rows, dtype=np.uint32)
+    return sort_rows(order_keys(batch, node.keys), context.check_interrupt).rows
 
 
 def _merge(node: Sort, runs: Sequence[Batch], room: int, context: Context) -> Batches:

@@ -156,9 +156,7 @@ class _MovingAggregate:
         self._counted_before = counted.finish()
 
     def over(self, frames: sliding.Frames) -> Vector:
-        before = self._counted_before
-        frames = [Stretch(before[starts], before[ends]) for starts, ends in frames]
-        return sliding.over_frames(self._call, frames, self._merge)
+        return sliding.over_frames(self._call, frames, self._counted_before, self._merge)
 
     def _arguments(
         self, rows: StoredRows, counted_before: DiskArray

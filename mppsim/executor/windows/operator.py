@@ -3,7 +3,7 @@
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.calls import Calls
-from mppsim.executor.context import Batches, Context, collect
+from mppsim.executor.context import Batches, Context
 from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.windows.frames import find_frames, is_whole_partition
 from mppsim.executor.windows.layout import Layout
@@ -15,8 +15,9 @@ from mppsim.plan.tree import outputs
 
 
 def window(node: Window, source: Batches, context: Context) -> Batches:
+    """`source` is in memory or on disk already, and never waits."""
     columns = [column.id for column in outputs(node.input)]
-    batches = yield from collect(source, columns)
+    batches = [batch.fetch(columns) for batch in source]
     if not batches:
         return
     batch = concat_batches(batches, columns)

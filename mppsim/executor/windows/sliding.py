@@ -29,20 +29,25 @@ _HIGHEST = 2**63 - 1
 
 def aggregate_frames(call: AggregateCall, batch: Batch, frames: Frames, context: Context) -> Vector:
     rows, args = rows_that_count(call, batch, context)
-    if len(rows) < batch.rows:
-        before = counted_before(rows, batch.rows)
+    before = counted_before(rows, batch.rows) if len(rows) < batch.rows else None
+
+    def merge(frames: Frames) -> Vector:
+        if call.function == "string_agg":
+            return string_ranges(interleave(args[0], args[1]), frames)
+        return merge_terms(call, terms_of(call, args), frames, context)
+
+    return over_frames(call, frames, before, merge)
+
+
+def over_frames(
+    call: AggregateCall,
+    frames: Frames,
+    before: np.ndarray | None,
+    merge: Callable[[Frames], Vector],
+) -> Vector:
+    """`merge`, if needed, gets frames of the rows that count. `before` is None if all do."""
+    if before is not None:
         frames = [Stretch(before[starts], before[ends]) for starts, ends in frames]
-    if call.function == "string_agg":
-        return over_frames(
-            call, frames, lambda _: string_ranges(interleave(args[0], args[1]), frames)
-        )
-    return over_frames(
-        call, frames, lambda _: merge_terms(call, terms_of(call, args), frames, context)
-    )
-
-
-def over_frames(call: AggregateCall, frames: Frames, merge: Callable[[Frames], Vector]) -> Vector:
-    """The results, for frames of the rows that count. `merge` is called if it is needed."""
     sizes = total_between(None, frames)
     if call.function == "count":
         return Vector(sizes)

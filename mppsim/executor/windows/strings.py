@@ -11,7 +11,7 @@ import numpy as np
 from mppsim.columns.batch import Batch
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import BATCH_ROWS
-from mppsim.columns.sizes import BATCH_BYTES
+from mppsim.columns.sizes import BATCH_BYTES, slices_within
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.ordered import check_length
 from mppsim.executor.context import Context
@@ -41,13 +41,10 @@ def with_strings(batch: Batch, results: dict[int, Vector], context: Context) -> 
         return
     lengths = [(v.values[:, 1::2] - v.values[:, ::2]).sum(axis=1) for v in ranges.values()]
     check_length(max(int(each.max()) for each in lengths), context)
-    before, start = np.append(0, np.sum(lengths, axis=0).cumsum()), 0
-    while start < batch.rows:
-        fitting = int(before.searchsorted(before[start] + BATCH_BYTES, "right")) - 1
-        rows = slice(start, min(max(fitting, start + 1), start + BATCH_ROWS))
+    sizes = np.sum(lengths, axis=0).clip(BATCH_BYTES // BATCH_ROWS)  # which bounds the rows too
+    for rows in slices_within(sizes.cumsum(), BATCH_BYTES):
         texts = {id: _copied(vector.take(rows)) for id, vector in ranges.items()}
-        yield batch.take(rows).beside(Batch(rows.stop - start, texts))
-        start = rows.stop
+        yield batch.take(rows).beside(Batch(rows.stop - rows.start, texts))
 
 
 def _copied(ranges: Vector) -> Vector:

@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from mppsim.errors import SqlError, SqlState
 
@@ -16,44 +17,41 @@ _SSL_CODE = 80877103
 _GSS_CODE = 80877104
 
 
-@dataclass(frozen=True)
-class EncryptionRequest:
+class Message(Struct, frozen=True):
+    """One whole message from a client."""
+
+
+class EncryptionRequest(Message, frozen=True):
     """Asks for SSL or GSSAPI."""
 
 
-@dataclass(frozen=True)
-class CancelRequest:
+class CancelRequest(Message, frozen=True):
     session_id: int
     secret: bytes
 
 
-@dataclass(frozen=True)
-class Startup:
+class Startup(Message, frozen=True):
     minor_version: int
     parameters: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Password:
+class Password(Message, frozen=True):
     """Either of the client's two steps in SCRAM."""
 
     body: bytes
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Message, frozen=True):
     text: str
 
 
-@dataclass(frozen=True)
-class Parse:
+class Parse(Message, frozen=True):
     statement: str
     text: str
     type_oids: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Bind:
+class Bind(Message, frozen=True):
     portal: str
     statement: str
     parameter_formats: tuple[int, ...]
@@ -61,81 +59,50 @@ class Bind:
     result_formats: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Describe:
+class Describe(Message, frozen=True):
     is_portal: bool
     name: str
 
 
-@dataclass(frozen=True)
-class Execute:
+class Execute(Message, frozen=True):
     portal: str
     max_rows: int  # 0 for all
 
 
-@dataclass(frozen=True)
-class Close:
+class Close(Message, frozen=True):
     is_portal: bool
     name: str
 
 
-@dataclass(frozen=True)
-class Flush:
+class Flush(Message, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Sync:
+class Sync(Message, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Terminate:
+class Terminate(Message, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class CopyData:
+class CopyData(Message, frozen=True):
     data: bytearray
 
 
-@dataclass(frozen=True)
-class CopyDone:
+class CopyDone(Message, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class CopyFail:
+class CopyFail(Message, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True)
-class Malformed:
+class Malformed(Message, frozen=True):
     """A whole message whose contents are wrong. The ones after it can still be read."""
 
     is_query: bool
     error: SqlError
-
-
-Message = (
-    EncryptionRequest
-    | CancelRequest
-    | Startup
-    | Password
-    | Query
-    | Parse
-    | Bind
-    | Describe
-    | Execute
-    | Close
-    | Flush
-    | Sync
-    | Terminate
-    | CopyData
-    | CopyDone
-    | CopyFail
-    | Malformed
-)
 
 
 class Phase(Enum):
@@ -243,11 +210,8 @@ class Decoder:
         if len(buffer) < start + 4:
             return None
         length = int.from_bytes(buffer[start : start + 4])
-        if (
-            not 4
-            <= length
-            <= (MAX_MESSAGE_BYTES if self.phase is Phase.READY else MAX_STARTUP_BYTES)
-        ):
+        limit = MAX_MESSAGE_BYTES if self.phase is Phase.READY else MAX_STARTUP_BYTES
+        if not 4 <= length <= limit:
             raise violation("invalid message length")
         if len(buffer) < start + length:
             return None

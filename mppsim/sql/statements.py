@@ -1,7 +1,6 @@
 """Bound statements: names are resolved and types known, and nothing has been changed yet."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import SqlType
@@ -12,21 +11,22 @@ from mppsim.plan.tables import Distribution, Relation, Table, View
 from mppsim.sql.parse import ParsedStatement
 
 
-@dataclass(frozen=True)
-class Select:
+class Statement(Struct, frozen=True):
+    """What the binder makes of one SQL statement."""
+
+
+class Select(Statement, frozen=True):
     query: Query
     names: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Modify:
+class Modify(Statement, frozen=True):
     """INSERT, UPDATE or DELETE; `query.change` says what to do."""
 
     query: Query
 
 
-@dataclass(frozen=True)
-class Explain:
+class Explain(Statement, frozen=True):
     statement: "Select | Modify | CreateTable"
     analyze: bool = False
     verbose: bool = False
@@ -36,53 +36,45 @@ class Explain:
     json: bool = False
 
 
-@dataclass(frozen=True)
-class CreateTable:
+class CreateTable(Statement, frozen=True):
     table: Table  # its oid is 0 until it is made
     if_not_exists: bool = False
     query: Query | None = None  # AS: inserts into `table`
     tag: str = "CREATE TABLE"  # if there is no query
 
 
-@dataclass(frozen=True)
-class CreateView:
+class CreateView(Statement, frozen=True):
     view: View  # its oid is that of the view that it replaces, or else 0 until it is made
 
 
-@dataclass(frozen=True)
-class CreateSchema:
+class CreateSchema(Statement, frozen=True):
     name: str
     if_not_exists: bool = False
 
 
-@dataclass(frozen=True)
-class DropRelations:
+class DropRelations(Statement, frozen=True):
     tag: str  # DROP TABLE or DROP VIEW
     relations: tuple[Relation, ...]  # those that exist
     cascade: bool = False
 
 
-@dataclass(frozen=True)
-class DropSchemas:
+class DropSchemas(Statement, frozen=True):
     names: tuple[str, ...]  # those that exist
     cascade: bool = False
 
 
-@dataclass(frozen=True)
-class Truncate:
+class Truncate(Statement, frozen=True):
     tables: tuple[Table, ...]
 
 
-@dataclass(frozen=True)
-class Redistribute:
+class Redistribute(Statement, frozen=True):
     """ALTER TABLE ... SET DISTRIBUTED."""
 
     table: Table
     distribution: Distribution
 
 
-@dataclass(frozen=True)
-class AlterTable:
+class AlterTable(Statement, frozen=True):
     """A change of names, defaults or constraints; the stored columns stay as they are."""
 
     old: Table
@@ -90,78 +82,67 @@ class AlterTable:
     tag: str = "ALTER TABLE"
 
 
-@dataclass(frozen=True)
-class NoEffect:
+class NoEffect(Statement, frozen=True):
     """A statement that is accepted and leaves nothing to do."""
 
     tag: str
 
 
-@dataclass(frozen=True)
-class Analyze:
+class Analyze(Statement, frozen=True):
     """ANALYZE or VACUUM."""
 
     tag: str
     tables: tuple[Table, ...]  # none means all
 
 
-@dataclass(frozen=True)
-class Set:
+class Set(Statement, frozen=True):
     name: str | None  # None with a None value is RESET ALL
     value: str | None  # None resets
     local: bool = False
     tag: str = "SET"
 
 
-@dataclass(frozen=True)
-class Show:
+class Show(Statement, frozen=True):
     name: str | None  # None is SHOW ALL
 
 
-@dataclass(frozen=True)
-class Transaction:
+class Transaction(Statement, frozen=True):
     action: str  # BEGIN, START TRANSACTION, COMMIT, ROLLBACK, SAVEPOINT, RELEASE, ROLLBACK TO
     savepoint: str | None = None
     read_only: bool = False
 
 
-@dataclass(frozen=True)
-class Deallocate:
+class Deallocate(Statement, frozen=True):
     name: str | None  # None is ALL
 
 
-@dataclass(frozen=True)
-class Prepare:
+class Prepare(Statement, frozen=True):
     name: str
     statement: ParsedStatement
     parameter_types: tuple[SqlType, ...]
 
 
-@dataclass(frozen=True)
-class Execute:
+class Execute(Statement, frozen=True):
     name: str
     arguments: tuple[Expression, ...]
     explain: pg.ExplainStmt | None = None
 
 
-@dataclass(frozen=True)
-class DeclareCursor:
+class DeclareCursor(Statement, frozen=True):
     name: str
     query: ParsedStatement
     scroll: bool
     hold: bool
 
 
-@dataclass(frozen=True)
-class Fetch:
+class Fetch(Statement, frozen=True):
     name: str
     direction: str  # forward, backward, absolute or relative
     count: int | None  # None is ALL
     is_move: bool
 
 
-@dataclass(frozen=True)
-class CloseCursor:
+class CloseCursor(Statement, frozen=True):
     name: str | None  # None is ALL
 
 
@@ -169,65 +150,34 @@ class CloseCursor:
 ByName = Prepare | Execute | Deallocate | DeclareCursor | Fetch | CloseCursor
 
 
-@dataclass(frozen=True)
-class CopyFrom:
+class CopyFrom(Statement, frozen=True):
     table: Table
     positions: tuple[int, ...]  # of the columns that the input gives
     path: str | None  # None is the client's stream
     options: dict[str, str | tuple[str, ...]]
 
 
-@dataclass(frozen=True)
-class CopyTo:
+class CopyTo(Statement, frozen=True):
     select: Select
     path: str | None
     options: dict[str, str | tuple[str, ...]]
 
 
-@dataclass(frozen=True)
-class Attach:
+class Attach(Statement, frozen=True):
     source: Source
 
 
-@dataclass(frozen=True)
-class Detach:
+class Detach(Statement, frozen=True):
     name: str
 
 
-Statement = (
-    Select
-    | Modify
-    | Explain
-    | CreateTable
-    | CreateView
-    | CreateSchema
-    | DropRelations
-    | DropSchemas
-    | Truncate
-    | Redistribute
-    | AlterTable
-    | NoEffect
-    | Analyze
-    | Set
-    | Show
-    | Transaction
-    | ByName
-    | CopyFrom
-    | CopyTo
-    | Attach
-    | Detach
-)
-
-
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     message: str
     level: str = "NOTICE"
     hint: str | None = None
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(Struct, frozen=True):
     statement: Statement
     parameter_types: tuple[SqlType, ...] = ()  # of $1, $2, ...
     notices: tuple[Notice, ...] = ()

@@ -130,6 +130,16 @@ def unsupported(feature: str, position: int | None = None) -> SqlError:
     )
 
 
+def invalid_parameter(message: str, hint: str | None = None) -> SqlError:
+    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+
+
+def invalid_byte(byte: int, hint: str | None = None) -> SqlError:
+    """For text that is not UTF-8, or that holds a NUL."""
+    message = f'invalid byte sequence for encoding "UTF8": 0x{byte:02x}'
+    return SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message, hint=hint)
+
+
 def too_complex() -> SqlError:
     hint = "The statement is nested too deeply; split it up."
     return SqlError(SqlState.STATEMENT_TOO_COMPLEX, "stack depth limit exceeded", hint=hint)

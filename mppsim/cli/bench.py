@@ -14,14 +14,13 @@ from mppsim.cli.bench_options import (
     Only,
     Options,
     PeerName,
-    bad_option,
     directory_option,
     parse_count,
     parse_percent,
     parse_size,
     takes,
 )
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 
 if TYPE_CHECKING:
     from mppsim.bench.harness.testbed import Setup, Testbed
@@ -83,7 +82,7 @@ def join(
     if not memory:
         _run(options, setup, partial(run_join, cells=cells, shape=shape))
     elif setup.dsn or setup.data_dir or options.csv or options.report or len(setup.variants) > 1:
-        raise bad_option(
+        raise invalid_parameter(
             "--memory cannot be used with --dsn, -D, --csv, --report, --filters or --compare"
         )
     else:
@@ -114,7 +113,7 @@ def suite(
     name = str(context.info_name)
     ddl = read_ddl(schema, queries)
     if name == "job" and (scale or not (data or ddl)):
-        raise bad_option("job has no generator: it takes --data or --schema, and no --scale")
+        raise invalid_parameter("job has no generator: it takes --data or --schema, and no --scale")
     chosen = read_queries(queries, only)
     workload = Suite(name, chosen, None if name == "job" else scale or 1, data, ddl, answers)
     # Polars reads too little of these suites' SQL to be asked by default.

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mppsim.cli.options import Link, Plugins, assignments
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 
 if TYPE_CHECKING:
     from mppsim.bench.harness.testbed import Setup
@@ -29,7 +29,7 @@ class PeerName(StrEnum):
 def _output_option(metavar: str, help: str) -> typer.models.OptionInfo:
     def check(path: Path | None) -> Path | None:
         if path and not os.access(path if path.exists() else f"{path.parent}/", os.W_OK):
-            raise bad_option(f'cannot write "{path}"')
+            raise invalid_parameter(f'cannot write "{path}"')
         return path
 
     return typer.Option(metavar=metavar, dir_okay=False, callback=check, help=help)
@@ -98,13 +98,15 @@ class Options:
     def _servers(self) -> list[str]:
         dsns = self.dsns or ([] if self.dsn is None else [self.dsn])
         if len(dsns) > 2:
-            raise bad_option("--dsn can be given at most twice: a baseline and a patched server")
+            raise invalid_parameter(
+                "--dsn can be given at most twice: a baseline and a patched server"
+            )
         if not all(map(str.strip, dsns)):
-            raise bad_option("--dsn is empty")
+            raise invalid_parameter("--dsn is empty")
         others = {"--segments": self.segments, "-D": self.data_dir, "--plugin": self.plugins}
         for option, value in others.items():
             if dsns and value:
-                raise bad_option(f"--dsn cannot be used with {option}")
+                raise invalid_parameter(f"--dsn cannot be used with {option}")
         return dsns
 
 
@@ -124,14 +126,10 @@ def takes(fields: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return decorate
 
 
-def bad_option(message: str) -> SqlError:
-    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
-
-
 def parse_count(text: str) -> int:
     match = re.fullmatch(r"([1-9]\d{0,9})([KM]?)", text.strip().upper())
     if not match:
-        raise bad_option(f'"{text}" is not a count such as 5000, 10K or 20M')
+        raise invalid_parameter(f'"{text}" is not a count such as 5000, 10K or 20M')
     return int(match[1]) * {"": 1, "K": 10**3, "M": 10**6}[match[2]]
 
 
@@ -141,11 +139,11 @@ def parse_size(text: str) -> int:
     with suppress(ValueError):
         if (count := parse_bytes(text)) <= _LARGEST_FILTER:
             return count
-    raise bad_option(f'"{text}" is not a size such as 64kB, of at most 64MB')
+    raise invalid_parameter(f'"{text}" is not a size such as 64kB, of at most 64MB')
 
 
 def parse_percent(text: str) -> float:
     match = re.fullmatch(r"(\d+(?:\.\d{1,3})?)%?", text.strip())
     if not (match and 0 < float(match[1]) <= 100):
-        raise bad_option(f'"{text}" is not a match rate from 0.001 to 100')
+        raise invalid_parameter(f'"{text}" is not a match rate from 0.001 to 100')
     return float(match[1])

@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from mppsim.cli.bench_options import Options, bad_option, directory_option, takes
-from mppsim.errors import SqlError, SqlState
+from mppsim.cli.bench_options import Options, directory_option, takes
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 
 
 class Name(StrEnum):
@@ -48,7 +48,7 @@ def experiment(
 
     setup = options.setup()
     if (scale or data) and not queries:
-        raise bad_option("--scale and --data need --queries")
+        raise invalid_parameter("--scale and --data need --queries")
     scope = QUICK if quick else Scope()
     scope = replace(scope, confirmed=confirm, scale=scale or scope.scale)
     suite = None

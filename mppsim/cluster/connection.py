@@ -16,7 +16,7 @@ from mppsim.cluster.driver import open_connection, quote_name, sql_errors
 from mppsim.cluster.sources import FilePath, Source, read_arrow
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.files.blocks import column_type
 from mppsim.files.names import expand, simple_name
 from mppsim.passwords import libpq_options
@@ -38,7 +38,7 @@ class Connection:
         try:
             options = f"{libpq_options(dsn).get('options', '')} -c {ARROW_RESULTS_OPTION}=on"
         except ValueError:  # libpq's own message may quote the password
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "not a valid connection URL") from None
+            raise invalid_parameter("not a valid connection URL") from None
         self._connection = open_connection(dsn, options=options, client_encoding="UTF8")
         self._connection.add_notice_handler(lambda it: notices.append(it.message_primary or ""))
 

@@ -9,7 +9,7 @@ from pyarrow import csv
 
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.types import SqlType
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_byte
 from mppsim.files.streams import shown
 from mppsim.plan.manifest import Piece
 
@@ -132,9 +132,8 @@ def check_text(data: bytes, place: Place, hint: str | None = None) -> None:
     except UnicodeDecodeError as error:
         bad = error.start
     if bad >= 0:
-        message = f'invalid byte sequence for encoding "UTF8": 0x{data[bad]:02x}'
         place = place._replace(line=(place.line or 1) + count_lines(data[:bad]))
-        raise place.blame(SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message, hint=hint))
+        raise place.blame(invalid_byte(data[bad], hint))
 
 
 def cut_fields(

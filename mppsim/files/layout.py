@@ -13,7 +13,7 @@ from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 from msgspec.structs import replace
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.files.blocks import Place, check_text, count_lines
 from mppsim.files.lenient import BYTE_ORDER_MARK, ENCODING_HINT, numbered_rows
 from mppsim.files.names import simple_name
@@ -48,20 +48,22 @@ class TextOptions:
     def __post_init__(self) -> None:
         for name, choices in (("decimal", (".", ",")), ("date_order", ("dmy", "mdy", "ymd"))):
             if getattr(self, name) not in (None, *choices):
-                raise _invalid(f"{name.replace('_', ' ')} must be one of: {' '.join(choices)}")
+                raise invalid_parameter(
+                    f"{name.replace('_', ' ')} must be one of: {' '.join(choices)}"
+                )
         for name, value in (("delimiter", self.delimiter), ("quote", self.quote or None)):
             if value is not None and not re.fullmatch(r"[\x01-\t\x0e-\x7f]", value):
-                raise _invalid(f"the {name} must be one ASCII character that ends no line")
+                raise invalid_parameter(f"the {name} must be one ASCII character that ends no line")
         if self.delimiter == ('"' if self.quote is None else self.quote):
-            raise _invalid("the delimiter and the quote must be different")
+            raise invalid_parameter("the delimiter and the quote must be different")
         if self.first_year is not None and not 1000 <= self.first_year <= 9900:
-            raise _invalid("the first year must be between 1000 and 9900")
+            raise invalid_parameter("the first year must be between 1000 and 9900")
         if (self.skip or 0) < 0:
-            raise _invalid("the number of lines to skip cannot be negative")
+            raise invalid_parameter("the number of lines to skip cannot be negative")
         try:
             b"-".decode(self.encoding, "ignore")
         except LookupError:
-            raise _invalid(f'encoding "{self.encoding}" is not known') from None
+            raise invalid_parameter(f'encoding "{self.encoding}" is not known') from None
 
 
 class Head(NamedTuple):
@@ -99,10 +101,6 @@ def read_head(path: bytes, options: TextOptions) -> Head:
     ]
     names = (names + [""] * width)[:width]
     return Head(replace(layout, first_line=first_line, width=width), names, titles)
-
-
-def _invalid(message: str) -> SqlError:
-    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
 
 
 def _sample(path: bytes, options: TextOptions) -> str:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.files.streams import reading, shown, suffix_of
 
 # What Spark, Hive and Dask leave beside the data, and hidden files.
@@ -20,7 +20,7 @@ def expand(patterns: Sequence[str | os.PathLike[str]]) -> list[bytes]:
         data = [match for match in matches if not _BOOKKEEPING.fullmatch(os.path.basename(match))]
         paths += dict.fromkeys(file for match in data or [pattern] for file in _files_in(match))
     if not paths:
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "there are no files to load")
+        raise invalid_parameter("there are no files to load")
     return list(map(os.path.abspath, paths))
 
 

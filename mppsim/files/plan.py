@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mppsim.columns.types import TEXT, SqlType
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.files import blocks
 from mppsim.files.drift import common_type
 from mppsim.files.layout import Head, TextOptions, read_head
@@ -45,7 +45,7 @@ def plans_to_try(
     """
     if len(kinds := set(map(is_parquet, paths))) > 1:
         message = "cannot load Parquet and text files into one table at once"
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=_ONE_AT_A_TIME)
+        raise invalid_parameter(message, hint=_ONE_AT_A_TIME)
     if kinds == {True}:
         yield _plan_parquet(paths, existing)
         return

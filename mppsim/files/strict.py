@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_byte
 from mppsim.files import blocks
 from mppsim.files.blocks import Cells, Place, count_lines, positions_of
 from mppsim.plan.manifest import CopyOptions, Piece
@@ -216,8 +216,7 @@ def _unescaped(column: pa.Array, cells: Cells) -> pa.Array:
         place = cells.place(pc.indices_nonzero(escaped)[len(plain)].as_py())
         if isinstance(error, SqlError):
             raise place.blame(error) from None
-        message = f'invalid byte sequence for encoding "UTF8": 0x{error.object[error.start]:02x}'
-        raise place.blame(SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message)) from None
+        raise place.blame(invalid_byte(error.object[error.start])) from None
     return pc.replace_with_mask(column, escaped, pa.array(plain, column.type))
 
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_byte, invalid_parameter
 
 # PostgreSQL's own limits. Before the password is checked, a peer can make us hold very little.
 MAX_STARTUP_BYTES = 10_000
@@ -119,13 +119,10 @@ def decode_text(data: bytes | bytearray) -> str:
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
-        bad_byte = data[error.start]
-    else:
-        if "\0" not in text:
-            return text
-        bad_byte = 0
-    message = f'invalid byte sequence for encoding "UTF8": 0x{bad_byte:02x}'
-    raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message)
+        raise invalid_byte(data[error.start]) from None
+    if "\0" in text:
+        raise invalid_byte(0)
+    return text
 
 
 class Fields:
@@ -258,7 +255,7 @@ def binary_flags(formats: tuple[int, ...], count: int, what: str) -> list[bool]:
     """Which of `count` values are binary, from Bind's codes: none, one for all, or one each."""
     for code in formats:
         if code not in (0, 1):
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f"unsupported format code: {code}")
+            raise invalid_parameter(f"unsupported format code: {code}")
     if len(formats) <= 1:
         return [1 in formats] * count
     if len(formats) != count:

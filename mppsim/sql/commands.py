@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState, invalid_parameter, unsupported
 from mppsim.plan.tables import Table
 from mppsim.settings import find_setting
 from mppsim.sql import statements as s
@@ -85,7 +85,7 @@ def bind_set(node: pg.VariableSetStmt, clauses: Clauses) -> s.Set | s.NoEffect:
     if name == "search_path":
         values = [_quoted(value) for value in values]
     elif len(values) > 1 and name != "datestyle":
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f"SET {name} takes only one argument")
+        raise invalid_parameter(f"SET {name} takes only one argument")
     return s.Set(name, ", ".join(values), node.is_local)
 
 
@@ -176,8 +176,7 @@ def explain(statement: s.Statement, node: pg.ExplainStmt) -> s.Explain:
     if output in ("xml", "yaml"):
         raise unsupported(f"EXPLAIN (FORMAT {output.upper()})")
     if output not in ("text", "json"):
-        message = f'unrecognized value for EXPLAIN option "format": "{output}"'
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+        raise invalid_parameter(f'unrecognized value for EXPLAIN option "format": "{output}"')
     for name, value in options.items():
         if name not in _EXPLAIN_SWITCHES + _EXPLAIN_IGNORED:
             raise SqlError(SqlState.SYNTAX_ERROR, f'unrecognized EXPLAIN option "{name}"')

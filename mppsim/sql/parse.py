@@ -8,7 +8,7 @@ import postgast
 from google.protobuf.internal import api_implementation
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlError, SqlState, too_complex
+from mppsim.errors import SqlError, SqlState, invalid_byte, too_complex
 from mppsim.sql.cloudberry import Clauses, lift_clauses, syntax_error
 from mppsim.sql.tokens import depth_bound, scan, statements
 
@@ -30,8 +30,7 @@ class ParsedStatement:
 
 def parse(text: str) -> list[ParsedStatement]:
     if "\0" in text:
-        message = 'invalid byte sequence for encoding "UTF8": 0x00'
-        raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message)
+        raise invalid_byte(0)
     source = text.encode()
     if len(source) > MAX_TEXT_BYTES:
         message = f"SQL text is longer than {MAX_TEXT_BYTES // 2**20} MB"

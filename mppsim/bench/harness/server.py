@@ -7,7 +7,7 @@ from mppsim.bench.harness.ddl import for_postgres
 from mppsim.bench.harness.foreign import ForeignConnection
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import open_connection, sql_errors
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.passwords import libpq_options
 
 MPPSIM, POSTGRES = "mppsim", "PostgreSQL"
@@ -91,8 +91,7 @@ def check_url(dsn: str, option: str) -> None:
     try:
         libpq_options(dsn)
     except ValueError:
-        raise SqlError(
-            SqlState.INVALID_PARAMETER_VALUE,
+        raise invalid_parameter(
             f"{option} is not a valid connection URL",
             hint="Write postgresql://user:password@host:port/database, and percent-encode any "
             "@, / or % in the password.",

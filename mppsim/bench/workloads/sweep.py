@@ -17,7 +17,7 @@ from mppsim.bench.workloads.sql_files import Statement, blamed_on, read_sql, rea
 from mppsim.bench.workloads.sweep_effects import idle_settings
 from mppsim.bench.workloads.sweep_grid import Grid
 from mppsim.cluster.progress import activity
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 
 _COLUMNS = (
     *("median", "min-max", "CPU", "memory", "on links", "filters", "busiest host", "size"),
@@ -28,7 +28,7 @@ _COLUMNS = (
 def run_sweep(setup: Setup, path: Path, grid: Grid, csv: Path | None, report: Path | None) -> None:
     statements, combinations = read_statements(path), grid.combinations
     if not any(statement.is_query for statement in statements):
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f'there is no query in "{path}"')
+        raise invalid_parameter(f'there is no query in "{path}"')
     with open_testbed(setup) as testbed:
         session = testbed.session()
         variants = {name: {**setup.settings, **own} for name, own in combinations.items()}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,14 @@ def make_grid(varied: Sequence[tuple[str, str]], baseline: Mapping[str, str]) ->
         known = values.setdefault(name.lower(), [])
         for value in map(str.strip, listed.split(",")):
             if value in known:
-                raise _bad_grid(f'--vary gives "{name}" the value "{value}" twice')
+                raise invalid_parameter(f'--vary gives "{name}" the value "{value}" twice')
             known.append(value)
     for name, value in baseline.items():
         known = values.get(name.lower(), [])
         if value.strip() not in known:
-            raise _bad_grid(f'the baseline "{name}={value}" is not among the values of --vary')
+            raise invalid_parameter(
+                f'the baseline "{name}={value}" is not among the values of --vary'
+            )
         known.remove(value.strip())
         known.insert(0, value.strip())
     return Grid(values)
-
-
-def _bad_grid(message: str) -> SqlError:
-    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message)

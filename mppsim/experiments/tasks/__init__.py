@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mppsim.bench.harness.trials import Assignments
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 from mppsim.experiments.task import Task
 from mppsim.experiments.tasks import abandon, fold, framing, sizing
 from mppsim.plugins.loading import PluginFile, run_file
@@ -25,7 +25,7 @@ def choose_tasks(
     for text in compared:
         if not re.fullmatch(r"[\w.=, -]+", text):  # it goes into reports and plots as it is
             message = f'--compare "{text}" may hold only letters, digits, spaces and . _ - = ,'
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+            raise invalid_parameter(message)
     plugins = [plugin for path in plugin_files for plugin in run_file(PluginFile.read(path))]
     tasks = []
     for task in (TASKS[name] for name in dict.fromkeys(names)):
@@ -34,8 +34,7 @@ def choose_tasks(
         }
         tasks.append(replace(task, added={**own, **compared}))
     if plugins and not any(task.added for task in tasks):
-        raise SqlError(
-            SqlState.INVALID_PARAMETER_VALUE,
+        raise invalid_parameter(
             "no plug-in fits these experiments",
             hint="A kind enters sizing, a rule abandon, a framing framing and a topology fold. "
             "Use --compare NAME=VALUE to enter one anywhere else.",

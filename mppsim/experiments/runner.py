@@ -22,11 +22,7 @@ from mppsim.experiments.tpcds import measure_suite
 
 
 def run_experiments(
-    tasks: Sequence[Task],
-    scope: Scope,
-    setup: Setup,
-    suite: Suite | None,
-    directory: Path,
+    tasks: Sequence[Task], scope: Scope, setup: Setup, suite: Suite | None, directory: Path
 ) -> list[Findings]:
     """Measure what the journals in `directory` lack, and write a report for each task."""
     with open_testbed(setup) as testbed:

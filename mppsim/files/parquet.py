@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,6 +26,7 @@ _MOST_OPEN_COLUMNS = 128
 # Rows to read at a time where the footer does not bound their size.
 _CAUTIOUS_ROWS = 512
 
+Part: TypeAlias = pa.RecordBatch | pa.Table
 Opener = Callable[..., pq.ParquetFile]
 Chunks = dict[str, list[pq.ColumnChunkMetaData]]  # of each column, in some row groups
 
@@ -68,7 +70,8 @@ def parquet_batches(
             if not next(turns):
                 continue
             chunks = _chunks(metadata, groups, fields.values())
-            for batch in _gathered(_read_groups(opener, groups, chunks, scratch)):
+            batches = _read_groups(opener, groups, chunks, scratch)
+            for batch in map(_concat, gathered(batches, BATCH_ROWS // 4, BATCH_BYTES // 2)):
                 batch = batch.select(list(fields.values())).rename_columns(list(fields))
                 for name, index in ranges.items():
                     batch = batch.append_column(name, range_column(index, before, len(batch)))
@@ -207,18 +210,18 @@ def _read_through_disk(
             yield pa.record_batch({name: p[name] for p in parts for name in p.schema.names})
 
 
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Batches that turn out to be small go together."""
-    held: list[pa.RecordBatch] = []
+def gathered(parts: Iterable[Part], enough_rows: int, enough_bytes: int) -> Iterator[list[Part]]:
+    """Small batches or tables go together, until they reach either limit."""
+    held: list[Part] = []
     rows = size = 0
-    for batch in batches:
-        held.append(batch)
-        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
-        if rows >= BATCH_ROWS // 4 or size >= BATCH_BYTES // 2:
-            yield _concat(held)
+    for part in parts:
+        held.append(part)
+        rows, size = rows + len(part), size + part.get_total_buffer_size()
+        if rows >= enough_rows or size >= enough_bytes:
+            yield held
             held, rows, size = [], 0, 0
     if held:
-        yield _concat(held)
+        yield held
 
 
 def _concat(batches: list[pa.RecordBatch]) -> pa.RecordBatch:

@@ -15,7 +15,7 @@ from mppsim.files.names import simple_name
 from mppsim.files.parquet import is_parquet, parquet_schema
 from mppsim.files.partitions import Partitions, partition_type, partitions_of
 from mppsim.files.streams import shown
-from mppsim.plan.manifest import Manifest, ParquetFile
+from mppsim.plan.manifest import Field, LenientFile, Manifest, ParquetFile
 
 Columns = Mapping[str, SqlType]
 
@@ -170,7 +170,18 @@ def _plan_text(
             raise wrong_guess()
     folders = _plan_folders(paths, columns, existing)
     manifest: Manifest = [
-        file.entry(spellings, list(folders.values[file.path].values()), options, is_guess)
+        LenientFile(
+            file.path,
+            file.head.layout,
+            [Field(file.positions[name], spelling) for name, spelling in spellings.items()],
+            options.null,
+            options.trim,
+            file.pieces,
+            is_guess,
+            list(folders.values[file.path].values()),
+            is_year_first=options.date_order == "ymd",
+            first_year=options.first_year,
+        )
         for file in files
     ]
     titles = [f"left out what is above the header: {t}" for file in files for t in file.head.titles]

@@ -60,10 +60,7 @@ SPELLINGS = {
     "comma": Spelling(
         Kind.NUMERIC, _number(",", "."), (_MINUS, (f"[.{_GAP}]", ""), (",", ".")), ("decimal", ",")
     ),
-    "date": Spelling(
-        Kind.DATE,
-        rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_NAMED_DATE}){_TIME}",
-    ),
+    "date": Spelling(Kind.DATE, rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_NAMED_DATE}){_TIME}"),
     "dmy": Spelling(
         Kind.DATE,
         rf"({_DAY}[-/]{_MONTH}[-/]{_YEAR}|{_DAY}\.{_MONTH}\.\d{{4}}|{_DD}\.{_MONTH}\.\d\d){_TIME}",

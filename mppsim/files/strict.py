@@ -17,6 +17,7 @@ from pyarrow import csv
 from mppsim.errors import SqlError, SqlState, invalid_byte
 from mppsim.files import blocks
 from mppsim.files.blocks import Cells, Place, count_lines, positions_of
+from mppsim.files.spellings import without
 from mppsim.plan.manifest import CopyOptions, Piece
 
 CONTROL_ESCAPES = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
@@ -197,12 +198,10 @@ def _wrong_width(found: int, names: Sequence[str], options: CopyOptions, at: Pla
 
 
 def _forced(column: pa.Array, name: str, options: CopyOptions) -> pa.Array:
-    is_quoted_null = pc.equal(column, options.null) if name in options.force_null else None
-    if name in options.force_not_null:
-        column = column.fill_null(options.null)
-    if is_quoted_null is None:
-        return column
-    return pc.if_else(is_quoted_null.fill_null(False), pa.scalar(None, column.type), column)
+    filled = column.fill_null(options.null) if name in options.force_not_null else column
+    if name not in options.force_null:
+        return filled
+    return without(filled, pc.equal(column, options.null).fill_null(False))
 
 
 def _unescaped(column: pa.Array, cells: Cells) -> pa.Array:

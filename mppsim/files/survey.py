@@ -16,7 +16,7 @@ from mppsim.files.layout import Head, TextOptions
 from mppsim.files.lenient import lenient_blocks, lenient_cells
 from mppsim.files.profile import Profile, profile_of
 from mppsim.files.spellings import SPELLINGS, tidy, without
-from mppsim.plan.manifest import Field, LenientFile, Piece
+from mppsim.plan.manifest import Piece
 
 _THREADS = min(os.cpu_count() or 1, 8)
 # The kind of spelling for each kind of column.
@@ -42,27 +42,6 @@ class TextFile:
     head: Head
     positions: dict[str, int]  # the field of each column
     pieces: list[Piece] = field(default_factory=list)
-
-    def entry(
-        self,
-        spellings: dict[str, str | None],
-        partitions: list[str | None],
-        options: TextOptions,
-        is_guess: bool,
-    ) -> LenientFile:
-        fields = [Field(self.positions[name], spelling) for name, spelling in spellings.items()]
-        return LenientFile(
-            self.path,
-            self.head.layout,
-            fields,
-            options.null,
-            options.trim,
-            self.pieces,
-            is_guess,
-            partitions,
-            is_year_first=options.date_order == "ymd",
-            first_year=options.first_year,
-        )
 
 
 class Survey:

@@ -13,7 +13,7 @@ from mppsim.columns.combine import from_scalars
 from mppsim.columns.types import NUMERIC_DIGITS, TEXT, Kind, numeric_overflow
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
-from mppsim.files.parquet import BATCH_BYTES, BATCH_ROWS
+from mppsim.files.parquet import BATCH_BYTES, BATCH_ROWS, gathered
 from mppsim.files.strict import CONTROL_ESCAPES
 from mppsim.plan.manifest import CopyOptions
 from mppsim.plan.tables import TableColumn
@@ -53,15 +53,7 @@ def write_parquet(batches: Batches, columns: Sequence[TableColumn], sink: Any) -
         if any(c.type.kind is Kind.NUMERIC and c.type.length is None for c in columns):
             schema, tables = _with_common_scales(schema, tables, spool)
         with pq.ParquetWriter(sink, schema, store_decimal_as_integer=True) as writer:
-            held: list[pa.Table] = []
-            rows = size = 0
-            for table in tables:
-                held.append(table)
-                rows, size = rows + len(table), size + table.get_total_buffer_size()
-                if rows >= BATCH_ROWS or size >= 2 * BATCH_BYTES:
-                    writer.write_table(pa.concat_tables(held))
-                    held, rows, size = [], 0, 0
-            if held:
+            for held in gathered(tables, BATCH_ROWS, 2 * BATCH_BYTES):
                 writer.write_table(pa.concat_tables(held))
 
 

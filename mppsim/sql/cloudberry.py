@@ -3,6 +3,7 @@
 They are read from the tokens and overwritten with blanks, so that the rest keeps its positions.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import postgast
@@ -170,11 +171,16 @@ class _Reader:
         size = self.tokens[self.at - 1].end - self.tokens[0].start
         self.blank_from(0, b"SHOW".ljust(size - 1) + b"x")
 
-    def string(self) -> str:
-        if self.at == len(self.tokens) or self.tokens[self.at].kind != pg.SCONST:
+    def take(self, is_wanted: Callable[[int], bool]) -> str:
+        """The spelling of the next token, which must be of a wanted kind."""
+        if self.at == len(self.tokens) or not is_wanted(self.tokens[self.at].kind):
             raise self.syntax_error()
         self.at += 1
-        select = postgast.parse(f"SELECT {self.spelling(self.tokens[self.at - 1])}").stmts[0].stmt
+        return self.spelling(self.tokens[self.at - 1])
+
+    def string(self) -> str:
+        literal = self.take(lambda kind: kind == pg.SCONST)
+        select = postgast.parse(f"SELECT {literal}").stmts[0].stmt
         return select.select_stmt.target_list[0].res_target.val.a_const.sval.sval
 
     def distribution(self) -> bool:
@@ -197,13 +203,7 @@ class _Reader:
         self.clauses.key.append((self.name(), self.tokens[self.at - 1].start))
 
     def name(self) -> str:
-        token = self.tokens[min(self.at, len(self.tokens) - 1)]
-        if self.at == len(self.tokens) or not (
-            token.kind == pg.IDENT or token.kind >= _FIRST_KEYWORD
-        ):
-            raise self.syntax_error()
-        self.at += 1
-        return identifier(self.spelling(token))
+        return identifier(self.take(lambda kind: kind == pg.IDENT or kind >= _FIRST_KEYWORD))
 
     def storage(self) -> bool:
         if not self.sees("with", "("):

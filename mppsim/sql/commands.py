@@ -61,8 +61,6 @@ def _options(nodes: Sequence[pg.Node]) -> Options:
             raise error_at(option.location, SqlState.SYNTAX_ERROR, message)
         if kind_of(option.arg) == "list":
             options[option.defname] = tuple(strings(option.arg.list.items))
-        elif kind_of(option.arg) == "a_star":
-            options[option.defname] = "*"
         else:
             options[option.defname] = _text(option.arg) if kind_of(option.arg) else "true"
     return options
@@ -157,10 +155,8 @@ def bind_copy(node: pg.CopyStmt, context: Context) -> s.CopyFrom | s.CopyTo:
         message, hint = f'cannot copy from view "{relation.name}"', "Try COPY (SELECT ...) TO."
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message, hint=hint)
     context.use(relation)
-    scan, positions = (
-        TableScan(relation, relation.name, context.ids),
-        column_positions(relation, named),
-    )
+    scan = TableScan(relation, relation.name, context.ids)
+    positions = column_positions(relation, named)
     columns = tuple(map(scan.read, positions))
     names = tuple(relation.columns[position].name for position in positions)
     return s.CopyTo(s.Select(finish_query(scan.node(), columns, context), names), path, options)

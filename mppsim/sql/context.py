@@ -213,14 +213,12 @@ class Context:
         self._learn(values, results)
         return results, type
 
-    def require(
-        self, value: Expression, type: SqlType, construct: str, how: CastContext = "assignment"
-    ) -> Expression:
+    def require(self, value: Expression, type: SqlType, construct: str) -> Expression:
         """Convert the argument of a clause that takes only one type."""
-        if not casts.can_coerce(value.type, type, how):
+        if not casts.can_coerce(value.type, type, "assignment"):
             message = f"argument of {construct} must be type {type}, not type {value.type.kind}"
             raise SqlError(SqlState.DATATYPE_MISMATCH, message)
-        return self.coerce(value, type, how)
+        return self.coerce(value, type, "assignment")
 
     def _comparable(self, name: str, args: tuple[Expression, ...]) -> tuple[Expression, ...]:
         """Names of objects compare as oids. Text says whether arrays are equal, but no more."""

@@ -93,7 +93,6 @@ class Groups:
 
 @dataclass
 class Cte:
-    name: str
     query: pg.SelectStmt
     outer: "Scope | None"
     ctes: "Mapping[str, Cte]"  # those that it sees

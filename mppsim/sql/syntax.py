@@ -39,11 +39,9 @@ def builtin_name(nodes: Iterable[pg.Node]) -> str:
     return ".".join(strings(nodes)).removeprefix("pg_catalog.")
 
 
-def error_at(
-    location: int, state: SqlState, message: str, hint: str | None = None, detail: str | None = None
-) -> SqlError:
+def error_at(location: int, state: SqlState, message: str) -> SqlError:
     """Its position counts bytes until `bind` converts it."""
-    return SqlError(state, message, hint=hint, detail=detail, position=location + 1 or None)
+    return SqlError(state, message, position=location + 1 or None)
 
 
 def unsupported_at(location: int, feature: str) -> SqlError:

@@ -2,28 +2,13 @@
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import NAME_KINDS, Kind, SqlType, array_of
+from mppsim.columns.types import NAME_KINDS, UNSTORED_KINDS, Kind, SqlType, array_of
 from mppsim.errors import SqlState
+from mppsim.pgwire.oids import TYPES
 from mppsim.sql.syntax import builtin_name, error_at, unsupported_at
 
-# The grammar has already turned the standard's spellings into these.
-KINDS = {
-    "bool": Kind.BOOLEAN,
-    "int2": Kind.SMALLINT,
-    "int4": Kind.INTEGER,
-    "int8": Kind.BIGINT,
-    "float4": Kind.REAL,
-    "float8": Kind.DOUBLE,
-    "numeric": Kind.NUMERIC,
-    "text": Kind.TEXT,
-    "varchar": Kind.VARCHAR,
-    "bpchar": Kind.CHAR,
-    "date": Kind.DATE,
-    "time": Kind.TIME,
-    "timestamp": Kind.TIMESTAMP,
-    "timestamptz": Kind.TIMESTAMPTZ,
-    "interval": Kind.INTERVAL,
-}
+# The grammar has already turned the standard's spellings into the names in pg_type.
+KINDS = {type.name: kind for kind, type in TYPES.items() if kind not in UNSTORED_KINDS}
 _VALUE_KINDS = {
     "oid": Kind.INTEGER,
     "name": Kind.TEXT,

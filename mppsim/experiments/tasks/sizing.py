@@ -200,9 +200,4 @@ def _rates_by_size(findings: Findings, rates: list[Row]) -> dict[str, str]:
     return {"rates": table(["Layout", *map(size, sizes)], lines), "rates_plot": plot}
 
 
-TASK = Task(
-    name="sizing",
-    setting="anser.filter_type",
-    changes=_CANDIDATES,
-    resource="wire_bytes",
-)
+TASK = Task(name="sizing", setting="anser.filter_type", changes=_CANDIDATES, resource="wire_bytes")

@@ -6,32 +6,18 @@ from postgast import pg_query_pb2 as pg
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.remote import RemoteTable
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
+from mppsim.sql import statements as s
 from mppsim.sql.cloudberry import Clauses
 from mppsim.sql.context import Context
 from mppsim.sql.definitions.alterations import object_kind
 from mppsim.sql.definitions.tables import columns_for
-from mppsim.sql.names import (
-    BUILT_IN_SCHEMAS,
-    DATABASE,
-    check_not_system,
-    no_such_schema,
-    written,
-)
-from mppsim.sql.statements import (
-    Attach,
-    CreateSchema,
-    CreateView,
-    Detach,
-    DropRelations,
-    DropSchemas,
-    Truncate,
-)
+from mppsim.sql.names import BUILT_IN_SCHEMAS, DATABASE, check_not_system, no_such_schema, written
 from mppsim.sql.stored import fixed_view
 from mppsim.sql.syntax import NOWHERE, refuse, strings
 from mppsim.sql.tokens import text_after_as
 
 
-def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateView:
+def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> s.CreateView:
     refuse(node, options="a view with options")
     if node.with_check_option != pg.NO_CHECK_OPTION:
         raise unsupported("WITH CHECK OPTION")
@@ -56,23 +42,23 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> CreateVi
     replaced = names.catalog.relation(schema, name) if node.replace else None
     if isinstance(replaced, Table):
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, f'"{name}" is not a view')
-    return CreateView(replace(view, schema=schema, oid=replaced.oid if replaced else 0))
+    return s.CreateView(replace(view, schema=schema, oid=replaced.oid if replaced else 0))
 
 
-def bind_attachment(clauses: Clauses, context: Context) -> Attach | Detach:
+def bind_attachment(clauses: Clauses, context: Context) -> s.Attach | s.Detach:
     attached = context.names.catalog.attached
     if (source := clauses.attaches) is None:
         if clauses.detaches is None or clauses.detaches not in attached:
             message = f'database "{clauses.detaches}" is not attached'
             raise SqlError(SqlState.INVALID_CATALOG_NAME, message)
-        return Detach(clauses.detaches)
+        return s.Detach(clauses.detaches)
     if source.name in (*attached, DATABASE) or context.names.catalog.has_schema(source.name):
         message = f'a database or schema named "{source.name}" already exists'
         raise SqlError(SqlState.DUPLICATE_OBJECT, message)
-    return Attach(source)
+    return s.Attach(source)
 
 
-def bind_create_schema(node: pg.CreateSchemaStmt, context: Context) -> CreateSchema:
+def bind_create_schema(node: pg.CreateSchemaStmt, context: Context) -> s.CreateSchema:
     refuse(node, authrole="AUTHORIZATION", schema_elts="a statement within CREATE SCHEMA")
     if node.schemaname.startswith("pg_") or node.schemaname in BUILT_IN_SCHEMAS:
         raise SqlError(
@@ -80,18 +66,19 @@ def bind_create_schema(node: pg.CreateSchemaStmt, context: Context) -> CreateSch
             f'unacceptable schema name "{node.schemaname}"',
             detail='The prefix "pg_" is reserved for system schemas.',
         )
-    return CreateSchema(node.schemaname, node.if_not_exists)
+    return s.CreateSchema(node.schemaname, node.if_not_exists)
 
 
-def bind_drop(node: pg.DropStmt, context: Context) -> DropRelations | DropSchemas:
+def bind_drop(node: pg.DropStmt, context: Context) -> s.DropRelations | s.DropSchemas:
     kind, cascade = object_kind(node.remove_type), node.behavior == pg.DROP_CASCADE
     if kind == "SCHEMA":
         schemas = dict.fromkeys(strings(node.objects))
-        return DropSchemas(tuple(s for s in schemas if _schema_exists(s, node, context)), cascade)
+        existing = tuple(name for name in schemas if _schema_exists(name, node, context))
+        return s.DropSchemas(existing, cascade)
     if kind not in ("TABLE", "VIEW"):
         raise unsupported(f"DROP {kind}")
     found = [_to_drop(strings(name.list.items), node, context) for name in node.objects]
-    return DropRelations(f"DROP {kind}", tuple(dict.fromkeys(filter(None, found))), cascade)
+    return s.DropRelations(f"DROP {kind}", tuple(dict.fromkeys(filter(None, found))), cascade)
 
 
 def _schema_exists(schema: str, node: pg.DropStmt, context: Context) -> bool:
@@ -128,6 +115,6 @@ def _to_drop(parts: list[str], node: pg.DropStmt, context: Context) -> Relation 
     return relation
 
 
-def bind_truncate(node: pg.TruncateStmt, context: Context) -> Truncate:
+def bind_truncate(node: pg.TruncateStmt, context: Context) -> s.Truncate:
     tables = [context.names.user_table(name.range_var) for name in node.relations]
-    return Truncate(tuple(dict.fromkeys(tables)))
+    return s.Truncate(tuple(dict.fromkeys(tables)))

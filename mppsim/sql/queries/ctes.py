@@ -50,7 +50,7 @@ def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
     if share is None:  # these rows are not used: each reader binds its own
         for cte, count in reads:
             cte.reads = count
-    return Cte(name, query, level.outer, level.ctes, names, share, extent)
+    return Cte(query, level.outer, level.ctes, names, share, extent)
 
 
 def read_cte(cte: Cte, alias: str, context: Context) -> Rows:

@@ -1,5 +1,6 @@
-"""The `mppsim` command. Each subcommand is the function of its name in the module of its name.
+"""The `mppsim` command. Each subcommand is the function of its name.
 
+`lifecycle` has start, stop, status and dsn; each of the others has a module of its name.
 A command's module imports anything heavy inside the function, so that the others start quickly.
 Commands raise SqlError, and `main` prints it. `console` holds the workings of `shell`.
 """
@@ -11,20 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from mppsim.cli import (
-    bench,
-    check,
-    demo,
-    dsn,
-    experiment,
-    load,
-    replay,
-    shell,
-    start,
-    status,
-    stop,
-    sweep,
-)
+from mppsim.cli import bench, check, demo, experiment, lifecycle, load, replay, shell, sweep
 from mppsim.errors import SqlError
 from mppsim.passwords import may_hold_password
 
@@ -68,10 +56,10 @@ def _common_options(
 
 
 app.command()(demo.demo)
-app.command()(start.start)
-app.command()(stop.stop)
-app.command()(status.status)
-app.command()(dsn.dsn)
+app.command()(lifecycle.start)
+app.command()(lifecycle.stop)
+app.command()(lifecycle.status)
+app.command()(lifecycle.dsn)
 app.command()(shell.shell)
 app.command()(load.load)
 app.command()(replay.replay)

@@ -27,18 +27,14 @@ def start_coordinator(
     data_dir: Path,
     *,
     tied: bool,
-    segments: int | None = None,
-    hosts: int | None = None,
     plugins: Plugins = (),
-    link: str | None = None,
-    port: int | None = None,
-    ray: str | None = None,
-    memory: str | None = None,
     throwaway: bool = False,
+    **options: int | str | None,
 ) -> subprocess.Popen[bytes]:
-    """Return once the cluster is ready. A tied one stops when this process closes its stdin."""
-    options = {"segments": segments, "hosts": hosts, "link": link, "port": port, "ray": ray}
-    options["memory"] = memory
+    """Return once the cluster is ready. A tied one stops when this process closes its stdin.
+
+    `options` are those of `python -m mppsim.dispatcher`; None leaves one at its default.
+    """
     # -P: files in the user's working directory must not shadow modules.
     command = [sys.executable, "-P", "-m", "mppsim.dispatcher", str(data_dir.absolute())]
     command += [f"--{name}={value}" for name, value in options.items() if value is not None]

@@ -54,7 +54,7 @@ class Cluster(Connection):
                 link=link,
                 port=port,
                 ray=ray,
-                memory=None if memory is None else str(memory),
+                memory=memory,
                 throwaway=throwaway,
                 plugins=plugins,
             )

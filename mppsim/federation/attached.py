@@ -13,7 +13,7 @@ from mppsim.federation.dialects.base import CatalogColumn
 from mppsim.federation.dialects.postgres import EXPORT_SNAPSHOT
 from mppsim.federation.reader import Reader
 from mppsim.federation.statistics import RemoteStatistics, counted_positions, statistics_query
-from mppsim.plan.remote import RemoteColumn, RemoteTable, Source
+from mppsim.plan.remote import RemoteTable, Source
 from mppsim.plan.tables import Distribution, Policy, TableColumn
 
 
@@ -91,7 +91,7 @@ class AttachedDatabase:
             source_type=self.source.type,
             remote_schema=schema,
             catalog_query=self._dialect.text(query),
-            readings=tuple(RemoteColumn(*reading[1:], column.digest) for column, reading in pairs),
+            readings=tuple(reading._replace(definition=c.digest) for c, reading in pairs),
             rows=float(columns[0].table_rows),
             pages=columns[0].table_pages,
         )

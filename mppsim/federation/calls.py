@@ -45,9 +45,7 @@ def sort_keys(keys: Sequence[n.SortKey], translate: Translator) -> list[exp.Expr
     return written
 
 
-def _function(
-    call: n.AggregateCall | n.WindowCall, translate: Translator
-) -> tuple[exp.Expr, Term | None]:
+def _function(call: n.AnyCall, translate: Translator) -> tuple[exp.Expr, Term | None]:
     """The call and its argument."""
     dialect, function = translate.dialect, call.function
     if function not in dialect.aggregates or len(call.args) > 1:
@@ -64,7 +62,7 @@ def _function(
     return exp.Anonymous(this=dialect.aggregates[function], expressions=args), term
 
 
-def _argument(call: n.AggregateCall | n.WindowCall, term: Term, translate: Translator) -> exp.Expr:
+def _argument(call: n.AnyCall, term: Term, translate: Translator) -> exp.Expr:
     if call.function == "count":
         return term.sql
     if call.function != "sum":
@@ -78,9 +76,7 @@ def _argument(call: n.AggregateCall | n.WindowCall, term: Term, translate: Trans
     return translate.decimal(sql, type, Digits(_sum_digits(term).whole, 0)).sql
 
 
-def _typed(
-    call: n.AggregateCall | n.WindowCall, sql: exp.Expr, argument: Term | None, of: Translator
-) -> Term:
+def _typed(call: n.AnyCall, sql: exp.Expr, argument: Term | None, of: Translator) -> Term:
     type = call.column.type
     if argument is None or call.function == "count":
         return Term(sql, type, declared_digits(type))

@@ -14,15 +14,16 @@ from mppsim.federation.dialects.base import Dialect, StaysLocal
 from mppsim.federation.dialects.postgres import page_range
 from mppsim.federation.expressions import Term, Translator, declared_digits, enclosed
 from mppsim.plan import nodes as n
+from mppsim.plan.build import join_conditions
 from mppsim.plan.expressions import (
     Call,
     Column,
     Constant,
     Expression,
     Parameter,
+    by_id,
     conjunction,
     conjuncts,
-    predicate,
 )
 from mppsim.plan.functions import COMPARISONS
 from mppsim.plan.nodes import JoinKind
@@ -128,8 +129,7 @@ class Deparser:
     def project(self, node: n.Project, rows: Relation) -> Relation:
         computes = not all(isinstance(value, Column) for value in node.expressions)
         rows = self._plain(rows) if computes else rows
-        values = map(self._translator(rows).value, node.expressions)
-        columns = {column.id: value for column, value in zip(node.columns, values, strict=True)}
+        columns = by_id(node.columns, map(self._translator(rows).value, node.expressions))
         return replace(rows, columns=columns, computes=computes or rows.computes)
 
     def join(self, node: n.Join, left: Relation, right: Relation) -> Relation:
@@ -141,10 +141,7 @@ class Deparser:
         left = self._plain(left)
         both = replace(left, columns={**left.columns, **right.columns})
         translate = self._translator(both)
-        keys = [
-            predicate("not_distinct" if k.null_safe else "=", k.left, k.right) for k in node.keys
-        ]
-        tests = [*map(translate.condition, (*keys, *conjuncts(node.condition))), *right.conditions]
+        tests = [*map(translate.condition, join_conditions(node)), *right.conditions]
         if node.kind in _SIDES:
             on = exp.and_(*tests) if tests else exp.condition("1 = 1")
             join = exp.Join(this=right.source.copy(), on=on, side=_SIDES[node.kind])
@@ -187,7 +184,7 @@ class Deparser:
     def union(self, node: n.Append, branches: Sequence[Relation]) -> Relation:
         alias, translate = next(self._aliases), self._translator(branches[0])
         terms = [
-            {c.id: branch.columns[s.id] for c, s in zip(node.columns, sources, strict=True)}
+            by_id(node.columns, [branch.columns[source.id] for source in sources])
             for branch, sources in zip(branches, node.sources, strict=True)
         ]
         columns = {

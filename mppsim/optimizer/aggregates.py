@@ -6,14 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE
-from mppsim.plan.expressions import (
-    Call,
-    Column,
-    Constant,
-    Expression,
-    conjunction,
-    predicate,
-)
+from mppsim.plan.expressions import Call, Column, Constant, Expression, conjunction, predicate
 from mppsim.plan.nodes import Aggregate, AggregateCall, Node, Phase, Project
 from mppsim.plan.query import ColumnIds
 
@@ -40,14 +33,14 @@ def split(calls: Sequence[AggregateCall], ids: ColumnIds) -> Split | None:
 
 
 def merge(
-    partials: Node, keys: tuple[Column, ...], halves: Split, phase: Phase = Phase.WHOLE
+    partials: Node, keys: tuple[Column, ...], halves: Split, phase: Phase, rows: float = 0.0
 ) -> Node:
     """The second half of a split: returns `keys`, then the original calls' columns."""
-    merged = Aggregate(partials, keys, halves.final, phase, rows=partials.rows)
+    merged = Aggregate(partials, keys, halves.final, phase, rows=rows)
     columns, values = tuple(halves.projection), tuple(halves.projection.values())
     if columns == values:
         return merged
-    return Project(merged, keys + columns, keys + values, rows=merged.rows)
+    return Project(merged, keys + columns, keys + values, rows=rows)
 
 
 def zero_if_null(count: Expression) -> Expression:
@@ -63,10 +56,9 @@ def where_known(condition: Expression, *values: Expression) -> Expression:
 def _split_call(call: AggregateCall, ids: ColumnIds) -> Split:
     if call.function == "comoment":
         return _split_comoment(call, ids)
-    label = ids.labels.get(call.column.id)
-    partial = replace(call, column=ids.column(call.column.type, label), order=())
+    partial = replace(call, column=ids.like(call.column), order=())
     if call.function == "count":
-        total = AggregateCall(ids.column(BIGINT, label), "sum", (partial.column,))
+        total = AggregateCall(ids.like(call.column), "sum", (partial.column,))
         return Split((partial,), (total,), {call.column: zero_if_null(total.column)})
     final = AggregateCall(call.column, call.function, (partial.column,))
     return Split((partial,), (final,), {call.column: call.column})

@@ -15,7 +15,6 @@ from mppsim.optimizer import aggregates
 from mppsim.optimizer.eager.candidates import candidates, illegal_calls
 from mppsim.optimizer.eager.rewrite import grouped_early
 from mppsim.optimizer.memo import NodeMemo
-from mppsim.optimizer.motions.mover import wanted_columns
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_one_row, rows_skipped
 from mppsim.plan import nodes as n
@@ -37,6 +36,9 @@ from mppsim.plan.tree import (
     expressions_of,
     inputs,
     output_ids,
+    outputs,
+    outputs_among,
+    value_rows,
     with_inputs,
 )
 
@@ -129,7 +131,7 @@ class _Federator:
         return _Choice(sum(choice.moved for choice in below), build)
 
     def _remote(self, node: Node, relation: Relation, wanted: set[int]) -> _Choice:
-        columns, table = wanted_columns(node, wanted), relation.table
+        columns, table = outputs_among(node, wanted), relation.table
 
         def build() -> Node:
             is_shared = relation.is_bare and table.pages and node.rows >= _ROWS_WORTH_SHARING
@@ -168,10 +170,8 @@ class _Federator:
                 table = self._catalog.table(node.table)
                 for column, at in zip(node.columns, node.positions, strict=True):
                     origins[column.id] = {f"{table.name}.{table.columns[at].name}"}
-            elif isinstance(node, n.Project):
-                made = zip(node.columns, zip(node.expressions), strict=True)
-            elif isinstance(node, n.Append):
-                made = zip(node.columns, zip(*node.sources, strict=True), strict=True)
+            elif rows := value_rows(node):
+                made = zip(outputs(node), zip(*rows, strict=True), strict=True)
             elif isinstance(node, (n.Aggregate, n.Window)):
                 made = [(call.column, call.args) for call in node.calls]
             for column, read in made:

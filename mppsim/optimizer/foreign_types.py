@@ -7,23 +7,21 @@ type's own answer, rewritten if it needs an enum's order, and refused otherwise.
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace as replace_fields
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from mppsim.columns.types import INTEGER, TEXT, UNSTORED_KINDS
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes as n
+from mppsim.plan.build import extend, map_nodes, passed_through, project
 from mppsim.plan.expressions import Call, Column, Constant, Expression, Parameter, predicate
 from mppsim.plan.functions import COMPARISONS
 from mppsim.plan.query import Query
 from mppsim.plan.remote import ANY_TEXT, ForeignType, RemoteTable
 from mppsim.plan.signatures import SIGNATURES
 from mppsim.plan.tables import Catalog
-from mppsim.plan.tree import bottom_up, map_expressions, outputs
-
-_CallOfRows = TypeVar("_CallOfRows", n.AggregateCall, n.WindowCall)
+from mppsim.plan.tree import map_expressions, outputs, value_rows
 
 _EQUALITIES = frozenset({"=", "<>", "in", "not_distinct"})
 _OF_ANY_TYPE = frozenset({"is_null", "concat", "concat_ws", "format", "count"})
@@ -53,9 +51,7 @@ class _Foreign(NamedTuple):
 
 
 def keep_foreign_types(query: Query, catalog: Catalog, parameters: n.Parameters) -> Query:
-    tracer = _Tracer(query, catalog, parameters)
-    before = [replace(step, input=bottom_up(step.input, tracer.node)) for step in query.before]
-    return replace_fields(query, before=tuple(before), root=bottom_up(query.root, tracer.node))
+    return map_nodes(query, _Tracer(query, catalog, parameters).node)
 
 
 class _Tracer:
@@ -71,19 +67,13 @@ class _Tracer:
         if isinstance(node, n.Scan):
             self._scan(node)
         node = map_expressions(node, self._expression)
+        if rows := value_rows(node):
+            self._define(outputs(node), rows)
         match node:
-            case n.Project():
-                self._define(node.columns, [node.expressions])
-            case n.Values():
-                self._define(node.columns, node.values)
-            case n.Append():
-                self._define(node.columns, node.sources)
-            case n.SharedScan():
-                self._define(node.columns, [node.sources])
             case n.Sort():
                 ranks: dict[Column, Expression] = {}
                 keys = self._sort_keys(node.keys, ranks)
-                return replace(node, keys=keys, input=_with_columns(node.input, ranks))
+                return replace(node, keys=keys, input=extend(node.input, ranks))
             case n.Aggregate() | n.GroupingSets() | n.Window():
                 return self._grouping(node)
         return node
@@ -209,7 +199,7 @@ class _Tracer:
 
     def _grouping(self, node: n.Aggregate | n.GroupingSets | n.Window) -> n.Node:
         ranks: dict[Column, Expression] = {}
-        results: dict[Column, Expression] = {column: column for column in outputs(node)}
+        results = passed_through(outputs(node))
         for key in node.partition if isinstance(node, n.Window) else node.keys:
             self._check_equality([key], "grouping")
         if isinstance(node, n.Window):
@@ -220,10 +210,10 @@ class _Tracer:
             node = replace(node, calls=calls)
         if isinstance(node, n.GroupingSets):
             self._define(node.outputs, [node.keys])
-        node = replace(node, input=_with_columns(node.input, ranks))
+        node = replace(node, input=extend(node.input, ranks))
         if all(column is value for column, value in results.items()):
             return node
-        return n.Project(node, tuple(results), tuple(results.values()))
+        return project(node, results)
 
     def _in_order(self, call: n.AggregateCall, ranks: dict[Column, Expression]) -> n.AggregateCall:
         for arg in call.args if call.distinct else ():
@@ -237,7 +227,7 @@ class _Tracer:
             self._columns[call.column.id] = found
         return replace(call, order=order)
 
-    def _call(self, call: _CallOfRows, results: dict[Column, Expression]) -> _CallOfRows:
+    def _call(self, call: n.AnyCall, results: dict[Column, Expression]) -> n.AnyCall:
         """The min or max of an enum is that of its ranks, which `results` turns into a label."""
         found = self._first_foreign(call.args)
         if found is None:
@@ -261,10 +251,3 @@ def _rank(value: Expression, labels: Sequence[str]) -> Expression:
 def _lookup(key: Expression, pairs: Sequence[tuple[Constant, Constant]]) -> Expression:
     arms = [part for given, result in pairs for part in (predicate("=", key, given), result)]
     return Call("case", (*arms, Constant(None, arms[-1].type)), arms[-1].type)
-
-
-def _with_columns(node: n.Node, added: dict[Column, Expression]) -> n.Node:
-    if not added:
-        return node
-    kept = outputs(node)
-    return n.Project(node, (*kept, *added), (*kept, *added.values()))

@@ -41,6 +41,10 @@ class Placement(NamedTuple):
         return self.where is Where.REPLICATED or self.where is Where.ANYWHERE
 
     @property
+    def is_on_segments(self) -> bool:
+        return self.where is Where.SPREAD or self.where is Where.REPLICATED
+
+    @property
     def site(self) -> Site:
         """The processes that make each row once."""
         return _SITES[self.where]
@@ -104,9 +108,7 @@ class Placements(NodeMemo[Placement]):
                 copies = [self(node.input)] * len(node.projections)
                 return _renamed(copies, node.columns, node.projections)
             case n.Append():
-                return _renamed(
-                    [self(branch) for branch in node.inputs], node.columns, node.sources
-                )
+                return _renamed(list(map(self, node.inputs)), node.columns, node.sources)
             case n.SharedScan():
                 return _renamed([self.shares[node.share]], node.columns, [node.sources])
             case n.Values():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mppsim.executor.context import Environment
 from mppsim.optimizer.rules.cascade_rollups import cascade_rollups
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import QueryRule, RuleContext
 from mppsim.optimizer.rules.compare_with_extremes import compare_with_extremes
 from mppsim.optimizer.rules.decorrelate import decorrelate
 from mppsim.optimizer.rules.drop_empty import drop_empty
@@ -30,17 +30,18 @@ from mppsim.optimizer.rules.split_pivots import split_pivots
 from mppsim.optimizer.rules.split_shares import split_shares
 from mppsim.optimizer.verify import verify
 from mppsim.plan import nodes as n
+from mppsim.plan.build import all_nodes
 from mppsim.plan.nodes import JoinKind
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Catalog
-from mppsim.plan.tree import LEFT_ONLY, descendants
+from mppsim.plan.tree import LEFT_ONLY
 
 # Sees the query that each rule made, and the rule's name.
 Check = Callable[[Query, str], None]
 
 
 class Rule(NamedTuple):
-    apply: Callable[[Query, RuleContext], Query]
+    apply: QueryRule
     # It runs only on a query with one of these kinds of node or join; on any, if there are none.
     needs: tuple[type | JoinKind, ...] = ()
     adds_kinds: bool = False  # whether it may bring in a kind that a later rule needs
@@ -78,7 +79,7 @@ RULES = (
 
 def rewrite(query: Query, catalog: Catalog, env: Environment, check: Check | None = None) -> Query:
     """An equal query of simple nodes. With `check`, it is verified after each rule."""
-    context = RuleContext(catalog, env)
+    context = RuleContext(catalog, env, query.ids)
     kinds = _kinds_in(query)
     if check is not None:
         verify(query, after="binding")
@@ -95,5 +96,5 @@ def rewrite(query: Query, catalog: Catalog, env: Environment, check: Check | Non
 
 
 def _kinds_in(query: Query) -> set[type | JoinKind]:
-    nodes = [node for tree in (*query.before, query.root) for node in descendants(tree)]
+    nodes = all_nodes(query)
     return {*map(type, nodes), *[node.kind for node in nodes if type(node) is n.Join]}

@@ -1,7 +1,6 @@
 """Checks that a query is well formed, so that blame lands on the rule that broke it."""
 
 from collections.abc import Mapping, Sequence
-from typing import assert_never
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Expression, Parameter, walk
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
-from mppsim.plan.tree import expressions_of, inputs, outputs
+from mppsim.plan.tree import expressions_of, inputs, outputs, value_rows
 
 Scope = Mapping[int, Column]
 
@@ -74,7 +73,7 @@ class _Verifier:
         made = _scope(columns).keys() - _passed_on(node)
         self.require(self.made.isdisjoint(made), node, "makes a column whose id is in use")
         self.made |= made
-        for row in _rows_of(node):
+        for row in value_rows(node):
             agree = len(row) == len(columns) and all(
                 _same_kind(column.type, value.type)
                 for column, value in zip(columns, row, strict=True)
@@ -104,32 +103,10 @@ class _Verifier:
 
 def _passed_on(node: Node) -> set[int]:
     """The columns of the node's inputs that it may return unchanged."""
-    if rows := _rows_of(node):
+    if rows := value_rows(node):
         return {
             column.id
             for position, column in enumerate(outputs(node))
             if all(row[position] == column for row in rows)
         }
     return {column.id for child in inputs(node) for column in outputs(child)}
-
-
-def _rows_of(node: Node) -> Sequence[Sequence[Expression]]:
-    """The lists of values that become the node's columns by position."""
-    match node:
-        case n.Project():
-            return [node.expressions]
-        case n.Values():
-            return node.values
-        case n.Expand():
-            return node.projections
-        case n.Append():
-            return node.sources
-        case n.SharedScan():
-            return [node.sources]
-        case n.Scan() | n.RemoteScan() | n.Series() | n.Filter() | n.Join() | n.Motion():
-            return []
-        case n.Aggregate() | n.Window() | n.Sort() | n.Limit():
-            return []
-    if isinstance(node, n.Auxiliary):
-        return []
-    assert_never(node)

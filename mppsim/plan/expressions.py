@@ -3,12 +3,14 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
-from typing import final
+from typing import TypeVar, final
 
 import msgspec
 
 from mppsim.columns.types import BOOLEAN, Scalar, SqlType
 from mppsim.plan.interrupts import check_interrupt
+
+T = TypeVar("T")
 
 
 class _Expression(msgspec.Struct, frozen=True, tag_field="form", array_like=True, cache_hash=True):
@@ -124,6 +126,11 @@ def substitute(expression: Expression, by_column: Mapping[int, Expression]) -> E
         args = tuple([substitute(arg, by_column) for arg in expression.args])
         return Call(expression.function, args, expression.type)
     return expression
+
+
+def by_id(columns: Iterable[Column], values: Iterable[T]) -> dict[int, T]:
+    """The value at each column's position, as `substitute` takes them."""
+    return {column.id: value for column, value in zip(columns, values, strict=True)}
 
 
 def predicate(function: str, *args: Expression) -> Call:

@@ -7,7 +7,7 @@ import msgspec
 
 from mppsim.columns.types import Scalar
 from mppsim.filters.spec import FilterSpec
-from mppsim.plan.expressions import TRUE, Column, Expression
+from mppsim.plan.expressions import TRUE, Column, Expression, predicate
 
 
 class _Part(msgspec.Struct, frozen=True, array_like=True):
@@ -104,6 +104,10 @@ class JoinKey(_Part, frozen=True):
     left: Expression
     right: Expression
     null_safe: bool = False  # NULL matches NULL
+
+    @property
+    def equality(self) -> Expression:
+        return predicate("not_distinct" if self.null_safe else "=", self.left, self.right)
 
 
 @final
@@ -361,6 +365,7 @@ class Delete(_Node, frozen=True):
     row_id: Column
 
 
+AnyCall = AggregateCall | WindowCall
 FilterNode = FilterProducer | FilterConsumer
 StepRoot = Share | SetParameters | Insert | Delete  # only ever the top of a step
 Logical = Apply | GroupingSets  # the optimizer rewrites these into other nodes

@@ -25,6 +25,10 @@ class ColumnIds:
             self.labels[column.id] = label
         return column
 
+    def like(self, column: Column) -> Column:
+        """A new column with the type and the label of an old one."""
+        return self.column(column.type, self.labels.get(column.id))
+
 
 @dataclass(frozen=True)
 class Change:

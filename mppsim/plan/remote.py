@@ -1,9 +1,11 @@
 """What plans and messages know about attached databases."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
+from mppsim.columns.types import SqlType
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.tables import Relation, Table
 
@@ -35,9 +37,12 @@ class ForeignType(msgspec.Struct, frozen=True):
     is_row: bool = False  # IS NULL asks about its fields
 
 
-class RemoteColumn(msgspec.Struct, frozen=True):
-    template: str  # see `federation.dialects.base`
-    comparable: bool  # by the source
+class Reading(NamedTuple):
+    """How to read a remote column so that it behaves as one of `type` does here."""
+
+    type: SqlType
+    template: str = "a"  # see `federation.dialects.base`
+    comparable: bool = True  # if not, the source is asked only for the values and for IS NULL
     foreign: ForeignType | None = None
     indexed: bool = False  # the template only turns some values into NULL
     definition: str = ""  # a digest of what the source's catalog said of it
@@ -49,7 +54,7 @@ class RemoteTable(Table, frozen=True, kw_only=True):
     source_type: str
     remote_schema: str  # empty for the default one
     catalog_query: str  # that described it
-    readings: tuple[RemoteColumn, ...]
+    readings: tuple[Reading, ...]
     rows: float  # as the source estimates them; not positive if it does not
     pages: int  # 0 unless segments may each read a range of them
 

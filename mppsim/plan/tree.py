@@ -1,7 +1,7 @@
 """Walking and rebuilding plan trees."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
 from msgspec import Struct
@@ -108,6 +108,34 @@ def output_ids(node: Node) -> set[int]:
     return {column.id for column in outputs(node)}
 
 
+def outputs_among(node: Node, ids: Container[int]) -> tuple[Column, ...]:
+    return tuple(dict.fromkeys([column for column in outputs(node) if column.id in ids]))
+
+
+def value_rows(node: Node) -> Sequence[Sequence[Expression]]:
+    """The lists of values that become the node's columns by position."""
+    if type(node) is n.Project:
+        return [node.expressions]
+    if type(node) is n.Values:
+        return node.values
+    if type(node) is n.Expand:
+        return node.projections
+    if type(node) is n.Append:
+        return node.sources
+    if type(node) is n.SharedScan:
+        return [node.sources]
+    _without_any: (
+        n.Scan | n.RemoteScan | n.Series | n.Filter | n.Join | n.Aggregate | n.Window | n.Sort
+    ) | (n.Limit | n.Motion | n.Auxiliary) = node
+    return []
+
+
+def below_projections(node: Node) -> Node:
+    while type(node) is n.Project:
+        node = node.input
+    return node
+
+
 # The fields in which each kind of node or part holds what it reads. A field holds an expression,
 # a part, None, or tuples of those.
 _READS: dict[type, tuple[str, ...]] = {
@@ -144,7 +172,7 @@ _READS: dict[type, tuple[str, ...]] = {
 assert _READS.keys() >= set(get_args(Node)), "every node must say what it reads"
 
 
-def expressions_of(*holders: Node | n.AggregateCall | n.WindowCall) -> list[Expression]:
+def expressions_of(*holders: Node | n.AnyCall) -> list[Expression]:
     """Everything that nodes or calls read, bare columns such as sort keys included."""
     found = []
     pending: list[Any] = list(holders)
@@ -158,7 +186,7 @@ def expressions_of(*holders: Node | n.AggregateCall | n.WindowCall) -> list[Expr
     return found
 
 
-def columns_read(*holders: Node | n.AggregateCall | n.WindowCall) -> set[int]:
+def columns_read(*holders: Node | n.AnyCall) -> set[int]:
     return columns_in(*expressions_of(*holders))
 
 
@@ -188,17 +216,15 @@ def map_expressions(node: Reader, change: Callable[[Expression], Expression]) ->
     return visit(node)
 
 
-def substitute_in_tree(node: Node, by_column: Mapping[int, Expression]) -> Node:
-    """Replace columns that a tree reads from outside itself."""
-    return bottom_up(
-        node, lambda each: map_expressions(each, lambda read: substitute(read, by_column))
-    )
+def substitute_in(node: Reader, by_column: Mapping[int, Expression]) -> Reader:
+    """Replace columns that a node or call itself reads."""
+    return map_expressions(node, lambda read: substitute(read, by_column))
 
 
 def copy_tree(node: Node, ids: ColumnIds) -> tuple[Node, dict[int, Column]]:
     """The same tree with fresh ids for the columns that it makes, and each old id's new column."""
     made = {column.id: column for each in descendants(node) for column in outputs(each)}
-    fresh = {old: ids.column(column.type, ids.labels.get(old)) for old, column in made.items()}
+    fresh = {old: ids.like(column) for old, column in made.items()}
 
     def visit(item: Any) -> Any:
         if type(item) is Column:

@@ -8,8 +8,8 @@ import os
 import re
 from pathlib import Path
 
-from mppsim.optimizer.rules.common.build import definitions
 from mppsim.plan import nodes as n
+from mppsim.plan.build import definitions
 from tests.optimizer.cases import explained, use_settings
 from tests.optimizer.rules.outline import Outline
 from tests.optimizer.rules.test_rules import stages_of

@@ -13,7 +13,7 @@ import sqlglot
 from sqlglot import exp
 
 from mppsim.columns.types import Kind, SqlType
-from mppsim.plan.remote import ANY_TEXT, ForeignType, Source
+from mppsim.plan.remote import ANY_TEXT, ForeignType, Reading, Source
 
 BATCH_BYTES = 2**20
 # Drivers that count only rows are asked for so few at a time if a row could be of any size.
@@ -73,16 +73,6 @@ class CatalogColumn(NamedTuple):
     def digest(self) -> str:
         definition = self._replace(table_rows=0, table_pages=0)
         return hashlib.blake2b(repr(definition).encode(), digest_size=8).hexdigest()
-
-
-class Reading(NamedTuple):
-    """How to read a remote column so that it behaves as one of `type` does here."""
-
-    type: SqlType
-    template: str = "a"
-    comparable: bool = True  # if not, the source is asked only for the values and for IS NULL
-    foreign: ForeignType | None = None
-    indexed: bool = False  # the template only turns some values into NULL
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pyarrow as pa
 from mppsim.columns import types
 from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
-from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
-from mppsim.plan.remote import ForeignType, Source
+from mppsim.federation.dialects.base import CatalogColumn, Dialect
+from mppsim.plan.remote import ForeignType, Reading, Source
 
 _COLUMNS = """
 SELECT f.column_name, f.data_type, f.numeric_precision, f.numeric_scale, '',

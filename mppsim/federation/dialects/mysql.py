@@ -9,9 +9,9 @@ import pyarrow as pa
 from mppsim.columns import types
 from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
-from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.federation.dialects.base import CatalogColumn, Dialect
 from mppsim.passwords import check_not_misread
-from mppsim.plan.remote import NO_TEXT, ForeignType, Source
+from mppsim.plan.remote import NO_TEXT, ForeignType, Reading, Source
 
 _OPTIONS = {name: name for name in ("host", "port", "user", "password", "database", "ssl_ca")} | {
     "dbname": "database",

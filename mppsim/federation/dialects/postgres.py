@@ -9,9 +9,9 @@ from sqlglot import exp
 from mppsim.columns import types
 from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.federation.dialects import base
-from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.federation.dialects.base import CatalogColumn, Dialect
 from mppsim.passwords import libpq_options
-from mppsim.plan.remote import ForeignType, Source
+from mppsim.plan.remote import ForeignType, Reading, Source
 
 EXPORT_SNAPSHOT = "SELECT pg_export_snapshot()"
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 from mppsim.columns import types
 from mppsim.columns.types import Kind
 from mppsim.federation.dialects import base
-from mppsim.federation.dialects.base import CatalogColumn, Dialect, Reading
+from mppsim.federation.dialects.base import CatalogColumn, Dialect
 from mppsim.passwords import check_not_misread
-from mppsim.plan.remote import NO_TEXT, ForeignType, Source
+from mppsim.plan.remote import NO_TEXT, ForeignType, Reading, Source
 
 _OPTION = r"\s*+([\w ]++)=\s*+(\{(?:[^}]|\}\})*+\}\s*+|[^;{]*+)(?:;|$)"
 _ADDRESS_HINT = "Write it as for ODBC: Server=...;Database=...;UID=...;PWD={...}"

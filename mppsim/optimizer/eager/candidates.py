@@ -9,7 +9,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE, Column, columns_in
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tree import LEFT_ONLY, columns_read, expressions_of, outputs
+from mppsim.plan.tree import LEFT_ONLY, columns_read, expressions_of, outputs_among
 
 
 class Candidate(NamedTuple):
@@ -54,7 +54,7 @@ def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candida
             sides = [(node.left, padded), (node.right, padded or node.kind is JoinKind.LEFT)]
             for side, side_padded in sides[: 1 if node.kind in LEFT_ONLY else 2]:
                 if arguments <= estimator.column_ids(side):
-                    key = tuple([column for column in outputs(side) if column.id in read])
+                    key = outputs_among(side, read)
                     if key and all(_equal_means_same(column.type) for column in key):
                         yield Candidate(side, key, path, side_padded)
                     yield from below(side, read, path, side_padded)

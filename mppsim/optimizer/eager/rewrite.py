@@ -8,9 +8,9 @@ from mppsim.columns.types import BIGINT
 from mppsim.optimizer import aggregates
 from mppsim.optimizer.eager.candidates import Candidate, candidates, illegal_calls
 from mppsim.optimizer.eager.gate import objection
-from mppsim.optimizer.motions.distribute import merged
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
+from mppsim.plan.build import passed_through, project
 from mppsim.plan.expressions import TRUE, Call, Constant, columns_in
 from mppsim.plan.nodes import Node, Phase
 from mppsim.plan.tree import inputs, map_inputs, with_inputs
@@ -46,11 +46,11 @@ def grouped_early(
             available = planning.estimator.column_ids(new)
             pairs = zip(node.columns, node.expressions, strict=True)
             kept = {column: value for column, value in pairs if columns_in(value) <= available}
-            node = n.Project(new, (*kept, *carried), (*kept.values(), *carried))
+            node = project(new, kept | passed_through(carried))
         new = annotate(node)
     if candidate.is_padded:
         halves = halves._replace(final=_counting_padded_rows(halves))
-    return merged(new, aggregate, halves, Phase.WHOLE)
+    return aggregates.merge(new, aggregate.keys, halves, Phase.WHOLE, aggregate.rows)
 
 
 def _counting_padded_rows(halves: aggregates.Split) -> tuple[n.AggregateCall, ...]:

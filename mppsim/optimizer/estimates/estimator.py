@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -25,13 +26,14 @@ from mppsim.plan.expressions import (
     Column,
     Constant,
     Expression,
+    by_id,
     conjunction,
     substitute,
     walk,
 )
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tables import Catalog
-from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, output_ids
+from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, output_ids, outputs, value_rows
 
 _UNKNOWN_SERIES_ROWS = 1000.0
 _UNKNOWN_DISTINCT = 200.0
@@ -51,10 +53,10 @@ class Estimator:
         self._scanned: dict[int, ScanSample] = {}
         self._defined: dict[int, Sequence[Expression]] = {}
         self._made_among: dict[int, float] = {}
-        self._domains: dict[Expression, Domain] = {}
         self._chances: dict[tuple[Expression, Expression], float] = {}
         self._distinct_counts = NodeMemo[dict[Expression, float]](lambda node: {})
         self.counts: set[int] = set()  # the ids of the columns that count rows
+        self.domain = cache(self._domain)
         self.column_ids = NodeMemo(self._column_ids)
 
     def annotate(self, node: Node) -> Node:
@@ -70,12 +72,6 @@ class Estimator:
         elif type(node) is n.Series:
             self._made_among[node.column.id] = rows / node.input.rows
         return replace(node, rows=rows)
-
-    def domain(self, expression: Expression) -> Domain:
-        domain = self._domains.get(expression)
-        if domain is None:
-            domain = self._domains[expression] = self._domain(expression)
-        return domain
 
     def width(self, columns: Iterable[Column]) -> float:
         return sum([self._width(column) for column in columns])
@@ -139,32 +135,18 @@ class Estimator:
         return groups if sample is None else min(groups, self._scan_rows(sample))
 
     def _learn_definitions(self, node: Node) -> None:
-        sources: Iterable[Sequence[Expression]]
-        match node:
-            case n.Scan():
-                sample = ScanSample(node, self._catalog.statistics(node.table), self._env)
-                self._scanned.update(dict.fromkeys(sample.positions, sample))
-                return
-            case n.Share():
-                self._shares[node.share] = node.input
-                return
-            case n.Project():
-                sources = zip(node.expressions)
-            case n.SharedScan():
-                sources = zip(node.sources)
-            case n.Append():
-                sources = zip(*node.sources, strict=True)
-            case n.Expand():
-                sources = zip(*node.projections, strict=True)
-            case n.Values():
-                self._made_among.update({column.id: len(node.values) for column in node.columns})
-                return
-            case _:
-                return
-        for column, values in zip(node.columns, sources, strict=True):
-            # An id that a node below has made keeps that meaning, so definitions cannot loop.
-            if column not in values and column.id not in self._made_among:
-                self._defined.setdefault(column.id, values)
+        if type(node) is n.Scan:
+            sample = ScanSample(node, self._catalog.statistics(node.table), self._env)
+            self._scanned.update(dict.fromkeys(sample.positions, sample))
+        elif type(node) is n.Share:
+            self._shares[node.share] = node.input
+        elif type(node) is n.Values:
+            self._made_among.update({column.id: len(node.values) for column in node.columns})
+        elif rows := value_rows(node):
+            for column, values in zip(outputs(node), zip(*rows, strict=True), strict=True):
+                # An id that a node below has made keeps that meaning, so definitions cannot loop.
+                if column not in values and column.id not in self._made_among:
+                    self._defined.setdefault(column.id, values)
 
     def _rows(self, node: Node) -> float:
         match node:
@@ -341,14 +323,9 @@ def _branches(
     node: n.Append | n.Expand, key: Sequence[Expression]
 ) -> Iterator[tuple[Node, list[Expression]]]:
     """Each input of a union, or copy that a rollup makes, with the key in its terms."""
-    ids = [column.id for column in node.columns]
-    pairs: Iterable[tuple[Node, Sequence[Expression]]]
-    if type(node) is n.Append:
-        pairs = zip(node.inputs, node.sources, strict=True)
-    else:
-        pairs = zip(itertools.repeat(node.input), node.projections)
-    for branch, values in pairs:
-        by_column = dict(zip(ids, values, strict=True))
+    branches = node.inputs if type(node) is n.Append else itertools.repeat(node.input)
+    for branch, values in zip(branches, value_rows(node), strict=False):
+        by_column = by_id(node.columns, values)
         yield branch, [substitute(part, by_column) for part in key]
 
 

@@ -18,6 +18,7 @@ from mppsim.plan.expressions import (
     Column,
     Expression,
     Parameter,
+    by_id,
     conjunction,
     conjuncts,
     walk,
@@ -38,7 +39,7 @@ class ScanSample:
     def __init__(self, scan: Scan, statistics: TableStatistics, env: Environment) -> None:
         self.table = scan.table
         self.statistics = statistics
-        self.positions = {c.id: at for c, at in zip(scan.columns, scan.positions, strict=True)}
+        self.positions = by_id(scan.columns, scan.positions)
         self.tested: list[Expression] = []  # the conditions that `survivors` meet
         self.untested: list[Expression] = []
         self.survivors: Rows | None = None  # None if nothing was tested

@@ -18,7 +18,7 @@ from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Node, Site, Step
-from mppsim.plan.tree import inputs, with_inputs
+from mppsim.plan.tree import map_inputs
 
 
 def place_filters(step: Step, planning: Planning) -> list[Step]:
@@ -88,7 +88,7 @@ class _Writer:
             self._producers[id(candidate.filter.source)][candidate.filter] = None
 
         def rebuild(node: Node) -> Node:
-            new = with_inputs(node, [rebuild(child) for child in inputs(node)])
+            new = map_inputs(node, rebuild)
             if id(node) in self._slots:
                 new = replace(new, slot=self._slots[id(node)])
             return self._with_consumers_and_producers(node, new, chosen.reductions[id(node)])

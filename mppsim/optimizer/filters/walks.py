@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.rules.common.logic import is_small
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, Column, Expression, columns_in, substitute, walk
+from mppsim.plan.expressions import Call, Column, Expression, by_id, columns_in, substitute, walk
 from mppsim.plan.functions import can_fail, is_volatile, never_fails
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tree import expressions_of
@@ -201,7 +201,7 @@ def _never_failing(key: Key) -> Key:
 
 
 def _renamed(key: Key, columns: Sequence[Column], values: Sequence[Expression]) -> Key:
-    by_column = dict(zip([column.id for column in columns], values, strict=True))
+    by_column = by_id(columns, values)
     renamed = {at: substitute(part, by_column) for at, part in key.items()}
     return {
         at: part

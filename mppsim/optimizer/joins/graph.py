@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
+from mppsim.plan.build import join_conditions
 from mppsim.plan.expressions import Call, Expression, columns_in, conjuncts, predicate
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import JoinKind, Node
@@ -43,7 +44,7 @@ def bits(mask: int) -> Iterator[int]:
 def can_reorder(node: Node) -> bool:
     if type(node) is not n.Join or not (node.kind is JoinKind.INNER or node.kind in _ATTACHING):
         return False
-    return not any(map(is_volatile, _conditions_of(node)))
+    return not any(map(is_volatile, join_conditions(node)))
 
 
 class JoinGraph:
@@ -79,7 +80,7 @@ class JoinGraph:
             if node.kind is not JoinKind.INNER:
                 return left | self._attach(node, left)
             right = self._take_apart(node.right)
-            self._inner_conditions += _conditions_of(node)
+            self._inner_conditions += join_conditions(node)
             return left | right
         return self._add(Relation(self._plan_input(node)))
 
@@ -91,7 +92,7 @@ class JoinGraph:
 
     def _attach(self, join: n.Join, left: int) -> int:
         mask = self._add(Relation(self._plan_input(join.right), join))
-        requires = self.relations_read(*_conditions_of(join)) & left or left
+        requires = self.relations_read(*join_conditions(join)) & left or left
         self.relations[-1] = self.relations[-1]._replace(requires=requires)
         if join.mark is not None:
             self._relation_of[join.mark.id] = mask
@@ -135,11 +136,3 @@ class JoinGraph:
                 share = self._estimator.selectivity(equal)
                 self.conditions.append(Condition(member.relation, equal, share))
         return list(first.values())
-
-
-def _conditions_of(join: n.Join) -> list[Expression]:
-    keys = [
-        predicate("not_distinct" if key.null_safe else "=", key.left, key.right)
-        for key in join.keys
-    ]
-    return [*keys, *conjuncts(join.condition)]

@@ -6,24 +6,10 @@ from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
 from mppsim.optimizer.joins.search import Search, Tree, applied_in
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
+from mppsim.plan.build import mirrored
 from mppsim.plan.expressions import Call, Expression, conjunction
 from mppsim.plan.nodes import JoinKey, JoinKind, Node
 from mppsim.plan.tree import inputs, output_ids, with_inputs
-
-MIRRORED = {
-    JoinKind.INNER: JoinKind.INNER,
-    JoinKind.FULL: JoinKind.FULL,
-    JoinKind.LEFT: JoinKind.RIGHT,
-    JoinKind.RIGHT: JoinKind.LEFT,
-    JoinKind.SEMI: JoinKind.RIGHT_SEMI,
-    JoinKind.ANTI: JoinKind.RIGHT_ANTI,
-}
-
-
-def mirrored(join: n.Join) -> n.Join:
-    """The same join with its inputs exchanged."""
-    keys = tuple([JoinKey(key.right, key.left, key.null_safe) for key in join.keys])
-    return replace(join, kind=MIRRORED[join.kind], left=join.right, right=join.left, keys=keys)
 
 
 def order_joins(node: Node, planning: Planning) -> Node:
@@ -32,9 +18,7 @@ def order_joins(node: Node, planning: Planning) -> Node:
         node = mirrored(node)
     if type(node) is n.Join and _has_a_choice(node, planning):
         graph = JoinGraph(node, lambda child: order_joins(child, planning), planning.estimator)
-        needed = output_ids(node)
-        search = Search(graph, needed, planning.estimator, planning.placements, planning.costs)
-        return _build(search.best_tree(), graph)
+        return _build(Search(graph, output_ids(node), planning).best_tree(), graph)
     ordered = [order_joins(child, planning) for child in inputs(node)]
     return planning.estimator.annotate(with_inputs(node, ordered))
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.costs import Costs
-from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
-from mppsim.optimizer.placement import Placements, Where
+from mppsim.optimizer.placement import Where
+from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import Expression
 from mppsim.plan.interrupts import check_interrupt
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tree import LEFT_ONLY, outputs
+from mppsim.plan.tree import LEFT_ONLY, outputs_among
 
 # Trying every tree over six subtrees weighs at most 301 joins; each one more triples that.
 _MOST_SUBTREES_TO_ENUMERATE = 6
@@ -37,18 +36,11 @@ class Tree:
 
 
 class Search:
-    def __init__(
-        self,
-        graph: JoinGraph,
-        needed: set[int],
-        estimator: Estimator,
-        placements: Placements,
-        costs: Costs,
-    ) -> None:
+    def __init__(self, graph: JoinGraph, needed: set[int], planning: Planning) -> None:
         self._graph = graph
-        self._estimator = estimator
-        self._placements = placements
-        self._costs = costs
+        self._estimator = planning.estimator
+        self._placements = planning.placements
+        self._costs = planning.costs
         self._keys: list[dict[int, Expression]] = [{} for _ in graph.relations]  # by class
         for number, members in enumerate(graph.classes):
             for member in members:
@@ -217,11 +209,10 @@ class Search:
             neighbours |= 1 << at if other.requires & mask else 0
         if relation.attached_by is not None:
             keys = self._classes_attached_on(relation)
-        returned = [column for column in outputs(relation.node) if column.id in needed]
         return Tree(
             mask,
             relation.node.rows,
-            _KEY_BYTES + self._estimator.width(returned),
+            _KEY_BYTES + self._estimator.width(outputs_among(relation.node, needed)),
             sum(1 << number for number in keys),
             neighbours & ~mask,
             self._hashed_by(relation.node, keys),

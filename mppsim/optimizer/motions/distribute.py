@@ -8,15 +8,15 @@ from mppsim.columns.types import BIGINT
 from mppsim.optimizer import aggregates
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.motions.joins import distribute_join, even_subset
-from mppsim.optimizer.motions.mover import Mover, wanted_columns
+from mppsim.optimizer.motions.mover import Mover
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.common.properties import fixed_count, rows_skipped
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Constant
+from mppsim.plan.expressions import Column, Constant, columns_in
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import MotionKind, Node, Phase
-from mppsim.plan.tree import columns_read, expressions_of, output_ids
+from mppsim.plan.tree import columns_read, expressions_of, output_ids, outputs_among
 
 _ROWS_WORTH_SPLITTING_A_SERIES = 100_000
 # So few partial groups are merged sooner by the coordinator than after another motion.
@@ -28,14 +28,6 @@ _MAX_BIGINT = 2**63 - 1
 def partial_groups(rows: float, groups: float, segments: int) -> float:
     """The rows left when each segment groups its own share."""
     return min(rows, segments * thinned(groups, rows, rows / segments))
-
-
-def merged(partials: Node, whole: n.Aggregate, halves: aggregates.Split, phase: Phase) -> Node:
-    """What `whole` returns, from partial groups."""
-    node = aggregates.merge(partials, whole.keys, halves, phase)
-    if type(node) is n.Project:
-        node = replace(node, input=replace(node.input, rows=whole.rows))
-    return replace(node, rows=whole.rows)
 
 
 class Distributor:
@@ -83,7 +75,7 @@ class Distributor:
         left, right = (self.distribute(side, read, False) for side in (join.left, join.right))
         join = replace(join, left=left, right=right, needed=None)
         join = distribute_join(join, read, self.mover, self._planning)
-        return replace(join, needed=wanted_columns(join, wanted))
+        return replace(join, needed=outputs_among(join, wanted))
 
     def _aggregate(self, node: n.Aggregate) -> Node:
         read = columns_read(node)
@@ -105,7 +97,7 @@ class Distributor:
             return replace(node, input=self._grouped_by(node.keys, below, read))
         partial = n.Aggregate(below, node.keys, halves.partial, Phase.PARTIAL, rows=partial_rows)
         moved = self._grouped_by(node.keys, partial, output_ids(partial))
-        return merged(moved, node, halves, Phase.FINAL)
+        return aggregates.merge(moved, node.keys, halves, Phase.FINAL, node.rows)
 
     def _grouped_by(self, key: Sequence[Column], node: Node, wanted: set[int]) -> Node:
         is_partial = type(node) is n.Aggregate and node.phase is Phase.PARTIAL
@@ -115,7 +107,7 @@ class Distributor:
         return self.mover.move(MotionKind.REDISTRIBUTE, node, wanted, parts)
 
     def _append(self, node: n.Append, in_order: bool) -> Node:
-        wanted = [{column.id for column in sources} for sources in node.sources]
+        wanted = [columns_in(*sources) for sources in node.sources]
         branches = [
             self.distribute(branch, ids, in_order)
             for branch, ids in zip(node.inputs, wanted, strict=True)
@@ -137,8 +129,7 @@ class Distributor:
 
     def _sort(self, node: n.Sort, wanted: set[int]) -> Node:
         below = self.distribute(node.input, wanted, False)
-        on_segments = self._placements(below).where in (Where.SPREAD, Where.REPLICATED)
-        if on_segments and node.limit is not None:
+        if self._placements(below).is_on_segments and node.limit is not None:
             rows = min(below.rows, node.limit * self._planning.segments)
             below = replace(node, input=below, rows=rows)
         return replace(node, input=self.mover.to_coordinator(below, wanted))
@@ -146,8 +137,7 @@ class Distributor:
     def _limit(self, node: n.Limit, wanted: set[int]) -> Node:
         first_rows = _first_rows(node)
         below = self.distribute(node.input, wanted, True)
-        on_segments = self._placements(below).where in (Where.SPREAD, Where.REPLICATED)
-        if on_segments and first_rows is not None:
+        if self._placements(below).is_on_segments and first_rows is not None:
             rows = min(below.rows, first_rows * self._planning.segments)
             below = n.Limit(below, Constant(first_rows, BIGINT), Constant(None, BIGINT), rows=rows)
         return replace(node, input=self.mover.to_coordinator(below, wanted))

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.joins.order import MIRRORED, mirrored
-from mppsim.optimizer.motions.mover import Mover, wanted_columns
+from mppsim.optimizer.motions.mover import Mover
 from mppsim.optimizer.motions.transferred import Size, sizes_as_build_side
 from mppsim.optimizer.placement import Placement, Where
 from mppsim.optimizer.planning import Planning
+from mppsim.plan.build import MIRRORED, mirrored
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Join, JoinKind, Node
+from mppsim.plan.tree import outputs_among
 
 # With so many values for each segment, one column spreads rows as evenly as the whole key.
 _VALUES_FOR_AN_EVEN_SPREAD = 200
@@ -51,7 +52,7 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
     """`wanted`: the columns of the inputs that the join reads or returns."""
 
     def describe(node: Node, key: list[Expression], left: bool) -> _Input:
-        width = planning.estimator.width(wanted_columns(node, wanted))
+        width = planning.estimator.width(outputs_among(node, wanted))
         sizes = sizes_as_build_side(join, left, planning)
         return _Input(node, planning.placements(node), key, max(width, 1.0), sizes)
 

@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 
 from mppsim.optimizer.placement import Placements, Where
-from mppsim.plan.expressions import Column, Expression
+from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Motion, MotionKind, Node
-from mppsim.plan.tree import outputs
-
-
-def wanted_columns(node: Node, wanted: set[int]) -> tuple[Column, ...]:
-    return tuple(dict.fromkeys([column for column in outputs(node) if column.id in wanted]))
+from mppsim.plan.tree import outputs_among
 
 
 class Mover:
@@ -23,7 +19,7 @@ class Mover:
         self, kind: MotionKind, node: Node, wanted: set[int], keys: Sequence[Expression] = ()
     ) -> Node:
         senders = self._placements(node).site
-        columns = wanted_columns(node, wanted)
+        columns = outputs_among(node, wanted)
         return Motion(kind, node, senders, columns, tuple(keys), rows=node.rows)
 
     def to_coordinator(self, node: Node, wanted: set[int]) -> Node:

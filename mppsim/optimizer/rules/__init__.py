@@ -2,5 +2,5 @@
 
 A rule keeps the query's answer, and never makes it fail where PostgreSQL would answer. It knows
 nothing of costs or of where rows are. `optimizer.rewrite` lists the rules in order, and `common`
-holds what several of them use.
+holds what several of them use. A rule marked `for_each` is written as a change to one node.
 """

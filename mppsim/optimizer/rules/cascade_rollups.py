@@ -5,17 +5,14 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from mppsim.optimizer.aggregates import split
-from mppsim.optimizer.rules.common.build import (
-    column_of_source,
-    fresh_columns,
-)
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, Column, Constant, Expression, substitute
+from mppsim.plan.build import fresh_columns
+from mppsim.plan.expressions import Call, Column, Constant, Expression, by_id
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
-from mppsim.plan.tree import map_expressions, map_inputs, outputs
+from mppsim.plan.tree import map_inputs, outputs, substitute_in
 
 # Up to this many sets, copying the finest groups for each is cheaper than another step.
 _MOST_COPIES = 5
@@ -38,7 +35,7 @@ def _cascade(node: n.GroupingSets, steps: Steps) -> Node:
     if len(node.sets) <= _MOST_COPIES or not remaining < set(first):
         return node
     ids = steps.ids
-    renamed = [replace(call, column=fresh_columns([call.column], ids)[0]) for call in node.calls]
+    renamed = [replace(call, column=ids.like(call.column)) for call in node.calls]
     halves = split(renamed, ids)
     if halves is None or len(halves.partial) != len(node.calls):
         return node
@@ -62,9 +59,7 @@ def _cascade(node: n.GroupingSets, steps: Steps) -> Node:
         fresh_columns([node.outputs[position] for position in kept], ids),
         tuple(tuple(map(kept.index, keys)) for keys in others),
         ids.column(node.set_number.type),
-        tuple(
-            map_expressions(call, lambda value: substitute(value, read)) for call in halves.final
-        ),
+        tuple(substitute_in(call, read) for call in halves.final),
     )
     number = coarser.set_number
     coarser_row = [
@@ -82,4 +77,4 @@ def _cascade(node: n.GroupingSets, steps: Steps) -> Node:
 
 def _reader(share: n.Share, steps: Steps) -> tuple[Node, dict[int, Column]]:
     reader = steps.read(share)
-    return reader, column_of_source(reader)
+    return reader, by_id(reader.sources, reader.columns)

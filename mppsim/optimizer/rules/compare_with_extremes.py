@@ -5,14 +5,14 @@ from collections.abc import Set
 from msgspec.structs import replace
 
 from mppsim.columns.types import Kind
-from mppsim.optimizer.rules.common.build import as_columns, map_nodes
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.optimizer.rules.common.logic import disjunction
 from mppsim.plan import nodes as n
+from mppsim.plan.build import as_columns
 from mppsim.plan.expressions import Call, Expression, columns_in, predicate
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import ColumnIds, Query
+from mppsim.plan.query import ColumnIds
 from mppsim.plan.tree import LEFT_ONLY, output_ids
 
 # For x OP y: if any y meets it, one of these does.
@@ -20,15 +20,10 @@ _BEST = {"<": ["max"], "<=": ["max"], ">": ["min"], ">=": ["min"], "<>": ["min",
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "<>": "<>"}
 
 
-def compare_with_extremes(query: Query, _context: RuleContext) -> Query:
+@for_each(n.Join)
+def compare_with_extremes(join: n.Join, context: RuleContext) -> Node:
     """Only without keys: with them, most joins try few pairs as they are."""
-
-    def visit(node: Node) -> Node:
-        if isinstance(node, n.Join) and node.kind in LEFT_ONLY and not node.keys:
-            return with_extremes(node, query.ids)
-        return node
-
-    return map_nodes(query, visit)
+    return with_extremes(join, context.ids) if join.kind in LEFT_ONLY and not join.keys else join
 
 
 def with_extremes(join: n.Join, ids: ColumnIds) -> n.Join:

@@ -1,8 +1,8 @@
 """Drop the parts of a plan that certainly have no rows."""
 
-from mppsim.optimizer.rules.common.build import extend, map_nodes, no_rows, nulls_for
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
+from mppsim.plan.build import extend, map_nodes, no_rows, nulls_for
 from mppsim.plan.expressions import FALSE
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import Query

@@ -4,9 +4,9 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import expose_order, with_step_input
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
+from mppsim.plan.build import expose_order
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
 from mppsim.plan.tree import map_inputs
@@ -14,7 +14,7 @@ from mppsim.plan.tree import map_inputs
 
 def drop_sorts(query: Query, _context: RuleContext) -> Query:
     """The order of an INSERT's rows is kept too: sorted blocks are skipped better."""
-    before = tuple(with_step_input(step, _drop(step.input, False)) for step in query.before)
+    before = tuple(replace(step, input=_drop(step.input, False)) for step in query.before)
     return dataclasses.replace(query, before=before, root=_drop(query.root, True))
 
 

@@ -1,50 +1,32 @@
 """Compute each aggregate from the few that the executor knows, and each of those only once."""
 
-from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE, NUMERIC, Kind, SqlType
 from mppsim.optimizer.aggregates import where_known
-from mppsim.optimizer.rules.common.build import map_nodes, passed_through, project
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.plan import nodes as n
+from mppsim.plan.build import passed_through, project
 from mppsim.plan.casts import coerce
 from mppsim.plan.expressions import Call, Column, Constant, Expression, predicate
 from mppsim.plan.functions import is_volatile, resolve_call
-from mppsim.plan.nodes import AggregateCall, Node, WindowCall
-from mppsim.plan.query import ColumnIds, Query
+from mppsim.plan.nodes import AggregateCall, AnyCall, Node
+from mppsim.plan.query import ColumnIds
 from mppsim.plan.tree import expressions_of, outputs
-
-AnyCall = TypeVar("AnyCall", AggregateCall, WindowCall)
 
 _ONE = Constant(1.0, DOUBLE)
 _ZERO = Constant(0.0, DOUBLE)
 
 
-def expand_aggregates(query: Query, _context: RuleContext) -> Query:
+@for_each(n.Aggregate, n.GroupingSets, n.Window)
+def expand_aggregates(node: n.Aggregate | n.GroupingSets | n.Window, context: RuleContext) -> Node:
     """DISTINCT calls are left for `split_distinct`: the squares of distinct values may repeat."""
-    return map_nodes(query, lambda node: expand(node, query.ids))
+    return expand(node, context.ids)
 
 
-def expand(node: Node, ids: ColumnIds) -> Node:
-    expanded: Node
-    if isinstance(node, n.Window):
-        window_calls, values = _expand_calls(node.calls, ids)
-        expanded = replace(node, calls=window_calls)
-    elif isinstance(node, (n.Aggregate, n.GroupingSets)):
-        calls, values = _expand_calls(node.calls, ids)
-        expanded = replace(node, calls=calls)
-    else:
-        return node
-    return project(expanded, passed_through(outputs(node)) | values) if values else node
-
-
-def _expand_calls(
-    calls: Sequence[AnyCall], ids: ColumnIds
-) -> tuple[tuple[AnyCall, ...], dict[Column, Expression]]:
-    """The calls to make, and an expression for each old column that is not among theirs."""
+def expand(node: n.Aggregate | n.GroupingSets | n.Window, ids: ColumnIds) -> Node:
     made: dict[AnyCall, AnyCall] = {}  # by the same call without its id
 
     def add(call: AnyCall) -> Column:
@@ -53,23 +35,24 @@ def _expand_calls(
             key = call
         return made.setdefault(key, call).column
 
-    values: dict[Column, Expression] = {}
-    for call in calls:
+    values: dict[Column, Expression] = {}  # for each old column that no call in `made` has
+    for call in node.calls:
         formula = _FORMULAS.get(call.function)
         if formula is None or (isinstance(call, AggregateCall) and call.distinct):
             if (column := add(call)) != call.column:
                 values[call.column] = column
         else:
             values[call.column] = formula(_Parts(call, add, ids))
-    return tuple(made.values()), values
+    expanded = replace(node, calls=tuple(made.values()))
+    return project(expanded, passed_through(outputs(node)) | values) if values else node
 
 
-class _Parts(Generic[AnyCall]):
+class _Parts:
     """Primitive aggregates over the rows that one call takes in."""
 
     def __init__(self, call: AnyCall, add: Callable[[AnyCall], Column], ids: ColumnIds) -> None:
-        self._call: AnyCall = call
-        self._add: Callable[[AnyCall], Column] = add
+        self._call = call
+        self._add = add
         self._ids = ids
         self.type = call.column.type
         self.args = call.args

@@ -4,23 +4,18 @@ from collections.abc import Set
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import map_nodes
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.optimizer.rules.common.logic import EQUALITIES
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE, Call, Expression, columns_in, conjunction, conjuncts
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import Query
 from mppsim.plan.tree import output_ids
 
 
-def extract_join_keys(query: Query, _context: RuleContext) -> Query:
-    return map_nodes(query, _extract)
-
-
-def _extract(node: Node) -> Node:
-    if not isinstance(node, n.Join) or node.condition == TRUE:
+@for_each(n.Join)
+def extract_join_keys(node: n.Join, _context: RuleContext) -> Node:
+    if node.condition == TRUE:
         return node
     right_ids = output_ids(node.right)
     keys = list(node.keys)

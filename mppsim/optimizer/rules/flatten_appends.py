@@ -1,22 +1,15 @@
 """Make nested UNION ALLs one."""
 
-from mppsim.optimizer.rules.common.build import map_nodes
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import Query
 
 Branch = tuple[Node, tuple[Column, ...]]
 
 
-def flatten_appends(query: Query, _context: RuleContext) -> Query:
-    return map_nodes(query, _flatten)
-
-
-def _flatten(node: Node) -> Node:
-    if not isinstance(node, n.Append):
-        return node
+@for_each(n.Append)
+def flatten_appends(node: n.Append, _context: RuleContext) -> Node:
     flat = [
         each for pair in zip(node.inputs, node.sources, strict=True) for each in branches(*pair)
     ]

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import map_nodes
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.simplify import as_condition, simplify
 from mppsim.plan import nodes as n
+from mppsim.plan.build import map_nodes
 from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query

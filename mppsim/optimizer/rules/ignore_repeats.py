@@ -2,20 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from mppsim.optimizer.aggregates import IGNORE_REPEATS
-from mppsim.optimizer.rules.common.build import with_step_input
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.compare_with_extremes import with_extremes
 from mppsim.plan import nodes as n
+from mppsim.plan.build import mirrored
 from mppsim.plan.expressions import Column, columns_in
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.query import ColumnIds, Query
-from mppsim.plan.tables import Catalog
+from mppsim.plan.query import Query
 from mppsim.plan.tree import LEFT_ONLY, expressions_of, map_inputs, output_ids, with_inputs
 
 # With fewer rows for each key, a SEMI join saves less than it costs in freedom of join order.
@@ -27,24 +25,18 @@ def ignore_repeats(query: Query, context: RuleContext) -> Query:
 
     Runs after `prune_columns`, which tells what is read.
     """
-    visitor = _Visitor(context.catalog, query.ids)
+    visitor = _Visitor(context)
     root = visitor.visit(query.root, True)
-    before = [
-        with_step_input(
-            step,
-            visitor.visit(
-                step.input, not isinstance(step, n.Share) or step.share in visitor.counted
-            ),
-        )
-        for step in reversed(query.before)
-    ]
+    before = []
+    for step in reversed(query.before):
+        repeats_matter = not isinstance(step, n.Share) or step.share in visitor.counted
+        before.append(replace(step, input=visitor.visit(step.input, repeats_matter)))
     return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
 
 
 class _Visitor:
-    def __init__(self, catalog: Catalog, ids: ColumnIds) -> None:
-        self.catalog = catalog
-        self.ids = ids
+    def __init__(self, context: RuleContext) -> None:
+        self.context = context
         self.counted: set[int] = set()  # shares with a reader to which repeats matter
 
     def visit(self, node: Node, repeats_matter: bool) -> Node:
@@ -59,30 +51,25 @@ class _Visitor:
         if not isinstance(node, n.Join):
             return map_inputs(node, lambda child: self.visit(child, repeats_matter))
         if not repeats_matter and (semi := self._as_semi_join(node)) is not None:
-            return with_extremes(semi, self.ids)
+            return with_extremes(semi, self.context.ids)
         left = self.visit(node.left, repeats_matter)
         right = self.visit(node.right, repeats_matter and node.kind not in LEFT_ONLY)
         return with_inputs(node, (left, right))
 
     def _as_semi_join(self, join: n.Join) -> n.Join | None:
-        left, right = join.left, join.right
-        if (
-            join.kind is not JoinKind.INNER
-            or not isinstance(left, n.Scan)
-            or not isinstance(right, n.Scan)
-        ):
-            return None
-        turned = tuple(n.JoinKey(key.right, key.left, key.null_safe) for key in join.keys)
-        read = columns_in(*join.needed or ())
-        for kept, tested, keys in ((left, right, join.keys), (right, left, turned)):
-            if read <= output_ids(kept) and self._has_many_rows_for_each(tested, keys):
-                return replace(join, kind=JoinKind.SEMI, left=kept, right=tested, keys=keys)
+        if join.kind is JoinKind.INNER and type(join.left) is type(join.right) is n.Scan:
+            read = columns_in(*join.needed or ())
+            for each in (join, mirrored(join)):
+                if read <= output_ids(each.left) and self._has_many_partners(each):
+                    return replace(each, kind=JoinKind.SEMI)
         return None
 
-    def _has_many_rows_for_each(self, scan: n.Scan, keys: Sequence[n.JoinKey]) -> bool:
+    def _has_many_partners(self, join: n.Join) -> bool:
+        scan, keys = join.right, join.keys
+        assert isinstance(scan, n.Scan)
         if not keys or not all(isinstance(key.right, Column) for key in keys):
             return False
-        table = self.catalog.statistics(scan.table)
+        table = self.context.catalog.statistics(scan.table)
         positions = [scan.positions[scan.columns.index(key.right)] for key in keys]
         if min(positions) < 0:
             return False

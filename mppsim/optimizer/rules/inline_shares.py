@@ -3,9 +3,9 @@
 import dataclasses
 from collections import Counter
 
-from mppsim.optimizer.rules.common.build import map_nodes
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
+from mppsim.plan.build import map_nodes
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
 from mppsim.plan.tree import bottom_up, descendants

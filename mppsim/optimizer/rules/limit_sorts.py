@@ -2,23 +2,17 @@
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import map_nodes, no_rows
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.optimizer.rules.common.properties import fixed_count, rows_skipped
 from mppsim.plan import nodes as n
+from mppsim.plan.build import no_rows
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import Query
 
 _MOST_ROWS = 2**62  # a count plus an offset must still be a bigint
 
 
-def limit_sorts(query: Query, _context: RuleContext) -> Query:
-    return map_nodes(query, _limit)
-
-
-def _limit(node: Node) -> Node:
-    if not isinstance(node, n.Limit):
-        return node
+@for_each(n.Limit)
+def limit_sorts(node: n.Limit, _context: RuleContext) -> Node:
     count, offset = fixed_count(node.count), rows_skipped(node)
     if count == 0 and offset is not None:
         return no_rows(node)

@@ -6,19 +6,18 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import BOOLEAN
 from mppsim.optimizer.aggregates import merge, split
-from mppsim.optimizer.rules.common.build import fresh_columns, map_nodes
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Column, Constant, Expression, conjunction, substitute
+from mppsim.plan.build import fresh_columns
+from mppsim.plan.expressions import TRUE, Column, Constant, Expression, by_id, conjunction
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import ColumnIds, Query
-from mppsim.plan.tree import columns_read, map_expressions, outputs
+from mppsim.plan.query import ColumnIds
+from mppsim.plan.tree import columns_read, outputs_among, substitute_in
 
 
-def lower_grouping_sets(query: Query, _context: RuleContext) -> Query:
-    return map_nodes(
-        query, lambda node: lower(node, query.ids) if isinstance(node, n.GroupingSets) else node
-    )
+@for_each(n.GroupingSets)
+def lower_grouping_sets(node: n.GroupingSets, context: RuleContext) -> Node:
+    return lower(node, context.ids)
 
 
 def lower(node: n.GroupingSets, ids: ColumnIds) -> Node:
@@ -28,7 +27,8 @@ def lower(node: n.GroupingSets, ids: ColumnIds) -> Node:
         # Copying groups is much cheaper than copying rows.
         finest = n.Aggregate(node.input, tuple(dict.fromkeys(node.keys)), halves.partial)
         final, carried = _reading_copies(halves.final, finest, ids)
-        return merge(_copies(node, finest, carried, ids), keys, halves._replace(final=final))
+        copies = _copies(node, finest, carried, ids)
+        return merge(copies, keys, halves._replace(final=final), n.Phase.WHOLE)
     calls, carried = _reading_copies(node.calls, node.input, ids)
     if () in node.sets:
         real = ids.column(BOOLEAN, "is_input_row")
@@ -41,12 +41,11 @@ def _reading_copies(
     calls: Sequence[n.AggregateCall], rows: Node, ids: ColumnIds
 ) -> tuple[tuple[n.AggregateCall, ...], dict[Column, Expression]]:
     """The calls, made to read new columns, and the column of `rows` that each is a copy of."""
-    read = columns_read(*calls)
-    originals = [column for column in outputs(rows) if column.id in read]
+    originals = outputs_among(rows, columns_read(*calls))
     copies = fresh_columns(originals, ids)
-    renaming = {old.id: new for old, new in zip(originals, copies, strict=True)}
-    renamed = [map_expressions(call, lambda value: substitute(value, renaming)) for call in calls]
-    return tuple(renamed), dict(zip(copies, originals, strict=True))
+    renaming = by_id(originals, copies)
+    renamed = tuple(substitute_in(call, renaming) for call in calls)
+    return renamed, dict(zip(copies, originals, strict=True))
 
 
 def _copies(

@@ -4,22 +4,18 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import definitions, map_nodes
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.plan import nodes as n
+from mppsim.plan.build import definitions
 from mppsim.plan.expressions import Call, Column, substitute, walk
 from mppsim.plan.functions import has_effect
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import Query
 
 
-def merge_projections(query: Query, _context: RuleContext) -> Query:
+@for_each(n.Project)
+def merge_projections(node: n.Project, _context: RuleContext) -> Node:
     """Not if that would compute something twice, which is slow, and wrong for random()."""
-    return map_nodes(query, _merge)
-
-
-def _merge(node: Node) -> Node:
-    if not isinstance(node, n.Project) or not isinstance(node.input, n.Project):
+    if not isinstance(node.input, n.Project):
         return node
     made = definitions(node.input)
     uses = Counter(

@@ -4,31 +4,23 @@ A projection cuts its batches to size, and operators that hold rows count the by
 columns. So `max(repeat(s, 1000))` takes little memory, and a join on such a key can spill.
 """
 
-from typing import TypeVar
-
 from msgspec.structs import replace
 
 from mppsim.columns.pool import SHORT_STRING
-from mppsim.optimizer.rules.common.build import extend, map_nodes, only_if, passed_through, project
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.plan import nodes as n
+from mppsim.plan.build import extend, only_if, passed_through, project
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, Parameter
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import ColumnIds, Query
 from mppsim.plan.tree import outputs
-
-AnyCall = TypeVar("AnyCall", n.AggregateCall, n.WindowCall)
 
 # For each function that can multiply the length of text: the argument that says by how much.
 _GROWTH_ARGUMENT = {"repeat": 1, "lpad": 1, "rpad": 1, "replace": 2, "regexp_replace": 2}
 _MOST_GROWTH = 16
 
 
-def project_long_text(query: Query, _context: RuleContext) -> Query:
-    return map_nodes(query, lambda node: _with_projections(node, query.ids))
-
-
-def _with_projections(node: Node, ids: ColumnIds) -> Node:
+@for_each(n.Join, n.Aggregate, n.Window)
+def project_long_text(node: n.Join | n.Aggregate | n.Window, context: RuleContext) -> Node:
     left: dict[Column, Expression] = {}
     right: dict[Column, Expression] = {}
 
@@ -37,11 +29,11 @@ def _with_projections(node: Node, ids: ColumnIds) -> Node:
     ) -> Expression:
         if not (isinstance(value, Call) and _may_be_long(value)):
             return value
-        column = ids.column(value.type)
+        column = context.ids.column(value.type)
         values[column] = only_if(filter, value)
         return column
 
-    def reading_columns(call: AnyCall) -> AnyCall:
+    def reading_columns(call: n.AnyCall) -> n.AnyCall:
         return replace(call, args=tuple(named(arg, left, call.filter) for arg in call.args))
 
     changed: Node
@@ -52,11 +44,9 @@ def _with_projections(node: Node, ids: ColumnIds) -> Node:
         ]
         inputs = {"left": extend(node.left, left), "right": extend(node.right, right)}
         changed = replace(node, keys=tuple(keys), **inputs)
-    elif isinstance(node, (n.Aggregate, n.Window)):
+    else:
         calls = tuple(map(reading_columns, node.calls))
         changed = replace(node, calls=calls, input=extend(node.input, left))
-    else:
-        return node
     if not (left or right):
         return node
     same_columns = outputs(changed) == outputs(node)

@@ -7,22 +7,29 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import with_step_input
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, columns_in, parameters_in
 from mppsim.plan.functions import has_effect
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import Query
-from mppsim.plan.tree import columns_read, descendants, expressions_of, map_inputs, outputs
+from mppsim.plan.tree import (
+    below_projections,
+    columns_read,
+    descendants,
+    expressions_of,
+    map_inputs,
+    outputs,
+    outputs_among,
+)
 
 T = TypeVar("T")
 
 
-def prune_columns(query: Query, _context: RuleContext | None = None) -> Query:
+def prune_columns(query: Query, _context: RuleContext) -> Query:
     """Also drops the joins and steps that only add unread columns. Sets `Join.needed`."""
     pruner = _Pruner()
-    root = pruner.prune(query.root, {column.id for column in query.columns})
+    root = pruner.prune(query.root, columns_in(*query.columns))
     unsearched = [root]  # for parameters
     before: list[n.Share | n.SetParameters] = []
     parameters: set[int] = set()
@@ -38,7 +45,7 @@ def prune_columns(query: Query, _context: RuleContext | None = None) -> Query:
                 continue
             rows = pruner.prune(step.input, columns_read(step))
         unsearched.append(rows)
-        before.append(with_step_input(step, rows))
+        before.append(replace(step, input=rows))
     return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
 
 
@@ -57,9 +64,8 @@ class _Pruner:
     def exactly(self, node: Node, needed: Set[int]) -> Node:
         """For the input of a node that stores all the columns that it gets."""
         node = self.prune(node, needed)
-        columns = outputs(node)
-        kept = _pick(columns, _positions(columns, needed))
-        return node if kept == columns else n.Project(node, kept, kept, rows=node.rows)
+        kept = outputs_among(node, needed)
+        return node if kept == outputs(node) else n.Project(node, kept, kept, rows=node.rows)
 
     def prune(self, node: Node, needed: Set[int]) -> Node:
         """`needed` may name columns that the node lacks, and the result may have spare ones."""
@@ -96,8 +102,6 @@ class _Pruner:
                 return replace(node, input=self.exactly(node.input, needed | columns_read(node)))
             case n.Values() | n.Expand() | n.Append() | n.SharedScan():
                 return self._by_position(node, _positions(node.columns, needed))
-            case n.Motion():
-                node = replace(node, columns=_pick(node.columns, _positions(node.columns, needed)))
         rest: n.Filter | n.Limit | n.Series | n.RemoteScan | n.Motion | n.Auxiliary = node
         below = needed | columns_read(rest)
         return map_inputs(node, lambda child: self.prune(child, below))
@@ -130,17 +134,14 @@ class _Pruner:
             added = (join.mark,) if join.mark else outputs(join.right)
             if not _positions(added, needed):
                 return self.prune(join.left, needed)
-        sides = [side for key in join.keys for side in (key.left, key.right)]
-        below = needed | columns_in(join.condition, *sides)
+        below = needed | columns_read(join)
         left, right = self.prune(join.left, below), self.prune(join.right, below)
         join = replace(join, left=left, right=right, needed=None)
-        return replace(join, needed=tuple([each for each in outputs(join) if each.id in needed]))
+        return replace(join, needed=outputs_among(join, needed))
 
 
 def _keeps_each_left_row_once(join: n.Join) -> bool:
     if join.kind is not JoinKind.LEFT:
         return join.kind in (JoinKind.MARK, JoinKind.SINGLE)
-    right = join.right
-    while isinstance(right, n.Project):
-        right = right.input
+    right = below_projections(join.right)
     return isinstance(right, n.Aggregate) and set(right.keys) <= {key.right for key in join.keys}

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import definitions, join_conditions, map_trees
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.logic import is_small, rejects_nulls
 from mppsim.plan import nodes as n
+from mppsim.plan.build import definitions, join_conditions, map_trees
 from mppsim.plan.expressions import Expression, columns_in, conjunction, conjuncts, substitute
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import Query

@@ -5,23 +5,13 @@ from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import (
-    as_columns,
-    definitions,
-    fresh_columns,
-)
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.logic import disjunction
 from mppsim.optimizer.rules.common.simplify import simplify
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import (
-    Column,
-    Expression,
-    conjunction,
-    parameters_in,
-    substitute,
-)
+from mppsim.plan.build import all_nodes, as_columns, definitions, shared_scan
+from mppsim.plan.expressions import Column, Expression, conjunction, parameters_in, substitute
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds, Query
@@ -29,9 +19,9 @@ from mppsim.plan.tree import (
     copy_tree,
     descendants,
     expressions_of,
-    map_expressions,
     map_inputs,
     outputs,
+    substitute_in,
 )
 
 # The id that stands for a column of a table: (the scan's number in its tree, table, position).
@@ -45,14 +35,13 @@ def share_aggregates(query: Query, context: RuleContext) -> Query:
     Aggregates without keys may select different rows of one table that is not the largest. The
     large one is then read once, and each call filters the joined rows for itself.
     """
-    trees = [*query.before, query.root]
     readers: dict[int, Node] = {}  # by the id() of the aggregate that each replaces
     shares: dict[int, n.Share] = {}  # likewise, for the first aggregate of each group
-    for candidates in _over_same_tables(trees):
+    for candidates in _over_same_tables(query):
         slots: _Slots = {}
         members = [_Member(aggregate, slots, query.ids) for aggregate in candidates]
         for group in _compatible(members, context):
-            share = shares[id(group[0].aggregate)] = _share(group, slots, query.ids, context)
+            share = shares[id(group[0].aggregate)] = _share(group, slots, context)
             readers |= {id(member.aggregate): member.read(share, query.ids) for member in group}
     if not shares:
         return query
@@ -66,9 +55,9 @@ def share_aggregates(query: Query, context: RuleContext) -> Query:
     return steps.rewrite_trees(query, redirect)
 
 
-def _over_same_tables(trees: Sequence[Node]) -> list[list[n.Aggregate]]:
+def _over_same_tables(query: Query) -> list[list[n.Aggregate]]:
     found = defaultdict(list)
-    for node in (node for tree in trees for node in descendants(tree)):
+    for node in all_nodes(query):
         if isinstance(node, n.Aggregate) and (tables := _tables(node.input)):
             found[tables, len(node.keys)].append(node)
     repeated = [list(filter(_is_movable, group)) for group in found.values() if len(group) > 1]
@@ -107,12 +96,9 @@ class _Member:
         self.scans: list[n.Scan] = []
         self._values: dict[int, Expression] = {}
         self.joins = self._restate(aggregate.input, slots, ids)
-        self.keys = tuple(map(self._over_slots, aggregate.keys))
-        self.calls = [map_expressions(call, self._over_slots) for call in aggregate.calls]
+        self.keys = tuple(substitute(key, self._values) for key in aggregate.keys)
+        self.calls = [substitute_in(call, self._values) for call in aggregate.calls]
         self.sources: tuple[Column, ...] = ()  # of the share, for each of the aggregate's columns
-
-    def _over_slots(self, expression: Expression) -> Expression:
-        return substitute(expression, self._values)
 
     def _restate(self, node: Node, slots: _Slots, ids: ColumnIds) -> Node:
         """The joins alone. Each scan is left bare, with its number for a name."""
@@ -120,12 +106,12 @@ class _Member:
             for column, position in zip(node.columns, node.positions, strict=True):
                 slot = (len(self.scans), node.table, position)
                 if slot not in slots:
-                    (slots[slot],) = fresh_columns([column], ids)
+                    slots[slot] = ids.like(column)
                 self._values[column.id] = slots[slot]
-            self.scans.append(replace(node, condition=self._over_slots(node.condition)))
+            self.scans.append(substitute_in(node, self._values))
             return n.Scan(node.table, "", "", (), (), number=len(self.scans) - 1)
         node = map_inputs(node, lambda child: self._restate(child, slots, ids))
-        node = map_expressions(node, self._over_slots)
+        node = substitute_in(node, self._values)
         if isinstance(node, n.Project):
             self._values |= definitions(node)
             return node.input
@@ -134,7 +120,7 @@ class _Member:
     def read(self, share: n.Share, ids: ColumnIds) -> Node:
         """Two of its columns may be one of the share's."""
         sources = tuple(dict.fromkeys(self.sources))
-        reader = n.SharedScan(share.share, share.name, fresh_columns(sources, ids), sources)
+        reader = shared_scan(share, sources, ids)
         values = tuple(reader.columns[sources.index(source)] for source in self.sources)
         return n.Project(reader, outputs(self.aggregate), values)
 
@@ -163,11 +149,9 @@ def _scan_that_may_differ(members: Sequence[_Member], context: RuleContext) -> i
     return differing[0] if rows[differing[0]] < max(rows) else None
 
 
-def _share(
-    group: Sequence[_Member], slots: _Slots, ids: ColumnIds, context: RuleContext
-) -> n.Share:
+def _share(group: Sequence[_Member], slots: _Slots, context: RuleContext) -> n.Share:
     """Also tells each member its `sources`."""
-    first = group[0]
+    first, ids = group[0], context.ids
     wanted = [
         dict.fromkeys(member.scans[number].condition for member in group)
         for number in range(len(first.scans))

@@ -6,17 +6,10 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, SqlType
 from mppsim.optimizer.aggregates import IGNORE_REPEATS, Split, merge, split
-from mppsim.optimizer.rules.common.build import (
-    extend,
-    map_nodes,
-    nulls_for,
-    only_if,
-    partition,
-    passed_through,
-)
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.optimizer.rules.expand_aggregates import expand
 from mppsim.plan import nodes as n
+from mppsim.plan.build import extend, nulls_for, only_if, partition, passed_through
 from mppsim.plan.expressions import (
     TRUE,
     Column,
@@ -25,11 +18,10 @@ from mppsim.plan.expressions import (
     columns_in,
     conjunction,
     predicate,
-    substitute,
 )
 from mppsim.plan.nodes import AggregateCall, Node
-from mppsim.plan.query import ColumnIds, Query
-from mppsim.plan.tree import columns_read, map_expressions, map_inputs, outputs
+from mppsim.plan.query import ColumnIds
+from mppsim.plan.tree import columns_read, outputs_among, substitute_in
 
 # The columns whose distinct combinations some calls take in, and those calls.
 _Groups = dict[tuple[Column, ...], list[AggregateCall]]
@@ -39,16 +31,11 @@ _Values = dict[Column, Expression]
 _MOST_SEPARATE_GROUPS = 4
 
 
-def split_distinct(query: Query, _context: RuleContext) -> Query:
-    def visit(node: Node) -> Node:
-        if isinstance(node, n.Aggregate) and any(call.distinct for call in node.calls):
-            return _split(node, query.ids)
+@for_each(n.Aggregate)
+def split_distinct(node: n.Aggregate, context: RuleContext) -> Node:
+    if not any(call.distinct for call in node.calls):
         return node
-
-    return map_nodes(query, visit)
-
-
-def _split(node: n.Aggregate, ids: ColumnIds) -> Node:
+    ids = context.ids
     distinct, plain = partition(
         node.calls, lambda call: call.distinct and call.function not in IGNORE_REPEATS
     )
@@ -74,10 +61,11 @@ def _split(node: n.Aggregate, ids: ColumnIds) -> Node:
     first = n.Aggregate(rows, tuple(dict.fromkeys((*node.keys, *arguments))), halves.partial)
     calls = [call for group in groups.values() for call in group]
     projection = halves.projection | passed_through(call.column for call in calls)
-    second = merge(first, node.keys, Split((), (*halves.final, *calls), projection))
+    second = merge(first, node.keys, Split((), (*halves.final, *calls), projection), n.Phase.WHOLE)
     if isinstance(second, n.Aggregate):
         return expand(second, ids)
-    return map_inputs(second, lambda aggregate: expand(aggregate, ids))
+    assert isinstance(second, n.Project) and isinstance(second.input, n.Aggregate)
+    return replace(second, input=expand(second.input, ids))
 
 
 def _name_arguments(calls: Sequence[AggregateCall], ids: ColumnIds) -> tuple[_Values, _Groups]:
@@ -93,7 +81,10 @@ def _name_arguments(calls: Sequence[AggregateCall], ids: ColumnIds) -> tuple[_Va
         read = tuple(dict.fromkeys([first, *[x for x in others if not isinstance(x, Constant)]]))
         wanted = tuple(only_if(call.filter, value) for value in read)
         if wanted not in named:
-            named[wanted] = tuple(ids.column(value.type, _label(value, ids)) for value in read)
+            named[wanted] = tuple(
+                ids.like(value) if isinstance(value, Column) else ids.column(value.type)
+                for value in read
+            )
             values.update(zip(named[wanted], wanted, strict=True))
         column_of: dict[Expression, Column] = dict(zip(read, named[wanted], strict=True))
         groups.setdefault(named[wanted], []).append(
@@ -105,10 +96,6 @@ def _name_arguments(calls: Sequence[AggregateCall], ids: ColumnIds) -> tuple[_Va
             )
         )
     return values, groups
-
-
-def _label(value: Expression, ids: ColumnIds) -> str | None:
-    return ids.labels.get(value.id) if isinstance(value, Column) else None
 
 
 class _NumberedCopies:
@@ -164,7 +151,7 @@ class _NumberedCopies:
 
 
 def _reading(call: AggregateCall, renaming: dict[int, Column], filter: Expression) -> AggregateCall:
-    return replace(map_expressions(call, lambda value: substitute(value, renaming)), filter=filter)
+    return replace(substitute_in(call, renaming), filter=filter)
 
 
 def _copy_for_each(
@@ -175,7 +162,7 @@ def _copy_for_each(
     Calls that have no copy of their own read the first.
     """
     read = columns_read(*halves.partial) | columns_in(*node.keys)
-    kept = passed_through(column for column in outputs(node.input) if column.id in read)
+    kept = passed_through(outputs_among(node.input, read))
     is_first = ids.column(BOOLEAN, "is_first_copy")
     nulls = nulls_for(column for values in arguments for column in values)
     copies = [

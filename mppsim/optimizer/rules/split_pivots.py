@@ -12,36 +12,31 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import Kind
 from mppsim.optimizer.aggregates import IGNORE_REPEATS, zero_if_null
-from mppsim.optimizer.rules.common.build import fresh_columns, map_nodes, passed_through, project
-from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.optimizer.rules.common.logic import arguments_of, is_harmless
 from mppsim.plan import nodes as n
+from mppsim.plan.build import passed_through, project
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, columns_in
 from mppsim.plan.nodes import AggregateCall, Node
-from mppsim.plan.query import ColumnIds, Query
+from mppsim.plan.query import ColumnIds
 from mppsim.plan.tables import Catalog
-from mppsim.plan.tree import descendants, expressions_of, outputs
+from mppsim.plan.tree import descendants, expressions_of, outputs_among
 
 _FUNCTIONS = IGNORE_REPEATS | {"sum", "count"}
 _LEAST_TESTS = 3
 _LEAST_ROWS_FOR_A_GROUP = 4  # with fewer, grouping twice costs more than the tests
 
 
-def split_pivots(query: Query, context: RuleContext) -> Query:
-    def visit(node: Node) -> Node:
-        if not isinstance(node, n.Aggregate):
-            return node
-        tests = {test for call in node.calls for test in _tests(call)}
-        if len(tests) < _LEAST_TESTS or not all(map(_can_split, node.calls)):
-            return node
-        tested = columns_in(*tests)
-        extra = [column for column in outputs(node.input) if column.id in tested]
-        keys = tuple(dict.fromkeys((*node.keys, *extra)))
-        if all(map(_is_plain, extra)) and _has_few_groups(node.input, keys, context.catalog):
-            return _split(node, keys, query.ids)
+@for_each(n.Aggregate)
+def split_pivots(node: n.Aggregate, context: RuleContext) -> Node:
+    tests = {test for call in node.calls for test in _tests(call)}
+    if len(tests) < _LEAST_TESTS or not all(map(_can_split, node.calls)):
         return node
-
-    return map_nodes(query, visit)
+    extra = outputs_among(node.input, columns_in(*tests))
+    keys = tuple(dict.fromkeys((*node.keys, *extra)))
+    if all(map(_is_plain, extra)) and _has_few_groups(node.input, keys, context.catalog):
+        return _split(node, keys, context.ids)
+    return node
 
 
 def _tests(call: AggregateCall) -> list[Expression]:
@@ -96,7 +91,7 @@ def _split(node: n.Aggregate, keys: tuple[Column, ...], ids: ColumnIds) -> Node:
         else:
             value = partial(call, *call.args)
         if call.function == "count":
-            (total,) = fresh_columns([call.column], ids)
+            total = ids.like(call.column)
             finals.append(replace(call, column=total, function="sum", args=(value,)))
             values[call.column] = zero_if_null(total)
         else:

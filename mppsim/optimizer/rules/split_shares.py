@@ -5,16 +5,16 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import filtered, map_nodes
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.properties import constant_value
 from mppsim.optimizer.rules.common.simplify import as_condition, simplify
 from mppsim.optimizer.rules.flatten_appends import branches
 from mppsim.plan import nodes as n
+from mppsim.plan.build import all_nodes, filtered, map_nodes
 from mppsim.plan.expressions import FALSE, Column, conjuncts, substitute
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Query
-from mppsim.plan.tree import descendants, outputs
+from mppsim.plan.tree import outputs
 
 
 def split_shares(query: Query, context: RuleContext) -> Query:
@@ -30,7 +30,7 @@ def split_shares(query: Query, context: RuleContext) -> Query:
 
 def _selections(query: Query) -> dict[int, list[n.Filter | None]]:
     """By share, the filter directly above each of its readers."""
-    nodes = [node for tree in (*query.before, query.root) for node in descendants(tree)]
+    nodes = all_nodes(query)
     above = {id(node.input): node for node in nodes if isinstance(node, n.Filter)}
     selections = defaultdict(list)
     for reader in nodes:

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from mppsim.plan import nodes as n
 from mppsim.plan.explain.expressions import Writer
-from mppsim.plan.expressions import TRUE, Constant, Expression, Parameter, conjunction, predicate
+from mppsim.plan.expressions import FALSE, TRUE, Expression, Parameter, conjunction
 from mppsim.plan.measurements import Measurements
 from mppsim.plan.nodes import JoinKind, MotionKind, Node, Phase, Site
 from mppsim.plan.slices import slice_numbers
@@ -137,10 +137,7 @@ class Describer:
             case n.RemoteScan():
                 return {"Remote SQL": list(node.queries)}
             case n.Join():
-                keys = conjunction(
-                    predicate("not_distinct" if key.null_safe else "=", key.left, key.right)
-                    for key in node.keys
-                )
+                keys = conjunction(key.equality for key in node.keys)
                 condition = self._condition(node.condition)
                 return {"Hash Cond": self._condition(keys), "Join Filter": condition}
             case n.Aggregate():
@@ -156,7 +153,7 @@ class Describer:
                 pairs = zip(node.parameters, node.columns, strict=True)
                 return {"Returns": write.all(Parameter(id, column.type) for id, column in pairs)}
             case n.Values(values=()):
-                return {"One-Time Filter": write.one(Constant(False, TRUE.type))}
+                return {"One-Time Filter": write.one(FALSE)}
             case n.FilterProducer() | n.FilterConsumer():
                 return self._runtime_filter(node)
         return {}

@@ -57,7 +57,7 @@ class Writer:
             if len(text) <= _LONGEST_NAME:
                 self._names.setdefault(column.id, text)
 
-    def _aggregate(self, call: n.AggregateCall | n.WindowCall) -> str:
+    def _aggregate(self, call: n.AnyCall) -> str:
         args = ", ".join(self.all(call.args)) or ("*" if call.function == "count" else "")
         where = "" if call.filter == TRUE else f" FILTER (WHERE {self.one(call.filter)})"
         return f"{call.function}({args}){where}"

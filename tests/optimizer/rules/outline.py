@@ -1,7 +1,7 @@
 """A query as indented lines. Unlike EXPLAIN it shows projections, marks and aggregate calls."""
 
-from mppsim.optimizer.rules.common.build import definitions
 from mppsim.plan import nodes as n
+from mppsim.plan.build import definitions
 from mppsim.plan.expressions import TRUE, Column, Constant, Parameter
 from mppsim.plan.tree import inputs
 

@@ -3,8 +3,10 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
-from mppsim.optimizer.rules.common.build import fresh_columns, with_step_input
+from msgspec.structs import replace
+
 from mppsim.plan import nodes as n
+from mppsim.plan.build import shared_scan
 from mppsim.plan.expressions import Column, Parameter
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds, Query
@@ -19,7 +21,7 @@ class Steps:
     def rewrite_trees(self, query: Query, change: Callable[[Node], Node]) -> Query:
         """Change each tree, and run the steps that this adds just before it."""
         for step in query.before:
-            changed = with_step_input(step, change(step.input))
+            changed = replace(step, input=change(step.input))
             self.added.append(changed)
         root = change(query.root)
         return dataclasses.replace(query, root=root, before=tuple(self.added))
@@ -31,8 +33,7 @@ class Steps:
 
     def read(self, share: n.Share) -> n.SharedScan:
         """A new reader of all the share's columns."""
-        sources = outputs(share.input)
-        return n.SharedScan(share.share, share.name, fresh_columns(sources, self.ids), sources)
+        return shared_scan(share, outputs(share), self.ids)
 
     def parameters(self, node: Node, columns: Sequence[Column]) -> list[Parameter]:
         """Parameters that hold these columns of the node's only row."""

@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT
 from mppsim.optimizer.aggregates import zero_if_null
-from mppsim.optimizer.rules.common.build import expose_order, filtered
+from mppsim.optimizer.memo import NodeMemo
 from mppsim.optimizer.rules.common.logic import disjunction
 from mppsim.optimizer.rules.common.properties import has_at_most_one_row, rows_skipped
 from mppsim.plan import nodes as n
+from mppsim.plan.build import expose_order, filtered
 from mppsim.plan.expressions import (
     Call,
     Column,
@@ -48,7 +49,7 @@ class Correlation:
         self.outer = outer
         self.guard = guard
         self._redraws = redraws
-        self._known: dict[int, tuple[Node, bool]] = {}  # holds the node, so that its id stays its
+        self.in_tree: NodeMemo[bool] = NodeMemo(self._in_tree)
 
     def in_expressions(self, *expressions: Expression) -> bool:
         return not self.outer.isdisjoint(columns_in(*expressions))
@@ -67,11 +68,8 @@ class Correlation:
             can_fail(each) and not self.in_expressions(each) for each in conjuncts(node.condition)
         )
 
-    def in_tree(self, node: Node) -> bool:
-        if id(node) not in self._known:
-            found = self.in_node(node) or any(map(self.in_tree, inputs(node)))
-            self._known[id(node)] = (node, found)
-        return self._known[id(node)][1]
+    def _in_tree(self, node: Node) -> bool:
+        return self.in_node(node) or any(map(self.in_tree, inputs(node)))
 
 
 def limit_each_group(limit: n.Limit, groups: Sequence[Column], ids: ColumnIds) -> Node:
@@ -105,7 +103,7 @@ def with_nullable_counts(
     counts = {}
     for call in aggregate.calls:
         if call.function in ("count", "regr_count"):
-            renamed = ids.column(BIGINT, ids.labels.get(call.column.id))
+            renamed = ids.like(call.column)
             counts[call.column] = zero_if_null(renamed)
             call = replace(call, column=renamed)
         calls.append(call)

@@ -9,15 +9,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from mppsim.columns.types import DOUBLE, TEXT, Kind
-from mppsim.optimizer.rules.common.build import (
-    as_columns,
-    exposing,
-    extend,
-    filtered,
-    fresh_columns,
-    join_conditions,
-    only_if,
-)
 from mppsim.optimizer.rules.common.logic import arguments_of
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.optimizer.rules.decorrelate.correlation import (
@@ -27,10 +18,21 @@ from mppsim.optimizer.rules.decorrelate.correlation import (
 )
 from mppsim.optimizer.rules.lower_grouping_sets import lower
 from mppsim.plan import nodes as n
+from mppsim.plan.build import (
+    as_columns,
+    exposing,
+    extend,
+    filtered,
+    fresh_columns,
+    join_conditions,
+    only_if,
+    shared_scan,
+)
 from mppsim.plan.expressions import (
     Call,
     Column,
     Expression,
+    by_id,
     columns_in,
     conjunction,
     conjuncts,
@@ -41,13 +43,14 @@ from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tree import (
     Reader,
+    bottom_up,
     columns_read,
     copy_tree,
     descendants,
     has_volatile,
-    map_expressions,
     outputs,
-    substitute_in_tree,
+    outputs_among,
+    substitute_in,
 )
 
 Columns = tuple[Column, ...]
@@ -74,7 +77,7 @@ class Domain:
         self.ids = steps.ids
         guards = [correlation.guard] if correlation.guard else []
         read = columns_read(*descendants(subquery)) | columns_in(*guards)
-        wanted = [column for column in outputs(outer) if column.id in read]
+        wanted = outputs_among(outer, read)
         spellings = [Call("cast", (each,), TEXT) for each in wanted if _has_equal_spellings(each)]
         # What is volatile must be drawn for each outer row, so no two may share a value.
         serial = [Call("random", (), DOUBLE)] if has_volatile(subquery) else []
@@ -83,12 +86,9 @@ class Domain:
         body, renamed = copy_tree(outer, self.ids)
         rows = steps.share(body, "outer rows")
         self.outer = n.SharedScan(rows.share, rows.name, outputs(outer), outputs(body))
-        keys = fresh_columns(self.columns, self.ids)
-        sources = tuple(renamed[column.id] for column in self.columns)
-        values = filtered(
-            n.SharedScan(rows.share, rows.name, keys, sources),
-            [keys[self.columns.index(guard)] for guard in guards],
-        )
+        reader = shared_scan(rows, tuple(renamed[column.id] for column in self.columns), self.ids)
+        keys = reader.columns
+        values = filtered(reader, self._guards(keys))
         self._values = steps.share(n.Aggregate(values, keys, ()), "outer values")
 
     def carry(self, node: Node) -> Carried:
@@ -144,12 +144,8 @@ class Domain:
                 return limit_each_group(node, domain, self.ids)
         return node
 
-    def _renaming(self, domain: Columns) -> dict[int, Expression]:
-        return {outer.id: own for outer, own in zip(self.columns, domain, strict=True)}
-
     def _bind(self, node: Reader, domain: Columns) -> Reader:
-        renaming = self._renaming(domain)
-        return map_expressions(node, lambda expression: substitute(expression, renaming))
+        return substitute_in(node, by_id(self.columns, domain))
 
     def _guards(self, domain: Columns) -> list[Expression]:
         guard = self.correlation.guard
@@ -175,11 +171,10 @@ class Domain:
 
     def _carry_apply(self, node: n.Apply) -> Carried:
         below, domain = self.carry(node.input)
-        subquery = substitute_in_tree(node.subquery, self._renaming(domain))
+        subquery = bottom_up(node.subquery, lambda each: self._bind(each, domain))
         guard = conjunction([*self._guards(domain), node.guard])
-        return self._bind(
-            replace(node, input=below, subquery=subquery, guard=guard), domain
-        ), domain
+        node = replace(node, input=below, subquery=subquery, guard=guard)
+        return self._bind(node, domain), domain
 
     def _carry_append(self, node: n.Append) -> Carried:
         branches, domains = zip(*map(self.carry, node.inputs), strict=True)
@@ -197,7 +192,7 @@ class Domain:
         left, from_left = self.carry(node.left) if in_left else (node.left, ())
         right, from_right = self.carry(node.right) if in_right else (node.right, ())
         domain = from_right if kind is JoinKind.RIGHT else from_left or from_right
-        renaming = self._renaming(domain)
+        renaming = by_id(self.columns, domain)
         conditions = [substitute(condition, renaming) for condition in join_conditions(node)]
         paired = same_values(from_left, from_right) if in_left and in_right else []
         condition = self._guarded(paired + conditions, domain)

@@ -4,21 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import (
-    as_columns,
-    exposing,
-    filtered,
-    join_conditions,
-    partition,
-)
 from mppsim.optimizer.rules.common.logic import EQUALITIES
 from mppsim.optimizer.rules.decorrelate.correlation import Correlation, limit_each_group, may_fail
 from mppsim.plan import nodes as n
+from mppsim.plan.build import as_columns, exposing, filtered, join_conditions, partition
 from mppsim.plan.expressions import Call, Column, Expression, columns_in, conjuncts, predicate
 from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
-from mppsim.plan.tree import outputs, with_inputs
+from mppsim.plan.tree import outputs_among, with_inputs
 
 # An uncorrelated relation, and the conditions that pick an outer row's share of it.
 Lifted = tuple[Node, list[Expression]]
@@ -59,8 +53,7 @@ class Lifter:
                 return replace(node, input=below), lifted
             case n.Project():
                 below, lifted = self.lift(node.input)
-                read = columns_in(*lifted)
-                wanted = [column for column in outputs(below) if column.id in read]
+                wanted = outputs_among(below, columns_in(*lifted))
                 return exposing(replace(node, input=below), wanted), lifted
             case n.Window():
                 below, groups, lifted = self._grouped(node.input, node.partition)
@@ -99,7 +92,7 @@ class Lifter:
     ) -> tuple[Node, tuple[Column, ...], list[Expression]]:
         """Lift from `node`, and refine `groups` until each condition takes or leaves whole ones."""
         below, conditions = self.lift(node)
-        fixed = self.correlation.outer | {column.id for column in groups}
+        fixed = self.correlation.outer | columns_in(*groups)
         lifted, others = partition(conditions, lambda condition: columns_in(condition) <= fixed)
         equalities = [self._inner_first(condition) for condition in others]
         below, keys = as_columns(below, [equality.args[0] for equality in equalities], self.ids)

@@ -5,22 +5,17 @@ from collections.abc import Sequence
 from itertools import product
 
 from mppsim.columns.types import BIGINT, BOOLEAN
-from mppsim.optimizer.rules.common.build import (
-    column_of_source,
-    extend,
-    filtered,
-    partition,
-    project,
-)
 from mppsim.optimizer.rules.common.logic import NULL, arguments_of, disjunction
 from mppsim.optimizer.rules.common.properties import is_never_null
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.plan import nodes as n
+from mppsim.plan.build import extend, filtered, partition, project
 from mppsim.plan.expressions import (
     TRUE,
     Column,
     Constant,
     Expression,
+    by_id,
     columns_in,
     conjunction,
     conjuncts,
@@ -74,7 +69,7 @@ def mark_any(
     for way in (conjuncts(test), *ways_to_null):
         of_outer, of_rows = partition(way, lambda part: inner.isdisjoint(columns_in(part)))
         reader = steps.read(share)
-        renaming = column_of_source(reader)
+        renaming = by_id(reader.sources, reader.columns)
         wanted = [substitute(condition, renaming) for condition in (*conditions, *of_rows)]
         found = steps.ids.column(BOOLEAN, "found")
         outer = mark_exists(outer, reader, wanted, found, steps)

@@ -1,21 +1,10 @@
 """Removing every Apply, outermost first."""
 
-import dataclasses
-from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from mppsim.columns.types import BOOLEAN
-from mppsim.optimizer.rules.common.build import (
-    as_columns,
-    definitions,
-    extend,
-    filtered,
-    only_if,
-    partition,
-    passed_through,
-)
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.logic import arguments_of, is_null_with, is_small
 from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_one_row, rows_skipped
@@ -30,6 +19,16 @@ from mppsim.optimizer.rules.decorrelate.domain import Domain, same_values
 from mppsim.optimizer.rules.decorrelate.lift import CannotLift, Lifter
 from mppsim.optimizer.rules.decorrelate.membership import mark_any, mark_exists
 from mppsim.plan import nodes as n
+from mppsim.plan.build import (
+    all_nodes,
+    as_columns,
+    definitions,
+    extend,
+    filtered,
+    only_if,
+    partition,
+    passed_through,
+)
 from mppsim.plan.expressions import (
     FALSE,
     TRUE,
@@ -61,16 +60,6 @@ Values = dict[Column, Expression]
 def decorrelate(query: Query, context: RuleContext) -> Query:
     remover = _Remover(query, context)
     return remover.steps.rewrite_trees(query, remover.visit)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Freed:
-    """A subquery's rows for an outer row are those of `rows` that meet `conditions`."""
-
-    outer: Node
-    rows: Node
-    conditions: Sequence[Expression]
-    values: Values  # the subquery's columns, from those of `outer` and `rows`
 
 
 class _Remover:
@@ -135,13 +124,13 @@ class _Remover:
             domain = Domain(outer, rows, correlation, self.steps)
             rows, carried = domain.carry(rows)
             outer, conditions = domain.outer, same_values(domain.columns, carried)
-        return self._join(apply, _Freed(outer, self.visit(rows), guards + conditions, values))
+        return self._join(apply, outer, self.visit(rows), guards + conditions, values)
 
     def _remove_uncorrelated(self, apply: n.Apply) -> Node:
         rows = self.visit(apply.subquery)
         columns = outputs(apply.subquery)
         if apply.kind is not ApplyKind.SCALAR:
-            return self._join(apply, _Freed(apply.input, rows, (), passed_through(columns)))
+            return self._join(apply, apply.input, rows, [], passed_through(columns))
         rows, fresh = copy_tree(rows, self.ids)  # the old ids go to the parameters' columns
         parameters = self.steps.parameters(rows, [fresh[column.id] for column in columns])
         return extend(apply.input, dict(zip(columns, parameters, strict=True)))
@@ -156,7 +145,7 @@ class _Remover:
         conditions = same_values(domain.columns, carried)
         values = passed_through(outputs(apply.subquery))
         apply = replace(apply, condition=_guard_operands(apply, guard))
-        return self._join(apply, _Freed(domain.outer, self.visit(rows), conditions, values))
+        return self._join(apply, domain.outer, self.visit(rows), conditions, values)
 
     def _join_only_row(self, outer: Node, core: Node, correlation: Correlation) -> Node:
         """The outer rows, each with the columns of the one row that `core` always has."""
@@ -173,17 +162,22 @@ class _Remover:
         join = n.Join(JoinKind.LEFT, outer, self.visit(grouped), condition=conjunction(conditions))
         return extend(join, counts)
 
-    def _join(self, apply: n.Apply, freed: _Freed) -> Node:
-        outer, rows, conditions = freed.outer, freed.rows, freed.conditions
+    def _join(
+        self, apply: n.Apply, outer: Node, rows: Node, conditions: list[Expression], values: Values
+    ) -> Node:
+        """The subquery's rows for an outer row are those of `rows` that meet `conditions`.
+
+        `values` makes its columns from those of `outer` and `rows`.
+        """
         if apply.mark is not None:
-            test = _inline(apply.condition, freed.values)
+            test = _inline(apply.condition, values)
             if apply.kind is ApplyKind.ANY and apply.mark.id not in self._plain_conditions:
                 return mark_any(outer, rows, conditions, test, apply.mark, self.steps, self.catalog)
             return mark_exists(outer, rows, [*conditions, *conjuncts(test)], apply.mark, self.steps)
         condition = conjunction(conditions)
         if apply.kind is ApplyKind.INNER:
-            return extend(n.Join(JoinKind.INNER, outer, rows, condition=condition), freed.values)
-        rows, values = self._null_without_partner(rows, freed.values)
+            return extend(n.Join(JoinKind.INNER, outer, rows, condition=condition), values)
+        rows, values = self._null_without_partner(rows, values)
         single = apply.kind is ApplyKind.SCALAR and not has_at_most_one_row(apply.subquery)
         kind = JoinKind.SINGLE if single else JoinKind.LEFT
         return extend(n.Join(kind, outer, rows, condition=condition), values)
@@ -203,13 +197,12 @@ class _Remover:
         """The columns that are read only as conditions, where NULL counts as false."""
         tested: set[int] = set()
         values = columns_in(*self.query.columns)
-        for tree in (*self.query.before, self.query.root):
-            for node in descendants(tree):
-                if isinstance(node, n.Filter):
-                    tested |= columns_in(node.condition)
-                    values |= _read_as_values(node.condition)
-                else:
-                    values |= output_ids(node) if isinstance(node, n.Share) else columns_read(node)
+        for node in all_nodes(self.query):
+            if isinstance(node, n.Filter):
+                tested |= columns_in(node.condition)
+                values |= _read_as_values(node.condition)
+            else:
+                values |= output_ids(node) if isinstance(node, n.Share) else columns_read(node)
         return tested - values
 
 

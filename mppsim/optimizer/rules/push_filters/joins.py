@@ -3,13 +3,6 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from mppsim.optimizer.rules.common.build import (
-    extend,
-    filtered,
-    join_conditions,
-    nulls_for,
-    partition,
-)
 from mppsim.optimizer.rules.common.logic import (
     across_equalities,
     arguments_of,
@@ -18,6 +11,7 @@ from mppsim.optimizer.rules.common.logic import (
 )
 from mppsim.optimizer.rules.common.simplify import unique
 from mppsim.plan import nodes as n
+from mppsim.plan.build import extend, filtered, join_conditions, nulls_for, partition
 from mppsim.plan.expressions import (
     FALSE,
     TRUE,
@@ -32,7 +26,7 @@ from mppsim.plan.expressions import (
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
-from mppsim.plan.tree import copy_tree, output_ids, outputs
+from mppsim.plan.tree import below_projections, copy_tree, output_ids, outputs
 
 Conditions = list[Expression]
 
@@ -119,12 +113,6 @@ def _push_into_one_sided(join: n.Join, conditions: Conditions, pusher: Pusher) -
     return filtered(pushed, later)
 
 
-def _is_aggregate(node: Node) -> bool:
-    while isinstance(node, n.Project):
-        node = node.input
-    return isinstance(node, n.Aggregate)
-
-
 class _InnerJoins:
     """A tree of inner joins, in which a condition may go anywhere that has its columns.
 
@@ -171,7 +159,9 @@ class _InnerJoins:
                     for leaf in leaves:
                         implied = implied_for([condition], leaf_ids[leaf])
                         by_leaf[leaf] += self.pusher.simplified(implied)
-            elif _is_aggregate(self.leaves[leaf := leaves.pop()]) and can_fail(condition):
+                continue
+            leaf = leaves.pop()
+            if type(below_projections(self.leaves[leaf])) is n.Aggregate and can_fail(condition):
                 # It may be a decorrelated subquery, with groups that no outer row asks for.
                 on_top.append(condition)
             else:

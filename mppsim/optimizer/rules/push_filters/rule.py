@@ -6,22 +6,17 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.build import (
-    definitions,
-    filtered,
-    no_rows,
-    partition,
-    with_step_input,
-)
 from mppsim.optimizer.rules.common.context import RuleContext
 from mppsim.optimizer.rules.common.logic import disjunction, implied_for, is_harmless, is_small
 from mppsim.optimizer.rules.common.simplify import as_condition, simplify, unique
-from mppsim.optimizer.rules.push_filters.joins import push_into_join
+from mppsim.optimizer.rules.push_filters.joins import Conditions, push_into_join
 from mppsim.plan import nodes as n
+from mppsim.plan.build import definitions, filtered, no_rows, partition
 from mppsim.plan.expressions import (
     FALSE,
     Column,
     Expression,
+    by_id,
     columns_in,
     conjunction,
     conjuncts,
@@ -30,15 +25,13 @@ from mppsim.plan.expressions import (
 )
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Node
-from mppsim.plan.query import ColumnIds, Query
+from mppsim.plan.query import Query
 from mppsim.plan.tree import map_inputs, outputs
-
-Conditions = list[Expression]
 
 
 def push_filters(query: Query, context: RuleContext) -> Query:
     """A volatile condition stays where it is. One that may fail moves only as in PostgreSQL."""
-    pusher = _Pusher(context, query.ids)
+    pusher = _Pusher(context)
     root = pusher.push(query.root, [])
     before = []
     unset: set[int] = set()  # parameters of later steps
@@ -48,19 +41,19 @@ def push_filters(query: Query, context: RuleContext) -> Query:
         else:
             wanted = []
             unset.update(step.parameters)
-        before.append(with_step_input(step, pusher.push(step.input, wanted)))
+        before.append(replace(step, input=pusher.push(step.input, wanted)))
     return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
 
 
 def _renamed(conditions: Conditions, old: Sequence[Column], new: Sequence[Column]) -> Conditions:
-    renaming = {column.id: source for column, source in zip(old, new, strict=True)}
+    renaming = by_id(old, new)
     return [substitute(condition, renaming) for condition in conditions]
 
 
 class _Pusher:
-    def __init__(self, context: RuleContext, ids: ColumnIds) -> None:
+    def __init__(self, context: RuleContext) -> None:
         self.context = context
-        self.ids = ids
+        self.ids = context.ids
         self.readers: dict[int, list[Conditions]] = defaultdict(list)  # by share
 
     def wanted_of(self, share: n.Share, unset: set[int]) -> Conditions:

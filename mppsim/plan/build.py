@@ -7,21 +7,21 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import (
-    TRUE,
-    Call,
-    Column,
-    Constant,
-    Expression,
-    conjunction,
-    conjuncts,
-    predicate,
-)
-from mppsim.plan.nodes import Node
+from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, conjunction, conjuncts
+from mppsim.plan.nodes import JoinKey, JoinKind, Node
 from mppsim.plan.query import ColumnIds, Query
-from mppsim.plan.tree import bottom_up, map_inputs, outputs
+from mppsim.plan.tree import bottom_up, descendants, map_inputs, outputs
 
 T = TypeVar("T")
+
+MIRRORED = {
+    JoinKind.INNER: JoinKind.INNER,
+    JoinKind.FULL: JoinKind.FULL,
+    JoinKind.LEFT: JoinKind.RIGHT,
+    JoinKind.RIGHT: JoinKind.LEFT,
+    JoinKind.SEMI: JoinKind.RIGHT_SEMI,
+    JoinKind.ANTI: JoinKind.RIGHT_ANTI,
+}
 
 
 def partition(items: Iterable[T], test: Callable[[T], bool]) -> tuple[list[T], list[T]]:
@@ -33,19 +33,19 @@ def partition(items: Iterable[T], test: Callable[[T], bool]) -> tuple[list[T], l
     return passed, failed
 
 
-def with_step_input(step: n.Share | n.SetParameters, input: Node) -> n.Share | n.SetParameters:
-    return step if input is step.input else replace(step, input=input)
-
-
 def map_trees(query: Query, change: Callable[[Node], Node]) -> Query:
     """Change the input of each step, then the root."""
-    before = tuple(with_step_input(step, change(step.input)) for step in query.before)
+    before = tuple(replace(step, input=change(step.input)) for step in query.before)
     return dataclasses.replace(query, before=before, root=change(query.root))
 
 
 def map_nodes(query: Query, change: Callable[[Node], Node]) -> Query:
     """Change every node, inputs first."""
     return map_trees(query, lambda tree: bottom_up(tree, change))
+
+
+def all_nodes(query: Query) -> list[Node]:
+    return [node for tree in (*query.before, query.root) for node in descendants(tree)]
 
 
 def filtered(node: Node, conditions: Sequence[Expression]) -> Node:
@@ -108,13 +108,13 @@ def expose_order(node: Node) -> tuple[Node, tuple[n.SortKey, ...]]:
 
 
 def fresh_columns(columns: Iterable[Column], ids: ColumnIds) -> tuple[Column, ...]:
-    return tuple(ids.column(column.type, ids.labels.get(column.id)) for column in columns)
+    return tuple(map(ids.like, columns))
 
 
-def column_of_source(reader: n.SharedScan) -> dict[int, Column]:
-    return {
-        source.id: column for source, column in zip(reader.sources, reader.columns, strict=True)
-    }
+def shared_scan(share: n.Share, sources: tuple[Column, ...], ids: ColumnIds) -> n.SharedScan:
+    """A new reader of some of a share's columns."""
+    columns = fresh_columns(sources, ids)
+    return n.SharedScan(share.share, share.name, columns, sources, rows=share.rows)
 
 
 def no_rows(node: Node) -> n.Values:
@@ -134,8 +134,10 @@ def only_if(condition: Expression, value: Expression) -> Expression:
 
 def join_conditions(join: n.Join) -> list[Expression]:
     """Everything that partners must meet, keys included."""
-    equalities: list[Expression] = [
-        predicate("not_distinct" if key.null_safe else "=", key.left, key.right)
-        for key in join.keys
-    ]
-    return equalities + conjuncts(join.condition)
+    return [key.equality for key in join.keys] + conjuncts(join.condition)
+
+
+def mirrored(join: n.Join) -> n.Join:
+    """The same join with its inputs exchanged."""
+    keys = tuple([JoinKey(key.right, key.left, key.null_safe) for key in join.keys])
+    return replace(join, kind=MIRRORED[join.kind], left=join.right, right=join.left, keys=keys)

@@ -137,6 +137,14 @@ def join_conditions(join: n.Join) -> list[Expression]:
     return [key.equality for key in join.keys] + conjuncts(join.condition)
 
 
+def possible_keys(condition: Expression) -> list[JoinKey]:
+    """An equality as a key, either way round. Empty for any other condition."""
+    if type(condition) is not Call or condition.function not in ("=", "not_distinct"):
+        return []
+    (one, other), null_safe = condition.args, condition.function == "not_distinct"
+    return [JoinKey(one, other, null_safe), JoinKey(other, one, null_safe)]
+
+
 def mirrored(join: n.Join) -> n.Join:
     """The same join with its inputs exchanged."""
     keys = tuple([JoinKey(key.right, key.left, key.null_safe) for key in join.keys])

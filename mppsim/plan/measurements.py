@@ -12,14 +12,12 @@ class NodeMeasurement(msgspec.Struct, array_like=True):
     first_seconds: float = 0.0  # until its first row
     seconds: float = 0.0
     figures: dict[str, float] = {}  # by the name that EXPLAIN shows
-    processes: int = 1
 
     def add(self, other: "NodeMeasurement") -> None:
         """Count another process in: amounts add up, and the slowest one gives the times."""
         self.rows += other.rows
         self.first_seconds = max(self.first_seconds, other.first_seconds)
         self.seconds = max(self.seconds, other.seconds)
-        self.processes += other.processes
         for name, amount in other.figures.items():
             self.figures[name] = self.figures.get(name, 0) + amount
 

@@ -6,8 +6,8 @@ from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
 from mppsim.optimizer.joins.search import Search, Tree, applied_in
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
-from mppsim.plan.build import mirrored
-from mppsim.plan.expressions import Call, Expression, conjunction
+from mppsim.plan.build import mirrored, possible_keys
+from mppsim.plan.expressions import Expression, conjunction
 from mppsim.plan.nodes import JoinKey, JoinKind, Node
 from mppsim.plan.tree import inputs, output_ids, with_inputs
 
@@ -69,14 +69,8 @@ def _class_keys(left: Tree, right: Tree, graph: JoinGraph) -> list[JoinKey]:
 
 
 def _as_key(condition: Expression, left: Tree, right: Tree, graph: JoinGraph) -> JoinKey | None:
-    if type(condition) is not Call or condition.function not in ("=", "not_distinct"):
-        return None
-    for one, other in (condition.args, condition.args[::-1]):
-        reads, other_reads = graph.relations_read(one), graph.relations_read(other)
-        if (
-            reads
-            and other_reads
-            and not (reads & ~left.relations or other_reads & ~right.relations)
-        ):
-            return JoinKey(one, other, condition.function == "not_distinct")
+    for key in possible_keys(condition):
+        one, other = graph.relations_read(key.left), graph.relations_read(key.right)
+        if one and other and not (one & ~left.relations or other & ~right.relations):
+            return key
     return None

@@ -5,9 +5,9 @@ from collections.abc import Set
 from msgspec.structs import replace
 
 from mppsim.optimizer.rules.common.context import RuleContext, for_each
-from mppsim.optimizer.rules.common.logic import EQUALITIES
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Call, Expression, columns_in, conjunction, conjuncts
+from mppsim.plan.build import possible_keys
+from mppsim.plan.expressions import TRUE, Expression, columns_in, conjunction, conjuncts
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Node
 from mppsim.plan.tree import output_ids
@@ -21,24 +21,17 @@ def extract_join_keys(node: n.Join, _context: RuleContext) -> Node:
     keys = list(node.keys)
     rest = []
     for condition in conjuncts(node.condition):
-        if (key := _as_key(condition, right_ids)) is None:
-            rest.append(condition)
-        else:
+        if key := _as_key(condition, right_ids):
             keys.append(key)
+        else:
+            rest.append(condition)
     return replace(node, keys=tuple(dict.fromkeys(keys)), condition=conjunction(rest))
 
 
 def _as_key(condition: Expression, right_ids: Set[int]) -> n.JoinKey | None:
     """A key is computed once for a row, not once for a pair, so it must not be volatile."""
-    if isinstance(condition, Call) and condition.function in EQUALITIES:
-        for left, right in (condition.args, condition.args[::-1]):
-            from_left, from_right = columns_in(left), columns_in(right)
-            if (
-                from_left
-                and from_right
-                and from_right <= right_ids
-                and right_ids.isdisjoint(from_left)
-            ):
-                null_safe = condition.function == "not_distinct"
-                return None if is_volatile(condition) else n.JoinKey(left, right, null_safe)
+    for key in possible_keys(condition):
+        left, right = columns_in(key.left), columns_in(key.right)
+        if left and right and right <= right_ids and right_ids.isdisjoint(left):
+            return None if is_volatile(condition) else key
     return None

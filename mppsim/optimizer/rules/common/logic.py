@@ -18,7 +18,6 @@ from mppsim.plan.functions import COMPARISONS, NOT_STRICT, can_fail, is_volatile
 
 NULL = Constant(None, BOOLEAN)
 OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-EQUALITIES = frozenset({"=", "not_distinct"})
 _MOST_CALLS = 500
 
 
@@ -129,7 +128,7 @@ def across_equalities(
 def _equal_columns(conditions: Iterable[Expression]) -> dict[Column, list[Column]]:
     equals: dict[Column, list[Column]] = {}
     for condition in conditions:
-        match arguments_of(condition, *EQUALITIES):
+        match arguments_of(condition, "=", "not_distinct"):
             case (Column() as left, Column() as right):
                 ours, theirs = equals.setdefault(left, [left]), equals.setdefault(right, [right])
                 if ours is not theirs:

@@ -4,11 +4,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.rules.common.logic import EQUALITIES
 from mppsim.optimizer.rules.decorrelate.correlation import Correlation, limit_each_group, may_fail
 from mppsim.plan import nodes as n
-from mppsim.plan.build import as_columns, exposing, filtered, join_conditions, partition
-from mppsim.plan.expressions import Call, Column, Expression, columns_in, conjuncts, predicate
+from mppsim.plan.build import (
+    as_columns,
+    exposing,
+    filtered,
+    join_conditions,
+    partition,
+    possible_keys,
+)
+from mppsim.plan.expressions import Column, Expression, columns_in, conjuncts
 from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
@@ -94,16 +100,15 @@ class Lifter:
         below, conditions = self.lift(node)
         fixed = self.correlation.outer | columns_in(*groups)
         lifted, others = partition(conditions, lambda condition: columns_in(condition) <= fixed)
-        equalities = [self._inner_first(condition) for condition in others]
-        below, keys = as_columns(below, [equality.args[0] for equality in equalities], self.ids)
+        equalities = [self._outer_first(condition) for condition in others]
+        below, keys = as_columns(below, [equality.right for equality in equalities], self.ids)
         for equality, key in zip(equalities, keys, strict=True):
-            lifted.append(predicate(equality.function, equality.args[1], key))
+            lifted.append(replace(equality, right=key).equality)
         return below, tuple(dict.fromkeys((*groups, *keys))), lifted
 
-    def _inner_first(self, condition: Expression) -> Call:
-        if isinstance(condition, Call) and condition.function in EQUALITIES:
-            for inner, outer in (condition.args, condition.args[::-1]):
-                from_outer = columns_in(outer) <= self.correlation.outer
-                if from_outer and not self.correlation.in_expressions(inner):
-                    return predicate(condition.function, inner, outer)
+    def _outer_first(self, condition: Expression) -> n.JoinKey:
+        for key in reversed(possible_keys(condition)):
+            from_outer = columns_in(key.left) <= self.correlation.outer
+            if from_outer and not self.correlation.in_expressions(key.right):
+                return key
         raise CannotLift

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -16,6 +17,9 @@ from tests.postgres import running_postgres
 # The first example of a property may wait for a kernel to compile.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _database_numbers = itertools.count()
 

@@ -105,9 +105,7 @@ def _end(coordinator: psutil.Process) -> None:
             if pid != coordinator.pid == os.getsid(pid):
                 family.append(psutil.Process(pid))
     with suppress(psutil.NoSuchProcess):
-        if coordinator.status() == psutil.STATUS_STOPPED:
-            coordinator.resume()
-            time.sleep(0.1)  # or any waking thread might take the signal, instead of the main one
+        coordinator.resume()
         coordinator.terminate()
     _wait_for_exit([coordinator], _GRACE_SECONDS)
     for process in family:

@@ -19,6 +19,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.pgwire import ARROW_RESULTS_OPTION, backend, frontend, scram
 from mppsim.sql.statements import Notice
 
+_SIGNAL_CHECK_SECONDS = 0.25
 _AUTHENTICATION_SECONDS = 60
 _CANCEL_SEED = secrets.token_bytes(32)
 
@@ -33,8 +34,13 @@ def serve(coordinator: Coordinator) -> None:
         finally:
             connections.release()
 
+    # Any thread may receive SIGTERM, but its handler runs only once this one wakes.
+    coordinator.listener.settimeout(_SIGNAL_CHECK_SECONDS)
     while True:
-        sock, _ = coordinator.listener.accept()
+        try:
+            sock, _ = coordinator.listener.accept()
+        except TimeoutError:
+            continue
         if connections.acquire(blocking=False):
             threading.Thread(target=serve_one, args=(sock,), daemon=True).start()
         else:

@@ -148,7 +148,7 @@ def test_the_log_counts_each_clients_own_commands(victim):
             each.execute(f"SET anser.debug = on; {JOIN}")
         sessions = [f"con{each.info.backend_pid}" for each in (first, second)]
     for process in ("coordinator", "seg1"):
-        (log,) = victim.data_dir.glob(f"{process}/log/*")
+        log = max(victim.data_dir.glob(f"{process}/log/*"))  # each restart begins a new one
         with open(log, newline="") as file:
             logged = {(line[9], line[10]) for line in csv.reader(file) if line[9] in sessions}
         counts = zip(sessions, (3, 2), strict=True)

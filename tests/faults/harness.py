@@ -78,14 +78,17 @@ def is_gone(process):
     return True
 
 
-def stray_files(directory):
-    """The table files that are on the disk or in the catalog, but not both."""
+def stray_files(directory, nodes=None):
+    """The table files that are on the disk or in the catalog, but not both.
+
+    On Ray, the segments' directories are somewhere under `nodes`.
+    """
     with closing(sqlite3.connect(f"file:{directory}/catalog.db?mode=ro", uri=True)) as catalog:
         tables = [json.loads(files) for (files,) in catalog.execute("SELECT files FROM relations")]
     named = {
-        directory / f"seg{segment}" / "tables" / name
+        (f"seg{segment}", "tables", name)
         for table in tables
         for segment, files in enumerate(table)
         for name, _, _ in files
     }
-    return named ^ set(directory.glob("*/tables/*"))
+    return named ^ {path.parts[-3:] for path in (nodes or directory).glob("**/tables/*")}

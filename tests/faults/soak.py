@@ -9,7 +9,8 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -21,6 +22,7 @@ from mppsim.dispatcher.running.gang_pool import KEPT_GANGS
 from tests.faults import harness
 from tests.faults.harness import COORDINATOR, family, inject, is_gone, wait_until
 from tests.faults.soak_clients import WRITTEN_TABLES, Client, Record
+from tests.support.loopback_ray import loopback_ray
 
 CLIENTS, SEGMENTS = 8, 3
 SMALL_BUDGET = "480MB"  # the least for three segments: 8 MB for the statements in each process
@@ -51,8 +53,9 @@ _LINKS = ["partition 0", "partition 2", "partition 1 3", "loss 5%", "delay 1ms 1
 
 
 class Soak:
-    def __init__(self, directory, seed, memory=None):
+    def __init__(self, directory, seed, memory=None, ray=None):
         self.memory = memory
+        self._ray = ray
         self.record = Record()
         self.over = threading.Event()
         self.restarting = threading.Lock()
@@ -78,10 +81,13 @@ class Soak:
         self.record.audit(self._admin)
         wait_until(lambda: self._queue("running + waiting") == 1, "the memory to be given back")
         self._count_waits()
-        wait_until(lambda: not harness.stray_files(self._directory), "stray files to go")
+        nodes = self._ray and self._ray.data
+        wait_until(lambda: not harness.stray_files(self._directory, nodes), "stray files to go")
         self._admin.close()
         Connection.close(self.cluster)  # its session, not its processes
-        wait_until(lambda: all(map(_is_at_rest, family(self.cluster))), "sockets and threads to go")
+        if not self._ray:  # whose own sockets and threads stay
+            processes = partial(family, self.cluster)
+            wait_until(lambda: all(map(_is_at_rest, processes())), "sockets and threads to go")
         log = (self._directory / "server.log").read_text()
         assert "Traceback" not in log, log
         return struck, self.record.counts
@@ -103,6 +109,9 @@ class Soak:
             self._stop_segment: 3,
             self._kill_fork_server: 2,
         }
+        if self._ray:  # it has no emulated link or fork server, and restarts only dead segments
+            for fault in (self._spoil_link, self._kill_fork_server, self._stop_segment):
+                del weights[fault]
         struck = Counter()
         while struck.total() < faults:
             (fault,) = self._random.choices(list(weights), list(weights.values()))
@@ -131,7 +140,12 @@ class Soak:
             assert time.monotonic() - client.last_answer < harness.PATIENCE_SECONDS, "a hang"
 
     def _start_cluster(self):
-        self.cluster = mppsim.Cluster(SEGMENTS, data_dir=self._directory, memory=self.memory)
+        self.cluster = mppsim.Cluster(
+            SEGMENTS,
+            data_dir=self._directory,
+            memory=self.memory,
+            ray=self._ray and self._ray.address,
+        )
         self._admin = harness.connect(self.cluster, "-c statement_timeout=60s")
         self._processes.update(family(self.cluster))
 
@@ -202,8 +216,8 @@ def _is_at_rest(process):
     )
 
 
-def soak(directory, seed, faults, memory=None):
-    run = Soak(directory, seed, memory)
+def soak(directory, seed, faults, memory=None, ray=None):
+    run = Soak(directory, seed, memory, ray)
     try:
         return run.run(faults)
     finally:
@@ -215,8 +229,12 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--memory", help=f"a budget, such as {SMALL_BUDGET}; adds spilling work")
+    parser.add_argument("--ray", action="store_true", help="on two Ray nodes on this machine")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="mppsim-soak-") as scratch:
-        for counts in soak(Path(scratch), arguments.seed, arguments.faults, arguments.memory):
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mppsim-soak-")))
+        ray = stack.enter_context(loopback_ray(scratch / "nodes")) if arguments.ray else None
+        data = scratch / "data"
+        for counts in soak(data, arguments.seed, arguments.faults, arguments.memory, ray):
             print(", ".join(f"{what}: {count}" for what, count in counts.most_common()))
     print("no wrong row, no lost commit, no hang and no leak")

@@ -2,11 +2,13 @@
 
 import itertools
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 
 import pytest
 
+from mppsim import Cluster
 from tests.optimizer.cases import (
     connect,
     for_postgres,
@@ -16,6 +18,7 @@ from tests.optimizer.cases import (
     use_settings,
 )
 from tests.optimizer.join_trees import join_tree
+from tests.support.loopback_ray import loopback_ray
 
 SETUP, CASES = read_cases("hazards.sql")
 SHARED = sorted((Path(__file__).parents[3] / "shared/hazards").glob("*.sql"))
@@ -46,7 +49,17 @@ def oracle(postgres):
 
 @pytest.mark.parametrize("segments", [1, 2, 5])
 def test_rows_are_postgresqls(cluster, oracle, segments):
-    with connect(cluster(segments), SETUP) as connection:
+    check_every_variant(cluster(segments), oracle)
+
+
+@pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
+def test_rows_are_postgresqls_on_ray(oracle, tmp_path):
+    with loopback_ray(tmp_path) as ray, Cluster(2, ray=ray.address) as cluster:
+        check_every_variant(cluster, oracle)
+
+
+def check_every_variant(cluster, oracle):
+    with connect(cluster, SETUP) as connection:
         for variant in VARIANTS:
             pruned = 0
             for case in CASES:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from mppsim.columns.types import BIGINT, Kind
 from mppsim.errors import unsupported
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Constant, Expression, conjunction, predicate
+from mppsim.plan.build import extend
+from mppsim.plan.expressions import Column, Constant, Expression, predicate
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tree import outputs, with_inputs
@@ -20,7 +21,7 @@ Step = n.Apply | n.Series | n.Project
 def attach(node: Node, steps: Iterable[Step]) -> Node:
     for step in steps:
         if isinstance(step, n.Project):
-            node = extend(node, list(zip(step.columns, step.expressions, strict=True)))
+            node = extend(node, dict(zip(step.columns, step.expressions, strict=True)))
         else:
             node = with_inputs(step, (node, step.subquery) if isinstance(step, n.Apply) else [node])
     return node
@@ -46,14 +47,6 @@ def map_step(step: Step, change: Callable[[Expression], Expression]) -> Step:
     return n.Apply(step.kind, step.input, step.subquery, condition, step.mark, guard)
 
 
-def extend(node: Node, computed: Sequence[tuple[Column, Expression]]) -> Node:
-    if not computed:
-        return node
-    kept = outputs(node)
-    columns, expressions = zip(*computed, strict=True)
-    return n.Project(node, kept + columns, kept + expressions)
-
-
 def keep(node: Node, columns: tuple[Column, ...]) -> Node:
     return node if outputs(node) == columns else n.Project(node, columns, columns)
 
@@ -69,10 +62,6 @@ def project(
         else:
             columns[ids.column(value.type)] = None
     return n.Project(node, tuple(columns), tuple(values))
-
-
-def filtered(node: Node, conditions: Sequence[Expression]) -> Node:
-    return n.Filter(node, conjunction(conditions)) if conditions else node
 
 
 def check_groupable(keys: Iterable[Expression]) -> None:
@@ -129,4 +118,4 @@ class Computed:
         return self.columns[value]
 
     def add_to(self, node: Node) -> Node:
-        return extend(node, [(column, value) for value, column in self.columns.items()])
+        return extend(node, {column: value for value, column in self.columns.items()})

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from postgast import pg_query_pb2 as pg
 
+from mppsim.plan.build import filtered
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node
-from mppsim.sql.building import Step, attach, filtered, map_step
+from mppsim.sql.building import Step, attach, map_step
 from mppsim.sql.scope import Scope
 
 

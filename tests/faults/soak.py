@@ -10,7 +10,6 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -86,8 +85,9 @@ class Soak:
         self._admin.close()
         Connection.close(self.cluster)  # its session, not its processes
         if not self._ray:  # whose own sockets and threads stay
-            processes = partial(family, self.cluster)
-            wait_until(lambda: all(map(_is_at_rest, processes())), "sockets and threads to go")
+            wait_until(
+                lambda: all(map(_is_at_rest, family(self.cluster))), "sockets and threads to go"
+            )
         log = (self._directory / "server.log").read_text()
         assert "Traceback" not in log, log
         return struck, self.record.counts

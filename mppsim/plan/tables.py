@@ -35,6 +35,7 @@ class TableColumn(msgspec.Struct, frozen=True):
     type: SqlType
     not_null: bool = False
     default: str | None = None  # SQL text
+    target_distinct: int | None = None  # its distinct values on the cluster of a prediction
 
 
 class UniqueKey(msgspec.Struct, frozen=True):
@@ -50,6 +51,8 @@ class Table(msgspec.Struct, frozen=True, tag=True):
     columns: tuple[TableColumn, ...]
     distribution: Distribution
     unique_keys: tuple[UniqueKey, ...] = ()
+    target_rows: int | None = None  # its size on the cluster that a prediction is for
+    stand_in: bool = False  # its rows are made up from statistics
 
     def null_violation(self, column: TableColumn) -> SqlError:
         return SqlError(

@@ -119,12 +119,14 @@ class _Reader:
             first = self.at
             if self.table_clause() if depth == 0 else depth == 1 and self.encoding():
                 self.blank_from(first)
+            elif self.accept("orientation", "=", "row"):  # not a value that the grammar takes
+                self.blank_from(self.at - 1, b"x")
             else:
                 depth += self.sees("(") - self.sees(")")
                 self.at += 1
 
     def table_clause(self) -> bool:
-        return self.distribution() or self.storage() or self.partitioning()
+        return self.distribution() or self.partitioning()
 
     def alter_table(self) -> None:
         while self.at < len(self.tokens) and not self.accept("set"):
@@ -204,14 +206,6 @@ class _Reader:
 
     def name(self) -> str:
         return identifier(self.take(lambda kind: kind == pg.IDENT or kind >= _FIRST_KEYWORD))
-
-    def storage(self) -> bool:
-        if not self.sees("with", "("):
-            return False
-        self.at += 1
-        self.skip_parentheses()
-        self.clauses.ignored.append(STORAGE_OPTIONS)
-        return True
 
     def partitioning(self) -> bool:
         if not self.sees("partition", "by"):

@@ -46,6 +46,8 @@ def _text(node: pg.Node) -> str:
             return value.fval
         case pg.Boolean():
             return str(value.boolval).lower()
+        case pg.TypeName():  # how the grammar reads a bare word among a table's options
+            return ".".join(strings(value.names))
         case pg.A_Star():
             return "*"
     raise unsupported("a value that is not a word, a string or a number")
@@ -59,11 +61,14 @@ def _options(nodes: Sequence[pg.Node]) -> Options:
         if option.defname in options:
             message = "conflicting or redundant options"
             raise error_at(option.location, SqlState.SYNTAX_ERROR, message)
-        if kind_of(option.arg) == "list":
-            options[option.defname] = tuple(strings(option.arg.list.items))
-        else:
-            options[option.defname] = _text(option.arg) if kind_of(option.arg) else "true"
+        options[option.defname] = option_value(option)
     return options
+
+
+def option_value(option: pg.DefElem) -> str | tuple[str, ...]:
+    if kind_of(option.arg) == "list":
+        return tuple(strings(option.arg.list.items))
+    return _text(option.arg) if kind_of(option.arg) else "true"
 
 
 def bind_set(node: pg.VariableSetStmt, clauses: Clauses) -> s.Set | s.NoEffect:

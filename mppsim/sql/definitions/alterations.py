@@ -7,7 +7,7 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.tables import Table, UniqueKey
-from mppsim.sql.cloudberry import STORAGE_OPTIONS, Clauses
+from mppsim.sql.cloudberry import Clauses
 from mppsim.sql.context import Context
 from mppsim.sql.definitions.constraints import (
     key_name,
@@ -17,14 +17,13 @@ from mppsim.sql.definitions.constraints import (
     with_key,
 )
 from mppsim.sql.definitions.distribution import check_keys, stated_distribution
+from mppsim.sql.definitions.options import with_options
 from mppsim.sql.definitions.tables import check_not_system_name
 from mppsim.sql.names import column_position, written
 from mppsim.sql.statements import AlterTable, NoEffect, Redistribute
 from mppsim.sql.syntax import NOWHERE, refuse
 
 _NO_EFFECT = {
-    pg.AT_SetRelOptions: STORAGE_OPTIONS,
-    pg.AT_ResetRelOptions: STORAGE_OPTIONS,
     pg.AT_SetAccessMethod: "SET ACCESS METHOD",
     pg.AT_SetStatistics: "SET STATISTICS",
     pg.AT_ChangeOwner: "OWNER TO",
@@ -83,6 +82,14 @@ def _altered(table: Table, action: pg.AlterTableCmd, context: Context) -> Table:
                 message = f'column "{action.name}" is in a primary key'
                 raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
             return with_column(table, position, not_null=False)
+        case pg.AT_SetRelOptions | pg.AT_ResetRelOptions:
+            reset = action.subtype == pg.AT_ResetRelOptions
+            return with_options(table, definition.list.items, context, reset)
+        case pg.AT_SetOptions | pg.AT_ResetOptions:
+            position = column_position(table, action.name, NOWHERE)
+            reset = action.subtype == pg.AT_ResetOptions
+            column = with_options(table.columns[position], definition.list.items, context, reset)
+            return with_column(table, position, target_distinct=column.target_distinct)
         case subtype if subtype in _NO_EFFECT:
             context.notify_no_effect(_NO_EFFECT[subtype])
             return table

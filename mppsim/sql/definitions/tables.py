@@ -9,7 +9,7 @@ from mppsim.columns.types import UNSTORED_KINDS, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.tables import Distribution, Policy, Table, TableColumn, UniqueKey
 from mppsim.sql.changes import insertion
-from mppsim.sql.cloudberry import PARTITIONING, STORAGE_OPTIONS, Clauses
+from mppsim.sql.cloudberry import PARTITIONING, Clauses
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.definitions.constraints import key_name, with_constraint, with_key
 from mppsim.sql.definitions.distribution import (
@@ -17,6 +17,7 @@ from mppsim.sql.definitions.distribution import (
     default_distribution,
     stated_distribution,
 )
+from mppsim.sql.definitions.options import with_options
 from mppsim.sql.expressions.terms import check_collation
 from mppsim.sql.names import duplicate_column
 from mppsim.sql.sources import SEGMENT_ID_NAME
@@ -32,10 +33,10 @@ def bind_create_table(node: pg.CreateStmt, context: Context, clauses: Clauses) -
     refuse(node, partbound="PARTITION OF", of_typename="a typed table")
     if node.inh_relations:
         raise unsupported("INHERITS")
-    _check_storage(node.oncommit, node.access_method, node.tablespacename, node.options, context)
+    _check_storage(node.oncommit, node.access_method, node.tablespacename, context)
     if node.HasField("partspec"):
         context.notify_no_effect(PARTITIONING)
-    table, inherited = _new_table(node.relation, context), None
+    table, inherited = with_options(_new_table(node.relation, context), node.options, context), None
     constraints: list[tuple[pg.Constraint, int | None]] = []
     for element in node.table_elts:
         if kind_of(element) == "column_def":
@@ -62,12 +63,10 @@ def _new_table(name: pg.RangeVar, context: Context) -> Table:
     )
 
 
-def _check_storage(
-    on_commit: int, method: str, tablespace: str, options: Sequence[pg.Node], context: Context
-) -> None:
+def _check_storage(on_commit: int, method: str, tablespace: str, context: Context) -> None:
     if on_commit in (pg.ONCOMMIT_DELETE_ROWS, pg.ONCOMMIT_DROP):
         raise unsupported("ON COMMIT DELETE ROWS or DROP")
-    stated = {f"USING {method}": method, "TABLESPACE": tablespace, STORAGE_OPTIONS: options}
+    stated = {f"USING {method}": method, "TABLESPACE": tablespace}
     for clause, is_given in stated.items():
         if is_given:
             context.notify_no_effect(clause)
@@ -150,13 +149,13 @@ def bind_create_table_as(
     if not node.query.HasField("select_stmt"):
         raise unsupported("CREATE TABLE AS EXECUTE")
     into = node.into
-    _check_storage(into.on_commit, into.access_method, into.table_space_name, into.options, context)
+    _check_storage(into.on_commit, into.access_method, into.table_space_name, context)
     rows = context.binders.query(node.query.select_stmt, context)
     table = replace(_new_table(into.rel, context), columns=columns_for(rows, into.col_names))
     for column in table.columns:
         if column.type.kind in UNSTORED_KINDS:
             raise unsupported(f"a column of type {column.type}")
-    table = _distributed(table, clauses, context)
+    table = _distributed(with_options(table, into.options, context), clauses, context)
     if into.skip_data:
         return CreateTable(table, node.if_not_exists, tag="CREATE TABLE AS")
     query = insertion(table, dict(enumerate(rows.columns)), rows.node, context)

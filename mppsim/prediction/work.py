@@ -1,0 +1,108 @@
+"""What a statement has to do on the target: plain data, with no times in it.
+
+It comes from a run here (`counting`) or from another server's plan. Row counts are totals over
+all processes and all loops. They count a replicated or broadcast row once, and assume that every
+filter is exact and in use; `flow` then works out what really passes on a given cluster.
+"""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+import msgspec
+
+from mppsim.filters.spec import FilterSpec
+from mppsim.plan.nodes import Site
+
+Counts = dict[str, float]  # how often each priced step is taken, by the name of its price
+
+
+class Kind(StrEnum):
+    SCAN = "scan"
+    INDEX_SCAN = "index scan"
+    COMPUTE = "compute"  # tests or computes rows as they pass, or makes them from nothing
+    LIMIT = "limit"
+    APPEND = "append"
+    # A join's inputs are the probe (outer) side, then the build (inner) side.
+    HASH_JOIN = "hash join"
+    NESTED_LOOP = "nested loop"
+    MERGE_JOIN = "merge join"
+    HASH_AGGREGATE = "hash aggregate"
+    AGGREGATE = "aggregate"  # of sorted rows, or without keys
+    SORT = "sort"
+    WINDOW = "window"
+    STORE = "store"  # keeps its input, to be read again
+    GATHER = "gather"
+    REDISTRIBUTE = "redistribute"
+    BROADCAST = "broadcast"
+    PRODUCER = "producer"
+    CONSUMER = "consumer"
+    UNKNOWN = "unknown"  # priced as COMPUTE, and named in the prediction's notes
+
+
+MOTIONS = frozenset({Kind.GATHER, Kind.REDISTRIBUTE, Kind.BROADCAST})
+
+
+class Spread(msgspec.Struct, frozen=True):
+    """The keys by which rows are hashed to segments."""
+
+    distinct: float
+    heaviest: tuple[float, ...] = ()  # the shares of the rows that the commonest keys have
+
+
+class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    kind: Kind
+    number: int  # unique in its `Work`
+    title: str  # for people; it quotes no value
+    rows: float  # that it returns
+    width: float = 0.0  # bytes in such a row
+    columns: int = 0
+    inputs: "tuple[Operator, ...]" = ()
+    subplans: "tuple[Operator, ...]" = ()  # run by its process, before its inputs
+    site: Site = Site.SEGMENTS  # where its rows are returned; of a motion, the receivers
+    is_copied: bool = False  # every segment has all of its rows
+    spread: Spread | None = None  # of a scan or a redistribution; None is even
+
+    # A scan's table, or the pairs that a join's keys match, before any condition. Other operators
+    # examine their inputs' rows.
+    examined: float = 0.0
+    per_examined: Counts = {}  # conditions and aggregates
+    per_row: Counts = {}  # expressions for the rows that it returns
+    loops: float = 1.0  # how often it starts, in all
+    keys: int = 0  # columns that it hashes, groups or sorts by
+    text_keys: int = 0  # how many of those are text
+    key_span: float | None = None  # of a key of integers: how many values lie within its bounds
+    is_ordered: bool = False  # its keys come in order, which suits the cache
+    stored_width: float = 0.0  # a scan: bytes in a row of its table
+    stored_columns: int = 0  # a scan: the position of the last column that it reads, from 1
+    # In a scan or its tests: the share of the rows that lie in blocks that min/max cannot rule out.
+    unskipped: float = 1.0
+    # Each process aggregates or limits on its own, and `rows` is what a single one would return.
+    # At 1, rows of one group lie on segments at random; at 0, on the same one.
+    partial: float | None = None
+    memory_bytes: float | None = None  # that it may hold in one process; None is the default
+    filter: int | None = None  # a producer's or consumer's position in `Work.filters`
+    join: int | None = None  # a consumer: the number of the join that would drop the same rows
+
+    @property
+    def input_rows(self) -> float:
+        return sum(each.rows for each in self.inputs)
+
+
+class FilterWork(msgspec.Struct, frozen=True):
+    spec: FilterSpec  # as planned for the target
+    keys: float  # distinct, over all producers
+    span: float | None = None  # as `Operator.key_span`
+
+
+class Work(msgspec.Struct, frozen=True):
+    steps: tuple[Operator, ...]  # each runs to its end before the next begins
+    filters: tuple[FilterWork, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences for the user: what is guessed or left out
+
+
+def operators(*roots: Operator) -> Iterator[Operator]:
+    """The roots and everything below them, parents first."""
+    pending = list(reversed(roots))
+    while pending:
+        yield (current := pending.pop())
+        pending.extend(reversed((*current.subplans, *current.inputs)))

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from postgast import pg_query_pb2 as pg
 
+from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.remote import RemoteTable
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Catalog, Policy, Relation, Table, View
@@ -78,6 +79,10 @@ class Names:
                 return found
         if name.schemaname in attached and not name.catalogname:
             return attached[name.schemaname].table("", name.relname)
+        return None
+
+    def find_type(self, parts: Sequence[str]) -> SqlType | None:
+        """A type that a user has defined."""
         return None
 
     def relation(self, name: pg.RangeVar) -> Relation:

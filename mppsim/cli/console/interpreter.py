@@ -10,8 +10,8 @@ from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
 from mppsim.cli.console import tables
-from mppsim.cli.console.scanner import Command, Scanner
 from mppsim.cli.console.server import Server, text_rows
+from mppsim.cluster.scanner import Command, Scanner
 from mppsim.errors import SqlError, SqlState
 
 ON = ("on", "true", "yes", "1", "")

@@ -15,8 +15,8 @@ from prompt_toolkit.shortcuts import CompleteStyle
 from mppsim.cli.console.commands import COMMANDS
 from mppsim.cli.console.describe import catalog_names
 from mppsim.cli.console.interpreter import Interpreter, Stop
-from mppsim.cli.console.scanner import Command, Scanner
 from mppsim.cluster.driver import quote_name
+from mppsim.cluster.scanner import Command, Scanner
 from mppsim.errors import SqlError
 from mppsim.passwords import may_hold_password
 from mppsim.settings import SETTINGS

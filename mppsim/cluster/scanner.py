@@ -1,4 +1,4 @@
-"""Cuts the shell's input into statements and backslash commands, filling in variables."""
+"""Cuts a psql script into statements and backslash commands, filling in variables."""
 
 import re
 from collections.abc import Iterator, Mapping

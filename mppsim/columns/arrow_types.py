@@ -23,10 +23,21 @@ _SQL_TYPES = {
     pa.string(): types.TEXT,
     pa.large_string(): types.TEXT,
     pa.string_view(): types.TEXT,
+    pa.binary(): types.BYTEA,
+    pa.large_binary(): types.BYTEA,
+    pa.binary_view(): types.BYTEA,
     pa.date32(): types.DATE,
     pa.date64(): types.DATE,
     pa.month_day_nano_interval(): types.INTERVAL,
 }
+_EXTENSIONS = {"arrow.uuid": types.UUID, "arrow.json": types.JSONB}
+_LISTS = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
 
 
 def sql_type_of(type: pa.DataType) -> SqlType:
@@ -41,6 +52,12 @@ def sql_type_of(type: pa.DataType) -> SqlType:
         return types.TIME
     if pa.types.is_duration(type):
         return types.INTERVAL
+    if pa.types.is_fixed_size_binary(type):
+        return types.BYTEA
+    if isinstance(type, _LISTS) and not pa.types.is_nested(type.value_type):
+        return types.array_of(sql_type_of(type.value_type))
+    if isinstance(type, pa.BaseExtensionType) and type.extension_name in _EXTENSIONS:
+        return _EXTENSIONS[type.extension_name]
     if isinstance(type, pa.BaseExtensionType) or type not in _SQL_TYPES:
         raise unsupported(f"Arrow type {type}")
     return _SQL_TYPES[type]

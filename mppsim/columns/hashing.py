@@ -23,6 +23,7 @@ NULL_WORD = np.int64(-0x5A17C0DE5EED1E55)
 _PLACEMENT_SEED = np.uint64(0x243F6A8885A308D3)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _MICROSECONDS_A_DAY = 86_400_000_000
+_ZERO, _NINE, _POINT, _MINUS, _QUOTE, _BACKSLASH = b'09.-"\\'
 
 
 @inline
@@ -44,7 +45,7 @@ def value_words(vector: Vector, type: SqlType) -> np.ndarray:
     if type.is_ordinal:
         return values
     if vector.pool is not None:
-        return _text_words(vector.pool, values)
+        return _text_words(one_spelling(vector, type))
     if type.kind is Kind.NUMERIC:
         return numeric_words(vector)
     if type.kind is Kind.BOOLEAN:
@@ -54,6 +55,17 @@ def value_words(vector: Vector, type: SqlType) -> np.ndarray:
     floats = values.astype(np.float64) + 0.0  # adding zero turns -0.0 into 0.0
     floats[np.isnan(floats)] = np.nan
     return floats.view(np.int64)
+
+
+def one_spelling(vector: Vector, type: SqlType) -> Vector:
+    """Text in which equal values are equal strings: without the zeros that end a number's
+    fraction, and without the sign of a float's zero."""
+    if not type.has_many_spellings:
+        return vector
+    assert vector.pool is not None
+    pool = vector.pool.take(vector.values)  # a copy, which the kernel shortens in place
+    _respell_numbers(pool.offsets, pool.data)
+    return Vector.of_pool(pool, len(vector), vector.nulls)
 
 
 def key_words(vectors: Sequence[Vector], types: Sequence[SqlType]) -> np.ndarray:
@@ -79,7 +91,9 @@ def place(words: np.ndarray, segments: int) -> np.ndarray:
     return targets
 
 
-def _text_words(pool: Pool, codes: np.ndarray) -> np.ndarray:
+def _text_words(text: Vector) -> np.ndarray:
+    pool, codes = text.pool, text.values
+    assert pool is not None
     if not pool.distinct and len(pool) >= len(codes):
         return _hash_strings(pool, codes.astype(np.int32, copy=False))
     if "words" not in pool.memo:
@@ -111,6 +125,31 @@ def _string_words(
             for byte in range(stop - at):
                 tail |= np.uint64(data[at + byte]) << np.uint64(8 * byte)
         words[i] = mix(tail, state)
+
+
+@kernel
+def _respell_numbers(offsets: np.ndarray, data: np.ndarray) -> None:
+    size = start = 0
+    for row in range(len(offsets) - 1):
+        first, is_quoted, is_escaped, in_fraction = size, False, False, False
+        for at in range(start, offsets[row + 1] + 1):
+            is_end = at == offsets[row + 1]
+            byte = np.uint8(0) if is_end else data[np.uint64(at)]
+            if not (is_quoted or _ZERO <= byte <= _NINE):
+                while in_fraction and data[size - 1] == _ZERO:
+                    size -= 1
+                size -= in_fraction and data[size - 1] == _POINT
+                in_fraction = byte == _POINT
+                is_zero = size - first > 1 and data[size - 1] == _ZERO and not in_fraction
+                if is_zero and data[size - 2] == _MINUS:
+                    data[size - 2] = _ZERO
+                    size -= 1
+            is_quoted ^= byte == _QUOTE and not is_escaped
+            is_escaped = byte == _BACKSLASH and not is_escaped
+            if not is_end:
+                data[np.uint64(size)] = byte
+                size += 1
+        start, offsets[row + 1] = offsets[row + 1], size
 
 
 @kernel

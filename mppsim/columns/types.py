@@ -29,11 +29,16 @@ class Kind(StrEnum):
     TIMESTAMPTZ = "timestamp with time zone"  # microseconds since 1970 UTC
     INTERVAL = "interval"  # three words a row: months, days, microseconds
     UNKNOWN = "unknown"  # a quoted literal or NULL whose context has not typed it yet
-    # The rest are held as the text that they show. Queries have them, but no table does.
+    # The rest are held as the text that PostgreSQL writes for them.
+    UUID = "uuid"
+    BYTEA = "bytea"
+    JSON = "json"
+    JSONB = "jsonb"
+    ENUM = "anyenum"
+    OPAQUE = "opaque"  # any other type, such as inet: its values are kept as they were written
     REGCLASS = "regclass"
     REGTYPE = "regtype"
     REGNAMESPACE = "regnamespace"
-    JSON = "json"
     INT2VECTOR = "int2vector"  # an array that counts from 0, written with blanks
     BOOLEAN_ARRAY = "boolean[]"
     SMALLINT_ARRAY = "smallint[]"
@@ -45,7 +50,17 @@ class Kind(StrEnum):
     TEXT_ARRAY = "text[]"
     VARCHAR_ARRAY = "character varying[]"
     DATE_ARRAY = "date[]"
+    CHAR_ARRAY = "character[]"
+    TIME_ARRAY = "time without time zone[]"
     TIMESTAMP_ARRAY = "timestamp without time zone[]"
+    TIMESTAMPTZ_ARRAY = "timestamp with time zone[]"  # in UTC
+    INTERVAL_ARRAY = "interval[]"
+    UUID_ARRAY = "uuid[]"
+    BYTEA_ARRAY = "bytea[]"
+    JSON_ARRAY = "json[]"
+    JSONB_ARRAY = "jsonb[]"
+    ENUM_ARRAY = "anyenum[]"
+    OPAQUE_ARRAY = "opaque[]"
 
 
 INTEGER_KINDS = frozenset({Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT})
@@ -53,8 +68,16 @@ FLOAT_KINDS = frozenset({Kind.REAL, Kind.DOUBLE})
 NAME_KINDS = frozenset({Kind.REGCLASS, Kind.REGTYPE, Kind.REGNAMESPACE})
 ARRAY_KINDS = {Kind(kind[:-2]): kind for kind in Kind if kind.endswith("[]")}  # by element
 _ELEMENTS = {array: kind for kind, array in ARRAY_KINDS.items()} | {Kind.INT2VECTOR: Kind.SMALLINT}
-UNSTORED_KINDS = NAME_KINDS | {Kind.JSON, *_ELEMENTS}
-TEXT_KINDS = UNSTORED_KINDS | {Kind.TEXT, Kind.VARCHAR, Kind.CHAR, Kind.UNKNOWN}
+UNSTORED_KINDS = NAME_KINDS | {Kind.INT2VECTOR}  # queries have them, but no table does
+STRING_KINDS = NAME_KINDS | {Kind.TEXT, Kind.VARCHAR, Kind.CHAR, Kind.UNKNOWN}
+JSON_KINDS = frozenset({Kind.JSON, Kind.JSONB})
+TEXT_KINDS = STRING_KINDS | JSON_KINDS | {Kind.UUID, Kind.BYTEA, Kind.ENUM, Kind.OPAQUE, *_ELEMENTS}
+_NOT_IN_TEXT_ORDER = frozenset({Kind.JSONB, Kind.ENUM, *_ELEMENTS})
+_OF_MANY_SPELLINGS = frozenset({Kind.JSONB, Kind.NUMERIC_ARRAY, Kind.REAL_ARRAY, Kind.DOUBLE_ARRAY})
+_INCOMPARABLE = frozenset(
+    {Kind.JSON, Kind.JSON_ARRAY, Kind.OPAQUE, Kind.OPAQUE_ARRAY}
+    | {Kind.JSONB_ARRAY, Kind.INTERVAL_ARRAY}  # their text does not say which values are equal
+)
 TIME_KINDS = frozenset({Kind.DATE, Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ})
 
 _DTYPES: dict[Kind, type] = {
@@ -67,10 +90,29 @@ _DTYPES: dict[Kind, type] = {
 } | dict.fromkeys(TEXT_KINDS, np.int32)
 
 
+class NamedType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
+    """Which enum or opaque type."""
+
+    name: str  # as format_type shows it
+    oid: int
+    labels: tuple[str, ...] = ()  # of an enum, in its order
+
+
 class SqlType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     kind: Kind
     length: int | None = None  # characters, or the precision of a numeric
     scale: int | None = None  # digits that a numeric shows; None: each value has its own
+    named: NamedType | None = None  # of an enum or opaque type, or of an array of one
+    modified_element: "SqlType | None" = None  # of an array such as varchar(10)[]
+
+    @property
+    def plain(self) -> "SqlType":
+        """Without its modifiers."""
+        return SqlType(self.kind, named=self.named)
+
+    @property
+    def name(self) -> str:
+        return self.named.name + "[]" * self.is_array if self.named else self.kind.value
 
     @property
     def is_integer(self) -> bool:
@@ -82,7 +124,26 @@ class SqlType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
 
     @property
     def is_text(self) -> bool:
+        """Whether values are held as text, as strings, uuids, JSON and arrays all are."""
         return self.kind in TEXT_KINDS
+
+    @property
+    def is_string(self) -> bool:
+        return self.kind in STRING_KINDS
+
+    @property
+    def is_comparable(self) -> bool:
+        """Whether values can be tested for equality, and sorted."""
+        return self.kind not in _INCOMPARABLE
+
+    @property
+    def sorts_as_text(self) -> bool:
+        return self.is_text and self.kind not in _NOT_IN_TEXT_ORDER
+
+    @property
+    def has_many_spellings(self) -> bool:
+        """Whether equal values may be held as different text, like {1.0} and {1.00}."""
+        return self.kind in _OF_MANY_SPELLINGS
 
     @property
     def is_array(self) -> bool:
@@ -90,7 +151,7 @@ class SqlType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
 
     @property
     def element(self) -> "SqlType":
-        return SqlType(_ELEMENTS[self.kind])
+        return self.modified_element or SqlType(_ELEMENTS[self.kind], named=self.named)
 
     @property
     def is_ordinal(self) -> bool:
@@ -103,8 +164,10 @@ class SqlType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
         return np.dtype(_DTYPES.get(self.kind, np.int64))
 
     def __str__(self) -> str:
+        if self.modified_element:
+            return f"{self.modified_element}[]"
         if self.length is None:
-            return self.kind.value
+            return self.name
         if self.kind is Kind.NUMERIC:
             return f"numeric({self.length},{self.scale})"
         return f"{self.kind.value}({self.length})"
@@ -112,8 +175,9 @@ class SqlType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
 
 def array_of(element: SqlType) -> SqlType:
     if element.kind not in ARRAY_KINDS:
-        raise unsupported(f"an array of {element.kind}")
-    return SqlType(ARRAY_KINDS[element.kind])
+        raise unsupported(f"an array of {element.name}")
+    modified = None if element.length is None else element
+    return SqlType(ARRAY_KINDS[element.kind], named=element.named, modified_element=modified)
 
 
 BOOLEAN = SqlType(Kind.BOOLEAN)
@@ -129,6 +193,10 @@ TIME = SqlType(Kind.TIME)
 TIMESTAMP = SqlType(Kind.TIMESTAMP)
 TIMESTAMPTZ = SqlType(Kind.TIMESTAMPTZ)
 INTERVAL = SqlType(Kind.INTERVAL)
+UUID = SqlType(Kind.UUID)
+BYTEA = SqlType(Kind.BYTEA)
+JSON = SqlType(Kind.JSON)
+JSONB = SqlType(Kind.JSONB)
 UNKNOWN = SqlType(Kind.UNKNOWN)
 
 # One value outside a vector. A numeric is its decimal text and an interval its three words.

@@ -12,16 +12,20 @@ import numpy as np
 
 from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
+from mppsim.columns.effort import checkpoint
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
-from mppsim.columns.types import TEXT, Kind, SqlType
+from mppsim.columns.types import INTEGER, TEXT, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter
 from mppsim.executor.radix import sort_words
 from mppsim.kernels.intrinsics import load_word, swap_bytes
 from mppsim.kernels.jit import inline, kernel
 from mppsim.plan.nodes import SortKey
+from mppsim.values import json_text
 from mppsim.values.calendar import interval_span
+from mppsim.values.parsing import elements_of, label_ranks
+from mppsim.values.text import as_dictionary, pool_of, to_strings
 
 _SIZE_BITS = 2**63 - 1  # of a double: all but its sign
 _INFINITY, _NAN = np.array([np.inf, np.nan]).view(np.int64).tolist()
@@ -72,7 +76,12 @@ def floats_of(words: np.ndarray) -> np.ndarray:
 
 
 def value_order_words(vector: Vector, type: SqlType) -> list[np.ndarray]:
-    """For any type but text: integers that order the values, the most significant first."""
+    """Integers that order the values, the most significant first.
+
+    Not for a type that sorts as text. Those of jsonb and of arrays hold only within this vector.
+    """
+    if type.is_text:
+        return [_text_ranks(vector, type)]
     if type.is_float:
         return [float_words(vector.values, merges_zeros=True)]
     if type.kind is Kind.INTERVAL:
@@ -80,6 +89,51 @@ def value_order_words(vector: Vector, type: SqlType) -> list[np.ndarray]:
     if vector.values.ndim > 1:
         return numeric.order_words(vector)
     return [vector.values.view(np.int8) if type.kind is Kind.BOOLEAN else vector.values]
+
+
+def _text_ranks(vector: Vector, type: SqlType) -> np.ndarray:
+    """For enums, jsonb and arrays. Each distinct value is looked at once."""
+    ranks = np.zeros(len(vector), np.int32)
+    present = first_rows(len(vector)) if vector.nulls is None else rows_where(~vector.nulls)
+    if not len(present):
+        return ranks
+    coded = as_dictionary(vector.take(present).with_nulls(None))
+    used = np.flatnonzero(np.bincount(coded.values)).astype(np.int32)
+    distinct, by_code = Vector(used, pool=coded.pool), np.zeros(len(pool_of(coded)), np.int32)
+    if type.kind is Kind.ENUM:
+        by_code[used] = label_ranks(distinct, type)
+    elif type.kind is Kind.JSONB:
+        by_code[used] = json_text.ranks(to_strings(distinct).to_pylist())
+    else:
+        by_code[used] = _array_ranks(distinct, type)
+    ranks[present] = by_code[coded.values]
+    return ranks
+
+
+def _array_ranks(arrays: Vector, type: SqlType) -> np.ndarray:
+    """Arrays sort by their elements, with NULL last, and then by their shapes."""
+    firsts, values, shapes = elements_of(arrays, type)
+    ranks = (
+        _dense_ranks([OrderKey(values, type.element)], checkpoint) if len(values) else firsts[:0]
+    )
+    # As strings of the elements' ranks, none of which is zero.
+    strings = Pool(4 * firsts, ranks.astype(">u4").view(np.uint8))
+    shape_ranks = np.zeros(len(arrays), np.int32)
+    known = sorted(set(shapes.values()), key=lambda shape: (len(shape), shape))
+    shape_ranks[list(shapes)] = [1 + known.index(shape) for shape in shapes.values()]
+    keys = [
+        OrderKey(Vector.of_pool(strings, len(arrays)), TEXT),
+        OrderKey(Vector(shape_ranks), INTEGER),
+    ]
+    return _dense_ranks(keys, checkpoint)
+
+
+def _dense_ranks(keys: Sequence[OrderKey], check_interrupt: Callable[[], None]) -> np.ndarray:
+    """From 1, and equal for equal rows."""
+    rows, differs = sort_rows(keys, check_interrupt)
+    ranks = np.empty(len(rows), np.int32)
+    scatter(ranks, rows, np.cumsum(differs, dtype=np.int32))
+    return ranks
 
 
 class _Sorter:
@@ -141,7 +195,7 @@ class _Sorter:
         """Each is read from the rows that are tied when it is asked for."""
         vector, pool = key.vector, key.vector.pool
         rows = self._count if self._tied is None else len(self._tied)
-        if pool is None:
+        if pool is None or not key.type.sorts_as_text:
             yield from map(self._read, value_order_words(vector, key.type))
         elif "ranks" in pool.memo or 2 * len(pool) <= rows:
             if "ranks" not in pool.memo:
@@ -170,11 +224,7 @@ class _Sorter:
                 yield ranks
 
     def _rank(self, strings: Vector) -> np.ndarray:
-        """From 1, and equal for equal strings."""
-        rows, differs = sort_rows([OrderKey(strings, TEXT)], self._check_interrupt)
-        ranks = np.empty(len(rows), np.int32)
-        scatter(ranks, rows, np.cumsum(differs, dtype=np.int32))
-        return ranks
+        return _dense_ranks([OrderKey(strings, TEXT)], self._check_interrupt)
 
 
 def _field(words: np.ndarray, descending: bool) -> Iterator[_Field]:

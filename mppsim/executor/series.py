@@ -1,4 +1,4 @@
-"""generate_series."""
+"""generate_series, and unnest: a series whose start is an array goes through its elements."""
 
 import itertools
 from collections.abc import Iterator
@@ -9,8 +9,9 @@ from mppsim.columns import numeric
 from mppsim.columns.batch import Batch
 from mppsim.columns.combine import concat
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.sizes import BATCH_BYTES, slices_within
 from mppsim.columns.strict import any_null
-from mppsim.columns.types import Kind
+from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.arrays import expand_ranges
@@ -19,6 +20,8 @@ from mppsim.executor.expressions import compile_condition, compile_expression, c
 from mppsim.plan.expressions import Call, Column, Constant, predicate
 from mppsim.plan.nodes import Series
 from mppsim.values.calendar import DAY
+from mppsim.values.parsing import elements_of
+from mppsim.values.text import byte_lengths
 
 _LONGEST = np.uint64(2**57)  # more rows than anyone will read, and safe to multiply by a segment
 _MOST_STEPS_HELD, _MOST_ROWS_HELD = 1 << 12, 1 << 20
@@ -45,6 +48,8 @@ def run_series(node: Series, context: Context) -> Batches:
 
 def _series(node: Series, context: Context, start: Vector, stop: Vector, step: Vector) -> Pieces:
     share = (context.segment, context.segments) if node.split else (0, 1)
+    if node.start.type.is_array:
+        return _unnest(start, node.start.type, share)
     kind = node.column.type.kind
     if kind is Kind.NUMERIC:
         scale = max(start.scale, stop.scale, step.scale)
@@ -61,6 +66,16 @@ def _series(node: Series, context: Context, start: Vector, stop: Vector, step: V
     return _by_addition(
         node, context, Batch(len(start), dict(enumerate([start, stop, step]))), share
     )
+
+
+def _unnest(arrays: Vector, type: SqlType, share: tuple[int, int]) -> Pieces:
+    # An element of two bytes takes some twenty once it is read.
+    for rows in slices_within(byte_lengths(arrays).cumsum(), BATCH_BYTES // 16):
+        elements = elements_of(arrays.take(rows), type)
+        (part, parts), count = share, len(elements.values)
+        own = slice(count * part // parts, count * (part + 1) // parts)
+        if own.start < own.stop:
+            yield elements.owners[own] + np.uint32(rows.start), elements.values.take(own)
 
 
 def _zero_step() -> SqlError:

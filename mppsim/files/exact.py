@@ -52,9 +52,12 @@ def convert_exactly(array: pa.Array, type: SqlType, zone: str) -> Vector:
     source = sql_type_of(array.type)
     check_family(source, type)
     vector = from_arrow(array, source)
-    if type.is_text:
+    if type.is_string:
         return _to_text(vector, source, type, zone)
-    if source.is_text:
+    if type.is_text and source != type:
+        change = partial(conversion.convert, source=source, target=type, time_zone=zone)
+        return apply_to_present(partial(change, truncates=False), [vector], type)
+    if source.is_string:
         return apply_to_present(partial(_parse, type=type, zone=zone), [vector], type)
     if source == type:
         return vector

@@ -1,15 +1,41 @@
-"""PostgreSQL's binary forms of values that are not text, whose binary form is the text itself."""
+"""PostgreSQL's binary forms of values, as vectors whose pools hold bytes and not text."""
 
+import math
 import struct
+from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
+from mppsim.columns.combine import from_scalars
+from mppsim.columns.effort import checkpoint
 from mppsim.columns.pool import Pool
-from mppsim.columns.types import Kind, Scalar, SqlType
+from mppsim.columns.strict import apply_to_present
+from mppsim.columns.types import TEXT, TIME_KINDS, Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import unsupported
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.kernels.jit import inline, kernel
+from mppsim.pgwire.oids import describe_type, parameter_type
+from mppsim.values import byte_strings
+from mppsim.values.array_text import MOST_DIMENSIONS, Elements, Shape
+from mppsim.values.arrow import from_arrow
+from mppsim.values.formatting import to_text
+from mppsim.values.modifiers import check_range, fit
+from mppsim.values.parsing import arrays_of, elements_of, from_text
+from mppsim.values.text import (
+    Spans,
+    byte_lengths,
+    from_spans,
+    from_strings,
+    join,
+    only_where,
+    pool_of,
+    regroup,
+    spans_of,
+    to_strings,
+)
 
 # PostgreSQL counts from 2000, and vectors from 1970.
 _EPOCH_DAYS = 10_957
@@ -23,21 +49,152 @@ _NUMERIC_HEAD = struct.Struct("!HhHH")
 _NEGATIVE = 0x4000
 _MINUS, _POINT, _ZERO = b"-.0"
 
+_JSONB_VERSION = "\x01"  # comes before the text
 
-def decode_binary(data: bytes, type: SqlType) -> Scalar:
-    """Raises ValueError or struct.error if `data` is no value of the type."""
+
+def encode_binary(vector: Vector, type: SqlType) -> Vector:
+    if type.is_array:
+        return _encode_arrays(vector, type)
+    if type.kind in (Kind.BYTEA, Kind.UUID):
+        return byte_strings.to_bytes(vector)
+    if type.kind is Kind.JSONB:
+        return join(_JSONB_VERSION, vector).with_nulls(vector.nulls)
     if type.kind is Kind.NUMERIC:
-        return _decode_numeric(data)
+        return _encode_numerics(to_text(vector, type, "UTC"))
+    return to_text(vector, type, "UTC") if type.is_text else _encode_fixed_width(vector, type)
+
+
+def decode_column(fields: Vector, type: SqlType) -> Vector:
+    """Undo `encode_binary`, with the checks that text would get."""
+    if not len(fields):
+        return from_scalars([], type)
+    return apply_to_present(partial(_decode, type=type), [fields], type)
+
+
+def _bad_format() -> SqlError:
+    return SqlError(SqlState.INVALID_BINARY_REPRESENTATION, "incorrect binary data format")
+
+
+def _decode(fields: Vector, type: SqlType) -> Vector:
+    try:
+        if type.is_array:
+            return _decode_arrays(fields, type)
+        if type.kind is Kind.NUMERIC:
+            numbers = [_decode_numeric(data) for data in _as_bytes(fields)]
+            return fit(from_scalars(numbers, type.plain), type)
+    except (ValueError, struct.error):
+        raise _bad_format() from None
+    if type.kind is Kind.BYTEA:
+        return byte_strings.bytes_to_bytea(fields)
+    if type.kind is Kind.UUID:
+        _require_size(fields, byte_strings.UUID_BYTES)
+        return byte_strings.bytes_to_uuid(fields)
+    if not type.is_text:
+        return fit(_decode_fixed_width(fields, type), type)
+    if type.kind is Kind.JSONB:
+        data, starts, stops = spans_of(fields)
+        if (starts == stops).any() or (data[starts] != ord(_JSONB_VERSION)).any():
+            raise _bad_format()
+        fields = from_spans(Spans(data, starts + 1, stops))
+    strings = to_strings(fields)
+    try:
+        strings.validate(full=True)
+    except pa.ArrowInvalid:
+        message = 'invalid byte sequence for encoding "UTF8"'
+        raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message) from None
+    return from_text(from_arrow(strings, TEXT), type, "UTC")
+
+
+def _as_bytes(fields: Vector) -> list[bytes]:
+    values: list[bytes] = to_strings(fields).view(pa.large_binary()).to_pylist()
+    return values
+
+
+def _require_size(fields: Vector, size: int) -> None:
+    if (byte_lengths(fields) != size).any():
+        raise _bad_format()
+
+
+def _decode_fixed_width(fields: Vector, type: SqlType) -> Vector:
+    layout = _INTERVAL if type.kind is Kind.INTERVAL else type.dtype.newbyteorder(">")
+    _require_size(fields, layout.itemsize)
+    data = pool_of(fields).take(fields.values).data
+    packed = data != 0 if type.kind is Kind.BOOLEAN else data.view(layout)
     if type.kind is Kind.INTERVAL:
-        microseconds, days, months = np.frombuffer(data, _INTERVAL).item()
-        return months, days, microseconds
-    value = np.frombuffer(data, type.dtype.newbyteorder(">")).item()
-    if type.kind not in _EPOCHS:
-        return value
-    limits = np.iinfo(type.dtype)
-    if not limits.min < value < limits.max - _EPOCHS[type.kind]:
-        raise unsupported(f"an infinite {type}")
-    return value + _EPOCHS[type.kind]
+        words = [packed[name] for name in ("months", "days", "microseconds")]
+        return Vector(np.stack(words, axis=1).astype(np.int64))
+    values = packed.astype(type.dtype)
+    if type.kind in _EPOCHS:
+        limits = np.iinfo(type.dtype)
+        if not limits.min < values.min() <= values.max() < limits.max - _EPOCHS[type.kind]:
+            raise unsupported(f"an infinite {type}")
+        values += _EPOCHS[type.kind]
+    return check_range(Vector(values), type.kind) if type.kind in TIME_KINDS else Vector(values)
+
+
+def _encode_arrays(arrays: Vector, type: SqlType) -> Vector:
+    """Each is its dimensions, whether it has a NULL, and its elements' oid; then each dimension's
+    length and first subscript; then each element after its length, which is -1 for NULL."""
+    nulls = arrays.nulls
+    elements = elements_of(arrays, type)
+    values, counts = elements.values, elements.counts
+    is_null = np.zeros(len(values), np.bool_) if values.nulls is None else values.nulls
+    fields = values
+    if len(values):
+        encoded = only_where(~is_null, encode_binary(values, type.element))
+        fields = join(_int32s(np.where(is_null, -1, byte_lengths(encoded))), encoded)
+    shapes = np.zeros((len(counts), MOST_DIMENSIONS if elements.shapes else 1), np.int64)
+    shapes[:, 0] = counts
+    for row, shape in elements.shapes.items():
+        shapes[row, : len(shape)] = shape
+    oid, first = describe_type(type.element)[0], type.kind is not Kind.INT2VECTOR
+    head = _int32s((shapes > 0).sum(axis=1), elements.count_where(is_null) > 0, oid)
+    dimensions = [only_where(sizes > 0, _int32s(sizes, first)) for sizes in shapes.T]
+    return join(head, *dimensions, regroup(fields, elements.firsts)).with_nulls(nulls)
+
+
+def _int32s(*columns: np.ndarray | int) -> Vector:
+    words = np.stack(np.broadcast_arrays(*columns), axis=1).astype(">i4")
+    offsets = np.arange(len(words) + 1) * 4 * len(columns)
+    return Vector.of_pool(Pool(offsets, words.view(np.uint8).reshape(-1)), len(words))
+
+
+def _decode_arrays(fields: Vector, type: SqlType) -> Vector:
+    items: list[bytes | None] = []
+    firsts, shapes = [0], {}
+    for row, data in enumerate(_as_bytes(fields)):
+        checkpoint()
+        shape = _read_array(data, type, items)
+        firsts.append(len(items))
+        if len(shape) > 1 and all(shape):
+            shapes[row] = shape
+    values = decode_column(byte_fields(items), type.element)
+    return arrays_of(Elements(np.array(firsts), values, shapes), type)
+
+
+def _read_array(data: bytes, type: SqlType, items: list[bytes | None]) -> Shape:
+    """Adds its elements to `items`."""
+    dimensions, _, oid = struct.unpack_from("!iiI", data)
+    if not 0 <= dimensions <= MOST_DIMENSIONS:
+        raise ValueError("invalid number of dimensions")
+    if parameter_type(oid) != parameter_type(describe_type(type.element)[0]):
+        raise SqlError(SqlState.DATATYPE_MISMATCH, f"binary data is not of type {type}")
+    bounds = struct.unpack_from("!" + "Ii" * dimensions, data, 12)
+    at, shape = 12 + 8 * dimensions, bounds[::2]
+    if all(shape) and set(bounds[1::2]) - {int(type.kind is not Kind.INT2VECTOR)}:
+        raise unsupported("an array whose subscripts do not start at 1")
+    for _ in range(math.prod(shape) if shape else 0):
+        (size,), at = struct.unpack_from("!i", data, at), at + 4
+        items.append(None if size < 0 else data[at : at + size])
+        at += max(size, 0)
+    if at != len(data):
+        raise ValueError("wrong length")
+    return shape
+
+
+def byte_fields(items: Sequence[bytes | None]) -> Vector:
+    """What `decode_column` takes."""
+    return from_strings(pa.array(items, pa.large_binary()).view(pa.large_string()))
 
 
 def _decode_numeric(data: bytes) -> str:
@@ -52,7 +209,7 @@ def _decode_numeric(data: bytes) -> str:
     return f"{number:.{scale}f}"
 
 
-def encode_fixed_width(vector: Vector, type: SqlType) -> Vector:
+def _encode_fixed_width(vector: Vector, type: SqlType) -> Vector:
     """The binary forms of booleans, integers, floats and times, as byte strings."""
     if type.kind is Kind.INTERVAL:
         packed = np.empty(len(vector), _INTERVAL)
@@ -66,7 +223,7 @@ def encode_fixed_width(vector: Vector, type: SqlType) -> Vector:
     return Vector.of_pool(Pool(offsets, packed.view(np.uint8)), len(vector), vector.nulls)
 
 
-def encode_numerics(text: Vector) -> Vector:
+def _encode_numerics(text: Vector) -> Vector:
     """The binary forms of numerics, from their text, which shows each one's scale."""
     pool = text.pool
     assert pool is not None

@@ -1,12 +1,11 @@
 """The values that a client binds to $1, $2, ..."""
 
-import struct
 from collections.abc import Sequence
 
 from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.types import TEXT, Scalar, SqlType
-from mppsim.errors import SqlError, SqlState, unsupported
-from mppsim.pgwire.binary import decode_binary
+from mppsim.errors import SqlError, SqlState
+from mppsim.pgwire.binary import byte_fields, decode_column
 from mppsim.pgwire.frontend import Bind, binary_flags, decode_text, violation
 from mppsim.values.conversion import convert
 
@@ -22,9 +21,7 @@ def decode_parameters(bind: Bind, types: Sequence[SqlType], time_zone: str) -> l
     for data, type, is_binary in zip(bind.parameters, types, binary, strict=True):
         if data is None:
             values.append(None)
-        elif is_binary and type.is_array:
-            raise unsupported("an array in binary format")
-        elif is_binary and not type.is_text:
+        elif is_binary and not type.is_string:
             values.append(_from_binary(data, type, number=len(values) + 1))
         else:
             text = from_scalars([decode_text(data)], TEXT)
@@ -34,7 +31,10 @@ def decode_parameters(bind: Bind, types: Sequence[SqlType], time_zone: str) -> l
 
 def _from_binary(data: bytes, type: SqlType, number: int) -> Scalar:
     try:
-        return decode_binary(data, type)
-    except (ValueError, struct.error):
-        message = f"incorrect binary data format in bind parameter {number}"
-        raise SqlError(SqlState.INVALID_BINARY_REPRESENTATION, message) from None
+        return to_scalars(decode_column(byte_fields([data]), type), type)[0]
+    except SqlError as error:
+        if error.state is not SqlState.INVALID_BINARY_REPRESENTATION:
+            raise
+        raise SqlError(
+            error.state, f"incorrect binary data format in bind parameter {number}"
+        ) from None

@@ -6,10 +6,9 @@ import numpy as np
 
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import unsupported
 from mppsim.kernels.intrinsics import copy_bytes
 from mppsim.kernels.jit import inline, kernel
-from mppsim.pgwire.binary import encode_fixed_width, encode_numerics
+from mppsim.pgwire.binary import encode_binary
 from mppsim.values.formatting import to_text
 
 _DATA_ROW = ord("D")
@@ -22,13 +21,7 @@ _NO_NULLS = np.zeros(0, np.bool_)
 
 def encode_column(vector: Vector, type: SqlType, binary: bool, time_zone: str) -> Vector:
     """Each value as the byte string that the client asked for."""
-    if binary and type.is_array:
-        raise unsupported("an array in binary format")
-    if not binary or type.is_text:
-        return to_text(vector, type, time_zone)
-    if type.kind is Kind.NUMERIC:
-        return encode_numerics(to_text(vector, type, time_zone))
-    return encode_fixed_width(vector, type)
+    return encode_binary(vector, type) if binary else to_text(vector, type, time_zone)
 
 
 def single_row(

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal
 
+from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.types import ARRAY_KINDS, DOUBLE, TEXT, Kind, SqlType
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import Call, Constant, Expression, Parameter
 from mppsim.plan.interrupts import check_interrupt
 from mppsim.values.literals import parse_literal
+from mppsim.values.parsing import from_text
 
 CastContext = Literal["implicit", "assignment", "explicit"]
 
@@ -35,10 +37,13 @@ _ASSIGNMENT = {
     *[(kind, string) for kind in Kind for string in _STRINGS],
     (Kind.TIMESTAMP, Kind.TIME),
     (Kind.TIMESTAMPTZ, Kind.TIME),
+    (Kind.JSON, Kind.JSONB),
+    (Kind.JSONB, Kind.JSON),
 }
 _EXPLICIT = {
     *_ASSIGNMENT,
-    *[(string, kind) for kind in Kind for string in _STRINGS if kind is not Kind.JSON],
+    *[(string, kind) for kind in Kind for string in _STRINGS],
+    *[(Kind.JSONB, kind) for kind in (*NUMBERS, Kind.BOOLEAN)],
     (Kind.INTEGER, Kind.BOOLEAN),
     (Kind.BOOLEAN, Kind.INTEGER),
 }
@@ -60,6 +65,8 @@ def note_type(literal: Expression, type: SqlType) -> None:
 
 
 def can_coerce(source: SqlType, target: SqlType, context: CastContext = "implicit") -> bool:
+    if source.named and target.named and source.named.oid != target.named.oid:
+        return False
     return (source.kind, target.kind) in _CASTS[context]
 
 
@@ -72,17 +79,17 @@ def coerce(expression: Expression, type: SqlType, context: CastContext = "implic
         return expression
     if not can_coerce(source, type, context):
         state = SqlState.CANNOT_COERCE if context == "explicit" else SqlState.DATATYPE_MISMATCH
-        raise SqlError(state, f"cannot cast type {source.kind} to {type.kind}")
+        raise SqlError(state, f"cannot cast type {source.name} to {type.name}")
     if source.kind is Kind.UNKNOWN and not isinstance(expression, Call):
-        return coerce(_give_type(expression, SqlType(type.kind)), type, context)
-    if type.length is None and type.scale is None:
+        return coerce(_give_type(expression, type.plain), type, context)
+    if type == type.plain:
         if source.kind is type.kind:
             return expression
         if source.is_integer and type.kind is Kind.NUMERIC:
             type = SqlType(Kind.NUMERIC, None, 0)
     if isinstance(expression, Constant) and (constant := _widen_constant(expression, type)):
         return constant
-    checks_length = context != "explicit" and type.is_text and type.length is not None
+    checks_length = context != "explicit" and type.is_text and type != type.plain
     return Call("assign" if checks_length else "cast", (expression,), type)
 
 
@@ -102,19 +109,19 @@ def common_type(types: Sequence[SqlType], construct: str) -> SqlType:
     known = [type for type in types if type.kind is not Kind.UNKNOWN]
     if not known:
         return TEXT
-    kind = known[0].kind
-    for other in (type.kind for type in known):
-        if (other, kind) not in _IMPLICIT and (kind, other) not in _IMPLICIT:
-            message = f"{construct} types {kind} and {other} cannot be matched"
-            raise SqlError(SqlState.DATATYPE_MISMATCH, message)
-        if (other, kind) not in _IMPLICIT:
-            kind = other
+    common = known[0]
+    for other in known:
+        if not can_coerce(other, common):
+            if not can_coerce(common, other):
+                message = f"{construct} types {common.name} and {other.name} cannot be matched"
+                raise SqlError(SqlState.DATATYPE_MISMATCH, message)
+            common = other
     if all(type == known[0] for type in types):
         return known[0]
-    if kind is Kind.NUMERIC:
+    if common.kind is Kind.NUMERIC:
         scales = [0 if type.is_integer else type.scale for type in known]
-        return SqlType(kind, None, None if None in scales else max(s or 0 for s in scales))
-    return SqlType(kind)
+        return SqlType(Kind.NUMERIC, None, None if None in scales else max(s or 0 for s in scales))
+    return common.plain
 
 
 def unify(expressions: Sequence[Expression], construct: str) -> tuple[list[Expression], SqlType]:
@@ -136,15 +143,27 @@ def comparable(left: Expression, right: Expression, by: str = "=") -> tuple[Expr
     if left.type.is_integer and right.type.is_integer:
         return left, right
     if Kind.TEXT in kinds or kinds <= {Kind.VARCHAR}:
-        if left.type.is_text and right.type.is_text:
+        if left.type.is_string and right.type.is_string:
             return as_text(left), as_text(right)
     elif kinds == {Kind.CHAR, Kind.VARCHAR}:
         return coerce(left, SqlType(Kind.CHAR)), coerce(right, SqlType(Kind.CHAR))
-    for type in (SqlType(kind) for kind in kinds):
+    for type in (side.type.plain for side in (left, right) if side.type.kind in kinds):
         if can_coerce(left.type, type) and can_coerce(right.type, type):
+            require_comparable(type, "comparison")
             type = DOUBLE if type.is_float and len(kinds) > 1 else type
             return coerce(left, type), coerce(right, type)
     raise no_such_operator(by, [left, right])
+
+
+def require_comparable(type: SqlType, operation: str) -> None:
+    if type.is_comparable:
+        return
+    hint = "Cast it to text to compare it as it is written."
+    if type.kind in (Kind.JSON, Kind.JSON_ARRAY):  # as in PostgreSQL
+        message = f"could not identify an operator for {operation} of type {type.name}"
+        raise SqlError(SqlState.UNDEFINED_FUNCTION, message, hint="Cast it to jsonb or to text.")
+    message = f"{operation} is not supported for type {type.name}"
+    raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message, hint=hint)
 
 
 def as_text(expression: Expression) -> Expression:
@@ -153,7 +172,7 @@ def as_text(expression: Expression) -> Expression:
 
 
 def no_such_operator(operator: str, args: Sequence[Expression]) -> SqlError:
-    words = [*[arg.type.kind for arg in args[:-1]], operator, args[-1].type.kind]
+    words = [*[arg.type.name for arg in args[:-1]], operator, args[-1].type.name]
     return SqlError(
         SqlState.UNDEFINED_FUNCTION,
         f"operator does not exist: {' '.join(words)}",
@@ -169,11 +188,12 @@ def _give_type(untyped: Expression, type: SqlType) -> Expression:
         return Call("cast", (untyped,), type)
     if untyped.value is None:
         return Constant(None, type)
-    if type.kind is Kind.JSON:
-        raise unsupported("a literal of type json")
     note_type(untyped, type)
-    value = parse_literal(str(untyped.value), type.kind, "UTC")
-    if type.kind is Kind.TIMESTAMPTZ or type.is_array:  # reading these takes the session's zone
+    if type.is_array or type.kind is Kind.ENUM:
+        (value,) = to_scalars(from_text(from_scalars([untyped.value], TEXT), type, "UTC"), type)
+    else:
+        value = parse_literal(str(untyped.value), type.kind, "UTC")
+    if type.kind in (Kind.TIMESTAMPTZ, Kind.TIMESTAMPTZ_ARRAY):  # these need the session's zone
         return Call("cast", (Constant(untyped.value, TEXT),), type)
     return Constant(value, type)
 

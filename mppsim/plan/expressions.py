@@ -55,6 +55,7 @@ class Call(_Expression, frozen=True):
     cast                 one value, explicitly converted to `type`
     assign               as cast, but text that is too long is an error
     let                  values, then a body that reads each of them as its `placeholder`
+    any_element          an array, values, then a test that reads an element and the values likewise
     """
 
     function: str

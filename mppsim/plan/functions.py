@@ -20,6 +20,7 @@ from mppsim.plan.casts import (
     coerce,
     comparable,
     no_such_operator,
+    require_comparable,
     unify,
 )
 from mppsim.plan.expressions import (
@@ -38,32 +39,44 @@ Arguments = Sequence[Expression]
 
 COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">="})
 VOLATILE = frozenset(
-    {"random", "clock_timestamp", "pg_sleep"}
+    {"random", "clock_timestamp", "pg_sleep", "gen_random_uuid", "uuid_generate_v4", "uuidv4"}
     | {"gp_inject_fault", "gp_inject_fault_infinite", "gp_wait_until_triggered_fault"}
     | {name for name in SIGNATURES if name.startswith("anser_test_bench_")}
 )
 
-_WITH_EFFECT = VOLATILE - {"random", "clock_timestamp"}
+_WITH_EFFECT = VOLATILE - {"random", "clock_timestamp", "gen_random_uuid"}
 
 # Every other function returns NULL if any argument is NULL.
 NOT_STRICT = frozenset(
     {"and", "or", "is_null", "not_distinct", "in", "case", "coalesce", "let"}
     | {"greatest", "least", "concat", "concat_ws", "format"}
+    | {"any_element", "array_item", "array_position", "array_remove", "json_key"}
 )
 
 _LIKES = frozenset({"~~", "!~~", "~~*", "!~~*"})
 _MATCHES = _LIKES | {"~", "!~", "~*", "!~*"}
-_NEVER_FAILING = (NOT_STRICT - {"format"}) | COMPARISONS | {
+_CHECKING = {"format", "array_position", "array_remove", "json_key"}
+_NEVER_FAILING = (NOT_STRICT - _CHECKING) | COMPARISONS | {
     "not", "||", "output", "length", "octet_length", "lower", "upper", "initcap", "reverse",
     "btrim", "ltrim", "rtrim", "left", "right", "strpos", "replace", "translate", "starts_with",
     "md5", "ascii", "sign", "ceil", "floor", "round", "trunc", "&", "|", "#", "random", "now",
-    "within",
+    "within", "cardinality", "gen_random_uuid",
 }  # fmt: skip
 _SYNONYMS = {
     "!=": "<>", "@": "abs", "ceiling": "ceil", "mod": "%", "^": "power", "pow": "power",
     "|/": "sqrt", "||/": "cbrt", "log10": "log", "char_length": "length",
     "character_length": "length", "substr": "substring", "position": "strpos",
     "^@": "starts_with", "transaction_timestamp": "now", "current_timestamp": "now",
+    "uuid_generate_v4": "gen_random_uuid", "uuidv4": "gen_random_uuid",
+    "jsonb_typeof": "json_typeof", "jsonb_array_length": "json_array_length",
+}  # fmt: skip
+# The overloads that share no code with those for text or numbers, by their first argument.
+_OWN_NAMES = {
+    Kind.BYTEA: {
+        "length": "bytea_length", "octet_length": "bytea_length", "substring": "bytea_substring",
+        "md5": "bytea_md5", "||": "bytea_concat",
+    },
+    Kind.JSONB: {"-": "jsonb_delete", "||": "jsonb_concat"},
 }  # fmt: skip
 # A copy is open to every rewrite, and a `let` is not, so operands of the usual size are copied.
 _LARGEST_COPIED = 32
@@ -87,6 +100,8 @@ def resolve_call(name: str, args: Arguments) -> Expression:
         typed[0] = _output(typed[0]) if typed[0].type.kind is Kind.CHAR else typed[0]
     if signature.result.kind is Kind.NUMERIC:
         return Call(function, tuple(typed), SqlType(Kind.NUMERIC, None, _scale(function, typed)))
+    if typed and typed[0].type.kind in _OWN_NAMES:
+        function = _OWN_NAMES[typed[0].type.kind].get(function, function)
     return Call(function, tuple(typed), signature.result)
 
 
@@ -138,7 +153,9 @@ def never_fails(call: Call) -> bool:
     first, last = call.args[0], call.args[-1]
     if function == "cast":
         widens = can_coerce(first.type, call.type) and first.type.kind is not Kind.UNKNOWN
-        return call.type.is_text or (widens and call.type.length is None)
+        return call.type.is_string or (
+            widens and call.type.length is None and not call.type.modified_element
+        )
     if function in ("+", "-", "*", "abs"):
         return call.type.scale is not None
     if function == "extract":
@@ -165,7 +182,7 @@ def _choose_signature(name: str, args: Arguments) -> Signature:
         return signatures[0]
     if not signatures and is_operator:
         raise no_such_operator(name, args)
-    call = f"function {name}({', '.join(arg.type.kind for arg in args)})"
+    call = f"function {name}({', '.join(arg.type.name for arg in args)})"
     advice = "You might need to add explicit type casts."
     if signatures:
         hint = f"Could not choose a best candidate function. {advice}"
@@ -186,7 +203,7 @@ def _operand_kinds(operator: str, left: Kind, right: Kind) -> tuple[Kind, ...]:
 
 
 def _pass_as(arg: Expression, type: SqlType) -> Expression:
-    if type.is_text:
+    if type.is_string:
         return as_text(arg)
     return arg if arg.type.is_integer and type.is_integer else coerce(arg, type)
 
@@ -242,7 +259,11 @@ def _output(arg: Expression) -> Expression:
 
 
 def _concatenation(name: str, args: Arguments) -> Expression:
-    if not any(arg.type.is_text for arg in args):
+    kinds = {arg.type.kind for arg in args} - {Kind.UNKNOWN}
+    if len(kinds) == 1 and (kind := kinds.pop()) in _OWN_NAMES:
+        type = SqlType(kind)
+        return Call(_OWN_NAMES[kind][name], tuple(coerce(arg, type) for arg in args), type)
+    if not any(arg.type.is_string for arg in args):
         raise no_such_operator(name, args)
     return Call(name, tuple(map(as_text, args)), TEXT)
 
@@ -253,6 +274,8 @@ def _of_outputs(name: str, args: Arguments) -> Expression:
 
 def _one_of(name: str, args: Arguments) -> Expression:
     typed, type = unify(args, name.upper())
+    if name != "coalesce":
+        require_comparable(type, name)
     return Call(name, tuple(typed), type)
 
 
@@ -265,7 +288,7 @@ def _null_if_equal(*args: Expression) -> Expression:
     # Floats, and dates with timestamps, have an = for each pair of types, which casts neither.
     kinds = {args[0].type.kind, right.type.kind}
     value = args[0] if kinds <= FLOAT_KINDS or kinds <= TIME_KINDS else left
-    if value.type.kind is Kind.VARCHAR or (value.type.is_text and right.type.kind is Kind.TEXT):
+    if value.type.kind is Kind.VARCHAR or (value.type.is_string and right.type.kind is Kind.TEXT):
         value = coerce(value, TEXT)  # the type of the operand of the = that PostgreSQL picks
     test = Call("=", (left, right), BOOLEAN)
     return Call("case", (test, Constant(None, value.type), value), value.type)
@@ -282,7 +305,7 @@ def _count_nulls(name: str, args: Arguments) -> Expression:
 
 
 def _type_name(name: str, args: Arguments) -> Expression:
-    return Constant(args[0].type.kind.value, TEXT)
+    return Constant(args[0].type.name, TEXT)
 
 
 _MOST_ARGUMENTS = 100

@@ -116,6 +116,37 @@ localtimestamp () timestamp
 localtime () time
 current_date () date
 
+length octet_length (bytea) integer
+substring substr (bytea, integer; integer) bytea
+md5 (bytea) text
+sha256 (bytea) bytea
+encode (bytea, text) text
+decode convert_to (text, text) bytea
+convert_from (bytea, text) text
+gen_random_uuid uuid_generate_v4 uuidv4 () uuid
+
+-> (json, text) json
+-> (json, integer) json
+-> - (jsonb, text) jsonb
+-> - (jsonb, integer) jsonb
+->> (json, text) text
+->> (json, integer) text
+->> (jsonb, text) text
+->> (jsonb, integer) text
+#> (json, text_array) json
+#> - (jsonb, text_array) jsonb
+#>> (json, text_array) text
+#>> (jsonb, text_array) text
+@> <@ (jsonb, jsonb) boolean
+? (jsonb, text) boolean
+?| ?& (jsonb, text_array) boolean
+json_typeof (json) text
+jsonb_typeof jsonb_pretty (jsonb) text
+json_array_length (json) integer
+jsonb_array_length (jsonb) integer
+jsonb_strip_nulls (jsonb) jsonb
+jsonb_set (jsonb, text_array, jsonb; boolean) jsonb
+
 version () text
 current_setting (text; boolean) text
 pg_sleep (double) text
@@ -196,4 +227,4 @@ def _merit(given: tuple[Kind, ...], wanted: list[Kind]) -> tuple[int, ...]:
 
 
 def _category(kind: Kind) -> tuple[bool, bool, bool]:
-    return kind in NUMBERS, kind in TIME_KINDS, SqlType(kind).is_text
+    return kind in NUMBERS, kind in TIME_KINDS, SqlType(kind).is_string

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 
-from mppsim.columns.types import BIGINT, Kind
-from mppsim.errors import unsupported
+from mppsim.columns.types import BIGINT
 from mppsim.plan import nodes as n
 from mppsim.plan.build import extend
+from mppsim.plan.casts import require_comparable
 from mppsim.plan.expressions import Column, Constant, Expression, predicate
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import ColumnIds
@@ -65,10 +65,8 @@ def project(
 
 
 def check_groupable(keys: Iterable[Expression]) -> None:
-    """These types are held as text, in which equal values may be spelled differently."""
     for key in keys:
-        if key.type.kind in (Kind.JSON, Kind.NUMERIC_ARRAY):
-            raise unsupported(f"grouping or DISTINCT on type {key.type}")
+        require_comparable(key.type, "grouping or DISTINCT")
 
 
 def distinct(node: Node, columns: tuple[Column, ...]) -> Node:

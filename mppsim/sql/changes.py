@@ -81,7 +81,7 @@ def _listed_rows(
 
     Lengths and precisions are applied afterwards, as is a cast that all cells of a column need.
     """
-    plain = [replace(column, type=SqlType(column.type.kind)) for column in columns]
+    plain = [replace(column, type=column.type.plain) for column in columns]
     rows = ValueRows(query, level, lambda cell, at, scope: _new_value(cell, plain[at], scope))
     staged = list(map(_before_common_cast, zip(*rows.rows, strict=True), plain))
     rows.rows = list(zip(*[cells for cells, _ in staged], strict=True))
@@ -95,7 +95,7 @@ def _before_common_cast(
 ) -> tuple[Sequence[Expression], SqlType]:
     null = Constant(None, column.type)
     casts = [cell for cell in cells if isinstance(cell, Call) and cell.function == "cast"]
-    inputs = [cast.args[0] for cast in casts if cast.type.length is None]
+    inputs = [cast.args[0] for cast in casts if cast.type == cast.type.plain]
     types = {value.type for value in inputs}
     if len(types) != 1 or len(inputs) + cells.count(null) < len(cells):
         return cells, column.type

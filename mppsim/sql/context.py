@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from mppsim.columns.types import NAME_KINDS, UNKNOWN, UNSTORED_KINDS, Kind, SqlType
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.columns.types import NAME_KINDS, UNKNOWN, Kind, SqlType
+from mppsim.errors import SqlError, SqlState
 from mppsim.plan import casts
 from mppsim.plan.casts import CastContext, WatchedLiteral
 from mppsim.plan.expressions import Column, Expression, Parameter, walk
@@ -180,8 +180,8 @@ class Context:
         return Parameter(number, self.parameter_types[number - 1])
 
     def call(self, name: str, *args: Expression) -> Expression:
-        if any(arg.type.kind in UNSTORED_KINDS for arg in args):
-            args = self._comparable(name, args)
+        if name in COMPARISONS or name in ("greatest", "least"):
+            args = tuple([objects.as_oid(arg, self.names) for arg in args])
         result = resolve_call(name, args)
         self._volatile_calls += name in VOLATILE
         self._learn(args, [result])
@@ -220,19 +220,6 @@ class Context:
             raise SqlError(SqlState.DATATYPE_MISMATCH, message)
         return self.coerce(value, type, "assignment")
 
-    def _comparable(self, name: str, args: tuple[Expression, ...]) -> tuple[Expression, ...]:
-        """Names of objects compare as oids. Text says whether arrays are equal, but no more."""
-        if name not in COMPARISONS and name not in ("greatest", "least"):
-            return args
-        args = tuple(objects.as_oid(arg, self.names) for arg in args)
-        if len({arg.type.is_array for arg in args if arg.type != UNKNOWN}) > 1:
-            raise casts.no_such_operator(name, args)
-        for type in (arg.type for arg in args):
-            has_many_spellings = type.kind in (Kind.JSON, Kind.NUMERIC_ARRAY)
-            if has_many_spellings or (type.is_array and name not in ("=", "<>")):
-                raise unsupported(f"{name} on type {type}")
-        return args
-
     def _learn(self, given: Sequence[Expression], results: Sequence[Expression]) -> None:
         """Note the types that untyped parameters among `given` have in what was made of them."""
         if self.parameter_types and any(value.type.kind is Kind.UNKNOWN for value in given):
@@ -243,7 +230,7 @@ class Context:
     def _infer(self, number: int, type: SqlType) -> None:
         known = self.parameter_types[number - 1].kind
         if known is Kind.UNKNOWN:
-            self.parameter_types[number - 1] = SqlType(type.kind)
+            self.parameter_types[number - 1] = type.plain
         elif type.kind not in (known, Kind.UNKNOWN):
             raise SqlError(
                 SqlState.AMBIGUOUS_PARAMETER,

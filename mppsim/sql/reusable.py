@@ -48,7 +48,7 @@ def bind_close(node: pg.ClosePortalStmt, context: Context) -> s.CloseCursor:
 
 
 def bind_prepare(node: pg.PrepareStmt, parsed: ParsedStatement) -> s.Prepare:
-    types = tuple(SqlType(value_type_named(name.type_name).kind) for name in node.argtypes)
+    types = tuple(value_type_named(name.type_name).plain for name in node.argtypes)
     return s.Prepare(node.name, _with_node(parsed, node.query), types)
 
 

@@ -2,50 +2,67 @@
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import NAME_KINDS, UNSTORED_KINDS, Kind, SqlType, array_of
+from mppsim.columns.types import (
+    BIGINT,
+    INTEGER,
+    NAME_KINDS,
+    TEXT,
+    Kind,
+    NamedType,
+    SqlType,
+    array_of,
+)
 from mppsim.errors import SqlState
-from mppsim.pgwire.oids import TYPES
-from mppsim.sql.syntax import builtin_name, error_at, unsupported_at
+from mppsim.pgwire.oids import OPAQUE_TYPES, OTHER_TYPES, TYPES
+from mppsim.sql.names import Names
+from mppsim.sql.syntax import error_at, strings, unsupported_at
 
 # The grammar has already turned the standard's spellings into the names in pg_type.
-KINDS = {type.name: kind for kind, type in TYPES.items() if kind not in UNSTORED_KINDS}
-_VALUE_KINDS = {
-    "oid": Kind.INTEGER,
-    "name": Kind.TEXT,
-    "char": Kind.TEXT,
-    **{kind.value: kind for kind in (*NAME_KINDS, Kind.INT2VECTOR)},
+KINDS = {type.name: kind for kind, type in TYPES.items() if kind is not Kind.INT2VECTOR}
+_COLUMN_TYPES = (
+    {name: SqlType(kind) for name, kind in KINDS.items()}
+    | OPAQUE_TYPES
+    | {"oid": BIGINT, "name": TEXT, "char": TEXT}
+)
+# The system catalog's own types, which a cast or a parameter may ask for.
+_VALUE_TYPES = {"oid": INTEGER} | {
+    kind.value: SqlType(kind) for kind in (*NAME_KINDS, Kind.INT2VECTOR)
 }
-_OTHER_POSTGRES_TYPES = {
-    "bigserial", "bit", "box", "bytea", "char", "cidr", "circle", "daterange", "inet", "int4range",
-    "int8range", "json", "jsonb", "line", "lseg", "macaddr", "money", "name", "numrange", "oid",
-    "path", "point", "polygon", "regclass", "regtype", "serial", "serial2", "serial4", "serial8",
-    "smallserial", "timetz", "tsquery", "tsrange", "tstzrange", "tsvector", "uuid", "varbit", "xml",
-}  # fmt: skip
+# Its elements are separated by semicolons, so it is kept whole.
+_BOX_ARRAY = SqlType(Kind.OPAQUE, named=NamedType("box[]", OTHER_TYPES["box"][1]))
 _MAX_LENGTH = 10 * 2**20
 _MAX_PRECISION = 1000
 _FULL_TIME_PRECISION = 6
 
 
-def kind_named(name: pg.TypeName) -> Kind:
-    spelling = builtin_name(name.names)
-    if name.array_bounds:
-        raise unsupported_at(name.location, "an array type")
-    if spelling in _OTHER_POSTGRES_TYPES:
-        raise unsupported_at(name.location, f"type {spelling}")
-    if spelling not in KINDS:
-        message = f'type "{spelling}" does not exist'
+def type_named(name: pg.TypeName, names: Names | None = None) -> SqlType:
+    """The type of a column."""
+    parts = strings(name.names)
+    type = _COLUMN_TYPES.get(built_in_type_name(name))
+    if type is None and names is not None:
+        type = names.find_type(parts)
+    if type is None:
+        message = f'type "{".".join(parts)}" does not exist'
         raise error_at(name.location, SqlState.UNDEFINED_OBJECT, message)
-    return KINDS[spelling]
+    if name.typmods and type.kind is not Kind.OPAQUE:
+        type = _with_modifiers(type.kind, name)
+    if not name.array_bounds or type.is_array:
+        return type
+    return _BOX_ARRAY if type == OPAQUE_TYPES["box"] else array_of(type)
 
 
-def value_type_named(name: pg.TypeName) -> SqlType:
+def value_type_named(name: pg.TypeName, names: Names | None = None) -> SqlType:
     """The type of a cast or a parameter, which may be one that no column can have."""
-    kind = _VALUE_KINDS.get(builtin_name(name.names))
-    if not name.array_bounds:
-        return SqlType(kind) if kind else type_named(name)
-    if name.typmods:
-        raise unsupported_at(name.location, "an array of a type with a modifier")
-    return array_of(value_type_named(pg.TypeName(names=name.names, location=name.location)))
+    type = _VALUE_TYPES.get(built_in_type_name(name))
+    if type is None:
+        return type_named(name, names)
+    return array_of(type) if name.array_bounds else type
+
+
+def built_in_type_name(name: pg.TypeName) -> str:
+    """Empty if it is in a user's schema."""
+    *schema, last = strings(name.names)
+    return last if schema in ([], ["pg_catalog"]) else ""
 
 
 def modifiers_of(name: pg.TypeName) -> list[int]:
@@ -55,10 +72,8 @@ def modifiers_of(name: pg.TypeName) -> list[int]:
     return [modifier.a_const.ival.ival for modifier in name.typmods]
 
 
-def type_named(name: pg.TypeName) -> SqlType:
-    kind, modifiers = kind_named(name), modifiers_of(name)
-    if not modifiers:
-        return SqlType(kind)
+def _with_modifiers(kind: Kind, name: pg.TypeName) -> SqlType:
+    modifiers = modifiers_of(name)
     if kind is Kind.NUMERIC:
         return _numeric(modifiers, name.location)
     if kind in (Kind.VARCHAR, Kind.CHAR):
@@ -70,7 +85,7 @@ def type_named(name: pg.TypeName) -> SqlType:
         raise unsupported_at(name.location, "an interval type with fields or a precision")
     if kind in (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ):
         return SqlType(kind, modifiers[0] if modifiers[0] < _FULL_TIME_PRECISION else None)
-    message = f'type modifier is not allowed for type "{builtin_name(name.names)}"'
+    message = f'type modifier is not allowed for type "{strings(name.names)[-1]}"'
     raise error_at(name.location, SqlState.SYNTAX_ERROR, message)
 
 

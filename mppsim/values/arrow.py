@@ -6,18 +6,19 @@ import pyarrow.compute as pc
 
 from mppsim.columns import types
 from mppsim.columns.arrow_types import sql_type_of
-from mppsim.columns.combine import repeat
+from mppsim.columns.combine import from_scalars, repeat
 from mppsim.columns.numeric import widen
 from mppsim.columns.strict import apply_strictly
 from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
-from mppsim.values import text
+from mppsim.values import byte_strings, text
+from mppsim.values.array_text import Elements
 from mppsim.values.calendar import DAY
 from mppsim.values.conversion import convert
 from mppsim.values.formatting import to_text
 from mppsim.values.modifiers import check_range
-from mppsim.values.parsing import from_arrow_decimals
+from mppsim.values.parsing import arrays_of, elements_of, from_arrow_decimals, from_text
 
 _ARROW_TYPES = {
     Kind.BOOLEAN: pa.bool_(),
@@ -39,7 +40,17 @@ _LONGEST_TIME = 2**63 // 1000  # microseconds that Arrow can count in nanosecond
 
 def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
     """A numeric without a declared precision gets a decimal type that fits this vector."""
-    if type.is_text:
+    if type.is_array:
+        return _to_lists(vector, type)
+    if type.kind is Kind.UUID:
+        return pa.ExtensionArray.from_storage(
+            pa.uuid(), to_arrow(vector, types.BYTEA).cast(pa.binary(16))
+        )
+    if type.kind in types.JSON_KINDS:
+        return pa.ExtensionArray.from_storage(pa.json_(), to_arrow(vector, types.TEXT))
+    if type.kind is Kind.BYTEA:
+        array = text.to_strings(byte_strings.to_bytes(vector)).cast(pa.binary())
+    elif type.is_text:
         array = text.to_strings(to_text(vector, type, "UTC")).cast(pa.string())
     elif type.kind is Kind.NUMERIC:
         array = _to_decimals(vector, type)
@@ -66,6 +77,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     check_family(source, type)
+    if source == types.JSONB != type and isinstance(array, pa.ExtensionArray):
+        array, source = array.storage, types.TEXT  # as it was written
     vector = _read(array, source)
     if source == type:
         return vector
@@ -73,13 +86,15 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
 
 
 def check_family(source: SqlType, type: SqlType) -> None:
-    if _family(source) != _family(type) and not (source.is_text or type.is_text):
+    if _family(source) != _family(type) and not (source.is_string or type.is_string):
         message = f"cannot load values of type {source.kind} into a column of type {type.kind}"
         raise SqlError(SqlState.DATATYPE_MISMATCH, message)
 
 
 def has_nanoseconds(array: pa.Array) -> bool:
     """Whether a time has digits below the microsecond, which `from_arrow` drops."""
+    if pa.types.is_nested(array.type) and sql_type_of(array.type).is_array:
+        return has_nanoseconds(array.flatten())
     if array.type == _ARROW_TYPES[Kind.INTERVAL]:
         counts = _interval_records(array.drop_null())["nanoseconds"]
     elif getattr(array.type, "unit", "") == "ns":
@@ -97,7 +112,26 @@ def _check_arrow_holds(vector: Vector, is_beyond: np.ndarray, type: SqlType) -> 
         raise SqlError(SqlState.DATETIME_FIELD_OVERFLOW, message, hint="Cast it to text.")
 
 
+def _to_lists(arrays: Vector, type: SqlType) -> pa.Array:
+    nulls = arrays.nulls
+    elements = elements_of(arrays, type)
+    if elements.shapes:
+        message = "an array of several dimensions cannot be written as an Arrow or Parquet list"
+        raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message, hint="Cast it to text.")
+    values, mask = (
+        to_arrow(elements.values, type.element),
+        None if nulls is None else pa.array(nulls),
+    )
+    return pa.ListArray.from_arrays(pa.array(elements.firsts, pa.int32()), values, mask=mask)
+
+
 def _family(type: SqlType) -> Kind:
+    if type.is_array:
+        return types.ARRAY_KINDS[_family(type.element)]
+    if type.is_string or type.kind in (Kind.ENUM, Kind.OPAQUE):
+        return Kind.TEXT
+    if type.kind in types.JSON_KINDS:
+        return Kind.JSONB
     if type.is_integer or type.is_float:
         return Kind.NUMERIC
     return Kind.TIMESTAMP if type.kind in (Kind.DATE, Kind.TIMESTAMPTZ) else type.kind
@@ -111,6 +145,17 @@ def _read(array: pa.Array, type: SqlType) -> Vector:
             entries = text.as_dictionary(entries)
         vector = entries.take(text.array_values(array.indices).astype(np.uint32))
         return vector.with_nulls(either_null(nulls, vector.nulls))
+    if type.is_array:
+        items = array.flatten()
+        values = _read(items, type.element) if len(items) else from_scalars([], type.element)
+        counts = text.array_values(pc.list_value_length(array))
+        return arrays_of(Elements.of_counts(counts, values), type).with_nulls(nulls)
+    if type.kind in (Kind.BYTEA, Kind.UUID):
+        raw = text.from_strings(array.cast(pa.large_binary()).view(pa.large_string()))
+        is_uuid = type.kind is Kind.UUID
+        return byte_strings.bytes_to_uuid(raw) if is_uuid else byte_strings.bytes_to_bytea(raw)
+    if type.kind is Kind.JSONB:
+        return from_text(_read_text(array.storage), type, "UTC")
     if type.is_text:
         return _read_text(array)
     if type.kind is Kind.NUMERIC:

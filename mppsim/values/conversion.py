@@ -1,27 +1,25 @@
 """Casts of whole vectors. NULL flags are ignored; see `strict`."""
 
 from decimal import Decimal
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.effort import checkpoint
+from mppsim.columns.combine import from_scalars
 from mppsim.columns.numeric import from_decimals
 from mppsim.columns.strict import apply_to_present
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import NUMERIC, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.values import calendar
 from mppsim.values.arithmetic import multiply, round_to
-from mppsim.values.array_literals import array_text, elements
 from mppsim.values.calendar import DAY
 from mppsim.values.formatting import decimal_text, to_text
 from mppsim.values.literals import INTEGER_LIMITS
 from mppsim.values.modifiers import check_range, fit, out_of_range
-from mppsim.values.parsing import from_text
-from mppsim.values.text import array_values, choose, to_strings
+from mppsim.values.parsing import arrays_of, elements_of, from_text
+from mppsim.values.text import array_values, choose, matches, to_strings
 
 ONE_DAY = Vector(np.array([DAY]), bounds=(DAY, DAY))
 
@@ -38,14 +36,19 @@ def convert(
     vector: Vector, source: SqlType, target: SqlType, time_zone: str, truncates: bool = True
 ) -> Vector:
     """Text that is too long for the target is cut short if `truncates`, and otherwise fails."""
-    if target.is_array:
-        return _to_arrays(vector, source, target, time_zone)
-    if target.is_text:
+    if source.is_array and target.is_array:
+        return _convert_elements(vector, source, target, time_zone, truncates)
+    if target.is_string:
         if source.kind is Kind.BOOLEAN:
             vector = choose(["false", "true"], vector.values)
-        elif not source.is_text:
+        elif not source.is_string:
             vector = to_text(vector, source, time_zone)
+    elif source.kind is Kind.JSONB and not target.is_text:
+        return _from_jsonb(vector, target)
     elif source.is_text:
+        if target.is_array and truncates:
+            vector = from_text(vector, target.plain, time_zone)
+            return _convert_elements(vector, target.plain, target, time_zone, truncates)
         return from_text(vector, target, time_zone)
     elif source.kind is not target.kind:
         vector = _change_kind(vector, source, target, time_zone)
@@ -63,20 +66,34 @@ def intervals(months: np.ndarray | int, days: np.ndarray | int, time: np.ndarray
     return Vector(words)
 
 
-def _to_arrays(vector: Vector, source: SqlType, target: SqlType, time_zone: str) -> Vector:
-    read_as = source if source.is_array else target
+def _convert_elements(
+    arrays: Vector, source: SqlType, target: SqlType, time_zone: str, truncates: bool
+) -> Vector:
+    if source == target:
+        return arrays
+    elements = elements_of(arrays, source)
+    change = partial(
+        convert,
+        source=source.element,
+        target=target.element,
+        time_zone=time_zone,
+        truncates=truncates,
+    )
+    if not len(elements.values):
+        return arrays_of(elements._replace(values=from_scalars([], target.element)), target)
+    values = apply_to_present(change, [elements.values], target.element)
+    return arrays_of(elements._replace(values=values), target)
 
-    @cache
-    def rewritten(array: str) -> str:
-        checkpoint()
-        values = elements(array, read_as, time_zone)
-        change = partial(
-            convert, source=read_as.element, target=target.element, time_zone=time_zone
-        )
-        values = apply_to_present(change, [values], target.element)
-        return array_text(to_text(values, target.element, time_zone), target)
 
-    return from_scalars([rewritten(str(array)) for array in to_scalars(vector, source)], target)
+def _from_jsonb(documents: Vector, target: SqlType) -> Vector:
+    is_boolean = target.kind is Kind.BOOLEAN
+    if not matches(documents, "^[tf]" if is_boolean else r"^[-\d]").all():
+        wanted = "boolean" if is_boolean else "number"
+        message = f"cannot cast jsonb that is not a {wanted} to type {target.kind}"
+        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+    if not target.is_integer:
+        return from_text(documents, target, "UTC")
+    return convert(from_text(documents, NUMERIC, "UTC"), NUMERIC, target, "UTC")
 
 
 def _change_kind(vector: Vector, source: SqlType, target: SqlType, time_zone: str) -> Vector:

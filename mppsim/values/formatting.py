@@ -2,16 +2,28 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mppsim.columns import wide
+from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.numeric import WORD_DIGITS, operand
 from mppsim.columns.pool import Pool
-from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
+from mppsim.columns.types import NUMERIC_DIGITS, TEXT, TIMESTAMPTZ, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.kernels.jit import Kernel, inline, kernel
-from mppsim.values import calendar
+from mppsim.values import array_text, calendar
 from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
-from mppsim.values.text import choose, from_strings, join, only_where, pad_blanks, pool_of
+from mppsim.values.literals import parse_literal
+from mppsim.values.text import (
+    array_values,
+    choose,
+    from_strings,
+    join,
+    only_where,
+    pad_blanks,
+    pool_of,
+    to_strings,
+)
 
 _ZERO, _POINT, _MINUS, _PLUS, _E = b"0.-+e"
 
@@ -21,9 +33,24 @@ _LONGEST_FLOAT = 25
 
 
 def to_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
+    if not type.is_text:
+        return _format(vector, type, time_zone).with_nulls(vector.nulls)
+    if type.kind is Kind.CHAR and type.length:
+        return pad_blanks(vector, type.length)
+    is_zoned = type.kind is Kind.TIMESTAMPTZ_ARRAY and time_zone != "UTC"
+    if not (is_zoned or (type.kind is Kind.CHAR_ARRAY and type.element.length)):
+        return vector
+    elements = array_text.split(vector)
+    values = _read_utc(elements.values) if is_zoned else elements.values
+    texts = to_text(values, type.element, time_zone) if len(values) else elements.values
+    return array_text.build(elements._replace(values=texts)).with_nulls(vector.nulls)
+
+
+def held_text(vector: Vector, type: SqlType) -> Vector:
+    """The text that stands for each value inside an array: in UTC, and without padding."""
     if type.is_text:
-        return pad_blanks(vector, type.length) if type.kind is Kind.CHAR and type.length else vector
-    return _format(vector, type, time_zone).with_nulls(vector.nulls)
+        return vector
+    return to_text(vector, type, "UTC") if len(vector) else from_scalars([], TEXT)
 
 
 def digits(values: np.ndarray, width: int = 1) -> Vector:
@@ -45,6 +72,22 @@ def offset_text(offsets: np.ndarray) -> Vector:
         for seconds, size in zip(distinct, abs(distinct), strict=True)
     ]
     return choose([text.removesuffix(":00").removesuffix(":00") for text in texts], codes)
+
+
+def _read_utc(texts: Vector) -> Vector:
+    strings = to_strings(texts)
+    if texts.nulls is not None:
+        strings = pc.if_else(pa.array(texts.nulls), None, strings)
+    try:
+        return Vector(
+            array_values(strings.cast(pa.timestamp("us", "UTC")).view("int64")), texts.nulls
+        )
+    except pa.ArrowInvalid:  # a year that has not four digits, or is BC
+        moments = [
+            text and parse_literal(str(text), Kind.TIMESTAMPTZ, "UTC")
+            for text in to_scalars(texts, TEXT)
+        ]
+        return from_scalars(moments, TIMESTAMPTZ)
 
 
 def _format(vector: Vector, type: SqlType, time_zone: str) -> Vector:

@@ -17,7 +17,9 @@ from mppsim.columns.types import (
 )
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.values import calendar
+from mppsim.values.byte_strings import parse_bytea, parse_uuid
 from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
+from mppsim.values.json_text import parse_json, parse_jsonb
 
 INTEGER_LIMITS = {Kind.SMALLINT: 2**15, Kind.INTEGER: 2**31, Kind.BIGINT: 2**63}
 
@@ -39,6 +41,12 @@ _UNIT_SPELLINGS = {
     for spelling in [f"{unit}s", *others.split()]
 }  # fmt: skip
 
+_HELD_AS_TEXT = {
+    Kind.UUID: parse_uuid,
+    Kind.BYTEA: parse_bytea,
+    Kind.JSON: parse_json,
+    Kind.JSONB: parse_jsonb,
+}
 _BLANKS = " \t\n\r\f\v"
 _BOOLEANS = (
     {word[:size]: word in ("true", "yes") for word in ("true", "yes", "false", "no")
@@ -85,6 +93,9 @@ _LARGEST_EXPONENT = 400
 
 
 def parse_literal(text: str, kind: Kind, time_zone: str) -> Scalar:
+    """Of any kind but arrays and enums, which take more than a kind to read."""
+    if kind in _HELD_AS_TEXT:
+        return _HELD_AS_TEXT[kind](text)
     if kind in TEXT_KINDS:
         return text.rstrip(" ") if kind is Kind.CHAR else text
     word = text.strip(_BLANKS).lower()

@@ -13,13 +13,27 @@ from mppsim.columns.combine import from_scalars
 from mppsim.columns.effort import checkpoint
 from mppsim.columns.numeric import WORD_DIGITS, empty_wide, from_wide
 from mppsim.columns.strict import apply_to_present
-from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
+from mppsim.columns.types import JSON_KINDS, NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
-from mppsim.values import calendar
+from mppsim.errors import SqlError, SqlState
+from mppsim.values import array_text, calendar
+from mppsim.values.array_text import Elements
+from mppsim.values.byte_strings import USUAL_BYTEA, USUAL_UUID
 from mppsim.values.digits import iso_dates, plain_numbers
+from mppsim.values.formatting import held_text
 from mppsim.values.literals import INTEGER_LIMITS, parse_literal
 from mppsim.values.modifiers import fit
-from mppsim.values.text import array_values, as_dictionary, buffer_values, pool_of, to_strings
+from mppsim.values.text import (
+    array_values,
+    as_dictionary,
+    buffer_values,
+    join,
+    matches,
+    on_strings,
+    pool_of,
+    rewrite_rows,
+    to_strings,
+)
 
 _DATE = r"[1-9]\d\d\d-\d\d-\d\d"
 _TIMESTAMP = rf"{_DATE}[ T]\d\d:\d\d:\d\d(\.\d{{1,6}})?"
@@ -39,6 +53,8 @@ _USUAL_SPELLINGS = {
     Kind.TIMESTAMPTZ: (rf"{_TIMESTAMP}(Z|[+-](0\d|1[0-5])(:[0-5]\d)?)?", pa.timestamp("us", "UTC")),
 }
 
+_USUAL_TEXT = {Kind.UUID: USUAL_UUID, Kind.BYTEA: USUAL_BYTEA}
+
 # Below this, setting Arrow up takes longer than Python does.
 _FEWEST_FOR_ARROW = 16
 
@@ -46,11 +62,64 @@ _FEWEST_FOR_ARROW = 16
 def from_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
     def parse(present: Vector) -> Vector:
         if type.is_text:
-            return fit(present, type)
+            return _parse_held_as_text(present, type, time_zone)
         plain = parse_plain(present, type) if len(present) >= _FEWEST_FOR_ARROW else None
         return fit(_parse(present, type.kind, time_zone) if plain is None else plain, type)
 
     return apply_to_present(parse, [vector], type)
+
+
+def elements_of(arrays: Vector, type: SqlType) -> Elements:
+    """The elements of arrays of that type, as values."""
+    if type.kind is Kind.INT2VECTOR:
+        arrays = _with_braces(arrays).with_nulls(arrays.nulls)
+    elements = array_text.split(arrays)
+    return elements._replace(values=parse_elements(elements.values, type.element))
+
+
+def parse_elements(texts: Vector, type: SqlType) -> Vector:
+    """Undo `formatting.held_text`."""
+    return texts if type.is_text else _parse_all(texts, type, "UTC")
+
+
+def arrays_of(elements: Elements, type: SqlType) -> Vector:
+    """Undo `elements_of`."""
+    arrays = array_text.build(elements._replace(values=held_text(elements.values, type.element)))
+    if type.kind is Kind.INT2VECTOR:
+        return on_strings(on_strings(arrays, "ascii_trim", "{}"), "replace_substring", ",", " ")
+    return arrays
+
+
+def label_ranks(labels: Vector, type: SqlType) -> np.ndarray:
+    """The place of each label in its enum, from 0; -1 if it is none of the enum's."""
+    assert type.named is not None
+    ranks = pc.index_in(to_strings(labels), pa.array(type.named.labels, pa.large_string()))
+    return array_values(ranks.fill_null(-1))
+
+
+def _with_braces(vectors: Vector) -> Vector:
+    numbers = on_strings(vectors, "ascii_trim_whitespace")
+    return join("{", on_strings(numbers, "replace_substring_regex", " +", ","), "}")
+
+
+def _parse_all(texts: Vector, type: SqlType, time_zone: str) -> Vector:
+    return from_text(texts, type, time_zone) if len(texts) else from_scalars([], type)
+
+
+def _parse_held_as_text(texts: Vector, type: SqlType, time_zone: str) -> Vector:
+    kind = type.kind
+    if type.is_array:
+        literals = _with_braces(texts) if kind is Kind.INT2VECTOR else texts
+        elements = array_text.split(array_text.tidy(literals))
+        values = _parse_all(elements.values, type.element, time_zone)
+        return arrays_of(elements._replace(values=values), type)
+    if kind in JSON_KINDS or kind in _USUAL_TEXT:
+        is_unusual = kind in JSON_KINDS or ~matches(texts, _USUAL_TEXT[kind])
+        return rewrite_rows(texts, is_unusual, lambda text: str(parse_literal(text, kind, "UTC")))
+    if kind is Kind.ENUM and len(wrong := texts.values[label_ranks(texts, type) < 0]):
+        message = f'invalid input value for enum {type.name}: "{pool_of(texts)[wrong[0]]}"'
+        raise SqlError(SqlState.INVALID_TEXT_REPRESENTATION, message)
+    return fit(texts, type)
 
 
 def from_arrow_decimals(array: pa.Array, shown: np.ndarray | None = None) -> Vector:

@@ -1,7 +1,7 @@
 """Cutting and joining text vectors. NULL flags are ignored, and one row stands for all."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns.effort import allocate, spend
+from mppsim.columns.combine import concat
+from mppsim.columns.effort import allocate, checkpoint, spend
 from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import first_rows
 from mppsim.columns.strict import row_count, spread
@@ -130,6 +131,41 @@ def on_strings(vector: Vector, function: str, *options: object) -> Vector:
         changed = from_strings(compute(pool_strings(pool), *options))
         return Vector(vector.values, vector.nulls, 0, changed.pool)
     return from_strings(compute(to_strings(vector), *options)).with_nulls(vector.nulls)
+
+
+def matches(vector: Vector, pattern: str) -> np.ndarray:
+    return array_values(pc.match_substring_regex(to_strings(vector), pattern))
+
+
+def with_rows(vector: Vector, rows: np.ndarray, strings: Sequence[str]) -> Vector:
+    """The vector with `strings` at `rows`, which rise."""
+    if not len(rows):
+        return vector
+    replacements = Vector.of_pool(Pool.of(strings), len(rows))
+    if len(rows) == len(vector):
+        return replacements.with_nulls(vector.nulls)
+    sources = first_rows(len(vector)).copy()
+    sources[rows] = len(vector) + first_rows(len(rows))
+    return concat([vector, replacements]).take(sources).with_nulls(vector.nulls)
+
+
+def rewrite_rows(vector: Vector, mask: np.ndarray | bool, rewrite: Callable[[str], str]) -> Vector:
+    """Apply Python to the marked rows, once for each distinct string."""
+
+    @cache
+    def rewritten(string: str) -> str:
+        checkpoint()
+        return rewrite(string)
+
+    rows = np.flatnonzero(np.broadcast_to(mask, len(vector)))
+    strings = to_strings(vector.take(rows.astype(np.uint32))).to_pylist() if len(rows) else []
+    return with_rows(vector, rows, list(map(rewritten, strings)))
+
+
+def regroup(pieces: Vector, firsts: np.ndarray) -> Vector:
+    """String i is `pieces[firsts[i]:firsts[i + 1]]`, end to end."""
+    pool = pool_of(pieces).take(pieces.values)
+    return Vector.of_pool(Pool(pool.offsets[firsts], pool.data), len(firsts) - 1)
 
 
 def pool_strings(pool: Pool) -> pa.Array:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import Kind, NamedType, SqlType
 from mppsim.errors import SqlError
 from mppsim.exchange.agreement import Agreement
 from mppsim.exchange.bodies import (
@@ -40,7 +40,11 @@ _SHAPES += [Shape(kind, _CENSUS, 16, 4) for kind in ("flat_bloom", "blocked_bloo
 _BODIES = [encode_filter(build(shape, [_KEYS])) for shape in _SHAPES]
 _PART = Sideband(Action.PART, "F", _ADDRESS, 1, 3, body=Runs.whole(_BODIES[1]))
 _HOP = Hop(Action.UP, Payload.CHUNK, _ADDRESS, body=Runs.whole(_BODIES[1]))
-_TYPES = [SqlType(kind) for kind in Kind if kind is not Kind.UNKNOWN]
+_TYPES = [
+    SqlType(kind, named=NamedType("mood", 1, ("sad",)) if "anyenum" in kind else None)
+    for kind in Kind
+    if kind is not Kind.UNKNOWN
+]
 
 
 def target(clean_error, *samples):

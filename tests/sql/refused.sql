@@ -8,17 +8,13 @@ SELECT * FROM t FOR UPDATE; -- FOR UPDATE
 SELECT * FROM t TABLESAMPLE SYSTEM (1); -- TABLESAMPLE
 SELECT * FROM generate_series(1, 2) WITH ORDINALITY; -- WITH ORDINALITY
 SELECT generate_series(1, 2), generate_series(1, 3); -- more than one set-returning
-SELECT (ARRAY[1])[1:2]; -- slice
-SELECT array_agg(a) OVER () FROM t; -- array_agg
 SELECT t FROM t; -- whole row
 SELECT (1, 2); -- row value
-SELECT '{}'::jsonb; -- jsonb
 SELECT b COLLATE "en_US" FROM t; -- en_US
 SELECT (SELECT 1 LIMIT a) FROM t; -- outer query in LIMIT
 CREATE TABLE u (a int CHECK (a > 0)); -- CHECK
 CREATE TABLE u (a int REFERENCES t); -- foreign key
 CREATE TABLE u (a int UNIQUE DEFERRABLE); -- deferrable
-CREATE TABLE u (a serial); -- serial
 CREATE TABLE u () INHERITS (t); -- INHERITS
 CREATE TABLE u PARTITION OF t DEFAULT; -- PARTITION OF
 CREATE TEMP TABLE u (a int) ON COMMIT DROP; -- ON COMMIT
@@ -35,5 +31,8 @@ CREATE TABLE u (d date DEFAULT 'today'); -- today
 SELECT (WITH r AS (SELECT random() + a AS v) SELECT x.v - y.v FROM r x, r y) FROM t; -- volatile
 SELECT * FROM t FULL JOIN t u ON (SELECT t.a + u.a > random()); -- volatile
 SELECT c LIKE '%x' FROM (SELECT 'x'::char(2) UNION SELECT 'y'::char(3)) s (c); -- trailing blanks
-SELECT a FROM (VALUES (ARRAY[1.0]), (ARRAY[1.00])) v (a) GROUP BY a; -- numeric[]
-SELECT ARRAY[1.0] UNION SELECT ARRAY[1.00]; -- numeric[]
+SELECT '{{1},{2}}'::integer[] = '[0:1]={1,2}'; -- subscripts
+SELECT '::1'::inet = '::1/128'; -- inet
+SELECT a FROM (VALUES ('::1'::inet)) v (a) ORDER BY a; -- inet
+SELECT max('(1,2)'::point); -- point
+SELECT ARRAY['1 day'::interval] UNION SELECT '{24:00}'; -- interval[]

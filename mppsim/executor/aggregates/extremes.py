@@ -18,12 +18,12 @@ _HIGHEST = 2**63 - 1
 
 
 def extreme(type: SqlType, greatest: bool) -> Accumulator:
-    if type.is_text:
+    if type.sorts_as_text:
         return Backlog(partial(_best_text, greatest=greatest))
-    if type.kind not in (Kind.INTERVAL, Kind.NUMERIC):
+    if not type.is_text and type.kind not in (Kind.INTERVAL, Kind.NUMERIC):
         return _WordExtreme(type, greatest)
     backlog = Backlog(partial(_best_words, type=type, greatest=greatest))
-    if type.kind is Kind.INTERVAL:
+    if type.kind is not Kind.NUMERIC:
         return backlog
     return _NumericExtreme(_WordExtreme(type, greatest), backlog)
 

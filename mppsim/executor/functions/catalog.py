@@ -9,10 +9,12 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.functions import (
     arrays,
     branches,
+    byte_strings,
     exact,
     fields,
     floats,
     injection,
+    json,
     like,
     logic,
     objects,
@@ -29,7 +31,9 @@ from mppsim.plan.expressions import Call
 from mppsim.plan.functions import COMPARISONS
 
 # What lies under a NULL could make these slow, so they never see it.
-COSTLY = frozenset({"repeat", "lpad", "rpad", "factorial", "element", *powers.FUNCTIONS})
+COSTLY = frozenset(
+    {"repeat", "lpad", "rpad", "factorial", "element", "subscript", *powers.FUNCTIONS}
+)
 
 # A server process adds those of `microbench`, which lies above the executor.
 FUNCTIONS: dict[str, Implementation] = {
@@ -42,6 +46,8 @@ FUNCTIONS: dict[str, Implementation] = {
     **system.FUNCTIONS,
     **injection.FUNCTIONS,
     **arrays.FUNCTIONS,
+    **byte_strings.FUNCTIONS,
+    **json.FUNCTIONS,
     **objects.FUNCTIONS,
     **strings.FUNCTIONS,
     **like.FUNCTIONS,

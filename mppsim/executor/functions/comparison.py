@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from mppsim.columns.combine import concat
+from mppsim.columns.hashing import one_spelling
 from mppsim.columns.strict import row_count
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions.site import Site
+from mppsim.executor.ordering import value_order_words
 from mppsim.kernels.jit import kernel
 from mppsim.values.arithmetic import comparands
 from mppsim.values.calendar import interval_span
@@ -28,8 +31,13 @@ def comparison(site: Site, left: Vector, right: Vector) -> Vector:
 def compare(operator: str, left: Vector, right: Vector, type: SqlType) -> np.ndarray:
     """Where `left operator right` holds, whatever the NULL flags say."""
     holds = _OPERATORS[operator]
+    is_equality = operator in ("=", "<>")
+    if type.sorts_as_text or (type.is_text and is_equality):
+        left, right = one_spelling(left, type), one_spelling(right, type)
+        return holds(*_text_comparands(left, right, is_equality))
     if type.is_text:
-        return holds(*_text_comparands(left, right, operator in ("=", "<>")))
+        (ranks,) = value_order_words(concat([left, right]), type)
+        return holds(ranks[: len(left)], ranks[len(left) :])
     a, b = comparands(left, right) if type.kind is Kind.NUMERIC else (left.values, right.values)
     if type.kind is Kind.INTERVAL:
         (days, time), (other_days, other_time) = interval_span(a), interval_span(b)

@@ -10,7 +10,7 @@ from mppsim.columns.strict import apply_strictly, apply_to_present, spread
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError
 from mppsim.executor.context import Environment
-from mppsim.executor.functions import branches, catalog, logic, membership, pools
+from mppsim.executor.functions import arrays, branches, catalog, logic, membership, pools
 from mppsim.executor.functions.site import Evaluator, Site, constant_vector
 from mppsim.plan.expressions import Call, Column, Constant, Expression, Parameter
 from mppsim.plan.functions import NOT_STRICT, VOLATILE, is_volatile
@@ -22,6 +22,7 @@ _FORMS = {
     "case": branches.case,
     "coalesce": branches.coalesce,
     "let": branches.let,
+    "any_element": arrays.any_element,
     "in": membership.in_list,
     "within": membership.within,
 }
@@ -93,7 +94,7 @@ class Compiler:
             return frozenset([call] if isinstance(call, Column) else [])
         if call not in self._inputs:
             read = [self._columns(arg) for arg in call.args]
-            if call.function == "let":  # its body's placeholders are not inputs
+            if call.function in ("let", "any_element"):  # the body's placeholders are not inputs
                 read[-1] = frozenset(column for column in read[-1] if column.id >= 0)
             self._inputs[call] = frozenset().union(*read)
         return self._inputs[call]

@@ -113,7 +113,7 @@ def in_list(call: Call, compile: Compile) -> Evaluator:
 
 def _set_test(constants: list[Constant], type: SqlType) -> Callable[[Vector], np.ndarray | None]:
     """A test against all the constants at once, which gives None where it is of no use."""
-    if type.is_text and len(constants) > _FEW:
+    if type.is_text and not type.has_many_spellings and len(constants) > _FEW:
         strings = pa.array([constant.value for constant in constants], pa.large_string())
         return lambda vector: array_values(pc.is_in(to_strings(vector), strings))
     if not constants or not (type.is_ordinal or type.scale is not None):

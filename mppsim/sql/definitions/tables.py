@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import UNSTORED_KINDS, SqlType
+from mppsim.columns.types import UNSTORED_KINDS
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.tables import Distribution, Policy, Table, TableColumn, UniqueKey
 from mppsim.sql.changes import insertion
@@ -178,7 +178,7 @@ def columns_for(rows: Rows, aliases: Sequence[pg.Node]) -> tuple[TableColumn, ..
         raise SqlError(SqlState.SYNTAX_ERROR, "too many column names were specified")
     names = (*strings(aliases), *rows.names[len(aliases) :])
     # A numeric without a declared precision takes any scale later, whatever the query's has.
-    types = [SqlType(c.type.kind) if c.type.length is None else c.type for c in rows.columns]
+    types = [replace(c.type, scale=None) if c.type.length is None else c.type for c in rows.columns]
     columns = tuple(map(TableColumn, names, types))
     check_columns(columns)
     return columns

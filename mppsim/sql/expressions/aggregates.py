@@ -1,20 +1,20 @@
 """Calls of aggregates, and GROUPING()."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import INTEGER, TEXT, Kind, SqlType
+from mppsim.columns.types import INTEGER, TEXT, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.casts import require_comparable
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, columns_in, predicate
 from mppsim.plan.nodes import AggregateCall, SortKey
 from mppsim.sql.building import check_groupable
-from mppsim.sql.expressions import arrays
+from mppsim.sql.expressions.collecting import COLLECTING, collection
 from mppsim.sql.expressions.signatures import (
     AGGREGATES,
     ORDERED_SET_AGGREGATES,
-    no_such_function,
     resolve,
 )
 from mppsim.sql.objects import as_oid
@@ -26,8 +26,7 @@ _MAX_GROUPING_ARGUMENTS = 31
 
 
 def ordering(value: Expression, node: pg.SortBy) -> Ordering:
-    if value.type.is_array or value.type.kind is Kind.JSON:
-        raise unsupported(f"ordering by type {value.type}")
+    require_comparable(value.type, "sorting")
     descending = node.sortby_dir == pg.SORTBY_DESC
     if node.sortby_dir == pg.SORTBY_USING:
         operator = builtin_name(node.use_op)
@@ -75,28 +74,42 @@ def bind_aggregate(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
         named, args = dict(zip(args, drawn, strict=True)), list(drawn)
         if node.agg_distinct:
             order = [key._replace(value=named.get(key.value, key.value)) for key in order]
-    if name == "array_agg":
-        return _array_agg(node, args, condition, order, inner)
+    if name in COLLECTING:
+        return _collected(name, node, args, condition, order, inner)
     arguments, order, type = _resolve(name, node, args, order, scope)
     return _add_call(name, node, arguments, condition, order, type, inner)
 
 
-def _array_agg(
+def _collected(
+    name: str,
     node: pg.FuncCall,
     args: list[Expression],
     condition: Expression,
     order: list[Ordering],
     inner: Scope,
 ) -> Expression:
-    """A string_agg of the elements as an array writes them."""
-    if len(args) != 1:
-        raise no_such_function("array_agg", args)
-    if node.agg_distinct and order:
-        raise unsupported("array_agg with both DISTINCT and ORDER BY")
-    element = inner.context.typed(args[0])
-    arguments = (arrays.written(element, inner.context), arrays.SEPARATOR)
-    listed = _add_call("string_agg", node, arguments, condition, order, TEXT, inner)
-    return arrays.from_written(listed, element.type)
+    if node.agg_distinct:
+        args = [inner.context.typed(arg) for arg in args]
+        _check_distinct_order(order, args)
+        order += [Ordering(arg, False, False) for arg in args]  # as PostgreSQL returns them
+    arguments, finish = collection(name, args, inner.context)
+    result = finish(_add_call("string_agg", node, arguments, condition, order, TEXT, inner))
+    type = args[0].type
+    if (
+        node.agg_distinct
+        and name == "array_agg"
+        and not (type.is_ordinal or type.sorts_as_text or type.is_array)
+    ):
+        return Call("drop_repeats", (result,), result.type)  # 1.0 and 1.00 differ as text
+    return result
+
+
+def _check_distinct_order(order: Sequence[Ordering], args: Container[Expression]) -> None:
+    if any(key.value not in args for key in order):
+        raise SqlError(
+            SqlState.INVALID_COLUMN_REFERENCE,
+            "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list",
+        )
 
 
 def _add_call(
@@ -142,11 +155,7 @@ def _resolve(
     arguments, type = resolve(name, AGGREGATES[name], args, scope.context)
     if node.agg_distinct:
         converted = dict(zip(args, arguments, strict=True)) | {arg: arg for arg in arguments}
-        if any(key.value not in converted for key in order):
-            raise SqlError(
-                SqlState.INVALID_COLUMN_REFERENCE,
-                "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list",
-            )
+        _check_distinct_order(order, converted)
         order = [key._replace(value=converted[key.value]) for key in order]
     return arguments, order if name == "string_agg" else [], type
 

@@ -12,6 +12,8 @@ from mppsim.sql.building import ONE_ROW
 from mppsim.sql.expressions.aggregates import bind_aggregate
 from mppsim.sql.expressions.arrays import ARRAY_FUNCTIONS, bind_array_call
 from mppsim.sql.expressions.catalog_calls import CATALOG_FUNCTIONS, bind_catalog_call
+from mppsim.sql.expressions.collecting import COLLECTING
+from mppsim.sql.expressions.json import JSON_FUNCTIONS, bind_json_call
 from mppsim.sql.expressions.signatures import (
     AGGREGATES,
     ORDERED_SET_AGGREGATES,
@@ -26,8 +28,7 @@ from mppsim.sql.type_names import KINDS
 
 SERIES = "generate_series"
 _OTHER_POSTGRES_FUNCTIONS = {
-    "bit_xor", "json_agg", "json_object_agg", "jsonb_agg", "jsonb_object_agg", "xmlagg",
-    "regexp_matches", "regexp_split_to_table", "string_to_table",
+    "bit_xor", "xmlagg", "regexp_matches", "regexp_split_to_table", "string_to_table",
 }  # fmt: skip
 # The types of a series and of its step, in order of preference.
 _SERIES_TYPES = (
@@ -49,10 +50,8 @@ def bind_call(node: pg.FuncCall, scope: Scope) -> Expression:
         message = "count(*) must be used to call a parameterless aggregate function"
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message)
     if node.HasField("over"):
-        if name == "array_agg":
-            raise unsupported("array_agg as a window function")
         return bind_window_call(name, node, scope)
-    if name in AGGREGATES or name in ORDERED_SET_AGGREGATES or name == "array_agg":
+    if name in AGGREGATES or name in ORDERED_SET_AGGREGATES or name in COLLECTING:
         return bind_aggregate(name, node, scope)
     if name in WINDOW_FUNCTIONS:
         if node.agg_within_group:
@@ -78,6 +77,8 @@ def _scalar_call(name: str, args: list[Expression], scope: Scope) -> Expression:
             return bind_catalog_call(name, args, context)
         case _ if name in ARRAY_FUNCTIONS:
             return bind_array_call(name, args, scope)
+        case _ if name in JSON_FUNCTIONS:
+            return bind_json_call(name, args, scope)
         case _, [value] if name in KINDS:
             return context.coerce(value, SqlType(KINDS[name]), "explicit")
     return context.call(name, *args)

@@ -1,10 +1,9 @@
 """The functions that clients call when they read the catalog."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 
 from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, TEXT, Kind, SqlType
-from mppsim.errors import unsupported
 from mppsim.plan.casts import note_type
 from mppsim.plan.expressions import TRUE, Call, Constant, Expression
 from mppsim.sql import objects
@@ -13,8 +12,6 @@ from mppsim.sql.expressions.signatures import no_such_function
 
 Args = Sequence[Expression]
 Binder = Callable[[str, Args, Context], Expression]
-
-_JSON = SqlType(Kind.JSON)
 
 
 def bind_catalog_call(name: str, args: Args, context: Context) -> Expression:
@@ -73,25 +70,6 @@ def _always(result: Constant, name: str, args: Args, context: Context) -> Expres
     return result
 
 
-def _json_object(name: str, args: Args, context: Context) -> Expression:
-    pieces: list[Expression] = [Constant("{", TEXT)]
-    for key, value in zip(args[::2], args[1::2], strict=True):
-        pieces += [Constant(", " if pieces[1:] else "", TEXT)]
-        pieces += [_json(context.coerce(key, TEXT, "explicit"), context), Constant(" : ", TEXT)]
-        pieces += [context.call("coalesce", _json(value, context), Constant("null", TEXT))]
-    text = reduce(partial(context.call, "||"), [*pieces, Constant("}", TEXT)])
-    return Call("relabel", (text,), _JSON)
-
-
-def _json(value: Expression, context: Context) -> Expression:
-    type, text = value.type, context.coerce(value, TEXT, "explicit")
-    if type.is_integer or type.kind in (Kind.NUMERIC, Kind.BOOLEAN, Kind.JSON):
-        return text
-    if type.kind not in (Kind.TEXT, Kind.VARCHAR, Kind.UNKNOWN, Kind.DATE):
-        raise unsupported(f"a value of type {type.kind} in JSON")
-    return Call("json_string", (text,), TEXT)
-
-
 def _each(
     names: str, counts: Sequence[int], bind: Binder
 ) -> dict[str, tuple[Sequence[int], Binder]]:
@@ -116,7 +94,6 @@ CATALOG_FUNCTIONS = {
     **_each("pg_get_indexdef", [1, 3], _index_definition),
     **_each("to_regclass to_regtype to_regnamespace", [1], _to_name),
     **_each("format_type", [2], _format_type),
-    **_each("json_build_object", range(0, 101, 2), _json_object),
     # The catalog holds expressions as their text.
     **_each("pg_get_expr", [2, 3], lambda name, args, context: context.coerce(args[0], TEXT)),
     **_each(

@@ -79,6 +79,6 @@ def is_among(value: Expression, items: Sequence[Expression], context: Context) -
 
 def _common_kind(values: Row) -> SqlType | None:
     try:
-        return SqlType(common_type([value.type for value in values], "IN").kind)
+        return common_type([value.type for value in values], "IN").plain
     except SqlError:
         return None  # the comparisons will say what is wrong, if anything is

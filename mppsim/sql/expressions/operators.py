@@ -24,6 +24,7 @@ from mppsim.sql.expressions.subqueries import bind_row_subquery, bind_subquery
 from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, locate, location_of
+from mppsim.sql.type_names import value_type_named
 
 _DATA_EXCEPTIONS = "22"
 _NEGATED = (pg.AEXPR_NOT_BETWEEN, pg.AEXPR_NOT_BETWEEN_SYM)
@@ -44,8 +45,8 @@ def _plain(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
             return compare_rows(operator, row, other, scope.context)
         return _with_rows([row, other], partial(compare_rows, operator, context=scope.context))
     first, second = scope.bind(left), scope.bind(right)
-    if operator == "||" and (first.type.is_array or second.type.is_array):
-        return arrays.concatenation(first, second, scope.context)
+    if operator in arrays.ARRAY_OPERATORS and (first.type.is_array or second.type.is_array):
+        return arrays.array_operator(operator, first, second, scope.context)
     try:
         return scope.context.call(operator, first, second)
     except SqlError as error:
@@ -99,12 +100,24 @@ def _quantified(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
         return _over_query(node, node.rexpr.sub_link.subselect, scope)
     if node.rexpr.type_cast.arg.HasField("sub_link"):
         return _over_queried_array(node, scope)
-    elements = node.rexpr.a_array_expr.elements
+    cast = node.rexpr.type_cast  # pg_dump writes an IN list of varchar as (ARRAY[...])::text[]
+    elements = node.rexpr.a_array_expr.elements or cast.arg.a_array_expr.elements
     value = scope.bind(node.lexpr)
     if not elements:
         is_all = node.kind == pg.AEXPR_OP_ALL
         return arrays.quantified(operator, value, scope.bind(node.rexpr), is_all, scope)
-    items, _ = scope.context.unify([scope.bind(element) for element in elements], "ARRAY")
+    items, type = scope.context.unify([scope.bind(element) for element in elements], "ARRAY")
+    if type.is_array or cast.HasField("arg"):
+        array = arrays.constructed(items, type)
+        target = (
+            value_type_named(cast.type_name, scope.context.names)
+            if cast.HasField("arg")
+            else array.type
+        )
+        if type.is_array or not target.is_array:
+            array = scope.context.coerce(array, target, "explicit")
+            return arrays.quantified(operator, value, array, node.kind == pg.AEXPR_OP_ALL, scope)
+        items = [scope.context.coerce(item, target.element, "explicit") for item in items]
     function = "or" if node.kind == pg.AEXPR_OP_ANY else "and"
 
     def compare(*row: Expression) -> Expression:

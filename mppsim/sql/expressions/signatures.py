@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from mppsim.columns import types as t
 from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError, SqlState
-from mppsim.plan.casts import can_coerce
+from mppsim.plan.casts import can_coerce, require_comparable
 from mppsim.plan.expressions import Constant, Expression
 from mppsim.sql.context import Context
 
@@ -54,7 +54,8 @@ def _either(first: Signature, second: Signature) -> Signature:
 
 def _unconstrained(type: SqlType) -> SqlType:
     """Without the modifiers that only limit it. Those that say how values are shown stay."""
-    return type if type.kind is Kind.CHAR else SqlType(type.kind, None, type.scale)
+    is_padded = type.kind in (Kind.CHAR, Kind.CHAR_ARRAY)
+    return type if is_padded else SqlType(type.kind, None, type.scale, type.named)
 
 
 def _count(args: Args, context: Context) -> Match:
@@ -73,8 +74,9 @@ def _one_of_its_values(args: Args, context: Context) -> Match:
 
 
 def _extreme(args: Args, context: Context) -> Match:
-    if len(args) != 1 or args[0].type.kind in t.UNSTORED_KINDS | {Kind.BOOLEAN}:
+    if len(args) != 1 or args[0].type.kind in t.UNSTORED_KINDS | t.JSON_KINDS | {Kind.BOOLEAN}:
         return None
+    require_comparable(args[0].type, "min or max")
     is_varchar = args[0].type.kind is Kind.VARCHAR
     return _one_of_its_values([context.coerce(args[0], t.TEXT)] if is_varchar else args, context)
 
@@ -162,7 +164,7 @@ def resolve(
 
 
 def no_such_function(name: str, args: Args) -> SqlError:
-    call = f"{name}({', '.join(arg.type.kind for arg in args)})"
+    call = f"{name}({', '.join(arg.type.name for arg in args)})"
     hint = "You might need to add explicit type casts."
     if args and all(arg.type.kind is Kind.UNKNOWN for arg in args):
         return SqlError(SqlState.AMBIGUOUS_FUNCTION, f"function {call} is not unique", hint=hint)

@@ -14,7 +14,7 @@ from mppsim.plan.remote import has_foreign_types
 from mppsim.sql.names import DATABASE, USER
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, locate, location_of
-from mppsim.sql.type_names import kind_named, modifiers_of, value_type_named
+from mppsim.sql.type_names import built_in_type_name, modifiers_of, value_type_named
 
 _NULL = Constant(None, t.UNKNOWN)
 _MAX_EXPONENT = 1000
@@ -72,9 +72,10 @@ def bind_cast(node: pg.TypeCast, scope: Scope) -> Expression:
     is_empty_array = node.arg.HasField("a_array_expr") and not node.arg.a_array_expr.elements
     value = Constant("{}", t.UNKNOWN) if is_empty_array else scope.bind(node.arg)
     try:
-        if name.typmods and kind_named(name) is Kind.INTERVAL:
+        if name.typmods and not name.array_bounds and built_in_type_name(name) == "interval":
             return _interval_with_fields(value, name, scope)
-        type, used = value_type_named(name), scope.context.relations.values()
+        type = value_type_named(name, scope.context.names)
+        used = scope.context.relations.values()
         if value.type == type == t.TEXT and any(map(has_foreign_types, used)):
             return Call("cast", (value,), type)  # for `optimizer.foreign_types`
         return scope.context.coerce(value, type, "explicit")
@@ -108,7 +109,7 @@ def _interval_with_fields(value: Expression, name: pg.TypeName, scope: Scope) ->
 def bind_collation(node: pg.CollateClause, scope: Scope) -> Expression:
     check_collation(node)
     value = scope.bind(node.arg)
-    if not value.type.is_text:
+    if not (value.type.element if value.type.is_array else value.type).is_string:
         message = f"collations are not supported by type {value.type.kind}"
         raise SqlError(SqlState.DATATYPE_MISMATCH, message)
     return value

@@ -13,6 +13,7 @@ from mppsim.plan.expressions import Column, Constant, Expression
 from mppsim.plan.nodes import Frame, FrameBound, FrameUnit, WindowCall
 from mppsim.sql.building import check_groupable
 from mppsim.sql.expressions.aggregates import ARGUMENTS, bind_arguments, bind_orderings
+from mppsim.sql.expressions.collecting import COLLECTING, collection
 from mppsim.sql.expressions.signatures import AGGREGATES, WINDOW_FUNCTIONS, resolve
 from mppsim.sql.scope import Clause, Level, Ordering, Scope, WindowUse
 from mppsim.sql.syntax import error_at, refuse
@@ -69,6 +70,9 @@ def bind_window_call(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
     frame = _frame(window, order, inner)
     args, condition = bind_arguments(node, inner)
     drawn = inner.drawn((name, partition, tuple(order), frame, condition), args)
+    collected = collection(name, drawn, scope.context) if name in COLLECTING else None
+    if collected:
+        name, drawn = "string_agg", collected.arguments
     signature = WINDOW_FUNCTIONS.get(name) or AGGREGATES[name]
     arguments, type = resolve(name, signature, drawn, scope.context)
     call = WindowCall(Column(0, type), name, arguments, frame, condition)
@@ -76,7 +80,7 @@ def bind_window_call(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
     if use not in level.windows:
         level.windows[use] = scope.context.ids.column(type)
         level.before_windows += inner.steps
-    return level.windows[use]
+    return collected.finish(level.windows[use]) if collected else level.windows[use]
 
 
 def _check_call(name: str, node: pg.FuncCall, scope: Scope) -> None:
@@ -93,7 +97,7 @@ def _check_call(name: str, node: pg.FuncCall, scope: Scope) -> None:
     )
     if name in WINDOW_FUNCTIONS:
         refuse(node, agg_filter="FILTER in a window function that is no aggregate")
-    elif name not in AGGREGATES:
+    elif name not in AGGREGATES and name not in COLLECTING:
         message = f"OVER specified, but {name} is not a window function nor an aggregate function"
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message)
 

@@ -90,6 +90,7 @@ class Consumer:
         """Count rows that were not read because of this filter."""
         self.report.rows_checked += rows
         self.report.rows_pruned += rows
+        self.report.rows_skipped += rows
 
     def select(self, batch: Batch) -> Rows | None:
         """The selection vector of the rows that may have a match. None is all."""
@@ -178,7 +179,7 @@ class Consumer:
         if self._window_rows < _WINDOW_ROWS:
             return
         pruned = self._window_pruned / self._window_rows
-        if self._exchange.costs.gain_per_row(filter.shape, pruned) > 0:
+        if self._exchange.costs.is_worth_probing(filter.shape, pruned):
             self._pause = 0
         else:
             self._pause = min(max(2 * self._pause, _SHORTEST_PAUSE), _LONGEST_PAUSE)

@@ -5,6 +5,7 @@ adaptive give-up rule once the keys are counted.
 """
 
 import math
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -30,6 +31,11 @@ _TINY_BYTES = 2**12  # so small a filter keeps its first round's topology, unpri
 _SMALL_BYTES = 2**15  # up to this expected size, the first round is priced as if it were empty
 _FIRST_TOPOLOGIES: dict[object, str] = {}
 _MOST_REMEMBERED = 256
+
+
+class LinkBytes(NamedTuple):
+    total: float
+    busiest_host: float  # in its busier direction
 
 
 def probe_cost(prices: Prices, shape: Shape) -> float:
@@ -68,6 +74,11 @@ class FilterCosts:
         saved += spec.saved_bytes_per_row * prices.link_byte
         return prices.filter_gain(1 - pruned, saved, probe_cost(prices, shape))
 
+    def is_worth_probing(self, shape: Shape, pruned: float) -> bool:
+        """Whether a consumer that prunes this share of its rows goes on."""
+        least = self._sizing.settings.anser_min_reject_pct
+        return 100 * pruned >= least if least else self.gain_per_row(shape, pruned) > 0
+
     def cost_to_make(self, shape: Shape, rows: float | None = None) -> float:
         """The time to build the whole filter and bring it to its consumers.
 
@@ -95,13 +106,7 @@ class FilterCosts:
         if self._sizing.planned or expected.size > _SMALL_BYTES:
             times = {name: self._exchange_time(name, name, expected) for name in _ALL}
             return self._cheapest(times)[1]
-        settings = self._sizing.settings
-        key = (
-            settings.optimizer_prices,
-            settings.netem_link,
-            self._cluster,
-            self._sizing.producers,
-        )
+        key = (self._prices, self._cluster, self._sizing.producers)
         if (topology := _FIRST_TOPOLOGIES.get(key)) is None:
             if len(_FIRST_TOPOLOGIES) > _MOST_REMEMBERED:
                 _FIRST_TOPOLOGIES.clear()
@@ -122,6 +127,18 @@ class FilterCosts:
         return self._cheapest(
             {name: self._exchange_time(spec.topology, name, shape) for name in names}
         )
+
+    def link_bytes(self, shape: Shape, topology: str) -> LinkBytes:
+        """The bytes of data between hosts, if nothing compresses."""
+        if topology != STAR:
+            routes = routes_of(topology, self._cluster)
+            load = load_of(routes, stripes_used(shape.size, routes), self._contributors(shape))
+            return LinkBytes(load.all_links * shape.size, load.link * shape.size)
+        part = self._sizing.planned or self._first_part(shape)
+        part_size = shape.size if self._sizing.is_count_only(part) else part.size
+        up = self._sizing.producers * self._part_prices(part_size, is_text=True)[2]
+        down = self._cluster.segments * shape.size
+        return LinkBytes(up + down, max(up, down))
 
     def best_for_data(self, shape: Shape, is_merged: bool, star_is_possible: bool) -> str:
         """After the first round. `is_merged`: only the delivery is left."""
@@ -149,8 +166,7 @@ class FilterCosts:
             data = self._routed_time(second, size, self._contributors(shape))
         if sizing.planned:
             return data
-        keys, low, high = shape.census
-        part = sizing.part(Census(math.ceil(keys / sizing.producers), low, high))
+        part = self._first_part(shape)
         if not sizing.is_count_only(part):
             if second == STAR:
                 return self._star_up(part.size) + self._star_down(size)
@@ -161,6 +177,10 @@ class FilterCosts:
         # In a second round, every segment must be woken once more to send and once to receive.
         waking = self._on_shared_cores(2 * self._cluster.segments * self._prices.wake_up)
         return self._first_round_time(first) + waking + data
+
+    def _first_part(self, shape: Shape) -> Shape:
+        keys, low, high = shape.census
+        return self._sizing.part(Census(math.ceil(keys / self._sizing.producers), low, high))
 
     def _contributors(self, shape: Shape) -> Contributors:
         sizing = self._sizing

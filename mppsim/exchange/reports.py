@@ -28,6 +28,7 @@ class ConsumerReport(msgspec.Struct, array_like=True):
     wait_ms: float = 0.0
     probe_ms: float = 0.0
     rows_unchecked: int = 0
+    rows_skipped: int = 0
     passed: WordCounts | None = None  # only under anser.audit
 
 
@@ -93,3 +94,4 @@ class FilterSummary(msgspec.Struct, frozen=True):
     # For anser_last_audit:
     false_positives: int | None  # None unless it was audited
     rows_unchecked: int
+    rows_skipped: int  # those of `rows_pruned` that lay in skipped blocks

@@ -51,6 +51,7 @@ def summarize(
         traffic=traffic,
         false_positives=_false_positives(node, reports, is_exchanged),
         rows_unchecked=sum(one.rows_unchecked for one in work),
+        rows_skipped=sum(one.rows_skipped for one in work),
     )
 
 

@@ -31,6 +31,7 @@ class VirtualProcess:
         self.process = process
         self.cluster = network.shape
         self.time = 0.0
+        self.busy = 0.0  # seconds spent in tasks
         self.tasks: deque[Task] = deque()  # that are due
         self.send_seconds: Callable[[Encoded, Action], float] = lambda message, action: 0.0
         self._network = network
@@ -107,8 +108,9 @@ class VirtualCluster:
 
     def _run_next_task(self, process: VirtualProcess, time: float) -> None:
         cores = self._cores_free_at
-        process.time = max(time, cores[0]) if cores else time
+        process.time = started = max(time, cores[0]) if cores else time
         process.tasks.popleft()()
+        process.busy += process.time - started
         if cores:
             heapq.heapreplace(cores, process.time)
         if process.tasks:

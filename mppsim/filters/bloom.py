@@ -1,5 +1,6 @@
 """Bloom filters: Anser's flat one, and a blocked one that costs one memory access per row."""
 
+import math
 from collections.abc import Sequence
 from functools import cache, reduce
 
@@ -24,6 +25,20 @@ _LAST_PATTERN = np.uint64(_PATTERNS - 1)
 _PREFETCH_FROM_BYTES = CACHE_BYTES // 2
 _BLOCKS_AHEAD = 32
 _KEYS_AHEAD = 512  # the hardware's own prefetching stops at each page of a mapped file
+
+
+def expected_false_positives(shape: Shape, keys: float) -> float:
+    """The share of absent keys that pass a bloom filter of so many distinct keys."""
+    bits, hashes = 8 * shape.size, shape.hashes
+    if shape.kind == FlatBloom.kind:
+        return (-math.expm1(-hashes * keys / bits)) ** hashes
+    # A word holds a Poisson number of keys, and the fuller words let most through.
+    mean = min(64 * keys / bits, 500)
+    chance, rate = math.exp(-mean), 0.0
+    for held in range(1, int(2 * mean) + 30):
+        chance *= mean / held
+        rate += chance * (1 - (1 - hashes / 64) ** held) ** hashes
+    return rate
 
 
 class Bloom(Filter):

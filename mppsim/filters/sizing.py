@@ -57,7 +57,8 @@ class Sizing:
 
     @property
     def estimated_keys(self) -> float:
-        keys = self.spec.estimated_keys * self.settings.anser_estimate_scale
+        keys = self.spec.estimated_rows or self.spec.estimated_keys
+        keys *= self.settings.anser_estimate_scale
         return float(min(max(keys, 1), 2**31 - 1))
 
     @cached_property

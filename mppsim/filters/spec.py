@@ -24,6 +24,7 @@ class FilterSpec(msgspec.Struct, frozen=True):
     source: str  # for people: whose keys these are
     partition_key: tuple[int, ...] = ()  # the parts of the key that the build rows were hashed by
     null_safe: bool = False  # rows with a NULL in the key must pass
+    estimated_rows: float = 0.0  # that Anser would size it for, under size_from rows or hash_rows
     estimated_probe_rows: float = 0.0  # that reach its consumers, over all segments
     estimated_probe_keys: float = 0.0  # distinct keys among them
     # What a pruned row would have cost further on, for deciding whether the filter pays.

@@ -1,4 +1,4 @@
-"""What running a plan showed, for EXPLAIN ANALYZE."""
+"""What running a plan showed, for EXPLAIN ANALYZE and for predictions."""
 
 import msgspec
 
@@ -12,10 +12,18 @@ class NodeMeasurement(msgspec.Struct, array_like=True):
     first_seconds: float = 0.0  # until its first row
     seconds: float = 0.0
     figures: dict[str, float] = {}  # by the name that EXPLAIN shows
+    # For a prediction:
+    sent_bytes: int = 0  # by a motion
+    is_ordered: bool = False  # whether a join's probe keys, or an aggregate's, came in order
+    key_rows: dict[int, float] = {}  # about how many rows a motion's commonest keys have
 
     def add(self, other: "NodeMeasurement") -> None:
         """Count another process in: amounts add up, and the slowest one gives the times."""
         self.rows += other.rows
+        self.is_ordered |= other.is_ordered
+        self.sent_bytes += other.sent_bytes
+        for word, rows in other.key_rows.items():
+            self.key_rows[word] = self.key_rows.get(word, 0) + rows
         self.first_seconds = max(self.first_seconds, other.first_seconds)
         self.seconds = max(self.seconds, other.seconds)
         for name, amount in other.figures.items():

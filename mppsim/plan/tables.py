@@ -107,6 +107,7 @@ class ColumnStatistics:
     # The smallest hashes of the distinct values, sorted. Below the lower of two columns' last
     # entries, their sketches are the same random sample of values, which shows how they overlap.
     sketch: np.ndarray
+    stretch: float = 1.0  # how many times wider its range is on the target of a prediction
 
 
 class TableStatistics(Protocol):

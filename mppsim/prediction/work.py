@@ -1,8 +1,8 @@
 """What a statement has to do on the target: plain data, with no times in it.
 
 It comes from a run here (`counting`) or from another server's plan. Row counts are totals over
-all processes and all loops. They count a replicated or broadcast row once, and assume that every
-filter is exact and in use; `flow` then works out what really passes on a given cluster.
+all processes and all loops. They count a replicated or broadcast row once. A filter may prune
+other rows on the target than where they were counted: `flow` works those out.
 """
 
 from collections.abc import Iterator
@@ -56,6 +56,7 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     rows: float  # that it returns
     width: float = 0.0  # bytes in such a row
     columns: int = 0
+    columns_read: int = 0  # by its expressions; only an engine that stores columns pays for each
     inputs: "tuple[Operator, ...]" = ()
     subplans: "tuple[Operator, ...]" = ()  # run by its process, before its inputs
     site: Site = Site.SEGMENTS  # where its rows are returned; of a motion, the receivers
@@ -76,12 +77,15 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     stored_columns: int = 0  # a scan: the position of the last column that it reads, from 1
     # In a scan or its tests: the share of the rows that lie in blocks that min/max cannot rule out.
     unskipped: float = 1.0
+    own_unskipped: float = 1.0  # a consumer: the same, by its own filter alone
     # Each process aggregates or limits on its own, and `rows` is what a single one would return.
     # At 1, rows of one group lie on segments at random; at 0, on the same one.
     partial: float | None = None
     memory_bytes: float | None = None  # that it may hold in one process; None is the default
-    filter: int | None = None  # a producer's or consumer's position in `Work.filters`
+    filter: int | None = None  # in `Work.filters`; a consumer without one lets every row pass
     join: int | None = None  # a consumer: the number of the join that would drop the same rows
+    matching: float | None = None  # a consumer: the share of its input whose key has a partner
+    tests: str = ""  # a consumer, for people: the columns that it tests
 
     @property
     def input_rows(self) -> float:

@@ -1,25 +1,25 @@
 """The price list: what each step of a query costs one process, in nanoseconds.
 
-The planner, the filters' gate, the adaptive give-up rule and replay all read it. Each engine's
-figures, with their sources, are in a TOML file beside this one. Here are the formulas for one row
-or one message. `optimizer.costs` adds them up for a plan node, and `exchange.costs` for a filter.
+The planner, the filters' gate, the adaptive give-up rule, replay and prediction all read it. Each
+engine's figures, with their sources, are in a TOML file beside this one, which `engines` reads.
+Here are the formulas for one row or one message. `optimizer.costs` adds them up for a plan node,
+and `exchange.costs` for a filter.
 """
 
-from functools import cache, lru_cache
-from importlib.resources import files
+from functools import lru_cache
 
 import msgspec
 
-from mppsim.kernels.machine import CACHE_BYTES
+from mppsim.prices.engines import Engine, engine_of
 from mppsim.settings import Settings
-from netem import parse_link
+from netem import Link, parse_link
 
 _TABLE_BYTES_PER_ROW = 16
 _CACHES_UNTIL_ALL_MISS = 16  # a hash table of this many caches gains nothing from the cache
 
 
-class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """`mppsim.toml` explains each field."""
+class Prices(msgspec.Struct, frozen=True):
+    """The prices that decisions go by. `mppsim.toml` explains each; a prediction uses more."""
 
     node: float
     motion: float
@@ -52,20 +52,29 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     receive_byte: float
     escape_byte: float
     unescape_byte: float
-    pack_byte: dict[str, float]
-    unpack_byte: dict[str, float]
-    fold_byte: dict[str, float]
-    cache_bytes: int = CACHE_BYTES
-    link_byte: float = 0.0  # these two come from netem.link
-    link_delay: float = 0.0
+    sparse_pack_byte: float
+    zstd_pack_byte: float
+    zstd_unpack_byte: float
+    fold_by_byte: float
+    fold_by_word: float
+    fold_by_vector: float
+    cache_bytes: int
+    link_byte: float  # these two come from netem.link
+    link_delay: float
+
+    def table_misses(self, table_rows: float) -> float:
+        """The share of the lookups in a hash table that cost `probe_large_table`."""
+        size = table_rows * _TABLE_BYTES_PER_ROW
+        return min(1.0, size / (_CACHES_UNTIL_ALL_MISS * self.cache_bytes))
+
+    def misses(self, size: float) -> float:
+        """The share of the accesses to so many bytes, at random, that miss the cache."""
+        return 1 - self.cache_bytes / size if size > self.cache_bytes else 0.0
 
     def probe_table(self, table_rows: float) -> float:
         """To look one row up in a join's hash table."""
-        size = table_rows * _TABLE_BYTES_PER_ROW
-        missing = min(1.0, size / (_CACHES_UNTIL_ALL_MISS * self.cache_bytes))
-        return self.probe_cached_table + missing * (
-            self.probe_large_table - self.probe_cached_table
-        )
+        slower = self.probe_large_table - self.probe_cached_table
+        return self.probe_cached_table + self.table_misses(table_rows) * slower
 
     def build_table(self, table_rows: float) -> float:
         """To put one row in a join's hash table, fetching its columns."""
@@ -73,7 +82,7 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def bloom_miss(self, size: float) -> float:
         """What one access to a bloom filter of `size` bytes loses to cache misses."""
-        return self.cache_miss * (1 - self.cache_bytes / size) if size > self.cache_bytes else 0.0
+        return self.cache_miss * self.misses(size)
 
     def filter_gain(self, passing: float, saved: float, probe: float) -> float:
         """Of testing one row, if a test costs `probe` and each pruned row saves `saved`."""
@@ -87,7 +96,8 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def encode_part(self, framing: str, size: float, wire_size: float, is_text: bool) -> float:
         """To frame and send a part of `size` bytes."""
-        packing = size * self.pack_byte.get(framing, 0.0)
+        packs = {"sparse_cobs": self.sparse_pack_byte, "zstd_cobs": self.zstd_pack_byte}
+        packing = size * packs.get(framing, 0.0)
         return packing + is_text * wire_size * self.escape_byte + self.send(wire_size)
 
     def pick_up_part(
@@ -95,24 +105,21 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ) -> float:
         """To receive, decode and fold one. A sparse part is folded without being unpacked."""
         folded = min(size, wire_size) if framing == "sparse_cobs" else size
-        work = size * self.unpack_byte.get(framing, 0.0) + folded * self.fold_byte[fold]
+        unpacking = size * self.zstd_unpack_byte if framing == "zstd_cobs" else 0.0
+        work = unpacking + folded * getattr(self, f"fold_by_{fold}")
         return work + is_text * wire_size * self.unescape_byte + self.receive(wire_size)
 
 
 def prices_for(settings: Settings) -> Prices:
-    return _on_link(settings.optimizer_prices, settings.netem_link)
+    return _on_link(engine_of(settings.optimizer_prices), settings.netem_link)
 
 
 @lru_cache(64)
-def _on_link(engine: str, link_text: str) -> Prices:
-    link = parse_link(link_text)
-    if link is None:
-        return prices_of(engine)
-    byte = 1e9 / link.rate if link.rate else 0.0
-    return msgspec.structs.replace(prices_of(engine), link_byte=byte, link_delay=1e9 * link.delay)
-
-
-@cache
-def prices_of(engine: str) -> Prices:
-    text = files(__package__).joinpath(f"{engine}.toml").read_bytes()
-    return msgspec.toml.decode(text, type=Prices)
+def _on_link(engine: Engine, link_text: str) -> Prices:
+    link = parse_link(link_text) or Link()
+    figures = {name: figure.ns for name, figure in engine.prices.items()} | {
+        "cache_bytes": engine.cache_bytes,
+        "link_byte": 1e9 / link.rate if link.rate else 0.0,
+        "link_delay": 1e9 * link.delay,
+    }
+    return msgspec.convert(figures, Prices)

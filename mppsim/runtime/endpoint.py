@@ -74,6 +74,7 @@ class Endpoint:
         self._link = parse_link(settings.netem_link)
         self._timeout = settings.netem_timeout_ms / 1000
         self.link_bytes = self.filter_bytes = 0
+        self.motion_bytes: dict[int, int] = {}  # sent to other processes, by the motion's number
 
     def send(
         self,
@@ -98,6 +99,8 @@ class Endpoint:
         if size > MAX_PAYLOAD_BYTES:
             message = f"cannot send {size} bytes at once; the limit is {MAX_PAYLOAD_BYTES}"
             raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message)
+        if motion:
+            self.motion_bytes[motion] = self.motion_bytes.get(motion, 0) + size
         arrival = self._book(peer, kind, HEADER.size + size)
         carried_at = arrival - self._link.delay if self._link and 0 < arrival < math.inf else 0.0
         if arrival or delay:

@@ -15,6 +15,7 @@ from mppsim.plan.tree import descendants
 from mppsim.runtime.allocations import AllocationPeak
 from mppsim.runtime.csv_log import CsvLog, StatementLog
 from mppsim.runtime.filter_port import FilterPort
+from mppsim.runtime.key_sample import KeySample, key_samples
 from mppsim.runtime.motion import processes_at
 from mppsim.runtime.operators import Files, Operators, under_consumers
 from mppsim.runtime.process import Process
@@ -43,6 +44,7 @@ class Execution:
         self._memory = memory
         self._operators = Operators(plan, request, loop, files, change)
         self._measurements: dict[int, NodeMeasurement] = defaultdict(NodeMeasurement)
+        self._key_samples: dict[int, KeySample] = {}  # by the number of the node watched
         self.cpu_at_start = time.thread_time()  # on the clock of the thread that runs it
         self.parameters = self._operators.parameters
         self.settings = settings = _shared_settings(tuple(request.settings.items()))
@@ -52,6 +54,8 @@ class Execution:
         self.check_interrupt = loop.check_interrupt
         self.wake_at = loop.timers.wake_at
         self._exchanges = self._open_exchanges(client, process.log) if plan.filters else None
+        if settings.target_engine and request.timed:
+            self._key_samples = key_samples(plan, self)
         endpoint.configure(settings)
         self._peak = AllocationPeak() if settings.track_memory else None
         memory.share, reserved = request.memory.share, request.memory.reserved
@@ -82,6 +86,11 @@ class Execution:
                 self._loop.wait()
 
     def report(self) -> Report:
+        if self._request.timed:
+            for number, size in self._loop.endpoint.motion_bytes.items():
+                self._measurements[number].sent_bytes = size
+        for sample in self._key_samples.values():
+            sample.record(self._measurements[sample.node.number])
         return Report(
             filters=self._exchanges.finish() if self._exchanges else [],
             nodes=dict(self._measurements) if self._request.timed else {},
@@ -96,6 +105,7 @@ class Execution:
         if self._exchanges:
             self._exchanges.close()
             self._exchanges = None  # its consumers' key expressions refer back to this context
+        self._key_samples = {}
         self._operators.close()
         self._loop.close()
         self.workspace.close()
@@ -108,6 +118,8 @@ class Execution:
             batches = bounded(node, batches)
         if self._request.timed:
             batches = self._timed(node, batches)
+            if node.number in self._key_samples:
+                batches = self._key_samples[node.number].watch(batches)
         for batch in batches:
             self.check_interrupt()
             yield batch

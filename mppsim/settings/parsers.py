@@ -1,6 +1,7 @@
 """Reading a setting's value from text. Each parser raises ValueError with a hint for the user."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -15,6 +16,7 @@ BYTES = {"B": 1, "kB": 2**10, "MB": 2**20, "GB": 2**30}
 KILOBYTES = {"kB": 1, "MB": 2**10, "GB": 2**20}
 MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000}
 MAX_INT = 2**31 - 1
+ENGINES = ("cloudberry", "postgres", "mppsim")
 
 
 def boolean(text: str) -> bool:
@@ -72,6 +74,16 @@ def parse_bytes(text: str) -> int:
 def link(text: str) -> str:
     parse_link(text)
     return text.strip()
+
+
+def engine(text: str) -> str:
+    if text.lower() in ("", *ENGINES):
+        return text.lower()
+    if not (os.path.isabs(text) and os.path.isfile(text)):
+        raise ValueError(
+            f"Give {', '.join(ENGINES)}, or the absolute path of a file from mppsim calibrate."
+        )
+    return text
 
 
 def time_zone(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What `SET anser.profile` sets."""
+"""What `SET anser.profile` and `SET anser.strategy` set."""
 
 Value = bool | int | float | str
 
@@ -20,6 +20,7 @@ PROFILES: dict[str, dict[str, Value]] = {
         "anser.filter_every_join": False,
         "anser.lazy_build": True,
         "anser.pause_probing": True,
+        "anser.min_reject_pct": 0.0,
     },
     "classic": {
         "anser.bits_per_key": 16.0,
@@ -37,6 +38,7 @@ PROFILES: dict[str, dict[str, Value]] = {
         "anser.filter_every_join": True,
         "anser.lazy_build": False,
         "anser.pause_probing": False,
+        "anser.min_reject_pct": 0.0,
     },
 }
 PROFILES["aggressive"] = PROFILES["classic"] | {
@@ -45,4 +47,46 @@ PROFILES["aggressive"] = PROFILES["classic"] | {
     "anser.min_bytes": 128 * 2**10,
     "anser.max_bytes": 2 * 2**20,
     "anser.abandon": "core",
+}
+
+
+def _strategy(profile: str, knobs: dict[str, Value]) -> dict[str, Value]:
+    """Every strategy sets the same settings, so that none inherits anything from the last."""
+    defaults: dict[str, Value] = {
+        "anser.runtime_filter": True,
+        "anser.placement": "full",
+        "anser.transfer": "both",
+        "anser.transfer_heuristic": "join_order",
+        "anser.delivery": "push",
+        "anser.timeout_ms": 10_000,
+    }
+    return defaults | {"anser.profile": profile} | PROFILES[profile] | knobs
+
+
+STRATEGIES = {
+    "adaptive": _strategy("adaptive", {}),
+    "none": _strategy("adaptive", {"anser.runtime_filter": False}),
+    "anser1": _strategy(
+        "classic",
+        {
+            "anser.placement": "v1",
+            "anser.transfer": "off",
+            "anser.size_from": "hash_rows",
+            "anser.timeout_ms": 1000,
+        },
+    ),
+    "anser4": _strategy(
+        "classic",
+        {
+            "anser.placement": "v4",
+            "anser.transfer": "off",
+            "anser.size_from": "rows",
+            "anser.min_bytes": 8 * 2**10,
+            "anser.exchange": "auto",
+            "anser.abandon": "anser",
+            "anser.delivery": "pull",
+            "anser.pause_probing": True,
+            "anser.min_reject_pct": 5.0,
+        },
+    ),
 }

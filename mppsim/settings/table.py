@@ -1,7 +1,7 @@
 """The one table of settings."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar, cast
@@ -9,23 +9,27 @@ from typing import Any, Generic, TypeVar, cast
 from mppsim.errors import SqlError, SqlState
 from mppsim.settings.parsers import (
     BYTES,
+    ENGINES,
     KILOBYTES,
     MAX_INT,
     MILLISECONDS,
     boolean,
     date_style,
     encoding,
+    engine,
     integer,
     link,
     one_of,
     real,
     time_zone,
 )
-from mppsim.settings.profiles import PROFILES, Value
+from mppsim.settings.profiles import PROFILES, STRATEGIES, Value
 
 MESSAGE_LEVELS = ("debug", "log", "notice", "warning", "error")
+MOST_SEGMENTS = 1024  # that a prediction may be for
 _NO_EFFECT = "Accepted so that Cloudberry scripts run; has no effect."
 _PROFILED: Any = object()  # in place of a default: that of the profile `adaptive`
+_PRESETS = {"anser.strategy": STRATEGIES, "anser.profile": PROFILES}
 _T = TypeVar("_T", bound=Value)
 
 
@@ -40,7 +44,7 @@ class Setting(Generic[_T]):
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self._attribute = attribute
-        self.name = self.name or re.sub("^(anser|netem|federation)_", r"\1.", attribute)
+        self.name = self.name or re.sub("^(anser|netem|federation|target)_", r"\1.", attribute)
         if self.default is _PROFILED:
             self.default = cast(_T, PROFILES["adaptive"][self.name])
 
@@ -56,6 +60,8 @@ class Settings:
     # fmt: off
     anser_enable = Setting(boolean, True, "Master switch for runtime filters.")
     anser_runtime_filter = Setting(boolean, True, "Adds runtime filters to plans.")
+    anser_strategy = Setting(one_of(*STRATEGIES), "adaptive",
+        "Sets the profile, the placement and the transfer together.")
     anser_profile = Setting(one_of(*PROFILES), "adaptive",
         "Sets how filters are sized, sent and given up.")
     anser_bits_per_key = Setting(real(1, 64), _PROFILED, "Bloom filter bits for each key.")
@@ -67,8 +73,8 @@ class Settings:
     anser_fold = Setting(one_of("vector", "word", "byte"), _PROFILED, "The loop that ORs parts.")
     anser_abandon = Setting(one_of("adaptive", "never", "core", "anser"), _PROFILED,
         "The rule for giving a filter up.")
-    anser_size_from = Setting(one_of("actual", "estimate"), _PROFILED,
-        "Sizes filters from the real key count or the estimate.")
+    anser_size_from = Setting(one_of("actual", "estimate", "rows", "hash_rows"), _PROFILED,
+        "Sizes filters from the real key count, or from one of three estimates.")
     anser_exchange = Setting(one_of("auto", "always"), _PROFILED,
         "Whether a filter that could stay local is exchanged too.")
     anser_framing = Setting(one_of("sparse_cobs", "cobs", "base64", "zstd_cobs"), _PROFILED,
@@ -83,6 +89,8 @@ class Settings:
         "Builds a large local filter only once probe rows show a gain.")
     anser_pause_probing = Setting(boolean, _PROFILED,
         "Stops probing a filter while it prunes too few rows.")
+    anser_min_reject_pct = Setting(real(0, 100), _PROFILED,
+        "Too few rows, as a percentage; 0 goes by the price list.")
     anser_delivery = Setting(one_of("push", "pull"), "push",
         "The star sends a filter whole, or in chunks on request.")
     anser_debug_delivery_chunk_bytes = Setting(integer(0, MAX_INT, BYTES), 0,
@@ -120,11 +128,25 @@ class Settings:
     netem_link = Setting(link, "", "The emulated link between hosts, written as for tc netem.")
     netem_timeout_ms = Setting(integer(1, MAX_INT, MILLISECONDS), 10_000,
         "How long a link may deliver nothing before it breaks.")
+    target_engine = Setting(engine, "", "The engine that statements are planned and priced for.")
+    target_segments = Setting(integer(0, MOST_SEGMENTS), 0,
+        "The target's segments; 0 is this cluster's.")
+    target_hosts = Setting(integer(0, MOST_SEGMENTS), 0,
+        "The hosts that those are on; 0 is this cluster's.")
+    target_cores = Setting(real(0, 1e6), 0.0,
+        "The cores of each host; 0 is enough for all its processes.")
+    target_shared_cores = Setting(integer(0, 10**6), 0,
+        "The cores that all hosts share, if they are emulated on one machine.")
+    target_workers = Setting(integer(1, 16), 1, "The parallel workers of each segment.")
+    target_link = Setting(lambda text: text if text == "netem.link" else link(text), "netem.link",
+        "The link between the target's hosts, written as for tc netem.")
+    target_scale = Setting(real(1e-6, 1e9), 1.0,
+        "Multiplies the rows of each table that has no target_rows.")
     join_collapse_limit = Setting(integer(1, MAX_INT), 20,
         "At 1, explicit joins run in the order written.")
     optimizer_join_order = Setting(one_of("exhaustive2", "query"), "exhaustive2",
         "At query, joins run as written and build their right input.")
-    optimizer_prices = Setting(one_of("mppsim", "cloudberry"), "mppsim",
+    optimizer_prices = Setting(one_of(*ENGINES), "mppsim",
         "Whose price list the planner and the filters go by.")
     enable_plan_cache = Setting(boolean, True, "Reuses the plan of a statement that is run again.")
     track_memory = Setting(boolean, False,
@@ -198,8 +220,14 @@ class Settings:
                 "cannot emulate a link between the nodes of a Ray cluster",
                 hint=f"Shape the real one on each node: tc qdisc add dev DEVICE root netem {value}",
             )
-        knobs = PROFILES[str(value)] if setting.name == "anser.profile" else {}
+        knobs = _PRESETS[setting.name][str(value)] if setting.name in _PRESETS else {}
         return Settings(self.changed | knobs | {setting.name.lower(): value})
+
+    def set_all(self, texts: Mapping[str, str]) -> "Settings":
+        settings = self
+        for name in presets_first(texts):
+            settings = settings.set(name, texts[name])
+        return settings
 
     def show(self, name: str) -> str:
         value = self.value(name)
@@ -212,6 +240,11 @@ SETTINGS: dict[str, Setting[Any]] = {
     each.name.lower(): each for each in vars(Settings).values() if isinstance(each, Setting)
 }
 _PLUGGED_IN: list[tuple[str, str]] = []  # settings and values
+
+
+def presets_first(names: Iterable[str]) -> list[str]:
+    """A strategy and a profile go first, or they would undo the knobs given beside them."""
+    return sorted(names, key=lambda name: [name.lower() != preset for preset in _PRESETS])
 
 
 def choices_of(name: str) -> tuple[str, ...]:

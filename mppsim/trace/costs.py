@@ -11,46 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.exchange.sizes import framed_size
-from mppsim.prices import prices_for
+from mppsim.prediction.exchange import STEPS, Cost, Costs, ListPrices
 from mppsim.trace.exchange import Event, Exchange, Process
 from mppsim.trace.messages import Step
 from mppsim.trace.scenario import Scenario
 from netem import Link, LinkModel, parse_link
 
 MIB = 2**20
-_STEPS = ("encode", "pickup", "push", "receive")
 _DISTINCT_SIZES = 2  # the ratio between sizes that can tell a cost per byte from one per part
-
-
-class Work:
-    """Each step's list price under a scenario, in ms."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        self._prices = prices_for(scenario.settings)
-        self._framing = scenario.settings.anser_framing
-        self._fold = scenario.settings.anser_fold
-        shape = scenario.shape
-        bits_set = max(shape.hashes, 1) * scenario.keys / scenario.producers
-        self.fill = -math.expm1(-bits_set / (8 * max(shape.size, 1)))  # of one producer's bitset
-
-    def framed(self, size: int, is_bitset: bool) -> int:
-        return framed_size(self._framing, size, self.fill if is_bitset else 0.5)
-
-    def encode(self, size: int, wire_size: int, is_text: bool = True) -> float:
-        return self._prices.encode_part(self._framing, size, wire_size, is_text) / 1e6
-
-    def pickup(self, size: int, wire_size: int, is_text: bool = True) -> float:
-        return self._prices.pick_up_part(self._framing, self._fold, size, wire_size, is_text) / 1e6
-
-    def push(self, size: int) -> float:
-        return self._prices.send(size) / 1e6
-
-    def receive(self, size: int) -> float:
-        return self._prices.receive(size) / 1e6
-
-    def copy(self, size: int) -> float:
-        return size * self._prices.receive_byte / 1e6
 
 
 class Sample(NamedTuple):
@@ -61,41 +29,15 @@ class Sample(NamedTuple):
     ms: float
 
 
-class Cost(NamedTuple):
-    per_part: float  # ms
-    factor: float  # times the list price
-    per_mib: float  # for people: the factor's worth in ms, for a MiB on the wire as recorded
-    fitted: bool
-    either: float | None = None  # the cost, if it is all per part, which one size cannot rule out
-
-    def of(self, list_ms: float) -> float:
-        return self.per_part + self.factor * list_ms
-
-    def scaled(self, factor: float) -> "Cost":
-        return self._replace(factor=self.factor * factor, per_mib=self.per_mib * factor)
-
-    def all_per_part(self) -> "Cost":
-        return self if self.either is None else Cost(self.either, 0.0, 0.0, self.fitted)
-
-
-class Costs(NamedTuple):
-    steps: dict[str, Cost]  # encode, pickup, push and receive
-    scans: list[float]  # when each producer had read its keys; empty if the trace does not say
-    asks: list[float]  # how long after publishing each segment subscribed
-
-    def all_per_part(self) -> "Costs":
-        return self._replace(steps={name: it.all_per_part() for name, it in self.steps.items()})
-
-
 def fit(exchange: Exchange, scenario: Scenario, others: Iterable[dict[str, Sample]] = ()) -> Costs:
     """The exchange's own costs; samples of `others` say how they split into parts and bytes."""
-    own, pool, work = samples(exchange, scenario), list(others), Work(scenario)
+    own, pool, work = samples(exchange, scenario), list(others), ListPrices(scenario.conditions)
     listed = (work.encode(MIB, MIB), work.pickup(MIB, MIB), work.push(MIB), work.receive(MIB))
     steps = {
         name: _fit_step(own[name], [sample[name] for sample in pool if name in sample])
         if name in own
         else Cost(0.0, 1.0, per_mib, fitted=False)
-        for name, per_mib in zip(_STEPS, listed, strict=True)
+        for name, per_mib in zip(STEPS, listed, strict=True)
     }
     if exchange.began is None:
         return Costs(steps, [], [])
@@ -128,7 +70,7 @@ def samples(exchange: Exchange, scenario: Scenario) -> dict[str, Sample]:
     """Only the star's steps follow each other closely enough to be timed from a log."""
     if exchange.began is None or exchange.hops or not exchange.part_sizes:
         return {}
-    work, settings, clock = Work(scenario), scenario.settings, _Arrivals(scenario)
+    work, settings, clock = ListPrices(scenario.conditions), scenario.settings, _Arrivals(scenario)
     # Of two rounds, only the second carries bytes worth timing.
     count = scenario.producers
     folds = _carrying(exchange, Step.FOLDED)[-count:]

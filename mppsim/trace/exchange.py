@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from mppsim.prediction.exchange import Times
 from mppsim.trace.lines import COORDINATOR, UNKNOWN
 from mppsim.trace.messages import Message, Step
 
@@ -80,15 +81,6 @@ class Hop(NamedTuple):
     @property
     def ends(self) -> str:
         return f"from {instance_name(self.sender)} to {instance_name(self.receiver)}"
-
-
-class Times(NamedTuple):
-    """Milliseconds; None where the trace has none."""
-
-    build_ms: float | None  # from the first producer's start to the last part published
-    pickup_ms: float | None  # from there to the last fold
-    delivery_ms: float | None  # from there to the last receipt
-    total_ms: float | None
 
 
 @dataclass(frozen=True)

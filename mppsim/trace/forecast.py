@@ -4,15 +4,14 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from mppsim.cluster.launch import Plugins
-from mppsim.trace.costs import Cost
-from mppsim.trace.exchange import Exchange, Times
+from mppsim.prediction.exchange import Cost, Times, Volume
+from mppsim.trace.exchange import Exchange
 from mppsim.trace.export import Json
 from mppsim.trace.live import Enactment, reenact
 from mppsim.trace.predict import Prediction, Predictor
 from mppsim.trace.read import Trace
 from mppsim.trace.replay import Forecast
 from mppsim.trace.scenario import Scenario
-from mppsim.trace.simulate import Volume
 from mppsim.trace.terminal import bullet, columns
 from mppsim.trace.words import byte_size, milliseconds
 

@@ -11,14 +11,14 @@ from mppsim.cluster.launch import Plugins
 from mppsim.cluster.local import Cluster
 from mppsim.errors import SqlError, SqlState
 from mppsim.filters.spec import Reach
-from mppsim.settings import Settings, Value
+from mppsim.prediction.exchange import Costs, Times, Volume, simulate
+from mppsim.settings import Settings, Value, presets_first
 from mppsim.storage.directory import DataDirectory
-from mppsim.trace.costs import MIB, Costs
-from mppsim.trace.exchange import Exchange, Outcome, Times
+from mppsim.trace.costs import MIB
+from mppsim.trace.exchange import Exchange, Outcome
 from mppsim.trace.predict import Prediction, busiest_in_hops, recorded_volume
 from mppsim.trace.read import read_trace
 from mppsim.trace.scenario import Scenario, recorded_scenario
-from mppsim.trace.simulate import Volume, simulate
 
 _RUNS = 15
 _SECONDS = 2.0  # slow exchanges are run less often
@@ -63,7 +63,7 @@ class Stage:
     def run(self, settings: Settings, runs: int = _RUNS) -> list[Exchange]:
         """The runs' exchanges, quickest first."""
         settings = Settings(settings.changed | _STAGE_SETTINGS)
-        for name in sorted(settings.changed, key=lambda name: name != "anser.profile"):
+        for name in presets_first(settings.changed):
             self._cluster.sql(f"SET {name} = '{settings.changed[name]}'")
         done, deadline = 0, time.monotonic() + _SECONDS
         while done < runs and time.monotonic() < deadline:
@@ -114,7 +114,7 @@ def _staged(scenario: Scenario, plugins: Plugins) -> Iterator[tuple[Stage, Setti
 
 def _calibrate(scenario: Scenario, costs: Costs, plugins: Plugins) -> np.ndarray:
     """The `_DELAYS` with which this machine takes as long as the recorded cluster."""
-    run = simulate(scenario, costs)
+    run = simulate(scenario.conditions, costs)
     wanted = np.array(run.times)
     # The milliseconds that one unit of each delay adds to its phase.
     effects = np.array([1, max(run.folded_bytes, 1) / MIB, max(run.pushed_bytes, 1) / MIB])

@@ -9,13 +9,13 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.port import COORDINATOR
 from mppsim.filters.give_up import GiveUp, rule_for
 from mppsim.filters.spec import Reach
-from mppsim.trace.costs import Costs, Work, fit, samples
-from mppsim.trace.exchange import Exchange, Outcome, Times
+from mppsim.prediction.exchange import Costs, ListPrices, Run, Times, Volume, simulate
+from mppsim.settings import MOST_SEGMENTS
+from mppsim.trace.costs import fit, samples
+from mppsim.trace.exchange import Exchange, Outcome
 from mppsim.trace.messages import Step
 from mppsim.trace.scenario import Scenario, recorded_scenario
-from mppsim.trace.simulate import Run, Volume, simulate
 
-MOST_SEGMENTS = 1024
 _REGARDLESS = "The figures are for a filter that is delivered regardless."
 
 
@@ -64,7 +64,7 @@ class Predictor:
         recorded = self._recorded(exchange)
         scenario = recorded.changed(changes, segments, keys, hosts, cores)
         costs = _with_pulls_fitted(fit(exchange, recorded, self._samples), exchange, recorded)
-        run, per_part = simulate(scenario, costs), costs.all_per_part()
+        run, per_part = simulate(scenario.conditions, costs), costs.all_per_part()
         outcome, warning = _outcome(scenario, run)
         volume = recorded_volume(exchange, recorded)
         return Prediction(
@@ -76,7 +76,7 @@ class Predictor:
             run=run,
             times_if_per_part=run.times
             if per_part == costs
-            else simulate(scenario, per_part).times,
+            else simulate(scenario.conditions, per_part).times,
             outcome=outcome,
             warning=warning,
             adaptive=_alternatives(scenario, costs),
@@ -92,7 +92,7 @@ class Predictor:
 
 def recorded_volume(exchange: Exchange, scenario: Scenario) -> Volume:
     """A log gives sizes before framing, so bytes in are worked out."""
-    work, parts = Work(scenario), exchange.part_sizes
+    work, parts = ListPrices(scenario.conditions), exchange.part_sizes
     if exchange.hops:
         parts = [event.message.size for event in exchange.steps(Step.FOLDED)]
         into = sum(hop.size for hop in exchange.hops if hop.receiver == COORDINATOR)
@@ -127,7 +127,9 @@ def _with_pulls_fitted(costs: Costs, exchange: Exchange, recorded: Scenario) -> 
         fitted = {name: cost._replace(fitted=True) for name, cost in down.items()}
         return costs._replace(steps=costs.steps | fitted)
 
-    free, listed = (simulate(recorded, scaled(factor)).times.delivery_ms or 0 for factor in (0, 1))
+    free, listed = (
+        simulate(recorded.conditions, scaled(factor)).times.delivery_ms or 0 for factor in (0, 1)
+    )
     return scaled(max(wanted - free, 0) / (listed - free)) if listed > 1.1 * free else costs
 
 
@@ -158,5 +160,7 @@ def _alternatives(scenario: Scenario, costs: Costs) -> list[Alternative]:
     for keys in [scenario.keys] + [room] * (room > 2 * scenario.keys):
         merged = scenario.changed(adaptive | {"netem.link": ""}, keys=keys)
         cases = (merged, replace(merged, reach=Reach.PARTITIONED))
-        alternatives.append(Alternative(keys, *(simulate(it, costs).volume for it in cases)))
+        alternatives.append(
+            Alternative(keys, *(simulate(it.conditions, costs).volume for it in cases))
+        )
     return alternatives

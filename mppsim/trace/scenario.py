@@ -12,11 +12,13 @@ from mppsim.exchange.port import ClusterShape
 from mppsim.filters.base import Census, Shape
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
+from mppsim.prediction.exchange import Conditions, part_fill
 from mppsim.settings import Settings, find_setting
 from mppsim.trace.exchange import Exchange
 from mppsim.trace.messages import Step
 
 _MODELLED = frozenset({
+    "anser.strategy",
     "anser.profile", "anser.bits_per_key", "anser.hash_count", "anser.min_bytes", "anser.max_bytes",
     "anser.layout", "anser.size_from", "anser.filter_type", "anser.estimate_scale",
     "anser.max_info_size", "anser.in_list_threshold", "anser.framing", "anser.abandon",
@@ -59,6 +61,12 @@ class Scenario:
     def spec(self) -> FilterSpec:
         return with_topology(self.sizing, self.cluster, self.shape)
 
+    @property
+    def conditions(self) -> Conditions:
+        part = self.census(self.producers)
+        fill = part_fill(self.shape, self.keys / self.producers)
+        return Conditions(self.spec, self.settings, self.cluster, part, fill)
+
     def census(self, share: int = 1) -> Census:
         """Of one of so many equal shares of the keys."""
         keys, span = -(-self.keys // share), int(self.keys * self.values_per_key)
@@ -82,7 +90,7 @@ class Scenario:
         if hosts and hosts > (segments or self.segments):
             message = f"{segments or self.segments} segments cannot be on {hosts} hosts"
             raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
-        settings = _with(self.settings, changes)
+        settings = self.settings.set_all(changes)
         for chosen in (settings.plugins or "").split(", "):
             if chosen and not chosen.startswith("anser.topology="):
                 message = f"cannot predict the plug-in {chosen}; only topologies are modelled"
@@ -114,7 +122,7 @@ def recorded_scenario(exchange: Exchange, link: str | None = None) -> Scenario:
     keys = exchange.planned_keys
     if not keys:
         keys = int(8 * max(bitset, 1) / settings.anser_bits_per_key)
-    elif settings.anser_size_from == "estimate":
+    elif settings.anser_size_from != "actual":
         keys = round(keys / settings.anser_estimate_scale)
     scenario = replace(scenario, keys=max(keys, 1))
     planned = scenario.sizing.planned
@@ -142,7 +150,7 @@ def _logged_settings(exchange: Exchange) -> Settings:
     except (ValueError, TypeError):
         message = f"the settings logged with {exchange.name} are damaged"
         raise SqlError(SqlState.DATA_CORRUPTED, message) from None
-    return _with(Settings(), {name: str(logged[name]) for name in logged if name in _MODELLED})
+    return Settings().set_all({name: str(logged[name]) for name in logged if name in _MODELLED})
 
 
 def _assumed(exchange: Exchange) -> Settings:
@@ -160,10 +168,3 @@ def _assumed(exchange: Exchange) -> Settings:
     if exchange.hops and not exchange.adaptive:
         values["anser.topology"] = exchange.topology
     return Settings(values)
-
-
-def _with(settings: Settings, values: Mapping[str, str]) -> Settings:
-    """A profile goes first, or it would undo the knobs given beside it."""
-    for name in sorted(values, key=lambda name: name.lower() != "anser.profile"):
-        settings = settings.set(name, values[name])
-    return settings

@@ -16,6 +16,7 @@ from mppsim.columns.vector import Vector
 from mppsim.dispatcher.catalog.transaction import Transaction
 from mppsim.dispatcher.running.attachments import Attachments
 from mppsim.dispatcher.running.coordinator_loop import CoordinatorLoop
+from mppsim.dispatcher.running.forecasts import Forecast, Forecasts
 from mppsim.dispatcher.running.gang import HOUSEKEEPING, Gang
 from mppsim.dispatcher.running.gang_pool import GangPool
 from mppsim.dispatcher.running.job import LOAD_SOURCE, Job, PlanningEnvironment
@@ -64,6 +65,8 @@ class Dispatcher:
         # Of the last statement that touched a user's table, for the system tables:
         self.last_filters: list[FilterSummary] = []
         self.last_costs: tuple[float, float, float, int, int, int | None] | None = None
+        self.last_forecast: Forecast | None = None
+        self.forecasts = Forecasts()
         self._queue = queue
         self._client = client
         self._gangs = gangs
@@ -189,13 +192,15 @@ class Dispatcher:
         self, job: Job, transaction: Transaction, reserved: int, one_segment: int
     ) -> Execute:
         filters, share = job.ready.plan.filters, self._queue.budget.share
+        planned = job.ready.for_target
+        settings = planned.settings_here if planned else transaction.settings
         return Execute(
             job.ready.encoded,
             self.statement_text if filters else "",  # only filters write to the log
-            with_filters_capped(transaction.settings, len(filters), share),
+            with_filters_capped(settings, len(filters), share),
             job.parameters,
             transaction.now,
-            job.timed,
+            job.timed or planned is not None,
             Memory(share, reserved, file_bytes(share)),
             self._command_count,
             one_segment=one_segment,
@@ -218,6 +223,7 @@ class Dispatcher:
     def _remember(self, job: Job) -> None:
         reports = job.reports.values()
         self.last_filters = list(job.measurements.filters.values())
+        self.last_forecast = self.forecasts.after(job)
         self.last_costs = (
             job.measurements.planning_seconds * 1000,
             job.measurements.execution_seconds * 1000,

@@ -13,6 +13,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.measurements import Measurements
 from mppsim.plan.tables import Table
 from mppsim.plan.tree import descendants
+from mppsim.prediction.planning import TargetPlan
 from mppsim.runtime.motion import may_start_early
 from mppsim.settings import Settings
 from mppsim.wire.messages import Load, Report, encode
@@ -25,10 +26,10 @@ _PLAIN = (n.Scan, n.Values, n.Filter, n.Project, n.Motion)
 class ReadyPlan:
     """A plan, with all that sending it takes worked out once."""
 
-    def __init__(self, plan: n.Plan) -> None:
+    def __init__(self, plan: n.Plan, for_target: TargetPlan | None = None) -> None:
         nodes = [node for step in plan.steps for node in descendants(step.root)]
         sites = {step.site for step in plan.steps}
-        self.plan = plan
+        self.plan, self.for_target = plan, for_target
         self.encoded = msgspec.Raw(encode(msgspec.structs.replace(plan, labels={}, notes=())))
         self.tables = {node.table for node in nodes if isinstance(node, n.Scan)}
         self.remote_scans = [node for node in nodes if isinstance(node, n.RemoteScan)]

@@ -6,11 +6,11 @@ from mppsim.dispatcher.catalog.locks import Lock, LockMode
 from mppsim.dispatcher.running.job import Job
 from mppsim.dispatcher.running.result import Outcome, Prepared
 from mppsim.dispatcher.statements import definitions, writes
+from mppsim.dispatcher.statements.explaining import explained
 from mppsim.dispatcher.statements.runner import Runner
 from mppsim.dispatcher.statements.writes import CopyInput
 from mppsim.dispatcher.system_catalog import as_vectors
 from mppsim.errors import SqlError, SqlState, unsupported
-from mppsim.plan.explain import explain
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Change, Query
 from mppsim.plan.tables import TableColumn
@@ -123,13 +123,15 @@ def _explain(
     if statement.query is None:
         raise unsupported("EXPLAIN of a statement without a query")
     if not options.analyze:
-        return explain(runner.plan(statement.query, database, parameters).ready.plan, options, None)
+        return explained(
+            runner.plan(statement.query, database, parameters), options, runner.dispatcher
+        )
     if isinstance(statement, s.Select):
         job = runner.plan(statement.query, database, parameters)
         job.timed = True
         for _ in runner.run(job):
             pass
-        return explain(job.ready.plan, options, job.measurements)
+        return explained(job, options, runner.dispatcher)
     _refuse_if_read_only(runner)
     if isinstance(statement, s.Modify):
         job = writes.modify(runner, statement.query, database, parameters, timed=True).job
@@ -137,7 +139,7 @@ def _explain(
         job = written.job
     else:
         return []
-    return explain(job.ready.plan, options, job.measurements)
+    return explained(job, options, runner.dispatcher)
 
 
 def _shown(settings: Settings, name: str | None) -> list[list[str]]:

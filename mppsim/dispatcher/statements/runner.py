@@ -16,9 +16,11 @@ from mppsim.dispatcher.system_catalog import SYSTEM_TABLES, system_rows
 from mppsim.dispatcher.system_catalog.answers import Answers, CatalogFunctions
 from mppsim.dispatcher.system_catalog.viewpoint import Monitor, Viewpoint
 from mppsim.optimizer import plan_query
-from mppsim.plan.nodes import Parameters
+from mppsim.plan.nodes import Parameters, Scan
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Relation, Table, TableStatistics
+from mppsim.plan.tree import descendants
+from mppsim.prediction.planning import TargetPlan
 from mppsim.sql.names import BUILT_IN_SCHEMAS
 from mppsim.storage.summary import Statistics
 
@@ -91,8 +93,15 @@ class Runner:
         self, query: Query, database: Database, parameters: Parameters, source: Table | None = None
     ) -> Job:
         started, transaction = time.perf_counter(), self.transaction
-        environment = PlanningEnvironment(parameters, transaction.settings, transaction.now)
-        ready = ReadyPlan(plan_query(query, self.catalog(database, source), environment))
+        settings, catalog = transaction.settings, self.catalog(database, source)
+        environment = partial(PlanningEnvironment, parameters, now=transaction.now)
+        if settings.target_engine and _reads_user_table(query, database):
+            relations = (entry.relation for entry in database.entries.values())
+            tables = [relation for relation in relations if isinstance(relation, Table)]
+            planned = TargetPlan(query, catalog, tables, settings, environment)
+            ready = ReadyPlan(planned.here, planned)
+        else:
+            ready = ReadyPlan(plan_query(query, catalog, environment(settings)))
         seconds = self.binding_seconds + time.perf_counter() - started
         self.binding_seconds = 0.0
         return Job(ready, database, parameters, seconds)
@@ -113,3 +122,8 @@ class Runner:
     def _viewpoint(self, database: Database) -> Viewpoint:
         transaction = self.transaction
         return Viewpoint(database, transaction.session, transaction.settings, self.monitor)
+
+
+def _reads_user_table(query: Query, database: Database) -> bool:
+    nodes = (node for root in (*query.before, query.root) for node in descendants(root))
+    return any(type(node) is Scan and node.table in database.entries for node in nodes)

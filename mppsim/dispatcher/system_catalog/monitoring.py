@@ -34,11 +34,15 @@ def gp_segment_configuration(seen: Viewpoint) -> Rows:
     "cond integer, source target kind state text, keys filter_bytes wire_bytes bigint,"
     "density double, rows_checked rows_pruned bigint,"
     "wait_ms pickup_ms fold_ms exchange_ms probe_ms double, plugins topology text,"
-    "busiest_host_bytes hops bigint"
+    "busiest_host_bytes hops bigint, predicted_exchange_ms double"
 )
 def anser_last_query(seen: Viewpoint) -> Rows:
-    for summary in _own(seen).dispatcher.last_filters:
-        yield {name: getattr(summary, name) for name in _column_names("anser_last_query")}
+    dispatcher, names = _own(seen).dispatcher, _column_names("anser_last_query")
+    outcomes = dispatcher.last_forecast.prediction.filters if dispatcher.last_forecast else ()
+    predicted = {each.number: each.exchange_ms for each in outcomes}
+    for summary in dispatcher.last_filters:
+        measured = {name: getattr(summary, name, None) for name in names}
+        yield measured | {"predicted_exchange_ms": predicted.get(summary.node)}
 
 
 @system_table("cond sender receiver integer, message text, messages bytes bigint")
@@ -66,10 +70,17 @@ def anser_last_audit(seen: Viewpoint) -> Rows:
             yield {name: getattr(summary, name) for name in _column_names("anser_last_audit")}
 
 
-@system_table("planning_ms execution_ms cpu_ms double, link_bytes filter_bytes peak_bytes bigint")
+@system_table(
+    "planning_ms execution_ms cpu_ms double, link_bytes filter_bytes peak_bytes bigint,"
+    "predicted_ms predicted_low_ms predicted_high_ms double, predicted_link_bytes bigint"
+)
 def mppsim_last_statement(seen: Viewpoint) -> Rows:
-    if costs := _own(seen).dispatcher.last_costs:
-        yield dict(zip(_column_names("mppsim_last_statement"), costs, strict=True))
+    dispatcher, predicted = _own(seen).dispatcher, []
+    if dispatcher.last_forecast:
+        it = dispatcher.last_forecast.prediction
+        predicted = [it.ms, it.low_ms, it.high_ms, min(round(it.link_bytes), 2**63 - 1)]
+    if costs := dispatcher.last_costs:
+        yield dict(zip(_column_names("mppsim_last_statement"), (*costs, *predicted), strict=False))
 
 
 @system_table("budget_bytes used_bytes bigint, running waiting integer, waits bigint")

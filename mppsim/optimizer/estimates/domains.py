@@ -28,17 +28,21 @@ class Domain(NamedTuple):
     low: float | None = None
     high: float | None = None
     sketch: np.ndarray | None = None
+    stretch: float = 1.0  # see `ColumnStatistics`
 
     @property
     def span(self) -> float:
         """Of whole numbers: how many lie from the lowest to the highest."""
-        return math.inf if self.low is None or self.high is None else self.high - self.low + 1
+        if self.low is None or self.high is None:
+            return math.inf
+        return (self.high - self.low + 1) * self.stretch
 
     def share_outside(self, other: "Domain") -> float:
         """Of this range, the part that is known to lie outside the other's."""
         if self.low is None or self.high is None or other.low is None or other.high is None:
             return 0.0
-        return 1 - max(min(self.high, other.high) - max(self.low, other.low) + 1, 0) / self.span
+        common = max(min(self.high, other.high) - max(self.low, other.low) + 1, 0)
+        return 1 - common / (self.high - self.low + 1)
 
 
 def unknown_domain(type: SqlType, size: float) -> Domain:
@@ -54,7 +58,15 @@ def column_domain(sample: ScanSample, column: Column) -> Domain:
     position = sample.positions[column.id]
     stored = sample.statistics.column(position)
     size = max(stored.distinct, 1.0)
-    whole = Domain(size, stored.width, stored.null_share, stored.low, stored.high, stored.sketch)
+    whole = Domain(
+        size,
+        stored.width,
+        stored.null_share,
+        stored.low,
+        stored.high,
+        stored.sketch,
+        stored.stretch,
+    )
     if sample.survivors is None or position < 0:
         return whole
     vector = sample.surviving_values(column)
@@ -74,7 +86,7 @@ def column_domain(sample: ScanSample, column: Column) -> Domain:
     if share > 0.8:
         return whole
     size = max(1.0, size * share)
-    return Domain(size, stored.width, stored.null_share, low - margin, high + margin)
+    return whole._replace(size=size, low=low - margin, high=high + margin, sketch=None)
 
 
 def call_domain(call: Call, args: Sequence[Domain]) -> Domain:

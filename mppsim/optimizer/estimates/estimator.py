@@ -89,6 +89,12 @@ class Estimator:
         table = self._catalog.table(self._scanned[stored.id].table)
         return f"{table.name}.{table.columns[position].name}"
 
+    def tables_without_statistics(self, expressions: Iterable[Expression]) -> list[str]:
+        """The names of those that the expressions read."""
+        samples = (self._sample_of(part) for each in expressions for part in walk(each))
+        empty = [each.table for each in samples if each and not each.statistics.rows]
+        return [self._catalog.table(table).name for table in dict.fromkeys(empty)]
+
     def is_computed(self, column: Column) -> bool:
         values = self._defined.get(column.id, ())
         return any(self.is_computed(v) if type(v) is Column else type(v) is Call for v in values)

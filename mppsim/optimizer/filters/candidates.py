@@ -11,6 +11,7 @@ from mppsim.optimizer.costs import is_dense
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, split_among_causes
 from mppsim.optimizer.filters.walks import Reached, Walks, side_of
+from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
@@ -32,6 +33,7 @@ class StepFilters:
         self.scans: list[n.Scan] = []  # in the order in which they run
         self.joins: list[n.Join] = []  # those with keys
         self._always_exchanged = planning.settings.anser_exchange == "always"
+        self._is_placed_by_anser = planning.settings.anser_placement != "full"
         self._has_exact_kinds = planning.settings.anser_filter_type == "all"
         self._targets: dict[tuple[int, bool], list[Reached]] = {}
         self._index_nodes(step.root, step.site)
@@ -75,6 +77,7 @@ class StepFilters:
                 source="",
                 partition_key=route,
                 null_safe=null_safe,
+                estimated_rows=self._rows_to_size_for(join, source.node, reach),
                 estimated_probe_rows=target.node.rows,
                 sole_producer=COORDINATOR if site is Site.COORDINATOR else 0,
             )
@@ -91,6 +94,17 @@ class StepFilters:
         )
         probe_ns = self._probe_ns(planned, target.node.rows)
         return Candidate(planned, target, target_key, join, causes, probe_ns)
+
+    def _rows_to_size_for(self, join: n.Join, source: Node, reach: Reach) -> float:
+        """Anser counts rows and not distinct keys, and at first only those of one process."""
+        size_from = self.planning.settings.anser_size_from
+        if size_from not in ("rows", "hash_rows"):
+            return 0.0
+        if size_from == "rows" and reach is not Reach.LOCAL:
+            return source.rows
+        built = join.right if size_from == "hash_rows" else source
+        is_spread = self.planning.placements(built).where is Where.SPREAD
+        return built.rows / (self.planning.segments if is_spread else 1)
 
     def _expected_shape(self, spec: FilterSpec, key: tuple[Expression, ...]) -> Shape:
         sizing, census = (
@@ -129,7 +143,8 @@ class StepFilters:
         placed, target_placed = self.planning.placements(source), self.planning.placements(target)
         on_segments = self.sites[id(source)] is Site.SEGMENTS
         route = placed.route(key) if on_segments else ()
-        if not self._always_exchanged:
+        # Anser does not look at how the tables are distributed.
+        if not self._always_exchanged and (same_slice or not self._is_placed_by_anser):
             # A replicated target needs the whole filter. Pruned by local keys its copies would
             # differ, and a later filter built from one copy would miss keys.
             if same_slice and (placed.is_copied or not target_placed.is_copied or not on_segments):

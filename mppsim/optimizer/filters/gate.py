@@ -58,9 +58,17 @@ class Gate:
         name = self._planning.name
         self._planning.notes.append(f"filter from {name(source)} to {name(target)}: {why}")
 
+    def refuse_by_estimate(
+        self, source: Sequence[Expression], target: Sequence[Expression], why: str
+    ) -> None:
+        """An estimate for a table without rows is no reason."""
+        if empty := self._planning.estimator.tables_without_statistics([*source, *target]):
+            why = f"cannot judge, with no rows and no statistics in {' and '.join(empty)}"
+        self.refuse(source, target, why)
+
     def refuse_as_too_costly(
         self, candidate: Candidate, passing: float, gain: float, cost: float
     ) -> None:
         times = f"it would save {gain / 1e6:.2f} ms and cost {cost / 1e6:.2f} ms"
         why = f"{passing:.0%} of the rows would pass; {times}"
-        self.refuse(candidate.filter.key, candidate.key, why)
+        self.refuse_by_estimate(candidate.filter.key, candidate.key, why)

@@ -15,6 +15,7 @@ from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction
 from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.walks import NEEDS_MATCHED_LEFT, NEEDS_MATCHED_RIGHT, Reached, side_of
 from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site
 from mppsim.plan.tree import inputs
 
@@ -92,7 +93,8 @@ class JoinFilters:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
         is_gated = not (self._gate.is_disabled or self._every_join)
         if is_gated and (passing := self._passing_if_unfiltered(join)) > _NEARLY_ALL:
-            return self._refuse(join, f"{passing:.0%} of the rows would pass")
+            self._gate.refuse_by_estimate(*_keys(join), f"{passing:.0%} of the rows would pass")
+            return []
         source = side_of(join, left=False)
         if self._below_motion and type(source.node) is n.Motion:
             source = source.into(source.node.input, source.key)
@@ -106,13 +108,12 @@ class JoinFilters:
         build = self.reductions[id(join.right)]
         if build.causes or build.by_join:
             return 0.0
-        probe_key, build_key = [k.left for k in join.keys], [k.right for k in join.keys]
+        build_key, probe_key = _keys(join)
         estimator = self._step.planning.estimator
         return estimator.share_with_partner(join.left, probe_key, join.right, build_key)
 
     def _refuse(self, join: n.Join, reason: str) -> list[tuple[Reached, Reached]]:
-        build_key, probe_key = [k.right for k in join.keys], [k.left for k in join.keys]
-        self._gate.refuse(build_key, probe_key, reason)
+        self._gate.refuse(*_keys(join), reason)
         return []
 
     def _choose(self, node: Node, candidates: list[Candidate], reduction: Reduction) -> Reduction:
@@ -141,6 +142,11 @@ class JoinFilters:
         if gain <= cost:
             gate.refuse_as_too_costly(candidate, passing, gain, cost)
         return gain > cost
+
+
+def _keys(join: n.Join) -> tuple[list[Expression], list[Expression]]:
+    """The build side's, and the probe side's."""
+    return [key.right for key in join.keys], [key.left for key in join.keys]
 
 
 def _integer_parts(target: Reached) -> list[Reached]:

@@ -114,7 +114,7 @@ class _Writer:
 
     def _ahead_of_condition(self, scan: n.Scan, candidates: Sequence[Candidate]) -> int:
         """How many of a scan's filters are tested before its own condition."""
-        if scan.condition == TRUE:
+        if scan.condition == TRUE or self._planning.settings.anser_placement != "full":
             return 0
         share = scan.rows / self._planning.estimator.table_rows(scan)
         costs, known = self._planning.costs, Reduction({id(scan): share})

@@ -1,6 +1,6 @@
 """A plan as nested dictionaries, with the keys of PostgreSQL's JSON format."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mppsim.plan import nodes as n
 from mppsim.plan.explain.expressions import Writer
@@ -29,8 +29,22 @@ class Options(Protocol):
     def json(self) -> bool: ...
 
 
+class Annotations(NamedTuple):
+    """What a prediction adds."""
+
+    statement: Description
+    nodes: dict[int, Description]  # by number
+
+
 class Describer:
-    def __init__(self, plan: n.Plan, options: Options, measurements: Measurements | None) -> None:
+    def __init__(
+        self,
+        plan: n.Plan,
+        options: Options,
+        measurements: Measurements | None,
+        annotations: Annotations | None = None,
+    ) -> None:
+        self._annotations = annotations or Annotations({}, {})
         self._plan = plan
         self._options = options
         self._measurements = measurements
@@ -53,16 +67,16 @@ class Describer:
         statement["Optimizer"] = "mppsim"
         if timed is not None:
             statement["Execution Time"] = round(timed.execution_seconds * 1000, 3)
-        return statement
+        return statement | self._annotations.statement
 
     def _tree(self, node: Node) -> Description:
         if isinstance(node, n.Project) and not self._options.verbose:
             return self._tree(node.input)
-        description = self._identity(node) | self._counts(node)
+        description = identity(node, self._plan.segments, self._slices) | self._counts(node)
         if self._options.verbose:
             description["Output"] = self._write.all(outputs(node))
         description |= {key: value for key, value in self._details(node).items() if value}
-        description |= self._figures(node)
+        description |= self._figures(node) | self._annotations.nodes.get(node.number, {})
         children = [self._tree(child) for child in inputs(node)]
         if isinstance(node, n.Join):
             build = {
@@ -74,59 +88,6 @@ class Describer:
             children[0]["Parent Relationship"] = "Outer"
             children[1] = build | {"Parent Relationship": "Inner", "Plans": [children[1]]}
         return description | ({"Plans": children} if children else {})
-
-    def _identity(self, node: Node) -> Description:
-        match node:
-            case n.Scan():
-                return {"Node Type": "Seq Scan", "Relation Name": node.name, "Alias": node.alias}
-            case n.RemoteScan():
-                return {"Node Type": "Foreign Scan", "Source": node.source, "Table": node.table}
-            case n.Join():
-                kind = "Left" if node.kind is JoinKind.SINGLE else node.kind.title()
-                return {"Node Type": "Hash Join" if node.keys else "Nested Loop", "Join Type": kind}
-            case n.Aggregate():
-                strategy, mode = "Hashed" if node.keys else "Plain", _PARTIAL_MODES[node.phase]
-                return {"Node Type": "Aggregate", "Strategy": strategy, "Partial Mode": mode}
-            case n.Motion():
-                return self._motion(node)
-            case n.FilterProducer() | n.FilterConsumer():
-                role = "Producer" if isinstance(node, n.FilterProducer) else "Consumer"
-                return {"Node Type": "Custom Scan", "Custom Plan Provider": f"Anser Bloom {role}"}
-            case n.Series():
-                return {"Node Type": "Function Scan", "Function Name": "generate_series"}
-            case n.Values():
-                return {"Node Type": "Values Scan" if len(node.values) > 1 else "Result"}
-            case n.Share():
-                return {"Node Type": "Shared Scan", "Share ID": node.share, "Alias": node.name}
-            case n.SharedScan():
-                return {"Node Type": "Shared Scan", "Share ID": node.share, "Alias": node.alias}
-            case n.Insert() | n.Delete():
-                operation = type(node).__name__
-                return {
-                    "Node Type": "ModifyTable",
-                    "Operation": operation,
-                    "Relation Name": node.name,
-                }
-            case n.Window():
-                return {"Node Type": "WindowAgg"}
-            case n.SetParameters():
-                return {"Node Type": "InitPlan"}
-            case n.Filter() | n.Project():
-                return {"Node Type": "Result"}
-        named_as_class: n.Sort | n.Limit | n.Append | n.Expand | n.Logical = node
-        return {"Node Type": type(named_as_class).__name__}
-
-    def _motion(self, motion: n.Motion) -> Description:
-        segments = self._plan.segments
-        senders = segments if motion.senders is Site.SEGMENTS else 1
-        receivers = {MotionKind.GATHER: 1, MotionKind.ANNOUNCE: segments + 1}
-        return {
-            "Node Type": f"{motion.kind} Motion",
-            "Senders": senders,
-            "Receivers": receivers.get(motion.kind, segments),
-            "Slice": self._slices[motion.number],
-            "Segments": senders,
-        }
 
     def _details(self, node: Node) -> Description:
         write = self._write
@@ -213,6 +174,60 @@ class Describer:
 
     def _condition(self, condition: Expression) -> str | None:
         return None if condition == TRUE else self._write.one(condition)
+
+
+def identity(node: Node, segments: int, slices: dict[int, int]) -> Description:
+    match node:
+        case n.Scan():
+            return {"Node Type": "Seq Scan", "Relation Name": node.name, "Alias": node.alias}
+        case n.RemoteScan():
+            return {"Node Type": "Foreign Scan", "Source": node.source, "Table": node.table}
+        case n.Join():
+            kind = "Left" if node.kind is JoinKind.SINGLE else node.kind.title()
+            return {"Node Type": "Hash Join" if node.keys else "Nested Loop", "Join Type": kind}
+        case n.Aggregate():
+            strategy, mode = "Hashed" if node.keys else "Plain", _PARTIAL_MODES[node.phase]
+            return {"Node Type": "Aggregate", "Strategy": strategy, "Partial Mode": mode}
+        case n.Motion():
+            return _motion(node, segments, slices[node.number])
+        case n.FilterProducer() | n.FilterConsumer():
+            role = "Producer" if isinstance(node, n.FilterProducer) else "Consumer"
+            return {"Node Type": "Custom Scan", "Custom Plan Provider": f"Anser Bloom {role}"}
+        case n.Series():
+            return {"Node Type": "Function Scan", "Function Name": "generate_series"}
+        case n.Values():
+            return {"Node Type": "Values Scan" if len(node.values) > 1 else "Result"}
+        case n.Share():
+            return {"Node Type": "Shared Scan", "Share ID": node.share, "Alias": node.name}
+        case n.SharedScan():
+            return {"Node Type": "Shared Scan", "Share ID": node.share, "Alias": node.alias}
+        case n.Insert() | n.Delete():
+            operation = type(node).__name__
+            return {
+                "Node Type": "ModifyTable",
+                "Operation": operation,
+                "Relation Name": node.name,
+            }
+        case n.Window():
+            return {"Node Type": "WindowAgg"}
+        case n.SetParameters():
+            return {"Node Type": "InitPlan"}
+        case n.Filter() | n.Project():
+            return {"Node Type": "Result"}
+    named_as_class: n.Sort | n.Limit | n.Append | n.Expand | n.Logical = node
+    return {"Node Type": type(named_as_class).__name__}
+
+
+def _motion(motion: n.Motion, segments: int, slice: int) -> Description:
+    senders = segments if motion.senders is Site.SEGMENTS else 1
+    receivers = {MotionKind.GATHER: 1, MotionKind.ANNOUNCE: segments + 1}
+    return {
+        "Node Type": f"{motion.kind} Motion",
+        "Senders": senders,
+        "Receivers": receivers.get(motion.kind, segments),
+        "Slice": slice,
+        "Segments": senders,
+    }
 
 
 def _startup_cost(node: Node) -> float:

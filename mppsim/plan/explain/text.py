@@ -34,24 +34,35 @@ def as_text(statement: Description) -> list[str]:
     for key in ("Planning Time", "Optimizer", "Execution Time"):
         if (value := statement.get(key)) is not None:
             lines.append(f"{key}: {value}" if key == "Optimizer" else f"{key}: {value:.3f} ms")
-    return lines
+    if "Target" in statement:
+        lines.append(f"Target: {statement['Target']}")
+    if "Predicted Time" in statement:
+        ms, (low, high) = statement["Predicted Time"], statement["Predicted Range"]
+        lines.append(f"Predicted Time: {ms:.3f} ms (from {low:.3f} to {high:.3f})")
+        lines.append(f"Predicted Link Bytes: {statement['Predicted Link Bytes']}")
+    return lines + [f"Note: {note}" for note in statement.get("Prediction Notes", ())]
 
 
 def _tree(node: Description, depth: int) -> Iterator[str]:
     indent = " " * (6 * depth + 2)
     arrow = indent[6:] + "->  " if depth else ""
-    yield arrow + _title(node) + _counts(node)
+    yield arrow + title(node) + _counts(node)
     for key, unit in _DETAILS.items():
         if (value := node.get(key)) is not None:
             yield f"{indent}{key}: {', '.join(value) if isinstance(value, list) else value}{unit}"
     yield from (f"{indent}Remote SQL: {query}" for query in node.get("Remote SQL", ()))
     if "Runtime Filter" in node:
         yield from (indent + line for line in _runtime_filter(node))
+    if "Predicted Rows" in node:
+        rows, ms = node["Predicted Rows"], node["Predicted CPU Time"]
+        yield f"{indent}Predicted: rows={rows} cpu={ms:.3f} ms"
+    if "Predicted Filter" in node:
+        yield f"{indent}Predicted Filter: {node['Predicted Filter']}"
     for child in node.get("Plans", ()):
         yield from _tree(child, depth + 1)
 
 
-def _title(node: Description) -> str:
+def title(node: Description) -> str:
     name: str = node["Node Type"]
     if "Join Type" in node and node["Join Type"] != "Inner":
         return f"{name.removesuffix(' Join')} {node['Join Type']} Join"

@@ -1,0 +1,127 @@
+"""What a run here shows of each filter, whatever its size: its keys, and the rows that match."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from mppsim.exchange.reports import FilterState, FilterSummary
+from mppsim.filters.base import Census
+from mppsim.filters.bloom import expected_false_positives
+from mppsim.filters.sizing import Sizing
+from mppsim.filters.spec import FilterSpec, Reach
+from mppsim.optimizer.estimates.estimator import thinned
+from mppsim.plan import nodes as n
+from mppsim.plan.measurements import Measurements
+from mppsim.plan.nodes import Node, Site
+from mppsim.plan.tree import inputs
+from mppsim.prediction import shapes
+from mppsim.prediction.planning import TargetPlan
+from mppsim.prediction.work import FilterWork, Kind, Operator, operators
+from mppsim.settings import Settings
+
+_WORKED = (FilterState.LOCAL, FilterState.DELIVERED)
+_MOST_FALSE_POSITIVES = 0.6  # beyond this, the true matches drown in them
+
+
+class Counted(NamedTuple):
+    """A run here. It serves every `TargetPlan` with the same `rows_key`."""
+
+    filters: tuple[FilterSpec, ...]
+    settings: Settings
+    measurements: Measurements
+
+
+class CountedFilters:
+    def __init__(self, planned: TargetPlan, ran: Counted) -> None:
+        self._planned, self._ran, self._summaries = planned, ran, ran.measurements.filters
+        self._producers = {
+            node.spec.cond: node for node in planned.nodes() if type(node) is n.FilterProducer
+        }
+        self._parents = {c.number: node for node in planned.nodes() for c in inputs(node)}
+        # A transfer step's scan stands for the last one of its slot, which is under the joins.
+        self._slots = {
+            node.slot: node
+            for node in planned.nodes()
+            if type(node) is n.Scan and node.slot is not None
+        }
+        self.notes: list[str] = []
+
+    def dropped(self, consumer: n.FilterConsumer) -> tuple[float, float]:
+        """The rows that failed its test, and those in the blocks that it skipped."""
+        summary = self._summaries[consumer.number]
+        return summary.rows_pruned - summary.rows_skipped, summary.rows_skipped
+
+    def consumer(self, node: n.FilterConsumer) -> dict[str, Any]:
+        """Its fields as an `Operator`."""
+        return {
+            "kind": Kind.CONSUMER,
+            "filter": node.spec.cond,
+            "join": self._join(node),
+            "matching": self._matching(node),
+            "tests": node.target,
+        }
+
+    def work(self, steps: Sequence[Operator]) -> tuple[FilterWork, ...]:
+        producers = {each.filter: each for each in operators(*steps) if each.kind is Kind.PRODUCER}
+        return tuple(self._filter(producers[spec.cond]) for spec in self._planned.plan.filters)
+
+    def _filter(self, producer: Operator) -> FilterWork:
+        assert producer.filter is not None
+        node, target = self._producers[producer.filter], self._planned.target
+        estimates = self._planned.estimates
+        estimated = estimates.nodes[node.number]
+        groups = estimates.estimator.groups(estimated, node.keys)
+        keys = thinned(groups, estimated.rows, producer.rows) * max(
+            producer.rows / estimated.rows, 1
+        )
+        spec = node.spec
+        if self._planned.plan.segments != target.processes:
+            producers = target.processes if producer.site is Site.SEGMENTS else 1
+            reach = Reach.LOCAL if target.processes == 1 else spec.reach
+            spec = replace(spec, producers=producers, reach=reach)
+        span = shapes.key_shape(node.keys, self._planned)["key_span"]
+        return FilterWork(spec, min(keys, producer.rows, span or math.inf), span)
+
+    def _matching(self, node: n.FilterConsumer) -> float | None:
+        summary = self._summaries[node.number]
+        rate = self._false_positive_rate(summary) if summary.state in _WORKED else 1.0
+        if rate <= _MOST_FALSE_POSITIVES and summary.rows_checked:
+            tested = summary.rows_checked - summary.rows_skipped
+            passed = summary.rows_checked - summary.rows_pruned
+            # Where the false positives explain all, expect a tenth of the rows to be real.
+            return max((passed - rate * tested) / (1 - rate), passed / 10) / summary.rows_checked
+        if not summary.rows_checked + summary.rows_unchecked:
+            return None
+        self.notes.append(
+            f"The filter on {node.target} showed nothing here, so its pruning is an estimate."
+        )
+        return min(node.spec.estimated_keys / max(node.spec.estimated_probe_keys, 1), 1.0)
+
+    def _false_positive_rate(self, summary: FilterSummary) -> float:
+        """A plug-in's kind is taken to keep the rate that it had here."""
+        if not (summary.kind or "").endswith("_bloom") or not summary.density:
+            return 0.0
+        sizing = Sizing(self._ran.filters[summary.cond], self._ran.settings)
+        shape = sizing.planned or sizing.bloom(Census(summary.keys))
+        shape = shape._replace(size=summary.filter_bytes)
+        keys = -8 * shape.size / shape.hashes * math.log(max(1 - summary.density, 1e-9))
+        return expected_false_positives(shape, keys)
+
+    def _join(self, consumer: n.FilterConsumer) -> int | None:
+        """The lowest join with the filter's source on one side and this consumer on the other."""
+        above_source = set(self._ancestors(self._producers[consumer.spec.cond]))
+        return next((each for each in self._ancestors(consumer) if each in above_source), None)
+
+    def _ancestors(self, node: Node) -> list[int]:
+        source = node
+        while type(source) is n.FilterConsumer or type(source) is n.FilterProducer:
+            source = source.input
+        if type(source) is n.Scan and source.slot is not None:
+            node = self._slots[source.slot]
+        joins = []
+        while node.number in self._parents:
+            node = self._parents[node.number]
+            joins += [node.number] * (type(node) is n.Join)
+        return joins

@@ -17,11 +17,14 @@ from tests.generator.statements import make_settings, make_statement
 SEEDS = range(*map(int, os.environ.get("FEDERATION_SEEDS", "0:1").split(":")))
 QUERIES = int(os.environ.get("FEDERATION_QUERIES", "30"))
 
+_POSTGRES_ONLY = ["bytea", "jsonb", "integer[]", "numeric[]", "text[]"]  # as they are written here
 # For each type of source: the types that it lacks, with the nearest that it has, if any...
 NEAREST = {
     "postgres": {},
-    "mariadb": {"numeric": "numeric(30,6)", "boolean": None, "time": None, "interval": None},
-    "duckdb": {"numeric": "numeric(30,6)", "char(10)": "text", "varchar(12)": "text"},
+    "mariadb": {"numeric": "numeric(30,6)", "boolean": None, "time": None, "interval": None}
+    | dict.fromkeys(["uuid", *_POSTGRES_ONLY]),
+    "duckdb": {"numeric": "numeric(30,6)", "char(10)": "text", "varchar(12)": "text"}
+    | dict.fromkeys(_POSTGRES_ONLY),
 }
 # ...its own names for types...
 SPELLINGS = {

@@ -1,11 +1,12 @@
 """Running statements on mppsim and on PostgreSQL, and comparing what comes back."""
 
 import itertools
+import json
 import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
+from decimal import Context, Decimal
 from random import Random
 from typing import NamedTuple
 
@@ -93,6 +94,7 @@ def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
 def connect(dsn: str) -> psycopg.Connection:
     connection = psycopg.connect(dsn, autocommit=True, prepare_threshold=None)
     connection.adapters.register_loader("bpchar", _Unpadded)
+    connection.adapters.register_loader("jsonb", _Document)
     return connection
 
 
@@ -101,6 +103,16 @@ class _Unpadded(Loader):
 
     def load(self, data: bytes) -> str:
         return bytes(data).decode().rstrip(" ")
+
+
+class _Document(Loader):
+    """As text in which 1 and 1.0 are alike, since either may stand for a group of both."""
+
+    def load(self, data: bytes) -> str:
+        def number(text: str) -> list[str]:
+            return ["number", f"{Decimal(text).normalize(Context(prec=99)):f}"]
+
+        return repr(json.loads(bytes(data), parse_float=number, parse_int=number))
 
 
 @contextmanager
@@ -155,6 +167,8 @@ def _sorted(rows: Sequence[tuple]) -> list[tuple]:
                 if math.isnan(value)
                 else (2, float(f"{value:.7g}") if abs(value) > 1e-9 else 0)
             )
+        if isinstance(value, list):
+            return 2, [key(item) for item in value]
         return (0,) if value is None else (2, value)
 
     return sorted(rows, key=lambda row: [key(value) for value in row])

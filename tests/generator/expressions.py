@@ -28,12 +28,14 @@ _TEMPLATES = {
         "({int} + {int})", "({int} - {int})", "({int}::bigint * 3)", "({int} % 3)", "({int} / 2)",
         "({int} / nullif({int}, 0))", "abs({int})", "(- {int})", "length({text})",
         "({date} - {date})", "extract(month FROM {date})::int", "{bool}::int", "{int}::bigint",
-        "strpos({text}, 'b')",
+        "strpos({text}, 'b')", "length({bytea})", "({ints})[{int} % 3]", "cardinality({texts})",
+        "array_position({ints}, {int!} % 9)", "array_length({numerics}, 1)",
     ],
     "numeric": [
         "({numeric} + {numeric})", "({numeric} - {int})", "({numeric} * 1.5)", "abs({numeric})",
         "({numeric!} * {int!})", "round({numeric}, 1)", "{int}::numeric", "floor({numeric})",
         "round({numeric} / nullif({int}, 0), 3)", "extract(year FROM {timestamp})",
+        "({numerics})[1]",
     ],
     "float": [
         "({float} + {float})", "({float} * 2)", "({int} % 50)::float8", "abs({float})",
@@ -42,14 +44,19 @@ _TEMPLATES = {
     "text": [
         "({text} || {text})", "upper({text})", "substr({text}, 2, 2)", "{int}::text",
         "concat({text}::text, {int})", "replace({text}, 'a', 'xy')", "trim({text})", "{date}::text",
-        "round({numeric}, 2)::text", "left({text}, 1)",
+        "round({numeric}, 2)::text", "left({text}, 1)", "{uuid}::text", "encode({bytea}, 'hex')",
+        "({jsonb} ->> 's')", "jsonb_typeof({jsonb})", "({texts})[2]", "{ints}::text",
+        "array_to_string({texts}, '|', '?')",
     ],
     "bool": [
         "({bool} AND {bool})", "({bool} OR {bool})", "({bool} OR {bool})", "(NOT {bool})",
         "({bool} IS TRUE)", "({bool} IS NOT FALSE)", "({text} LIKE 'a%')",
         "({text} ILIKE '%A%')", "({text}::text ~ '^[a-z]+$')", "({int} < {numeric})",
         "({numeric} = {int})", "({date} <= {timestamp})", "(({int}, {text}) < ({int}, {text}))",
-        "({int} = {float})", "({text}::text NOT LIKE '%b_')",
+        "({int} = {float})", "({text}::text NOT LIKE '%b_')", "({int} = ANY ({ints}))",
+        "({numeric} < ALL ({numerics}))", "({text}::text <> ALL ({texts}))", "({ints} @> {ints})",
+        "({texts} && {texts})", "({numerics} <@ {numerics})", "({jsonb} @> {jsonb})",
+        "({jsonb} ? 'a')",
     ],
     "date": ["({date} + 31)", "{timestamp}::date", "({date} - ({int} % 40)::int)"],
     "time": ["({time} + interval '90 minutes')", "{timestamp}::time"],
@@ -58,8 +65,18 @@ _TEMPLATES = {
         "{date}::timestamp",
     ],
     "interval": ["({timestamp} - {timestamp})", "({interval} + {interval})", "(- {interval})"],
+    "uuid": ["md5({text}::text)::uuid", "upper({uuid}::text)::uuid"],
+    "bytea": ["({bytea} || {bytea})", "substr({bytea}, 2)", "convert_to({text}::text, 'UTF8')"],
+    "jsonb": [
+        "({jsonb} -> 'a')", "({jsonb} -> 0)", "({jsonb} #> '{bb,a}')", "({jsonb} || {jsonb})",
+        "to_jsonb({ints})", "to_jsonb({numeric})", "jsonb_build_object('a', {int}, 's', {text}::text)",
+    ],
+    "ints": ["({ints} || {ints})", "({ints})[2:]", "ARRAY[({int} % 9)::int, 1]", "array_remove({ints}, 0)"],
+    "numerics": ["({numerics} || {numeric})", "{ints}::numeric[]", "array_remove({numerics}, 1)"],
+    "texts": ["({texts} || {text}::text)", "string_to_array({text}::text, 'b')", "{ints}::text[]"],
 }  # fmt: skip
 
+_WITHOUT_MAX = ("bool", "uuid", "bytea", "jsonb")
 # Each is a call and the family of its result.
 _AGGREGATES = [
     ("count(*)", "int"), ("count(*)", "int"), ("count({any})", "int"), ("sum({int})", "numeric"),
@@ -68,7 +85,7 @@ _AGGREGATES = [
     ("bit_or({int})", "int"), ("regr_count({int}, {float})", "int"),
     ("round(avg({int}), 3)", "numeric"), ("round(avg({numeric}), 3)", "numeric"),
     *[("min({int})", "int"), ("max({int})", "int"), ("min({text})", "text")] * 2,
-    *[(f"max({{{family}}})", family) for family in TYPES if family != "bool"],
+    *[(f"max({{{family}}})", family) for family in TYPES if family not in _WITHOUT_MAX],
 ]  # fmt: skip
 _INEXACT_AGGREGATES = [
     "avg({int})", "avg({numeric})", "avg({float})", "var_pop({int!})", "variance({float})",
@@ -214,6 +231,8 @@ class Expressions:
             Field(f"string_agg({distinct}{text}, ',' ORDER BY {text}{self.direction()})", "text"),
             Field(f"percentile_disc({self.random.choice([0, 0.3, 0.5, 1])}) {order}", family),
             Field(f"mode() {order}", family),
+            Field(f"array_agg({distinct}{text} ORDER BY {text}{self.direction()})", "texts"),
+            Field(f"jsonb_agg({distinct}{text} ORDER BY {text})", "jsonb"),
         ]
         median = f"percentile_cont(0.4) WITHIN GROUP (ORDER BY {self.leaf('int', scope)})"
         return self.random.choice(choices + [Field(median, INEXACT)] * inexact)

@@ -12,8 +12,14 @@ TYPES = {
     "time": ["time"],
     "timestamp": ["timestamp", "timestamptz"],
     "interval": ["interval"],
+    "uuid": ["uuid"],
+    "bytea": ["bytea"],
+    "jsonb": ["jsonb"],
+    "ints": ["integer[]"],
+    "numerics": ["numeric[]"],
+    "texts": ["text[]"],
 }
-_WEIGHTS = [12, 4, 2, 5, 2, 2, 0.5, 1, 0.7]
+_WEIGHTS = [12, 4, 2, 5, 2, 2, 0.5, 1, 0.7, 1, 0.7, 1.5, 1.5, 0.7, 1.5]
 
 _WORDS = [
     "",
@@ -42,6 +48,12 @@ _INTERVALS = [
     "90 minutes",
     "0.5 sec",
 ]
+# Each # is a number, which may be spelled in several ways.
+_DOCUMENTS = [
+    "#", '{"a": #}', "[#, 2]", '{"s": "é\\"", "a": [#]}', '"b c"', "[]", "null", "true", "{}",
+    '{"bb": {"a": #}, "a": null, "s": "a"}', '["a", {"a": #}, [#]]',
+]  # fmt: skip
+_ELEMENTS = {"ints": "int", "numerics": "numeric", "texts": "text"}
 
 
 def any_family(random: Random) -> str:
@@ -69,6 +81,16 @@ def value(random: Random, family: str, spread: int = 8) -> str:
             return f"{number % 24:02}:{random.choice(['00:00', '30:15.25'])}"
         case "timestamp":
             return f"{value(random, 'date', spread)} {random.choice(['00:00', '13:45:10.5'])}"
+        case "uuid":
+            return f"{number * 0x3D % 256:02X}000000-0000-4000-8000-{number % 3:012}"
+        case "bytea":
+            return "\\x" + f"{number * 0x55 % 256:02x}00ff"[: number % 4 * 2]
+        case "jsonb":
+            spelled = random.choice(["{}", "{}", "{}.0"]).format(number // 4 * 9)
+            return _DOCUMENTS[number % len(_DOCUMENTS)].replace("#", spelled)
+        case "ints" | "numerics" | "texts":
+            items = [f'"{value(random, _ELEMENTS[family], spread)}"' for _ in range(number % 3)]
+            return "{" + ",".join(items + ["NULL"] * (number % 5 == 4)) + "}"
     return _INTERVALS[number % len(_INTERVALS)]
 
 

@@ -30,7 +30,7 @@ def plan_dependent(
     if expected < MANY_STRINGS:
         return None
     texts = [at for at, key in enumerate(keys) if key.pool and len(key.pool) >= MANY_STRINGS]
-    if not texts:
+    if not texts or any(type.has_many_spellings for type in types):
         return None
     sizes = {at: KeyRange.of(keys[at]).size for at, type in enumerate(types) if type.is_ordinal}
     if max(sizes.values(), default=0) < expected:

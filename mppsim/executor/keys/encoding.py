@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns import numeric, wide
-from mppsim.columns.hashing import value_words
+from mppsim.columns.hashing import one_spelling, value_words
 from mppsim.columns.pool import Pool
 from mppsim.columns.rows import rows_where
 from mppsim.columns.types import Kind, SqlType
@@ -34,7 +34,8 @@ class Encoder:
         self._translation: np.ndarray | None = None  # our code for each string of `_pool`
         self._untranslated = 0
         self.width = 2 if type.kind in (Kind.NUMERIC, Kind.INTERVAL) else 1
-        self.reversible = type.is_ordinal or type.is_text or type.kind is Kind.BOOLEAN
+        is_plain_text = type.is_text and not type.has_many_spellings
+        self.reversible = type.is_ordinal or is_plain_text or type.kind is Kind.BOOLEAN
 
     @property
     def nbytes(self) -> int:
@@ -48,7 +49,7 @@ class Encoder:
         if type.is_ordinal:
             return [vector]
         if type.is_text:
-            codes = self._text_codes(vector)
+            codes = self._text_codes(one_spelling(vector, type))
             bounds = (_ABSENT if self._frozen else 0, max(self._table().count - 1, 0))
             return [Vector(codes, nulls, bounds=bounds)]
         if type.kind is Kind.NUMERIC:

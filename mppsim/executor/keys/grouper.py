@@ -42,7 +42,9 @@ class Grouper:
         # The group for each of the table's numbers, if a new table numbered them differently.
         self._renumbering: Rows | None = None
         # The dictionary codes of a lone text key serve as group numbers, until a NULL comes.
-        self._codes_are_groups = len(types) == 1 and types[0].is_text
+        self._codes_are_groups = (
+            len(types) == 1 and types[0].is_text and self._encoders[0].reversible
+        )
 
     @property
     def nbytes(self) -> int:

@@ -71,4 +71,4 @@ def _equal_means_same(type: SqlType) -> bool:
     """1.0 and 1.00, or 0 and -0, fall in one group, though a join could tell them apart."""
     if type.kind is Kind.NUMERIC:
         return type.scale is not None
-    return not type.is_float and type.kind is not Kind.INTERVAL
+    return not (type.is_float or type.kind is Kind.INTERVAL or type.has_many_spellings)

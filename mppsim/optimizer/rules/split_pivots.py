@@ -51,7 +51,9 @@ def _can_split(call: AggregateCall) -> bool:
 
 def _is_plain(column: Column) -> bool:
     """Unlike 1.0 and 1.00, no test can tell two equal values of these types apart."""
-    return column.type.is_ordinal or column.type.is_text or column.type.kind is Kind.BOOLEAN
+    type = column.type
+    is_plain_text = type.is_text and not type.has_many_spellings
+    return type.is_ordinal or is_plain_text or type.kind is Kind.BOOLEAN
 
 
 def _has_few_groups(rows: Node, keys: Sequence[Column], catalog: Catalog) -> bool:

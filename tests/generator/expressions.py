@@ -69,9 +69,13 @@ _TEMPLATES = {
     "bytea": ["({bytea} || {bytea})", "substr({bytea}, 2)", "convert_to({text}::text, 'UTF8')"],
     "jsonb": [
         "({jsonb} -> 'a')", "({jsonb} -> 0)", "({jsonb} #> '{bb,a}')", "({jsonb} || {jsonb})",
-        "to_jsonb({ints})", "to_jsonb({numeric})", "jsonb_build_object('a', {int}, 's', {text}::text)",
+        "to_jsonb({ints})", "to_jsonb({numeric})",
+        "jsonb_build_object('a', {int}, 's', {text}::text)",
     ],
-    "ints": ["({ints} || {ints})", "({ints})[2:]", "ARRAY[({int} % 9)::int, 1]", "array_remove({ints}, 0)"],
+    "ints": [
+        "({ints} || {ints})", "({ints})[2:]", "ARRAY[({int} % 9)::int, 1]",
+        "array_remove({ints}, 0)",
+    ],
     "numerics": ["({numerics} || {numeric})", "{ints}::numeric[]", "array_remove({numerics}, 1)"],
     "texts": ["({texts} || {text}::text)", "string_to_array({text}::text, 'b')", "{ints}::text[]"],
 }  # fmt: skip

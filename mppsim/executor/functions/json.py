@@ -120,8 +120,12 @@ def _as_text(values: Vector) -> Vector:
 
 
 def _member(site: Site, documents: Vector, key: Vector) -> Vector:
-    members = _Members.of(spread(documents, row_count(documents, key)))
+    documents = spread(documents, row_count(documents, key))
+    members = _Members.of(documents)
     found = members.by_index(words(key)) if key.pool is None else members.by_key(key)
+    if key.pool is None and site.kinds[0] is Kind.JSONB:  # a scalar counts as an array of one
+        is_itself = ~np.isin(members.openers, (_OBJECT, _ARRAY)) & np.isin(key.values, (0, -1))
+        found = select(is_itself, documents, found) if is_itself.any() else found
     return _as_text(found) if site.type == TEXT else found
 
 

@@ -23,10 +23,22 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _database_numbers = itertools.count()
 
+# Each of these directories has a server of its own, which only one worker need start.
+_DIRECTORIES_WITH_A_SERVER = ("tests/faults/", "tests/federation/")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, one worker runs a whole file in order. Workers share no server."""
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        group = next(filter(file.startswith, _DIRECTORIES_WITH_A_SERVER), file)
+        item.add_marker(pytest.mark.xdist_group(group))
+
 
 @pytest.fixture(scope="session")
 def cluster():
-    """`cluster(segments)` is a running cluster that all tests share."""
+    """`cluster(segments)` is a running cluster that all tests of a worker share."""
     running = {}
     with ExitStack() as stack:
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.dispatcher.catalog.database import Database
@@ -15,6 +16,7 @@ from mppsim.dispatcher.running.job import PlanningEnvironment
 from mppsim.dispatcher.running.result import Outcome, Prepared, Result
 from mppsim.dispatcher.running.session_objects import Cursors, PreparedStatements
 from mppsim.dispatcher.statements import commands, writes
+from mppsim.dispatcher.statements.recursion import deep_enough
 from mppsim.dispatcher.statements.runner import Runner
 from mppsim.dispatcher.statements.writes import CopyInput
 from mppsim.errors import SqlError, SqlState
@@ -139,7 +141,12 @@ class Session:
         values: Sequence[Scalar] = (),
         copy_input: CopyInput | None = None,
     ) -> Result:
-        outcome = self._execute(prepared, dict(enumerate(values, 1)), copy_input or ())
+        run = partial(self._execute, prepared, dict(enumerate(values, 1)), copy_input or ())
+        if prepared.bound.is_recursive and not isinstance(prepared.statement, s.ByName):
+            self._refuse_if_failed(prepared.parsed)
+            outcome = deep_enough(run, self.transaction, self.coordinator.directory_of(COORDINATOR))
+        else:
+            outcome = run()
         result = Result(prepared.columns, outcome, self.check_interrupt)
         if prepared.columns is None:
             next(result.batches, None)

@@ -69,6 +69,9 @@ class Context(Environment, Protocol):
     def measure(self, node: Node, name: str, amount: float) -> None:
         """Add to a figure that EXPLAIN ANALYZE shows, such as "Rows Removed by Filter"."""
 
+    def record_remote_sql(self, node: Node, sql: str) -> None:
+        """Keep for EXPLAIN ANALYZE a query that is sent to an attached database."""
+
 
 def rows_here(node: Node, context: Context) -> float:
     """This process's share of a node's estimated rows."""

@@ -40,6 +40,7 @@ class RemoteScans:
         if context.settings.federation_pushdown:
             dialect = DIALECTS[source.type]
             sql = restricted(sql, list(_key_tests(filters, consumers, dialect)), dialect)
+        context.record_remote_sql(node, sql)
         for arrays in self._read(source, sql, node):
             if arrays is None:
                 context.wake_at(0.0)

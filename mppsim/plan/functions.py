@@ -40,6 +40,7 @@ Arguments = Sequence[Expression]
 COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">="})
 VOLATILE = frozenset(
     {"random", "clock_timestamp", "pg_sleep", "gen_random_uuid", "uuid_generate_v4", "uuidv4"}
+    | {"set_config", "too_deep"}
     | {"gp_inject_fault", "gp_inject_fault_infinite", "gp_wait_until_triggered_fault"}
     | {name for name in SIGNATURES if name.startswith("anser_test_bench_")}
 )
@@ -49,8 +50,8 @@ _WITH_EFFECT = VOLATILE - {"random", "clock_timestamp", "gen_random_uuid"}
 # Every other function returns NULL if any argument is NULL.
 NOT_STRICT = frozenset(
     {"and", "or", "is_null", "not_distinct", "in", "case", "coalesce", "let"}
-    | {"greatest", "least", "concat", "concat_ws", "format"}
     | {"any_element", "array_item", "array_position", "array_remove", "json_key"}
+    | {"greatest", "least", "concat", "concat_ws", "format", "set_config"}
 )
 
 _LIKES = frozenset({"~~", "!~~", "~~*", "!~~*"})

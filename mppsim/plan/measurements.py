@@ -12,6 +12,7 @@ class NodeMeasurement(msgspec.Struct, array_like=True):
     first_seconds: float = 0.0  # until its first row
     seconds: float = 0.0
     figures: dict[str, float] = {}  # by the name that EXPLAIN shows
+    remote_sql: list[str] = []  # as it was sent to an attached database
     # For a prediction:
     sent_bytes: int = 0  # by a motion
     is_ordered: bool = False  # whether a join's probe keys, or an aggregate's, came in order
@@ -24,6 +25,7 @@ class NodeMeasurement(msgspec.Struct, array_like=True):
         self.sent_bytes += other.sent_bytes
         for word, rows in other.key_rows.items():
             self.key_rows[word] = self.key_rows.get(word, 0) + rows
+        self.remote_sql += other.remote_sql
         self.first_seconds = max(self.first_seconds, other.first_seconds)
         self.seconds = max(self.seconds, other.seconds)
         for name, amount in other.figures.items():

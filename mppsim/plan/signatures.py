@@ -149,6 +149,7 @@ jsonb_set (jsonb, text_array, jsonb; boolean) jsonb
 
 version () text
 current_setting (text; boolean) text
+set_config (text, text, boolean) text
 pg_sleep (double) text
 gp_inject_fault (text, text, integer; integer) text
 gp_inject_fault (text, text, text, text, text, integer, integer, integer, integer; integer) text

@@ -137,6 +137,10 @@ class Execution:
             figures = self._measurements[node.number].figures
             figures[name] = figures.get(name, 0) + amount
 
+    def record_remote_sql(self, node: n.Node, sql: str) -> None:
+        if self._request.timed:
+            self._measurements[node.number].remote_sql.append(sql)
+
     def _open_exchanges(self, client: Client, csv_log: CsvLog) -> Exchanges:
         plan, loop, settings = self._plan, self._loop, self.settings
         command, sql = self._request.command_count, self._request.sql

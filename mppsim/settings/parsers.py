@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from zoneinfo import available_timezones
 
+from mppsim.settings.zones import posix_name, posix_zone
 from netem import parse_link
 
 _BOOLEANS = dict.fromkeys(("on", "true", "t", "yes", "y", "1"), True) | dict.fromkeys(
@@ -90,11 +91,17 @@ def time_zone(text: str) -> str:
     for name in available_timezones():
         if name.lower() == text.lower():
             return name
-    raise ValueError("Give a name from the IANA time zone database, such as Europe/Berlin.")
+    if re.fullmatch(r"\s*[-+]?\d\d?(\.\d*)?", text):
+        text = posix_name(round(float(text) * 3600))
+    elif span := re.fullmatch(r"(?i)interval '([-+]?)(\d\d?)(?::([0-5]\d))?(?: hours?)?'", text):
+        text = posix_name(int(f"{span[1]}1") * (3600 * int(span[2]) + 60 * int(span[3] or 0)))
+    if posix_zone(text) is None:
+        raise ValueError("Give an IANA name such as Europe/Berlin, or the hours east of UTC.")
+    return text.upper()
 
 
 def encoding(text: str) -> str:
-    if text.lower().replace("-", "") not in ("utf8", "unicode", "sql_ascii"):
+    if re.sub("[^a-z0-9]", "", text.lower()) not in ("utf8", "unicode", "sqlascii"):
         raise ValueError("Available values: UTF8.")
     return "UTF8"
 

@@ -27,6 +27,7 @@ from mppsim.settings.profiles import PROFILES, STRATEGIES, Value
 
 MESSAGE_LEVELS = ("debug", "log", "notice", "warning", "error")
 MOST_SEGMENTS = 1024  # that a prediction may be for
+MAX_RECURSION_LEVELS = 512
 _NO_EFFECT = "Accepted so that Cloudberry scripts run; has no effect."
 _PROFILED: Any = object()  # in place of a default: that of the profile `adaptive`
 _PRESETS = {"anser.strategy": STRATEGIES, "anser.profile": PROFILES}
@@ -149,6 +150,8 @@ class Settings:
     optimizer_prices = Setting(one_of(*ENGINES), "mppsim",
         "Whose price list the planner and the filters go by.")
     enable_plan_cache = Setting(boolean, True, "Reuses the plan of a statement that is run again.")
+    recursion_levels = Setting(integer(1, MAX_RECURSION_LEVELS), 2,
+        "Levels of WITH RECURSIVE in a first plan; more are added if needed.")
     track_memory = Setting(boolean, False,
         "Measures peak_bytes in mppsim_last_statement, which is slow.")
     statement_timeout = Setting(integer(0, MAX_INT, MILLISECONDS), 0,
@@ -164,6 +167,7 @@ class Settings:
     enable_nestloop = Setting(boolean, True, _NO_EFFECT)
     enable_mergejoin = Setting(boolean, True, _NO_EFFECT)
     optimizer = Setting(boolean, True, _NO_EFFECT)
+    jit = Setting(boolean, False, _NO_EFFECT)
     application_name = Setting(str, "", "The client's name for itself.")
     timezone = Setting(time_zone, "UTC",
         "The zone in which timestamptz is read and shown.", name="TimeZone")
@@ -176,11 +180,19 @@ class Settings:
         "Backslashes in strings are ordinary.")
     transaction_isolation = Setting(one_of("read committed"), "read committed",
         "Each statement sees one snapshot.")
+    default_transaction_isolation = Setting(one_of("read committed"), "read committed",
+        "The only isolation level.")
+    transaction_read_only = Setting(boolean, False, "Whether this transaction refuses changes.")
+    default_transaction_read_only = Setting(boolean, False,
+        "Whether new transactions refuse changes.")
     default_table_access_method = Setting(None, "arrow", "How tables are stored.")
     ray_address = Setting(None, "", "The Ray cluster that runs the segments, if one does.")
     server_version = Setting(None, "15.0", "The PostgreSQL version whose SQL is followed.")
     server_version_num = Setting(None, 150000, "The same version as a number.")
     server_encoding = Setting(None, "UTF8", "The database's character set.")
+    in_hot_standby = Setting(None, False, "The server is never a standby.")
+    max_identifier_length = Setting(None, 63, "Longer names are cut to this many bytes.")
+    max_index_keys = Setting(None, 32, "PostgreSQL's most columns in a key, which drivers ask for.")
     integer_datetimes = Setting(None, True, "Times are whole microseconds.")
     # fmt: on
 

@@ -38,6 +38,7 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
     "variable_show_stmt": commands.bind_show,
     "transaction_stmt": commands.bind_transaction,
     "deallocate_stmt": commands.bind_deallocate,
+    "unlisten_stmt": commands.bind_unlisten,
     "execute_stmt": reusable.bind_execute,
     "fetch_stmt": reusable.bind_fetch,
     "close_portal_stmt": reusable.bind_close,
@@ -82,7 +83,7 @@ def bind(
             message = f"could not determine data type of parameter ${number}"
             raise SqlError(SqlState.INDETERMINATE_DATATYPE, message)
     types, notices = tuple(context.parameter_types), tuple(context.notices)
-    return Bound(statement, types, notices, frozenset(context.relations))
+    return Bound(statement, types, notices, frozenset(context.relations), context.is_recursive)
 
 
 def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) -> Statement:

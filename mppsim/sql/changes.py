@@ -19,9 +19,10 @@ from mppsim.sql.expressions.subqueries import bind_row_subquery
 from mppsim.sql.names import column_position, column_positions
 from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.queries.conditions import bind_conjuncts, filter_by
-from mppsim.sql.queries.ctes import define_ctes, finish_query
+from mppsim.sql.queries.ctes import finish_query
 from mppsim.sql.queries.from_clause import bind_from, scan_table
 from mppsim.sql.queries.joins import Item, cross
+from mppsim.sql.queries.query import define_ctes
 from mppsim.sql.queries.select import WHERE
 from mppsim.sql.queries.set_operations import has_own_clauses
 from mppsim.sql.queries.values import ValueRows

@@ -48,6 +48,8 @@ def _text(node: pg.Node) -> str:
             return str(value.boolval).lower()
         case pg.TypeName():  # how the grammar reads a bare word among a table's options
             return ".".join(strings(value.names))
+        case pg.TypeCast():  # SET TIME ZONE INTERVAL '2:30'
+            return f"INTERVAL '{_text(value.arg)}'"
         case pg.A_Star():
             return "*"
     raise unsupported("a value that is not a word, a string or a number")
@@ -75,9 +77,12 @@ def bind_set(node: pg.VariableSetStmt, clauses: Clauses) -> s.Set | s.NoEffect:
     if node.kind == pg.VAR_RESET_ALL:
         return s.Set(None, None, tag="RESET")
     if node.kind == pg.VAR_SET_MULTI:
-        if node.name == "TRANSACTION SNAPSHOT" or _is_read_only(node.args):
-            raise unsupported(f"SET {node.name} with anything but an isolation level")
-        return s.NoEffect("SET")
+        if node.name == "TRANSACTION SNAPSHOT":
+            raise unsupported("SET TRANSACTION SNAPSHOT")
+        if (read_only := _is_read_only(node.args)) is None:
+            return s.NoEffect("SET")
+        prefix = "" if node.name == "TRANSACTION" else "default_"
+        return s.Set(f"{prefix}transaction_read_only", str(read_only))
     if node.kind == pg.VAR_SET_CURRENT:
         raise unsupported("SET ... FROM CURRENT")
     name, values = find_setting(node.name).name.lower(), [_text(arg) for arg in node.args]
@@ -109,16 +114,21 @@ def bind_transaction(node: pg.TransactionStmt, context: Context) -> s.Transactio
     )
 
 
-def _is_read_only(modes: Sequence[pg.Node]) -> bool:
+def _is_read_only(modes: Sequence[pg.Node]) -> bool | None:
     options = _options(modes)
     level = str(options.get("transaction_isolation", "read committed"))
     if level not in ("read committed", "read uncommitted"):
         raise unsupported(f"isolation level {level.upper()}")
-    return options.get("transaction_read_only") == "1"
+    return _TRUTHS.get(str(options.get("transaction_read_only")))
 
 
 def bind_deallocate(node: pg.DeallocateStmt, context: Context) -> s.Deallocate:
     return s.Deallocate(node.name or None)
+
+
+def bind_unlisten(node: pg.UnlistenStmt, context: Context) -> s.NoEffect:
+    """LISTEN is refused, so there is nothing to end. Connection pools send this."""
+    return s.NoEffect("UNLISTEN")
 
 
 def bind_create_extension(node: pg.CreateExtensionStmt, context: Context) -> s.NoEffect:

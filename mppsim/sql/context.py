@@ -108,6 +108,7 @@ class Context:
         self.volatile_views: set[int] = set()
         self._volatile_calls = 0
         self.shared_views: dict[int, Share] = {}  # by oid
+        self.is_recursive = False  # whether it has WITH RECURSIVE
         self.expands_views = True  # a new view needs only the columns of those below it
 
     @contextmanager

@@ -93,11 +93,9 @@ class Groups:
 
 @dataclass
 class Cte:
-    query: pg.SelectStmt
-    outer: "Scope | None"
-    ctes: "Mapping[str, Cte]"  # those that it sees
+    bind: Callable[[], Rows]
     names: tuple[str, ...]
-    share: n.Share | None  # None if each use binds `query` anew
+    share: n.Share | None  # None if each use binds it anew
     extent: Extent
     reads: int = 0
 

@@ -109,7 +109,7 @@ class Show(Statement, frozen=True):
 class Transaction(Statement, frozen=True):
     action: str  # BEGIN, START TRANSACTION, COMMIT, ROLLBACK, SAVEPOINT, RELEASE, ROLLBACK TO
     savepoint: str | None = None
-    read_only: bool = False
+    read_only: bool | None = None
 
 
 class Deallocate(Statement, frozen=True):
@@ -182,3 +182,4 @@ class Bound(Struct, frozen=True):
     parameter_types: tuple[SqlType, ...] = ()  # of $1, $2, ...
     notices: tuple[Notice, ...] = ()
     relations: frozenset[int] = frozenset()  # oids of the tables and views that it reads
+    is_recursive: bool = False

@@ -1,6 +1,5 @@
 """The Gregorian calendar and time zones, on arrays. Year 0 is 1 BC."""
 
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
@@ -11,6 +10,7 @@ import numpy as np
 
 from mppsim.columns.effort import checkpoint
 from mppsim.errors import SqlError, SqlState
+from mppsim.settings.zones import posix_zone
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -139,9 +139,8 @@ def _find_zone(name: str) -> tzinfo:
         return timezone(timedelta(hours=_ABBREVIATIONS[lowered]), name.upper())
     if lowered in _zone_names():
         return ZoneInfo(_zone_names()[lowered])
-    if posix := re.fullmatch(r"(?:utc|gmt)?([+-]?)(1[0-5]|0?\d)(?::([0-5]\d))?", lowered):
-        west = timedelta(hours=int(posix[2]), minutes=int(posix[3] or 0))
-        return timezone(west if posix[1] == "-" else -west)
+    if fixed := posix_zone(name):
+        return fixed
     raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f'time zone "{name}" not recognized')
 
 

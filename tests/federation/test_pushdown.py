@@ -78,6 +78,14 @@ def test_segments_share_a_large_scan_and_send_keys(pg, ours, broadcast):
         assert transferred(ours, query) == rows, explain(ours, query, "ANALYZE, VERBOSE")
 
 
+def test_analyze_shows_the_query_that_was_sent(remote, attached):
+    attached.execute("CREATE TABLE wanted AS SELECT * FROM (VALUES (17), (230)) v (id)")
+    query = "SELECT o.id, status FROM r.orders o JOIN wanted USING (id)"
+    (planned,) = re.findall("Remote SQL: (.*)", explain(attached, query))
+    (sent,) = re.findall("Remote SQL: (.*)", explain(attached, query, "ANALYZE"))
+    assert (len(remote.run(planned)), len(remote.run(sent))) == (300, 2)
+
+
 def test_parameters_are_sent_as_values(attached):
     query = "SELECT count(*) FROM r.orders WHERE status = %s AND id < %s"
     for values, count in [(["paid", 100], 13), (["it's", 8], 1), (["' OR 1=1 --", 100], 0)]:

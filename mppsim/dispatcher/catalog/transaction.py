@@ -50,10 +50,11 @@ class Transaction:
     ) -> None:
         self.now = time.time_ns() // 1000
         self.explicit = False  # begun by BEGIN
-        self.read_only = False
         self.failed = False
         self.settings = settings
         self.lasting_settings = settings  # without SET LOCAL
+        if settings.default_transaction_read_only:
+            self.set("transaction_read_only", "on")
         self.pin = Pin(catalog.garbage)  # the snapshot's files, until it is known which are read
         self.catalog = catalog
         self.locks = locks
@@ -67,6 +68,11 @@ class Transaction:
     @property
     def written_tables(self) -> Collection[int]:
         return self._new_files.keys()
+
+    def set(self, name: str, value: str, is_local: bool = False) -> None:
+        self.settings = self.settings.set(name, value)
+        if not is_local and name.lower() != "transaction_read_only":
+            self.lasting_settings = self.lasting_settings.set(name, value)
 
     def snapshot(self) -> Database:
         """What was committed at the last `refresh`, and this transaction's own changes."""

@@ -32,6 +32,8 @@ _REPORTED_SETTINGS = (
     "application_name",
     "client_encoding",
     "DateStyle",
+    "default_transaction_read_only",
+    "in_hot_standby",
     "integer_datetimes",
     "IntervalStyle",
     "server_encoding",

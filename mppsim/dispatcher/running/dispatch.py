@@ -163,6 +163,7 @@ class Dispatcher:
                 ready.plan, request, self._client, self.process, loop, files
             )
             execution.inject_fault = partial(self._inject_fault, reader.check)
+            execution.transaction = transaction
             try:
                 if ready.remote_scans:
                     request.sources = self.attachments.sources(ready.remote_scans, snapshots)
@@ -268,6 +269,11 @@ def _requests(request: Execute, job: Job, prefix: str, segments: range) -> dict[
 
 
 class _CoordinatorExecution(Execution):
-    """An `Injector`: only the coordinator can reach every process."""
+    """An `Injector` and a `Session`: only the coordinator reaches every process and the client."""
 
     inject_fault: Callable[[int, faults.Order], str]
+    transaction: Transaction
+
+    def set_config(self, name: str, value: str, is_local: bool) -> None:
+        self.transaction.set(name, value, is_local)
+        self.settings = self.settings.set(name, value)

@@ -1,6 +1,6 @@
 """What each kind of statement does, returns and must lock."""
 
-from mppsim.columns.types import TEXT
+from mppsim.columns.types import TEXT, Kind, SqlType
 from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.locks import Lock, LockMode
 from mppsim.dispatcher.running.job import Job
@@ -25,7 +25,7 @@ def result_columns(statement: s.Statement) -> tuple[TableColumn, ...] | None:
         case s.CopyTo(select):
             return result_columns(select)
         case s.Explain():
-            return (TableColumn("QUERY PLAN", TEXT),)
+            return (TableColumn("QUERY PLAN", SqlType(Kind.JSON) if statement.json else TEXT),)
         case s.Show(None):
             return tuple(TableColumn(name, TEXT) for name in ("name", "setting", "description"))
         case s.Show(str(name)):
@@ -158,12 +158,13 @@ def _set(runner: Runner, statement: s.Set, defaults: Settings) -> str:
             s.Notice("SET LOCAL can only be used in transaction blocks", "WARNING")
         )
     if statement.name is None:
+        is_read_only = transaction.settings.transaction_read_only
         transaction.settings = transaction.lasting_settings = defaults
+        if is_read_only:
+            transaction.set("transaction_read_only", "on")
         return statement.tag
     value = defaults.show(statement.name) if statement.value is None else statement.value
-    transaction.settings = transaction.settings.set(statement.name, value)
-    if not statement.local:
-        transaction.lasting_settings = transaction.lasting_settings.set(statement.name, value)
+    transaction.set(statement.name, value, statement.local)
     return statement.tag
 
 
@@ -178,7 +179,8 @@ def control_transaction(runner: Runner, statement: s.Transaction) -> str:
                 s.Notice("there is already a transaction in progress", "WARNING")
             )
         transaction.explicit = True
-        transaction.read_only |= statement.read_only
+        if statement.read_only is not None:
+            transaction.set("transaction_read_only", str(statement.read_only))
         return action
     if not transaction.explicit:
         message = f"{action} can only be used in transaction blocks"
@@ -198,6 +200,6 @@ def transaction_is_aborted() -> SqlError:
 
 
 def _refuse_if_read_only(runner: Runner) -> None:
-    if runner.transaction.read_only:
+    if runner.transaction.settings.transaction_read_only:
         message = "cannot change the database in a read-only transaction"
         raise SqlError(SqlState.READ_ONLY_SQL_TRANSACTION, message)

@@ -95,6 +95,9 @@ class Describer:
             case n.Scan() | n.Filter():
                 slot = node.slot if isinstance(node, n.Scan) else None
                 return {"Filter": self._condition(node.condition), "Transfer Slot": slot}
+            case n.RemoteScan() if self._measurements is not None:
+                measured = self._measurements.nodes.get(node.number)
+                return {"Remote SQL": measured and sorted(measured.remote_sql)}
             case n.RemoteScan():
                 return {"Remote SQL": list(node.queries)}
             case n.Join():

@@ -1,47 +1,30 @@
 """WITH. A query that is read several times is computed once, if it reads no outer column."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable
 
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlState, unsupported
+from mppsim.errors import unsupported
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Node
 from mppsim.plan.query import Change, Query
 from mppsim.plan.tree import bottom_up, descendants, has_volatile
 from mppsim.sql.context import Context, Rows
-from mppsim.sql.scope import Cte, Level, Scope
+from mppsim.sql.scope import Cte, Level
 from mppsim.sql.sources import renamed
-from mppsim.sql.syntax import error_at, errors_at, unsupported_at
+from mppsim.sql.syntax import errors_at
 
 
-def define_ctes(
-    clause: pg.WithClause, context: Context, outer: Scope | None, visible: Mapping[str, Cte]
-) -> Mapping[str, Cte]:
-    if clause.recursive:
-        raise unsupported_at(clause.location, "WITH RECURSIVE")
-    defined = set()
-    for item in clause.ctes:
-        node = item.common_table_expr
-        if node.ctename in defined:
-            message = f'WITH query name "{node.ctename}" specified more than once'
-            raise error_at(node.location, SqlState.DUPLICATE_ALIAS, message)
-        defined.add(node.ctename)
-        visible = {**visible, node.ctename: _define(node, Level(context, outer, visible))}
-    return visible
-
-
-def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
-    if not node.ctequery.HasField("select_stmt"):
-        raise unsupported_at(node.location, "a data-modifying statement in WITH")
-    context, query, name = level.context, node.ctequery.select_stmt, node.ctename
+def define_cte(node: pg.CommonTableExpr, level: Level, bind: Callable[[], Rows]) -> Cte:
+    """`bind` gives its rows anew at each call."""
+    context, name = level.context, node.ctename
     outer_reads = level.outer_read_count()
     reads = [(cte, cte.reads) for cte in level.ctes.values() if cte.share is None]
     with context.measured() as extent:
-        rows = context.binders.query(query, context, level.outer, level.ctes)
+        rows = bind()
     with errors_at(node.location):
         names = renamed(rows.names, node.aliascolnames, f'WITH query "{name}"')
     is_correlated = level.outer_read_count() > outer_reads
@@ -50,7 +33,7 @@ def _define(node: pg.CommonTableExpr, level: Level) -> Cte:
     if share is None:  # these rows are not used: each reader binds its own
         for cte, count in reads:
             cte.reads = count
-    return Cte(query, level.outer, level.ctes, names, share, extent)
+    return Cte(bind, names, share, extent)
 
 
 def read_cte(cte: Cte, alias: str, context: Context) -> Rows:
@@ -63,7 +46,7 @@ def read_cte(cte: Cte, alias: str, context: Context) -> Rows:
             "a second read of a WITH query that is volatile and reads a column of an outer query"
         )
     with context.repeating(cte.extent.is_large):
-        rows = context.binders.query(cte.query, context, cte.outer, cte.ctes)
+        rows = cte.bind()
     return Rows(rows.node, rows.columns, cte.names)
 
 

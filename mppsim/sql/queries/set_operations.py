@@ -24,18 +24,22 @@ def bind_set_operation(node: pg.SelectStmt, level: Level) -> Rows:
         for arm in _arms(node)
     ]
     with errors_at(first_location(node.rarg)):
-        arms, types = _of_common_types(
-            arms, pg.SetOperation.Name(node.op).removeprefix("SETOP_"), context
-        )
-    if node.op != pg.SETOP_UNION:
-        kind = n.JoinKind.SEMI if node.op == pg.SETOP_INTERSECT else n.JoinKind.ANTI
-        left, right = arms
-        return Rows(_match(kind, left, right, node.all, context), left.columns, left.names)
-    ids = context.ids
-    labels = [ids.labels.get(column.id) for column in arms[0].columns]
-    columns = tuple(map(ids.column, types, labels))
+        if node.op == pg.SETOP_UNION:
+            rows = union_all(arms, context)
+            result = rows.node if node.all else distinct(rows.node, rows.columns)
+            return Rows(result, rows.columns, rows.names)
+        operation = pg.SetOperation.Name(node.op).removeprefix("SETOP_")
+        (left, right), _ = of_common_types(arms, operation, context)
+    kind = n.JoinKind.SEMI if node.op == pg.SETOP_INTERSECT else n.JoinKind.ANTI
+    return Rows(_match(kind, left, right, node.all, context), left.columns, left.names)
+
+
+def union_all(arms: list[Rows], context: Context) -> Rows:
+    arms, types = of_common_types(arms, "UNION", context)
+    labels = [context.ids.labels.get(column.id) for column in arms[0].columns]
+    columns = tuple(map(context.ids.column, types, labels))
     append = n.Append(tuple(arm.node for arm in arms), columns, tuple(arm.columns for arm in arms))
-    return Rows(append if node.all else distinct(append, columns), columns, arms[0].names)
+    return Rows(append, columns, arms[0].names)
 
 
 def _arms(node: pg.SelectStmt) -> list[pg.SelectStmt]:
@@ -51,7 +55,7 @@ def _arms(node: pg.SelectStmt) -> list[pg.SelectStmt]:
     return [left, *reversed(arms)]
 
 
-def _of_common_types(
+def of_common_types(
     arms: list[Rows], operation: str, context: Context
 ) -> tuple[list[Rows], list[SqlType]]:
     if any(len(arm.columns) != len(arms[0].columns) for arm in arms):

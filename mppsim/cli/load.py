@@ -25,6 +25,9 @@ def load(
     ] = "",
     delimiter: Annotated[str | None, _text_option("The separator; \\t is a tab.", "CHAR")] = None,
     quote: Annotated[str | None, _text_option('The quote; "" if there is none.', "CHAR")] = None,
+    backslash_escapes: Annotated[
+        bool | None, _text_option('Whether \\" in a quoted field is a quote.')
+    ] = None,
     header: Annotated[bool | None, _text_option("Whether a row names the columns.")] = None,
     skip: Annotated[int | None, _text_option("Lines above the header or the data.", "N")] = None,
     encoding: Annotated[str, _text_option("Such as cp1252 or utf-16.", "NAME")] = "utf-8",
@@ -50,6 +53,7 @@ def load(
     options = {
         "delimiter": delimiter and delimiter.replace("\\t", "\t"),
         "quote": quote,
+        "backslash_escapes": backslash_escapes,
         "header": header,
         "skip": skip,
         "encoding": encoding,

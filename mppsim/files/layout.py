@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median_high
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 
 from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.files.blocks import Place, check_text, count_lines
-from mppsim.files.lenient import BYTE_ORDER_MARK, ENCODING_HINT, numbered_rows
+from mppsim.files.lenient import BYTE_ORDER_MARK, ENCODING_HINT, numbered_rows, without_escapes
 from mppsim.files.names import simple_name
 from mppsim.files.spellings import SPELLINGS
 from mppsim.files.streams import is_from_tpc, open_text, shown
@@ -36,6 +35,7 @@ class TextOptions:
 
     delimiter: str | None = None
     quote: str | None = None  # "" if nothing is quoted
+    backslash_escapes: bool | None = None  # whether \" in quotes is a quote
     header: bool | None = None
     skip: int | None = None  # lines above the header, or above the data if there is none
     encoding: str = "utf-8"
@@ -69,7 +69,7 @@ class TextOptions:
 class Head(NamedTuple):
     layout: Layout
     names: list[str] | None  # one for each field, "" where the header has none
-    titles: list[Place]  # the rows above the header, which are left out
+    notes: list[str]
 
 
 def read_head(path: bytes, options: TextOptions) -> Head:
@@ -80,6 +80,8 @@ def read_head(path: bytes, options: TextOptions) -> Head:
     delimiter = options.delimiter or ("|" if is_tpc else _sniff_delimiter(text, quote))
     encoding = codecs.lookup(options.encoding).name
     layout = Layout(encoding, delimiter, quote or None, False, first.line or 1, 0)
+    layout = replace(layout, has_escapes=bool(options.backslash_escapes))
+    text = without_escapes(text.encode(), layout).decode()
     layout = replace(layout, is_padded=not is_tpc and _is_padded(text, first, layout))
     rows = _sample_rows(text, first, layout)
     if not rows:
@@ -99,8 +101,9 @@ def read_head(path: bytes, options: TextOptions) -> Head:
     titles = [
         above._replace(value=delimiter.join(row).rstrip(delimiter)) for above, row in rows[:at]
     ]
-    names = (names + [""] * width)[:width]
-    return Head(replace(layout, first_line=first_line, width=width), names, titles)
+    notes = [f"left out what is above the header: {title}" for title in titles]
+    names = _numbered_if_repeated((names + [""] * width)[:width], place, notes)
+    return Head(replace(layout, first_line=first_line, width=width), names, notes)
 
 
 def _sample(path: bytes, options: TextOptions) -> str:
@@ -172,8 +175,20 @@ def _column_names(place: Place, header: list[str], trusted: bool) -> list[str]:
                 "Use --no-header if it is data, --header if it names the columns, "
                 "or --skip N if the header comes after N lines.",
             )
-    for name, count in Counter(map(simple_name, names)).items():
-        if name and count > 1:
-            hint = "Rename one, or use --skip N if the header comes after N lines."
-            raise place.malformed(f'the header names column "{name}" more than once', hint)
     return names
+
+
+def _numbered_if_repeated(names: list[str], place: Place, notes: list[str]) -> list[str]:
+    """The second Total becomes total_2, or the next such name that the header does not have."""
+    written, last_numbers = set(map(simple_name, names)), dict[str, int]()
+    distinct = []
+    for name in names:
+        simple = simple_name(name)
+        number = last_numbers.get(simple, 0) + 1
+        if simple and number > 1:
+            while (name := f"{simple}_{number}") in written:
+                number += 1
+            notes.append(f'a repeated column "{simple}" is named "{name}": {place}')
+        last_numbers[simple] = number
+        distinct.append(name)
+    return distinct

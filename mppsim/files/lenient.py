@@ -50,6 +50,7 @@ def lenient_blocks(
 def lenient_cells(block: bytes, first: Place, layout: Layout, is_guess: bool = False) -> Cells:
     """An empty field is NULL unless it is quoted. Blank rows count only if there is one column."""
     blocks.check_text(block, first, ENCODING_HINT)
+    block = without_escapes(block, layout)
     columns, has_blank_rows = None, True
     quotes = _quotes(block, layout)
     if len(quotes) % 2 == 0 and _is_regular(block, quotes, layout):
@@ -74,6 +75,21 @@ def lenient_cells(block: bytes, first: Place, layout: Layout, is_guess: bool = F
     )
 
 
+def without_escapes(block: bytes, layout: Layout) -> bytes:
+    """The same rows with doubled quotes, if backslashes escape them as under COPY's ESCAPE."""
+    if not (layout.has_escapes and layout.quote and b"\\" in block):
+        return block
+    quote, before = layout.quote.encode(), re.escape(layout.delimiter + " " * layout.is_padded)
+    q = re.escape(layout.quote)
+    quoted_field = rf"(?s)(?<![^{before}\r\n]){q}(?:[^{q}\\]++|\\.|{q}{q})*+{q}"
+
+    def unescaped(field: re.Match[bytes]) -> bytes:
+        parts = field[0].split(b"\\\\")
+        return b"\\".join(part.replace(b"\\" + quote, 2 * quote) for part in parts)
+
+    return re.sub(quoted_field.encode(), unescaped, block)
+
+
 def wrong_guess() -> SqlError:
     return SqlError(SqlState.BAD_COPY_FILE_FORMAT, "the file does not go on as it begins")
 
@@ -90,7 +106,7 @@ def numbered_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Pla
     except csv.Error as error:
         hint = (
             'Close the quote, or use --quote "" if quotes are ordinary characters in this file. '
-            "If a backslash escapes them, use COPY with ESCAPE '\\'."
+            "If a backslash escapes them, use --backslash-escapes."
         )
         raise place.malformed(f"could not read a quoted field: {error}", hint) from None
 
@@ -160,6 +176,8 @@ def _is_regular(data: bytes, quotes: np.ndarray, layout: Layout) -> bool:
 
 
 def _end_of_rows(data: bytes, layout: Layout, is_guess: bool) -> int:
+    if layout.has_escapes and layout.quote:  # hide them, and keep every position
+        data = data.replace(b"\\\\", b"__").replace(b"\\" + layout.quote.encode(), b"__")
     if is_guess or _is_regular(data, _quotes(data, layout), layout):
         return blocks.end_of_lines(data, layout.quote)
     lines = _lines(data)

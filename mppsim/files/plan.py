@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from mppsim.columns.types import TEXT, SqlType
@@ -52,7 +53,24 @@ def plans_to_try(
     if sum(map(os.path.getsize, paths)) > 2 * blocks.BLOCK_BYTES:
         with suppress(SqlError):
             yield _plan_text(paths, existing, options, is_guess=True)
-    yield _plan_text(paths, existing, options, is_guess=False)
+    yield _plan_text_with_either_quoting(paths, existing, options)
+
+
+def _plan_text_with_either_quoting(
+    paths: Sequence[bytes], existing: Columns | None, options: TextOptions
+) -> LoadPlan:
+    """Backslashes are taken to escape quotes only if the files cannot be read otherwise."""
+    try:
+        return _plan_text(paths, existing, options, is_guess=False)
+    except SqlError as error:
+        is_malformed = error.state is SqlState.BAD_COPY_FILE_FORMAT
+        if not is_malformed or options.backslash_escapes is not None:
+            raise
+        try:
+            plan = _plan_text(paths, existing, replace(options, backslash_escapes=True), False)
+        except SqlError as second:
+            raise (error if second.state is error.state else second) from None
+    return plan._replace(notes=["a backslash in quotes escapes a quote or itself", *plan.notes])
 
 
 def _different_columns(path: bytes, first: bytes) -> SqlError:
@@ -184,10 +202,8 @@ def _plan_text(
         )
         for file in files
     ]
-    titles = [f"left out what is above the header: {t}" for file in files for t in file.head.titles]
-    return LoadPlan(
-        columns | folders.columns, manifest, titles + survey.notes + folders.notes, is_guess
-    )
+    notes = [note for file in files for note in file.head.notes] + survey.notes + folders.notes
+    return LoadPlan(columns | folders.columns, manifest, notes, is_guess)
 
 
 def _field_names(path: bytes, head: Head, existing: Columns | None) -> list[str]:

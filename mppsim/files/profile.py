@@ -24,8 +24,9 @@ _SURE_DOUBLE_DIGITS = 15  # every number of so many survives
 _CODE = r"^([-+]?0\d|\+[\d ]+$|\d+[eE]\d+$)"
 _NUMBER_TRAITS = {
     "code": _CODE,
-    "float": r"(?i)[a-z]",
-    "not finite": "(?i)n",
+    "float": "(?i)[ef]",
+    "infinite": "(?i)inf",
+    "nan": "(?i)nan",
     "comma": ",",
     "marked": "[.,]",
 }
@@ -82,7 +83,7 @@ class Profile:
     def obstacle(self, spelling: str) -> str | None:
         """A pattern for values of this spelling that no type but text holds beside the others."""
         if SPELLINGS[spelling].kind is Kind.NUMERIC:
-            return _NUMBER_TRAITS["not finite"] if {"not finite", "long"} <= self.traits else None
+            return _NUMBER_TRAITS["infinite"] if {"infinite", "long"} <= self.traits else None
         if {"zone", "no zone"} <= self.traits:
             return _TIME_TRAITS["no zone"]
         return _TIME_TRAITS["nanoseconds"] if "nanoseconds" in self.traits else None
@@ -100,7 +101,7 @@ class Profile:
         digits = shape.whole + shape.places
         if self.has_codes or shape.has_leading_zero:
             return types.TEXT
-        if "float" in self.traits:
+        if "float" in self.traits or ("nan" in self.traits and "long" not in self.traits):
             return types.NUMERIC if "long" in self.traits else types.DOUBLE
         if digits <= WORD_DIGITS:
             return (

@@ -142,6 +142,8 @@ def _convert_spelled(
         with suppress(SqlError):  # these mostly need no tidying
             return convert_text(values, type, zone)
     values = tidy(values)
+    if type.is_integer or type.kind is Kind.NUMERIC:
+        values = without(values, pc.equal(pc.ascii_lower(values), "nan"))
     if spelling is not None and SPELLINGS[spelling].kind is Kind.DATE:
         coded = values.dictionary_encode()
         dates = iso_order(

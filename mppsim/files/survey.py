@@ -75,6 +75,7 @@ class Survey:
                 return TEXT, None
             spelling = self._settle(name, best)
             type = profile.type_as(spelling)
+            self._note_nan(name, type)
             if (
                 type.is_integer
                 and profile.shapes[spelling].whole == 5
@@ -99,11 +100,16 @@ class Survey:
                     f'column "{name}" keeps the spaces around its values; --trim removes them'
                 )
             return None
+        self._note_nan(name, type)
         kind = _KINDS.get(type.kind, type.kind)
         names = [known for known in self._allowed() if SPELLINGS[known].kind is kind]
         # Dates with the year first are read in any spelling, so they have no say.
         best = profile.best_spellings([known for known in names if known != "date"])
         return self._settle(name, best) if best else next(iter(names), None)
+
+    def _note_nan(self, name: str, type: SqlType) -> None:
+        if "nan" in self.profiles[name].traits and (type.is_integer or type.kind is Kind.NUMERIC):
+            self.notes.append(f'NaN is NULL in column "{name}", whose type is {type}')
 
     def _allowed(self) -> list[str]:
         return [

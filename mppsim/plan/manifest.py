@@ -36,6 +36,7 @@ class Layout(Struct, frozen=True):
     is_padded: bool  # with a space after each delimiter
     first_line: int  # of the data
     width: int  # fields in a row
+    has_escapes: bool = False  # in quotes, a backslash protects a quote or a backslash
 
 
 class Field(Struct, frozen=True):

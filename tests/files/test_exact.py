@@ -197,7 +197,7 @@ def test_a_new_column_holds_every_digit(db, tmp_path, cells, type):
 @pytest.mark.parametrize(
     "cells",
     [
-        ["9007199254740993", "NaN"],
+        ["9007199254740993", "Infinity"],
         ["2024-01-31 12:00:00+02", "2024-01-31 12:00:00"],
         ["2024-01-31 12:00:00", "2024-01-31 12:00:00.123456789"],
     ],

@@ -120,6 +120,35 @@ def test_a_message_names_the_option_that_settles_it(load, text, words, option, r
     assert load(text, **option)[0] == row
 
 
+@pytest.mark.parametrize("block_bytes", [2**20, 61])
+def test_backslashes_may_escape_quotes(load, monkeypatch, block_bytes):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block_bytes)
+    choose = random.Random(2).choices
+    texts = ["plain"] * 20 + ["".join(choose('a,"\\\n', k=n % 9)) + '"' for n in range(100)]
+    rows = [(n, text, "C:\\\\") for n, text in enumerate(texts)]
+    quoted = [text.replace("\\", "\\\\").replace('"', '\\"') for text in texts]
+    assert load("n,t,u\n" + "".join(f'{n},"{t}",C:\\\\\n' for n, t in enumerate(quoted))) == rows
+    assert "backslash" in load.notices[0]
+
+
+def test_a_backslash_is_ordinary_where_it_can_be(load):
+    assert load('n,t\n1,"C:\\a\\"\n2,"\\\\b"\n') == [(1, "C:\\a\\"), (2, "\\\\b")]
+
+
+def test_nan_beside_long_integers_is_null(db, load):
+    text, rows = "n,v\n1,9007199254740993\n2,NaN\n", [(1, 2**53 + 1), (2, None)]
+    assert load(text) == rows and types(db)["v"] == "bigint"
+    assert load(text) == sorted(2 * rows, key=str)  # into the table that now exists
+    assert load.notices == ['NaN is NULL in column "v", whose type is bigint']
+
+
+def test_repeated_names_are_numbered(db, load):
+    text = "Sum,sum,sum_2,SUM\n1,2,3,4\n"
+    assert load(text) == [(1, 2, 3, 4)] and len(load.notices) == 2
+    assert list(types(db)) == ["sum", "sum_3", "sum_2", "sum_4"]
+    assert load(text) == 2 * [(1, 2, 3, 4)]
+
+
 def test_the_last_row_has_a_say_in_the_type(db, load, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
     text = "a,b,c,d\n" + "".join(f"{n},{n},{n},01/02/2024\n" for n in range(2000))

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import itertools
 import math
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -29,6 +30,7 @@ HOW_TO_CAPTURE = (
 )
 _CHUNK_BYTES = 2**22
 _LOG_SUFFIXES = (".csv", ".tsv", ".log", ".txt", ".out")
+_PADDED_COMMAND = re.compile(rb'([,;]) "?cmd\d+"?\1 ')
 _OUTCOMES = (Outcome.TIMED_OUT, Outcome.CANCELLED, Outcome.INCOMPLETE, Outcome.DELIVERED)
 
 
@@ -133,6 +135,9 @@ def _is_log(path: Path) -> bool:
 def _read_file(path: Path, lines: Lines, progress: Callable[[int], None]) -> None:
     chunks = _chunks(path, lines, progress)
     head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    if padded := _PADDED_COMMAND.search(head[: head.find(b"anser: ")]):
+        chunks = _unpadded(itertools.chain([head], chunks), padded[1])
+        head = next(chunks)
     if b"\0" in head[:100]:
         lines.notes.append(f"{path} is not UTF-8 text, and was left out.")
     elif layout := layout_of(str(path), head):
@@ -157,6 +162,20 @@ def _chunks(path: Path, lines: Lines, progress: Callable[[int], None]) -> Iterat
         except (EOFError, zlib.error):
             lines.notes.append(f"{path} is cut off or damaged: its gzip stream ends early.")
         yield b"".join(pieces)
+
+
+def _unpadded(chunks: Iterable[bytes], delimiter: bytes) -> Iterator[bytes]:
+    """Without the space after each delimiter, which would hide the quote that opens a field."""
+    is_quoted, rest = False, b""
+    for chunk in chunks:
+        data = rest + chunk
+        rest = delimiter * data.endswith(delimiter)  # its space may be in the next chunk
+        parts = data.removesuffix(rest).split(b'"')
+        outside = slice(int(is_quoted), None, 2)
+        parts[outside] = [part.replace(delimiter + b" ", delimiter) for part in parts[outside]]
+        is_quoted ^= len(parts) % 2 == 0
+        yield b'"'.join(parts)
+    yield rest
 
 
 def _left_over(lines: Lines, table: LineTable) -> list[str]:

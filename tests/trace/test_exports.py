@@ -79,6 +79,15 @@ def test_an_export_saved_by_a_spreadsheet(logs, tmp_path, delimiter):
     assert essence(replayed(tmp_path, content)) == essence(expected)
 
 
+@pytest.mark.parametrize("delimiter", ",;")
+def test_a_space_after_each_separator(logs, tmp_path, monkeypatch, delimiter):
+    monkeypatch.setattr(read, "_CHUNK_BYTES", 1500)
+    rows, expected = logs
+    cells = [[saved([[it]], delimiter)[:-2] if it else "" for it in row] for row in rows]
+    content = "".join(f"{delimiter} ".join(row) + "\n" for row in cells)
+    assert essence(replayed(tmp_path, content.encode())) == essence(expected)
+
+
 @pytest.mark.parametrize("header", [[], [["logtime", "logcmdcount", "logmessage"]]])
 def test_missing_columns_are_named(logs, tmp_path, header):
     rows = [[row[0], row[10], row[18]] for row in logs[0]]

@@ -76,9 +76,9 @@ class _Builder:
         self.pipelines: list[Pipeline] = []
         self._flows, self._fates, self._target = flows, fates, target
         self._slices = 0
-        self._probed = {
-            each.filter for each in operators(*work.steps) if flows[each.number].is_probing
-        }
+        consumers = [each for each in operators(*work.steps) if each.kind is Kind.CONSUMER]
+        self._probed = {each.filter for each in consumers if flows[each.number].is_probing}
+        self._under_consumer = {each.inputs[0].number for each in consumers}
         for self._step, root in enumerate(work.steps):
             self._visit(
                 root, Lane(0 if root.site is Site.COORDINATOR else self._new_slice(), root.site)
@@ -156,6 +156,7 @@ class _Builder:
             max(operator.loops / own, 1),
             None if operator.filter is None else self._fates[operator.filter],
             operator.filter in self._probed if operator.kind is Kind.PRODUCER else flow.is_probing,
+            operator.number in self._under_consumer,
         )
 
     def _processes(self, operator: Operator) -> int:

@@ -70,7 +70,7 @@ def test_a_prediction_stands_beside_the_record(tmp_path):
         Logs().delivered().write(tmp_path), "--segments", 128, "--set=anser.min_bytes=64MB"
     )
     assert re.search(r"through the coordinator +7\.0 MiB +18\.7 GiB", text)
-    assert re.search(r"pickup +18\.0 ms +768\.0 to 49,0\d\d\.\d ms", text)
+    assert re.search(r"pickup +18\.0 ms +768\.0 to 48,9\d\d\.\d ms", text)
     assert "adaptive would move" in text and "Fitted" in text and "Assumed" in text
 
 

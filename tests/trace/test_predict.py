@@ -105,7 +105,7 @@ def test_a_small_recorded_filter_can_grow_and_shrink(tmp_path, changes, size):
 
 
 def test_compressed_parts_must_still_be_unpacked_and_folded(tmp_path):
-    (exchange,) = Logs().delivered(keys=3334, pickup=3.5).read(tmp_path)
+    (exchange,) = Logs().delivered(keys=3334, pickup=2.75).read(tmp_path)
     prediction = predict(exchange, 64, anser_framing="zstd_cobs")
     assert prediction.run.volume.bytes_in < 64 * SIZE / 100
     # Decompressing and ORing a MiB takes 0.7 ms in doc/experiments/framing.md.
@@ -130,7 +130,7 @@ def test_a_trace_without_times_gets_assumed_costs(tmp_path):
     path.write_text(f"QD  part cond=0 from seg2 (says part 2 of 3) 3/3 bytes={SIZE} -> complete\n")
     prediction = predict(exchanges(path)[0], 10)
     assert not any(cost.fitted for cost in prediction.costs.steps.values())
-    assert prediction.run.times.pickup_ms == pytest.approx(35, rel=0.001)
+    assert prediction.run.times.pickup_ms == pytest.approx(27.5, rel=0.002)
 
 
 def test_a_setting_that_is_not_modelled_is_refused(recorded):

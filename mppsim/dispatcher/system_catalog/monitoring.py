@@ -75,12 +75,13 @@ def anser_last_audit(seen: Viewpoint) -> Rows:
     "predicted_ms predicted_low_ms predicted_high_ms double, predicted_link_bytes bigint"
 )
 def mppsim_last_statement(seen: Viewpoint) -> Rows:
-    dispatcher, predicted = _own(seen).dispatcher, []
+    dispatcher = _own(seen).dispatcher
+    predicted: list[float | None] = [None] * 4
     if dispatcher.last_forecast:
         it = dispatcher.last_forecast.prediction
         predicted = [it.ms, it.low_ms, it.high_ms, min(round(it.link_bytes), 2**63 - 1)]
     if costs := dispatcher.last_costs:
-        yield dict(zip(_column_names("mppsim_last_statement"), (*costs, *predicted), strict=False))
+        yield dict(zip(_column_names("mppsim_last_statement"), (*costs, *predicted), strict=True))
 
 
 @system_table("budget_bytes used_bytes bigint, running waiting integer, waits bigint")

@@ -19,4 +19,6 @@ def price(load: Load) -> Priced:
         priced = shared.consumer(load)
     else:
         priced = (rows if load.target.engine.executor == "rows" else vectors).price(load)
+    if load.target.engine.executor == "rows":
+        priced = shared.with_hand_over(priced, load)
     return shared.with_expressions(priced, load)

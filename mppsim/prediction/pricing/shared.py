@@ -24,6 +24,7 @@ class Load(NamedTuple):
     loops: float
     fate: Fate | None  # of its filter
     is_probing: bool  # of a producer: whether any of its consumers is
+    is_under_consumer: bool
 
 
 class Priced(msgspec.Struct, frozen=True):
@@ -36,6 +37,16 @@ def with_expressions(priced: Priced, load: Load) -> Priced:
     operator = load.operator
     taking = added(priced.taking, operator.per_examined, load.examined * read_share(load))
     return Priced(taking, added(priced.giving, operator.per_row, load.rows), priced.building)
+
+
+def with_hand_over(priced: Priced, load: Load) -> Priced:
+    """Consumers run inside their scan, so only the rows that pass them all are handed on."""
+    source = load.operator
+    while source.kind is Kind.CONSUMER:
+        (source,) = source.inputs
+    if source.kind is not Kind.SCAN or load.is_under_consumer:
+        return priced
+    return msgspec.structs.replace(priced, giving=added(priced.giving, {"scan_output": load.rows}))
 
 
 def read_share(load: Load) -> float:

@@ -12,7 +12,18 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from mppsim.cli import bench, check, demo, experiment, lifecycle, load, replay, shell, sweep
+from mppsim.cli import (
+    bench,
+    check,
+    demo,
+    experiment,
+    lifecycle,
+    load,
+    predict,
+    replay,
+    shell,
+    sweep,
+)
 from mppsim.errors import SqlError
 from mppsim.passwords import may_hold_password
 
@@ -62,6 +73,7 @@ app.command()(lifecycle.status)
 app.command()(lifecycle.dsn)
 app.command()(shell.shell)
 app.command()(load.load)
+app.command()(predict.predict)
 app.command()(replay.replay)
 app.command()(experiment.experiment)
 app.command()(check.check)

@@ -3,7 +3,7 @@
 import inspect
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mppsim.cli.options import Link, Plugins, assignments
+from mppsim.cli.options import DATA_DIR_VARIABLE, DEFAULT_DATA_DIR, Link, Plugins, assignments
 from mppsim.errors import invalid_parameter
 
 if TYPE_CHECKING:
     from mppsim.bench.harness.testbed import Setup
+    from mppsim.bench.workloads.sweep_grid import Grid
 
 
 class PeerName(StrEnum):
@@ -26,7 +27,7 @@ class PeerName(StrEnum):
     POLARS = "polars"
 
 
-def _output_option(metavar: str, help: str) -> typer.models.OptionInfo:
+def output_option(metavar: str, help: str) -> typer.models.OptionInfo:
     def check(path: Path | None) -> Path | None:
         if path and not os.access(path if path.exists() else f"{path.parent}/", os.W_OK):
             raise invalid_parameter(f'cannot write "{path}"')
@@ -69,12 +70,12 @@ class Options:
     ] = None
     peers: Annotated[bool, typer.Option("--peers", help="Time the other engines too.")] = False
     peer: Annotated[list[PeerName] | None, typer.Option(help="Time just this one too.")] = None
-    csv: Annotated[Path | None, _output_option("OUT", "Write every figure to a file.")] = None
-    report: Annotated[Path | None, _output_option("OUT.md", "Write a report to a file.")] = None
+    csv: Annotated[Path | None, output_option("OUT", "Write every figure to a file.")] = None
+    report: Annotated[Path | None, output_option("OUT.md", "Write a report to a file.")] = None
 
     @property
     def compared(self) -> dict[str, dict[str, str]]:
-        return {text: assignments(text.split(",")) for text in self.compare or ()}
+        return {text: settings_of(text.split(",")) for text in self.compare or ()}
 
     def setup(self, usual_peers: Sequence[PeerName] = (), filters: bool = False) -> "Setup":
         from mppsim.bench.harness.testbed import AS_IT_IS, FILTER_VARIANTS, Setup
@@ -85,7 +86,7 @@ class Options:
             self.segments,
             self.data_dir,
             dsn,
-            assignments(self.sets or ()) | link,
+            settings_of(self.sets or ()) | link,
             (FILTER_VARIANTS if filters else {AS_IT_IS: {}}) | self.compared,
             tuple(dict.fromkeys(self.peer or (usual_peers if self.peers else ()))),
             self.runs,
@@ -94,6 +95,12 @@ class Options:
             patched,
             explains=bool(self.dsns or self.report),
         )
+
+    def use_default_cluster(self) -> None:
+        """If there is one, and the user has chosen no other."""
+        usual = Path(os.environ.get(DATA_DIR_VARIABLE) or DEFAULT_DATA_DIR)
+        if (self.data_dir, self.dsn, self.segments) == (None, None, None) and usual.is_dir():
+            self.data_dir = usual
 
     def _servers(self) -> list[str]:
         dsns = self.dsns or ([] if self.dsn is None else [self.dsn])
@@ -124,6 +131,31 @@ def takes(fields: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         return run
 
     return decorate
+
+
+def settings_of(texts: Iterable[str]) -> dict[str, str]:
+    given = {name.lower(): value for name, value in assignments(texts).items()}
+    return {name: _for_server(name, value) for name, value in given.items()}
+
+
+def grid_of(vary: Iterable[str], baseline: Iterable[str] = ()) -> "Grid":
+    from mppsim.bench.workloads.sweep_grid import make_grid
+
+    varied = [
+        (name, _for_server(name.lower(), value.strip()))
+        for text in vary
+        for name, values in assignments([text]).items()
+        for value in values.split(",")
+    ]
+    return make_grid(varied, settings_of(baseline))
+
+
+def _for_server(name: str, value: str) -> str:
+    """The server has another working directory, so it needs an engine's whole path."""
+    from mppsim.settings import ENGINES
+
+    is_file = name == "target.engine" and value.lower() not in ENGINES and os.path.isfile(value)
+    return os.path.abspath(value) if is_file else value
 
 
 def parse_count(text: str) -> int:

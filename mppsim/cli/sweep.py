@@ -1,11 +1,9 @@
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mppsim.cli.bench_options import Options, takes
-from mppsim.cli.options import DATA_DIR_VARIABLE, DEFAULT_DATA_DIR, assignments
+from mppsim.cli.bench_options import Options, grid_of, takes
 
 
 @takes("data_dir dsn segments link plugins sets runs reuse_plans csv report")
@@ -23,11 +21,7 @@ def sweep(
 ) -> None:
     """Time a file's queries under each combination of settings. Its other statements run once."""
     from mppsim.bench.workloads.sweep import run_sweep
-    from mppsim.bench.workloads.sweep_grid import make_grid
 
-    varied = [pair for text in vary for pair in assignments([text]).items()]
-    grid = make_grid(varied, assignments(baseline or ()))
-    usual = Path(os.environ.get(DATA_DIR_VARIABLE) or DEFAULT_DATA_DIR)
-    if (options.data_dir, options.dsn, options.segments) == (None, None, None) and usual.is_dir():
-        options.data_dir = usual
+    grid = grid_of(vary, baseline or ())
+    options.use_default_cluster()
     run_sweep(options.setup(), file, grid, options.csv, options.report)

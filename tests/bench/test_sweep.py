@@ -58,6 +58,16 @@ def test_set_up_runs_once_in_order_and_under_no_varied_setting(sweep, cluster):
     assert float(rows[0]["median_ms"]) > 30 and "no effect" not in process.stderr
 
 
+def test_a_strategy_is_undone_before_the_next_statement(sweep, cluster):
+    text = """SET anser.placement = v4; SET anser.bits_per_key = 5; SELECT 1;
+        CREATE TABLE sweep_seen AS SELECT current_setting('anser.placement') || ' '
+            || current_setting('anser.bits_per_key') || current_setting('anser.runtime_filter')"""
+    process, _ = sweep(text, "--vary", "anser.strategy=anser1,none")
+    assert cluster().sql("TABLE sweep_seen")[0].to_pylist() == ["v4 5on"]
+    cluster().sql("DROP TABLE sweep_seen")
+    assert "\nno filter " not in process.stdout  # `none` is that run
+
+
 def test_a_varied_search_path_is_put_back(sweep, cluster):
     text = "SELECT 1; CREATE TABLE sweep_path AS SELECT current_setting('search_path')"
     sweep(text, "--vary", "search_path=a,b")

@@ -14,10 +14,10 @@ from mppsim.bench.harness.trials import Assignments, Contender, Row, Trial
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import quote_name, quote_text
 from mppsim.errors import SqlError
-from mppsim.settings import PROFILES, Settings
+from mppsim.settings import STRATEGIES, Settings, presets_first
 
 NO_FILTER, FILTERS_OFF = "no filter", {"anser.runtime_filter": "off"}
-_PROFILE = "anser.profile"
+_PRESETS = {"anser.strategy", "anser.profile"}
 _AUDITED = ("rows_pruned", "false_positives", "rows_unchecked")
 
 
@@ -57,7 +57,7 @@ class Session:
             return
         apply_settings(self._connection, self._displaced)
         self._in_use = self._displaced = {}
-        if names := [*wanted, *(PROFILES["adaptive"] if _PROFILE in wanted else ())]:
+        if names := [*wanted, *(STRATEGIES["adaptive"] if _PRESETS & wanted.keys() else ())]:
             calls = ", ".join(f"current_setting({quote_text(name)})" for name in names)
             values = [column[0].as_py() for column in self.sql(f"SELECT {calls}").columns]
             apply_settings(self._connection, wanted)
@@ -104,16 +104,14 @@ class Session:
 
 def _has_filters(settings: Assignments) -> bool:
     switches = Settings()
-    for name, value in settings.items():
+    for name in presets_first(settings):
         with suppress(SqlError):  # a plug-in's value, which only the cluster knows
-            switches = switches.set(name, value)
+            switches = switches.set(name, settings[name])
     return switches.anser_enable and switches.anser_runtime_filter
 
 
 def apply_settings(connection: Connection, settings: Assignments) -> None:
-    """A profile goes first, since it would undo the others."""
-    names = sorted(settings, key=lambda name: name.lower() != _PROFILE)
-    if names:
+    if names := presets_first(settings):
         connection.sql("; ".join(_set_statement(name, settings[name]) for name in names))
 
 

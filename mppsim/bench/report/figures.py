@@ -20,7 +20,7 @@ def percent(share: float) -> str:
 
 
 def size(count: float) -> str:
-    for unit, factor in (("GB", GB), ("MB", MB), ("kB", KB)):
+    for unit, factor in (("TB", GB * KB), ("GB", GB), ("MB", MB), ("kB", KB)):
         if count >= factor:
             return f"{number(count / factor)} {unit}"
     return NOT_APPLICABLE if math.isnan(count) else f"{count:.0f} B"
@@ -32,6 +32,26 @@ def gb_per_second(count: float, ms: float) -> float:
 
 def milliseconds(ms: float) -> str:
     return NOT_APPLICABLE if math.isnan(ms) else f"{ms:.{2 if ms < 10 else 1 if ms < 1000 else 0}f}"
+
+
+def duration(ms: float) -> str:
+    for unit, factor, least in (("h", 3_600_000, 2), ("min", 60_000, 2), ("s", 1000, 1)):
+        if ms >= factor * least:
+            return f"{number(ms / factor)} {unit}"
+    return f"{number(round(ms, 3))} ms"
+
+
+def whole(rows: float) -> str:
+    return f"{rows:,.0f}"
+
+
+def times(ratio: float) -> str:
+    """A ratio near 1 keeps a digit more."""
+    return f"{float(f'{ratio:.{3 if 1 <= ratio < 2 else 2}g}'):,g}x"
+
+
+def listed(words: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def min_max(times: Sequence[float]) -> str:

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from postgast import pg_query_pb2 as pg
+
 from mppsim.errors import SqlError, SqlState
 from mppsim.sql.parse import parse
 from mppsim.sql.syntax import first_select
@@ -15,7 +17,17 @@ from mppsim.sql.tokens import SEMICOLON, scan, statements
 class Statement:
     text: str
     line: int  # where it starts in its file
-    is_query: bool  # it changes nothing, so it may be repeated
+    node: pg.Node
+
+    @property
+    def is_query(self) -> bool:
+        return is_query(self.node)
+
+
+def is_query(node: pg.Node) -> bool:
+    """Whether it changes nothing, so that it may be repeated."""
+    is_select = node.HasField("select_stmt")
+    return is_select and not first_select(node.select_stmt).HasField("into_clause")
 
 
 def read_sql(path: Path) -> str:
@@ -26,7 +38,10 @@ def read_sql(path: Path) -> str:
 
 
 def read_statements(path: Path) -> list[Statement]:
-    text = read_sql(path)
+    return split_statements(read_sql(path), path)
+
+
+def split_statements(text: str, path: Path) -> list[Statement]:
     try:
         parsed = parse(text)
     except SqlError as error:
@@ -37,11 +52,7 @@ def read_statements(path: Path) -> list[Statement]:
     groups = [group for group in statements(scan(text)) if group[0].kind != SEMICOLON]
     for group, statement in zip(groups, parsed, strict=True):
         line, at = line + source.count(b"\n", at, group[0].start), group[0].start
-        node = statement.node
-        is_query = node.HasField("select_stmt") and not first_select(node.select_stmt).HasField(
-            "into_clause"
-        )
-        found.append(Statement(source[at : group[-1].end].decode(), line, is_query))
+        found.append(Statement(source[at : group[-1].end].decode(), line, statement.node))
     return found
 
 

@@ -19,14 +19,13 @@ class Grid:
 
 
 def make_grid(varied: Sequence[tuple[str, str]], baseline: Mapping[str, str]) -> Grid:
-    """From settings with their comma-separated values, and the baseline's value of some."""
+    """From pairs of a setting and one of its values, and the baseline's value of some."""
     values: dict[str, list[str]] = {}
-    for name, listed in varied:
+    for name, value in varied:
         known = values.setdefault(name.lower(), [])
-        for value in map(str.strip, listed.split(",")):
-            if value in known:
-                raise invalid_parameter(f'--vary gives "{name}" the value "{value}" twice')
-            known.append(value)
+        if value in known:
+            raise invalid_parameter(f'--vary gives "{name}" the value "{value}" twice')
+        known.append(value)
     for name, value in baseline.items():
         known = values.get(name.lower(), [])
         if value.strip() not in known:

@@ -1,0 +1,184 @@
+"""An answer's figures as tables and sentences, which the terminal and the page both show."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from mppsim.advice.answer import Answer
+from mppsim.advice.comparison import Comparison
+from mppsim.advice.subject import Estimate, Ratio
+from mppsim.advice.survey import BreakEven, Survey
+from mppsim.advice.verdict import Effect, effect_of, winner_of
+from mppsim.bench.report.figures import (
+    NOT_APPLICABLE,
+    duration,
+    listed,
+    percent,
+    size,
+    span,
+    times,
+    whole,
+)
+from mppsim.prediction.result import FilterOutcome, Prediction
+from mppsim.prediction.work import operators
+
+T = TypeVar("T")
+_MOST_PARTS, _LEAST_SHARE = 8, 0.02
+_EVERYWHERE = {
+    frozenset({Effect.QUICKER}): "is quicker than no filter",
+    frozenset({Effect.SLOWER}): "is slower than no filter",
+    frozenset({Effect.SAME}): "changes nothing",
+}
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: list[list[str]]
+    labels: int = 1  # the first so many columns are words
+
+
+class Part(NamedTuple):
+    """Of the critical path."""
+
+    title: str
+    limit: str
+    ms: float
+
+
+def headline(answer: Answer) -> str:
+    estimate = answer.given.estimate
+    what = "the plan as it stands" if answer.is_plan else f"with {answer.given_name}"
+    return f"Predicted, {what}: {duration(estimate.ms)} ({_range(estimate)})."
+
+
+def alternatives(comparison: Comparison) -> Table:
+    rows = []
+    for variant in comparison.variants:
+        estimate, speed_up = variant.estimate, comparison.speed_up(variant)
+        change = [NOT_APPLICABLE] * 2
+        if variant is comparison.unfiltered:
+            change = ["", "baseline"]
+        elif speed_up:
+            change = [with_range(speed_up), effect_of(speed_up)]
+        traffic = [size(estimate.likely.link_bytes), str(len(estimate.likely.filters))]
+        rows.append([variant.name, duration(estimate.ms), _range(estimate), *traffic, *change])
+    return Table(["", "predicted", "range", "on links", "filters", "speed-up", "change"], rows)
+
+
+def parts_of(prediction: Prediction) -> list[Part]:
+    """The largest first, and the small ones as one."""
+    critical = sorted(
+        (each for each in prediction.timeline if each.is_critical),
+        key=lambda each: each.end_ms - each.start_ms,
+    )
+    limits = {number: each.bound_by for each in critical for number in each.operators}
+    parts = [
+        Part(each.title, each.bound_by, each.end_ms - each.start_ms)
+        for each in critical
+        if not each.operators
+    ]
+    for each in operators(*prediction.work.steps):
+        ms = prediction.operators[each.number].critical_ms
+        parts.append(Part(each.title, limits.get(each.number, ""), ms))
+    parts.sort(key=lambda part: -part.ms)
+    shown = [part for part in parts[:_MOST_PARTS] if part.ms >= _LEAST_SHARE * prediction.ms]
+    rest = prediction.ms - sum(part.ms for part in shown)
+    return shown + [Part("the rest", "", rest)] * (rest >= prediction.ms / 1000)
+
+
+def where_it_goes(prediction: Prediction) -> Table:
+    rows = [
+        [part.title, part.limit, duration(part.ms), f"{part.ms / prediction.ms:.0%}"]
+        for part in parts_of(prediction)
+    ]
+    return Table(["", "limited by", "predicted", "share"], rows, labels=2)
+
+
+def filters_of(estimate: Estimate) -> Table:
+    rows = [
+        [
+            each.target,
+            each.source,
+            each.topology or "local",
+            each.kind if each.state in ("local", "delivered") else each.state,
+            whole(each.rows_checked),
+            _pruned(each, cases),
+            size(each.filter_bytes),
+            duration(each.exchange_ms) if each.topology else NOT_APPLICABLE,
+        ]
+        for each, *cases in zip(*(case.filters for case in estimate.cases), strict=True)
+    ]
+    headings = ["thins", "by the keys of", "topology", "kind", "rows", "pruned", "size", "exchange"]
+    return Table(headings, rows, labels=4)
+
+
+def pruned_share(outcome: FilterOutcome) -> float:
+    return outcome.rows_pruned / outcome.rows_checked if outcome.rows_checked else 0.0
+
+
+def _pruned(likely: FilterOutcome, extremes: Sequence[FilterOutcome]) -> str:
+    share = percent(pruned_share(likely))
+    bounds = span(map(pruned_share, [likely, *extremes]), percent)
+    return share if bounds == share else f"{share} ({bounds})"
+
+
+def curve(survey: Survey) -> Table:
+    rows = []
+    for (value,), comparison in survey.points.items():
+        unfiltered = comparison.unfiltered
+        row = [value or "''", duration(unfiltered.estimate.ms) if unfiltered else NOT_APPLICABLE]
+        for variant in map(comparison.named, survey.contenders):
+            speed_up = variant and comparison.speed_up(variant)
+            row.append(duration(variant.estimate.ms) if variant else NOT_APPLICABLE)
+            row.append(_marked(speed_up) if speed_up else NOT_APPLICABLE)
+        rows.append(row)
+    columns = [heading for name in survey.contenders for heading in (name, "speed-up")]
+    return Table([survey.axes[0].setting, "no filter", *columns], rows)
+
+
+def map_of(survey: Survey, cell: Callable[[Comparison], T]) -> list[list[T]]:
+    """A row for each value of the first setting."""
+    down, across = survey.axes
+    return [[cell(survey.points[row, column]) for column in across.values] for row in down.values]
+
+
+def winning(comparison: Comparison) -> tuple[str, str]:
+    """The winner's name, and the speed-up of the best filters."""
+    if not (winner := winner_of(comparison)):
+        return "", NOT_APPLICABLE
+    speed_up = winner.best_filtered and comparison.speed_up(winner.best_filtered)
+    return winner.variant.name, _marked(speed_up) if speed_up else "1x"
+
+
+def findings(survey: Survey) -> Iterator[str]:
+    """Of a curve: for each contender, its break-even points or why it has none."""
+    for name in survey.contenders if len(survey.axes) == 1 else ():
+        effects = survey.effects(name)
+        own = [_break_even(each) for each in survey.break_evens if each.contender == name]
+        if not own and effects:
+            how = _EVERYWHERE.get(frozenset(effects.values()))
+            own = [f"No break-even point for {name}{f': it {how} throughout' if how else ''}."]
+        unclear = [value for (value,), effect in effects.items() if effect is Effect.UNCLEAR]
+        own += [f"Cannot tell it from no filter at {listed(unclear, 'or')}."] if unclear else []
+        yield from filter(None, [" ".join(own)])
+
+
+def _break_even(it: BreakEven) -> str:
+    before, after = it.between
+    if it.value is None:
+        good, bad = (before, after) if it.pays_before else (after, before)
+        return f"Break-even for {it.contender}: it pays at {it.setting} = {good}, but not at {bad}."
+    side = "up to there" if it.pays_before else "from there on"
+    return f"Break-even for {it.contender}: about {it.setting} = {it.value}; it pays {side}."
+
+
+def with_range(speed_up: Ratio) -> str:
+    likely, bounds = times(speed_up.likely), span(speed_up, times)
+    return likely if bounds == likely else f"{likely} ({bounds})"
+
+
+def _marked(speed_up: Ratio) -> str:
+    return times(speed_up.likely) + "?" * (effect_of(speed_up) is Effect.UNCLEAR)
+
+
+def _range(estimate: Estimate) -> str:
+    return f"{duration(estimate.low_ms)} to {duration(estimate.high_ms)}"

@@ -1,0 +1,110 @@
+"""Which variant wins, and the sentence that says so."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from mppsim.advice.comparison import AS_IT_STANDS, AS_SET, STRATEGY, Comparison, Variant
+from mppsim.advice.subject import Ratio
+from mppsim.bench.report.figures import duration, listed, times
+from mppsim.bench.report.verdict import MOST_LOSS
+
+
+class Effect(StrEnum):
+    """Of one variant, against another."""
+
+    QUICKER = "quicker"
+    SLOWER = "slower"
+    SAME = "no change"
+    UNCLEAR = "cannot tell"
+
+
+class Winner(NamedTuple):
+    variant: Variant
+    effect: Effect  # of the best filters, against no filter
+    best_filtered: Variant | None  # None if no variant places a filter
+
+
+def effect_of(speed_up: Ratio) -> Effect:
+    if max(speed_up.high, 1 / speed_up.low) <= 1 + MOST_LOSS:
+        return Effect.SAME
+    if speed_up.low <= 1 <= speed_up.high:
+        return Effect.UNCLEAR
+    return Effect.QUICKER if speed_up.likely > 1 else Effect.SLOWER
+
+
+def winner_of(comparison: Comparison) -> Winner | None:
+    """None if the run with no filter failed."""
+    if not (unfiltered := comparison.unfiltered):
+        return None
+    placing = [each for each in comparison.filtered if each.estimate.likely.filters]
+    if not placing:
+        return Winner(unfiltered, Effect.SAME, None)
+    effects = {v.name: effect_of(v.estimate.speed_up(unfiltered.estimate)) for v in placing}
+    # A gain that is certain goes before a greater one that is not.
+    candidates = [each for each in placing if effects[each.name] is Effect.QUICKER] or placing
+    least = min(each.estimate.ms for each in candidates)
+    best = next(each for each in candidates if each.estimate.ms <= least * (1 + MOST_LOSS))
+    effect = effects[best.name]
+    is_ahead = effect is not Effect.SAME and best.estimate.ms < unfiltered.estimate.ms
+    return Winner(best if is_ahead else unfiltered, effect, best)
+
+
+def winner_on_server(comparison: Comparison) -> Winner | None:
+    """Among the variants that a plan's own server has settings for."""
+    theirs = [each for each in comparison.filtered if each.estimate.server_settings]
+    return winner_of(Comparison(comparison.unfiltered, theirs))
+
+
+def advice(comparison: Comparison, is_plan: bool) -> str:
+    if not (winner := winner_of(comparison)):
+        return "Cannot tell whether filters pay, because the run with no filter failed."
+    assert comparison.unfiltered
+    unfiltered, best = comparison.unfiltered.estimate, winner.best_filtered
+    if best is None:
+        tried = listed([each.name for each in comparison.filtered], "or")
+        return f"Use no filter: none is placed{f' under {tried}' if tried else ''}."
+    speed_up = best.estimate.speed_up(unfiltered)
+    figures = (
+        f"is predicted to take {duration(best.estimate.ms)} against {duration(unfiltered.ms)} with"
+        f" no filter, {times(speed_up.likely)} as quick ({times(speed_up.low)} to"
+        f" {times(speed_up.high)})"
+    )
+    match winner.effect:
+        case Effect.QUICKER:
+            rest = _on_their_server(comparison, best) if is_plan else _rivals(comparison, best)
+            return f"Use filters: with {_how(best)}, it {figures}{rest}."
+        case Effect.SLOWER:
+            return f"Use no filter: even with the best, {_how(best)}, it {figures}."
+        case Effect.SAME:
+            return f"Filters make no difference: with the best, {_how(best)}, it {figures}."
+    return f"Cannot tell whether filters pay: with the best, {_how(best)}, it {figures}."
+
+
+def _how(variant: Variant) -> str:
+    own = {AS_SET: AS_SET, AS_IT_STANDS: "the plan's own filters"}
+    return own.get(variant.name) or f"{STRATEGY} = {variant.name}"
+
+
+def _rivals(comparison: Comparison, best: Variant) -> str:
+    close = [
+        each.name
+        for each in comparison.filtered
+        if each is not best
+        and effect_of(each.estimate.speed_up(best.estimate)) is not Effect.SLOWER
+    ]
+    return f"; cannot tell it from {listed(close, 'or')}" if close else ""
+
+
+def _on_their_server(comparison: Comparison, best: Variant) -> str:
+    """The best may be a design that only mppsim has."""
+    if best.estimate.server_settings or best.name == AS_IT_STANDS:
+        return _rivals(comparison, best)
+    winner = winner_on_server(comparison)
+    if not (winner and (own := winner.best_filtered)):
+        return "; but no setting of your server places such filters"
+    speed_up = comparison.speed_up(own)
+    assert speed_up
+    return (
+        f"; your server has no setting for that, and its best, {own.name}, gives"
+        f" {times(speed_up.likely)} ({winner.effect})"
+    )

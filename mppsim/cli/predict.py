@@ -1,0 +1,83 @@
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mppsim.cli.bench_options import Options, grid_of, takes
+from mppsim.errors import invalid_parameter
+
+if TYPE_CHECKING:
+    from mppsim.advice.subject import Subject
+    from mppsim.bench.workloads.sweep_grid import Grid
+
+
+@takes("data_dir dsn plugins sets")
+def predict(
+    options: Options,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            exists=True,
+            dir_okay=False,
+            help="SQL, which is run on the cluster and rolled back; or the output of EXPLAIN"
+            " ANALYZE, which needs no cluster.",
+        ),
+    ],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=a,b", help="Once for a curve, twice for a map."),
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STRATEGY,...", help="Compare only with these, and with no filter."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of statements.")] = False,
+) -> None:
+    """Predict a statement's time on another engine and cluster, and say which filters pay."""
+    from mppsim.advice.answer import answer_for
+    from mppsim.advice.comparison import strategies_named
+    from mppsim.advice.export import describe
+    from mppsim.advice.survey import check_grid
+    from mppsim.advice.terminal import print_answer
+    from mppsim.bench.workloads.sql_files import blamed_on
+
+    check_grid(grid := grid_of(vary or ()))
+    strategies, answers = strategies_named(against or ()), []
+    for subject in _subjects(file, options, grid):
+        with blamed_on(file, subject.line):
+            answers.append(answer_for(subject, grid, strategies))
+        if not as_json:
+            print(end="\n" * (len(answers) > 1))
+            print_answer(answers[-1])
+    if as_json:
+        print(json.dumps([*map(describe, answers)], indent=2))
+
+
+def _subjects(file: Path, options: Options, grid: "Grid") -> Iterator["Subject"]:
+    from mppsim.advice.scripts import queries_of, query_in
+    from mppsim.bench.harness.testbed import open_testbed
+    from mppsim.bench.workloads.sql_files import read_sql, split_statements
+    from mppsim.storage.directory import DataDirectory
+
+    options.use_default_cluster()
+    setup, text = options.setup(), read_sql(file)
+    varied = [{name: value} for name, values in grid.values.items() for value in values]
+    if any(each.get("target.engine") == "" for each in (setup.settings, *varied)):
+        raise invalid_parameter("target.engine is empty, so there is nothing to predict for")
+    statements = split_statements(text, file)
+    if not any(map(query_in, statements)):
+        hint = "Give SELECT statements or the output of EXPLAIN. Of a write, give its query."
+        raise invalid_parameter(f'there is no query and no plan in "{file}"', hint)
+    if setup.data_dir and DataDirectory(setup.data_dir).manifest() is None:
+        raise invalid_parameter(f'there is no cluster in "{setup.data_dir}"')
+    with open_testbed(setup) as testbed:
+        connection = testbed.connect({})
+        yield from queries_of(connection, file, statements, setup.settings, varied, _notify)
+
+
+def _notify(message: str) -> None:
+    print(f"NOTICE:  {message}", file=sys.stderr)

@@ -200,7 +200,7 @@ class _Counter:
                 details |= {"unskipped": unskipped, "own_unskipped": kept[at]}
                 operator = replace(bare, inputs=(operator,), **details)
                 continue
-            left *= growth / table_growth
+            left *= growth / table_growth if table_growth else 0  # LIMIT 0 reads nothing
             if at:
                 number = next(self._new_numbers)
                 bare = replace(self._bare(scan, site, left), number=number, title="Filter")

@@ -48,7 +48,7 @@ def spread(distinct: float, shares: Iterable[float], rows: float) -> Spread:
     shares = sorted(shares, reverse=True)
     # If the keys seen hold all the rows, the rest are no lighter ones that they stand out from.
     others = max(1 - sum(shares), 0) * rows
-    usual = 1 / min(distinct, len(shares) + others) if shares else 0
+    usual = 1 / max(min(distinct, len(shares) + others), 1)
     return Spread(distinct, tuple(share for share in shares if share > min(_HEAVY * usual, 0.75)))
 
 

@@ -87,6 +87,8 @@ def run_world(seed: int, ours_dsn: str, postgres_dsn: str) -> Iterator[Outcome]:
                 if not expected.count and random.random() < 0.8:
                     continue
                 found = difference(ours, statement, expected)
+                if settings["target.engine"] and not found:
+                    found = _fault_in_prediction(ours)
                 sql = ";\n".join(filter(None, [statement.setup, statement.sql]))
                 yield Outcome(seed, number, sql, settings, found)
 
@@ -157,6 +159,19 @@ def difference(ours: psycopg.Connection, statement: Statement, expected: Answer)
         if got != wanted and not all(map(_same, got, wanted)):
             return f"row {got}, expected {wanted}"
     return None
+
+
+def _fault_in_prediction(ours: psycopg.Connection) -> str | None:
+    """A plan that reads no table leaves the view as it was."""
+    try:
+        faulty = ours.execute(
+            """SELECT predicted_low_ms, predicted_ms, predicted_high_ms FROM mppsim_last_statement
+            WHERE NOT (0 < predicted_low_ms AND predicted_low_ms < predicted_ms
+                AND predicted_ms < predicted_high_ms AND predicted_high_ms < 'infinity')"""
+        ).fetchone()
+    except psycopg.Error as error:
+        return f"error {error.sqlstate} in the prediction: {error}"
+    return faulty and f"predicted {faulty}"
 
 
 def _sorted(rows: Sequence[tuple]) -> list[tuple]:

@@ -21,6 +21,9 @@ SETTINGS = {
     "gp_interconnect_queue_depth": ["8", "8", "1"],
     "join_collapse_limit": ["20", "20", "20", "1"],
     "statement_mem": ["1GB", "1GB", "1GB", "1kB", "8kB"],
+    "target.engine": [""] * 9 + ["cloudberry", "postgres", "mppsim"],
+    "target.segments": ["0", "1", "5", "1024"],
+    "target.scale": ["1", "0.01", "1e6"],
 }
 
 

@@ -38,10 +38,17 @@ def pg_class(seen: Viewpoint) -> Rows:
                 relam=o.HEAP_OID,
                 reltuples=entry.rows if entry else -1,
                 relhasindex=bool(relation.unique_keys),
+                reloptions=_options(relation),
             )
     for oid, table, key in o.keys(seen):
         row = _class(oid, table.schema, key.name, len(key.columns))
         yield dict(row, relkind="i", relam=o.BTREE_OID, relreplident="n")
+
+
+def _options(table: Table) -> str | None:
+    options = [f"target_rows={table.target_rows}"] * (table.target_rows is not None)
+    options += ["stand_in=true"] * table.stand_in
+    return f"{{{','.join(options)}}}" if options else None
 
 
 def _class(oid: int, schema: str, name: str, columns: int) -> Row:

@@ -14,6 +14,7 @@ from mppsim.prediction.filters import Fate
 from mppsim.prediction.flow import Flow
 from mppsim.prediction.occupancy import fullest
 from mppsim.prediction.pricing import Load, price
+from mppsim.prediction.pricing.shared import PER_PEER
 from mppsim.prediction.target import Target
 from mppsim.prediction.work import MOTIONS, Counts, Kind, Operator, Work, operators
 
@@ -127,6 +128,9 @@ class _Builder:
     def _add(self, opened: list[_Open], op: Operator, lane: Lane, counts: Counts) -> list[_Open]:
         for pipeline, share, skew in opened if counts else ():
             own = counts if share == 1 else {name: n * share for name, n in counts.items()}
+            if PER_PEER in own:
+                own = dict(own)
+                pipeline.stages.append(Stage(op.number, lane, {PER_PEER: own.pop(PER_PEER)}, 1.0))
             pipeline.stages.append(Stage(op.number, lane, own, skew))
         return opened
 

@@ -68,7 +68,8 @@ class _Scaled:
         if position not in self._columns:
             real = self.real.column(position)
             distinct = min(self._distinct(position, real), self.rows * (1 - real.null_share))
-            stretch = max(distinct, 1) / max(real.distinct, 1)
+            # A stand-in's keys are drawn from the target's whole range already.
+            stretch = 1.0 if self.table.stand_in else max(distinct, 1) / max(real.distinct, 1)
             self._columns[position] = dataclasses.replace(real, distinct=distinct, stretch=stretch)
         return self._columns[position]
 

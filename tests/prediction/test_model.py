@@ -49,6 +49,13 @@ def test_a_busy_key_keeps_one_segment_busy(here):
     assert 3 < busy / even < 12  # half of the rows in place of a sixteenth
 
 
+def test_a_few_rows_on_many_segments_are_not_skew(here):
+    window = "SELECT sum(n) FROM (SELECT count(*) OVER (PARTITION BY {}) n FROM shop) w"
+    wide = {"target.segments": 512, "target.scale": 1}
+    few, many = (ms(here, window.format(key), wide) for key in ("region", "id + 1"))
+    assert few == pytest.approx(many, rel=0.1)
+
+
 def test_a_hash_table_beyond_its_memory_spills(here):
     join = "SELECT max(name) FROM sale JOIN buyer ON buyer.id = buyer"
     ours = LARGE | {"target.engine": "mppsim"}

@@ -10,6 +10,7 @@ from mppsim.prediction.steps import added
 from mppsim.prediction.target import Target
 from mppsim.prediction.work import Counts, Kind, Operator
 
+PER_PEER = "motion_peer"  # the one step that a process takes however few rows it has
 _PROBED_WHILE_PAUSED = 0.01
 
 
@@ -63,8 +64,8 @@ def motion(load: Load) -> Priced:
     leaving = 1 - 1 / receivers if is_vectors and operator.kind is not Kind.GATHER else 1
     out = sent * (receivers if operator.kind is Kind.BROADCAST else 1) * leaving
     into = load.rows * leaving
-    taking = {"move_byte": out * operator.width / 2, "motion_peer": receivers}
-    giving = {"move_byte": into * operator.width / 2, "motion_peer": senders}
+    taking = {"move_byte": out * operator.width / 2, PER_PEER: receivers}
+    giving = {"move_byte": into * operator.width / 2, PER_PEER: senders}
     if not is_vectors:
         taking, giving = taking | {"move_row": out / 2}, giving | {"move_row": into / 2}
     elif operator.kind is Kind.REDISTRIBUTE:

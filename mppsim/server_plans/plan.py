@@ -6,9 +6,12 @@ from msgspec.structs import replace
 
 from mppsim.plan.explain.describe import Description
 from mppsim.prediction.target import Target, target_of
-from mppsim.prediction.work import Work
+from mppsim.prediction.work import Work, operators
 from mppsim.server_plans.operators import work_of
+from mppsim.server_plans.own_filters import OwnFilters
 from mppsim.server_plans.pasted import find_plans
+from mppsim.server_plans.placing import Bounds, Placing
+from mppsim.server_plans.resizing import resized
 from mppsim.server_plans.totals import PlanNode, Totals
 from mppsim.settings import Settings, Value
 
@@ -33,12 +36,40 @@ class ServerPlan:
         ms = statement.get("Execution Time", totals.root.actual_total_time)
         self.measured_ms = float(ms) if isinstance(ms, int | float) else None
         work = work_of(totals)
-        self.work: Work = replace(work, notes=(_ESTIMATED,) * self.is_estimated + work.notes)
+        work = replace(work, notes=(_ESTIMATED,) * self.is_estimated + work.notes)
+        self._own = OwnFilters(work, totals)
+        self.work = self._own.work  # as it stands, on its own cluster
+        self.has_filters = self._own.exist
 
     def target(self, settings: Settings) -> Target:
         """What the settings leave open is as the plan shows it."""
         own: dict[str, Value] = {"target.engine": self.engine, "target.workers": self.workers}
+        if self.has_filters and self.engine == "cloudberry":
+            own |= Settings().set("anser.strategy", "anser4").changed
         return target_of(Settings(own | settings.changed), self.segments, 1)
+
+    def as_given(self, target: Target) -> Work:
+        """With the filters that it has. Without ANALYZE, it does not show what those prune."""
+        if self.has_filters and self.is_estimated:
+            return self.with_filters(target).likely
+        return self._resized(self.work, target)
+
+    def with_filters(self, target: Target) -> Bounds:
+        """With the filters of the target's strategy in place of its own."""
+        work, nodes = self._own.taken_off(target), self._totals.nodes
+        misjudged = {
+            each.number: (self._totals.estimate(nodes[each.number]) or each.rows) / each.rows
+            for each in operators(*work.steps)
+            if each.number in nodes and each.rows
+        }
+        printed = {number: node.printed for number, node in nodes.items()}
+        work = self._resized(work, target)
+        return Placing(work, printed, misjudged, target, self.is_estimated).bounds()
+
+    def _resized(self, work: Work, target: Target) -> Work:
+        nodes = self._totals.nodes.values()
+        partial = {node.number for node in nodes if node.printed.partial_mode == "Partial"}
+        return resized(work, partial, self.segments * self.workers, target)
 
     @cached_property
     def node_ms(self) -> dict[int, float]:

@@ -76,6 +76,7 @@ class Printed(msgspec.Struct, rename=_json_name, frozen=True):
     bloom_filter_size: _Count = 0
     local_bloom_condition: int | str | None = None
     runtime_filter: str = ""  # ours: its name, and in text more
+    filter_reach: str = ""  # ours
     transfer_slot: int | str | None = None  # ours
 
     @property

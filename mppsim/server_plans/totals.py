@@ -36,7 +36,9 @@ class PlanNode:
     rows: float = 0.0
     skew: float = 1.0  # the fullest process's rows over the average
     inputs: "list[PlanNode]" = field(default_factory=list)
-    subplans: "list[PlanNode]" = field(default_factory=list)  # which it starts for its rows
+    subplans: "list[PlanNode]" = field(
+        default_factory=list
+    )  # which it starts, and whose rows it does not return
 
 
 class _Place(NamedTuple):
@@ -90,6 +92,8 @@ class Totals:
         for child in printed.inputs:
             below = self._place_of_input(node, child, place)
             node.inputs.append(self._node(child, below, known_below))
+        if printed.node_type == "Sequence":  # it returns only its last input's rows
+            node.subplans, node.inputs = node.inputs[:-1], node.inputs[-1:]
         node.is_copied = place.is_copied or self._is_copied(node)
         self._count(node, place, known_rows)
         for subplan in printed.plans:

@@ -1,0 +1,32 @@
+"""How to try a strategy on the server that a plan came from."""
+
+from mppsim.settings import STRATEGIES, Settings
+
+_NEEDS = "-- postgresql.conf: shared_preload_libraries = '{}', anser.enable = on"
+_ANSER = [_NEEDS.format("anser"), "SET anser.runtime_filter = on;"]
+_CLOUDBERRY = {
+    "none": ["SET anser.runtime_filter = off;"],
+    "anser1": _ANSER,
+    "anser4": _ANSER,
+    "cloudberry_rpt": [
+        _NEEDS.format("anser,robust_predicate_transfer"),
+        "SET anser.runtime_filter = off;",
+        "SET rpt.enable = on;",
+    ],
+}
+_CLOUDBERRY_KNOBS = ("anser.timeout_ms", "anser.max_info_size", "rpt.")
+
+
+def server_settings(settings: Settings, engine: str) -> list[str]:
+    """Lines of SQL. There are none if the engine does not have the strategy."""
+    strategy = settings.anser_strategy
+    knobs: tuple[str, ...]
+    if engine == "mppsim":
+        lines, knobs = [f"SET anser.strategy = {strategy};"], ("anser.", "rpt.")
+    elif engine == "cloudberry" and strategy in _CLOUDBERRY:
+        lines, knobs = _CLOUDBERRY[strategy], _CLOUDBERRY_KNOBS
+    else:
+        return []
+    preset = STRATEGIES[strategy] | {"anser.strategy": strategy}
+    changed = [name for name, value in settings.changed.items() if value != preset.get(name)]
+    return lines + [f"SET {n} = '{settings.show(n)}';" for n in changed if n.startswith(knobs)]

@@ -1,0 +1,257 @@
+"""The filters that a plan already has: linking their nodes, and taking them off.
+
+Anser prints no key and no name on its nodes, so a consumer's producer is found by its size and by
+the join between their tables. A filter that a join hands straight to a scan has no node at all.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from mppsim.columns.types import BIGINT
+from mppsim.filters.spec import FilterSpec, Reach
+from mppsim.plan.nodes import Site
+from mppsim.prediction.flow import flows
+from mppsim.prediction.target import Target
+from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, operators
+from mppsim.server_plans.expressions import key_pairs
+from mppsim.server_plans.placing import filter_node
+from mppsim.server_plans.printed import Printed
+from mppsim.server_plans.totals import Totals
+
+_FILTER_KINDS = (Kind.PRODUCER, Kind.CONSUMER)
+_BYTES_PER_ROW = 2  # that Anser sizes a filter for
+_NOTHING = Printed("")
+_UNLINKED = "The producer of the filter on {} is not in the plan, so its cost is left out."
+_SHARED = "The plan gives one count for the filters on {}, so each is taken to prune alike."
+_RESTORED = (
+    "The plan has filters of its own. Its rows without them are worked out from what they removed."
+)
+
+
+class OwnFilters:
+    def __init__(self, work: Work, totals: Totals) -> None:
+        self._totals, self._notes = totals, list(work.notes)
+        self._parents = {c.number: o for o in operators(*work.steps) for c in o.inputs}
+        self._homes = self._homes_of(work)
+        self._producers: list[Operator] = []  # that have run so far
+        self._filters: list[FilterWork] = []
+        self._numbers: dict[int, int] = {}  # of the filters, by their producers' numbers
+        self._to_produce: dict[int, list[int]] = defaultdict(list)  # by the operator below
+        self._joins_behind: dict[int, list[Operator]] = {}  # by the numbers of extra scans
+        self._resumed: dict[int, list[Operator]] = defaultdict(list)  # consumers, by home
+        steps = [self._linked(step, step.rows) for step in work.steps]
+        steps = list(map(self._with_hidden_producers, steps))
+        self.work = Work(tuple(steps), tuple(self._filters), tuple(dict.fromkeys(self._notes)))
+
+    @property
+    def exist(self) -> bool:
+        return any(each.kind in _FILTER_KINDS for each in operators(*self.work.steps))
+
+    def taken_off(self, target: Target) -> Work:
+        if not self.exist:
+            return self.work
+        kept = [step for step in self.work.steps if not _only_makes_filters(step)]
+        unused = Work(tuple(map(self._with_unused_filters, kept)))
+        rows = flows(unused, {}, target)
+
+        def restored(operator: Operator) -> Operator:
+            if operator.kind in _FILTER_KINDS:
+                return restored(operator.inputs[0])
+            return replace(
+                operator,
+                rows=rows[operator.number].rows,
+                examined=rows[operator.number].examined,
+                inputs=tuple(map(restored, operator.inputs)),
+                subplans=tuple(map(restored, operator.subplans)),
+            )
+
+        return Work(tuple(map(restored, unused.steps)), (), (*self.work.notes, _RESTORED))
+
+    def _with_unused_filters(self, operator: Operator) -> Operator:
+        operator = replace(
+            operator,
+            filter=None,
+            partial=None,
+            inputs=tuple(map(self._with_unused_filters, operator.inputs)),
+            subplans=tuple(map(self._with_unused_filters, operator.subplans)),
+        )
+        if earlier := self._resumed.get(operator.number):  # it starts from their survivors
+            first = replace(_bare(earlier[0]), number=operator.number)
+            for consumer in earlier:
+                first = replace(consumer, inputs=(first,), filter=None)
+            return first
+        return operator
+
+    def _linked(self, operator: Operator, rows: float) -> Operator:
+        """`rows`: that it returns. Our scans count only those that their consumers let through."""
+        printed, node = self._printed(operator), self._totals.nodes.get(operator.number)
+        subplans = tuple(self._linked(each, each.rows) for each in operator.subplans)
+        removed = printed.rows_removed_by_bloom_filter * node.times if node else 0
+        given = rows + removed if operator.kind is Kind.CONSUMER else 0
+        below = [self._linked(each, max(each.rows, given)) for each in reversed(operator.inputs)]
+        examined = operator.examined + rows - operator.rows
+        operator = replace(
+            operator, rows=rows, examined=examined, inputs=tuple(below[::-1]), subplans=subplans
+        )
+        if operator.kind is Kind.PRODUCER:
+            self._producers.append(operator)
+            name = self._printed(_bare(operator)).relation_name or _bare(operator).title
+            is_local = (
+                "Local" in printed.custom_plan_provider or "(local)" in printed.runtime_filter
+            )
+            is_local |= printed.filter_reach == "local"
+            number = self._add_filter(operator, name, printed.bloom_filter_size, is_local)
+            self._numbers[operator.number] = number
+            return replace(operator, filter=number)
+        if operator.kind is Kind.CONSUMER:
+            return self._consumer(operator, printed)
+        parent = self._parents.get(operator.number)
+        is_pruned = node and printed.rows_removed_by_pushdown_runtime_filter
+        if node and is_pruned and not (parent and parent.kind is Kind.CONSUMER):
+            return self._with_hidden_consumers(operator, node.rows)
+        return operator
+
+    def _consumer(self, consumer: Operator, printed: Printed) -> Operator:
+        scanned = _bare(consumer)
+        if printed.node_type == "RuntimeFilter":
+            return self._with_hidden_consumers(consumer.inputs[0], consumer.rows)
+        consumer = replace(consumer, tests=self._printed(scanned).relation_name)
+        alike = [each for each in self._producers if _label(self._printed(each)) == _label(printed)]
+        met = [(each, join) for each in alike if (join := self._meeting(each, consumer))]
+        if not met:
+            self._notes.append(_UNLINKED.format(scanned.title))
+            return replace(consumer, kind=Kind.COMPUTE)
+        producer, join = max(met, key=lambda pair: self._evidence(consumer, *pair))
+        source, home = _bare(producer), self._homes.get(scanned.number)
+        # RPT+ scans a table again unfiltered, so what the extra scan lost goes at a later join.
+        joins = [join, *self._joins_behind.get(source.number, [])]
+        join = min(joins, key=lambda each: len(list(self._above(each))))
+        consumer = replace(consumer, filter=self._numbers[producer.number], join=join.number)
+        if home is not None and printed.runtime_filter:
+            self._resumed[home.number].append(consumer)
+        elif home is not None:
+            self._joins_behind.setdefault(scanned.number, []).append(join)
+        return consumer
+
+    def _evidence(self, consumer: Operator, producer: Operator, join: Operator) -> tuple[int, int]:
+        """The join names both tables, and is the lowest that does."""
+        ends = {self._printed(self._home(each)).alias for each in (consumer, producer)}
+        return len(ends & self._aliases_in_key(join)), len(list(self._above(join)))
+
+    def _with_hidden_consumers(self, operator: Operator, rows_left: float) -> Operator:
+        """From the hash joins that its rows probe in its own slice."""
+        joins, alias = [], self._printed(operator).alias
+        for below, above in itertools.pairwise(self._above(operator)):
+            if above.kind in MOTIONS or (
+                above.kind is Kind.HASH_JOIN and above.inputs[0].number != below.number
+            ):
+                break
+            joins += [above] * (above.kind is Kind.HASH_JOIN)
+        named = [join for join in joins if alias in self._aliases_in_key(join)]
+        joins = named or joins[:1]
+        if len(joins) != 1:
+            self._notes.append((_SHARED if joins else _UNLINKED).format(operator.title))
+        share, tests = rows_left / max(operator.rows, 1), self._printed(operator).relation_name
+        for join in joins:
+            build = join.inputs[1]
+            number = self._add_filter(build, _table_name(build), 0, is_local=True)
+            self._to_produce[build.number].append(number)
+            own = {"filter": number, "join": join.number, "keys": 1, "tests": tests}
+            operator = filter_node(operator, next(self._totals.numbers), Kind.CONSUMER, **own)
+            operator = replace(operator, rows=operator.rows * share ** (1 / len(joins)))
+        return operator if joins else replace(operator, rows=rows_left)
+
+    def _with_hidden_producers(self, operator: Operator) -> Operator:
+        numbers = self._to_produce.get(operator.number, ())
+        operator = replace(
+            operator,
+            inputs=tuple(map(self._with_hidden_producers, operator.inputs)),
+            subplans=tuple(map(self._with_hidden_producers, operator.subplans)),
+        )
+        for number in numbers:
+            own = next(self._totals.numbers)
+            operator = filter_node(operator, own, Kind.PRODUCER, filter=number, keys=1)
+        return operator
+
+    def _add_filter(self, source: Operator, name: str, size: float, is_local: bool) -> int:
+        """The plan's rows include its false positives, so it gets no more keys than it can hold."""
+        processes = self._totals.segments * self._totals.workers
+        producers = processes if source.site is Site.SEGMENTS else 1
+        sharing = producers if is_local and not source.is_copied else 1
+        room = size / _BYTES_PER_ROW or source.rows / sharing
+        keys = min(source.rows, room * sharing)
+        reach = Reach.LOCAL if is_local else Reach.MERGED
+        spec = FilterSpec(
+            len(self._filters), (BIGINT,), reach, producers, keys, name, estimated_rows=room
+        )
+        self._filters.append(FilterWork(spec, keys))
+        return spec.cond
+
+    def _homes_of(self, work: Work) -> dict[int, Operator]:
+        """For each scan in a step that only makes filters, that table's scan under the joins."""
+        extra = {o.number for s in work.steps if _only_makes_filters(s) for o in operators(s)}
+        scans = [each for each in operators(*work.steps) if each.kind is Kind.SCAN]
+        homes = {}
+        for scan in (each for each in scans if each.number in extra):
+            own = self._printed(scan)
+            alike = [
+                (other.transfer_slot == own.transfer_slot, other.alias == own.alias, each.number)
+                for each in scans
+                if each.number not in extra
+                and (other := self._printed(each)).relation_name == own.relation_name
+            ]
+            if alike:
+                homes[scan.number] = next(each for each in scans if each.number == max(alike)[2])
+        return homes
+
+    def _home(self, operator: Operator) -> Operator:
+        return self._homes.get(_bare(operator).number, _bare(operator))
+
+    def _meeting(self, one: Operator, other: Operator) -> Operator | None:
+        above = {each.number for each in self._above(self._home(one))}
+        found = next(
+            (each for each in self._above(self._home(other)) if each.number in above), None
+        )
+        return found if found and len(found.inputs) == 2 else None
+
+    def _above(self, operator: Operator | None) -> Iterator[Operator]:
+        """The operator itself, then its ancestors."""
+        while operator is not None:
+            yield operator
+            operator = self._parents.get(operator.number)
+
+    def _aliases_in_key(self, join: Operator) -> set[str]:
+        parts = itertools.chain(*key_pairs(self._printed(join).hash_cond))
+        return {part.column.alias for part in parts if part.column}
+
+    def _printed(self, operator: Operator) -> Printed:
+        node = self._totals.nodes.get(operator.number)
+        return node.printed if node else _NOTHING
+
+
+def _bare(operator: Operator) -> Operator:
+    while operator.kind in _FILTER_KINDS:
+        operator = operator.inputs[0]
+    return operator
+
+
+def _table_name(operator: Operator) -> str:
+    while operator.inputs:
+        operator = operator.inputs[0]
+    return operator.title.partition(" on ")[2] or operator.title
+
+
+def _label(printed: Printed) -> object:
+    """What a producer and its consumers print alike."""
+    name = printed.runtime_filter.partition(" ")[0]
+    return name or printed.local_bloom_condition or printed.bloom_filter_size
+
+
+def _only_makes_filters(step: Operator) -> bool:
+    """One of ours is a producer. That of RPT+ gathers nothing from a Sequence of producers."""
+    sequence = step.inputs[0] if step.kind is Kind.GATHER else step
+    makers = sequence.subplans if sequence.title == "Sequence" else (step,)
+    return bool(makers) and all(each.kind is Kind.PRODUCER for each in makers)

@@ -81,7 +81,7 @@ class Values:
         """Terms that may be compared with each other."""
         for term in terms:
             self._cast_template(term.type)
-            if not term.comparable:
+            if not term.comparable or term.type.has_many_spellings:
                 raise StaysLocal("the source cannot compare these values as mppsim does")
         self.widest(terms)
         return [term.sql for term in terms]
@@ -89,6 +89,8 @@ class Values:
     def ordered(self, term: Term) -> exp.Expr:
         (sql,) = self.compared([term])
         is_text = term.type.is_text
+        if is_text and not term.type.sorts_as_text:
+            raise StaysLocal(f"type {term.type.name} does not sort as its text")
         return enclosed(self.dialect.fill(self.dialect.text_order, sql)) if is_text else sql
 
     def widest(self, terms: Sequence[Term]) -> Digits | None:
@@ -214,7 +216,7 @@ class Translator(Values):
         source, kinds = term.type, (term.type.kind, type.kind)
         self.compared([term])
         if type.length is None:
-            if source.is_text and type.is_text and (type.kind is not Kind.CHAR or source == type):
+            if source.is_text and type.is_string and (type.kind is not Kind.CHAR or source == type):
                 return term._replace(type=type)
             is_exact = source.is_integer or source.kind is Kind.NUMERIC
             scale = 0 if source.is_integer else source.scale

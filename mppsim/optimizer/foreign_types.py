@@ -1,21 +1,19 @@
 """Keeps values of a source's own types, which are held as text, from behaving as text.
 
 The pass follows each such column through a bound query. An operation is kept if text gives the
-type's own answer, rewritten if it needs an enum's order, and refused otherwise. The binder leaves
-`value::text` in the tree, and from there on the value is ordinary text.
+type's own answer, and refused otherwise. The binder leaves `value::text` in the tree, and from
+there on the value is ordinary text.
 """
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from mppsim.columns.types import INTEGER, TEXT, UNSTORED_KINDS
+from mppsim.columns.types import TEXT, UNSTORED_KINDS
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes as n
-from mppsim.plan.build import extend, map_nodes, passed_through, project
-from mppsim.plan.expressions import Call, Column, Constant, Expression, Parameter, predicate
+from mppsim.plan.build import map_nodes
+from mppsim.plan.expressions import Call, Column, Constant, Expression, Parameter
 from mppsim.plan.functions import COMPARISONS
 from mppsim.plan.query import Query
 from mppsim.plan.remote import ANY_TEXT, ForeignType, RemoteTable
@@ -33,8 +31,9 @@ _CHOICES = (
     | {"let": slice(-1, None)}
 )
 _EXTREMES = frozenset({"greatest", "least", "min", "max"})
-_OPERATIONS = {"output": "use in an array"} | dict.fromkeys(("~~", "!~~", "~~*", "!~~*"), "LIKE")
-_MOST_LABELS = 1000  # a value's rank is found by a CASE
+_OPERATIONS = {"array_item": "use in an array"} | dict.fromkeys(
+    ("~~", "!~~", "~~*", "!~~*"), "LIKE"
+)
 
 
 class _Foreign(NamedTuple):
@@ -51,12 +50,11 @@ class _Foreign(NamedTuple):
 
 
 def keep_foreign_types(query: Query, catalog: Catalog, parameters: n.Parameters) -> Query:
-    return map_nodes(query, _Tracer(query, catalog, parameters).node)
+    return map_nodes(query, _Tracer(catalog, parameters).node)
 
 
 class _Tracer:
-    def __init__(self, query: Query, catalog: Catalog, parameters: n.Parameters) -> None:
-        self._ids = query.ids
+    def __init__(self, catalog: Catalog, parameters: n.Parameters) -> None:
         self._catalog = catalog
         self._parameters = parameters
         self._columns: dict[int, _Foreign | None] = {}
@@ -71,11 +69,9 @@ class _Tracer:
             self._define(outputs(node), rows)
         match node:
             case n.Sort():
-                ranks: dict[Column, Expression] = {}
-                keys = self._sort_keys(node.keys, ranks)
-                return replace(node, keys=keys, input=extend(node.input, ranks))
+                self._check_sort(node.keys)
             case n.Aggregate() | n.GroupingSets() | n.Window():
-                return self._grouping(node)
+                self._check_grouping(node)
         return node
 
     def _scan(self, node: n.Scan) -> None:
@@ -104,7 +100,7 @@ class _Tracer:
         if found is None or all(self._is_of(found.type, each) for each in choices):
             return found
         if self._are_labels(choices):
-            return found._replace(type=replace(found.type, labels=()))
+            return found
         return found._replace(type=ForeignType(found.type.name, is_row=found.type.is_row))
 
     def _is_of(self, type: ForeignType, value: Expression) -> bool:
@@ -113,9 +109,7 @@ class _Tracer:
             value = Constant(self._parameters.get(value.id), value.type)
         if not isinstance(value, Constant):
             return (own := self._foreign(value)) is not None and own.type == type
-        if value.value is None or value.value in type.labels:
-            return True
-        return not type.labels and re.fullmatch(type.spelling, str(value.value)) is not None
+        return value.value is None or re.fullmatch(type.spelling, str(value.value)) is not None
 
     def _are_labels(self, values: Sequence[Expression]) -> bool:
         """Whether their equality is that of text, however the text among them is spelled."""
@@ -130,12 +124,12 @@ class _Tracer:
         if found is None:
             return args[0] if function == "cast" and args[0].type == value.type == TEXT else call
         if function in ("cast", "assign"):
-            if not value.type.is_text or value.type.kind in UNSTORED_KINDS:
+            if not value.type.is_string or value.type.kind in UNSTORED_KINDS:
                 raise found.refusal(f"a cast to {value.type}")
         elif function in _EQUALITIES:
             self._check_equality(args, "comparison")
         elif function in COMPARISONS:
-            return Call(function, self._ordered(args, "comparison"), value.type)
+            self._check_order(args, "comparison")
         elif function == "case":
             self._calls[call] = self._one_of((*args[1::2], args[-1]))
         else:
@@ -146,9 +140,9 @@ class _Tracer:
         self, function: str, args: tuple[Expression, ...], found: _Foreign
     ) -> _Foreign | None:
         """Of a function, aggregate or window function that is given `found`."""
-        if function in _EXTREMES and self._ordered(args, function) != args:
-            raise found.refusal(function)
-        if function == "let" and self._first_foreign(args[:-1]):
+        if function in _EXTREMES:
+            self._check_order(args, function)
+        if function in ("let", "any_element") and self._first_foreign(args[:-1]):
             raise found.refusal("this comparison")
         if function == "is_null" and found.type.is_row:
             raise found.refusal("IS NULL")
@@ -172,82 +166,29 @@ class _Tracer:
             detail = "The other value is of another type, or not spelled as this column's are."
             raise found.refusal("this comparison", detail)
 
-    def _ordered(self, values: tuple[Expression, ...], operation: str) -> tuple[Expression, ...]:
-        """Expressions that are in the order of `values`."""
-        found = self._first_foreign(values)
-        if found is None:
-            return values
-        labels = found.type.labels
-        if not (found.type.has_order or 0 < len(labels) <= _MOST_LABELS):
-            raise found.refusal(operation)
-        self._check_alike(found, values)
-        return tuple(_rank(value, labels) for value in values) if labels else values
+    def _check_order(self, values: Sequence[Expression], operation: str) -> None:
+        if found := self._first_foreign(values):
+            if not found.type.has_order:
+                raise found.refusal(operation)
+            self._check_alike(found, values)
 
-    def _sort_column(self, value: Expression, ranks: dict[Column, Expression], use: str) -> Column:
-        (rank,) = self._ordered((value,), use)
-        if isinstance(rank, Column):
-            return rank
-        column = self._ids.column(rank.type)
-        ranks[column] = rank
-        return column
+    def _check_sort(self, keys: Sequence[n.SortKey]) -> None:
+        for key in keys:
+            self._check_order([key.column], "sorting")
 
-    def _sort_keys(
-        self, keys: Sequence[n.SortKey], ranks: dict[Column, Expression]
-    ) -> tuple[n.SortKey, ...]:
-        """Adds to `ranks` the columns that the new keys need."""
-        return tuple(replace(k, column=self._sort_column(k.column, ranks, "sorting")) for k in keys)
-
-    def _grouping(self, node: n.Aggregate | n.GroupingSets | n.Window) -> n.Node:
-        ranks: dict[Column, Expression] = {}
-        results = passed_through(outputs(node))
+    def _check_grouping(self, node: n.Aggregate | n.GroupingSets | n.Window) -> None:
         for key in node.partition if isinstance(node, n.Window) else node.keys:
             self._check_equality([key], "grouping")
         if isinstance(node, n.Window):
-            windowed = tuple(self._call(call, results) for call in node.calls)
-            node = replace(node, calls=windowed, order=self._sort_keys(node.order, ranks))
-        else:
-            calls = tuple(self._call(self._in_order(call, ranks), results) for call in node.calls)
-            node = replace(node, calls=calls)
+            self._check_sort(node.order)
         if isinstance(node, n.GroupingSets):
             self._define(node.outputs, [node.keys])
-        node = replace(node, input=extend(node.input, ranks))
-        if all(column is value for column, value in results.items()):
-            return node
-        return project(node, results)
-
-    def _in_order(self, call: n.AggregateCall, ranks: dict[Column, Expression]) -> n.AggregateCall:
-        for arg in call.args if call.distinct else ():
-            self._check_equality([arg], "DISTINCT")
-        order = self._sort_keys(call.order, ranks)
-        returns_key = call.function in ("mode", "percentile_disc")
-        found = self._first_foreign([key.column for key in call.order])
-        if found and order != call.order and (returns_key or call.distinct):
-            raise found.refusal("this ordered aggregate")
-        if returns_key:
-            self._columns[call.column.id] = found
-        return replace(call, order=order)
-
-    def _call(self, call: n.AnyCall, results: dict[Column, Expression]) -> n.AnyCall:
-        """The min or max of an enum is that of its ranks, which `results` turns into a label."""
-        found = self._first_foreign(call.args)
-        if found is None:
-            return call
-        if not (call.function in _EXTREMES and found.type.labels):
-            self._columns[call.column.id] = self._result(call.function, call.args, found)
-            return call
-        self._columns[call.column.id], rank = found, self._ids.column(INTEGER)
-        pairs = [
-            (Constant(at, INTEGER), Constant(s, TEXT)) for at, s in enumerate(found.type.labels)
-        ]
-        results[call.column] = _lookup(rank, pairs)
-        return replace(call, column=rank, args=self._ordered(call.args, call.function))
-
-
-def _rank(value: Expression, labels: Sequence[str]) -> Expression:
-    pairs = [(Constant(label, TEXT), Constant(at, INTEGER)) for at, label in enumerate(labels)]
-    return _lookup(value, pairs)
-
-
-def _lookup(key: Expression, pairs: Sequence[tuple[Constant, Constant]]) -> Expression:
-    arms = [part for given, result in pairs for part in (predicate("=", key, given), result)]
-    return Call("case", (*arms, Constant(None, arms[-1].type)), arms[-1].type)
+        for call in node.calls:
+            if found := self._first_foreign(call.args):
+                self._columns[call.column.id] = self._result(call.function, call.args, found)
+            if isinstance(call, n.AggregateCall):
+                self._check_sort(call.order)
+                for arg in call.args if call.distinct else ():
+                    self._check_equality([arg], "DISTINCT")
+                if call.function in ("mode", "percentile_disc"):
+                    self._columns[call.column.id] = self._foreign(call.order[0].column)

@@ -65,7 +65,9 @@ def note_type(literal: Expression, type: SqlType) -> None:
 
 
 def can_coerce(source: SqlType, target: SqlType, context: CastContext = "implicit") -> bool:
-    if source.named and target.named and source.named.oid != target.named.oid:
+    one, other = source.named, target.named
+    # An enum is known by its labels, so that one of an attached database equals its copy here.
+    if one and other and (one.labels or one.oid) != (other.labels or other.oid):
         return False
     return (source.kind, target.kind) in _CASTS[context]
 

@@ -33,7 +33,6 @@ class ForeignType(msgspec.Struct, frozen=True):
     has_order: bool = False  # and they sort as their texts do
     spelling: str = NO_TEXT  # a pattern for the constants that are written as the source would
     is_textual: bool = False  # functions of text, if the source has them for it, see that text
-    labels: tuple[str, ...] = ()  # of an enum, in its order
     is_row: bool = False  # IS NULL asks about its fields
 
 

@@ -86,7 +86,9 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
 
 
 def check_family(source: SqlType, type: SqlType) -> None:
-    if _family(source) != _family(type) and not (source.is_string or type.is_string):
+    if source.is_array and type.is_array:
+        check_family(source.element, type.element)
+    elif _family(source) != _family(type) and not (source.is_string or type.is_string):
         message = f"cannot load values of type {source.kind} into a column of type {type.kind}"
         raise SqlError(SqlState.DATATYPE_MISMATCH, message)
 
@@ -126,10 +128,6 @@ def _to_lists(arrays: Vector, type: SqlType) -> pa.Array:
 
 
 def _family(type: SqlType) -> Kind:
-    if type.is_array:
-        return types.ARRAY_KINDS[_family(type.element)]
-    if type.is_string or type.kind in (Kind.ENUM, Kind.OPAQUE):
-        return Kind.TEXT
     if type.kind in types.JSON_KINDS:
         return Kind.JSONB
     if type.is_integer or type.is_float:

@@ -1,6 +1,7 @@
 """ATTACH and DETACH, types, and sources that fail."""
 
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -17,8 +18,9 @@ UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
 # A type that mppsim lacks or spells differently, a value of it, and how that is read.
 VALUES = {
     "postgres": [
-        ("uuid", UUID, UUID),
-        ("int[]", "{1,2}", "{1,2}"),
+        ("uuid", UUID, uuid.UUID(UUID)),
+        ("int[]", "{1,2}", [1, 2]),
+        ("jsonb", '{"a": "b"}', "{'a': 'b'}"),
         ("numeric", "1.500", Decimal("1.500")),
         ("numeric(4,-2)", "1234", Decimal("1200")),
         ("timestamptz", "2020-01-02 04:04:05+01", MOMENT.replace(tzinfo=UTC)),
@@ -28,7 +30,7 @@ VALUES = {
         ("int unsigned", 2**32 - 1, 2**32 - 1),
         ("float", 1234567, 1234567.0),
         ("enum('b','a')", "a", "a"),
-        ("varbinary(2)", "hi", "6869"),
+        ("varbinary(2)", "hi", b"hi"),
         ("time", "100:00:00", timedelta(hours=100)),
         ("longtext", "é", "é"),
         ("year", 2020, 2020),
@@ -37,7 +39,9 @@ VALUES = {
         ("utinyint", 255, 255),
         ("hugeint", 10**30, Decimal(10**30)),
         ("timestamp_ns", MOMENT, MOMENT),
-        ("int[]", "[1,2]", "[1, 2]"),
+        ("int[]", "[1,2]", [1, 2]),
+        ("blob", "hi", b"hi"),
+        ("struct(a text[])", "{a: [b]}", "{'a': ['b']}"),
         ("date", "2020-01-02", date(2020, 1, 2)),
     ],
 }

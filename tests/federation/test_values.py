@@ -99,7 +99,8 @@ def test_a_type_follows_its_values_through_a_query(pg, ours):
         "WITH w AS MATERIALIZED (TABLE r.shirts) SELECT s FROM w UNION SELECT s FROM w ORDER BY 1",
         "SELECT (SELECT s FROM r.shirts b WHERE b.id >= a.id ORDER BY s LIMIT 1) FROM r.shirts a "
         "ORDER BY id",
-        "SELECT id FROM r.shirts WHERE u = 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'",
+        "SELECT id FROM r.shirts WHERE u = 'A0EEBC999C0B4EF8BB6D6BB9BD380A11'",
+        "SELECT u, greatest(s, 'medium') FROM r.shirts ORDER BY id",
         "SELECT c::text FROM r.shirts WHERE s <> 'large' AND c IS NOT NULL",
         "SELECT id FROM r.shirts WHERE s IN ('small', 'large') AND i = '10.0.0.1'",
         "SELECT c::text, count(*) FROM r.shirts WHERE c::text = 'a' GROUP BY c::text",
@@ -110,14 +111,12 @@ def test_a_type_follows_its_values_through_a_query(pg, ours):
         query = "SELECT count(*) FROM r.shirts WHERE s > %s"
         assert ours.execute(query, [label], prepare=True).fetchone() == (found,)
     for refused in [
-        "SELECT id FROM r.shirts WHERE u = 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'",
         "SELECT id FROM r.shirts WHERE c LIKE 'a'",
         "SELECT id FROM r.shirts WHERE c = ANY (ARRAY['a'])",
         "SELECT id FROM r.shirts WHERE 'a' IN (SELECT coalesce(c, '') FROM r.shirts)",
         "SELECT c FROM r.shirts EXCEPT SELECT 'a'",
         "SELECT max(i) FROM r.shirts",
         "SELECT t IS NULL FROM r.wrapped",
-        "SELECT greatest(s, 'small') FROM r.shirts",
         "SELECT mode() WITHIN GROUP (ORDER BY c) FROM r.shirts",
     ]:
         with pytest.raises(errors.FeatureNotSupported):
@@ -210,7 +209,7 @@ def test_long_values_and_shapes_arrive_whole(mariadb, ours):
     mariadb.attach(ours)
     assert rows(ours, "SELECT id FROM r.big WHERE b IS NOT NULL") == [(1,)]
     ((blob, text, point),) = rows(ours, "SELECT b, t, p FROM r.big")
-    assert (blob == "7A" * 10**7, text == "é" * 9_000_000) == (True, True)
+    assert (blob == b"z" * 10**7, text == "é" * 9_000_000) == (True, True)
     assert [(point,)] == mariadb.run("SELECT hex(p) FROM big")
 
 

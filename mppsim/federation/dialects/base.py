@@ -12,12 +12,13 @@ import pyarrow as pa
 import sqlglot
 from sqlglot import exp
 
-from mppsim.columns.types import Kind, SqlType
-from mppsim.plan.remote import ANY_TEXT, ForeignType, Reading, Source
+from mppsim.columns.types import Kind, NamedType, SqlType
+from mppsim.plan.remote import Reading, Source
 
 BATCH_BYTES = 2**20
 # Drivers that count only rows are asked for so few at a time if a row could be of any size.
 _ROWS_OF_ANY_SIZE = 256
+_TEXT_OID = 25
 
 # These mean the same everywhere, on the types that a dialect lists.
 STANDARD_FUNCTIONS = {
@@ -31,8 +32,6 @@ STANDARD_AGGREGATES = {"count": "COUNT", "sum": "SUM", "min": "MIN", "max": "MAX
     name: name.upper() for name in ("row_number", "rank", "dense_rank")
 }
 LIKE = {"~~": "a LIKE b", "!~~": "NOT (a LIKE b)"}
-UUID = ForeignType("uuid", True, True, "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", is_textual=True)
-BINARY = ForeignType("binary", has_equality=True, has_order=True)  # as hexadecimal digits
 
 
 class StaysLocal(Exception):
@@ -122,8 +121,9 @@ def decimal_type(column: CatalogColumn) -> SqlType:
     return SqlType(Kind.NUMERIC, column.length, column.scale)
 
 
-def enum_type(name: str, labels: Sequence[str] = ()) -> ForeignType:
-    return ForeignType(name, True, spelling=ANY_TEXT, is_textual=True, labels=tuple(labels))
+def enum_type(name: str, labels: Sequence[str]) -> SqlType:
+    """It is in no catalog of ours, so there it shows as text."""
+    return SqlType(Kind.ENUM, named=NamedType(name, _TEXT_OID, tuple(labels)))
 
 
 def rows_per_fetch(columns: int, has_text: bool) -> int:

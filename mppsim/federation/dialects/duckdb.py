@@ -45,14 +45,19 @@ _READ_WHOLE = {
     **dict.fromkeys(("HUGEINT", "UHUGEINT"), Reading(SqlType(Kind.NUMERIC, 39, 0), _TEXT, False)),
     **dict.fromkeys(("BIGNUM", "VARINT"), Reading(types.NUMERIC, _TEXT, False)),
     "TIMESTAMP_NS": Reading(types.TIMESTAMP, comparable=False),
+    "JSON": Reading(types.JSON, _TEXT, False),
 }
+_HELD_AS_TEXT = {
+    "UUID": Reading(types.UUID, _TEXT),
+    "BLOB": Reading(types.BYTEA, "'\\x' || LOWER(HEX(a))"),
+}
+_ELEMENTS = _TYPES | _CONVERTED | {"VARCHAR": types.TEXT, "UUID": types.UUID, "BLOB": types.BYTEA}
+_ELEMENTS |= {"DECIMAL": types.NUMERIC, "JSON": types.JSON}
 # Arrow counts nanoseconds, and DuckDB lets them overflow.
 _INTERVAL = """CASE WHEN ABS(DATE_PART('hour', a)) >= 2562047
 THEN ERROR(CONCAT('the interval ', a, ' has too many hours to be read')) ELSE a END"""
 _FOREIGN = {
     "VARCHAR": None,
-    "UUID": base.UUID,
-    "BLOB": ForeignType("BLOB", has_equality=True),
     "BIT": ForeignType("BIT", has_equality=True, spelling="[01]+"),
 }
 
@@ -71,7 +76,8 @@ class _Connection:
     def batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         # `execute` would hold the whole result in memory.
         result = self._connection.sql(sql)
-        rows = base.rows_per_fetch(len(result.types), "VARCHAR" in map(str, result.types))
+        is_of_any_size = any(re.search(r"VARCHAR|\[", str(type)) for type in result.types)
+        rows = base.rows_per_fetch(len(result.types), is_of_any_size)
         yield from base.gathered(result.to_arrow_reader(rows))
 
     def cancel(self) -> None:
@@ -95,7 +101,13 @@ def _reading(column: CatalogColumn) -> Reading:
         return _READ_WHOLE[name]
     if name.startswith("ENUM(") and name.endswith(")"):
         labels = [label.replace("''", "'") for label in re.findall("'((?:[^']|'')*)'", name)]
-        return Reading(types.TEXT, _TEXT, foreign=base.enum_type("ENUM", labels))
+        return Reading(base.enum_type("ENUM", labels), _TEXT)
+    if name in _HELD_AS_TEXT:
+        return _HELD_AS_TEXT[name]
+    if (listed := re.fullmatch(r"([\w ]+)(\([\d,]+\))?\[\d*\]", name)) and listed[1] in _ELEMENTS:
+        return Reading(types.array_of(_ELEMENTS[listed[1]].plain), comparable=False)
+    if name.endswith("]") or name.startswith(("STRUCT(", "MAP(")):
+        return Reading(types.JSONB, "CAST(TO_JSON(a) AS TEXT)", False)
     return Reading(types.TEXT, _TEXT, foreign=_FOREIGN.get(name, ForeignType(name)))
 
 

@@ -11,7 +11,7 @@ from mppsim.columns.types import Kind, SqlType
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect
 from mppsim.passwords import check_not_misread
-from mppsim.plan.remote import NO_TEXT, ForeignType, Reading, Source
+from mppsim.plan.remote import ANY_TEXT, ForeignType, Reading, Source
 
 _OPTIONS = {name: name for name in ("host", "port", "user", "password", "database", "ssl_ca")} | {
     "dbname": "database",
@@ -37,6 +37,7 @@ WHERE f.table_schema = COALESCE(a, DATABASE()) AND f.table_name = b
 ORDER BY f.ordinal_position
 """
 _BYTES = "CAST(CAST(a AS CHAR CHARACTER SET utf8mb4) AS BINARY)"
+_BYTEA = r"CAST(CONCAT('\\x', LOWER(HEX(a))) AS BINARY)"
 _SIGNED = "CAST(a AS SIGNED)"
 _ZERO_AS_NULL = "CASE WHEN a + 0 <> 0 THEN a END"
 _RESULT_TOO_LONG = 1301  # a warning: a function gave NULL for more than max_allowed_packet
@@ -101,9 +102,7 @@ def _batch(rows: list[tuple[Any, ...]]) -> pa.RecordBatch:
 
 def _array(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
-    if bytes in kinds:
-        values = [None if value is None else value.hex().upper() for value in values]
-    elif str in kinds and len(kinds) > 1:  # PyMySQL leaves a date such as 2020-00-15 as text
+    if str in kinds and len(kinds) > 1:  # PyMySQL leaves a date such as 2020-00-15 as text
         values = [None if value is None else str(value) for value in values]
     return pa.array(values)
 
@@ -136,18 +135,21 @@ def _reading(column: CatalogColumn) -> Reading:
     # Long values are sent as they are: a function's result must fit in max_allowed_packet.
     is_short = (column.length or 0) < _LONGEST_COMPARED
     if name.endswith(("blob", "binary")):
-        template = "CAST(HEX(a) AS BINARY)" if is_short else "a"
-        return Reading(types.TEXT, template, is_short, base.BINARY)
+        return Reading(types.BYTEA, _BYTEA if is_short else "a", is_short)
     if name.endswith(("char", "text")):
         kind = {"char": Kind.CHAR, "varchar": Kind.VARCHAR}.get(name)
         type = SqlType(kind, column.length) if kind else types.TEXT
         return Reading(type, _BYTES if is_short else "a", is_short)
     if name in ("enum", "set"):  # these sort by their numbers, but compare by their labels
-        return Reading(types.TEXT, _BYTES, foreign=base.enum_type(name))
-    if name in ("uuid", "inet4", "inet6"):
-        spelling = base.UUID.spelling if name == "uuid" else NO_TEXT
-        return Reading(types.TEXT, _BYTES, foreign=ForeignType(name, True, spelling=spelling))
-    return Reading(types.TEXT, comparable=False, foreign=ForeignType(name))
+        labels = ForeignType(name, True, spelling=ANY_TEXT, is_textual=True)
+        return Reading(types.TEXT, _BYTES, foreign=labels)
+    if name == "uuid":
+        return Reading(types.UUID, _BYTES)
+    if name == "json":
+        return Reading(types.JSONB, comparable=False)
+    if name in ("inet4", "inet6"):
+        return Reading(types.TEXT, _BYTES, foreign=ForeignType(name, True))
+    return Reading(types.TEXT, "HEX(a)", False, ForeignType(name))  # geometry
 
 
 MYSQL = Dialect(

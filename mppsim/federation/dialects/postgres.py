@@ -45,7 +45,7 @@ SELECT CAST(f.attname AS TEXT), FORMAT_TYPE(s.type, NULL),
                  AND HAS_TABLE_PRIVILEGE(t.oid, 'SELECT')
             THEN t.relpages ELSE 0 END,
        (SELECT ARRAY_AGG(CAST(e.enumlabel AS TEXT) ORDER BY e.enumsortorder)
-        FROM pg_enum AS e WHERE e.enumtypid = s.type)
+        FROM pg_enum AS e WHERE e.enumtypid IN (s.type, y.typelem))
 FROM base AS s JOIN pg_type AS y ON y.oid = s.type JOIN pg_class AS t ON t.oid = s.relation
   JOIN pg_attribute AS f ON f.attrelid = s.relation AND f.attnum = s.position
 WHERE t.relkind IN ('r', 'm', 'v', 'p', 'f') AND y.typtype <> 'd'
@@ -58,11 +58,13 @@ _NUMBERS = {
     "money": Reading(types.NUMERIC, "CAST(a AS NUMERIC)"),
     "oid": Reading(types.BIGINT, "CAST(a AS BIGINT)"),
 }
+# Their text is ours. That of a char[] is not: it has padding of a length that we are not told.
+_HELD_AS_TEXT = {Kind.UUID, Kind.BYTEA, *types.JSON_KINDS, *types.ARRAY_KINDS.values()} - {
+    Kind.CHAR_ARRAY
+}
 _STRINGS = (Kind.TEXT, Kind.VARCHAR, Kind.CHAR, "name", '"char"')
 _IPV4 = r"((0|[1-9]\d*)\.){3}(0|[1-9]\d*)"
 _FOREIGN = {
-    "uuid": base.UUID,
-    "bytea": ForeignType("bytea", True, True, r"\\x([0-9a-f]{2})*"),
     "macaddr": ForeignType("macaddr", True, True, "([0-9a-f]{2}:){5}[0-9a-f]{2}"),
     "inet": ForeignType("inet", has_equality=True, spelling=_IPV4),
     "cidr": ForeignType("cidr", has_equality=True, spelling=rf"{_IPV4}/[1-9]\d?"),
@@ -112,7 +114,10 @@ def _reading(column: CatalogColumn) -> Reading:
         return _NUMBERS[column.type]
     type, foreign = types.TEXT, None
     if column.labels:
-        foreign = base.enum_type(column.type, column.labels)
+        type = base.enum_type(column.type.removesuffix("[]"), column.labels)
+        type = types.array_of(type) if column.type.endswith("[]") else type
+    elif column.type in _HELD_AS_TEXT:
+        type = SqlType(Kind(column.type))
     elif column.type not in _STRINGS:
         foreign = _FOREIGN.get(column.type, ForeignType(column.type, is_row=column.detail == "row"))
     if column.type in (Kind.VARCHAR, Kind.CHAR):
@@ -123,7 +128,8 @@ def _reading(column: CatalogColumn) -> Reading:
     # A default collation finds only equal bytes equal, and leaving it lets indexes be used.
     if column.detail != "default collation":
         template += ' COLLATE "C"'
-    return Reading(type, template, column.detail != "other encoding", foreign)
+    comparable = column.detail != "other encoding" and type.is_comparable and not type.is_array
+    return Reading(type, template, comparable and not type.has_many_spellings, foreign)
 
 
 def page_range(pages: int, part: int, parts: int) -> list[exp.Expr]:

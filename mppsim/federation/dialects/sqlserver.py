@@ -11,7 +11,7 @@ from mppsim.columns.types import Kind
 from mppsim.federation.dialects import base
 from mppsim.federation.dialects.base import CatalogColumn, Dialect
 from mppsim.passwords import check_not_misread
-from mppsim.plan.remote import NO_TEXT, ForeignType, Reading, Source
+from mppsim.plan.remote import ForeignType, Reading, Source
 
 _OPTION = r"\s*+([\w ]++)=\s*+(\{(?:[^}]|\}\})*+\}\s*+|[^;{]*+)(?:;|$)"
 _ADDRESS_HINT = "Write it as for ODBC: Server=...;Database=...;UID=...;PWD={...}"
@@ -33,7 +33,7 @@ _CASTS = {
     Kind.TIMESTAMP: "CAST(a AS DATETIME2(6))",
 }
 _TEXT = "CAST(a AS NVARCHAR(MAX))"
-_HEX = "CONVERT(VARCHAR(MAX), CAST(a AS VARBINARY(MAX)), 2)"
+_BYTEA = r"'\x' + LOWER(CONVERT(VARCHAR(MAX), CAST(a AS VARBINARY(MAX)), 2))"
 _TIMESTAMP = Reading(types.TIMESTAMP, _CASTS[Kind.TIMESTAMP])
 _READINGS = {
     "bit": Reading(types.BOOLEAN),
@@ -90,15 +90,13 @@ def _reading(column: CatalogColumn) -> Reading:
         )
     if column.type in _READINGS:
         return _READINGS[column.type]
-    if column.type in ("binary", "timestamp"):  # the catalog's name for rowversion
-        return Reading(types.TEXT, _HEX, foreign=base.BINARY)
-    if column.type in ("varbinary", "image"):  # their comparisons ignore trailing zeros
-        return Reading(types.TEXT, _HEX, foreign=ForeignType(column.type))
+    if column.type in ("binary", "varbinary", "image", "timestamp"):  # the last is rowversion
+        return Reading(types.BYTEA, _BYTEA, False)
     if column.type.endswith(("char", "text")):
         return Reading(types.TEXT, _TEXT)
-    is_guid = column.type == "uniqueidentifier"
-    spelling = base.UUID.spelling.upper() if is_guid else NO_TEXT
-    return Reading(types.TEXT, _TEXT, foreign=ForeignType(column.type, is_guid, spelling=spelling))
+    if column.type == "uniqueidentifier":
+        return Reading(types.UUID, _TEXT, False)
+    return Reading(types.TEXT, _TEXT, foreign=ForeignType(column.type))
 
 
 SQLSERVER = Dialect(

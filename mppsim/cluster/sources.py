@@ -68,9 +68,9 @@ def _value_bytes(column: pa.Array) -> np.ndarray | int:
     if column.type == pa.string_view():  # each view is four words, of which the first is a length
         views = np.frombuffer(column.buffers()[1], np.int32, 4 * len(column), 16 * column.offset)
         return views[::4]
-    if column.type in (pa.string(), pa.large_string()):
+    if column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         return np.asarray(pc.binary_length(column).fill_null(0))
-    return 8
+    return column.nbytes // len(column) if pa.types.is_nested(column.type) else 8
 
 
 def _check_objects(frame: Any) -> None:

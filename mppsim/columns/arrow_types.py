@@ -41,6 +41,7 @@ _LISTS = (
 
 
 def sql_type_of(type: pa.DataType) -> SqlType:
+    """A list of lists is jsonb, as structs and maps are: the rows of an array have one length."""
     if pa.types.is_dictionary(type):
         return sql_type_of(type.value_type)
     if pa.types.is_decimal(type):
@@ -56,8 +57,20 @@ def sql_type_of(type: pa.DataType) -> SqlType:
         return types.BYTEA
     if isinstance(type, _LISTS) and not pa.types.is_nested(type.value_type):
         return types.array_of(sql_type_of(type.value_type))
+    if pa.types.is_struct(type) and _is_variant(type):
+        raise unsupported("Parquet's type VARIANT")
+    if isinstance(type, (*_LISTS, pa.MapType, pa.StructType)):
+        for at in range(type.num_fields):
+            sql_type_of(type.field(at).type)  # which refuses what cannot be read
+        return types.JSONB
     if isinstance(type, pa.BaseExtensionType) and type.extension_name in _EXTENSIONS:
         return _EXTENSIONS[type.extension_name]
     if isinstance(type, pa.BaseExtensionType) or type not in _SQL_TYPES:
         raise unsupported(f"Arrow type {type}")
     return _SQL_TYPES[type]
+
+
+def _is_variant(type: pa.StructType) -> bool:
+    """Arrow gives only the parts that it is stored in."""
+    metadata = pa.field("metadata", pa.binary(), nullable=False)
+    return metadata in type.fields and set(type.names) <= {"metadata", "value", "typed_value"}

@@ -122,7 +122,7 @@ def _is_well_formed(array: pa.Array) -> bool:
 
 
 def _as_text(value: pa.Array) -> str | None:
-    if value.null_count:
+    if value.null_count or pa.types.is_nested(value.type):
         return None
     if value.type in _BINARY_TYPES:
         data = value.view(_raw_type(value.type))[0].as_py()

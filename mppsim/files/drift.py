@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns import types
+from mppsim.columns.nested import leaves
 from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.parquet import parquet_batches
@@ -20,11 +21,13 @@ _EXACT_IN_DOUBLE = 2**53
 def common_type(name: str, files: Mapping[bytes, SqlType]) -> SqlType:
     """The one that holds the values of all the files. It reads the column only if types differ."""
     if len(set(files.values())) > 1:
-        filled = {path: t for path, t in files.items() if _any([path], name, _is_present)}
+        filled = {path: t for path, t in files.items() if _any([path], name, pc.is_valid)}
         files = filled or files
     found = set(files.values())
     if len(found) == 1:
         return found.pop()
+    if all(type.is_array for type in found):
+        return types.array_of(common_type(name, {path: t.element for path, t in files.items()}))
     if types.TEXT in found:
         return types.TEXT
     if found == {types.DATE, types.TIMESTAMP}:
@@ -57,14 +60,11 @@ def _common_number(name: str, files: Mapping[bytes, SqlType]) -> SqlType:
 
 def _any(paths: Iterable[bytes], name: str, test: Callable[[pa.Array], pa.Array]) -> bool:
     return any(
-        test(batch[name]).true_count
+        test(leaf).true_count
         for path in paths
         for _, batch in parquet_batches(path, [name], itertools.repeat(True))
+        for leaf in leaves(batch[name])
     )
-
-
-def _is_present(values: pa.Array) -> pa.Array:
-    return (values.field("us") if pa.types.is_struct(values.type) else values).is_valid()
 
 
 def _is_too_long_for_double(values: pa.Array) -> pa.Array:

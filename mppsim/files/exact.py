@@ -7,19 +7,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.arrow_types import sql_type_of
+from mppsim.columns.nested import items_of, map_leaves
 from mppsim.columns.strict import apply_strictly, apply_to_present
-from mppsim.columns.types import NUMERIC, TEXT, TIMESTAMP, TIMESTAMPTZ, Kind, SqlType
+from mppsim.columns.types import (
+    BYTEA,
+    JSON_KINDS,
+    JSONB,
+    NUMERIC,
+    TEXT,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    Kind,
+    SqlType,
+)
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.floats import exact_floats
 from mppsim.files.spellings import BELOW_MICROSECONDS, any_match
 from mppsim.values import calendar, conversion
 from mppsim.values.arithmetic import comparands
+from mppsim.values.array_text import Elements
 from mppsim.values.arrow import check_family, from_arrow, has_nanoseconds
 from mppsim.values.formatting import to_text
 from mppsim.values.modifiers import fit
-from mppsim.values.parsing import from_text, parse_plain, parse_usual
-from mppsim.values.text import from_strings, spans_of, to_strings
+from mppsim.values.parsing import arrays_of, from_text, parse_plain, parse_usual
+from mppsim.values.text import from_strings, null_flags, spans_of, to_strings
 
 _LEAP_SECOND = r":\d\d?:60"
 _MORE_THAN_A_CLOCK = r"(?i)[^\d:.\sapm]"  # a date or a zone
@@ -45,10 +57,18 @@ def convert_exactly(array: pa.Array, type: SqlType, zone: str) -> Vector:
         return from_arrow(pa.nulls(len(array)), type)
     if pa.types.is_dictionary(array.type) and not sql_type_of(array.type).is_text:
         array = array.dictionary_decode()
+    if type.is_array and sql_type_of(array.type).is_array:
+        firsts, items = items_of(array)
+        elements = Elements(firsts, convert_exactly(items, type.element, zone), {})
+        return arrays_of(elements, type).with_nulls(null_flags(array))
     if has_nanoseconds(array):
-        if not type.is_text or sql_type_of(array.type).kind is Kind.INTERVAL:
-            raise would_change(type)
+        array = map_leaves(array, partial(_nanoseconds_as_text, type=type))
+    if type.is_string and sql_type_of(array.type) == BYTEA:  # older writers do not mark text
         array = array.cast(pa.large_string())
+    if type != JSONB and isinstance(array.type, pa.JsonType):
+        array = array.storage  # as it was written
+    if type.kind in JSON_KINDS and pa.types.is_nested(array.type):
+        return from_arrow(array, type)
     source = sql_type_of(array.type)
     check_family(source, type)
     vector = from_arrow(array, source)
@@ -66,6 +86,14 @@ def convert_exactly(array: pa.Array, type: SqlType, zone: str) -> Vector:
         check = partial(_without_zone, type=type, zone=zone)
         vector, source = apply_to_present(check, [vector, clock_times], TIMESTAMP), TIMESTAMP
     return apply_strictly(partial(_cast, source=source, type=type, zone=zone), [vector], type)
+
+
+def _nanoseconds_as_text(leaf: pa.Array, type: SqlType) -> pa.Array:
+    if not has_nanoseconds(leaf):
+        return leaf
+    if not type.is_string or sql_type_of(leaf.type).kind is Kind.INTERVAL:
+        raise would_change(type)
+    return leaf.cast(pa.large_string())
 
 
 def _to_text(vector: Vector, source: SqlType, type: SqlType, zone: str) -> Vector:

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from mppsim.columns.nested import leaves
+from mppsim.files.annotations import annotated_columns, as_annotated, stored_leaves
 from mppsim.files.indexes import range_column, range_indexes, stored_columns
 from mppsim.files.streams import open_file
 
@@ -25,10 +27,12 @@ _OPEN_COLUMN_BYTES = 2**21
 _MOST_OPEN_COLUMNS = 128
 # Rows to read at a time where the footer does not bound their size.
 _CAUTIOUS_ROWS = 512
+_INT96_FIELDS = ["INT96 in microseconds", "INT96 in nanoseconds"]
 
 Part: TypeAlias = pa.RecordBatch | pa.Table
-Opener = Callable[..., pq.ParquetFile]
-Chunks = dict[str, list[pq.ColumnChunkMetaData]]  # of each column, in some row groups
+Opener = partial[pq.ParquetFile]
+Leaf = list[pq.ColumnChunkMetaData]  # its chunks in some row groups
+Chunks = dict[str, list[Leaf]]  # of each column; only a nested one has several leaves
 
 
 def is_parquet(path: bytes) -> bool:
@@ -41,6 +45,10 @@ def parquet_schema(path: bytes) -> pa.Schema:
     with open_file(path) as file:
         parquet = pq.ParquetFile(file)
         schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+        for name, annotations in annotated_columns(parquet).items():
+            for at in schema.get_all_field_indices(name):
+                type = as_annotated(pa.nulls(0, schema.types[at]), annotations).type
+                schema = schema.set(at, pa.field(name, type))
         fields = [field.with_name(name) for name, field in stored_columns(schema)]
         return pa.schema(fields + [(name, pa.int64()) for name in range_indexes(schema, rows)])
 
@@ -50,7 +58,7 @@ def parquet_batches(
 ) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Each batch and the count of rows before it, from the row groups for which `turns` is true.
 
-    A column of Spark's INT96 times comes as a struct; see `spark.from_int96`.
+    A column with Spark's INT96 times comes twice, in a struct; see `spark.from_int96`.
     """
     with open_file(path) as file:
         whole = pq.ParquetFile(file)
@@ -58,6 +66,7 @@ def parquet_batches(
         fields = {name: field.name for name, field in stored_columns(schema)}
         fields = {name: fields[name] for name in names if name in fields}
         ranges = range_indexes(schema, metadata.num_rows)
+        stored, annotated = stored_leaves(whole), annotated_columns(whole)
         opener = partial(
             pq.ParquetFile,
             file,
@@ -69,14 +78,32 @@ def parquet_batches(
         for before, groups in _runs_of_groups(metadata):
             if not next(turns):
                 continue
-            chunks = _chunks(metadata, groups, fields.values())
+            row_groups = list(map(metadata.row_group, groups))
+            chunks = {
+                name: [[group.column(leaf) for group in row_groups] for leaf in stored[name]]
+                for name in fields.values()
+            }
             batches = _read_groups(opener, groups, chunks, scratch)
             for batch in map(_concat, gathered(batches, BATCH_ROWS // 4, BATCH_BYTES // 2)):
+                for name in annotated.keys() & chunks.keys():
+                    batch = _with_column(batch, name, _annotated(batch[name], annotated[name]))
                 batch = batch.select(list(fields.values())).rename_columns(list(fields))
                 for name, index in ranges.items():
                     batch = batch.append_column(name, range_column(index, before, len(batch)))
                 yield before, batch
                 before += len(batch)
+
+
+def is_int96(column: pa.Array) -> bool:
+    return pa.types.is_struct(column.type) and column.type.names == _INT96_FIELDS
+
+
+def _annotated(column: pa.Array, annotations: list[str]) -> pa.Array:
+    return as_annotated(column, annotations * (2 if is_int96(column) else 1))
+
+
+def _with_column(batch: pa.RecordBatch, name: str, column: pa.Array) -> pa.RecordBatch:
+    return batch.set_column(batch.schema.get_field_index(name), name, column)
 
 
 def _runs_of_groups(metadata: pq.FileMetaData) -> Iterator[tuple[int, list[int]]]:
@@ -93,47 +120,40 @@ def _runs_of_groups(metadata: pq.FileMetaData) -> Iterator[tuple[int, list[int]]
             before, rows, size, groups = before + rows, 0, 0, []
 
 
-def _chunks(metadata: pq.FileMetaData, groups: list[int], names: Iterable[str]) -> Chunks:
-    chunks: Chunks = {name: [] for name in names}
-    for group in map(metadata.row_group, groups):
-        for chunk in map(group.column, range(metadata.num_columns)):
-            chunks.get(chunk.path_in_schema, []).append(chunk)
-    return chunks
-
-
 def _read_groups(
     opener: Opener, groups: list[int], chunks: Chunks, scratch: Path | None
 ) -> Iterator[pa.RecordBatch]:
-    sizes = [max((c.total_uncompressed_size for c in cs), default=0) for cs in chunks.values()]
+    stored = [leaf for column in chunks.values() for leaf in column]
+    sizes = [max(chunk.total_uncompressed_size for chunk in leaf) for leaf in stored]
     open_bytes = sum(min(size, _OPEN_COLUMN_BYTES) for size in sizes)
     is_too_wide = open_bytes > _MOST_OPEN_COLUMNS * _OPEN_COLUMN_BYTES
-    texts = {name: cs for name, cs in chunks.items() if _is_stored_as("BYTE_ARRAY", cs)}
-    coded = [name for name in texts if all(map(_is_repetitive, texts[name]))]
-    plain = {name: cs for name, cs in texts.items() if name not in coded}
-    rows = _rows_to_read(opener, groups, plain, _VALUE_BYTES * len(chunks))
+    flat = [name for name, column in chunks.items() if column[0][0].path_in_schema == name]
+    coded = [name for name in flat if all(map(_is_repetitive, chunks[name][0]))]
+    plain = [leaf for name, column in chunks.items() if name not in coded for leaf in column]
+    rows = _rows_to_read(opener, groups, plain, _VALUE_BYTES * len(coded))
 
     def read(groups: list[int], names: list[str]) -> Iterator[pa.RecordBatch]:
         parquet = opener(read_dictionary=coded, coerce_int96_timestamp_unit="us")
         batches = parquet.iter_batches(rows, groups, names, use_threads=False)
-        if not any(_is_stored_as("INT96", chunks[name]) for name in names):
+        times = [n for n in names if any(leaf[0].physical_type == "INT96" for leaf in chunks[n])]
+        if not times:
             return iter(batches)
-        times = [name for name in names if _is_stored_as("INT96", chunks[name])]
         return _with_nanoseconds(batches, opener().iter_batches(rows, groups, times, False))
 
     if is_too_wide:
         for group in groups:
             yield from _read_through_disk(partial(read, [group]), list(chunks), scratch)
+    elif len(flat) < len(chunks):  # Arrow cannot join two groups' dictionaries in a nested column
+        for group in groups:
+            yield from read([group], list(chunks))
     else:
         yield from read(groups, list(chunks))
 
 
-def _is_stored_as(physical_type: str, chunks: list[pq.ColumnChunkMetaData]) -> bool:
-    return any(chunk.physical_type == physical_type for chunk in chunks[:1])
-
-
 def _is_repetitive(chunk: pq.ColumnChunkMetaData) -> bool:
     """Whether the file holds this text as short codes. It loads much faster if it stays codes."""
-    is_short = chunk.total_uncompressed_size < 2 * chunk.num_values
+    is_text = chunk.physical_type == "BYTE_ARRAY"
+    is_short = is_text and chunk.total_uncompressed_size < 2 * chunk.num_values
     return is_short and not any(encoding.startswith("DELTA") for encoding in chunk.encodings)
 
 
@@ -145,30 +165,36 @@ def _is_mostly_codes(chunk: pq.ColumnChunkMetaData) -> bool:
     return bool(chunk.total_compressed_size - dictionary_bytes <= _CODE_BYTES * chunk.num_values)
 
 
-def _rows_to_read(opener: Opener, groups: list[int], texts: Chunks, row_bytes: int) -> int:
-    """So many that they take about `BATCH_BYTES` at most. `row_bytes` is without the text."""
-    most = BATCH_ROWS
-    for name, chunks in texts.items():
-        width = 0
-        for group, chunk in zip(groups, chunks, strict=True):
-            size, count = chunk.total_uncompressed_size, max(chunk.num_values, 1)
-            width = max(width, size // count)
-            # Long values may lie together in a large chunk, and shared prefixes take no room.
-            if size > 4 * BATCH_BYTES or "DELTA_BYTE_ARRAY" in chunk.encodings:
-                most = _CAUTIOUS_ROWS
-            elif _is_mostly_codes(chunk) and size * count > BATCH_BYTES // len(texts):
-                longest = _longest_in_dictionary(opener, group, name)
-                width = max(width, min(longest, BATCH_BYTES // 16))  # row by row is too slow
-        row_bytes += width
+def _rows_to_read(opener: Opener, groups: list[int], plain: list[Leaf], row_bytes: int) -> int:
+    """So many that they take about `BATCH_BYTES` at most. `row_bytes` is without `plain`."""
+    most, metadata = BATCH_ROWS, opener.keywords["metadata"]
+    group_rows = [metadata.row_group(group).num_rows for group in groups]
+    texts = sum(leaf[0].physical_type == "BYTE_ARRAY" for leaf in plain)
+    for leaf in plain:
+        widest = 0
+        for group, rows, chunk in zip(groups, group_rows, leaf, strict=True):
+            size, count, width = chunk.total_uncompressed_size, max(chunk.num_values, 1), 0
+            if chunk.physical_type.endswith("BYTE_ARRAY"):
+                width = size // count
+            if chunk.physical_type == "BYTE_ARRAY":
+                # Long values may lie together in a large chunk, and shared prefixes take no room.
+                if size > 4 * BATCH_BYTES or "DELTA_BYTE_ARRAY" in chunk.encodings:
+                    most = _CAUTIOUS_ROWS
+                elif _is_mostly_codes(chunk) and size * count > BATCH_BYTES // texts:
+                    longest = _longest_in_dictionary(opener, group, chunk.path_in_schema)
+                    width = max(width, min(longest, BATCH_BYTES // 16))  # row by row is too slow
+            widest = max(widest, (_VALUE_BYTES + width) * count // rows)  # a list has many values
+        row_bytes += widest
     return max(min(most, BATCH_BYTES // max(row_bytes, 1)), 1)
 
 
-def _longest_in_dictionary(opener: Opener, group: int, name: str) -> int:
+def _longest_in_dictionary(opener: Opener, group: int, path: str) -> int:
     """The footer counts a value of the dictionary once, however many rows have it."""
-    column = next(opener(read_dictionary=[name]).iter_batches(1, [group], [name], False))[0]
-    if not pa.types.is_dictionary(column.type):  # a decimal
+    column = next(opener(read_dictionary=[path]).iter_batches(1, [group], [path], False))[0]
+    leaf = next(leaves(column))
+    if not pa.types.is_dictionary(leaf.type):  # a decimal
         return 0
-    return int(pc.max(pc.binary_length(column.dictionary)).as_py() or 0)
+    return int(pc.max(pc.binary_length(leaf.dictionary)).as_py() or 0)
 
 
 def _with_nanoseconds(
@@ -180,10 +206,8 @@ def _with_nanoseconds(
         while len(ahead) < len(batch):
             ahead = pa.concat_batches([ahead, next(nanoseconds)])
         for name in ahead.schema.names:
-            both = pa.StructArray.from_arrays(
-                [batch[name], ahead[name][: len(batch)]], ["us", "ns"]
-            )
-            batch = batch.set_column(batch.schema.get_field_index(name), name, both)
+            both = [batch[name], ahead[name][: len(batch)]]
+            batch = _with_column(batch, name, pa.StructArray.from_arrays(both, _INT96_FIELDS))
         ahead = ahead[len(batch) :] if len(ahead) > len(batch) else next(nanoseconds, ahead)
         yield batch
 

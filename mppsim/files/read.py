@@ -23,7 +23,7 @@ from mppsim.files.convert import (
 )
 from mppsim.files.generated import join_batches, join_schema, tpc_files
 from mppsim.files.lenient import lenient_cells, wrong_guess
-from mppsim.files.parquet import parquet_batches, parquet_schema
+from mppsim.files.parquet import is_int96, parquet_batches, parquet_schema
 from mppsim.files.partitions import constant_column
 from mppsim.files.spark import from_int96, has_julian_dates, refuse_julian_dates
 from mppsim.files.spellings import SPELLINGS, iso_order, tidy, without
@@ -88,7 +88,7 @@ def _read_parquet(
                 columns.append(constant_column(file.partitions[name], len(batch)))
                 continue
             array, first = batch[name], Place(file.path, row=before + 1, column=column.name)
-            if pa.types.is_struct(array.type):
+            if is_int96(array):
                 array = from_int96(array, column.type, first)
             if is_julian():
                 refuse_julian_dates(array, first)

@@ -10,7 +10,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mppsim.columns.combine import from_scalars
-from mppsim.columns.types import NUMERIC_DIGITS, TEXT, Kind, numeric_overflow
+from mppsim.columns.nested import leaves
+from mppsim.columns.types import (
+    NUMERIC,
+    NUMERIC_DIGITS,
+    TEXT,
+    Kind,
+    SqlType,
+    array_of,
+    numeric_overflow,
+)
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.parquet import BATCH_BYTES, BATCH_ROWS, gathered
@@ -21,6 +30,8 @@ from mppsim.values.arrow import to_arrow
 from mppsim.values.formatting import to_text
 
 Batches = Iterable[Sequence[Vector]]
+
+_OF_ANY_SCALE = (NUMERIC, array_of(NUMERIC))
 
 
 def lines_of(
@@ -50,47 +61,51 @@ def write_parquet(batches: Batches, columns: Sequence[TableColumn], sink: Any) -
     tables: Iterator[pa.Table] = (_as_table(vectors, columns) for vectors in batches)
     schema = _as_table([from_scalars([], column.type) for column in columns], columns).schema
     with tempfile.TemporaryFile() as spool:
-        if any(c.type.kind is Kind.NUMERIC and c.type.length is None for c in columns):
-            schema, tables = _with_common_scales(schema, tables, spool)
+        if open_scales := [at for at, c in enumerate(columns) if c.type in _OF_ANY_SCALE]:
+            schema, tables = _with_common_scales(schema, open_scales, tables, spool)
         with pq.ParquetWriter(sink, schema, store_decimal_as_integer=True) as writer:
             for held in gathered(tables, BATCH_ROWS, 2 * BATCH_BYTES):
                 writer.write_table(pa.concat_tables(held))
 
 
 def _as_table(vectors: Sequence[Vector], columns: Sequence[TableColumn]) -> pa.Table:
-    arrays = [
-        to_arrow(to_text(vector, column.type, "UTC"), TEXT)
-        if column.type.kind is Kind.INTERVAL  # which Arrow cannot write
-        else to_arrow(vector, column.type)
-        for vector, column in zip(vectors, columns, strict=True)
-    ]
+    arrays = [_as_array(v, column.type) for v, column in zip(vectors, columns, strict=True)]
     return pa.table(arrays, [column.name for column in columns])
 
 
+def _as_array(vector: Vector, type: SqlType) -> pa.Array:
+    """Arrow cannot write intervals, so they go as text."""
+    if type.kind is Kind.INTERVAL:
+        return to_arrow(to_text(vector, type, "UTC"), TEXT)
+    return to_arrow(vector, array_of(TEXT) if type.kind is Kind.INTERVAL_ARRAY else type)
+
+
 def _with_common_scales(
-    schema: pa.Schema, tables: Iterator[pa.Table], spool: Any
+    schema: pa.Schema, numerics: list[int], tables: Iterator[pa.Table], spool: Any
 ) -> tuple[pa.Schema, Iterator[pa.Table]]:
     """A file has one scale for a column, which is known only after the last row."""
-    whole = dict.fromkeys((at for at, t in enumerate(schema.types) if pa.types.is_decimal(t)), 0)
+    whole = dict.fromkeys(numerics, 0)
     types, count = schema.types, 0
     for table in tables:
         with pa.ipc.new_stream(spool, table.schema) as writer:
             writer.write_table(table)
         count += 1
         for at in whole:
-            whole[at] = max(whole[at], _whole_digits(table[at]))
+            whole[at] = max(whole[at], _whole_digits(*leaves(table[at].combine_chunks())))
             types[at] = _wider(types[at], table[at].type, whole[at])
     spool.seek(0)
     schema = pa.schema(zip(schema.names, types, strict=True))
     return schema, (pa.ipc.open_stream(spool).read_all().cast(schema) for _ in range(count))
 
 
-def _whole_digits(decimals: pa.ChunkedArray) -> int:
+def _whole_digits(decimals: pa.Array) -> int:
     ends = pc.min_max(decimals).as_py().values()
     return max((end.adjusted() + 1 for end in ends if end), default=0)
 
 
 def _wider(left: pa.DataType, right: pa.DataType, whole_digits: int) -> pa.DataType:
+    if pa.types.is_list(left):
+        return pa.list_(_wider(left.value_type, right.value_type, whole_digits))
     scale, precision = max(left.scale, right.scale), max(left.precision, right.precision)
     if whole_digits + scale > NUMERIC_DIGITS:
         raise numeric_overflow()

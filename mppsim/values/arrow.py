@@ -7,12 +7,13 @@ import pyarrow.compute as pc
 from mppsim.columns import types
 from mppsim.columns.arrow_types import sql_type_of
 from mppsim.columns.combine import from_scalars, repeat
+from mppsim.columns.nested import items_of, leaves
 from mppsim.columns.numeric import widen
 from mppsim.columns.strict import apply_strictly
 from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
-from mppsim.values import byte_strings, text
+from mppsim.values import byte_strings, json_values, text
 from mppsim.values.array_text import Elements
 from mppsim.values.calendar import DAY
 from mppsim.values.conversion import convert
@@ -76,9 +77,9 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
         return repeat(None, type, len(array))
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if type.kind in types.JSON_KINDS and pa.types.is_nested(array.type):
+        source = types.JSONB
     check_family(source, type)
-    if source == types.JSONB != type and isinstance(array, pa.ExtensionArray):
-        array, source = array.storage, types.TEXT  # as it was written
     vector = _read(array, source)
     if source == type:
         return vector
@@ -95,8 +96,8 @@ def check_family(source: SqlType, type: SqlType) -> None:
 
 def has_nanoseconds(array: pa.Array) -> bool:
     """Whether a time has digits below the microsecond, which `from_arrow` drops."""
-    if pa.types.is_nested(array.type) and sql_type_of(array.type).is_array:
-        return has_nanoseconds(array.flatten())
+    if pa.types.is_nested(array.type):
+        return any(map(has_nanoseconds, leaves(array)))
     if array.type == _ARROW_TYPES[Kind.INTERVAL]:
         counts = _interval_records(array.drop_null())["nanoseconds"]
     elif getattr(array.type, "unit", "") == "ns":
@@ -144,10 +145,11 @@ def _read(array: pa.Array, type: SqlType) -> Vector:
         vector = entries.take(text.array_values(array.indices).astype(np.uint32))
         return vector.with_nulls(either_null(nulls, vector.nulls))
     if type.is_array:
-        items = array.flatten()
+        firsts, items = items_of(array)
         values = _read(items, type.element) if len(items) else from_scalars([], type.element)
-        counts = text.array_values(pc.list_value_length(array))
-        return arrays_of(Elements.of_counts(counts, values), type).with_nulls(nulls)
+        return arrays_of(Elements(firsts, values, {}), type).with_nulls(nulls)
+    if pa.types.is_nested(array.type):
+        return _read_jsonb(array).with_nulls(nulls)
     if type.kind in (Kind.BYTEA, Kind.UUID):
         raw = text.from_strings(array.cast(pa.large_binary()).view(pa.large_string()))
         is_uuid = type.kind is Kind.UUID
@@ -168,6 +170,29 @@ def _read(array: pa.Array, type: SqlType) -> Vector:
     array = array.cast(_ARROW_TYPES[type.kind], safe=getattr(array.type, "unit", "") != "ns")
     vector = Vector(text.array_values(array.view(pa.from_numpy_dtype(type.dtype))), nulls)
     return check_range(vector, type.kind) if type.kind in types.TIME_KINDS else vector
+
+
+def _read_jsonb(array: pa.Array) -> Vector:
+    """Any values as documents, with `null` for NULL."""
+    if array.null_count == len(array):
+        return repeat("null", types.TEXT, len(array))
+    if not pa.types.is_nested(array.type):
+        type = sql_type_of(array.type)
+        values = _read(array, type)
+        documents = json_values.scalars_to_jsonb(values, type)
+        return json_values.with_null_words(documents, values.nulls)
+    if pa.types.is_struct(array.type):
+        fields = list(map(_read_jsonb, array.flatten()))
+        documents = json_values.jsonb_records(array.type.names, fields, len(array))
+    else:
+        firsts, items = items_of(array)
+        if not pa.types.is_map(array.type):
+            documents = json_values.enclose(_read_jsonb(items), firsts)
+        else:
+            keys, values = items.flatten()
+            names = from_arrow(keys, types.TEXT)
+            documents = json_values.jsonb_maps(names, _read_jsonb(values), firsts)
+    return json_values.with_null_words(documents, text.null_flags(array))
 
 
 def _read_text(array: pa.Array) -> Vector:

@@ -120,6 +120,12 @@ def test_a_typed_value_that_would_change_stops_the_load(db, tmp_path, values, ty
         ([NOON.replace(tzinfo=dt.UTC)], "timestamp", "2024-01-31 12:00:00"),
         (pa.array([1001], pa.timestamp("ns")), "text", "1970-01-01 00:00:00.000001001"),
         (["abc  "], "char(3)", "abc"),
+        ([[2.0, None]], "int[]", "{2,NULL}"),
+        ([[2, None]], "jsonb", "[2, null]"),
+        (["é".encode()], "text", "é"),
+        (pa.array([b"ab"], pa.binary(2)), "text", "ab"),
+        (pa.array(['{"b":1,"a":2}'], pa.json_()), "json", '{"b":1,"a":2}'),
+        (pa.array([[1]], pa.list_(pa.time64("ns"))), "text[]", "{00:00:00.000000001}"),
     ],
 )
 def test_a_typed_value_that_fits_arrives(db, tmp_path, values, type, text):
@@ -267,6 +273,8 @@ def test_days_that_spark_counted_by_the_julian_calendar(db, tmp_path):
         ([Decimal("0.125")], [Decimal("1234.5")], "numeric(7,3)"),
         ([Decimal("0.125")], [float("inf")], "double precision"),
         ([None], [7], "bigint"),
+        ([[]], [[7]], "bigint[]"),
+        ([[2]], [[2.5]], "double precision[]"),
         (pa.array([None], pa.float64()), [True], "boolean"),
         (pa.array([NOON], pa.timestamp("ms")), pa.array([NOON], pa.timestamp("ns")), "timestamp"),
     ],
@@ -286,10 +294,10 @@ def test_types_that_cannot_be_loaded_are_named(db, tmp_path):
     message = refusal(db.load, "t", [naive, zoned])
     assert 'column "v"' in message and str(naive) in message and str(zoned) in message
     db.sql("CREATE TABLE t (n int, v text)")
-    for values in ([[1]], [b"a"], pa.array([b"0" * 16], pa.uuid())):
-        for load, path in every_source(db, tmp_path, values):
-            message = refusal(load)
-            assert "not supported" in message and path in message and 'column "v"' in message
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(np.zeros((1, 2, 2)))
+    for load, path in every_source(db, tmp_path, tensors):
+        message = refusal(load)
+        assert "not supported" in message and path in message and 'column "v"' in message
 
 
 def test_copy_leaves_columns_out_only_on_request(db, tmp_path):

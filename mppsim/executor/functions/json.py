@@ -4,7 +4,6 @@ Those that pick members out scan the documents' text in a kernel. Those that com
 documents read each distinct one in Python.
 """
 
-import json
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ import numpy as np
 
 from mppsim.columns.combine import from_scalars, repeat, to_scalars
 from mppsim.columns.strict import row_count, spread
-from mppsim.columns.types import JSON_KINDS, TEXT, Kind, SqlType
+from mppsim.columns.types import TEXT, Kind
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.branches import select
@@ -29,22 +28,18 @@ from mppsim.executor.functions.site import (
 from mppsim.kernels.jit import inline, kernel
 from mppsim.values import array_text, json_text
 from mppsim.values.array_text import Elements
-from mppsim.values.formatting import to_text
 from mppsim.values.json_text import Document, in_key_order
-from mppsim.values.parsing import elements_of
+from mppsim.values.json_values import to_json
 from mppsim.values.text import (
     Spans,
     choose,
     from_spans,
     join,
     literal,
-    matches,
     on_strings,
     only_where,
-    regroup,
     rewrite_rows,
     spans_of,
-    with_rows,
 )
 
 _OBJECT, _OBJECT_END, _ARRAY, _ARRAY_END, _QUOTE, _BACKSLASH, _COMMA, _BLANK = b'{}[]"\\, '
@@ -178,40 +173,6 @@ def _typeof(site: Site, documents: Vector) -> Vector:
     for code, openers in enumerate(_TYPES.values()):
         codes[list(openers.encode())] = code
     return choose([*_TYPES, "number"], codes[_Members.of(documents).openers])
-
-
-def _to_json(values: Vector, type: SqlType, zone: str) -> Vector:
-    kind = type.kind
-    if type.is_array:
-        return _arrays_to_json(elements_of(values, type), type.element, zone)
-    if kind is Kind.BOOLEAN:
-        return choose(["false", "true"], values.values)
-    texts = to_text(values, type, zone)
-    if kind in JSON_KINDS or type.is_integer or kind is Kind.NUMERIC:
-        return texts
-    if type.is_float:
-        return rewrite_rows(texts, ~np.isfinite(values.values), json.dumps)
-    if kind in (Kind.TIMESTAMP, Kind.TIMESTAMPTZ):  # as ISO 8601 has them
-        texts = on_strings(texts, "replace_substring_regex", r" (\d)", r"T\1")
-        texts = on_strings(texts, "replace_substring_regex", r"(T.*[+-]\d\d)($| )", r"\1:00\2")
-    escaped = rewrite_rows(texts, matches(texts, r'["\\\x00-\x1f]'), json_text.escape)
-    return join('"', escaped, '"')
-
-
-def _arrays_to_json(elements: Elements, type: SqlType, zone: str) -> Vector:
-    values, firsts = elements.values, elements.firsts
-    if not len(values):
-        return repeat("[]", TEXT, len(firsts) - 1)
-    items = _to_json(values, type, zone)
-    if values.nulls is not None:
-        items = select(values.nulls, literal("null"), items.with_nulls(None))
-    commas = choose([",", ""], np.arange(len(values)) == firsts[elements.owners])
-    nested = [
-        array_text.nest(items.take(slice(firsts[row], firsts[row + 1])), shape, "[]")
-        for row, shape in elements.shapes.items()
-    ]
-    arrays = join("[", regroup(join(commas, items), firsts), "]")
-    return with_rows(arrays, np.array(list(elements.shapes), np.intp), nested)
 
 
 def _json_key(site: Site, keys: Vector) -> Vector:
@@ -420,7 +381,7 @@ FUNCTIONS: dict[str, Implementation] = {
     "json_keys": _listed(_OBJECT, lambda members: _unescaped(members.keys)),
     "json_values": _listed(_OBJECT, lambda members: from_spans(members.values)),
     "json_values_text": _listed(_OBJECT, lambda members: _as_text(from_spans(members.values))),
-    "to_json": lambda site, values: _to_json(values, site.call.args[0].type, site.zone),
+    "to_json": lambda site, values: to_json(values, site.call.args[0].type, site.zone),
     "json_key": _json_key,
     **{name: _on_documents(function) for name, function in _JSONB_ONLY.items()},
 }

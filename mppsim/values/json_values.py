@@ -19,6 +19,7 @@ from mppsim.values.parsing import elements_of
 from mppsim.values.text import (
     array_values,
     choose,
+    from_strings,
     join,
     matches,
     on_strings,
@@ -43,12 +44,14 @@ def to_json(values: Vector, type: SqlType, zone: str) -> Vector:
     if type.is_float:
         return rewrite_rows(texts, ~np.isfinite(values.values), json.dumps)
     if kind in (Kind.TIMESTAMP, Kind.TIMESTAMPTZ):  # as ISO 8601 has them
-        texts = on_strings(texts, "replace_substring_regex", r" (\d)", r"T\1")
+        texts = from_strings(pc.replace_substring(to_strings(texts), " ", "T", max_replacements=1))
+    if kind is Kind.TIMESTAMPTZ:
         texts = on_strings(texts, "replace_substring_regex", r"(T.*[+-]\d\d)($| )", r"\1:00\2")
     if kind is Kind.BYTEA:
         return join('"\\', texts, '"')
-    escaped = rewrite_rows(texts, matches(texts, r'["\\\x00-\x1f]'), json_text.escape)
-    return join('"', escaped, '"')
+    if type.is_text:
+        texts = rewrite_rows(texts, matches(texts, r'["\\\x00-\x1f]'), json_text.escape)
+    return join('"', texts, '"')
 
 
 def scalars_to_jsonb(values: Vector, type: SqlType) -> Vector:

@@ -175,8 +175,7 @@ class Session:
     def close(self) -> None:
         try:
             self._end_transaction(commit=False)  # first: it stops an open cursor's segments
-            entries = self.coordinator.catalog.latest.entries
-            if temporary := {oid for oid, entry in entries.items() if entry.session == self.id}:
+            if temporary := self.coordinator.catalog.latest.owned_by(self.id):
                 self.transaction.change(lambda database: database.without(temporary))
                 self._end_transaction(commit=True)
         finally:

@@ -86,6 +86,11 @@ class Consumer:
         is_bounded = (census.low, census.high) != (LOWEST, HIGHEST)
         return range(census.low, census.high + 1) if is_bounded else None
 
+    def may_match(self, batch: Batch) -> Rows | None:
+        """As `select`, for values that are not rows of the table, and so are not counted."""
+        filter = self._exchange.filter
+        return None if filter is None else self._probe(filter, batch)
+
     def skipped(self, rows: int) -> None:
         """Count rows that were not read because of this filter."""
         self.report.rows_checked += rows

@@ -5,20 +5,30 @@ from collections.abc import Sequence
 import numpy as np
 
 from mppsim.columns.batch import Batch
+from mppsim.columns.combine import to_scalars
 from mppsim.columns.rows import Rows, first_rows, rows_where
+from mppsim.columns.types import TEXT
+from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import Batches, Context, consume
+from mppsim.executor.expressions import compile_condition, compile_expression
+from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Delete, Insert
+from mppsim.plan.row_rules import RowRules
 from mppsim.plan.tables import FileEntry, Table
 from mppsim.storage.statement_files import StatementFiles
 from mppsim.storage.store import Store, TableWriter
+from mppsim.values.formatting import to_text
 
 _FEWEST_TO_MERGE = 4
+_SHOWN_CHARACTERS = 64  # of each value in a failing row
 
 
 class TableChange:
     """What one statement does to one table on one segment."""
 
-    def __init__(self, store: Store, prefix: str, table: Table, files: Sequence[FileEntry]) -> None:
+    def __init__(
+        self, store: Store, prefix: str, table: Table, files: Sequence[FileEntry], rules: RowRules
+    ) -> None:
         types = [column.type for column in table.columns]
         self.new_rows = TableWriter(store, prefix, types)
         self.kept_rows = TableWriter(store, f"{prefix}-kept", types)
@@ -28,6 +38,7 @@ class TableChange:
         self._store = store
         self._table = table
         self._files = files
+        self._rules = rules
 
     @property
     def added(self) -> list[FileEntry]:
@@ -35,10 +46,10 @@ class TableChange:
 
     def insert(self, node: Insert, context: Context) -> Batches:
         columns = [column.id for column in node.columns]
+        admit = _Admission(self._table, self._rules, node.columns, context)
 
         def store(batch: Batch) -> None:
-            self._check_not_null(batch, columns)
-            self.new_rows.add(batch, columns)
+            self.new_rows.add(batch, columns, admit(batch))
             self.inserted += batch.rows
 
         yield from consume(context.run(node.input), store)
@@ -77,15 +88,51 @@ class TableChange:
         if len(rows):
             file, positions = self.sources.open(entry), range(len(self._table.columns))
             whole = Batch(entry.rows, {position: file.column(position) for position in positions})
-            self.kept_rows.add(whole.take(rows), positions)
+            self.kept_rows.add(whole.take(rows), positions, entry.partition)
         self.removed.append(entry.name)
         self.deleted += entry.rows - len(rows)
 
-    def _check_not_null(self, batch: Batch, columns: Sequence[int]) -> None:
-        for definition, column in zip(self._table.columns, columns, strict=True):
+
+class _Admission:
+    """Checks new rows against their table's constraints, and finds their partitions."""
+
+    def __init__(
+        self, table: Table, rules: RowRules, columns: Sequence[Column], context: Context
+    ) -> None:
+        self._table = table
+        self._ids = [column.id for column in columns]
+        self._zone = context.settings.timezone
+        self._route = rules.route and compile_expression(rules.route, context)
+        self._checks = [(each, compile_condition(each.violated, context)) for each in rules.checks]
+
+    def __call__(self, batch: Batch) -> np.ndarray | int:
+        for definition, column in zip(self._table.columns, self._ids, strict=True):
             nulls = batch[column].nulls if definition.not_null else None
             if nulls is not None and nulls.any():
                 raise self._table.null_violation(definition)
+        if not (self._route or self._checks):
+            return 0
+        sources = [batch.unfetched(column) for column in self._ids]
+        rows = Batch(batch.rows, {}, [({at: v}, chosen) for at, (v, chosen) in enumerate(sources)])
+        partitions = self._route(rows).values if self._route else 0
+        if self._route and len(homeless := rows_where(np.equal(partitions, 0))):
+            message = f'no partition of relation "{self._table.name}" found for row'
+            if self._table.partitioning is None:
+                message = f'new row for relation "{self._table.name}" violates partition constraint'
+            raise self._violation(SqlState.CHECK_VIOLATION, message, rows.take(homeless))
+        for check, select in self._checks:
+            leaves = check.leaves
+            tested = rows if leaves is None else rows.take(rows_where(np.isin(partitions, leaves)))
+            if (failing := tested.subset(select(tested))).rows:
+                raise self._violation(check.state, check.message, failing)
+        return partitions
+
+    def _violation(self, state: SqlState, message: str, rows: Batch) -> SqlError:
+        row, columns = rows.take(first_rows(1)), self._table.columns
+        texts = (to_text(row[at], column.type, self._zone) for at, column in enumerate(columns))
+        values = (to_scalars(text, TEXT)[0] for text in texts)
+        shown = ("null" if value is None else str(value)[:_SHOWN_CHARACTERS] for value in values)
+        return SqlError(state, message, detail=f"Failing row contains ({', '.join(shown)}).")
 
 
 def _set_bits(bits: np.ndarray, sorted_rows: np.ndarray) -> None:

@@ -13,6 +13,7 @@ from mppsim.columns.vector import Vector
 from mppsim.exchange.consumer import Consumer
 from mppsim.executor.context import Batches, Context
 from mppsim.executor.expressions import compile_condition
+from mppsim.executor.partitions import ruled_out
 from mppsim.executor.ranges import column_ranges
 from mppsim.executor.runtime_filters import consumer_of, wait_for
 from mppsim.executor.spill.tape import to_disk
@@ -58,6 +59,8 @@ def scan(
         selections: list[Selection] = [slice(0, file.rows)] if earlier is None else earlier[index]
         selections = reader.skip_blocks(file, selections) if file.rows else []
         if not selections:
+            if file.partition:
+                context.measure(node, "Partition Files Skipped", 1)
             continue
         columns = {id: _column(file, index, positions[id], context.segment) for id in tested}
         for selection in reader.select(columns, selections):
@@ -108,15 +111,20 @@ class _Reader:
                 for column, (low, high) in column_ranges(node.condition, context).items()
                 if column in positions
             ]
+        keyed = [(each.keys, consumer) for each, consumer in zip(filters, consumers, strict=True)]
+        self._ruled_out = (
+            ruled_out(node, keyed, context) if node.partitions and not self._blocker else {}
+        )
         self._keyed = [
             (positions[key.id], consumer)
-            for (key, *more), consumer in zip((f.keys for f in filters), consumers, strict=True)
+            for (key, *more), consumer in keyed
             if not more and isinstance(key, Column) and key.type.is_ordinal and key.id in positions
         ]
 
     def skip_blocks(self, file: TableFile, selections: list[Selection]) -> list[Selection]:
-        if self._blocker is not None:
-            self._blocker.skipped(sum(map(length_of, selections)))
+        if self._blocker is not None or file.partition in self._ruled_out:
+            if blocker := self._blocker or self._ruled_out[file.partition]:
+                blocker.skipped(sum(map(length_of, selections)))
             return []
         for position, low, high in self._ranges:
             if zones := file.zones(position):

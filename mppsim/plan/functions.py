@@ -38,14 +38,15 @@ from mppsim.values.literals import time_unit
 Arguments = Sequence[Expression]
 
 COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">="})
-VOLATILE = frozenset(
+ON_COORDINATOR = frozenset({"nextval", "setval", "currval", "sequence_state"})
+VOLATILE = ON_COORDINATOR | frozenset(
     {"random", "clock_timestamp", "pg_sleep", "gen_random_uuid", "uuid_generate_v4", "uuidv4"}
     | {"set_config", "too_deep"}
     | {"gp_inject_fault", "gp_inject_fault_infinite", "gp_wait_until_triggered_fault"}
     | {name for name in SIGNATURES if name.startswith("anser_test_bench_")}
 )
 
-_WITH_EFFECT = VOLATILE - {"random", "clock_timestamp", "gen_random_uuid"}
+_WITH_EFFECT = VOLATILE - {"random", "clock_timestamp", "gen_random_uuid", "sequence_state"}
 
 # Every other function returns NULL if any argument is NULL.
 NOT_STRICT = frozenset(
@@ -109,6 +110,12 @@ def resolve_call(name: str, args: Arguments) -> Expression:
 def is_volatile(expression: Expression) -> bool:
     """Whether two evaluations on the same row may differ."""
     return any(isinstance(part, Call) and part.function in VOLATILE for part in walk(expression))
+
+
+def needs_coordinator(expression: Expression) -> bool:
+    return type(expression) is Call and any(
+        type(part) is Call and part.function in ON_COORDINATOR for part in walk(expression)
+    )
 
 
 def has_effect(expression: Expression) -> bool:

@@ -8,6 +8,7 @@ import msgspec
 from mppsim.columns.types import Scalar
 from mppsim.filters.spec import FilterSpec
 from mppsim.plan.expressions import TRUE, Column, Expression, predicate
+from mppsim.plan.row_rules import PartitionLevel
 
 
 class _Part(msgspec.Struct, frozen=True, array_like=True):
@@ -32,6 +33,7 @@ class Scan(_Node, frozen=True):
     # the consumers directly above it let through, so only the first applies `condition`.
     slot: int | None = None
     filters_first: int = 0  # so many of the consumers directly above it go before `condition`
+    partitions: tuple[PartitionLevel, ...] = ()
 
 
 class RemoteDefinition(_Part, frozen=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from mppsim.columns.types import SqlType
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Node, SetParameters, Share
+from mppsim.plan.row_rules import RowRules
 from mppsim.plan.tables import Table
 
 
@@ -37,6 +38,7 @@ class Change:
     table: Table
     inserts: bool  # the query's columns begin with the new row
     deletes: bool  # the query's columns end with the old row's SEGMENT_ID and ROW_ID
+    rules: RowRules = field(default_factory=RowRules)
 
 
 @dataclass(frozen=True)

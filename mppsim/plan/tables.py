@@ -12,6 +12,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.types import Scalar, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.port import ClusterShape
+from mppsim.plan.objects import Check
 
 # Positions of the system columns that a scan can read.
 SEGMENT_ID = -1  # integer: gp_segment_id
@@ -30,21 +31,105 @@ class Distribution(msgspec.Struct, frozen=True):
     columns: tuple[int, ...] = ()  # positions, for HASH
 
 
-class TableColumn(msgspec.Struct, frozen=True):
+class TableColumn(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     type: SqlType
     not_null: bool = False
-    default: str | None = None  # SQL text
+    default: str | None = None  # SQL text, like every expression that the catalog keeps
     target_distinct: int | None = None  # its distinct values on the cluster of a prediction
+    domain: int | None = None  # `type` is then the domain's base type, or an array of that
+    sequence: int | None = None  # the one that it owns
+    identity: str | None = None  # ALWAYS or BY DEFAULT; `default` draws from `sequence`
+    generated: str | None = None
+    refusal: str | None = None  # why `generated` cannot be computed, nor the column be read
+    comment: str | None = None
+
+    @property
+    def type_oids(self) -> tuple[int, ...]:
+        """Of its domain, and of its enum or opaque type."""
+        return tuple(filter(None, (self.domain, self.type.named.oid if self.type.named else 0)))
 
 
-class UniqueKey(msgspec.Struct, frozen=True):
+class UniqueKey(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     columns: tuple[int, ...]
     primary: bool = False
+    expressions: tuple[str, ...] = ()  # further parts of the key
+    where: str | None = None
+    nulls_are_distinct: bool = True
+    is_constraint: bool = True  # and not just an index
+    comment: str | None = None
+
+    @property
+    def rule(self) -> tuple[object, ...]:
+        """Equal for two keys that refuse the same rows."""
+        return frozenset(self.columns), self.expressions, self.where, self.nulls_are_distinct
 
 
-class Table(msgspec.Struct, frozen=True, tag=True):
+class Index(msgspec.Struct, frozen=True):
+    """Only its definition is kept."""
+
+    name: str
+    method: str
+    elements: tuple[str, ...]
+    where: str | None = None
+    comment: str | None = None
+
+
+class ForeignKey(msgspec.Struct, frozen=True):
+    """Recorded and never enforced, so nothing may rely on it."""
+
+    name: str
+    columns: tuple[str, ...]
+    table: int
+    referenced: tuple[str, ...]
+    on_update: str = "a"  # the letters of pg_constraint
+    on_delete: str = "a"
+    comment: str | None = None
+
+
+class Trigger(msgspec.Struct, frozen=True):
+    """A trigger, rule or exclusion constraint. None can run, so what would fire it is refused."""
+
+    name: str
+    kind: str
+    events: tuple[str, ...]  # INSERT, UPDATE, DELETE, TRUNCATE
+    is_enabled: bool = True
+    comment: str | None = None
+
+
+class Partitioning(msgspec.Struct, frozen=True):
+    strategy: str  # RANGE, LIST or HASH
+    keys: tuple[str, ...]
+
+
+class Bound(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Which rows a partition takes; with nothing set, those that no other does.
+
+    A value is a quoted literal, NULL, MINVALUE or MAXVALUE. A range includes `lower` but not
+    `upper`, and an extra MAXVALUE moves either to just after the values before it.
+    """
+
+    values: tuple[str, ...] = ()
+    lower: tuple[str, ...] = ()
+    upper: tuple[str, ...] = ()
+    modulus: int = 0
+    remainder: int = 0
+
+    @property
+    def is_default(self) -> bool:
+        return not (self.values or self.lower or self.modulus)
+
+    def __str__(self) -> str:
+        if self.values:
+            return f"FOR VALUES IN ({', '.join(self.values)})"
+        if self.modulus:
+            return f"FOR VALUES WITH (modulus {self.modulus}, remainder {self.remainder})"
+        ends = ", ".join(self.lower), ", ".join(self.upper)
+        return "FOR VALUES FROM ({}) TO ({})".format(*ends) if self.lower else "DEFAULT"
+
+
+class Table(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
     oid: int
     schema: str
     name: str
@@ -53,6 +138,31 @@ class Table(msgspec.Struct, frozen=True, tag=True):
     unique_keys: tuple[UniqueKey, ...] = ()
     target_rows: int | None = None  # its size on the cluster that a prediction is for
     stand_in: bool = False  # its rows are made up from statistics
+    checks: tuple[Check, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
+    partitioning: Partitioning | None = None
+    # A partition has its parent's columns and distribution, and its files belong to the root.
+    parent: int | None = None
+    bound: Bound | None = None
+    column_order: tuple[int, ...] = ()  # positions, if it was declared in another order
+    inherits: tuple[int, ...] = ()
+    query: "View | None" = None  # of a materialized view
+    is_populated: bool = True
+    comment: str | None = None
+
+    @property
+    def kind(self) -> str:
+        return "table" if self.query is None else "materialized view"
+
+    @property
+    def depends_on(self) -> tuple[int, ...]:
+        return self.query.depends_on if self.query else ()
+
+    @property
+    def declared_positions(self) -> Sequence[int]:
+        return self.column_order or range(len(self.columns))
 
     def null_violation(self, column: TableColumn) -> SqlError:
         return SqlError(
@@ -80,17 +190,26 @@ class View(msgspec.Struct, frozen=True, tag=True):
     search_path: tuple[str, ...]  # as it stood when the view was made
     depends_on: tuple[int, ...]
     references: tuple[Reference, ...] | None = None  # None until `upgrade_definitions` adds them
+    kind: str = "view"  # another only with a `refusal`, such as "foreign table"
+    refusal: str | None = None  # why it cannot be read; it then has no columns
+    comment: str | None = None
+
+    def check_is_readable(self) -> None:
+        if self.refusal:
+            message = f'{self.kind} "{self.name}" cannot be read: {self.refusal}'
+            raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
 
 
 Relation = Table | View
 
 
-class FileEntry(msgspec.Struct, frozen=True, array_like=True):
+class FileEntry(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
     """One file of a table on one segment."""
 
     name: str
     rows: int
     checksum: int
+    partition: int = 0  # the oid of the leaf whose rows these are
 
 
 # A connection's temporary relations are in a schema that it sees under this name.

@@ -116,7 +116,7 @@ class Worker:
         store.file_bytes = request.memory.file_bytes
         ValueIndex.room = request.memory.share // _INDEX_SHARE
         if write:
-            change = TableChange(store, write.prefix, write.table, write.files)
+            change = TableChange(store, write.prefix, write.table, write.files, write.rules)
         sources = change.sources if change else StatementFiles(store, writes=request.exports)
 
         def files(table: int) -> Iterable[TableFile]:

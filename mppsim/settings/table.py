@@ -164,6 +164,8 @@ class Settings:
     client_min_messages = Setting(one_of(*MESSAGE_LEVELS), "notice",
         "The lowest level of message that the client gets.")
     search_path = Setting(str, '"$user", public', "Schemas in which names are looked up.")
+    check_function_bodies = Setting(boolean, True,
+        "When off, as dumps set it, what cannot work here is kept with a warning.")
     enable_nestloop = Setting(boolean, True, _NO_EFFECT)
     enable_mergejoin = Setting(boolean, True, _NO_EFFECT)
     optimizer = Setting(boolean, True, _NO_EFFECT)

@@ -1,5 +1,6 @@
 """The binder's entry points."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,21 +8,35 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError, SqlState, too_complex, unsupported
+from mppsim.plan.definitions import FullCatalog
 from mppsim.plan.interrupts import interruptible
 from mppsim.plan.query import Query
-from mppsim.plan.tables import Catalog, Table
+from mppsim.plan.tables import Table
 from mppsim.settings import Settings
 from mppsim.sql import changes, commands, reusable
 from mppsim.sql.context import Binders, Context, Recording
-from mppsim.sql.definitions import alterations, objects, tables
+from mppsim.sql.definitions import (
+    alterations,
+    comments,
+    drops,
+    indexes,
+    missing,
+    objects,
+    renames,
+    sequences,
+    tables,
+    user_types,
+    views,
+)
 from mppsim.sql.expressions import BINDERS
 from mppsim.sql.parse import ParsedStatement
 from mppsim.sql.queries.query import bind_query
+from mppsim.sql.skipped import skipped
 from mppsim.sql.sources import TableScan
 from mppsim.sql.statements import Bound, Statement
 from mppsim.sql.stored import with_times_in_zone
 from mppsim.sql.syntax import content_of, kind_of
-from mppsim.sql.tokens import character_position, leading_keywords
+from mppsim.sql.tokens import character_position, leading_keywords, scan
 
 _BINDERS = Binders(BINDERS, bind_query)
 
@@ -31,10 +46,24 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
     "update_stmt": changes.bind_update,
     "delete_stmt": changes.bind_delete,
     "create_schema_stmt": objects.bind_create_schema,
-    "drop_stmt": objects.bind_drop,
-    "truncate_stmt": objects.bind_truncate,
-    "rename_stmt": alterations.bind_rename,
-    "index_stmt": alterations.bind_create_index,
+    "drop_stmt": drops.bind_drop,
+    "truncate_stmt": drops.bind_truncate,
+    "rename_stmt": renames.bind_rename,
+    "index_stmt": indexes.bind_create_index,
+    "comment_stmt": comments.bind_comment,
+    "create_seq_stmt": sequences.bind_create_sequence,
+    "alter_seq_stmt": sequences.bind_alter_sequence,
+    "create_enum_stmt": user_types.bind_create_enum,
+    "alter_enum_stmt": user_types.bind_alter_enum,
+    "create_domain_stmt": user_types.bind_create_domain,
+    "alter_domain_stmt": user_types.bind_alter_domain,
+    "composite_type_stmt": user_types.bind_create_other_type,
+    "create_range_stmt": user_types.bind_create_other_type,
+    "define_stmt": user_types.bind_create_other_type,
+    "refresh_mat_view_stmt": views.bind_refresh,
+    "alter_owner_stmt": missing.bind_change_owner,
+    "create_trig_stmt": missing.bind_create_trigger,
+    "rule_stmt": missing.bind_create_trigger,
     "variable_show_stmt": commands.bind_show,
     "transaction_stmt": commands.bind_transaction,
     "deallocate_stmt": commands.bind_deallocate,
@@ -43,19 +72,20 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
     "fetch_stmt": reusable.bind_fetch,
     "close_portal_stmt": reusable.bind_close,
     "vacuum_stmt": commands.bind_analyze,
-    "create_extension_stmt": commands.bind_create_extension,
+    "create_extension_stmt": missing.bind_create_extension,
     "copy_stmt": commands.bind_copy,
 }
+_MAY_BE_SKIPPED = re.compile(r"(?is)(?!select|insert|update|delete|with|begin|commit|set)")
 
 
-def new_context(catalog: Catalog, settings: Settings) -> Context:
+def new_context(catalog: FullCatalog, settings: Settings) -> Context:
     return Context(_BINDERS, catalog, settings)
 
 
 @interruptible()
 def bind(
     parsed: ParsedStatement,
-    catalog: Catalog,
+    catalog: FullCatalog,
     settings: Settings,
     parameter_types: Sequence[SqlType | None] = (),
     literal_zone: str | None = None,
@@ -89,8 +119,13 @@ def bind(
 def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) -> Statement:
     if parsed.clauses.attaches or parsed.clauses.detaches:
         return objects.bind_attachment(parsed.clauses, context)
+    text = parsed.text
+    if _MAY_BE_SKIPPED.match(text) and (statement := skipped(text.encode(), scan(text))):
+        return missing.bind_skipped(statement, context)
     match content := content_of(node):
         case pg.SelectStmt():
+            if call := missing.skipped_call(content, context):
+                return call
             if create := tables.select_into_as_create(content):
                 return tables.bind_create_table_as(create, context, parsed.clauses)
             return commands.bind_select(content, context)
@@ -99,29 +134,36 @@ def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) ->
         case pg.DeclareCursorStmt():
             return reusable.bind_declare(content, parsed, context)
         case pg.PrepareStmt():
-            return reusable.bind_prepare(content, parsed)
+            return reusable.bind_prepare(content, parsed, context)
         case pg.ExplainStmt():
             return commands.explain(_bind_statement(content.query, parsed, context), content)
         case pg.CreateStmt():
             return tables.bind_create_table(content, context, parsed.clauses)
+        case pg.CreateTableAsStmt() if content.objtype == pg.OBJECT_MATVIEW:
+            return views.bind_create_materialized(content, context, parsed.clauses)
         case pg.CreateTableAsStmt():
             return tables.bind_create_table_as(content, context, parsed.clauses)
         case pg.AlterTableStmt():
             return alterations.bind_alter_table(content, context, parsed.clauses)
         case pg.VariableSetStmt():
-            return commands.bind_set(content, parsed.clauses)
+            return commands.bind_set(content, context, parsed.clauses)
         case pg.ViewStmt():
-            return objects.bind_create_view(content, context, parsed.text)
+            return views.bind_create_view(content, context, parsed.text)
     if kind_of(node) not in _STATEMENTS:
         raise unsupported(leading_keywords(parsed.text))
     return _STATEMENTS[kind_of(node)](content, context)
 
 
 def bind_insert_from(
-    table: Table, positions: Sequence[int], source: Table, catalog: Catalog, settings: Settings
+    table: Table,
+    positions: Sequence[int],
+    source: Table,
+    catalog: FullCatalog,
+    settings: Settings,
+    are_new: bool,
 ) -> Query:
     """Insert all rows of `source`, whose columns go to `positions`; the others get defaults."""
     context = new_context(catalog, settings)
     scan = TableScan(source, source.name, context.ids)
     values = {position: scan.read(at) for at, position in enumerate(positions)}
-    return changes.insertion(table, values, scan.node(), context)
+    return changes.insertion(table, values, scan.node(), context, are_new)

@@ -1,6 +1,6 @@
 """INSERT, UPDATE and DELETE, each as a query and a `Change` that says what its rows mean."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
 from msgspec.structs import replace
@@ -10,28 +10,32 @@ from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import can_coerce
 from mppsim.plan.expressions import Call, Constant, Expression
-from mppsim.plan.nodes import Apply, Node
+from mppsim.plan.nodes import Node, Project
+from mppsim.plan.objects import UserType
 from mppsim.plan.query import Change, Query
 from mppsim.plan.tables import ROW_ID, SEGMENT_ID, Table, TableColumn, View
 from mppsim.sql.building import ONE_ROW, attach, distinct, first_of_each, keep, project
 from mppsim.sql.context import Context
 from mppsim.sql.expressions.subqueries import bind_row_subquery
 from mppsim.sql.names import column_position, column_positions
-from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.queries.conditions import bind_conjuncts, filter_by
 from mppsim.sql.queries.ctes import finish_query
-from mppsim.sql.queries.from_clause import bind_from, scan_table
+from mppsim.sql.queries.from_clause import bind_from
 from mppsim.sql.queries.joins import Item, cross
 from mppsim.sql.queries.query import define_ctes
 from mppsim.sql.queries.select import WHERE
 from mppsim.sql.queries.set_operations import has_own_clauses
+from mppsim.sql.queries.stored_rows import scan_table
 from mppsim.sql.queries.values import ValueRows
+from mppsim.sql.row_expressions import bind_stored, parse_expression
+from mppsim.sql.row_rules import check_may_change, row_rules
 from mppsim.sql.scope import Clause, Level, Scope
 from mppsim.sql.statements import Modify
 from mppsim.sql.syntax import (
     error_at,
     errors_at,
     first_location,
+    kind_of,
     locate,
     location_of,
     refuse,
@@ -55,7 +59,24 @@ def bind_insert(node: pg.InsertStmt, context: Context) -> Modify:
     with errors_at(first_location(query)):
         source, values = _new_rows(node, [table.columns[at] for at in positions], level)
         row = dict(zip(positions, values, strict=False))
-        return Modify(insertion(table, row, source, context))
+        for number, position in enumerate(positions[: len(values)]):
+            column = table.columns[position]
+            if column.identity and node.override == pg.OVERRIDING_USER_VALUE:
+                del row[position]
+            elif column.generated or node.override != pg.OVERRIDING_SYSTEM_VALUE:
+                _check_not_computed(
+                    column, (each.list.items[number] for each in query.values_lists)
+                )
+        given = {at: value for at, value in row.items() if not table.columns[at].generated}
+        return Modify(insertion(table, given, source, context))
+
+
+def _check_not_computed(column: TableColumn, cells: Iterable[pg.Node]) -> None:
+    """No `cells` means that the values come from a query."""
+    is_computed = column.generated or column.identity == "ALWAYS"
+    if is_computed and {kind_of(cell) for cell in cells} != {"set_to_default"}:
+        message = f'column "{column.name}" is GENERATED ALWAYS, and can only be set to DEFAULT'
+        raise SqlError(SqlState.GENERATED_ALWAYS, message)
 
 
 def _new_rows(
@@ -113,7 +134,11 @@ def _check_width(width: int, most: int, node: pg.InsertStmt) -> None:
 
 
 def insertion(
-    table: Table, values: Mapping[int, Expression], source: Node, context: Context
+    table: Table,
+    values: Mapping[int, Expression],
+    source: Node,
+    context: Context,
+    are_new: bool = True,
 ) -> Query:
     """Insert a row for each of `source`, with defaults at the positions that `values` lacks."""
     scope = Scope(Level(context, None, {}), [], _DEFAULT)
@@ -121,8 +146,23 @@ def insertion(
         assigned(values[at], column, context) if at in values else _default(column, scope)
         for at, column in enumerate(table.columns)
     ]
-    root = project(attach(source, scope.steps), row, context.ids)
-    return finish_query(root, root.columns, context, Change(table, inserts=True, deletes=False))
+    root = _with_generated(
+        project(attach(source, scope.steps), row, context.ids), table, values, context
+    )
+    change = Change(table, inserts=True, deletes=False, rules=row_rules(table, context, are_new))
+    return finish_query(root, root.columns, context, change)
+
+
+def _with_generated(
+    rows: Project, table: Table, given: Container[int], context: Context
+) -> Project:
+    """`rows` begin with the table's columns. Those that are generated get their values."""
+    values: list[Expression] = list(rows.columns)
+    for at, column in enumerate(table.columns):
+        if column.generated and not column.refusal and at not in given:
+            value = bind_stored(column.generated, table, rows.columns.__getitem__, context)
+            values[at] = assigned(value, column, context)
+    return rows if values == list(rows.columns) else project(rows, values, context.ids)
 
 
 def bind_update(node: pg.UpdateStmt, context: Context) -> Modify:
@@ -137,7 +177,8 @@ def bind_update(node: pg.UpdateStmt, context: Context) -> Modify:
     if node.from_clause:
         matches = first_of_each(matches, identity, (), context.ids)
     root = project(attach(matches, scope.steps), [*row, *identity], context.ids)
-    change = Change(table, inserts=True, deletes=True)
+    root = _with_generated(root, table, (), context)
+    change = Change(table, inserts=True, deletes=True, rules=row_rules(table, context, True))
     return Modify(finish_query(root, root.columns, context, change))
 
 
@@ -153,17 +194,25 @@ def bind_delete(node: pg.DeleteStmt, context: Context) -> Modify:
 
 def _begin(node: ChangeSyntax, context: Context) -> tuple[Table, Level]:
     refuse(node, returning_clause="RETURNING", on_conflict_clause="ON CONFLICT")
-    if isinstance(context.names.relation(node.relation), View):
+    if isinstance(view := context.names.relation(node.relation), View):
+        view.check_is_readable()
         raise unsupported_at(node.relation.location, "changing the rows of a view")
     table = context.names.user_table(node.relation)
     context.use(table)
+    event = type(node).__name__.removesuffix("Stmt").upper()
+    check_may_change(table, event, context)
+    if event != "INSERT" and context.definitions.children(table):
+        if table.partitioning and not node.relation.inh:
+            raise unsupported(f"{event} with ONLY on a partitioned table")
+        if node.relation.inh and not table.partitioning:
+            raise unsupported(f"{event} without ONLY on a table that others inherit from")
     return table, Level(context, None, define_ctes(node.with_clause, context, None, {}))
 
 
 def _target_and_others(
     table: Table, node: ChangeSyntax, others: Sequence[pg.Node], level: Level
 ) -> Item:
-    target = scan_table(table, node.relation.alias, level)
+    target = scan_table(table, node.relation, level)
     return cross(target, bind_from(others, level), level) if others else target
 
 
@@ -178,6 +227,8 @@ def _assignments(nodes: Sequence[pg.Node], table: Table, scope: Scope) -> dict[i
             message = f'multiple assignments to same column "{target.name}"'
             raise SqlError(SqlState.SYNTAX_ERROR, message)
         column, several = table.columns[position], target.val.multi_assign_ref
+        cells = several.source.row_expr.args[several.colno - 1 : several.colno]
+        _check_not_computed(column, cells if several.colno else [target.val])
         if not several.colno:
             changed[position] = _new_value(target.val, column, scope)
         elif several.source.HasField("row_expr"):
@@ -211,12 +262,14 @@ def _new_value(node: pg.Node, column: TableColumn, scope: Scope) -> Expression:
 
 
 def _default(column: TableColumn, beside: Scope) -> Expression:
-    if column.default is None:
+    context, default = beside.context, column.default
+    if default is None and column.domain:
+        domain = context.definitions.get(column.domain, UserType)
+        default = domain.default if domain.type.is_array == column.type.is_array else None
+    if default is None:
         return Constant(None, column.type)
-    context = beside.context
     with context.elsewhere(context.names):
-        node = parse_stored_query(f"SELECT {column.default}").target_list[0].res_target.val
-        return _new_value(node, column, beside)
+        return _new_value(parse_expression(default), column, beside)
 
 
 def check_default(node: pg.Node, column: TableColumn, context: Context) -> None:
@@ -227,8 +280,6 @@ def check_default(node: pg.Node, column: TableColumn, context: Context) -> None:
         if error.state is SqlState.UNDEFINED_COLUMN:
             raise unsupported("a column in a DEFAULT expression", error.position) from None
         raise
-    if any(isinstance(step, Apply) for step in scope.steps):
-        raise unsupported_at(location_of(node), "a subquery in a DEFAULT expression")
 
 
 def assigned(value: Expression, column: TableColumn, context: Context) -> Expression:

@@ -3,21 +3,16 @@
 They are read from the tokens and overwritten with blanks, so that the rest keeps its positions.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import postgast
-from postgast import pg_query_pb2 as pg
-
-from mppsim.errors import SqlError, SqlState
 from mppsim.plan.remote import Source
 from mppsim.plan.tables import Policy
-from mppsim.sql.tokens import CLOSE, OPEN, SEMICOLON, Token, character_position
-from mppsim.values.identifiers import identifier
+from mppsim.sql.classic_partitions import ListedLevel, read_levels
+from mppsim.sql.skipped import skipped
+from mppsim.sql.token_reader import FIRST_KEYWORD, TokenReader
+from mppsim.sql.tokens import SEMICOLON, Token
 
 STORAGE_OPTIONS = "WITH (storage options)"
-PARTITIONING = "PARTITION BY"
-_FIRST_KEYWORD = pg.ABORT_P
 _TABLE_ADJECTIVES = ("global", "local", "temp", "temporary", "unlogged")
 
 
@@ -29,13 +24,17 @@ class Clauses:
     keyword_value: str | None = None  # SET name = keyword
     attaches: Source | None = None
     detaches: str | None = None
+    partitions: list[ListedLevel] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)  # clauses that have no effect here
 
 
 def lift_clauses(source: bytes, statement: list[Token], remainder: bytearray) -> Clauses:
     """Read one statement's clauses, and blank them in `remainder`, a copy of `source`."""
     reader = _Reader(source, statement, remainder)
-    if reader.accept("alter", "table"):
+    if skipped(source, statement):
+        reader.reach_end()
+        reader.blank_statement()
+    elif reader.accept("alter", "table"):
         reader.alter_table()
     elif reader.accept("set"):
         reader.keyword_value()
@@ -48,62 +47,18 @@ def lift_clauses(source: bytes, statement: list[Token], remainder: bytearray) ->
     return reader.clauses
 
 
-def syntax_error(message: str, source: bytes, offset: int) -> SqlError:
-    """`message` quotes the text, so it is dropped if any token could be part of a password."""
-    if position := character_position(source, offset):
-        return SqlError(SqlState.SYNTAX_ERROR, message, position=position)
-    line = source.count(b"\n", 0, offset) + 1
-    detail = f"The error is on line {line}, which is not shown because it may hold a password."
-    if b"attach" not in source.lower():
-        return SqlError(SqlState.SYNTAX_ERROR, "syntax error", detail=detail)
-    hint = "Write ATTACH 'connection string' AS name (TYPE postgres), with a ; before and after."
-    message = "syntax error in ATTACH or in a statement beside it"
-    return SqlError(SqlState.SYNTAX_ERROR, message, detail=detail, hint=hint)
-
-
-class _Reader:
+class _Reader(TokenReader):
     def __init__(self, source: bytes, tokens: list[Token], remainder: bytearray) -> None:
-        self.source, self.tokens, self.remainder = source, tokens, remainder
-        self.words = [self.spelling(token).lower() for token in tokens]
-        self.at = 0
+        super().__init__(source, tokens)
+        self.remainder = remainder
         self.clauses = Clauses()
-
-    def spelling(self, token: Token) -> str:
-        return self.source[token.start : token.end].decode()
-
-    def sees(self, *words: str, ahead: int = 0) -> bool:
-        return tuple(self.words[self.at + ahead : self.at + ahead + len(words)]) == words
-
-    def accept(self, *words: str) -> bool:
-        found = self.sees(*words)
-        self.at += len(words) * found
-        return found
-
-    def expect(self, word: str) -> None:
-        if not self.accept(word):
-            raise self.syntax_error()
-
-    def syntax_error(self) -> SqlError:
-        if self.at < len(self.tokens):
-            token = self.tokens[self.at]
-            message, offset = f'syntax error at or near "{self.spelling(token)}"', token.start
-        else:
-            message, offset = "syntax error at end of input", self.tokens[-1].end
-        return syntax_error(message, self.source, offset)
 
     def blank_from(self, first: int, replacement: bytes = b"") -> None:
         start, end = self.tokens[first].start, self.tokens[self.at - 1].end
         self.remainder[start:end] = replacement.ljust(end - start)
 
-    def skip_parentheses(self) -> None:
-        self.expect("(")
-        depth = 1
-        while depth:
-            if self.at == len(self.tokens):
-                raise self.syntax_error()
-            kind = self.tokens[self.at].kind
-            depth += (kind == OPEN) - (kind == CLOSE)
-            self.at += 1
+    def reach_end(self) -> None:
+        self.at = len(self.tokens) - (self.tokens[-1].kind == SEMICOLON)
 
     def reach_create_table(self) -> bool:
         if not (self.sees("create") or self.sees("explain")) or "create" not in self.words:
@@ -126,26 +81,28 @@ class _Reader:
                 self.at += 1
 
     def table_clause(self) -> bool:
-        return self.distribution() or self.partitioning()
+        if self.clauses.partitions or not self.sees("partition", "by"):
+            return self.distribution()
+        self.clauses.partitions = read_levels(self)
+        return True
 
     def alter_table(self) -> None:
         while self.at < len(self.tokens) and not self.accept("set"):
             self.at += 1
         first = self.at
         if self.accept("with"):
-            self.skip_parentheses()
+            self.parenthesized()
         self.distribution()
         if self.at > first:
-            if self.at < len(self.tokens) and self.tokens[self.at].kind != SEMICOLON:
-                raise self.syntax_error()
+            self.expect_end()
             self.clauses.redistributes = True
             self.blank_from(first, b"LOGGED")  # any action that the grammar knows will do
 
     def keyword_value(self) -> None:
         """Some of our settings take reserved words, as in `SET anser.transfer = both`."""
-        self.at = len(self.tokens) - (self.tokens[-1].kind == SEMICOLON)
+        self.reach_end()
         value = self.words[self.at - 1]
-        is_keyword = self.tokens[self.at - 1].kind >= _FIRST_KEYWORD and value != "default"
+        is_keyword = self.tokens[self.at - 1].kind >= FIRST_KEYWORD and value != "default"
         if is_keyword and self.words[self.at - 2] in ("=", "to"):
             self.clauses.keyword_value = value
             self.blank_from(self.at - 1, b"x")
@@ -168,22 +125,9 @@ class _Reader:
 
     def blank_statement(self) -> None:
         """Any statement that the grammar knows will do, if it has the same ends."""
-        if self.at < len(self.tokens) and self.tokens[self.at].kind != SEMICOLON:
-            raise self.syntax_error()
+        self.expect_end()
         size = self.tokens[self.at - 1].end - self.tokens[0].start
         self.blank_from(0, b"SHOW".ljust(size - 1) + b"x")
-
-    def take(self, is_wanted: Callable[[int], bool]) -> str:
-        """The spelling of the next token, which must be of a wanted kind."""
-        if self.at == len(self.tokens) or not is_wanted(self.tokens[self.at].kind):
-            raise self.syntax_error()
-        self.at += 1
-        return self.spelling(self.tokens[self.at - 1])
-
-    def string(self) -> str:
-        literal = self.take(lambda kind: kind == pg.SCONST)
-        select = postgast.parse(f"SELECT {literal}").stmts[0].stmt
-        return select.select_stmt.target_list[0].res_target.val.a_const.sval.sval
 
     def distribution(self) -> bool:
         if self.clauses.policy is not None:
@@ -203,30 +147,19 @@ class _Reader:
 
     def key_column(self) -> None:
         self.clauses.key.append((self.name(), self.tokens[self.at - 1].start))
-
-    def name(self) -> str:
-        return identifier(self.take(lambda kind: kind == pg.IDENT or kind >= _FIRST_KEYWORD))
-
-    def partitioning(self) -> bool:
-        if not self.sees("partition", "by"):
-            return False
-        while True:
-            if self.accept("partition", "by") or self.accept("subpartition", "by"):
-                if not any(self.accept(method) for method in ("range", "list", "hash")):
-                    raise self.syntax_error()
-            elif not (self.accept("subpartition", "template") or self.sees("(")):
-                break
-            self.skip_parentheses()
-        self.clauses.ignored.append(PARTITIONING)
-        return True
+        if not (self.sees(",") or self.sees(")")):  # an operator class
+            self.name()
+            if self.accept("."):
+                self.name()
 
     def encoding(self) -> bool:
-        """ENCODING (a = b), after a column or as `, [DEFAULT] COLUMN [name] ENCODING (a = b)`."""
-        is_element = self.sees(",", "default", "column") or self.sees(",", "column")
-        ahead = 3 * is_element
-        if not (self.sees("encoding", "(", ahead=ahead) and self.sees("=", ahead=ahead + 3)):
+        """ENCODING (a = b) after a column, or as an element of its own with its comma."""
+        first = self.at
+        if self.sees("encoding", "(") and self.sees("=", ahead=3):
+            self.at += 1
+            self.parenthesized()
+        elif not (self.accept(",") and self.column_encoding()):
+            self.at = first
             return False
-        self.at += ahead + 1
-        self.skip_parentheses()
         self.clauses.ignored.append("ENCODING")
         return True

@@ -7,12 +7,14 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState, invalid_parameter, unsupported
 from mppsim.plan.tables import Table
-from mppsim.settings import find_setting
+from mppsim.settings import SETTINGS, find_setting
 from mppsim.sql import statements as s
 from mppsim.sql.cloudberry import Clauses
 from mppsim.sql.context import Context
 from mppsim.sql.names import column_position, column_positions
 from mppsim.sql.queries.ctes import finish_query
+from mppsim.sql.queries.stored_rows import check_is_populated
+from mppsim.sql.row_rules import check_may_change, has_made_up_rows
 from mppsim.sql.sources import TableScan
 from mppsim.sql.syntax import NOWHERE, content_of, error_at, kind_of, refuse, strings
 
@@ -28,6 +30,16 @@ _ACTIONS = {
     pg.TRANS_STMT_ROLLBACK_TO: "ROLLBACK TO",
 }
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+# Dumps set these before check_function_bodies, after which any unknown setting is accepted.
+_IDLE_SETTINGS = (
+    "default_table_access_method", "escape_string_warning", "gp_default_storage_options",
+    "idle_in_transaction_session_timeout", "lock_timeout", "session_replication_role",
+    "transaction_timeout",
+)  # fmt: skip
+_IN_A_DUMP = (
+    "restoring a dump: each owner, privilege, storage option, index that is not unique, "
+    "foreign key and unknown setting"
+)
 _EXPLAIN_SWITCHES = ("analyze", "verbose", "costs", "timing", "summary")
 _EXPLAIN_IGNORED = ("buffers", "settings", "wal")
 
@@ -73,7 +85,7 @@ def option_value(option: pg.DefElem) -> str | tuple[str, ...]:
     return _text(option.arg) if kind_of(option.arg) else "true"
 
 
-def bind_set(node: pg.VariableSetStmt, clauses: Clauses) -> s.Set | s.NoEffect:
+def bind_set(node: pg.VariableSetStmt, context: Context, clauses: Clauses) -> s.Set | s.NoEffect:
     if node.kind == pg.VAR_RESET_ALL:
         return s.Set(None, None, tag="RESET")
     if node.kind == pg.VAR_SET_MULTI:
@@ -85,7 +97,14 @@ def bind_set(node: pg.VariableSetStmt, clauses: Clauses) -> s.Set | s.NoEffect:
         return s.Set(f"{prefix}transaction_read_only", str(read_only))
     if node.kind == pg.VAR_SET_CURRENT:
         raise unsupported("SET ... FROM CURRENT")
-    name, values = find_setting(node.name).name.lower(), [_text(arg) for arg in node.args]
+    name, values = node.name.lower(), [_text(arg) for arg in node.args]
+    if name in _IDLE_SETTINGS or (context.is_restoring and name not in SETTINGS):
+        if set(values) - {"0", ""}:  # which switch something off that is not here
+            context.notify_no_effect(f"SET {name}")
+        return s.NoEffect("RESET" if node.kind == pg.VAR_RESET else "SET")
+    find_setting(node.name)
+    if name == "check_function_bodies" and values in (["false"], ["off"]):
+        context.notify_no_effect(_IN_A_DUMP)
     if clauses.keyword_value:
         values = [clauses.keyword_value]
     if node.kind != pg.VAR_SET_VALUE:
@@ -131,13 +150,6 @@ def bind_unlisten(node: pg.UnlistenStmt, context: Context) -> s.NoEffect:
     return s.NoEffect("UNLISTEN")
 
 
-def bind_create_extension(node: pg.CreateExtensionStmt, context: Context) -> s.NoEffect:
-    """These two are built in."""
-    if node.extname not in ("anser", "gp_inject_fault"):
-        raise unsupported(f'extension "{node.extname}"')
-    return s.NoEffect("CREATE EXTENSION")
-
-
 def bind_analyze(node: pg.VacuumStmt, context: Context) -> s.Analyze:
     tables = []
     for item in node.rels:
@@ -164,17 +176,31 @@ def bind_copy(node: pg.CopyStmt, context: Context) -> s.CopyFrom | s.CopyTo:
     if node.is_from:
         table = context.names.user_table(node.relation)
         context.use(table)
-        return s.CopyFrom(table, column_positions(table, named), path, options)
+        check_may_change(table, "INSERT", context)
+        positions = _copied(table, named, takes_generated=has_made_up_rows(table, context))
+        return s.CopyFrom(table, positions, path, options)
     relation = context.names.relation(node.relation)
     if not isinstance(relation, Table):
         message, hint = f'cannot copy from view "{relation.name}"', "Try COPY (SELECT ...) TO."
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message, hint=hint)
     context.use(relation)
+    check_is_populated(relation, context)
     scan = TableScan(relation, relation.name, context.ids)
-    positions = column_positions(relation, named)
+    positions = _copied(relation, named)
     columns = tuple(map(scan.read, positions))
     names = tuple(relation.columns[position].name for position in positions)
     return s.CopyTo(s.Select(finish_query(scan.node(), columns, context), names), path, options)
+
+
+def _copied(
+    table: Table, named: list[tuple[str, int]], takes_generated: bool = False
+) -> tuple[int, ...]:
+    positions = column_positions(table, named)
+    generated = [] if takes_generated else [at for at in positions if table.columns[at].generated]
+    if named and generated:
+        message = f'column "{table.columns[generated[0]].name}" is a generated column'
+        raise SqlError(SqlState.INVALID_COLUMN_REFERENCE, message)
+    return tuple(at for at in positions if at not in generated)
 
 
 def explain(statement: s.Statement, node: pg.ExplainStmt) -> s.Explain:

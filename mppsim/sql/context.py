@@ -10,16 +10,17 @@ from mppsim.columns.types import NAME_KINDS, UNKNOWN, Kind, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import casts
 from mppsim.plan.casts import CastContext, WatchedLiteral
+from mppsim.plan.definitions import Definitions, FullCatalog
 from mppsim.plan.expressions import Column, Expression, Parameter, walk
 from mppsim.plan.functions import COMPARISONS, VOLATILE, resolve_call
 from mppsim.plan.nodes import Node, SetParameters, Share, SharedScan
 from mppsim.plan.query import ColumnIds
-from mppsim.plan.tables import Catalog, Reference, Relation
+from mppsim.plan.tables import Reference, Relation
 from mppsim.plan.tree import outputs
 from mppsim.settings import Settings
 from mppsim.sql import objects
 from mppsim.sql.names import Names
-from mppsim.sql.statements import Notice
+from mppsim.sql.statements import NoEffect, Notice
 
 MAX_PARAMETERS = 65_535
 
@@ -85,11 +86,16 @@ class Extent:
         return not (self.is_large or self.is_volatile)
 
 
+@dataclass
+class Attempt:
+    refusal: str | None = None  # the message of the error that ended it
+
+
 class Context:
     def __init__(
         self,
         binders: Binders,
-        catalog: Catalog,
+        catalog: FullCatalog,
         settings: Settings,
         parameter_types: Sequence[SqlType | None] = (),
     ) -> None:
@@ -110,6 +116,28 @@ class Context:
         self.shared_views: dict[int, Share] = {}  # by oid
         self.is_recursive = False  # whether it has WITH RECURSIVE
         self.expands_views = True  # a new view needs only the columns of those below it
+
+    @property
+    def definitions(self) -> Definitions:
+        return self.names.catalog.definitions
+
+    @property
+    def is_restoring(self) -> bool:
+        """Every dump begins by switching this setting off."""
+        return not self.settings.check_function_bodies
+
+    @contextmanager
+    def unless_restoring(self, effect: str = "") -> Iterator[Attempt]:
+        """In a dump, an error only ends the block, with a warning if that has an `effect`."""
+        attempt = Attempt()
+        try:
+            yield attempt
+        except SqlError as error:
+            if not self.is_restoring or error.state is SqlState.QUERY_CANCELED:
+                raise
+            attempt.refusal = error.message
+            if effect:
+                self.warn(f"{effect}: {error.message}")
 
     @contextmanager
     def measured(self) -> Iterator[Extent]:
@@ -150,16 +178,31 @@ class Context:
 
     def use(self, relation: Relation) -> None:
         self.relations[relation.oid] = relation
-        if self.names.view is None:
-            self.named.add(relation.oid)
+        self.note_use(relation.oid)
 
-    def notify(self, message: str, hint: str | None = None) -> None:
-        notice = Notice(message, hint=hint)
+    def note_use(self, oid: int) -> None:
+        if self.names.view is None:
+            self.named.add(oid)
+
+    def count_volatile_call(self) -> None:
+        self._volatile_calls += 1
+
+    def notify(self, message: str, hint: str | None = None, level: str = "NOTICE") -> None:
+        notice = Notice(message, level, hint)
         if notice not in self.notices:
             self.notices.append(notice)
 
+    def warn(self, message: str) -> None:
+        self.notify(message, level="WARNING")
+
     def notify_no_effect(self, what: str) -> None:
-        self.notify(f"{what} is accepted but has no effect")
+        """A dump has had one notice for all of these."""
+        if not self.is_restoring:
+            self.notify(f"{what} is accepted but has no effect")
+
+    def skipping(self, tag: str, reason: str) -> NoEffect:
+        self.notify(f"{reason}, skipping")
+        return NoEffect(tag)
 
     @contextmanager
     def elsewhere(self, names: Names, recording: Recording | None = None) -> Iterator[None]:

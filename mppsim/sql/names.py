@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import SqlType
 from mppsim.errors import SqlError, SqlState
+from mppsim.plan.definitions import FullCatalog
+from mppsim.plan.objects import NumberSequence, ObjectName, SchemaObject, UserType
 from mppsim.plan.remote import RemoteTable
-from mppsim.plan.tables import TEMPORARY_SCHEMA, Catalog, Policy, Relation, Table, View
+from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Relation, Table, View
 from mppsim.settings import Settings
 from mppsim.sql.syntax import NOWHERE, error_at, unsupported_at
 from mppsim.values.identifiers import identifier
@@ -53,16 +55,17 @@ def no_such_schema(schema: str, location: int) -> SqlError:
 
 @dataclass(frozen=True)
 class Names:
-    catalog: Catalog
+    catalog: FullCatalog
     search_path: tuple[str, ...]
     view: View | None = None  # whose text is being bound; it has its own way to find relations
+    drafted: dict[ObjectName, SchemaObject] = field(default_factory=dict)  # by this statement
 
     @classmethod
-    def of(cls, catalog: Catalog, settings: Settings) -> "Names":
+    def of(cls, catalog: FullCatalog, settings: Settings) -> "Names":
         return cls(catalog, search_path_of(settings))
 
     def inside(self, view: View) -> "Names":
-        return Names(self.catalog, self.search_path, view)
+        return replace(self, view=view)
 
     def find(self, name: pg.RangeVar) -> Relation | None:
         attached = self.catalog.attached
@@ -83,7 +86,41 @@ class Names:
 
     def find_type(self, parts: Sequence[str]) -> SqlType | None:
         """A type that a user has defined."""
+        found = self.find_object("type", parts)
+        return found.type if isinstance(found, UserType) else None
+
+    def find_object(self, kind: str, parts: Sequence[str]) -> SchemaObject | None:
+        known = self.catalog.definitions.objects_by_name
+        path = self.view.search_path if self.view else self.search_path
+        for schema in parts[-2:-1] or searched_schemas(path):
+            name = ObjectName(kind, self.session_for(schema), schema, parts[-1])
+            if found := self.drafted.get(name) or known.get(name):
+                return found
         return None
+
+    def session_for(self, schema: str) -> int | None:
+        """That owns what is in the schema."""
+        return self.catalog.session_id if schema == TEMPORARY_SCHEMA else None
+
+    def find_extension(self, name: str) -> SchemaObject | None:
+        return self.find_object("extension", ["", name])
+
+    def find_sequence(self, name: pg.RangeVar) -> NumberSequence | None:
+        found = self.find_object("sequence", [*filter(None, [name.schemaname]), name.relname])
+        return found if isinstance(found, NumberSequence) else None
+
+    def sequence(self, name: pg.RangeVar) -> NumberSequence:
+        if found := self.find_sequence(name):
+            return found
+        raise SqlError(
+            SqlState.WRONG_OBJECT_TYPE, f'"{self.relation(name).name}" is not a sequence'
+        )
+
+    def is_taken(self, schema: str, name: str) -> bool:
+        """Tables, views and sequences share their names."""
+        return bool(
+            self.catalog.relation(schema, name) or self.find_object("sequence", [schema, name])
+        )
 
     def relation(self, name: pg.RangeVar) -> Relation:
         found = self.find(name)
@@ -96,6 +133,7 @@ class Names:
         """A table that may be changed."""
         found = self.relation(name)
         if isinstance(found, View):
+            found.check_is_readable()
             raise SqlError(SqlState.WRONG_OBJECT_TYPE, f'"{found.name}" is not a table')
         check_not_system(found)
         return found
@@ -155,7 +193,7 @@ def column_positions(table: Table, names: list[tuple[str, int]]) -> tuple[int, .
         if position in positions:
             raise duplicate_column(name, location)
         positions.append(position)
-    return tuple(positions or range(len(table.columns)))
+    return tuple(positions or table.declared_positions)
 
 
 def duplicate_column(name: str, location: int) -> SqlError:

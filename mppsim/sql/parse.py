@@ -9,7 +9,8 @@ from google.protobuf.internal import api_implementation
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState, invalid_byte, too_complex
-from mppsim.sql.cloudberry import Clauses, lift_clauses, syntax_error
+from mppsim.sql.cloudberry import Clauses, lift_clauses
+from mppsim.sql.token_reader import syntax_error
 from mppsim.sql.tokens import depth_bound, scan, statements
 
 # Protobuf's own limit on depth would fail a sum of 60 terms. Without it the parser recurses until

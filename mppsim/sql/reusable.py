@@ -47,8 +47,8 @@ def bind_close(node: pg.ClosePortalStmt, context: Context) -> s.CloseCursor:
     return s.CloseCursor(node.portalname or None)
 
 
-def bind_prepare(node: pg.PrepareStmt, parsed: ParsedStatement) -> s.Prepare:
-    types = tuple(value_type_named(name.type_name).plain for name in node.argtypes)
+def bind_prepare(node: pg.PrepareStmt, parsed: ParsedStatement, context: Context) -> s.Prepare:
+    types = tuple(value_type_named(name.type_name, context.names).plain for name in node.argtypes)
     return s.Prepare(node.name, _with_node(parsed, node.query), types)
 
 

@@ -10,6 +10,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import Scan
 from mppsim.plan.query import ColumnIds
+from mppsim.plan.row_rules import PartitionLevel
 from mppsim.plan.tables import ROW_ID, SEGMENT_ID, Table
 from mppsim.sql.syntax import strings
 
@@ -45,6 +46,7 @@ class TableScan:
     def __init__(self, table: Table, alias: str, ids: ColumnIds) -> None:
         self.table, self.alias, self.ids = table, alias, ids
         self.columns: dict[int, Column] = {}
+        self.partitions: tuple[PartitionLevel, ...] = ()
 
     def read(self, position: int) -> Column:
         column = self.columns.get(position)
@@ -58,7 +60,14 @@ class TableScan:
 
     def node(self) -> Scan:
         columns, positions = tuple(self.columns.values()), tuple(self.columns)
-        return Scan(self.table.oid, self.table.name, self.alias, columns, positions)
+        return Scan(
+            self.table.oid,
+            self.table.name,
+            self.alias,
+            columns,
+            positions,
+            partitions=self.partitions,
+        )
 
 
 def renamed(names: Sequence[str], aliases: Sequence[pg.Node], owner: str) -> tuple[str, ...]:

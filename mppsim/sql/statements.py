@@ -4,10 +4,12 @@ from msgspec import Struct
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import SqlType
+from mppsim.plan.definitions import Definition
 from mppsim.plan.expressions import Expression
 from mppsim.plan.query import Query
 from mppsim.plan.remote import Source
-from mppsim.plan.tables import Distribution, Relation, Table, View
+from mppsim.plan.row_rules import RowCheck
+from mppsim.plan.tables import Table
 from mppsim.sql.parse import ParsedStatement
 
 
@@ -37,49 +39,30 @@ class Explain(Statement, frozen=True):
 
 
 class CreateTable(Statement, frozen=True):
-    table: Table  # its oid is 0 until it is made
+    """CREATE TABLE AS, or CREATE MATERIALIZED VIEW."""
+
+    table: Table
     if_not_exists: bool = False
-    query: Query | None = None  # AS: inserts into `table`
-    tag: str = "CREATE TABLE"  # if there is no query
+    query: Query | None = None  # inserts into `table`
+    tag: str = "CREATE TABLE AS"  # if there is no query
 
 
-class CreateView(Statement, frozen=True):
-    view: View  # its oid is that of the view that it replaces, or else 0 until it is made
+class Define(Statement, frozen=True):
+    """Any other statement that makes, changes or drops definitions, or empties tables."""
+
+    tag: str
+    put: tuple[Definition, ...] = ()  # new ones, and new versions
+    dropped: frozenset[int] = frozenset()
+    verified: tuple[tuple[int, RowCheck], ...] = ()  # what a table's present rows must pass
+    moved: Table | None = None  # as it was: its rows must be placed anew
+    schemas: frozenset[str] = frozenset()  # that are dropped
+    emptied: frozenset[int] = frozenset()
+    filling: Query | None = None  # runs last
 
 
 class CreateSchema(Statement, frozen=True):
     name: str
     if_not_exists: bool = False
-
-
-class DropRelations(Statement, frozen=True):
-    tag: str  # DROP TABLE or DROP VIEW
-    relations: tuple[Relation, ...]  # those that exist
-    cascade: bool = False
-
-
-class DropSchemas(Statement, frozen=True):
-    names: tuple[str, ...]  # those that exist
-    cascade: bool = False
-
-
-class Truncate(Statement, frozen=True):
-    tables: tuple[Table, ...]
-
-
-class Redistribute(Statement, frozen=True):
-    """ALTER TABLE ... SET DISTRIBUTED."""
-
-    table: Table
-    distribution: Distribution
-
-
-class AlterTable(Statement, frozen=True):
-    """A change of names, defaults or constraints; the stored columns stay as they are."""
-
-    old: Table
-    new: Table
-    tag: str = "ALTER TABLE"
 
 
 class NoEffect(Statement, frozen=True):

@@ -9,19 +9,24 @@ Only three inputs of binding can change after a definition is made:
   them the view above sees. A table's columns cannot change while a view reads it.
 """
 
+import dataclasses
 from collections.abc import Callable, Container, Iterable, Mapping
 
+import postgast
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.types import TEXT, TIMESTAMPTZ, Kind, SqlType
+from mppsim.errors import unsupported
 from mppsim.plan.tables import Reference, Relation, TableColumn, View
 from mppsim.sql.changes import check_default
 from mppsim.sql.context import Context, Recording
-from mppsim.sql.names import Names, written_name
+from mppsim.sql.names import written_name
 from mppsim.sql.parse import parse_stored_query
+from mppsim.sql.row_expressions import expression_sql
 from mppsim.sql.tokens import DOT, Token, scan
+from mppsim.sql.type_names import user_type_named
 from mppsim.values.formatting import to_text
 from mppsim.values.identifiers import qualified
 from mppsim.values.literals import parse_literal
@@ -42,10 +47,35 @@ def fixed_view(view: View, context: Context) -> View:
 
 
 def fixed_default(expression: str, column: TableColumn, context: Context) -> str:
-    def bind(query: pg.SelectStmt) -> None:
-        check_default(query.target_list[0].res_target.val, column, context)
+    return _fixed_expression(expression, lambda node: check_default(node, column, context), context)
 
-    return _with_fixed_literals(f"SELECT {expression}", bind, context).removeprefix("SELECT ")
+
+def stored_expression(
+    node: pg.Node, bind: Callable[[pg.Node], None], context: Context, effect: str
+) -> tuple[str, str | None]:
+    """The text to keep for an expression that `bind` accepts.
+
+    In a dump it is kept even if that fails, with a warning of the `effect`, and the reason.
+    """
+    copy = pg.Node()
+    copy.CopyFrom(node)
+    for name in postgast.find_nodes(copy, pg.TypeName):
+        if len(name.names) == 1 and (type := user_type_named(name, context.names)):
+            name.names.insert(0, pg.Node(string=pg.String(sval=type.schema)))
+    sql = expression_sql(copy)
+    with context.unless_restoring(effect) as attempt:
+        for subquery in postgast.find_nodes(copy, pg.SubLink):
+            raise unsupported("a subquery in a default or constraint", subquery.location + 1)
+        bind(copy)
+        sql = _fixed_expression(sql, bind, context)
+    return sql, attempt.refusal
+
+
+def _fixed_expression(sql: str, bind: Callable[[pg.Node], None], context: Context) -> str:
+    def bind_query(query: pg.SelectStmt) -> None:
+        bind(query.target_list[0].res_target.val)
+
+    return _with_fixed_literals(f"SELECT {sql}", bind_query, context).removeprefix("SELECT ")
 
 
 def _record(sql: str, bind: Callable[[pg.SelectStmt], None], context: Context) -> Recording:
@@ -76,7 +106,10 @@ def _fixed_literal(text: str, type: SqlType, context: Context) -> str:
     if type.kind is Kind.REGCLASS and not text.isdigit():
         names = context.names
         path = names.view.search_path if names.view else names.search_path
-        relation = Names(names.catalog, path).find(written_name(text))
+        names = dataclasses.replace(names, search_path=path, view=None)
+        relation = names.find(written_name(text))
+        if relation is None and (sequence := names.find_sequence(written_name(text))):
+            return qualified(sequence.schema, sequence.name)
         if relation is None:
             return text  # a key's index, or an error at each use
         context.use(relation)

@@ -1,6 +1,6 @@
 """Small readers of syntax trees."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,6 +9,11 @@ from postgast import pg_query_pb2 as pg
 from mppsim.errors import SqlError, SqlState, unsupported
 
 NOWHERE = -1
+_OBJECT_KINDS = {
+    "matview": "materialized view",
+    "tabconstraint": "constraint",
+    "domconstraint": "domain constraint",
+}
 
 
 def kind_of(node: pg.Node) -> str:
@@ -26,6 +31,28 @@ def location_of(node: pg.Node) -> int:
 
 def strings(nodes: Iterable[pg.Node]) -> list[str]:
     return [node.string.sval for node in nodes]
+
+
+def name_parts(node: pg.Node) -> list[str]:
+    """The name of the object in DROP or COMMENT, which the grammar gives in several forms."""
+    match content := content_of(node):
+        case pg.List():
+            return [part for item in content.items for part in name_parts(item)]
+        case pg.TypeName():
+            return strings(content.names)
+    return [node.string.sval]
+
+
+def relation_name(parts: Sequence[str]) -> pg.RangeVar:
+    *database, schema, name = ["", *parts] if len(parts) == 1 else parts
+    return pg.RangeVar(
+        catalogname=".".join(database), schemaname=schema, relname=name, location=NOWHERE
+    )
+
+
+def object_kind(kind: int) -> str:
+    name = pg.ObjectType.Name(kind).removeprefix("OBJECT_").replace("_", " ").lower()
+    return _OBJECT_KINDS.get(name, name)
 
 
 def bare_name(node: pg.Node) -> str | None:

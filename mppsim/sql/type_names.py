@@ -14,6 +14,7 @@ from mppsim.columns.types import (
 )
 from mppsim.errors import SqlState
 from mppsim.pgwire.oids import OPAQUE_TYPES, OTHER_TYPES, TYPES
+from mppsim.plan.objects import UserType
 from mppsim.sql.names import Names
 from mppsim.sql.syntax import error_at, strings, unsupported_at
 
@@ -57,6 +58,13 @@ def value_type_named(name: pg.TypeName, names: Names | None = None) -> SqlType:
     if type is None:
         return type_named(name, names)
     return array_of(type) if name.array_bounds else type
+
+
+def user_type_named(name: pg.TypeName, names: Names) -> UserType | None:
+    if built_in_type_name(name) in _COLUMN_TYPES:
+        return None
+    found = names.find_object("type", strings(name.names))
+    return found if isinstance(found, UserType) else None
 
 
 def built_in_type_name(name: pg.TypeName) -> str:

@@ -2,11 +2,12 @@
 
 import shutil
 import zlib
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from mppsim import faults
 from mppsim.columns.batch import Batch
@@ -89,30 +90,39 @@ class TableWriter:
         self._prefix = prefix
         self._types = types
         self._pending: list[list[Vector]] = []
+        self._partitions: list[np.ndarray] = []  # of the pending rows, if the table has any
         self._rows = self._bytes = 0
 
-    def add(self, batch: Batch, columns: Sequence[int]) -> None:
-        """Rows are measured before they are fetched, so about one file's worth is ever held."""
+    def add(self, batch: Batch, columns: Sequence[int], partitions: np.ndarray | int = 0) -> None:
+        """`partitions`: the oid of each row's partition, or of all rows'.
+
+        Rows are measured before they are fetched, so about one file's worth is ever held.
+        """
         size = sum(_fetched_bytes(*batch.unfetched(column)) for column in columns)
-        limit = self._store.file_bytes
+        limit, partitions = self._store.file_bytes, np.broadcast_to(partitions, batch.rows)
         if size > limit and batch.rows > 1:
+            start = 0
             for piece in batch.split(-(-batch.rows // (size // limit + 1))):
-                self.add(piece, columns)
+                self.add(piece, columns, partitions[start : (start := start + piece.rows)])
             return
         if self._bytes + size > limit:
             self.flush()
         vectors = [_fetch(*batch.unfetched(column)) for column in columns]
         self._pending.append(vectors)
+        if partitions[0]:
+            self._partitions.append(partitions)
         self._rows += batch.rows
         self._bytes += sum(_fetched_bytes(vector, slice(0, batch.rows)) for vector in vectors)
         if self._rows >= FILE_ROWS:
             self.flush()
 
     def flush(self) -> None:
+        """Write one file, or one for each partition that has rows."""
         if not self._pending:
             return
         pieces: list[Sequence[Vector]] = list(zip(*self._pending, strict=True))
-        self._pending, self._rows, self._bytes = [], 0, 0
+        partitions = self._partitions
+        self._pending, self._partitions, self._rows, self._bytes = [], [], 0, 0
         vectors = [concat(pieces.pop(0)) for _ in self._types]
         # Seeded by the data, so that the same load gives the same plans.
         seed = zlib.crc32(np.ascontiguousarray(vectors[0].values[:1024]).data)
@@ -121,20 +131,39 @@ class TableWriter:
         )
         summary = summarize(vectors, self._types, random)
         self.summary = merge([self.summary, summary]) if self.summary else summary
+        if partitions:
+            oids = np.concatenate(partitions)
+            order = np.argsort(oids, kind="stable").astype(np.uint32)
+            for rows in np.split(order, np.flatnonzero(np.diff(oids[order])) + 1):
+                faults.check_interrupt()
+                self._write([_fetch(each, rows) for each in vectors], summary, int(oids[rows[0]]))
+        else:
+            self._write(vectors, summary, 0)
+        with _writing(self._store.path):
+            sync_directory(self._store.path)
+        faults.reach(faults.Point.FILE_AFTER_WRITE)
+
+    def _write(self, vectors: list[Vector], summary: Summary, partition: int) -> None:
+        """Empties `vectors`, so that each column is freed once it is encoded."""
         columns = [
             encode(vectors.pop(0), type, column.distinct)
             for type, column in zip(self._types, summary.columns, strict=True)
         ]
         path = self._store.path / f"{self._prefix}-{len(self.entries)}.arrow"
         faults.reach(faults.Point.FILE_BEFORE_WRITE)
-        try:
-            self.entries.append(write_file(path, columns))
-            sync_directory(path.parent)
-        except OSError as error:
-            path.unlink(missing_ok=True)
-            message = f'could not write file "{path}": {error.strerror}'
-            raise SqlError(write_failure(error), message) from None
-        faults.reach(faults.Point.FILE_AFTER_WRITE)
+        with _writing(path):
+            self.entries.append(replace(write_file(path, columns), partition=partition))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        with suppress(OSError):
+            path.unlink()
+        message = f'could not write file "{path}": {error.strerror}'
+        raise SqlError(write_failure(error), message) from None
 
 
 def _fetched_bytes(source: Vector, rows: Rows | slice) -> int:

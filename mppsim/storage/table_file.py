@@ -28,6 +28,8 @@ _METADATA_KEY = b"mppsim"
 class MemoryFile:
     """Rows that a scan reads from memory: a system table, or a batch being loaded."""
 
+    partition = 0
+
     def __init__(self, vectors: Sequence[Vector]) -> None:
         self.rows = len(vectors[0])
         self._vectors = vectors
@@ -110,7 +112,7 @@ class MappedFile:
     """A stored file. Each column is checked against its checksum when it is first read."""
 
     def __init__(self, path: Path, entry: FileEntry, on_damage: Callable[[], object]) -> None:
-        self.rows = entry.rows
+        self.rows, self.partition = entry.rows, entry.partition
         self._path = str(path)
         self._on_damage = on_damage
         self._version = self._current_version()

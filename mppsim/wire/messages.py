@@ -12,6 +12,7 @@ from mppsim.plan.manifest import Manifest
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.remote import Source
+from mppsim.plan.row_rules import RowRules
 from mppsim.plan.tables import FileEntry, Table
 from mppsim.settings import Value
 
@@ -32,6 +33,7 @@ class Write(msgspec.Struct):
     prefix: str  # of the new files' names
     files: Sequence[FileEntry]  # what the table holds on this segment
     absorb: Sequence[FileEntry]  # small files among them, to be merged into one
+    rules: RowRules
 
 
 class Load(msgspec.Struct):

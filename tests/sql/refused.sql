@@ -13,20 +13,11 @@ SELECT t FROM t; -- whole row
 SELECT (1, 2); -- row value
 SELECT b COLLATE "en_US" FROM t; -- en_US
 SELECT (SELECT 1 LIMIT a) FROM t; -- outer query in LIMIT
-CREATE TABLE u (a int CHECK (a > 0)); -- CHECK
-CREATE TABLE u (a int REFERENCES t); -- foreign key
-CREATE TABLE u (a int UNIQUE DEFERRABLE); -- deferrable
-CREATE TABLE u () INHERITS (t); -- INHERITS
-CREATE TABLE u PARTITION OF t DEFAULT; -- PARTITION OF
 CREATE TEMP TABLE u (a int) ON COMMIT DROP; -- ON COMMIT
-CREATE MATERIALIZED VIEW v AS SELECT 1; -- materialized view
-CREATE UNIQUE INDEX ON t (a) WHERE a > 0; -- partial
-CREATE SEQUENCE s; -- CREATE SEQUENCE
 ALTER TABLE t ADD COLUMN z int; -- ADD COLUMN
 BEGIN ISOLATION LEVEL SERIALIZABLE; -- SERIALIZABLE
 COPY t FROM PROGRAM 'true'; -- PROGRAM
 EXPLAIN (FORMAT XML) SELECT 1; -- XML
-GRANT ALL ON t TO PUBLIC; -- GRANT
 CREATE VIEW v AS SELECT 'now'::timestamptz; -- now
 CREATE TABLE u (d date DEFAULT 'today'); -- today
 SELECT (WITH r AS (SELECT random() + a AS v) SELECT x.v - y.v FROM r x, r y) FROM t; -- volatile
@@ -37,3 +28,6 @@ SELECT '::1'::inet = '::1/128'; -- inet
 SELECT a FROM (VALUES ('::1'::inet)) v (a) ORDER BY a; -- inet
 SELECT max('(1,2)'::point); -- point
 SELECT ARRAY['1 day'::interval] UNION SELECT '{24:00}'; -- interval[]
+CREATE TABLE u (a int CHECK (a > (SELECT 1))); -- subquery
+CREATE DATABASE other; -- CREATE DATABASE
+CREATE RULE r AS ON SELECT TO t DO INSTEAD SELECT 1; -- ON SELECT

@@ -148,12 +148,16 @@ def test_only_a_cte_read_twice_is_shared(catalog, sql, shares):
         ("(x int, y int, z int, UNIQUE (x, z), UNIQUE (y, z))", Distribution(Policy.HASH, (2,))),
         ("(x int, y int) DISTRIBUTED BY (y, x)", Distribution(Policy.HASH, (1, 0))),
         ("(x int UNIQUE, y int UNIQUE) DISTRIBUTED REPLICATED", Distribution(Policy.REPLICATED)),
+        ("(x text UNIQUE, y int PRIMARY KEY)", Distribution(Policy.HASH, (1,))),
+        ("(x json, y int)", Distribution(Policy.HASH, (1,))),
         ("(x int, LIKE t)", Distribution(Policy.HASH, (1,))),
         ("AS SELECT * FROM t DISTRIBUTED RANDOMLY", Distribution(Policy.RANDOM)),
     ],
 )
 def test_distribution(catalog, definition, distribution):
-    assert catalog.bind(f"CREATE TABLE u {definition}").statement.table.distribution == distribution
+    statement = catalog.bind(f"CREATE TABLE u {definition}").statement
+    table = statement.table if definition.startswith("AS") else statement.put[0]
+    assert table.distribution == distribution
 
 
 @pytest.mark.parametrize(
@@ -161,9 +165,6 @@ def test_distribution(catalog, definition, distribution):
     [
         "CREATE TABLE u (x int PRIMARY KEY, y int) DISTRIBUTED BY (y)",
         "CREATE TABLE u (x int UNIQUE) DISTRIBUTED RANDOMLY",
-        "CREATE TABLE u (x int UNIQUE, y int UNIQUE)",
-        "ALTER TABLE t ADD PRIMARY KEY (b)",
-        "CREATE UNIQUE INDEX ON t (b)",
     ],
 )
 def test_a_unique_key_must_contain_the_distribution_key(catalog, sql):
@@ -179,9 +180,9 @@ def test_storage_clauses_get_a_notice_each(catalog):
         SUBPARTITION TEMPLATE (DEFAULT SUBPARTITION rest)
         (START (1) INCLUSIVE END (10) EVERY (2), DEFAULT PARTITION other)
     """)
-    assert [column.name for column in bound.statement.table.columns] == ["x", "encoding"]
+    assert [column.name for column in bound.statement.put[0].columns] == ["x", "encoding"]
     subjects = sorted(notice.message.split()[0] for notice in bound.notices)
-    assert subjects == ["ENCODING", "PARTITION", "USING", "WITH"]
+    assert subjects == ["ENCODING", "USING", "WITH"]
 
 
 @pytest.mark.parametrize("workload", ["tpch", "tpcds", "job"])

@@ -11,6 +11,7 @@ from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector
 from mppsim.executor.modify import TableChange
+from mppsim.plan.row_rules import RowRules
 from mppsim.storage.store import Store, TableWriter
 from mppsim.storage.summary import Statistics, merge, summarize
 
@@ -120,7 +121,7 @@ def test_files_that_a_few_long_rows_fill_are_not_merged_again(tmp_path):
         writer.add(Batch(1, {0: repeated(["x" * length], [0])}), [0])
         writer.flush()
     table = SimpleNamespace(columns=[SimpleNamespace(type=types.TEXT)])
-    change = TableChange(store, "merged", table, writer.entries)
+    change = TableChange(store, "merged", table, writer.entries, RowRules())
     change.absorb(writer.entries)
     assert change.removed == [entry.name for entry in writer.entries[8:]]
     assert [entry.rows for entry in change.added] == [4]

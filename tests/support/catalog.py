@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from mppsim.columns.types import SqlType
+from mppsim.dispatcher.catalog.database import Database, Entry
 from mppsim.exchange.port import ClusterShape
 from mppsim.plan.query import Query
 from mppsim.plan.tables import Relation, Table, TableStatistics
@@ -20,21 +19,29 @@ class MemoryCatalog:
     def __init__(self, ddl: str = "", segments: int = 3) -> None:
         self.segments = segments
         self.cluster = ClusterShape.even(segments, segments)
-        self.schemas = {"public"}
         self.attached = {}
-        self.relations: dict[int, Relation] = {}
+        self.session_id = 1
+        self.database = Database()
         self.statistics_by_name: dict[str, TableStatistics] = {}
-        self._oids: dict[tuple[str, str], int] = {}
         self.define(ddl)
+
+    @property
+    def definitions(self):
+        return self.database.definitions
+
+    @property
+    def relations(self):
+        return self.definitions.relations
 
     def define(self, ddl: str) -> None:
         for parsed in parse(ddl):
             match bind(parsed, self, Settings()).statement:
-                case s.CreateTable(table=new) | s.CreateView(view=new) | s.AlterTable(new=new):
-                    oid = self._oids.setdefault((new.schema, new.name), len(self._oids) + 1)
-                    self.relations[oid] = replace(new, oid=oid)
+                case s.Define(put=put):
+                    objects = {o.oid: o for o in put if not isinstance(o, Relation)}
+                    entries = {r.oid: Entry(r, []) for r in put if isinstance(r, Relation)}
+                    self.database = self.database.with_objects(objects).with_entries(entries)
                 case s.CreateSchema(name=name):
-                    self.schemas.add(name)
+                    self.database = self.database.with_schema(name)
                 case other:
                     assert isinstance(other, s.NoEffect), f"not a definition: {parsed.text}"
 
@@ -51,10 +58,11 @@ class MemoryCatalog:
         return statement.query
 
     def has_schema(self, schema: str) -> bool:
-        return schema in self.schemas
+        return schema in self.database.schemas
 
     def relation(self, schema: str, name: str) -> Relation | None:
-        return self.relations.get(self._oids.get((schema, name), 0))
+        entry = self.database.find(None, schema, name)
+        return entry and entry.relation
 
     def table(self, oid: int) -> Table:
         table = self.relations[oid]

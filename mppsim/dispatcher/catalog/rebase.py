@@ -34,6 +34,12 @@ def rebase(
     for schema in theirs.schemas - base.schemas:
         database = database.with_schema(schema)
     database = database.with_entries(merged)
+    if theirs.definitions.objects is not (before := base.definitions.objects):
+        after = theirs.definitions.objects  # locks keep both sides from changing the same one
+        oids = (
+            oid for oid in before.keys() | after.keys() if before.get(oid) is not after.get(oid)
+        )
+        database = database.with_objects({oid: after.get(oid) for oid in oids})
     if dropped := base.schemas - theirs.schemas:
         database = database.without_schemas(dropped)
     if any(entry is None or isinstance(entry.relation, View) for entry in merged.values()):

@@ -51,6 +51,7 @@ class Transaction:
         self.now = time.time_ns() // 1000
         self.explicit = False  # begun by BEGIN
         self.failed = False
+        self.has_counted = False  # it has moved a sequence's counter, which its commit must save
         self.settings = settings
         self.lasting_settings = settings  # without SET LOCAL
         if settings.default_transaction_read_only:
@@ -74,6 +75,11 @@ class Transaction:
         if not is_local and name.lower() != "transaction_read_only":
             self.lasting_settings = self.lasting_settings.set(name, value)
 
+    def check_is_writable(self) -> None:
+        if self.settings.transaction_read_only:
+            message = "cannot change the database in a read-only transaction"
+            raise SqlError(SqlState.READ_ONLY_SQL_TRANSACTION, message)
+
     def snapshot(self) -> Database:
         """What was committed at the last `refresh`, and this transaction's own changes."""
         return self._state.snapshot
@@ -87,6 +93,7 @@ class Transaction:
 
     def wrote(self, oid: int, files: Files) -> None:
         """Note new files, which are garbage unless they are committed."""
+        oid = self.snapshot().definitions.root(oid)
         new = self._new_files.setdefault(oid, _NewFiles(len(files)))
         new.changed_at = self._moment
         for written_at, entries in zip(new.written_at, files, strict=True):
@@ -158,7 +165,7 @@ class Transaction:
     def end(self, commit: bool) -> None:
         committed, is_in_doubt = Database(), False
         try:
-            if commit and self.snapshot() is not self._state.base:
+            if commit and (self.has_counted or self.snapshot() is not self._state.base):
                 faults.reach(faults.Point.BEFORE_COMMIT)
                 self.catalog.commit(self._on_top_of)
                 committed = self.snapshot()

@@ -13,6 +13,7 @@ from mppsim import faults
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.hashing import key_words, place
 from mppsim.columns.vector import Vector
+from mppsim.dispatcher.catalog.sequences import StatementSequences
 from mppsim.dispatcher.catalog.transaction import Transaction
 from mppsim.dispatcher.running.attachments import Attachments
 from mppsim.dispatcher.running.coordinator_loop import CoordinatorLoop
@@ -72,6 +73,7 @@ class Dispatcher:
         self._gangs = gangs
         self._gang: Gang | None = None  # while a statement has one
         self._command_count = 0
+        self._drawn: dict[int, int] = {}  # for currval
 
     def run(
         self, job: Job, transaction: Transaction, system_rows: SystemRows
@@ -81,12 +83,12 @@ class Dispatcher:
             yield from self._load(job, transaction, system_rows)
         else:
             yield from self._run(job, transaction, system_rows)
-        if job.target is not None:
+        if job.change is not None:
             added = [report.added for report in job.segment_reports(self.segments)]
-            transaction.wrote(job.target.oid, added)
+            transaction.wrote(job.change.table.oid, added)
         ready = job.ready
         reads_user_table = ready.remote_scans or not ready.tables.isdisjoint(job.database.entries)
-        if job.remembered and (job.target or reads_user_table):
+        if job.remembered and (job.change or reads_user_table):
             self._remember(job)
 
     def ask(self, requests: Sequence[Request]) -> list[Report]:
@@ -155,7 +157,7 @@ class Dispatcher:
         with self._turn(ticket) as gang, ExitStack() as snapshots:
             started = time.perf_counter()
             request = self._request(job, transaction, size, segments.start)
-            prefix = secrets.token_hex(8) if job.target else ""
+            prefix = secrets.token_hex(8) if job.change else ""
             loop = CoordinatorLoop(
                 gang, ticket, reader, self.process.memory, self._gangs.segments, self.notify
             )
@@ -163,6 +165,7 @@ class Dispatcher:
                 ready.plan, request, self._client, self.process, loop, files
             )
             execution.inject_fault = partial(self._inject_fault, reader.check)
+            execution.sequences = StatementSequences(transaction, job.database, self._drawn)
             execution.transaction = transaction
             try:
                 if ready.remote_scans:
@@ -180,7 +183,7 @@ class Dispatcher:
                 self._conclude(job, gang.reports | {COORDINATOR: execution.report()})
             except BaseException:
                 gang.cancel()
-                if job.target is not None:
+                if job.change is not None:
                     # A segment that has died or hung has not told us the names of its files.
                     transaction.catalog.retire([{f"{prefix}-*"}] * self.segments)
                 raise
@@ -257,13 +260,17 @@ def _segment_of_key(job: Job, transaction: Transaction, segments: int) -> int:
 
 
 def _requests(request: Execute, job: Job, prefix: str, segments: range) -> dict[int, Execute]:
-    entries, requests = job.database.entries, {}
+    database, change, requests = job.database, job.change, {}
+    scanned = {
+        oid: database.contents(oid).files for oid in job.ready.tables & database.entries.keys()
+    }
     for segment in segments:
-        files = {oid: entries[oid].files[segment] for oid in job.ready.tables if oid in entries}
+        files = {oid: each[segment] for oid, each in scanned.items()}
         write = None
-        if job.target is not None:
+        if change is not None:
+            held = database.contents(change.table.oid).files[segment]
             absorb = job.absorb[segment] if job.absorb else []
-            write = Write(job.target, prefix, entries[job.target.oid].files[segment], absorb)
+            write = Write(change.table, prefix, held, absorb, change.rules)
         requests[segment] = msgspec.structs.replace(request, files=files, write=write)
     return requests
 
@@ -272,6 +279,7 @@ class _CoordinatorExecution(Execution):
     """An `Injector` and a `Session`: only the coordinator reaches every process and the client."""
 
     inject_fault: Callable[[int, faults.Order], str]
+    sequences: StatementSequences
     transaction: Transaction
 
     def set_config(self, name: str, value: str, is_local: bool) -> None:

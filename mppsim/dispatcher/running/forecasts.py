@@ -52,5 +52,5 @@ def _key(job: Job, planned: TargetPlan) -> bytes:
     entries, roots = job.database.entries, [step.root for step in planned.plan.steps]
     if not job.ready.tables <= entries.keys() or job.ready.remote_scans or has_volatile(*roots):
         return b""
-    files = [entries[oid].files for oid in sorted(job.ready.tables)]
+    files = [job.database.contents(oid).files for oid in sorted(job.ready.tables)]
     return hashlib.sha256(repr((planned.rows_key, job.parameters, files)).encode()).digest()

@@ -11,7 +11,7 @@ from mppsim.dispatcher.catalog.database import Database, Files
 from mppsim.dispatcher.running.memory_demand import Demand
 from mppsim.plan import nodes as n
 from mppsim.plan.measurements import Measurements
-from mppsim.plan.tables import Table
+from mppsim.plan.query import Change
 from mppsim.plan.tree import descendants
 from mppsim.prediction.planning import TargetPlan
 from mppsim.runtime.motion import may_start_early
@@ -54,7 +54,7 @@ class Job:
     timed: bool = False
     exports: bool = False  # COPY TO
     remembered: bool = True  # in anser_last_query, if it touches a user's table
-    target: Table | None = None
+    change: Change | None = None
     absorb: Files | None = None
     loaded: Iterable[Sequence[Vector]] = ()  # the rows of LOAD_SOURCE
     load: Load | None = None  # or the files from which the segments read them

@@ -38,15 +38,15 @@ def locks_for(statement: s.Statement, database: Database) -> list[Lock]:
         case s.Explain(inner, analyze=True):
             return locks_for(inner, database)
         case s.Modify(Query(change=Change(table, deletes=True))):
-            return [Lock(table.oid, LockMode.REWRITE), Lock(table.oid, LockMode.MERGE)]
+            root = database.definitions.root(table.oid)
+            return [Lock(root, LockMode.REWRITE), Lock(root, LockMode.MERGE)]
         case s.Modify(Query(change=Change(table))) | s.CopyFrom(table):
-            return [Lock(table.oid, LockMode.APPEND)]
-    changed = sorted(definitions.affected(statement, database))
-    read = statement.view.depends_on if isinstance(statement, s.CreateView) else ()
-    return [
-        *(Lock(oid, LockMode.EXCLUSIVE) for oid in changed),
-        *(Lock(oid, LockMode.APPEND) for oid in read),
-    ]
+            return [Lock(database.definitions.root(table.oid), LockMode.APPEND)]
+        case s.CreateTable(table):
+            return definitions.locks_for(s.Define("", (table,)), database)
+        case s.Define():
+            return definitions.locks_for(statement, database)
+    return []
 
 
 def perform(
@@ -89,7 +89,7 @@ def perform(
             return tag
         case s.Analyze():
             return writes.analyze(runner, statement, database)
-    _refuse_if_read_only(runner)
+    runner.transaction.check_is_writable()
     match statement:
         case s.Modify(query):
             return writes.modify(runner, query, database, parameters).tag
@@ -98,6 +98,9 @@ def perform(
         case s.CreateTable():
             written = definitions.create_table(runner, statement, parameters)
             return f"SELECT {written.rows}" if written else statement.tag
+        case s.CreateSchema():
+            return definitions.create_schema(runner, statement, database)
+    assert isinstance(statement, s.Define)
     return definitions.define(runner, statement, database)
 
 
@@ -132,7 +135,7 @@ def _explain(
         for _ in runner.run(job):
             pass
         return explained(job, options, runner.dispatcher)
-    _refuse_if_read_only(runner)
+    runner.transaction.check_is_writable()
     if isinstance(statement, s.Modify):
         job = writes.modify(runner, statement.query, database, parameters, timed=True).job
     elif written := definitions.create_table(runner, statement, parameters, timed=True):
@@ -197,9 +200,3 @@ def transaction_is_aborted() -> SqlError:
         SqlState.IN_FAILED_SQL_TRANSACTION,
         "current transaction is aborted, commands ignored until end of transaction block",
     )
-
-
-def _refuse_if_read_only(runner: Runner) -> None:
-    if runner.transaction.settings.transaction_read_only:
-        message = "cannot change the database in a read-only transaction"
-        raise SqlError(SqlState.READ_ONLY_SQL_TRANSACTION, message)

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-
-from msgspec.structs import replace
 
 from mppsim.columns.combine import to_scalars
 from mppsim.columns.types import BIGINT, TEXT
@@ -16,9 +14,22 @@ from mppsim.dispatcher.catalog.garbage import Pin, files_without, names_of
 from mppsim.dispatcher.statements.runner import Runner
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Column, Constant, conjunction, predicate
+from mppsim.plan.build import as_columns, filtered
+from mppsim.plan.expressions import (
+    Column,
+    Constant,
+    Expression,
+    columns_in,
+    conjunction,
+    predicate,
+    substitute,
+)
 from mppsim.plan.query import ColumnIds, Query
+from mppsim.plan.row_rules import RowCheck
 from mppsim.plan.tables import Table, UniqueKey
+from mppsim.sql.bind import new_context
+from mppsim.sql.row_rules import key_parts
+from mppsim.sql.sources import TableScan
 from mppsim.storage.summary import Summary
 from mppsim.values.formatting import to_text
 
@@ -27,25 +38,36 @@ _EXACT_IN_A_FLOAT = 2**53
 
 def check_unique(runner: Runner, table: Table, key: UniqueKey) -> None:
     """For a table that nobody else can write to."""
-    entry = runner.transaction.snapshot().entries[table.oid]
-    if violation := _KeyQueries(runner, entry, key).duplicate_in(entry.files):
+    database = runner.transaction.snapshot()
+    files = database.contents(table.oid).files
+    if any(files) and (violation := _KeyQueries(runner, database, table, key).duplicate_in(files)):
         raise violation
 
 
-def check_not_null(runner: Runner, table: Table, position: int) -> None:
-    ids = ColumnIds()
-    scan = _scan(table, [position], ids)
-    nulls = n.Filter(scan, predicate("is_null", *scan.columns))
-    entry = runner.transaction.snapshot().entries[table.oid]
-    if _first_row(runner, Query(nulls, scan.columns, ids), [entry]):
-        raise SqlError(
-            SqlState.NOT_NULL_VIOLATION,
-            f'column "{table.columns[position].name}" of relation "{table.name}" '
-            "contains null values",
-        )
+def verify(runner: Runner, entry: Entry, check: RowCheck) -> None:
+    if not any(entry.files):
+        return
+    ids, entry = ColumnIds(), entry.standing_alone(entry.relation.oid)
+    scan = _scan_of(entry, ids)
+    violated = substitute(check.violated, {at: scan.read(at) for at in columns_in(check.violated)})
+    column = scan.read(0)
+    if _first_row(runner, Query(n.Filter(scan.node(), violated), (column,), ids), [entry]):
+        raise SqlError(check.state, check.message)
 
 
-def check_new_keys(runner: Runner, table: Table, added: Files, new_rows: Summary) -> None:
+def _keys_over(database: Database, root: int, added: Files) -> list[tuple[Table, UniqueKey]]:
+    """The keys that hold for rows in the new files. A partition's copy of a key is left out."""
+    definitions, found = database.definitions, {}
+    for leaf in sorted({file.partition or root for files in added for file in files}):
+        rules = set()
+        for table in reversed(definitions.ancestry(definitions.get(leaf, Table))):
+            for key in (key for key in table.unique_keys if key.rule not in rules):
+                rules.add(key.rule)
+                found[table.oid, key.name] = table, key
+    return list(found.values())
+
+
+def check_new_keys(runner: Runner, root: int, added: Files, new_rows: Summary) -> None:
     """Check the files that a statement has added, while others may be writing too.
 
     As in PostgreSQL, it waits for another transaction only if the outcome depends on whether that
@@ -54,22 +76,22 @@ def check_new_keys(runner: Runner, table: Table, added: Files, new_rows: Summary
     """
     transaction, check = runner.transaction, runner.dispatcher.interrupts.check
     catalog, session = transaction.catalog, transaction.session
-    claim = None
-    while True:
+    claim, wanted = None, _keys_over(transaction.snapshot(), root, added)
+    while wanted:
         if claim is None or claim.is_over:
             claim = Claim(session, added, is_tentative=True)
-            catalog.claims.add(table.oid, claim)
+            catalog.claims.add(root, claim)
         with Pin(catalog.garbage) as pin, transaction.pin:
             # In this order, so that a transaction that is committing is seen in one of the two.
-            rivals = catalog.claims.rivals(table.oid, session, pin)
-            entry = transaction.refresh().entries[table.oid]
-            transaction.pin.hold([entry])
-            keys = (_KeyQueries(runner, entry, key, new_rows) for key in table.unique_keys)
+            rivals = catalog.claims.rivals(root, session, pin)
+            database = transaction.refresh()
+            transaction.pin.hold([database.entries[root]])
+            keys = (_KeyQueries(runner, database, *each, new_rows) for each in wanted)
             blocker = next(filter(None, (_blocker(key, added, rivals) for key in keys)), None)
         if blocker is None:
             return
         if not blocker.is_tentative:  # so that its transaction can write these keys again
-            catalog.claims.withdraw(table.oid, session, only_tentative=True)
+            catalog.claims.withdraw(root, session, only_tentative=True)
         transaction.locks.await_event(session, blocker.session, _is_over(blocker), check)
 
 
@@ -79,7 +101,7 @@ def _is_over(claim: Claim) -> Callable[[], bool]:
 
 def _blocker(key: "_KeyQueries", added: Files, rivals: Sequence[Claim]) -> Claim | None:
     """The claim that decides whether the key stays unique, if any. Raises if it does not."""
-    visible, claimed = key.entry.files, [rival.files for rival in rivals]
+    visible, claimed = key.database.contents(key.table.oid).files, [rival.files for rival in rivals]
     violation = key.duplicate_in(_union([visible, *claimed]))
     if violation is None:
         return None
@@ -107,7 +129,8 @@ class _KeyQueries:
     """Questions about one unique key, in any files that have the table's layout."""
 
     runner: Runner
-    entry: Entry
+    database: Database
+    table: Table
     key: UniqueKey
     new_rows: Summary | None = None  # if given, only keys in their range are looked at
 
@@ -115,21 +138,20 @@ class _KeyQueries:
         ids = ColumnIds()
         entry, rows, columns = self._keys_in(files, 0, ids)
         count = n.AggregateCall(ids.column(BIGINT), "count", ())
-        groups = n.Aggregate(rows, columns, (count,))
+        groups = n.Aggregate(rows, tuple(dict.fromkeys(columns)), (count,))
         repeated = n.Filter(groups, predicate(">", count.column, Constant(1, BIGINT)))
         found = _first_row(self.runner, Query(repeated, columns, ids), [entry])
         if found is None:
             return None
-        zone, definitions = self.runner.transaction.settings.timezone, entry.relation.columns
-        names = ", ".join(definitions[position].name for position in self.key.columns)
-        values = ", ".join(
-            str(to_scalars(to_text(vector, column.type, zone), TEXT)[0])
-            for vector, column in zip(found, columns, strict=True)
-        )
+        zone, key = self.runner.transaction.settings.timezone, self.key
+        names = ", ".join([*(self.table.columns[at].name for at in key.columns), *key.expressions])
+        texts = (to_text(vector, c.type, zone) for vector, c in zip(found, columns, strict=True))
+        values = (to_scalars(text, TEXT)[0] for text in texts)
+        shown = ", ".join("null" if value is None else str(value) for value in values)
         return SqlError(
             SqlState.UNIQUE_VIOLATION,
-            f'duplicate key value violates unique constraint "{self.key.name}"',
-            detail=f"Key ({names})=({values}) already exists.",
+            f'duplicate key value violates unique constraint "{key.name}"',
+            detail=f"Key ({names})=({shown}) already exists.",
         )
 
     def is_shared(self, ours: Files, theirs: Files) -> bool:
@@ -137,7 +159,8 @@ class _KeyQueries:
         our_entry, our_rows, our_columns = self._keys_in(ours, 0, ids)
         their_entry, their_rows, columns = self._keys_in(theirs, 1, ids)
         pairs = zip(columns, our_columns, strict=True)
-        equal = conjunction([predicate("=", *pair) for pair in pairs])
+        test = "=" if self.key.nulls_are_distinct else "not_distinct"
+        equal = conjunction([predicate(test, *pair) for pair in pairs])
         shared = n.Join(n.JoinKind.SEMI, their_rows, our_rows, condition=equal)
         query = Query(shared, columns, ids)
         return _first_row(self.runner, query, [our_entry, their_entry]) is not None
@@ -146,12 +169,21 @@ class _KeyQueries:
         self, files: Files, number: int, ids: ColumnIds
     ) -> tuple[Entry, n.Node, tuple[Column, ...]]:
         """A table of just these files, and a scan of its keys. `number` tells two apart."""
-        table = self.entry.relation
-        assert isinstance(table, Table)
-        table = replace(table, oid=table.oid + number)
-        scan = _scan(table, self.key.columns, ids)
-        conditions = [predicate("not", predicate("is_null", column)) for column in scan.columns]
-        for column, position in zip(scan.columns, self.key.columns, strict=True):
+        database, table, runner = self.database, self.table, self.runner
+        entry = replace(database.contents(table.oid), files=database.files_in(table, files))
+        entry = entry.standing_alone(table.oid + number)
+        scan = _scan_of(entry, ids)
+        context = new_context(runner.catalog(database), runner.transaction.settings)
+        parts, covered = key_parts(self.key, table, scan.read, context)
+        bounds = self._near_new_rows(scan)
+        rows, columns = as_columns(filtered(scan.node(), [*covered, *bounds]), parts, ids)
+        present = [predicate("not", predicate("is_null", column)) for column in columns]
+        return entry, filtered(rows, present if self.key.nulls_are_distinct else []), columns
+
+    def _near_new_rows(self, scan: TableScan) -> list[Expression]:
+        conditions: list[Expression] = []
+        for position in self.key.columns if self.key.nulls_are_distinct else ():
+            column = scan.read(position)
             if self.new_rows is not None and column.type.is_ordinal:
                 added = self.new_rows.columns[position]
                 ends = {">=": added.low, "<=": added.high}
@@ -162,19 +194,16 @@ class _KeyQueries:
                     if end is not None and abs(end) < _EXACT_IN_A_FLOAT:
                         bound = Constant(int(end), column.type)
                         conditions.append(predicate(comparison, column, bound))
-        rows = n.Filter(scan, conjunction(conditions))
-        return Entry(table, files, self.entry.summary), rows, scan.columns
+        return conditions
 
 
-def _scan(table: Table, positions: Sequence[int], ids: ColumnIds) -> n.Scan:
-    columns = tuple(ids.column(table.columns[position].type) for position in positions)
-    return n.Scan(table.oid, table.name, table.name, columns, tuple(positions))
+def _scan_of(entry: Entry, ids: ColumnIds) -> TableScan:
+    assert isinstance(entry.relation, Table)
+    return TableScan(entry.relation, entry.relation.name, ids)
 
 
 def _first_row(runner: Runner, query: Query, entries: Sequence[Entry]) -> list[Vector] | None:
-    # The optimizer must not be told that the constraints hold.
-    bare = [Entry(replace(e.relation, unique_keys=()), e.files, e.summary) for e in entries]
-    job = runner.plan(query, Database.of(frozenset(), bare), {})
+    job = runner.plan(query, Database.of(frozenset(), entries), {})
     job.remembered = False
     with closing(runner.run_pinned(job)) as batches:
         return next(batches, None)

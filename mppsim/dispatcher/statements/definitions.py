@@ -1,34 +1,41 @@
-"""Statements that create, alter and drop tables, views and schemas."""
+"""Statements that create, alter and drop. The binder has worked out what they change."""
 
 import dataclasses
 
 from msgspec.structs import replace
 
 from mppsim.dispatcher.catalog.database import Database, Entry
+from mppsim.dispatcher.catalog.locks import Lock, LockMode
 from mppsim.dispatcher.statements import constraints, writes
 from mppsim.dispatcher.statements.runner import Runner
-from mppsim.errors import SqlError, SqlState
+from mppsim.plan.definitions import needed_by
 from mppsim.plan.nodes import Parameters
-from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
+from mppsim.plan.objects import NumberSequence, SchemaObject
+from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table
 from mppsim.sql import statements as s
 
 
-def affected(statement: s.Statement, database: Database) -> set[int]:
-    """The existing relations that a statement alters or drops."""
-    match statement:
-        case s.DropRelations(relations=relations, cascade=cascade):
-            oids = {relation.oid for relation in relations}
-            return _with_views(oids, database) if cascade else oids
-        case s.DropSchemas(names, cascade=True):
-            oids = {oid for oid, e in database.entries.items() if e.relation.schema in names}
-            return _with_views(oids, database)
-        case s.Truncate(tables):
-            return {table.oid for table in tables}
-        case s.Redistribute(table) | s.AlterTable(table):
-            return {table.oid}
-        case s.CreateView(view) if view.oid:
-            return {view.oid}
-    return set()
+def locks_for(statement: s.Define, database: Database) -> list[Lock]:
+    """What it changes, and what must stay as it is. A partition is locked through its root."""
+    definitions, put = database.definitions, statement.put
+    changed = {*statement.dropped, *statement.emptied, *(oid for oid, _ in statement.verified)}
+    changed.update(each.oid for each in put)
+    changed.update(each.parent for each in put if isinstance(each, Table) and each.parent)
+    needed = {oid for each in put for oid in needed_by(each)}
+    return [
+        Lock(root, mode)
+        for oids, mode in ((changed, LockMode.EXCLUSIVE), (needed - changed, LockMode.APPEND))
+        for root in sorted({definitions.root(oid) for oid in oids if oid in definitions})
+    ]
+
+
+def create_schema(runner: Runner, statement: s.CreateSchema, database: Database) -> str:
+    name = statement.name
+    if statement.if_not_exists and name in database.schemas:
+        runner.dispatcher.notify(s.Notice(f'schema "{name}" already exists, skipping'))
+    else:
+        runner.transaction.change(lambda current: current.with_schema(name))
+    return "CREATE SCHEMA"
 
 
 def create_table(
@@ -39,84 +46,52 @@ def create_table(
     if exists and statement.if_not_exists:
         runner.dispatcher.notify(s.Notice(f'relation "{table.name}" already exists, skipping'))
         return None
-    table = replace(table, oid=next(runner.transaction.catalog.oids))
-    entry = _entry(runner, table)
-    runner.transaction.change(lambda current: current.with_entry(entry))
-    if query is None or query.change is None:
+    transaction.change(lambda current: current.with_entry(_entry(runner, table, current)))
+    if query is None:
         return None
-    query = dataclasses.replace(query, change=dataclasses.replace(query.change, table=table))
-    return writes.modify(runner, query, runner.transaction.snapshot(), parameters, timed)
+    return writes.modify(runner, query, transaction.snapshot(), parameters, timed)
 
 
-def define(runner: Runner, statement: s.Statement, database: Database) -> str:
-    change, oids = runner.transaction.change, affected(statement, database)
-    if not oids.issubset(database.entries):
-        raise SqlError(SqlState.INSUFFICIENT_PRIVILEGE, "permission denied: it is a system catalog")
-    match statement:
-        case s.CreateView():
-            _create_view(runner, statement.view)
-            return "CREATE VIEW"
-        case s.CreateSchema(name, if_not_exists):
-            if if_not_exists and name in database.schemas:
-                runner.dispatcher.notify(s.Notice(f'schema "{name}" already exists, skipping'))
-            else:
-                change(lambda current: current.with_schema(name))
-            return "CREATE SCHEMA"
-        case s.DropRelations(tag):
-            change(lambda current: current.without(oids))
-            return tag
-        case s.DropSchemas(names):
-            change(lambda current: current.without(oids).without_schemas(names))
-            return "DROP SCHEMA"
-        case s.Truncate():
-            change(lambda current: current.emptied(oids))
-            return "TRUNCATE TABLE"
-        case s.Redistribute(table, distribution):
-            writes.redistribute(runner, table, distribution, database)
-            return "ALTER TABLE"
-    assert isinstance(statement, s.AlterTable)
-    _alter_table(runner, statement.old, statement.new, database)
+def define(runner: Runner, statement: s.Define, database: Database) -> str:
+    transaction = runner.transaction
+    for oid, check in statement.verified:
+        if oid in database.entries:
+            constraints.verify(runner, database.contents(oid), check)
+    transaction.change(lambda current: _changed(runner, statement, current))
+    for table in statement.put:
+        if isinstance(table, Table) and isinstance(
+            old := database.definitions.relations.get(table.oid), Table
+        ):
+            rules = {key.rule for key in old.unique_keys}
+            for key in (key for key in table.unique_keys if key.rule not in rules):
+                constraints.check_unique(runner, table, key)
+    if statement.moved:
+        writes.move(runner, database.contents(statement.moved.oid))
+    if statement.filling:
+        writes.modify(runner, statement.filling, transaction.snapshot(), {})
     return statement.tag
 
 
-def _entry(runner: Runner, relation: Relation) -> Entry:
+def _changed(runner: Runner, statement: s.Define, database: Database) -> Database:
+    emptied = statement.emptied | ({statement.moved.oid} if statement.moved else set())
+    database = database.emptied(emptied)
+    objects: dict[int, SchemaObject] = {}
+    entries: dict[int, Entry] = {}
+    for each in statement.put:
+        if isinstance(each, Relation):
+            entries[each.oid] = _entry(runner, each, database)
+        elif isinstance(each, NumberSequence) and not each.counter:
+            objects[each.oid] = replace(each, counter=next(runner.transaction.catalog.oids))
+        else:
+            objects[each.oid] = each
+    database = database.with_objects(objects).with_entries(entries)
+    if statement.dropped or statement.schemas:
+        database = database.without(statement.dropped).without_schemas(statement.schemas)
+    return database
+
+
+def _entry(runner: Runner, relation: Relation, database: Database) -> Entry:
+    if old := database.entries.get(relation.oid):
+        return old if old.relation is relation else dataclasses.replace(old, relation=relation)
     owner = runner.transaction.session if relation.schema == TEMPORARY_SCHEMA else None
     return Entry(relation, [()] * runner.dispatcher.segments, session=owner)
-
-
-def _create_view(runner: Runner, view: View) -> None:
-    entry = _entry(runner, replace(view, oid=view.oid or next(runner.transaction.catalog.oids)))
-
-    def create(current: Database) -> Database:
-        if old := current.entries.get(view.oid):
-            if view.columns[: len(old.relation.columns)] != old.relation.columns:
-                message = "cannot drop, rename or retype the columns of a view"
-                raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
-            if not _with_views({view.oid}, current).isdisjoint(view.depends_on):
-                message = f'view "{view.name}" would read itself'
-                raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
-        return current.with_entry(entry)
-
-    runner.transaction.change(create)
-
-
-def _alter_table(runner: Runner, old: Table, new: Table, database: Database) -> None:
-    def names(table: Table) -> list[str]:
-        return [table.schema, table.name, *(column.name for column in table.columns)]
-
-    # A view is kept as text, which would go on using the old name.
-    if names(old) != names(new) and (views := database.views_on({old.oid})):
-        message = f'cannot rename anything in table "{old.name}": view "{views[0].name}" reads it'
-        raise SqlError(SqlState.DEPENDENT_OBJECTS_STILL_EXIST, message)
-    for position, column in enumerate(new.columns):
-        if column.not_null and not old.columns[position].not_null:
-            constraints.check_not_null(runner, old, position)
-    for key in set(new.unique_keys).difference(old.unique_keys):
-        constraints.check_unique(runner, old, key)
-    runner.transaction.change(lambda current: current.updated(old.oid, relation=new))
-
-
-def _with_views(oids: set[int], database: Database) -> set[int]:
-    while views := database.views_on(oids):
-        oids = oids | {view.oid for view in views}
-    return oids

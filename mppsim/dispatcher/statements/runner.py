@@ -40,7 +40,7 @@ class SessionCatalog:
     ) -> None:
         self.database, self.session_id = seen.database, seen.session_id
         self.cluster, self.segments = seen.cluster.shape, seen.cluster.shape.segments
-        self.attached = attached
+        self.definitions, self.attached = seen.database.definitions, attached
         self._seen = seen
         self._load_source = load_source
 
@@ -66,7 +66,7 @@ class SessionCatalog:
 
     def statistics(self, oid: int) -> TableStatistics:
         if oid in self.database.entries:
-            return self.database.entries[oid].statistics
+            return self.database.contents(oid).statistics
         if attached := self._attached_with(oid):
             return attached.statistics(oid)
         rows = _LOADED_ROWS if oid == LOAD_SOURCE else _SYSTEM_TABLE_ROWS
@@ -96,9 +96,7 @@ class Runner:
         settings, catalog = transaction.settings, self.catalog(database, source)
         environment = partial(PlanningEnvironment, parameters, now=transaction.now)
         if settings.target_engine and _reads_user_table(query, database):
-            relations = (entry.relation for entry in database.entries.values())
-            tables = [relation for relation in relations if isinstance(relation, Table)]
-            planned = TargetPlan(query, catalog, tables, settings, environment)
+            planned = TargetPlan(query, catalog, database.definitions.tables, settings, environment)
             ready = ReadyPlan(planned.here, planned)
         else:
             ready = ReadyPlan(plan_query(query, catalog, environment(settings)))
@@ -108,9 +106,11 @@ class Runner:
 
     def run(self, job: Job) -> Iterator[list[Vector]]:
         """Run a statement's plan. From here on, it keeps only the files of the tables it scans."""
-        entries = job.database.entries
+        database = job.database
         with Pin(self.transaction.catalog.garbage) as pin:
-            pin.hold([entries[oid] for oid in job.ready.tables if oid in entries])
+            pin.hold(
+                [database.contents(oid) for oid in job.ready.tables if oid in database.entries]
+            )
             self.transaction.pin.release()
             yield from self.run_pinned(job)
 

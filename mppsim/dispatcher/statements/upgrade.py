@@ -15,7 +15,8 @@ from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.shared import SharedCatalog
 from mppsim.dispatcher.system_catalog import SYSTEM_TABLES
 from mppsim.errors import SqlError
-from mppsim.plan.tables import AttachedTables, Catalog, Relation, Table, View
+from mppsim.plan.definitions import Definitions, FullCatalog
+from mppsim.plan.tables import AttachedTables, Relation, Table, View
 from mppsim.settings import Settings
 from mppsim.sql.bind import new_context
 from mppsim.sql.stored import fixed_default, fixed_view
@@ -28,6 +29,10 @@ class _NamesOnly:
     database: Database
     session_id: int = 0
     attached: Mapping[str, AttachedTables] = field(default_factory=dict)
+
+    @property
+    def definitions(self) -> Definitions:
+        return self.database.definitions
 
     def answers(self, function: str, search_path: Sequence[str]) -> dict[str, str]:
         return {}
@@ -42,7 +47,7 @@ class _NamesOnly:
 
 def upgrade_definitions(catalog: SharedCatalog, settings: Settings) -> None:
     database = catalog.latest
-    names = cast(Catalog, _NamesOnly(database))
+    names = cast(FullCatalog, _NamesOnly(database))
     for oid, entry in catalog.latest.entries.items():
         relation = old = entry.relation
         # What can no longer be bound stays as it is and can be dropped.
@@ -57,14 +62,14 @@ def upgrade_definitions(catalog: SharedCatalog, settings: Settings) -> None:
         catalog.commit(lambda _: database)
 
 
-def _upgraded_view(view: View, names: Catalog, settings: Settings) -> View:
+def _upgraded_view(view: View, names: FullCatalog, settings: Settings) -> View:
     context = new_context(names, settings)
     context.expands_views = False
     with context.elsewhere(context.names.inside(view)):
         return fixed_view(view, context)
 
 
-def _upgraded_table(table: Table, names: Catalog, settings: Settings) -> Table:
+def _upgraded_table(table: Table, names: FullCatalog, settings: Settings) -> Table:
     """A default whose meaning is already fixed stays the same."""
     columns = list(table.columns)
     for position, column in enumerate(columns):

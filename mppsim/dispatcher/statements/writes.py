@@ -1,19 +1,21 @@
 """Statements that write rows: run the plan, then add the segments' new files to the transaction."""
 
+import dataclasses
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from mppsim.columns.vector import Vector
-from mppsim.dispatcher.catalog.database import Database, Files, is_replicated
+from mppsim.dispatcher.catalog.database import Database, Entry, Files, is_replicated
 from mppsim.dispatcher.catalog.garbage import files_without
 from mppsim.dispatcher.catalog.locks import Lock, LockMode
 from mppsim.dispatcher.running.job import LOAD_SOURCE, Job
 from mppsim.dispatcher.statements import constraints
 from mppsim.dispatcher.statements.runner import Runner
 from mppsim.plan.nodes import Parameters
-from mppsim.plan.query import Query
+from mppsim.plan.query import Change, Query
 from mppsim.plan.tables import Distribution, Policy, Table
 from mppsim.sql import statements as s
 from mppsim.sql.bind import bind_insert_from
@@ -47,8 +49,8 @@ def modify(
     job.timed = timed
     if change.deletes and not runner.transaction.explicit:
         # Under a stream of updates, `compact` would never get the lock that this statement holds.
-        job.absorb = _worth_merging(database.entries[change.table.oid].files)
-    reports = _write(runner, job, change.table)
+        job.absorb = _worth_merging(database.contents(change.table.oid).files)
+    reports = _write(runner, job, change)
     if not change.inserts:
         rows = sum(report.deleted for report in reports)
         return Written(job, rows, f"DELETE {rows}")
@@ -63,8 +65,8 @@ def load_source(table: Table, positions: Sequence[int], policy: Policy = Policy.
 
 
 def load(runner: Runner, copy: s.CopyFrom, database: Database, input: CopyInput) -> str:
-    job = _loading(runner, copy.table, copy.positions, database, input)
-    return f"COPY {sum(report.inserted for report in _write(runner, job, copy.table))}"
+    job, change = _loading(runner, copy.table, copy.positions, database, input, are_new=True)
+    return f"COPY {sum(report.inserted for report in _write(runner, job, change))}"
 
 
 def needs_compacting(database: Database, oid: int) -> bool:
@@ -84,43 +86,58 @@ def compact(runner: Runner, oid: int) -> None:
     if entry and (small := _worth_merging(files_without(entry.files, claimed))):
         table = entry.relation
         assert isinstance(table, Table)
-        job = _loading(runner, table, range(len(table.columns)), database, ())
+        job, change = _loading(
+            runner, table, range(len(table.columns)), database, (), are_new=False
+        )
         job.remembered, job.absorb = False, small
-        _write(runner, job, table)
+        _write(runner, job, change)
 
 
 def _loading(
-    runner: Runner, table: Table, positions: Sequence[int], database: Database, input: CopyInput
-) -> Job:
+    runner: Runner,
+    table: Table,
+    positions: Sequence[int],
+    database: Database,
+    input: CopyInput,
+    are_new: bool,
+) -> tuple[Job, Change]:
     policy = Policy.RANDOM if isinstance(input, Load) else Policy.COORDINATOR
     source = load_source(table, positions, policy)
-    catalog = runner.catalog(database, source)
-    query = bind_insert_from(table, positions, source, catalog, runner.transaction.settings)
+    catalog, settings = runner.catalog(database, source), runner.transaction.settings
+    query = bind_insert_from(table, positions, source, catalog, settings, are_new)
     job = runner.plan(query, database, {}, source)
     if isinstance(input, Load):
         job.load = input
     else:
         job.loaded = input
-    return job
+    assert query.change is not None
+    return job, query.change
 
 
-def redistribute(
-    runner: Runner, old: Table, distribution: Distribution, database: Database
-) -> None:
-    """Copy the rows from the old snapshot into an emptied table."""
-    new = msgspec.structs.replace(old, distribution=distribution)
+def move(runner: Runner, old: Entry) -> None:
+    """Write a table's former rows again, since its distribution or its parent has changed."""
+    if not any(old.files):
+        return
+    transaction, database = runner.transaction, runner.transaction.snapshot()
+    table = database.definitions.get(old.relation.oid, Table)
+    source = old.standing_alone(next(transaction.catalog.oids))
+    assert isinstance(source.relation, Table)
+    database = dataclasses.replace(
+        database, entries={**database.entries, source.relation.oid: source}
+    )
+    names = [column.name for column in table.columns]
+    positions = [names.index(column.name) for column in old.relation.columns]
     catalog = runner.catalog(database)
     query = bind_insert_from(
-        new, tuple(range(len(old.columns))), old, catalog, runner.transaction.settings
+        table, positions, source.relation, catalog, transaction.settings, False
     )
-    job = runner.plan(query, database, {})
-    runner.transaction.change(lambda now: now.emptied([old.oid]).updated(old.oid, relation=new))
-    _write(runner, job, new)
+    modify(runner, query, database, {})
 
 
 def analyze(runner: Runner, statement: s.Analyze, database: Database) -> str:
     """Statistics are gathered while writing, so only deletes leave anything to do."""
-    named = [database.entries[t.oid] for t in statement.tables if t.oid in database.entries]
+    roots = {database.definitions.root(table.oid) for table in statement.tables}
+    named = [database.entries[oid] for oid in roots if oid in database.entries]
     entries = named if statement.tables else list(database.visible_to(runner.transaction.session))
     runner.transaction.pin.hold(entries)
     for entry in entries:
@@ -136,11 +153,12 @@ def _set_summary(runner: Runner, oid: int, summary: Summary | None) -> None:
     runner.transaction.change(lambda current: current.updated(oid, summary=summary))
 
 
-def _write(runner: Runner, job: Job, table: Table) -> list[Report]:
-    """Run a plan that changes `table`. Returns reports that count each row once."""
-    job.target = table
+def _write(runner: Runner, job: Job, change: Change) -> list[Report]:
+    """Run a plan that changes a table. Returns reports that count each row once."""
+    job.change = change
     transaction = runner.transaction
-    if job.absorb is None and (own := transaction.own_files(table.oid)):
+    table, root = change.table, job.database.definitions.root(change.table.oid)
+    if job.absorb is None and (own := transaction.own_files(root)):
         job.absorb = _worth_merging(own)
     for _ in runner.run(job):
         pass
@@ -149,17 +167,21 @@ def _write(runner: Runner, job: Job, table: Table) -> list[Report]:
     removed = [frozenset(report.removed) for report in reports]
     summary = _summary(_one_copy(reports, table))
     if any(added) or any(removed):
-        transaction.replace_files(table.oid, added, removed, summary)
-    if summary is not None and table.unique_keys:
-        constraints.check_new_keys(runner, table, added, summary)
-    transaction.settle([table.oid])
+        transaction.replace_files(root, added, removed, summary)
+    if summary is not None:
+        constraints.check_new_keys(runner, root, added, summary)
+    transaction.settle([root])
     return _one_copy(reports, table)
 
 
 def _worth_merging(files: Files) -> Files | None:
-    """The small ones, if a segment has so many that they slow its scans."""
+    """The small ones, if a segment has so many of one partition that they slow its scans."""
     small = [[file for file in each if file.rows < _SMALL_FILE_ROWS] for each in files]
-    return small if max(map(len, small)) >= _MOST_SMALL_FILES else None
+    if max(map(len, small)) < _MOST_SMALL_FILES:
+        return None
+    counts = (Counter(file.partition for file in each) for each in small)
+    crowded = {oid for each in counts for oid, count in each.items() if count >= _MOST_SMALL_FILES}
+    return [[f for f in each if f.partition in crowded] for each in small] if crowded else None
 
 
 def _one_copy(reports: list[Report], table: Table) -> list[Report]:

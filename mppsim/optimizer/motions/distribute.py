@@ -14,7 +14,7 @@ from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.common.properties import fixed_count, rows_skipped
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Constant, columns_in
-from mppsim.plan.functions import is_volatile
+from mppsim.plan.functions import is_volatile, needs_coordinator
 from mppsim.plan.nodes import MotionKind, Node, Phase
 from mppsim.plan.tree import columns_read, expressions_of, output_ids, outputs_among
 
@@ -49,6 +49,10 @@ class Distributor:
                 return node
             case n.Join():
                 return self._join(node, wanted)
+            case n.Project() | n.Filter() if any(map(needs_coordinator, expressions_of(node))):
+                read = wanted | columns_read(node)
+                below = self.distribute(node.input, read, True)
+                return replace(node, input=self.mover.to_coordinator(below, read))
             case n.Project() | n.Expand():
                 return replace(
                     node, input=self.distribute(node.input, columns_read(node), in_order)

@@ -7,60 +7,110 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import UNSTORED_KINDS
 from mppsim.errors import SqlError, SqlState, unsupported
-from mppsim.plan.tables import Distribution, Policy, Table, TableColumn, UniqueKey
+from mppsim.plan.tables import TEMPORARY_SCHEMA, Distribution, Policy, Table, TableColumn
 from mppsim.sql.changes import insertion
-from mppsim.sql.cloudberry import PARTITIONING, Clauses
+from mppsim.sql.cloudberry import Clauses
 from mppsim.sql.context import Context, Rows
-from mppsim.sql.definitions.constraints import key_name, with_constraint, with_key
+from mppsim.sql.definitions import partitions
+from mppsim.sql.definitions.columns import declared_type, with_new_column
+from mppsim.sql.definitions.constraints import with_constraint
+from mppsim.sql.definitions.copies import inheriting, like
 from mppsim.sql.definitions.distribution import (
     check_keys,
     default_distribution,
     stated_distribution,
 )
+from mppsim.sql.definitions.draft import Draft
 from mppsim.sql.definitions.options import with_options
-from mppsim.sql.expressions.terms import check_collation
-from mppsim.sql.names import duplicate_column
+from mppsim.sql.definitions.user_types import existing_type
+from mppsim.sql.names import column_position, duplicate_column
 from mppsim.sql.sources import SEGMENT_ID_NAME
-from mppsim.sql.statements import CreateTable
-from mppsim.sql.syntax import NOWHERE, error_at, first_select, kind_of, refuse, strings
-from mppsim.sql.type_names import type_named
+from mppsim.sql.statements import CreateTable, Define, NoEffect
+from mppsim.sql.syntax import NOWHERE, first_select, kind_of, strings
 
 _MAX_COLUMNS = 1600
-_LIKE_DEFAULTS, _LIKE_INDEXES = 1 << 3, 1 << 6
+_TAG = "CREATE TABLE"
 
 
-def bind_create_table(node: pg.CreateStmt, context: Context, clauses: Clauses) -> CreateTable:
-    refuse(node, partbound="PARTITION OF", of_typename="a typed table")
-    if node.inh_relations:
-        raise unsupported("INHERITS")
+def bind_create_table(node: pg.CreateStmt, context: Context, clauses: Clauses) -> Define | NoEffect:
     _check_storage(node.oncommit, node.access_method, node.tablespacename, context)
+    draft = Draft(context)
+    table = with_options(_new_table(node.relation, context), node.options, context)
+    if node.if_not_exists and context.names.is_taken(table.schema, table.name):
+        return context.skipping(_TAG, f'relation "{table.name}" already exists')
+    parents = [context.names.user_table(item.range_var) for item in node.inh_relations]
+    table, model = _with_elements(_with_given_columns(table, node, parents, context), node, draft)
+    if table.parent:
+        if stated_distribution(table, clauses) not in (None, table.distribution):
+            raise unsupported("a partition with another distribution than its parent's")
+        partitions.admit(parents[0], table, draft)
+    else:
+        table = _distributed(table, clauses, context, model or next(iter(parents), None))
     if node.HasField("partspec"):
-        context.notify_no_effect(PARTITIONING)
-    table, inherited = with_options(_new_table(node.relation, context), node.options, context), None
+        table = partitions.partitioned(table, node.partspec, draft)
+    table = partitions.with_listed_partitions(table, clauses.partitions, draft)
+    if table.partitioning and table.inherits:
+        message = "cannot create partitioned table as inheritance child"
+        raise SqlError(SqlState.INVALID_OBJECT_DEFINITION, message)
+    draft.put(table)
+    return draft.statement(_TAG)
+
+
+def _with_given_columns(
+    table: Table, node: pg.CreateStmt, parents: Sequence[Table], context: Context
+) -> Table:
+    """Those that come from PARTITION OF, INHERITS or OF a type."""
+    if node.HasField("partbound"):
+        bound = partitions.stated_bound(parents[0], node.partbound, context)
+        return partitions.blank_partition(parents[0], table, bound)
+    if node.HasField("of_typename"):
+        fields = existing_type(strings(node.of_typename.names), context).fields
+        return replace(table, columns=tuple(TableColumn(*field) for field in fields))
+    for parent in parents:
+        if parent.schema == TEMPORARY_SCHEMA != table.schema:
+            message = f'cannot inherit from temporary relation "{parent.name}"'
+            raise SqlError(SqlState.WRONG_OBJECT_TYPE, message)
+        table = inheriting(table, parent)
+    return table
+
+
+def _with_elements(table: Table, node: pg.CreateStmt, draft: Draft) -> tuple[Table, Table | None]:
+    """With what stands in the parentheses; and the first table that it is LIKE."""
+    given, model = {column.name for column in table.columns}, None
     constraints: list[tuple[pg.Constraint, int | None]] = []
     for element in node.table_elts:
         if kind_of(element) == "column_def":
-            own = element.column_def.constraints
-            _check_consistent(element.column_def)
-            constraints += [(item.constraint, len(table.columns)) for item in own]
-            table = replace(table, columns=(*table.columns, _column(element.column_def)))
+            column, position = element.column_def, len(table.columns)
+            if column.colname in given or not column.HasField("type_name"):
+                position = column_position(table, column.colname, column.location)
+                _check_same_type(table.columns[position], column, draft)
+            else:
+                table = with_new_column(table, column, draft)
+            constraints += [(item.constraint, position) for item in column.constraints]
         elif kind_of(element) == "constraint":
             constraints.append((element.constraint, None))
         else:
-            table, copied = _like(table, element.table_like_clause, context)
-            inherited = inherited or copied
+            other = draft.names.relation(element.table_like_clause.relation)
+            table = like(table, other, element.table_like_clause.options, draft)
+            model = model or (other if isinstance(other, Table) else None)
     check_columns(table.columns)
-    for constraint, column in constraints:
-        table = with_constraint(table, constraint, context, column)
-    return CreateTable(_distributed(table, clauses, context, inherited), node.if_not_exists)
+    # A foreign key may refer to the table's own primary key.
+    for constraint, at in sorted(constraints, key=lambda c: c[0].contype == pg.CONSTR_FOREIGN):
+        table = with_constraint(table, constraint, draft, at)
+    return table, model
+
+
+def _check_same_type(inherited: TableColumn, node: pg.ColumnDef, draft: Draft) -> None:
+    if node.HasField("type_name") and declared_type(node.type_name, draft)[0] != inherited.type:
+        message = f'column "{inherited.name}" has a type conflict'
+        raise SqlError(SqlState.DATATYPE_MISMATCH, message)
 
 
 def _new_table(name: pg.RangeVar, context: Context) -> Table:
     if name.relpersistence == "u":
         context.notify_no_effect("UNLOGGED")
-    return Table(
-        0, context.names.creation_schema(name), name.relname, (), Distribution(Policy.RANDOM)
-    )
+    oid, schema = next(context.definitions.unused_oids), context.names.creation_schema(name)
+    return Table(oid, schema, name.relname, (), Distribution(Policy.RANDOM))
 
 
 def _check_storage(on_commit: int, method: str, tablespace: str, context: Context) -> None:
@@ -70,22 +120,6 @@ def _check_storage(on_commit: int, method: str, tablespace: str, context: Contex
     for clause, is_given in stated.items():
         if is_given:
             context.notify_no_effect(clause)
-
-
-def _column(node: pg.ColumnDef) -> TableColumn:
-    if node.HasField("coll_clause"):
-        check_collation(node.coll_clause)
-    return TableColumn(node.colname, type_named(node.type_name))
-
-
-def _check_consistent(node: pg.ColumnDef) -> None:
-    kinds = [item.constraint.contype for item in node.constraints]
-    if pg.CONSTR_NULL in kinds and pg.CONSTR_NOTNULL in kinds:
-        message = f'conflicting NULL/NOT NULL declarations for column "{node.colname}"'
-        raise error_at(node.location, SqlState.SYNTAX_ERROR, message)
-    if kinds.count(pg.CONSTR_DEFAULT) > 1:
-        message = f'multiple default values specified for column "{node.colname}"'
-        raise error_at(node.location, SqlState.SYNTAX_ERROR, message)
 
 
 def check_columns(columns: Sequence[TableColumn]) -> None:
@@ -104,48 +138,22 @@ def check_not_system_name(name: str) -> None:
         raise SqlError(SqlState.DUPLICATE_COLUMN, message)
 
 
-def _like(
-    table: Table, node: pg.TableLikeClause, context: Context
-) -> tuple[Table, Distribution | None]:
-    """The table with another's columns added, and the other's distribution in its terms."""
-    model, shift = context.names.relation(node.relation), len(table.columns)
-    with_defaults = node.options & _LIKE_DEFAULTS
-    columns = [c if with_defaults else replace(c, default=None) for c in model.columns]
-    table = replace(table, columns=(*table.columns, *columns))
-    if not isinstance(model, Table) or model.distribution.policy is Policy.COORDINATOR:
-        return table, None
-    for key in model.unique_keys if node.options & _LIKE_INDEXES else ():
-        positions = tuple(shift + at for at in key.columns)
-        name = key_name(table, positions, "pkey" if key.primary else "key")
-        table = with_key(table, UniqueKey(name, positions, key.primary))
-    placing = tuple(shift + at for at in model.distribution.columns)
-    return table, Distribution(model.distribution.policy, placing)
-
-
 def _distributed(
-    table: Table, clauses: Clauses, context: Context, inherited: Distribution | None = None
+    table: Table, clauses: Clauses, context: Context, model: Table | None = None
 ) -> Table:
+    """`model`: a table that it is LIKE or inherits from."""
     for column in table.columns:
         check_not_system_name(column.name)
     for clause in clauses.ignored:
         context.notify_no_effect(clause)
-    distribution = stated_distribution(table, clauses)
-    if distribution is None and inherited is not None:
-        context.notify(
-            "table doesn't have 'DISTRIBUTED BY' clause, "
-            "defaulting to distribution columns from LIKE table"
-        )
-    distribution = distribution or inherited or default_distribution(table, context)
-    table = replace(table, distribution=distribution)
-    check_keys(table)
-    return table
+    if distribution := stated_distribution(table, clauses):
+        check_keys(replace(table, distribution=distribution))
+    return replace(table, distribution=distribution or default_distribution(table, model, context))
 
 
 def bind_create_table_as(
     node: pg.CreateTableAsStmt, context: Context, clauses: Clauses
 ) -> CreateTable:
-    if node.objtype == pg.OBJECT_MATVIEW:
-        raise unsupported("a materialized view")
     if not node.query.HasField("select_stmt"):
         raise unsupported("CREATE TABLE AS EXECUTE")
     into = node.into
@@ -157,7 +165,7 @@ def bind_create_table_as(
             raise unsupported(f"a column of type {column.type}")
     table = _distributed(with_options(table, into.options, context), clauses, context)
     if into.skip_data:
-        return CreateTable(table, node.if_not_exists, tag="CREATE TABLE AS")
+        return CreateTable(table, node.if_not_exists)
     query = insertion(table, dict(enumerate(rows.columns)), rows.node, context)
     return CreateTable(table, node.if_not_exists, query)
 

@@ -12,8 +12,8 @@ from mppsim.plan.expressions import Expression
 from mppsim.sql.expressions import (
     aggregates,
     arrays,
-    calls,
     conditionals,
+    defined,
     operators,
     subqueries,
     terms,
@@ -36,7 +36,7 @@ BINDERS: dict[str, Callable[[Any, Any], Expression]] = {
     "case_expr": conditionals.bind_case,
     "coalesce_expr": conditionals.bind_coalesce,
     "min_max_expr": conditionals.bind_extreme,
-    "func_call": calls.bind_call,
+    "func_call": defined.bind_call,
     "grouping_func": aggregates.bind_grouping,
     "sub_link": subqueries.bind_subquery,
 }

@@ -11,10 +11,16 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import with_known_scale
 from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.plan.remote import has_foreign_types
+from mppsim.sql.domains import as_domain
 from mppsim.sql.names import DATABASE, USER
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, locate, location_of
-from mppsim.sql.type_names import built_in_type_name, modifiers_of, value_type_named
+from mppsim.sql.type_names import (
+    built_in_type_name,
+    modifiers_of,
+    user_type_named,
+    value_type_named,
+)
 
 _NULL = Constant(None, t.UNKNOWN)
 _MAX_EXPONENT = 1000
@@ -75,6 +81,10 @@ def bind_cast(node: pg.TypeCast, scope: Scope) -> Expression:
         if name.typmods and not name.array_bounds and built_in_type_name(name) == "interval":
             return _interval_with_fields(value, name, scope)
         type = value_type_named(name, scope.context.names)
+        if defined := user_type_named(name, scope.context.names):
+            scope.context.note_use(defined.oid)
+            value = scope.context.coerce(value, type, "explicit")
+            return as_domain(value, defined, scope) if defined.base else value
         used = scope.context.relations.values()
         if value.type == type == t.TEXT and any(map(has_foreign_types, used)):
             return Call("cast", (value,), type)  # for `optimizer.foreign_types`

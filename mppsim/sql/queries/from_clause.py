@@ -8,7 +8,6 @@ from mppsim.columns.types import INTEGER, TEXT, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import Call, Column, Constant, Expression, columns_in
 from mppsim.plan.nodes import Node, Values
-from mppsim.plan.remote import RemoteTable
 from mppsim.plan.signatures import RECORDS
 from mppsim.plan.tables import Reference, Relation, Table, View
 from mppsim.sql.building import ONE_ROW, attach, keep, project
@@ -16,9 +15,10 @@ from mppsim.sql.context import Context, Rows
 from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.queries.ctes import read_cte
 from mppsim.sql.queries.joins import Item, bind_join, cross
+from mppsim.sql.queries.stored_rows import scan_table, sequence_row
 from mppsim.sql.queries.targets import column_name
 from mppsim.sql.scope import Clause, Level, Scope
-from mppsim.sql.sources import Source, TableScan, renamed
+from mppsim.sql.sources import Source, renamed
 from mppsim.sql.syntax import content_of, kind_of, location_of, refuse, unsupported_at
 
 _LATERAL = Clause("FROM clause of their own query level")
@@ -56,6 +56,8 @@ def _named(node: pg.RangeVar, level: Level) -> Item:
     context, name, schema = level.context, node.relname, None
     if name in level.ctes and not node.schemaname:
         rows = read_cte(level.ctes[name], node.alias.aliasname or name, context)
+    elif (sequence := context.names.find_sequence(node)) and not context.names.find(node):
+        rows, schema = sequence_row(sequence, context), sequence.schema
     else:
         relation = context.names.relation(node)
         context.use(relation)
@@ -64,23 +66,14 @@ def _named(node: pg.RangeVar, level: Level) -> Item:
             reference = Reference(node.location, relation.oid, width, bool(node.alias.aliasname))
             context.recording.references.add(reference)
         if isinstance(relation, Table):
-            return scan_table(relation, node.alias, level)
+            return scan_table(relation, node, level)
+        relation.check_is_readable()
         plan, columns = _read_view(relation, context)
         names, schema = tuple(column.name for column in relation.columns[:width]), relation.schema
         rows = Rows(keep(plan, columns[:width]), columns[:width], names)
     item = _derived(rows, node.alias, name, Scope(level, [], _LATERAL))
     item.sources[0].schema = None if node.alias.aliasname else schema
     return item
-
-
-def scan_table(table: Table, alias: pg.Alias, level: Level) -> Item:
-    name = alias.aliasname or table.name
-    scan = TableScan(table, name, level.context.ids)
-    level.scans.append(scan)
-    names = renamed([column.name for column in table.columns], alias.colnames, f'table "{name}"')
-    schema = None if alias.aliasname else table.schema
-    is_stored = not isinstance(table, RemoteTable)
-    return Item([Source(name, names, scan.read, schema, is_table=is_stored)], scan.node)
 
 
 def _visible_width(relation: Relation, reader: View | None) -> int:

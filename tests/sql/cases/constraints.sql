@@ -1,0 +1,97 @@
+-- CHECK, on new rows and on those that are there.
+CREATE TABLE checked (a int CHECK (a > 0), b text, c numeric(5,2), CONSTRAINT both_sides CHECK (checked.c < a OR b IN ('x', 'y')));
+INSERT INTO checked VALUES (1, 'x', 5), (NULL, 'z', 1), (9, NULL, NULL);
+INSERT INTO checked VALUES (2, 'x', 1), (0, 'x', 1);
+INSERT INTO checked VALUES (2, 'z', 2);
+UPDATE checked SET a = a - 1;
+ALTER TABLE checked ADD CHECK (a < 5);
+ALTER TABLE checked ADD CONSTRAINT small CHECK (a < 5) NOT VALID;
+INSERT INTO checked VALUES (7, 'x', 1);
+DELETE FROM checked WHERE a IS NULL;
+ALTER TABLE checked VALIDATE CONSTRAINT small;
+ALTER TABLE checked RENAME a TO n;
+ALTER TABLE checked DROP CONSTRAINT small;
+INSERT INTO checked VALUES (-7, 'x', 1);
+ALTER TABLE checked DROP CONSTRAINT checked_a_check;
+INSERT INTO checked VALUES (-7, 'x', 1);
+ALTER TABLE checked DROP CONSTRAINT nope;
+ALTER TABLE checked ADD CHECK (nope > 0);
+ALTER TABLE checked ADD CHECK (n);
+SELECT * FROM checked;
+-- Unique keys that share no column, on expressions, and on some rows.
+CREATE TABLE member (id int PRIMARY KEY, email text UNIQUE, nick text, gone boolean, code int, UNIQUE NULLS NOT DISTINCT (code, nick));
+CREATE UNIQUE INDEX one_nick ON member (lower(nick)) WHERE NOT gone;
+INSERT INTO member VALUES (1, 'a', 'Ann', false, 1), (2, 'b', 'ANN', true, NULL), (3, NULL, NULL, false, NULL);
+INSERT INTO member VALUES (4, 'a', 'Bo', false, 4);
+INSERT INTO member VALUES (4, 'd', 'ann', false, 4);
+INSERT INTO member VALUES (4, 'd', NULL, false, NULL);
+UPDATE member SET gone = false;
+CREATE UNIQUE INDEX ON member (upper(nick));
+DROP INDEX member_pkey;
+DROP INDEX one_nick;
+UPDATE member SET gone = false;
+-- Generated columns.
+CREATE TABLE box (w int, area int GENERATED ALWAYS AS (w * h) STORED, h int DEFAULT 2);
+INSERT INTO box (w) VALUES (3);
+INSERT INTO box VALUES (4, DEFAULT, 5);
+INSERT INTO box VALUES (4, 1, 5);
+UPDATE box SET h = h + 1;
+UPDATE box SET area = 0;
+CREATE TABLE crate (LIKE box INCLUDING ALL);
+INSERT INTO crate (w) VALUES (10);
+SELECT * FROM box UNION ALL SELECT * FROM crate;
+-- Domains.
+CREATE DOMAIN positive AS numeric(6,1) CHECK (VALUE > 0) DEFAULT 1;
+CREATE DOMAIN percent AS positive NOT NULL CHECK (VALUE <= 100);
+CREATE TABLE share (id int, p percent, q positive);
+INSERT INTO share VALUES (1, 50.55, NULL), (2, DEFAULT, DEFAULT);
+INSERT INTO share VALUES (3, 0, 1);
+INSERT INTO share VALUES (3, 101, 1);
+INSERT INTO share VALUES (3, NULL, 1);
+UPDATE share SET q = q - 1;
+SELECT id, p + 0, q + 0, (p + 1)::percent + 0 FROM share;
+SELECT (p * 2)::percent FROM share;
+SELECT (-1)::positive;
+ALTER DOMAIN positive ADD CONSTRAINT tiny CHECK (VALUE < 10);
+ALTER DOMAIN positive SET NOT NULL;
+DROP DOMAIN positive;
+-- Enums.
+CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy');
+CREATE TABLE person (name text, m mood DEFAULT 'ok' CHECK (m <> 'sad'::mood OR name > 'a'));
+INSERT INTO person VALUES ('a', 'happy'), ('b', 'sad'), ('c', DEFAULT);
+INSERT INTO person VALUES ('d', 'angry');
+INSERT INTO person VALUES ('a', 'sad');
+CREATE VIEW content AS SELECT name, m FROM person WHERE m >= 'ok'::mood;
+ALTER TYPE mood ADD VALUE 'calm' BEFORE 'happy';
+ALTER TYPE mood ADD VALUE 'calm';
+INSERT INTO person VALUES ('d', 'calm');
+SELECT name, m::text AS label FROM content ORDER BY m DESC;
+SELECT min(m)::text, max(m)::text FROM person;
+DROP TYPE mood;
+-- A table that inherits is read with its parent.
+CREATE TABLE city (name text NOT NULL, people int CHECK (people > 0));
+CREATE TABLE capital (state text) INHERITS (city);
+INSERT INTO city VALUES ('a', 1);
+INSERT INTO capital VALUES ('b', 2, 'B');
+INSERT INTO capital VALUES ('c', 0, 'C');
+SELECT * FROM city;
+SELECT count(*) FROM city;
+SELECT * FROM ONLY city;
+DROP TABLE city;
+-- Materialized views.
+CREATE MATERIALIZED VIEW crowd AS SELECT sum(people) AS people FROM city WITH NO DATA;
+SELECT * FROM crowd;
+REFRESH MATERIALIZED VIEW crowd;
+TRUNCATE city;
+SELECT * FROM crowd;
+DELETE FROM crowd;
+REFRESH MATERIALIZED VIEW crowd;
+SELECT * FROM crowd;
+DROP TABLE city CASCADE;
+SELECT * FROM crowd;
+-- A table that a foreign key refers to is needed.
+CREATE TABLE visit (who int REFERENCES member);
+CREATE TABLE stay (who int REFERENCES box);
+DROP TABLE member;
+DROP TABLE member CASCADE;
+COMMENT ON COLUMN visit.nope IS 'x';

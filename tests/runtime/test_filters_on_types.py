@@ -13,6 +13,7 @@ KEYS = {
     "integers": "ARRAY[n, NULL]",
     "numerics": "('{' || n || FRACTION || '}')::numeric[]",
     "texts": "ARRAY['a b', n::text]",
+    "label": "n::text::label",
 }
 
 
@@ -20,6 +21,9 @@ KEYS = {
 def ours(cluster, postgres):
     columns = ", ".join(f"CASE WHEN n % 97 > 0 THEN {key} END AS {c}" for c, key in KEYS.items())
     with connect(cluster(3).dsn) as connection, scratch_schema(connection):
+        for database in (connection, postgres):
+            labels = ", ".join(f"'{n}'" for n in range(PROBE_ROWS, 0, -1))
+            database.execute(f"CREATE TYPE label AS ENUM ({labels})")
         for table, step, fraction in (("build", 30, "'.0'"), ("probe", 1, "''")):
             rows = f"SELECT n, {columns} FROM generate_series(1, {PROBE_ROWS}, {step}) n"
             for database in (connection, postgres):

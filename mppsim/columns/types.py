@@ -39,6 +39,7 @@ class Kind(StrEnum):
     REGCLASS = "regclass"
     REGTYPE = "regtype"
     REGNAMESPACE = "regnamespace"
+    REGPROC = "regproc"
     INT2VECTOR = "int2vector"  # an array that counts from 0, written with blanks
     BOOLEAN_ARRAY = "boolean[]"
     SMALLINT_ARRAY = "smallint[]"
@@ -65,7 +66,7 @@ class Kind(StrEnum):
 
 INTEGER_KINDS = frozenset({Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT})
 FLOAT_KINDS = frozenset({Kind.REAL, Kind.DOUBLE})
-NAME_KINDS = frozenset({Kind.REGCLASS, Kind.REGTYPE, Kind.REGNAMESPACE})
+NAME_KINDS = frozenset({Kind.REGCLASS, Kind.REGTYPE, Kind.REGNAMESPACE, Kind.REGPROC})
 ARRAY_KINDS = {Kind(kind[:-2]): kind for kind in Kind if kind.endswith("[]")}  # by element
 _ELEMENTS = {array: kind for kind, array in ARRAY_KINDS.items()} | {Kind.INT2VECTOR: Kind.SMALLINT}
 UNSTORED_KINDS = NAME_KINDS | {Kind.INT2VECTOR}  # queries have them, but no table does
@@ -91,7 +92,7 @@ _DTYPES: dict[Kind, type] = {
 
 
 class NamedType(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
-    """Which enum or opaque type."""
+    """Which enum or opaque type, or which of the catalog's names for an integer or text."""
 
     name: str  # as format_type shows it
     oid: int

@@ -3,7 +3,6 @@
 import math
 import struct
 from collections.abc import Sequence
-from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from mppsim.columns.strict import apply_to_present
 from mppsim.columns.types import TEXT, TIME_KINDS, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
-from mppsim.kernels.jit import inline, kernel
+from mppsim.pgwire.binary_numerics import decode_numerics, encode_numerics
 from mppsim.pgwire.oids import describe_type, parameter_type
 from mppsim.values import byte_strings
 from mppsim.values.array_text import MOST_DIMENSIONS, Elements, Shape
@@ -44,11 +43,6 @@ _EPOCHS = {Kind.DATE: _EPOCH_DAYS} | dict.fromkeys(
 )
 _INTERVAL = np.dtype([("microseconds", ">i8"), ("days", ">i4"), ("months", ">i4")])
 
-# A numeric is four 16-bit words (digit count, weight, sign, scale), then its base-10000 digits.
-_NUMERIC_HEAD = struct.Struct("!HhHH")
-_NEGATIVE = 0x4000
-_MINUS, _POINT, _ZERO = b"-.0"
-
 _JSONB_VERSION = "\x01"  # comes before the text
 
 
@@ -60,7 +54,7 @@ def encode_binary(vector: Vector, type: SqlType) -> Vector:
     if type.kind is Kind.JSONB:
         return join(_JSONB_VERSION, vector).with_nulls(vector.nulls)
     if type.kind is Kind.NUMERIC:
-        return _encode_numerics(to_text(vector, type, "UTC"))
+        return encode_numerics(to_text(vector, type, "UTC"))
     return to_text(vector, type, "UTC") if type.is_text else _encode_fixed_width(vector, type)
 
 
@@ -80,8 +74,7 @@ def _decode(fields: Vector, type: SqlType) -> Vector:
         if type.is_array:
             return _decode_arrays(fields, type)
         if type.kind is Kind.NUMERIC:
-            numbers = [_decode_numeric(data) for data in _as_bytes(fields)]
-            return fit(from_scalars(numbers, type.plain), type)
+            return from_text(decode_numerics(fields), type, "UTC")
     except (ValueError, struct.error):
         raise _bad_format() from None
     if type.kind is Kind.BYTEA:
@@ -96,13 +89,16 @@ def _decode(fields: Vector, type: SqlType) -> Vector:
         if (starts == stops).any() or (data[starts] != ord(_JSONB_VERSION)).any():
             raise _bad_format()
         fields = from_spans(Spans(data, starts + 1, stops))
-    strings = to_strings(fields)
+    return from_text(from_arrow(valid_text(to_strings(fields)), TEXT), type, "UTC")
+
+
+def valid_text(strings: pa.Array) -> pa.Array:
     try:
         strings.validate(full=True)
     except pa.ArrowInvalid:
         message = 'invalid byte sequence for encoding "UTF8"'
         raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message) from None
-    return from_text(from_arrow(strings, TEXT), type, "UTC")
+    return strings
 
 
 def _as_bytes(fields: Vector) -> list[bytes]:
@@ -139,7 +135,7 @@ def _encode_arrays(arrays: Vector, type: SqlType) -> Vector:
     elements = elements_of(arrays, type)
     values, counts = elements.values, elements.counts
     is_null = np.zeros(len(values), np.bool_) if values.nulls is None else values.nulls
-    fields = values
+    fields = byte_fields([])
     if len(values):
         encoded = only_where(~is_null, encode_binary(values, type.element))
         fields = join(_int32s(np.where(is_null, -1, byte_lengths(encoded))), encoded)
@@ -197,18 +193,6 @@ def byte_fields(items: Sequence[bytes | None]) -> Vector:
     return from_strings(pa.array(items, pa.large_binary()).view(pa.large_string()))
 
 
-def _decode_numeric(data: bytes) -> str:
-    count, weight, sign, scale = _NUMERIC_HEAD.unpack_from(data)
-    if sign not in (0, _NEGATIVE):
-        raise unsupported("a numeric that is NaN or infinite")
-    groups = struct.unpack(f"!{count}H", data[_NUMERIC_HEAD.size :])
-    if any(group > 9999 for group in groups):
-        raise ValueError("invalid digit")
-    digits = "".join(f"{group:04}" for group in groups) or "0"
-    number = Decimal(f"{'-' if sign else ''}{digits}e{4 * (weight + 1 - count)}")
-    return f"{number:.{scale}f}"
-
-
 def _encode_fixed_width(vector: Vector, type: SqlType) -> Vector:
     """The binary forms of booleans, integers, floats and times, as byte strings."""
     if type.kind is Kind.INTERVAL:
@@ -221,54 +205,3 @@ def _encode_fixed_width(vector: Vector, type: SqlType) -> Vector:
         packed = values.astype(type.dtype.newbyteorder(">"))
     offsets = np.arange(len(vector) + 1) * packed.itemsize
     return Vector.of_pool(Pool(offsets, packed.view(np.uint8)), len(vector), vector.nulls)
-
-
-def _encode_numerics(text: Vector) -> Vector:
-    """The binary forms of numerics, from their text, which shows each one's scale."""
-    pool = text.pool
-    assert pool is not None
-    offsets = np.empty(len(pool) + 1, np.int64)
-    # Each has a head, a word for every four digits, and a partial word at either end.
-    words = np.empty(6 * len(pool) + len(pool.data) // 4, np.uint16)
-    _pack_numerics(pool.offsets, pool.data, offsets, words)
-    return Vector(text.values, text.nulls, 0, Pool(offsets, words.astype(">u2").view(np.uint8)))
-
-
-@kernel
-def _pack_numerics(
-    offsets: np.ndarray, data: np.ndarray, new_offsets: np.ndarray, words: np.ndarray
-) -> None:
-    end = 0
-    new_offsets[0] = 0
-    for i in range(len(offsets) - 1):
-        end = _pack_numeric(data, offsets[i], offsets[i + 1], words, end)
-        new_offsets[i + 1] = 2 * end
-
-
-@inline
-def _pack_numeric(data: np.ndarray, start: int, stop: int, words: np.ndarray, head: int) -> int:
-    negative = start < stop and data[start] == _MINUS
-    start += negative
-    point = start
-    while point < stop and data[point] != _POINT:
-        point += 1
-    scale = max(stop - point - 1, 0)
-    weight = (point - start + 3) // 4 - 1
-    first = end = head + 4
-    for group in range(-weight - 1, (scale + 3) // 4):
-        value = np.int64(0)
-        left = point + 4 * group + (group >= 0)
-        for at in range(left, left + 4):
-            value = value * 10 + (np.int64(data[at]) - _ZERO if start <= at < stop else 0)
-        if value == 0 and end == first:
-            weight -= 1
-        else:
-            words[end] = value
-            end += 1
-    while end > first and words[end - 1] == 0:
-        end -= 1
-    words[head] = end - first
-    words[head + 1] = weight if end > first else 0
-    words[head + 2] = _NEGATIVE if negative else 0
-    words[head + 3] = scale
-    return end

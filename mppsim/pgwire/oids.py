@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from mppsim.columns.types import ARRAY_KINDS, Kind, NamedType, SqlType
+from mppsim.columns.types import ARRAY_KINDS, TEXT, Kind, NamedType, SqlType, array_of
 from mppsim.errors import unsupported
 
 BYTEA_OID = 17
@@ -42,7 +42,8 @@ TYPES = (
     | {Kind.INT2VECTOR: PostgresType(22, "int2vector")}
 )
 
-# PostgreSQL's types that are opaque here, by their names in pg_type: the oid, and the array's.
+# PostgreSQL's other types, most of them opaque here, by their names in pg_type:
+# the oid, and the array's.
 OTHER_TYPES = {
     "tid": (27, 1010), "xid": (28, 1011), "cid": (29, 1012), "xml": (142, 143),
     "point": (600, 1017), "lseg": (601, 1018), "path": (602, 1019), "box": (603, 1020),
@@ -58,12 +59,18 @@ OTHER_TYPES = {
     "jsonpath": (4072, 4073), "int4multirange": (4451, 6150), "nummultirange": (4532, 6151),
     "tsmultirange": (4533, 6152), "tstzmultirange": (4534, 6153), "datemultirange": (4535, 6155),
     "int8multirange": (4536, 6157), "pg_snapshot": (5038, 5039), "xid8": (5069, 271),
-    "int2vector": (22, 1006), "oidvector": (30, 1013),
+    "int2vector": (22, 1006), "oidvector": (30, 1013), "char": (18, 1002), "name": (19, 1003),
+    "oid": (26, 1028),
 }  # fmt: skip
-_SHOWN_AS = {"timetz": "time with time zone", "varbit": "bit varying"}
+_SHOWN_AS = {"timetz": "time with time zone", "varbit": "bit varying", "char": '"char"'}
 OPAQUE_TYPES = {
     name: SqlType(Kind.OPAQUE, named=NamedType(_SHOWN_AS.get(name, name), oid))
     for name, (oid, _) in OTHER_TYPES.items()
+}
+# The catalog's own types. Drivers that read it rely on being told these oids.
+ALIASES = {
+    "oid": SqlType(Kind.INTEGER, named=OPAQUE_TYPES["oid"].named),
+    "char": SqlType(Kind.TEXT, named=OPAQUE_TYPES["char"].named),
 }
 _ARRAY_OIDS = dict(OTHER_TYPES.values())
 _OPAQUE_NAMES = {
@@ -73,10 +80,12 @@ _OPAQUE_NAMES = {
 }
 
 _KINDS = {type.oid: kind for kind, type in TYPES.items()}
-_SYNONYMS = {  # "char", name and oid, and their arrays
-    18: Kind.TEXT, 19: Kind.TEXT, 26: Kind.INTEGER,
-    1002: Kind.TEXT_ARRAY, 1003: Kind.TEXT_ARRAY, 1028: Kind.INTEGER_ARRAY,
-}  # fmt: skip
+_PARAMETER_TYPES = (
+    {oid: SqlType(kind) for oid, kind in _KINDS.items()}
+    | dict(zip(OTHER_TYPES["name"], (TEXT, array_of(TEXT)), strict=True))
+    | {OTHER_TYPES[name][0]: type for name, type in ALIASES.items()}
+    | {OTHER_TYPES[name][1]: array_of(type) for name, type in ALIASES.items()}
+)
 _UNSPECIFIED_OIDS = (0, 705)
 _MODIFIER_BIAS = 4  # PostgreSQL counts the length word of a value in its type modifier
 
@@ -87,6 +96,8 @@ def describe_type(type: SqlType) -> tuple[int, int, int]:
     A type that is not in `TYPES` goes as text, for which every driver knows both formats.
     """
     oid, _, size = TYPES.get(type.kind) or TYPES[Kind.TEXT_ARRAY if type.is_array else Kind.TEXT]
+    if type.named and type.kind in TYPES:
+        return type_oid(type), size, -1
     if type.modified_element:
         return oid, size, describe_type(type.modified_element)[2]
     if type.length is None:
@@ -124,7 +135,6 @@ def parameter_type(oid: int) -> SqlType | None:
     """The type that a client declares for a parameter; None leaves it to the binder."""
     if oid in _UNSPECIFIED_OIDS:
         return None
-    kind = _KINDS.get(oid) or _SYNONYMS.get(oid)
-    if kind is None:
+    if oid not in _PARAMETER_TYPES:
         raise unsupported(f"a parameter of the type with OID {oid}")
-    return SqlType(kind)
+    return _PARAMETER_TYPES[oid]

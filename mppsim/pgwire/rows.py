@@ -12,9 +12,9 @@ from mppsim.pgwire.binary import encode_binary
 from mppsim.values.formatting import to_text
 
 _DATA_ROW = ord("D")
-_COPY_DATA = ord("d")
+COPY_DATA = ord("d")
 _NEWLINE = ord("\n")
-_ROW_HEAD_BYTES = 7  # the type byte, the length and the field count
+_MESSAGE_HEAD_BYTES = 5  # the type byte and the length
 _NULL_FIELD = (-1).to_bytes(4, signed=True)
 _NO_NULLS = np.zeros(0, np.bool_)
 
@@ -50,14 +50,14 @@ def _plain_number(vector: Vector, type: SqlType) -> bytes | None:
     return None
 
 
-def data_rows(columns: Sequence[Vector]) -> memoryview:
-    """A DataRow message for each row of some encoded columns."""
+def data_rows(columns: Sequence[Vector], kind: int | None = _DATA_ROW) -> memoryview:
+    """A message for each row of some encoded columns; with no `kind`, only their bodies."""
     fields = [_arrays(column) for column in columns]
-    cursors = np.full(len(columns[0]), _ROW_HEAD_BYTES, np.int64)
+    cursors = np.full(len(columns[0]), 2 + _MESSAGE_HEAD_BYTES * bool(kind), np.int64)
     for codes, nulls, offsets, _ in fields:
         _add_field_sizes(codes, nulls, offsets, cursors)
     out = np.empty(int(cursors.sum()), np.uint8)
-    _write_row_heads(cursors, len(columns), out)
+    _write_row_heads(cursors, kind or 0, len(columns), out)
     for field in fields:
         _write_fields(*field, cursors, out)
     return out.data
@@ -94,16 +94,19 @@ def _add_field_sizes(
 
 
 @kernel
-def _write_row_heads(sizes: np.ndarray, field_count: int, out: np.ndarray) -> None:
+def _write_row_heads(sizes: np.ndarray, kind: int, field_count: int, out: np.ndarray) -> None:
     """Also replaces each row's size with the place of its first field."""
     at = 0
     for row in range(len(sizes)):
         size = sizes[row]
-        out[at] = _DATA_ROW
-        _put_int32(out, at + 1, size - 1)
-        out[at + 5] = field_count >> 8
-        out[at + 6] = field_count
-        sizes[row] = at + _ROW_HEAD_BYTES
+        body = at
+        if kind:
+            out[at] = kind
+            _put_int32(out, at + 1, size - 1)
+            body += _MESSAGE_HEAD_BYTES
+        out[body] = field_count >> 8
+        out[body + 1] = field_count
+        sizes[row] = body + 2
         at += size
 
 
@@ -135,7 +138,7 @@ def _write_lines(codes: np.ndarray, offsets: np.ndarray, data: np.ndarray, out: 
     for row in range(len(codes)):
         start = offsets[codes[row]]
         size = offsets[codes[row] + 1] - start
-        out[at] = _COPY_DATA
+        out[at] = COPY_DATA
         _put_int32(out, at + 1, size + 5)
         copy_bytes(out, at + 5, data, start, size)
         out[at + 5 + size] = _NEWLINE

@@ -123,6 +123,8 @@ def common_type(types: Sequence[SqlType], construct: str) -> SqlType:
     if common.kind is Kind.NUMERIC:
         scales = [0 if type.is_integer else type.scale for type in known]
         return SqlType(Kind.NUMERIC, None, None if None in scales else max(s or 0 for s in scales))
+    if common.named and not all(type.named for type in known):  # such as oid and integer
+        return SqlType(common.kind)
     return common.plain
 
 

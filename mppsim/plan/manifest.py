@@ -14,7 +14,7 @@ class Piece(Struct, frozen=True, array_like=True):
 
 
 class CopyOptions(Struct, frozen=True):
-    format: str  # text, csv, parquet, arrow or manifest
+    format: str  # text, csv, binary, parquet, arrow or manifest
     delimiter: str
     null: str
     header: str = "false"  # or true, or match

@@ -11,7 +11,7 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.plan import casts
 from mppsim.plan.casts import CastContext, WatchedLiteral
 from mppsim.plan.definitions import Definitions, FullCatalog
-from mppsim.plan.expressions import Column, Expression, Parameter, walk
+from mppsim.plan.expressions import Call, Column, Expression, Parameter, walk
 from mppsim.plan.functions import COMPARISONS, VOLATILE, resolve_call
 from mppsim.plan.nodes import Node, SetParameters, Share, SharedScan
 from mppsim.plan.query import ColumnIds
@@ -240,7 +240,10 @@ class Context:
         if isinstance(value, Parameter) and value.type.kind is Kind.UNKNOWN:
             self._infer(value.id, type)
             value = self.parameter(value.id)
-        return value if value.type == type else casts.coerce(value, type, how)
+        result = value if value.type == type else casts.coerce(value, type, how)
+        if how == "explicit" and result.type.named != type.named:  # such as oid and integer
+            return Call("relabel", (result,), type)
+        return result
 
     def typed(self, value: Expression) -> Expression:
         """The value, as text if nothing has given it a type."""

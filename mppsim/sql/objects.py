@@ -1,4 +1,4 @@
-"""regclass, regtype and regnamespace, and the catalog's answers as expressions.
+"""regclass and its like, and the catalog's answers as expressions.
 
 A value of those types is held as the name that it shows, and becomes an oid where one is needed.
 """
@@ -11,7 +11,12 @@ from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.plan.functions import computing_once
 from mppsim.sql.names import Names
 
-_NOUNS = {Kind.REGCLASS: "relation", Kind.REGTYPE: "type", Kind.REGNAMESPACE: "schema"}
+_NOUNS = {
+    Kind.REGCLASS: "relation",
+    Kind.REGTYPE: "type",
+    Kind.REGNAMESPACE: "schema",
+    Kind.REGPROC: "function",
+}
 
 
 def look_up(function: str, key: Expression, type: SqlType, names: Names) -> Expression:

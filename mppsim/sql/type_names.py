@@ -4,7 +4,6 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import (
     BIGINT,
-    INTEGER,
     NAME_KINDS,
     TEXT,
     Kind,
@@ -13,7 +12,7 @@ from mppsim.columns.types import (
     array_of,
 )
 from mppsim.errors import SqlState
-from mppsim.pgwire.oids import OPAQUE_TYPES, OTHER_TYPES, TYPES
+from mppsim.pgwire.oids import ALIASES, OPAQUE_TYPES, OTHER_TYPES, TYPES
 from mppsim.plan.objects import UserType
 from mppsim.sql.names import Names
 from mppsim.sql.syntax import error_at, strings, unsupported_at
@@ -26,9 +25,7 @@ _COLUMN_TYPES = (
     | {"oid": BIGINT, "name": TEXT, "char": TEXT}
 )
 # The system catalog's own types, which a cast or a parameter may ask for.
-_VALUE_TYPES = {"oid": INTEGER} | {
-    kind.value: SqlType(kind) for kind in (*NAME_KINDS, Kind.INT2VECTOR)
-}
+_VALUE_TYPES = ALIASES | {kind.value: SqlType(kind) for kind in (*NAME_KINDS, Kind.INT2VECTOR)}
 # Its elements are separated by semicolons, so it is kept whole.
 _BOX_ARRAY = SqlType(Kind.OPAQUE, named=NamedType("box[]", OTHER_TYPES["box"][1]))
 _MAX_LENGTH = 10 * 2**20

@@ -1,22 +1,14 @@
 """A cluster and PostgreSQL that hold the same tables, for clients to compare."""
 
+from pathlib import Path
+
 import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
 from tests.support.dialect import without_distribution
 
-TABLES = """
-CREATE SCHEMA shop;
-SET search_path = shop;
-CREATE TABLE item (
-    id integer PRIMARY KEY, name varchar(20) NOT NULL DEFAULT 'none', price numeric(7,2) DEFAULT 0,
-    "Added" timestamptz, code char(3), UNIQUE (code, id)
-) DISTRIBUTED BY (id);
-CREATE TABLE "Odd name" (day date, ok boolean, weight real, note text) DISTRIBUTED RANDOMLY;
-CREATE VIEW cheap AS SELECT id, name FROM item WHERE price < 5;
-INSERT INTO item (id, name, price) SELECT i, 'item ' || i, i / 4.0 FROM generate_series(1, 100) i
-"""
+TABLES = (Path(__file__).parent / "shop.sql").read_text()
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """psycopg, SQLAlchemy and pandas."""
 
 import datetime
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 
@@ -116,7 +117,7 @@ def reflected(engine):
 
 def test_sqlalchemy_reflects_what_it_does_from_postgres(engines):
     ours, theirs = map(reflected, engines)
-    assert ours == theirs and len(ours) == 15
+    assert ours == theirs and len(ours) == 20
     assert "shop" in sa.inspect(engines[0]).get_schema_names()
 
 
@@ -150,3 +151,41 @@ def test_pandas_writes_and_reads_a_frame(engines):
     assert len(results[0][0]) == 6
     for ours, theirs in zip(*results, strict=True):
         pd.testing.assert_frame_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("wanted", ["any", "read-write", "read-only", "primary", "standby"])
+@pytest.mark.parametrize("read_only", ["on", "off"])
+def test_libpq_chooses_a_server_by_its_session_attributes(dsns, wanted, read_only):
+    def connects(dsn):
+        options = f"-c default_transaction_read_only={read_only}"
+        with suppress(psycopg.OperationalError):
+            psycopg.connect(dsn, target_session_attrs=wanted, options=options).close()
+            return True
+
+    assert connects(dsns[0]) == connects(dsns[1])
+
+
+def test_a_plan_in_json_arrives_parsed(connection):
+    ((plans,),) = connection.execute("EXPLAIN (FORMAT JSON) TABLE item")
+    assert plans[0]["Plan"]["Node Type"] == "Gather Motion"
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_every_type_goes_out_and_in(dsns, binary):
+    def round_trip(dsn):
+        with psycopg.connect(dsn) as connection, connection.transaction(force_rollback=True):
+            cursor = connection.cursor(binary=binary)
+            result = cursor.execute("TABLE typed ORDER BY n").pgresult
+            values = [result.get_value(0, at) for at in range(result.nfields)]
+            numbers = ", ".join(f"${at + 1}" for at in range(len(values)))
+            insert, types = (
+                f"INSERT INTO typed VALUES ({numbers})",
+                map(result.ftype, range(len(values))),
+            )
+            connection.pgconn.exec_params(
+                insert.encode(), values, list(types), [binary] * len(values)
+            )
+            return connection.execute("TABLE typed ORDER BY n").fetchall()
+
+    ours, theirs = map(round_trip, dsns)
+    assert ours == theirs and len(ours) == 4

@@ -95,7 +95,7 @@ def test_input_is_read_or_refused_as_postgres_does(ours, postgres, format, data)
 @pytest.mark.parametrize(
     ("options", "data", "state"),
     [
-        ("FORMAT binary", b"", "0A000"),
+        ("FORMAT binary", b"", "22P04"),
         ("FORMAT csv, DELIMITER 'ab'", b"", "22023"),
         ("FORMAT arrow", b"not Arrow at all", "22P04"),
         ("FORMAT arrow", pa.schema({"n": pa.int32()}).serialize().to_pybytes(), "22P04"),

@@ -7,7 +7,7 @@ INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING; -- ON CONFLICT
 MERGE INTO t USING t u ON true WHEN MATCHED THEN DELETE; -- MERGE
 SELECT * FROM t FOR UPDATE; -- FOR UPDATE
 SELECT * FROM t TABLESAMPLE SYSTEM (1); -- TABLESAMPLE
-SELECT * FROM generate_series(1, 2) WITH ORDINALITY; -- WITH ORDINALITY
+SELECT * FROM generate_series(1.5, 2) WITH ORDINALITY; -- WITH ORDINALITY
 SELECT generate_series(1, 2), generate_series(1, 3); -- more than one set-returning
 SELECT t FROM t; -- whole row
 SELECT (1, 2); -- row value

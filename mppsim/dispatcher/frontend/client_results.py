@@ -41,6 +41,17 @@ def fit_for_padding(batches: Iterable[list[Vector]], columns: Columns) -> Iterat
             yield [vector.take(slice(start, start + rows)) for vector in vectors]
 
 
+def encoded_pieces(
+    vectors: list[Vector], columns: Columns, binary: Sequence[bool], zone: str
+) -> Iterator[list[Vector]]:
+    encoded = [
+        encode_column(vector, column.type, is_binary, zone)
+        for vector, column, is_binary in zip(vectors, columns, binary, strict=True)
+    ]
+    for start in range(0, len(vectors[0]), _ROWS_PER_SEND):
+        yield [vector.take(slice(start, start + _ROWS_PER_SEND)) for vector in encoded]
+
+
 class RowResults:
     def __init__(self, client: ClientSocket) -> None:
         self._client = client
@@ -55,13 +66,8 @@ class RowResults:
             if len(vectors[0]) == 1:
                 self._client.send(single_row(vectors, [c.type for c in columns], binary, zone))
                 continue
-            encoded = [
-                encode_column(vector, column.type, is_binary, zone)
-                for vector, column, is_binary in zip(vectors, columns, binary, strict=True)
-            ]
-            for start in range(0, len(vectors[0]), _ROWS_PER_SEND):
-                rows = slice(start, start + _ROWS_PER_SEND)
-                self._client.send(data_rows([vector.take(rows) for vector in encoded]))
+            for piece in encoded_pieces(vectors, columns, binary, zone):
+                self._client.send(data_rows(piece))
 
 
 class ArrowResults:

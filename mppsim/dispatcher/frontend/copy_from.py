@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import msgspec
 import pyarrow as pa
 
+from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.frontend.client_socket import ClientSocket
 from mppsim.dispatcher.frontend.copy_options import copy_options, server_path
@@ -25,6 +26,8 @@ from mppsim.files.read import numbered_cells, read_share
 from mppsim.files.streams import is_from_tpc, open_text, reading
 from mppsim.files.strict import strict_blocks, strict_cells
 from mppsim.pgwire import backend, frontend
+from mppsim.pgwire.binary import decode_column, valid_text
+from mppsim.pgwire.binary_copy import read_fields
 from mppsim.plan.manifest import (
     PROGRESS_NOTICE,
     CopyOptions,
@@ -35,6 +38,7 @@ from mppsim.plan.manifest import (
 )
 from mppsim.plan.tables import Table
 from mppsim.sql.statements import CopyFrom, Notice
+from mppsim.values.text import from_strings
 from mppsim.wire.messages import Load
 
 
@@ -52,6 +56,8 @@ def copy_from(
             input = Load(
                 source, [_parquet_file(server_path(statement.path), names, is_listed)], False
             )
+        elif statement.path is not None and options.format == "binary":
+            input = _binary_file_batches(server_path(statement.path), source)
         elif statement.path is not None:
             input = Load(source, [_survey_file(session, statement, names, options)], False)
         elif options.format == "manifest":
@@ -175,11 +181,32 @@ def _receive_batches(
 ) -> Iterator[list[Vector]]:
     names = [column.name for column in source.columns]
     stream = _receive(client, names, options)
+    if options.format == "binary":
+        yield from _binary_batches(stream, source, None)
+        return
     is_arrow = options.format == "arrow"
     for cells in _read_arrow(stream, names) if is_arrow else _read_lines(stream, names, options):
         yield to_vectors(cells, source, zone, convert_arrow if is_arrow else convert_copy_text)
     while stream.read(2**16):  # only CopyDone says that the client means to commit
         pass
+
+
+def _binary_file_batches(path: bytes, source: Table) -> Iterator[list[Vector]]:
+    with open_text(path, "utf-8") as stream:  # which leaves the bytes as they are
+        yield from _binary_batches(stream, source, path)
+
+
+def _binary_batches(stream: BinaryIO, source: Table, path: bytes | None) -> Iterator[list[Vector]]:
+    before = 0
+    for fields in read_fields(stream, len(source.columns)):
+        yield to_vectors(numbered_cells(fields, path, before), source, "UTC", _convert_binary)
+        before += len(fields[0])
+
+
+def _convert_binary(fields: pa.Array, type: SqlType, zone: str) -> Vector:
+    if type.is_string:
+        return convert_copy_text(valid_text(fields), type, zone)
+    return decode_column(from_strings(fields), type)
 
 
 def _read_lines(stream: BinaryIO, names: Sequence[str], options: CopyOptions) -> Iterator[Cells]:

@@ -66,9 +66,9 @@ def _format(statement: CopyFrom | CopyTo) -> str:
     is_parquet = (statement.path or "").lower().endswith(".parquet")
     format = str(statement.options.get("format", "parquet" if is_parquet else "text"))
     from_client = isinstance(statement, CopyFrom) and statement.path is None
-    if format == "binary" or (format in ("arrow", "manifest") and not from_client):
+    if format in ("arrow", "manifest") and not from_client:
         raise unsupported(f'COPY format "{format}"')
-    if format not in ("text", "csv", "parquet", "arrow", "manifest"):
+    if format not in ("text", "csv", "binary", "parquet", "arrow", "manifest"):
         raise _invalid(f'COPY format "{format}" not recognized')
     return format
 

@@ -7,7 +7,7 @@ and `monitoring` are the tables, and `answers` is what functions such as pg_get_
 All of them see only a `viewpoint`.
 """
 
-from mppsim.dispatcher.system_catalog import definitions, monitoring, standard  # noqa: F401
+from mppsim.dispatcher.system_catalog import definitions, fixed, monitoring, standard  # noqa: F401
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, as_vectors, system_rows
 
 __all__ = ["SYSTEM_TABLES", "as_vectors", "system_rows"]

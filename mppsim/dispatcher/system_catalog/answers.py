@@ -6,8 +6,8 @@ from typing import Any
 from mppsim.columns.types import Scalar
 from mppsim.dispatcher.catalog.database import Entry
 from mppsim.dispatcher.system_catalog import objects
+from mppsim.dispatcher.system_catalog.types import functions_of, types
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
-from mppsim.pgwire.oids import TYPES
 from mppsim.plan.tables import View
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER, search_path_of, searched_schemas
 from mppsim.sql.stored import definition
@@ -59,16 +59,27 @@ class CatalogFunctions:
         return {qualified(s): objects.schema_oid(s) for s in objects.schemas(self._seen.database)}
 
     def type_name(self) -> Answers:
-        return {type.oid: kind.value for kind, type in TYPES.items()}
+        return {type.oid: type.shown for type in types(self._seen)}
 
     def type_oid(self) -> Answers:
-        oids = {name: t.oid for kind, t in TYPES.items() for name in (kind.value, t.name)}
+        oids = {name: type.oid for type in types(self._seen) for name in (type.name, type.shown)}
         oids |= {synonym: oids[name] for synonym, name in _TYPE_SYNONYMS.items()}
         prefixes = ("", f"{SYSTEM_SCHEMA}.")
         return {respelled(prefix + name): oid for name, oid in oids.items() for prefix in prefixes}
 
     def pg_type_is_visible(self) -> Answers:
-        return {type.oid: True for type in TYPES.values()}
+        return {type.oid: True for type in types(self._seen)}
+
+    def function_name(self) -> Answers:
+        """The catalog names only the functions that read and write types."""
+        names = {name for type in types(self._seen) for name in functions_of(type).values()}
+        return {objects.derived_oid(name): name for name in names}
+
+    def function_oid(self) -> Answers:
+        prefixes = ("", f"{SYSTEM_SCHEMA}.")
+        return {
+            at + str(name): oid for oid, name in self.function_name().items() for at in prefixes
+        }
 
     def pg_collation_is_visible(self) -> Answers:
         return {objects.COLLATION_OID: True}

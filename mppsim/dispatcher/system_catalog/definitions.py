@@ -1,28 +1,26 @@
 """The tables of pg_catalog that say what the database holds, with the columns that clients read."""
 
-from mppsim.columns.types import ARRAY_KINDS, Kind, SqlType
+from mppsim.columns.types import Kind
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog.answers import view_definitions
-from mppsim.dispatcher.system_catalog.registry import Row, Rows, empty_table, system_table
+from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
-from mppsim.pgwire.oids import TYPES, describe_type
+from mppsim.pgwire.oids import describe_type, type_oid
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Table, View
-from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER
-
-_COLLATABLE = (Kind.TEXT, Kind.VARCHAR, Kind.CHAR)
+from mppsim.sql.names import USER
 
 
-@system_table("oid integer, nspname text, nspowner integer, nspacl text[]")
+@system_table("oid oid, nspname text, nspowner oid, nspacl text[]")
 def pg_namespace(seen: Viewpoint) -> Rows:
     for name in o.schemas(seen.database):
         yield {"oid": o.schema_oid(name), "nspname": name, "nspowner": o.USER_OID}
 
 
 @system_table(
-    "oid integer, relname text, relnamespace reloftype relowner relam reltablespace integer,"
-    "reltuples real, reltoastrelid integer, relhasindex relisshared boolean,"
-    "relpersistence relkind text, relnatts relchecks smallint, relhasrules relhastriggers "
-    "relhassubclass relrowsecurity relforcerowsecurity boolean, relreplident text,"
+    "oid oid, relname text, relnamespace reltype reloftype relowner relam reltablespace oid,"
+    "relpages integer, reltuples real, reltoastrelid oid, relhasindex relisshared boolean,"
+    "relpersistence relkind char, relnatts relchecks smallint, relhasrules relhastriggers "
+    "relhassubclass relrowsecurity relforcerowsecurity boolean, relreplident char,"
     "relispartition boolean, relacl reloptions text[], relpartbound text"
 )
 def pg_class(seen: Viewpoint) -> Rows:
@@ -65,9 +63,9 @@ def _class(oid: int, schema: str, name: str, columns: int) -> Row:
 
 
 @system_table(
-    "attrelid integer, attname text, atttypid attstattarget integer, attlen attnum smallint,"
-    "attndims atttypmod integer, attstorage attcompression text, attnotnull atthasdef boolean,"
-    "attidentity attgenerated text, attisdropped boolean, attcollation integer, attacl text[]"
+    "attrelid oid, attname text, atttypid oid, attstattarget integer, attlen attnum smallint,"
+    "attndims atttypmod integer, attstorage attcompression char, attnotnull atthasdef boolean,"
+    "attidentity attgenerated char, attisdropped boolean, attcollation oid, attacl text[]"
 )
 def pg_attribute(seen: Viewpoint) -> Rows:
     owners = [(r.oid, list(r.columns)) for r in o.relations(seen)]
@@ -75,11 +73,11 @@ def pg_attribute(seen: Viewpoint) -> Rows:
         owners.append((oid, [table.columns[position] for position in key.columns]))
     for oid, columns in owners:
         for number, column in enumerate(columns, 1):
-            type_oid, size, modifier = describe_type(column.type)
+            _, size, modifier = describe_type(column.type)
             yield {
                 "attrelid": oid,
                 "attname": column.name,
-                "atttypid": type_oid,
+                "atttypid": type_oid(column.type),
                 "attstattarget": -1,
                 "attlen": size,
                 "attnum": number,
@@ -90,15 +88,11 @@ def pg_attribute(seen: Viewpoint) -> Rows:
                 "atthasdef": column.default is not None,
                 "attidentity": "",
                 "attgenerated": "",
-                "attcollation": _collation(column.type.kind),
+                "attcollation": o.collation(column.type),
             }
 
 
-def _collation(kind: Kind) -> int:
-    return o.COLLATION_OID if kind in _COLLATABLE else 0
-
-
-@system_table("adrelid integer, adnum smallint, adbin text")
+@system_table("adrelid oid, adnum smallint, adbin text")
 def pg_attrdef(seen: Viewpoint) -> Rows:
     for table in o.user_tables(seen):
         for number, column in enumerate(table.columns, 1):
@@ -107,29 +101,7 @@ def pg_attrdef(seen: Viewpoint) -> Rows:
 
 
 @system_table(
-    "oid integer, typname text, typnamespace typowner integer, typlen smallint,"
-    "typtype typdelim text, typrelid typelem typarray integer, typnotnull boolean,"
-    "typbasetype typtypmod typcollation integer, typdefault text"
-)
-def pg_type(seen: Viewpoint) -> Rows:
-    for kind, type in TYPES.items():
-        yield {
-            "oid": type.oid,
-            "typname": type.name,
-            "typnamespace": o.schema_oid(SYSTEM_SCHEMA),
-            "typowner": o.USER_OID,
-            "typlen": type.size,
-            "typtype": "b",
-            "typdelim": ",",
-            "typelem": TYPES[SqlType(kind).element.kind].oid if SqlType(kind).is_array else 0,
-            "typarray": TYPES[ARRAY_KINDS[kind]].oid if kind in ARRAY_KINDS else 0,
-            "typtypmod": -1,
-            "typcollation": _collation(kind),
-        }
-
-
-@system_table(
-    "indexrelid indrelid integer, indnatts indnkeyatts smallint, indisunique indnullsnotdistinct "
+    "indexrelid indrelid oid, indnatts indnkeyatts smallint, indisunique indnullsnotdistinct "
     "indisprimary indisexclusion indimmediate indisclustered indisvalid indisready indisreplident "
     "boolean, indkey indcollation indclass indoption int2vector, indexprs indpred text"
 )
@@ -150,9 +122,9 @@ def pg_index(seen: Viewpoint) -> Rows:
 
 
 @system_table(
-    "oid integer, conname text, connamespace integer, contype text, condeferrable condeferred "
-    "convalidated boolean, conrelid contypid conindid conparentid confrelid integer,"
-    "conkey confkey smallint[]"
+    "oid oid, conname text, connamespace oid, contype char, condeferrable condeferred "
+    "convalidated boolean, conrelid contypid conindid conparentid confrelid oid,"
+    "confupdtype confdeltype char, conkey confkey smallint[]"
 )
 def pg_constraint(seen: Viewpoint) -> Rows:
     for oid, table, key in o.keys(seen):
@@ -168,7 +140,7 @@ def pg_constraint(seen: Viewpoint) -> Rows:
         }
 
 
-@system_table("localoid integer, policytype text, numsegments integer, distkey int2vector")
+@system_table("localoid oid, policytype char, numsegments integer, distkey int2vector")
 def gp_distribution_policy(seen: Viewpoint) -> Rows:
     for table in o.user_tables(seen):
         yield {
@@ -198,82 +170,3 @@ def pg_views(seen: Viewpoint) -> Rows:
                 "viewowner": USER,
                 "definition": texts[view.oid],
             }
-
-
-@system_table(
-    "oid integer, datname text, datdba encoding integer, datlocprovider text,"
-    "datistemplate datallowconn boolean, dattablespace integer,"
-    "datcollate datctype daticulocale text, datacl text[]"
-)
-def pg_database(seen: Viewpoint) -> Rows:
-    yield {
-        "oid": o.DATABASE_OID,
-        "datname": DATABASE,
-        "datdba": o.USER_OID,
-        "encoding": o.UTF8,
-        "datlocprovider": "c",
-        "datallowconn": True,
-        "dattablespace": o.TABLESPACE_OID,
-        "datcollate": "C",
-        "datctype": "C",
-    }
-
-
-_POWERS = "rolsuper rolinherit rolcreaterole rolcreatedb rolcanlogin rolreplication rolbypassrls"
-
-
-@system_table(
-    f"oid integer, rolname text, {_POWERS} boolean, rolconnlimit integer, rolvaliduntil timestamptz"
-)
-def pg_roles(seen: Viewpoint) -> Rows:
-    yield dict(dict.fromkeys(_POWERS.split(), True), oid=o.USER_OID, rolname=USER, rolconnlimit=-1)
-
-
-@system_table("oid integer, amname amtype text")
-def pg_am(seen: Viewpoint) -> Rows:
-    yield {
-        "oid": o.HEAP_OID,
-        "amname": seen.settings.default_table_access_method,
-        "amtype": "t",
-    }
-    yield {"oid": o.BTREE_OID, "amname": "btree", "amtype": "i"}
-
-
-@system_table("oid integer, spcname text, spcowner integer")
-def pg_tablespace(seen: Viewpoint) -> Rows:
-    yield {"oid": o.TABLESPACE_OID, "spcname": "pg_default", "spcowner": o.USER_OID}
-
-
-@system_table("oid integer, collname text, collnamespace integer")
-def pg_collation(seen: Viewpoint) -> Rows:
-    yield {
-        "oid": o.COLLATION_OID,
-        "collname": "default",
-        "collnamespace": o.schema_oid(SYSTEM_SCHEMA),
-    }
-
-
-empty_table("pg_auth_members", "roleid member grantor integer, admin_option boolean")
-empty_table("pg_description", "objoid classoid objsubid integer, description text")
-empty_table("pg_enum", "oid enumtypid integer, enumsortorder real, enumlabel text")
-empty_table("pg_inherits", "inhrelid inhparent inhseqno integer, inhdetachpending boolean")
-empty_table("pg_opclass", "oid opcmethod integer, opcname text, opcdefault boolean")
-empty_table(
-    "pg_policy",
-    "oid integer, polname text, polrelid integer, polcmd text, polpermissive boolean,"
-    "polroles integer[], polqual polwithcheck text",
-)
-empty_table("pg_proc", "oid integer, proname text, pronamespace integer, prokind text")
-empty_table("pg_publication", "oid integer, pubname text, puballtables boolean")
-empty_table("pg_publication_namespace", "oid pnpubid pnnspid integer")
-empty_table("pg_publication_rel", "oid prpubid prrelid integer, prqual text, prattrs int2vector")
-empty_table("pg_rewrite", "oid integer, rulename text, ev_class integer")
-empty_table(
-    "pg_sequence",
-    "seqrelid seqtypid integer, seqstart seqincrement seqmax seqmin seqcache bigint,"
-    "seqcycle boolean",
-)
-empty_table(
-    "pg_statistic_ext",
-    "oid stxrelid integer, stxname text, stxnamespace stxstattarget integer, stxkind text[]",
-)

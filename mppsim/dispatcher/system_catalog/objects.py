@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mppsim.columns.types import Kind
+from mppsim.columns.types import Kind, SqlType
 from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
@@ -54,7 +54,11 @@ def schemas(database: Database) -> list[str]:
 
 
 def schema_oid(name: str) -> int:
-    return _SCHEMA_OIDS.get(name) or _DERIVED + zlib.crc32(name.encode()) % _DERIVED
+    return _SCHEMA_OIDS.get(name) or derived_oid(name)
+
+
+def derived_oid(name: str) -> int:
+    return _DERIVED + zlib.crc32(name.encode()) % _DERIVED
 
 
 def relations(seen: Viewpoint) -> list[Relation]:
@@ -73,6 +77,11 @@ def keys(seen: Viewpoint) -> list[Key]:
         for table in user_tables(seen)
         for number, key in enumerate(table.unique_keys)
     ]
+
+
+def collation(type: SqlType) -> int:
+    element = type.element if type.is_array else type
+    return COLLATION_OID if element.is_string and not element.named else 0
 
 
 def column_list(table: Table, positions: Iterable[int]) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from mppsim.columns.combine import from_scalars
-from mppsim.columns.types import Kind, Scalar, SqlType
+from mppsim.columns.types import Kind, Scalar, SqlType, array_of
 from mppsim.columns.vector import Vector
 from mppsim.dispatcher.running.job import LOAD_SOURCE
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
+from mppsim.pgwire.oids import ALIASES
 from mppsim.plan.tables import Distribution, Policy, Table, TableColumn
 from mppsim.sql.names import SYSTEM_SCHEMA
 
@@ -53,9 +54,15 @@ def empty_table(name: str, columns: str) -> None:
     _declare(SYSTEM_SCHEMA, name, columns, lambda seen: ())
 
 
+def _type(name: str) -> SqlType:
+    if name.endswith("[]"):
+        return array_of(_type(name[:-2]))
+    return ALIASES.get(name) or SqlType(Kind[name.upper()])
+
+
 def _declare(schema: str, name: str, columns: str, make: RowMaker) -> None:
     declared = [
-        TableColumn(column, SqlType(Kind[kind.upper().replace("[]", "_ARRAY")]))
+        TableColumn(column, _type(kind))
         for *names, kind in map(str.split, columns.split(","))
         for column in names
     ]

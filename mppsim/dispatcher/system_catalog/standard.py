@@ -4,8 +4,9 @@ from mppsim.columns.types import TIME_KINDS, Kind, SqlType
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog.answers import view_definitions
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
+from mppsim.dispatcher.system_catalog.types import types
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
-from mppsim.pgwire.oids import TYPES
+from mppsim.pgwire.oids import type_oid
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, View
 from mppsim.sql.names import DATABASE, INFORMATION_SCHEMA, USER
 
@@ -43,12 +44,14 @@ def views(seen: Viewpoint) -> Rows:
     INFORMATION_SCHEMA,
 )
 def columns(seen: Viewpoint) -> Rows:
+    names = {type.oid: type.name for type in types(seen)}
     for relation in o.relations(seen):
         for number, column in enumerate(relation.columns, 1):
             yield dict(
                 _table(relation),
                 **_type(column.type),
                 column_name=column.name,
+                udt_name=names[type_oid(column.type)],
                 ordinal_position=number,
                 column_default=o.default_text(column),
                 is_nullable="NO" if column.not_null else "YES",
@@ -91,5 +94,4 @@ def _type(type: SqlType) -> Row:
         "numeric_precision": type.length if kind is Kind.NUMERIC else _BITS.get(kind),
         "numeric_scale": 0 if type.is_integer else type.scale,
         "datetime_precision": digits if kind in TIME_KINDS or kind is Kind.INTERVAL else None,
-        "udt_name": TYPES[kind].name,
     }

@@ -17,6 +17,7 @@ from mppsim.values.identifiers import respelled
 _MISSING = {
     "relation": SqlState.UNDEFINED_TABLE,
     "schema": SqlState.INVALID_SCHEMA_NAME,
+    "function": SqlState.UNDEFINED_FUNCTION,
     "type": SqlState.UNDEFINED_OBJECT,
 }
 _SIZE_UNITS = ("bytes", "kB", "MB", "GB", "TB", "PB")
@@ -39,7 +40,8 @@ def _find_object(site: Site, names: Vector, nouns: Vector, _: Vector) -> Vector:
     def find(name: str, noun: str) -> Scalar:
         if name.isascii() and name.isdigit() and len(name) < 10:
             return int(name)
-        oid = oids.get(respelled(re.sub(r"\([\d, ]*\)", "", name) if noun == "type" else name))
+        plain = re.sub(r"\([\d, ]*\)", "", name) if noun == "type" else name
+        oid = oids[name] if name in oids else oids.get(respelled(plain))
         if oid is None and site.name == "require_object":
             raise SqlError(_MISSING[noun], f'{noun} "{name}" does not exist')
         return oid

@@ -15,6 +15,7 @@ from mppsim.sql.expressions import (
     conditionals,
     defined,
     operators,
+    records,
     subqueries,
     terms,
 )
@@ -28,7 +29,7 @@ BINDERS: dict[str, Callable[[Any, Any], Expression]] = {
     "sqlvalue_function": terms.bind_value_keyword,
     "set_to_default": terms.refuse_default,
     "a_array_expr": arrays.bind_constructor,
-    "a_indirection": arrays.bind_subscript,
+    "a_indirection": records.bind_indirection,
     "a_expr": operators.bind_operator,
     "null_test": operators.bind_null_test,
     "boolean_test": operators.bind_boolean_test,

@@ -11,9 +11,14 @@ from mppsim.plan.nodes import Series
 from mppsim.sql.building import ONE_ROW
 from mppsim.sql.expressions.aggregates import bind_aggregate
 from mppsim.sql.expressions.arrays import ARRAY_FUNCTIONS, bind_array_call
-from mppsim.sql.expressions.catalog_calls import CATALOG_FUNCTIONS, bind_catalog_call
+from mppsim.sql.expressions.catalog_calls import (
+    CATALOG_FUNCTIONS,
+    bind_catalog_call,
+    partition_ancestors,
+)
 from mppsim.sql.expressions.collecting import COLLECTING
 from mppsim.sql.expressions.json import JSON_FUNCTIONS, bind_json_call
+from mppsim.sql.expressions.records import RECORD_SETS, bind_record_set
 from mppsim.sql.expressions.signatures import (
     AGGREGATES,
     ORDERED_SET_AGGREGATES,
@@ -75,6 +80,10 @@ def _scalar_call(name: str, args: list[Expression], scope: Scope) -> Expression:
             return Constant(DATABASE, t.TEXT)
         case _ if name in CATALOG_FUNCTIONS:
             return bind_catalog_call(name, args, context)
+        case "pg_partition_ancestors", [table]:
+            return partition_ancestors(table, scope)
+        case _ if name in RECORD_SETS:
+            return bind_record_set(name, args, scope)
         case _ if name in ARRAY_FUNCTIONS:
             return bind_array_call(name, args, scope)
         case _ if name in JSON_FUNCTIONS:

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, TEXT, Kind, SqlType
+from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, TEXT, Kind, SqlType, array_of
 from mppsim.plan.casts import note_type
 from mppsim.plan.expressions import TRUE, Call, Constant, Expression
+from mppsim.plan.tables import TEMPORARY_SCHEMA
 from mppsim.sql import objects
 from mppsim.sql.context import Context
+from mppsim.sql.expressions.arrays import constructed, unnested
 from mppsim.sql.expressions.signatures import no_such_function
+from mppsim.sql.names import SYSTEM_SCHEMA
+from mppsim.sql.scope import Scope
 
 Args = Sequence[Expression]
 Binder = Callable[[str, Args, Context], Expression]
@@ -19,6 +23,12 @@ def bind_catalog_call(name: str, args: Args, context: Context) -> Expression:
     if len(args) not in counts:
         raise no_such_function(name, args)
     return bind(name, args, context)
+
+
+def partition_ancestors(table: Expression, scope: Scope) -> Expression:
+    names, oid = scope.context.names, _relation(table, scope.context)
+    oids = objects.look_up("pg_partition_ancestors", oid, array_of(INTEGER), names)
+    return objects.as_name(unnested(oids, scope), SqlType(Kind.REGCLASS), names)
 
 
 def _oid(value: Expression, context: Context) -> Expression:
@@ -64,6 +74,19 @@ def _format_type(name: str, args: Args, context: Context) -> Expression:
     return Call(name, (_oid(args[0], context), modifier), TEXT)
 
 
+def _temporary_schema(name: str, args: Args, context: Context) -> Expression:
+    return objects.oid_of(Constant(TEMPORARY_SCHEMA, TEXT), Kind.REGNAMESPACE, context.names)
+
+
+def _current_schemas(name: str, args: Args, context: Context) -> Expression:
+    path = [schema for schema in context.names.search_path if context.names.has_schema(schema)]
+    whole, written = (
+        constructed([Constant(schema, TEXT) for schema in dict.fromkeys(schemas)], TEXT)
+        for schemas in (path if SYSTEM_SCHEMA in path else [SYSTEM_SCHEMA, *path], path)
+    )
+    return Call("case", (context.coerce(args[0], BOOLEAN), whole, written), whole.type)
+
+
 def _always(result: Constant, name: str, args: Args, context: Context) -> Expression:
     for arg in args:
         context.typed(arg)
@@ -101,6 +124,10 @@ CATALOG_FUNCTIONS = {
         [0],
         lambda name, args, context: Constant(context.names.catalog.session_id, INTEGER),
     ),
+    **_each("current_schemas", [1], _current_schemas),
+    **_each("pg_my_temp_schema", [0], _temporary_schema),
+    # No advisory lock can be taken, so none is left to free. Connection pools call this.
+    **_each("pg_advisory_unlock_all", [0], partial(_always, Constant("", TEXT))),
     # The one user may do everything.
     **_each(
         "has_database_privilege has_schema_privilege has_table_privilege pg_has_role",

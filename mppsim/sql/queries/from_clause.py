@@ -1,17 +1,18 @@
 """The items of FROM."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import INTEGER, TEXT, SqlType
-from mppsim.errors import SqlError, SqlState
-from mppsim.plan.expressions import Call, Column, Constant, Expression, columns_in
-from mppsim.plan.nodes import Node, Values
-from mppsim.plan.signatures import RECORDS
+from mppsim.columns.types import BIGINT
+from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.plan.expressions import Column, Constant, Expression, columns_in
+from mppsim.plan.nodes import Node, Series, Values
 from mppsim.plan.tables import Reference, Relation, Table, View
 from mppsim.sql.building import ONE_ROW, attach, keep, project
 from mppsim.sql.context import Context, Rows
+from mppsim.sql.expressions.arrays import positions
+from mppsim.sql.expressions.records import field_types, fields_of
 from mppsim.sql.parse import parse_stored_query
 from mppsim.sql.queries.ctes import read_cte
 from mppsim.sql.queries.joins import Item, bind_join, cross
@@ -24,6 +25,7 @@ from mppsim.sql.syntax import content_of, kind_of, location_of, refuse, unsuppor
 _LATERAL = Clause("FROM clause of their own query level")
 _FUNCTION = Clause("functions in FROM", series=True)
 _REFUSED = {"range_table_sample": "TABLESAMPLE", "range_table_func": "XMLTABLE"}
+_RESULT_NAMES = {"pg_partition_ancestors": "relid"}  # functions that name their one column
 
 
 def bind_from(nodes: Sequence[pg.Node], level: Level) -> Item:
@@ -135,28 +137,30 @@ def _lateral_reads(scope: Scope) -> set[int]:
 def _function(node: pg.RangeFunction, scope: Scope) -> Item:
     """A function gives one column, which an alias of the table names too, or a record's fields."""
     call = node.functions[0].list.items[0]
-    refuse(
-        node,
-        location_of(call),
-        ordinality="WITH ORDINALITY",
-        is_rowsfrom="ROWS FROM",
-        coldeflist="a column definition list",
-    )
-    value, ids = scope.bind_typed(call), scope.context.ids
+    refuse(node, location_of(call), is_rowsfrom="ROWS FROM", coldeflist="a column definition list")
+    value, context = scope.bind_typed(call), scope.context
+    values = [value, _ordinality(scope)] if node.ordinality else [value]
     name = node.alias.aliasname or column_name(call)
     foreign = scope.level.foreign | _lateral_reads(scope)
-    result = project(attach(ONE_ROW, scope.steps), [value], ids, foreign)
-    ids.labels.pop(result.columns[0].id, None)
-    record = RECORDS.get(value.function) if isinstance(value, Call) else None
-    if record:
-        result = project(result, _fields(result.columns[0], record.values(), scope.context), ids)
-    return _derived(Rows(result, result.columns, tuple(record or [name])), node.alias, name, scope)
+    result = project(attach(ONE_ROW, scope.steps), values, context.ids, foreign)
+    context.ids.labels.pop(result.columns[0].id, None)
+    names = [_RESULT_NAMES.get(column_name(call), name)]
+    if types := field_types(value):
+        fields = fields_of(result.columns[0], types, context)
+        result = project(result, [*fields.values(), *result.columns[1:]], context.ids)
+        names = list(fields)
+    names += ["ordinality"] * node.ordinality
+    return _derived(Rows(result, result.columns, tuple(names)), node.alias, name, scope)
 
 
-def _fields(record: Expression, types: Iterable[SqlType], context: Context) -> list[Expression]:
-    listed, fields = context.call("btrim", record, Constant("()", TEXT)), []
-    for number, type in enumerate(types, 1):
-        text = context.call("split_part", listed, Constant(",", TEXT), Constant(number, INTEGER))
-        text = context.call("nullif", text, Constant("", TEXT))
-        fields.append(context.coerce(text, type, "explicit"))
-    return fields
+def _ordinality(scope: Scope) -> Expression:
+    series = next((step for step in scope.steps if isinstance(step, Series)), None)
+    if series is None:
+        return Constant(1, BIGINT)
+    if series.start.type.is_array:
+        return scope.context.coerce(positions(scope), BIGINT)
+    if not series.column.type.is_integer:
+        raise unsupported(f"WITH ORDINALITY for a series of {series.column.type.kind}")
+    call = scope.context.call
+    distance = call("-", scope.context.coerce(series.column, BIGINT), series.start)
+    return call("+", call("/", distance, series.step), Constant(1, BIGINT))

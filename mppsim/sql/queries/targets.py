@@ -98,6 +98,8 @@ def _figure(node: pg.Node) -> tuple[str, bool]:
             return inner if inner[1] else ("case", False)
         case pg.A_ArrayExpr() | pg.SubLink(sub_link_type=pg.ARRAY_SUBLINK):
             return "array", True
+        case pg.A_Indirection() if field := content.indirection[-1].string.sval:
+            return field, True
         case pg.CollateClause() | pg.A_Indirection():
             return _figure(content.arg)
         case pg.A_Expr(kind=pg.AEXPR_NULLIF):

@@ -8,12 +8,14 @@
 3. `skeleton` rebuilds the plan from our own nodes, and `keys` estimates for it from its joins'
    rows. `placing` has the optimizer put a strategy's filters on that, and `pruning` bounds them.
 
-`plan.ServerPlan` offers all of this, and `advised_settings` says how to try a strategy there.
+`plan.ServerPlan` offers all of this, `pruned_rows` gives each filter's range from the predictions,
+and `advised_settings` says how to try a strategy on the server.
 """
 
 from mppsim.server_plans.advised_settings import server_settings
-from mppsim.server_plans.placing import Bounds, PruningRange, pruning_ranges
+from mppsim.server_plans.placing import Bounds
 from mppsim.server_plans.plan import ServerPlan, read_plans
+from mppsim.server_plans.pruned_rows import PruningRange, pruning_ranges
 
 __all__ = [
     "Bounds",

@@ -16,13 +16,13 @@ from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tables import Catalog
-from mppsim.plan.tree import inputs
-from mppsim.prediction.result import Prediction
+from mppsim.plan.tree import descendants, inputs
 from mppsim.prediction.target import Target
 from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, operators
 from mppsim.server_plans.keys import PlanKeys
 from mppsim.server_plans.printed import Printed
 from mppsim.server_plans.pruning import Pruning, bare
+from mppsim.server_plans.ranges import HIGH, LIKELY, LOW
 from mppsim.server_plans.resizing import repeated
 from mppsim.server_plans.skeleton import Skeleton
 
@@ -38,27 +38,6 @@ class Bounds(NamedTuple):
     least: Work
     likely: Work
     most: Work
-
-
-class PruningRange(NamedTuple):
-    low_rows: float
-    high_rows: float
-    low_share: float  # of the rows that the consumer is given
-    high_share: float
-
-
-def pruning_ranges(predictions: Sequence[Prediction]) -> dict[int, PruningRange]:
-    """By `FilterOutcome.number`, from the predictions for one `Bounds`.
-
-    A filter may prune the most rows when those ahead of it prune least, so the cases are crossed.
-    """
-    ranges = {}
-    for outcomes in zip(*(each.filters for each in predictions), strict=True):
-        given = [each.rows_checked for each in outcomes]
-        shares = [each.rows_pruned / (each.rows_checked or 1) for each in outcomes]
-        low, high = min(shares), max(shares)
-        ranges[outcomes[0].number] = PruningRange(low * min(given), high * max(given), low, high)
-    return ranges
 
 
 @dataclass
@@ -100,7 +79,7 @@ class Placing:
     def bounds(self) -> Bounds:
         if not self._planning.filters:
             return Bounds(self._work, self._work, self._work)
-        return Bounds(*(self._case(case) for case in (2, 1, 0)))
+        return Bounds(*(self._case(case) for case in (HIGH, LIKELY, LOW)))
 
     def _place(self, root: Operator) -> None:
         tree = self._skeleton.tree(root)
@@ -141,7 +120,8 @@ class Placing:
             share = left / pruning.left[id(node.input)]
             own = {"matching": share, "join": pruning.joins[id(node)], "tests": node.target}
             operator = self._filter_node(node, below[0], kind=Kind.CONSUMER, **own)
-            return replace(operator, rows=operator.rows * share)
+            operator = replace(operator, rows=operator.rows * share)
+            return self._ahead_of_condition(node, operator)
         if (found := self._skeleton.operators.get(node.number)) is None:
             return below[0]
         if found.kind is Kind.NESTED_LOOP:
@@ -155,6 +135,21 @@ class Placing:
             resumed.update([] if node.slot is None else [node.slot])
         examined = found.examined * left if below else found.examined
         return replace(found, rows=found.rows * left, examined=examined)
+
+    def _ahead_of_condition(self, node: n.FilterConsumer, consumer: Operator) -> Operator:
+        """A scan may test some of its filters first. Its condition then moves above them."""
+        scan, (tested,) = bare(node), consumer.inputs
+        ahead = sum(type(each) is n.FilterConsumer for each in descendants(node))
+        if type(scan) is not n.Scan or ahead > scan.filters_first or not tested.per_examined:
+            return consumer
+        if tested.inputs:
+            (below,) = tested.inputs
+        else:
+            below = replace(tested, rows=tested.examined, per_examined={})
+            steps = tested.per_examined
+            tested = above(below, next(self._numbers), Kind.COMPUTE, "Filter", per_examined=steps)
+        first = replace(consumer, inputs=(below,), rows=below.rows * (consumer.matching or 0))
+        return replace(tested, inputs=(first,), rows=consumer.rows)
 
     def _filter_node(self, node: n.FilterNode, below: Operator, **own: Any) -> Operator:
         keys: Sequence[Expression] = node.keys
@@ -176,7 +171,10 @@ class Placing:
             producers=self._target.processes if source.site is Site.SEGMENTS else 1,
             estimated_rows=spec.estimated_rows * misjudged,
         )
-        return FilterWork(spec, min(pruning.keys[spec.cond], max(source.rows, 1)))
+        keys = min(pruning.keys[spec.cond], max(source.rows, 1))
+        # At best the keys are consecutive numbers, of which a strategy may make an exact filter.
+        span = pruning.table_keys(producer) if self._passing_case == LOW else None
+        return FilterWork(spec, keys, span)
 
     def _renumbered(self, operator: Operator) -> Operator:
         """A step that makes filters scans a table that the plan itself scans too."""
@@ -190,11 +188,15 @@ class Placing:
 
 
 def filter_node(below: Operator, number: int, kind: Kind, **own: Any) -> Operator:
-    """A producer or a consumer that, so far, passes all its rows on."""
+    return above(below, number, kind, f"Custom Scan (Anser Bloom {kind.title()})", **own)
+
+
+def above(below: Operator, number: int, kind: Kind, title: str, **own: Any) -> Operator:
+    """A new operator that, so far, passes all its rows on."""
     return Operator(
         kind=kind,
         number=number,
-        title=f"Custom Scan (Anser Bloom {kind.title()})",
+        title=title,
         rows=below.rows,
         width=below.width,
         columns=below.columns,

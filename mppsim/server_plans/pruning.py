@@ -5,20 +5,22 @@ it has lost them to another filter. A cause thins every node from the consumer u
 which the rows meet that cause's own node. One that reaches a scan twice counts once.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from mppsim.plan import nodes as n
 from mppsim.plan.nodes import Node, Step
-from mppsim.plan.tree import descendants, inputs_in_run_order
+from mppsim.plan.tree import descendants, inputs, inputs_in_run_order
 from mppsim.server_plans.keys import Key, PlanKeys, thinned_range
-from mppsim.server_plans.ranges import Range
+from mppsim.server_plans.ranges import LIKELY, Range
 
 # Rows that never reach a join show nothing there. Their odds of a partner are taken to be within
 # this factor of those that it saw.
 _UNSEEN_ODDS = 3.0
 _ESTIMATED_ODDS = 10.0  # in a plan without ANALYZE, for all rows
+_USUAL_NULLS = 0.02  # in a key that has a partner wherever a join saw it
 _ROUNDING = 0.01  # totals are worked out from one process's rows
 _LEAST_SHARE = 1e-12
 
@@ -52,6 +54,10 @@ class Pruning:
         self._below: dict[int, set[int]] = {}
         for step in steps:
             self._visit(step.root)
+
+    def table_keys(self, producer: n.FilterProducer) -> float:
+        """How many different keys its source's table has."""
+        return self._keys.domain(producer.keys[0]).size
 
     def _visit(self, node: Node) -> _Causes:
         below = [self._visit(child) for child in inputs_in_run_order(node)]
@@ -87,14 +93,14 @@ class Pruning:
         met = self._keys.meeting(target, source.node)
         self.joins[id(consumer)] = met and met[0].number
         passing = self._keys.passing(target, frozenset(key), source.node, source.key)
-        seen = 0.0
+        seen, sample = 0.0, inputs(met[0])[met[1]].rows if met else math.inf
         if met and self._keys.is_direct(frozenset(key), source.node, *met):
             seen = self._seen(target, causes, *met)
-        shares = {source.node.number: self._widened(passing, seen)}
+        shares = {source.node.number: self._widened(passing, seen, sample)}
         # What the source has learnt from this target is no news here.
         passed = {at: c for at, c in source.causes.items() if not self._overlap(at, target.number)}
         if (rows_left := _product(passed)) < 1:
-            keys_left = self._widened(self._keys_left(source, passed), 0.0)
+            keys_left = self._widened(self._keys_left(source, passed), 0.0, math.inf)
             power = math.log(keys_left) / math.log(rows_left)
             shares |= {at: cause.share**power for at, cause in passed.items()}
         causes, classes = dict(causes), self._keys.classes(key)
@@ -121,14 +127,20 @@ class Pruning:
         within = self._numbers((join.right if side else join.left).number)
         on_the_way = _product({at: cause for at, cause in causes.items() if at in within})
         reaching = max(self._keys.surviving(target, join), _LEAST_SHARE) / on_the_way
-        return min(reaching, 1 / reaching) * _product(causes) / on_the_way
+        seen = min(reaching, 1 / reaching) * _product(causes) / on_the_way
+        for below, above in itertools.pairwise(self._keys.above(target)):
+            if type(above) is n.Append and above.number in within:  # the join saw all branches
+                seen *= min(below.rows / above.rows, 1)
+        return seen
 
-    def _widened(self, passing: Range, seen: float) -> float:
-        share, direction = min(passing[self._case], 1), self._case - 1
+    def _widened(self, passing: Range, seen: float, sample: float) -> float:
+        """`sample`: how many rows the join saw. A few say little about the others."""
+        share, direction = min(passing[self._case], 1), self._case - LIKELY
+        unseen = share + 2 / (sample + 2) * (-share, 0, 1 - share)[self._case]
+        unseen *= 1 - _USUAL_NULLS * (direction < 0)
         odds = (_ESTIMATED_ODDS if self._is_estimated else _UNSEEN_ODDS) ** direction
-        seen *= not self._is_estimated
-        unseen = share * odds / (1 - share + share * odds)
-        share = seen * share + (1 - seen) * unseen
+        unseen = unseen * odds / (1 - unseen + unseen * odds)
+        share += (unseen - share) * (1 if self._is_estimated else 1 - seen)
         return min(max(share * (1 + direction * _ROUNDING), _LEAST_SHARE), 1)
 
     def _rows(self, node: Node) -> float:

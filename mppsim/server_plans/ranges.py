@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+LOW, LIKELY, HIGH = range(3)  # positions in a `Range`
+
 
 class Range(NamedTuple):
     low: float

@@ -23,6 +23,10 @@ from mppsim.prediction.work import operators
 
 T = TypeVar("T")
 _MOST_PARTS, _LEAST_SHARE = 8, 0.02
+MAP_KEY = (
+    "The figure is the best filters' speed-up over no filter. A question mark says that its range"
+    " includes 1x: cannot tell."
+)
 _EVERYWHERE = {
     frozenset({Effect.QUICKER}): "is quicker than no filter",
     frozenset({Effect.SLOWER}): "is slower than no filter",
@@ -40,6 +44,7 @@ class Part(NamedTuple):
     """Of the critical path."""
 
     title: str
+    source: str  # where its rows start, which tells two motions or joins apart
     limit: str
     ms: float
 
@@ -70,27 +75,29 @@ def parts_of(prediction: Prediction) -> list[Part]:
         (each for each in prediction.timeline if each.is_critical),
         key=lambda each: each.end_ms - each.start_ms,
     )
-    limits = {number: each.bound_by for each in critical for number in each.operators}
+    longest = {number: each for each in critical for number in each.operators}
     parts = [
-        Part(each.title, each.bound_by, each.end_ms - each.start_ms)
+        Part(each.title, "", each.bound_by, each.end_ms - each.start_ms)
         for each in critical
         if not each.operators
     ]
     for each in operators(*prediction.work.steps):
-        ms = prediction.operators[each.number].critical_ms
-        parts.append(Part(each.title, limits.get(each.number, ""), ms))
+        if pipeline := longest.get(each.number):
+            source = "" if pipeline.title == each.title else pipeline.title
+            ms = prediction.operators[each.number].critical_ms
+            parts.append(Part(each.title, source, pipeline.bound_by, ms))
     parts.sort(key=lambda part: -part.ms)
     shown = [part for part in parts[:_MOST_PARTS] if part.ms >= _LEAST_SHARE * prediction.ms]
     rest = prediction.ms - sum(part.ms for part in shown)
-    return shown + [Part("the rest", "", rest)] * (rest >= prediction.ms / 1000)
+    return shown + [Part("the rest", "", "", rest)] * (rest >= prediction.ms / 1000)
 
 
 def where_it_goes(prediction: Prediction) -> Table:
     rows = [
-        [part.title, part.limit, duration(part.ms), f"{part.ms / prediction.ms:.0%}"]
+        [part.title, part.source, part.limit, duration(part.ms), f"{part.ms / prediction.ms:.0%}"]
         for part in parts_of(prediction)
     ]
-    return Table(["", "limited by", "predicted", "share"], rows, labels=2)
+    return Table(["", "fed by", "limited by", "predicted", "share"], rows, labels=3)
 
 
 def filters_of(estimate: Estimate) -> Table:
@@ -153,7 +160,8 @@ def findings(survey: Survey) -> Iterator[str]:
     """Of a curve: for each contender, its break-even points or why it has none."""
     for name in survey.contenders if len(survey.axes) == 1 else ():
         effects = survey.effects(name)
-        own = [_break_even(each) for each in survey.break_evens if each.contender == name]
+        turns = [_break_even(each) for each in survey.break_evens if each.contender == name]
+        own = [f"Break-even for {name}: {'; '.join(turns)}."] if turns else []
         if not own and effects:
             how = _EVERYWHERE.get(frozenset(effects.values()))
             own = [f"No break-even point for {name}{f': it {how} throughout' if how else ''}."]
@@ -163,12 +171,10 @@ def findings(survey: Survey) -> Iterator[str]:
 
 
 def _break_even(it: BreakEven) -> str:
-    before, after = it.between
     if it.value is None:
-        good, bad = (before, after) if it.pays_before else (after, before)
-        return f"Break-even for {it.contender}: it pays at {it.setting} = {good}, but not at {bad}."
-    side = "up to there" if it.pays_before else "from there on"
-    return f"Break-even for {it.contender}: about {it.setting} = {it.value}; it pays {side}."
+        good, bad = it.between if it.pays_before else reversed(it.between)
+        return f"pays at {it.setting} = {good}, but not at {bad}"
+    return f"pays {'up to' if it.pays_before else 'from'} about {it.setting} = {it.value}"
 
 
 def with_range(speed_up: Ratio) -> str:

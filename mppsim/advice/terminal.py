@@ -15,7 +15,6 @@ from mppsim.bench.report.text_table import TextTable
 from mppsim.trace.words import one_line
 
 _WIDTH, _PLOT_WIDTH = 100, 60
-_UNCLEAR = 'A "?" marks a range that includes 1x: cannot tell.'
 
 
 def print_answer(answer: Answer) -> None:
@@ -99,7 +98,7 @@ def _print_map(survey: Survey) -> None:
     title = f"What wins where, predicted; {across.setting} goes across"
     _print_table(title, Table([down.setting, *across.values], rows, 1 + len(across.values)))
     key = ", ".join(f'"{letter}" {name}' for name, letter in letters.items() if name)
-    _say(f"The winner is {key}. The figure is the best filters' speed-up. {_UNCLEAR}")
+    _say(f"The winner is {key}. {tables.MAP_KEY}")
 
 
 def _letters(survey: Survey) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mppsim.cli.bench_options import Options, grid_of, takes
+from mppsim.cli.bench_options import Options, grid_of, output_option, takes
 from mppsim.errors import invalid_parameter
 
 if TYPE_CHECKING:
@@ -36,11 +36,12 @@ def predict(
         typer.Option(metavar="STRATEGY,...", help="Compare only with these, and with no filter."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of statements.")] = False,
+    html: Annotated[Path | None, output_option("OUT", "Write a page.")] = None,
 ) -> None:
     """Predict a statement's time on another engine and cluster, and say which filters pay."""
     from mppsim.advice.answer import answer_for
     from mppsim.advice.comparison import strategies_named
-    from mppsim.advice.export import describe
+    from mppsim.advice.export import describe, html_page
     from mppsim.advice.survey import check_grid
     from mppsim.advice.terminal import print_answer
     from mppsim.bench.workloads.sql_files import blamed_on
@@ -53,6 +54,8 @@ def predict(
         if not as_json:
             print(end="\n" * (len(answers) > 1))
             print_answer(answers[-1])
+    if html:
+        html.write_text(html_page(answers), "utf-8")
     if as_json:
         print(json.dumps([*map(describe, answers)], indent=2))
 
@@ -65,8 +68,11 @@ def _subjects(file: Path, options: Options, grid: "Grid") -> Iterator["Subject"]
 
     options.use_default_cluster()
     setup, text = options.setup(), read_sql(file)
+    # Half a target may be no target at all, as with more hosts than segments.
+    firsts = {name: values[0] for name, values in grid.values.items() if name.startswith("target.")}
+    settings = {**firsts, **setup.settings}
     varied = [{name: value} for name, values in grid.values.items() for value in values]
-    if any(each.get("target.engine") == "" for each in (setup.settings, *varied)):
+    if any(each.get("target.engine") == "" for each in (settings, *varied)):
         raise invalid_parameter("target.engine is empty, so there is nothing to predict for")
     statements = split_statements(text, file)
     if not any(map(query_in, statements)):
@@ -76,7 +82,7 @@ def _subjects(file: Path, options: Options, grid: "Grid") -> Iterator["Subject"]
         raise invalid_parameter(f'there is no cluster in "{setup.data_dir}"')
     with open_testbed(setup) as testbed:
         connection = testbed.connect({})
-        yield from queries_of(connection, file, statements, setup.settings, varied, _notify)
+        yield from queries_of(connection, file, statements, settings, varied, _notify)
 
 
 def _notify(message: str) -> None:

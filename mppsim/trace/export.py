@@ -1,10 +1,9 @@
 """Exchanges for other programs: JSON, a page for a browser, and a file for Perfetto."""
 
-import json
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 from typing import Any
 
+from mppsim.pages import page
 from mppsim.trace.diagnose import diagnose
 from mppsim.trace.exchange import Exchange
 from mppsim.trace.timeline import Span, critical_path, lanes, rows
@@ -40,11 +39,7 @@ def html_page(exchanges: Sequence[Exchange], notes: Sequence[str], texts: Sequen
             for exchange, text in zip(exchanges, texts, strict=True)
         ],
     }
-    assets = files(__package__)
-    page = assets.joinpath("page.html").read_text("utf-8")
-    page = page.replace("/*script*/", assets.joinpath("page.js").read_text("utf-8"))
-    # With no "<", log text cannot end the element that holds it.
-    return page.replace('"data goes here"', json.dumps(data).replace("<", "\\u003c"))
+    return page("mppsim replay", "mppsim.trace", data)
 
 
 def _drawing(exchange: Exchange) -> Json:

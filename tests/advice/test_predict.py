@@ -51,7 +51,7 @@ def test_a_curve_names_its_break_even_point_and_the_verdict_turns_there(predict)
     words += ["--against", "none"]
     text = predict(JOIN, *words, "--vary", "anser.min_bytes=64MB,2MB").stdout
     assert re.search(r"(?s)\n +2MB  \.+\|\.*A\n +64MB  A\.*\|", text)
-    (point,) = re.findall(r"Break-even for filters: about anser.min_bytes = ([\d.]+)MB; it", text)
+    (point,) = re.findall(r"Break-even for filters: pays up to about \S+ = ([\d.]+)MB", text)
     around = f"anser.min_bytes={point}MB,{float(point) * 1.2}MB"
     (it,) = json.loads(predict(JOIN, *words, "--vary", around, "--json").stdout)
     below, above = (v["speed_up"]["likely"] for v in it["variants"] if v["name"] == "filters")

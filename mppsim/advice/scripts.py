@@ -4,17 +4,15 @@ The whole file is one transaction, which is rolled back. Each prediction has a s
 which undoes its settings and contains its failure.
 """
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from postgast import pg_query_pb2 as pg
 
 from mppsim.advice.subject import AsGiven, Estimate
+from mppsim.bench.harness.predictions import explain, predict, prediction_in
 from mppsim.bench.harness.session import apply_settings
 from mppsim.bench.harness.trials import Assignments
 from mppsim.bench.report.figures import duration
@@ -22,7 +20,6 @@ from mppsim.bench.workloads.sql_files import Statement, blamed_on, is_query
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
 from mppsim.errors import SqlError, invalid_parameter
-from mppsim.prediction.result import Prediction
 from mppsim.sql.tokens import CLOSE, OPEN, scan
 
 DEFAULT_ENGINE = "cloudberry"
@@ -44,22 +41,23 @@ class Query:
     @property
     def reads_a_table(self) -> bool:
         with _trying(self._connection, self._settings):
-            return "Target" in self._explain("")
+            return "Target" in explain(self._connection, self.sql)
 
     def setting(self, name: str) -> str:
         return self._shown[name]
 
     def as_given(self) -> AsGiven:
         with _trying(self._connection, self._settings):
-            found = self._explain("ANALYZE,")
+            found = explain(self._connection, self.sql, analyze=True)
         ms = found["Execution Time"]
         measurement = f"Measured here, on mppsim: {duration(ms)}, in one run that may be cold."
-        return AsGiven(_estimate(found), ms, measurement)
+        return AsGiven(Estimate(prediction_in(found)), ms, measurement)
 
     def predict(self, *layers: Assignments) -> Estimate:
         with _trying(self._connection, self._settings, *layers):
-            found = self._explain("")  # enough if a plan with the same rows has run
-            return _estimate(found if "Prediction" in found else self._explain("ANALYZE,"))
+            if prediction := predict(self._connection, self.sql):
+                return Estimate(prediction)
+        raise invalid_parameter("under these settings it reads no table of the cluster")
 
     @cached_property
     def _shown(self) -> dict[str, str]:
@@ -67,14 +65,9 @@ class Query:
             names, values, _ = self._connection.sql("SHOW ALL").to_pydict().values()
         return dict(zip(names, values, strict=True))
 
-    def _explain(self, option: str) -> dict[str, Any]:
-        explain = f"EXPLAIN ({option} COSTS OFF, FORMAT JSON) {self.sql}"
-        (found,) = json.loads(self._connection.sql(explain)[0][0].as_py())
-        return dict(found)
 
-
-def _estimate(explained: dict[str, Any]) -> Estimate:
-    return Estimate(msgspec.convert(explained["Prediction"], Prediction, str_keys=True))
+def rolled_back(connection: Connection) -> AbstractContextManager[None]:
+    return _undone(connection, "BEGIN", "ROLLBACK")
 
 
 @contextmanager
@@ -107,7 +100,7 @@ def queries_of(
 ) -> Iterator[Query]:
     """Each is good until the next is asked for. The other statements run once, in their turn."""
     has_predicted = has_written = is_in_block = False
-    with _undone(connection, "BEGIN", "ROLLBACK"):
+    with rolled_back(connection):
         for own in (settings, *varied):
             with _trying(connection, own):  # a bad value stops it before any work
                 pass
@@ -142,13 +135,13 @@ def queries_of(
 
 def query_in(statement: Statement) -> str:
     """Its text if it is a query, without any EXPLAIN in front. Otherwise empty."""
-    explain = statement.node.explain_stmt
-    if not is_query(explain.query):
+    node = statement.node.explain_stmt
+    if not is_query(node.query):
         return statement.text if statement.is_query else ""
     tokens = scan(statement.text)
     kinds = [token.kind for token in tokens]
-    in_brackets = explain.options and kinds[1] == OPEN
-    first = 1 + (kinds.index(CLOSE) if in_brackets else len(explain.options))
+    in_brackets = node.options and kinds[1] == OPEN
+    first = 1 + (kinds.index(CLOSE) if in_brackets else len(node.options))
     return statement.text.encode()[tokens[first].start :].decode()
 
 

@@ -9,15 +9,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+from mppsim.bench.harness.predictions import predict
 from mppsim.bench.harness.server import Server
 from mppsim.bench.harness.trials import Assignments, Contender, Row, Trial
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import quote_name, quote_text
 from mppsim.errors import SqlError
+from mppsim.prediction.result import Prediction
 from mppsim.settings import STRATEGIES, Settings, presets_first
 
 NO_FILTER, FILTERS_OFF = "no filter", {"anser.runtime_filter": "off"}
 _PRESETS = {"anser.strategy", "anser.profile"}
+_STAND_INS = "SELECT relname FROM pg_class WHERE reloptions::text LIKE '%stand_in=true%'"
 _AUDITED = ("rows_pruned", "false_positives", "rows_unchecked")
 
 
@@ -47,7 +50,9 @@ class Session:
             name, self.sql, partial(self._before_run, settings), settings=settings
         )
         if self._server.is_mppsim:
-            return replace(contender, after_run=self._after_run)
+            return replace(
+                contender, after_run=self._after_run, predict=partial(self._predict, settings)
+            )
         return replace(contender, hides_filters=True)
 
     def use(self, settings: Assignments) -> None:
@@ -87,6 +92,16 @@ class Session:
             if not untimed.failure:
                 rows = self.sql("TABLE anser_last_audit").to_pylist()
                 trial.inspected |= {name: sum(row[name] for row in rows) for name in _AUDITED}
+
+    def stand_ins(self, trials: Sequence[Trial]) -> list[str]:
+        """The tables in their inspected plans whose rows are made up from statistics."""
+        tables = sorted(self.sql(_STAND_INS)[0].to_pylist())
+        plan = {f"{line} " for trial in trials for line in trial.plan}
+        return [name for name in tables if any(f"Scan on {name} " in line for line in plan)]
+
+    def _predict(self, settings: Assignments, sql: str, may_run: bool = True) -> Prediction | None:
+        self.use({**self._common, **settings})
+        return predict(self._connection, sql, may_run)
 
     def _before_run(self, settings: Assignments) -> None:
         self.use({**self._common, **settings})

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from mppsim.bench.harness.answers import disagreement
 from mppsim.errors import SqlError
+from mppsim.prediction.result import Prediction
 
 T = TypeVar("T")
 Row = Mapping[str, Any]
@@ -35,6 +37,15 @@ class Contender:
     is_reference: bool = False  # the run with no filter, which we add to a user's comparison
     second_opinion: Callable[[str], pa.Table] | None = None  # for an oracle whose `run` can err
     hides_filters: bool = False  # it may filter in place, which only EXPLAIN ANALYZE shows
+    predict: Callable[..., Prediction | None] = lambda sql, may_run=True: None
+
+    @property
+    def target(self) -> Assignments:
+        return {name: value for name, value in self.settings.items() if name.startswith("target.")}
+
+    def differs_only_in_target(self, other: "Contender") -> bool:
+        different = {name for name, _ in self.settings.items() ^ other.settings.items()}
+        return different <= {*self.target, *other.target}
 
 
 @dataclass
@@ -48,6 +59,8 @@ class Trial:
     is_wrong: bool = False  # the failure is a wrong answer
     plan: list[str] = field(default_factory=list)  # this and the next are from Session.inspect
     inspected: dict[str, int] = field(default_factory=dict)
+    prediction: Prediction | None = None  # if there is a target; a sweep may then skip the runs
+    unfiltered: Prediction | None = None  # for the same target with no filter, in a sweep
 
     def run_once(self, sql: str) -> None:
         try:
@@ -94,7 +107,15 @@ def race(contenders: Iterable[Contender], sql: str, runs: int) -> list[Trial]:
     """One first run and `runs` more each, in turns, so that all meet the same noise."""
     trials = [Trial(contender) for contender in contenders]
     take_turns(trials, sql, runs + 1)
+    add_predictions(trials, sql)
     return trials
+
+
+def add_predictions(trials: Iterable[Trial], sql: str) -> None:
+    for trial in trials:
+        if not trial.failure and trial.runs[-1].costs.get("predicted_ms") is not None:
+            with suppress(SqlError):  # it may have to run again, and time out
+                trial.prediction = trial.contender.predict(sql)
 
 
 def take_turns(trials: list[Trial], sql: str, turns: int) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mppsim.bench.harness.trials import Row, Trial
-from mppsim.bench.report.figures import NOT_APPLICABLE, milliseconds, min_max, size
+from mppsim.bench.report.figures import NOT_APPLICABLE, milliseconds, min_max, size, whole
 from mppsim.bench.report.verdict import Comparison
 
-_count = "{:,.0f}".format
 # For each heading, the figure that it shows and its format.
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "median": ("median_ms", milliseconds),
@@ -26,18 +25,23 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "one copy": ("one_copy_ms", milliseconds),
     "wait": ("wait_ms", milliseconds),
     "size": ("filter_size", size),
-    "pruned": ("rows_pruned", _count),
+    "pruned": ("rows_pruned", whole),
     "false positives": ("false_positives_and_rate", str),
-    "unchecked": ("rows_unchecked", _count),
+    "unchecked": ("rows_unchecked", whole),
     "kind": ("kinds", str),
     "topology": ("topology", str),
+    "predicted": ("predicted_ms", milliseconds),
+    "predicted range": ("predicted_range", min_max),
+    "predicted ratio": ("predicted_ratio", "{:.2f}".format),
+    "predicted, no filter": ("predicted_no_filter_ms", milliseconds),
+    "predicted exchange": ("predicted_exchange_ms", milliseconds),
+    "predicted on links": ("predicted_link_bytes", size),
 }
 
 
 def compare(trial: Trial, baseline: Trial, name: str = "") -> Comparison | None:
-    return (
-        None if trial.failure or baseline.failure else Comparison(name, baseline.times, trial.times)
-    )
+    both_ran = all(each.times and not each.failure for each in (trial, baseline))
+    return Comparison(name, baseline.times, trial.times) if both_ran else None
 
 
 def figures(trial: Trial, baseline: Trial) -> dict[str, Any]:
@@ -69,19 +73,40 @@ def figures(trial: Trial, baseline: Trial) -> dict[str, Any]:
     }
 
 
+def predicted_figures(trial: Trial, baseline: Trial) -> dict[str, Any]:
+    """More columns of the CSV, if there is a target."""
+    it, base, unfiltered = trial.prediction, baseline.prediction, trial.unfiltered
+    exchanges = [each.exchange_ms for each in it.filters if each.topology] if it else []
+    return {
+        "target": it and it.target,
+        "predicted_ms": it and round(it.ms, 3),
+        "predicted_low_ms": it and round(it.low_ms, 3),
+        "predicted_high_ms": it and round(it.high_ms, 3),
+        "predicted_ratio": it and base and round(it.ms / base.ms, 4),
+        "predicted_link_bytes": it and round(it.link_bytes),
+        "predicted_exchange_ms": round(max(exchanges), 3) if exchanges else None,
+        "predicted_no_filter_ms": unfiltered and round(unfiltered.ms, 3),
+    }
+
+
 def cells(headings: Sequence[str], trial: Trial, baseline: Trial, facts: Row) -> list[str]:
     """`facts`: figures of the whole case. A trial that failed has just one cell."""
     if trial.failure:
         return [f"FAILED: {trial.failure}"]
     values = {**facts, **figures(trial, baseline), "times": trial.times}
     values["exchange_times"] = [f["exchange_ms"] for run in trial.runs[1:] for f in run.filters]
+    if prediction := trial.prediction:
+        values |= predicted_figures(trial, baseline)
+        values["predicted_range"] = [prediction.low_ms, prediction.high_ms]
     if trial is baseline:
         values["change"] = "baseline"
+    elif not trial.runs:
+        values["change"] = "not run"
     elif comparison := compare(trial, baseline):
         values["change"] = comparison.change if values["measurable"] else "no measurable difference"
     if (count := values["false_positives"]) is not None:
         rate = values["false_positive_rate"]
-        values["false_positives_and_rate"] = _count(count) + (
+        values["false_positives_and_rate"] = whole(count) + (
             "" if rate is None else f" ({rate:.2%})"
         )
     return [

@@ -5,13 +5,24 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean, median_high
 
 from mppsim.bench.harness.trials import Assignments, Contender, Row, Trial
-from mppsim.bench.report.columns import cells, compare, figures
+from mppsim.bench.report.columns import cells, compare, figures, predicted_figures
 from mppsim.bench.report.figures import milliseconds, size
 from mppsim.bench.report.text_table import TextTable
+from mppsim.prediction.counting import STAND_INS
+from mppsim.prediction.result import Prediction
 
 _COLUMNS = (
     *("median", "min-max", "ratio", "first", "planning"),
     *("on links", "filters", "busiest host", "exchange", "topology"),
+)
+# By the measured column that they follow.
+_PREDICTED = {
+    "its min-max": ("predicted exchange", "predicted"),
+    "ratio": ("predicted", "predicted range", "predicted ratio"),
+}
+_MEASURED_HERE = (
+    "Only figures marked as predicted are for the target. The others were measured on this "
+    "cluster, running the plan that was made for the target."
 )
 
 
@@ -23,6 +34,7 @@ class Case:
     trials: Sequence[Trial]
     facts: Row  # the first columns of the CSV
     injected: frozenset[str] = frozenset()  # the contenders that are known to plan a filter
+    stand_ins: Sequence[str] = ()  # the tables that it reads whose rows are made up
 
     def cells(self, headings: Sequence[str], trial: Trial) -> list[str]:
         return cells(headings, trial, self.trials[0], self.facts)
@@ -52,16 +64,38 @@ class Results:
     def start_table(self, case_names: Sequence[str], contenders: Sequence[Contender]) -> None:
         print(self.setting, end="\n\n")
         names = case_names, [contender.name for contender in contenders]
-        widths = [max(map(len, column)) for column in names]
-        widths += [13 if "min-max" in heading else 8 for heading in self.columns]
-        self._table = TextTable(["", "", *self.columns], 2, widths)
+        self._label_widths = [max(map(len, column)) for column in names]
 
     def add(self, case: Case) -> None:
+        if not self.cases:  # only now is it known whether there is a target
+            if any(trial.prediction for trial in case.trials):
+                self.columns = [c for old in self.columns for c in (old, *_PREDICTED.get(old, ()))]
+            widths = [13 if "min-max" in heading else 8 for heading in self.columns]
+            self._table = TextTable(["", "", *self.columns], 2, self._label_widths + widths)
         self.cases.append(case)
         self._table.print(
             [case.name * (at == 0), trial.contender.name, *case.cells(self.columns, trial)]
             for at, trial in enumerate(case.trials)
         )
+
+    @property
+    def predictions(self) -> list[Prediction]:
+        return [each.prediction for case in self.cases for each in case.trials if each.prediction]
+
+    def notes(self) -> list[str]:
+        """Sentences on the target, on what the model does not know, and on made-up rows."""
+        notes, predictions = [], self.predictions
+        if targets := list(dict.fromkeys(each.target for each in predictions)):
+            more = f"; and {len(targets) - 1} more" * (len(targets) > 1)
+            notes += [f"The target is {targets[0]}{more}. {_MEASURED_HERE}"]
+        if not all(each.runs or each.failure for case in self.cases for each in case.trials):
+            notes += ["A combination is not run if only its target differs and its rows do not."]
+        notes += [STAND_INS.format(", ".join(c.stand_ins)) for c in self.cases if c.stand_ins]
+        return list(dict.fromkeys([*notes, *(note for each in predictions for note in each.notes)]))
+
+    def print_notes(self) -> None:
+        for note in self.notes():
+            print(f"Note: {note}")
 
     def failures(self) -> list[str]:
         """The cases that a server failed or got wrong."""
@@ -69,6 +103,7 @@ class Results:
 
     def csv_rows(self) -> Iterator[dict[str, object]]:
         """The run with no filter that we added is a column, so that each row was asked for."""
+        has_target = bool(self.predictions)
         for case in self.cases:
             added = [t for t in case.trials if t.contender.is_reference and not t.failure]
             for trial in case.trials:
@@ -79,6 +114,7 @@ class Results:
                         **self.labels.get(name, {"contender": name}),
                         **figures(trial, case.trials[0]),
                         "no_filter_ms": round(added[0].median_ms, 3) if added else None,
+                        **(predicted_figures(trial, case.trials[0]) if has_target else {}),
                     }
 
     def print_summary(self) -> None:
@@ -97,6 +133,7 @@ class Results:
             ]
             for column in columns[: -len(peers)]:
                 self._print_ratios("Fastest peer", fastest, column)
+        self.print_notes()
 
     def _print_ratios(self, name: str, trials: Sequence[Trial], bases: Sequence[Trial]) -> None:
         compared = map(compare, trials, bases, (case.name for case in self.cases))
@@ -119,3 +156,5 @@ def _totals(trials: Sequence[Trial]) -> Iterator[str]:
         typical, worst = milliseconds(median_high(planning)), milliseconds(max(planning))
         yield f"planning {typical} ms at the median and {worst} at worst"
         yield f"{size(sum(trial.cost('link_bytes') or 0 for trial in good))} on links"
+    if predicted := [trial.prediction.ms for trial in good if trial.prediction]:
+        yield f"predicted total {milliseconds(sum(predicted))} ms"

@@ -30,6 +30,10 @@ from mppsim.bench.report.verdict import (
 from mppsim.passwords import may_hold_password
 
 _COLUMNS = {
+    "predicted": "Predicted, ms",
+    "predicted range": "Predicted range, ms",
+    "predicted, no filter": "Predicted with no filter, ms",
+    "predicted on links": "Predicted on links",
     "wait": "Wait, ms",
     "pruned": "Rows pruned",
     "false positives": "False positives",
@@ -81,7 +85,12 @@ def save(
 def _write_up(results: Results, testbeds: Sequence[Testbed]) -> str:
     contenders = [trial.contender for trial in results.cases[0].trials]
     baseline, runs = escape(contenders[0].name), testbeds[0].setup.runs
-    everyone = [_Contest(results, at) for at, c in enumerate(contenders) if at and not c.is_peer]
+    # Times measured here say nothing about which of two targets is the better.
+    everyone = [
+        _Contest(results, at)
+        for at, each in enumerate(contenders)
+        if at and not each.is_peer and each.target == contenders[0].target
+    ]
     contests = [contest for contest in everyone if not contest.contender.is_reference]
     shortfalls = list(_shortfalls(results, runs))
     shortfalls += [escape(f"{t.name}: {t.server.warning}") for t in testbeds if t.server.warning]
@@ -142,6 +151,7 @@ def _method(results: Results, runs: int) -> Iterator[str]:
 
 def _results(results: Results, baseline: str, contests: Sequence[_Contest]) -> Iterator[str]:
     yield SPREAD_NOTE
+    yield from map(escape, results.notes())
     for contest in contests:
         if contest.queries and not results.classes:
             title = f"{contest.name} against {baseline}"
@@ -156,9 +166,12 @@ def _results(results: Results, baseline: str, contests: Sequence[_Contest]) -> I
     for case, trial in trials:
         name, times = trial.contender.name, compare(trial, case.trials[0])
         row = [escape(case.name), escape(name), "yes" if name in case.injected else "no"]
+        if trial.failure and case.stand_ins:  # the message may quote a value of the statistics
+            rows.append([*row, "FAILED"])
+            continue
         if not trial.failure:
             row += (
-                with_spread(trial.times),
+                with_spread(trial.times) if trial.times else "not run",
                 times.change if times and trial is not case.trials[0] else "",
             )
         rows.append([*row, *map(escape, case.cells(shown, trial))])
@@ -220,6 +233,8 @@ def _limits(results: Results, testbeds: Sequence[Testbed]) -> Iterator[str]:
         yield f"Cases that failed are left out of the times: {escape(', '.join(failures))}."
     if any(server.is_mppsim for server in servers):
         yield "mppsim's bytes and row counts carry over to other engines. Its times do not."
+    if results.predictions:
+        yield "The recommendation rests on the measured times. For the target, use mppsim predict."
     if not all(server.is_mppsim for server in servers):
         yield "Only mppsim reports consumer waits, pruned rows and bytes to this command."
     if testbeds[0].setup.dsn:

@@ -1,5 +1,6 @@
 """A first look: one join whose rows cross a 1 Gbit link, with no filter and with two kinds."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from mppsim.bench.harness.testbed import FILTER_VARIANTS, Setup, open_testbed
@@ -9,6 +10,7 @@ from mppsim.bench.report.results import Case
 from mppsim.bench.report.text_table import TextTable
 from mppsim.bench.workloads.join_cells import Cell, JoinTables, shape_settings
 from mppsim.bench.workloads.options import Keys, Shape
+from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
 from mppsim.errors import SqlError, SqlState
 
@@ -17,7 +19,8 @@ _CELL = Cell(Keys.SCATTERED, build_keys=100_000, match_percent=1, probe_rows=20_
 _FILTER_COLUMNS = ("kind", "topology", "size", "filters", "exchange", "pruned")
 
 
-def run_demo(data_dir: Path | None) -> None:
+def run_demo(data_dir: Path | None, then: Callable[[Connection, str], None]) -> None:
+    """`then` gets a connection with the join's settings, and the join."""
     print(f'Starting {_SEGMENTS} segments, each on an emulated host; the link is "{_LINK}".')
     setup = Setup(_SEGMENTS, data_dir, settings={"netem.link": _LINK}, variants=FILTER_VARIANTS)
     with open_testbed(setup) as testbed:
@@ -37,6 +40,7 @@ def run_demo(data_dir: Path | None) -> None:
         for contender in contenders[1:] if data_dir else ():
             contender.before_run()
             contender.run(f"SET anser.debug = on; {_CELL.sql}")
+        then(testbed.connect({**setup.settings, **shape_settings(Shape.SHUFFLED)}), _CELL.sql)
 
 
 def _print_tables(trials: list[Trial]) -> None:

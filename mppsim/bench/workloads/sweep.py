@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mppsim.bench.harness.session import NO_FILTER, Session
 from mppsim.bench.harness.testbed import Setup, Testbed, describe_all, open_testbed
-from mppsim.bench.harness.trials import Contender, check_same_rows, race, with_filters
+from mppsim.bench.harness.trials import Contender, check_same_rows, with_filters
 from mppsim.bench.report.results import Case, Results
 from mppsim.bench.report.text_table import TextTable
 from mppsim.bench.report.verdict import LEAST_RUNS
@@ -16,11 +16,14 @@ from mppsim.bench.report.write_up import save
 from mppsim.bench.workloads.sql_files import Statement, blamed_on, read_sql, read_statements
 from mppsim.bench.workloads.sweep_effects import idle_settings
 from mppsim.bench.workloads.sweep_grid import Grid
+from mppsim.bench.workloads.sweep_targets import add_unfiltered, race_or_predict
 from mppsim.cluster.progress import activity
 from mppsim.errors import SqlError, SqlState, invalid_parameter
 
-_COLUMNS = (
-    *("median", "min-max", "CPU", "memory", "on links", "filters", "busiest host", "size"),
+_TIMES = ("median", "min-max")
+_PREDICTED = ("predicted", "predicted range", "predicted, no filter")
+_COSTS = (
+    *("CPU", "memory", "on links", "filters", "busiest host", "size"),
     *("pruned", "false positives", "unchecked", "kind", "topology", "change"),
 )
 
@@ -55,31 +58,39 @@ def run_sweep(setup: Setup, path: Path, grid: Grid, csv: Path | None, report: Pa
             if results.cases:
                 save(results, [testbed], csv, report)
     _warn(idle_settings(grid, [case.trials for case in results.cases]))
+    if not results.predictions and contenders[0].target:
+        _warn(["nothing was predicted; a target needs target.engine, such as cloudberry"])
+    print()
+    results.print_notes()
     for case in results.cases:
         _check(case)
-    print("\nEvery combination gave the same rows.")
+    print("Every combination gave the same rows.")
 
 
 def _measure(
     session: Session, contenders: Sequence[Contender], query: Statement, number: int, setup: Setup
 ) -> Case:
-    trials = race(contenders, query.text, setup.runs)
+    trials = race_or_predict(contenders, query.text, setup.runs)
     if all(trial.failure for trial in trials):
         raise SqlError(SqlState.DATA_EXCEPTION, trials[0].failure)
     check_same_rows(trials, query.text)
     for trial in trials:
         trial.answers.clear()
-        if not trial.failure:
+        if trial.runs and not trial.failure:
             session.inspect(trial, query.text)
+    add_unfiltered(session, trials, query.text)
     injected = with_filters(contenders if setup.explains else (), query.text)
-    return Case(f"line {query.line}", trials, {"query": number, "line": query.line}, injected)
+    facts = {"query": number, "line": query.line}
+    return Case(f"line {query.line}", trials, facts, injected, session.stand_ins(trials))
 
 
 def _print_table(case: Case, grid: Grid) -> None:
     labels = {name: [v or "''" for v in own.values()] for name, own in grid.combinations.items()}
     labels[NO_FILTER] = [NO_FILTER, *[""] * (len(grid.values) - 1)]
-    TextTable([*grid.values, *_COLUMNS], len(grid.values)).print(
-        [*labels[trial.contender.name], *case.cells(_COLUMNS, trial)] for trial in case.trials
+    has_target = any(trial.prediction for trial in case.trials)
+    columns = [*_TIMES, *_PREDICTED * has_target, *_COSTS]
+    TextTable([*grid.values, *columns], len(grid.values)).print(
+        [*labels[trial.contender.name], *case.cells(columns, trial)] for trial in case.trials
     )
 
 

@@ -44,6 +44,11 @@ def _is_idle(name: str, values: tuple[str, str], trials: Sequence[Trial]) -> boo
 def _are_alike(name: str, left: Trial, right: Trial) -> bool:
     if left.failure or right.failure:
         return False
+    if left.prediction and right.prediction:
+        if left.prediction.ms != right.prediction.ms:
+            return False
+        if not (left.runs and right.runs):
+            return True
     if name in _PACED_COUNTERS and left.cost(_PACED_COUNTERS[name]):
         return False
     peaks = [trial.inspected.get("peak_bytes") or 0 for trial in (left, right)]

@@ -7,7 +7,7 @@ from functools import cached_property
 from mppsim.advice.comparison import AS_IT_STANDS, Comparer, Comparison, Variant
 from mppsim.advice.subject import AsGiven, Subject
 from mppsim.advice.survey import Survey, survey
-from mppsim.advice.verdict import Effect, advice, winner_of, winner_on_server
+from mppsim.advice.verdict import Effect, advice, advised
 from mppsim.bench.harness.session import NO_FILTER
 from mppsim.bench.workloads.sweep_grid import Grid
 from mppsim.cluster.progress import activity
@@ -28,19 +28,25 @@ class Answer:
         return advice(self.comparison, self.is_plan)
 
     @property
-    def to_try(self) -> list[Variant]:
-        """The best variant that a plan's own server has settings for, unless it is a loss."""
-        winner = winner_on_server(self.comparison)
-        may_pay = winner and winner.effect in (Effect.QUICKER, Effect.UNCLEAR)
-        return [winner.best_filtered] if may_pay and winner and winner.best_filtered else []
+    def best(self) -> Variant | None:
+        """The variant with filters that the advice is about."""
+        winner = advised(self.comparison)
+        return winner and winner.best_filtered
+
+    @property
+    def to_try(self) -> str:
+        """SQL for a plan's own server, unless it would be a loss."""
+        winner, best = advised(self.comparison), self.best
+        if not (winner and best and winner.effect in (Effect.QUICKER, Effect.UNCLEAR)):
+            return ""
+        lines = best.estimate.server_settings
+        return "\n".join([f"-- To try {best.name} on your server:", *lines]) if lines else ""
 
     @property
     def explained(self) -> list[Variant]:
-        """Those whose filters are worth listing: as given, the best, and the one to try."""
-        winner = winner_of(self.comparison)
-        chosen = [self.comparison.named(self.given_name), winner and winner.best_filtered]
-        named = {each.name: each for each in (*chosen, *self.to_try) if each}
-        return [each for each in named.values() if each.estimate.likely.filters]
+        """Those whose filters are worth listing: as given, and the best."""
+        chosen = filter(None, [self.comparison.named(self.given_name), self.best])
+        return [*{each.name: each for each in chosen if each.estimate.likely.filters}.values()]
 
     @property
     def notes(self) -> list[str]:

@@ -47,11 +47,12 @@ class Comparer:
         """`asked_for`: the strategies to try beside the user's settings; by default all."""
         self._subject, self.asked_for, strategies = subject, asked_for, asked_for or STRATEGIES
         self._known: dict[object, Estimate | str] = {}
-        own = _strategy_in_use(subject)
-        self.own_name = NO_FILTER if own == NONE else own or AS_SET
-        names = [name for name in dict.fromkeys([own, *strategies]) if name != NONE]
+        own = _filter_settings(subject)
+        name = own[STRATEGY] if len(own) == 1 else AS_SET
+        self.own_name = NO_FILTER if name == NONE else name
         # By name, the settings of each variant that has filters.
-        self.contenders = {name or AS_SET: {STRATEGY: name} if name else {} for name in names}
+        self.contenders = {name: own} | {each: {STRATEGY: each} for each in strategies}
+        self.contenders.pop(NONE, None)
 
     def as_given(self) -> tuple[AsGiven, Comparison]:
         given = self._subject.as_given()
@@ -95,13 +96,14 @@ def is_about_filters(setting: str) -> bool:
     return setting.startswith("anser.") or any(setting in each for each in STRATEGIES.values())
 
 
-def _strategy_in_use(subject: Subject) -> str:
-    """Empty if the user's settings are no strategy's."""
-    if subject.setting("anser.runtime_filter") == "off":
-        return NONE
-    name = subject.setting(STRATEGY)
+def _filter_settings(subject: Subject) -> dict[str, str]:
+    """The user's strategy, and those of its settings that the user has changed."""
+    name = NONE if subject.setting("anser.runtime_filter") == "off" else subject.setting(STRATEGY)
     pure = Settings(STRATEGIES[name])
-    return name * all(subject.setting(each) == pure.show(each) for each in STRATEGIES[name])
+    own = {each: subject.setting(each) for each in STRATEGIES[name] if name != NONE}
+    changed = {each: value for each, value in own.items() if value != pure.show(each)}
+    # A profile would undo those that only equal the strategy's.
+    return {STRATEGY: name} | (own if "anser.profile" in changed else changed)
 
 
 def _without_values(error: SqlError) -> str:

@@ -7,7 +7,7 @@ import msgspec
 
 from mppsim.advice import tables
 from mppsim.advice.answer import Answer
-from mppsim.advice.comparison import Comparison, Variant
+from mppsim.advice.comparison import AS_IT_STANDS, Comparison, Variant
 from mppsim.advice.subject import Estimate
 from mppsim.advice.survey import Survey
 from mppsim.advice.verdict import effect_of
@@ -16,8 +16,10 @@ from mppsim.bench.report.figures import duration, size, whole
 from mppsim.pages import page
 from mppsim.prediction.result import Prediction
 from mppsim.prediction.work import Kind, Operator
+from mppsim.server_plans import pruning_ranges
 
 Json = dict[str, Any]
+_EVERYWHERE = "all slices"
 
 
 def describe(answer: Answer) -> Json:
@@ -29,7 +31,12 @@ def describe(answer: Answer) -> Json:
         "measured_ms": given.measured_ms,
         **_figures(given.estimate),
         "critical_path": [part._asdict() for part in tables.parts_of(given.estimate.likely)],
-        "variants": [_variant(each, one) for one in comparisons for each in one.variants],
+        "variants": [
+            _variant(each, comparison)
+            for comparison in comparisons
+            for each in comparison.variants
+            if each.name != AS_IT_STANDS
+        ],
         "break_even": [each._asdict() for each in survey.break_evens] if survey else [],
         "notes": answer.notes,
         "advice": answer.advice,
@@ -37,33 +44,33 @@ def describe(answer: Answer) -> Json:
 
 
 def _figures(estimate: Estimate) -> Json:
+    ranges = pruning_ranges(estimate.cases)
     return {
         "target": estimate.likely.target,
         "predicted_ms": estimate.ms,
         "predicted_low_ms": estimate.low_ms,
         "predicted_high_ms": estimate.high_ms,
+        "link_bytes": round(estimate.likely.link_bytes),
+        "filters": [
+            msgspec.to_builtins(each)
+            | {
+                "rows_pruned_low": ranges[each.number].low_rows,
+                "rows_pruned_high": ranges[each.number].high_rows,
+            }
+            for each in estimate.likely.filters
+        ],
     }
 
 
 def _variant(variant: Variant, comparison: Comparison) -> Json:
-    estimate, speed_up = variant.estimate, comparison.speed_up(variant)
-    filters = [
-        msgspec.to_builtins(cases[0])
-        | {
-            "rows_pruned_low": min(case.rows_pruned for case in cases),
-            "rows_pruned_high": max(case.rows_pruned for case in cases),
-        }
-        for cases in zip(*(case.filters for case in estimate.cases), strict=True)
-    ]
+    speed_up = comparison.speed_up(variant)
     return {
         "name": variant.name,
         "settings": dict(variant.settings),
-        **_figures(estimate),
-        "link_bytes": round(estimate.likely.link_bytes),
-        "filters": filters,
+        **_figures(variant.estimate),
         "speed_up": speed_up and speed_up._asdict(),
         "change": speed_up and effect_of(speed_up),
-        "server_settings": estimate.server_settings,
+        "server_settings": variant.estimate.server_settings,
     }
 
 
@@ -82,7 +89,7 @@ def _shown(answer: Answer) -> Json:
         "headline": f"{tables.headline(answer)} {answer.given.measurement}",
         "advice": answer.advice,
         "notes": answer.notes,
-        "to_try": [[each.name, each.estimate.server_settings] for each in answer.to_try],
+        "to_try": answer.to_try,
         "alternatives": tables.alternatives(comparison)._asdict(),
         "variants": [*map(_details, comparison.variants)],
         "first": names.index(answer.explained[-1].name) if answer.explained else 0,
@@ -96,15 +103,16 @@ def _details(variant: Variant) -> Json:
     lanes: dict[str, list[Json]] = {}
     for each in prediction.timeline:
         span = {"activity": each.bound_by, "label": each.title, "critical": each.is_critical}
-        name = each.lane or "all slices"
+        name = each.lane or _EVERYWHERE
         lanes.setdefault(name, []).append(span | {"start": each.start_ms, "end": each.end_ms})
+    by_number = sorted(lanes, key=lambda name: (name != _EVERYWHERE, name[0], len(name), name))
     return {
         "name": variant.name,
         "ms": [estimate.low_ms, estimate.ms, estimate.high_ms],
         "path": tables.where_it_goes(prediction)._asdict(),
         "parts": [[part.ms / estimate.ms, part.limit] for part in tables.parts_of(prediction)],
         "filters": tables.filters_of(estimate)._asdict(),
-        "lanes": [{"name": name, "spans": spans} for name, spans in lanes.items()],
+        "lanes": [{"name": name, "spans": lanes[name]} for name in by_number],
         "plan": [row for step in prediction.work.steps for row in _plan(step, 0, prediction)],
     }
 

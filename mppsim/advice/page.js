@@ -27,9 +27,7 @@ function bar(share, className = "", ...over) {
 
 function show(answer) {
   byId("title").textContent = `Prediction for ${answer.target}`;
-  for (const id of ["sql", "headline", "advice"]) byId(id).textContent = answer[id];
-  byId("to-try").textContent = answer.to_try
-    .map(([name, lines]) => [`-- To try ${name} on your server:`, ...lines].join("\n")).join("\n");
+  for (const id of ["sql", "headline", "advice", "to_try"]) byId(id).textContent = answer[id];
   list("notes", answer.notes);
   const survey = answer.curve ? curve(answer.curve) : answer.map ? map(answer.map) : [];
   byId("survey").replaceChildren(...survey);

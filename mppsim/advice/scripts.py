@@ -11,7 +11,7 @@ from pathlib import Path
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.advice.subject import AsGiven, Estimate
+from mppsim.advice.subject import DEFAULT_ENGINE, AsGiven, Estimate
 from mppsim.bench.harness.predictions import explain, predict, prediction_in
 from mppsim.bench.harness.session import apply_settings
 from mppsim.bench.harness.trials import Assignments
@@ -22,7 +22,6 @@ from mppsim.cluster.progress import activity
 from mppsim.errors import SqlError, invalid_parameter
 from mppsim.sql.tokens import CLOSE, OPEN, scan
 
-DEFAULT_ENGINE = "cloudberry"
 _BEGINS = (pg.TRANS_STMT_BEGIN, pg.TRANS_STMT_START)
 
 

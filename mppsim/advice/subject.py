@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 from mppsim.bench.harness.trials import Assignments
 from mppsim.prediction.result import Prediction, ratio_range
 
+DEFAULT_ENGINE = "cloudberry"
+
 
 class Ratio(NamedTuple):
     likely: float

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mppsim.advice.axes import Axis
 from mppsim.advice.comparison import Comparer, Comparison, is_about_filters
-from mppsim.advice.verdict import Effect, effect_of, winner_of
+from mppsim.advice.verdict import Effect, effect_of, winner_of, winner_on_server
 from mppsim.bench.workloads.sweep_grid import Grid
 from mppsim.errors import invalid_parameter
 
@@ -80,8 +80,9 @@ def _shortlist(comparer: Comparer, axes: list[Axis]) -> dict[str, dict[str, str]
     kept, settings = {comparer.own_name, *comparer.asked_for}, [axis.setting for axis in axes]
     for corner in itertools.product(*((axis.values[0], axis.values[-1]) for axis in axes)):
         point = dict(zip(settings, corner, strict=True))
-        winner = winner_of(comparer.at(point, comparer.contenders))
-        kept |= {winner.best_filtered.name} if winner and winner.best_filtered else set()
+        comparison = comparer.at(point, comparer.contenders)
+        winners = winner_of(comparison), winner_on_server(comparison)
+        kept |= {each.best_filtered.name for each in winners if each and each.best_filtered}
     return {name: own for name, own in comparer.contenders.items() if name in kept}
 
 

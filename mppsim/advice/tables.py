@@ -20,6 +20,7 @@ from mppsim.bench.report.figures import (
 )
 from mppsim.prediction.result import FilterOutcome, Prediction
 from mppsim.prediction.work import operators
+from mppsim.server_plans import PruningRange, pruning_ranges
 
 T = TypeVar("T")
 _MOST_PARTS, _LEAST_SHARE = 8, 0.02
@@ -101,6 +102,7 @@ def where_it_goes(prediction: Prediction) -> Table:
 
 
 def filters_of(estimate: Estimate) -> Table:
+    ranges = pruning_ranges(estimate.cases)
     rows = [
         [
             each.target,
@@ -108,24 +110,20 @@ def filters_of(estimate: Estimate) -> Table:
             each.topology or "local",
             each.kind if each.state in ("local", "delivered") else each.state,
             whole(each.rows_checked),
-            _pruned(each, cases),
+            _pruned(each, ranges[each.number]),
             size(each.filter_bytes),
             duration(each.exchange_ms) if each.topology else NOT_APPLICABLE,
         ]
-        for each, *cases in zip(*(case.filters for case in estimate.cases), strict=True)
+        for each in estimate.likely.filters
     ]
     headings = ["thins", "by the keys of", "topology", "kind", "rows", "pruned", "size", "exchange"]
     return Table(headings, rows, labels=4)
 
 
-def pruned_share(outcome: FilterOutcome) -> float:
-    return outcome.rows_pruned / outcome.rows_checked if outcome.rows_checked else 0.0
-
-
-def _pruned(likely: FilterOutcome, extremes: Sequence[FilterOutcome]) -> str:
-    share = percent(pruned_share(likely))
-    bounds = span(map(pruned_share, [likely, *extremes]), percent)
-    return share if bounds == share else f"{share} ({bounds})"
+def _pruned(likely: FilterOutcome, bounds: PruningRange) -> str:
+    share = percent(likely.rows_pruned / (likely.rows_checked or 1))
+    between = span([bounds.low_share, bounds.high_share], percent)
+    return share if between == share else f"{share} ({between})"
 
 
 def curve(survey: Survey) -> Table:

@@ -25,7 +25,7 @@ def print_answer(answer: Answer) -> None:
     _say(answer.given.measurement)
     _print_table("Where the predicted time goes", tables.where_it_goes(given.likely))
     for variant in answer.explained:
-        _print_table(f"Filters: {variant.name}", tables.filters_of(variant.estimate))
+        _print_table(f"Filters, predicted: {variant.name}", tables.filters_of(variant.estimate))
     print_alternatives(answer)
     if survey := answer.survey:
         (_print_curve if len(survey.axes) == 1 else _print_map)(survey)
@@ -42,9 +42,8 @@ def print_advice(answer: Answer) -> None:
     for note in answer.notes:
         _say(f"Note: {note}", indent="      ")
     _say(f"Advice: {answer.advice}", indent="        ")
-    for variant in answer.to_try:
-        print(f"\nTo try {variant.name} on your server:")
-        print(textwrap.indent("\n".join(variant.estimate.server_settings), "  "))
+    if answer.to_try:
+        print(f"\n{answer.to_try}")
 
 
 def _print_curve(survey: Survey) -> None:

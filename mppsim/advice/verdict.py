@@ -18,6 +18,14 @@ class Effect(StrEnum):
     UNCLEAR = "cannot tell"
 
 
+_OPENINGS = {
+    Effect.QUICKER: "Use filters: with",
+    Effect.SLOWER: "Use no filter: even with the best,",
+    Effect.SAME: "Filters make no difference: with the best,",
+    Effect.UNCLEAR: "Cannot tell whether filters pay: with the best,",
+}
+
+
 class Winner(NamedTuple):
     variant: Variant
     effect: Effect  # of the best filters, against no filter
@@ -50,13 +58,19 @@ def winner_of(comparison: Comparison) -> Winner | None:
 
 
 def winner_on_server(comparison: Comparison) -> Winner | None:
-    """Among the variants that a plan's own server has settings for."""
-    theirs = [each for each in comparison.filtered if each.estimate.server_settings]
-    return winner_of(Comparison(comparison.unfiltered, theirs))
+    """Among the variants that a plan's own server has. None if none of those places a filter."""
+    theirs = [each for each in comparison.filtered if _is_on_server(each)]
+    winner = winner_of(Comparison(comparison.unfiltered, theirs))
+    return winner if winner and winner.best_filtered else None
+
+
+def advised(comparison: Comparison) -> Winner | None:
+    """The best of all may be a design that only mppsim has."""
+    return winner_on_server(comparison) or winner_of(comparison)
 
 
 def advice(comparison: Comparison, is_plan: bool) -> str:
-    if not (winner := winner_of(comparison)):
+    if not (winner := advised(comparison)):
         return "Cannot tell whether filters pay, because the run with no filter failed."
     assert comparison.unfiltered
     unfiltered, best = comparison.unfiltered.estimate, winner.best_filtered
@@ -64,20 +78,19 @@ def advice(comparison: Comparison, is_plan: bool) -> str:
         tried = listed([each.name for each in comparison.filtered], "or")
         return f"Use no filter: none is placed{f' under {tried}' if tried else ''}."
     speed_up = best.estimate.speed_up(unfiltered)
-    figures = (
-        f"is predicted to take {duration(best.estimate.ms)} against {duration(unfiltered.ms)} with"
-        f" no filter, {times(speed_up.likely)} as quick ({times(speed_up.low)} to"
-        f" {times(speed_up.high)})"
+    sentence = (
+        f"{_OPENINGS[winner.effect]} {_how(best)}, it is predicted to take"
+        f" {duration(best.estimate.ms)} against {duration(unfiltered.ms)} with no filter,"
+        f" {times(speed_up.likely)} as quick ({times(speed_up.low)} to {times(speed_up.high)})"
     )
-    match winner.effect:
-        case Effect.QUICKER:
-            rest = _on_their_server(comparison, best) if is_plan else _rivals(comparison, best)
-            return f"Use filters: with {_how(best)}, it {figures}{rest}."
-        case Effect.SLOWER:
-            return f"Use no filter: even with the best, {_how(best)}, it {figures}."
-        case Effect.SAME:
-            return f"Filters make no difference: with the best, {_how(best)}, it {figures}."
-    return f"Cannot tell whether filters pay: with the best, {_how(best)}, it {figures}."
+    if is_plan and not _is_on_server(best):
+        return f"{sentence}; but no setting of your server places such filters."
+    rivals = _rivals(comparison, best) if winner.effect is Effect.QUICKER else ""
+    return f"{sentence}{rivals or _out_of_reach(comparison, best)}."
+
+
+def _is_on_server(variant: Variant) -> bool:
+    return bool(variant.estimate.server_settings) or variant.name == AS_IT_STANDS
 
 
 def _how(variant: Variant) -> str:
@@ -90,21 +103,17 @@ def _rivals(comparison: Comparison, best: Variant) -> str:
         each.name
         for each in comparison.filtered
         if each is not best
-        and effect_of(each.estimate.speed_up(best.estimate)) is not Effect.SLOWER
+        and _is_on_server(each) == _is_on_server(best)
+        and effect_of(each.estimate.speed_up(best.estimate)) in (Effect.SAME, Effect.UNCLEAR)
     ]
     return f"; cannot tell it from {listed(close, 'or')}" if close else ""
 
 
-def _on_their_server(comparison: Comparison, best: Variant) -> str:
-    """The best may be a design that only mppsim has."""
-    if best.estimate.server_settings or best.name == AS_IT_STANDS:
-        return _rivals(comparison, best)
-    winner = winner_on_server(comparison)
-    if not (winner and (own := winner.best_filtered)):
-        return "; but no setting of your server places such filters"
-    speed_up = comparison.speed_up(own)
+def _out_of_reach(comparison: Comparison, best: Variant) -> str:
+    winner = winner_of(comparison)
+    is_better = winner and winner.effect is Effect.QUICKER and winner.variant is not best
+    if not (winner and is_better) or _is_on_server(winner.variant):
+        return ""
+    speed_up = comparison.speed_up(winner.variant)
     assert speed_up
-    return (
-        f"; your server has no setting for that, and its best, {own.name}, gives"
-        f" {times(speed_up.likely)} ({winner.effect})"
-    )
+    return f"; {winner.variant.name}, which your server lacks, would give {times(speed_up.likely)}"

@@ -1,6 +1,7 @@
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,41 +49,59 @@ def predict(
 
     check_grid(grid := grid_of(vary or ()))
     strategies, answers = strategies_named(against or ()), []
-    for subject in _subjects(file, options, grid):
-        with blamed_on(file, subject.line):
-            answers.append(answer_for(subject, grid, strategies))
-        if not as_json:
-            print(end="\n" * (len(answers) > 1))
-            print_answer(answers[-1])
+    with closing(_subjects(file, options, grid)) as subjects:
+        for subject in subjects:
+            with blamed_on(file, subject.line):
+                answers.append(answer_for(subject, grid, strategies))
+            if not as_json:
+                print(end="\n" * (len(answers) > 1))
+                print_answer(answers[-1])
     if html:
         html.write_text(html_page(answers), "utf-8")
     if as_json:
         print(json.dumps([*map(describe, answers)], indent=2))
 
 
-def _subjects(file: Path, options: Options, grid: "Grid") -> Iterator["Subject"]:
-    from mppsim.advice.scripts import queries_of, query_in
-    from mppsim.bench.harness.testbed import open_testbed
-    from mppsim.bench.workloads.sql_files import read_sql, split_statements
-    from mppsim.storage.directory import DataDirectory
+def _subjects(file: Path, options: Options, grid: "Grid") -> Generator["Subject", None, None]:
+    from mppsim.advice.plans import Plan
+    from mppsim.bench.workloads.sql_files import blamed_on, read_sql
+    from mppsim.plugins.loading import PluginFile, install
+    from mppsim.server_plans import read_plans
+    from mppsim.settings import Settings
 
-    options.use_default_cluster()
-    setup, text = options.setup(), read_sql(file)
     # Half a target may be no target at all, as with more hosts than segments.
     firsts = {name: values[0] for name, values in grid.values.items() if name.startswith("target.")}
-    settings = {**firsts, **setup.settings}
+    settings, text = {**firsts, **options.setup().settings}, read_sql(file)
     varied = [{name: value} for name, values in grid.values.items() for value in values]
     if any(each.get("target.engine") == "" for each in (settings, *varied)):
         raise invalid_parameter("target.engine is empty, so there is nothing to predict for")
+    with blamed_on(file, None):
+        plans = read_plans(text)
+    if not plans:
+        return _queries(text, file, options, settings, varied)
+    install(map(PluginFile.read, options.plugins or []))
+    for each in varied:
+        Settings().set_all(each)  # a bad value stops it before any work
+    return (Plan(plan, file, number, settings) for number, plan in enumerate(plans, 1))
+
+
+def _queries(
+    text: str, file: Path, options: Options, settings: dict[str, str], varied: list[dict[str, str]]
+) -> Generator["Subject", None, None]:
+    from mppsim.advice.scripts import queries_of, query_in
+    from mppsim.bench.harness.testbed import open_testbed
+    from mppsim.bench.workloads.sql_files import split_statements
+    from mppsim.storage.directory import DataDirectory
+
     statements = split_statements(text, file)
     if not any(map(query_in, statements)):
         hint = "Give SELECT statements or the output of EXPLAIN. Of a write, give its query."
         raise invalid_parameter(f'there is no query and no plan in "{file}"', hint)
-    if setup.data_dir and DataDirectory(setup.data_dir).manifest() is None:
-        raise invalid_parameter(f'there is no cluster in "{setup.data_dir}"')
-    with open_testbed(setup) as testbed:
-        connection = testbed.connect({})
-        yield from queries_of(connection, file, statements, settings, varied, _notify)
+    options.use_default_cluster()
+    if options.data_dir and DataDirectory(options.data_dir).manifest() is None:
+        raise invalid_parameter(f'there is no cluster in "{options.data_dir}"')
+    with open_testbed(options.setup()) as testbed:
+        yield from queries_of(testbed.connect({}), file, statements, settings, varied, _notify)
 
 
 def _notify(message: str) -> None:

@@ -18,6 +18,7 @@ from mppsim.prediction import shapes
 from mppsim.prediction.counted_filters import Counted, CountedFilters
 from mppsim.prediction.occupancy import groups_behind, processes_per_group
 from mppsim.prediction.planning import TargetPlan
+from mppsim.prediction.result import STAND_INS
 from mppsim.prediction.steps import call_steps, condition_steps, expression_steps
 from mppsim.prediction.work import Kind, Operator, Work
 
@@ -30,10 +31,6 @@ _MOTION_KINDS = {
 }
 _ROWS_THAT_SHOW_A_WIDTH = 200  # in fewer, the frames' own bytes weigh too much
 _REMOVED = "Rows Removed by Filter"
-STAND_INS = (
-    "The rows of {} are stand-ins, made from statistics, which do not show correlation between"
-    " columns."
-)
 
 
 def work_of(planned: TargetPlan, counted: Counted) -> Work:

@@ -7,6 +7,11 @@ import msgspec
 from mppsim.exchange.reports import FilterState
 from mppsim.prediction.work import Work
 
+STAND_INS = (
+    "The rows of {} are stand-ins, made from statistics, which do not show correlation between"
+    " columns."
+)
+
 
 class OperatorOutcome(msgspec.Struct, frozen=True):
     rows: float  # over all processes, with false positives; a copied row counts once

@@ -1,9 +1,11 @@
+import html
 import json
 import re
 
 import pytest
 
 from mppsim.settings import STRATEGIES
+from tests.support.browser import rendered
 
 QUERY = "SELECT count(*) FROM predict_b b JOIN predict_p p USING (id)"
 # One probe row in a hundred has a partner, and both sides cross the link.
@@ -63,6 +65,23 @@ def test_a_map_shows_the_winners_and_names_a_point_that_has_none(predict):
     text = predict(JOIN, *CLUSTER, *words, "--against", "adaptive").stdout
     assert re.search(r"\n  1e-4 +- [\d.]+x\?? +-\n  1000 +A [\d.]+x +-\n", text)
     assert '"A" adaptive' in text and "target.hosts is 48, but the target has only 4" in text
+
+
+def test_the_page_keeps_sql_as_text_and_quotes_no_value_of_a_stand_in(predict, tmp_path):
+    markup = "'</script><b>$data'"
+    text = """CREATE TABLE predict_s AS SELECT 'private' || g % 3 AS word, 424242 + g AS id
+        FROM generate_series(0, 50000) g; ALTER TABLE predict_s SET (stand_in = true);
+        CREATE TABLE predict_few AS SELECT * FROM predict_s WHERE id % 1000 = 0;"""
+    text += f"SELECT count(*), {markup} FROM predict_s s JOIN predict_few f USING (word, id)"
+    words = ["--against", "anser4", "--vary", "target.segments=4,64", "--html", "page.html"]
+    assert "The rows of predict_s are stand-ins" in predict(text, *words).stdout
+    source = (page := tmp_path / "page.html").read_text()
+    assert not re.search(r"private|\b424242\b|\b474242\b|src=|href=", source)
+    document = rendered(page, "document.querySelector('#alternatives tbody tr').click()")
+    assert html.escape(markup, quote=False) in document and "<b>" not in document
+    assert ">The rows of predict_s are stand-ins" in document
+    assert "In detail: no filter" in document and document.count("<polyline") == 6
+    assert 'class="span processor critical"' in document and ">Seq Scan on predict_s s<" in document
 
 
 def test_writes_run_once_and_are_undone(predict, cluster):

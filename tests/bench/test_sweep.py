@@ -68,6 +68,23 @@ def test_a_strategy_is_undone_before_the_next_statement(sweep, cluster):
     assert "\nno filter " not in process.stdout  # `none` is that run
 
 
+def test_a_target_that_leaves_the_rows_alone_is_predicted_but_not_run(sweep, tmp_path):
+    text = JOIN.replace("\nSELECT count", "\nALTER TABLE p SET (stand_in = true);\nSELECT count")
+    words = ["--set", "target.engine=cloudberry", "--report", tmp_path / "out.md"]
+    words += ["--vary", "anser.strategy=adaptive,none", "--vary", "target.cores=64,0.5"]
+    process, rows = sweep(text, *words)
+    assert [bool(row["median_ms"]) for row in rows] == [True, False, True, False]
+    predicted = [float(row["predicted_ms"]) for row in rows]
+    assert predicted[1] > predicted[0] and predicted[3] > predicted[2]
+    assert [float(row["predicted_no_filter_ms"]) for row in rows] == predicted[2:] * 2
+    assert rows[1]["target"].startswith("cloudberry, 3 segments") and "0.5 c" in rows[1]["target"]
+    assert "no effect" not in process.stderr
+    report = (tmp_path / "out.md").read_text()
+    for output in (process.stdout, report):
+        assert output.count("rows of p are stand-ins") == 1 and output.count(" not run") == 3
+    assert "| Predicted, ms |" in report and len(re.findall(r"\*(Adopt|Reject)\*", report)) == 1
+
+
 def test_a_varied_search_path_is_put_back(sweep, cluster):
     text = "SELECT 1; CREATE TABLE sweep_path AS SELECT current_setting('search_path')"
     sweep(text, "--vary", "search_path=a,b")

@@ -3,13 +3,13 @@
 import html
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.browser import rendered
 from tests.trace.logs import Logs
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "traces"
@@ -96,20 +96,6 @@ def test_perfetto_gets_a_track_for_each_process(tmp_path):
     pickups = [(event["ts"], event["dur"]) for event in events if event["name"] == "pickup"]
     assert pickups == [(5000, 6000), (11000, 6000), (17000, 6000)]
     assert "\x1b" not in text and r"\x1b[2J" in text
-
-
-def rendered(page, script=""):
-    """The document once Chromium has drawn it."""
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    page.write_text(page.read_text().replace("</body>", f"<script>{script}</script></body>"))
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
-    options += [
-        f"--user-data-dir={page.parent}/profile",
-        f"--screenshot={page.with_suffix('.png')}",
-    ]
-    command = ["chromium", *options, page.as_uri()]
-    return subprocess.run(command, capture_output=True, text=True).stdout
 
 
 def test_the_page_has_a_line_and_a_row_for_every_hop(tmp_path):

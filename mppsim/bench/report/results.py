@@ -8,8 +8,7 @@ from mppsim.bench.harness.trials import Assignments, Contender, Row, Trial
 from mppsim.bench.report.columns import cells, compare, figures, predicted_figures
 from mppsim.bench.report.figures import milliseconds, size
 from mppsim.bench.report.text_table import TextTable
-from mppsim.prediction.counting import STAND_INS
-from mppsim.prediction.result import Prediction
+from mppsim.prediction.result import STAND_INS, Prediction
 
 _COLUMNS = (
     *("median", "min-max", "ratio", "first", "planning"),

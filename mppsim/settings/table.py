@@ -122,6 +122,13 @@ class Settings:
         "Most keys that travel as an exact list.")
     enable_eager_aggregate = Setting(one_of("on", "off", "force"), "on",
         "Aggregates below joins where it pays, or always.")
+    enable_grouped_joins = Setting(boolean, True,
+        "Lets eager aggregation group several inputs of many-to-many joins.")
+    enable_intersect_join = Setting(one_of("on", "off", "force"), "on",
+        "Closes a cycle of joins by intersecting lists where it pays, or always.")
+    enable_or_join = Setting(boolean, True, "Hashes each arm of a join condition with OR.")
+    enable_busy_key_spread = Setting(one_of("on", "off", "force"), "on",
+        "Spreads a join's busy keys over all segments where it pays, or always.")
     optimizer_enable_motion_broadcast = Setting(boolean, True,
         "Lets plans broadcast a join's input.")
     federation_pushdown = Setting(boolean, True,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mppsim.columns.types import BIGINT, DOUBLE
+from mppsim.columns.types import BIGINT, DOUBLE, Kind, SqlType
 from mppsim.plan.expressions import Call, Column, Constant, Expression, conjunction, predicate
 from mppsim.plan.nodes import Aggregate, AggregateCall, Node, Phase, Project
 from mppsim.plan.query import ColumnIds
@@ -20,9 +20,13 @@ class Split(NamedTuple):
     projection: dict[Column, Expression]  # each original call's column, from those of `final`
 
 
+def can_split(calls: Sequence[AggregateCall]) -> bool:
+    return not any(call.distinct or call.function not in _SPLITTABLE for call in calls)
+
+
 def split(calls: Sequence[AggregateCall], ids: ColumnIds) -> Split | None:
     """None if some call must see all the rows of its group."""
-    if any(call.distinct or call.function not in _SPLITTABLE for call in calls):
+    if not can_split(calls):
         return None
     pieces = [_split_call(call, ids) for call in calls]
     return Split(
@@ -41,6 +45,14 @@ def merge(
     if columns == values:
         return merged
     return Project(merged, keys + columns, keys + values, rows=rows)
+
+
+def sum_type(type: SqlType) -> SqlType:
+    if type.kind in (Kind.SMALLINT, Kind.INTEGER):
+        return BIGINT
+    if type.kind in (Kind.BIGINT, Kind.NUMERIC):
+        return SqlType(Kind.NUMERIC, None, 0 if type.is_integer else type.scale)
+    return type
 
 
 def zero_if_null(count: Expression) -> Expression:

@@ -204,7 +204,7 @@ class _Federator:
             side = candidate.side
             if not isinstance(self._relation(side), Relation):
                 continue
-            if illegal_calls(node, candidate.is_padded):
+            if illegal_calls(node):
                 continue
             if side.rows < _SHRINKAGE * planning.estimator.groups(side, candidate.key):
                 continue
@@ -212,7 +212,7 @@ class _Federator:
             if halves and isinstance(
                 self._relation(n.Aggregate(side, candidate.key, halves.partial)), Relation
             ):
-                return grouped_early(node, candidate, halves, planning)
+                return grouped_early(node, candidate, planning)
         return None
 
     def _note(self, node: Node, why: object) -> None:

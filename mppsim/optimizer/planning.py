@@ -7,6 +7,8 @@ from mppsim.filters.spec import FilterSpec
 from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.placement import Placements
+from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.skew import Skew
 from mppsim.plan.expressions import Column, Expression, walk
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tables import Catalog
@@ -20,6 +22,8 @@ class Planning:
         self.ids = ids
         self.estimator = Estimator(catalog, env)
         self.placements = Placements(catalog)
+        self.rules = RuleContext(catalog, env, ids)
+        self.skew = Skew(catalog, self.estimator)
         self.costs = Costs(env.settings, catalog.segments)
         self.has_transfer: bool = (
             self.costs.has_filters

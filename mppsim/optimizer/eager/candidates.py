@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mppsim.columns.types import Kind, SqlType
+from mppsim.optimizer.aggregates import can_split
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Column, columns_in
+from mppsim.plan.expressions import Column, columns_in
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tree import LEFT_ONLY, columns_read, expressions_of, outputs_among
@@ -16,27 +17,20 @@ class Candidate(NamedTuple):
     side: Node
     key: tuple[Column, ...]  # its columns that are read on the way up, or grouped by at the top
     path: tuple[Node, ...]  # from the aggregate's input down to the side's join
-    is_padded: bool  # whether an outer join may put one row of NULLs in place of its rows
 
 
-def illegal_calls(aggregate: n.Aggregate, is_padded: bool) -> str | None:
+def illegal_calls(aggregate: n.Aggregate) -> str | None:
     """Why the calls cannot be computed from the side's rows alone."""
-    reads = expressions_of(*aggregate.calls)
-    if any(is_volatile(read) or can_fail(read) for read in reads):
+    if any(is_volatile(read) or can_fail(read) for read in expressions_of(*aggregate.calls)):
         return "an argument could fail on a row that the join removes"
-    # A padded row counts for sum(3) or count(coalesce(x, 0)), but a missing partial would not.
-    if is_padded and not all(type(read) is Column or read == TRUE for read in reads):
-        return "an argument may have a value for a row padded with NULLs"
-    return None
+    return None if can_split(aggregate.calls) else "an aggregate must see all the rows of its group"
 
 
 def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candidate]:
     """Highest first. Never the inner side of a semi or anti join, whose rows must not count."""
     arguments = columns_read(*aggregate.calls)
 
-    def below(
-        node: Node, read: set[int], path: tuple[Node, ...], padded: bool
-    ) -> Iterator[Candidate]:
+    def below(node: Node, read: set[int], path: tuple[Node, ...]) -> Iterator[Candidate]:
         if not isinstance(node, (n.Join, n.Project, n.Filter)):
             return
         reads = expressions_of(node)
@@ -45,21 +39,20 @@ def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candida
         path = (*path, node)
         if type(node) is n.Project:
             if arguments <= estimator.column_ids(node.input):
-                yield from below(node.input, _read_below(node, read), path, padded)
+                yield from below(node.input, _read_below(node, read), path)
             return
         read = read | columns_read(node)
         if type(node) is n.Filter:
-            yield from below(node.input, read, path, padded)
+            yield from below(node.input, read, path)
         elif node.keys and node.kind not in (JoinKind.FULL, JoinKind.SINGLE):
-            sides = [(node.left, padded), (node.right, padded or node.kind is JoinKind.LEFT)]
-            for side, side_padded in sides[: 1 if node.kind in LEFT_ONLY else 2]:
+            for side in (node.left,) if node.kind in LEFT_ONLY else (node.left, node.right):
                 if arguments <= estimator.column_ids(side):
                     key = outputs_among(side, read)
-                    if key and all(_equal_means_same(column.type) for column in key):
-                        yield Candidate(side, key, path, side_padded)
-                    yield from below(side, read, path, side_padded)
+                    if key and all(equal_means_same(column.type) for column in key):
+                        yield Candidate(side, key, path)
+                    yield from below(side, read, path)
 
-    return below(aggregate.input, {key.id for key in aggregate.keys}, (), False)
+    return below(aggregate.input, {key.id for key in aggregate.keys}, ())
 
 
 def _read_below(project: n.Project, read: set[int]) -> set[int]:
@@ -67,7 +60,7 @@ def _read_below(project: n.Project, read: set[int]) -> set[int]:
     return columns_in(*[value for column, value in pairs if column.id in read])
 
 
-def _equal_means_same(type: SqlType) -> bool:
+def equal_means_same(type: SqlType) -> bool:
     """1.0 and 1.00, or 0 and -0, fall in one group, though a join could tell them apart."""
     if type.kind is Kind.NUMERIC:
         return type.scale is not None

@@ -20,7 +20,17 @@ def order_joins(node: Node, planning: Planning) -> Node:
         graph = JoinGraph(node, lambda child: order_joins(child, planning), planning.estimator)
         return _build(Search(graph, output_ids(node), planning).best_tree(), graph)
     ordered = [order_joins(child, planning) for child in inputs(node)]
+    if type(node) is n.Share:
+        planning.skew.shares[node.share] = ordered[0]
     return planning.estimator.annotate(with_inputs(node, ordered))
+
+
+def order_leaves_first(join: n.Join, kept: set[int], planning: Planning) -> Node:
+    """The order for joins whose inputs will be grouped, and of which only `kept` is not."""
+    if not _has_a_choice(join, planning):
+        return join
+    graph = JoinGraph(join, lambda child: child, planning.estimator)
+    return _build(Search(graph, kept, planning).leaves_first(kept), graph)
 
 
 def _has_a_choice(join: n.Join, planning: Planning) -> bool:

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
-from mppsim.plan.expressions import Expression
+from mppsim.plan.expressions import Column, Expression, columns_in
 from mppsim.plan.interrupts import check_interrupt
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tree import LEFT_ONLY, outputs_among
+from mppsim.plan.tree import LEFT_ONLY, columns_read, outputs_among
 
 # Trying every tree over six subtrees weighs at most 301 joins; each one more triples that.
 _MOST_SUBTREES_TO_ENUMERATE = 6
@@ -58,12 +58,49 @@ class Search:
         while len(trees) > 1:
             if len(trees) <= _MOST_SUBTREES_TO_ENUMERATE and (best := self._enumerate(trees)):
                 return best
-            joined = self._smallest_join(trees, joins)
+            joined = min(self._possible_joins(trees, joins), key=_greedy_rank)
             trees = [joined, *(tree for tree in trees if not tree.relations & joined.relations)]
         return trees[0]
 
-    def _smallest_join(self, trees: list[Tree], known: dict[tuple[int, int], Tree | None]) -> Tree:
-        """Among connected pairs, or failing that among all."""
+    def leaves_first(self, kept: set[int]) -> Tree:
+        """Each join takes in a subtree of which nothing but the join's key is needed any more, if
+        there is one. Grouped by that key, it cannot multiply the rows of the other input."""
+        graph, trees = self._graph, self._leaves
+        joins: dict[tuple[int, int], Tree | None] = {}
+        reads = [(needs, columns_in(condition)) for needs, condition, _ in graph.conditions]
+        for at, (_, attached_by, requires) in enumerate(graph.relations):
+            if attached_by is not None:
+                reads.append((requires | 1 << at, columns_read(attached_by)))
+        equalities = [
+            (sum([m.relation for m in members]), [m.expression for m in members])
+            for members in graph.classes
+        ]
+
+        def is_leaf(tree: Tree, other: Tree) -> bool:
+            outside = ~(tree.relations | other.relations)
+            later = kept.union(*[columns for needs, columns in reads if needs & outside])
+            for number, (relations, members) in enumerate(equalities):
+                if other.classes >> number & 1:  # the other input has these values too
+                    later -= {member.id for member in members if type(member) is Column}
+                elif relations & tree.relations and relations & outside:
+                    return False
+            nodes = [graph.relations[at].node for at in bits(tree.relations)]
+            return all(later.isdisjoint(self._estimator.column_ids(node)) for node in nodes)
+
+        def rank(joined: Tree) -> tuple[bool, float]:
+            left, right = joined.left, joined.right
+            assert left is not None and right is not None
+            return not (is_leaf(left, right) or is_leaf(right, left)), _greedy_rank(joined)
+
+        while len(trees) > 1:
+            joined = min(self._possible_joins(trees, joins), key=rank)
+            trees = [joined, *(tree for tree in trees if not tree.relations & joined.relations)]
+        return trees[0]
+
+    def _possible_joins(
+        self, trees: list[Tree], known: dict[tuple[int, int], Tree | None]
+    ) -> list[Tree]:
+        """Of connected pairs, or failing that of all."""
         for any_pair in (False, True):
             candidates = []
             for one, other in itertools.combinations(trees, 2):
@@ -76,7 +113,7 @@ class Search:
                         candidates.append(joined)
             if candidates:
                 break
-        return min(candidates, key=_greedy_rank)
+        return candidates
 
     def _enumerate(self, trees: list[Tree]) -> Tree | None:
         """The best tree without cross products, by dynamic programming over subsets."""

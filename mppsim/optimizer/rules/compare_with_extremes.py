@@ -28,7 +28,7 @@ def compare_with_extremes(join: n.Join, context: RuleContext) -> Node:
 
 def with_extremes(join: n.Join, ids: ColumnIds) -> n.Join:
     """If a SEMI, ANTI or MARK join's condition is one comparison, leave one right row for a key."""
-    if (comparison := _left_first(join.condition, output_ids(join.right))) is None:
+    if (comparison := left_first(join.condition, output_ids(join.right))) is None:
         return join
     operator, x, y = comparison
     rows, groups = as_columns(join.right, [key.right for key in join.keys], ids)
@@ -41,7 +41,7 @@ def with_extremes(join: n.Join, ids: ColumnIds) -> n.Join:
     )
 
 
-def _left_first(test: Expression, right_ids: Set[int]) -> tuple[str, Expression, Expression] | None:
+def left_first(test: Expression, right_ids: Set[int]) -> tuple[str, Expression, Expression] | None:
     if not isinstance(test, Call) or test.function not in _BEST or is_volatile(test):
         return None
     first, second = test.args

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE, NUMERIC, Kind, SqlType
-from mppsim.optimizer.aggregates import where_known
+from mppsim.optimizer.aggregates import sum_type, where_known
 from mppsim.optimizer.rules.common.context import RuleContext, for_each
 from mppsim.plan import nodes as n
 from mppsim.plan.build import passed_through, project
@@ -72,13 +72,7 @@ class _Parts:
         return self.primitive("count", BIGINT, self._call.args[0])
 
     def sum(self, value: Expression) -> Expression:
-        kind = value.type.kind
-        if kind in (Kind.SMALLINT, Kind.INTEGER):
-            return self.primitive("sum", BIGINT, value)
-        if kind in (Kind.BIGINT, Kind.NUMERIC):
-            scale = 0 if kind is Kind.BIGINT else value.type.scale
-            return self.primitive("sum", SqlType(Kind.NUMERIC, None, scale), value)
-        return self.primitive("sum", value.type, value)
+        return self.primitive("sum", sum_type(value.type), value)
 
     def comoment(self, one: Expression, other: Expression) -> Expression:
         return self.primitive("comoment", DOUBLE, one, other, _ONE)

@@ -1,0 +1,172 @@
+"""Busy keys, and what they do to the size of a join.
+
+The estimator takes a key's values to be equally frequent. If they are not, a join of two inputs
+with repeated keys may be thousands of times larger than it says. Here the tables' samples give a
+pessimistic size, by assuming that the same keys are busy on both sides. It decides only whether
+to guard against a blow-up, which costs little if none comes.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mppsim.columns.hashing import NULL_WORD, key_words
+from mppsim.columns.strict import any_null
+from mppsim.optimizer.estimates.estimator import Estimator
+from mppsim.optimizer.memo import NodeMemo
+from mppsim.plan import nodes as n
+from mppsim.plan.expressions import TRUE, Call, Column, Expression, by_id, walk
+from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.tables import Catalog, TableStatistics
+from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, inputs, value_rows
+
+_MOST_BUSY_KEYS = 64
+_SIGHTINGS_OF_A_BUSY_KEY = 8  # in the sample; fewer may be chance
+
+
+class Frequencies(NamedTuple):
+    """Of the values of a key among some rows."""
+
+    # The chance that two rows agree, less what it would be if all values were equally frequent.
+    excess: float = 0.0
+    busiest: Mapping[int, float] = {}  # shares of the rows, by the values' hash words
+
+
+_EVEN = Frequencies()
+# Counting sorts the sample, so the result is kept for as long as the statistics are current.
+_SAMPLED = WeakKeyDictionary[TableStatistics, dict[tuple[int, ...], Frequencies]]()
+
+
+class Skew:
+    """For nodes that the estimator has annotated."""
+
+    def __init__(self, catalog: Catalog, estimator: Estimator) -> None:
+        self._catalog = catalog
+        self._estimator = estimator
+        self.shares: dict[int, Node] = {}
+        self.rows = NodeMemo(self._rows)
+        self.pairs = NodeMemo(self._pairs)
+
+    def multiplies(self, join: n.Join, times: float) -> bool:
+        """Whether the pairs with equal keys may outnumber both inputs' rows so many times."""
+        return self.pairs(join) > times * (self.rows(join.left) + self.rows(join.right))
+
+    def frequencies(self, node: Node, key: Sequence[Expression]) -> Frequencies:
+        columns = [_underlying_column(part) for part in key]
+        known = [column for column in columns if column is not None]
+        if not key or len(known) < len(key):
+            return _EVEN
+        found = self._of_columns(node, known)
+        return found if known == list(key) else Frequencies(found.excess)
+
+    def _pairs(self, join: Node) -> float:
+        """Those that agree on the keys, before any other condition is tested."""
+        assert type(join) is n.Join
+        left, right = join.left, join.right
+        one, other = [key.left for key in join.keys], [key.right for key in join.keys]
+        chance = self._estimator.key_match_chance(left, one, right, other)
+        if excess := self.frequencies(right, other).excess:
+            # The most that uneven frequencies can add, by the Cauchy-Schwarz inequality.
+            chance += math.sqrt(excess * self.frequencies(left, one).excess)
+        return self.rows(left) * self.rows(right) * min(chance, 1.0)
+
+    def _rows(self, node: Node) -> float:
+        if type(node) is n.Join and node.kind not in (*LEFT_ONLY, *RIGHT_ONLY, JoinKind.SINGLE):
+            meets = 1.0 if node.condition == TRUE else self._estimator.selectivity(node.condition)
+            return min(max(node.rows, self.pairs(node) * meets), 1e30)
+        below = inputs(node)
+        if type(node) is n.Join:
+            below = (node.right if node.kind in RIGHT_ONLY else node.left,)
+        growth = max([self.rows(each) / max(each.rows, 1.0) for each in below], default=1.0)
+        if type(node) is n.Aggregate and growth > 1:
+            possible = math.prod([self._estimator.domain(key).size for key in node.keys])
+            return max(node.rows, min(node.rows * growth, possible))
+        return node.rows * growth
+
+    def _of_columns(self, node: Node, key: Sequence[Column]) -> Frequencies:
+        if type(node) is n.Scan:
+            return self._sampled(node, key)
+        if type(node) is n.Join:
+            return self._after_join(node, key)
+        if not self._estimator.column_ids(node).issuperset([column.id for column in key]):
+            return _EVEN
+        if type(node) is n.Aggregate:
+            if set(node.keys) <= set(key):
+                return _EVEN
+            return Frequencies(self._of_columns(node.input, key).excess)
+        below = (self.shares.get(node.share),) if type(node) is n.SharedScan else inputs(node)
+        keys: list[Sequence[Expression]] = [key]
+        if isinstance(node, (n.Project, n.Append, n.SharedScan)):
+            renamings = [by_id(node.columns, values) for values in value_rows(node)]
+            keys = [[renaming[column.id] for column in key] for renaming in renamings]
+        found = [self.frequencies(*each) for each in zip(below, keys, strict=False) if each[0]]
+        return max(found, key=_unevenness, default=_EVEN)
+
+    def _after_join(self, join: n.Join, key: Sequence[Column]) -> Frequencies:
+        left_ids, right_ids = map(self._estimator.column_ids, inputs(join))
+        on_left = [column for column in key if column.id in left_ids]
+        on_right = [column for column in key if column.id in right_ids]
+        if on_left and on_right:
+            even = [1 / self._estimator.domain(column).size for column in key]
+            excesses = [self._after_join(join, [column]).excess for column in key]
+            return Frequencies(
+                math.prod(map(sum, zip(even, excesses, strict=True))) - math.prod(even)
+            )
+        if len(on_left) + len(on_right) < len(key):
+            return _EVEN
+        side, other = (join.left, join.right) if on_left else (join.right, join.left)
+        own = self._of_columns(side, key)
+        # A key that is unique in its table is now as busy as it is in the rows that it met.
+        equal = dict((k.left, k.right) if on_left else (k.right, k.left) for k in join.keys)
+        if join.kind in LEFT_ONLY | RIGHT_ONLY or not all(column in equal for column in key):
+            return own
+        return max(own, self.frequencies(other, [equal[c] for c in key]), key=_unevenness)
+
+    def _sampled(self, scan: n.Scan, key: Sequence[Column]) -> Frequencies:
+        stored = by_id(scan.columns, scan.positions)
+        positions = tuple([stored.get(column.id, -1) for column in key])
+        if min(positions) < 0:
+            return _EVEN
+        statistics = self._catalog.statistics(scan.table)
+        known = _SAMPLED.setdefault(statistics, {})
+        if positions not in known:
+            known[positions] = _count_in_sample(statistics, positions, key)
+        return known[positions]
+
+
+def _unevenness(frequencies: Frequencies) -> tuple[float, int]:
+    return frequencies.excess, len(frequencies.busiest)
+
+
+def _underlying_column(part: Expression) -> Column | None:
+    """A function of one column is at least as skewed as the column."""
+    if type(part) is not Call:
+        return part if type(part) is Column else None
+    columns = {each for each in walk(part) if type(each) is Column}
+    return columns.pop() if len(columns) == 1 else None
+
+
+def _count_in_sample(
+    statistics: TableStatistics, positions: Sequence[int], key: Sequence[Column]
+) -> Frequencies:
+    rows = statistics.sample.rows
+    if rows < 2:
+        return _EVEN
+    vectors = [statistics.sample[position] for position in positions]
+    words, nulls = key_words(vectors, [column.type for column in key]), any_null(vectors)
+    words = words if nulls is None else np.where(nulls, NULL_WORD, words)
+    values, counts = np.unique(words, return_counts=True)
+    most = np.argsort(counts)[-_MOST_BUSY_KEYS:]
+    busiest = {
+        int(values[at]): int(counts[at]) / rows
+        for at in most[counts[most] >= _SIGHTINGS_OF_A_BUSY_KEY]
+    }
+    counts = counts[values != NULL_WORD]  # NULL matches nothing
+    agreeing = float((counts * (counts - 1)).sum())
+    agreeing -= 4 * math.sqrt(agreeing)  # what chance could account for
+    distinct = math.prod([max(statistics.column(at).distinct, 1.0) for at in positions])
+    even = (int(counts.sum()) / rows) ** 2 / min(distinct, max(statistics.rows, 1))
+    return Frequencies(max(agreeing / (rows * (rows - 1)) - even, 0.0), busiest)

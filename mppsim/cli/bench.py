@@ -129,9 +129,23 @@ def mixed(
     only: Only = "",
 ) -> None:
     """Forty queries unlike the TPC's: text, skew, DISTINCT, sorts, windows, patterns and NULLs."""
-    from mppsim.bench.workloads.suite import run_mixed
+    from mppsim.bench.workloads.suite import run_own
 
-    benchmark = partial(run_mixed, events=parse_count(rows), only=only)
+    benchmark = partial(run_own, suite="mixed", rows=parse_count(rows), only=only)
+    _run(options, options.setup([PeerName.DUCKDB]), benchmark)
+
+
+@app.command()
+@_takes_all
+def graph(
+    options: Options,
+    rows: Annotated[str, typer.Option(metavar="N", help="Edges of the network.")] = "200K",
+    only: Only = "",
+) -> None:
+    """Many-to-many and cyclic joins on a social network whose degrees follow a power law."""
+    from mppsim.bench.workloads.suite import run_own
+
+    benchmark = partial(run_own, suite="graph", rows=parse_count(rows), only=only)
     _run(options, options.setup([PeerName.DUCKDB]), benchmark)
 
 

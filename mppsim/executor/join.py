@@ -1,6 +1,7 @@
 """Joins: the right input is indexed by its keys, then each left batch looks its partners up."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.columns.sizes import batch_limit, split_by_bytes
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
+from mppsim.executor.arms import Arms, Candidates
 from mppsim.executor.arrays import expand_ranges, rows_without, scatter
 from mppsim.executor.bands import Bands, find_bands
 from mppsim.executor.context import (
@@ -66,6 +68,7 @@ class _Build:
         self.rows = self.nbytes = 0
         self.index: KeyIndex | None = None  # None if there are no keys or no rows
         self.bands: Bands | None = None  # only without keys
+        self.arms: Arms | None = None  # likewise
         self.payload = Batch(0)
         self._taken = 0
         self._by_key: Batch | None = None
@@ -96,6 +99,9 @@ class _Build:
             types = [key.right.type for key in self._node.keys]
             self.index = KeyIndex(types, self._keys, lookups, self._context.check_interrupt)
             self.nbytes += self.index.nbytes
+        elif self.rows and self._node.arms:
+            with suppress(SqlError):  # perhaps from a row that the rest of the condition rules out
+                self.arms = Arms(self._node, self.payload, self._context)
         elif self.rows:
             self.bands = find_bands(self._node, self.payload, self._context)
         self._keys = []
@@ -178,22 +184,26 @@ class _Probe:
             return build.index.select(self._compute_keys(batch))
         if self._condition is None or not build.rows:
             return first_rows(batch.rows if build.rows else 0)
-        # Try ever more candidates for each row that has no partner yet.
         found = np.zeros(batch.rows, np.bool_)
-        rows, firsts, counts = self._candidates(batch)
+        for candidates in self._candidates(batch):
+            self._find_one_partner(batch.keep(self._read), candidates, found)
+        return rows_where(found)
+
+    def _find_one_partner(self, batch: Batch, candidates: Candidates, found: np.ndarray) -> None:
+        """Try ever more candidates for each row that has no partner yet."""
+        rows, firsts, counts, as_pairs = candidates
         if counts is None:
             counts = np.ones(len(rows), np.uint32)
-        batch, most = batch.keep(self._read), 2
+        most = 2
         while len(rows):
-            tried = np.minimum(counts, np.uint32(min(most, build.rows)))
-            for left, right in self._expand(rows, firsts, tried):
+            tried = np.minimum(counts, np.uint32(min(most, self._build.rows)))
+            for left, right in self._expand(Candidates(rows, firsts, tried, as_pairs)):
                 scatter(found, _among(left, self._test(batch, left, right)[1]), True)
             going = rows_where((counts > tried) & ~gather(found, rows))
             rows, firsts, counts = (
                 gather(a, going) for a in (rows, firsts + tried, counts - tried)
             )
             most *= 4
-        return rows_where(found)
 
     def _repeat_left(self, batch: Batch, index: KeyIndex) -> Iterator[Batch]:
         """An inner join that reads no right column needs only each left row's partner count."""
@@ -215,7 +225,8 @@ class _Probe:
 
     def _pairs_and_rest(self, batch: Batch) -> Iterator[Batch]:
         kind = self._node.kind
-        pairs = self._expand(*self._candidates(batch)) if self._build.rows else ()
+        candidates = self._candidates(batch) if self._build.rows else []
+        pairs = (pair for each in candidates for pair in self._expand(each))
         batch = batch.keep(self._read)
         alone = np.ones(batch.rows, np.bool_) if kind in KEEPS_LEFT else None
         for left, right in pairs:
@@ -233,23 +244,26 @@ class _Probe:
             rest = batch.subset(rows_where(alone))
             yield rest.beside(null_columns(self._build.columns, rest.rows))
 
-    def _candidates(self, batch: Batch) -> tuple[Rows, Rows, Rows | None]:
-        """The left rows whose key is there; for each, where its right rows start, and how many."""
-        index, bands = self._build.index, self._build.bands
+    def _candidates(self, batch: Batch) -> list[Candidates]:
+        index, bands, arms = self._build.index, self._build.bands, self._build.arms
         if bands:
-            return first_rows(batch.rows), *bands.stretches(batch)
+            return [Candidates(first_rows(batch.rows), *bands.stretches(batch))]
+        if arms:
+            with suppress(SqlError):
+                return arms.candidates(batch)
         if index is None:
-            counts = np.full(batch.rows, self._build.rows, np.uint32)
-            firsts = np.zeros(batch.rows, np.uint32)
-            return first_rows(batch.rows), firsts, counts if self._build.rows > 1 else None
+            size = self._build.rows
+            counts = np.full(batch.rows, size, np.uint32) if size > 1 else None
+            return [Candidates(first_rows(batch.rows), np.zeros(batch.rows, np.uint32), counts)]
         rows, numbers = index.match(self._compute_keys(batch))
         starts = index.starts
         if starts is None:
-            return rows, numbers, None
+            return [Candidates(rows, numbers)]
         firsts = gather(starts, numbers)
-        return rows, firsts, gather(starts[1:], numbers) - firsts
+        return [Candidates(rows, firsts, gather(starts[1:], numbers) - firsts)]
 
-    def _expand(self, rows: Rows, firsts: Rows, counts: Rows | None) -> Pairs:
+    def _expand(self, candidates: Candidates) -> Pairs:
+        rows, firsts, counts, as_pairs = candidates
         if counts is None:
             if len(rows):
                 yield rows, firsts
@@ -257,7 +271,10 @@ class _Probe:
         all_match = len(rows) and rows[-1] == len(rows) - 1
         for matches, places in expand_ranges(firsts, counts):
             self._context.check_interrupt()
-            yield matches if all_match else gather(rows, matches), places
+            left = matches if all_match else gather(rows, matches)
+            pairs = as_pairs(left, places) if as_pairs else (left, places)
+            if len(pairs[0]):
+                yield pairs
 
     def _test(self, batch: Batch, left: Rows, right: Rows) -> tuple[Batch, Rows | None]:
         """The pairs side by side, and which of them meet the condition. None is all."""

@@ -4,12 +4,14 @@ from typing import assert_never
 
 from mppsim.executor import runtime_filters, simple
 from mppsim.executor.context import Batches, Context
+from mppsim.executor.cycles.operator import run_cycle
 from mppsim.executor.series import run_series
 from mppsim.executor.spill.aggregate import run_aggregate
 from mppsim.executor.spill.join import run_join
 from mppsim.executor.spill.sort import run_sort
 from mppsim.executor.spill.window import run_window
 from mppsim.plan import nodes as n
+from mppsim.plan.cycles import cycle_of
 
 
 def operate(
@@ -36,7 +38,8 @@ def operate(
         case n.Filter():
             return simple.run_filter(node, context)
         case n.Join():
-            return run_join(node, context)
+            cycle = cycle_of(node)
+            return run_cycle(node, cycle, context) if cycle else run_join(node, context)
         case n.Aggregate():
             return run_aggregate(node, context)
         case n.Sort():

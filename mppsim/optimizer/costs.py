@@ -30,6 +30,8 @@ class Costs:
         self.has_filters = settings.anser_enable and settings.anser_runtime_filter
         self._motion = prices.motion + prices.link_delay
         self.remote_share = (segments - 1) / segments  # of the rows that a segment sends on
+        # To make a joined row, and for the next node to take it in.
+        self.pair = prices.fetch_match + prices.output_row + prices.group_row
         self._remote_byte = prices.move_byte + prices.link_byte * self.remote_share
 
     def redistribute(self, rows: float, width: float) -> float:
@@ -47,6 +49,10 @@ class Costs:
         table_rows = build_rows if copies_build else build_rows / self.segments
         probing = probe_rows * self.prices.probe_table(table_rows) / self.segments
         return table_rows * self.prices.build_table(table_rows) + probing
+
+    def listing(self, rows: float) -> float:
+        """For one process to sort rows into a list for each key, and number the lists' ends."""
+        return rows * 2 * self.prices.build_table(rows)
 
     def filter_guess(self, build_rows: float) -> float:
         """To build and exchange a filter, before the motions that decide its shape are known."""

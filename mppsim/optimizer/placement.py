@@ -97,7 +97,7 @@ class Placements(NodeMemo[Placement]):
             case n.Motion(kind=MotionKind.GATHER):
                 return COORDINATOR
             case n.Motion(kind=MotionKind.REDISTRIBUTE):
-                return hashed(node.keys)
+                return SPREAD if node.busy else hashed(node.keys)
             case n.Motion():
                 return SPREAD if node.kind is MotionKind.EXPLICIT else REPLICATED
             case n.Project():

@@ -13,8 +13,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from mppsim.columns.hashing import NULL_WORD, key_words
+from mppsim.columns.hashing import key_words
 from mppsim.columns.strict import any_null
+from mppsim.optimizer.arms import keys_of_arms
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.memo import NodeMemo
 from mppsim.plan import nodes as n
@@ -23,6 +24,7 @@ from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tables import Catalog, TableStatistics
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, inputs, value_rows
 
+_FEWEST_PAIRS = 50_000  # fewer take less time than one more motion
 _MOST_BUSY_KEYS = 64
 _SIGHTINGS_OF_A_BUSY_KEY = 8  # in the sample; fewer may be chance
 
@@ -50,6 +52,12 @@ class Skew:
         self.rows = NodeMemo(self._rows)
         self.pairs = NodeMemo(self._pairs)
 
+    def blows_up(self, join: n.Join) -> bool:
+        """Whether it may have far more pairs with equal keys than rows, and enough to matter."""
+        if self.rows(join.left) * self.rows(join.right) < _FEWEST_PAIRS:
+            return False
+        return self.pairs(join) >= _FEWEST_PAIRS and self.multiplies(join, 2.0)
+
     def multiplies(self, join: n.Join, times: float) -> bool:
         """Whether the pairs with equal keys may outnumber both inputs' rows so many times."""
         return self.pairs(join) > times * (self.rows(join.left) + self.rows(join.right))
@@ -65,13 +73,23 @@ class Skew:
     def _pairs(self, join: Node) -> float:
         """Those that agree on the keys, before any other condition is tested."""
         assert type(join) is n.Join
-        left, right = join.left, join.right
-        one, other = [key.left for key in join.keys], [key.right for key in join.keys]
+        if join.closes:
+            return join.rows  # the search for cycles has reckoned with busy keys
+        arms = (
+            ()
+            if join.keys
+            else keys_of_arms(join.condition, self._estimator.column_ids(join.right))
+        )
+        chance = sum([self._chance(join.left, join.right, keys) for keys in arms or [join.keys]])
+        return self.rows(join.left) * self.rows(join.right) * min(chance, 1.0)
+
+    def _chance(self, left: Node, right: Node, keys: Sequence[n.JoinKey]) -> float:
+        one, other = [key.left for key in keys], [key.right for key in keys]
         chance = self._estimator.key_match_chance(left, one, right, other)
         if excess := self.frequencies(right, other).excess:
             # The most that uneven frequencies can add, by the Cauchy-Schwarz inequality.
             chance += math.sqrt(excess * self.frequencies(left, one).excess)
-        return self.rows(left) * self.rows(right) * min(chance, 1.0)
+        return chance
 
     def _rows(self, node: Node) -> float:
         if type(node) is n.Join and node.kind not in (*LEFT_ONLY, *RIGHT_ONLY, JoinKind.SINGLE):
@@ -157,14 +175,14 @@ def _count_in_sample(
         return _EVEN
     vectors = [statistics.sample[position] for position in positions]
     words, nulls = key_words(vectors, [column.type for column in key]), any_null(vectors)
-    words = words if nulls is None else np.where(nulls, NULL_WORD, words)
     values, counts = np.unique(words, return_counts=True)
     most = np.argsort(counts)[-_MOST_BUSY_KEYS:]
     busiest = {
         int(values[at]): int(counts[at]) / rows
         for at in most[counts[most] >= _SIGHTINGS_OF_A_BUSY_KEY]
     }
-    counts = counts[values != NULL_WORD]  # NULL matches nothing
+    if nulls is not None:  # NULL matches nothing
+        counts = np.unique(words[~nulls], return_counts=True)[1]
     agreeing = float((counts * (counts - 1)).sum())
     agreeing -= 4 * math.sqrt(agreeing)  # what chance could account for
     distinct = math.prod([max(statistics.column(at).distinct, 1.0) for at in positions])

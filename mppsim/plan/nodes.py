@@ -102,6 +102,13 @@ class JoinKind(StrEnum):
     MARK = "mark"  # every left row, and in `mark` whether it has a partner; never NULL
 
 
+class Closing(StrEnum):
+    """The cycle that an inner join closes; see `plan.cycles`."""
+
+    TRIANGLE = "triangle"  # its left input is a join that runs as part of it
+    SQUARE = "square"  # both are
+
+
 class JoinKey(_Part, frozen=True):
     left: Expression
     right: Expression
@@ -116,7 +123,8 @@ class JoinKey(_Part, frozen=True):
 class Join(_Node, frozen=True):
     """The right input is built into a table first, then the left one probes it.
 
-    Partners agree on all `keys` and meet `condition`. Without keys every pair is tried.
+    Partners agree on all `keys` and meet `condition`. Without keys every pair is tried, or with
+    `arms` every pair that agrees on the keys of one of them.
     """
 
     kind: JoinKind
@@ -126,6 +134,8 @@ class Join(_Node, frozen=True):
     condition: Expression = TRUE
     mark: Column | None = None
     needed: tuple[Column, ...] | None = None  # if set, the only columns that it returns
+    arms: tuple[tuple[JoinKey, ...], ...] = ()  # parts of `condition`; set with the motions
+    closes: Closing | None = None
 
 
 class ApplyKind(StrEnum):
@@ -308,6 +318,9 @@ class Motion(_Node, frozen=True):
     senders: Site
     columns: tuple[Column, ...]
     keys: tuple[Expression, ...] = ()
+    # Rows whose key has one of these hash words go to the segments in turn, or else to all.
+    busy: tuple[int, ...] = ()
+    copies_busy: bool = False
 
 
 @final

@@ -13,7 +13,7 @@ import numpy as np
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.hashing import key_words, segment_of
 from mppsim.columns.packing import pack, unpack
-from mppsim.columns.rows import BATCH_ROWS, Rows, rows_where
+from mppsim.columns.rows import BATCH_ROWS, Rows, gather, rows_where
 from mppsim.columns.sizes import batch_bytes, batch_limit
 from mppsim.executor.context import IDLE, Batches, Context
 from mppsim.executor.expressions import compile_expressions
@@ -196,11 +196,29 @@ class MotionRun:
             keys = evaluate(batch)
             if node.kind is MotionKind.EXPLICIT:
                 shares = [rows_where(keys[0].values == target) for target in range(segments)]
+            elif node.busy:
+                shares = self._with_busy_keys(key_words(keys, types))
             else:
                 shares = partition(key_words(keys, types), segments)
             return (((target,), batch.take(shares[target])) for target in order)
 
         return by_key
+
+    def _with_busy_keys(self, words: np.ndarray) -> list[Rows]:
+        """As `partition`, but busy keys' rows are dealt out evenly, or copied to every segment."""
+        segments = self._endpoint.segments
+        is_busy = np.isin(words, np.array(self._node.busy))
+        busy, others = rows_where(is_busy), rows_where(~is_busy)
+        parts = deque(
+            [busy] * segments if self._node.copies_busy else np.array_split(busy, segments)
+        )
+        self._next_in_turn += 1
+        parts.rotate(self._next_in_turn)
+        hashed = partition(gather(words, others), segments)
+        return [
+            np.concatenate([gather(others, rows), part])
+            for rows, part in zip(hashed, parts, strict=True)
+        ]
 
     def _in_turn(self, batch: Batch) -> Iterator[tuple[Targets, Batch]]:
         for share in batch.split(-(-batch.rows // self._endpoint.segments)):

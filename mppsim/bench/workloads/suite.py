@@ -1,4 +1,4 @@
-"""A directory of queries, timed and checked: TPC-H, TPC-DS, Join Order Benchmark or mixed."""
+"""A directory of queries, timed and checked: TPC-H, TPC-DS, Join Order Benchmark or our own."""
 
 import re
 from collections.abc import Sequence
@@ -16,13 +16,14 @@ from mppsim.bench.harness.peers import PEERS, Peer
 from mppsim.bench.harness.testbed import Testbed, describe_all
 from mppsim.bench.harness.trials import Contender, Trial, race, with_filters
 from mppsim.bench.report.results import Case, Results
-from mppsim.bench.workloads.mixed_data import QUERIES, write_tables
+from mppsim.bench.workloads import graph_data, mixed_data
 from mppsim.bench.workloads.sql_files import read_sql
 from mppsim.bench.workloads.suite_data import Dataset, TpcData, generate_once, parquet_files
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.manifest import TpcSuite
 
 _SCHEMA_FILE = "schema.sql"
+_OWN_SUITES = {"mixed": mixed_data, "graph": graph_data}
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,12 @@ def load_suite(testbed: Testbed, suite: Suite, schema: str | None = None) -> Dat
     return dataset
 
 
-def run_mixed(testbeds: Sequence[Testbed], events: int, only: str) -> Results:
-    name, queries = f"mixed_{events}", read_queries(QUERIES, only)
-    data = generate_once(testbeds[0].directory / "bench" / name, partial(write_tables, events))
-    return run_suite(testbeds, Suite(name, queries, None, data, read_ddl(None, QUERIES), None))
+def run_own(testbeds: Sequence[Testbed], suite: str, rows: int, only: str) -> Results:
+    """A suite whose queries and generator come with mppsim."""
+    name, own = f"{suite}_{rows}", _OWN_SUITES[suite]
+    queries, ddl = read_queries(own.QUERIES, only), read_ddl(None, own.QUERIES)
+    data = generate_once(testbeds[0].directory / "bench" / name, partial(own.write_tables, rows))
+    return run_suite(testbeds, Suite(name, queries, None, data, ddl, None))
 
 
 def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:

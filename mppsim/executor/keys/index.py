@@ -93,7 +93,7 @@ class KeyIndex:
             columns = [column.take(fitting) for column in columns]
         return self._table.count_matches(self._packing.word(columns))
 
-    def _row_numbers(self) -> Rows:
+    def row_numbers(self) -> Rows:
         """The key number of each build row."""
         table = self._table
         if isinstance(table, RankedBitmap):
@@ -108,7 +108,7 @@ class KeyIndex:
     @cached_property
     def sizes(self) -> Rows:
         """How many rows each key has."""
-        return count_ids(self._row_numbers(), self.count)
+        return count_ids(self.row_numbers(), self.count)
 
     def order(self) -> Rows | None:
         """The build rows, sorted by key number. None if they came in that order."""
@@ -118,7 +118,7 @@ class KeyIndex:
                 return None
         if not self.unique:
             return self._clusters[1]
-        numbers = self._row_numbers()
+        numbers = self.row_numbers()
         if is_sorted(numbers):
             return None
         order = np.empty(self.rows, np.uint32)
@@ -127,7 +127,7 @@ class KeyIndex:
 
     @cached_property
     def _clusters(self) -> tuple[Rows, Rows]:
-        return cluster_rows(self._row_numbers(), self.count)
+        return cluster_rows(self.row_numbers(), self.count)
 
     def _build_hash_table(
         self, encoded: Sequence[Sequence[Vector]], check_interrupt: Callable[[], None]

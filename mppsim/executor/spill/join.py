@@ -25,7 +25,7 @@ from mppsim.plan.expressions import Column, Expression, columns_in
 from mppsim.plan.nodes import Join, JoinKey, JoinKind, Node, Values
 from mppsim.plan.tree import LEFT_ONLY, outputs
 
-_APPETITE = Appetite(copies=2, row_bytes=40)
+_INDEX_ROW_BYTES = 40
 _LEFT_ROW = Column(FIRST_OWN_ID, BIGINT)  # computed keys come after this one
 
 
@@ -34,7 +34,7 @@ def run_join(node: Join, context: Context) -> Batches:
     held_ids = read | columns_in(*[key.right for key in node.keys])
     columns = [column.id for column in outputs(node.right) if column.id in held_ids]
     with Claim(context.workspace) as claim:
-        held = Held(context.run(node.right), columns, _APPETITE, claim)
+        held = Held(context.run(node.right), columns, _appetite(node), claim)
         if (yield from held.fill()):
             yield from join(node, context.run(node.left), held.release(), context)
             return
@@ -47,6 +47,10 @@ def run_join(node: Join, context: Context) -> Batches:
         left = _partitions(node, stored.left, [k.left for k in stored.keys], division, context)
         yield from left.fill(_with_keys(context.run(node.left), left_keys, context))
         yield from _join_partitions(stored, left, right, claim, context)
+
+
+def _appetite(node: Join) -> Appetite:
+    return Appetite(copies=2, row_bytes=_INDEX_ROW_BYTES * max(len(node.arms), 1))
 
 
 def _over_stored_inputs(node: Join, read: set[int]) -> Join:
@@ -85,7 +89,7 @@ def _join_partitions(
     node: Join, left: Partitions, right: Partitions, claim: Claim, context: Context
 ) -> Batches:
     for number in np.flatnonzero(left.sizes + right.sizes).tolist():
-        cost = right.cost(number, _APPETITE)
+        cost = right.cost(number, _appetite(node))
         if claim.resize(cost):
             yield from join(node, left.read(number), right.read(number), context)
         elif right.is_divisible(number):
@@ -99,7 +103,7 @@ def _join_partitions(
 
 
 def _blocks(node: Join, right: Batches, claim: Claim) -> Iterator[Batches]:
-    held = Held(right, [column.id for column in outputs(node.right)], _APPETITE, claim)
+    held = Held(right, [column.id for column in outputs(node.right)], _appetite(node), claim)
     while True:
         for _ in held.fill():  # rows from disk never wait
             pass

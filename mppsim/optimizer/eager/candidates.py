@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from mppsim.columns.types import Kind, SqlType
 from mppsim.optimizer.aggregates import can_split
+from mppsim.optimizer.eager.grouping import passable_inputs
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, columns_in
 from mppsim.plan.functions import can_fail, is_volatile
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tree import LEFT_ONLY, columns_read, expressions_of, outputs_among
+from mppsim.plan.tree import columns_read, expressions_of, outputs_among
 
 
 class Candidate(NamedTuple):
@@ -31,10 +32,7 @@ def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candida
     arguments = columns_read(*aggregate.calls)
 
     def below(node: Node, read: set[int], path: tuple[Node, ...]) -> Iterator[Candidate]:
-        if not isinstance(node, (n.Join, n.Project, n.Filter)):
-            return
-        reads = expressions_of(node)
-        if any(map(is_volatile, reads)):
+        if not isinstance(node, (n.Join, n.Project, n.Filter)) or not passable_inputs(node):
             return
         path = (*path, node)
         if type(node) is n.Project:
@@ -45,7 +43,7 @@ def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candida
         if type(node) is n.Filter:
             yield from below(node.input, read, path)
         elif node.keys and node.kind not in (JoinKind.FULL, JoinKind.SINGLE):
-            for side in (node.left,) if node.kind in LEFT_ONLY else (node.left, node.right):
+            for side in passable_inputs(node):
                 if arguments <= estimator.column_ids(side):
                     key = outputs_among(side, read)
                     if key and all(equal_means_same(column.type) for column in key):

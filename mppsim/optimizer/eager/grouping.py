@@ -36,6 +36,8 @@ def passable_inputs(node: Node) -> tuple[Node, ...]:
         return ()
     if any(type(read) is not Column and is_volatile(read) for read in expressions_of(node)):
         return ()
+    if type(node) is n.Join and node.closes:
+        return ()
     if type(node) is n.Join and (node.kind in LEFT_ONLY or node.kind is JoinKind.SINGLE):
         return (node.left,)
     return inputs(node)

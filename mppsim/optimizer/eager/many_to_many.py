@@ -19,6 +19,7 @@ from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.common.logic import is_null_with, is_small
 from mppsim.plan import nodes as n
 from mppsim.plan.build import as_columns, definitions, mirrored, project
+from mppsim.plan.cycles import cycle_of
 from mppsim.plan.expressions import Expression, columns_in, substitute
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import JoinKind, Node, Phase
@@ -33,20 +34,22 @@ from mppsim.plan.tree import (
     with_inputs,
 )
 
-_MULTIPLYING = 2.0  # times as many pairs as input rows
 _MOST_COPIES = 16  # of the joins, each of which has to be planned
 _MARGIN = 1.3  # the usual plan is costed without the runtime filters that it was chosen for
 
 
+def is_many_to_many(join: n.Join, planning: Planning) -> bool:
+    return planning.settings.enable_eager_aggregate == "force" or planning.skew.blows_up(join)
+
+
 def has_many_to_many_join(node: Node, planning: Planning) -> bool:
     """A quick test, which spares most queries the rest of this module."""
-    if type(node) is n.Join and node.kind not in LEFT_ONLY:
-        prices, skew = planning.costs.prices, planning.skew
-        if planning.settings.enable_eager_aggregate == "force":
-            return True
-        is_large = skew.pairs(node) * _pair_ns(planning) > prices.motion * planning.segments
-        if is_large and skew.multiplies(node, _MULTIPLYING):
-            return True
+    if not planning.settings.enable_grouped_joins:
+        return False
+    if type(node) is n.Join and node.closes:
+        return False
+    if type(node) is n.Join and node.kind not in LEFT_ONLY and is_many_to_many(node, planning):
+        return True
     below = inputs(node) if isinstance(node, (n.Join, n.Project, n.Filter, n.Expand)) else ()
     return any(has_many_to_many_join(child, planning) for child in below)
 
@@ -178,6 +181,9 @@ class _Chooser:
 
 def _work(node: Node, planning: Planning) -> float:
     """Nanoseconds of all segments together, if the same keys are busy in every table."""
+    if type(node) is n.Join and (cycle := cycle_of(node)):
+        below = sum([_work(child, planning) for child in cycle.inputs])
+        return below + planning.skew.rows(node) * planning.costs.pair
     return _own_work(node, planning) + sum([_work(child, planning) for child in inputs(node)])
 
 
@@ -186,17 +192,11 @@ def _own_work(node: Node, planning: Planning) -> float:
     rows = sum(map(skew.rows, inputs(node)))
     if type(node) is n.Join:
         pairs = 0.0 if node.kind in LEFT_ONLY else skew.pairs(node)
-        return rows * prices.build_table(node.right.rows) + pairs * _pair_ns(planning)
+        return rows * prices.build_table(node.right.rows) + pairs * planning.costs.pair
     if type(node) is n.Aggregate:
         grouping = rows * planning.costs.grouping(node.keys)
-        return grouping + skew.rows(node) * _pair_ns(planning) + prices.motion * planning.segments
+        return grouping + skew.rows(node) * planning.costs.pair + prices.motion * planning.segments
     return rows * _window_ns(planning) if type(node) is n.Window else 0.0
-
-
-def _pair_ns(planning: Planning) -> float:
-    """To make a joined row, and for the next node to take it in."""
-    prices = planning.costs.prices
-    return prices.fetch_match + prices.output_row + prices.group_row
 
 
 def _window_ns(planning: Planning) -> float:

@@ -5,10 +5,16 @@ from msgspec.structs import replace
 from mppsim.optimizer.eager.candidates import Candidate, candidates, equal_means_same, illegal_calls
 from mppsim.optimizer.eager.gate import objection
 from mppsim.optimizer.eager.grouping import Grouping, Place
-from mppsim.optimizer.eager.many_to_many import has_many_to_many_join, without_multiplying
+from mppsim.optimizer.eager.many_to_many import (
+    has_many_to_many_join,
+    is_many_to_many,
+    without_multiplying,
+)
 from mppsim.optimizer.eager.pending import Pending
 from mppsim.optimizer.planning import Planning
+from mppsim.optimizer.rules.compare_with_extremes import with_extremes
 from mppsim.plan import nodes as n
+from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Node, Phase
 from mppsim.plan.tree import LEFT_ONLY, columns_read, inputs, map_inputs, outputs_among
 
@@ -16,12 +22,12 @@ from mppsim.plan.tree import LEFT_ONLY, columns_read, inputs, map_inputs, output
 def aggregate_eagerly(node: Node, planning: Planning) -> Node:
     node = map_inputs(node, lambda child: aggregate_eagerly(child, planning))
     if type(node) is n.Join and node.kind in LEFT_ONLY:
-        return _with_distinct_partners(node, planning)
+        return _with_distinct_partners(_with_extremes(node, planning), planning)
     if type(node) is not n.Aggregate:
         return node
-    if has_many_to_many_join(node.input, planning):
-        if grouped := without_multiplying(node, planning):
-            return grouped
+    multiplies = has_many_to_many_join(node.input, planning)
+    if multiplies and (grouped := without_multiplying(node, planning)):
+        return grouped
     is_forced = planning.settings.enable_eager_aggregate == "force"
     for candidate in candidates(node, planning.estimator):
         reason = None if is_forced else objection(node, candidate, planning)
@@ -45,12 +51,22 @@ def grouped_early(aggregate: n.Aggregate, candidate: Candidate, planning: Planni
     return grouping.rebuild(aggregate.input, at_join)
 
 
+def _with_extremes(join: n.Join, planning: Planning) -> n.Join:
+    """For EXISTS with a key and one comparison, the key's lowest and highest values will do."""
+    if not (planning.settings.enable_grouped_joins and join.keys and join.condition != TRUE):
+        return join
+    if not is_many_to_many(join, planning) or (new := with_extremes(join, planning.ids)) is join:
+        return join
+    annotate = planning.estimator.annotate
+    return replace(new, right=annotate(map_inputs(new.right, annotate)))
+
+
 def _with_distinct_partners(join: n.Join, planning: Planning) -> Node:
     """A semi or anti join needs each right row only once, so its right input may be grouped."""
-    key = outputs_among(join.right, columns_read(join))
-    if not key or not has_many_to_many_join(join.right, planning):
+    if not has_many_to_many_join(join.right, planning):
         return join
-    if not all(equal_means_same(column.type) for column in key):
+    key = outputs_among(join.right, columns_read(join))
+    if not key or not all(equal_means_same(column.type) for column in key):
         return join
     distinct = planning.estimator.annotate(n.Aggregate(join.right, key, ()))
     assert type(distinct) is n.Aggregate

@@ -82,7 +82,7 @@ def whole_term(call: AggregateCall) -> Term:
 
 
 def terms_of(call: AggregateCall, spans: Spans) -> list[Term]:
-    """With its argument taken apart where it reads several inputs. That must not be able to fail."""
+    """With its argument, which must not fail, taken apart where it reads several inputs."""
     whole = whole_term(call)
     if call.function == "sum":
         return _products(whole._replace(operands=()), call.args[0], spans)

@@ -84,6 +84,8 @@ class JoinFilters:
 
     def _ends(self, join: n.Join) -> list[tuple[Reached, Reached]]:
         """Each source and target that the join's filter may have."""
+        if join.closes:
+            return self._refuse(join, "the join closes a cycle, and has no build side")
         if self._visited is not None:
             ends = anser_ends(join, self._version, self._step.walks)
             if isinstance(ends, str):

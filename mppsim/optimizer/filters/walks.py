@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.rules.common.logic import is_small
 from mppsim.plan import nodes as n
+from mppsim.plan.cycles import cycle_of
 from mppsim.plan.expressions import Call, Column, Expression, by_id, columns_in, substitute, walk
 from mppsim.plan.functions import can_fail, is_volatile, never_fails
 from mppsim.plan.nodes import JoinKind, Node
@@ -36,6 +37,13 @@ class Reached(NamedTuple):
         return Reached(child, key, (*self.path, self.node), self.by_equality or crossing)
 
     @property
+    def is_path_of_cycle(self) -> bool:
+        """Such a join runs as part of the one above it, and returns no rows to be filtered."""
+        above = self.path[-1] if self.path else None
+        cycle = cycle_of(above) if type(above) is n.Join else None
+        return cycle is not None and any(path is self.node for path in cycle.paths)
+
+    @property
     def crossed_motion(self) -> bool:
         return any(type(node) is n.Motion for node in self.path)
 
@@ -64,6 +72,8 @@ class Walks:
         if not at.key:
             return []
         found = [target for below in self._legal_steps(at) for target in self.targets(below)]
+        if at.is_path_of_cycle:
+            return found
         if not any(len(t.key) == len(at.key) and t.by_equality == at.by_equality for t in found):
             found.append(at)
         return found

@@ -44,7 +44,7 @@ def bits(mask: int) -> Iterator[int]:
 def can_reorder(node: Node) -> bool:
     if type(node) is not n.Join or not (node.kind is JoinKind.INNER or node.kind in _ATTACHING):
         return False
-    return not any(map(is_volatile, join_conditions(node)))
+    return not node.closes and not any(map(is_volatile, join_conditions(node)))
 
 
 class JoinGraph:
@@ -54,7 +54,7 @@ class JoinGraph:
         self.conditions: list[Condition] = []  # of inner joins, other than the classes
         self._plan_input = plan_input
         self._estimator = estimator
-        self._relation_of: dict[int, int] = {}  # by column
+        self.relation_of: dict[int, int] = {}  # by column
         self._inner_conditions: list[Expression] = []
         self._attached = 0
         self.everything = self._take_apart(top)
@@ -63,7 +63,7 @@ class JoinGraph:
     def relations_read(self, *expressions: Expression) -> int:
         mask = 0
         for column in columns_in(*expressions):
-            mask |= self._relation_of[column]
+            mask |= self.relation_of[column]
         return mask
 
     def _take_apart(self, node: Node) -> int:
@@ -87,7 +87,7 @@ class JoinGraph:
     def _add(self, relation: Relation) -> int:
         mask = 1 << len(self.relations)
         self.relations.append(relation)
-        self._relation_of.update(dict.fromkeys(self._estimator.column_ids(relation.node), mask))
+        self.relation_of.update(dict.fromkeys(self._estimator.column_ids(relation.node), mask))
         return mask
 
     def _attach(self, join: n.Join, left: int) -> int:
@@ -95,7 +95,7 @@ class JoinGraph:
         requires = self.relations_read(*join_conditions(join)) & left or left
         self.relations[-1] = self.relations[-1]._replace(requires=requires)
         if join.mark is not None:
-            self._relation_of[join.mark.id] = mask
+            self.relation_of[join.mark.id] = mask
         self._attached |= mask
         return mask
 

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from mppsim.optimizer.joins.cycles import CycleSearch, has_cycle
 from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
 from mppsim.optimizer.joins.search import Search, Tree, applied_in
 from mppsim.optimizer.planning import Planning
@@ -9,7 +10,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.build import mirrored, possible_keys
 from mppsim.plan.expressions import Expression, conjunction
 from mppsim.plan.nodes import JoinKey, JoinKind, Node
-from mppsim.plan.tree import inputs, output_ids, with_inputs
+from mppsim.plan.tree import descendants, inputs, output_ids, with_inputs
 
 
 def order_joins(node: Node, planning: Planning) -> Node:
@@ -18,7 +19,10 @@ def order_joins(node: Node, planning: Planning) -> Node:
         node = mirrored(node)
     if type(node) is n.Join and _has_a_choice(node, planning):
         graph = JoinGraph(node, lambda child: order_joins(child, planning), planning.estimator)
-        return _build(Search(graph, output_ids(node), planning).best_tree(), graph)
+        best = _build(Search(graph, output_ids(node), planning).best_tree(), graph)
+        if not _may_intersect(best, graph, planning):
+            return best
+        return _build(CycleSearch(graph, output_ids(node), planning).best_tree(), graph)
     ordered = [order_joins(child, planning) for child in inputs(node)]
     if type(node) is n.Share:
         planning.skew.shares[node.share] = ordered[0]
@@ -31,6 +35,15 @@ def order_leaves_first(join: n.Join, kept: set[int], planning: Planning) -> Node
         return join
     graph = JoinGraph(join, lambda child: child, planning.estimator)
     return _build(Search(graph, kept, planning).leaves_first(kept), graph)
+
+
+def _may_intersect(ordered: Node, graph: JoinGraph, planning: Planning) -> bool:
+    """Whether the joins form a cycle, and one of them multiplies rows in the usual order."""
+    mode = planning.settings.enable_intersect_join
+    if mode == "off" or not planning.costs.may_broadcast or not has_cycle(graph):
+        return False
+    joins = (node for node in descendants(ordered) if type(node) is n.Join)
+    return mode == "force" or any(map(planning.skew.blows_up, joins))
 
 
 def _has_a_choice(join: n.Join, planning: Planning) -> bool:
@@ -65,7 +78,10 @@ def _build(tree: Tree, graph: JoinGraph) -> Node:
             keys.append(key)
         else:
             others.append(condition)
-    return n.Join(JoinKind.INNER, left, right, tuple(keys), conjunction(others), rows=tree.rows)
+    condition = conjunction(others)
+    return n.Join(
+        JoinKind.INNER, left, right, tuple(keys), condition, closes=tree.closes, rows=tree.rows
+    )
 
 
 def _class_keys(left: Tree, right: Tree, graph: JoinGraph) -> list[JoinKey]:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from mppsim.optimizer.arms import keys_of_arms
 from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
+from mppsim.optimizer.rules.extract_join_keys import as_key
 from mppsim.plan.expressions import Column, Expression, columns_in
 from mppsim.plan.interrupts import check_interrupt
-from mppsim.plan.nodes import JoinKind, Node
+from mppsim.plan.nodes import Closing, JoinKind, Node
 from mppsim.plan.tree import LEFT_ONLY, columns_read, outputs_among
 
 # Trying every tree over six subtrees weighs at most 301 joins; each one more triples that.
@@ -33,14 +35,18 @@ class Tree:
     left: "Tree | None" = None
     right: "Tree | None" = None
     attaches: Relation | None = None  # if this is one relation, and not joined by an inner join
+    closes: Closing | None = None
 
 
 class Search:
+    _tries_all = False  # whether a join may cost less than its inputs would alone
+
     def __init__(self, graph: JoinGraph, needed: set[int], planning: Planning) -> None:
         self._graph = graph
         self._estimator = planning.estimator
         self._placements = planning.placements
         self._costs = planning.costs
+        self._hashes_arms = planning.settings.enable_or_join
         self._keys: list[dict[int, Expression]] = [{} for _ in graph.relations]  # by class
         for number, members in enumerate(graph.classes):
             for member in members:
@@ -128,7 +134,7 @@ class Search:
                 part = (part - 1) & rest
                 if one is None or other is None or not one.neighbours & other.relations:
                     continue
-                if cheapest is None or one.cost + other.cost < cheapest.cost:
+                if cheapest is None or self._tries_all or one.cost + other.cost < cheapest.cost:
                     joined = self._join(one, other)
                     if joined is not None and (cheapest is None or joined.cost < cheapest.cost):
                         cheapest = joined
@@ -176,14 +182,8 @@ class Search:
     def _match_chance(self, left: Tree, right: Tree) -> float:
         shared, chance = left.classes & right.classes, 1.0
         for number in bits(shared):
-            members = self._graph.classes[number]
-            one = next(m for m in members if m.relation & left.relations)
-            other = next(m for m in members if m.relation & right.relations)
-            chance *= max(
-                self._estimator.match_chance(one.expression, other.expression),
-                self._chance_if_contained(left, one, other),
-                self._chance_if_contained(right, other, one),
-            )
+            one, other = self._members(number, left, right)
+            chance *= self._class_chance(left, one, right, other)
         if shared & (shared - 1):
             corrections = (
                 factor
@@ -192,6 +192,18 @@ class Search:
             )
             chance *= max(corrections, default=1.0)
         return min(chance, 1.0)
+
+    def _members(self, number: int, left: Tree, right: Tree) -> tuple[Member, Member]:
+        members = self._graph.classes[number]
+        one = next(m for m in members if m.relation & left.relations)
+        return one, next(m for m in members if m.relation & right.relations)
+
+    def _class_chance(self, left: Tree, one: Member, right: Tree, other: Member) -> float:
+        return max(
+            self._estimator.match_chance(one.expression, other.expression),
+            self._chance_if_contained(left, one, other),
+            self._chance_if_contained(right, other, one),
+        )
 
     def _chance_if_contained(self, tree: Tree, own: Member, other: Member) -> float:
         """Of a calendar that joins alone have thinned, what is left is likely the part in use.
@@ -213,6 +225,8 @@ class Search:
         probe, build = (right, left) if swaps else (left, right)
         if not shared and not (right.attaches and _has_keys(right.attaches)):
             pairs = probe.rows * build.rows * costs.prices.compare_pair / costs.segments
+            if self._has_other_keys(left, right):
+                pairs = costs.join(probe.rows, build.rows, True)
             return pairs + costs.broadcast(build.rows, build.width), probe.hashed_by
         probe_rows = probe.rows
         if swaps or kind is JoinKind.INNER or kind is JoinKind.SEMI:
@@ -233,6 +247,16 @@ class Search:
             if copied < cost:
                 return copied, probe.hashed_by
         return cost, hashed_by
+
+    def _has_other_keys(self, left: Tree, right: Tree) -> bool:
+        """Whether a condition that is in no class can be hashed, as a null-safe one or an OR."""
+        for needs, condition, _ in self._graph.conditions:
+            own, other = needs & right.relations, needs & left.relations
+            if own and other and own | other == needs:
+                ids = {id for id in columns_in(condition) if self._graph.relation_of[id] & own}
+                if as_key(condition, ids) or (self._hashes_arms and keys_of_arms(condition, ids)):
+                    return True
+        return False
 
     def _leaf(self, index: int, needed: set[int]) -> Tree:
         graph, mask = self._graph, 1 << index

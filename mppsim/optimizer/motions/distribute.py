@@ -7,12 +7,14 @@ from msgspec.structs import replace
 from mppsim.columns.types import BIGINT
 from mppsim.optimizer import aggregates
 from mppsim.optimizer.estimates.estimator import thinned
+from mppsim.optimizer.motions.cycles import distribute_cycle
 from mppsim.optimizer.motions.joins import distribute_join, even_subset
 from mppsim.optimizer.motions.mover import Mover
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.common.properties import fixed_count, rows_skipped
 from mppsim.plan import nodes as n
+from mppsim.plan.cycles import cycle_of
 from mppsim.plan.expressions import Column, Constant, columns_in
 from mppsim.plan.functions import is_volatile, needs_coordinator
 from mppsim.plan.nodes import MotionKind, Node, Phase
@@ -76,9 +78,14 @@ class Distributor:
 
     def _join(self, join: n.Join, wanted: set[int]) -> Node:
         read = wanted | columns_read(join)
-        left, right = (self.distribute(side, read, False) for side in (join.left, join.right))
-        join = replace(join, left=left, right=right, needed=None)
-        join = distribute_join(join, read, self.mover, self._planning)
+        if cycle := cycle_of(join):
+            read |= columns_read(*cycle.paths)
+            below = [self.distribute(side, read, False) for side in cycle.inputs]
+            join = distribute_cycle(join, cycle, below, read, self.mover, self._planning)
+        else:
+            left, right = (self.distribute(side, read, False) for side in (join.left, join.right))
+            join = replace(join, left=left, right=right, needed=None, closes=None)
+            join = distribute_join(join, read, self.mover, self._planning)
         return replace(join, needed=outputs_among(join, wanted))
 
     def _aggregate(self, node: n.Aggregate) -> Node:

@@ -1,19 +1,21 @@
 """The cheapest way to bring a join's partners together, and which input to build."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from mppsim.optimizer.arms import keys_of_arms
+from mppsim.optimizer.motions.busy_keys import BusyKeys, busy_keys
 from mppsim.optimizer.motions.mover import Mover
 from mppsim.optimizer.motions.transferred import Size, sizes_as_build_side
 from mppsim.optimizer.placement import Placement, Where
 from mppsim.optimizer.planning import Planning
 from mppsim.plan.build import MIRRORED, mirrored
-from mppsim.plan.expressions import Expression
-from mppsim.plan.nodes import Join, JoinKind, Node
-from mppsim.plan.tree import outputs_among
+from mppsim.plan.expressions import TRUE, Expression
+from mppsim.plan.nodes import Join, JoinKind, MotionKind, Node
+from mppsim.plan.tree import LEFT_ONLY, outputs_among
 
 # With so many values for each segment, one column spreads rows as evenly as the whole key.
 _VALUES_FOR_AN_EVEN_SPREAD = 200
@@ -24,6 +26,9 @@ class _Action(Enum):
     HASH = auto()
     COPY = auto()
     GATHER = auto()
+    # As HASH, but for the rows of busy keys: one input deals those out, and the other copies them.
+    DEAL_BUSY = auto()
+    COPY_BUSY = auto()
 
 
 class _Input(NamedTuple):
@@ -38,6 +43,7 @@ class _Meeting(NamedTuple):
     left: _Action
     right: _Action
     route: tuple[int, ...] = ()  # positions of the keys that HASH goes by
+    busy: BusyKeys = BusyKeys()  # among the keys that place the rows
 
 
 def even_subset(key: Sequence[Expression], planning: Planning) -> tuple[int, ...]:
@@ -58,20 +64,29 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
 
     left = describe(join.left, [key.left for key in join.keys], True)
     right = describe(join.right, [key.right for key in join.keys], False)
+    meetings = _with_busy_keys(join, _meetings(join, left, right, planning), left, right, planning)
+    join = _with_arms(join, planning)
     may_swap = join.kind in MIRRORED and planning.settings.optimizer_join_order != "query"
     choices = [
         (size.cost + _cost(join, left, right, meeting, swaps, size.rows, planning), meeting, swaps)
-        for meeting in _meetings(join, left, right, planning)
+        for meeting in meetings
         for swaps in ((False, True) if may_swap else (False,))
         for size in (left if swaps else right).sizes
     ]
     _, meeting, swaps = min(choices, key=lambda choice: choice[0])
     join = replace(
         join,
-        left=_carry_out(meeting.left, meeting.route, left, wanted, mover),
-        right=_carry_out(meeting.right, meeting.route, right, wanted, mover),
+        left=_carry_out(meeting.left, meeting, left, wanted, mover),
+        right=_carry_out(meeting.right, meeting, right, wanted, mover),
     )
-    return mirrored(join) if swaps else join
+    return _with_arms(mirrored(join), planning) if swaps else join
+
+
+def _with_arms(join: Join, planning: Planning) -> Join:
+    if join.keys or not planning.settings.enable_or_join:
+        return join
+    right_ids = planning.estimator.column_ids(join.right)
+    return replace(join, arms=keys_of_arms(join.condition, right_ids))
 
 
 def _meetings(join: Join, left: _Input, right: _Input, planning: Planning) -> Iterator[_Meeting]:
@@ -98,6 +113,30 @@ def _meetings(join: Join, left: _Input, right: _Input, planning: Planning) -> It
         yield _Meeting(_Action.COPY, _Action.STAY)
 
 
+def _with_busy_keys(
+    join: Join, meetings: Iterable[_Meeting], left: _Input, right: _Input, planning: Planning
+) -> list[_Meeting]:
+    """Each meeting with the busy keys that delay it, and the ways to spread those."""
+    plain, spreading = [], []
+    known: dict[tuple[int, ...], BusyKeys] = {(): BusyKeys()}
+    for meeting in meetings:
+        route = meeting.route
+        if _Action.COPY in (meeting.left, meeting.right):
+            staying = left if meeting.left is _Action.STAY else right
+            route = staying.placement.route(staying.key)
+        if route not in known:
+            known[route] = busy_keys(join, route, planning)
+        busy = known[route]
+        plain.append(meeting._replace(busy=busy))
+        if meeting.route and busy.words and join.kind is not JoinKind.FULL:
+            busy = busy._replace(delay=0.0)
+            spreading.append(_Meeting(_Action.DEAL_BUSY, _Action.COPY_BUSY, route, busy))
+            if join.kind is JoinKind.INNER:
+                spreading.append(_Meeting(_Action.COPY_BUSY, _Action.DEAL_BUSY, route, busy))
+    is_forced = planning.settings.enable_busy_key_spread == "force"
+    return spreading if spreading and is_forced else plain + spreading
+
+
 def _routes(left: _Input, right: _Input, planning: Planning) -> list[tuple[int, ...]]:
     routes = dict.fromkeys(side.placement.route(side.key) for side in (left, right))
     return [route for route in routes if route] or [even_subset(left.key, planning)]
@@ -112,7 +151,7 @@ def _cost(
     build_rows: float,
     planning: Planning,
 ) -> float:
-    costs = planning.costs
+    costs, skew = planning.costs, planning.skew
     sides = [(left, meeting.left), (right, meeting.right)]
     (probe, probe_action), (build, build_action) = sides[::-1] if swaps else sides
     probe_rows = probe.node.rows
@@ -129,10 +168,28 @@ def _cost(
     in_one_process = meeting.left is _Action.GATHER
     if in_one_process or probe_action is _Action.COPY:
         probe_rows *= costs.segments
-    if not join.keys:
+    if join.arms:
+        probe_rows, build_rows = (rows * len(join.arms) for rows in (probe_rows, build_rows))
+    elif not join.keys:
         pairs = left.node.rows * right.node.rows
         cost += pairs * costs.prices.compare_pair / (1 if in_one_process else costs.segments)
+    elif swaps and join.kind in LEFT_ONLY and join.condition != TRUE and skew.blows_up(join):
+        # Only a probe row can stop at its first partner.
+        cost += skew.pairs(join) * costs.prices.compare_pair / costs.segments
+    cost += meeting.busy.delay + _busy_keys_cost(meeting, left, right, planning)
     return cost + costs.join(probe_rows, build_rows, in_one_process or build_action is _Action.COPY)
+
+
+def _busy_keys_cost(meeting: _Meeting, left: _Input, right: _Input, planning: Planning) -> float:
+    """What their rows add to the motions. One that is hashed crosses one segment's link."""
+    if not meeting.busy.words:
+        return 0.0
+    costs, cost, actions = planning.costs, 0.0, (meeting.left, meeting.right)
+    for action, side, share in zip(actions, (left, right), meeting.busy.shares, strict=True):
+        is_placed = side.placement.is_hashed_by([side.key[at] for at in meeting.route])
+        if action is _Action.COPY_BUSY or (share and action is _Action.HASH and not is_placed):
+            cost += costs.broadcast(share * side.node.rows, side.width) - costs.broadcast(0, 0)
+    return cost
 
 
 def _motion_cost(
@@ -143,18 +200,24 @@ def _motion_cost(
         return costs.gather(rows, side.width)
     if action is _Action.COPY and not placement.is_copied:
         return costs.broadcast(rows, side.width)
-    if action is _Action.HASH and not placement.is_hashed_by([side.key[at] for at in route]):
+    if action in (_Action.DEAL_BUSY, _Action.COPY_BUSY) or (
+        action is _Action.HASH and not placement.is_hashed_by([side.key[at] for at in route])
+    ):
         senders = 1 if placement.where is Where.SPREAD else costs.segments
         return costs.redistribute(rows * senders, side.width)
     return 0.0
 
 
 def _carry_out(
-    action: _Action, route: tuple[int, ...], side: _Input, wanted: set[int], mover: Mover
+    action: _Action, meeting: _Meeting, side: _Input, wanted: set[int], mover: Mover
 ) -> Node:
+    key = [side.key[at] for at in meeting.route]
     match action:
         case _Action.HASH:
-            return mover.hashed_by([side.key[at] for at in route], side.node, wanted)
+            return mover.hashed_by(key, side.node, wanted)
+        case _Action.DEAL_BUSY | _Action.COPY_BUSY:
+            motion = mover.move(MotionKind.REDISTRIBUTE, side.node, wanted, key)
+            return replace(motion, busy=meeting.busy.words, copies_busy=action is _Action.COPY_BUSY)
         case _Action.COPY:
             return mover.copied(side.node, wanted)
         case _Action.GATHER:

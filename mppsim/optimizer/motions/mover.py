@@ -17,7 +17,7 @@ class Mover:
 
     def move(
         self, kind: MotionKind, node: Node, wanted: set[int], keys: Sequence[Expression] = ()
-    ) -> Node:
+    ) -> Motion:
         senders = self._placements(node).site
         columns = outputs_among(node, wanted)
         return Motion(kind, node, senders, columns, tuple(keys), rows=node.rows)

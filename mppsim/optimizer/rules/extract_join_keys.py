@@ -21,14 +21,14 @@ def extract_join_keys(node: n.Join, _context: RuleContext) -> Node:
     keys = list(node.keys)
     rest = []
     for condition in conjuncts(node.condition):
-        if key := _as_key(condition, right_ids):
+        if key := as_key(condition, right_ids):
             keys.append(key)
         else:
             rest.append(condition)
     return replace(node, keys=tuple(dict.fromkeys(keys)), condition=conjunction(rest))
 
 
-def _as_key(condition: Expression, right_ids: Set[int]) -> n.JoinKey | None:
+def as_key(condition: Expression, right_ids: Set[int]) -> n.JoinKey | None:
     """A key is computed once for a row, not once for a pair, so it must not be volatile."""
     for key in possible_keys(condition):
         left, right = columns_in(key.left), columns_in(key.right)

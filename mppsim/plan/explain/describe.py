@@ -80,7 +80,7 @@ class Describer:
         children = [self._tree(child) for child in inputs(node)]
         if isinstance(node, n.Join):
             build = {
-                "Node Type": "Hash" if node.keys else "Materialize",
+                "Node Type": "Hash" if node.keys or node.arms else "Materialize",
                 **self._counts(node.right),
             }
             if "Memory Usage" in description:
@@ -101,13 +101,22 @@ class Describer:
             case n.RemoteScan():
                 return {"Remote SQL": list(node.queries)}
             case n.Join():
-                keys = conjunction(key.equality for key in node.keys)
-                condition = self._condition(node.condition)
-                return {"Hash Cond": self._condition(keys), "Join Filter": condition}
+                keys, *arms = (
+                    conjunction(key.equality for key in each) for each in (node.keys, *node.arms)
+                )
+                return {
+                    "Hash Cond": self._condition(keys),
+                    "Hash Arms": write.all(arms),
+                    "Join Filter": self._condition(node.condition),
+                }
             case n.Aggregate():
                 return {"Group Key": write.all(node.keys)}
             case n.Motion():
-                return {"Hash Key": node.kind is MotionKind.REDISTRIBUTE and write.all(node.keys)}
+                how = "copied" if node.copies_busy else "dealt out"
+                return {
+                    "Hash Key": node.kind is MotionKind.REDISTRIBUTE and write.all(node.keys),
+                    "Busy Keys": node.busy and f"{len(node.busy)} {how}",
+                }
             case n.Sort():
                 return {"Sort Key": list(map(write.sort_key, node.keys)), "Top Rows": node.limit}
             case n.Window():
@@ -187,7 +196,9 @@ def identity(node: Node, segments: int, slices: dict[int, int]) -> Description:
             return {"Node Type": "Foreign Scan", "Source": node.source, "Table": node.table}
         case n.Join():
             kind = "Left" if node.kind is JoinKind.SINGLE else node.kind.title()
-            return {"Node Type": "Hash Join" if node.keys else "Nested Loop", "Join Type": kind}
+            method = "Hash Join" if node.keys or node.arms else "Nested Loop"
+            method = "Intersect Join" if node.closes else method
+            return {"Node Type": method, "Join Type": kind}
         case n.Aggregate():
             strategy, mode = "Hashed" if node.keys else "Plain", _PARTIAL_MODES[node.phase]
             return {"Node Type": "Aggregate", "Strategy": strategy, "Partial Mode": mode}

@@ -59,6 +59,8 @@ def as_condition(condition: Expression) -> Expression:
         return FALSE if condition == NULL else condition
     if condition.function in ("and", "or"):
         args = tuple([as_condition(arg) for arg in condition.args])
+        if condition.function == "or":
+            args = _null_safe(args)
         if args == condition.args:
             return condition
         return _FORMS[condition.function](predicate(condition.function, *args))
@@ -68,6 +70,25 @@ def as_condition(condition: Expression) -> Expression:
         ):
             return as_condition(value)
     return condition
+
+
+def _null_safe(arms: tuple[Expression, ...]) -> tuple[Expression, ...]:
+    """a = b OR (a IS NULL AND b IS NULL) is a IS NOT DISTINCT FROM b, which may be a join key."""
+    for arm in arms:
+        match arm:
+            case Call("and", (Call("is_null", (one,)), Call("is_null", (other,)))):
+                tested = {_uncast(one), _uncast(other)}
+                for equality in arms:
+                    operands = arguments_of(equality, "=")
+                    if set(map(_uncast, operands)) == tested and not is_volatile(equality):
+                        merged = predicate("not_distinct", *operands)
+                        return tuple([merged if a is equality else a for a in arms if a is not arm])
+    return arms
+
+
+def _uncast(value: Expression) -> Expression:
+    """A value that is NULL in the same rows."""
+    return next(iter(arguments_of(value, "cast")), value)
 
 
 def unique(conditions: Sequence[Expression]) -> list[Expression]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import Rows, gather, rows_where
 from mppsim.executor.context import Context
-from mppsim.executor.keys.lists import Lists
+from mppsim.executor.lists import Lists
 from mppsim.plan.nodes import Join
 
 

@@ -28,6 +28,8 @@ class Costs:
         self.segments = segments
         self.may_broadcast = settings.optimizer_enable_motion_broadcast
         self.has_filters = settings.anser_enable and settings.anser_runtime_filter
+        # Anser's own planners choose joins and motions as if there were no filters.
+        self.counts_on_filters = self.has_filters and settings.anser_placement == "full"
         self._motion = prices.motion + prices.link_delay
         self.remote_share = (segments - 1) / segments  # of the rows that a segment sends on
         # To make a joined row, and for the next node to take it in.
@@ -103,7 +105,7 @@ class Costs:
 
     def rows_after_filter(self, probe_rows: float, joined_rows: float) -> float:
         """What a probe side weighs if its join may filter it where it is scanned."""
-        if not self.has_filters:
+        if not self.counts_on_filters:
             return probe_rows
         # A filter is not free, and its estimate may be wrong: count a little for every row.
         return min(probe_rows, joined_rows + 0.1 * probe_rows)

@@ -26,9 +26,7 @@ class Planning:
         self.skew = Skew(catalog, self.estimator)
         self.costs = Costs(env.settings, catalog.segments)
         self.has_transfer: bool = (
-            self.costs.has_filters
-            and env.settings.anser_transfer != "off"
-            and env.settings.anser_placement == "full"
+            self.costs.counts_on_filters and env.settings.anser_transfer != "off"
         )
         self.notes: list[str] = []  # what was refused, and why
         self.filters: list[FilterSpec] = []

@@ -120,7 +120,9 @@ class Skew:
         if isinstance(node, (n.Project, n.Append, n.SharedScan)):
             renamings = [by_id(node.columns, values) for values in value_rows(node)]
             keys = [[renaming[column.id] for column in key] for renaming in renamings]
-        found = [self.frequencies(*each) for each in zip(below, keys, strict=False) if each[0]]
+        found = [
+            self.frequencies(child, its) for child, its in zip(below, keys, strict=False) if child
+        ]
         return max(found, key=_unevenness, default=_EVEN)
 
     def _after_join(self, join: n.Join, key: Sequence[Column]) -> Frequencies:

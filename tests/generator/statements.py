@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
+from mppsim.settings import STRATEGIES
 from tests.generator.expressions import INEXACT
+from tests.generator.networks import Networks
 from tests.generator.queries import Queries, Select, Source
 from tests.generator.tables import Table
 
 # The first value of each is the default, or acts as it does.
 SETTINGS = {
+    "anser.strategy": ["adaptive"] * len(STRATEGIES) + list(STRATEGIES),
     "anser.profile": ["adaptive", "adaptive", "adaptive", "classic", "aggressive"],
     "anser.enable": ["on"] * 7 + ["off"],
     "anser.transfer": ["both", "both", "forward", "off"],
@@ -17,6 +20,10 @@ SETTINGS = {
     "anser.placement": ["full", "full", "full", "v1", "v4"],
     "anser.cost_gate": ["on", "off"],
     "enable_eager_aggregate": ["on", "force"],
+    "enable_grouped_joins": ["on", "on", "on", "off"],
+    "enable_intersect_join": ["on", "force", "force"],
+    "enable_busy_key_spread": ["on", "force"],
+    "enable_or_join": ["on"] * 5 + ["off"],
     "optimizer_enable_motion_broadcast": ["on", "on", "off"],
     "gp_interconnect_queue_depth": ["8", "8", "1"],
     "join_collapse_limit": ["20", "20", "20", "1"],
@@ -25,6 +32,7 @@ SETTINGS = {
     "target.segments": ["0", "1", "5", "1024"],
     "target.scale": ["1", "0.01", "1e6"],
 }
+_SHARE_OF_NETWORKS = 0.3
 
 
 class Statement(NamedTuple):
@@ -35,10 +43,16 @@ class Statement(NamedTuple):
 
 
 def make_settings(random: Random) -> dict[str, str]:
-    return {name: random.choice(values) for name, values in SETTINGS.items()}
+    """A published strategy is left whole; the default one has its settings varied."""
+    settings = {name: random.choice(values) for name, values in SETTINGS.items()}
+    strategy = settings["anser.strategy"]
+    fixed = () if strategy == "adaptive" else STRATEGIES[strategy]
+    return {name: value for name, value in settings.items() if name not in fixed}
 
 
 def make_statement(random: Random, tables: Sequence[Table]) -> Statement:
+    if random.random() < _SHARE_OF_NETWORKS:
+        return Statement(Networks(random, tables, size=0).network())
     queries = Queries(random, tables, size=random.choice([0, 1, 1, 2, 2, 3, 3, 4, 6]))
     if queries.chance(0.94):
         query = queries.query(top=True)

@@ -218,6 +218,7 @@ SELECT p.code, sum(l.units) FROM line l JOIN product p ON p.id = l.product_id WH
 
 -- case: but not for an argument that could fail
 -- set: enable_eager_aggregate = force
+-- set: enable_grouped_joins = off
 -- lacks: Group Key: l.product_id
 -- refuses: could fail on a row that the join removes
 SELECT p.code, sum(9 / l.units) FROM line l JOIN product p ON p.id = l.product_id WHERE brand = 3 GROUP BY 1;
@@ -258,3 +259,78 @@ JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE 
 SELECT b.id, b.name, z.name, k.day_id, sum(l.units) FROM buyer b JOIN zone z ON z.id = b.zone_id
 JOIN basket k ON k.buyer_id = b.id JOIN line l ON l.basket_id = k.id WHERE k.day_id < 36700
 GROUP BY 1, 2, 3, 4;
+
+-- case: each input of a many-to-many join is grouped, and products are taken of their sums
+-- has: (?s)Group Key: \w.(source|target).*Group Key: \w.(source|target)
+SELECT count(*), sum(a.weight * c.weight), min(a.weight + b.weight)
+FROM link a JOIN link b ON b.source = a.target JOIN link c ON c.source = b.target WHERE a.weight = 1;
+
+-- case: so is the padded input of an outer join
+-- has: Group Key: b.source
+SELECT a.weight, count(*), count(b.weight), sum(coalesce(b.weight, 5))
+FROM link a LEFT JOIN link b ON b.source = a.target GROUP BY 1;
+
+-- case: an argument that could fail is computed only for rows that the join returns
+-- has: Group Key: b.source
+SELECT sum(b.weight), sum(1000 / (a.target - 1999)) FROM link a JOIN link b ON b.source = a.target AND b.source + a.target < 3998;
+
+-- case: an inequality beside the key becomes running totals
+-- has: WindowAgg
+-- lacks: Join
+SELECT count(*), sum(b.source) FROM link a JOIN link b ON b.target = a.target AND b.source > a.source;
+
+-- case: joins that do not multiply rows stay as they are
+-- lacks: Group Key
+SELECT count(*), sum(l.units * p.brand) FROM line l JOIN product p ON p.id = l.product_id;
+
+-- case: EXISTS with an inequality on a busy key needs only each key's extremes
+-- has: Group Key: b.site
+SELECT count(*) FROM visit a WHERE EXISTS (SELECT FROM visit b WHERE b.site = a.site AND b.page <> a.page);
+
+-- case: with two inequalities it stops at the first partner
+-- has: Hash Semi Join
+SELECT count(*) FROM visit a
+WHERE a.id % 2 = 0 AND EXISTS (SELECT FROM visit b WHERE b.site = a.site AND b.page <> a.page AND b.id <> a.id);
+
+-- case: equal or both NULL is a key
+-- has: Hash Cond: .*IS NOT DISTINCT FROM
+SELECT count(*) FROM zone z JOIN link l ON nullif(z.id, 3) = nullif(l.weight, 4) OR nullif(l.weight, 4) IS NULL AND nullif(z.id, 3) IS NULL;
+
+-- case: each arm of an OR is hashed, and a pair that meets two is returned once
+-- has: Hash Arms
+SELECT p.id, l.weight FROM product p LEFT JOIN link l ON p.id IN (l.source, l.target) WHERE p.id % 20 = 0;
+
+-- case: an arm's key may fail for rows that the condition rules out
+-- has: Hash Arms
+SELECT count(*) FROM zone z JOIN link l ON z.id = l.source OR (l.weight > 0 AND z.id = 12 / l.weight);
+
+-- case: an arm without a key leaves a nested loop
+-- has: Nested Loop
+SELECT count(*) FROM zone z JOIN link l ON z.id = l.source OR z.id < l.weight;
+
+-- case: a triangle is closed by intersecting lists
+-- has: Intersect Join
+SELECT a.weight, count(*), sum(b.weight * c.weight) FROM link a JOIN link b ON b.source = a.target
+JOIN link c ON c.source = b.target AND c.target = a.source WHERE a.source > 0 GROUP BY 1;
+
+-- case: also in blocks, if its inputs do not fit
+-- set: statement_mem = '1kB'
+-- has: Intersect Join
+SELECT count(*) FROM link a JOIN link b ON b.source = a.target
+JOIN link c ON c.source = b.target AND c.target = a.source WHERE a.source > 0;
+
+-- case: so is a square, and a comparison across it goes to the scan that has equal columns
+-- has: (?s)Intersect Join.*Filter: \(a.source < a.target\)
+SELECT count(*) FROM link a JOIN link b ON b.source = a.target JOIN link c ON c.source = b.target
+JOIN link d ON d.source = c.target AND d.target = a.source
+WHERE a.source < b.source AND b.source <> d.source AND a.source > 1;
+
+-- case: a cycle of foreign keys is not
+-- lacks: Intersect Join
+SELECT count(*) FROM line l JOIN basket k ON k.id = l.basket_id
+JOIN product p ON p.id = l.product_id AND p.brand = k.buyer_id;
+
+-- case: a busy key's rows are dealt out, and its partners copied
+-- set: optimizer_enable_motion_broadcast = off
+-- has: (?s)Busy Keys: 1 dealt out.*Busy Keys: 1 copied
+SELECT v.page, b.name FROM visit v LEFT JOIN buyer b ON b.id = v.site;

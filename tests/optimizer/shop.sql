@@ -17,3 +17,10 @@ CREATE TABLE scattered (k bigint, v int) DISTRIBUTED RANDOMLY;
 INSERT INTO scattered SELECT g::bigint * 2654435761 % 1000000007, g FROM generate_series(1, 100000) g;
 CREATE TABLE overlapping (k bigint) DISTRIBUTED RANDOMLY;
 INSERT INTO overlapping SELECT g::bigint * 2654435761 % 1000000007 FROM generate_series(98001, 198000) g;
+-- Low ids have most of the links, at both ends.
+CREATE TABLE link (source int, target int, weight int) DISTRIBUTED BY (source);
+INSERT INTO link SELECT floor(2000 * power(g::bigint * 7919 % 4001 / 4001.0::float8, 3)),
+  floor(2000 * power(g::bigint * 104729 % 4003 / 4003.0::float8, 3)), g % 7 FROM generate_series(1, 4000) g;
+-- Nine in ten visits are to site 1.
+CREATE TABLE visit (id int, site int, page int) DISTRIBUTED BY (id);
+INSERT INTO visit SELECT g, CASE WHEN g % 10 > 0 THEN 1 ELSE g END, g % 1000 FROM generate_series(1, 50000) g;

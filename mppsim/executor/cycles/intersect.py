@@ -163,7 +163,7 @@ def _tally(ends: Rows, latest: Rows, base: np.uint32) -> None:
 
 @inline
 def _sum_tallies(ends: Rows, latest: Rows, base: np.uint32) -> int:
-    total = 0
+    total = np.int64(0)
     for at in range(len(ends)):
         total += np.int64(max(latest[ends[at]], base))
-    return total - len(ends) * np.int64(base)
+    return int(total - len(ends) * np.int64(base))

@@ -10,7 +10,7 @@ from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.executor.arrays import cluster_rows, expand_ranges
 from mppsim.executor.context import Context
 from mppsim.executor.cycles.intersect import Groups, count_meetings, meetings
-from mppsim.executor.keys.lists import Lists
+from mppsim.executor.lists import Lists
 from mppsim.plan.cycles import Cycle
 
 

@@ -114,7 +114,9 @@ def _pays_behind_a_filter(
     The scan must be placed by the early key, or each segment would have a part of each group.
     """
     side, (join, _, other) = candidate.side, _joins(candidate)[-1]
-    is_filtered = planning.costs.has_filters and join.kind is JoinKind.INNER and other.rows < groups
+    is_filtered = (
+        planning.costs.counts_on_filters and join.kind is JoinKind.INNER and other.rows < groups
+    )
     if not (
         is_filtered and type(side) is n.Scan and planning.placements(side).route(candidate.key)
     ):

@@ -8,6 +8,8 @@ and stays so with its GROUP BY counted as one more table. Otherwise early keys a
 
 import itertools
 
+from msgspec.structs import replace
+
 from mppsim.optimizer import aggregates
 from mppsim.optimizer.eager.candidates import equal_means_same
 from mppsim.optimizer.eager.grouping import Grouping, Place, passable_inputs, passable_nodes
@@ -164,6 +166,8 @@ class _Chooser:
             if all(equal_means_same(part.type) for part in key):
                 rows, columns = as_columns(side, key, planning.ids)
                 groups = annotate(n.Aggregate(annotate(rows), columns, ()))
+                if key:
+                    groups = replace(groups, rows=planning.estimator.most_groups(side, key))
                 options[-1].append((True, groups, _own_work(groups, planning)))
         if self._is_forced:
             return tuple([each[-1][0] for each in options])

@@ -80,7 +80,7 @@ class Pending:
     def take(self, ids: Set[int], is_padded: bool) -> "Partials":
         """Leave to an input with these columns all that it can aggregate by itself."""
         partials = Partials(is_padded, self._planning)
-        terms = []
+        terms: list[Term] = []
         for term in self._terms:
             terms += partials.merge(*self._divide(term, ids, is_padded))
         self._terms = terms

@@ -69,7 +69,7 @@ def with_running_totals(
     ids, annotate = planning.ids, planning.estimator.annotate
     is_padded = _place_of_right(join, place).is_padded
     partials = grouping.pending.take(planning.estimator.column_ids(join.right), is_padded)
-    has_partner = predicate(">", partials.count(), Constant(0, BIGINT))
+    has_partner: Expression = predicate(">", partials.count(), Constant(0, BIGINT))
     kept = outputs_among(join.left, place.read | grouping.pending.columns())
 
     # Each column of the union, with its value in the left rows and in the right rows.

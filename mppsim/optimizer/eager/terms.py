@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mppsim.columns.types import BIGINT, INTEGER, NUMERIC, Kind, SqlType
+from mppsim.columns.types import BIGINT, DOUBLE, INTEGER, NUMERIC, Kind, SqlType
 from mppsim.optimizer.aggregates import IGNORE_REPEATS, Split, sum_type, zero_if_null
 from mppsim.optimizer.rules.common.logic import disjunction
 from mppsim.plan.casts import coerce
@@ -60,17 +60,21 @@ class Term(NamedTuple):
 
     def as_call(self, column_for: Callable[[SqlType], Column]) -> AggregateCall:
         filter = conjunction(self.guards)
+        if self.pair:
+            weight = self.value if self.operands else Constant(1.0, DOUBLE)
+            args = (*self.pair, coerce(weight, DOUBLE, "explicit"))
+            return AggregateCall(column_for(DOUBLE), "comoment", args, filter=filter)
         if not self.operands:
             match self.guards:
-                case (*others, Call("not", (Call("is_null", value),))):
+                case (*others, Call("not", (Call("is_null", tested),))):
                     return AggregateCall(
-                        column_for(BIGINT), "count", value, filter=conjunction(others)
+                        column_for(BIGINT), "count", tested, filter=conjunction(others)
                     )
             return AggregateCall(column_for(BIGINT), "count", (), filter=filter)
         value = self.value
         function = "sum" if self.function == "count" else self.function
         type = sum_type(value.type) if function == "sum" else value.type
-        return AggregateCall(column_for(type), function, (*self.pair, value), filter=filter)
+        return AggregateCall(column_for(type), function, (value,), filter=filter)
 
 
 def whole_term(call: AggregateCall) -> Term:

@@ -135,6 +135,18 @@ class Estimator:
         combinations = math.prod(self._table_groups(node, parts) for parts in by_table.values())
         return max(1.0, -combinations * math.expm1(-node.rows / combinations))
 
+    def most_groups(self, node: Node, key: Sequence[Expression]) -> float:
+        """As `groups`, but erring high: the sample may show that a table's tuples seldom repeat."""
+        by_table: dict[ScanSample | None, list[Expression]] = {}
+        for part in key:
+            by_table.setdefault(self._sample_of(part), []).append(part)
+        seen = [
+            thinned(self._possible_tuples(node, parts), sample.statistics.rows, node.rows)
+            for sample, parts in by_table.items()
+            if sample and len(parts) > 1
+        ]
+        return min(max([self.groups(node, key), *seen]), node.rows)
+
     def _table_groups(self, node: Node, parts: Sequence[Expression]) -> float:
         groups = min(math.prod([self._distinct(node, part) for part in parts]), _MOST_ROWS)
         sample = self._sample_of(parts[0])

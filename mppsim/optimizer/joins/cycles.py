@@ -50,6 +50,8 @@ class CycleSearch(Search):
         joined = super()._join(left, right)
         if joined is None or left.attaches or right.attaches or not left.classes & right.classes:
             return joined
+        fetching = self._found(joined, left, right) * self._costs.prices.fetch_match
+        joined.cost += fetching / self._costs.segments
         ways = [*self._closings(joined, left, right), *self._closings(joined, right, left)]
         self._paths[joined.relations] += [joined, replace(joined, left=right, right=left)]
         return min(ways if ways and self._is_forced else [joined, *ways], key=lambda way: way.cost)
@@ -82,18 +84,22 @@ class CycleSearch(Search):
         for tree in (first, hashed):
             cost += costs.redistribute(tree.rows, tree.width)
             cost += costs.listing(tree.rows) / costs.segments
-        read, found = self._returned, joined.rows
-        for needs, _, share in self._graph.conditions:
-            if not needs & ~joined.relations:
-                if all(needs & ~tree.relations for tree in (first, *others)):
-                    read, found = read | needs, found / max(share, 1e-3)
-            else:
-                read |= needs
+        read = self._returned
+        for needs, _, _ in self._graph.conditions:
+            read |= needs if all(needs & ~tree.relations for tree in (first, *others)) else 0
         is_counted = not read & joined.relations & ~first.relations
-        work = steps * prices.probe_dense_table + found * (
-            prices.output_row if is_counted else costs.pair
-        )
-        return cost + work / costs.segments
+        work = steps * prices.probe_dense_table
+        if not is_counted:
+            work += self._found(joined, first, *others) * prices.fetch_match
+        return cost + (work + joined.rows * prices.output_row) / costs.segments
+
+    def _found(self, joined: Tree, *inputs: Tree) -> float:
+        """The rows that agree on the keys, before the conditions between these inputs."""
+        rows = joined.rows
+        for needs, _, share in self._graph.conditions:
+            if not needs & ~joined.relations and all(needs & ~tree.relations for tree in inputs):
+                rows /= max(share, 1e-3)
+        return rows
 
     def _pairs(self, one: Tree, other: Tree) -> float:
         return one.rows * other.rows * self._match_chance(one, other)

@@ -1,5 +1,6 @@
 """Keys with so many rows that hashing would leave one segment with much of a join."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,11 +42,13 @@ def busy_keys(join: Join, route: Sequence[int], planning: Planning) -> BusyKeys:
         returned = left_rows if join.kind in LEFT_ONLY else pairs
         return (left_rows + right_rows) * costs.prices.probe_cached_table + returned * costs.pair
 
+    others = [key for at, key in enumerate(join.keys) if at not in route]
+    chance = math.prod([planning.estimator.match_chance(key.left, key.right) for key in others])
     loads = {}
     for word, (left_share, right_share) in shares.items():
         rows = left.rows * left_share, right.rows * right_share
-        loads[word] = work(*rows, 0.0 if word == NULL_WORD else rows[0] * rows[1])
-    total = max(work(left.rows, right.rows, join.rows), sum(loads.values()))
+        loads[word] = work(*rows, 0.0 if word == NULL_WORD else rows[0] * rows[1] * chance)
+    total = max(work(left.rows, right.rows, planning.skew.pairs(join)), sum(loads.values()))
     least = 0.0 if mode == "force" else _BUSY_LOAD * total / planning.segments
     words = tuple(sorted(word for word, load in loads.items() if load >= least))
     if not words:

@@ -31,3 +31,7 @@ SELECT count(DISTINCT (SELECT random() FROM r WHERE r.id = a.k)) FROM a;
 
 -- Dates and timestamps are compared without a cast, so NULLIF keeps its first argument's type.
 SELECT nullif(d, d::timestamp), nullif(d::timestamp, now()), nullif(d, now()), nullif(d::timestamptz, d) FROM b;
+
+-- A comoment whose weight one input has taken over is still a comoment in the other.
+SET enable_eager_aggregate = force;
+SELECT covar_pop(b.k, b.id) FROM a JOIN r ON r.k = a.k JOIN r s ON s.k = r.k RIGHT JOIN b ON b.k = a.k;

@@ -1,6 +1,7 @@
 """What follows from conditions."""
 
-from collections.abc import Iterable, Sequence, Set
+import itertools
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from mppsim.columns.types import BOOLEAN
 from mppsim.plan.expressions import (
@@ -12,6 +13,7 @@ from mppsim.plan.expressions import (
     columns_in,
     conjunction,
     conjuncts,
+    predicate,
     substitute,
 )
 from mppsim.plan.functions import COMPARISONS, NOT_STRICT, can_fail, is_volatile
@@ -123,6 +125,24 @@ def across_equalities(
     )
     known = set(facts)
     return [fact for fact in inferred if fact not in known]
+
+
+def within_one_input(
+    conditions: Sequence[Expression], input_of: Mapping[int, int]
+) -> list[Expression]:
+    """The same conditions, in which a.x < b.y is a.x < a.z if another says that b.y = a.z."""
+    equals: dict[Column, list[Column]] | None = None
+    moved = list(conditions)
+    for at, condition in enumerate(conditions):
+        match condition:
+            case Call("<" | "<=" | ">" | ">=" | "<>" as operator, (Column() as x, Column() as y)):
+                equals = _equal_columns(conditions) if equals is None else equals
+                for one, other in itertools.product(*[[c, *equals.get(c, ())] for c in (x, y)]):
+                    is_alike = one.type.kind is x.type.kind and other.type.kind is y.type.kind
+                    if is_alike and input_of[one.id] == input_of[other.id]:
+                        moved[at] = predicate(operator, one, other)
+                        break
+    return moved
 
 
 def _equal_columns(conditions: Iterable[Expression]) -> dict[Column, list[Column]]:

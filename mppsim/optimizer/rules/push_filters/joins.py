@@ -8,6 +8,7 @@ from mppsim.optimizer.rules.common.logic import (
     arguments_of,
     implied_for,
     rejects_nulls,
+    within_one_input,
 )
 from mppsim.optimizer.rules.common.simplify import unique
 from mppsim.plan import nodes as n
@@ -151,7 +152,7 @@ class _InnerJoins:
         leaf_of = {column: leaf for leaf, ids in enumerate(leaf_ids) for column in ids}
         by_leaf: list[Conditions] = [[] for _ in self.leaves]
         on_top = []
-        for condition in conditions:
+        for condition in within_one_input(conditions, leaf_of):
             leaves = {leaf_of[column] for column in columns_in(condition)} or {0}
             if len(leaves) > 1:
                 self.joining.append((sum(1 << leaf for leaf in leaves), condition))

@@ -87,6 +87,7 @@ class _Run:
             coalesce(first, columns, lambda: rows), lambda b: shape.join(b.fetch(columns))
         )
         yield from stream(found, self._passing) if self._tests else found
+        self._context.measure(self._node, "List Entries Read", shape.entries)
 
     def _passing(self, batch: Batch) -> Iterable[Batch]:
         rows = batch.rows

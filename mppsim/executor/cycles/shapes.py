@@ -28,6 +28,7 @@ class _Shape:
     def __init__(self, cycle: Cycle, inputs: Sequence[Batch], read: set[int], context: Context):
         """`inputs`: all of the cycle's but the first, whose batches `join` takes."""
         self._read, self._context = read, context
+        self.entries = 0  # of lists, that have been marked or sought
         self._counts_only = all(read.isdisjoint(batch.vectors) for batch in inputs)
         left, right = inputs[0], inputs[-1]
         ends = Lists(cycle.far, right, context)
@@ -54,6 +55,7 @@ class _Shape:
         starts, order = cluster_rows(groups, len(marked.starts) - 1)
         near, lists = near.take(order).fetch(near.vectors), gather(lists, order)
         firsts, sizes = gather(sought.lists.starts, lists), gather(sought.lists.sizes, lists)
+        self.entries += int(sizes.sum()) + int(marked.sizes.sum())
         task = Groups(starts, firsts, sizes, sought.ends), marked, self._end_count
         if self._counts_only:
             yield from _repeated(near, count_meetings(*task, self._context.check_interrupt))

@@ -90,8 +90,9 @@ class Grouping:
 
     def early_key(self, side: Node, place: Place) -> list[Expression]:
         ids = self._planning.estimator.column_ids(side)
-        key = (*outputs_among(side, place.read), *self.pending.early_key(ids, place.is_padded))
-        return list(dict.fromkeys(key))
+        parts = self.pending.early_key(ids, place.is_padded)
+        read = place.read | {part.id for part in parts if type(part) is Column}
+        return list(dict.fromkeys([*outputs_among(side, read), *parts]))
 
     def group(self, side: Node, place: Place, phase: Phase) -> Node:
         ids, annotate = self._planning.ids, self._annotate

@@ -77,12 +77,15 @@ class CycleSearch(Search):
 
     def _cost(self, joined: Tree, steps: float, first: Tree, *others: Tree) -> float:
         costs, prices = self._costs, self._costs.prices
-        hashed = max(others, key=lambda tree: tree.rows) if len(others) == 2 else others[1]
+        hashed = others[1]
+        if len(others) == 2:  # a triangle may be divided by either key of its first input
+            hashed = max(others, key=lambda tree: (tree.rows, tree.hashed_by == first.hashed_by))
         cost = first.cost + sum([tree.cost for tree in others])
         for tree in [tree for tree in others if tree is not hashed]:
             cost += costs.broadcast(tree.rows, tree.width) + costs.listing(tree.rows)
         for tree in (first, hashed):
-            cost += costs.redistribute(tree.rows, tree.width)
+            if tree.hashed_by <= 0 or tree.hashed_by & ~(first.classes & hashed.classes):
+                cost += costs.redistribute(tree.rows, tree.width)
             cost += costs.listing(tree.rows) / costs.segments
         read = self._returned
         for needs, _, _ in self._graph.conditions:

@@ -13,6 +13,7 @@ _DETAILS = dict.fromkeys(
         "Hash Arms",
         "Join Filter",
         "Rows Removed by Join Filter",
+        "List Entries Read",
         "Hash Key",
         "Busy Keys",
         "Group Key",

@@ -214,16 +214,21 @@ class _Counter:
         return self._planned.estimates.nodes[scan.number].rows / self._estimator.table_rows(scan)
 
     def _join(self, join: n.Join, bare: Operator) -> dict[str, Any]:
-        removed = self._measurement(join).figures.get("Rows Removed by Join Filter", 0)
-        pairs = bare.rows + removed / self._copies(join, bare.site) * self._growth(join, None)
-        if not join.keys:
+        figures, keys = self._measurement(join).figures, join.keys or sum(join.arms, ())
+        scale = self._growth(join, None) / self._copies(join, bare.site)
+        removed = figures.get("Rows Removed by Join Filter", 0)
+        pairs = bare.rows + removed * scale
+        if not keys:
             growth = math.prod(self._growth(side, None) for side in inputs(join))
             pairs = max(bare.rows, (self._rows[join.number] + removed) * growth)
-        details = self._keyed([key.right for key in join.keys])
-        return details | {
-            "kind": Kind.HASH_JOIN if join.keys else Kind.NESTED_LOOP,
+        steps = dict(condition_steps(join.condition, bare.rows / max(pairs, 1)))
+        if join.closes:  # its paths return no rows, so only their inputs are priced there
+            pairs = max(pairs, 1)
+            steps["probe_dense_table"] = figures.get("List Entries Read", 0) * scale / pairs
+        return self._keyed([key.right for key in keys]) | {
+            "kind": Kind.HASH_JOIN if keys else Kind.NESTED_LOOP,
             "examined": pairs,
-            "per_examined": condition_steps(join.condition, bare.rows / max(pairs, 1)),
+            "per_examined": steps,
         }
 
     def _aggregate(self, node: n.Aggregate, bare: Operator, final: float | None) -> dict[str, Any]:
@@ -262,7 +267,8 @@ class _Counter:
         details = self._keyed(motion.keys)
         if motion.keys:
             distinct = self._distinct(motion.input, motion.keys, source.rows)
-            shares = [count / rows for count in measured.key_rows.values()]
+            hashed = measured.key_rows.keys() - set(motion.busy)
+            shares = [measured.key_rows[word] / rows for word in hashed]
             details["spread"] = shapes.spread(distinct, shares, rows)
         return replace(bare, kind=kind, rows=source.rows, **details)
 

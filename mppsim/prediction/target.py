@@ -7,11 +7,18 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.port import ClusterShape
 from mppsim.prices import Prices, prices_for
 from mppsim.prices.engines import Engine, engine_of
-from mppsim.settings import Settings
+from mppsim.settings import Settings, Value
 from netem import Link, parse_link
 
 # These change a statement's time here, and the model has nothing for them.
 _UNMODELLED = ("anser.debug", "anser.audit", "gp_interconnect_queue_depth", "track_memory")
+# PostgreSQL and Cloudberry have none of these, so they are off unless the user has set them.
+_OUR_JOIN_METHODS: dict[str, Value] = {
+    "enable_grouped_joins": False,
+    "enable_intersect_join": "off",
+    "enable_or_join": False,
+    "enable_busy_key_spread": "off",
+}
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,7 @@ def target_of(settings: Settings, segments: int, hosts: int) -> Target:
         for name in _UNMODELLED
         if settings.value(name) != Settings().value(name)
     ]
+    lacking = _OUR_JOIN_METHODS if engine.executor == "rows" else {}
     own = {"optimizer_prices": settings.target_engine, "netem.link": text if hosts > 1 else ""}
     return Target(
         engine,
@@ -87,7 +95,7 @@ def target_of(settings: Settings, segments: int, hosts: int) -> Target:
         settings.target_workers,
         settings.target_cores or engine.cores or None,
         settings.target_shared_cores or None,
-        Settings(settings.changed | own),
+        Settings(lacking | settings.changed | own),
         tuple(notes),
     )
 

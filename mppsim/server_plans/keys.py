@@ -57,6 +57,7 @@ class PlanKeys(Estimator):
         self._classes: dict[Expression, Expression] = {}  # a union-find of equal columns
         self._stored_keys: dict[Key, _Stored] = {}
         self._known_distinct: dict[tuple[int, Key], Range] = {}
+        self._union_rows: dict[int, float] = {}
         for node in reversed(self.nodes.values()):
             self._learn(node)
 
@@ -266,7 +267,9 @@ class PlanKeys(Estimator):
 
     def _table_rows(self, node: Node) -> float:
         if type(node) is n.Append:
-            return sum(map(self._table_rows, node.inputs))
+            if node.number not in self._union_rows:
+                self._union_rows[node.number] = sum(map(self._table_rows, node.inputs))
+            return self._union_rows[node.number]
         operator = self._skeleton.operators.get(node.number)
         return max(operator.examined if operator and not operator.inputs else 0, node.rows)
 

@@ -16,14 +16,13 @@ from mppsim.plan.nodes import Site
 from mppsim.prediction.flow import flows
 from mppsim.prediction.target import Target
 from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, operators
-from mppsim.server_plans.expressions import key_pairs
 from mppsim.server_plans.placing import filter_node
 from mppsim.server_plans.printed import Printed
+from mppsim.server_plans.skeleton import NOT_PRINTED, key_aliases
 from mppsim.server_plans.totals import Totals
 
 _FILTER_KINDS = (Kind.PRODUCER, Kind.CONSUMER)
 _BYTES_PER_ROW = 2  # that Anser sizes a filter for
-_NOTHING = Printed("")
 _UNLINKED = "The producer of the filter on {} is not in the plan, so its cost is left out."
 _SHARED = "The plan gives one count for the filters on {}, so each is taken to prune alike."
 _RESTORED = (
@@ -224,12 +223,11 @@ class OwnFilters:
             operator = self._parents.get(operator.number)
 
     def _aliases_in_key(self, join: Operator) -> set[str]:
-        parts = itertools.chain(*key_pairs(self._printed(join).hash_cond))
-        return {part.column.alias for part in parts if part.column}
+        return set.union(*key_aliases(self._printed(join)))
 
     def _printed(self, operator: Operator) -> Printed:
         node = self._totals.nodes.get(operator.number)
-        return node.printed if node else _NOTHING
+        return node.printed if node else NOT_PRINTED
 
 
 def _bare(operator: Operator) -> Operator:

@@ -34,7 +34,7 @@ _MOTION_KINDS = {
     Kind.BROADCAST: MotionKind.BROADCAST,
 }
 _MORE_THAN_COMPARING_NUMBERS = re.compile(r"::(?:text|bpchar|character)|~| [-+*/%] |\w\(|SubPlan")
-_NOTHING = Printed("")  # for an operator that has no node of its own
+NOT_PRINTED = Printed("")  # for an operator that has no node of its own
 
 
 class _Wanted(NamedTuple):
@@ -72,7 +72,7 @@ class Skeleton:
         return n.Project(node, (*has, *missing), (*has, *made), number=number, rows=node.rows)
 
     def _node(self, operator: Operator, wanted: Sequence[_Wanted]) -> Node:
-        printed = self._printed.get(operator.number, _NOTHING)
+        printed = self._printed.get(operator.number, NOT_PRINTED)
         if not operator.inputs:
             return self._leaf(operator, printed, [each for each in wanted if each.name])
         match operator.kind:
@@ -99,14 +99,14 @@ class Skeleton:
         return n.Project(below, outputs(below), outputs(below))
 
     def _leaf(self, operator: Operator, printed: Printed, wanted: Sequence[_Wanted]) -> Node:
-        """Only a sequential scan is a Scan, since Anser and RPT+ know no other."""
+        """Only a Seq Scan is a Scan, since Anser and RPT+ know no other."""
         table, number = printed.relation_name or printed.alias, operator.number
         columns = tuple(each.column for each in wanted)
         names = [each.name.name for each in wanted if each.name]
         for column, name in zip(columns, names, strict=True):
             self.ids.labels[column.id] = str(ColumnName(table, name))
         is_on_coordinator = self._is_distributed and operator.site is Site.COORDINATOR
-        if operator.kind is not Kind.SCAN:
+        if printed.node_type != "Seq Scan":
             self.shares[number] = COORDINATOR if is_on_coordinator else SPREAD
             return n.SharedScan(number, printed.alias, columns, columns)
         hashed = [at for at, column in enumerate(columns) if column in self._hashed_by]
@@ -130,7 +130,8 @@ class Skeleton:
 
     def _join(self, operator: Operator, printed: Printed, wanted: Sequence[_Wanted]) -> Node:
         """Only a hash join has keys, since no other makes a filter."""
-        aliases = list(map(self._aliases_in, operator.inputs))
+        sides = zip(operator.inputs, key_aliases(printed), strict=True)
+        aliases = [self._aliases_in(side) | named for side, named in sides]
         left = [each for each in wanted if each.name and each.name.alias in aliases[0]]
         right = [
             each for each in wanted if each.name and each.name.alias in aliases[1] - aliases[0]
@@ -192,13 +193,16 @@ class Skeleton:
         return known.column
 
     def _aliases_in(self, operator: Operator) -> set[str]:
+        """A shared scan or a partitioned table shows its alias only in a join's key."""
         if operator.number not in self._aliases:
-            own = {self._printed.get(operator.number, _NOTHING).alias} - {""}
-            below = set[str]().union(*map(self._aliases_in, operator.inputs))
-            if operator.kind is Kind.APPEND:  # partitions are t_1, t_2, ... of a table t
-                own |= {re.sub(r"_\d+$", "", alias) for alias in below} - self._scanned_aliases()
-            self._aliases[operator.number] = own | below
+            printed = self._printed.get(operator.number, NOT_PRINTED)
+            own = {printed.alias}.union(*key_aliases(printed)) - {""}
+            self._aliases[operator.number] = own.union(*map(self._aliases_in, operator.inputs))
         return self._aliases[operator.number]
 
-    def _scanned_aliases(self) -> set[str]:
-        return {each.alias for each in self._printed.values()}
+
+def key_aliases(join: Printed) -> tuple[set[str], set[str]]:
+    """Those that a hash join's key names on its probe side, and on its build side."""
+    pairs = key_pairs(join.hash_cond)
+    probe, build = ({name.alias for pair in pairs if (name := pair[at].column)} for at in (0, 1))
+    return probe - {""}, build - {""}

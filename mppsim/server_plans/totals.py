@@ -118,7 +118,9 @@ class Totals:
             loops = printed.actual_loops
             node.times = node.loops = max(loops / copies, min(loops, 1))
         else:
-            node.loops = printed.actual_loops * place.processes / copies
+            # Greenplum 6 calls a node that returned no row "never executed".
+            loops = printed.actual_loops or int(any(each.loops for each in node.inputs))
+            node.loops = loops * place.processes / copies
             if node.loops > 1 and printed.actual_loops == 1:
                 node.skew = _skew(node, printed.actual_rows, known_rows)
             node.times = node.loops / node.skew

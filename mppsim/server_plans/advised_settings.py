@@ -6,8 +6,8 @@ _NEEDS = "-- postgresql.conf: shared_preload_libraries = '{}', anser.enable = on
 _ANSER = [_NEEDS.format("anser"), "SET anser.runtime_filter = on;"]
 _CLOUDBERRY = {
     "none": ["SET anser.runtime_filter = off;"],
-    "anser1": _ANSER,
-    "anser4": _ANSER,
+    "anser1": ["-- with the first build of Anser", *_ANSER],
+    "anser4": ["-- with a build of Anser that has anser.runtime_filter_inplace", *_ANSER],
     "cloudberry_rpt": [
         _NEEDS.format("anser,robust_predicate_transfer"),
         "SET anser.runtime_filter = off;",

@@ -88,7 +88,7 @@ class OwnFilters:
         """`rows`: that it returns. Our scans count only those that their consumers let through."""
         printed, node = self._printed(operator), self._totals.nodes.get(operator.number)
         subplans = tuple(self._linked(each, each.rows) for each in operator.subplans)
-        removed = printed.rows_removed_by_bloom_filter * node.times if node else 0
+        removed = _removed(printed) * node.times if node else 0
         given = rows + removed if operator.kind is Kind.CONSUMER else 0
         below = [self._linked(each, max(each.rows, given)) for each in reversed(operator.inputs)]
         examined = operator.examined + rows - operator.rows
@@ -97,7 +97,7 @@ class OwnFilters:
         )
         if operator.kind is Kind.PRODUCER:
             self._producers.append(operator)
-            name = self._printed(_bare(operator)).relation_name or _bare(operator).title
+            name = _table_name(operator)
             is_local = (
                 "Local" in printed.custom_plan_provider or "(local)" in printed.runtime_filter
             )
@@ -107,17 +107,26 @@ class OwnFilters:
             return replace(operator, filter=number)
         if operator.kind is Kind.CONSUMER:
             return self._consumer(operator, printed)
-        parent = self._parents.get(operator.number)
-        is_pruned = node and printed.rows_removed_by_pushdown_runtime_filter
-        if node and is_pruned and not (parent and parent.kind is Kind.CONSUMER):
+        if (
+            node
+            and printed.rows_removed_by_pushdown_runtime_filter
+            and not self._tests_for_consumer(operator)
+        ):
             return self._with_hidden_consumers(operator, node.rows)
         return operator
+
+    def _tests_for_consumer(self, scan: Operator) -> bool:
+        """A consumer that has handed its filter to the scan counts no rows of its own."""
+        parent = self._parents.get(scan.number)
+        if parent is None or parent.kind is not Kind.CONSUMER:
+            return False
+        return not _removed(self._printed(parent))
 
     def _consumer(self, consumer: Operator, printed: Printed) -> Operator:
         scanned = _bare(consumer)
         if printed.node_type == "RuntimeFilter":
             return self._with_hidden_consumers(consumer.inputs[0], consumer.rows)
-        consumer = replace(consumer, tests=self._printed(scanned).relation_name)
+        consumer = replace(consumer, tests=_table_name(scanned))
         alike = [each for each in self._producers if _label(self._printed(each)) == _label(printed)]
         met = [(each, join) for each in alike if (join := self._meeting(each, consumer))]
         if not met:
@@ -153,7 +162,7 @@ class OwnFilters:
         joins = named or joins[:1]
         if len(joins) != 1:
             self._notes.append((_SHARED if joins else _UNLINKED).format(operator.title))
-        share, tests = rows_left / max(operator.rows, 1), self._printed(operator).relation_name
+        share, tests = rows_left / max(operator.rows, 1), _table_name(operator)
         for join in joins:
             build = join.inputs[1]
             number = self._add_filter(build, _table_name(build), 0, is_local=True)
@@ -237,9 +246,14 @@ def _bare(operator: Operator) -> Operator:
 
 
 def _table_name(operator: Operator) -> str:
+    """With its alias, of the scan whose rows stream up to the operator."""
     while operator.inputs:
         operator = operator.inputs[0]
     return operator.title.partition(" on ")[2] or operator.title
+
+
+def _removed(consumer: Printed) -> float:
+    return consumer.rows_removed_by_bloom_filter + consumer.rows_removed_by_local_bloom_filter
 
 
 def _label(printed: Printed) -> object:

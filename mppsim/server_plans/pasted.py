@@ -8,7 +8,7 @@ from mppsim.plan.explain.describe import Description
 from mppsim.server_plans.text import Line, parse_text, starts_plan, unreadable
 
 _MAIL_QUOTE = re.compile(r"^(?: *>)+")
-_LEFT_FRAME = re.compile(r"^ *(?:[|│║] ?)?(?:QUERY PLAN *)?[|│║]|^QUERY PLAN(?= +\S)")
+_LEFT_FRAME = re.compile(r"^ *(?:[|│║] *)?(?:QUERY PLAN *)?[|│║]|^QUERY PLAN(?= +\S)")
 _RIGHT_FRAME = re.compile(r"[+↵]?[|│║]?$")
 _RULE = re.compile(r"[-+=|\u2500-\u257f ]*(?:\[ RECORD \d+ \][-+\u2500-\u257f]*|QUERY PLAN)?")
 _CSV_FIELD = re.compile(r'"(?:[^"]|"")*"')
@@ -90,7 +90,7 @@ def _continues(line: str, following: str) -> bool:
         return False
     if re.match(r"\((?:cost=|actual |never |slice\d+;)", following):
         return True
-    if not re.search(r"->|\(cost=|\(actual|Cond:|Filter:|Key:", line):
+    if not re.search(r"->|\(cost=|\(actual|(?:Cond|Filter|Key|Buckets|Method):", line):
         return False
     bare = re.sub("'[^']*'", "", line)
     is_open = bare.count("(") > bare.count(")") or bare.endswith((",", ":"))

@@ -12,7 +12,7 @@ from mppsim.server_plans.own_filters import OwnFilters
 from mppsim.server_plans.pasted import find_plans
 from mppsim.server_plans.placing import Bounds, Placing
 from mppsim.server_plans.resizing import resized
-from mppsim.server_plans.totals import PlanNode, Totals
+from mppsim.server_plans.totals import PlanNode, Totals, too_deep
 from mppsim.settings import Settings, Value
 
 _ESTIMATED = (
@@ -22,7 +22,10 @@ _ESTIMATED = (
 
 def read_plans(text: str) -> "list[ServerPlan]":
     """Every plan in the text, which may have none."""
-    return [ServerPlan(statement) for statement in find_plans(text)]
+    try:
+        return [ServerPlan(statement) for statement in find_plans(text)]
+    except RecursionError:
+        raise too_deep() from None
 
 
 class ServerPlan:

@@ -7,6 +7,7 @@ source the plan does not show, is made by a Project from nothing: no walk gets b
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -53,6 +54,7 @@ class Skeleton:
         self.widths: dict[int, float] = {}  # of the columns that stand for the rest of a row
         self.unique_builds: set[int] = set()  # the joins that the plan calls Inner Unique
         self._printed = printed
+        self._scans_of = Counter(each.relation_name for each in printed.values())
         self._is_distributed = is_distributed
         self._hashed_by: set[Column] = set()
         self._aliases: dict[int, set[str]] = {}
@@ -103,8 +105,9 @@ class Skeleton:
         table, number = printed.relation_name or printed.alias, operator.number
         columns = tuple(each.column for each in wanted)
         names = [each.name.name for each in wanted if each.name]
-        for column, name in zip(columns, names, strict=True):
-            self.ids.labels[column.id] = str(ColumnName(table, name))
+        for column, name in zip(columns, names, strict=True) if table else ():
+            which = f" ({printed.alias})" * (self._scans_of[table] > 1)
+            self.ids.labels[column.id] = f"{table}.{name}{which}"
         is_on_coordinator = self._is_distributed and operator.site is Site.COORDINATOR
         if printed.node_type != "Seq Scan":
             self.shares[number] = COORDINATOR if is_on_coordinator else SPREAD

@@ -14,13 +14,16 @@ import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mppsim.errors import SqlError
 from mppsim.plan.explain.describe import Description
 from mppsim.plan.nodes import Site
 from mppsim.server_plans.printed import JOINS, Printed, checked
+from mppsim.server_plans.text import unreadable
 
 _KEEPS_ROWS = frozenset({"Hash", "Sort", "WindowAgg", "Redistribute Motion"})
 _READS_ONCE = frozenset({"Hash", "Materialize"})  # their input is not started again with them
 _COLLECTS = frozenset({"Broadcast Motion", "Gather Motion"})
+_MOST_LEVELS = 200  # the walks over a plan are recursive
 _MAKES_ROWS = frozenset({"Function Scan", "Values Scan"})
 
 
@@ -51,6 +54,11 @@ class _Place(NamedTuple):
 class Totals:
     def __init__(self, statement: Description) -> None:
         self.root = root = checked(statement["Plan"])
+        level = [root]
+        for _ in range(_MOST_LEVELS):
+            level = [child for node in level for child in node.plans]
+        if level:
+            raise too_deep()
         nodes = list(root.all())
         self.is_analyzed = root.actual_rows is not None
         # Our Announce Motion counts the coordinator among its receivers.
@@ -125,6 +133,8 @@ class Totals:
                 node.skew = _skew(node, printed.actual_rows, known_rows)
             node.times = node.loops / node.skew
         node.rows = printed.actual_rows * node.times
+        if printed.node_type == "Materialize" and not printed.actual_loops:  # of a Shared Scan
+            node.rows = node.inputs[0].rows
 
     def _is_copied(self, node: PlanNode) -> bool:
         if node.site is not Site.SEGMENTS or self.engine == "postgres":
@@ -153,6 +163,10 @@ class Totals:
         if self.engine == "postgres" and place.site is Site.SEGMENTS and is_whole:
             return place._replace(is_copied=not any(each.parallel_aware for each in child.all()))
         return place
+
+
+def too_deep() -> SqlError:
+    return unreadable(None, f"it is nested too deeply (over {_MOST_LEVELS} levels)")
 
 
 def _skew(node: PlanNode, fullest: float, known_rows: float | None) -> float:

@@ -1,13 +1,15 @@
 """A real PostgreSQL's plans, read from text and from JSON."""
 
 import json
+import subprocess
 
 import pytest
 
 from mppsim.prediction.predict import predict
 from mppsim.prediction.work import Kind, operators
-from mppsim.server_plans import read_plans
+from mppsim.server_plans import pruning_ranges, read_plans
 from mppsim.settings import Settings
+from tests.postgres import program
 
 TABLES = """
 CREATE TABLE fact AS SELECT i AS id, i % 100 AS dim, i::numeric AS amount
@@ -70,6 +72,27 @@ def test_parallel_workers_rows_are_added_up(explain, postgres):
     assert rows["Seq Scan on fact"] == (30000, 30000)
     assert rows["Seq Scan on Dim table d"] == pytest.approx((100, 10))  # each worker's own copy
     assert rows["Hash Join"] == (3000, 3000)
+
+
+@pytest.mark.parametrize("format", ["TEXT", "JSON"])
+@pytest.mark.parametrize(
+    "flags",
+    ["", "-At", "-x", "--csv", "-P border=2", "-P border=2 -P linestyle=unicode", "-xP border=2"]
+    + ["-P format=wrapped -P columns=60"],
+)
+def test_each_of_psqls_layouts_is_read(explain, postgres_dsn, flags, format):
+    sql = f"EXPLAIN (FORMAT {format}) {QUERIES[0]}"
+    words = [program("psql"), "-X", postgres_dsn, *flags.split(), "-c", sql]
+    (plan,) = read_plans(subprocess.run(words, capture_output=True, text=True, check=True).stdout)
+    assert plan.work == explain(QUERIES[0], f"FORMAT {format}").work
+
+
+def test_a_filter_on_its_plan_prunes_the_rows_that_have_no_partner(explain):
+    plan = explain(f"{JOIN} GROUP BY 1", "ANALYZE")
+    target = plan.target(Settings().set("anser.strategy", "anser4"))
+    ranges = pruning_ranges([predict(work, target) for work in plan.with_filters(target)])
+    ((low, high, _, _),) = ranges.values()
+    assert 26_000 < low <= 27_000 <= high < 28_000
 
 
 def test_an_unknown_node_is_named(explain):

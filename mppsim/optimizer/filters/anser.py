@@ -25,8 +25,8 @@ def visited_joins(root: n.Node, version: str) -> set[int]:
     return {id(node) for node in descendants(root) if type(node) is n.Join} - below
 
 
-def anser_ends(join: n.Join, version: str, walks: Walks) -> tuple[Reached, Reached] | str:
-    """The source and the target of the join's one filter, or why it has none."""
+def anser_ends(join: n.Join, version: str, walks: Walks) -> list[tuple[Reached, Reached]] | str:
+    """The source of the join's one filter with each of its targets, or why it has none."""
     if join.kind not in _JOIN_KINDS[version]:
         return f"it does not filter a {join.kind} join"
     (pair, *more), (probe_passable, build_passable) = join.keys, _PASSABLE[version]
@@ -35,14 +35,27 @@ def anser_ends(join: n.Join, version: str, walks: Walks) -> tuple[Reached, Reach
         return "the key is not one plain column"
     if kind is not pair.right.type.kind or not (pair.left.type.is_ordinal or kind is Kind.BOOLEAN):
         return "the key is not of one integer, time or boolean type"
-    build = side_of(join, left=False)
-    target = _own_scan(walks.targets(side_of(join, left=True)), probe_passable)
+    build, targets = side_of(join, left=False), walks.targets(side_of(join, left=True))
+    if version == "v4" and (partitions := _partitions_in_place(targets)):
+        return [(build, each) for each in partitions]
+    target = _own_scan(targets, probe_passable)
     if target is None:
         return "the probe key does not lead to a scan"
     if version == "v4" and not target.crossed_motion:
-        return build, target  # in place: from the join's own build rows, and not exchanged
+        return [(build, target)]  # in place: from the join's own build rows, and not exchanged
     source = _own_scan(list(walks.origins(build)), build_passable)
-    return "the build key does not lead to a scan" if source is None else (source, target)
+    return "the build key does not lead to a scan" if source is None else [(source, target)]
+
+
+def _partitions_in_place(targets: list[Reached]) -> list[Reached]:
+    """The branches of an Append in the join's own slice, if they are all plain scans."""
+    own = [each for each in targets if not each.by_equality]
+    for each in own:
+        steps = [type(node) for node in each.path if type(node) is not n.Project]
+        is_branch = steps[-1:] == [n.Append] and set(steps[:-1]) <= {n.Join}
+        if not (is_branch and type(each.node) is n.Scan and type(each.key[0]) is Column):
+            return []
+    return own
 
 
 def _own_scan(ends: list[Reached], passable: tuple[type, ...]) -> Reached | None:

@@ -90,7 +90,7 @@ class JoinFilters:
             ends = anser_ends(join, self._version, self._step.walks)
             if isinstance(ends, str):
                 return self._refuse(join, f"under anser.placement = {self._version}, {ends}")
-            return [ends] if id(join) in self._visited else []
+            return ends if id(join) in self._visited else []
         if join.kind not in NEEDS_MATCHED_LEFT:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
         is_gated = not (self._gate.is_disabled or self._every_join)

@@ -17,6 +17,7 @@ from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.pgwire.binary_numerics import decode_numerics, encode_numerics
 from mppsim.pgwire.oids import describe_type, parameter_type
+from mppsim.plan.definitions import FIRST_USER_OID
 from mppsim.values import byte_strings
 from mppsim.values.array_text import MOST_DIMENSIONS, Elements, Shape
 from mppsim.values.arrow import from_arrow
@@ -173,7 +174,9 @@ def _read_array(data: bytes, type: SqlType, items: list[bytes | None]) -> Shape:
     dimensions, _, oid = struct.unpack_from("!iiI", data)
     if not 0 <= dimensions <= MOST_DIMENSIONS:
         raise ValueError("invalid number of dimensions")
-    if parameter_type(oid) != parameter_type(describe_type(type.element)[0]):
+    wanted = describe_type(type.element)[0]
+    # The oid of a user's type may be another server's.
+    if max(oid, wanted) < FIRST_USER_OID and parameter_type(oid) != parameter_type(wanted):
         raise SqlError(SqlState.DATATYPE_MISMATCH, f"binary data is not of type {type}")
     bounds = struct.unpack_from("!" + "Ii" * dimensions, data, 12)
     at, shape = 12 + 8 * dimensions, bounds[::2]

@@ -6,6 +6,7 @@ from mppsim.columns.types import ARRAY_KINDS, TEXT, Kind, NamedType, SqlType, ar
 from mppsim.errors import unsupported
 
 BYTEA_OID = 17
+USER_ARRAY_OFFSET = 2**29  # from the oid of a user's type to that of its array
 
 
 class PostgresType(NamedTuple):
@@ -72,7 +73,7 @@ ALIASES = {
     "oid": SqlType(Kind.INTEGER, named=OPAQUE_TYPES["oid"].named),
     "char": SqlType(Kind.TEXT, named=OPAQUE_TYPES["char"].named),
 }
-_ARRAY_OIDS = dict(OTHER_TYPES.values())
+_ARRAY_OIDS = dict(OTHER_TYPES.values()) | {row[0]: row[3] for row in _BUILT_IN.values()}
 _OPAQUE_NAMES = {
     oid: OPAQUE_TYPES[name].name + suffix
     for name, oids in OTHER_TYPES.items()
@@ -93,10 +94,10 @@ _MODIFIER_BIAS = 4  # PostgreSQL counts the length word of a value in its type m
 def describe_type(type: SqlType) -> tuple[int, int, int]:
     """The oid, size and type modifier that a client is told.
 
-    A type that is not in `TYPES` goes as text, for which every driver knows both formats.
+    An opaque type, or the name of an object, goes as text: its own binary form is not known.
     """
     oid, _, size = TYPES.get(type.kind) or TYPES[Kind.TEXT_ARRAY if type.is_array else Kind.TEXT]
-    if type.named and type.kind in TYPES:
+    if type.named and type.kind not in (Kind.OPAQUE, Kind.OPAQUE_ARRAY):
         return type_oid(type), size, -1
     if type.modified_element:
         return oid, size, describe_type(type.modified_element)[2]
@@ -108,11 +109,11 @@ def describe_type(type: SqlType) -> tuple[int, int, int]:
 
 
 def type_oid(type: SqlType) -> int:
-    """The oid in the catalog. The array of a user's type has the oid after that type's."""
+    """The oid in the catalog."""
     if type.named is None:
         return describe_type(type)[0]
     oid = type.named.oid
-    return _ARRAY_OIDS.get(oid, oid + 1) if type.is_array else oid
+    return _ARRAY_OIDS.get(oid, oid + USER_ARRAY_OFFSET) if type.is_array else oid
 
 
 def type_name(oid: int, modifier: int) -> str:

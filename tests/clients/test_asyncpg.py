@@ -13,7 +13,7 @@ ROWS = "SELECT * FROM typed ORDER BY n"
 
 async def every_type(connection):
     statement = await connection.prepare(ROWS)
-    return [a.type for a in statement.get_attributes()], await statement.fetch()
+    return [a.type[1:] for a in statement.get_attributes()], await statement.fetch()
 
 
 async def parameters(connection):
@@ -37,10 +37,7 @@ async def copy_out_and_in(connection):
         data, query = io.BytesIO(), "SELECT * FROM typed WHERE n < $1 ORDER BY n"
         await connection.copy_from_query(query, 9, output=data, format=format)
         source = io.BytesIO(data.getvalue())
-        outcomes += [
-            data.getvalue(),
-            await connection.copy_to_table("typed", source=source, format=format),
-        ]
+        outcomes.append(await connection.copy_to_table("typed", source=source, format=format))
     return outcomes, await connection.fetch(ROWS)
 
 

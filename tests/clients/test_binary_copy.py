@@ -72,7 +72,7 @@ def test_a_malformed_numeric_is_refused(dsns, number):
 
 @pytest.mark.parametrize("name", ["rows.bin", "rows.bin.gz"])
 def test_files_on_the_server(dsns, tmp_path, name):
-    with psycopg.connect(dsns[0]) as connection:
+    with psycopg.connect(dsns[0]) as connection, connection.transaction(force_rollback=True):
         connection.execute(f"COPY typed TO '{tmp_path / name}' BINARY")
         connection.execute("CREATE TEMP TABLE again (LIKE typed)")
         connection.execute(f"COPY again FROM '{tmp_path / name}' BINARY")

@@ -33,10 +33,24 @@ def cells(output):
         r"\d shop.ch*",
         r"\d item_pkey",
         r"\d nothing",
+        r"\d+ typed",
+        r"\d+ sale",
+        r"\d+ sale_by_item",
+        r"\d sale_once",
+        r"\d+ visit",
+        r"\d visit_2020",
+        r"\d stock",
+        r"\d ticket",
+        r"\d sale_*_seq",
+        r"\ds",
+        r"\dm",
+        r"\dP+",
+        r"\dT+",
+        r"\dD+",
         r"\dt",
         r"\dv",
         r"\di",
-        r"\dn sh*",
+        r"\dn+ sh*",
         r"\df",
         r"\du",
         "SELECT id,\n  nme FROM item",
@@ -87,12 +101,14 @@ def test_ctrl_c_cancels_the_query_that_pg_stat_activity_shows(dsns):
 
 def test_our_shell_describes_as_psql_does_and_adds_the_distribution(dsns, cluster, command):
     commands = ["SET search_path = shop;", r"\d", r"\dv", r"\dn"]
-    commands += [r"\d item", r'\d "Odd name"', r"\d cheap"]
+    commands += [r"\d item", r'\d "Odd name"', r"\d cheap", r"\d sale", r"\d visit"]
+    commands += [r"\d visit_2020", r"\d ticket", r"\d sale_*_seq", r"\dt", r"\ds"]
     script = "\n".join(commands)
     ours = command("shell", "-D", cluster(3).data_dir, input=script).stdout
     added = re.findall(r"(?m)^Distributed .*\n", ours)
-    assert added == ["Distributed by: (id)\n", "Distributed randomly\n"]
-    assert re.sub(r"(?m)^Distributed .*\n", "", ours) == psql(dsns[0], *commands)
+    assert added[:2] == ["Distributed by: (id)\n", "Distributed randomly\n"]
+    theirs = psql(dsns[0], *commands).replace(r" (Use \d+ to list them.)", "")
+    assert re.sub(r"(?m)^Distributed .*\n", "", ours) == theirs
 
 
 def test_gp_distribution_policy_names_the_key(dsns):
@@ -115,3 +131,24 @@ def test_pgbench_runs_a_custom_script(dsns, tmp_path, mode):
     options = ["-n", "-c", "2", "-t", "10", "-M", mode, "-f", script]
     subprocess.run([program("pgbench"), *options, dsns[0]], check=True, capture_output=True)
     assert " 20\n" in psql(dsns[0], f"SELECT count(*) FROM hits_{mode} WHERE asked = found")
+
+
+def test_the_constraint_of_a_partition_selects_its_rows(dsns):
+    with psycopg.connect(dsns[0]) as connection, connection.transaction(force_rollback=True):
+        connection.execute("""
+            CREATE TABLE p (a integer, b integer, c text) PARTITION BY RANGE (a, b);
+            CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (MINVALUE, MINVALUE) TO (1, MAXVALUE);
+            CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (2, 2) TO (3, 2) PARTITION BY LIST (c);
+            CREATE TABLE p3 PARTITION OF p2 FOR VALUES IN ('1', NULL);
+            CREATE TABLE p4 PARTITION OF p2 FOR VALUES IN ('2');
+            CREATE TABLE p5 PARTITION OF p2 DEFAULT;
+            CREATE TABLE p6 PARTITION OF p DEFAULT;
+            INSERT INTO p SELECT nullif(n % 4, 0), nullif(n / 4 % 4, 0), nullif(n / 16, 0)
+            FROM generate_series(0, 63) n""")
+        tree = "SELECT relid, pg_get_partition_constraintdef(relid) FROM pg_partition_tree('p')"
+        conditions = connection.execute(f"{tree} WHERE level > 0").fetchall()
+        for name, condition in conditions:
+            own = connection.execute(f"TABLE {name} ORDER BY 1, 2, 3").fetchall()
+            query = f"SELECT * FROM p WHERE {condition} ORDER BY 1, 2, 3"
+            assert own and own == connection.execute(query).fetchall()
+        assert len(conditions) == 6

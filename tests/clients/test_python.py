@@ -9,6 +9,7 @@ import pandas as pd
 import psycopg
 import pytest
 import sqlalchemy as sa
+from sqlalchemy.engine import ObjectKind
 
 
 @pytest.fixture
@@ -110,14 +111,23 @@ def test_part_of_a_distribution_key_goes_to_every_segment(connection):
 
 def reflected(engine):
     inspector = sa.inspect(engine)
-    names = sorted(inspector.get_table_names()) + inspector.get_view_names()
-    aspects = ("columns", "pk_constraint", "unique_constraints", "indexes", "foreign_keys")
-    return {(n, a): repr(getattr(inspector, f"get_{a}")(n)) for n in names for a in aspects}
+    aspects = "columns pk_constraint unique_constraints indexes foreign_keys check_constraints"
+    found = {
+        (name, aspect): repr(value)
+        for aspect in [*aspects.split(), "table_comment"]
+        for (_, name), value in getattr(inspector, f"get_multi_{aspect}")(
+            kind=ObjectKind.ANY
+        ).items()
+    }
+    lists = "table_names view_names materialized_view_names sequence_names enums domains"
+    return found | {
+        it: sorted(map(repr, getattr(inspector, f"get_{it}")())) for it in lists.split()
+    }
 
 
 def test_sqlalchemy_reflects_what_it_does_from_postgres(engines):
     ours, theirs = map(reflected, engines)
-    assert ours == theirs and len(ours) == 20
+    assert ours == theirs and "'identity': {'always': True" in ours["sale", "columns"]
     assert "shop" in sa.inspect(engines[0]).get_schema_names()
 
 

@@ -1,5 +1,7 @@
 """ATTACH and DETACH, types, and sources that fail."""
 
+import re
+import subprocess
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ import pytest
 from psycopg import errors
 
 from tests.federation.conftest import PASSWORD, free_port
+from tests.postgres import program
 
 MOMENT = datetime(2020, 1, 2, 3, 4, 5)
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
@@ -181,3 +184,21 @@ def test_a_timeout_frees_a_duckdb_file(duck, ours):
             return False
 
     wait_until(is_writable)
+
+
+def test_psql_and_our_shell_list_and_describe_attached_tables(remote, cluster, command):
+    remote.run("CREATE TABLE listed (id integer, amount decimal(7, 2))")
+    address = psycopg.sql.Literal(remote.address).as_string()
+    script = f"""ATTACH {address} AS r (TYPE {remote.type});
+        \\dt list*
+        SELECT count(*) FROM r.listed;
+        \\dt list*
+        \\d r.listed
+        DETACH r;
+        SELECT count(*) AS left_over FROM pg_class WHERE relname = 'listed';"""
+    words = [program("psql"), "-X", cluster(3).dsn]
+    theirs = subprocess.run(words, input=script, capture_output=True, text=True, check=True).stdout
+    assert theirs == command("shell", "-D", cluster(3).data_dir, input=script).stdout
+    cells = re.sub(r"[\s-]+", " ", theirs)
+    assert cells.count(" r | listed | table ") == 2 and "left_over 0" in cells
+    assert 'Table "r.listed"' in cells and "amount | numeric(7,2)" in cells

@@ -8,7 +8,8 @@ from mppsim.cli.console import describe
 from mppsim.cli.console.interpreter import ON, BackslashCommand, CommandError, Interpreter, is_on
 from mppsim.cli.console.trace import show_trace
 
-_RELATIONS = ("r", "v")  # as pg_class.relkind has them
+_RELATIONS = tuple(describe.KINDS)
+_TABLES = ("r", "p")
 _OFF = ("off", "false", "no", "0")
 
 
@@ -116,11 +117,12 @@ COMMANDS = {
     "d+": BackslashCommand(
         partial(_describe, with_sizes=True), "[PATTERN]", "the same, with sizes in the list"
     ),
-    "dt": BackslashCommand(partial(_list, ("r",)), "[PATTERN]", "list tables"),
+    "dt": BackslashCommand(partial(_list, _TABLES), "[PATTERN]", "list tables"),
     "dt+": BackslashCommand(
-        partial(_list, ("r",), with_sizes=True), "[PATTERN]", "list tables with their sizes"
+        partial(_list, _TABLES, with_sizes=True), "[PATTERN]", "list tables with their sizes"
     ),
     "dv": BackslashCommand(partial(_list, ("v",)), "[PATTERN]", "list views"),
+    "ds": BackslashCommand(partial(_list, ("S",)), "[PATTERN]", "list sequences"),
     "dn": BackslashCommand(_schemas, "", "list schemas"),
     "timing": BackslashCommand(_timing, "[on|off]", "show how long each statement takes"),
     "trace": BackslashCommand(show_trace, "", "draw the last statement's filter exchanges"),

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mppsim.columns.types import Scalar, SqlType
+from mppsim.columns.types import Scalar, SqlType, array_of
 from mppsim.dispatcher.frontend.client_results import Results
 from mppsim.dispatcher.frontend.client_socket import ClientSocket
 from mppsim.dispatcher.frontend.copy_from import copy_from
@@ -16,8 +16,10 @@ from mppsim.dispatcher.session import Prepared, Session
 from mppsim.errors import SqlError, SqlState, as_sql_error, unsupported
 from mppsim.interrupts import interruptibly
 from mppsim.pgwire import backend, frontend
-from mppsim.pgwire.oids import parameter_type
+from mppsim.pgwire.oids import USER_ARRAY_OFFSET, parameter_type
 from mppsim.pgwire.parameters import decode_parameters
+from mppsim.plan.definitions import FIRST_USER_OID
+from mppsim.plan.objects import UserType
 from mppsim.plan.tables import TableColumn
 from mppsim.settings import Settings
 from mppsim.sql.parse import ParsedStatement, parse
@@ -177,9 +179,17 @@ class Conversation:
             raise SqlError(
                 SqlState.SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement"
             )
-        types = [parameter_type(oid) for oid in message.type_oids]
+        types = [self._declared_type(oid) for oid in message.type_oids]
         self._statements[name] = self._session.prepare(statements[0], types) if statements else None
         self._client.send(backend.PARSE_COMPLETE)
+
+    def _declared_type(self, oid: int) -> SqlType | None:
+        if oid >= FIRST_USER_OID:
+            with (transaction := self._session.transaction).pin:
+                objects = transaction.refresh().definitions.objects
+            if isinstance(own := objects.get(oid % USER_ARRAY_OFFSET), UserType):
+                return own.type.plain if oid == own.oid else array_of(own.type.plain)
+        return parameter_type(oid)
 
     def _bind(self, message: frontend.Bind) -> None:
         if message.portal and message.portal in self._portals:

@@ -1,7 +1,7 @@
 """What a statement gets of its session: a way to look up names, to plan and to run."""
 
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -35,12 +35,10 @@ _LOADED_ROWS = 1_000_000
 class SessionCatalog:
     """What the binder and the optimizer see."""
 
-    def __init__(
-        self, seen: Viewpoint, attached: Mapping[str, "AttachedDatabase"], load_source: Table | None
-    ) -> None:
+    def __init__(self, seen: Viewpoint, load_source: Table | None) -> None:
         self.database, self.session_id = seen.database, seen.session_id
         self.cluster, self.segments = seen.cluster.shape, seen.cluster.shape.segments
-        self.definitions, self.attached = seen.database.definitions, attached
+        self.definitions, self.attached = seen.database.definitions, seen.attached
         self._seen = seen
         self._load_source = load_source
 
@@ -86,8 +84,7 @@ class Runner:
     binding_seconds: float = 0.0  # added to the planning time of its first query
 
     def catalog(self, database: Database, load_source: Table | None = None) -> SessionCatalog:
-        attached = self.dispatcher.attachments.databases
-        return SessionCatalog(self._viewpoint(database), attached, load_source)
+        return SessionCatalog(self._viewpoint(database), load_source)
 
     def plan(
         self, query: Query, database: Database, parameters: Parameters, source: Table | None = None
@@ -120,8 +117,10 @@ class Runner:
         return self.dispatcher.run(job, self.transaction, rows)
 
     def _viewpoint(self, database: Database) -> Viewpoint:
-        transaction = self.transaction
-        return Viewpoint(database, transaction.session, transaction.settings, self.monitor)
+        transaction, attached = self.transaction, self.dispatcher.attachments.databases
+        return Viewpoint(
+            database, transaction.session, transaction.settings, self.monitor, attached
+        )
 
 
 def _reads_user_table(query: Query, database: Database) -> bool:

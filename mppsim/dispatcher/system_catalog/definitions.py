@@ -1,18 +1,33 @@
 """The tables of pg_catalog that say what the database holds, with the columns that clients read."""
 
-from mppsim.columns.types import Kind
+from collections.abc import Iterable, Iterator
+
+from mppsim.columns.types import TEXT, Kind
 from mppsim.dispatcher.system_catalog import objects as o
-from mppsim.dispatcher.system_catalog.answers import view_definitions
+from mppsim.dispatcher.system_catalog import parts
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
+from mppsim.dispatcher.system_catalog.types import Types
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import describe_type, type_oid
-from mppsim.plan.tables import TEMPORARY_SCHEMA, Policy, Table, View
+from mppsim.plan.objects import Check
+from mppsim.plan.tables import (
+    TEMPORARY_SCHEMA,
+    ForeignKey,
+    Policy,
+    Relation,
+    Table,
+    TableColumn,
+    View,
+)
 from mppsim.sql.names import USER
+from mppsim.values.identifiers import qualified
+
+_IDENTITIES = {None: "", "ALWAYS": "a", "BY DEFAULT": "d"}
 
 
 @system_table("oid oid, nspname text, nspowner oid, nspacl text[]")
 def pg_namespace(seen: Viewpoint) -> Rows:
-    for name in o.schemas(seen.database):
+    for name in o.Objects(seen).schemas:
         yield {"oid": o.schema_oid(name), "nspname": name, "nspowner": o.USER_OID}
 
 
@@ -20,36 +35,31 @@ def pg_namespace(seen: Viewpoint) -> Rows:
     "oid oid, relname text, relnamespace reltype reloftype relowner relam reltablespace oid,"
     "relpages integer, reltuples real, reltoastrelid oid, relhasindex relisshared boolean,"
     "relpersistence relkind char, relnatts relchecks smallint, relhasrules relhastriggers "
-    "relhassubclass relrowsecurity relforcerowsecurity boolean, relreplident char,"
+    "relhassubclass relrowsecurity relforcerowsecurity relispopulated boolean, relreplident char,"
     "relispartition boolean, relacl reloptions text[], relpartbound text"
 )
 def pg_class(seen: Viewpoint) -> Rows:
-    for relation in o.relations(seen):
-        row = _class(relation.oid, relation.schema, relation.name, len(relation.columns))
-        entry = seen.database.entries.get(relation.oid)
-        if isinstance(relation, View):
-            yield dict(row, relkind="v", relreplident="n")
-        else:
-            yield dict(
-                row,
-                relkind="r",
-                relam=o.HEAP_OID,
-                reltuples=entry.rows if entry else -1,
-                relhasindex=bool(relation.unique_keys),
-                reloptions=_options(relation),
-            )
-    for oid, table, key in o.keys(seen):
-        row = _class(oid, table.schema, key.name, len(key.columns))
-        yield dict(row, relkind="i", relam=o.BTREE_OID, relreplident="n")
+    objects = o.Objects(seen)
+    referenced = {key.table for table in objects.tables for key in table.foreign_keys}
+    for relation in objects.relations:
+        row = _class(relation.oid, objects, kind_letter(relation), len(relation.columns))
+        yield row if isinstance(relation, View) else dict(row, **_table(relation, seen, referenced))
+    for index in objects.indexes:
+        kind = "I" if index.table.partitioning else "i"
+        row = _class(index.oid, objects, kind, len(index.elements))
+        yield dict(row, relam=o.method_oid(index.method))
+    for sequence in objects.sequences:
+        yield _class(sequence.oid, objects, "S", 0)
 
 
-def _options(table: Table) -> str | None:
-    options = [f"target_rows={table.target_rows}"] * (table.target_rows is not None)
-    options += ["stand_in=true"] * table.stand_in
-    return f"{{{','.join(options)}}}" if options else None
+def kind_letter(relation: Relation) -> str:
+    if isinstance(relation, View):
+        return "v"
+    return "m" if relation.query else "p" if relation.partitioning else "r"
 
 
-def _class(oid: int, schema: str, name: str, columns: int) -> Row:
+def _class(oid: int, objects: o.Objects, kind: str, columns: int) -> Row:
+    schema, name = objects.names[oid]
     return {
         "oid": oid,
         "relname": name,
@@ -57,9 +67,37 @@ def _class(oid: int, schema: str, name: str, columns: int) -> Row:
         "relowner": o.USER_OID,
         "reltuples": -1,
         "relpersistence": "t" if schema == TEMPORARY_SCHEMA else "p",
+        "relkind": kind,
         "relnatts": columns,
-        "relreplident": "d",
+        "relispopulated": True,
+        "relreplident": "n",
     }
+
+
+def _table(table: Table, seen: Viewpoint, referenced: set[int]) -> Row:
+    is_stored = table.oid in seen.database.entries
+    options = [f"target_rows={table.target_rows}"] * (table.target_rows is not None)
+    options += ["stand_in=true"] * table.stand_in
+    return {
+        "relam": 0 if table.partitioning or table.schema in seen.attached else o.HEAP_OID,
+        "reltuples": seen.database.contents(table.oid).rows if is_stored else -1,
+        "relhasindex": bool(table.unique_keys or table.indexes),
+        "relchecks": len(table.checks),
+        # PostgreSQL enforces foreign keys by triggers, so psql looks for them only if this is set.
+        "relhastriggers": bool(table.triggers or table.foreign_keys or table.oid in referenced),
+        "relhassubclass": bool(seen.database.definitions.children(table)),
+        "relispopulated": table.is_populated,
+        "relreplident": "d",
+        "relispartition": table.parent is not None,
+        "reloptions": _array(options),
+        "relpartbound": str(table.bound) if table.bound else None,
+    }
+
+
+def _array(items: Iterable[object]) -> str | None:
+    """Of items that need no quotes; NULL if there are none."""
+    listed = ",".join(map(str, items))
+    return f"{{{listed}}}" if listed else None
 
 
 @system_table(
@@ -68,36 +106,51 @@ def _class(oid: int, schema: str, name: str, columns: int) -> Row:
     "attidentity attgenerated char, attisdropped boolean, attcollation oid, attacl text[]"
 )
 def pg_attribute(seen: Viewpoint) -> Rows:
-    owners = [(r.oid, list(r.columns)) for r in o.relations(seen)]
-    for oid, table, key in o.keys(seen):
-        owners.append((oid, [table.columns[position] for position in key.columns]))
+    objects = o.Objects(seen)
+    owners = [(each.oid, parts.declared_columns(each)) for each in objects.relations]
+    owners += [(index.oid, list(_index_columns(index))) for index in objects.indexes]
+    types = Types(objects)
     for oid, columns in owners:
         for number, column in enumerate(columns, 1):
-            _, size, modifier = describe_type(column.type)
+            type, is_numeric = types.of(column), column.type.kind is Kind.NUMERIC
             yield {
                 "attrelid": oid,
                 "attname": column.name,
-                "atttypid": type_oid(column.type),
+                "atttypid": type.oid,
                 "attstattarget": -1,
-                "attlen": size,
+                "attlen": type.size,
                 "attnum": number,
-                "atttypmod": modifier,
-                "attstorage": "p" if size > 0 else "m" if column.type.kind is Kind.NUMERIC else "x",
+                "attndims": int(bool(type.element)),
+                "atttypmod": -1 if column.domain else describe_type(column.type)[2],
+                "attstorage": "p" if type.size > 0 else "m" if is_numeric else "x",
                 "attcompression": "",
                 "attnotnull": column.not_null,
-                "atthasdef": column.default is not None,
-                "attidentity": "",
-                "attgenerated": "",
+                "atthasdef": _expression(column) is not None,
+                "attidentity": _IDENTITIES[column.identity],
+                "attgenerated": "s" if column.generated else "",
                 "attcollation": o.collation(column.type),
             }
 
 
+def _index_columns(index: parts.Index) -> Iterator[TableColumn]:
+    """The type of an expression is not kept."""
+    for position in index.positions:
+        column = TableColumn("expr", TEXT) if position is None else index.table.columns[position]
+        yield TableColumn(column.name, column.type, domain=column.domain)
+
+
+def _expression(column: TableColumn) -> str | None:
+    return None if column.identity else column.generated or column.default
+
+
 @system_table("adrelid oid, adnum smallint, adbin text")
 def pg_attrdef(seen: Viewpoint) -> Rows:
-    for table in o.user_tables(seen):
-        for number, column in enumerate(table.columns, 1):
-            if column.default is not None:
-                yield {"adrelid": table.oid, "adnum": number, "adbin": o.default_text(column)}
+    types = Types(objects := o.Objects(seen))
+    for table in objects.tables:
+        for number, column in enumerate(parts.declared_columns(table), 1):
+            if (sql := _expression(column)) is not None:
+                text = types.default_text(sql, types.of(column))
+                yield {"adrelid": table.oid, "adnum": number, "adbin": text}
 
 
 @system_table(
@@ -106,67 +159,169 @@ def pg_attrdef(seen: Viewpoint) -> Rows:
     "boolean, indkey indcollation indclass indoption int2vector, indexprs indpred text"
 )
 def pg_index(seen: Viewpoint) -> Rows:
-    for oid, table, key in o.keys(seen):
+    for index in o.Objects(seen).indexes:
+        table, key, positions = index.table, index.key, index.positions
+        numbers = [0 if at is None else table.declared_positions.index(at) + 1 for at in positions]
+        expressions = [text for text, n in zip(index.elements, numbers, strict=True) if not n]
         yield dict(
-            dict.fromkeys(("indisunique", "indimmediate", "indisvalid", "indisready"), True),
+            dict.fromkeys(("indimmediate", "indisvalid", "indisready"), True),
             **dict.fromkeys(
-                ("indcollation", "indclass", "indoption"), " ".join("0" * len(key.columns))
+                ("indcollation", "indclass", "indoption"), " ".join("0" * len(numbers))
             ),
-            indexrelid=oid,
+            indexrelid=index.oid,
             indrelid=table.oid,
-            indnatts=len(key.columns),
-            indnkeyatts=len(key.columns),
-            indisprimary=key.primary,
-            indkey=o.column_numbers(key.columns),
+            indnatts=len(numbers),
+            indnkeyatts=len(numbers),
+            indisunique=key is not None,
+            indnullsnotdistinct=key is not None and not key.nulls_are_distinct,
+            indisprimary=key is not None and key.primary,
+            indkey=" ".join(map(str, numbers)),
+            indexprs=", ".join(expressions) or None,
+            indpred=index.where,
         )
 
 
 @system_table(
     "oid oid, conname text, connamespace oid, contype char, condeferrable condeferred "
     "convalidated boolean, conrelid contypid conindid conparentid confrelid oid,"
-    "confupdtype confdeltype char, conkey confkey smallint[]"
+    "confupdtype confdeltype confmatchtype char, connoinherit boolean, conkey confkey smallint[],"
+    "conbin text"
 )
 def pg_constraint(seen: Viewpoint) -> Rows:
-    for oid, table, key in o.keys(seen):
-        yield {
+    for constraint in o.Objects(seen).constraints:
+        oid, owner, part = constraint
+        row: Row = {
             "oid": oid,
-            "conname": key.name,
-            "connamespace": o.schema_oid(table.schema),
-            "contype": "p" if key.primary else "u",
-            "convalidated": True,
-            "conrelid": table.oid,
-            "conindid": oid,
-            "conkey": "{" + o.column_numbers(key.columns, ",") + "}",
+            "conname": part.name,
+            "connamespace": o.schema_oid(owner.schema),
+            "contype": constraint.letter,
+            "convalidated": part.is_valid if isinstance(part, Check) else True,
+            "connoinherit": not (isinstance(part, Check) and part.is_inherited),
+            **dict.fromkeys(("confupdtype", "confdeltype", "confmatchtype"), " "),
         }
+        if isinstance(owner, Table):
+            numbers = parts.column_numbers(owner, constraint.columns)
+            row = dict(row, conrelid=owner.oid, conkey=_array(numbers))
+        else:
+            row = dict(row, contypid=owner.oid)
+        if isinstance(part, ForeignKey):
+            yield dict(row, **_reference(part, seen.database.definitions.get(part.table, Table)))
+        else:
+            yield dict(row, conbin=part.sql) if isinstance(part, Check) else dict(row, conindid=oid)
+
+
+def _reference(key: ForeignKey, table: Table) -> Row:
+    index = parts.referenced_key(key, table)
+    return {
+        "conindid": index.oid if index else 0,
+        "confrelid": table.oid,
+        "confupdtype": key.on_update,
+        "confdeltype": key.on_delete,
+        "confmatchtype": "s",
+        "confkey": _array(parts.column_numbers(table, key.referenced)),
+    }
+
+
+@system_table("oid tgrelid tgparentid oid, tgname text, tgenabled char, tgisinternal boolean")
+def pg_trigger(seen: Viewpoint) -> Rows:
+    for table in o.Objects(seen).tables:
+        for oid, trigger in parts.triggers_of(table):
+            state = "O" if trigger.is_enabled else "D"
+            yield {"oid": oid, "tgrelid": table.oid, "tgname": trigger.name, "tgenabled": state}
+
+
+@system_table("inhrelid inhparent oid, inhseqno integer, inhdetachpending boolean")
+def pg_inherits(seen: Viewpoint) -> Rows:
+    for table in o.Objects(seen).tables:
+        for number, parent in enumerate([table.parent] if table.parent else table.inherits, 1):
+            yield {"inhrelid": table.oid, "inhparent": parent, "inhseqno": number}
+
+
+@system_table("partrelid oid, partstrat char, partnatts smallint")
+def pg_partitioned_table(seen: Viewpoint) -> Rows:
+    for table in o.Objects(seen).tables:
+        if by := table.partitioning:
+            letter = by.strategy[0].lower()
+            yield {"partrelid": table.oid, "partstrat": letter, "partnatts": len(by.keys)}
+
+
+@system_table(
+    "seqrelid seqtypid oid, seqstart seqincrement seqmax seqmin seqcache bigint, seqcycle boolean"
+)
+def pg_sequence(seen: Viewpoint) -> Rows:
+    for sequence in o.Objects(seen).sequences:
+        yield {
+            "seqrelid": sequence.oid,
+            "seqtypid": type_oid(sequence.type),
+            "seqstart": sequence.start,
+            "seqincrement": sequence.increment,
+            "seqmax": sequence.maximum,
+            "seqmin": sequence.minimum,
+            "seqcache": 1,
+            "seqcycle": sequence.cycles,
+        }
+
+
+@system_table(
+    "classid objid oid, objsubid integer, refclassid refobjid oid, refobjsubid integer,deptype char"
+)
+def pg_depend(seen: Viewpoint) -> Rows:
+    """Only which column owns a sequence."""
+    classes = dict.fromkeys(("classid", "refclassid"), o.catalog_oid("pg_class"))
+    for table in o.Objects(seen).tables:
+        for number, column in enumerate(parts.declared_columns(table), 1):
+            if column.sequence:
+                owner = dict(classes, objid=column.sequence, refobjid=table.oid, refobjsubid=number)
+                yield dict(owner, deptype="i" if column.identity else "a")
+
+
+@system_table("oid oid, amname text, amtype char")
+def pg_am(seen: Viewpoint) -> Rows:
+    yield {"oid": o.HEAP_OID, "amname": seen.settings.default_table_access_method, "amtype": "t"}
+    for name in dict.fromkeys([*o.INDEX_METHODS, *(it.method for it in o.Objects(seen).indexes)]):
+        yield {"oid": o.method_oid(name), "amname": name, "amtype": "i"}
 
 
 @system_table("localoid oid, policytype char, numsegments integer, distkey int2vector")
 def gp_distribution_policy(seen: Viewpoint) -> Rows:
-    for table in o.user_tables(seen):
+    for table in o.Objects(seen).tables:
+        names = [table.columns[at].name for at in table.distribution.columns]
         yield {
             "localoid": table.oid,
             "policytype": "r" if table.distribution.policy is Policy.REPLICATED else "p",
             "numsegments": seen.cluster.shape.segments,
-            "distkey": o.column_numbers(table.distribution.columns),
+            "distkey": " ".join(map(str, parts.column_numbers(table, names))),
         }
 
 
 @system_table("schemaname tablename tableowner tablespace text, hasindexes boolean")
 def pg_tables(seen: Viewpoint) -> Rows:
-    for table in o.relations(seen):
-        if isinstance(table, Table):
+    for table in o.Objects(seen).relations:
+        if isinstance(table, Table) and table.query is None:
             names = {"schemaname": table.schema, "tablename": table.name, "tableowner": USER}
-            yield dict(names, hasindexes=bool(table.unique_keys))
+            yield dict(names, hasindexes=bool(table.unique_keys or table.indexes))
 
 
 @system_table("schemaname viewname viewowner definition text")
 def pg_views(seen: Viewpoint) -> Rows:
-    texts = view_definitions(seen)
-    for view in o.relations(seen):
-        if isinstance(view, View):
-            yield {
-                "schemaname": view.schema,
-                "viewname": view.name,
-                "viewowner": USER,
-                "definition": texts[view.oid],
-            }
+    return _views(seen, "v", "view")
+
+
+@system_table("schemaname matviewname matviewowner definition text")
+def pg_matviews(seen: Viewpoint) -> Rows:
+    return _views(seen, "m", "matview")
+
+
+def _views(seen: Viewpoint, letter: str, prefix: str) -> Rows:
+    texts = (objects := o.Objects(seen)).view_definitions()
+    for view in objects.own:
+        if kind_letter(view) == letter:
+            names = {"schemaname": view.schema, f"{prefix}name": view.name, f"{prefix}owner": USER}
+            yield dict(names, definition=texts[view.oid])
+
+
+@system_table("schemaname tablename indexname tablespace indexdef text")
+def pg_indexes(seen: Viewpoint) -> Rows:
+    for index in o.Objects(seen).indexes:
+        names = {"schemaname": index.schema, "tablename": index.table.name, "indexname": index.name}
+        yield dict(names, indexdef=index.definition(qualified(index.schema, index.table.name)))

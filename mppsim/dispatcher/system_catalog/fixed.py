@@ -35,16 +35,6 @@ def pg_roles(seen: Viewpoint) -> Rows:
     yield dict(dict.fromkeys(_POWERS.split(), True), oid=o.USER_OID, rolname=USER, rolconnlimit=-1)
 
 
-@system_table("oid oid, amname text, amtype char")
-def pg_am(seen: Viewpoint) -> Rows:
-    yield {
-        "oid": o.HEAP_OID,
-        "amname": seen.settings.default_table_access_method,
-        "amtype": "t",
-    }
-    yield {"oid": o.BTREE_OID, "amname": "btree", "amtype": "i"}
-
-
 @system_table("oid oid, spcname text, spcowner oid")
 def pg_tablespace(seen: Viewpoint) -> Rows:
     yield {"oid": o.TABLESPACE_OID, "spcname": "pg_default", "spcowner": o.USER_OID}
@@ -60,9 +50,7 @@ def pg_collation(seen: Viewpoint) -> Rows:
 
 
 empty_table("pg_auth_members", "roleid member grantor oid, admin_option boolean")
-empty_table("pg_description", "objoid classoid oid, objsubid integer, description text")
-empty_table("pg_enum", "oid enumtypid oid, enumsortorder real, enumlabel text")
-empty_table("pg_inherits", "inhrelid inhparent oid, inhseqno integer, inhdetachpending boolean")
+empty_table("pg_extension", "oid oid, extname text, extnamespace oid, extversion text")
 empty_table("pg_opclass", "oid opcmethod oid, opcname text, opcdefault boolean")
 empty_table(
     "pg_policy",
@@ -79,10 +67,6 @@ empty_table("pg_publication_namespace", "oid pnpubid pnnspid oid")
 empty_table("pg_publication_rel", "oid prpubid prrelid oid, prqual text, prattrs int2vector")
 empty_table("pg_range", "rngtypid rngsubtype rngmultitypid oid")
 empty_table("pg_rewrite", "oid oid, rulename text, ev_class oid")
-empty_table(
-    "pg_sequence",
-    "seqrelid seqtypid oid, seqstart seqincrement seqmax seqmin seqcache bigint, seqcycle boolean",
-)
 empty_table(
     "pg_statistic_ext",
     "oid stxrelid oid, stxname text, stxnamespace oid, stxstattarget integer, stxkind char[]",

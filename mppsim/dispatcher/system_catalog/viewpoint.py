@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.locks import Locks
@@ -14,6 +14,9 @@ from mppsim.exchange.port import ClusterShape
 from mppsim.settings import Settings
 from mppsim.storage.directory import ClusterState
 from mppsim.wire.messages import Client
+
+if TYPE_CHECKING:
+    from mppsim.federation.attached import AttachedDatabase
 
 
 class Activity(Protocol):
@@ -52,3 +55,4 @@ class Viewpoint(NamedTuple):
     session_id: int
     settings: Settings
     cluster: Monitor
+    attached: Mapping[str, "AttachedDatabase"]

@@ -80,6 +80,7 @@ class Dialect:
     sqlglot_name: str
     connect: Callable[[Source], Connection]
     columns_query: str  # of the table b in the schema a, which is NULL for the default one
+    default_schema: str  # an expression for its name
     reading: Callable[[CatalogColumn], Reading]
     # The types that it compares as we do, each with the template that casts to it.
     types: Mapping[Kind, str]

@@ -116,6 +116,7 @@ DUCKDB = Dialect(
     sqlglot_name="duckdb",
     connect=_Connection,
     columns_query=_COLUMNS,
+    default_schema="'main'",
     reading=_reading,
     types={type.kind: f"CAST(a AS {name})" for name, type in _TYPES.items()}
     | {Kind.NUMERIC: "a", Kind.TEXT: "CAST(a AS TEXT)"},

@@ -159,6 +159,7 @@ MYSQL = Dialect(
     check_address=_options,
     address_hint=f"Write name=value pairs with blanks between them, from: {', '.join(_OPTIONS)}.",
     columns_query=_COLUMNS,
+    default_schema="DATABASE()",
     reading=_reading,
     types=dict.fromkeys((Kind.BOOLEAN, *types.INTEGER_KINDS), _SIGNED)
     | dict.fromkeys((Kind.TIMESTAMP, Kind.TIMESTAMPTZ), "CAST(a AS DATETIME(6))")

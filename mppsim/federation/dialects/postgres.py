@@ -149,6 +149,7 @@ POSTGRES = Dialect(
     check_address=libpq_options,
     address_hint="Write it as for libpq: host=... dbname=..., or a percent-encoded URL.",
     columns_query=_COLUMNS,
+    default_schema="CURRENT_SCHEMA()",
     reading=_reading,
     types={kind: cast for kind, cast in _TYPES.items() if kind is not Kind.INTERVAL},
     functions=base.STANDARD_FUNCTIONS

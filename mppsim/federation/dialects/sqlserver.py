@@ -106,6 +106,7 @@ SQLSERVER = Dialect(
     check_address=_check_address,
     address_hint=_ADDRESS_HINT,
     columns_query=_COLUMNS,
+    default_schema="SCHEMA_NAME()",
     reading=_reading,
     types=_CASTS,
     functions=base.STANDARD_FUNCTIONS | {"/ integer": "a / b"},

@@ -56,10 +56,25 @@ def _database_size(name: str, args: Args, context: Context) -> Expression:
     return objects.look_up(name, context.typed(args[0]), BIGINT, context.names)
 
 
+def _pretty_size(name: str, args: Args, context: Context) -> Expression:
+    """A sum of sizes is a numeric."""
+    return context.call(name, context.require(args[0], BIGINT, name))
+
+
 def _index_definition(name: str, args: Args, context: Context) -> Expression:
     column = context.coerce(args[1], INTEGER) if args[1:] else Constant(0, INTEGER)
     form = context.coerce(args[2], BOOLEAN) if args[1:] else Constant(False, BOOLEAN)
-    key = context.call("concat_ws", Constant(" ", TEXT), _oid(args[0], context), column, form)
+    return _by_key(name, [args[0], column, form], context)
+
+
+def _serial_sequence(name: str, args: Args, context: Context) -> Expression:
+    return _by_key(name, [_relation(args[0], context), args[1]], context)
+
+
+def _by_key(name: str, args: Args, context: Context) -> Expression:
+    """Of an oid and further arguments."""
+    parts = _oid(args[0], context), *map(context.typed, args[1:])
+    key = context.call("concat_ws", Constant(" ", TEXT), *parts)
     return objects.look_up(name, key, TEXT, context.names)
 
 
@@ -71,7 +86,9 @@ def _to_name(name: str, args: Args, context: Context) -> Expression:
 
 def _format_type(name: str, args: Args, context: Context) -> Expression:
     modifier = context.call("coalesce", context.coerce(args[1], INTEGER), Constant(-1, INTEGER))
-    return Call(name, (_oid(args[0], context), modifier), TEXT)
+    oid = _oid(args[0], context)
+    own = objects.look_up("user_type_name", oid, TEXT, context.names)
+    return Call("coalesce", (own, Call(name, (oid, modifier), TEXT)), TEXT)
 
 
 def _temporary_schema(name: str, args: Args, context: Context) -> Expression:
@@ -107,14 +124,22 @@ CATALOG_FUNCTIONS = {
         partial(_by_oid, BOOLEAN),
     ),
     **_each("pg_get_userbyid pg_encoding_to_char", [1], partial(_by_oid, TEXT)),
-    **_each("pg_get_constraintdef", [1, 2], partial(_by_oid, TEXT)),
+    **_each("pg_get_constraintdef pg_get_triggerdef", [1, 2], partial(_by_oid, TEXT)),
     **_each("pg_get_viewdef", [1, 2], partial(_by_relation, TEXT)),
-    **_each("pg_get_table_distributedby", [1], partial(_by_relation, TEXT)),
+    **_each(
+        "pg_get_table_distributedby pg_get_partkeydef pg_get_partition_constraintdef",
+        [1],
+        partial(_by_relation, TEXT),
+    ),
     **_each(
         "pg_relation_size pg_table_size pg_total_relation_size", [1], partial(_by_relation, BIGINT)
     ),
+    **_each("pg_size_pretty", [1], _pretty_size),
     **_each("pg_database_size", [1], _database_size),
     **_each("pg_get_indexdef", [1, 3], _index_definition),
+    **_each("pg_get_serial_sequence", [2], _serial_sequence),
+    **_each("obj_description", [1, 2], _by_key),
+    **_each("col_description", [2], _by_key),
     **_each("to_regclass to_regtype to_regnamespace", [1], _to_name),
     **_each("format_type", [2], _format_type),
     # The catalog holds expressions as their text.
@@ -134,10 +159,10 @@ CATALOG_FUNCTIONS = {
         [2, 3],
         partial(_always, TRUE),
     ),
-    # There are no comments, rules, sequences, functions, extended statistics or publications.
+    # The catalog lists no rules, functions, extended statistics or publications.
     **_each(
-        "obj_description col_description shobj_description pg_get_ruledef pg_get_serial_sequence "
-        "pg_get_function_result pg_get_function_arguments pg_get_statisticsobjdef_columns",
+        "shobj_description pg_get_ruledef pg_get_function_result pg_get_function_arguments "
+        "pg_get_statisticsobjdef_columns",
         [1, 2],
         partial(_always, Constant(None, TEXT)),
     ),

@@ -2,18 +2,16 @@
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, TEXT, Kind, SqlType
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, Kind, SqlType
+from mppsim.errors import SqlError, SqlState
 from mppsim.plan.casts import note_type
 from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.sql import objects
-from mppsim.sql.context import Context
 from mppsim.sql.expressions import calls
 from mppsim.sql.expressions.signatures import no_such_function
-from mppsim.sql.names import column_position, written_name
+from mppsim.sql.names import written_name
 from mppsim.sql.scope import Scope
-from mppsim.sql.syntax import NOWHERE, builtin_name, strings
-from mppsim.values.identifiers import qualified
+from mppsim.sql.syntax import builtin_name, strings
 
 _ARGUMENT_COUNTS = {"nextval": (1,), "currval": (1,), "setval": (2, 3), "lastval": (0,)}
 _REGCLASS = SqlType(Kind.REGCLASS)
@@ -24,8 +22,6 @@ _RANDOM_UUIDS = ("uuid_generate_v4", "gen_random_uuid")
 def bind_call(node: pg.FuncCall, scope: Scope) -> Expression:
     if (name := builtin_name(node.funcname)) in _ARGUMENT_COUNTS:
         return _sequence_call(name, node, scope)
-    if name == "pg_get_serial_sequence":
-        return _serial_sequence([scope.bind(arg) for arg in node.args], scope.context)
     try:
         return calls.bind_call(node, scope)
     except SqlError as error:
@@ -49,16 +45,6 @@ def _sequence_call(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
     pairs = zip(node.args[1:], (BIGINT, BOOLEAN), strict=False)
     rest = [context.require(scope.bind(arg), type, name) for arg, type in pairs]
     return Call(name, (_sequence_oid(node.args[0], scope), *rest), BIGINT)
-
-
-def _serial_sequence(args: list[Expression], context: Context) -> Constant:
-    match args:
-        case [Constant(str(name)), Constant(str(column))]:
-            table = context.names.user_table(written_name(name))
-            oid = table.columns[column_position(table, column, NOWHERE)].sequence
-            sequence = context.definitions[oid] if oid else None
-            return Constant(qualified(sequence.schema, sequence.name) if sequence else None, TEXT)
-    raise unsupported("pg_get_serial_sequence of anything but two literals")
 
 
 def _sequence_oid(node: pg.Node, scope: Scope) -> Expression:

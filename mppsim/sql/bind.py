@@ -11,6 +11,7 @@ from mppsim.errors import SqlError, SqlState, too_complex, unsupported
 from mppsim.plan.definitions import FullCatalog
 from mppsim.plan.interrupts import interruptible
 from mppsim.plan.query import Query
+from mppsim.plan.stand_ins import CAVEAT, forgiving, stand_in_names
 from mppsim.plan.tables import Table
 from mppsim.settings import Settings
 from mppsim.sql import changes, commands, reusable
@@ -33,7 +34,7 @@ from mppsim.sql.parse import ParsedStatement
 from mppsim.sql.queries.query import bind_query
 from mppsim.sql.skipped import skipped
 from mppsim.sql.sources import TableScan
-from mppsim.sql.statements import Bound, Statement
+from mppsim.sql.statements import Bound, Select, Statement
 from mppsim.sql.stored import with_times_in_zone
 from mppsim.sql.syntax import content_of, kind_of
 from mppsim.sql.tokens import character_position, leading_keywords, scan
@@ -128,7 +129,7 @@ def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) ->
                 return call
             if create := tables.select_into_as_create(content):
                 return tables.bind_create_table_as(create, context, parsed.clauses)
-            return commands.bind_select(content, context)
+            return _minding_stand_ins(commands.bind_select(content, context), context)
         case pg.ExplainStmt() if content.query.HasField("execute_stmt"):
             return reusable.bind_execute(content.query.execute_stmt, context, content)
         case pg.DeclareCursorStmt():
@@ -152,6 +153,13 @@ def _bind_statement(node: pg.Node, parsed: ParsedStatement, context: Context) ->
     if kind_of(node) not in _STATEMENTS:
         raise unsupported(leading_keywords(parsed.text))
     return _STATEMENTS[kind_of(node)](content, context)
+
+
+def _minding_stand_ins(select: Select, context: Context) -> Select:
+    if not (names := stand_in_names(context.relations.values())):
+        return select
+    context.notify(f"the rows of {names} are {CAVEAT}")
+    return Select(forgiving(select.query), select.names)
 
 
 def bind_insert_from(

@@ -78,6 +78,17 @@ def test_a_key_that_stands_for_none_finds_no_partner():
     assert set(tables["sales"][0].to_pylist()) - set(tables["customers"][0].to_pylist()) == {-1}
 
 
+def test_returns_refer_to_sales_even_if_analyze_saw_fewer_tickets_in_those():
+    def table(name, rows, tickets):
+        columns = [key("ticket", 10**8, distinct=tickets), key("item", 10**4, distinct=10**4)]
+        return TableProfile(name, rows, columns)
+
+    join = Join("sales", ("ticket", "item"), "returns", ("ticket", "item"))
+    tables = generated([table("returns", 10**8, 6e7), table("sales", BILLION, 5e7)], [join])
+    returned = tables["sales"].join(tables["returns"], join.columns, join_type="left semi")
+    assert returned.num_rows / 20_000 == pytest.approx(0.1, abs=0.03)
+
+
 def test_a_key_of_two_columns_is_unique_and_referred_to():
     def table(name, rows, tickets):
         columns = [key("ticket", 10**8, distinct=tickets), key("item", 1000, distinct=1000)]
@@ -107,7 +118,7 @@ _VALUES = {
     SMALLINT: st.integers(-(2**15), 2**15 - 1),
     BIGINT: st.integers(-(2**63), 2**63 - 1),
     DATE: st.integers(-700_000, 2_000_000),
-    DOUBLE: st.floats(allow_nan=False, allow_infinity=False),
+    DOUBLE: st.floats(),
     SqlType(Kind.BOOLEAN): st.booleans(),
     SqlType(Kind.NUMERIC): st.decimals(-(10**25), 10**25, places=3).map(str),
     SqlType(Kind.NUMERIC, 3, 1): st.decimals(-99, 99, places=1).map(str),

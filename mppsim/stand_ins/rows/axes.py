@@ -94,7 +94,7 @@ class MeasuringAxis(Axis):
 
     def __init__(self, type: SqlType, known: Iterable[Value]) -> None:
         self._type = type
-        numbers = sorted({Decimal(value) for value in known})
+        numbers = sorted(number for number in set(map(Decimal, known)) if number.is_finite())
         first = numbers[0] if numbers else Decimal(0)
         self._numbers = numbers if len(numbers) > 1 else [first, first / 2 + 10**6 * (not first)]
         self._numbers.sort()
@@ -104,17 +104,20 @@ class MeasuringAxis(Axis):
             for rank, number in enumerate(self._numbers)
         }
         self.lowest, self.highest = 0, self._positions[self._numbers[-1]]
+        self._not_finite = {"-inf": -1, "inf": self.highest + 1, "nan": self.highest + 2}
 
     def position(self, value: Value) -> int:
-        return self._positions[Decimal(value)]
+        return self._not_finite.get(str(value)) or self._positions[Decimal(value)]
 
     def render(self, positions: np.ndarray) -> pa.Array:
         known = np.array(list(self._positions.values()))
-        floats = pa.array(np.interp(positions, known, np.array(self._numbers, float)))
+        floats = np.interp(positions, known, np.array(self._numbers, float))
         if self._type.is_float:
-            return floats.cast(pa.from_numpy_dtype(self._type.dtype))
+            for name, at in self._not_finite.items():
+                floats[positions == at] = float(name)
+            return pa.array(floats.astype(self._type.dtype))
         texts = {at: format(number, "f") for number, at in self._positions.items()}
-        return with_known(floats.cast(pa.large_string()), positions, texts)
+        return with_known(pa.array(floats).cast(pa.large_string()), positions, texts)
 
 
 class SerialAxis(Axis):

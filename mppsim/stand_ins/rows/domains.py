@@ -1,5 +1,6 @@
 """Which columns share their keys, and which tables refer to which."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ Tables = Mapping[str, TableProfile]
 # A column is taken to refer to a key whose range it has, within this share at both ends.
 _RANGE_TOLERANCE = 0.01
 _FEWEST_GUESSED_KEYS = 1000
+_SPARSE = 100  # possible keys for each row, at which hardly any key repeats
 _SAME_COUNT = 1.15  # estimates of one number of distinct values differ by up to this factor
 
 
@@ -89,14 +91,26 @@ def _oriented(tables: Tables, join: Join, domains: Mapping[ColumnName, Domain]) 
     ):
         return None
 
-    def claim_to_be_parent(way: Join) -> tuple[bool, bool, int]:
-        child, parent = tables[way.table], tables[way.other_table]
-        is_declared = any(set(key) <= set(way.other_columns) for key in parent.unique_keys)
+    def refers_to_a_key(table: str, column: str) -> bool:
+        owner = domains[ColumnName(table, column)].owner
+        return owner.table != table and tables[owner.table].is_unique(owner.column)
+
+    def claim_to_be_parent(way: Join) -> tuple[bool, bool, bool, int]:
+        child, parent, key = tables[way.table], tables[way.other_table], way.other_columns
+        is_unique = any(map(parent.is_unique, key)) or any(
+            set(declared) <= set(key) for declared in parent.unique_keys
+        )
+        # As with sales and their returns: both have a ticket, and hardly repeat a key.
+        has_all_rows = (
+            parent.rows > child.rows
+            and not all(refers_to_a_key(parent.name, column) for column in key)
+            and math.prod(map(parent.distinct, key)) > _SPARSE * parent.rows
+        )
         has_more_keys = any(
             parent.distinct(other) > _SAME_COUNT * child.distinct(one)
-            for one, other in zip(way.columns, way.other_columns, strict=True)
+            for one, other in zip(way.columns, key, strict=True)
         )
-        return is_declared, has_more_keys, -parent.rows
+        return is_unique, has_all_rows, has_more_keys, -parent.rows
 
     join = max(join, join.reversed(), key=claim_to_be_parent)
     parent = tables[join.other_table]
@@ -107,14 +121,8 @@ def _oriented(tables: Tables, join: Join, domains: Mapping[ColumnName, Domain]) 
     # With no key declared, the columns identify a row if one is the table's own number (a ticket),
     # or if they are all its references (a bridge table). Two fact tables that merely share
     # dimensions do not refer to each other.
-    references = {
-        column.name
-        for column in parent.columns
-        if (owner := domains[ColumnName(parent.name, column.name)].owner).table != parent.name
-        and tables[owner.table].is_unique(owner.column)
-    }
-    key = set(join.other_columns)
-    return None if key < references else join
+    references = {c.name for c in parent.columns if refers_to_a_key(parent.name, c.name)}
+    return None if set(join.other_columns) < references else join
 
 
 def _guessed_references(

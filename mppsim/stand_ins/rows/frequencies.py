@@ -9,6 +9,7 @@ import numpy as np
 
 from mppsim.stand_ins.profiles import ColumnProfile
 from mppsim.stand_ins.rows.axes import Axis, common_step
+from mppsim.stand_ins.rows.sorted_sets import is_among, union
 
 _NONE = np.zeros(0, np.int64)
 _ANALYZE_SAMPLE_ROWS = 30_000
@@ -49,7 +50,7 @@ class StandInColumn:
         profile, axis = self.profile, self.axis
         self._bounds = np.sort(axis.positions(profile.histogram))  # its collation may differ
         common = dict(zip(axis.positions(profile.common), profile.common.values(), strict=True))
-        self._known = np.union1d(self._bounds, np.array(list(common), np.int64))
+        self._known = union(self._bounds, np.array(list(common), np.int64))
         self._constants = np.sort(axis.positions(profile.constants))
         # With a histogram that lists every value, a constant that is not listed does not occur.
         self._is_listed = len(self._known) >= round(self.target_distinct)
@@ -73,7 +74,7 @@ class StandInColumn:
         needed = [np.array([*other._common, *other._constants], np.int64) for other in others]
         required, known = (
             values[self._is_in_range(values) & self.axis.fits(values, self.profile.type)]
-            for values in map(_union, (needed, [other._known for other in others]))
+            for values in (union(*needed), union(*[other._known for other in others]))
         )
         return self._choose(
             (_Tier.REQUIRED, self._constants, None),
@@ -91,10 +92,10 @@ class StandInColumn:
             self._bounds = keys.values[[0, -1]]
         is_usable = self.axis.fits(keys.values, self.profile.type)
         is_usable &= (keys.values >= self._bounds[0]) & (keys.values <= self._bounds[-1])
-        made_up = np.union1d(self._known, self._made_up())
+        made_up = union(self._known, self._made_up())
         is_outside = ~owner._is_in_range(made_up)
         needs_spares = self.is_unique or not is_usable.any()
-        is_possible = np.isin(self._constants, keys.values) | ~owner._is_in_range(self._constants)
+        is_possible = is_among(self._constants, keys.values) | ~owner._is_in_range(self._constants)
         return self._choose(
             (_Tier.REQUIRED, self._constants[is_possible], None),
             (_Tier.PREFERRED, keys.values[is_usable], keys.ranks[is_usable]),
@@ -104,7 +105,7 @@ class StandInColumn:
 
     def _is_in_range(self, values: np.ndarray) -> np.ndarray:
         """A histogram from a sample misses the extremes, by less than a bucket."""
-        ends = np.union1d(self._bounds, self._known)
+        ends = union(self._bounds, self._known)
         low, high = int(ends[0]), int(ends[-1])
         margin = (high - low) // len(ends) if self.table_rows > _ANALYZE_SAMPLE_ROWS else 0
         # Below positive keys, 0 and -1 stand for "none".
@@ -117,8 +118,8 @@ class StandInColumn:
         axis = self.axis
         if not axis.is_evenly_spaced:
             return np.array([axis.lowest, axis.highest])
-        known = _union([self._known, *[other._known for other in others]])
-        asked = _union([known, self._constants, axis.positions(self.profile.limits)])
+        known = union(self._known, *[other._known for other in others])
+        asked = union(known, self._constants, axis.positions(self.profile.limits))
         if len(known) < 2:
             known = asked if len(asked) else np.array([min(1, axis.highest)])
         return self._widened(known[[0, -1]])
@@ -159,7 +160,7 @@ class StandInColumn:
             [self.random.random(len(values)) if r is None else r for _, values, r in groups]
         )
         first = np.unique(values, return_index=True)[1]
-        first = first[~np.isin(values[first], common)]
+        first = first[~is_among(values[first], np.sort(common))]
         values, tiers, ranks = values[first], tiers[first], ranks[first]
 
         rest_rows = round(self.rows * (1 - shares.sum())) if shares.sum() < 1 - _ROUNDING else 0
@@ -190,15 +191,11 @@ class StandInColumn:
         weights = np.convolve(padded, np.full(_SMOOTHED_VALUES, 1 / _SMOOTHED_VALUES), "valid")
         nearest = values.searchsorted(self._bounds[1:][sizes == 0]).clip(0, len(values) - 1)
         weights += np.bincount(nearest, minlength=len(values))
-        weights[np.isin(values, self._constants)] = weights.mean()  # as planners estimate them
+        weights[is_among(values, self._constants)] = weights.mean()  # as planners estimate them
         most = max(common_counts.min() if len(common_counts) else rows, rows / len(values))
         for _ in range(10):  # no other value may overtake the common ones
             weights = np.minimum(weights * rows / weights.sum(), most)
         return weights
-
-
-def _union(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    return np.unique(np.concatenate([_NONE, *arrays]))
 
 
 def _buckets(bounds: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from mppsim.stand_ins.rows.axes import Axis, number_axis, serial_axis
 from mppsim.stand_ins.rows.domains import ColumnName, Domain, composite_references, find_domains
 from mppsim.stand_ins.rows.frequencies import Frequencies, StandInColumn
 from mppsim.stand_ins.rows.sizes import default_rows, key_share, table_sizes
+from mppsim.stand_ins.rows.sorted_sets import union
 from mppsim.stand_ins.rows.text_axis import TextAxis, UuidAxis, with_patterns
 
 _BATCH_ROWS = 2**16
@@ -154,7 +155,7 @@ class _Generator:
                 chosen[name] = columns[name].as_member(owner, keys)
             return chosen[name]
 
-        used = np.unique(np.concatenate([frequencies(name).values for name in columns]))
+        used = union(*[frequencies(name).values for name in columns])
         dictionary = axis.render(used)
         if isinstance(axis, TextAxis) and any(profile.patterns for profile in profiles):
             random = self._random(*domain.owner, "patterns")

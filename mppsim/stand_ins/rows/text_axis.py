@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from mppsim.columns.types import SqlType
 from mppsim.stand_ins.profiles import ColumnProfile, Pattern, Value
 from mppsim.stand_ins.rows.axes import GAP, Axis, concatenated, with_known
+from mppsim.stand_ins.rows.sorted_sets import is_among
 
 _SPARE_CHARACTERS = string.digits + string.ascii_letters
 _LIKE_PART = re.compile(r"\\(.)|(.)", re.DOTALL)
@@ -83,7 +84,7 @@ class TextAxis(Axis):
         return ~np.isin(positions, too_long)
 
     def is_made_up(self, positions: np.ndarray) -> np.ndarray:
-        return ~np.isin(positions, self._starts)
+        return ~is_among(positions, self._starts)
 
     def _gap(self, low: str, high: str | None, wanted: int, longest: int) -> _Gap:
         prefix = commonprefix([low, high or ""])  # noqa: RUF071
@@ -135,7 +136,8 @@ def with_patterns(
             rewritten = _matching(pattern.like, texts.take(chosen), chosen, longest)
             if len(chosen) and rewritten is not None:
                 is_free[chosen] = False
-                texts = pc.replace_with_mask(texts, np.isin(range(len(texts)), chosen), rewritten)
+                is_chosen = is_among(np.arange(len(texts)), chosen)
+                texts = pc.replace_with_mask(texts, is_chosen, rewritten)
     return texts
 
 

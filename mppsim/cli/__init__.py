@@ -17,6 +17,7 @@ from mppsim.cli import (
     check,
     demo,
     experiment,
+    import_statistics,
     lifecycle,
     load,
     predict,
@@ -73,6 +74,7 @@ app.command()(lifecycle.status)
 app.command()(lifecycle.dsn)
 app.command()(shell.shell)
 app.command()(load.load)
+app.command("import")(import_statistics.import_statistics)
 app.command()(predict.predict)
 app.command()(replay.replay)
 app.command()(experiment.experiment)

@@ -1,8 +1,11 @@
 """The tables of pg_catalog that show the running cluster and its sessions."""
 
+import msgspec
+
 from mppsim.dispatcher.system_catalog.objects import DATABASE_OID
 from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, Rows, system_table
 from mppsim.dispatcher.system_catalog.viewpoint import Activity, Viewpoint
+from mppsim.plan.tables import TEMPORARY_SCHEMA
 from mppsim.settings import SETTINGS
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA
 
@@ -161,3 +164,11 @@ def _column_names(table: str) -> list[str]:
 
 def _timestamp(seconds: float) -> int:
     return int(seconds * 1_000_000)
+
+
+@system_table("oid integer, definition text")
+def mppsim_definitions(seen: Viewpoint) -> Rows:
+    """As the catalog keeps them, for `mppsim import`. Their form may change."""
+    for each in seen.database.definitions.everything():
+        if each.schema != TEMPORARY_SCHEMA:
+            yield {"oid": each.oid, "definition": msgspec.json.encode(each).decode()}

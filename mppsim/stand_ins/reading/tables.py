@@ -1,0 +1,62 @@
+"""pg_stats and pg_class as CSV. Columns go by their headers, and one file may have both kinds."""
+
+import re
+from collections.abc import Mapping
+
+from mppsim.files.blocks import Place
+from mppsim.files.layout import TextOptions, read_head
+from mppsim.files.lenient import numbered_rows
+from mppsim.files.names import simple_name
+from mppsim.stand_ins.dump import Dump, TableName
+
+_HEADER = re.compile(
+    r'^(?=.*\b(?:tablename|relname)\b)(?=.*\b(?:attname|reltuples)\b)[\w ",;|\t]+$',
+    re.IGNORECASE | re.MULTILINE,
+)
+_TITLE_LINES = 10
+_PSQL_FRAME = re.compile(r"[-+]+|\(\d+ rows?\)")
+_NUMBERS = ("null_frac", "n_distinct", "correlation", "reltuples")
+_DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+(?:e[-+]?\d+)?", re.IGNORECASE)
+
+
+def is_table(text: str, path: bytes) -> bool:
+    head = "\n".join(text.split("\n", _TITLE_LINES)[:_TITLE_LINES])
+    return path.lower().endswith((b".csv", b".tsv")) or _HEADER.search(head) is not None
+
+
+def read_table(text: str, path: bytes, encoding: str, dump: Dump) -> None:
+    header = _HEADER.search(text)
+    if header is None:
+        message = "there is no header with tablename and attname, or with relname and reltuples"
+        raise Place(path, 1).malformed(message, "Export it with COPY ... (FORMAT csv, HEADER).")
+    skip = text.count("\n", 0, header.start())
+    delimiter = max(",;\t|", key=header[0].count)
+    options = TextOptions(delimiter, header=True, skip=skip, encoding=encoding)
+    layout = read_head(path, options).layout
+    rows = numbered_rows(text[header.start() :], Place(path, 1 + skip), layout)
+    names = [simple_name(name) for name in next(rows)[1]]
+    while not names[-1]:
+        names.pop()
+    for place, cells in rows:
+        if len(cells) == 1 and _PSQL_FRAME.fullmatch(cells[0].strip()):
+            continue
+        if len(cells) < len(names) or any(map(str.strip, cells[len(names) :])):
+            raise place.malformed(f"the row has {len(cells)} fields, not {len(names)}")
+        fields = {name: cell.strip() for name, cell in zip(names, cells, strict=False)}
+        fields = {name: cell for name, cell in fields.items() if cell not in ("NULL", "\\N")}
+        for name in _NUMBERS:
+            if _DECIMAL_COMMA.fullmatch(fields.get(name, "")):
+                fields[name] = fields[name].replace(",", ".")
+        if list(fields) != [simple_name(cell) for cell in fields.values()]:  # the header again
+            add_row(place, fields, dump)
+
+
+def add_row(place: Place, fields: Mapping[str, str], dump: Dump) -> None:
+    name = fields.get("tablename") or fields.get("relname")
+    if not name:
+        raise place.malformed("the row names no table")
+    table = TableName(fields.get("schemaname") or fields.get("nspname") or None, name)
+    if fields.get("reltuples"):
+        dump.add_row_count(place, table, fields)
+    if fields.get("attname"):
+        dump.add_column(place, table, fields["attname"], fields)

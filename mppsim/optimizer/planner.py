@@ -9,6 +9,7 @@ from mppsim.executor.context import Environment
 from mppsim.optimizer.eager.rewrite import aggregate_eagerly
 from mppsim.optimizer.filters.placement import place_filters
 from mppsim.optimizer.foreign_types import keep_foreign_types
+from mppsim.optimizer.joins.cycles import close_cycles
 from mppsim.optimizer.joins.order import order_joins
 from mppsim.optimizer.motions.direct import dispatch_directly
 from mppsim.optimizer.motions.steps import StepMaker
@@ -70,7 +71,8 @@ def _steps(query: Query, trees: Iterable[Node], planning: Planning) -> list[Step
 
 def _ordered(query: Query, planning: Planning) -> Iterator[Node]:
     """One at a time: the order of joins depends on where earlier steps leave their rows."""
-    return (order_joins(tree, planning) for tree in (*query.before, query.root))
+    for tree in (*query.before, query.root):
+        yield close_cycles(order_joins(tree, planning), planning)
 
 
 def _federated(query: Query, planning: Planning, catalog: Catalog, env: Environment) -> list[Node]:

@@ -25,6 +25,7 @@ from mppsim.plan.tables import Catalog, TableStatistics
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, inputs, value_rows
 
 _FEWEST_PAIRS = 50_000  # fewer take less time than one more motion
+_CHOICES = ("least", "greatest", "coalesce", "case")
 _MOST_BUSY_KEYS = 64
 _SIGHTINGS_OF_A_BUSY_KEY = 8  # in the sample; fewer may be chance
 
@@ -162,11 +163,11 @@ def _unevenness(frequencies: Frequencies) -> tuple[float, int]:
 
 
 def _underlying_column(part: Expression) -> Column | None:
-    """A function of one column is at least as skewed as the column."""
+    """A function of one column is at least as skewed, and a choice of columns about as skewed."""
     if type(part) is not Call:
         return part if type(part) is Column else None
-    columns = {each for each in walk(part) if type(each) is Column}
-    return columns.pop() if len(columns) == 1 else None
+    columns = list({each: 0 for each in walk(part) if type(each) is Column})
+    return columns[-1] if len(columns) == 1 or (columns and part.function in _CHOICES) else None
 
 
 def _count_in_sample(

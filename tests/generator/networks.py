@@ -42,7 +42,7 @@ class Networks(Queries):
             late.append(self.comparison(scope, scope, self.random.choice(COMPARISONS[3:])))
         if self.chance(0.2):
             late.append(self.expression("bool", scope, 1, nested=False))
-        if self.chance(0.25):
+        if self.chance(0.25) or len(sources) == 1:
             late.append(self._exists(scope))
         where = f" WHERE {' AND '.join(late)}" if late else ""
         keys = list(
@@ -55,7 +55,7 @@ class Networks(Queries):
 
     def _sources(self) -> list[Source]:
         sources, room = [], _MOST_COMBINATIONS
-        for _ in range(self.random.choice([2, 3, 3, 3, 4, 4, 4, 5, 7])):
+        for _ in range(self.random.choice([1, 2, 2, 3, 3, 3, 4, 4, 4, 5, 7])):
             fitting = [table for table in self.tables[1:] if table.size <= max(room, 8)]
             sources.append(self.table(self.random.choice(fitting[-3:])))
             room //= sources[-1].rows
@@ -88,12 +88,15 @@ class Networks(Queries):
     def _exists(self, scope: Scope) -> str:
         first, second = (self.table(self.random.choice(self.tables[1:4])) for _ in range(2))
         conditions, tables = [self._link(scope, first.fields, "")], first.sql
-        if self.chance(0.3):
+        if self.chance(0.4):
             conditions.append(self._equality(scope[-len(first.fields) :], first.fields))
-        if self.chance(0.3):
+        if self.chance(0.4):
             tables += f" JOIN {second.sql} ON {self._equality(first.fields, second.fields)}"
-        negated = "NOT " * self.chance(0.3)
-        return f"{negated}EXISTS (SELECT FROM {tables} WHERE {' AND '.join(conditions)})"
+            conditions += [self._equality(scope[:3], second.fields)] * self.chance(0.6)
+        rows = f"FROM {tables} WHERE {' AND '.join(conditions)}"
+        if self.chance(0.2):
+            return f"(SELECT count(*) {rows}) % 3 < 2"
+        return f"{'NOT ' * self.chance(0.3)}EXISTS (SELECT {rows})"
 
     def _call(self, scope: Scope) -> str:
         if self.chance(0.5):

@@ -335,3 +335,15 @@ JOIN product p ON p.id = l.product_id AND p.brand = k.buyer_id;
 -- set: optimizer_enable_motion_broadcast = off
 -- has: (?s)Busy Keys: 1 dealt out.*Busy Keys: 1 copied
 SELECT v.page, b.name FROM visit v LEFT JOIN buyer b ON b.id = v.site;
+
+-- case: EXISTS may close a triangle
+-- has: Intersect Join
+SELECT count(*) FROM link a JOIN link b ON b.source = a.target
+WHERE EXISTS (SELECT FROM link c WHERE c.source = a.source AND c.target = b.target);
+
+-- case: and a subquery needs only the paths that an outer row closes
+-- set: enable_intersect_join = force
+-- has: Intersect Join
+SELECT weight, sum((
+  SELECT count(*) FROM link a JOIN link b ON b.source = a.target WHERE a.source = c.source AND b.target = c.target
+)) FROM link c WHERE weight < 2 AND source > 0 GROUP BY 1;

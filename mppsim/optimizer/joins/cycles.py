@@ -1,129 +1,129 @@
-"""Ordering joins that form a cycle and multiply rows.
+"""The pass that finds cycles among joins that multiply rows, and has them ordered again.
 
-Any order of pairwise joins makes all the open paths of the cycle, which may be far more than the
-rows of its inputs and of its result. This search also tries closing a triangle or a square in one
-step, as `plan.cycles` describes. It reckons with busy keys, since they make most of the paths.
+A cycle may also run through a subquery. `EXISTS (an edge that closes this path)` is an inner join
+with the distinct edges. `EXISTS (a path that this edge closes)`, or a count of such paths, needs
+only the paths that some edge closes.
 """
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache
+from collections.abc import Sequence
 
-from mppsim.optimizer.joins.graph import JoinGraph, Member, bits
-from mppsim.optimizer.joins.search import Search, Tree
+from msgspec.structs import replace
+
+from mppsim.optimizer.joins.cycle_search import CycleSearch, has_cycle
+from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
+from mppsim.optimizer.joins.order import as_nodes, may_reorder
 from mppsim.optimizer.planning import Planning
-from mppsim.plan.nodes import Closing
+from mppsim.plan import nodes as n
+from mppsim.plan.build import definitions
+from mppsim.plan.expressions import TRUE, Column, substitute
+from mppsim.plan.nodes import JoinKey, JoinKind, Node
+from mppsim.plan.tree import (
+    bottom_up,
+    columns_read,
+    copy_tree,
+    descendants,
+    has_volatile,
+    inputs,
+    map_inputs,
+    output_ids,
+    with_inputs,
+)
+
+_CHEAP_TO_COPY = (n.Scan, n.SharedScan, n.Filter, n.Project)
 
 
-def has_cycle(graph: JoinGraph) -> bool:
-    """By removing ears: relations whose shared classes are all in one other relation."""
-    masks = [sum([member.relation for member in members]) for members in graph.classes]
-    left = graph.everything
-    while True:
-        for at in bits(left):
-            others = left & ~(1 << at)
-            covering = others
-            for mask in masks:
-                covering &= mask if mask >> at & 1 and mask & others else others
-            if covering:
-                left = others
-                break
-        else:
-            return left.bit_count() > 1
+def close_cycles(tree: Node, planning: Planning) -> Node:
+    """For a tree whose joins are ordered."""
+    mode = planning.settings.enable_intersect_join
+    if mode == "off" or not (planning.costs.may_broadcast and may_reorder(planning)):
+        return tree
+    return _Closer(planning).visit(tree, output_ids(tree))
 
 
-class CycleSearch(Search):
-    _tries_all = True
-
-    def __init__(self, graph: JoinGraph, needed: set[int], planning: Planning) -> None:
-        super().__init__(graph, needed, planning)
-        self._skew = planning.skew
+class _Closer:
+    def __init__(self, planning: Planning) -> None:
+        self._planning = planning
+        self._annotate = planning.estimator.annotate
         self._is_forced = planning.settings.enable_intersect_join == "force"
-        self._excess = cache(self._excess_of)
-        self._returned = sum({graph.relation_of[id] for id in needed})
-        self._paths: dict[int, list[Tree]] = defaultdict(list)  # by their relations, each way round
 
-    def _join(self, left: Tree, right: Tree) -> Tree | None:
-        """The cheapest of joining the two, and of closing a cycle with paths in their place."""
-        joined = super()._join(left, right)
-        if joined is None or left.attaches or right.attaches or not left.classes & right.classes:
-            return joined
-        fetching = self._found(joined, left, right) * self._costs.prices.fetch_match
-        joined.cost += fetching / self._costs.segments
-        ways = [*self._closings(joined, left, right), *self._closings(joined, right, left)]
-        self._paths[joined.relations] += [joined, replace(joined, left=right, right=left)]
-        return min(ways if ways and self._is_forced else [joined, *ways], key=lambda way: way.cost)
+    def visit(self, node: Node, wanted: set[int]) -> Node:
+        if not self._may_have_cycle(node):
+            return node
+        read = wanted | columns_read(node)
+        if type(node) is n.Join and (closed := self._closed(node, wanted)):
+            return closed
+        if type(node) is n.Join and (right := self._restricted_right(node)):
+            closed = self.visit(right, read)
+            if _closings(closed) > _closings(right):
+                return replace(node, left=self.visit(node.left, read), right=closed)
+        below = columns_read(node) if isinstance(node, (n.Project, n.Aggregate)) else read
+        return map_inputs(node, lambda child: self.visit(child, below))
 
-    def _closings(self, joined: Tree, left: Tree, right: Tree) -> Iterator[Tree]:
-        for path in self._paths[left.relations]:
-            near, far = _inputs(path)
-            to_near, to_far = near.classes & ~far.classes, far.classes & ~near.classes
-            if not (to_near & right.classes and to_far & right.classes):
-                continue
-            shorter = min(self._usual_list(near, far), self._usual_list(near, right))
-            cost = self._cost(joined, near.rows * shorter, near, far, right)
-            yield replace(joined, left=path, right=right, cost=cost, closes=Closing.TRIANGLE)
-            for other in self._paths[right.relations]:
-                other_near, other_far = _inputs(other)
-                if (
-                    to_near & other_near.classes & ~other_far.classes
-                    and to_far & other_far.classes & ~other_near.classes
-                ):
-                    steps = self._pairs(near, far) + self._pairs(other_near, other_far)
-                    cost = self._cost(joined, steps, near, far, other_near, other_far)
-                    yield replace(joined, left=path, right=other, cost=cost, closes=Closing.SQUARE)
-
-    def _cost(self, joined: Tree, steps: float, first: Tree, *others: Tree) -> float:
-        costs, prices = self._costs, self._costs.prices
-        hashed = others[1]
-        if len(others) == 2:  # a triangle may be divided by either key of its first input
-            hashed = max(others, key=lambda tree: (tree.rows, tree.hashed_by == first.hashed_by))
-        cost = first.cost + sum([tree.cost for tree in others])
-        for tree in [tree for tree in others if tree is not hashed]:
-            cost += costs.broadcast(tree.rows, tree.width) + costs.listing(tree.rows)
-        for tree in (first, hashed):
-            if tree.hashed_by <= 0 or tree.hashed_by & ~(first.classes & hashed.classes):
-                cost += costs.redistribute(tree.rows, tree.width)
-            cost += costs.listing(tree.rows) / costs.segments
-        read = self._returned
-        for needs, _, _ in self._graph.conditions:
-            read |= needs if all(needs & ~tree.relations for tree in (first, *others)) else 0
-        is_counted = not read & joined.relations & ~first.relations
-        work = steps * prices.probe_dense_table
-        if not is_counted:
-            work += self._found(joined, first, *others) * prices.fetch_match
-        return cost + (work + joined.rows * prices.output_row) / costs.segments
-
-    def _found(self, joined: Tree, *inputs: Tree) -> float:
-        """The rows that agree on the keys, before the conditions between these inputs."""
-        rows = joined.rows
-        for needs, _, share in self._graph.conditions:
-            if not needs & ~joined.relations and all(needs & ~tree.relations for tree in inputs):
-                rows /= max(share, 1e-3)
-        return rows
-
-    def _pairs(self, one: Tree, other: Tree) -> float:
-        return one.rows * other.rows * self._match_chance(one, other)
-
-    def _usual_list(self, near: Tree, far: Tree) -> float:
-        """Between the mean length and the mean for a near row, which busy keys dominate."""
-        members = [self._members(number, near, far) for number in bits(near.classes & far.classes)]
-        even = math.prod(
-            [self._estimator.match_chance(a.expression, b.expression) for a, b in members]
+    def _may_have_cycle(self, node: Node) -> bool:
+        """In any order, the join that closes a cycle has two keys, and one below it multiplies."""
+        multiplies = self._planning.skew.blows_up
+        return any(
+            type(below) is n.Join and below is not join and (self._is_forced or multiplies(below))
+            for join in descendants(node)
+            if type(join) is n.Join and len(join.keys) > 1 and not join.closes
+            for below in descendants(join)
         )
-        return far.rows * math.sqrt(even * self._match_chance(near, far))
 
-    def _class_chance(self, left: Tree, one: Member, right: Tree, other: Member) -> float:
-        even = super()._class_chance(left, one, right, other)
-        return even + math.sqrt(self._excess(one) * self._excess(other))
+    def _closed(self, top: n.Join, wanted: set[int]) -> Node | None:
+        if not can_reorder(top):
+            return None
+        joins = self._without_semi_joins(top)
+        assert type(joins) is n.Join
+        graph = JoinGraph(joins, lambda child: child, self._planning.estimator)
+        if not has_cycle(graph):
+            return None
+        tree = CycleSearch(graph, wanted & graph.relation_of.keys(), self._planning).best_tree()
+        closed = as_nodes(tree, graph)
+        return self._in_relations(closed, wanted) if _closings(closed) > _closings(top) else None
 
-    def _excess_of(self, member: Member) -> float:
-        node = self._graph.relations[member.relation.bit_length() - 1].node
-        return self._skew.frequencies(node, [member.expression]).excess
+    def _in_relations(self, node: Node, wanted: set[int]) -> Node:
+        """Go on below a run of joins."""
+        read = wanted | columns_read(node)
+        if isinstance(node, (n.Join, n.Filter)):
+            return map_inputs(node, lambda child: self._in_relations(child, read))
+        return self.visit(node, wanted)
+
+    def _without_semi_joins(self, node: Node) -> Node:
+        if not (type(node) is n.Filter or can_reorder(node)):
+            return node
+        node = map_inputs(node, self._without_semi_joins)
+        if type(node) is not n.Join or node.kind is not JoinKind.SEMI or node.condition != TRUE:
+            return node
+        columns = tuple({key.right: 0 for key in node.keys if type(key.right) is Column})
+        if len(columns) < max(len(node.keys), 2):
+            return node
+        distinct = self._annotate(n.Aggregate(node.right, columns, ()))
+        return replace(node, kind=JoinKind.INNER, right=distinct)
+
+    def _restricted_right(self, join: n.Join) -> Node | None:
+        """The right input, with its joins limited to the keys that the left input has."""
+        if len(join.keys) < 2 or join.kind is JoinKind.FULL or has_volatile(join):
+            return None
+        if not all(isinstance(node, _CHEAP_TO_COPY) for node in descendants(join.left)):
+            return None
+        left, fresh = copy_tree(join.left, self._planning.ids)
+        keys = [JoinKey(k.right, substitute(k.left, fresh), k.null_safe) for k in join.keys]
+        return self._restricted(join.right, keys, bottom_up(left, self._annotate))
+
+    def _restricted(self, node: Node, keys: Sequence[JoinKey], partners: Node) -> Node | None:
+        if not all(type(key.left) is Column for key in keys):
+            return None
+        if type(node) is n.Join:
+            return self._annotate(n.Join(JoinKind.SEMI, node, partners, tuple(keys)))
+        if type(node) is n.Project:
+            keys = [replace(key, left=substitute(key.left, definitions(node))) for key in keys]
+        elif type(node) is not n.Filter and not (
+            type(node) is n.Aggregate and all(key.left in node.keys for key in keys)
+        ):
+            return None
+        below = self._restricted(inputs(node)[0], keys, partners)
+        return below and self._annotate(with_inputs(node, [below]))
 
 
-def _inputs(path: Tree) -> tuple[Tree, Tree]:
-    assert path.left is not None and path.right is not None
-    return path.left, path.right
+def _closings(node: Node) -> int:
+    return sum([type(each) is n.Join and bool(each.closes) for each in descendants(node)])

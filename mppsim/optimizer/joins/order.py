@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.joins.cycles import CycleSearch, has_cycle
 from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
 from mppsim.optimizer.joins.search import Search, Tree, applied_in
 from mppsim.optimizer.planning import Planning
@@ -10,7 +9,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.build import mirrored, possible_keys
 from mppsim.plan.expressions import Expression, conjunction
 from mppsim.plan.nodes import JoinKey, JoinKind, Node
-from mppsim.plan.tree import descendants, inputs, output_ids, with_inputs
+from mppsim.plan.tree import inputs, output_ids, with_inputs
 
 
 def order_joins(node: Node, planning: Planning) -> Node:
@@ -19,10 +18,7 @@ def order_joins(node: Node, planning: Planning) -> Node:
         node = mirrored(node)
     if type(node) is n.Join and _has_a_choice(node, planning):
         graph = JoinGraph(node, lambda child: order_joins(child, planning), planning.estimator)
-        best = _build(Search(graph, output_ids(node), planning).best_tree(), graph)
-        if not _may_intersect(best, graph, planning):
-            return best
-        return _build(CycleSearch(graph, output_ids(node), planning).best_tree(), graph)
+        return as_nodes(Search(graph, output_ids(node), planning).best_tree(), graph)
     ordered = [order_joins(child, planning) for child in inputs(node)]
     if type(node) is n.Share:
         planning.skew.shares[node.share] = ordered[0]
@@ -34,21 +30,16 @@ def order_leaves_first(join: n.Join, kept: set[int], planning: Planning) -> Node
     if not _has_a_choice(join, planning):
         return join
     graph = JoinGraph(join, lambda child: child, planning.estimator)
-    return _build(Search(graph, kept, planning).leaves_first(kept), graph)
+    return as_nodes(Search(graph, kept, planning).leaves_first(kept), graph)
 
 
-def _may_intersect(ordered: Node, graph: JoinGraph, planning: Planning) -> bool:
-    """Whether the joins form a cycle, and one of them multiplies rows in the usual order."""
-    mode = planning.settings.enable_intersect_join
-    if mode == "off" or not planning.costs.may_broadcast or not has_cycle(graph):
-        return False
-    joins = (node for node in descendants(ordered) if type(node) is n.Join)
-    return mode == "force" or any(map(planning.skew.blows_up, joins))
+def may_reorder(planning: Planning) -> bool:
+    settings = planning.settings
+    return settings.join_collapse_limit > 1 and settings.optimizer_join_order != "query"
 
 
 def _has_a_choice(join: n.Join, planning: Planning) -> bool:
-    settings = planning.settings
-    if settings.join_collapse_limit == 1 or settings.optimizer_join_order == "query":
+    if not may_reorder(planning):
         return False
     below = [
         side.input if isinstance(side, (n.Filter, n.Project)) else side for side in inputs(join)
@@ -56,10 +47,10 @@ def _has_a_choice(join: n.Join, planning: Planning) -> bool:
     return any(map(can_reorder, below)) and can_reorder(join)
 
 
-def _build(tree: Tree, graph: JoinGraph) -> Node:
+def as_nodes(tree: Tree, graph: JoinGraph) -> Node:
     if tree.left is None or tree.right is None:
         return graph.relations[tree.relations.bit_length() - 1].node
-    left, right = _build(tree.left, graph), _build(tree.right, graph)
+    left, right = as_nodes(tree.left, graph), as_nodes(tree.right, graph)
     conditions = [
         condition
         for needs, condition, _ in graph.conditions

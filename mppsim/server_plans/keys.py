@@ -7,7 +7,7 @@ They are R if the key is unique, and otherwise only bounded.
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import cast
 
 from mppsim.executor.context import Environment
 from mppsim.optimizer.estimates.domains import Domain
@@ -38,13 +38,6 @@ _KEPT_SIDES = {
 }
 
 
-class _Stored(NamedTuple):
-    """A key in the table that it comes from."""
-
-    distinct: Range
-    is_unique: bool
-
-
 class PlanKeys(Estimator):
     """Answers the optimizer with the likely figures. A node's *side* is 0 for the probe input."""
 
@@ -55,7 +48,8 @@ class PlanKeys(Estimator):
         self._parents = {c.number: node for node in self.nodes.values() for c in inputs(node)}
         self._homes: dict[Expression, Node] = {}  # where each column is made
         self._classes: dict[Expression, Expression] = {}  # a union-find of equal columns
-        self._stored_keys: dict[Key, _Stored] = {}
+        self._stored_keys: dict[Key, Range] = {}
+        self._unique_keys: set[Key] = set()
         self._known_distinct: dict[tuple[int, Key], Range] = {}
         self._union_rows: dict[int, float] = {}
         for node in reversed(self.nodes.values()):
@@ -80,7 +74,7 @@ class PlanKeys(Estimator):
 
     def _domain(self, expression: Expression) -> Domain:
         is_key = expression in self._homes
-        return Domain(self._in_table(frozenset([expression])).distinct.likely if is_key else 1, 4)
+        return Domain(self.in_table(frozenset([expression])).likely if is_key else 1, 4)
 
     # The tree.
 
@@ -115,7 +109,7 @@ class PlanKeys(Estimator):
         keys, met = self.distinct(source, source_key), self.meeting(target, source)
         if met is None or self.classes(_key(*met)) != self.classes(target_key):
             # No join shows how this key matches: expect the keys that the source has lost to tell.
-            likely = min(keys.likely / self._in_table(source_key).distinct.likely, 1)
+            likely = min(keys.likely / self.in_table(source_key).likely, 1)
             return Range(likely * _FEWEST_REFERENCED, likely, 1)
         join, side = met
         matched = self.matched(join, side)
@@ -162,13 +156,11 @@ class PlanKeys(Estimator):
 
     def _count(self, node: Node, key: Key) -> Range:
         if any(self._homes.get(part) is node for part in key):
-            stored = self._in_table(key)
-            if stored.is_unique:
-                return Range(
-                    node.rows * stored.distinct.low / stored.distinct.high, *[node.rows] * 2
-                )
+            stored = self.in_table(key)
+            if key in self._unique_keys:
+                return Range(node.rows * stored.low / stored.high, *[node.rows] * 2)
             rows = self._table_rows(node)
-            return thinned_range(stored.distinct, rows, Range.exactly(node.rows / rows))
+            return thinned_range(stored, rows, Range.exactly(node.rows / rows))
         if type(node) is n.Join:
             sides = [self._count_after_join(node, side, key) for side in (0, 1)]
             return sides[0].times(sides[1])._replace(low=max(each.low for each in sides))
@@ -247,23 +239,24 @@ class PlanKeys(Estimator):
             likely = max(-values * math.expm1(-rows / values), 1)
             if is_certain or (may_be[at] and is_likely):
                 low = rows if is_certain or is_explained else max(likely, rows / _NEARLY)
-                self._stored_keys[key] = _Stored(Range(low, rows, rows), True)
+                self._stored_keys[key] = Range(low, rows, rows)
+                self._unique_keys.add(key)
             else:
                 distinct = Range(likely * _FEWEST_REFERENCED, likely, values * _NEARLY)
-                self._stored_keys.setdefault(key, _Stored(distinct.within(1, rows), False))
+                self._stored_keys.setdefault(key, distinct.within(1, rows))
 
     def _is_only_scanned(self, node: Node) -> bool:
         return not any(type(each) in (n.Aggregate, n.Sort, n.Limit) for each in descendants(node))
 
-    def _in_table(self, key: Key) -> _Stored:
-        """Of a key that no join has, all that is known is its table's size."""
+    def in_table(self, key: Key) -> Range:
+        """Its distinct values in its table. If no join has the key, only the table's size tells."""
         if key in self._stored_keys:
             return self._stored_keys[key]
         rows = max(self._table_rows(self._homes[part]) for part in key)
         parts = [self._stored_keys.get(frozenset([part])) for part in key]
-        likely = math.prod(part.distinct.likely if part else math.sqrt(rows) for part in parts)
-        low = max((part.distinct.low for part in parts if part), default=1)
-        return _Stored(Range(low, likely, rows).within(1, rows), False)
+        likely = math.prod(part.likely if part else math.sqrt(rows) for part in parts)
+        low = max((part.low for part in parts if part), default=1)
+        return Range(low, likely, rows).within(1, rows)
 
     def _table_rows(self, node: Node) -> float:
         if type(node) is n.Append:
@@ -285,9 +278,13 @@ class PlanKeys(Estimator):
 
 
 def thinned_range(distinct: Range, rows: float, kept: Range) -> Range:
-    """The keys left in a share of the rows. The fewest are left if whole keys' rows go together."""
-    _, likely, high = (thinned(d, rows, rows * k) for d, k in zip(distinct, kept, strict=True))
-    return Range(distinct.low * min(kept.low, 1), likely, high)
+    """The keys left in a share of the rows: fewest if a key's rows stay or go together, likely as
+    if by chance, and most if every row that is left has another key."""
+    return Range(
+        distinct.low * min(kept.low, 1),
+        thinned(distinct.likely, rows, rows * kept.likely),
+        min(distinct.high, max(rows * kept.high, 1)),
+    )
 
 
 def _key(join: n.Join, side: int) -> Key:

@@ -28,6 +28,10 @@ _SHARED = "The plan gives one count for the filters on {}, so each is taken to p
 _RESTORED = (
     "The plan has filters of its own. Its rows without them are worked out from what they removed."
 )
+_OVERSTATED = (
+    "Those may be far too many, since mppsim also tests filters ahead of a scan's condition. Give"
+    " the statement itself, or its plan under anser.strategy = none."
+)
 
 
 class OwnFilters:
@@ -67,7 +71,8 @@ class OwnFilters:
                 subplans=tuple(map(restored, operator.subplans)),
             )
 
-        return Work(tuple(map(restored, unused.steps)), (), (*self.work.notes, _RESTORED))
+        notes = (*self.work.notes, _RESTORED, *[_OVERSTATED] * (self._totals.engine == "mppsim"))
+        return Work(tuple(map(restored, unused.steps)), (), notes)
 
     def _with_unused_filters(self, operator: Operator) -> Operator:
         operator = replace(

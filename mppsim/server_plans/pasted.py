@@ -7,12 +7,17 @@ from collections.abc import Iterator
 from mppsim.plan.explain.describe import Description
 from mppsim.server_plans.text import Line, parse_text, starts_plan, unreadable
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _MAIL_QUOTE = re.compile(r"^(?: *>)+")
 _LEFT_FRAME = re.compile(r"^ *(?:[|│║] *)?(?:QUERY PLAN *)?[|│║]|^QUERY PLAN(?= +\S)")
 _RIGHT_FRAME = re.compile(r"[+↵]?[|│║]?$")
 _RULE = re.compile(r"[-+=|\u2500-\u257f ]*(?:\[ RECORD \d+ \][-+\u2500-\u257f]*|QUERY PLAN)?")
 _CSV_FIELD = re.compile(r'"(?:[^"]|"")*"')
-_JSON_START = re.compile(r'(?:\[\s*)?\{\s*"(?:Plan|Query Text)"\s*:')
+_JSON_START = re.compile(
+    r'^ *+(?:\[\s*)?\{\s*"(?:Plan|Query Text|Execution Time|JIT|Optimizer|Settings|Triggers'
+    r'|Planning|Planning Time|Slice statistics|Statement statistics)"\s*:',
+    re.M,
+)
 _CSV_JSON = re.compile(r'"(\[\s*\{\s*""Plan"":(?:[^"]|"")*+)"')
 _OTHER_FORMAT = re.compile(r"^ *(?:- Plan: *$|<explain xmlns)", re.M)
 _EXPLAIN = re.compile(
@@ -34,13 +39,14 @@ def find_plans(text: str) -> list[Description]:
     while found := _JSON_START.search(text, position):
         before, first = text[position : found.start()], text.count("\n", 0, position) + 1
         plans += _text_plans(before, first)
-        statements, position = _json_at(text, found.start())
+        statements, position = _json_at(text, found.end() - len(found[0].lstrip()))
         plans += [_with_query(statement, before) for statement in statements]
     return [*plans, *_text_plans(text[position:], text.count("\n", 0, position) + 1)]
 
 
 def _unframed(line: str) -> str:
-    line = _MAIL_QUOTE.sub("", line.replace("\xa0", " ").expandtabs()).rstrip()
+    line = _COLOUR.sub("", line).replace("\xa0", " ").expandtabs()
+    line = _MAIL_QUOTE.sub("", line).rstrip()
     if _CSV_FIELD.fullmatch(line) and not line.startswith('"['):  # as pgAdmin copies a column
         line = line[1:-1].replace('""', '"')
     line = _LEFT_FRAME.sub(lambda frame: " " * len(frame[0]), line)

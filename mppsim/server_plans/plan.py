@@ -37,7 +37,7 @@ class ServerPlan:
         self.workers = totals.workers
         self.is_estimated = not totals.is_analyzed
         ms = statement.get("Execution Time", totals.root.actual_total_time)
-        self.measured_ms = float(ms) if isinstance(ms, int | float) else None
+        self.measured_ms = float(ms) if isinstance(ms, int | float) and 0 < ms < 1e15 else None
         work = work_of(totals)
         work = replace(work, notes=(_ESTIMATED,) * self.is_estimated + work.notes)
         self._own = OwnFilters(work, totals)

@@ -57,7 +57,7 @@ class Pruning:
 
     def table_keys(self, producer: n.FilterProducer) -> float:
         """How many different keys its source's table has."""
-        return self._keys.domain(producer.keys[0]).size
+        return self._keys.in_table(frozenset(producer.keys)).likely
 
     def _visit(self, node: Node) -> _Causes:
         below = [self._visit(child) for child in inputs_in_run_order(node)]
@@ -85,7 +85,7 @@ class Pruning:
     def _produce(self, producer: n.FilterProducer, causes: _Causes) -> None:
         source = _Source(bare(producer), frozenset(producer.keys), causes)
         self._sources[producer.spec.cond] = source
-        distinct = self._keys.distinct(source.node, source.key)[self._case]
+        distinct = self._keys.distinct(source.node, source.key)[self._case] * self._more(source)
         self.keys[producer.spec.cond] = distinct * self._keys_left(source, causes)[self._case]
 
     def _consume(self, consumer: n.FilterConsumer, causes: _Causes) -> _Causes:
@@ -93,6 +93,7 @@ class Pruning:
         met = self._keys.meeting(target, source.node)
         self.joins[id(consumer)] = met and met[0].number
         passing = self._keys.passing(target, frozenset(key), source.node, source.key)
+        passing = passing.times(self._more(source)).within(0, 1)
         seen, sample = 0.0, inputs(met[0])[met[1]].rows if met else math.inf
         if met and self._keys.is_direct(frozenset(key), source.node, *met):
             seen = self._seen(target, causes, *met)
@@ -110,6 +111,17 @@ class Pruning:
                 own = causes[at].share if at in causes else 1.0
                 causes[at] = _Cause(own * share / known, classes)
         return causes
+
+    def _more(self, source: _Source) -> float:
+        """How many times more keys an extra scan has for leaving the plan's condition out."""
+        scan, planned = source.node, self._keys.nodes[source.node.number]
+        if (
+            type(scan) is not n.Scan
+            or type(planned) is not n.Scan
+            or scan.condition == planned.condition
+        ):
+            return 1.0
+        return self._keys.in_table(source.key).likely / self._keys.distinct(scan, source.key).likely
 
     def _keys_left(self, source: _Source, causes: _Causes) -> Range:
         """The share of its distinct keys that a source keeps."""

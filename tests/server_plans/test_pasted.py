@@ -34,6 +34,7 @@ FORMS = {
     "no-break spaces": lambda text: text.replace("  ", "\xa0 "),
     "quoted twice": lambda text: "Ann wrote:\n" + each_line("> > {}")(text) + "\nAny idea?\n",
     "markdown": lambda text: f"It is slow:\n```\n{text}\n```\n",
+    "coloured": each_line("\x1b[32m{}\x1b[0m"),
     "right frame": each_line("{:200}|"),
     "quoted cells": lambda text: each_line('"{}"')(text.replace('"', '""')),
 }
@@ -50,13 +51,18 @@ def test_lines_that_a_mail_program_broke_are_joined():
     assert read_plans(mail_wrapped(STAR))[0].work == read_plans(STAR)[0].work
 
 
+def test_the_order_of_json_keys_does_not_matter():
+    statement = dict(reversed(json.loads(JSON)[0].items()))
+    assert read_plans(json.dumps(statement))[0].work == read_plans(JSON)[0].work
+
+
 def test_a_transcript_gives_each_plan_with_its_statement():
     text = f"db=# EXPLAIN ANALYZE SELECT 1\ndb-# FROM orders;\n{STAR}db=# explain SELECT 2;\n{JSON}"
     assert [plan.sql for plan in read_plans(text)] == ["SELECT 1\nFROM orders", "SELECT 2"]
 
 
 def test_sql_is_no_plan():
-    assert read_plans("SELECT a->'b', c ->> 'd' FROM t; -- Seq Scan on t\n") == []
+    assert read_plans("SELECT a->'b', c ->> 'd', '{\"Plan\": 1}' FROM t; -- Seq Scan on t\n") == []
 
 
 def without_line(number):

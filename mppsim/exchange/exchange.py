@@ -214,6 +214,8 @@ class Exchange(Participant):
             return False
         if part.kind == KeyList.kind and part.census.keys <= sizing.most_listed:
             return False
+        if sizing.is_exact and not part.hashes:  # a second round can only OR bitsets
+            return False
         if self._is_star and self.spec.may_reroute:
             return self.costs.best(sizing.whole(part.census.times(sizing.producers)))[1] != STAR
         return not self._is_star

@@ -90,6 +90,7 @@ class FilterSummary(msgspec.Struct, frozen=True):
     topology: str | None  # None if the filter stayed local
     busiest_host_bytes: int
     hops: int
+    pass_name: str
     traffic: list[Traffic]  # for anser_last_hops
     # For anser_last_audit:
     false_positives: int | None  # None unless it was audited

@@ -48,6 +48,7 @@ def summarize(
         topology=topology_used(spec, reports) if is_exchanged else None,
         busiest_host_bytes=busiest_host_bytes(traffic, cluster),
         hops=sum(each.messages for each in traffic),
+        pass_name=spec.pass_name.value,
         traffic=traffic,
         false_positives=_false_positives(node, reports, is_exchanged),
         rows_unchecked=sum(one.rows_unchecked for one in work),

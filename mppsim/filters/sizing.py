@@ -52,6 +52,7 @@ class Sizing:
         self.static = plugin if plugin and issubclass(plugin, StaticFilter) else None
         self._bloom_only = kinds == "bf_only" or plugin is not None
         self._minmax_only = kinds == "minmax_only"
+        self.is_exact = kinds == "exact"
         # Only then do the words sort like the keys, so that min/max, lists and bitmaps can serve.
         self.ordinal = len(spec.types) == 1 and spec.types[0].is_ordinal and not self._bloom_only
 
@@ -82,6 +83,8 @@ class Sizing:
             return Shape(Equality.kind, census)
         if self._minmax_only:
             return Shape(MinMax.kind, census)
+        if self.is_exact and (exact := self._exact(census)).size <= self._cap():
+            return exact
         if not self.ordinal:
             return self.bloom(census)
         if census.keys <= self.most_listed:
@@ -103,6 +106,8 @@ class Sizing:
             return Shape(AlwaysFalse.kind, census)
         if self._minmax_only:
             return Shape(MinMax.kind, census)
+        if self.is_exact and self._exact(census).size * self.producers <= self._cap():
+            return self._exact(census)
         whole, listed = self.whole(census.times(self.producers)), KeyList.shape_for(census)
         if census.keys <= self.most_listed or whole.kind == Equality.kind:
             return listed
@@ -136,6 +141,11 @@ class Sizing:
         return Shape(
             FlatBloom.kind, census, size, _flat_hashes(8 * size / max(census.keys, 1), hashes)
         )
+
+    def _exact(self, census: Census) -> Shape:
+        """The smaller of the two kinds. A key that is not one integer is listed by its hash."""
+        listed, bitmap = KeyList.shape_for(census), Bitmap.shape_for(census)
+        return bitmap if self.ordinal and bitmap.size < listed.size else listed
 
     def _is_worth_listing(self, census: Census) -> bool:
         """Keys that are too sparse to be sent as a bitmap, but will be probed as one."""

@@ -15,6 +15,14 @@ class Reach(StrEnum):
     MERGED = "merged"  # every producer's, and any of them may hold any key
 
 
+class Pass(StrEnum):
+    """What a filter is made in: a join, or a pass of predicate transfer."""
+
+    JOIN = "join"
+    FORWARD = "forward"
+    BACKWARD = "backward"
+
+
 class FilterSpec(msgspec.Struct, frozen=True):
     cond: int  # counts from 0 within a statement
     types: tuple[SqlType, ...]  # of the key's columns; several make one tuple filter
@@ -36,3 +44,4 @@ class FilterSpec(msgspec.Struct, frozen=True):
     may_reroute: bool = False  # after the first round, `auto` may send the data another way
     expected_bytes: int = 0  # for EXPLAIN and the memory budget
     plugins: str | None = None  # for people: the settings that name one
+    pass_name: Pass = Pass.JOIN  # for people

@@ -59,9 +59,32 @@ def _strategy(profile: str, knobs: dict[str, Value]) -> dict[str, Value]:
         "anser.transfer_heuristic": "join_order",
         "anser.delivery": "push",
         "anser.timeout_ms": 10_000,
+        "rpt.enable": False,
     }
     return defaults | {"anser.profile": profile} | PROFILES[profile] | knobs
 
+
+_ANSER4: dict[str, Value] = {
+    "anser.placement": "v4",
+    "anser.transfer": "off",
+    "anser.size_from": "rows",
+    "anser.min_bytes": 8 * 2**10,
+    "anser.exchange": "auto",
+    "anser.abandon": "anser",
+    "anser.delivery": "pull",
+    "anser.pause_probing": True,
+    "anser.min_reject_pct": 5.0,
+}
+# The papers' filters are sized and sent as ours are, but always built and always probed.
+_PUBLISHED: dict[str, Value] = {
+    "anser.placement": "transfer_only",
+    "anser.transfer_heuristic": "largest_root",
+    "anser.filter_type": "bf_only",
+    "anser.abandon": "never",
+    "anser.filter_every_join": True,
+    "anser.lazy_build": False,
+    "anser.pause_probing": False,
+}
 
 STRATEGIES = {
     "adaptive": _strategy("adaptive", {}),
@@ -75,18 +98,12 @@ STRATEGIES = {
             "anser.timeout_ms": 1000,
         },
     ),
-    "anser4": _strategy(
-        "classic",
-        {
-            "anser.placement": "v4",
-            "anser.transfer": "off",
-            "anser.size_from": "rows",
-            "anser.min_bytes": 8 * 2**10,
-            "anser.exchange": "auto",
-            "anser.abandon": "anser",
-            "anser.delivery": "pull",
-            "anser.pause_probing": True,
-            "anser.min_reject_pct": 5.0,
-        },
+    "anser4": _strategy("classic", _ANSER4),
+    "cloudberry_rpt": _strategy("classic", _ANSER4 | {"rpt.enable": True}),
+    "bloom_join": _strategy(
+        "adaptive", _PUBLISHED | {"anser.placement": "own_join", "anser.transfer": "off"}
     ),
+    "transfer": _strategy("adaptive", _PUBLISHED | {"anser.transfer_heuristic": "small_to_large"}),
+    "rpt": _strategy("adaptive", _PUBLISHED),
+    "yannakakis": _strategy("adaptive", _PUBLISHED | {"anser.filter_type": "exact"}),
 }

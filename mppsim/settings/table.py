@@ -45,7 +45,7 @@ class Setting(Generic[_T]):
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self._attribute = attribute
-        self.name = self.name or re.sub("^(anser|netem|federation|target)_", r"\1.", attribute)
+        self.name = self.name or re.sub("^(anser|rpt|netem|federation|target)_", r"\1.", attribute)
         if self.default is _PROFILED:
             self.default = cast(_T, PROFILES["adaptive"][self.name])
 
@@ -80,7 +80,7 @@ class Settings:
         "Whether a filter that could stay local is exchanged too.")
     anser_framing = Setting(one_of("sparse_cobs", "cobs", "base64", "zstd_cobs"), _PROFILED,
         "How parts are made free of NUL bytes.")
-    anser_filter_type = Setting(one_of("all", "bf_only", "minmax_only"), _PROFILED,
+    anser_filter_type = Setting(one_of("all", "bf_only", "minmax_only", "exact"), _PROFILED,
         "Which kinds of filter may be built.")
     anser_topology = Setting(one_of("auto", "star", "host_fold", "tree", "peer"), _PROFILED,
         "Who sends parts and filters to whom.")
@@ -96,8 +96,8 @@ class Settings:
         "The star sends a filter whole, or in chunks on request.")
     anser_debug_delivery_chunk_bytes = Setting(integer(0, MAX_INT, BYTES), 0,
         "The size of a pulled chunk; 0 is 1 MB.")
-    anser_placement = Setting(one_of("full", "v1", "v4"), "full",
-        "Places filters anywhere, or where a version of Anser does.")
+    anser_placement = Setting(one_of("full", "v1", "v4", "own_join", "transfer_only"), "full",
+        "Places filters anywhere, or only where a published design does.")
     anser_cost_gate = Setting(boolean, True, "Leaves out filters that would not pay.")
     anser_estimate_scale = Setting(real(1e-9, 1e9), 1.0,
         "Multiplies the key estimate that sizes filters.")
@@ -115,11 +115,37 @@ class Settings:
     anser_audit = Setting(boolean, False, "Counts false positives for anser_last_audit; slow.")
     anser_transfer = Setting(one_of("both", "forward", "off"), "both",
         "Which passes of predicate transfer run.")
-    anser_transfer_heuristic = Setting(one_of("join_order", "largest_root"), "join_order",
-        "How the transfer graph is oriented.")
+    anser_transfer_heuristic = Setting(one_of("join_order", "largest_root", "small_to_large"),
+        "join_order", "How the transfer graph is oriented.")
     anser_flip_roots = Setting(boolean, True, "Makes the largest root the only one.")
     anser_in_list_threshold = Setting(integer(0, 2**20), 50,
         "Most keys that travel as an exact list.")
+    rpt_enable = Setting(boolean, False, "Places filters as Cloudberry's RPT+ extension does.")
+    rpt_debug = Setting(boolean, False, _NO_EFFECT)
+    rpt_forward = Setting(boolean, True, "Runs the forward pass of RPT+.")
+    rpt_backward = Setting(boolean, True, "Runs the backward pass of RPT+.")
+    rpt_max_chain_depth = Setting(integer(1, 64), 4, "Most hops in a forward chain.")
+    rpt_max_backward_consumers = Setting(integer(0, MAX_INT), 4,
+        "Most scans that one backward filter serves.")
+    rpt_forward_min_root_rows = Setting(real(0, 1e18), 10_000.0,
+        "Fewest rows, on a segment, of a root that gets forward filters.")
+    rpt_forward_max_selectivity = Setting(real(0, 1), 0.35,
+        "Refuses a filter that keeps this share of the rows or more; 1 never does.")
+    rpt_forward_max_exchange_ms = Setting(real(-1, 1e12), 10_000.0,
+        "Most time for the exchanges of a chain or a backward filter; -1 is no limit.")
+    rpt_forward_ms_per_mib_part = Setting(real(0, 1e6), 3.5, "Milliseconds to fold a part of 1 MB.")
+    rpt_delivery_ms_per_mib = Setting(real(0, 1e6), 0.8, "Milliseconds to deliver 1 MB once.")
+    rpt_cost_scan_row = Setting(real(0, 1e6), 0.00015, "Milliseconds for a row of an extra scan.")
+    rpt_cost_scan_byte = Setting(real(0, 1e6), 0.000002, "Milliseconds for each of its bytes.")
+    rpt_cost_build_row = Setting(real(0, 1e6), 0.0001, "Milliseconds to add a key to a filter.")
+    rpt_cost_probe_row = Setting(real(0, 1e6), 0.00008, "Milliseconds to test a row.")
+    rpt_cost_downstream_row = Setting(real(0, 1e6), 0.0006, "Milliseconds saved by a removed row.")
+    rpt_forward_total_cost = Setting(boolean, True, "Weighs a chain's work against its benefit.")
+    rpt_prefer_inplace = Setting(boolean, True, "Skips keys that an in-place filter covers.")
+    rpt_key_survival = Setting(boolean, True,
+        "Estimates the distinct keys that a source keeps, not just its share of the rows.")
+    rpt_extended_safe_quals = Setting(boolean, True,
+        "Lets extra scans keep comparisons of floats, dates and timestamps.")
     enable_eager_aggregate = Setting(one_of("on", "off", "force"), "on",
         "Aggregates below joins where it pays, or always.")
     enable_grouped_joins = Setting(boolean, True,

@@ -93,3 +93,12 @@ SELECT f.id, sum(a.id) FROM few f JOIN a ON a.k = f.k AND a.v > f.v GROUP BY f.i
 
 -- case: an empty join still counts zero
 SELECT count(*), sum(a.v) FROM a JOIN few f ON f.k = a.k AND f.id > 5;
+
+-- case: a key is not computed ahead of the condition that keeps it from failing
+SELECT a.id, f.id FROM a JOIN few f ON f.k = 6 / a.v WHERE a.v <> 0 AND a.id::text || 'x' LIKE '%x';
+
+-- case: a filter whose source lost rows only in an extra scan pads no row
+-- set: join_collapse_limit = 1
+SELECT x.id, x.q FROM (
+    SELECT r.id, r.k, 1 / coalesce(a.id, 0) AS q FROM r LEFT JOIN a ON a.id = r.id
+) x JOIN few f ON f.k = x.k WHERE f.v = 1 AND x.q >= 0;

@@ -38,6 +38,9 @@ VARIANTS = [
     ["anser.topology = tree", "anser.exchange = always"],
     ["anser.topology = peer", "anser.exchange = always", "anser.size_from = estimate"],
     ["join_collapse_limit = 1", "optimizer_enable_motion_broadcast = off"],
+    ["anser.strategy = cloudberry_rpt", "optimizer_enable_motion_broadcast = off"],
+    ["anser.strategy = bloom_join"],
+    ["anser.strategy = yannakakis"],
 ]
 
 

@@ -1,15 +1,22 @@
 """Pairing a source with a target: how far the filter must travel, and what share it prunes."""
 
 import math
+from typing import TypeVar
 
 from mppsim.exchange.costs import with_topology
 from mppsim.exchange.port import COORDINATOR
 from mppsim.filters.base import Census, Shape
 from mppsim.filters.sizing import Sizing
-from mppsim.filters.spec import FilterSpec, Reach
+from mppsim.filters.spec import FilterSpec, Pass, Reach
 from mppsim.optimizer.costs import is_dense
 from mppsim.optimizer.estimates.estimator import thinned
-from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, split_among_causes
+from mppsim.optimizer.filters.model import (
+    Candidate,
+    FilterPool,
+    PlannedFilter,
+    Reduction,
+    split_among_causes,
+)
 from mppsim.optimizer.filters.walks import Reached, Walks, side_of
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
@@ -18,8 +25,7 @@ from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tree import inputs_in_run_order
 
-# By source, key, null-safety and reach: targets that agree in these share one filter.
-FilterPool = dict[tuple[int, tuple[Expression, ...], bool, Reach], PlannedFilter]
+_Source = TypeVar("_Source", bound=Node)
 
 
 class StepFilters:
@@ -33,8 +39,7 @@ class StepFilters:
         self.scans: list[n.Scan] = []  # in the order in which they run
         self.joins: list[n.Join] = []  # those with keys
         self._always_exchanged = planning.settings.anser_exchange == "always"
-        self._is_placed_by_anser = planning.settings.anser_placement != "full"
-        self._has_exact_kinds = planning.settings.anser_filter_type == "all"
+        self._has_exact_kinds = planning.settings.anser_filter_type in ("all", "exact")
         self._targets: dict[tuple[int, bool], list[Reached]] = {}
         self._index_nodes(step.root, step.site)
 
@@ -42,6 +47,11 @@ class StepFilters:
         if (id(join), left) not in self._targets:
             self._targets[id(join), left] = self.walks.targets(side_of(join, left))
         return self._targets[id(join), left]
+
+    def add_source(self, source: _Source) -> _Source:
+        """Take note of a node that is not in the step, and runs ahead of it on the segments."""
+        self.sites[id(source)] = Site.SEGMENTS
+        return source
 
     def unfiltered(self, scan: n.Scan) -> Reduction:
         share = scan.rows / self.planning.estimator.table_rows(scan)
@@ -54,20 +64,29 @@ class StepFilters:
         reduction: Reduction,
         target: Reached,
         pool: FilterPool,
-        is_transfer: bool = False,
+        made_in: Pass = Pass.JOIN,
+        must_send: bool = False,
     ) -> Candidate:
-        """A filter on the parts of the key that both ends have. `reduction` is the source's."""
+        """A filter on the parts of the key that both ends have. `reduction` is the source's.
+
+        `must_send`: it is exchanged even if it could stay local.
+        """
         estimator = self.planning.estimator
         parts = sorted(source.key.keys() & target.key.keys())
         key, target_key = (tuple([end.key[at] for at in parts]) for end in (source, target))
         null_safe = any(join.keys[at].null_safe for at in parts)
-        same_slice = not (is_transfer or source.crossed_motion or target.crossed_motion)
-        reach, route = self._reach(source.node, key, target.node, target_key, same_slice)
+        same_slice = made_in is Pass.JOIN and not (source.crossed_motion or target.crossed_motion)
+        site, placed = self.sites[id(source.node)], self.planning.placements(source.node)
+        route = placed.route(key) if site is Site.SEGMENTS else ()
+        reach = Reach.PARTITIONED if route else Reach.MERGED
+        placed_by = [target_key[at] for at in route]
+        if not must_send and self._stays_local(source.node, target.node, placed_by, same_slice):
+            reach, route = Reach.LOCAL, ()
         planned = pool.get(name := (id(source.node), key, null_safe, reach))
         if planned is None:
             rows = reduction.rows(source.node)
             keys = thinned(estimator.groups(source.node, key), source.node.rows, rows)
-            site = Site.SEGMENTS if is_transfer else self.sites[id(source.node)]
+            sized_for = rows if made_in is Pass.BACKWARD else source.node.rows
             spec = FilterSpec(
                 cond=0,
                 types=tuple([part.type for part in key]),
@@ -77,9 +96,10 @@ class StepFilters:
                 source="",
                 partition_key=route,
                 null_safe=null_safe,
-                estimated_rows=self._rows_to_size_for(join, source.node, reach),
+                estimated_rows=self._rows_to_size_for(join, source.node, sized_for, reach),
                 estimated_probe_rows=target.node.rows,
                 sole_producer=COORDINATOR if site is Site.COORDINATOR else 0,
+                pass_name=made_in,
             )
             shape = None
             if reach is not Reach.LOCAL:
@@ -95,13 +115,13 @@ class StepFilters:
         probe_ns = self._probe_ns(planned, target.node.rows)
         return Candidate(planned, target, target_key, join, causes, probe_ns)
 
-    def _rows_to_size_for(self, join: n.Join, source: Node, reach: Reach) -> float:
+    def _rows_to_size_for(self, join: n.Join, source: Node, rows: float, reach: Reach) -> float:
         """Anser counts rows and not distinct keys, and at first only those of one process."""
         size_from = self.planning.settings.anser_size_from
         if size_from not in ("rows", "hash_rows"):
             return 0.0
         if size_from == "rows" and reach is not Reach.LOCAL:
-            return source.rows
+            return rows
         built = join.right if size_from == "hash_rows" else source
         is_spread = self.planning.placements(built).where is Where.SPREAD
         return built.rows / (self.planning.segments if is_spread else 1)
@@ -132,25 +152,18 @@ class StepFilters:
         for child in inputs_in_run_order(node):
             self._index_nodes(child, node.senders if type(node) is n.Motion else site)
 
-    def _reach(
-        self,
-        source: Node,
-        key: tuple[Expression, ...],
-        target: Node,
-        target_key: tuple[Expression, ...],
-        same_slice: bool,
-    ) -> tuple[Reach, tuple[int, ...]]:
+    def _stays_local(
+        self, source: Node, target: Node, placed_by: list[Expression], same_slice: bool
+    ) -> bool:
+        """`placed_by`: the target's side of the parts of the key that the source is hashed by."""
+        if self._always_exchanged:
+            return False
         placed, target_placed = self.planning.placements(source), self.planning.placements(target)
         on_segments = self.sites[id(source)] is Site.SEGMENTS
-        route = placed.route(key) if on_segments else ()
-        # Anser does not look at how the tables are distributed.
-        if not self._always_exchanged and (same_slice or not self._is_placed_by_anser):
-            # A replicated target needs the whole filter. Pruned by local keys its copies would
-            # differ, and a later filter built from one copy would miss keys.
-            if same_slice and (placed.is_copied or not target_placed.is_copied or not on_segments):
-                return Reach.LOCAL, ()
-            alike = target_placed.is_hashed_by([target_key[at] for at in route])
-            sees_all_partners = placed.is_copied or alike or self.planning.segments == 1
-            if on_segments and sees_all_partners and self.sites[id(target)] is not Site.COORDINATOR:
-                return Reach.LOCAL, ()
-        return (Reach.PARTITIONED, route) if route else (Reach.MERGED, ())
+        # A replicated target needs the whole filter. Pruned by local keys its copies would
+        # differ, and a later filter built from one copy would miss keys.
+        if same_slice and (placed.is_copied or not target_placed.is_copied or not on_segments):
+            return True
+        alike = target_placed.is_hashed_by(placed_by)
+        sees_all_partners = placed.is_copied or alike or self.planning.segments == 1
+        return on_segments and sees_all_partners and self.sites[id(target)] is not Site.COORDINATOR

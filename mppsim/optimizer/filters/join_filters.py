@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 
-from mppsim.optimizer.filters.anser import anser_ends, visited_joins
-from mppsim.optimizer.filters.candidates import FilterPool, StepFilters
+from mppsim.optimizer.filters import anser
+from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.filters.gate import Gate
-from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction
+from mppsim.optimizer.filters.model import Candidate, FilterPool, PlannedFilter, Reduction
 from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.walks import NEEDS_MATCHED_LEFT, NEEDS_MATCHED_RIGHT, Reached, side_of
 from mppsim.plan import nodes as n
@@ -23,16 +23,23 @@ _NEARLY_ALL = 0.9
 
 
 class JoinFilters:
-    def __init__(self, step: StepFilters, transferred: Mapping[int, Reduction]) -> None:
-        """`transferred`: how predicate transfer has reduced some scans, by their id()."""
+    def __init__(
+        self, step: StepFilters, transferred: Mapping[int, Reduction], only_in_place: bool = False
+    ) -> None:
+        """`transferred`: how predicate transfer has reduced some scans, by their id().
+
+        `only_in_place`: beside the exchanges of RPT+, Anser makes none of its own.
+        """
         settings = step.planning.settings
         self.taken: list[Candidate] = []  # for each target, in the order in which they apply
         self.reductions: dict[int, Reduction] = {}  # by the identity of the node
         self._step = step
         self._transferred = transferred
         self._gate = Gate(step.planning)
-        self._version = settings.anser_placement
-        self._visited = None if self._version == "full" else visited_joins(step.root, self._version)
+        self._placement = placement = "v4" if settings.rpt_enable else settings.anser_placement
+        self._by_anser = placement in anser.VERSIONS
+        self._visited = anser.visited_joins(step.root, placement) if self._by_anser else ()
+        self._only_in_place = only_in_place
         self._below_motion = settings.anser_exchange == "always"
         self._every_join = settings.anser_filter_every_join
         self._candidates: dict[int, list[Candidate]] = defaultdict(list)
@@ -70,7 +77,11 @@ class JoinFilters:
             if self._step.sites[id(target.node)] is Site.COORDINATOR and target.crossed_motion:
                 continue
             reduction = self.reductions[id(source.node)]
-            candidate = self._step.candidate(join, source, reduction, target, self._pool)
+            # Anser does not look at how the tables are distributed.
+            must_send = self._by_anser and (source.crossed_motion or target.crossed_motion)
+            candidate = self._step.candidate(
+                join, source, reduction, target, self._pool, must_send=must_send
+            )
             candidate.is_compulsory = self._every_join and not target.by_equality
             self._candidates[id(target.node)].append(candidate)
         left = self._visit(join.left)
@@ -84,13 +95,12 @@ class JoinFilters:
 
     def _ends(self, join: n.Join) -> list[tuple[Reached, Reached]]:
         """Each source and target that the join's filter may have."""
+        if self._placement == "transfer_only":
+            return []
         if join.closes:
             return self._refuse(join, "the join closes a cycle, and has no build side")
-        if self._visited is not None:
-            ends = anser_ends(join, self._version, self._step.walks)
-            if isinstance(ends, str):
-                return self._refuse(join, f"under anser.placement = {self._version}, {ends}")
-            return ends if id(join) in self._visited else []
+        if self._by_anser:
+            return self._anser_ends(join) if id(join) in self._visited else []
         if join.kind not in NEEDS_MATCHED_LEFT:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
         is_gated = not (self._gate.is_disabled or self._every_join)
@@ -100,10 +110,23 @@ class JoinFilters:
         source = side_of(join, left=False)
         if self._below_motion and type(source.node) is n.Motion:
             source = source.into(source.node.input, source.key)
+        if self._placement == "own_join":
+            probe = self._step.walks.below_motion(side_of(join, left=True))
+            return [(source, probe)] if probe.key else []
         targets = self._step.targets(join, left=True)
         if is_gated:
             targets = targets + [part for target in targets for part in _integer_parts(target)]
         return [(source, target) for target in targets]
+
+    def _anser_ends(self, join: n.Join) -> list[tuple[Reached, Reached]]:
+        version, walks = self._placement, self._step.walks
+        has_in_place = version == "v4" and self._step.sites[id(join)] is not Site.COORDINATOR
+        if has_in_place and (targets := anser.in_place_targets(join, walks)):
+            return [(side_of(join, left=False), target) for target in targets]
+        ends = anser.refusal(join, version) or anser.exchange_ends(join, version, walks)
+        if isinstance(ends, str):
+            return self._refuse(join, f"under anser.placement = {version}, {ends}")
+        return [] if self._only_in_place else [ends]
 
     def _passing_if_unfiltered(self, join: n.Join) -> float:
         """A quick test before any walk: the share that an unfiltered build side would let pass."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mppsim.filters.base import Shape
-from mppsim.filters.spec import FilterSpec
+from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.filters.walks import Reached
 from mppsim.plan import nodes as n
@@ -35,6 +35,10 @@ class PlannedFilter:
     rows: float  # that the producers read
     spec: FilterSpec  # as far as it is known before the filter's consumers are
     shape: Shape | None  # that it is expected to have, if it is exchanged
+
+
+# By source, key, null-safety and reach: targets that agree in these share one filter.
+FilterPool = dict[tuple[int, tuple[Expression, ...], bool, Reach], PlannedFilter]
 
 
 @dataclass(eq=False, slots=True)
@@ -84,6 +88,23 @@ class Reduction:
         join = id(candidate.join)
         self.by_join[join] = self.by_join.get(join, 1.0) * self.passing(candidate)
         self.causes = candidate.causes | self.causes
+
+
+@dataclass(eq=False)
+class Visit:
+    """One scan's turn in one pass of predicate transfer."""
+
+    scan: n.Scan
+    reduction: Reduction  # after `candidates`
+    candidates: list[Candidate] = field(default_factory=list)  # that it applies
+    earlier: "Visit | None" = None  # the same scan's turn in the forward pass
+    filters: FilterPool = field(default_factory=dict)  # that it could make
+    keeps_survivors: bool = True  # for the table's next scan
+
+    def take(self, candidate: Candidate) -> None:
+        candidate.rows_checked = self.reduction.rows(self.scan)
+        self.reduction.apply(candidate)
+        self.candidates.append(candidate)
 
 
 def split_among_causes(share: float, causes: Causes, source: Node) -> Causes:

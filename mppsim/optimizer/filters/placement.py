@@ -12,11 +12,13 @@ from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec
 from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.filters.join_filters import JoinFilters
-from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction
-from mppsim.optimizer.filters.transfer.passes import Transfer, Visit, may_pay
+from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, Visit
+from mppsim.optimizer.filters.transfer.passes import Transfer, may_pay
+from mppsim.optimizer.filters.transfer.rpt_plus import RptPlus
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE
+from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tree import map_inputs
 
@@ -29,7 +31,11 @@ def place_filters(step: Step, planning: Planning) -> list[Step]:
     earlier_notes = len(planning.notes)
     chosen = JoinFilters(context, {})
     visits: list[Visit] = []
-    if _tries_transfer(context, chosen):
+    if planning.settings.rpt_enable:
+        if (rpt := RptPlus(context)).taken:  # otherwise Anser's own pass stands
+            visits, chosen = rpt.visits, JoinFilters(context, rpt.reductions, only_in_place=True)
+            chosen.taken[:0] = rpt.taken
+    elif _tries_transfer(context, chosen):
         refused_so_far = len(planning.notes)
         transfer = Transfer(context, chosen)
         if reductions := transfer.reductions():
@@ -46,6 +52,8 @@ def place_filters(step: Step, planning: Planning) -> list[Step]:
 
 def _tries_transfer(context: StepFilters, baseline: JoinFilters) -> bool:
     settings = context.planning.settings
+    if settings.anser_placement == "transfer_only":
+        return settings.anser_transfer != "off"
     if not context.planning.has_transfer:
         return False
     if len(context.joins) < 2:  # one join has nothing to pass on
@@ -74,10 +82,11 @@ class _Writer:
             self._consumers[id(scan)] += visit.candidates
             made = [planned for planned in visit.filters.values() if planned in self._specs]
             if made:
-                slot = self._slots.setdefault(id(scan), self._planning.ids.number())
+                if visit.keeps_survivors and id(scan) not in self._slots:
+                    self._slots[id(scan)] = self._planning.ids.number()
                 self._producers[id(scan)] = dict.fromkeys(made)
                 root = self._with_consumers_and_producers(
-                    scan, replace(scan, slot=slot), visit.reduction
+                    scan, replace(scan, slot=self._slots.get(id(scan))), visit.reduction
                 )
                 steps.append(Step(root, Site.SEGMENTS))
         return steps
@@ -120,7 +129,8 @@ class _Writer:
         costs, known = self._planning.costs, Reduction({id(scan): share})
         rank = costs.rank_of_test(share, costs.condition(scan.condition))
         for count, candidate in enumerate(candidates):
-            if known.rank(costs, candidate) <= rank:
+            # The condition may be what keeps a key such as a / b from failing.
+            if known.rank(costs, candidate) <= rank or any(map(can_fail, candidate.key)):
                 return count
             known.apply(candidate)
         return len(candidates)

@@ -78,6 +78,15 @@ class Walks:
             found.append(at)
         return found
 
+    def below_motion(self, at: Reached) -> Reached:
+        """Where the same rows are, before they are sent."""
+        while type(at.node) is n.Project or type(at.node) is n.Motion:
+            (below,) = self._legal_steps(at)
+            if len(below.key) < len(at.key):
+                break
+            at = below
+        return at
+
     def origins(self, at: Reached) -> Iterator[Reached]:
         """The scans whose keys are a superset of the non-NULL keys at `at`."""
         node, key = at.node, at.key

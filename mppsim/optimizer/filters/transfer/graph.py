@@ -1,6 +1,7 @@
 """Which scan may filter which, and the order of the forward pass."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from mppsim.optimizer.filters.candidates import StepFilters
@@ -12,6 +13,7 @@ from mppsim.optimizer.filters.walks import (
 )
 from mppsim.optimizer.placement import Where
 from mppsim.plan import nodes as n
+from mppsim.plan.expressions import Expression
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Site
 
@@ -20,17 +22,35 @@ class Edge(NamedTuple):
     join: n.Join
     source: Reached
     target: Reached
-    width: int  # how many parts of the join's key both have
+    to_probe_side: bool
+
+    @property
+    def parts(self) -> list[int]:
+        """Of the join's key, those that both ends have."""
+        return sorted(self.source.key.keys() & self.target.key.keys())
+
+    def with_parts(self, parts: list[int]) -> "Edge":
+        source, target = (
+            end._replace(key={at: end.key[at] for at in parts})
+            for end in (self.source, self.target)
+        )
+        return self._replace(source=source, target=target)
 
 
 class TransferGraph:
     """Vertices are positions in `scans`. Scans whose keys the joins make equal are neighbours."""
 
-    def __init__(self, step: StepFilters) -> None:
-        self._step = step
+    def __init__(
+        self,
+        step: StepFilters,
+        size: Callable[[n.Scan], float],
+        admit: Callable[[Edge], Edge | None] = lambda edge: edge,
+    ) -> None:
+        """`size` says which scan is the largest. `admit` narrows or refuses an edge."""
+        self._step, self._admit = step, admit
         self.scans = [scan for scan in step.scans if self._takes_part(scan)]
         self._positions = {id(scan): at for at, scan in enumerate(self.scans)}
-        self._sizes = [step.planning.estimator.table_rows(scan) for scan in self.scans]
+        self._sizes = list(map(size, self.scans))
         self.edges: dict[int, dict[int, Edge]] = defaultdict(dict)  # by target, then by source
         self._neighbours: list[dict[int, int]] = [{} for _ in self.scans]  # with the edges' widths
         for join in step.joins:
@@ -46,7 +66,7 @@ class TransferGraph:
         if not flip_roots:
             return list(range(len(self.scans)))
         order = []
-        for component in self._components():
+        for component in self.components():
             anchor, members = component[0], sorted(component)
             while root := [at for at in members if at != anchor and self._is_root(at, members)]:
                 members = root + [at for at in members if at not in root]
@@ -55,7 +75,35 @@ class TransferGraph:
 
     def towards_largest_root(self) -> list[int]:
         """The leaves of a maximum spanning tree first, and the largest table last."""
-        return [at for component in self._components() for at in reversed(component)]
+        return [at for component in self.components() for at in reversed(component)]
+
+    def small_to_large(self) -> list[int]:
+        return sorted(range(len(self.scans)), key=self._sizes.__getitem__)
+
+    def keep_only_spanning_tree(self) -> None:
+        """If the joins have no cycle, this is a join tree, whose edges reduce every scan fully."""
+        parents = {
+            at: self.closest(at, component[:place])[0]
+            for component in self.components()
+            for place, at in enumerate(component)
+            if place
+        }
+        for end, edges in self.edges.items():
+            for start in list(edges):
+                if parents.get(start) != end and parents.get(end) != start:
+                    del edges[start]
+
+    def closest(self, at: int, others: Iterable[int]) -> list[int]:
+        """Those of the others that share the most key columns with a scan, if any share some."""
+        widths = {other: self._neighbours[at].get(other, 0) for other in others}
+        return [other for other, width in widths.items() if width == max(widths.values()) > 0]
+
+    def key(self, at: int, other: int) -> set[Expression]:
+        """What a scan is joined to another by."""
+        if edge := self.edges[at].get(other):
+            return {edge.target.key[part] for part in edge.parts}
+        edge = self.edges[other].get(at)
+        return {edge.source.key[part] for part in edge.parts} if edge else set()
 
     def _takes_part(self, scan: n.Scan) -> bool:
         where = self._step.planning.placements(scan).where
@@ -69,13 +117,13 @@ class TransferGraph:
         for source in sources:
             start = self._positions.get(id(source.node))
             for target in targets:
-                width = len(source.key.keys() & target.key.keys())
-                if start is not None and width:
-                    end = self._positions[id(target.node)]
-                    self.edges[end][start] = Edge(join, source, target, width)
+                edge = Edge(join, source, target, to_left)
+                if start is not None and edge.parts and (admitted := self._admit(edge)):
+                    end, width = self._positions[id(target.node)], len(admitted.parts)
+                    self.edges[end][start] = admitted
                     self._neighbours[start][end] = self._neighbours[end][start] = width
 
-    def _components(self) -> list[list[int]]:
+    def components(self) -> list[list[int]]:
         """Each in the order of Prim's algorithm: from the largest table, widest edges first."""
         components, left = [], set(range(len(self.scans)))
         while left:

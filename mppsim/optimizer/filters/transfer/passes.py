@@ -1,13 +1,13 @@
 """The forward and the backward pass, and which of their filters to keep."""
 
 import math
-from dataclasses import dataclass, field
 from functools import partial
 
-from mppsim.optimizer.filters.candidates import FilterPool, StepFilters
+from mppsim.filters.spec import Pass
+from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.filters.gate import Gate
 from mppsim.optimizer.filters.join_filters import JoinFilters
-from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction
+from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, Visit
 from mppsim.optimizer.filters.savings import saving
 from mppsim.optimizer.filters.transfer.graph import TransferGraph
 from mppsim.plan import nodes as n
@@ -18,22 +18,12 @@ from mppsim.plan.tree import inputs
 _MOST_PASSING = 0.8
 # Estimates are rough, and a step that does not pay cannot be taken back when the plan runs.
 _MARGIN = 1.5
+_NEARLY_ALL = 0.9  # a sketch may count some keys too few
 _BUILT_ROW_BYTES = 16.0
 ROWS_WORTH_A_STEP = 100_000  # moving and building fewer takes less time than running another step
 # Planning the passes takes about 0.1 ms for each scan, and `may_pay` overestimates their gain. So
 # they are planned only if that estimate is at least this much.
 _LEAST_GAIN_NS_PER_SCAN = 0.5e6
-
-
-@dataclass(eq=False)
-class Visit:
-    """One scan's turn in one pass."""
-
-    scan: n.Scan
-    reduction: Reduction  # after `candidates`
-    candidates: list[Candidate] = field(default_factory=list)  # that it applies
-    earlier: "Visit | None" = None  # the same scan's turn in the forward pass
-    filters: FilterPool = field(default_factory=dict)  # that it could make
 
 
 def may_pay(step: StepFilters, baseline: JoinFilters) -> bool:
@@ -65,17 +55,27 @@ class Transfer:
         settings = step.planning.settings
         self._step = step
         self._gate = Gate(step.planning)
-        self._graph = graph = TransferGraph(step)
+        self._graph = graph = TransferGraph(step, step.planning.estimator.table_rows)
         self._maker: dict[PlannedFilter, Visit] = {}
-        if settings.anser_transfer_heuristic == "largest_root":
-            order = graph.towards_largest_root()
-        else:
-            order = graph.in_join_order(settings.anser_flip_roots)
+        self._is_alone = settings.anser_placement == "transfer_only"
+        self._is_gated = not (self._gate.is_disabled or self._is_alone)
+        self._skips_trivial = False
+        match settings.anser_transfer_heuristic:
+            case "largest_root":
+                order = graph.towards_largest_root()
+                if self._is_alone:
+                    graph.keep_only_spanning_tree()
+                    # An exact reduction trusts no estimate.
+                    self._skips_trivial = settings.anser_filter_type != "exact"
+            case "small_to_large":
+                order = graph.small_to_large()
+            case _:
+                order = graph.in_join_order(settings.anser_flip_roots)
         forward = self._pass(order, {})
         self.visits = list(forward.values())
         if settings.anser_transfer == "both":
             self.visits += self._pass(order[::-1], forward).values()
-        if not self._gate.is_disabled:
+        if self._is_gated:
             if settings.anser_transfer == "both":
                 self._add_shortcuts(order)
             kept = self._worthwhile(baseline)
@@ -100,7 +100,9 @@ class Transfer:
             scan, earlier = self._graph.scans[at], forward.get(at)
             reduction = earlier.reduction.copy() if earlier else self._step.unfiltered(scan)
             visit = Visit(scan, reduction, earlier=earlier)
-            self._take(visit, self._candidates(at, visits))
+            self._take(
+                visit, self._candidates(at, visits, Pass.BACKWARD if forward else Pass.FORWARD)
+            )
             visits[at] = visit
         return visits
 
@@ -115,36 +117,35 @@ class Transfer:
             scan = self._graph.scans[at]
             if scan.rows >= ROWS_WORTH_A_STEP:
                 self.visits.append(Visit(scan, self._step.unfiltered(scan)))
-                self._take(self.visits[-1], self._candidates(at, makers))
+                self._take(self.visits[-1], self._candidates(at, makers, Pass.FORWARD))
             if scan.condition != TRUE:
                 makers[at] = Visit(scan, self._step.unfiltered(scan))
         self.visits[:0] = makers.values()
 
-    def _candidates(self, at: int, makers: dict[int, Visit]) -> list[Candidate]:
+    def _candidates(self, at: int, makers: dict[int, Visit], made_in: Pass) -> list[Candidate]:
         edges, candidates = self._graph.edges[at], []
         for position, maker in makers.items():
             if position in edges:
                 join, source, target, _ = edges[position]
                 candidate = self._step.candidate(
-                    join, source, maker.reduction, target, maker.filters, True
+                    join, source, maker.reduction, target, maker.filters, made_in
                 )
                 self._maker[candidate.filter] = maker
-                candidates.append(candidate)
+                if not (self._skips_trivial and _is_trivial(candidate, maker)):
+                    candidates.append(candidate)
         return candidates
 
     def _take(self, visit: Visit, candidates: list[Candidate]) -> None:
         reduction = visit.reduction
-        if visit.earlier is not None:
+        if visit.earlier is not None and not self._is_alone:
             # In the backward pass one filter for each key is enough: the first scan visited with
             # that key has already been filtered by all the others.
             candidates = [each for each in candidates if _is_first_for_key(each, candidates)]
         for candidate in sorted(
             candidates, key=partial(reduction.rank, self._step.planning.costs), reverse=True
         ):
-            if self._gate.is_disabled or reduction.passing(candidate) <= _MOST_PASSING:
-                candidate.rows_checked = reduction.rows(visit.scan)
-                reduction.apply(candidate)
-                visit.candidates.append(candidate)
+            if not self._is_gated or reduction.passing(candidate) <= _MOST_PASSING:
+                visit.take(candidate)
 
     def _worthwhile(self, baseline: JoinFilters) -> set[Candidate]:
         """Those that save more than the joins' filters would, and those that they depend on."""
@@ -194,6 +195,14 @@ class Transfer:
         scanning = rows * prices.scan_row / self._step.planning.segments
         nodes = len(candidates) + 2 * len(visits)
         return sum(map(self._gate.cost_to_make, filters)) + scanning + nodes * prices.node
+
+
+def _is_trivial(candidate: Candidate, maker: Visit) -> bool:
+    """From a whole table's unique key to what seems to be its foreign key."""
+    planned = candidate.filter
+    is_whole = maker.scan.condition == TRUE and not maker.candidates and maker.earlier is None
+    is_unique = planned.spec.estimated_keys >= _NEARLY_ALL * planned.rows
+    return is_whole and is_unique and Reduction().passing(candidate) >= _NEARLY_ALL
 
 
 def _is_first_for_key(candidate: Candidate, candidates: list[Candidate]) -> bool:

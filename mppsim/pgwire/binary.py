@@ -1,7 +1,5 @@
 """PostgreSQL's binary forms of values, as vectors whose pools hold bytes and not text."""
 
-import math
-import struct
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from mppsim.columns.combine import from_scalars
-from mppsim.columns.effort import checkpoint
 from mppsim.columns.pool import Pool
 from mppsim.columns.strict import apply_to_present
 from mppsim.columns.types import TEXT, TIME_KINDS, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.pgwire.binary_numerics import decode_numerics, encode_numerics
+from mppsim.pgwire.fields import fields_at, find_in_runs
 from mppsim.pgwire.oids import describe_type, parameter_type
 from mppsim.plan.definitions import FIRST_USER_OID
 from mppsim.values import byte_strings
-from mppsim.values.array_text import MOST_DIMENSIONS, Elements, Shape
+from mppsim.values.array_text import MOST_DIMENSIONS, Elements
 from mppsim.values.arrow import from_arrow
 from mppsim.values.formatting import to_text
 from mppsim.values.modifiers import check_range, fit
@@ -44,6 +42,7 @@ _EPOCHS = {Kind.DATE: _EPOCH_DAYS} | dict.fromkeys(
 )
 _INTERVAL = np.dtype([("microseconds", ">i8"), ("days", ">i4"), ("months", ">i4")])
 
+_ARRAY_HEAD_BYTES = 12
 _JSONB_VERSION = "\x01"  # comes before the text
 
 
@@ -76,7 +75,7 @@ def _decode(fields: Vector, type: SqlType) -> Vector:
             return _decode_arrays(fields, type)
         if type.kind is Kind.NUMERIC:
             return from_text(decode_numerics(fields), type, "UTC")
-    except (ValueError, struct.error):
+    except ValueError:
         raise _bad_format() from None
     if type.kind is Kind.BYTEA:
         return byte_strings.bytes_to_bytea(fields)
@@ -100,11 +99,6 @@ def valid_text(strings: pa.Array) -> pa.Array:
         message = 'invalid byte sequence for encoding "UTF8"'
         raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message) from None
     return strings
-
-
-def _as_bytes(fields: Vector) -> list[bytes]:
-    values: list[bytes] = to_strings(fields).view(pa.large_binary()).to_pylist()
-    return values
 
 
 def _require_size(fields: Vector, size: int) -> None:
@@ -157,38 +151,46 @@ def _int32s(*columns: np.ndarray | int) -> Vector:
 
 
 def _decode_arrays(fields: Vector, type: SqlType) -> Vector:
-    items: list[bytes | None] = []
-    firsts, shapes = [0], {}
-    for row, data in enumerate(_as_bytes(fields)):
-        checkpoint()
-        shape = _read_array(data, type, items)
-        firsts.append(len(items))
-        if len(shape) > 1 and all(shape):
-            shapes[row] = shape
-    values = decode_column(byte_fields(items), type.element)
-    return arrays_of(Elements(np.array(firsts), values, shapes), type)
-
-
-def _read_array(data: bytes, type: SqlType, items: list[bytes | None]) -> Shape:
-    """Adds its elements to `items`."""
-    dimensions, _, oid = struct.unpack_from("!iiI", data)
-    if not 0 <= dimensions <= MOST_DIMENSIONS:
+    """Raises ValueError for what is not an array."""
+    data, begins, ends = spans_of(fields)
+    if (ends - begins < _ARRAY_HEAD_BYTES).any():
+        raise ValueError("no head")
+    dimensions, bounds = _int32s_at(data, begins), begins + _ARRAY_HEAD_BYTES
+    runs = bounds + 8 * dimensions
+    if ((dimensions < 0) | (dimensions > MOST_DIMENSIONS) | (runs > ends)).any():
         raise ValueError("invalid number of dimensions")
+    for oid in np.unique(_int32s_at(data, begins + 8)).tolist():
+        _check_element_type(oid, type)
+    lengths, lowest = np.ones((2, max(dimensions.max(), 1), len(fields)), np.int64)
+    lowest[:] = first = type.kind is not Kind.INT2VECTOR
+    for level in range(len(lengths)):
+        rows = dimensions > level
+        lengths[level, rows] = _int32s_at(data, bounds[rows] + 8 * level)
+        lowest[level, rows] = _int32s_at(data, bounds[rows] + 8 * level + 4)
+    counts = lengths.prod(axis=0, dtype=np.float64) * (dimensions > 0)  # which cannot overflow
+    if (lengths < 0).any() or (4 * counts > ends - runs).any():
+        raise ValueError("wrong length")
+    if (lowest != first)[:, counts > 0].any():
+        raise unsupported("an array whose subscripts do not start at 1")
+    firsts = np.append(0, np.cumsum(counts.astype(np.int64)))
+    starts, sizes = np.empty((2, firsts[-1]), np.int64)
+    if not find_in_runs(data, runs, ends, firsts, starts, sizes):
+        raise ValueError("wrong length")
+    values = decode_column(from_strings(fields_at(data, starts, sizes)), type.element)
+    nested = np.flatnonzero((dimensions > 1) & (counts > 0)).tolist()
+    shapes = {row: tuple(lengths[: dimensions[row], row].tolist()) for row in nested}
+    return arrays_of(Elements(firsts, values, shapes), type)
+
+
+def _int32s_at(data: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    return data[positions[:, None] + np.arange(4)].view(">i4")[:, 0].astype(np.int64)
+
+
+def _check_element_type(oid: int, type: SqlType) -> None:
+    """The oid of a user's type may be another server's, so any will do."""
     wanted = describe_type(type.element)[0]
-    # The oid of a user's type may be another server's.
     if max(oid, wanted) < FIRST_USER_OID and parameter_type(oid) != parameter_type(wanted):
         raise SqlError(SqlState.DATATYPE_MISMATCH, f"binary data is not of type {type}")
-    bounds = struct.unpack_from("!" + "Ii" * dimensions, data, 12)
-    at, shape = 12 + 8 * dimensions, bounds[::2]
-    if all(shape) and set(bounds[1::2]) - {int(type.kind is not Kind.INT2VECTOR)}:
-        raise unsupported("an array whose subscripts do not start at 1")
-    for _ in range(math.prod(shape) if shape else 0):
-        (size,), at = struct.unpack_from("!i", data, at), at + 4
-        items.append(None if size < 0 else data[at : at + size])
-        at += max(size, 0)
-    if at != len(data):
-        raise ValueError("wrong length")
-    return shape
 
 
 def byte_fields(items: Sequence[bytes | None]) -> Vector:

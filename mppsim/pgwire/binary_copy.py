@@ -8,11 +8,10 @@ import pyarrow as pa
 
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
-from mppsim.kernels.jit import inline, kernel
 from mppsim.pgwire.backend import copy_data
+from mppsim.pgwire.fields import fields_at, find_in_rows
 from mppsim.pgwire.frontend import MAX_MESSAGE_BYTES
 from mppsim.pgwire.rows import COPY_DATA, data_rows
-from mppsim.values.text import Spans, from_spans, to_strings
 
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 _HEADER = _SIGNATURE + bytes(8)  # no flags, and no extension
@@ -48,7 +47,7 @@ def read_fields(stream: BinaryIO, width: int) -> Iterator[list[pa.Array]]:
     while more := stream.read(max(_BLOCK_BYTES, len(rest))):
         data = np.frombuffer(block := rest + more, np.uint8)
         starts, sizes = np.empty((2, width, len(data) // (2 + 4 * width) + 1), np.int64)
-        rows, end = _find_fields(data, starts, sizes)
+        rows, end = find_in_rows(data, starts, sizes)
         if rows:
             yield [_fields(data, starts[at, :rows], sizes[at, :rows]) for at in range(width)]
         rest = block[end:]
@@ -69,12 +68,10 @@ def _skip_header(stream: BinaryIO) -> None:
 
 
 def _fields(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> pa.Array:
-    if sizes.min() < -1:
-        raise _malformed("invalid field size")
-    nulls = sizes < 0
-    _, *buffers = to_strings(from_spans(Spans(data, starts, starts + sizes + nulls))).buffers()
-    validity = pa.array(~nulls).buffers()[1]
-    return pa.Array.from_buffers(pa.large_string(), len(sizes), [validity, *buffers])
+    try:
+        return fields_at(data, starts, sizes)
+    except ValueError as error:
+        raise _malformed(str(error)) from None
 
 
 def _check_unfinished_row(rest: bytes, width: int) -> None:
@@ -89,29 +86,3 @@ def _check_unfinished_row(rest: bytes, width: int) -> None:
 
 def _malformed(message: str) -> SqlError:
     return SqlError(SqlState.BAD_COPY_FILE_FORMAT, message)
-
-
-@kernel
-def _find_fields(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> tuple[int, int]:
-    """Returns how many whole rows of the right width `data` begins with, and where they end."""
-    rows = end = 0
-    while end + 2 <= len(data) and np.int64(data[end]) * 256 + data[end + 1] == len(starts):
-        at = end + 2
-        for column in range(len(starts)):
-            if at + 4 > len(data):
-                return rows, end
-            size = _int32_at(data, at)
-            starts[column, rows], sizes[column, rows] = at + 4, size
-            at += 4 + max(size, 0)
-        if at > len(data):
-            break
-        rows, end = rows + 1, at
-    return rows, end
-
-
-@inline
-def _int32_at(data: np.ndarray, at: int) -> int:
-    value = np.int64(np.int8(data[at]))
-    for byte in range(1, 4):
-        value = value * 256 + np.int64(data[at + byte])
-    return int(value)

@@ -80,3 +80,33 @@ def test_files_on_the_server(dsns, tmp_path, name):
             connection.execute(f"TABLE {t} ORDER BY n").fetchall() for t in ("typed", "again")
         )
     assert len(old) == 3 and old == new
+
+
+SEVEN, NULL = [4, 7], [-1]
+
+
+@pytest.mark.parametrize(
+    "words",  # the dimensions, a flag, the oid; each length and first subscript; the elements
+    [
+        [0, 0, 23],
+        [1, 0, 23, 0, 5],
+        [2, 0, 23, 3, 1, 0, 1],
+        [1, 1, 23, 2, 1, *NULL, *NULL],
+        [2, 1, 23, 1, 1, 2, 1, *SEVEN, *NULL],
+        [1, 0, 23, 2, 1, *SEVEN],
+        [1, 0, 23, 1, 1, *SEVEN, *SEVEN],
+        [1, 0, 23, 1, 1, 99, 7],
+        [1, 0, 23, 1, 1, -2],
+        [1, 0, 23, -1, 1],
+        [1, 0, 20, 1, 1, *SEVEN],
+        [3, 0, 23, *[2**31 - 1, 1] * 3],
+        [-1, 0, 23],
+        [1, 0, 23],
+        [0, 0],
+    ],
+    ids=str,
+)
+def test_arrays_are_read_or_refused_as_postgres_does(dsns, words):
+    data = HEADER + row(ONE, struct.pack(f"!{len(words)}i", *words))
+    ours, theirs = (round_trip(dsn, "a integer[]", data) for dsn in dsns)
+    assert ours == theirs if isinstance(theirs, list) else ours in ("22P03", "42804")

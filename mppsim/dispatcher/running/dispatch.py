@@ -143,10 +143,14 @@ class Dispatcher:
     ) -> Generator[Batch, None, None]:
         """After the first batch, `reader` may run the rest in another thread."""
 
+        system_files: dict[int, list[MemoryFile]] = {}  # made once, however many scans read them
+
         def files(table: int) -> Iterable[TableFile]:
             if table == LOAD_SOURCE:
                 return map(MemoryFile, ticket.paused_for(job.loaded))
-            return [MemoryFile(system_rows(table))]
+            if table not in system_files:
+                system_files[table] = [MemoryFile(system_rows(table))]
+            return system_files[table]
 
         ready, segments = job.ready, range(self.segments if job.ready.needs_segments else 0)
         if ready.plan.key:

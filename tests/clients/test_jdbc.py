@@ -11,6 +11,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 DRIVER = Path("/usr/share/java/postgresql.jar")
+JAVA = ["java", "-XX:TieredStopAtLevel=1", "-Duser.timezone=GMT+02:00"]
 PROGRAM = Path(__file__).parent / "Jdbc.java"
 TOPICS = re.findall(r'(?:rows\(|run\(|transaction\(c, )"([^"]+)"', PROGRAM.read_text())
 # Of these, each server has some that the other lacks.
@@ -32,7 +33,7 @@ def printed(dsns):
     """By topic, our lines and PostgreSQL's."""
     if not (DRIVER.exists() and shutil.which("javac")):
         pytest.skip("a JDK or libpostgresql-jdbc-java is not installed")
-    words = ["java", "-XX:TieredStopAtLevel=1", "-cp", DRIVER, PROGRAM, *map(jdbc_url, dsns)]
+    words = [*JAVA, "-cp", DRIVER, PROGRAM, *map(jdbc_url, dsns)]
     output = subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
     lines = defaultdict(lambda: ([], []))
     for database, topic, line in (each.split("\t", 2) for each in output.splitlines()):

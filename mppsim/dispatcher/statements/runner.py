@@ -43,7 +43,8 @@ class SessionCatalog:
         self._load_source = load_source
 
     def answers(self, function: str, search_path: Sequence[str]) -> Answers:
-        return getattr(CatalogFunctions(self._seen, search_path), function)()
+        make = getattr(CatalogFunctions(self._seen, search_path), function)
+        return self._seen.remembered((function, *search_path), make)
 
     def has_schema(self, schema: str) -> bool:
         return schema in self.database.schemas or schema in BUILT_IN_SCHEMAS

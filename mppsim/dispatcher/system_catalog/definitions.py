@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from mppsim.columns.types import TEXT, Kind
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog import parts
-from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
+from mppsim.dispatcher.system_catalog.registry import Row, Rows, live_table, system_table
 from mppsim.dispatcher.system_catalog.types import Types
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import describe_type, type_oid
@@ -275,7 +275,7 @@ def pg_depend(seen: Viewpoint) -> Rows:
                 yield dict(owner, deptype="i" if column.identity else "a")
 
 
-@system_table("oid oid, amname text, amtype char")
+@live_table("oid oid, amname text, amtype char")
 def pg_am(seen: Viewpoint) -> Rows:
     yield {"oid": o.HEAP_OID, "amname": seen.settings.default_table_access_method, "amtype": "t"}
     for name in dict.fromkeys([*o.INDEX_METHODS, *(it.method for it in o.Objects(seen).indexes)]):

@@ -3,7 +3,7 @@
 import msgspec
 
 from mppsim.dispatcher.system_catalog.objects import DATABASE_OID
-from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, Rows, system_table
+from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES, Rows, live_table
 from mppsim.dispatcher.system_catalog.viewpoint import Activity, Viewpoint
 from mppsim.plan.tables import TEMPORARY_SCHEMA
 from mppsim.settings import SETTINGS
@@ -12,7 +12,7 @@ from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA
 _IDLE_STATES = {"I": "idle", "T": "idle in transaction", "E": "idle in transaction (aborted)"}
 
 
-@system_table(
+@live_table(
     "dbid content smallint, role preferred_role mode status text, port integer,"
     "hostname address datadir text, warehouseid integer"
 )
@@ -33,7 +33,7 @@ def gp_segment_configuration(seen: Viewpoint) -> Rows:
         }
 
 
-@system_table(
+@live_table(
     "cond integer, source target kind state text, keys filter_bytes wire_bytes bigint,"
     "density double, rows_checked rows_pruned bigint,"
     "wait_ms pickup_ms fold_ms exchange_ms probe_ms double, plugins topology text,"
@@ -49,7 +49,7 @@ def anser_last_query(seen: Viewpoint) -> Rows:
         yield measured | {"predicted_exchange_ms": predicted.get(summary.node)}
 
 
-@system_table("cond sender receiver integer, message text, messages bytes bigint")
+@live_table("cond sender receiver integer, message text, messages bytes bigint")
 def anser_last_hops(seen: Viewpoint) -> Rows:
     summaries = _own(seen).dispatcher.last_filters
     for cond, traffic in {each.cond: each.traffic for each in summaries}.items():
@@ -64,7 +64,7 @@ def anser_last_hops(seen: Viewpoint) -> Rows:
             }
 
 
-@system_table(
+@live_table(
     "cond integer, source target kind text,"
     "rows_checked rows_pruned false_positives rows_unchecked bigint"
 )
@@ -74,7 +74,7 @@ def anser_last_audit(seen: Viewpoint) -> Rows:
             yield {name: getattr(summary, name) for name in _column_names("anser_last_audit")}
 
 
-@system_table(
+@live_table(
     "planning_ms execution_ms cpu_ms double, link_bytes filter_bytes peak_bytes bigint,"
     "predicted_ms predicted_low_ms predicted_high_ms double, predicted_link_bytes bigint"
 )
@@ -88,7 +88,7 @@ def mppsim_last_statement(seen: Viewpoint) -> Rows:
         yield dict(zip(_column_names("mppsim_last_statement"), (*costs, *predicted), strict=True))
 
 
-@system_table("budget_bytes used_bytes bigint, running waiting integer, waits bigint")
+@live_table("budget_bytes used_bytes bigint, running waiting integer, waits bigint")
 def mppsim_memory(seen: Viewpoint) -> Rows:
     queue = seen.cluster.queue
     yield {
@@ -100,7 +100,7 @@ def mppsim_memory(seen: Viewpoint) -> Rows:
     }
 
 
-@system_table(
+@live_table(
     "datid integer, datname text, pid sess_id integer, usename application_name client_addr text,"
     "client_port integer, backend_start query_start timestamptz,"
     "wait_event_type state query backend_type text"
@@ -129,14 +129,14 @@ def pg_stat_activity(seen: Viewpoint) -> Rows:
         }
 
 
-@system_table("name setting short_desc text")
+@live_table("name setting short_desc text")
 def pg_settings(seen: Viewpoint) -> Rows:
     for key, setting in sorted(SETTINGS.items()):
         value = seen.settings.show(key)
         yield {"name": setting.name, "setting": value, "short_desc": setting.description}
 
 
-@system_table("name statement text, is_holdable is_binary is_scrollable boolean")
+@live_table("name statement text, is_holdable is_binary is_scrollable boolean")
 def pg_cursors(seen: Viewpoint) -> Rows:
     for name, cursor in _own(seen).cursors.items():
         declared = cursor.declaration
@@ -148,7 +148,7 @@ def pg_cursors(seen: Viewpoint) -> Rows:
         }
 
 
-@system_table("name statement text")
+@live_table("name statement text")
 def pg_prepared_statements(seen: Viewpoint) -> Rows:
     for name, prepared in _own(seen).statements.items():
         if name:
@@ -167,7 +167,7 @@ def _timestamp(seconds: float) -> int:
     return int(seconds * 1_000_000)
 
 
-@system_table("oid integer, definition text")
+@live_table("oid integer, definition text")
 def mppsim_definitions(seen: Viewpoint) -> Rows:
     """As the catalog keeps them, for `mppsim import`. Their form may change."""
     for each in seen.database.definitions.everything():

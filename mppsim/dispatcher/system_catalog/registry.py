@@ -18,6 +18,7 @@ RowMaker = Callable[[Viewpoint], Rows]
 
 SYSTEM_TABLES: dict[tuple[str, str], Table] = {}  # by schema and name
 _ROW_MAKERS: dict[int, tuple[Table, RowMaker]] = {}
+_LIVE: set[int] = set()
 
 
 def on_coordinator(
@@ -27,6 +28,12 @@ def on_coordinator(
 
 
 def system_rows(oid: int, seen: Viewpoint) -> list[Vector]:
+    if oid in _LIVE:
+        return _vectors(oid, seen)
+    return seen.remembered(oid, lambda: _vectors(oid, seen))
+
+
+def _vectors(oid: int, seen: Viewpoint) -> list[Vector]:
     table, make = _ROW_MAKERS[oid]
     rows, vectors = list(make(seen)), []
     for column in table.columns:
@@ -49,6 +56,16 @@ def system_table(columns: str, schema: str = SYSTEM_SCHEMA) -> Callable[[RowMake
     return register
 
 
+def live_table(columns: str) -> Callable[[RowMaker], RowMaker]:
+    """As `system_table`, for one whose rows can change while the snapshot does not."""
+
+    def register(make: RowMaker) -> RowMaker:
+        _LIVE.add(_declare(SYSTEM_SCHEMA, make.__name__, columns, make))
+        return make
+
+    return register
+
+
 def empty_table(name: str, columns: str) -> None:
     """Declares the catalog of a kind of object that mppsim does not have."""
     _declare(SYSTEM_SCHEMA, name, columns, lambda seen: ())
@@ -60,7 +77,7 @@ def _type(name: str) -> SqlType:
     return ALIASES.get(name) or SqlType(Kind[name.upper()])
 
 
-def _declare(schema: str, name: str, columns: str, make: RowMaker) -> None:
+def _declare(schema: str, name: str, columns: str, make: RowMaker) -> int:
     declared = [
         TableColumn(column, _type(kind))
         for *names, kind in map(str.split, columns.split(","))
@@ -69,3 +86,4 @@ def _declare(schema: str, name: str, columns: str, make: RowMaker) -> None:
     table = on_coordinator(LOAD_SOURCE + 1 + len(SYSTEM_TABLES), name, declared, schema)
     SYSTEM_TABLES[schema, name] = table
     _ROW_MAKERS[table.oid] = (table, make)
+    return table.oid

@@ -1,8 +1,9 @@
 """What the system tables are made from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.locks import Locks
@@ -17,6 +18,10 @@ from mppsim.wire.messages import Client
 
 if TYPE_CHECKING:
     from mppsim.federation.attached import AttachedDatabase
+
+_T = TypeVar("_T")
+# For each snapshot: how its latest reader sees it, and what was made for that reader.
+_remembered = WeakKeyDictionary[Database, tuple[object, dict[Hashable, object]]]()
 
 
 class Activity(Protocol):
@@ -56,3 +61,16 @@ class Viewpoint(NamedTuple):
     settings: Settings
     cluster: Monitor
     attached: Mapping[str, "AttachedDatabase"]
+
+    def remembered(self, what: Hashable, make: Callable[[], _T]) -> _T:
+        """For what follows from the snapshot alone. A client reads the catalog many times over."""
+        if self.attached:
+            return make()
+        owner = self.session_id if self.database.owned_by(self.session_id) else None
+        reader = (owner, self.settings.search_path)
+        last_reader, made = _remembered.get(self.database, (None, {}))
+        if reader != last_reader:
+            _remembered[self.database] = reader, (made := {})
+        if what not in made:
+            made[what] = make()
+        return cast(_T, made[what])

@@ -141,6 +141,15 @@ def test_sqlalchemy_changes_and_streams_a_reflected_table(engines):
     assert names == ["item 100", "none", "last"]
 
 
+def test_sqlalchemy_draws_a_serial_key_without_returning(engines):
+    key = sa.Column("id", sa.Integer, primary_key=True)
+    table = sa.Table("drawn", sa.MetaData(), key, implicit_returning=False)
+    with engines[0].connect() as connection:
+        table.create(connection)
+        keys = [connection.execute(table.insert()).inserted_primary_key for _ in range(2)]
+    assert keys == [(1,), (2,)]
+
+
 def test_pandas_writes_and_reads_a_frame(engines):
     frame = pd.DataFrame(
         {

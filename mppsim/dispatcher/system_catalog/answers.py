@@ -65,7 +65,8 @@ class CatalogFunctions:
         for oid, type in self._types.by_oid.items():
             names = [type.name, *(word for word, it in _TYPE_SYNONYMS.items() if it == type.name)]
             paths = [[type.schema], []] if oid in self._types.visible else [[type.schema]]
-            for spelling in (qualified(*path, name) for path in paths for name in names):
+            spell = ".".join if type.schema == SYSTEM_SCHEMA else lambda words: qualified(*words)
+            for spelling in (spell([*path, name]) for path in paths for name in names):
                 oids |= {spelling: oid, f"{spelling}[]": type.array or oid}
         oids |= {str(name): oid for oid, name in self.type_name().items()}
         oids["char"] = oids["bpchar"]  # in quotes it is another type

@@ -5,7 +5,7 @@ from functools import partial
 
 from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, TEXT, Kind, SqlType, array_of
 from mppsim.plan.casts import note_type
-from mppsim.plan.expressions import TRUE, Call, Constant, Expression
+from mppsim.plan.expressions import FALSE, TRUE, Call, Constant, Expression
 from mppsim.plan.tables import TEMPORARY_SCHEMA
 from mppsim.sql import objects
 from mppsim.sql.context import Context
@@ -151,6 +151,7 @@ CATALOG_FUNCTIONS = {
     ),
     **_each("current_schemas", [1], _current_schemas),
     **_each("pg_my_temp_schema", [0], _temporary_schema),
+    **_each("pg_is_in_recovery", [0], partial(_always, FALSE)),
     # No advisory lock can be taken, so none is left to free. Connection pools call this.
     **_each("pg_advisory_unlock_all", [0], partial(_always, Constant("", TEXT))),
     # The one user may do everything.

@@ -15,4 +15,5 @@ SELECT current_schemas(false) = ARRAY[current_schema], 'pg_catalog' = ANY (curre
 SELECT typname::text, typinput::text, typreceive::text, typsend::text, typlen, typarray, typcategory FROM pg_type WHERE oid IN (16, 23, 26, 114, 1007, 1043, 1184, 1700, 2950);
 SELECT 5::oid, 5::oid::integer, 'r'::"char", 'r'::"char"::text, '{1}'::oid[], typtype || 'x' FROM (SELECT typtype::text FROM pg_type WHERE oid = 23) t;
 SELECT max(oid), min(typtype::text), count(DISTINCT typtype), array_agg(oid ORDER BY oid) FROM pg_type WHERE oid IN (20, 21) AND typtype = 'b';
+SELECT name::regtype::text FROM unnest(ARRAY['int[]', '"char"', 'char', 'varchar(3)[]', 'pg_catalog.int4', 'timestamp with time zone[]', '_uuid', 'inet', 'Time', '"numeric"']) name;
 DROP TABLE listed;

@@ -101,6 +101,22 @@ def test_a_key_of_two_columns_is_unique_and_referred_to():
     assert returns <= sales
 
 
+def test_both_columns_of_a_reference_keep_their_skew():
+    def table(name, rows, parts, suppliers, *keys):
+        columns = [key("part", 10**7, distinct=10**7, common=parts)]
+        columns += [key("supplier", 10**6, distinct=10**6, common=suppliers)]
+        return TableProfile(name, rows, columns, keys)
+
+    pair = ("part", "supplier")
+    lines = table("lines", BILLION, {77: 0.2, 88: 0.1}, {55: 0.12, 66: 0.18})
+    offers = table("offers", 4 * 10**7, {}, {}, pair)
+    made = generated([lines, offers], [Join("lines", pair, "offers", pair)], 100_000)
+    assert made["lines"].join(made["offers"], pair, join_type="left anti").num_rows == 0
+    parts, suppliers = (Counter(values.to_pylist()) for values in made["lines"].columns)
+    assert [parts[77], parts[88]] == [20_000, 10_000]
+    assert [suppliers[55], suppliers[66]] == pytest.approx([12_000, 18_000], rel=0.05)
+
+
 def test_skew_and_columns_that_follow_each_other():
     columns = [key("a", 1000, distinct=1000, skew=1.0)]
     columns += [key("b", 10**6, distinct=-1, follows="a", correlation=1.0)]

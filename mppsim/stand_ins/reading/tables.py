@@ -16,6 +16,7 @@ _HEADER = re.compile(
 _TITLE_LINES = 10
 _PSQL_FRAME = re.compile(r"[-+]+|\(\d+ rows?\)")
 _NUMBERS = ("null_frac", "n_distinct", "correlation", "reltuples")
+_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -44,9 +45,11 @@ def read_table(text: str, path: bytes, encoding: str, dump: Dump) -> None:
             raise place.malformed(f"the row has {len(cells)} fields, not {len(names)}")
         fields = {name: cell.strip() for name, cell in zip(names, cells, strict=False)}
         fields = {name: cell for name, cell in fields.items() if cell not in ("NULL", "\\N")}
-        for name in _NUMBERS:
-            if _DECIMAL_COMMA.fullmatch(fields.get(name, "")):
-                fields[name] = fields[name].replace(",", ".")
+        if commas := [name for name in _NUMBERS if _DECIMAL_COMMA.fullmatch(fields.get(name, ""))]:
+            # A spreadsheet wrote this, and any point in it separates thousands.
+            if any(_THOUSANDS_POINT.fullmatch(fields.get(name, "")) for name in _NUMBERS):
+                raise place.malformed("a count has a thousands separator", "Save it without.")
+            fields |= {name: fields[name].replace(",", ".") for name in commas}
         if list(fields) != [simple_name(cell) for cell in fields.values()]:  # the header again
             add_row(place, fields, dump)
 

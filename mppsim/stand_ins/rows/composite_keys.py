@@ -4,11 +4,14 @@ A column is an array of codes, which number its domain's values; NULL is -1. Fun
 columns in place.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 _REDRAWS = 30
+_FITTING_ROUNDS = 10
+_BUSIEST = 100  # values of a column that may be paired
+_BUSY = 4  # times the mean number of rows
 
 
 def refer(
@@ -24,12 +27,7 @@ def refer(
     """
     if not (len(child[0]) and len(parent[0])):
         return
-    weights = np.ones(len(parent[0]))
-    for ours, theirs in zip(child[1:], parent[1:], strict=True):
-        size = max(ours.max(initial=0), theirs.max(initial=0)) + 2
-        wanted, offered = (np.bincount(codes + 1, minlength=size) for codes in (ours, theirs))
-        weights *= ((wanted + 1e-3) / len(ours) * len(theirs))[theirs + 1] / offered[theirs + 1]
-        weights[theirs < 0] = 1e-9
+    weights = _fitted_weights(child, parent)
     # Sorting by exponential numbers over weights draws without replacement.
     order = np.lexsort((random.exponential(size=len(weights)) / weights, parent[0]))
     starts, ends = (parent[0][order].searchsorted(child[0], side) for side in ("left", "right"))
@@ -47,6 +45,48 @@ def refer(
     for ours, theirs in zip(child, parent, strict=True):
         copied = theirs[order[picks]]
         ours[rows] = np.where((ours[rows] < 0) | (copied < 0), ours[rows], copied)
+
+
+def _fitted_weights(child: Sequence[np.ndarray], parent: Sequence[np.ndarray]) -> np.ndarray:
+    """How many child rows each parent row should get, by iterative proportional fitting."""
+    weights = np.ones(len(parent[0]))
+    totals = [
+        (np.bincount(ours + 1, minlength=theirs.max() + 2) + 1e-3, theirs + 1)
+        for ours, theirs in zip(child, parent, strict=True)
+    ]
+    for wanted, values in totals * _FITTING_ROUNDS:
+        weights *= wanted[values] / np.bincount(values, weights)[values]
+    return np.where(np.min(parent[1:], axis=0) < 0, 1e-9, np.maximum(weights, 1e-9))
+
+
+def pair_busy_values(
+    parent: Sequence[np.ndarray], counts: Sequence[Mapping[int, int]], random: np.random.Generator
+) -> None:
+    """Swap values of the parent's second column, so that the child's busy ones meet in its rows.
+
+    If one part and one supplier each have a tenth of the orders, and a part has few suppliers,
+    then that supplier must be one of them. `counts` are the child's rows, from `busiest`.
+    """
+    first, second = parent
+    is_free = np.ones(len(first), bool)
+    offers = list(counts[0].items())
+    for value, needed in counts[1].items():
+        while offers and needed > counts[1][value] / 10:
+            partner, rows = offers.pop(0)
+            here, there = (np.flatnonzero(is_free & m) for m in (first == partner, second == value))
+            if len(here) and len(there):
+                one = here[np.argmax(second[here] == value)]  # they may meet already
+                other = random.choice(there)
+                second[[one, other]] = second[[other, one]]
+                is_free[one] = False
+                offers[:0] = [(partner, rows - needed)] * int(rows > 1.1 * needed)
+                needed -= rows
+
+
+def busiest(codes: np.ndarray, counts: np.ndarray) -> dict[int, int]:
+    """The values with far more rows than the others, in descending order."""
+    top = np.argsort(-counts)[:_BUSIEST]
+    return {codes[at]: counts[at] for at in top if counts[at] > _BUSY * counts.mean()}
 
 
 def deal(key: Sequence[np.ndarray], fixed: int, random: np.random.Generator) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mppsim.columns.types import Kind, SqlType
+from mppsim.columns.types import Kind
 from mppsim.stand_ins.profiles import Join, TableProfile
 
 Tables = Mapping[str, TableProfile]
@@ -37,7 +37,7 @@ def find_domains(tables: Tables, joins: Sequence[Join]) -> dict[ColumnName, Doma
     joined: set[ColumnName] = set()
 
     def merge(one: ColumnName, other: ColumnName) -> None:
-        if _family(_type(tables, one)) == _family(_type(tables, other)):
+        if _family(tables, one) == _family(tables, other):
             joined.update((one, other))
             if groups[one] is not groups[other]:
                 groups[one] += groups[other]
@@ -154,14 +154,13 @@ def _guessed_references(
             yield name, min(errors, key=errors.__getitem__)
 
 
-def _type(tables: Tables, name: ColumnName) -> SqlType:
-    return tables[name.table].column(name.column).type
-
-
-def _family(type: SqlType) -> object:
-    """Types of one family can share an axis."""
-    if type.is_integer or (type.kind is Kind.NUMERIC and not type.scale):
-        return Kind.NUMERIC
+def _family(tables: Tables, name: ColumnName) -> object:
+    """Columns of one family can share an axis."""
+    column = tables[name.table].column(name.column)
+    type = column.type
     if type.is_string:
         return Kind.TEXT
-    return (type.kind, type.scale) if type.kind is Kind.NUMERIC else type
+    if type.kind is not Kind.NUMERIC:
+        return Kind.BIGINT if type.is_integer else type
+    has_fraction = type.scale or any("." in value for value in column.known_values())
+    return (type.kind, type.scale) if has_fraction else Kind.BIGINT

@@ -73,7 +73,7 @@ class StandInColumn:
             self._bounds = self._guessed_bounds(others)
         needed = [np.array([*other._common, *other._constants], np.int64) for other in others]
         required, known = (
-            values[self._is_in_range(values) & self.axis.fits(values, self.profile.type)]
+            values[self._is_in_range(values)]
             for values in (union(*needed), union(*[other._known for other in others]))
         )
         return self._choose(
@@ -161,6 +161,7 @@ class StandInColumn:
         )
         first = np.unique(values, return_index=True)[1]
         first = first[~is_among(values[first], np.sort(common))]
+        first = first[self.axis.fits(values[first], self.profile.type)]
         values, tiers, ranks = values[first], tiers[first], ranks[first]
 
         rest_rows = round(self.rows * (1 - shares.sum())) if shares.sum() < 1 - _ROUNDING else 0

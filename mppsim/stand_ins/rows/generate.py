@@ -66,6 +66,7 @@ class _Generator:
         max_rows = max_rows or default_rows(self._tables)
         self._sizes = table_sizes(self._tables, self._domains, self._references, max_rows)
         self._values: dict[ColumnName, _Values] = {}  # of the domains begun, until they are used
+        self._busiest: dict[ColumnName, dict[int, int]] = {}  # of the joined columns
         self._parents: dict[str, tuple[dict[str, np.ndarray], dict[str, _Values]]] = {}
 
     def stand_in(self, table: TableProfile) -> StandIn:
@@ -117,8 +118,14 @@ class _Generator:
             if not any(map(table.is_unique, key)):
                 _make_unique(table, key, codes, values, copied, random)
             copied.update(key)
+        children = [join for join in self._references if join.other_table == table.name]
+        for join in children:
+            busy = [self._busiest[ColumnName(join.table, name)] for name in join.columns]
+            first, *others = (codes[name] for name in join.other_columns)
+            for other, counts in zip(others, busy[1:], strict=True):
+                composite_keys.pair_busy_values((first, other), (busy[0], counts), random)
         codes = _without_duplicates(table, codes, values)
-        if any(join.other_table == table.name for join in self._references):
+        if children:
             self._parents[table.name] = codes, values
         return codes, values
 
@@ -160,10 +167,15 @@ class _Generator:
         if isinstance(axis, TextAxis) and any(profile.patterns for profile in profiles):
             random = self._random(*domain.owner, "patterns")
             dictionary = with_patterns(dictionary, axis.is_made_up(used), profiles, longest, random)
-        return {
+        values = {
             name: _Values(dictionary, used.searchsorted(each.values).astype(np.int32), each.counts)
             for name, each in chosen.items()
         }
+        if domain.is_joined:
+            self._busiest |= {
+                n: composite_keys.busiest(v.codes, v.counts) for n, v in values.items()
+            }
+        return values
 
     def _counts(self, name: ColumnName, key_share: float) -> tuple[int, int]:
         """A column's rows that are not NULL, and its distinct values."""

@@ -41,6 +41,9 @@ class Kind(StrEnum):
 
 MOTIONS = frozenset({Kind.GATHER, Kind.REDISTRIBUTE, Kind.BROADCAST})
 
+# A plan does not show whether an index is asked for its keys in order. Half are taken not to be.
+SCATTERED_LOOKUPS = 0.5
+
 
 class Spread(msgspec.Struct, frozen=True):
     """The keys by which rows are hashed to segments."""
@@ -69,12 +72,22 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     per_examined: Counts = {}  # conditions and aggregates
     per_row: Counts = {}  # expressions for the rows that it returns
     loops: float = 1.0  # how often it starts, in all
+    per_loop: Counts = {}  # in each process that runs it
     keys: int = 0  # columns that it hashes, groups or sorts by
-    text_keys: int = 0  # how many of those are text
+    text_keys: float = 0  # how many of those are text, or are expected to be
     key_span: float | None = None  # of a key of integers: how many values lie within its bounds
     is_ordered: bool = False  # its keys come in order, which suits the cache
     stored_width: float = 0.0  # a scan: bytes in a row of its table
-    stored_columns: int = 0  # a scan: the position of the last column that it reads, from 1
+    stored_columns: float = 0  # a scan: how many columns it passes to reach the last that it reads
+    table_rows: float | None = None  # an index scan, if they are known
+    jumps: float = (
+        0.0  # an index scan: the share of its rows that lie on another page than the last
+    )
+    page_reads: float | None = None  # an index scan: past the buffers, for each row and each lookup
+    grouping_sets: int = 1  # an aggregate: `per_examined` counts the steps of them all
+    is_shared: bool = False  # a hash join: a segment's parallel workers build one table together
+    distinct_keys: float | None = None  # a sort, if they are known
+    sorts_all: bool = False  # a sort: even if fewer rows are asked of it
     # In a scan or its tests: the share of the rows that lie in blocks that min/max cannot rule out.
     unskipped: float = 1.0
     own_unskipped: float = 1.0  # a consumer: the same, by its own filter alone

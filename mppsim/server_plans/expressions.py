@@ -22,7 +22,10 @@ _KEYWORDS = re.compile("[A-Z]+|SubPlan|InitPlan|hashed|true|false")
 _COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">=", "IN"})
 _TEXT_CASTS = ("::text", "::bpchar", "::character", "::varchar", "::name")
 _TEXT_FUNCTIONS = re.compile(r'"?(?:substr|upper|lower|[blr]?trim|concat|replace|length|md5|\|\|)')
-_AGGREGATES = re.compile(r"(sum|avg|stddev\w*|var\w*)|count|min|max|bool_\w+|\w+_agg")
+_SUMS = re.compile(r"sum|avg|stddev\w*|var\w*")
+_AGGREGATES = re.compile(rf"{_SUMS.pattern}|count|min|max|bool_\w+|\w+_agg")
+_BRANCH_SHARE = 0.3  # of the rows are taken to meet the condition of a CASE or a FILTER
+_RAREST = 1e-4  # no row may have met a condition, and yet some met its first parts
 _HASHED_LIST = 9  # PostgreSQL looks a value up in a hash table from so many constants on
 
 Tokens = list["str | Tokens"]
@@ -41,6 +44,14 @@ class KeyPart(NamedTuple):
 
     column: ColumnName | None  # None if it is computed
     type: str  # "text", "numeric", or empty if unknown
+
+
+class Calls(NamedTuple):
+    """A node's aggregates."""
+
+    states: Counts  # to add one value to each
+    for_each_row: Counts  # that, and to compute the values
+    distinct: int  # how many take each value only once
 
 
 def _parse(text: str) -> Tokens:
@@ -81,15 +92,57 @@ def _type(tokens: Tokens) -> str:
 
 def condition_steps(text: str, passing: float) -> Counts:
     """For one row, if so large a share of the rows meet the condition."""
-    return _steps(_parse(text), min(passing, 1.0), "")
+    return _steps(_parse(text), min(max(passing, _RAREST), 1.0), "")
 
 
-def output_steps(outputs: Sequence[str]) -> Counts:
-    """Of a VERBOSE plan's `Output`. One that is all in double brackets is computed further down."""
+def operator_count(text: str) -> float:
+    """As PostgreSQL's planner counts them: as if every part of the condition were evaluated."""
+    return sum(condition_steps(text.replace(" OR ", " AND "), 1.0).values())
+
+
+def output_steps(outputs: Sequence[str], has_numerics: bool) -> Counts:
+    """Of a VERBOSE plan's `Output`, without its aggregates. Arithmetic of no known type is taken to
+    be on `numeric` if the node returns any."""
     steps: Counts = {}
     for output in dict.fromkeys(outputs):
-        steps = added(steps, _steps(_parse(output), 1.0, "numeric"))
+        steps = added(
+            steps, _steps(_without_calls(_parse(output), []), 0.5, "numeric" * has_numerics)
+        )
     return steps
+
+
+def aggregate_steps(outputs: Sequence[str], has_numerics: bool) -> Calls:
+    calls: list[tuple[str, Tokens]] = []
+    for output in outputs:
+        _without_calls(_parse(output), calls)
+    states, arguments, distinct = Counts(), Counts(), 0
+    # The sum and the average of one value share their state.
+    for name, tokens in {(n.replace("avg", "sum"), str(t)): (n, t) for n, t in calls}.values():
+        words = list(_flat(tokens))
+        is_count = "THEN" in words and all(
+            then.isdigit() for word, then in itertools.pairwise(words) if word == "THEN"
+        )
+        adds = has_numerics and not is_count and bool(_SUMS.fullmatch(name))
+        seldom = _BRANCH_SHARE if "WHERE" in words or words[-4:-2] == ["ELSE", "NULL"] else 1.0
+        states = added(states, {"numeric_aggregate": adds * seldom, "aggregate": 1 - adds * seldom})
+        arguments = added(arguments, _steps(tokens, 0.5, "numeric" * has_numerics))
+        distinct += "DISTINCT" in words
+    return Calls(states, added(states, arguments), distinct)
+
+
+def _without_calls(tokens: Tokens, calls: list[tuple[str, Tokens]]) -> Tokens:
+    """Move each aggregate, with its arguments and its FILTER, to `calls`."""
+    rest: Tokens = []
+    for before, token in itertools.pairwise(["", *tokens]):
+        if isinstance(token, str):
+            rest.append(token)
+        elif isinstance(before, str) and _AGGREGATES.fullmatch(before):
+            calls.append((before, token))
+        elif before == "FILTER" and calls:
+            calls[-1] = (calls[-1][0], [*calls[-1][1], token])
+        else:
+            rest.append(_without_calls(token, calls))
+    return rest
 
 
 def _steps(tokens: Tokens, passing: float, default_type: str) -> Counts:
@@ -103,13 +156,15 @@ def _steps(tokens: Tokens, passing: float, default_type: str) -> Counts:
                 steps = added(steps, _steps(part, each, default_type), going_on**at)
             return steps
     (tokens,) = parts
-    type = _type(tokens)
+    type, share = _type(tokens), 1.0
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
-        if isinstance(token, list):
-            steps = added(steps, _steps(token, passing, default_type))
+        if token in ("THEN", "WHEN", "ELSE", "END"):
+            share = _BRANCH_SHARE if token == "THEN" else 1.0
+        elif isinstance(token, list):
+            steps = added(steps, _steps(token, passing, default_type), share)
         elif price := _price(token, following, type, default_type):
             is_list = token == "IN" or following in ("ANY", "ALL")
-            steps = added(steps, {price: _comparisons(tokens, passing) if is_list else 1})
+            steps = added(steps, {price: _comparisons(tokens, passing) if is_list else 1}, share)
     return steps
 
 
@@ -118,14 +173,15 @@ def _price(token: str, following: "str | Tokens", type: str, default_type: str) 
         return f"{type}_comparison" if type else "operation"
     if token in ("~~", "!~~", "~~*", "!~~*", "~", "!~", "~*", "!~*"):
         return "match_pattern"
+    if token == "hashed":  # a subplan's rows
+        return "find_group"
     if token in ("+", "-", "*", "/", "%") and following:
-        if (type or default_type) != "numeric":
+        is_integer = isinstance(following, str) and following.isdigit()
+        if is_integer or (type or default_type) != "numeric":
             return "operation"
         return "numeric_division" if token in "/%" else "numeric_operation"
-    if token != "||" and not isinstance(following, list):
+    if (token != "||" and not isinstance(following, list)) or _AGGREGATES.fullmatch(token):
         return None
-    if found := _AGGREGATES.fullmatch(token):
-        return "numeric_aggregate" if found[1] else "aggregate"
     if _TEXT_FUNCTIONS.match(token.lower()):
         return "text_function"
     if token.lower() in ("extract", "round"):
@@ -142,10 +198,12 @@ def column_of(text: str) -> ColumnName | None:
     return _key_part(_parse(text)).column
 
 
-def column_count(text: str) -> int:
-    """How many different columns an expression reads."""
-    names = {token for token in _flat(_parse(text)) if _COLUMN.fullmatch(token)}
-    return sum(not _KEYWORDS.fullmatch(name) for name in names)
+def column_names(*texts: str) -> list[str]:
+    """Of the columns that expressions read, each once and without its table."""
+    tokens = (found for text in texts for found in _TOKEN.finditer(text))
+    words = (found[0] for found in tokens if not found.string.startswith("(", found.end()))
+    columns = (_COLUMN.fullmatch(word) for word in words if not _KEYWORDS.fullmatch(word))
+    return [*dict.fromkeys(found[2] for found in columns if found)]
 
 
 def key_pairs(condition: str) -> list[tuple[KeyPart, KeyPart]]:

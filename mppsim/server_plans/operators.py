@@ -1,5 +1,7 @@
 """What each node of a server's plan has to do, as an `Operator`."""
 
+import math
+import re
 from typing import Any
 
 from msgspec.structs import replace
@@ -7,13 +9,10 @@ from msgspec.structs import replace
 from mppsim.plan.explain.text import title as explain_title
 from mppsim.prediction.steps import added
 from mppsim.prediction.work import Counts, Kind, Operator, Spread, Work
-from mppsim.server_plans.expressions import (
-    column_count,
-    condition_steps,
-    key_pairs,
-    output_steps,
-)
-from mppsim.server_plans.printed import Printed
+from mppsim.server_plans.calls import GUESSED, NUMERIC_BYTES, aggregated, computed
+from mppsim.server_plans.expressions import column_names, condition_steps, key_pairs, operator_count
+from mppsim.server_plans.printed import Jit, Printed
+from mppsim.server_plans.scans import COLUMN_BYTES, Scans
 from mppsim.server_plans.text import split_list
 from mppsim.server_plans.totals import PlanNode, Totals
 
@@ -48,28 +47,26 @@ _FILTERS_ITS_OUTPUT = (
 )
 _READS_STORED_ROWS = ("CTE Scan", "WorkTable Scan", "Materialize", "Shared Scan", "Memoize")
 
-_COLUMN_BYTES = 8  # of a typical column, and its header
+_SUM = re.compile(r"\b(?:sum|avg)\(")
+_OPERATORS_PER_FUNCTION = 3
 _USUAL_WIDTH = 16  # of a row, under COSTS OFF
-_USUAL_STORED_WIDTH = 100
 _WORK_MEM = 4 * 2**20  # PostgreSQL's default
 _ENOUGH_MEMORY = 2.0**60
-# The default costs of PostgreSQL's planner, in pages read, and of GPORCA.
-_ROW_COST, _OPERATOR_COST, _PAGE_BYTES, _ROW_HEADER_BYTES = 0.01, 0.0025, 8192, 28
-_ORCA_SCAN_COST, _ORCA_BYTE_COST, _ORCA_HEADER_BYTES = 431, 5.5e-7, 34
 
 
-def work_of(totals: Totals) -> Work:
+def work_of(totals: Totals, jit: Jit) -> Work:
     """Operators have their nodes' numbers. A Hash node is a part of its join's operator."""
-    maker = _Maker(totals)
+    maker = _Maker(totals, jit)
     steps = tuple(map(maker.step, totals.steps))
     return Work(steps, notes=tuple(dict.fromkeys(maker.notes)))
 
 
 class _Maker:
-    def __init__(self, totals: Totals) -> None:
-        self._totals = totals
-        self._is_orca = totals.engine == "cloudberry" and _has_orca_costs(totals.root)
+    def __init__(self, totals: Totals, jit: Jit) -> None:
+        self._totals, self._scans = totals, Scans(totals)
         self.notes: list[str] = []
+        self._jit = jit
+        self._compiling = sum(node.processes for node in totals.nodes.values() if _compiles(node))
 
     def step(self, root: PlanNode) -> Operator:
         operator = self._operator(root)
@@ -92,8 +89,8 @@ class _Maker:
             title=_title(printed),
             rows=node.rows + pruned,
             width=width,
-            columns=len(printed.output) or round(width / _COLUMN_BYTES),
-            columns_read=column_count(printed.filter),
+            columns=_columns(printed, width),
+            columns_read=len(column_names(printed.filter)),
             inputs=below,
             subplans=tuple(map(self._operator, node.subplans)),
             site=node.site,
@@ -101,6 +98,7 @@ class _Maker:
             spread=_spread(node),
             examined=node.rows + pruned + removed,
             loops=node.loops,
+            per_loop=self._per_loop(node),
         )
         passing = operator.rows / max(operator.examined, 1)
         testing = condition_steps(printed.filter, passing)
@@ -126,63 +124,80 @@ class _Maker:
             is_copied=below.is_copied,
         )
 
+    def _per_loop(self, node: PlanNode) -> Counts:
+        loops = max(node.loops / (1 if node.is_copied else node.processes), 1)
+        looking_up = {"find_group": 1.0} if node.printed.node_type == "Memoize" else {}
+        return (
+            added(looking_up, self._compiled(node), 1 / loops)
+            if self._jit.functions
+            else looking_up
+        )
+
+    def _compiled(self, node: PlanNode) -> Counts:
+        """Each process compiles the nodes that it runs, and a new worker first loads the compiler.
+        All nodes are taken to have as many functions, which a long condition makes larger."""
+        printed, parent = node.printed, self._scans.parents.get(node)
+        functions = _compiles(node) * self._jit.functions / max(self._compiling, 1)
+        functions += operator_count(printed.filter + printed.join_filter) / _OPERATORS_PER_FUNCTION
+        workers = parent.printed.workers / node.processes if parent else 0
+        if self._jit.options.optimization:
+            return {"optimize_function": functions, "start_optimizer": workers}
+        return {"compile_function": functions, "start_compiler": workers}
+
+    def _groups_above(self, sort: PlanNode) -> float | None:
+        """If its rows go on to be grouped by its keys."""
+        above = self._scans.parents.get(sort)
+        if above and above.printed.is_gather:
+            above = self._scans.parents.get(above)
+        if above is None or _kind(above) is not Kind.AGGREGATE or above.printed.grouping_sets:
+            return None
+        groups = above.rows + (above.printed.rows_removed_by_filter or 0) * above.times
+        is_whole = above.inputs[0].rows >= 0.9 * sort.inputs[0].rows  # no LIMIT has stopped it
+        return max(groups / max(above.loops, 1), 1) if is_whole else None
+
     def _details(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
-        printed = node.printed
-        computed = output_steps(_own_outputs(node))
+        printed, per_row = node.printed, {"per_row": computed(node)}
         match bare.kind:
             case Kind.SCAN:
-                return self._scan(node, bare) | {"per_row": computed}
+                return self._scans.sequential(node, bare) | per_row
             case Kind.INDEX_SCAN:
-                rechecked = printed.rows_removed_by_index_recheck * node.times
-                return {"examined": bare.examined + rechecked, "per_row": computed}
+                return self._scans.indexed(node, bare) | per_row
             case Kind.HASH_JOIN | Kind.MERGE_JOIN | Kind.NESTED_LOOP:
-                return self._join(node, bare) | {"per_row": computed}
-            case Kind.AGGREGATE | Kind.HASH_AGGREGATE:
-                details = _keyed(printed.group_key) | {"per_examined": computed}
-                if printed.node_type != "Aggregate":
-                    details["keys"] = max(bare.columns, 1)
-                elif not printed.output:
-                    details["per_examined"] = self._guessed_calls(bare)
-                return details | self._memory(printed.hashagg_batches, printed)
-            case Kind.WINDOW:
-                return {"per_examined": computed or self._guessed_calls(bare)}
+                return self._join(node, bare) | per_row
+            case Kind.AGGREGATE | Kind.HASH_AGGREGATE | Kind.WINDOW:
+                return self._aggregate(node, bare)
             case Kind.SORT:
                 is_on_disk = printed.sort_space_type == "Disk" or "external" in printed.sort_method
-                memory = _WORK_MEM if is_on_disk else _ENOUGH_MEMORY
-                return _keyed(printed.sort_key) | {"memory_bytes": memory}
+                return _keyed(len(printed.sort_key), node) | {
+                    "memory_bytes": _WORK_MEM if is_on_disk else _ENOUGH_MEMORY,
+                    "distinct_keys": self._groups_above(node),
+                    "sorts_all": bool(printed.sort_method) and "top-N" not in printed.sort_method,
+                }
             case Kind.REDISTRIBUTE:
-                return _keyed(listed(printed.hash_key)) if printed.hash_key else {"keys": 1}
+                return _keyed(len(listed(printed.hash_key)) or 1, node)
             case Kind.PRODUCER | Kind.CONSUMER:
                 return {"keys": 1}
         if printed.node_type in _READS_STORED_ROWS:
-            computed = added(computed, {"read_stored_row": bare.examined / max(bare.rows, 1)})
-        elif printed.node_type == "Foreign Scan":
-            computed = added(computed, {"remote_row": 1})
+            reading = {"read_stored_row": 1, "scan_output": 1, "read_column": bare.columns / 2}
+            if not node.inputs:
+                return per_row | {"per_examined": added(bare.per_examined, reading)}
+            return {"per_row": {"read_stored_row": 1}}
+        if printed.node_type == "Foreign Scan":
             self.notes.append("A foreign table's own work is not modelled.")
-        return {"per_row": computed}
+            return {"per_row": added(computed(node), {"remote_row": 1})}
+        return per_row
 
-    def _scan(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
-        """A plan gives neither a table's width nor, without ANALYZE, its rows. The cost helps."""
-        printed, examined = node.printed, bare.examined
-        width = max(bare.width, _USUAL_STORED_WIDTH)
-        if printed.total_cost and self._totals.engine != "mppsim" and bare.loops:
-            if self._is_orca:
-                cost, header = printed.total_cost - _ORCA_SCAN_COST, _ORCA_HEADER_BYTES
-                row_cost, byte_cost = 60 * _ORCA_BYTE_COST * bare.columns_read, _ORCA_BYTE_COST
-            else:
-                cost, header = printed.total_cost - printed.startup_cost, _ROW_HEADER_BYTES
-                operators = sum(condition_steps(printed.filter, 1.0).values())
-                row_cost, byte_cost = _ROW_COST + _OPERATOR_COST * operators, 1 / _PAGE_BYTES
-                if printed.parallel_aware:  # its cost has all the pages, but a share of the rows
-                    byte_cost *= node.processes
-            if printed.filter and not self._totals.is_analyzed:
-                rows = cost / (row_cost + (width + header) * byte_cost)
-                examined = max(rows * bare.loops, examined)
-            elif examined:
-                found = (cost * bare.loops / examined - row_cost) / byte_cost - header
-                width = found if bare.width / 2 <= found <= 20 * width else width
-        columns = max(0.7 * width / _COLUMN_BYTES, 1) if bare.width or printed.filter else 0
-        return {"examined": examined, "stored_width": width, "stored_columns": round(columns)}
+    def _aggregate(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
+        printed = node.printed
+        if not node.inputs:
+            return {}
+        if printed.node_type in ("Aggregate", "WindowAgg"):
+            details = aggregated(node, bare, self._scans.has_planner_costs)
+            self.notes += [GUESSED] * (not printed.output)
+        else:
+            details = {"keys": len(printed.group_key) or max(bare.columns, 1)}
+        details |= _keyed(details.get("keys", len(printed.group_key)), node.inputs[0])
+        return details | self._memory(printed.hashagg_batches, printed)
 
     def _join(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
         printed = node.printed
@@ -194,6 +209,7 @@ class _Maker:
         return self._memory(hashed.hash_batches, hashed) | {
             "examined": pairs,
             "per_examined": condition_steps(printed.join_filter, bare.rows / max(pairs, 1)),
+            "is_shared": bool(hashed.parallel_aware),
             "keys": len(keys),
             "text_keys": sum("text" in (one.type, other.type) for one, other in keys),
         }
@@ -204,11 +220,17 @@ class _Maker:
         held = 1024 * printed.peak_memory_usage or _WORK_MEM
         return {"memory_bytes": held if batches > 1 else _ENOUGH_MEMORY}
 
-    def _guessed_calls(self, bare: Operator) -> Counts:
-        self.notes.append("Aggregates are guessed from row widths; EXPLAIN VERBOSE lists them.")
-        own_bytes = bare.width - bare.inputs[0].width * bool(bare.kind is not Kind.AGGREGATE)
-        numerics, rest = divmod(max(own_bytes, 8), 32)  # the planner's width of a `numeric`
-        return {"numeric_aggregate": numerics, "aggregate": rest // 8}
+
+def _compiles(node: PlanNode) -> bool:
+    printed = node.printed
+    is_plain = printed.node_type in ("Hash", "Sort", "Limit", "Append", "Materialize")
+    return not (is_plain or printed.is_motion or printed.is_gather)
+
+
+def _columns(printed: Printed, width: float) -> int:
+    """A scan may list more than are used, but its width counts only those."""
+    guessed = math.ceil(width / COLUMN_BYTES)
+    return min(len(printed.output), math.ceil(width / 4)) or min(guessed, 4 + guessed // 3)
 
 
 def _kind(node: PlanNode) -> Kind:
@@ -236,14 +258,14 @@ def _title(printed: Printed) -> str:
     )
 
 
-def _own_outputs(node: PlanNode) -> list[str]:
-    """Those that no input has computed already."""
-    given = {each.strip("()") for below in node.inputs for each in below.printed.output}
-    return [each for each in node.printed.output if each.strip("()") not in given]
-
-
-def _keyed(key: list[str]) -> dict[str, Any]:
-    return {"keys": len(key), "text_keys": sum("::text" in part for part in key)}
+def _keyed(keys: int, source: PlanNode) -> dict[str, Any]:
+    """A plan gives no types. The wider the source's columns are, the more keys must be text."""
+    printed, width = source.printed, source.printed.plan_width or 0
+    sums = sum(bool(_SUM.search(each)) for each in printed.output)  # wide, and seldom keys
+    width -= NUMERIC_BYTES * sums
+    columns = _columns(printed, printed.plan_width or 0) - sums if printed.output else keys + 2
+    share = min(max(width / max(columns, 1) / COLUMN_BYTES - 1, 0), 1)
+    return {"keys": keys, "text_keys": keys * share}
 
 
 def _spread(node: PlanNode) -> Spread | None:
@@ -258,12 +280,3 @@ def listed(expressions: str | list[str]) -> list[str]:
     return (
         split_list(expressions) if isinstance(expressions, str) and expressions else [*expressions]
     )
-
-
-def _has_orca_costs(root: Printed) -> bool:
-    """A pasted plan often lacks the footer that names the optimizer. GPORCA has no start-up costs
-    outside Hash nodes, whereas the planner's hash joins, sorts and aggregates all have one."""
-    if any(node.startup_cost for node in root.all() if node.node_type != "Hash"):
-        return False
-    scans = (node for node in root.all() if node.node_type.endswith("Seq Scan"))
-    return all(scan.total_cost >= _ORCA_SCAN_COST for scan in scans)

@@ -1,7 +1,7 @@
 """A plan's nodes as the server printed them, checked."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
@@ -21,6 +21,12 @@ _ONE_INPUT = frozenset(
 
 def _json_name(field: str) -> str:
     return field.replace("_", " ").title().replace(" By ", " by ").replace("Hashagg", "HashAgg")
+
+
+class GroupingPhase(msgspec.Struct, rename=_json_name, frozen=True):
+    hash_keys: list[list[str]] = []
+    group_keys: list[list[str]] = []
+    sort_key: list[str] = []
 
 
 class Printed(msgspec.Struct, rename=_json_name, frozen=True):
@@ -59,13 +65,16 @@ class Printed(msgspec.Struct, rename=_json_name, frozen=True):
     merge_cond: str = ""
     hash_key: str | list[str] = ""
     group_key: list[str] = []
-    grouping_sets: list[Any] = []
+    grouping_sets: list[GroupingPhase] = []
     partition_by: str | list[str] = ""
     sort_key: list[str] = []
     sort_method: str = ""
     sort_space_type: str = ""
     hash_batches: _Count | None = None
     hashagg_batches: _Count | None = None
+    exact_heap_blocks: _Count | None = None
+    shared_read_blocks: _Count | None = None
+    lossy_heap_blocks: _Count = 0
     peak_memory_usage: _Count = 0  # kB
     rows_removed_by_filter: _Count | None = None
     rows_removed_by_join_filter: _Count = 0
@@ -102,6 +111,12 @@ class Printed(msgspec.Struct, rename=_json_name, frozen=True):
         return self.workers_planned if self.workers_launched is None else self.workers_launched
 
     @property
+    def expressions(self) -> list[str]:
+        """Those that read its inputs' columns."""
+        conditions = (self.filter, self.join_filter, self.hash_cond, self.merge_cond)
+        return [*self.output, *self.group_key, *conditions]
+
+    @property
     def inputs(self) -> "list[Printed]":
         return [p for p in self.plans if p.parent_relationship not in ("InitPlan", "SubPlan")]
 
@@ -110,6 +125,24 @@ class Printed(msgspec.Struct, rename=_json_name, frozen=True):
         while pending:
             yield (current := pending.pop())
             pending.extend(reversed(current.plans))
+
+
+class _JitOptions(msgspec.Struct, rename=_json_name, frozen=True):
+    optimization: bool = False
+
+
+class Jit(msgspec.Struct, rename=_json_name, frozen=True):
+    """What a statement compiled to machine code, in all its processes together."""
+
+    functions: _Count = 0
+    options: _JitOptions = _JitOptions()
+
+
+def jit_of(statement: Description) -> Jit:
+    try:
+        return msgspec.convert(statement.get("JIT", {}), Jit)
+    except msgspec.ValidationError as error:
+        raise unreadable(None, str(error)) from None
 
 
 def checked(plan: Description) -> Printed:

@@ -49,7 +49,9 @@ _FIGURES = {
     "Heap Blocks": {"exact": "Exact Heap Blocks", "lossy": "Lossy Heap Blocks"},
 }
 _FIGURES["Planned Partitions"] = _FIGURES["Batches"] | {"Partitions": "Planned Partitions"}
-_COUNTED = re.compile(r"Rows Removed by .*|Rows Transferred|Workers \w+|Heap Fetches|.* Size")
+_COUNTED = re.compile(
+    r"Rows Removed by .*|Rows Transferred|Workers \w+|Heap Fetches|Functions|.* Size"
+)
 _LISTS = frozenset({"Output", "Group Key", "Sort Key", "Presorted Key"})
 
 
@@ -90,6 +92,8 @@ def parse_text(lines: Sequence[Line]) -> Description:
                 subplan = {"Parent Relationship": label[2] or "InitPlan", "Subplan Name": label[1]}
         elif footer := _FOOTER.fullmatch(text):
             statement |= _footer(footer[1], footer[2])
+        elif text == "JIT:":  # a worker's may come before the statement's, which has the totals
+            node = statement["JIT"] = {}
         elif re.search(r"\((?:cost=\d|actual (?:time|rows)=)", text):
             raise unreadable(line.number, 'a node must begin with "->"')
         elif detail := _DETAIL.fullmatch(text):
@@ -157,6 +161,11 @@ def _add_detail(node: Description, key: str, value: str, line: Line) -> None:
         node[key] = int(float(found[1])) if key.startswith("Workers") else float(found[1])
     elif key in _LISTS:
         node.setdefault(key, []).extend(split_list(value))
+    elif key == "Buffers":  # the node's come before its workers' and the planner's
+        found = re.match(r"shared (?:hit=\d+ )?read=(\d+)", value)
+        node.setdefault("Shared Read Blocks", int(found[1]) if found else 0)
+    elif key == "Options":
+        node[key] = {"Optimization": "Optimization true" in value}
     elif key == "Inner Unique":
         node[key] = value == "true"
     else:

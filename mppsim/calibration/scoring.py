@@ -12,6 +12,8 @@ from mppsim.prediction.target import Target
 from mppsim.prediction.work import Work
 from mppsim.prices.engines import Engine
 
+_MOST_WITHIN = 100
+
 
 class Case(NamedTuple):
     """A statement that has been timed."""
@@ -41,6 +43,12 @@ class Score(NamedTuple):
 def scores(cases: Iterable[Case], engine: Engine) -> list[Score]:
     predicted = ((case, case.predicted_by(engine)) for case in cases)
     return [Score(c.name, c.ms, p.ms, p.low_ms <= c.ms <= p.high_ms) for c, p in predicted]
+
+
+def within(scored: Sequence[Score]) -> float:
+    """The factor by which nine in ten predictions are off at most."""
+    factors = [max(1 + each.error, 1 / (1 + each.error)) for each in scored]
+    return round(min(float(np.quantile(factors or [1], 0.9)), _MOST_WITHIN), 2)
 
 
 def summary(scored: Sequence[Score]) -> str:

@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 
 from mppsim.cli import (
     bench,
+    calibrate,
     check,
     demo,
     experiment,
@@ -76,6 +77,7 @@ app.command()(shell.shell)
 app.command()(load.load)
 app.command("import")(import_statistics.import_statistics)
 app.command()(predict.predict)
+app.command()(calibrate.calibrate)
 app.command()(replay.replay)
 app.command()(experiment.experiment)
 app.command()(check.check)

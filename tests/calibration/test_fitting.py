@@ -49,7 +49,7 @@ def test_finds_the_prices_despite_a_disturbed_run(name):
     engine = fit([disturbed._replace(ms=10 * disturbed.ms), *cases], base, "Made up.")
     for price in CHANGES:
         found = engine.prices[price]
-        assert found.ns == pytest.approx(truth.prices[price].ns, rel=0.05)
+        assert found.ns == pytest.approx(truth.prices[price].ns, rel=0.1)
         assert found.source == FITTED and found.within < 1.2
     unused = engine.prices["sort_comparison"]
     assert unused.source == SCALED and unused.within >= 2

@@ -4,10 +4,10 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 
-from mppsim.columns.types import SqlType
+from mppsim.columns.types import BYTEA, SqlType
 from mppsim.errors import SqlError, SqlState
-from mppsim.pgwire.oids import BYTEA_OID, describe_type
-from mppsim.plan.tables import TableColumn
+from mppsim.pgwire.oids import describe_type
+from mppsim.plan.tables import NO_ORIGIN, ResultColumn, TableColumn
 
 
 def _message(kind: bytes, body: bytes = b"") -> bytes:
@@ -67,22 +67,22 @@ def parameter_description(types: Sequence[SqlType]) -> bytes:
     return _message(b"t", struct.pack(f"!H{len(oids)}I", len(oids), *oids))
 
 
-def _field(name: str, oid: int, size: int, modifier: int, binary: bool) -> bytes:
-    return _string(name) + struct.pack("!IhIhih", 0, 0, oid, size, modifier, binary)
+def _field(column: TableColumn, binary: bool) -> bytes:
+    origin = column.origin if isinstance(column, ResultColumn) else NO_ORIGIN
+    return _string(column.name) + struct.pack(
+        "!IhIhih", *origin, *describe_type(column.type), binary
+    )
 
 
 @lru_cache(maxsize=64)
 def row_description(columns: tuple[TableColumn, ...], binary: tuple[bool, ...]) -> bytes:
-    fields = [
-        _field(column.name, *describe_type(column.type), is_binary)
-        for column, is_binary in zip(columns, binary, strict=True)
-    ]
+    fields = [_field(*pair) for pair in zip(columns, binary, strict=True)]
     return _message(b"T", len(fields).to_bytes(2) + b"".join(fields))
 
 
 def blob_description(name: str) -> bytes:
     """Describes rows that are one binary bytea each."""
-    return _message(b"T", (1).to_bytes(2) + _field(name, BYTEA_OID, -1, -1, True))
+    return row_description((TableColumn(name, BYTEA),), (True,))
 
 
 def blob_row_header(size: int) -> bytes:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from mppsim.columns.types import ARRAY_KINDS, TEXT, Kind, NamedType, SqlType, array_of
 from mppsim.errors import unsupported
 
-BYTEA_OID = 17
 USER_ARRAY_OFFSET = 2**29  # from the oid of a user's type to that of its array
 
 
@@ -18,7 +17,7 @@ class PostgresType(NamedTuple):
 # For each kind: its oid, its name, its size, and the oid of its array.
 _BUILT_IN = {
     Kind.BOOLEAN: (16, "bool", 1, 1000),
-    Kind.BYTEA: (BYTEA_OID, "bytea", -1, 1001),
+    Kind.BYTEA: (17, "bytea", -1, 1001),
     Kind.BIGINT: (20, "int8", 8, 1016),
     Kind.SMALLINT: (21, "int2", 2, 1005),
     Kind.INTEGER: (23, "int4", 4, 1007),

@@ -18,6 +18,8 @@ from mppsim.plan.objects import Check
 SEGMENT_ID = -1  # integer: gp_segment_id
 ROW_ID = -2  # bigint: names a row within its segment, for UPDATE and DELETE
 
+NO_ORIGIN = (0, 0)  # of a computed column
+
 
 class Policy(StrEnum):
     HASH = "hash"
@@ -48,6 +50,10 @@ class TableColumn(msgspec.Struct, frozen=True, omit_defaults=True):
     def type_oids(self) -> tuple[int, ...]:
         """Of its domain, and of its enum or opaque type."""
         return tuple(filter(None, (self.domain, self.type.named.oid if self.type.named else 0)))
+
+
+class ResultColumn(TableColumn, frozen=True):
+    origin: tuple[int, int] = NO_ORIGIN  # the relation's oid, and the column's number there
 
 
 class UniqueKey(msgspec.Struct, frozen=True, omit_defaults=True):

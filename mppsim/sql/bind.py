@@ -159,7 +159,7 @@ def _minding_stand_ins(select: Select, context: Context) -> Select:
     if not (names := stand_in_names(context.relations.values())):
         return select
     context.notify(f"the rows of {names} are {CAVEAT}")
-    return Select(forgiving(select.query), select.names)
+    return Select(forgiving(select.query), select.names, select.origins)
 
 
 def bind_insert_from(

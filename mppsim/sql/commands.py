@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState, invalid_parameter, unsupported
-from mppsim.plan.tables import Table
+from mppsim.plan.tables import NO_ORIGIN, Table
 from mppsim.settings import SETTINGS, find_setting
 from mppsim.sql import statements as s
 from mppsim.sql.cloudberry import Clauses
@@ -162,7 +162,8 @@ def bind_analyze(node: pg.VacuumStmt, context: Context) -> s.Analyze:
 
 def bind_select(node: pg.SelectStmt, context: Context) -> s.Select:
     rows = context.binders.query(node, context)
-    return s.Select(finish_query(rows.node, rows.columns, context), rows.names)
+    origins = tuple(context.origins.get(column.id, NO_ORIGIN) for column in rows.columns)
+    return s.Select(finish_query(rows.node, rows.columns, context), rows.names, origins)
 
 
 def bind_copy(node: pg.CopyStmt, context: Context) -> s.CopyFrom | s.CopyTo:

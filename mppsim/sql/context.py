@@ -106,6 +106,8 @@ class Context:
         self.before: list[Share | SetParameters] = []
         self.relations: dict[int, Relation] = {}  # by oid: all that are used, through views too
         self.named: set[int] = set()  # those that the statement itself names
+        # By column id, for clients: the oid of the table or view, and its number there.
+        self.origins: dict[int, tuple[int, int]] = {}
         self.notices: list[Notice] = []
         self.recording: Recording | None = None
         self.open_views: set[int] = set()  # those whose text is being bound

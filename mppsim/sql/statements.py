@@ -20,6 +20,7 @@ class Statement(Struct, frozen=True):
 class Select(Statement, frozen=True):
     query: Query
     names: tuple[str, ...]
+    origins: tuple[tuple[int, int], ...] = ()  # for each `plan.tables.ResultColumn`
 
 
 class Modify(Statement, frozen=True):

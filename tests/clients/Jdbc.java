@@ -90,10 +90,11 @@ public class Jdbc {
             }
         });
         transaction(c, "ResultSetMetaData", () -> {
-            ResultSetMetaData m = c.prepareStatement("SELECT * FROM typed, item").getMetaData();
+            ResultSetMetaData m = c.prepareStatement("SELECT *, 1 AS one FROM typed, cheap, sale").getMetaData();
             for (int at = 1; at <= m.getColumnCount(); at++) {
                 print(m.getColumnLabel(at), m.getColumnType(at), m.getColumnTypeName(at),
-                    m.getPrecision(at), m.getScale(at));
+                    m.getPrecision(at), m.getScale(at), m.getTableName(at), m.isNullable(at),
+                    m.isAutoIncrement(at));
             }
         });
         transaction(c, "batches and fetch size", () -> {
@@ -110,6 +111,14 @@ public class Jdbc {
             Statement query = c.createStatement();
             query.setFetchSize(4);
             printRows(query.executeQuery("SELECT * FROM item WHERE id > 98 ORDER BY id"));
+        });
+        transaction(c, "updatable rows", () -> {
+            ResultSet row = c.createStatement(ResultSet.TYPE_FORWARD_ONLY, ResultSet.CONCUR_UPDATABLE)
+                .executeQuery("SELECT id, name FROM item WHERE id = 7");
+            row.next();
+            row.updateString("name", "changed");
+            row.updateRow();
+            printRows(c.createStatement().executeQuery("SELECT * FROM item WHERE id = 7"));
         });
         transaction(c, "copy", () -> {
             var copier = c.unwrap(PGConnection.class).getCopyAPI();

@@ -1,6 +1,6 @@
 """What a session hands to its client."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -43,7 +43,7 @@ class Prepared:
 
     def check_columns(self, columns: tuple[TableColumn, ...] | None) -> None:
         """The client has been told what to expect."""
-        if columns != self.columns:
+        if _shape(columns) != _shape(self.columns):
             message = "cached plan must not change result type"
             raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
 
@@ -73,3 +73,8 @@ class Result:
                     check_interrupt()  # the client may have been slow to take that batch
             except StopIteration as end:
                 self.tag = end.value
+
+
+def _shape(columns: Sequence[TableColumn] | None) -> object:
+    """Without their origins, which change when a table is made again."""
+    return columns and [(column.name, column.type) for column in columns]

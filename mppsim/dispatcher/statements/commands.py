@@ -1,5 +1,7 @@
 """What each kind of statement does, returns and must lock."""
 
+from itertools import repeat
+
 from mppsim.columns.types import TEXT, Kind, SqlType
 from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.locks import Lock, LockMode
@@ -13,15 +15,16 @@ from mppsim.dispatcher.system_catalog import as_vectors
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.nodes import Parameters
 from mppsim.plan.query import Change, Query
-from mppsim.plan.tables import TableColumn
+from mppsim.plan.tables import NO_ORIGIN, ResultColumn, TableColumn
 from mppsim.settings import SETTINGS, Settings, find_setting
 from mppsim.sql import statements as s
 
 
 def result_columns(statement: s.Statement) -> tuple[TableColumn, ...] | None:
     match statement:
-        case s.Select(query, names):
-            return tuple(map(TableColumn, names, (column.type for column in query.columns)))
+        case s.Select(query, names, origins):
+            parts = zip(names, query.columns, origins or repeat(NO_ORIGIN), strict=False)
+            return tuple(ResultColumn(name, it.type, origin=origin) for name, it, origin in parts)
         case s.CopyTo(select):
             return result_columns(select)
         case s.Explain():

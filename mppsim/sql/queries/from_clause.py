@@ -71,6 +71,7 @@ def _named(node: pg.RangeVar, level: Level) -> Item:
             return scan_table(relation, node, level)
         relation.check_is_readable()
         plan, columns = _read_view(relation, context)
+        context.origins |= {each.id: (relation.oid, at + 1) for at, each in enumerate(columns)}
         names, schema = tuple(column.name for column in relation.columns[:width]), relation.schema
         rows = Rows(keep(plan, columns[:width]), columns[:width], names)
     item = _derived(rows, node.alias, name, Scope(level, [], _LATERAL))

@@ -30,7 +30,11 @@ def scan_table(table: Table, node: pg.RangeVar, level: Level) -> Item:
         scan.partitions = levels(table, context)
 
     def read(at: int) -> Column:
-        return readable(scan, positions[at] if at >= 0 else at)
+        if at < 0:
+            return readable(scan, at)
+        column = readable(scan, positions[at])
+        context.origins[column.id] = table.oid, at + 1
+        return column
 
     def build() -> n.Node:
         if table.partitioning:

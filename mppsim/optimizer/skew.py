@@ -26,6 +26,8 @@ from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, inputs, value_rows
 
 _FEWEST_PAIRS = 50_000  # fewer take less time than one more motion
 _CHOICES = ("least", "greatest", "coalesce", "case")
+_PAIRING = frozenset(JoinKind) - {*LEFT_ONLY, *RIGHT_ONLY, JoinKind.SINGLE}
+_KEEPING_ROWS = (n.Filter, n.Project, n.Motion)
 _MOST_BUSY_KEYS = 64
 _SIGHTINGS_OF_A_BUSY_KEY = 8  # in the sample; fewer may be chance
 
@@ -55,7 +57,7 @@ class Skew:
 
     def blows_up(self, join: n.Join) -> bool:
         """Whether it may have far more pairs with equal keys than rows, and enough to matter."""
-        if self.rows(join.left) * self.rows(join.right) < _FEWEST_PAIRS:
+        if self._has_unique_key(join):
             return False
         return self.pairs(join) >= _FEWEST_PAIRS and self.multiplies(join, 2.0)
 
@@ -70,6 +72,16 @@ class Skew:
             return _EVEN
         found = self._of_columns(node, known)
         return found if known == list(key) else Frequencies(found.excess)
+
+    def _has_unique_key(self, join: n.Join) -> bool:
+        """A quick test for the commonest join: one input is a table, joined by its primary key."""
+        for key in join.keys:
+            for side, part in ((join.right, key.right), (join.left, key.left)):
+                while type(side) in _KEEPING_ROWS:
+                    side = inputs(side)[0]
+                if type(side) is n.Scan and self._estimator.is_unique(part):
+                    return True
+        return False
 
     def _pairs(self, join: Node) -> float:
         """Those that agree on the keys, before any other condition is tested."""
@@ -93,13 +105,15 @@ class Skew:
         return chance
 
     def _rows(self, node: Node) -> float:
-        if type(node) is n.Join and node.kind not in (*LEFT_ONLY, *RIGHT_ONLY, JoinKind.SINGLE):
+        if type(node) is n.Join and node.kind in _PAIRING and not self._has_unique_key(node):
             meets = 1.0 if node.condition == TRUE else self._estimator.selectivity(node.condition)
             return min(max(node.rows, self.pairs(node) * meets), 1e30)
         below = inputs(node)
-        if type(node) is n.Join:
+        if not below:
+            return node.rows
+        if type(node) is n.Join and node.kind not in _PAIRING:
             below = (node.right if node.kind in RIGHT_ONLY else node.left,)
-        growth = max([self.rows(each) / max(each.rows, 1.0) for each in below], default=1.0)
+        growth = max([self.rows(each) / max(each.rows, 1.0) for each in below])
         if type(node) is n.Aggregate and growth > 1:
             possible = math.prod([self._estimator.domain(key).size for key in node.keys])
             return max(node.rows, min(node.rows * growth, possible))

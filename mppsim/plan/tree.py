@@ -60,11 +60,19 @@ def with_inputs(node: Node, new: Sequence[Node]) -> Node:
 
 
 def map_inputs(node: Node, change: Callable[[Node], Node]) -> Node:
+    if type(node) is n.Scan:
+        return node
+    if type(node) is n.Project or type(node) is n.Filter:  # the commonest, so they get a shortcut
+        below = change(node.input)
+        return node if below is node.input else with_inputs(node, [below])
     return with_inputs(node, [change(child) for child in inputs(node)])
 
 
 def bottom_up(node: Node, change: Callable[[Node], Node]) -> Node:
-    return change(with_inputs(node, [bottom_up(child, change) for child in inputs(node)]))
+    def visit(each: Node) -> Node:
+        return change(map_inputs(each, visit))
+
+    return visit(node)
 
 
 def descendants(node: Node) -> Iterator[Node]:

@@ -32,7 +32,9 @@ def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candida
     arguments = columns_read(*aggregate.calls)
 
     def below(node: Node, read: set[int], path: tuple[Node, ...]) -> Iterator[Candidate]:
-        if not isinstance(node, (n.Join, n.Project, n.Filter)) or not passable_inputs(node):
+        if not isinstance(node, (n.Join, n.Project, n.Filter)):
+            return
+        if not (sides := passable_inputs(node)):
             return
         path = (*path, node)
         if type(node) is n.Project:
@@ -43,7 +45,7 @@ def candidates(aggregate: n.Aggregate, estimator: Estimator) -> Iterator[Candida
         if type(node) is n.Filter:
             yield from below(node.input, read, path)
         elif node.keys and node.kind not in (JoinKind.FULL, JoinKind.SINGLE):
-            for side in passable_inputs(node):
+            for side in sides:
                 if arguments <= estimator.column_ids(side):
                     key = outputs_among(side, read)
                     if key and all(equal_means_same(column.type) for column in key):

@@ -38,6 +38,7 @@ from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, output_ids, outputs, value_r
 _UNKNOWN_SERIES_ROWS = 1000.0
 _UNKNOWN_DISTINCT = 200.0
 _MOST_ROWS = 1e30
+_NEARLY_ALL = 0.97  # a sketch may count a little too few
 # Joined to many rows, a small table's text travels as codes, with each string once in a frame.
 _FEW_STRINGS, _CODE_BYTES = 1000, 4.0
 
@@ -94,6 +95,13 @@ class Estimator:
         samples = (self._sample_of(part) for each in expressions for part in walk(each))
         empty = [each.table for each in samples if each and not each.statistics.rows]
         return [self._catalog.table(table).name for table in dict.fromkeys(empty)]
+
+    def is_unique(self, value: Expression) -> bool:
+        """Whether it is a stored column that repeats hardly any value in its table."""
+        if type(value) is not Column or (sample := self._scanned.get(value.id)) is None:
+            return False
+        stored = sample.statistics.column(sample.positions[value.id])
+        return stored.distinct >= _NEARLY_ALL * sample.statistics.rows
 
     def is_computed(self, column: Column) -> bool:
         values = self._defined.get(column.id, ())

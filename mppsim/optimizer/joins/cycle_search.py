@@ -7,9 +7,9 @@ step, as `plan.cycles` describes. It reckons with busy keys, since they make mos
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from mppsim.optimizer.joins.graph import JoinGraph, Member, bits
 from mppsim.optimizer.joins.search import Search, Tree
@@ -34,6 +34,18 @@ def has_cycle(graph: JoinGraph) -> bool:
             return left.bit_count() > 1
 
 
+class _Path(NamedTuple):
+    """An inner join that multiplies rows, seen from one of its inputs."""
+
+    joined: Tree
+    near: Tree
+    far: Tree
+    pairs: float
+
+    def as_tree(self) -> Tree:
+        return replace(self.joined, left=self.near, right=self.far)
+
+
 class CycleSearch(Search):
     _tries_all = True
 
@@ -43,36 +55,47 @@ class CycleSearch(Search):
         self._is_forced = planning.settings.enable_intersect_join == "force"
         self._excess = cache(self._excess_of)
         self._returned = sum({graph.relation_of[id] for id in needed})
-        self._paths: dict[int, list[Tree]] = defaultdict(list)  # by their relations, each way round
+        self._paths: dict[int, list[_Path]] = defaultdict(list)  # by their relations
+        self._lengths: dict[tuple[int, int], float] = {}
 
     def _join(self, left: Tree, right: Tree) -> Tree | None:
         """The cheapest of joining the two, and of closing a cycle with paths in their place."""
         joined = super()._join(left, right)
         if joined is None or left.attaches or right.attaches or not left.classes & right.classes:
             return joined
-        joined.cost += self._found(joined, left, right) * self._costs.pair / self._costs.segments
-        ways = [*self._closings(joined, left, right), *self._closings(joined, right, left)]
-        self._paths[joined.relations] += [joined, replace(joined, left=right, right=left)]
-        return min(ways if ways and self._is_forced else [joined, *ways], key=lambda way: way.cost)
+        pairs = self._found(joined, left, right)
+        joined.cost += pairs * self._costs.pair / self._costs.segments
+        if self._is_forced or pairs > left.rows + right.rows:
+            ways_round = _Path(joined, left, right, pairs), _Path(joined, right, left, pairs)
+            self._paths[joined.relations] += ways_round
+        best = None if self._is_forced else joined
+        for one, other in ((left, right), (right, left)):
+            for path in self._paths[one.relations]:
+                if best is None or path.near.cost + path.far.cost < best.cost:
+                    best = self._closing(joined, path, other, best)
+        return best or joined
 
-    def _closings(self, joined: Tree, left: Tree, right: Tree) -> Iterator[Tree]:
-        for path in self._paths[left.relations]:
-            near, far = _inputs(path)
-            to_near, to_far = near.classes & ~far.classes, far.classes & ~near.classes
-            if not (to_near & right.classes and to_far & right.classes):
-                continue
-            shorter = min(self._usual_list(near, far), self._usual_list(near, right))
-            cost = self._cost(joined, near.rows * shorter, near, far, right)
-            yield replace(joined, left=path, right=right, cost=cost, closes=Closing.TRIANGLE)
-            for other in self._paths[right.relations]:
-                other_near, other_far = _inputs(other)
-                if (
-                    to_near & other_near.classes & ~other_far.classes
-                    and to_far & other_far.classes & ~other_near.classes
-                ):
-                    steps = self._pairs(near, far) + self._pairs(other_near, other_far)
-                    cost = self._cost(joined, steps, near, far, other_near, other_far)
-                    yield replace(joined, left=path, right=other, cost=cost, closes=Closing.SQUARE)
+    def _closing(self, joined: Tree, path: _Path, right: Tree, best: Tree | None) -> Tree | None:
+        """The cheapest of `best` and the cycles that join the path with `right`."""
+        _, near, far, _ = path
+        to_near = near.classes & ~far.classes & right.classes
+        to_far = far.classes & ~near.classes & right.classes
+        if not (to_near and to_far):
+            return best
+        ways: list[tuple[float, _Path | None]] = []
+        if best is None or near.cost + far.cost + right.cost < best.cost:
+            steps = near.rows * min(self._usual_list(near, far), self._usual_list(near, right))
+            ways.append((self._cost(joined, steps, near, far, right), None))
+        for other in self._paths[right.relations]:
+            at_near, at_far = other.near.classes, other.far.classes
+            if to_near & at_near & ~at_far and to_far & at_far & ~at_near:
+                steps = path.pairs + other.pairs
+                ways.append((self._cost(joined, steps, near, far, other.near, other.far), other))
+        cost, square = min(ways, key=lambda way: way[0], default=(math.inf, None))
+        if best is not None and best.cost <= cost:
+            return best
+        right, closes = (square.as_tree(), Closing.SQUARE) if square else (right, Closing.TRIANGLE)
+        return replace(joined, left=path.as_tree(), right=right, cost=cost, closes=closes)
 
     def _cost(self, joined: Tree, steps: float, first: Tree, *others: Tree) -> float:
         costs, prices = self._costs, self._costs.prices
@@ -103,16 +126,15 @@ class CycleSearch(Search):
                 rows /= max(share, 1e-3)
         return rows
 
-    def _pairs(self, one: Tree, other: Tree) -> float:
-        return one.rows * other.rows * self._match_chance(one, other)
-
     def _usual_list(self, near: Tree, far: Tree) -> float:
         """Between the mean length and the mean for a near row, which busy keys dominate."""
-        members = [self._members(number, near, far) for number in bits(near.classes & far.classes)]
-        even = math.prod(
-            [self._estimator.match_chance(a.expression, b.expression) for a, b in members]
-        )
-        return far.rows * math.sqrt(even * self._match_chance(near, far))
+        if (pair := (near.relations, far.relations)) not in self._lengths:
+            even = 1.0
+            for number in bits(near.classes & far.classes):
+                one, other = self._members(number, near, far)
+                even *= self._estimator.match_chance(one.expression, other.expression)
+            self._lengths[pair] = far.rows * math.sqrt(even * self._match_chance(near, far))
+        return self._lengths[pair]
 
     def _class_chance(self, left: Tree, one: Member, right: Tree, other: Member) -> float:
         even = super()._class_chance(left, one, right, other)
@@ -121,8 +143,3 @@ class CycleSearch(Search):
     def _excess_of(self, member: Member) -> float:
         node = self._graph.relations[member.relation.bit_length() - 1].node
         return self._skew.frequencies(node, [member.expression]).excess
-
-
-def _inputs(path: Tree) -> tuple[Tree, Tree]:
-    assert path.left is not None and path.right is not None
-    return path.left, path.right

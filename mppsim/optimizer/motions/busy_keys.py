@@ -22,8 +22,10 @@ def busy_keys(join: Join, route: Sequence[int], planning: Planning) -> BusyKeys:
     """If rows are placed by the join's keys at the positions `route`."""
     mode, costs = planning.settings.enable_busy_key_spread, planning.costs
     left, right = join.left, join.right
-    is_small = left.rows * right.rows * costs.pair < costs.prices.motion
-    if not route or mode == "off" or (is_small and mode != "force"):
+    if not route or mode == "off":
+        return BusyKeys()
+    is_small = (left.rows + right.rows) * costs.pair < 2 * costs.prices.motion
+    if is_small and mode != "force" and not planning.skew.blows_up(join):
         return BusyKeys()
     sides = [
         (left, [join.keys[at].left for at in route]),

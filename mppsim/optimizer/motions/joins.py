@@ -31,6 +31,9 @@ class _Action(Enum):
     COPY_BUSY = auto()
 
 
+_SPREADING = (_Action.DEAL_BUSY, _Action.COPY_BUSY)
+
+
 class _Input(NamedTuple):
     node: Node
     placement: Placement
@@ -64,16 +67,28 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
 
     left = describe(join.left, [key.left for key in join.keys], True)
     right = describe(join.right, [key.right for key in join.keys], False)
-    meetings = _with_busy_keys(join, _meetings(join, left, right, planning), left, right, planning)
     join = _with_arms(join, planning)
     may_swap = join.kind in MIRRORED and planning.settings.optimizer_join_order != "query"
-    choices = [
-        (size.cost + _cost(join, left, right, meeting, swaps, size.rows, planning), meeting, swaps)
-        for meeting in meetings
-        for swaps in ((False, True) if may_swap else (False,))
-        for size in (left if swaps else right).sizes
-    ]
-    _, meeting, swaps = min(choices, key=lambda choice: choice[0])
+
+    def cheapest(meetings: Iterable[_Meeting]) -> tuple[_Meeting, bool]:
+        choices = [
+            (size.cost + _cost(join, left, right, each, swaps, size.rows, planning), each, swaps)
+            for each in meetings
+            for swaps in ((False, True) if may_swap else (False,))
+            for size in (left if swaps else right).sizes
+        ]
+        return min(choices, key=lambda choice: choice[0])[1:]
+
+    def with_busy_keys(meeting: _Meeting) -> _Meeting:
+        return meeting._replace(busy=busy_keys(join, _placing_keys(meeting, left, right), planning))
+
+    meetings = list(_meetings(join, left, right, planning))
+    meeting, swaps = cheapest(meetings)
+    is_forced = planning.settings.enable_busy_key_spread == "force"
+    if is_forced or with_busy_keys(meeting).busy.words:
+        meetings = list(map(with_busy_keys, meetings))
+        spreading = [way for each in meetings for way in _spreading(join, each)]
+        meeting, swaps = cheapest(spreading if spreading and is_forced else meetings + spreading)
     join = replace(
         join,
         left=_carry_out(meeting.left, meeting, left, wanted, mover),
@@ -113,28 +128,21 @@ def _meetings(join: Join, left: _Input, right: _Input, planning: Planning) -> It
         yield _Meeting(_Action.COPY, _Action.STAY)
 
 
-def _with_busy_keys(
-    join: Join, meetings: Iterable[_Meeting], left: _Input, right: _Input, planning: Planning
-) -> list[_Meeting]:
-    """Each meeting with the busy keys that delay it, and the ways to spread those."""
-    plain, spreading = [], []
-    known: dict[tuple[int, ...], BusyKeys] = {(): BusyKeys()}
-    for meeting in meetings:
-        route = meeting.route
-        if _Action.COPY in (meeting.left, meeting.right):
-            staying = left if meeting.left is _Action.STAY else right
-            route = staying.placement.route(staying.key)
-        if route not in known:
-            known[route] = busy_keys(join, route, planning)
-        busy = known[route]
-        plain.append(meeting._replace(busy=busy))
-        if meeting.route and busy.words and join.kind is not JoinKind.FULL:
-            busy = busy._replace(delay=0.0)
-            spreading.append(_Meeting(_Action.DEAL_BUSY, _Action.COPY_BUSY, route, busy))
-            if join.kind is JoinKind.INNER:
-                spreading.append(_Meeting(_Action.COPY_BUSY, _Action.DEAL_BUSY, route, busy))
-    is_forced = planning.settings.enable_busy_key_spread == "force"
-    return spreading if spreading and is_forced else plain + spreading
+def _placing_keys(meeting: _Meeting, left: _Input, right: _Input) -> tuple[int, ...]:
+    """The positions of the keys that decide on which segment a pair is made."""
+    if _Action.COPY not in (meeting.left, meeting.right):
+        return meeting.route
+    staying = left if meeting.left is _Action.STAY else right
+    return staying.placement.route(staying.key)
+
+
+def _spreading(join: Join, meeting: _Meeting) -> Iterator[_Meeting]:
+    """The ways to spread its busy keys. As for a broadcast, a copied row must need a partner."""
+    if meeting.route and meeting.busy.words and join.kind is not JoinKind.FULL:
+        busy = meeting.busy._replace(delay=0.0)
+        yield _Meeting(_Action.DEAL_BUSY, _Action.COPY_BUSY, meeting.route, busy)
+        if join.kind is JoinKind.INNER:
+            yield _Meeting(_Action.COPY_BUSY, _Action.DEAL_BUSY, meeting.route, busy)
 
 
 def _routes(left: _Input, right: _Input, planning: Planning) -> list[tuple[int, ...]]:
@@ -176,14 +184,13 @@ def _cost(
     elif swaps and join.kind in LEFT_ONLY and join.condition != TRUE and skew.blows_up(join):
         # Only a probe row can stop at its first partner.
         cost += skew.pairs(join) * costs.prices.compare_pair / costs.segments
-    cost += meeting.busy.delay + _busy_keys_cost(meeting, left, right, planning)
+    if meeting.busy.words:
+        cost += meeting.busy.delay + _busy_keys_cost(meeting, left, right, planning)
     return cost + costs.join(probe_rows, build_rows, in_one_process or build_action is _Action.COPY)
 
 
 def _busy_keys_cost(meeting: _Meeting, left: _Input, right: _Input, planning: Planning) -> float:
     """What their rows add to the motions. One that is hashed crosses one segment's link."""
-    if not meeting.busy.words:
-        return 0.0
     costs, cost, actions = planning.costs, 0.0, (meeting.left, meeting.right)
     for action, side, share in zip(actions, (left, right), meeting.busy.shares, strict=True):
         is_placed = side.placement.is_hashed_by([side.key[at] for at in meeting.route])
@@ -200,7 +207,7 @@ def _motion_cost(
         return costs.gather(rows, side.width)
     if action is _Action.COPY and not placement.is_copied:
         return costs.broadcast(rows, side.width)
-    if action in (_Action.DEAL_BUSY, _Action.COPY_BUSY) or (
+    if action in _SPREADING or (
         action is _Action.HASH and not placement.is_hashed_by([side.key[at] for at in route])
     ):
         senders = 1 if placement.where is Where.SPREAD else costs.segments

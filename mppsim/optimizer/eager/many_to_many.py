@@ -58,7 +58,9 @@ def has_many_to_many_join(node: Node, planning: Planning) -> bool:
 
 def without_multiplying(aggregate: n.Aggregate, planning: Planning) -> Node | None:
     """The aggregate over grouped inputs, if that is legal and clearly cheaper."""
-    if not aggregates.can_split(aggregate.calls):
+    if not (
+        has_many_to_many_join(aggregate.input, planning) and aggregates.can_split(aggregate.calls)
+    ):
         return None
     if any(map(is_volatile, expressions_of(aggregate))):
         return None

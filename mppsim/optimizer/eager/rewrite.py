@@ -11,6 +11,7 @@ from mppsim.optimizer.eager.many_to_many import (
     without_multiplying,
 )
 from mppsim.optimizer.eager.pending import Pending
+from mppsim.optimizer.motions.distribute import MOST_GROUPS_TO_GATHER
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.compare_with_extremes import with_extremes
 from mppsim.plan import nodes as n
@@ -25,8 +26,7 @@ def aggregate_eagerly(node: Node, planning: Planning) -> Node:
         return _with_distinct_partners(_with_extremes(node, planning), planning)
     if type(node) is not n.Aggregate:
         return node
-    multiplies = has_many_to_many_join(node.input, planning)
-    if multiplies and (grouped := without_multiplying(node, planning)):
+    if grouped := without_multiplying(node, planning):
         return grouped
     is_forced = planning.settings.enable_eager_aggregate == "force"
     for candidate in candidates(node, planning.estimator):
@@ -58,7 +58,13 @@ def _with_extremes(join: n.Join, planning: Planning) -> n.Join:
     if not is_many_to_many(join, planning) or (new := with_extremes(join, planning.ids)) is join:
         return join
     annotate = planning.estimator.annotate
-    return replace(new, right=annotate(map_inputs(new.right, annotate)))
+    extremes = annotate(map_inputs(new.right, annotate))
+    assert type(extremes) is n.Aggregate
+    if grouped := without_multiplying(extremes, planning):
+        return replace(new, right=grouped)
+    if extremes.rows * planning.segments <= MOST_GROUPS_TO_GATHER:
+        extremes = replace(extremes, phase=Phase.PARTIAL)  # each segment's will do: one motion less
+    return replace(new, right=extremes)
 
 
 def _with_distinct_partners(join: n.Join, planning: Planning) -> Node:

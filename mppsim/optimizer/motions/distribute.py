@@ -22,7 +22,7 @@ from mppsim.plan.tree import columns_read, expressions_of, output_ids, outputs_a
 
 _ROWS_WORTH_SPLITTING_A_SERIES = 100_000
 # So few partial groups are merged sooner by the coordinator than after another motion.
-_MOST_GROUPS_TO_GATHER = 20_000
+MOST_GROUPS_TO_GATHER = 20_000
 _WORTHWHILE_SHRINKAGE = 0.8
 _MAX_BIGINT = 2**63 - 1
 
@@ -112,7 +112,7 @@ class Distributor:
 
     def _grouped_by(self, key: Sequence[Column], node: Node, wanted: set[int]) -> Node:
         is_partial = type(node) is n.Aggregate and node.phase is Phase.PARTIAL
-        if not key or (is_partial and node.rows <= _MOST_GROUPS_TO_GATHER):
+        if not key or (is_partial and node.rows <= MOST_GROUPS_TO_GATHER):
             return self.mover.to_coordinator(node, wanted)
         parts = [key[at] for at in even_subset(key, self._planning)]
         return self.mover.move(MotionKind.REDISTRIBUTE, node, wanted, parts)

@@ -114,7 +114,7 @@ class Squares(_Shape):
 
 def _repeated(batch: Batch, counts: np.ndarray) -> Iterator[Batch]:
     if not batch.vectors:
-        yield from Batch(int(counts.sum())).split(256 * BATCH_ROWS)
+        yield from Batch(int(counts.sum())).split(16 * BATCH_ROWS)
         return
     for rows, _ in expand_ranges(first_rows(batch.rows), counts):
         yield batch.take(rows)

@@ -1,15 +1,12 @@
 """Advice from our own plans alone, checked against what the filters really prune."""
 
-import json
-
 import pytest
 
-from mppsim.prediction.predict import predict
 from mppsim.prediction.work import Kind, operators
-from mppsim.server_plans import pruning_ranges, read_plans
+from mppsim.server_plans import read_plans
 from mppsim.settings import Settings
 from tests.prediction.session import Session
-from tests.server_plans.as_cloudberry import as_cloudberry
+from tests.server_plans.scoring import compare, explain
 
 TABLES = {
     "sale": (60_000, "i * 7 % 3001 AS shop, i * 13 % 401 AS item, i % 9 AS price"),
@@ -25,12 +22,11 @@ QUERIES = [
     "SELECT count(*) FROM sale WHERE shop IN (SELECT id FROM shop WHERE size < 3)",
     "SELECT count(*) FROM shop, (SELECT * FROM sale WHERE id % 97 = 0) s WHERE s.shop = shop.id",
 ]
-SEGMENTS = 3
 
 
 @pytest.fixture(scope="module")
 def session(cluster):
-    with Session.scratch(cluster(SEGMENTS)) as connection:
+    with Session.scratch(cluster()) as connection:
         for name, (rows, columns) in TABLES.items():
             select = f"SELECT i AS id, {columns} FROM generate_series(0, {rows - 1}) i"
             connection.sql(f"CREATE TABLE {name} AS {select} DISTRIBUTED BY (id)")
@@ -38,30 +34,13 @@ def session(cluster):
         yield connection
 
 
-def explain(session, sql, strategy, format="JSON"):
-    session.sql(f"SET anser.strategy = {strategy}")
-    lines = session.sql(f"EXPLAIN (ANALYZE, FORMAT {format}) {sql}").column(0).to_pylist()
-    return "\n".join(lines)
-
-
 @pytest.mark.parametrize("sql", QUERIES)
 def test_real_filters_prune_within_the_advised_range(session, sql):
-    (statement,) = json.loads(explain(session, sql, "none"))
     sizes = {name: rows for name, (rows, _) in TABLES.items()}
-    (plan,) = read_plans(as_cloudberry(statement, SEGMENTS, sizes))
-    target = plan.target(Settings().set("anser.strategy", "anser4"))
-    predictions = [predict(work, target) for work in plan.with_filters(target)]
-    ranges = pruning_ranges(predictions)
-    advised = {(f.source, f.target): ranges[f.number] for f in predictions[1].filters}
-
-    explain(session, sql, "anser4")
-    real = session.sql("SELECT source, target, rows_pruned FROM anser_last_query").to_pylist()
-    assert {(row["source"], row["target"]) for row in real} == advised.keys()
-    assert any(row["rows_pruned"] > 1000 for row in real)
-    for row in real:
-        low, high, _, _ = advised[row["source"], row["target"]]
-        assert low - SEGMENTS <= row["rows_pruned"] <= high + SEGMENTS
-    assert min(each.high_share - each.low_share for each in advised.values()) < 0.25
+    filters = compare(session, sql, ["anser4"], sizes)["anser4"]
+    assert all(None not in each and each.is_within for each in filters), filters
+    assert max(each.pruned for each in filters) > 1000
+    assert min(each.advised.high_share - each.advised.low_share for each in filters) < 0.25
 
 
 @pytest.mark.parametrize("format", ["TEXT", "JSON"])

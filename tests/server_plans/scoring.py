@@ -4,6 +4,7 @@ python -m tests.server_plans.scoring DSN SCHEMA QUERY.sql...
 """
 
 import json
+import re
 import statistics
 import sys
 from collections import defaultdict
@@ -49,19 +50,23 @@ def compare(session, sql, strategies, table_rows):
             continue
         real, advised = defaultdict(list), defaultdict(list)
         for row in sorted(session.sql("TABLE anser_last_query").to_pylist(), key=_number):
-            real[row["source"], row["target"]].append(row["rows_pruned"])
+            real[_ends(row["source"], row["target"])].append(row["rows_pruned"])
         settings = {"anser.strategy": strategy, "target.engine": "mppsim"} | ALWAYS_PROBING
         target = plan.target(Settings().set_all(settings))
         predictions = [predict(work, target) for work in plan.with_filters(target)]
         ranges = pruning_ranges(predictions)
         for each in sorted(predictions[1].filters, key=lambda each: each.cond):
-            advised[each.source, each.target].append(ranges[each.number])
+            advised[_ends(each.source, each.target)].append(ranges[each.number])
         found[strategy] = [
             Compared(*pair, segments)
             for ends in real.keys() | advised.keys()
             for pair in _paired(advised[ends], real[ends])
         ]
     return found
+
+
+def _ends(*names):
+    return tuple(re.sub(r" \(\w+\)", "", name) for name in names)  # without aliases
 
 
 def _number(row):

@@ -56,6 +56,10 @@ def test_the_order_of_json_keys_does_not_matter():
     assert read_plans(json.dumps(statement))[0].work == read_plans(JSON)[0].work
 
 
+def test_json_files_may_be_joined_without_a_line_break():
+    assert len(read_plans(JSON + JSON + " " + JSON)) == 3
+
+
 def test_a_transcript_gives_each_plan_with_its_statement():
     text = f"db=# EXPLAIN ANALYZE SELECT 1\ndb-# FROM orders;\n{STAR}db=# explain SELECT 2;\n{JSON}"
     assert [plan.sql for plan in read_plans(text)] == ["SELECT 1\nFROM orders", "SELECT 2"]

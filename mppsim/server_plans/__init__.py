@@ -3,8 +3,8 @@
 1. `pasted` finds the plans in a text, `text` parses the text format into the form of the JSON one,
    and `printed` checks either.
 2. `totals` turns one process's rows into totals. `operators` says what each node has to do, with
-   the help of `expressions`. `own_filters` links the filters that the plan has, or takes them off,
-   and `resizing` fits it to a larger target.
+   `scans`, `calls` and `expressions`. `own_filters` links the filters that the plan has, or takes
+   them off, and `resizing` fits it to a larger target.
 3. `skeleton` rebuilds the plan from our own nodes, and `keys` estimates for it from its joins'
    rows. `placing` has the optimizer put a strategy's filters on that, and `pruning` bounds them.
 

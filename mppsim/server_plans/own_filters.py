@@ -16,7 +16,7 @@ from mppsim.plan.nodes import Site
 from mppsim.prediction.flow import flows
 from mppsim.prediction.target import Target
 from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, operators
-from mppsim.server_plans.placing import filter_node
+from mppsim.server_plans.extra import filter_node
 from mppsim.server_plans.printed import Printed
 from mppsim.server_plans.skeleton import NOT_PRINTED, key_aliases
 from mppsim.server_plans.totals import Totals

@@ -14,8 +14,8 @@ _RIGHT_FRAME = re.compile(r"[+↵]?[|│║]?$")
 _RULE = re.compile(r"[-+=|\u2500-\u257f ]*(?:\[ RECORD \d+ \][-+\u2500-\u257f]*|QUERY PLAN)?")
 _CSV_FIELD = re.compile(r'"(?:[^"]|"")*"')
 _JSON_START = re.compile(
-    r'(?:^|(?<=[]}])) *+(?:\[\s*)?\{\s*"(?:Plan|Query Text|Execution Time|JIT|Optimizer|Settings|Triggers'
-    r'|Planning|Planning Time|Slice statistics|Statement statistics)"\s*:',
+    r'(?:^|(?<=[]}])) *+(?:\[\s*)?\{\s*"(?:Plan|Query Text|Execution Time|JIT|Optimizer|Settings'
+    r'|Triggers|Planning|Planning Time|Slice statistics|Statement statistics)"\s*:',
     re.M,
 )
 _CSV_JSON = re.compile(r'"(\[\s*\{\s*""Plan"":(?:[^"]|"")*+)"')

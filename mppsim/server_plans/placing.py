@@ -2,23 +2,22 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
 from mppsim.executor.context import Environment
-from mppsim.filters.spec import FilterSpec
 from mppsim.optimizer.filters.placement import place_filters
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Expression
+from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import descendants, inputs
 from mppsim.prediction.target import Target
 from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, operators
+from mppsim.server_plans.extra import above, filter_node
 from mppsim.server_plans.keys import PlanKeys
 from mppsim.server_plans.printed import Printed
 from mppsim.server_plans.pruning import Pruning, bare
@@ -40,8 +39,7 @@ class Bounds(NamedTuple):
     most: Work
 
 
-@dataclass
-class _Placed:
+class _Placed(NamedTuple):
     """One tree: a step, or a subplan that runs once."""
 
     steps: list[Step]  # those that only make filters, then the tree itself
@@ -152,19 +150,18 @@ class Placing:
         return replace(tested, inputs=(first,), rows=consumer.rows)
 
     def _filter_node(self, node: n.FilterNode, below: Operator, **own: Any) -> Operator:
-        keys: Sequence[Expression] = node.keys
         return filter_node(
             below,
             next(self._numbers),
             filter=node.spec.cond,
-            keys=len(keys),
-            text_keys=sum(part.type.is_text for part in keys),
+            keys=len(node.keys),
+            text_keys=sum(part.type.is_text for part in node.keys),
             **own,
         )
 
     def _filter(self, producer: n.FilterProducer, source: Operator, pruning: Pruning) -> FilterWork:
         """Where a filter is sized from an estimate, that is the server's own."""
-        spec: FilterSpec = self._planning.filters[producer.spec.cond]
+        spec = self._planning.filters[producer.spec.cond]
         misjudged = self._misjudged.get(bare(producer).number, 1.0)
         spec = replace(
             spec,
@@ -185,26 +182,6 @@ class Placing:
             inputs=tuple(map(self._renumbered, operator.inputs)),
             subplans=tuple(map(self._renumbered, operator.subplans)),
         )
-
-
-def filter_node(below: Operator, number: int, kind: Kind, **own: Any) -> Operator:
-    return above(below, number, kind, f"Custom Scan (Anser Bloom {kind.title()})", **own)
-
-
-def above(below: Operator, number: int, kind: Kind, title: str, **own: Any) -> Operator:
-    """A new operator that, so far, passes all its rows on."""
-    return Operator(
-        kind=kind,
-        number=number,
-        title=title,
-        rows=below.rows,
-        width=below.width,
-        columns=below.columns,
-        inputs=(below,),
-        site=below.site,
-        is_copied=below.is_copied,
-        **own,
-    )
 
 
 def _run_once(roots: Sequence[Operator], target: Target) -> Iterator[Operator]:

@@ -77,8 +77,16 @@ def test_parallel_workers_rows_are_added_up(explain, postgres):
 @pytest.mark.parametrize("format", ["TEXT", "JSON"])
 @pytest.mark.parametrize(
     "flags",
-    ["", "-At", "-x", "--csv", "-P border=2", "-P border=2 -P linestyle=unicode", "-xP border=2"]
-    + ["-P format=wrapped -P columns=60"],
+    [
+        "",
+        "-At",
+        "-x",
+        "--csv",
+        "-P border=2",
+        "-P border=2 -P linestyle=unicode",
+        "-xP border=2",
+        "-P format=wrapped -P columns=60",
+    ],
 )
 def test_each_of_psqls_layouts_is_read(explain, postgres_dsn, flags, format):
     sql = f"EXPLAIN (FORMAT {format}) {QUERIES[0]}"

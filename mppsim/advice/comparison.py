@@ -37,7 +37,7 @@ class Comparison:
 
     def speed_up(self, variant: Variant) -> Ratio | None:
         """Over the run with no filter."""
-        return self.unfiltered and variant.estimate.speed_up(self.unfiltered.estimate)
+        return variant.estimate.speed_up(self.unfiltered.estimate) if self.unfiltered else None
 
 
 class Comparer:

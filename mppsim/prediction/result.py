@@ -5,12 +5,10 @@ import math
 import msgspec
 
 from mppsim.exchange.reports import FilterState
+from mppsim.plan.stand_ins import CAVEAT
 from mppsim.prediction.work import Work
 
-STAND_INS = (
-    "The rows of {} are stand-ins, made from statistics, which do not show correlation between"
-    " columns."
-)
+STAND_INS = f"The rows of {{}} are {CAVEAT}."
 
 
 class OperatorOutcome(msgspec.Struct, frozen=True):

@@ -15,12 +15,12 @@ from mppsim.bench.harness.trials import Assignments, Contender, Row, Trial
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.driver import quote_name, quote_text
 from mppsim.errors import SqlError
+from mppsim.plan.stand_ins import CAVEAT
 from mppsim.prediction.result import Prediction
 from mppsim.settings import STRATEGIES, Settings, presets_first
 
 NO_FILTER, FILTERS_OFF = "no filter", {"anser.runtime_filter": "off"}
 _PRESETS = {"anser.strategy", "anser.profile"}
-_STAND_INS = "SELECT relname FROM pg_class WHERE reloptions::text LIKE '%stand_in=true%'"
 _AUDITED = ("rows_pruned", "false_positives", "rows_unchecked")
 
 
@@ -81,6 +81,7 @@ class Session:
         """Add the plan, the memory and the false positives, from runs that are not timed."""
         trial.contender.before_run()
         trial.plan = self.sql(f"EXPLAIN (COSTS OFF) {sql}")[0].to_pylist()
+        trial.stand_ins = next((each for each in self._connection.notices if CAVEAT in each), "")
         untimed = Trial(trial.contender)  # slower, so it may time out; the times still stand
         with self.switched_on("track_memory"):
             untimed.run_once(sql)
@@ -92,12 +93,6 @@ class Session:
             if not untimed.failure:
                 rows = self.sql("TABLE anser_last_audit").to_pylist()
                 trial.inspected |= {name: sum(row[name] for row in rows) for name in _AUDITED}
-
-    def stand_ins(self, trials: Sequence[Trial]) -> list[str]:
-        """The tables in their inspected plans whose rows are made up from statistics."""
-        tables = sorted(self.sql(_STAND_INS)[0].to_pylist())
-        plan = {f"{line} " for trial in trials for line in trial.plan}
-        return [name for name in tables if any(f"Scan on {name} " in line for line in plan)]
 
     def _predict(self, settings: Assignments, sql: str, may_run: bool = True) -> Prediction | None:
         self.use({**self._common, **settings})

@@ -57,8 +57,9 @@ class Trial:
     answers: list[Any] = field(default_factory=list)  # of the first run and the last
     failure: str = ""
     is_wrong: bool = False  # the failure is a wrong answer
-    plan: list[str] = field(default_factory=list)  # this and the next are from Session.inspect
+    plan: list[str] = field(default_factory=list)  # this and the next two are from Session.inspect
     inspected: dict[str, int] = field(default_factory=dict)
+    stand_ins: str = ""  # the server's notice, if the query reads made-up rows
     prediction: Prediction | None = None  # if there is a target; a sweep may then skip the runs
     unfiltered: Prediction | None = None  # for the same target with no filter, in a sweep
 

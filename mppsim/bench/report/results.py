@@ -8,7 +8,7 @@ from mppsim.bench.harness.trials import Assignments, Contender, Row, Trial
 from mppsim.bench.report.columns import cells, compare, figures, predicted_figures
 from mppsim.bench.report.figures import milliseconds, size
 from mppsim.bench.report.text_table import TextTable
-from mppsim.prediction.result import STAND_INS, Prediction
+from mppsim.prediction.result import Prediction
 
 _COLUMNS = (
     *("median", "min-max", "ratio", "first", "planning"),
@@ -33,7 +33,12 @@ class Case:
     trials: Sequence[Trial]
     facts: Row  # the first columns of the CSV
     injected: frozenset[str] = frozenset()  # the contenders that are known to plan a filter
-    stand_ins: Sequence[str] = ()  # the tables that it reads whose rows are made up
+
+    @property
+    def stand_ins(self) -> str:
+        """A sentence, if the query reads made-up rows."""
+        notice = max(trial.stand_ins for trial in self.trials)
+        return notice and f"{notice[0].upper()}{notice[1:]}."
 
     def cells(self, headings: Sequence[str], trial: Trial) -> list[str]:
         return cells(headings, trial, self.trials[0], self.facts)
@@ -89,7 +94,7 @@ class Results:
             notes += [f"The target is {targets[0]}{more}. {_MEASURED_HERE}"]
         if not all(each.runs or each.failure for case in self.cases for each in case.trials):
             notes += ["A combination is not run if only its target differs and its rows do not."]
-        notes += [STAND_INS.format(", ".join(c.stand_ins)) for c in self.cases if c.stand_ins]
+        notes += [case.stand_ins for case in self.cases if case.stand_ins]
         return list(dict.fromkeys([*notes, *(note for each in predictions for note in each.notes)]))
 
     def print_notes(self) -> None:

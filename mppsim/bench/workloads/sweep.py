@@ -80,8 +80,7 @@ def _measure(
             session.inspect(trial, query.text)
     add_unfiltered(session, trials, query.text)
     injected = with_filters(contenders if setup.explains else (), query.text)
-    facts = {"query": number, "line": query.line}
-    return Case(f"line {query.line}", trials, facts, injected, session.stand_ins(trials))
+    return Case(f"line {query.line}", trials, {"query": number, "line": query.line}, injected)
 
 
 def _print_table(case: Case, grid: Grid) -> None:

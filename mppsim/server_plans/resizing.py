@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from mppsim.plan.nodes import Site
 from mppsim.prediction.occupancy import groups_behind, processes_per_group
 from mppsim.prediction.target import Target
-from mppsim.prediction.work import Kind, Operator, Work
+from mppsim.prediction.work import Kind, Operator, Spread, Work, operators
 
 _AGGREGATES = (Kind.AGGREGATE, Kind.HASH_AGGREGATE)
+_SKEW_OF_A_BUSY_KEY = 1.5  # the fullest process's rows over the average
 _FEW_GROUPS = 1000  # are taken to be categories, of which more rows have no more
 
 
@@ -39,6 +40,7 @@ def resized(work: Work, partial: Collection[int], processes: int, target: Target
             rows=operator.rows * growth,
             examined=operator.examined * growth,
             loops=loops,
+            spread=operator.spread and _spread(operator.spread, processes, target.processes),
             inputs=tuple(each[0] for each in below),
             subplans=tuple(visit(each)[0] for each in operator.subplans),
             memory_bytes=None if scale > 1 else operator.memory_bytes,
@@ -58,7 +60,17 @@ def resized(work: Work, partial: Collection[int], processes: int, target: Target
         for each in work.filters
     ]
     note = "The plan keeps its shape, though the server might choose another at that size."
+    if all(each.site is Site.COORDINATOR for each in operators(*work.steps)):
+        note += " It runs in one process."
     return Work(tuple(visit(step)[0] for step in work.steps), tuple(filters), (*work.notes, note))
+
+
+def _spread(spread: Spread, before: int, after: int) -> Spread:
+    """A busy key keeps its share among more processes. A slight imbalance only keeps its ratio."""
+    excess = sum(spread.heaviest) * (before - 1)
+    if 1 + excess >= _SKEW_OF_A_BUSY_KEY or after <= before:
+        return spread
+    return replace(spread, heaviest=(excess / (after - 1),))
 
 
 def _more_partial_groups(aggregate: Operator, before: int, after: int) -> float:

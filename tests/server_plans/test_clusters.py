@@ -129,6 +129,16 @@ def test_a_larger_target_has_more_rows_and_more_partial_groups():
     assert rows(work, "Gather") == [8 * 64] and rows(work, "Finalize") == [8]
 
 
+@pytest.mark.parametrize(("fullest", "least", "most"), [(550_000, 7, 9), (1_000_000, 1, 2)])
+def test_more_segments_help_unless_one_key_is_busy(fullest, least, most):
+    text = (PLANS / "greenplum6.txt").read_text().replace("rows=1000000", f"rows={fullest}")
+    (plan,) = read_plans(text)
+    join = next(o.number for o in operators(*plan.work.steps) if o.kind is Kind.HASH_JOIN)
+    targets = (plan.target(Settings({"target.segments": count})) for count in (8, 64))
+    few, many = (predict(plan.as_given(each), each).operators[join].cpu_ms for each in targets)
+    assert least < few / many < most
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_no_filter_changes_what_a_plan_returns(strategy):
     for path in PLANS.iterdir():

@@ -115,6 +115,23 @@ def test_the_extra_scans_of_rpt_are_taken_off():
     assert len(bare.steps) == 1 and rows(bare, "Hash Join") == [20_000, 200_000]
 
 
+def test_the_cores_own_filter_in_a_parallel_plan():
+    (plan,) = read_plans("""
+Gather Motion 6:1  (slice1; segments: 6) (actual rows=600 loops=1)
+  ->  Parallel Hash Join (actual rows=100 loops=1)
+        Hash Cond: (f.k = d.k)
+        ->  RuntimeFilter (actual rows=110 loops=1)
+              Bloom Bits: 1048576
+              ->  Parallel Seq Scan on f (actual rows=50000 loops=1)
+        ->  Parallel Hash (actual rows=20 loops=1)
+              ->  Broadcast Workers Motion 6:6  (slice2; segments: 6) (actual rows=20 loops=1)
+                    ->  Parallel Seq Scan on d (actual rows=7 loops=1)""")
+    (own,) = predict(plan.work, plan.target(Settings())).filters
+    assert (own.source, own.target, own.state) == ("d", "f", "local")
+    assert own.rows_pruned == pytest.approx(6 * (50_000 - 110), rel=0.01)
+    assert rows(advised(plan, "none")[0].work, "Hash Join") == [600]
+
+
 def test_estimates_give_a_wider_range_and_say_so():
     likely, ranges = advised(read("greenplum6.json"), "anser4")
     ((_, _, low, high),) = ranges.values()

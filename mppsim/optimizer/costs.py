@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mppsim.columns import dense_set
+from mppsim.columns.types import Kind
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Expression, conjuncts, walk
@@ -74,7 +75,10 @@ class Costs:
         for part in reversed(conjuncts(condition)):
             calls = [call for call in walk(part) if type(call) is Call and call.args]
             on_text = [c for c in calls if c.args[0].type.is_text and c.function not in ("=", "in")]
-            ns = ns / 2 + prices.scan_row * len(calls) + prices.text_function * len(on_text)
+            # Dividing numerics takes about as long as a function of text.
+            divides = [c for c in calls if c.function == "/" and c.type.kind is Kind.NUMERIC]
+            slow = len(on_text) + len(divides)
+            ns = ns / 2 + prices.scan_row * len(calls) + prices.text_function * slow
         return ns
 
     def rank_of_test(self, passing: float, ns: float) -> float:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mppsim.executor.context import Environment
 from mppsim.optimizer.eager.rewrite import aggregate_eagerly
-from mppsim.optimizer.filters.placement import place_filters
+from mppsim.optimizer.filters.placement import place_all_filters
 from mppsim.optimizer.foreign_types import keep_foreign_types
 from mppsim.optimizer.joins.cycles import close_cycles
 from mppsim.optimizer.joins.order import order_joins
@@ -41,7 +41,7 @@ def plan_query(
     )
     steps = _steps(query, trees, planning)
     if _has_filters(query, planning):
-        steps = [each for step in steps for each in place_filters(step, planning)]
+        steps = place_all_filters(steps, planning)
     numbers = itertools.count(1)
     plan = Plan(
         tuple(Step(_finished(step.root, numbers, planning), step.site) for step in steps),

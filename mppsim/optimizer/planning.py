@@ -30,6 +30,7 @@ class Planning:
         )
         self.notes: list[str] = []  # what was refused, and why
         self.filters: list[FilterSpec] = []
+        self.column_names: dict[int, str] = {}  # where the stored name would not tell which it is
 
     def name(self, key: Sequence[Expression]) -> str:
         """For people: the columns that a key reads, as they are stored where possible."""
@@ -37,4 +38,5 @@ class Planning:
         return ", ".join(map(self._column_name, columns)) or "a constant"
 
     def _column_name(self, column: Column) -> str:
-        return self.estimator.stored_name(column) or self.ids.labels.get(column.id, "an expression")
+        name = self.column_names.get(column.id) or self.estimator.stored_name(column)
+        return name or self.ids.labels.get(column.id, "an expression")

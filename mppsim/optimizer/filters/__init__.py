@@ -5,7 +5,8 @@ side whose rows may be tested against it. A source paired with a target is a *ca
 
 `walks` follows a join's key down the plan, to the legal targets and to the scans that it comes
 from. `join_filters` makes candidates from each build side to its probe side, as far as `anser`
-allows, and `transfer` adds some that go the other way. `candidates` works out how far each must
-travel and what share it prunes, `savings` what a pruned row saves, and `gate` whether that pays.
-`placement.place_filters` writes the chosen ones into the plan.
+allows, `transfer` adds some that go the other way, and `shares` some that go into a CTE.
+`candidates` works out how far each must travel and what share it prunes, `savings` what a pruned
+row saves, and `gate` whether that pays. `placement.place_all_filters` writes the chosen ones into
+the plan, under the names from `aliases`.
 """

@@ -32,11 +32,12 @@ class StepFilters:
     """What is the same for every filter that is considered for one step."""
 
     def __init__(self, step: Step, planning: Planning) -> None:
-        self.root = step.root
+        self.root, self.site = step.root, step.site
         self.planning = planning
         self.walks = Walks(planning.estimator)
         self.sites: dict[int, Site | None] = {}  # by the identity of the node
         self.scans: list[n.Scan] = []  # in the order in which they run
+        self.shared_scans: list[n.SharedScan] = []
         self.joins: list[n.Join] = []  # those with keys
         self._always_exchanged = planning.settings.anser_exchange == "always"
         self._has_exact_kinds = planning.settings.anser_filter_type in ("all", "exact")
@@ -147,6 +148,8 @@ class StepFilters:
         self.sites[id(node)] = site
         if type(node) is n.Scan:
             self.scans.append(node)
+        elif type(node) is n.SharedScan:
+            self.shared_scans.append(node)
         elif type(node) is n.Join and node.keys:
             self.joins.append(node)
         for child in inputs_in_run_order(node):

@@ -51,6 +51,7 @@ class Gate:
             else:
                 costs = FilterCosts(Sizing(planned.spec, planning.settings), planning.cluster)
                 making = costs.cost_to_make(planned.shape, rows)
+            making += planned.source_ns
             self._making[planned] = prices.node + rows * prices.collect_key + making
         return self._making[planned]
 

@@ -5,7 +5,7 @@ the time its own filter is weighed.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from mppsim.optimizer.filters import anser
@@ -24,10 +24,15 @@ _NEARLY_ALL = 0.9
 
 class JoinFilters:
     def __init__(
-        self, step: StepFilters, transferred: Mapping[int, Reduction], only_in_place: bool = False
+        self,
+        step: StepFilters,
+        transferred: Mapping[int, Reduction],
+        offered: Sequence[Candidate] = (),
+        only_in_place: bool = False,
     ) -> None:
         """`transferred`: how predicate transfer has reduced some scans, by their id().
 
+        `offered`: from sources that run ahead of the step, to be weighed with the joins' own.
         `only_in_place`: beside the exchanges of RPT+, Anser makes none of its own.
         """
         settings = step.planning.settings
@@ -43,6 +48,8 @@ class JoinFilters:
         self._below_motion = settings.anser_exchange == "always"
         self._every_join = settings.anser_filter_every_join
         self._candidates: dict[int, list[Candidate]] = defaultdict(list)
+        for candidate in offered:
+            self._candidates[id(candidate.target)].append(candidate)
         self._pool: FilterPool = {}
         self._paid_for: set[PlannedFilter] = set()
         self._visit(step.root)

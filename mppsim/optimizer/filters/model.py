@@ -35,6 +35,7 @@ class PlannedFilter:
     rows: float  # that the producers read
     spec: FilterSpec  # as far as it is known before the filter's consumers are
     shape: Shape | None  # that it is expected to have, if it is exchanged
+    source_ns: float = 0.0  # to run its source, if that runs for no other purpose
 
 
 # By source, key, null-safety and reach: targets that agree in these share one filter.

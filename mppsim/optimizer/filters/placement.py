@@ -10,9 +10,11 @@ from mppsim.exchange.topologies import STAR
 from mppsim.filters.base import Census
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec
+from mppsim.optimizer.filters.aliases import name_columns
 from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.filters.join_filters import JoinFilters
 from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, Visit
+from mppsim.optimizer.filters.shares import wanted_by_readers
 from mppsim.optimizer.filters.transfer.passes import Transfer, may_pay
 from mppsim.optimizer.filters.transfer.rpt_plus import RptPlus
 from mppsim.optimizer.planning import Planning
@@ -23,13 +25,30 @@ from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tree import map_inputs
 
 
+def place_all_filters(steps: Sequence[Step], planning: Planning) -> list[Step]:
+    """For a whole statement, whose CTEs may be filtered by what later steps want of them."""
+    contexts = [StepFilters(step, planning) for step in steps]
+    if not any(context.joins for context in contexts):
+        return list(steps)
+    name_columns(contexts, planning)
+    return [
+        step
+        for at, context in enumerate(contexts)
+        for step in _placed(context, wanted_by_readers(context, contexts[at + 1 :]))
+    ]
+
+
 def place_filters(step: Step, planning: Planning) -> list[Step]:
     """The steps of predicate transfer, if any, then the step with its filters."""
-    context = StepFilters(step, planning)
-    if not context.joins:
+    return _placed(StepFilters(step, planning), [])
+
+
+def _placed(context: StepFilters, offered: Sequence[Candidate]) -> list[Step]:
+    planning, step = context.planning, Step(context.root, context.site)
+    if not context.joins and not offered:
         return [step]
     earlier_notes = len(planning.notes)
-    chosen = JoinFilters(context, {})
+    chosen = JoinFilters(context, {}, offered)
     visits: list[Visit] = []
     if planning.settings.rpt_enable:
         if (rpt := RptPlus(context)).taken:  # otherwise Anser's own pass stands
@@ -40,13 +59,13 @@ def place_filters(step: Step, planning: Planning) -> list[Step]:
         transfer = Transfer(context, chosen)
         if reductions := transfer.reductions():
             del planning.notes[earlier_notes:refused_so_far]
-            visits, chosen = transfer.visits, JoinFilters(context, reductions)
+            visits, chosen = transfer.visits, JoinFilters(context, reductions, offered)
     if not chosen.taken and not visits:
         return [step]
     writer = _Writer(
         [*(candidate for v in visits for candidate in v.candidates), *chosen.taken], context
     )
-    steps = writer.transfer_steps(visits)
+    steps = writer.source_steps(offered) + writer.transfer_steps(visits)
     return [*steps, Step(writer.with_filters(step.root, chosen), step.site)]
 
 
@@ -73,6 +92,14 @@ class _Writer:
         self._consumers: dict[int, list[Candidate]] = defaultdict(list)
         self._producers: dict[int, dict[PlannedFilter, None]] = defaultdict(dict)
         self._slots: dict[int, int] = {}
+
+    def source_steps(self, offered: Sequence[Candidate]) -> list[Step]:
+        """For those of the candidates that were taken."""
+        return [
+            Step(n.FilterProducer(it.source, spec, it.key, rows=it.rows), Site.SEGMENTS)
+            for it in dict.fromkeys(candidate.filter for candidate in offered)
+            if (spec := self._specs.get(it))
+        ]
 
     def transfer_steps(self, visits: Sequence[Visit]) -> list[Step]:
         """A visit that makes no filter has no step. The table's next scan probes in its place."""

@@ -1,7 +1,7 @@
 """Which scan may filter which, and the order of the forward pass."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 from mppsim.optimizer.filters.candidates import StepFilters
@@ -37,6 +37,17 @@ class Edge(NamedTuple):
         return self._replace(source=source, target=target)
 
 
+def edges_into(step: StepFilters, nodes: Container[int]) -> Iterator[Edge]:
+    """From any of the step's scans, to the nodes with these identities."""
+    for join in step.joins:
+        for to_left, kinds in ((True, NEEDS_MATCHED_LEFT), (False, NEEDS_MATCHED_RIGHT)):
+            reached = step.targets(join, to_left) if join.kind in kinds else ()
+            targets = [target for target in reached if id(target.node) in nodes]
+            for source in step.walks.origins(side_of(join, not to_left)) if targets else ():
+                edges = (Edge(join, source, target, to_left) for target in targets)
+                yield from (edge for edge in edges if edge.parts)
+
+
 class TransferGraph:
     """Vertices are positions in `scans`. Scans whose keys the joins make equal are neighbours."""
 
@@ -47,16 +58,18 @@ class TransferGraph:
         admit: Callable[[Edge], Edge | None] = lambda edge: edge,
     ) -> None:
         """`size` says which scan is the largest. `admit` narrows or refuses an edge."""
-        self._step, self._admit = step, admit
+        self._step = step
         self.scans = [scan for scan in step.scans if self._takes_part(scan)]
         self._positions = {id(scan): at for at, scan in enumerate(self.scans)}
         self._sizes = list(map(size, self.scans))
         self.edges: dict[int, dict[int, Edge]] = defaultdict(dict)  # by target, then by source
         self._neighbours: list[dict[int, int]] = [{} for _ in self.scans]  # with the edges' widths
-        for join in step.joins:
-            for to_left, kinds in ((True, NEEDS_MATCHED_LEFT), (False, NEEDS_MATCHED_RIGHT)):
-                if join.kind in kinds:
-                    self._connect(join, to_left)
+        for found in edges_into(step, self._positions):
+            start = self._positions.get(id(found.source.node))
+            if start is not None and (edge := admit(found)):
+                end = self._positions[id(edge.target.node)]
+                self.edges[end][start] = edge
+                self._neighbours[start][end] = self._neighbours[end][start] = len(edge.parts)
 
     def in_join_order(self, flip_roots: bool) -> list[int]:
         """Build sides first. A root is a scan with no neighbour after it.
@@ -110,18 +123,6 @@ class TransferGraph:
         if where not in (Where.SPREAD, Where.REPLICATED) or is_volatile(scan.condition):
             return False
         return self._step.sites[id(scan)] is Site.SEGMENTS
-
-    def _connect(self, join: n.Join, to_left: bool) -> None:
-        targets = [t for t in self._step.targets(join, to_left) if id(t.node) in self._positions]
-        sources = self._step.walks.origins(side_of(join, not to_left)) if targets else ()
-        for source in sources:
-            start = self._positions.get(id(source.node))
-            for target in targets:
-                edge = Edge(join, source, target, to_left)
-                if start is not None and edge.parts and (admitted := self._admit(edge)):
-                    end, width = self._positions[id(target.node)], len(admitted.parts)
-                    self.edges[end][start] = admitted
-                    self._neighbours[start][end] = self._neighbours[end][start] = width
 
     def components(self) -> list[list[int]]:
         """Each in the order of Prim's algorithm: from the largest table, widest edges first."""

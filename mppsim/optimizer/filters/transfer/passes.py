@@ -15,7 +15,7 @@ from mppsim.plan.expressions import TRUE
 from mppsim.plan.tree import inputs
 
 # A filter that lets more through than this is not passed on.
-_MOST_PASSING = 0.8
+MOST_PASSING = 0.8
 # Estimates are rough, and a step that does not pay cannot be taken back when the plan runs.
 _MARGIN = 1.5
 _NEARLY_ALL = 0.9  # a sketch may count some keys too few
@@ -144,7 +144,7 @@ class Transfer:
         for candidate in sorted(
             candidates, key=partial(reduction.rank, self._step.planning.costs), reverse=True
         ):
-            if not self._is_gated or reduction.passing(candidate) <= _MOST_PASSING:
+            if not self._is_gated or reduction.passing(candidate) <= MOST_PASSING:
                 visit.take(candidate)
 
     def _worthwhile(self, baseline: JoinFilters) -> set[Candidate]:

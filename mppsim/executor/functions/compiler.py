@@ -10,7 +10,7 @@ from mppsim.columns.strict import apply_strictly, apply_to_present, spread
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError
 from mppsim.executor.context import Environment
-from mppsim.executor.functions import arrays, branches, catalog, logic, membership, pools
+from mppsim.executor.functions import arrays, branches, catalog, logic, membership, pools, quotients
 from mppsim.executor.functions.site import Evaluator, Site, constant_vector
 from mppsim.plan.expressions import Call, Column, Constant, Expression, Parameter
 from mppsim.plan.functions import NOT_STRICT, VOLATILE, is_volatile
@@ -87,6 +87,8 @@ class Compiler:
                 return pools.by_pool_entry(site, column, partial(by_row.compile, call))
         if call.function in _FORMS:
             return _FORMS[call.function](call, self.compile)
+        if quotients.compares_quotient(call):
+            return quotients.quotient_comparison(call, self.compile)
         return _apply(site, [self.compile(arg) for arg in call.args])
 
     def _columns(self, call: Expression) -> frozenset[Column]:

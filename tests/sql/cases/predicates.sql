@@ -32,3 +32,5 @@ SELECT hired::int FROM emp;
 SELECT 1::numeric(0);
 SELECT 'x'::varchar(0);
 SELECT DEFAULT;
+SELECT a, b, a / 3.0 = b / 3.0, a / 10.0 >= 0.3, a / 10.0 > 0.3, a / -2.5 < -0.8, 1.0 / nullif(b, 0) <> 0.5, a / 3.0 <= 0.33333333333333333333, a / 3.0 < 0.333333333333333334, a * 1e30 / 7 > b FROM l;
+SELECT a FROM l WHERE 1.5 / (a - 2) > 0;

@@ -151,6 +151,29 @@ def graph(
 
 @app.command()
 @takes("data_dir segments link dsn runs plugins sets csv")
+def orders(
+    options: Options,
+    file: Annotated[Path, typer.Argument(metavar="FILE.sql", exists=True, dir_okay=False)],
+    count: Annotated[int, typer.Option("--orders", min=1, max=1000, help="Random orders.")] = 20,
+    strategies: Annotated[
+        str, typer.Option(metavar="NAME,...", help="Values of anser.strategy; by default all.")
+    ] = "",
+    timeout: Annotated[
+        float, typer.Option(min=0.001, max=86_400, help="Seconds after which a run is given up.")
+    ] = 10,
+) -> None:
+    """Time a file's queries in random join orders, under each strategy."""
+    from mppsim.advice.comparison import strategies_named
+    from mppsim.bench.workloads.orders import Orders, run_orders
+    from mppsim.settings import STRATEGIES
+
+    chosen = strategies_named([strategies] if strategies else STRATEGIES)
+    options.use_default_cluster()
+    run_orders(options.setup(), file, Orders(count, chosen, round(1000 * timeout)), options.csv)
+
+
+@app.command()
+@takes("data_dir segments link dsn runs plugins sets csv")
 def exchange(
     options: Options,
     sizes: Annotated[str, typer.Option(metavar="SIZE,...", help="Of the filter.")] = "64kB,1MB",

@@ -180,6 +180,8 @@ class Settings:
         "At 1, explicit joins run in the order written.")
     optimizer_join_order = Setting(one_of("exhaustive2", "query"), "exhaustive2",
         "At query, joins run as written and build their right input.")
+    optimizer_join_seed = Setting(integer(0, MAX_INT), 0,
+        "Unless 0, joins run in a random order that this number picks.")
     optimizer_prices = Setting(one_of(*ENGINES), "mppsim",
         "Whose price list the planner and the filters go by.")
     enable_plan_cache = Setting(boolean, True, "Reuses the plan of a statement that is run again.")

@@ -1,5 +1,7 @@
 """The pass that estimates every node and puts each run of joins in a good order."""
 
+from random import Random
+
 from msgspec.structs import replace
 
 from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
@@ -16,9 +18,11 @@ def order_joins(node: Node, planning: Planning) -> Node:
     """No RIGHT join is left. A reordered join may return more columns than it did."""
     if type(node) is n.Join and node.kind is JoinKind.RIGHT:
         node = mirrored(node)
-    if type(node) is n.Join and _has_a_choice(node, planning):
+    seed = planning.settings.optimizer_join_seed
+    if type(node) is n.Join and (seed or may_reorder(planning)) and _has_a_choice(node):
         graph = JoinGraph(node, lambda child: order_joins(child, planning), planning.estimator)
-        return as_nodes(Search(graph, output_ids(node), planning).best_tree(), graph)
+        search = Search(graph, output_ids(node), planning)
+        return as_nodes(search.random_tree(Random(seed)) if seed else search.best_tree(), graph)
     ordered = [order_joins(child, planning) for child in inputs(node)]
     if type(node) is n.Share:
         planning.skew.shares[node.share] = ordered[0]
@@ -27,7 +31,7 @@ def order_joins(node: Node, planning: Planning) -> Node:
 
 def order_leaves_first(join: n.Join, kept: set[int], planning: Planning) -> Node:
     """The order for joins whose inputs will be grouped, and of which only `kept` is not."""
-    if not _has_a_choice(join, planning):
+    if not (may_reorder(planning) and _has_a_choice(join)):
         return join
     graph = JoinGraph(join, lambda child: child, planning.estimator)
     return as_nodes(Search(graph, kept, planning).leaves_first(kept), graph)
@@ -35,12 +39,11 @@ def order_leaves_first(join: n.Join, kept: set[int], planning: Planning) -> Node
 
 def may_reorder(planning: Planning) -> bool:
     settings = planning.settings
-    return settings.join_collapse_limit > 1 and settings.optimizer_join_order != "query"
+    is_as_written = settings.join_collapse_limit == 1 or settings.optimizer_join_order == "query"
+    return not (is_as_written or settings.optimizer_join_seed)
 
 
-def _has_a_choice(join: n.Join, planning: Planning) -> bool:
-    if not may_reorder(planning):
-        return False
+def _has_a_choice(join: n.Join) -> bool:
     below = [
         side.input if isinstance(side, (n.Filter, n.Project)) else side for side in inputs(join)
     ]

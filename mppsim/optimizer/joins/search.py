@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
+from random import Random
 
 from msgspec.structs import replace
 
@@ -65,6 +66,15 @@ class Search:
             if len(trees) <= _MOST_SUBTREES_TO_ENUMERATE and (best := self._enumerate(trees)):
                 return best
             joined = min(self._possible_joins(trees, joins), key=_greedy_rank)
+            trees = [joined, *(tree for tree in trees if not tree.relations & joined.relations)]
+        return trees[0]
+
+    def random_tree(self, random: Random) -> Tree:
+        """Bushy, and without cross products if it can be."""
+        trees = self._leaves
+        joins: dict[tuple[int, int], Tree | None] = {}
+        while len(trees) > 1:
+            joined = random.choice(self._possible_joins(trees, joins))
             trees = [joined, *(tree for tree in trees if not tree.relations & joined.relations)]
         return trees[0]
 

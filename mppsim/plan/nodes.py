@@ -340,6 +340,7 @@ class FilterConsumer(_Node, frozen=True):
     spec: FilterSpec
     keys: tuple[Expression, ...]
     target: str  # for people: what is filtered
+    rows_in: float = 0.0  # estimated; its input's `rows` are those left after all its consumers
 
 
 @final

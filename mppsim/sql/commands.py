@@ -213,7 +213,7 @@ def explain(statement: s.Statement, node: pg.ExplainStmt) -> s.Explain:
     output = options.pop("format", "text")
     if output in ("xml", "yaml"):
         raise unsupported(f"EXPLAIN (FORMAT {output.upper()})")
-    if output not in ("text", "json"):
+    if output not in ("text", "json", "dot"):
         raise invalid_parameter(f'unrecognized value for EXPLAIN option "format": "{output}"')
     for name, value in options.items():
         if name not in _EXPLAIN_SWITCHES + _EXPLAIN_IGNORED:
@@ -222,4 +222,4 @@ def explain(statement: s.Statement, node: pg.ExplainStmt) -> s.Explain:
             raise SqlError(SqlState.SYNTAX_ERROR, f"{name} requires a Boolean value")
     switches = {name: _TRUTHS[options[name]] for name in _EXPLAIN_SWITCHES if name in options}
     switches.setdefault("summary", switches.get("analyze", False))
-    return s.Explain(statement, json=output == "json", **switches)
+    return s.Explain(statement, json=output == "json", dot=output == "dot", **switches)

@@ -37,6 +37,7 @@ class Explain(Statement, frozen=True):
     timing: bool = True
     summary: bool = True
     json: bool = False
+    dot: bool = False  # the transfer graph, for Graphviz
 
 
 class CreateTable(Statement, frozen=True):

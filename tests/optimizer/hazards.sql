@@ -102,3 +102,22 @@ SELECT a.id, f.id FROM a JOIN few f ON f.k = 6 / a.v WHERE a.v <> 0 AND a.id::te
 SELECT x.id, x.q FROM (
     SELECT r.id, r.k, 1 / coalesce(a.id, 0) AS q FROM r LEFT JOIN a ON a.id = r.id
 ) x JOIN few f ON f.k = x.k WHERE f.v = 1 AND x.q >= 0;
+
+-- case: a CTE keeps the rows that any of its readers wants
+WITH w AS (SELECT k, v, sum(id) AS s FROM a GROUP BY k, v)
+SELECT x.s, y.s FROM w x JOIN few f ON f.k = x.k JOIN w y ON y.v = x.v JOIN r ON r.id + 1 = y.k
+WHERE f.v = 1 AND r.v = 0 UNION ALL SELECT z.s, b.id FROM b LEFT JOIN w z ON z.k = b.k WHERE b.id < 3;
+
+-- case: readers that are joined by different columns of a CTE
+WITH w AS (SELECT id, k FROM a)
+SELECT x.id FROM w x JOIN few f ON f.k = x.k UNION ALL SELECT y.id FROM w y JOIN few g ON g.k = y.id;
+
+-- case: a reader's table has a condition that is known only after the CTE has run
+WITH w AS (SELECT id, k FROM a)
+SELECT x.id FROM w x JOIN b ON b.k = x.k
+WHERE b.id > (SELECT max(y.id) - 35 FROM w y JOIN few f ON f.k = y.k);
+
+-- case: a reader wants a CTE's NULL keys
+WITH w AS (SELECT id, k FROM a)
+SELECT x.id FROM w x JOIN few f ON f.k IS NOT DISTINCT FROM x.k
+UNION ALL SELECT y.id FROM w y JOIN few g ON g.k = y.k;

@@ -347,3 +347,20 @@ WHERE EXISTS (SELECT FROM link c WHERE c.source = a.source AND c.target = b.targ
 SELECT weight, sum((
   SELECT count(*) FROM link a JOIN link b ON b.source = a.target WHERE a.source = c.source AND b.target = c.target
 )) FROM link c WHERE weight < 2 AND source > 0 GROUP BY 1;
+
+-- case: a shared CTE is filtered by the union of what its readers want, ahead of a costly condition
+-- has: on product.brand from buyer.zone_id \(\w+\) or buyer.zone_id \(\w+\)
+-- prunes: 590000
+WITH sold AS (
+    SELECT brand, units, sum(price) AS total FROM line JOIN product ON id = product_id
+    WHERE price / units BETWEEN 0.75 AND 30 GROUP BY 1, 2
+)
+SELECT a.units, a.total - b.total FROM sold a JOIN sold b USING (units)
+WHERE a.brand IN (SELECT zone_id FROM buyer x WHERE id = 3)
+AND b.brand IN (SELECT zone_id FROM buyer y WHERE id = 4);
+
+-- case: but not if one reader wants every row
+-- lacks: on product.brand
+WITH sold AS (SELECT brand, sum(price) AS total FROM line JOIN product ON id = product_id GROUP BY 1)
+SELECT total / (SELECT sum(total) FROM sold) FROM sold
+WHERE brand IN (SELECT zone_id FROM buyer WHERE id = 3);

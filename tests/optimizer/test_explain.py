@@ -58,3 +58,14 @@ def test_expressions_are_written_as_sql(shop):
     )
     assert "CASE WHEN (scattered.v IN (1, 2)) THEN ('2020-02-03'::date + scattered.v)" in text
     assert re.search(r"'it''s'::text\) OR \(scattered.k > \(?\$init\d+", text)
+
+
+def test_dot_has_each_table_with_its_rows_before_and_after(shop):
+    sql = """SELECT count(*) FROM line JOIN buyer "a""b" ON "a""b".id = product_id
+    JOIN buyer ON buyer.id = basket_id WHERE buyer.id < 10"""
+    use_settings(shop, ["anser.strategy = yannakakis", "enable_eager_aggregate = off"])
+    graph = explained(shop, sql, "ANALYZE, FORMAT DOT")
+    assert r'"buyer (a\"b)" [label="buyer (a\"b)\n10,000 → 30"];' in graph
+    assert r'"line" [label="line\n' in graph and "counted" in graph
+    assert re.search(r'"line" -> "buyer" \[label="backward: buyer.id\\n10 → 10"', graph)
+    assert re.search(r"line\\n[\d,]+ → \d\d\b", explained(shop, sql, "FORMAT DOT"))

@@ -140,9 +140,9 @@ class _Writer:
         if candidates and type(node) is n.Scan and type(original) is n.Scan:
             node = replace(node, filters_first=self._ahead_of_condition(original, candidates))
         for candidate in candidates:
-            target = self._planning.name(candidate.key)
+            spec, target = self._specs[candidate.filter], self._planning.name(candidate.key)
             node = n.FilterConsumer(
-                node, self._specs[candidate.filter], candidate.key, target, rows=rows
+                node, spec, candidate.key, target, candidate.rows_checked, rows=rows
             )
         for planned in self._producers.pop(id(original), ()):
             node = n.FilterProducer(node, self._specs[planned], planned.key, rows=rows)

@@ -72,13 +72,13 @@ def _candidates(
     step: StepFilters, share: n.Share, key: Expression, edges: Sequence[Edge]
 ) -> Iterator[Candidate]:
     planning, join, (part,) = step.planning, edges[0].join, edges[0].parts
-    scans = {(id(e.source.node), *e.source.key.values()): e.source.node for e in edges}
-    if len({source_key.type for _, source_key in scans}) > 1:
+    keyed = {(id(e.source.node), k): e.source.node for e in edges for k in e.source.key.values()}
+    if len({source_key.type for _, source_key in keyed}) > 1:
         return
-    union, union_key = _union([(replace(scan), k) for (_, k), scan in scans.items()], step)
+    union, union_key = _union([(replace(scan), k) for (_, k), scan in keyed.items()], step)
     source = Reached(step.add_source(union), {part: union_key})
     costs = planning.costs
-    scanning = sum(costs.of_node(scan, planning.estimator) for scan in scans.values())
+    scanning = sum(costs.of_node(scan, planning.estimator) for scan in keyed.values())
     # What the readers compute from a row decides how far down it may be dropped.
     above = (*(node for edge in edges for node in (edge.join, *edge.target.path)), share)
     pool = FilterPool()

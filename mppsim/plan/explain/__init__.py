@@ -1,12 +1,14 @@
 """EXPLAIN, in Cloudberry's words.
 
 `describe` turns a plan into nested dictionaries with the keys of PostgreSQL's JSON format, and
-`text` lays those out as lines. Row counts are totals over all segments.
+`text` lays those out as lines. `graph` shows only the filters, as a graph of tables. Row counts
+are totals over all segments.
 """
 
-import json
+import msgspec
 
 from mppsim.plan.explain.describe import Annotations, Describer, Options, identity
+from mppsim.plan.explain.graph import as_dot, transfer_graph, uses_in
 from mppsim.plan.explain.text import as_text, title
 from mppsim.plan.measurements import Measurements
 from mppsim.plan.nodes import Plan
@@ -21,8 +23,12 @@ def explain(
     annotations: Annotations | None = None,
 ) -> list[str]:
     """The rows of the result: one for each line of text, or one that holds all the JSON."""
+    if options.dot:
+        return list(as_dot(transfer_graph(uses_in(plan, measurements)), measurements is not None))
     description = Describer(plan, options, measurements, annotations).statement()
-    return [json.dumps([description], indent=2)] if options.json else as_text(description)
+    if options.json:
+        return [msgspec.json.format(msgspec.json.encode([description]), indent=2).decode()]
+    return as_text(description)
 
 
 def titles(plan: Plan) -> dict[int, str]:

@@ -86,11 +86,13 @@ class Dump:
             return _number(place, name, fields.get(name) or "0", low, high)
 
         def array(name: str) -> list[str]:
-            return _array(place, name, fields.get(name) or "{}")
+            return _array(place, name, fields[name]) if fields.get(name) else []
 
         values = array("most_common_vals")
-        name = "most_common_freqs"
-        shares = [_number(place, name, text, 0, 1) for text in array(name)]
+        listed = fields.get("most_common_freqs", "").strip("{}")
+        shares = [
+            _number(place, "most_common_freqs", text, 0, 1) for text in listed.split(",") if listed
+        ]
         if len(values) != len(shares):
             raise place.malformed(f"there are {len(values)} common values but {len(shares)} shares")
         if sum(shares) > 1 + _SHARES_ROUNDING:

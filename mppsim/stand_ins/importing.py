@@ -131,7 +131,9 @@ class _Import:
             self._define(statement)
 
     def _check_has_no_real_rows(self, table: Table) -> None:
-        if not table.stand_in and self._sql(f"SELECT 1 FROM {_only(table)} LIMIT 1").num_rows:
+        if table.stand_in or table.oid not in self._before:
+            return
+        if self._sql(f"SELECT 1 FROM {_only(table)} LIMIT 1").num_rows:
             message = f'table "{name_of(table)}" has rows that are not stand-ins'
             raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message, hint=_ELSEWHERE)
 

@@ -25,7 +25,7 @@ _SEGMENTS = re.compile(
 _ATTRIBUTE = re.compile(r"-- Table: .*, Attribute: (.*)")
 _QUERY_START, _QUERY_END = "-- Query text", "-- MiniRepro completed."
 _COPY_IN = re.compile(r"COPY\b.*\bFROM\s+stdin\b", re.IGNORECASE | re.DOTALL)
-_MATERIALIZED = re.compile(r"\bMATERIALIZED\s+VIEW\b", re.IGNORECASE)
+_MATERIALIZED = re.compile(r"^CREATE\s+MATERIALIZED\s+VIEW\b", re.IGNORECASE)
 _DEFINITIONS = {
     "create_schema_stmt",
     "create_stmt",
@@ -106,6 +106,8 @@ def _nodes(statement: Statement) -> list[pg.Node]:
 
 def _read_statement(statement: Statement, attribute: str | None, dump: Dump) -> Iterator[Statement]:
     """Yields it if it is a query, or bears on those that follow."""
+    # A materialized view could not be given rows of its own.
+    statement = statement._replace(text=_MATERIALIZED.sub("CREATE TABLE", statement.text))
     for node in _nodes(statement):
         kind, content = kind_of(node), content_of(node)
         target = content.relation.relname if kind in ("insert_stmt", "update_stmt") else ""
@@ -123,9 +125,7 @@ def _read_statement(statement: Statement, attribute: str | None, dump: Dump) -> 
         elif kind in _DEFINITIONS or (kind == "index_stmt" and content.unique):
             dump.definitions.append(statement)
         elif kind == "create_table_as_stmt" and content.into.skip_data:
-            # A materialized view could not be given rows of its own.
-            as_table = _MATERIALIZED.sub("TABLE", statement.text, count=1)
-            dump.definitions.append(statement._replace(text=as_table))
+            dump.definitions.append(statement)
         elif kind in ("select_stmt", "explain_stmt") and not name:
             yield statement
 

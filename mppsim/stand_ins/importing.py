@@ -96,23 +96,22 @@ class _Import:
             self._report.notices.append(f"{message}: {', '.join(listed[:_NAMES_SHOWN])}{rest}")
 
     def _leave_out(self, what: str, statement: Statement, error: SqlError) -> None:
-        where = statement.place if statement.place.path else statement.text.partition(" (")[0]
+        where = statement.place if statement.place.path else " ".join(statement.text.split()[:3])
         message = statement.blame(error).message
         self._report.notices.append(f"{what} is left out ({where}): {message}")
 
     def _define(self, statement: Statement) -> None:
-        """Only a table must succeed. Without a constraint or a view, most queries still work."""
+        """Only a fault in a file's table stops the import. Most queries do without the rest."""
         if (error := self._attempt(statement.text)) is None:
             return
         node = parse(statement.text)[0].node
-        made = node.create_stmt.relation.relname and node.create_stmt.relation
-        if not (made or node.HasField("create_table_as_stmt")) and error.state in _REPEATED:
-            return
-        if error.state is SqlState.DUPLICATE_TABLE:
-            self._replace(made or node.create_table_as_stmt.into.rel, statement, error)
-        elif made:
+        is_table = node.HasField("create_stmt")
+        name = node.create_stmt.relation if is_table else node.create_table_as_stmt.into.rel
+        if name.relname and error.state is SqlState.DUPLICATE_TABLE:
+            self._replace(name, statement, error)
+        elif is_table and statement.place.path and error.state not in _NOT_OUR_SQL:
             raise statement.blame(error)
-        elif "multiple primary keys" not in error.message:
+        elif error.state not in _REPEATED and "multiple primary keys" not in error.message:
             self._leave_out("a definition", statement, error)
 
     def _replace(self, name: pg.RangeVar, statement: Statement, error: SqlError) -> None:

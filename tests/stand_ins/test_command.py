@@ -28,12 +28,17 @@ def test_billions_of_rows_are_advised_on_and_no_value_is_quoted(
     assert "target.segments=48" in settings
     words = [EXAMPLES / "revenue.sql", "-D", cluster().data_dir]
     target = [f"--set={each}" for each in (*settings, "target.hosts=6", "target.link=rate 1gbit")]
-    predicted = command("predict", *words, *target, "--against=adaptive", "--json")
+    page, report = tmp_path / "page.html", tmp_path / "report.md"
+    predicted = command("predict", *words, *target, "--against=adaptive", "--json", "--html", page)
     (answer,) = json.loads(predicted.stdout)
     assert answer["advice"].startswith("Use filters")
     (thinning,) = answer["variants"][1]["filters"]
     assert thinning["rows_pruned"] == pytest.approx(0.97 * 2.4e9, rel=0.15)
-    outputs = [imported.stdout + imported.stderr, predicted.stdout + predicted.stderr]
+    swept = command(
+        "sweep", *words, "--vary=anser.strategy=adaptive", "--runs=1", "--report", report
+    )
+    outputs = [each.stdout + each.stderr for each in (imported, predicted, swept)]
+    outputs += [page.read_text(), report.read_text()]
     source = (EXAMPLES / "minirepro.sql").read_text()
     for output in outputs:
         assert CAVEAT in output

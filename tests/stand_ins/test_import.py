@@ -118,6 +118,24 @@ def test_every_form_says_the_same(postgres_dsn, files):
         assert dump.segments == (24 if name in ("gpsd.sql", "minirepro.sql") else None)
 
 
+def test_a_live_greenplum_gives_its_distribution(session, postgres, postgres_dsn, files):
+    """This PostgreSQL gets the three parts of Greenplum's catalog that are read."""
+    postgres.execute("""
+        SET allow_system_table_mods = on;
+        CREATE VIEW pg_catalog.gp_segment_configuration AS
+            SELECT * FROM generate_series(-1, 7) content, unnest('{p,m}'::text[]) role;
+        CREATE VIEW pg_catalog.gp_distribution_policy AS
+            SELECT 'mall.sales'::regclass::oid AS localoid;
+        CREATE FUNCTION pg_catalog.pg_get_table_distributedby(oid) RETURNS text
+            RETURN 'DISTRIBUTED BY (product)'""")
+    read_server(postgres_dsn, dump := Dump())
+    postgres.execute("DROP FUNCTION pg_get_table_distributedby")
+    import_dump(session, dump, 3000)
+    assert dump.segments == 8
+    places = "SELECT count(DISTINCT gp_segment_id) FROM mall.sales GROUP BY product"
+    assert set(session.sql(places)[0].to_pylist()) == {1}
+
+
 def test_an_import_replaces_its_own_kind_and_nothing_else(session, files):
     def again(*names, **options):
         import_dump(session, read(files, *names, **options), 3000)

@@ -73,6 +73,13 @@ def test_joined_columns_share_their_keys_and_keep_their_skew():
     assert set(buyers) <= set(ids)
 
 
+def test_a_table_that_nothing_joins_does_not_shrink_the_others():
+    tables, joins = star()
+    log = TableProfile("log", 1000 * BILLION, [ColumnProfile("line", TEXT)])
+    sizes = [table.num_rows for table in generated([log, *tables], joins).values()]
+    assert sizes == [20_000, 20_000, 2000]
+
+
 def test_a_key_that_stands_for_none_finds_no_partner():
     tables = generated(*star(common={-1: 0.5}))
     assert set(tables["sales"][0].to_pylist()) - set(tables["customers"][0].to_pylist()) == {-1}

@@ -122,12 +122,14 @@ def _read_statement(statement: Statement, attribute: str | None, dump: Dump) -> 
         elif kind == "variable_set_stmt" and content.name == "search_path":
             dump.definitions.append(statement)
             yield statement
-        elif kind in _DEFINITIONS or (kind == "index_stmt" and content.unique):
-            dump.definitions.append(statement)
-        elif kind == "create_table_as_stmt" and content.into.skip_data:
+        elif kind in _DEFINITIONS or node.index_stmt.unique or _is_made_empty(node):
             dump.definitions.append(statement)
         elif kind in ("select_stmt", "explain_stmt") and not name:
             yield statement
+
+
+def _is_made_empty(node: pg.Node) -> bool:
+    return node.create_table_as_stmt.into.skip_data
 
 
 def _function_called(select: pg.SelectStmt) -> pg.FuncCall:

@@ -74,10 +74,10 @@ def read_server(url: str, dump: Dump) -> None:
                 return cursor.fetchall() if cursor.description else []
 
         query(_SESSION)
-        read_catalog(query, connection.info.server_version, dump)
+        _read_catalog(query, connection.info.server_version, dump)
 
 
-def read_catalog(query: Query, version: int, dump: Dump) -> None:
+def _read_catalog(query: Query, version: int, dump: Dump) -> None:
     catalog = _Catalog(query, version)
     for _, schema, name, rows in catalog.tables:
         dump.add_row_count(Place(), TableName(schema, name), {"reltuples": rows})

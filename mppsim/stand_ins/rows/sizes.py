@@ -1,10 +1,10 @@
 """How many rows and distinct values the stand-ins have.
 
-Large tables all shrink by one factor, and their keys with them, so that a key has as many rows as
-on the target, and as many of the keys find a partner.
+Large tables that are joined all shrink by one factor, and their keys with them, so that a key has
+as many rows as on the target, and as many of the keys find a partner.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from mppsim.stand_ins.profiles import Join
 from mppsim.stand_ins.rows.domains import ColumnName, Domain, Tables
@@ -33,14 +33,19 @@ def default_rows(tables: Tables) -> int:
 def table_sizes(
     tables: Tables, domains: Mapping[ColumnName, Domain], references: Sequence[Join], max_rows: int
 ) -> dict[str, int]:
-    factor = min(1, max_rows / max([1, *[table.rows for table in tables.values()]]))
+    def factor_for(names: Iterable[str]) -> float:
+        return min(1, max_rows / max([1, *[tables[name].rows for name in names]]))
+
+    # A huge table that nothing joins, such as a log, must not shrink those that matter.
+    joined = {name.table for name, domain in domains.items() if domain.is_joined}
+    factors = dict.fromkeys(tables, factor_for(tables)) | dict.fromkeys(joined, factor_for(joined))
     parents: dict[str, set[str]] = {name: set() for name in tables}
     needs: dict[str, list[bool]] = {name: [] for name in tables}
     for name, domain in domains.items():
         table, owner = tables[name.table], domain.owner
         if owner.table != name.table and tables[owner.table].is_unique(owner.column):
             parents[name.table].add(owner.table)
-            enough = table.rows * factor >= _ROWS_PER_KEY * table.distinct(name.column)
+            enough = table.rows * factors[name.table] >= _ROWS_PER_KEY * table.distinct(name.column)
             needs[owner.table].append(enough or table.rows <= max_rows * _SMALL_TABLE)
     for join in references:
         parents[join.table].add(join.other_table)
@@ -63,7 +68,7 @@ def table_sizes(
         is_dimension = needs[name] and parents[name] <= kept
         least = max_rows * (_SMALLEST_DIMENSION if is_dimension else _SMALLEST_TABLE)
         rows = tables[name].rows
-        return rows if name in kept else min(rows, max(1, round(max(rows * factor, least))))
+        return rows if name in kept else min(rows, max(1, round(max(rows * factors[name], least))))
 
     return {name: size(name) for name in tables}
 

@@ -364,3 +364,10 @@ AND b.brand IN (SELECT zone_id FROM buyer y WHERE id = 4);
 WITH sold AS (SELECT brand, sum(price) AS total FROM line JOIN product ON id = product_id GROUP BY 1)
 SELECT total / (SELECT sum(total) FROM sold) FROM sold
 WHERE brand IN (SELECT zone_id FROM buyer WHERE id = 3);
+
+-- case: every combination of a cycle's blocks is joined
+-- set: statement_mem = '1kB'
+-- set: enable_intersect_join = force
+-- has: Intersect Join
+SELECT count(*), sum(b.units), sum(c.id) FROM basket a JOIN line b ON b.basket_id = a.id
+JOIN basket c ON c.id = a.buyer_id AND c.buyer_id = b.product_id;

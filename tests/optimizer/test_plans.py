@@ -2,6 +2,7 @@
 
 import re
 
+import psycopg
 import pytest
 
 from tests.optimizer.cases import (
@@ -37,6 +38,17 @@ def test_plan_and_rows(shop, oracle, case):
     assert rows_of(shop, case.sql) == rows_of(oracle, case.sql)
     for least in case.directives["prunes"]:
         assert rows_pruned(shop) >= int(least), plan
+
+
+def test_a_product_overflows_only_in_rows_that_a_many_to_many_join_returns(shop, oracle):
+    sql = """SELECT sum(a.source * b.source * 1000) FROM link a JOIN link b ON b.target = a.target
+        WHERE a.source < {}"""
+    use_settings(shop, ["enable_eager_aggregate = force"])
+    assert "Group Key" in explained(shop, sql.format(1000))
+    assert rows_of(shop, sql.format(1000)) == rows_of(oracle, sql.format(1000))
+    for connection in (shop, oracle):
+        with pytest.raises(psycopg.errors.NumericValueOutOfRange):
+            connection.execute(sql.format(2000))
 
 
 @pytest.mark.parametrize("shape", ["chain", "star", "clique"])

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from mppsim.optimizer.joins.graph import JoinGraph, Member, bits
 from mppsim.optimizer.joins.search import Search, Tree
 from mppsim.optimizer.planning import Planning
+from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import Closing
 
 
@@ -55,6 +56,11 @@ class CycleSearch(Search):
         self._is_forced = planning.settings.enable_intersect_join == "force"
         self._excess = cache(self._excess_of)
         self._returned = sum({graph.relation_of[id] for id in needed})
+        self._never_failing = sum(  # the classes that `plan.cycles` lets close a cycle
+            1 << number
+            for number, members in enumerate(graph.classes)
+            if not any(can_fail(member.expression) for member in members)
+        )
         self._paths: dict[int, list[_Path]] = defaultdict(list)  # by their relations
         self._lengths: dict[tuple[int, int], float] = {}
 
@@ -78,8 +84,8 @@ class CycleSearch(Search):
     def _closing(self, joined: Tree, path: _Path, right: Tree, best: Tree | None) -> Tree | None:
         """The cheapest of `best` and the cycles that join the path with `right`."""
         _, near, far, _ = path
-        to_near = near.classes & ~far.classes & right.classes
-        to_far = far.classes & ~near.classes & right.classes
+        to_near = near.classes & ~far.classes & right.classes & self._never_failing
+        to_far = far.classes & ~near.classes & right.classes & self._never_failing
         if not (to_near and to_far):
             return best
         ways: list[tuple[float, _Path | None]] = []

@@ -14,12 +14,12 @@ from mppsim.advice.verdict import effect_of
 from mppsim.bench.harness.session import NO_FILTER
 from mppsim.bench.report.figures import duration, size, whole
 from mppsim.pages import page
+from mppsim.plan.explain.graph import Use, transfer_graph
 from mppsim.prediction.result import Prediction
 from mppsim.prediction.work import Kind, Operator
 from mppsim.server_plans import pruning_ranges
 
 Json = dict[str, Any]
-_EVERYWHERE = "all slices"
 
 
 def describe(answer: Answer) -> Json:
@@ -101,20 +101,56 @@ def _shown(answer: Answer) -> Json:
 def _details(variant: Variant) -> Json:
     estimate, prediction = variant.estimate, variant.estimate.likely
     lanes: dict[str, list[Json]] = {}
-    for each in prediction.timeline:
+    for each in sorted(prediction.timeline, key=lambda each: each.start_ms):
         span = {"activity": each.bound_by, "label": each.title, "critical": each.is_critical}
-        name = each.lane or _EVERYWHERE
+        name = each.lane or "all slices"
         lanes.setdefault(name, []).append(span | {"start": each.start_ms, "end": each.end_ms})
-    by_number = sorted(lanes, key=lambda name: (name != _EVERYWHERE, name[0], len(name), name))
     return {
         "name": variant.name,
         "ms": [estimate.low_ms, estimate.ms, estimate.high_ms],
         "path": tables.where_it_goes(prediction)._asdict(),
         "parts": [[part.ms / estimate.ms, part.limit] for part in tables.parts_of(prediction)],
         "filters": tables.filters_of(estimate)._asdict(),
-        "lanes": [{"name": name, "spans": lanes[name]} for name in by_number],
+        "graph": _graph(prediction),
+        "lanes": [{"name": name, "spans": spans} for name, spans in lanes.items()],
         "plan": [row for step in prediction.work.steps for row in _plan(step, 0, prediction)],
     }
+
+
+def _graph(prediction: Prediction) -> Json:
+    """Filters between the same two tables are one arrow."""
+    passes = {each.spec.cond: each.spec.pass_name for each in prediction.work.filters}
+    graph = transfer_graph(
+        Use(f.source, f.target, passes[f.cond], f.rows_checked, f.rows_checked - f.rows_pruned)
+        for f in sorted(prediction.filters, key=lambda each: each.cond)
+    )
+    places = {table.name: at for at, table in enumerate(graph.tables)}
+    arrows: dict[tuple[int, int], list[Use]] = {}
+    for source, target, use in graph.edges:
+        arrows.setdefault((places[source], places[target]), []).append(use)
+    return {
+        "tables": [[name, _change(before, after)] for name, before, after in graph.tables],
+        "arrows": [
+            {
+                "from": source,
+                "to": target,
+                "pruned": tables.pruned_percent(
+                    max((u.rows_in - u.rows_out) / (u.rows_in or 1) for u in uses)
+                ),
+                "title": "\n".join(
+                    f"{u.pass_name}: {u.source} to {u.target}, {_change(u.rows_in, u.rows_out)}"
+                    for u in uses
+                ),
+            }
+            for (source, target), uses in arrows.items()
+        ],
+    }
+
+
+def _change(before: float | None, after: float | None) -> str:
+    if before is None or after is None:
+        return "not filtered"
+    return f"{whole(before)} \u2192 {whole(after)} rows"
 
 
 def _plan(node: Operator, depth: int, prediction: Prediction) -> Iterator[Json]:

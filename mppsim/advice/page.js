@@ -2,6 +2,8 @@
 // The first colour is for the run with no filter.
 const COLOURS = ["#aaa", "#56b4e9", "#e69f00", "#5fd0ae", "#dd9bc0", "#f47c5c", "#c9b900", "#a9f"];
 const CHART = { width: 540, height: 300, left: 62, right: 40, top: 26, bottom: 44 };
+const BOX = { width: 290, height: 40, pitch: 54 };
+const ARC_STEP = 44; // how much further an arc bends out for each table that it passes
 const colour = (at) => COLOURS[at && 1 + ((at - 1) % (COLOURS.length - 1))];
 const row = (...cells) => element("tr", "", ...cells);
 const label = (x, y, anchor, text) => svgElement("text", { x, y, "text-anchor": anchor }, text);
@@ -55,6 +57,7 @@ function showVariant(variant) {
   byId("path").replaceChildren(table(variant.path, (at) => bar(...variant.parts[at])));
   byId("filtered").hidden = !variant.filters.rows.length;
   byId("filters").replaceChildren(table(variant.filters));
+  byId("graph").replaceChildren(graph(variant.graph));
   const rows = variant.plan.map((it) => [planTitle(it), it.rows, it.cpu, sharePercent(it.share)]);
   const plan = { headings: ["", "rows", "processor", "of the time"], rows, labels: 1 };
   byId("plan").replaceChildren(
@@ -67,6 +70,37 @@ const sharePercent = (share) => (share < 0.005 ? "" : `${Math.round(share * 100)
 function planTitle(node) {
   const about = node.filter && element("span", "filter", node.filter);
   return styled(element("div", "node", node.title, about), { "--depth": node.depth });
+}
+
+// The tables in a column. Arrows that go down are on the left, and those that go up on the right.
+function graph({ tables, arrows }) {
+  const { width, height, pitch } = BOX;
+  const reach = (sign) =>
+    ARC_STEP * Math.max(0, ...arrows.map((it) => (it.to - it.from) * sign + 1));
+  const left = reach(1) + 1;
+  const size = { width: left + width + reach(-1) + 1, height: tables.length * pitch };
+  const svg = svgElement("svg", size);
+  tables.forEach(([name, rows], at) => {
+    const [x, y] = [left + width / 2, at * pitch + 1];
+    const title = label(x, y + 17, "middle", name.replace(/^(.{33})..+/u, "$1\u2026"));
+    title.classList.add("name");
+    svg.append(svgElement("g", {}, svgElement("title", {}, name),
+      svgElement("rect", { x: left, y, width, height, rx: 4 }), title,
+      label(x, y + 33, "middle", rows)));
+  });
+  for (const { from, to, pruned, title } of arrows) {
+    const side = to >= from ? -1 : 1;
+    const x = side < 0 ? left : left + width;
+    const [start, end] = [from * pitch + height / 2 - side * 9, to * pitch + height / 2 + side * 9];
+    const bend = side * ARC_STEP * Math.max(Math.abs(to - from), 1);
+    const [tail, control] = [x + side * 8, x + bend * 1.3];
+    const d = `M${x} ${start}C${control} ${start} ${control} ${end} ${tail} ${end}`;
+    svg.append(svgElement("g", { class: "arrow" }, svgElement("title", {}, title),
+      svgElement("path", { d }),
+      svgElement("polygon", { points: `${x},${end} ${tail},${end - 4} ${tail},${end + 4}` }),
+      label(x + bend, (start + end) / 2 + 4, "middle", pruned)));
+  }
+  return svg;
 }
 
 function key(names) {
@@ -91,7 +125,7 @@ function curve(it) {
   const time = (value) => (value < 1000 ? `${value} ms` : `${value / 1000} s`);
   const charts = element("div", "charts",
     chart(it, "Time", (point) => [point.ms, point.ms, point.ms], time),
-    chart(it, "Speed-up over no filter, with its range", (point) => point.speed_up, (y) => `${y}x`));
+    chart(it, "Speed-up over no filter, and range", (point) => point.speed_up, (y) => `${y}x`));
   return [element("h2", "", `Predicted as ${it.setting} varies`), key(Object.keys(it.lines)),
     charts, ...it.findings.map((text) => element("p", "", text)),
     element("details", "wide", element("summary", "", "The figures"), table(it.table))];

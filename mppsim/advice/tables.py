@@ -102,7 +102,7 @@ def where_it_goes(prediction: Prediction) -> Table:
 
 
 def filters_of(estimate: Estimate) -> Table:
-    ranges = pruning_ranges(estimate.cases)
+    ranges = pruning_ranges(estimate.cases) if estimate.extremes else {}
     rows = [
         [
             each.target,
@@ -110,7 +110,7 @@ def filters_of(estimate: Estimate) -> Table:
             each.topology or "local",
             each.kind if each.state in ("local", "delivered") else each.state,
             whole(each.rows_checked),
-            _pruned(each, ranges[each.number]),
+            _pruned(each, ranges.get(each.number)),
             size(each.filter_bytes),
             duration(each.exchange_ms) if each.topology else NOT_APPLICABLE,
         ]
@@ -120,9 +120,14 @@ def filters_of(estimate: Estimate) -> Table:
     return Table(headings, rows, labels=4)
 
 
-def _pruned(likely: FilterOutcome, bounds: PruningRange) -> str:
-    share = percent(likely.rows_pruned / (likely.rows_checked or 1))
-    between = span([bounds.low_share, bounds.high_share], percent)
+def pruned_percent(share: float) -> str:
+    """Rounding must not say that no row is left."""
+    return ">99.9%" if 0.999 < share < 1 else percent(share)
+
+
+def _pruned(likely: FilterOutcome, bounds: PruningRange | None) -> str:
+    share = pruned_percent(likely.rows_pruned / (likely.rows_checked or 1))
+    between = span([bounds.low_share, bounds.high_share], pruned_percent) if bounds else share
     return share if between == share else f"{share} ({between})"
 
 

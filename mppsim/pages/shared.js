@@ -66,7 +66,7 @@ function box(span) {
 function ticks() {
   const power = Math.floor(Math.log10(view.length / TICKS));
   const step = [1, 2, 5, 10].map((n) => n * 10 ** power).find((n) => view.length / n <= TICKS);
-  const label = (time) => (power < 3 ? ms(time, Math.max(0, -power)) : `${time / 1000} s`);
+  const label = (time) => (step < 1000 ? ms(time, Math.max(0, -power)) : `${time / 1000} s`);
   const nodes = [];
   for (let n = Math.ceil(view.start / step); n * step < view.start + view.length; n++) {
     const node = element("div", "tick", label(n * step));

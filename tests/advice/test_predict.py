@@ -77,10 +77,11 @@ def test_the_page_keeps_sql_as_text_and_quotes_no_value_of_a_stand_in(predict, t
     assert "The rows of predict_s are stand-ins" in predict(text, *words).stdout
     source = (page := tmp_path / "page.html").read_text()
     assert not re.search(r"private|\b424242\b|\b474242\b|src=|href=", source)
-    document = rendered(page, "document.querySelector('#alternatives tbody tr').click()")
+    document = rendered(page, "document.querySelectorAll('#alternatives tbody tr')[1].click()")
     assert html.escape(markup, quote=False) in document and "<b>" not in document
     assert ">The rows of predict_s are stand-ins" in document
-    assert "In detail: no filter" in document and document.count("<polyline") == 6
+    assert "In detail: adaptive" in document and document.count("<polyline") == 6
+    assert re.search(r">predict_s[^<]*</text><text[^>]*>50,001 \u2192 \d\d\d? rows<", document)
     assert 'class="span processor critical"' in document and ">Seq Scan on predict_s s<" in document
 
 

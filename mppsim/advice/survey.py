@@ -59,7 +59,7 @@ def survey(comparer: Comparer, grid: Grid, advance: Callable[[int], None]) -> Su
         if left_out := [name for name in comparer.contenders if name not in contenders]:
             ends = "either end" if len(axes) == 1 else "any corner"
             notes.append(
-                f"Not tried at every point, since none is the best at {ends}: "
+                f"Not tried at every point, since none clearly wins at {ends}: "
                 f"{', '.join(left_out)}. Name one with --against to keep it."
             )
     points = {}
@@ -81,8 +81,12 @@ def _shortlist(comparer: Comparer, axes: list[Axis]) -> dict[str, dict[str, str]
     for corner in itertools.product(*((axis.values[0], axis.values[-1]) for axis in axes)):
         point = dict(zip(settings, corner, strict=True))
         comparison = comparer.at(point, comparer.contenders)
-        winners = winner_of(comparison), winner_on_server(comparison)
-        kept |= {each.best_filtered.name for each in winners if each and each.best_filtered}
+        own = comparison.named(comparer.own_name)
+        for winner in (winner_of(comparison), winner_on_server(comparison)):
+            if winner and (best := winner.best_filtered):
+                gain = own and effect_of(best.estimate.speed_up(own.estimate))
+                if own is comparison.unfiltered or winner.effect is gain is Effect.QUICKER:
+                    kept.add(best.name)
     return {name: own for name, own in comparer.contenders.items() if name in kept}
 
 

@@ -39,6 +39,8 @@ class Scanner:
         self._parentheses = 0
         self._opening = ""  # of the quote or comment that the last line ended in
         self._comment_depth = 0
+        self._last_word = ""
+        self._awaited_ends = 0  # in a function's BEGIN ATOMIC body, where ; ends nothing
 
     @property
     def is_idle(self) -> bool:
@@ -49,6 +51,7 @@ class Scanner:
         """Whatever has been read since the last statement ended."""
         text = "".join(self._statement).rstrip("\n")
         self._statement, self._parentheses, self._opening, self._comment_depth = [], 0, "", 0
+        self._awaited_ends = 0
         return text
 
     def feed(self, line: str) -> Iterator[str | Command]:
@@ -71,8 +74,17 @@ class Scanner:
                     at = self._read_quoted(text, at)
                 elif token[0] in "()":
                     self._parentheses = max(self._parentheses + (1 if token[0] == "(" else -1), 0)
-                elif token[0] == ";" and not self._parentheses:
+                elif token[0] == ";" and not (self._parentheses or self._awaited_ends):
                     yield self.take_statement()
+                elif not token["space"]:
+                    self._note_word(token[0].lower())
+
+    def _note_word(self, word: str) -> None:
+        if self._awaited_ends:
+            self._awaited_ends += (word == "case") - (word == "end")
+        elif (self._last_word, word) == ("begin", "atomic"):
+            self._awaited_ends = int(self._statement[0].lower() == "create")
+        self._last_word = word
 
     def _read_quoted(self, text: str, start: int) -> int:
         """Copy up to the end of the open quote or comment, or of the text; return where that is."""

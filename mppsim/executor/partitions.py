@@ -24,6 +24,8 @@ from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import Scan
 from mppsim.plan.row_rules import PartitionLevel
 
+_MOST_KEYS_HASHED = 1024  # more would hardly leave a partition out
+
 # Each runtime filter with its key.
 Filters = Sequence[tuple[Sequence[Expression], Consumer]]
 # Which of a level's values pass a test, and the filter that says so, if not the scan's condition.
@@ -88,5 +90,5 @@ def _of_hashes(
                 if len(values) == len(others):
                     yield holding(from_scalars(values, others[0].type)), None
     for consumer in consumers:
-        if isinstance(keys := consumer.keys(), list):
+        if (keys := consumer.keys()) is not None and not keys[_MOST_KEYS_HASHED:]:
             yield holding(Vector(np.array(keys, np.int64))), consumer

@@ -52,7 +52,7 @@ _WITH_EFFECT = VOLATILE - {"random", "clock_timestamp", "gen_random_uuid", "sequ
 NOT_STRICT = frozenset(
     {"and", "or", "is_null", "not_distinct", "in", "case", "coalesce", "let"}
     | {"any_element", "array_item", "array_position", "array_remove", "json_key"}
-    | {"greatest", "least", "concat", "concat_ws", "format", "set_config"}
+    | {"greatest", "least", "concat", "concat_ws", "format", "set_config", "partition_remainder"}
 )
 
 _LIKES = frozenset({"~~", "!~~", "~~*", "!~~*"})

@@ -107,6 +107,7 @@ class Trigger(msgspec.Struct, frozen=True):
 class Partitioning(msgspec.Struct, frozen=True):
     strategy: str  # RANGE, LIST or HASH
     keys: tuple[str, ...]
+    refusal: str | None = None  # why a row's partition cannot be found; bounds are then as written
 
 
 class Bound(msgspec.Struct, frozen=True, omit_defaults=True):

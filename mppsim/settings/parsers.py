@@ -102,7 +102,7 @@ def time_zone(text: str) -> str:
 
 def encoding(text: str) -> str:
     if re.sub("[^a-z0-9]", "", text.lower()) not in ("utf8", "unicode", "sqlascii"):
-        raise ValueError("Available values: UTF8.")
+        raise ValueError("Available values: UTF8. A dump has that if made with pg_dump -E UTF8.")
     return "UTF8"
 
 

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import SqlType
+from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import can_coerce
 from mppsim.plan.expressions import Call, Constant, Expression
@@ -51,6 +51,8 @@ ChangeSyntax: TypeAlias = pg.InsertStmt | pg.UpdateStmt | pg.DeleteStmt
 
 def bind_insert(node: pg.InsertStmt, context: Context) -> Modify:
     table, level = _begin(node, context)
+    if not table.columns:
+        raise unsupported("a row without columns")
     targets = [target.res_target for target in node.cols]
     for target in targets:
         refuse(target, target.location, indirection="assignment to a field or element")
@@ -253,6 +255,8 @@ def _field(row: Sequence[T], assignment: pg.MultiAssignRef) -> T:
 def _new_value(node: pg.Node, column: TableColumn, scope: Scope) -> Expression:
     if node.HasField("set_to_default"):
         return _default(column, scope)
+    if column.type.kind is Kind.OPAQUE and (bits := node.a_const.bsval.bsval).startswith("b"):
+        return Constant(bits[1:], column.type)  # as a dump of INSERTs writes a bit string
     value = scope.bind(node)
     try:
         return assigned(value, column, scope.context)

@@ -66,7 +66,7 @@ class _Reader(TokenReader):
         self.at = self.words.index("create") + 1
         while any(self.accept(word) for word in _TABLE_ADJECTIVES):
             pass
-        return self.accept("table")
+        return self.accept("table") or self.accept("materialized", "view")
 
     def create_table(self) -> None:
         depth = 0

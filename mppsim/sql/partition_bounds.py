@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from mppsim.columns.types import BIGINT, Kind, SqlType
+from mppsim.errors import SqlError, SqlState
 from mppsim.plan.build import only_if
 from mppsim.plan.expressions import (
     FALSE,
@@ -32,6 +33,9 @@ _CACHED = 2**16
 
 def key_of(table: Table, context: Context) -> list[Expression]:
     assert table.partitioning is not None
+    if reason := table.partitioning.refusal:
+        message = f'cannot find the partition of a row of "{table.name}": {reason}'
+        raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
     read = by_position(table)
     return [
         context.typed(bind_stored(sql, table, read, context)) for sql in table.partitioning.keys
@@ -100,9 +104,24 @@ def route(table: Table, context: Context) -> Expression:
     """The oid of the leaf that takes a row which is written to `table`, or 0."""
     definitions, within = context.definitions, []
     for child, parent in zip(line := definitions.ancestry(table), line[1:], strict=False):
-        within.append(holds(bound_of(child), key_of(parent, context), definitions.children(parent)))
+        if not _is_taken_on_trust(parent, context):
+            siblings = definitions.children(parent)
+            within.append(holds(bound_of(child), key_of(parent, context), siblings))
     leaf = _leaf_below(table, context)
     return Call("case", (conjunction(within), leaf, _NOWHERE), BIGINT) if within else leaf
+
+
+def _is_taken_on_trust(parent: Table, context: Context) -> bool:
+    """Whether a dump's rows stay in the partitions that it names. No scan relies on these bounds.
+
+    Ranges of text were ordered by the source's collation, which may not be ours.
+    """
+    if not (context.is_restoring and parent.partitioning):
+        return False
+    if parent.partitioning.refusal:
+        return True
+    is_range = parent.partitioning.strategy == "RANGE"
+    return is_range and any(part.type.is_string for part in key_of(parent, context))
 
 
 def _leaf_below(table: Table, context: Context) -> Expression:
@@ -141,7 +160,7 @@ def levels(table: Table, context: Context) -> tuple[PartitionLevel, ...]:
     """What lets a scan of the table skip list and hash partitions."""
     definitions, found = context.definitions, []
     for parent in definitions.family(table):
-        if parent.partitioning is None or parent.partitioning.strategy == "RANGE":
+        if (how := parent.partitioning) is None or how.refusal or how.strategy == "RANGE":
             continue
         column, *more = key_of(parent, context)
         children = [each for each in definitions.children(parent) if not bound_of(each).is_default]

@@ -31,11 +31,15 @@ def scan(text: str) -> list[Token]:
 
 
 def statements(tokens: list[Token]) -> Iterator[list[Token]]:
-    """Each statement's tokens. As in psql, a semicolon in parentheses ends nothing."""
-    start = depth = 0
-    for index, token in enumerate(tokens):
-        depth = max(0, depth + (token.kind == OPEN) - (token.kind == CLOSE))
-        if token.kind == SEMICOLON and not depth:
+    """Each statement's tokens. A semicolon in parentheses or BEGIN ATOMIC ends nothing."""
+    start = depth = awaited_ends = 0
+    for index, (kind, _, _) in enumerate(tokens):
+        depth = max(0, depth + (kind == OPEN) - (kind == CLOSE))
+        if awaited_ends:
+            awaited_ends += (kind == pg.CASE) - (kind == pg.END_P)
+        elif kind == pg.ATOMIC and tokens[index - 1].kind == pg.BEGIN_P:
+            awaited_ends = int(tokens[start].kind == pg.CREATE)
+        elif kind == SEMICOLON and not depth:
             yield tokens[start : index + 1]
             start = index + 1
     if start < len(tokens):

@@ -30,7 +30,7 @@ _VALUE_TYPES = ALIASES | {kind.value: SqlType(kind) for kind in (*NAME_KINDS, Ki
 _BOX_ARRAY = SqlType(Kind.OPAQUE, named=NamedType("box[]", OTHER_TYPES["box"][1]))
 _MAX_LENGTH = 10 * 2**20
 _MAX_PRECISION = 1000
-_FULL_TIME_PRECISION = 6
+FULL_TIME_PRECISION = 6
 
 
 def type_named(name: pg.TypeName, names: Names | None = None) -> SqlType:
@@ -89,7 +89,7 @@ def _with_modifiers(kind: Kind, name: pg.TypeName) -> SqlType:
     if kind is Kind.INTERVAL:
         raise unsupported_at(name.location, "an interval type with fields or a precision")
     if kind in (Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ):
-        return SqlType(kind, modifiers[0] if modifiers[0] < _FULL_TIME_PRECISION else None)
+        return SqlType(kind, modifiers[0] if modifiers[0] < FULL_TIME_PRECISION else None)
     message = f'type modifier is not allowed for type "{strings(name.names)[-1]}"'
     raise error_at(name.location, SqlState.SYNTAX_ERROR, message)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from mppsim.cli.console import describe
 from mppsim.cli.console.interpreter import ON, BackslashCommand, CommandError, Interpreter, is_on
 from mppsim.cli.console.trace import show_trace
+from mppsim.cluster.driver import quote_text
 
 _RELATIONS = tuple(describe.KINDS)
 _TABLES = ("r", "p")
@@ -103,6 +104,25 @@ def _schemas(shell: Interpreter, arguments: list[str]) -> None:
     shell.show(describe.schema_list(shell.server))
 
 
+def _restrict(shell: Interpreter, arguments: list[str]) -> None:
+    shell.restriction = _required(arguments, "restrict")
+
+
+def _unrestrict(shell: Interpreter, arguments: list[str]) -> None:
+    if _required(arguments, "unrestrict") != shell.restriction:
+        raise CommandError("\\unrestrict: wrong key")
+    shell.restriction = None
+
+
+def _connect(shell: Interpreter, arguments: list[str]) -> None:
+    shell.server.fetch("RESET ALL")
+    print("The cluster has one database, which every name stands for. Settings are reset.")
+
+
+def _encoding(shell: Interpreter, arguments: list[str]) -> None:
+    shell.server.fetch(f"SET client_encoding = {quote_text(_required(arguments, 'encoding'))}")
+
+
 def _help(shell: Interpreter, arguments: list[str]) -> None:
     for name, command in COMMANDS.items():
         print(f"  \\{f'{name} {command.arguments}':<22}{command.description}")
@@ -133,6 +153,10 @@ COMMANDS = {
     "echo": BackslashCommand(_echo, "[TEXT]", "print text"),
     "g": BackslashCommand(_go, "", "run the statement being typed, or the last one again"),
     "r": BackslashCommand(_reset, "", "discard the statement being typed"),
+    "restrict": BackslashCommand(_restrict, "KEY", "refuse backslash commands, as dumps ask"),
+    "unrestrict": BackslashCommand(_unrestrict, "KEY", "allow them again"),
+    "connect": BackslashCommand(_connect, "[NAME]", "reset the settings: there is one database"),
+    "encoding": BackslashCommand(_encoding, "NAME", "set client_encoding"),
     "?": BackslashCommand(_help, "", "show this list"),
     "q": BackslashCommand(_quit, "", "quit"),
 }

@@ -55,6 +55,7 @@ class Interpreter:
         self.expanded = False
         self.has_failed = False
         self.last_statement = ""
+        self.restriction: str | None = None  # the key that \unrestrict must give
         self._script_lines: Iterator[str] | None = None
         self._place = ""  # the file and line being run, to put before errors
         self._depth = 0
@@ -108,6 +109,10 @@ class Interpreter:
 
     def _run_command(self, command: Command) -> None:
         try:
+            if self.restriction is not None and command.name != "unrestrict":
+                raise CommandError(
+                    "backslash commands are restricted; only \\unrestrict is allowed"
+                )
             if command.name not in self._commands:
                 raise CommandError(f"invalid command \\{command.name}\nTry \\? for help.")
             self._commands[command.name].run(self, command.arguments)

@@ -17,7 +17,7 @@ from mppsim.dispatcher.frontend.client_socket import ClientSocket
 from mppsim.dispatcher.frontend.copy_options import copy_options, server_path
 from mppsim.dispatcher.session import Prepared, Session
 from mppsim.dispatcher.statements.writes import CopyInput, load_source
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.files.blocks import Cells, Place, column_type
 from mppsim.files.convert import convert_arrow, convert_copy_text, to_vectors
 from mppsim.files.parquet import parquet_schema
@@ -213,6 +213,8 @@ def _read_lines(stream: BinaryIO, names: Sequence[str], options: CopyOptions) ->
     with reading("the client's data"):
         text = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), options.encoding, "utf-8")
         for piece, block in strict_blocks(text, None, names, options):
+            if not names:
+                raise unsupported("a row without columns")
             yield strict_cells(block, Place(line=piece.line), names, options)
 
 

@@ -24,6 +24,7 @@ _DETAILS = dict.fromkeys(
         "One-Time Filter",
         "Filter",
         "Rows Removed by Filter",
+        "Partition Files Skipped",
         "Transfer Slot",
         "Rows Transferred",
     ),

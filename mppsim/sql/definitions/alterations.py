@@ -118,7 +118,7 @@ def _altered(table: Table, action: pg.AlterTableCmd, draft: Draft) -> Table:
     definition: pg.Node = getattr(action, "def")
     context, subtype = draft.context, action.subtype
     if switch := _SWITCH.fullmatch(pg.AlterTableType.Name(subtype)):
-        return _switched(table, action.name, switch)
+        return _switched(table, action.name, switch, draft)
     match subtype:
         case pg.AT_AddConstraint:
             return constraints.with_constraint(table, definition.constraint, draft)
@@ -220,10 +220,10 @@ def _with_constraint_changed(table: Table, action: pg.AlterTableCmd, draft: Draf
     return with_part_replaced(table, part, None)
 
 
-def _switched(table: Table, name: str, switch: re.Match[str]) -> Table:
+def _switched(table: Table, name: str, switch: re.Match[str], draft: Draft) -> Table:
     """ENABLE or DISABLE a trigger or rule; all triggers if there is no name."""
     kind = "rule" if switch["kind"] == "Rule" else "trigger"
-    if name and not find_part(table, kind, name):
+    if name and not any(find_part(each, kind, name) for each in draft.definitions.ancestry(table)):
         raise no_such_part(table, kind, name)
     is_enabled = switch["verb"] == "Enable" and switch["when"] != "Replica"
     triggers = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import BIGINT, INTEGER, SMALLINT, UNSTORED_KINDS, SqlType
+from mppsim.columns.types import BIGINT, INTEGER, SMALLINT, TEXT, UNSTORED_KINDS, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import Expression
 from mppsim.plan.functions import is_volatile
@@ -15,9 +15,10 @@ from mppsim.sql.changes import assigned, check_default
 from mppsim.sql.definitions.draft import Draft, with_column
 from mppsim.sql.definitions.sequences import drawing_from, new_sequence, sequence_name
 from mppsim.sql.expressions.terms import check_collation
+from mppsim.sql.names import SYSTEM_SCHEMAS
 from mppsim.sql.row_expressions import bind_over, by_position
 from mppsim.sql.stored import stored_expression
-from mppsim.sql.syntax import error_at, relation_name, strings
+from mppsim.sql.syntax import error_at, strings
 from mppsim.sql.type_names import type_named, user_type_named
 
 _SERIALS = {
@@ -42,9 +43,11 @@ def declared_type(name: pg.TypeName, draft: Draft) -> tuple[SqlType, int | None]
                 pg.TypeName(names=name.names, array_bounds=name.array_bounds), names
             ), None
         # An extension's type, a table's row type, or one that a dump of some tables has left out.
-        schema = names.creation_schema(relation_name(parts))
-        draft.put(UserType(draft.new_oid(), schema, parts[-1], draft.names.session_for(schema)))
         draft.context.warn(f"type {'.'.join(parts)} is unknown: its values are kept as written")
+        schema = parts[-2] if len(parts) > 1 else names.current_schema()
+        if schema is None or schema in SYSTEM_SCHEMAS:  # where no type can be added
+            return TEXT, None
+        draft.put(UserType(draft.new_oid(), schema, parts[-1], names.session_for(schema)))
         type = type_named(name, names)
     defined = user_type_named(name, names)
     return type, defined.oid if defined and defined.base else None

@@ -32,7 +32,7 @@ from mppsim.sql.partition_bounds import (
     key_of,
     rank,
 )
-from mppsim.sql.row_expressions import bind_over, parse_expression
+from mppsim.sql.row_expressions import bind_over, expression_sql, parse_expression
 from mppsim.sql.syntax import bare_name
 from mppsim.values.identifiers import qualified
 
@@ -68,15 +68,21 @@ def partitioned(table: Table, node: pg.PartitionSpec, draft: Draft) -> Table:
     if strategy == "LIST" and len(keys) > 1:
         raise _invalid('cannot use "list" partition strategy with more than one column')
     table = replace(table, partitioning=Partitioning(strategy, keys))
-    for part in key_of(table, draft.context):
-        type = part.type
-        if is_volatile(part):
-            raise _invalid("functions in partition key expression must be marked IMMUTABLE")
-        is_hashed = type.is_string or type.is_ordinal or type.kind in _HASHED_KINDS
-        is_ordered = type.sorts_as_text or not type.is_text or type.kind is Kind.ENUM
-        if not (is_hashed if strategy == "HASH" else is_ordered and type.is_comparable):
-            raise unsupported(f"a {strategy.lower()} partition key of type {type}")
-    return table
+    effect = f'table "{table.name}" refuses new rows, except those of a dump'
+    with draft.context.unless_restoring(effect) as attempt:
+        for part in key_of(table, draft.context):
+            _check_key(part, strategy)
+    return replace(table, partitioning=Partitioning(strategy, keys, attempt.refusal))
+
+
+def _check_key(part: Expression, strategy: str) -> None:
+    type = part.type
+    if is_volatile(part):
+        raise _invalid("functions in partition key expression must be marked IMMUTABLE")
+    is_hashed = type.is_string or type.is_ordinal or type.kind in _HASHED_KINDS
+    is_ordered = type.sorts_as_text or not type.is_text or type.kind is Kind.ENUM
+    if not (is_hashed if strategy == "HASH" else is_ordered and type.is_comparable):
+        raise unsupported(f"a {strategy.lower()} partition key of type {type}")
 
 
 def _value(node: pg.Node, context: Context) -> Expression:
@@ -92,6 +98,15 @@ def _literal(value: Expression, type: SqlType, context: Context) -> str:
     return NULL if text is None else "'" + str(text).replace("'", "''") + "'"
 
 
+def _unbounded(node: pg.Node, type: SqlType) -> str | None:
+    """MINVALUE or MAXVALUE. No time here is infinite, so an infinite bound is one of them."""
+    if type.kind in TIME_KINDS:
+        literal = node.type_cast.arg if node.HasField("type_cast") else node
+        if end := {"-infinity": LOWEST, "infinity": HIGHEST}.get(literal.a_const.sval.sval):
+            return end
+    return word if (word := (bare_name(node) or "").upper()) in (LOWEST, HIGHEST) else None
+
+
 def _range_end(
     nodes: Sequence[pg.Node], key: Sequence[Expression], context: Context
 ) -> tuple[str, ...]:
@@ -99,9 +114,7 @@ def _range_end(
         message = "a range bound must specify exactly one value per partitioning column"
         raise _invalid(message, SqlState.INVALID_TABLE_DEFINITION)
     literals = tuple(
-        word
-        if (word := (bare_name(node) or "").upper()) in (LOWEST, HIGHEST)
-        else _literal(_value(node, context), part.type, context)
+        _unbounded(node, part.type) or _literal(_value(node, context), part.type, context)
         for node, part in zip(nodes, key, strict=True)
     )
     if NULL in literals:
@@ -117,6 +130,10 @@ def _listed(nodes: Sequence[pg.Node], key: Sequence[Expression], context: Contex
 def stated_bound(parent: Table, node: pg.PartitionBoundSpec, context: Context) -> Bound:
     if parent.partitioning is None:
         raise _invalid(f'table "{parent.name}" is not partitioned')
+    if parent.partitioning.refusal:
+        lists = (node.listdatums, node.lowerdatums, node.upperdatums)
+        values, lower, upper = (tuple(map(expression_sql, each)) for each in lists)
+        return Bound(values, lower, upper, node.modulus, node.remainder)
     key, strategy = key_of(parent, context), parent.partitioning.strategy
     if node.is_default and strategy != "HASH":
         return Bound()
@@ -182,6 +199,8 @@ def admit(parent: Table, partition: Table, draft: Draft) -> None:
     if (parent.schema == TEMPORARY_SCHEMA) != (partition.schema == TEMPORARY_SCHEMA):
         message = "a table and its partitions must all be temporary, or none of them"
         raise _invalid(message, SqlState.WRONG_OBJECT_TYPE)
+    if parent.partitioning and parent.partitioning.refusal:
+        return
     key, siblings = key_of(parent, draft.context), draft.definitions.children(parent)
     _check_apart([*siblings, partition], key)
     for default in (each for each in siblings if bound_of(each).is_default):
@@ -274,7 +293,8 @@ def with_listed_partitions(
             )
         return table
     level, context = levels[0], draft.context
-    clause = f"CREATE TABLE t () PARTITION BY {level.strategy} ({', '.join(level.keys)})"
+    keys = [_as_one(level.keys)] if level.strategy == "list" else level.keys
+    clause = f"CREATE TABLE t () PARTITION BY {level.strategy} ({', '.join(keys)})"
     with context.elsewhere(context.names):
         table = partitioned(table, parse(clause)[0].node.create_stmt.partspec, draft)
         key, listed = key_of(table, context), listed or level.template
@@ -301,6 +321,12 @@ def with_listed_partitions(
     return table
 
 
+def _as_one(parts: Sequence[str]) -> str:
+    """Greenplum 6 can list the values of several columns. They are compared as one text."""
+    texts = ", ".join(f"({part})::text" for part in parts)
+    return parts[0] if len(parts) == 1 else f"(ARRAY[{texts}]::text)"
+
+
 def _listed_bounds(
     listed: Sequence[ListedPartition], strategy: str, key: Sequence[Expression], context: Context
 ) -> Iterator[tuple[ListedPartition, str, Bound]]:
@@ -317,7 +343,12 @@ def _listed_bounds(
             message = f"invalid boundary specification for {strategy.upper()} partition"
             raise _invalid(message, SqlState.INVALID_TABLE_DEFINITION)
         elif each.values:
-            yield each, "", _listed(list(map(parse_expression, each.values)), key, context)
+            rows = (parse_expression(value).row_expr.args for value in each.values)
+            texts = (
+                _as_one(list(map(expression_sql, row)) or [value])
+                for row, value in zip(rows, each.values, strict=True)
+            )
+            yield each, "", _listed(list(map(parse_expression, texts)), key, context)
         else:
             lower = end_of(each.start, not each.includes_start) if each.start else upper
             if each.end:
@@ -349,7 +380,7 @@ def _steps(
     for number in range(1, _MOST_PARTITIONS + 1):
         distance = context.call("*", step, _value(parse_expression(str(number)), context))
         end = (_literal(context.call("+", constant(lower[0], type), distance), type, context),)
-        if (place := rank(end, (type,))) >= rank(upper, (type,)):
+        if (place := rank(end, (type,))) >= rank(upper[:1], (type,)):
             return
         if place <= last:
             raise _invalid("EVERY parameter too small", SqlState.INVALID_PARAMETER_VALUE)

@@ -16,6 +16,7 @@ from mppsim.sql.names import DATABASE, USER
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, locate, location_of
 from mppsim.sql.type_names import (
+    FULL_TIME_PRECISION,
     built_in_type_name,
     modifiers_of,
     user_type_named,
@@ -117,8 +118,9 @@ def _interval_with_fields(value: Expression, name: pg.TypeName, scope: Scope) ->
 
 
 def bind_collation(node: pg.CollateClause, scope: Scope) -> Expression:
-    check_collation(node)
     value = scope.bind(node.arg)
+    if value != Constant(None, value.type):  # a dump's placeholder for a view has such NULLs
+        check_collation(node)
     if not (value.type.element if value.type.is_array else value.type).is_string:
         message = f"collations are not supported by type {value.type.kind}"
         raise SqlError(SqlState.DATATYPE_MISMATCH, message)
@@ -135,6 +137,10 @@ def bind_value_keyword(node: pg.SQLValueFunction, scope: Scope) -> Expression:
     keyword = pg.SQLValueFunctionOp.Name(node.op).removeprefix("SVFOP_").lower()
     if keyword in _CLOCKS:
         return scope.context.call(keyword)
+    if keyword.removesuffix("_n") in _CLOCKS:  # with a precision
+        now = scope.context.call(keyword.removesuffix("_n"))
+        digits = node.typmod if node.typmod < FULL_TIME_PRECISION else None
+        return scope.context.coerce(now, t.SqlType(now.type.kind, digits), "explicit")
     if keyword in _USERS:
         return Constant(USER, t.TEXT)
     if keyword == "current_catalog":

@@ -43,6 +43,8 @@ class Script:
     def query_of(self, text: str) -> Query | None:
         """Later statements see the search path, view or table that this one makes."""
         (parsed,) = parse(text)
+        if parsed.node.variable_set_stmt.name not in ("", "search_path"):
+            return None  # it may be a setting that only the source has
         statement = bind(parsed, cast(FullCatalog, self), self.settings).statement
         match statement:
             case s.Set(name="search_path", value=str(path)):
@@ -51,6 +53,8 @@ class Script:
                 self._change(statement.put, statement.dropped)
             case s.CreateTable():
                 self._change([statement.table], frozenset())
+            case s.Prepare():
+                return self.query_of(statement.statement.text)
             case s.Explain():
                 statement = statement.statement
         return getattr(statement, "query", None)

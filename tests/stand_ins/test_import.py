@@ -41,7 +41,8 @@ def files(postgres, postgres_dsn, tmp_path_factory):
     commented = "".join(f"-- {query};\n" for query in QUERIES)
     contents = {
         "schema.sql": schema,
-        "queries.sql": "".join(f"EXPLAIN {query};\n" for query in QUERIES),
+        "queries.sql": "\\timing\nSET gp_cte_sharing = on;\nCREATE TEMP TABLE t AS {};\n"
+        "PREPARE p AS {};\nEXPLAIN {};\nTABLE t".format(*QUERIES),
         "stats.csv": run("psql", "-Xc", re.search(r'-c "(COPY .*?)"', MANUAL, re.DOTALL)[1]),
         "stats18.sql": exports.postgres_18(postgres),
         "gpsd.sql": f"-- Num Segments: 24\nCREATE RESOURCE QUEUE q ACTIVE THRESHOLD 5;\n{schema}"

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mppsim.columns.types import BIGINT, DATE, DOUBLE, INTEGER, SMALLINT, TEXT, Kind, SqlType
+from mppsim.errors import SqlError
 from mppsim.stand_ins.profiles import ColumnProfile, Join, Pattern, TableProfile
 from mppsim.stand_ins.rows.generate import stand_ins
 
@@ -131,6 +132,13 @@ def test_skew_and_columns_that_follow_each_other():
     (_, first), (_, second) = Counter(table["a"].to_pylist()).most_common(2)
     assert first / second == pytest.approx(2, rel=0.05)
     assert table["a"].to_pylist() == sorted(table["a"].to_pylist())
+
+
+def test_wide_rows_are_fewer_or_refused():
+    wide = [TableProfile("t", BILLION, [ColumnProfile("c", TEXT, 1, width=2**20)])]
+    assert next(stand_ins(wide)).rows == 1024
+    with pytest.raises(SqlError, match="would take more than 4 GB"):
+        stand_ins(wide, max_rows=10**6)
 
 
 def test_the_seed_decides_the_rows():

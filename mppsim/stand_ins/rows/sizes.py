@@ -6,11 +6,13 @@ as many rows as on the target, and as many of the keys find a partner.
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from mppsim.stand_ins.profiles import Join
+from mppsim.errors import SqlError, SqlState
+from mppsim.stand_ins.profiles import Join, TableProfile
 from mppsim.stand_ins.rows.domains import ColumnName, Domain, Tables
 
 DEFAULT_ROWS = 1_000_000
 _DEFAULT_BYTES = 2**30  # of one table
+_MOST_BYTES = 4 * 2**30
 _USUAL_WIDTH = 8
 
 # Parts of the largest table's rows. A small table keeps its size, since a selective condition
@@ -25,9 +27,13 @@ _FEWEST_KEYS = 1000
 
 def default_rows(tables: Tables) -> int:
     """A million for the largest table, or fewer if some table's rows are very wide."""
-    sizes = [t.rows * sum(c.width or _USUAL_WIDTH for c in t.columns) for t in tables.values()]
+    sizes = [table.rows * _row_bytes(table) for table in tables.values()]
     largest = max([1, *[table.rows for table in tables.values()]])
     return max(1, min(DEFAULT_ROWS, largest * _DEFAULT_BYTES // max([1, *sizes])))
+
+
+def _row_bytes(table: TableProfile) -> int:
+    return sum(column.width or _USUAL_WIDTH for column in table.columns)
 
 
 def table_sizes(
@@ -70,6 +76,10 @@ def table_sizes(
         rows = tables[name].rows
         return rows if name in kept else min(rows, max(1, round(max(rows * factors[name], least))))
 
+    for name, table in tables.items():
+        if size(name) * _row_bytes(table) > _MOST_BYTES:
+            message = f'the stand-ins for table "{name}" would take more than 4 GB'
+            raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, hint="Lower --max-rows.")
     return {name: size(name) for name in tables}
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 import psycopg
+from msgspec.structs import replace
 
 from mppsim.bench.harness.server import Server
 from mppsim.calibration import workload
@@ -19,7 +20,7 @@ from mppsim.calibration.workload import Query
 from mppsim.cluster.driver import open_connection, quote_text, sql_errors
 from mppsim.errors import SqlError, SqlState
 from mppsim.prediction.target import target_of
-from mppsim.prediction.work import Work
+from mppsim.prediction.work import Operator, Work
 from mppsim.prices.engines import engine_of
 from mppsim.server_plans import read_plans
 from mppsim.settings import Settings
@@ -96,6 +97,11 @@ def _remove(dsn: str, schema: str) -> None:
         raise SqlError(error.state, message, hint=f"Run {removal}.") from None
 
 
+def _with_random_keys(operator: Operator) -> Operator:
+    """The workload's are, whereas the reader of a plan has to allow for some order."""
+    return replace(operator, scattered=1.0, inputs=tuple(map(_with_random_keys, operator.inputs)))
+
+
 class _Session:
     def __init__(
         self, server: Server, connection: psycopg.Connection[Any], schema: str, settings: Settings
@@ -153,7 +159,9 @@ class _Session:
         (plan,) = read_plans(json.dumps(explained))
         hosts = {"target.hosts": min(self._hosts, plan.segments)} if plan.segments > 1 else {}
         target = plan.target(Settings(hosts | self._settings.changed))
-        return Case(query.name, plan.as_given(target), target, 0)
+        work = plan.as_given(target)
+        work = replace(work, steps=tuple(map(_with_random_keys, work.steps)))
+        return Case(query.name, work, target, 0)
 
     def _counted(self, query: Query) -> Case:
         """mppsim knows its types and statistics, so it counts more than its plans show."""

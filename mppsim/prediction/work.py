@@ -77,6 +77,7 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     text_keys: float = 0  # how many of those are text, or are expected to be
     key_span: float | None = None  # of a key of integers: how many values lie within its bounds
     is_ordered: bool = False  # its keys come in order, which suits the cache
+    scattered: float = 1.0  # if they do not: the share that are far from the key before them
     stored_width: float = 0.0  # a scan: bytes in a row of its table
     stored_columns: float = 0  # a scan: how many columns it passes to reach the last that it reads
     table_rows: float | None = None  # an index scan, if they are known

@@ -63,7 +63,8 @@ def _guessed(node: PlanNode, has_planner_costs: bool) -> Counts:
     calls = float(max(numerics, 1))
     if has_planner_costs and below.plan_rows and printed.total_cost:
         cost = printed.total_cost - below.total_cost - ROW_COST * (printed.plan_rows or 0)
-        calls = min(cost / below.plan_rows / OPERATOR_COST - len(printed.group_key), 3 * calls)
+        charged = cost / below.plan_rows / OPERATOR_COST - len(printed.group_key)
+        calls = min(charged, calls if printed.grouping_sets else 3 * calls)
     numerics = max(min(numerics, round(calls)), 0)
     others = max(calls - numerics, 0)
     arithmetic = others / 2 if numerics else 0

@@ -49,6 +49,7 @@ _READS_STORED_ROWS = ("CTE Scan", "WorkTable Scan", "Materialize", "Shared Scan"
 
 _SUM = re.compile(r"\b(?:sum|avg)\(")
 _OPERATORS_PER_FUNCTION = 3
+_SCATTERED_KEYS = 0.65  # real keys often come in runs or in order, which a plan does not show
 _USUAL_WIDTH = 16  # of a row, under COSTS OFF
 _WORK_MEM = 4 * 2**20  # PostgreSQL's default
 _ENOUGH_MEMORY = 2.0**60
@@ -97,6 +98,7 @@ class _Maker:
             is_copied=node.is_copied,
             spread=_spread(node),
             examined=node.rows + pruned + removed,
+            scattered=_SCATTERED_KEYS,
             loops=node.loops,
             per_loop=self._per_loop(node),
         )
@@ -262,8 +264,11 @@ def _keyed(keys: int, source: PlanNode) -> dict[str, Any]:
     """A plan gives no types. The wider the source's columns are, the more keys must be text."""
     printed, width = source.printed, source.printed.plan_width or 0
     sums = sum(bool(_SUM.search(each)) for each in printed.output)  # wide, and seldom keys
+    columns = _columns(printed, width) - sums
+    if not printed.output:
+        is_aggregated = any(each.node_type == "Aggregate" for each in printed.all())
+        sums, columns = min(int(width // NUMERIC_BYTES), 2) * is_aggregated, keys + 1
     width -= NUMERIC_BYTES * sums
-    columns = _columns(printed, printed.plan_width or 0) - sums if printed.output else keys + 2
     share = min(max(width / max(columns, 1) / COLUMN_BYTES - 1, 0), 1)
     return {"keys": keys, "text_keys": keys * share}
 

@@ -102,7 +102,7 @@ def _hash_join(load: Load) -> Priced:
     probing = added(probing, hashing(operator), probed) | {"fetch_match": load.examined}
     # A probe reads its bucket, half the time another key's row, and its first few matches' rows.
     accesses = 1.5 * probed + min(load.examined, 3 * probed)
-    probing = added(probing, misses, accesses * (not operator.is_ordered))
+    probing = added(probing, misses, accesses * _scattered(operator))
     return Priced(probing, _returning(load), building)
 
 
@@ -115,7 +115,7 @@ def _hash_aggregate(load: Load) -> Priced:
     comparing = {"operation": operator.keys, "text_comparison": operator.text_keys}
     taking = added(taking, {"find_group": 1} | hashing(operator) | comparing, load.examined)
     # The bucket, the group and each state lie apart.
-    accesses = load.examined * (2 + min(states, 1)) * (not operator.is_ordered)
+    accesses = load.examined * (2 + min(states, 1)) * _scattered(operator)
     taking = added(taking, _misses(load, size * (1 - spilled)), accesses)
     return Priced(taking | {"new_group": load.rows}, _finishing(load))
 
@@ -147,6 +147,10 @@ def _misses(load: Load, size: float) -> Counts:
     """For one access, at random, to so many bytes."""
     misses = load.target.prices.misses
     return {price: misses(size / caches) for price, caches in _CACHE_LEVELS.items()}
+
+
+def _scattered(operator: Operator) -> float:
+    return 0.0 if operator.is_ordered else operator.scattered
 
 
 def _copy(source: Operator) -> Counts:

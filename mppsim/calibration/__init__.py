@@ -1,5 +1,6 @@
-"""Fitting an engine's prices to measured times.
+"""Fitting an engine's prices to measured times; `command` is `mppsim calibrate`.
 
-`fitting` takes statements' work and times, and gives an engine. `scoring` compares an engine's
-predictions with measured times, and `engine_file` writes it as TOML.
+`measuring` times the queries of `workload` on a server. `fitting` takes statements' work and times,
+and gives an engine. `scoring` compares an engine's predictions with measured times, and
+`engine_file` writes it as TOML.
 """

@@ -29,7 +29,7 @@ def run_calibration(
     _check_output(out, files)
     plans = dict(named for file in files for named in _plans_in(file))
     server = identify(dsn) if dsn is not None else None
-    kinds = {plan.engine for plan in plans.values()} | {engine_name(s) for s in [server] if s}
+    kinds = {plan.engine for plan in plans.values()} | ({engine_name(server)} if server else set())
     if len(kinds) > 1:
         raise invalid_parameter(f"cannot fit one engine to both {' and '.join(sorted(kinds))}")
     base = engine_of(kinds.pop())
@@ -64,8 +64,6 @@ def run_calibration(
 
 def _check_output(out: Path, files: Sequence[Path]) -> None:
     """Before minutes are spent."""
-    if out.suffix != ".toml":
-        raise invalid_parameter(f'the name of "{out}" must end in .toml')
     if not os.access(out if out.exists() else out.parent, os.W_OK) or out.parent.is_file():
         raise invalid_parameter(f'cannot write "{out}"')
     if out.exists() and any(map(out.samefile, files)):
@@ -82,7 +80,7 @@ def _plans_in(file: Path) -> Iterator[tuple[str, ServerPlan]]:
         raise invalid_parameter(f'there is no plan in "{file}"', _ADVICE)
     for number, plan in enumerate(plans, 1):
         name = f"{file}, plan {number}" if len(plans) > 1 else str(file)
-        if plan.is_estimated or not 0 < (plan.measured_ms or 0) < 1e12:
+        if plan.is_estimated or plan.measured_ms is None:
             raise invalid_parameter(f'"{name}" has no execution time', _ADVICE)
         yield name, plan
 

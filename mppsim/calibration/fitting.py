@@ -31,6 +31,7 @@ MESSAGE_PRICES = frozenset(
 _NINE_IN_TEN = 1.645  # standard deviations
 _LEAST_PRIOR_WITHIN = 2.0  # however well the base was measured, that was another server
 _LEAST_WITHIN = 1.05
+_MOST_NS = 1e12  # that an engine's file may hold
 _SPEED_DEVIATION = 1.0  # of the logarithm of the factor common to all prices
 _TAIL = 4  # degrees of freedom of Student's t, which the errors are taken to follow
 _LEAST_NOISE = 0.03
@@ -56,7 +57,7 @@ def fit(
     prices = dict(base.prices)
     for name, change, deviation, share in zip(names, *solution[:3], strict=True):
         within = max(math.exp(_NINE_IN_TEN * deviation), _LEAST_WITHIN)
-        ns = float(f"{base.prices[name].ns * math.exp(change):.3g}")
+        ns = min(float(f"{base.prices[name].ns * math.exp(change):.3g}"), _MOST_NS)
         prices[name] = Figure(ns, round(within, 2), FITTED if share >= _MEASURED_SHARE else SCALED)
     sources = {FITTED: source, SCALED: _SCALED_TEXT.format(base.name)}
     return replace(engine, prices=prices, sources=base.sources | sources)

@@ -123,13 +123,13 @@ class _Session:
 
     def affordable_rows(self) -> int:
         wanted = min(_ROWS_PER_SEGMENT * (self._server.segments or 1), _MOST_ROWS)
-        trial, seconds = wanted // _TRIAL_SHARE, []
+        trial = wanted // _TRIAL_SHARE
         for rows in (workload.FEWEST_ROWS, trial):  # the first warms the server up
             began = self.seconds
             self._change(*workload.numbers(rows), workload.tables(rows)[0])
-            seconds.append(self.seconds - began)
+            seconds = self.seconds - began
             self._change("DROP TABLE seeds, numbers, visits")
-        affordable = round(trial * _LOADING_SECONDS / seconds[-1], -4)
+        affordable = round(trial * _LOADING_SECONDS / seconds, -4)
         return max(min(wanted, int(affordable)), workload.FEWEST_ROWS)
 
     def load(self, rows: int) -> None:
@@ -144,11 +144,9 @@ class _Session:
             return
         try:
             self._use(run.query.settings)
-            if self._server.is_mppsim and run.case is None:
-                case = self._counted(run.query)
+            case = run.case or (self._counted(run.query) if self._server.is_mppsim else None)
             explained = self._explain(run.query.sql)
-            if run.case is None:
-                run.case = case if self._server.is_mppsim else self._read(run.query, explained)
+            run.case = case or self._read(run.query, explained)
             run.times.append(explained["Execution Time"])
         except SqlError as error:
             if self._connection.broken:

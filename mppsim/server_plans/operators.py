@@ -11,6 +11,7 @@ from mppsim.prediction.steps import added
 from mppsim.prediction.work import Counts, Kind, Operator, Spread, Work
 from mppsim.server_plans.calls import GUESSED, NUMERIC_BYTES, aggregated, computed
 from mppsim.server_plans.expressions import column_names, condition_steps, key_pairs, operator_count
+from mppsim.server_plans.extra import above
 from mppsim.server_plans.printed import Jit, Printed
 from mppsim.server_plans.scans import COLUMN_BYTES, Scans
 from mppsim.server_plans.text import split_list
@@ -109,31 +110,18 @@ class _Maker:
             return replace(operator, **self._details(node, operator))
         unfiltered = replace(operator, rows=operator.examined)
         unfiltered = replace(unfiltered, **self._details(node, unfiltered))
-        above = self._above(unfiltered, Kind.COMPUTE, "Filter", operator.rows)
-        return replace(above, per_examined=testing)
+        filtered = self._above(unfiltered, Kind.COMPUTE, "Filter", operator.rows)
+        return replace(filtered, per_examined=testing)
 
     def _above(self, below: Operator, kind: Kind, title: str, rows: float) -> Operator:
         """An operator for which the plan has no node."""
-        return Operator(
-            kind=kind,
-            number=next(self._totals.numbers),
-            title=title,
-            rows=rows,
-            width=below.width,
-            columns=below.columns,
-            inputs=(below,),
-            site=below.site,
-            is_copied=below.is_copied,
-        )
+        return replace(above(below, next(self._totals.numbers), kind, title), rows=rows)
 
     def _per_loop(self, node: PlanNode) -> Counts:
         loops = max(node.loops / (1 if node.is_copied else node.processes), 1)
         looking_up = {"find_group": 1.0} if node.printed.node_type == "Memoize" else {}
-        return (
-            added(looking_up, self._compiled(node), 1 / loops)
-            if self._jit.functions
-            else looking_up
-        )
+        compiling = self._compiled(node) if self._jit.functions else {}
+        return added(looking_up, compiling, 1 / loops)
 
     def _compiled(self, node: PlanNode) -> Counts:
         """Each process compiles the nodes that it runs, and a new worker first loads the compiler.
@@ -148,14 +136,14 @@ class _Maker:
 
     def _groups_above(self, sort: PlanNode) -> float | None:
         """If its rows go on to be grouped by its keys."""
-        above = self._scans.parents.get(sort)
-        if above and above.printed.is_gather:
-            above = self._scans.parents.get(above)
-        if above is None or _kind(above) is not Kind.AGGREGATE or above.printed.grouping_sets:
+        parent = self._scans.parents.get(sort)
+        if parent and parent.printed.is_gather:
+            parent = self._scans.parents.get(parent)
+        if parent is None or _kind(parent) is not Kind.AGGREGATE or parent.printed.grouping_sets:
             return None
-        groups = above.rows + (above.printed.rows_removed_by_filter or 0) * above.times
-        is_whole = above.inputs[0].rows >= 0.9 * sort.inputs[0].rows  # no LIMIT has stopped it
-        return max(groups / max(above.loops, 1), 1) if is_whole else None
+        groups = parent.rows + (parent.printed.rows_removed_by_filter or 0) * parent.times
+        is_whole = parent.inputs[0].rows >= 0.9 * sort.inputs[0].rows  # no LIMIT has stopped it
+        return max(groups / max(parent.loops, 1), 1) if is_whole else None
 
     def _details(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
         printed, per_row = node.printed, {"per_row": computed(node)}

@@ -150,7 +150,9 @@ def _identity(title: str) -> Description:
 
 
 def _add_detail(node: Description, key: str, value: str, line: Line) -> None:
-    if key in _FIGURES:
+    if key in ("Group Key", "Hash Key") and node.get("Node Type") == "Aggregate":
+        _add_grouping_set(node, key, split_list(value) if value != "()" else [])
+    elif key in _FIGURES:
         node.setdefault(key, value)
         for label, name in _FIGURES[key].items():
             if found := re.search(rf"{label}[:=] *(\d+)", f"{key}: {value}"):
@@ -170,6 +172,16 @@ def _add_detail(node: Description, key: str, value: str, line: Line) -> None:
         node[key] = value == "true"
     else:
         node.setdefault(key, value)
+
+
+def _add_grouping_set(node: Description, key: str, columns: list[str]) -> None:
+    """A lone Group Key is a plain GROUP BY."""
+    sets = node.setdefault("Sets", [])
+    sets.append({f"{key}s": [columns]})
+    if len(sets) == 1 and key == "Group Key":
+        node[key] = columns
+    else:
+        node |= {"Group Key": [], "Grouping Sets": sets}
 
 
 def split_list(text: str) -> list[str]:

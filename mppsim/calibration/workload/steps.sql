@@ -1,6 +1,6 @@
--- The prices are fitted to these queries. Each is named after the step that sets it apart from
--- the queries before it. They run in one process of each segment, with hash joins, without indexes
--- and with ample memory, unless they say otherwise.
+-- The prices are fitted to these queries. Most are named after the price that sets them apart from
+-- the queries before. They run in one process of each segment, with hash joins, without indexes
+-- and with ample memory, unless they say otherwise. A blank line ends a query.
 
 -- statement
 SELECT count(*) FROM kinds;

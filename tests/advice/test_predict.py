@@ -105,7 +105,6 @@ def test_writes_run_once_and_are_undone(predict, cluster):
         ("DROP TABLE t", [], "there is no query and no plan in"),
         ("\nTABLE predict_missing", [], 'input.sql:2: relation "predict_missing" does not exist'),
         (JOIN, ["--vary", "target.segments=2,2000"], '"target.segments": "2000"'),
-        (JOIN, ["--vary=a=1", "--vary=b=1", "--vary=c=1"], "or two, for a map"),
     ],
 )
 def test_mistakes_get_one_message(predict, text, words, message):

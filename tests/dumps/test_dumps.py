@@ -144,3 +144,12 @@ def test_forms_of_other_servers(cluster, command, ours):
         assert rows(ours, query) == expected.encode().split(), query
     assert outcome(ours, "INSERT INTO dw.step VALUES (0)") == "23514"
     assert outcome(ours, "INSERT INTO dw.pair VALUES (1, 'y')") == "23514"
+
+
+def test_a_dump_in_utf16_is_told_so(cluster, command, tmp_path):
+    path = tmp_path / "dump.sql"
+    path.write_text("--\n\\restrict key\nSET lock_timeout = 0;\n", encoding="utf-16")
+    stop = ("-v", "ON_ERROR_STOP=1")
+    assert (
+        "UTF-16" in command("shell", "-D", cluster().data_dir, *stop, "-f", path, status=1).stderr
+    )

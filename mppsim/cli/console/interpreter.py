@@ -17,6 +17,10 @@ from mppsim.errors import SqlError, SqlState
 ON = ("on", "true", "yes", "1", "")
 _NUMBER_OIDS = {20, 21, 23, 700, 701, 1700}
 _MAX_INCLUDE_DEPTH = 50
+_HAS_NUL = (
+    "ERROR:  SQL text cannot contain NUL\n"
+    "HINT:  If the file is in UTF-16, as PowerShell's > writes it, save it as UTF-8."
+)
 
 
 class Stop(Exception):
@@ -109,6 +113,8 @@ class Interpreter:
 
     def _run_command(self, command: Command) -> None:
         try:
+            if "\0" in command.name:
+                raise CommandError(_HAS_NUL)
             if self.restriction is not None and command.name != "unrestrict":
                 raise CommandError(
                     "backslash commands are restricted; only \\unrestrict is allowed"
@@ -126,7 +132,7 @@ class Interpreter:
 
     def run_statement(self, sql: str) -> None:
         if "\0" in sql:
-            self._fail("ERROR:  SQL text cannot contain NUL\n")
+            self._fail(f"{_HAS_NUL}\n")
             return
         self.last_statement = sql
         started = time.perf_counter()

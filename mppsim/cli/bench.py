@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
     Benchmark = Callable[[Sequence[Testbed]], Results]
 
+_JOB_SCALE = 0.1
+_LARGEST_JOB_SCALE = 1  # each table is generated in memory
+
 app = typer.Typer(help="Time mppsim, alone or against other engines.", no_args_is_help=True)
 _takes_all = takes(
     "data_dir segments link dsns runs reuse_plans plugins sets compare peers peer csv report"
@@ -89,7 +92,7 @@ def join(
         report_memory(setup, cells[-1], shape)
 
 
-@app.command("job", help="The Join Order Benchmark, on --data or on empty tables.")
+@app.command("job", help="The Join Order Benchmark, on --data or on a generated stand-in.")
 @app.command("tpcds", help="TPC-DS's queries, on generated data.")
 @app.command("tpch", help="TPC-H's queries, on generated data.")
 @_takes_all
@@ -98,7 +101,8 @@ def suite(
     context: typer.Context,
     queries: Annotated[Path, directory_option("One query in each .sql file.")],
     scale: Annotated[
-        float | None, typer.Option(min=0.001, help="Scale factor for TPC data; by default 1.")
+        float | None,
+        typer.Option(min=0.001, help=f"Of generated data; by default 1, for job {_JOB_SCALE}."),
     ] = None,
     data: Annotated[Path | None, directory_option("Load these Parquet files instead.")] = None,
     schema: Annotated[
@@ -108,17 +112,25 @@ def suite(
     answers: Annotated[Path | None, directory_option("Check against these, not DuckDB.")] = None,
     only: Only = "",
 ) -> None:
-    from mppsim.bench.workloads.suite import Suite, read_ddl, read_queries, run_suite
+    from mppsim.bench.workloads import suite as suites
 
     name = str(context.info_name)
-    ddl = read_ddl(schema, queries)
-    if name == "job" and (scale or not (data or ddl)):
-        raise invalid_parameter("job has no generator: it takes --data or --schema, and no --scale")
-    chosen = read_queries(queries, only)
-    workload = Suite(name, chosen, None if name == "job" else scale or 1, data, ddl, answers)
+    ddl = suites.read_ddl(schema, queries)
+    run = suites.run_suite
+    if name != "job":
+        scale = scale or 1
+    elif data is None:
+        scale, run = scale or _JOB_SCALE, partial(suites.run_generated_job, queries=queries)
+        if not ddl:
+            raise invalid_parameter("job needs --schema to generate its tables, or else --data")
+        if scale > _LARGEST_JOB_SCALE:
+            raise invalid_parameter(f"--scale must be at most {_LARGEST_JOB_SCALE} for job")
+    elif scale:
+        raise invalid_parameter("job takes --data or --scale, but not both")
+    workload = suites.Suite(name, suites.read_queries(queries, only), scale, data, ddl, answers)
     # Polars reads too little of these suites' SQL to be asked by default.
     setup = options.setup([PeerName.DUCKDB, PeerName.DATAFUSION])
-    _run(options, setup, partial(run_suite, suite=workload))
+    _run(options, setup, partial(run, suite=workload))
 
 
 @app.command()

@@ -18,10 +18,10 @@ from mppsim.sql.parse import parse
 
 def read_definitions(connection: Connection) -> Definitions:
     texts = connection.sql("SELECT definition FROM mppsim_definitions")[0].to_pylist()
-    return _definitions(map(msgspec.json.Decoder(Definition).decode, texts))
+    return definitions_of(map(msgspec.json.Decoder(Definition).decode, texts))
 
 
-def _definitions(everything: Iterable[Definition]) -> Definitions:
+def definitions_of(everything: Iterable[Definition]) -> Definitions:
     by_oid = {each.oid: each for each in everything}
     relations = {oid: each for oid, each in by_oid.items() if isinstance(each, Relation)}
     objects = {oid: each for oid, each in by_oid.items() if not isinstance(each, Relation)}
@@ -70,7 +70,7 @@ class Script:
 
     def _change(self, put: Iterable[Definition], dropped: frozenset[int]) -> None:
         kept = [each for each in self.definitions.everything() if each.oid not in dropped]
-        self._use(_definitions([*kept, *put]))
+        self._use(definitions_of([*kept, *put]))
 
     def _use(self, definitions: Definitions) -> None:
         self.definitions = definitions

@@ -1,11 +1,19 @@
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 WORKLOADS = Path(__file__).parents[3] / "shared" / "workloads"
 TIED_QUOTIENTS = (["0.10", "0.30"], ["0.30", "0.90"])  # which differ as floats
+MOVIE_SCHEMA = """
+    CREATE TABLE title (id int PRIMARY KEY, title text NOT NULL, production_year int, extra date);
+    CREATE TABLE keyword (id int PRIMARY KEY, keyword text NOT NULL);
+    CREATE TABLE movie_keyword (id int PRIMARY KEY, movie_id int, keyword_id int)"""
+MOVIE_QUERY = """SELECT count(*) FROM title t, movie_keyword mk, keyword k
+    WHERE t.id = movie_id AND k.id = keyword_id AND keyword = 'lighthouse'
+    AND title LIKE '%Harbour%' AND production_year > 1970"""
 
 
 def test_checking_and_reusing_ones_own_data(command, cluster, tmp_path):
@@ -48,5 +56,39 @@ def test_decimal_quotients_are_not_judged_by_floats(command, cluster, tmp_path):
 @pytest.mark.parametrize(("suite", "count"), [("tpch", 22), ("tpcds", 99), ("job", 113)])
 def test_suites(command, cluster, suite, count):
     words = ["--queries", WORKLOADS / suite / "queries", "--dsn", cluster().dsn, "--runs", 1]
-    scale = [] if suite == "job" else ["--scale", 0.03]  # any less and TPC-DS divides by zero
+    scale = ["--scale", 0.001 if suite == "job" else 0.03]  # with less, TPC-DS divides by zero
     assert f"{count} of {count} ran" in command("bench", suite, *words, *scale).stdout
+
+
+def test_generated_movies_have_what_the_queries_ask_for(command, tmp_path):
+    (tmp_path / "schema.sql").write_text(MOVIE_SCHEMA)
+    (tmp_path / "1.sql").write_text(MOVIE_QUERY)
+    (tmp_path / "2.sql").write_text("SELECT nothing FROM title")
+    words = ["bench", "job", "--queries", tmp_path, "--scale", 0.01, "--runs", 1]
+    output = command(*words, "--only", 1, "-D", tmp_path / "data", "--segments", 1).stdout
+    assert "not IMDB" in output and "1 of 1 ran" in output
+
+    with duckdb.connect() as movies:
+        for file in tmp_path.glob("data/bench/*/*.parquet"):
+            movies.sql(f"CREATE TABLE {file.stem} AS FROM '{file}'")
+        assert movies.sql("SELECT count(*) FROM title").fetchall() == [(25_000,)]
+        assert movies.sql(MOVIE_QUERY).fetchall()[0][0] > 0
+        most_used = """SELECT keyword FROM keyword k JOIN movie_keyword ON keyword_id = k.id
+            GROUP BY 1 ORDER BY count(*) DESC LIMIT 1"""
+        assert movies.sql(most_used).fetchall() == [("lighthouse",)]
+
+
+@pytest.mark.parametrize(
+    ("schema", "words", "message"),
+    [
+        ("", [], "job needs --schema"),
+        (MOVIE_SCHEMA, ["--scale", 5], "--scale must be at most 1"),
+        ("CREATE TABLE books (id int)", [], 'cannot generate table "books"'),
+    ],
+    ids=["no schema", "too large", "other table"],
+)
+def test_movies_that_cannot_be_generated(command, cluster, tmp_path, schema, words, message):
+    (tmp_path / "schema.sql").write_text(schema)
+    (tmp_path / "1.sql").write_text("SELECT 1")
+    words = [*words, "--queries", tmp_path, "--dsn", cluster().dsn]
+    assert message in command("bench", "job", *words, status=1).stderr

@@ -1,7 +1,7 @@
 """What the commands run. Most modules are named after their command.
 
 `join_cells` has the join benchmark's tables, and `memory` measures its peak memory. `suite` runs a
-directory of queries over `suite_data`, `mixed_data` or `graph_data`. `sweep` runs a user's file
-(`sql_files`) under each combination of settings (`sweep_grid`), and names those that did nothing
-(`sweep_effects`).
+directory of queries over `suite_data`, `mixed_data`, `graph_data` or `job_data` (whose shape is in
+`job_tables`). `sweep` runs a user's file (`sql_files`) under each combination of settings
+(`sweep_grid`), and names those that did nothing (`sweep_effects`).
 """

@@ -1,5 +1,6 @@
 """A directory of queries, timed and checked: TPC-H, TPC-DS, Join Order Benchmark or our own."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,6 +35,7 @@ class Suite:
     data: Path | None
     ddl: str | None
     answers: Path | None  # None checks against DuckDB
+    caveat: str = ""  # about the data
 
     @property
     def schema(self) -> str:
@@ -90,18 +92,28 @@ def run_own(testbeds: Sequence[Testbed], suite: str, rows: int, only: str) -> Re
     return run_suite(testbeds, Suite(name, queries, None, data, ddl, None))
 
 
+def run_generated_job(testbeds: Sequence[Testbed], suite: Suite, queries: Path) -> Results:
+    """All of the directory's queries shape the rows, so that --only does not change them."""
+    from mppsim.bench.workloads import job_data
+
+    texts = list(read_queries(queries).values())
+    digest = hashlib.sha256(repr((suite.ddl, texts)).encode()).hexdigest()[:8]
+    write = partial(job_data.write_tables, suite.ddl or "", texts, suite.scale or 1)
+    data = generate_once(testbeds[0].directory / "bench" / f"{suite.schema}_{digest}", write)
+    return run_suite(testbeds, replace(suite, data=data, caveat=job_data.CAVEAT))
+
+
 def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:
     setup = testbeds[0].setup
     contenders, dataset = _prepare(testbeds, suite)
     oracle, peers = _oracle_and_peers(testbeds[0], suite, dataset, contenders[0])
     oracle_name = str(oracle) if isinstance(oracle, Path) else oracle.name
     contenders += peers
-    emptiness = "" if dataset.has_rows else ", with empty tables"
     counts = dataset.row_counts(testbeds[0].loader(dataset.schema))
     results = Results(
         suite.schema,
-        f"Schema {dataset.schema}{emptiness}. {describe_all(testbeds, contenders[0].name)}\n"
-        f"Answers are checked against {oracle_name}.",
+        f"Schema {dataset.schema}. {describe_all(testbeds, contenders[0].name)}\n"
+        f"Answers are checked against {oracle_name}. {suite.caveat}".rstrip(),
         oracle_name,
         suite.ddl or _inferred_ddl(dataset),
         {table: f"{count:,}" for table, count in counts.items()},

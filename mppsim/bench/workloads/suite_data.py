@@ -59,12 +59,8 @@ class TpcData:
 class Dataset:
     schema: str  # where its tables go in the cluster
     ddl: str | None  # None takes the columns from the files, and the first as the key
-    files: dict[str, list[Path]]  # none at all leaves the tables empty
+    files: dict[str, list[Path]]
     generated: TpcData | None = None  # on the segments, in place of the files
-
-    @property
-    def has_rows(self) -> bool:
-        return bool(self.files or self.generated)
 
     def fingerprint(self) -> str:
         paths = [path.resolve() for paths in self.files.values() for path in paths]
@@ -83,10 +79,9 @@ class Dataset:
         connection.sql(f"CREATE SCHEMA {self.schema}")
         if self.ddl is not None:
             connection.sql(self.ddl)
-        if self.has_rows:
-            for table in self.files if self.ddl is None else self._all_tables(connection):
-                with activity(f"Loading {table}") as advance:
-                    self._fill(connection, table, advance)
+        for table in self.files if self.ddl is None else self._all_tables(connection):
+            with activity(f"Loading {table}") as advance:
+                self._fill(connection, table, advance)
         connection.load(MARKER, pa.table({"fingerprint": [self.fingerprint()]}))
         connection.sql("COMMIT")
 
@@ -94,9 +89,7 @@ class Dataset:
         for table in self._all_tables(connection):
             if table != MARKER:
                 with activity(f"Loading {table} into {type(peer).__name__}"):
-                    empty = connection.sql(f"SELECT * FROM {quote_name(table)} LIMIT 0")
-                    paths = self._files_of(table) if self.has_rows else []
-                    peer.load(table, read_parquet(paths) if paths else empty.to_reader())
+                    peer.load(table, read_parquet(self._files_of(table)))
 
     def duckdb(self, directory: Path, connection: Connection) -> DuckDB:
         """The same tables in a database file, which is kept for later runs."""

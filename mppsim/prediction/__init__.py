@@ -3,7 +3,7 @@
 1. `target` reads the `target.*` settings. `planning` plans for that target, with the table sizes
    of `scaled`, and adapts the plan so that it runs here.
 2. `counting` turns the rows that the run counted into `work`: plain data with no times in it.
-   Another server's EXPLAIN gives the same.
+   `growth` scales them to the target. Another server's EXPLAIN gives the same.
 3. `filters` sizes each filter for the target, and `exchange` times its journey with the cluster's
    own exchange code on a virtual clock. `flow` works out the rows that then pass each operator.
 4. `pricing` says which priced steps each operator takes, `pipelines` groups the operators into

@@ -55,10 +55,13 @@ class CountedFilters:
 
     def consumer(self, node: n.FilterConsumer) -> dict[str, Any]:
         """Its fields as an `Operator`."""
+        join = self._join(node)
+        probes = self._ran.measurements.nodes.get(join or 0)
         return {
             "kind": Kind.CONSUMER,
             "filter": node.spec.cond,
-            "join": self._join(node),
+            "join": join,
+            "is_ordered": bool(probes and probes.is_ordered),
             "matching": self._matching(node),
             "tests": node.target,
         }

@@ -13,9 +13,12 @@ from mppsim.plan.explain import titles
 from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.measurements import NodeMeasurement
 from mppsim.plan.nodes import MotionKind, Node, Phase, Site
+from mppsim.plan.stand_ins import stand_in_names
 from mppsim.plan.tree import columns_read, expressions_of, inputs, outputs
 from mppsim.prediction import shapes
 from mppsim.prediction.counted_filters import Counted, CountedFilters
+from mppsim.prediction.first_reads import FirstReads
+from mppsim.prediction.growth import Growth
 from mppsim.prediction.occupancy import groups_behind, processes_per_group
 from mppsim.prediction.planning import TargetPlan
 from mppsim.prediction.result import STAND_INS
@@ -31,6 +34,9 @@ _MOTION_KINDS = {
 }
 _ROWS_THAT_SHOW_A_WIDTH = 200  # in fewer, the frames' own bytes weigh too much
 _REMOVED = "Rows Removed by Filter"
+_PARTITIONS = (
+    "Partitions are skipped by conditions and filters; a Partition Selector is not modelled."
+)
 
 
 def work_of(planned: TargetPlan, counted: Counted) -> Work:
@@ -48,6 +54,7 @@ class _Counter:
         self._rows: dict[int, float] = {}  # here, with copies counted once
         self._final_groups: float | None = None  # of the aggregate above the node at hand
         self._survivors: dict[int, float] = {}  # what the last scan with a slot let through
+        self._grown, self._reads = Growth(planned), FirstReads()
         self._titles = titles(planned.plan)
         self._notes: list[str] = []
 
@@ -59,8 +66,8 @@ class _Counter:
                 self._placements.shares[step.root.share] = self._placements(step.root.input)
         scans = (node for node in self._planned.nodes() if type(node) is n.Scan)
         tables = {self._planned.real.table(scan.table) for scan in scans}
-        if stand_ins := sorted(table.name for table in tables if table.stand_in):
-            self._notes.append(STAND_INS.format(", ".join(stand_ins)))
+        if stand_ins := stand_in_names(tables):
+            self._notes.append(STAND_INS.format(stand_ins))
         if empty := sorted(t.name for t in tables if not self._planned.real.statistics(t.oid).rows):
             self._notes.append(f"Nothing can be judged of {', '.join(empty)}: there are no rows.")
         notes = dict.fromkeys([*self._notes, *self._filters.notes])
@@ -83,17 +90,21 @@ class _Counter:
                 self._final_groups = None
             child_site = node.senders if type(node) is n.Motion else site
             below.append(self._operator(child, child_site, self._wanted(node, child, wanted)))
+        groups = self._groups(node, site, final_groups) if type(node) is n.Aggregate else rows
+        self._grown.learn(node, [self._rows[child.number] for child in inputs(node)], groups)
+        built = [self._reads.of_all(node.right)] if type(node) is n.Join else []
         operator = self._bare(node, site, rows * self._growth(node, wanted))
-        operator = replace(operator, inputs=tuple(below))
-        return self._detailed(node, operator, final_groups)
+        reads = (self._reads.of(node), *built)
+        operator = replace(operator, inputs=tuple(below), first_reads=reads if any(reads) else ())
+        return self._detailed(node, operator, groups)
 
-    def _detailed(self, node: Node, bare: Operator, final_groups: float | None) -> Operator:
+    def _detailed(self, node: Node, bare: Operator, groups: float) -> Operator:
         details: dict[str, Any] = {}
         match node:
             case n.Join():
                 details = self._join(node, bare)
             case n.Aggregate():
-                details = self._aggregate(node, bare, final_groups)
+                details = self._aggregate(node, bare, groups)
             case n.Motion():
                 return self._motion(node, bare)
             case n.Sort():
@@ -107,6 +118,7 @@ class _Counter:
                 details = {"kind": Kind.WINDOW, "per_examined": call_steps(node.calls)}
                 if key:  # our Window sorts its input by itself
                     ordered = replace(bare, kind=Kind.SORT, title="Sort", **self._keyed(key))
+                    details["first_reads"] = ()
                     details["inputs"] = (replace(ordered, number=next(self._new_numbers)),)
             case n.Filter():
                 passing = bare.rows / max(bare.input_rows, 1)
@@ -183,10 +195,15 @@ class _Counter:
             kind=Kind.SCAN,
             examined=table * table_growth,
             unskipped=math.prod(kept),
+            is_partitioned=self._planned.real.table(scan.table).partitioning is not None,
             spread=shapes.stored_spread(scan, self._planned),
             **shapes.stored_row(scan, self._planned),
         )
+        if operator.is_partitioned and self._target.engine.executor == "rows":
+            self._notes.append(_PARTITIONS)
+        self._reads.scanned(scan, operator.examined * operator.unskipped)
         for at, test in enumerate(tests):
+            reads = (self._reads.of(test or scan),)
             tested, rows = rows, rows - counts[at][0] / copies
             guess = 1.0 if test else self._estimated_share(scan)
             passing = rows / tested if tested > 0 else guess
@@ -195,16 +212,18 @@ class _Counter:
                 details = self._filters.consumer(test) | self._keyed(test.keys)
                 bare = self._bare(test, site, left)
                 details |= {"unskipped": unskipped, "own_unskipped": kept[at]}
-                operator = replace(bare, inputs=(operator,), **details)
+                details["is_partitioned"] = operator.is_partitioned
+                operator = replace(bare, inputs=(operator,), first_reads=reads, **details)
                 continue
             left *= growth / table_growth if table_growth else 0  # LIMIT 0 reads nothing
             if at:
                 number = next(self._new_numbers)
                 bare = replace(self._bare(scan, site, left), number=number, title="Filter")
-                operator = replace(bare, inputs=(operator,), unskipped=unskipped)
+                skipping = {"unskipped": unskipped, "is_partitioned": operator.is_partitioned}
+                operator = replace(bare, inputs=(operator,), **skipping)
             is_tested = scan.condition != TRUE and resumed is None
             steps = condition_steps(scan.condition, passing) if is_tested else {}
-            operator = replace(operator, rows=left, per_examined=steps)
+            operator = replace(operator, rows=left, per_examined=steps, first_reads=reads)
         self._rows |= dict.fromkeys([node.number for node in (scan, *consumers)], rows)
         if scan.slot is not None:
             self._survivors[scan.slot] = rows
@@ -231,18 +250,29 @@ class _Counter:
             "per_examined": steps,
         }
 
-    def _aggregate(self, node: n.Aggregate, bare: Operator, final: float | None) -> dict[str, Any]:
+    def _groups(self, node: n.Aggregate, site: Site, final: float | None) -> float:
+        """Here, with a group that several segments have counted once."""
+        returned, rows = self._rows[node.number], self._rows[node.input.number]
+        if not self._is_each_segments(node, site):
+            return returned
+        return (
+            groups_behind(returned, rows, self._planned.real.segments) if final is None else final
+        )
+
+    def _is_each_segments(self, node: n.Aggregate, site: Site) -> bool:
+        is_spread = site is Site.SEGMENTS and not self._placements(node).is_copied
+        return node.phase is Phase.PARTIAL and is_spread
+
+    def _aggregate(self, node: n.Aggregate, bare: Operator, groups: float) -> dict[str, Any]:
         details = self._keyed(node.keys) | {
             "kind": Kind.HASH_AGGREGATE if node.keys else Kind.AGGREGATE,
             "per_examined": call_steps(node.calls),
             "rows": min(bare.rows, bare.input_rows) if node.keys else 1,
         }
-        if node.phase is not Phase.PARTIAL or bare.is_copied or bare.site is not Site.SEGMENTS:
+        if not self._is_each_segments(node, bare.site):
             return details
         returned, rows = self._rows[node.number], self._rows[node.input.number]
-        segments = self._planned.real.segments
-        groups = groups_behind(returned, rows, segments) if final is None else final
-        if_random = processes_per_group(rows, groups, segments) - 1
+        if_random = processes_per_group(rows, groups, self._planned.real.segments) - 1
         partial = min((returned / max(groups, 1) - 1) / if_random, 1) if if_random > 0.01 else 1
         groups = min(groups * self._growth(node, None), bare.input_rows) if node.keys else 1
         return details | {"rows": groups, "partial": max(partial, 0) if node.keys else 1}
@@ -250,9 +280,8 @@ class _Counter:
     def _limited(self, most: object, bare: Operator) -> dict[str, Any]:
         if not isinstance(most, int):
             return {}
-        is_each_segments = bare.site is Site.SEGMENTS and not bare.is_copied
-        rows = min(most, bare.input_rows) if is_each_segments or bare.rows >= most else bare.rows
-        return {"rows": rows, "partial": 1.0 if is_each_segments else None}
+        rows = min(most, bare.input_rows) if bare.is_spread or bare.rows >= most else bare.rows
+        return {"rows": rows, "partial": 1.0 if bare.is_spread else None}
 
     def _motion(self, motion: n.Motion, bare: Operator) -> Operator:
         kind, (source,), target = _MOTION_KINDS[motion.kind], bare.inputs, self._target
@@ -262,7 +291,7 @@ class _Counter:
         segments = self._planned.real.segments
         copies = {Kind.GATHER: 1, Kind.BROADCAST: segments - 1}.get(kind, 1 - 1 / segments)
         if target.engine.executor == "vectors" and rows * copies >= _ROWS_THAT_SHOW_A_WIDTH:
-            bare = replace(bare, width=measured.sent_bytes / (rows * copies) or bare.width)
+            bare = replace(bare, width=measured.sent_bytes / (rows * copies))
         self._rows[motion.number] = rows
         details = self._keyed(motion.keys)
         if motion.keys:
@@ -286,7 +315,7 @@ class _Counter:
         return wanted if stops_early and child is inputs(node)[0] else None
 
     def _growth(self, node: Node, wanted: float | None) -> float:
-        return self._planned.growth[node.number] if wanted is None else wanted
+        return self._grown[node] if wanted is None else wanted
 
     def _copies(self, node: Node, site: Site) -> int:
         is_copied = site is Site.SEGMENTS and self._placements(node).is_copied

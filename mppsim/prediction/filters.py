@@ -26,6 +26,7 @@ from mppsim.settings import Settings, Value
 # Every message of an exchange among so many processes is simulated. For more, the price list's
 # formula gives the time, corrected by as much as it is off for this many.
 _MOST_SIMULATED = 16
+_MOST_KEYS = 2**50  # a planner's estimate can be more than a message can say
 
 
 class Journey(NamedTuple):
@@ -69,14 +70,16 @@ class _Expected(Outline):
         return expected_false_positives(self.shape, self._keys) if self.shape.hashes else 0.0
 
 
-def fate_of(work: FilterWork, producer: Operator, target: Target) -> Fate:
+def fate_of(work: FilterWork, producer: Operator, target: Target, probed_in_order: bool) -> Fate:
     sizing = Sizing(work.spec, target.settings)
     costs = FilterCosts(sizing, target.shape)
     shares = 1 if sizing.exchanged or producer.is_copied else work.spec.producers
-    rows, keys = math.ceil(producer.rows / shares), work.keys / shares
+    rows = math.ceil(min(producer.rows / shares, _MOST_KEYS))
+    keys = min(work.keys / shares, _MOST_KEYS)
     is_bounded = sizing.ordinal and work.span is not None
     census = Census(rows, 0, max(int(work.span or 0), 2) - 1) if is_bounded else Census(rows)
-    shape = sizing.planned or sizing.whole(census)
+    is_lazy = target.settings.anser_lazy_build and not sizing.exchanged  # it sees probe rows first
+    shape = sizing.planned or sizing.whole(census, probed_in_order and is_lazy)
     whole = _Expected(shape, keys)
     state = FilterState.DELIVERED if sizing.exchanged else FilterState.LOCAL
     is_built, journey = False, None

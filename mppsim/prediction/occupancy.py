@@ -23,6 +23,20 @@ def processes_per_group(rows: float, groups: float, processes: int) -> float:
     return processes * (1 - (1 - 1 / processes) ** max(rows / max(groups, 1), 1))
 
 
+def groups_among(rows: float, keys: float) -> float:
+    """The distinct keys of so many rows, if each draws one at random."""
+    return -keys * math.expm1(-rows / keys)
+
+
+def possible_groups(rows: float, groups: float) -> float:
+    """How many keys there are to draw from at random, if so many rows have so many of them."""
+    low, high = groups, groups * 1e6
+    for _ in range(20):
+        keys = math.sqrt(low * high)
+        low, high = (keys, high) if groups_among(rows, keys) < groups else (low, keys)
+    return high
+
+
 def groups_behind(partial_groups: float, rows: float, processes: int) -> float:
     """The inverse: the groups for which the processes together have so many of their own."""
     low, high = partial_groups / processes, partial_groups

@@ -165,8 +165,7 @@ class _Builder:
 
     def _processes(self, operator: Operator) -> int:
         """That share its rows."""
-        is_spread = operator.site is Site.SEGMENTS and not operator.is_copied
-        return self._target.processes if is_spread else 1
+        return self._target.processes if operator.is_spread else 1
 
     def _new_slice(self) -> int:
         self._slices += 1

@@ -64,11 +64,19 @@ class TargetPlan:
         return Estimates.of(self.plan, self.catalog, self._env)
 
     @cached_property
+    def estimates_here(self) -> Estimates:
+        return Estimates.of(self.plan, self.real, self._env)
+
+    @property
+    def is_scaled(self) -> bool:
+        return self._scaled.is_scaled
+
+    @cached_property
     def growth(self) -> dict[int, float]:
-        """How many times more rows each node has on the target, by its number."""
-        if not self._scaled.is_scaled:
+        """How many times more rows each node is estimated to have on the target, by its number."""
+        if not self.is_scaled:
             return {node.number: 1.0 for node in self.nodes()}
-        small, large = Estimates.of(self.plan, self.real, self._env).nodes, self.estimates.nodes
+        small, large = self.estimates_here.nodes, self.estimates.nodes
         growth: dict[int, float] = {}
         for step in self.plan.steps:
             for node in reversed(list(descendants(step.root))):

@@ -14,14 +14,15 @@ from mppsim.prediction.target import Target
 from mppsim.prediction.tasks import EXCHANGE, LINK, WAIT, Tasks
 from mppsim.prediction.work import Kind, Operator, Work, operators
 
-_LINK_WITHIN = 1.15  # the rate is given, but the bytes are scaled from a smaller run
+_LINK_WITHIN = 1.3  # the rate is given, but the bytes are worked out from another run
 _PULLED_TIMEOUTS = 4  # while chunks keep coming, a consumer waits so many times its timeout
 
 
 def predict(work: Work, target: Target) -> Prediction:
     nodes = list(operators(*work.steps))
+    in_order = {node.filter for node in nodes if node.kind is Kind.CONSUMER and node.is_ordered}
     fates = {
-        node.filter: fate_of(work.filters[node.filter], node, target)
+        node.filter: fate_of(work.filters[node.filter], node, target, node.filter in in_order)
         for node in nodes
         if node.kind is Kind.PRODUCER and node.filter is not None
     }

@@ -1,8 +1,10 @@
 """The simulator's tasks: what each pipeline and exchange waits for, and what it uses."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from mppsim.columns.rows import BATCH_ROWS
 from mppsim.exchange.reports import FilterState
 from mppsim.exchange.topologies import STAR
 from mppsim.plan.nodes import Site
@@ -58,6 +60,8 @@ class Tasks:
         own = {"statement": 1.0, "dispatch": slices * target.processes}
         everywhere = {"node": len(nodes), "motion": motions / max(slices, 1)}
         everywhere["node"] /= max(slices, 1)
+        if target.engine.executor == "vectors":
+            everywhere["node_column"] = sum(node.columns + node.columns_read for node in nodes)
         everywhere["filter_node"] = sum(node.filter is not None for node in nodes) / max(slices, 1)
         lanes = [Lane(1 + at, Site.SEGMENTS) for at in range(slices)] or [_COORDINATOR]
         task = self._task("Start-up", [], [Stage(-1, lane, everywhere, 1.0) for lane in lanes], [])
@@ -69,9 +73,8 @@ class Tasks:
         task = self._task(pipeline.source.title, after, pipeline.stages, pipeline.transfers)
         task.lane = f"slice {pipeline.lanes[0].slice}"
         task.operators = tuple(dict.fromkeys(stage.operator for stage in pipeline.stages))
-        return _delayed(
-            task, {(each.motion.number, LINK): self._delay for each in pipeline.transfers}
-        )
+        delays: Parts = {(each.motion.number, LINK): self._delay for each in pipeline.transfers}
+        return task if _is_sent_ahead(pipeline) else _delayed(task, delays)
 
     def _task(
         self, title: str, after: list[Task], stages: Iterable[Stage], transfers: Iterable[Transfer]
@@ -79,15 +82,15 @@ class Tasks:
         """It takes as long as its slowest process or fullest resource."""
         loads: dict[Lane | str, Parts] = defaultdict(lambda: defaultdict(float))
         for stage in stages:
-            parts = {
+            prices = {
                 name: count * self._price(name) for name, count in stage.counts.items() if count
             }
             used: list[tuple[Lane | str, float]] = [(self._process(stage.lane), stage.skew)]
             used += self._core_shares(stage.lane.site, stage.skew).items()
             for resource, times in used:
-                for name, ms in parts.items():
+                for name, ms in prices.items():
                     loads[resource][stage.operator, name] += ms * times
-            self.cpu_ms[stage.operator] += sum(parts.values()) * stage.skew
+            self.cpu_ms[stage.operator] += sum(prices.values()) * stage.skew
         for transfer in transfers:
             for resource, size in self._link_loads(transfer).items():
                 loads[resource][transfer.motion.number, LINK] += size * self._byte
@@ -97,7 +100,8 @@ class Tasks:
         limit = max(totals, key=totals.__getitem__, default=_COORDINATOR)
         bound_by = "processor" if isinstance(limit, Lane) else limit.split()[-1]
         bound_by = "coordinator" if limit == _COORDINATOR else bound_by
-        return Task(title, "", after, totals.get(limit, 0.0), dict(loads[limit]), bound_by, uses)
+        parts = _with_stalls(loads, totals, limit)
+        return Task(title, "", after, sum(parts.values()), parts, bound_by, uses)
 
     def _core_shares(self, site: Site, skew: float) -> dict[str, float]:
         """For each pool of cores: how long it is busy for one ms in an average process."""
@@ -177,6 +181,30 @@ class Tasks:
     @property
     def _delay(self) -> float:
         return self._target.prices.link_delay / 1e6
+
+
+def _with_stalls(
+    loads: Mapping[Lane | str, Parts], totals: Mapping[Lane | str, float], limit: Lane | str
+) -> Parts:
+    """Queues are short, so links and processors that are both busy keep waiting for each other."""
+
+    def is_link(resource: Lane | str) -> bool:
+        return isinstance(resource, str) and resource.endswith(LINK)
+
+    parts = dict(loads[limit])
+    others = [each for each in totals if is_link(each) != is_link(limit) and totals[each]]
+    if others:
+        other = max(others, key=totals.__getitem__)
+        stalled = (math.hypot(totals[limit], totals[other]) - totals[limit]) / totals[other]
+        parts |= {part: ms * stalled for part, ms in loads[other].items()}
+    return parts
+
+
+def _is_sent_ahead(pipeline: Pipeline) -> bool:
+    """A small broadcast that waits for nothing has arrived by the time that it is needed."""
+    is_free = pipeline.source.kind is Kind.SCAN and not pipeline.consumes
+    motions = [each.motion for each in pipeline.transfers]
+    return is_free and all(m.kind is Kind.BROADCAST and m.rows <= BATCH_ROWS for m in motions)
 
 
 def _delayed(task: Task, latency: Parts) -> Task:

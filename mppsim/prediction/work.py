@@ -60,6 +60,9 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     width: float = 0.0  # bytes in such a row
     columns: int = 0
     columns_read: int = 0  # by its expressions; only an engine that stores columns pays for each
+    # The stored columns that it is the first to read, from each input: their tables' rows, and how
+    # many columns of each. Only an engine that stores columns pays for them.
+    first_reads: tuple[tuple[tuple[float, int], ...], ...] = ()
     inputs: "tuple[Operator, ...]" = ()
     subplans: "tuple[Operator, ...]" = ()  # run by its process, before its inputs
     site: Site = Site.SEGMENTS  # where its rows are returned; of a motion, the receivers
@@ -91,6 +94,7 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     sorts_all: bool = False  # a sort: even if fewer rows are asked of it
     # In a scan or its tests: the share of the rows that lie in blocks that min/max cannot rule out.
     unskipped: float = 1.0
+    is_partitioned: bool = False  # those blocks are taken as partitions, which any engine skips
     own_unskipped: float = 1.0  # a consumer: the same, by its own filter alone
     # Each process aggregates or limits on its own, and `rows` is what a single one would return.
     # At 1, rows of one group lie on segments at random; at 0, on the same one.
@@ -100,6 +104,11 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     join: int | None = None  # a consumer: the number of the join that would drop the same rows
     matching: float | None = None  # a consumer: the share of its input whose key has a partner
     tests: str = ""  # a consumer, for people: the columns that it tests
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether the segments share its rows."""
+        return self.site is Site.SEGMENTS and not self.is_copied
 
     @property
     def input_rows(self) -> float:

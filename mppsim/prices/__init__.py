@@ -24,6 +24,7 @@ class Prices(msgspec.Struct, frozen=True):
     node: float
     motion: float
     scan_row: float
+    scan_output: float
     skip_row: float
     select_row: float
     text_function: float

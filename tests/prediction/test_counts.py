@@ -52,6 +52,17 @@ def test_false_positives_follow_from_the_targets_keys(here, there, layout):
     assert predicted["filter_bytes"] == large["filter_bytes"]
 
 
+@pytest.mark.parametrize(
+    "key", ["region", "shop", "buyer", "club, region", "name, club", "sale.id"]
+)
+def test_groups_grow_as_their_keys_do(here, there, key):
+    sql = f"""SELECT {key}, count(*) FROM sale JOIN shop ON shop.id = shop
+        JOIN buyer ON buyer.id = buyer GROUP BY {key}"""
+    there.set({})
+    predicted = here.explain(sql, TARGET)["Plan"]["Predicted Rows"]
+    assert predicted == pytest.approx(len(there.sql(sql)), rel=0.2)
+
+
 def test_a_filter_is_sized_for_the_targets_keys(here, there):
     settings = MOVED | {"anser.profile": "classic", "anser.min_bytes": "64B"}
     there.run(JOIN, settings)

@@ -56,6 +56,17 @@ def test_a_few_rows_on_many_segments_are_not_skew(here):
     assert few == pytest.approx(many, rel=0.1)
 
 
+def test_skipped_partitions_cost_nothing_and_leaves_grow_with_their_root(here):
+    here.sql(
+        """CREATE TABLE split (id int, day int) PARTITION BY RANGE (day) (START (0) END (10) EVERY (1));
+        INSERT INTO split SELECT id, id % 10 FROM sale;
+        ALTER TABLE split SET (target_rows = 1000000000)"""
+    )
+    whole = ms(here, "SELECT sum(id) FROM split")
+    for tenth in ("split WHERE day = 3", "split_1_prt_4"):
+        assert ms(here, f"SELECT sum(id) FROM {tenth}") == pytest.approx(whole / 10, rel=0.35)
+
+
 def test_a_hash_table_beyond_its_memory_spills(here):
     join = "SELECT max(name) FROM sale JOIN buyer ON buyer.id = buyer"
     ours = LARGE | {"target.engine": "mppsim"}

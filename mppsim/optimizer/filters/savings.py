@@ -35,6 +35,8 @@ def saving(candidate: Candidate, reduction: Reduction, planning: Planning) -> Sa
             ns, link_bytes = ns * outputs + costs.grouping(node.keys), link_bytes * outputs
         elif type(node) is n.Window or type(node) is n.Sort:
             ns += prices.sort_row
+    if type(reached.node) is n.Scan:
+        ns += prices.scan_output
     is_sent = type(reached.node) is n.RemoteScan and can_travel(candidate.key)
     return Saving(ns + (prices.remote_row if is_sent else 0.0), link_bytes)
 

@@ -21,4 +21,6 @@ def price(load: Load) -> Priced:
         priced = (rows if load.target.engine.executor == "rows" else vectors).price(load)
     if load.target.engine.executor == "rows":
         priced = shared.with_hand_over(priced, load)
+    else:
+        priced = vectors.with_batches(vectors.with_first_reads(priced, load), load)
     return shared.with_expressions(priced, load)

@@ -4,7 +4,14 @@ import math
 
 from msgspec.structs import replace
 
-from mppsim.prediction.pricing.shared import Load, Priced, hashing, spilled_share, spilling
+from mppsim.prediction.pricing.shared import (
+    Load,
+    Priced,
+    hashing,
+    read_share,
+    spilled_share,
+    spilling,
+)
 from mppsim.prediction.steps import added
 from mppsim.prediction.work import SCATTERED_LOOKUPS, Counts, Kind, Operator
 
@@ -61,10 +68,11 @@ def _scan(load: Load) -> Priced:
     width = operator.stored_width + _ROW_HEADER_BYTES
     is_large = load.examined / load.loops * load.target.workers * width > _BUFFER_BYTES / 4
     each = {"scan_row": 1, "scan_byte": width, "read_page": is_large * width / _PAGE_BYTES}
-    steps = added({}, each | {"read_column": operator.stored_columns}, load.examined)
+    read = load.examined * read_share(load)
+    steps = added({}, each | {"read_column": operator.stored_columns}, read)
     passing = load.rows / max(load.examined, 1)
     # The processor guesses which way a test will go, and is wrong as often as the rarer way occurs.
-    return Priced(steps | {"select_row": load.examined * max(min(passing, 1 - passing), 0)})
+    return Priced(steps | {"select_row": read * max(min(passing, 1 - passing), 0)})
 
 
 def _index_scan(load: Load) -> Priced:

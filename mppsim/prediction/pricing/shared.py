@@ -52,7 +52,8 @@ def with_hand_over(priced: Priced, load: Load) -> Priced:
 
 def read_share(load: Load) -> float:
     """Of the rows that a scan's test would see, those that the engine does not skip."""
-    return load.operator.unskipped if load.target.prices.skip_row else 1.0
+    skips = load.target.prices.skip_row or load.operator.is_partitioned
+    return load.operator.unskipped if skips else 1.0
 
 
 def motion(load: Load) -> Priced:
@@ -71,7 +72,7 @@ def motion(load: Load) -> Priced:
     elif operator.kind is Kind.REDISTRIBUTE:
         taking["move_row"] = sent
     if is_vectors:
-        taking["fetch_column"] = sent * operator.columns
+        taking["move_column"] = sent * operator.columns
     return Priced(added(taking, hashing(operator), sent), giving)
 
 

@@ -58,7 +58,8 @@ def test_a_few_rows_on_many_segments_are_not_skew(here):
 
 def test_skipped_partitions_cost_nothing_and_leaves_grow_with_their_root(here):
     here.sql(
-        """CREATE TABLE split (id int, day int) PARTITION BY RANGE (day) (START (0) END (10) EVERY (1));
+        """CREATE TABLE split (id int, day int) PARTITION BY RANGE (day)
+            (START (0) END (10) EVERY (1));
         INSERT INTO split SELECT id, id % 10 FROM sale;
         ALTER TABLE split SET (target_rows = 1000000000)"""
     )

@@ -141,10 +141,7 @@ def mixed(
     only: Only = "",
 ) -> None:
     """Forty queries unlike the TPC's: text, skew, DISTINCT, sorts, windows, patterns and NULLs."""
-    from mppsim.bench.workloads.suite import run_own
-
-    benchmark = partial(run_own, suite="mixed", rows=parse_count(rows), only=only)
-    _run(options, options.setup([PeerName.DUCKDB]), benchmark)
+    _run_own(options, "mixed", rows, only)
 
 
 @app.command()
@@ -155,10 +152,7 @@ def graph(
     only: Only = "",
 ) -> None:
     """Many-to-many and cyclic joins on a social network whose degrees follow a power law."""
-    from mppsim.bench.workloads.suite import run_own
-
-    benchmark = partial(run_own, suite="graph", rows=parse_count(rows), only=only)
-    _run(options, options.setup([PeerName.DUCKDB]), benchmark)
+    _run_own(options, "graph", rows, only)
 
 
 @app.command()
@@ -239,6 +233,13 @@ def load(
     from mppsim.bench.workloads.load import report_load
 
     report_load(folders, options.segments or os.cpu_count() or 1, runs)
+
+
+def _run_own(options: Options, suite: str, rows: str, only: str) -> None:
+    from mppsim.bench.workloads.suite import run_own
+
+    benchmark = partial(run_own, suite=suite, rows=parse_count(rows), only=only)
+    _run(options, options.setup([PeerName.DUCKDB]), benchmark)
 
 
 def _run(options: Options, setup: "Setup", benchmark: "Benchmark") -> None:

@@ -194,16 +194,18 @@ class _Probe:
         rows, firsts, counts, as_pairs = candidates
         if counts is None:
             counts = np.ones(len(rows), np.uint32)
-        most = 2
+        most = 1
         while len(rows):
-            tried = np.minimum(counts, np.uint32(min(most, self._build.rows)))
-            for left, right in self._expand(Candidates(rows, firsts, tried, as_pairs)):
+            tried = np.minimum(counts, np.uint32(most))
+            is_one_each = most == 1 and self._build.index is not None
+            attempt = Candidates(rows, firsts, None if is_one_each else tried, as_pairs)
+            for left, right in self._expand(attempt):
                 scatter(found, _among(left, self._test(batch, left, right)[1]), True)
             going = rows_where((counts > tried) & ~gather(found, rows))
             rows, firsts, counts = (
                 gather(a, going) for a in (rows, firsts + tried, counts - tried)
             )
-            most *= 4
+            most = min(4 * most, self._build.rows)
 
     def _repeat_left(self, batch: Batch, index: KeyIndex) -> Iterator[Batch]:
         """An inner join that reads no right column needs only each left row's partner count."""

@@ -71,7 +71,7 @@ class CycleSearch(Search):
             return joined
         pairs = self._found(joined, left, right)
         joined.cost += pairs * self._costs.pair / self._costs.segments
-        if self._is_forced or pairs > left.rows + right.rows:
+        if self._is_forced or pairs > 2 * (left.rows + right.rows):
             ways_round = _Path(joined, left, right, pairs), _Path(joined, right, left, pairs)
             self._paths[joined.relations] += ways_round
         best = None if self._is_forced else joined

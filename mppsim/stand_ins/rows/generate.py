@@ -183,6 +183,8 @@ class _Generator:
         rows = round(self._sizes[name.table] * (1 - table.column(name.column).null_share))
         if table.is_unique(name.column):
             return rows, rows
+        if table.column(name.column).distinct < 0:  # a share of the rows, however many keys stay
+            key_share = min(key_share, self._sizes[name.table] / max(table.rows, 1))
         return rows, min(rows, max(round(table.distinct(name.column) * key_share), 1))
 
 

@@ -111,7 +111,7 @@ def test_repetitive_text_in_several_row_groups(db, tmp_path):
         (pa.table({"a": [*range(300_000), 2**40]}), "out of range"),
         (pa.table({"a": [1, None]}), "not-null"),
         (pa.table({"a": [1], "extra": [1]}), '"extra"'),
-        (pa.table({"a": [[1]]}), "not supported"),
+        (pa.table({"a": [[1]]}), r"bigint\[\] into a column of type integer"),
         (pa.table({"a": [dt.date(2020, 1, 1)]}), "date"),
         ("absent.parquet", "no such file"),
         (__file__, "test_connection.py"),

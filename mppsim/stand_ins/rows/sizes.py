@@ -76,9 +76,9 @@ def table_sizes(
         rows = tables[name].rows
         return rows if name in kept else min(rows, max(1, round(max(rows * factors[name], least))))
 
-    for name, table in tables.items():
-        if size(name) * _row_bytes(table) > _MOST_BYTES:
-            message = f'the stand-ins for table "{name}" would take more than 4 GB'
+    for table in tables.values():
+        if size(table.name) * _row_bytes(table) > _MOST_BYTES:
+            message = f'the stand-ins for table "{table.name}" would take more than 4 GB'
             raise SqlError(SqlState.PROGRAM_LIMIT_EXCEEDED, message, hint="Lower --max-rows.")
     return {name: size(name) for name in tables}
 

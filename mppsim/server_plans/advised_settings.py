@@ -1,6 +1,6 @@
 """How to try a strategy on the server that a plan came from."""
 
-from mppsim.settings import STRATEGIES, Settings
+from mppsim.settings import Settings
 
 _NEEDS = "-- postgresql.conf: shared_preload_libraries = '{}', anser.enable = on"
 _ANSER = [_NEEDS.format("anser"), "SET anser.runtime_filter = on;"]
@@ -14,6 +14,7 @@ _CLOUDBERRY = {
         "SET rpt.enable = on;",
     ],
 }
+_OUR_KNOBS = ("anser.", "rpt.")
 _CLOUDBERRY_KNOBS = ("anser.timeout_ms", "anser.max_info_size", "rpt.")
 
 
@@ -22,11 +23,15 @@ def server_settings(settings: Settings, engine: str) -> list[str]:
     strategy = settings.anser_strategy
     knobs: tuple[str, ...]
     if engine == "mppsim":
-        lines, knobs = [f"SET anser.strategy = {strategy};"], ("anser.", "rpt.")
+        lines, knobs = [f"SET anser.strategy = {strategy};"], _OUR_KNOBS
     elif engine == "cloudberry" and strategy in _CLOUDBERRY:
         lines, knobs = _CLOUDBERRY[strategy], _CLOUDBERRY_KNOBS
     else:
         return []
-    preset = STRATEGIES[strategy] | {"anser.strategy": strategy}
-    changed = [name for name, value in settings.changed.items() if value != preset.get(name)]
-    return lines + [f"SET {n} = '{settings.show(n)}';" for n in changed if n.startswith(knobs)]
+    usual = Settings().set("anser.strategy", strategy)
+    for name, value in settings.changed.items():
+        if name.startswith(_OUR_KNOBS) and value != usual.value(name):
+            assignment = f"{name} = '{settings.show(name)}'"
+            lacked = f"-- The prediction assumes {assignment}, which your server cannot set."
+            lines = [*lines, f"SET {assignment};" if name.startswith(knobs) else lacked]
+    return lines

@@ -170,6 +170,7 @@ def test_only_settings_that_the_server_has_are_advised():
     assert server_settings(settings, "cloudberry")[2:] == [
         "SET anser.runtime_filter = on;",
         "SET anser.timeout_ms = '5000';",
+        "-- The prediction assumes anser.fold = 'word', which your server cannot set.",
     ]
     assert not server_settings(settings, "postgres")
     assert not server_settings(Settings(), "cloudberry")

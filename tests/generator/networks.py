@@ -21,7 +21,7 @@ _SPANNING = [
     "count(DISTINCT {int})",
     "max({k} + {k})",
     "min({k} - {numeric})",
-    "covar_pop({k}, {k})",
+    "covar_pop({k} % 100, {k} % 100)",
 ]
 
 

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from mppsim.columns.types import Kind
 from mppsim.errors import SqlError
 from mppsim.executor.context import Environment
 from mppsim.executor.expressions import evaluate_constant
@@ -87,8 +88,9 @@ def _null_safe(arms: tuple[Expression, ...]) -> tuple[Expression, ...]:
 
 
 def _uncast(value: Expression) -> Expression:
-    """A value that is NULL in the same rows."""
-    return next(iter(arguments_of(value, "cast")), value)
+    """A value that is NULL in the same rows. An infinite timestamp is NULL as a time."""
+    inner = arguments_of(value, "cast")
+    return inner[0] if inner and value.type.kind is not Kind.TIME else value
 
 
 def unique(conditions: Sequence[Expression]) -> list[Expression]:

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 
 from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.planning import Planning
-from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column
-from mppsim.plan.tree import descendants
 
 
 def name_columns(steps: Sequence[StepFilters], planning: Planning) -> None:
@@ -15,20 +13,18 @@ def name_columns(steps: Sequence[StepFilters], planning: Planning) -> None:
     counts = Counter([scan.name for step in steps for scan in step.scans])
     if counts.total() == len(counts) and not any(step.shared_scans for step in steps):
         return
-    names, used = planning.column_names, Counter[str]()
+    names, labels, used = planning.column_names, planning.ids.labels, Counter[str]()
     for step in steps:
-        for node in descendants(step.root):
-            if type(node) is n.SharedScan:
-                labels = planning.ids.labels
-                names |= {c.id: labels[c.id] for c in node.columns if c.id in labels}
-            elif type(node) is n.Scan and counts[node.name] > 1:
-                alias = node.alias or node.name
-                used[alias] += 1
-                alias += f"_{used[alias] - 1}" * (used[alias] > 1)  # as PostgreSQL numbers them
-                if alias != node.name:
-                    names |= {c.id: f"{planning.name([c])} ({alias})" for c in node.columns}
-        for node in reversed(list(descendants(step.root))):
-            if type(node) is n.Project:
-                for column, value in zip(node.columns, node.expressions, strict=True):
-                    if type(value) is Column and value.id in names:
-                        names[column.id] = names[value.id]
+        for reader in step.shared_scans:
+            names |= {c.id: labels[c.id] for c in reader.columns if c.id in labels}
+        for scan in (scan for scan in step.scans if counts[scan.name] > 1):
+            alias = scan.alias or scan.name
+            used[alias] += 1
+            alias += f"_{used[alias] - 1}" * (used[alias] > 1)  # as PostgreSQL numbers them
+            for column in scan.columns if alias != scan.name else ():
+                if stored := planning.estimator.stored_name(column):
+                    names[column.id] = f"{stored} ({alias})"
+        for project in reversed(step.projections):
+            for column, value in zip(project.columns, project.expressions, strict=True):
+                if type(value) is Column and value.id in names:
+                    names[column.id] = names[value.id]

@@ -25,6 +25,9 @@ from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tree import inputs_in_run_order
 
+# A filter that saves nothing costs a query of one or two joins little. With more, such filters add
+# up, so each must clearly pay.
+_MANY_JOINS = 3
 _Source = TypeVar("_Source", bound=Node)
 
 
@@ -38,11 +41,13 @@ class StepFilters:
         self.sites: dict[int, Site | None] = {}  # by the identity of the node
         self.scans: list[n.Scan] = []  # in the order in which they run
         self.shared_scans: list[n.SharedScan] = []
+        self.projections: list[n.Project] = []  # parents first
         self.joins: list[n.Join] = []  # those with keys
         self._always_exchanged = planning.settings.anser_exchange == "always"
         self._has_exact_kinds = planning.settings.anser_filter_type in ("all", "exact")
         self._targets: dict[tuple[int, bool], list[Reached]] = {}
         self._index_nodes(step.root, step.site)
+        self.is_strict = len(self.joins) >= _MANY_JOINS
 
     def targets(self, join: n.Join, left: bool) -> list[Reached]:
         if (id(join), left) not in self._targets:
@@ -148,6 +153,8 @@ class StepFilters:
         self.sites[id(node)] = site
         if type(node) is n.Scan:
             self.scans.append(node)
+        elif type(node) is n.Project:
+            self.projections.append(node)
         elif type(node) is n.SharedScan:
             self.shared_scans.append(node)
         elif type(node) is n.Join and node.keys:

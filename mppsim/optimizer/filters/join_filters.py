@@ -155,7 +155,7 @@ class JoinFilters:
             candidates.remove(candidate)
             rows, passing = reduction.rows(node), reduction.passing(candidate)
             candidate.rows_checked = rows
-            candidate.saving = saving(candidate, reduction, self._step.planning)
+            candidate.saving = saving(candidate, reduction, self._step)
             is_unconditional = self._gate.is_disabled or candidate.is_compulsory
             if is_unconditional or self._pays(candidate, passing):
                 self._paid_for.add(candidate.filter)
@@ -171,6 +171,7 @@ class JoinFilters:
         gain = max(gate.gain(candidate, candidate.rows_checked, passing), 0.0)
         gain += gate.gain_from_skipping(candidate, is_guessed)
         cost = 0.0 if candidate.filter in self._paid_for else gate.cost_to_make(candidate.filter)
+        cost += self._step.is_strict * gate.overhead
         if gain <= cost:
             gate.refuse_as_too_costly(candidate, passing, gain, cost)
         return gain > cost

@@ -9,7 +9,7 @@ from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.filters.walks import Reached
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Expression
+from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.nodes import Node
 
 # Why a node has fewer rows than its tables. A *cause* is a node that removes rows, such as a scan
@@ -101,6 +101,12 @@ class Visit:
     earlier: "Visit | None" = None  # the same scan's turn in the forward pass
     filters: FilterPool = field(default_factory=dict)  # that it could make
     keeps_survivors: bool = True  # for the table's next scan
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether nothing has removed any of the table's rows."""
+        is_filtered = self.candidates or (self.earlier and self.earlier.candidates)
+        return self.scan.condition == TRUE and not is_filtered
 
     def take(self, candidate: Candidate) -> None:
         candidate.rows_checked = self.reduction.rows(self.scan)

@@ -127,11 +127,17 @@ class Transfer:
         for position, maker in makers.items():
             if position in edges:
                 join, source, target, _ = edges[position]
+                if self._is_gated and maker.is_whole and maker.scan.rows > target.node.rows:
+                    continue  # it would read more rows than it could remove
                 candidate = self._step.candidate(
                     join, source, maker.reduction, target, maker.filters, made_in
                 )
                 self._maker[candidate.filter] = maker
-                if not (self._skips_trivial and _is_trivial(candidate, maker)):
+                if not (
+                    self._skips_trivial
+                    and made_in is Pass.FORWARD
+                    and _is_trivial(candidate, maker)
+                ):
                     candidates.append(candidate)
         return candidates
 
@@ -159,7 +165,7 @@ class Transfer:
 
         candidates = [candidate for visit in self.visits for candidate in visit.candidates]
         for candidate in candidates:
-            candidate.saving = saving(candidate, known[id(candidate.target)], self._step.planning)
+            candidate.saving = saving(candidate, known[id(candidate.target)], self._step)
         kept: set[Candidate] = set()
         for candidate in sorted(candidates, key=gain, reverse=True):
             if candidate in kept or gain(candidate) <= 0:
@@ -200,9 +206,8 @@ class Transfer:
 def _is_trivial(candidate: Candidate, maker: Visit) -> bool:
     """From a whole table's unique key to what seems to be its foreign key."""
     planned = candidate.filter
-    is_whole = maker.scan.condition == TRUE and not maker.candidates and maker.earlier is None
     is_unique = planned.spec.estimated_keys >= _NEARLY_ALL * planned.rows
-    return is_whole and is_unique and Reduction().passing(candidate) >= _NEARLY_ALL
+    return maker.is_whole and is_unique and Reduction().passing(candidate) >= _NEARLY_ALL
 
 
 def _is_first_for_key(candidate: Candidate, candidates: list[Candidate]) -> bool:

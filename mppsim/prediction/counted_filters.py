@@ -40,11 +40,12 @@ class CountedFilters:
             node.spec.cond: node for node in planned.nodes() if type(node) is n.FilterProducer
         }
         self._parents = {c.number: node for node in planned.nodes() for c in inputs(node)}
-        # A transfer step's scan stands for the last one of its slot, which is under the joins.
-        self._slots = {
-            node.slot: node
+        # A transfer step's scan stands for the last one with its columns, which is under the joins.
+        self._last_scans = {
+            column.id: node
             for node in planned.nodes()
-            if type(node) is n.Scan and node.slot is not None
+            if type(node) is n.Scan
+            for column in node.columns
         }
         self.notes: list[str] = []
 
@@ -121,8 +122,8 @@ class CountedFilters:
         source = node
         while type(source) is n.FilterConsumer or type(source) is n.FilterProducer:
             source = source.input
-        if type(source) is n.Scan and source.slot is not None:
-            node = self._slots[source.slot]
+        if type(source) is n.Scan and source.columns:
+            node = self._last_scans[source.columns[0].id]
         joins = []
         while node.number in self._parents:
             node = self._parents[node.number]

@@ -76,6 +76,7 @@ def fate_of(work: FilterWork, producer: Operator, target: Target, probed_in_orde
     shares = 1 if sizing.exchanged or producer.is_copied else work.spec.producers
     rows = math.ceil(min(producer.rows / shares, _MOST_KEYS))
     keys = min(work.keys / shares, _MOST_KEYS)
+    rows = min(rows, math.ceil(keys)) if sizing.is_exact else rows  # a list has no duplicates
     is_bounded = sizing.ordinal and work.span is not None
     census = Census(rows, 0, max(int(work.span or 0), 2) - 1) if is_bounded else Census(rows)
     is_lazy = target.settings.anser_lazy_build and not sizing.exchanged  # it sees probe rows first

@@ -122,6 +122,8 @@ class TargetPlan:
 
         def bare(node: Node) -> Node:
             node = msgspec.structs.replace(node, rows=0.0, cost=0.0)
+            if type(node) is n.FilterConsumer:
+                node = msgspec.structs.replace(node, rows_in=0.0)
             if type(node) is n.FilterProducer or type(node) is n.FilterConsumer:
                 spec = FilterSpec(node.spec.cond, (), node.spec.reach, 0, 0, "")
                 return msgspec.structs.replace(node, spec=spec)

@@ -54,6 +54,8 @@ class Skew:
         self.shares: dict[int, Node] = {}
         self.rows = NodeMemo(self._rows)
         self.pairs = NodeMemo(self._pairs)
+        # Each reader of a CTE leads to the same nodes, so a chain of CTEs would double the work.
+        self._by_key = NodeMemo[dict[tuple[Column, ...], Frequencies]](lambda _: {})
 
     def blows_up(self, join: n.Join) -> bool:
         """Whether it may have far more pairs with equal keys than rows, and enough to matter."""
@@ -70,7 +72,9 @@ class Skew:
         known = [column for column in columns if column is not None]
         if not key or len(known) < len(key):
             return _EVEN
-        found = self._of_columns(node, known)
+        by_key = self._by_key(node)
+        if (found := by_key.get(tuple(known))) is None:
+            found = by_key[tuple(known)] = self._of_columns(node, known)
         return found if known == list(key) else Frequencies(found.excess)
 
     def _has_unique_key(self, join: n.Join) -> bool:

@@ -54,15 +54,17 @@ def spread(distinct: float, shares: Iterable[float], rows: float) -> Spread:
 
 def key_shape(key: Sequence[Expression], planned: TargetPlan) -> dict[str, Any]:
     """The fields of an `Operator` that describe a key."""
-    estimator, span = planned.estimates.estimator, 1.0
+    estimator, span, coded = planned.estimates.estimator, 1.0, 0
     for part in key:
         domain = estimator.domain(part)
         # A few strings have codes, which serve as small integers.
         is_coded = part.type.is_text and domain.size < 2**12
+        coded += is_coded
         span *= domain.size if is_coded else domain.span if part.type.is_ordinal else np.inf
     return {
         "keys": len(key),
         "text_keys": sum(part.type.is_text for part in key),
+        "coded_keys": coded,
         "key_span": span if key and span < 2**62 else None,
     }
 

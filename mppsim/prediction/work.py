@@ -78,6 +78,7 @@ class Operator(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     per_loop: Counts = {}  # in each process that runs it
     keys: int = 0  # columns that it hashes, groups or sorts by
     text_keys: float = 0  # how many of those are text, or are expected to be
+    coded_keys: int = 0  # how many of the text ones have few values, which a dictionary can number
     key_span: float | None = None  # of a key of integers: how many values lie within its bounds
     is_ordered: bool = False  # its keys come in order, which suits the cache
     scattered: float = 1.0  # if they do not: the share that are far from the key before them

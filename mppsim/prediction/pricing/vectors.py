@@ -113,7 +113,8 @@ def _lookups(load: Load, keys: float, lookups: float) -> Counts:
         "probe_hashed": 1,
         "table_miss": prices.misses(keys * _SLOT_BYTES) + misses,
         "pack_key": words if operator.keys > 1 else 0,
-        "text_key": operator.text_keys,
+        "coded_key": operator.coded_keys,
+        "text_key": operator.text_keys - operator.coded_keys,
     }
 
 
@@ -129,6 +130,7 @@ def _hash_join(load: Load) -> Priced:
     probing = added(spilling(probed * spilled, probe.width), lookup, probed)
     scattered = load.target.prices.misses(size) * (not operator.is_ordered)
     each_match = {"match_row": 1, "match_miss": scattered * build.columns}
+    each_match["match_column"] = max(build.columns - operator.keys, 0)
     each_match["fetch_column"] = max(operator.columns_read - 2 * operator.keys, 0)
     return Priced(added(probing, each_match, load.examined), {}, added(building, lookup, built))
 

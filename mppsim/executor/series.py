@@ -13,13 +13,14 @@ from mppsim.columns.sizes import BATCH_BYTES, slices_within
 from mppsim.columns.strict import any_null
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.arrays import expand_ranges
 from mppsim.executor.context import Batches, Context, stream
 from mppsim.executor.expressions import compile_condition, compile_expression, compile_expressions
 from mppsim.plan.expressions import Call, Column, Constant, predicate
 from mppsim.plan.nodes import Series
 from mppsim.values.calendar import DAY
+from mppsim.values.infinity import infinite_signs
 from mppsim.values.parsing import elements_of
 from mppsim.values.text import byte_lengths
 
@@ -51,6 +52,8 @@ def _series(node: Series, context: Context, start: Vector, stop: Vector, step: V
     if node.start.type.is_array:
         return _unnest(start, node.start.type, share)
     kind = node.column.type.kind
+    if any(infinite_signs(end, kind) is not None for end in (start, stop)):
+        raise unsupported("generate_series from or to an infinite timestamp")
     if kind is Kind.NUMERIC:
         scale = max(start.scale, stop.scale, step.scale)
         first, last, stride = (numeric.pad_scale(v, scale) for v in (start, stop, step))

@@ -7,9 +7,9 @@ from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.nodes import RemoteScan
 from mppsim.values.arrow import from_arrow
+from mppsim.values.infinity import POSTGRES_EPOCHS
 
 _SHOWN_CHARACTERS = 100
-_POSTGRES_EPOCH_DAYS = 10_957  # 2000-01-01
 
 
 def remote_vectors(arrays: pa.RecordBatch, node: RemoteScan) -> dict[int, Vector]:
@@ -50,7 +50,7 @@ def _shown(value: pa.Array) -> str:
         # Infinities are the ends of the integer's range, counted from the source's own epoch.
         bits = value.type.bit_width
         count = value.view(f"int{bits}")[0].as_py()
-        for epoch in (0, _POSTGRES_EPOCH_DAYS * (1 if bits == 32 else 86_400_000_000)):
+        for epoch in (0, POSTGRES_EPOCHS[Kind.DATE if bits == 32 else Kind.TIMESTAMP]):
             beyond_largest = (count - epoch - (2 ** (bits - 1) - 1)) % 2**bits
             if beyond_largest <= 2:
                 return "'-infinity'" if beyond_largest else "'infinity'"

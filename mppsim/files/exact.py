@@ -30,7 +30,7 @@ from mppsim.values.array_text import Elements
 from mppsim.values.arrow import check_family, from_arrow, has_nanoseconds
 from mppsim.values.formatting import to_text
 from mppsim.values.modifiers import fit
-from mppsim.values.parsing import arrays_of, from_text, parse_plain, parse_usual
+from mppsim.values.parsing import around_infinities, arrays_of, from_text, parse_plain, parse_usual
 from mppsim.values.text import from_strings, null_flags, spans_of, to_strings
 
 _LEAP_SECOND = r":\d\d?:60"
@@ -78,7 +78,8 @@ def convert_exactly(array: pa.Array, type: SqlType, zone: str) -> Vector:
         change = partial(conversion.convert, source=source, target=type, time_zone=zone)
         return apply_to_present(partial(change, truncates=False), [vector], type)
     if source.is_string:
-        return apply_to_present(partial(_parse, type=type, zone=zone), [vector], type)
+        parse = partial(around_infinities, partial(_parse, type=type, zone=zone), type)
+        return apply_to_present(parse, [vector], type)
     if source == type:
         return vector
     if source == TIMESTAMPTZ and type.kind is not Kind.TIMESTAMPTZ:

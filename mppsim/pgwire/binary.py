@@ -20,6 +20,13 @@ from mppsim.values import byte_strings
 from mppsim.values.array_text import MOST_DIMENSIONS, Elements
 from mppsim.values.arrow import from_arrow
 from mppsim.values.formatting import to_text
+from mppsim.values.infinity import (
+    POSTGRES_EPOCHS,
+    finite_part,
+    postgres_counts,
+    signs_of,
+    with_infinities,
+)
 from mppsim.values.modifiers import check_range, fit
 from mppsim.values.parsing import arrays_of, elements_of, from_text
 from mppsim.values.text import (
@@ -35,11 +42,6 @@ from mppsim.values.text import (
     to_strings,
 )
 
-# PostgreSQL counts from 2000, and vectors from 1970.
-_EPOCH_DAYS = 10_957
-_EPOCHS = {Kind.DATE: _EPOCH_DAYS} | dict.fromkeys(
-    (Kind.TIMESTAMP, Kind.TIMESTAMPTZ), _EPOCH_DAYS * 86_400_000_000
-)
 _INTERVAL = np.dtype([("microseconds", ">i8"), ("days", ">i4"), ("months", ">i4")])
 
 _ARRAY_HEAD_BYTES = 12
@@ -115,11 +117,12 @@ def _decode_fixed_width(fields: Vector, type: SqlType) -> Vector:
         words = [packed[name] for name in ("months", "days", "microseconds")]
         return Vector(np.stack(words, axis=1).astype(np.int64))
     values = packed.astype(type.dtype)
-    if type.kind in _EPOCHS:
+    if type.kind in POSTGRES_EPOCHS:
         limits = np.iinfo(type.dtype)
-        if not limits.min < values.min() <= values.max() < limits.max - _EPOCHS[type.kind]:
-            raise unsupported(f"an infinite {type}")
-        values += _EPOCHS[type.kind]
+        signs = signs_of(values == limits.min, values == limits.max)
+        # A count so large that the sum wraps around ends up below the range.
+        finite = finite_part(Vector(values + POSTGRES_EPOCHS[type.kind]), signs)
+        return with_infinities(check_range(finite, type.kind), signs, type.kind)
     return check_range(Vector(values), type.kind) if type.kind in TIME_KINDS else Vector(values)
 
 
@@ -204,9 +207,7 @@ def _encode_fixed_width(vector: Vector, type: SqlType) -> Vector:
         packed = np.empty(len(vector), _INTERVAL)
         packed["months"], packed["days"], packed["microseconds"] = vector.values.T
     else:
-        values = vector.values.astype(type.dtype, copy=False)
-        if type.kind in _EPOCHS:
-            values = values - _EPOCHS[type.kind]
+        values = postgres_counts(vector, type) if type.kind in POSTGRES_EPOCHS else vector.values
         packed = values.astype(type.dtype.newbyteorder(">"))
     offsets = np.arange(len(vector) + 1) * packed.itemsize
     return Vector.of_pool(Pool(offsets, packed.view(np.uint8)), len(vector), vector.nulls)

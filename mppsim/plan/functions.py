@@ -62,7 +62,7 @@ _NEVER_FAILING = (NOT_STRICT - _CHECKING) | COMPARISONS | {
     "not", "||", "output", "length", "octet_length", "lower", "upper", "initcap", "reverse",
     "btrim", "ltrim", "rtrim", "left", "right", "strpos", "replace", "translate", "starts_with",
     "md5", "ascii", "sign", "ceil", "floor", "round", "trunc", "&", "|", "#", "random", "now",
-    "within", "cardinality", "gen_random_uuid",
+    "within", "isfinite", "cardinality", "gen_random_uuid",
 }  # fmt: skip
 _SYNONYMS = {
     "!=": "<>", "@": "abs", "ceiling": "ceil", "mod": "%", "^": "power", "pow": "power",
@@ -150,6 +150,16 @@ def computing_once(operands: Arguments, build: Callable[..., Expression]) -> Exp
 def can_fail(expression: Expression) -> bool:
     """Whether some row might raise an error, so that it must see only the rows it is meant for."""
     return any(isinstance(part, Call) and not never_fails(part) for part in walk(expression))
+
+
+def needs_guard(expression: Expression) -> bool:
+    """Whether an operand of AND or OR must see only the rows that earlier ones leave open.
+
+    The year of an infinite time is an error too. That is too rare for plans to allow for, but
+    `isfinite(d) AND extract(year FROM d) = 2020` must work.
+    """
+    calls = (part for part in walk(expression) if isinstance(part, Call))
+    return any(call.function == "extract" or not never_fails(call) for call in calls)
 
 
 def never_fails(call: Call) -> bool:

@@ -78,6 +78,10 @@ regexp_substr (text, text; integer) text
 - justify_days justify_hours justify_interval (interval) interval
 * / (interval, double) interval
 * (double, interval) interval
+isfinite (date) boolean
+isfinite (timestamp) boolean
+isfinite (timestamptz) boolean
+isfinite (interval) boolean
 age (timestamp) interval
 age (timestamptz) interval
 extract (text, date) numeric

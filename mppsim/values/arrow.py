@@ -18,6 +18,7 @@ from mppsim.values.array_text import Elements
 from mppsim.values.calendar import DAY
 from mppsim.values.conversion import convert
 from mppsim.values.formatting import to_text
+from mppsim.values.infinity import infinite_signs
 from mppsim.values.modifiers import check_range
 from mppsim.values.parsing import arrays_of, elements_of, from_arrow_decimals, from_text
 
@@ -63,6 +64,8 @@ def to_arrow(vector: Vector, type: SqlType) -> pa.Array:
     else:
         if type.kind is Kind.TIME:
             _check_arrow_holds(vector, vector.values == DAY, type)
+        elif (signs := infinite_signs(vector, type.kind)) is not None:
+            _check_arrow_holds(vector, signs != 0, type)
         array = pa.array(vector.values.astype(type.dtype, copy=False)).view(_ARROW_TYPES[type.kind])
     if vector.nulls is None:
         return array

@@ -16,6 +16,7 @@ from mppsim.values import calendar
 from mppsim.values.arithmetic import multiply, round_to
 from mppsim.values.calendar import DAY
 from mppsim.values.formatting import decimal_text, to_text
+from mppsim.values.infinity import finite_part, infinite_signs, with_infinities
 from mppsim.values.literals import INTEGER_LIMITS
 from mppsim.values.modifiers import check_range, fit, out_of_range
 from mppsim.values.parsing import arrays_of, elements_of, from_text
@@ -51,6 +52,11 @@ def convert(
             return _convert_elements(vector, target.plain, target, time_zone, truncates)
         return from_text(vector, target, time_zone)
     elif source.kind is not target.kind:
+        if (signs := infinite_signs(vector, source.kind)) is not None:
+            finite = convert(finite_part(vector, signs), source, target, time_zone)
+            if target.kind is Kind.TIME:
+                return finite.with_nulls(signs != 0)
+            return with_infinities(finite, signs, target.kind)
         vector = _change_kind(vector, source, target, time_zone)
     return fit(vector, target, truncates)
 

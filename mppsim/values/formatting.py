@@ -13,6 +13,7 @@ from mppsim.columns.vector import Vector
 from mppsim.kernels.jit import Kernel, inline, kernel
 from mppsim.values import array_text, calendar
 from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
+from mppsim.values.infinity import SPELLINGS, by_sign, finite_part, infinite_signs
 from mppsim.values.literals import parse_literal
 from mppsim.values.text import (
     array_values,
@@ -100,6 +101,9 @@ def _format(vector: Vector, type: SqlType, time_zone: str) -> Vector:
         return _floats(values.astype(type.dtype, copy=False), _PLAIN_BELOW[kind])
     if kind is Kind.INTERVAL:
         return _intervals(*values.T)
+    if (signs := infinite_signs(vector, kind)) is not None:
+        finite = _format(finite_part(vector, signs), type, time_zone)
+        return _with_words(finite, SPELLINGS, by_sign(signs, np.array(-1), (0, 1)))
     values = values.astype(np.int64, copy=False)
     if kind is Kind.DATE:
         low, high = vector.known_bounds()
@@ -171,9 +175,14 @@ def _floats(values: np.ndarray, plain_below: int) -> Vector:
     if np.isfinite(values).all():
         return text
     special = np.select([np.isnan(values), values == np.inf, values == -np.inf], [0, 1, 2], -1)
-    codes = np.where(special < 0, np.arange(len(values)), len(values) + special).astype(np.int32)
-    names = Pool.of(["NaN", "Infinity", "-Infinity"])
-    return Vector(codes, None, 0, Pool.concat([pool_of(text), names]))
+    return _with_words(text, ("NaN", "Infinity", "-Infinity"), special)
+
+
+def _with_words(text: Vector, words: tuple[str, ...], which: np.ndarray) -> Vector:
+    """`words[which]` in place of the text, wherever `which` is not negative."""
+    pool = pool_of(text)
+    codes = np.where(which < 0, text.values, len(pool) + which).astype(np.int32)
+    return Vector(codes, None, 0, Pool.concat([pool, Pool.of(words)]))
 
 
 @inline

@@ -19,6 +19,7 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.values import calendar
 from mppsim.values.byte_strings import parse_bytea, parse_uuid
 from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND
+from mppsim.values.infinity import INFINITIES, SPELLINGS
 from mppsim.values.json_text import parse_json, parse_jsonb
 
 INTEGER_LIMITS = {Kind.SMALLINT: 2**15, Kind.INTEGER: 2**31, Kind.BIGINT: 2**63}
@@ -205,7 +206,9 @@ def _day(match: re.Match[str], text: str) -> int:
 def _moment(word: str, text: str, kind: Kind, time_zone: str) -> int:
     if word == "epoch":
         return 0
-    if word in ("infinity", "-infinity", "now", "today", "tomorrow", "yesterday"):
+    if word in SPELLINGS:
+        return INFINITIES[kind][SPELLINGS.index(word)]
+    if word in ("now", "today", "tomorrow", "yesterday"):
         raise unsupported(f'date/time value "{text}"')
     match = next(filter(None, (form.fullmatch(word) for form in _MOMENTS)), None)
     if not match or not (match["month"].isdigit() or match["month"] in _MONTHS):

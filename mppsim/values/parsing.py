@@ -5,6 +5,8 @@ to PostgreSQL. A vector that has any other spelling goes
 through `literals`, once for each distinct string.
 """
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +14,7 @@ import pyarrow.compute as pc
 from mppsim.columns.combine import from_scalars
 from mppsim.columns.effort import checkpoint
 from mppsim.columns.numeric import WORD_DIGITS, empty_wide, from_wide
-from mppsim.columns.strict import apply_to_present
+from mppsim.columns.strict import VectorFunction, apply_to_present
 from mppsim.columns.types import JSON_KINDS, NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.errors import SqlError, SqlState
@@ -21,12 +23,14 @@ from mppsim.values.array_text import Elements
 from mppsim.values.byte_strings import USUAL_BYTEA, USUAL_UUID
 from mppsim.values.digits import iso_dates, plain_numbers
 from mppsim.values.formatting import held_text
+from mppsim.values.infinity import INFINITIES, SPELLINGS, signs_of, with_infinities
 from mppsim.values.literals import INTEGER_LIMITS, parse_literal
 from mppsim.values.modifiers import fit
 from mppsim.values.text import (
     array_values,
     as_dictionary,
     buffer_values,
+    byte_lengths,
     join,
     matches,
     on_strings,
@@ -66,7 +70,17 @@ def from_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
         plain = parse_plain(present, type) if len(present) >= _FEWEST_FOR_ARROW else None
         return fit(_parse(present, type.kind, time_zone) if plain is None else plain, type)
 
-    return apply_to_present(parse, [vector], type)
+    return apply_to_present(partial(around_infinities, parse, type), [vector], type)
+
+
+def around_infinities(parse: VectorFunction, type: SqlType, texts: Vector) -> Vector:
+    """`parse` for the finite dates or timestamps alone, so that they keep their fast path."""
+    if type.kind in INFINITIES and (byte_lengths(texts) <= len("-infinity")).any():
+        signs = signs_of(*(matches(texts, f"(?i)^{word}$") for word in SPELLINGS))
+        if signs is not None:
+            finite = apply_to_present(parse, [texts.with_nulls(signs != 0)], type)
+            return with_infinities(finite, signs, type.kind)
+    return parse(texts)
 
 
 def elements_of(arrays: Vector, type: SqlType) -> Elements:

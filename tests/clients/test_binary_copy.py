@@ -54,6 +54,15 @@ def test_odd_input_is_taken_as_postgres_takes_it(dsns, name):
     assert ours == theirs
 
 
+@pytest.mark.parametrize(("type", "size"), [("date", 4), ("timestamp(0)", 8), ("timestamptz", 8)])
+def test_the_limits_of_the_integer_are_infinities(dsns, type, size):
+    limit = 2 ** (8 * size - 1)
+    for counts in ([-limit, 0, limit - 1], [limit - 2], [-limit + 1]):
+        rows = [row(n.to_bytes(4), c.to_bytes(size, signed=True)) for n, c in enumerate(counts)]
+        ours, theirs = (round_trip(dsn, f"t {type}", HEADER + b"".join(rows)) for dsn in dsns)
+        assert ours == theirs
+
+
 def test_numerics_of_any_shape_and_rows_across_blocks(dsns):
     choose, rows = random.Random(1), []
     for n in range(1500):

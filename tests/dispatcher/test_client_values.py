@@ -18,10 +18,10 @@ LITERALS = {
     "text": ["", "naïve 日本"],
     "varchar(5)": ["ab "],
     "char(4)": ["ab", ""],
-    "date": ["1969-12-31", "2024-02-29"],
+    "date": ["1969-12-31", "2024-02-29", "infinity", "-infinity"],
     "time": ["23:59:59.000001"],
-    "timestamp": ["1999-12-31 23:59:59.5"],
-    "timestamptz": ["2024-06-01 12:00:00+02"],
+    "timestamp": ["1999-12-31 23:59:59.5", "infinity", "-infinity"],
+    "timestamptz": ["2024-06-01 12:00:00+02", "infinity", "-infinity"],
     "interval": ["1 year 2 mons -3 days 04:05:06.7"],
 }
 PARAMETERS = [

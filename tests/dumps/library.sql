@@ -101,6 +101,14 @@ ALTER TABLE loan ATTACH PARTITION loan_later DEFAULT;
 CREATE INDEX ON loan (member);
 INSERT INTO loan (book, member, day, branch)
 SELECT 10 + n % 12, 1 + n % 5, date '2023-10-01' + 20 * n, (ARRAY['north', 'south'])[1 + n % 2] FROM generate_series(1, 30) n;
+CREATE TABLE tariff (
+    valid_from date DEFAULT '-infinity', valid_to timestamptz DEFAULT 'infinity', seen timestamp, CHECK (valid_to > '-infinity')
+) PARTITION BY HASH (valid_from, valid_to);
+CREATE TABLE tariff_0 PARTITION OF tariff FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE tariff_1 PARTITION OF tariff FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO tariff SELECT date '2020-01-01' + n, CASE WHEN n % 3 = 0 THEN 'infinity' ELSE to_timestamp(n) END, CASE n % 3 WHEN 1 THEN timestamp '-infinity' WHEN 2 THEN '2020-01-01' END
+FROM generate_series(1, 60) n;
+INSERT INTO tariff DEFAULT VALUES;
 CREATE TABLE visit (member int, note text) PARTITION BY HASH (member);
 CREATE TABLE visit_0 PARTITION OF visit FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE visit_1 PARTITION OF visit FOR VALUES WITH (MODULUS 2, REMAINDER 1);

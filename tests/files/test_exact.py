@@ -375,8 +375,20 @@ def test_empty_and_long_fields(db, tmp_path, text, values):
     assert db.sql("SELECT v FROM t ORDER BY v")[0].to_pylist() == values
 
 
+def test_infinite_times_load_in_any_zone_and_are_never_taken_for_finite(db, tmp_path):
+    values = ["-infinity", "2020-01-01 00:00:00+01", "infinity"]
+    (tmp_path / "t.csv").write_text("d,t,z\n" + "".join(f"{v},{v},{v}\n" for v in values) * 10)
+    db.sql("SET timezone = 'Europe/Paris'; CREATE TABLE t (d date, t timestamp, z timestamptz)")
+    db.load("t", tmp_path / "t.csv")
+    loaded = db.sql("SELECT z::text FROM t WHERE d = t AND t = z GROUP BY t.z ORDER BY t.z")
+    db.sql("RESET timezone")
+    assert loaded[0].to_pylist() == values
+    for value in ("ARRAY[t]", "extract(year FROM d)", "generate_series(t, z, '1 day')"):
+        assert "infinit" in refusal(db.sql, f"SELECT {value} FROM t")
+
+
 def test_values_on_the_way_out(db, tmp_path):
-    for value in ("interval '3000000 hours'", "time '24:00'"):
+    for value in ("interval '3000000 hours'", "time '24:00'", "date 'infinity'"):
         assert "cannot hold" in refusal(db.sql, f"SELECT {value}")
     numbers = ["1" + "0" * 30, "0." + "1" * 20]
     db.sql("CREATE TABLE t (n int, v numeric)")

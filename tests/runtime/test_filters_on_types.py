@@ -1,4 +1,4 @@
-"""Types that are held as text work as join keys: PostgreSQL's answers, with rows really pruned."""
+"""Types held as text, and infinite times, as join keys: PostgreSQL's answers, with rows pruned."""
 
 import pytest
 
@@ -13,6 +13,8 @@ KEYS = {
     "integers": "ARRAY[n, NULL]",
     "numerics": "('{' || n || FRACTION || '}')::numeric[]",
     "texts": "ARRAY['a b', n::text]",
+    "day": "CASE n WHEN 1 THEN '-infinity' WHEN 31 THEN 'infinity' ELSE date '2020-01-01' + n END",
+    "moment": "CASE n WHEN 1 THEN '-infinity' WHEN 31 THEN 'infinity' ELSE to_timestamp(n) END",
     "label": "n::text::label",
 }
 

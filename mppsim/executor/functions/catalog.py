@@ -14,6 +14,7 @@ from mppsim.executor.functions import (
     exact,
     fields,
     floats,
+    infinite_times,
     injection,
     json,
     like,
@@ -37,6 +38,8 @@ COSTLY = frozenset(
     {"repeat", "lpad", "rpad", "factorial", "element", "subscript", *powers.FUNCTIONS}
 )
 
+_CALENDAR = times.FUNCTIONS | fields.FUNCTIONS | time_templates.FUNCTIONS
+
 # A server process adds those of `microbench`, which lies above the executor.
 FUNCTIONS: dict[str, Implementation] = {
     **dict.fromkeys(COMPARISONS, comparison),
@@ -56,9 +59,8 @@ FUNCTIONS: dict[str, Implementation] = {
     **strings.FUNCTIONS,
     **like.FUNCTIONS,
     **regex.FUNCTIONS,
-    **times.FUNCTIONS,
-    **fields.FUNCTIONS,
-    **time_templates.FUNCTIONS,
+    **infinite_times.FUNCTIONS,
+    **{name: infinite_times.guarded(function) for name, function in _CALENDAR.items()},
 }
 _TIMES = TIME_KINDS | {Kind.INTERVAL}
 

@@ -12,7 +12,7 @@ from mppsim.executor.functions.logic import is_true
 from mppsim.executor.functions.membership import merge_ranges
 from mppsim.executor.functions.site import Evaluator
 from mppsim.plan.expressions import Call, Expression, conjuncts
-from mppsim.plan.functions import can_fail, is_volatile
+from mppsim.plan.functions import is_volatile, needs_guard
 
 # What it costs to turn a mask into row numbers and to fetch one column by them, in nanoseconds.
 _NARROWING_PER_ROW = 0.3
@@ -29,7 +29,7 @@ class _Conjunct:
 
     def __init__(self, condition: Expression, evaluate: Evaluator) -> None:
         self.evaluate = evaluate
-        self.needs_survivors = can_fail(condition) or is_volatile(condition)
+        self.needs_survivors = needs_guard(condition) or is_volatile(condition)
         is_range = isinstance(condition, Call) and condition.function == "within"
         self.cost = _CHEAP if is_range else _DEAR
         self.rejects = 0.5

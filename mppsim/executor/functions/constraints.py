@@ -18,15 +18,12 @@ from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.site import Implementation, Site, words
 from mppsim.kernels.jit import inline, kernel
+from mppsim.values.infinity import POSTGRES_EPOCHS, postgres_counts
 from mppsim.values.text import Spans, first_string, spans_of
 
 _SEED = 0x7A5B22367996DCFD
 _COMBINING_OFFSET = np.uint64(0x49A0F4DD15E5A8E3)
 _LOW_HALF = 0xFFFFFFFF
-# PostgreSQL counts from the year 2000.
-_DAYS = 10957
-_MICROSECONDS = _DAYS * 86400 * 10**6
-_EPOCHS = {Kind.DATE: _DAYS, Kind.TIMESTAMP: _MICROSECONDS, Kind.TIMESTAMPTZ: _MICROSECONDS}
 
 
 def remainders(keys: Sequence[Vector], types: Sequence[SqlType], modulus: int) -> np.ndarray:
@@ -45,7 +42,9 @@ def _hashes(key: Vector, type: SqlType) -> np.ndarray:
         return _of_bytes([bytes.fromhex(text.replace("-", "")) for text in texts])
     if type.is_text:
         return _of_spans(spans_of(key))
-    values = words(key) - _EPOCHS.get(type.kind, 0)
+    if type.kind in POSTGRES_EPOCHS:
+        key = Vector(postgres_counts(key, type))
+    values = words(key)
     high = values >> 32
     folded = (values ^ np.where(values < 0, ~high, high)).astype("<u4")  # as wide types agree
     starts = 4 * np.arange(len(folded))

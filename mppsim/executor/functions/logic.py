@@ -9,7 +9,7 @@ from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.membership import ALWAYS, NEVER, Compile, merge_ranges
 from mppsim.executor.functions.site import Evaluator, Parts, Site, interleave
 from mppsim.plan.expressions import Call
-from mppsim.plan.functions import can_fail
+from mppsim.plan.functions import needs_guard
 
 
 def is_true(vector: Vector) -> np.ndarray:
@@ -20,7 +20,7 @@ def connective(call: Call, compile: Compile) -> Evaluator:
     """AND or OR. An operand that can fail sees only the rows that are still undecided."""
     is_or = call.function == "or"
     args = call.args if is_or else merge_ranges(call.args)
-    operands = [(compile(arg), can_fail(arg)) for arg in args]
+    operands = [(compile(arg), needs_guard(arg)) for arg in args]
     neutral = NEVER if is_or else ALWAYS
 
     def evaluate(batch: Batch) -> Vector:

@@ -8,6 +8,7 @@ from mppsim.columns.types import Kind
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, Parameter
 from mppsim.plan.tree import descendants
+from mppsim.values.infinity import INFINITIES, SPELLINGS
 
 # A computed column is shown as its expression only up to this length, which bounds nesting too.
 _LONGEST_NAME = 120
@@ -97,6 +98,8 @@ def _literal(constant: Constant) -> str:
         return str(value).lower()
     if isinstance(value, tuple):
         text = f"{value[0]} mons {value[1]} days {value[2] / 1e6:g} secs"
+    elif value in INFINITIES.get(kind, ()):
+        text = SPELLINGS[value == INFINITIES[kind][1]]
     elif kind in _TIME_UNITS:
         moment = np.array(value, f"datetime64[{_TIME_UNITS[kind]}]")
         text = str(moment).replace("T", " ").removesuffix(".000000")

@@ -98,12 +98,8 @@ def _literal(value: Expression, type: SqlType, context: Context) -> str:
     return NULL if text is None else "'" + str(text).replace("'", "''") + "'"
 
 
-def _unbounded(node: pg.Node, type: SqlType) -> str | None:
-    """MINVALUE or MAXVALUE. No time here is infinite, so an infinite bound is one of them."""
-    if type.kind in TIME_KINDS:
-        literal = node.type_cast.arg if node.HasField("type_cast") else node
-        if end := {"-infinity": LOWEST, "infinity": HIGHEST}.get(literal.a_const.sval.sval):
-            return end
+def _unbounded(node: pg.Node) -> str | None:
+    """MINVALUE or MAXVALUE."""
     return word if (word := (bare_name(node) or "").upper()) in (LOWEST, HIGHEST) else None
 
 
@@ -114,7 +110,7 @@ def _range_end(
         message = "a range bound must specify exactly one value per partitioning column"
         raise _invalid(message, SqlState.INVALID_TABLE_DEFINITION)
     literals = tuple(
-        _unbounded(node, part.type) or _literal(_value(node, context), part.type, context)
+        _unbounded(node) or _literal(_value(node, context), part.type, context)
         for node, part in zip(nodes, key, strict=True)
     )
     if NULL in literals:

@@ -1,5 +1,6 @@
 """What is certain about a node's rows. In each function, a negative answer proves nothing."""
 
+from mppsim.columns.types import Kind
 from mppsim.optimizer.rules.common.logic import rejects_nulls
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Constant, Expression
@@ -42,6 +43,8 @@ def is_never_null(value: Expression, node: Node, catalog: Catalog) -> bool:
             return value.value is not None
         case Column():
             return value.id in output_ids(node) and _column_is_never_null(value, node, catalog)
+        case Call("cast") if value.type.kind is Kind.TIME:
+            return False  # an infinite timestamp has no time of day
         case Call(function, args) if function == "cast" or function in COMPARISONS:
             return all(is_never_null(arg, node, catalog) for arg in args)
     return False

@@ -95,7 +95,8 @@ def test_a_directory_that_is_not_ours_is_left_alone(command, tmp_path):
 
 def test_loading_several_files_is_all_or_nothing(command, cluster, tmp_path):
     pq.write_table(pa.table({"a": [1]}), tmp_path / "load_good.parquet")
-    pq.write_table(pa.table({"a": [[1]]}), tmp_path / "load_nested.parquet")
+    tensors = pa.array([[1]], pa.fixed_shape_tensor(pa.int64(), [1]))
+    pq.write_table(pa.table({"a": tensors}), tmp_path / "load_tensors.parquet")
     failure = command("load", "-D", cluster().data_dir, *sorted(tmp_path.iterdir()), status=1)
     assert "is not supported" in failure.stderr
     assert not cluster().sql("SELECT 1 FROM pg_tables WHERE tablename = 'load_good'").num_rows

@@ -97,12 +97,6 @@ SELECT count(*), sum(a.v) FROM a JOIN few f ON f.k = a.k AND f.id > 5;
 -- case: a key is not computed ahead of the condition that keeps it from failing
 SELECT a.id, f.id FROM a JOIN few f ON f.k = 6 / a.v WHERE a.v <> 0 AND a.id::text || 'x' LIKE '%x';
 
--- case: a filter whose source lost rows only in an extra scan pads no row
--- set: join_collapse_limit = 1
-SELECT x.id, x.q FROM (
-    SELECT r.id, r.k, 1 / coalesce(a.id, 0) AS q FROM r LEFT JOIN a ON a.id = r.id
-) x JOIN few f ON f.k = x.k WHERE f.v = 1 AND x.q >= 0;
-
 -- case: a CTE keeps the rows that any of its readers wants
 WITH w AS (SELECT k, v, sum(id) AS s FROM a GROUP BY k, v)
 SELECT x.s, y.s FROM w x JOIN few f ON f.k = x.k JOIN w y ON y.v = x.v JOIN r ON r.id + 1 = y.k

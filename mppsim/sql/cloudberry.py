@@ -25,6 +25,7 @@ class Clauses:
     attaches: Source | None = None
     detaches: str | None = None
     partitions: list[ListedLevel] = field(default_factory=list)
+    storage: slice | None = None  # where WITH (options) stands; it is left for the grammar
     ignored: list[str] = field(default_factory=list)  # clauses that have no effect here
 
 
@@ -77,8 +78,17 @@ class _Reader(TokenReader):
             elif self.accept("orientation", "=", "row"):  # not a value that the grammar takes
                 self.blank_from(self.at - 1, b"x")
             else:
+                if depth == 0 and self.sees("with", "("):
+                    self.note_storage()
                 depth += self.sees("(") - self.sees(")")
                 self.at += 1
+
+    def note_storage(self) -> None:
+        first = self.at
+        self.at += 1
+        self.parenthesized()
+        self.clauses.storage = slice(self.tokens[first].start, self.tokens[self.at - 1].end)
+        self.at = first
 
     def table_clause(self) -> bool:
         if self.clauses.partitions or not self.sees("partition", "by"):

@@ -29,7 +29,8 @@ def for_postgres(ddl: str) -> str:
         try:
             postgast.parse(source[span].decode())
         except postgast.PgQueryError:
-            lift_clauses(source, tokens, remainder)
+            if storage := lift_clauses(source, tokens, remainder).storage:
+                remainder[storage] = b" " * len(source[storage])
         kept.append(remainder[span].decode().rstrip("; ") + ";")
     return "\n".join(kept)
 

@@ -175,11 +175,30 @@ class Session:
     def close(self) -> None:
         try:
             self._end_transaction(commit=False)  # first: it stops an open cursor's segments
-            if temporary := self.coordinator.catalog.latest.owned_by(self.id):
-                self.transaction.change(lambda database: database.without(temporary))
-                self._end_transaction(commit=True)
+            self._drop_temporary()
         finally:
             del self.coordinator.sessions[self.id]
+
+    def _drop_temporary(self) -> None:
+        """In a transaction of its own."""
+        if temporary := self.coordinator.catalog.latest.owned_by(self.id):
+            self.transaction.change(lambda database: database.without(temporary))
+            self._end_transaction(commit=True)
+
+    def _discard_all(self) -> str:
+        """Make the session as it was at its start, as a pooler does for its next client."""
+        if self.transaction.explicit:
+            message = "DISCARD ALL cannot run inside a transaction block"
+            raise SqlError(SqlState.ACTIVE_SQL_TRANSACTION, message)
+        self.cursors.close(None)
+        self._commit()
+        self._settings = self.defaults
+        self._drop_temporary()
+        self.statements.deallocate(None)
+        self.dispatcher.drawn.clear()
+        for name in self.dispatcher.attachments.databases:
+            self.dispatcher.attachments.detach(name)
+        return "DISCARD ALL"
 
     def _end_transaction(self, commit: bool) -> None:
         self._close_paused()
@@ -289,6 +308,8 @@ class Session:
                 return "PREPARE"
             case s.Deallocate(name):
                 return self.statements.deallocate(name)
+            case s.DiscardAll():
+                return self._discard_all()
         target = self._executed(statement)
         prepared.check_columns(target.columns)
         environment = PlanningEnvironment(parameters, self.settings, self.transaction.now)

@@ -68,6 +68,7 @@ _STATEMENTS: dict[str, Callable[[Any, Context], Statement]] = {
     "variable_show_stmt": commands.bind_show,
     "transaction_stmt": commands.bind_transaction,
     "deallocate_stmt": commands.bind_deallocate,
+    "discard_stmt": commands.bind_discard,
     "unlisten_stmt": commands.bind_unlisten,
     "execute_stmt": reusable.bind_execute,
     "fetch_stmt": reusable.bind_fetch,

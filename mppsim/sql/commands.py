@@ -145,6 +145,12 @@ def bind_deallocate(node: pg.DeallocateStmt, context: Context) -> s.Deallocate:
     return s.Deallocate(node.name or None)
 
 
+def bind_discard(node: pg.DiscardStmt, context: Context) -> s.DiscardAll:
+    if node.target != pg.DISCARD_ALL:
+        raise unsupported("DISCARD of anything but ALL")
+    return s.DiscardAll()
+
+
 def bind_unlisten(node: pg.UnlistenStmt, context: Context) -> s.NoEffect:
     """LISTEN is refused, so there is nothing to end. Connection pools send this."""
     return s.NoEffect("UNLISTEN")

@@ -131,8 +131,12 @@ class CloseCursor(Statement, frozen=True):
     name: str | None  # None is ALL
 
 
+class DiscardAll(Statement, frozen=True):
+    pass
+
+
 # These make or use what a session keeps by name.
-ByName = Prepare | Execute | Deallocate | DeclareCursor | Fetch | CloseCursor
+ByName = Prepare | Execute | Deallocate | DeclareCursor | Fetch | CloseCursor | DiscardAll
 
 
 class CopyFrom(Statement, frozen=True):

@@ -82,6 +82,16 @@ def test_types_and_odd_names(remote, ours):
     assert ours.execute('SELECT * FROM r."o\'d""d`%"').fetchall() == [expected]
 
 
+def test_discard_all_detaches(pg, cluster):
+    pg.run("CREATE TABLE t AS SELECT 2 a")
+    with psycopg.connect(cluster().dsn, autocommit=True) as ours:
+        pg.attach(ours)
+        assert ours.execute("TABLE r.t").fetchall() == [(2,)]
+        ours.execute("DISCARD ALL")
+        with pytest.raises(errors.UndefinedTable):
+            ours.execute("TABLE r.t")
+
+
 def test_names_and_lifetime(pg, ours, cluster):
     pg.run(
         "CREATE SCHEMA other; CREATE TABLE other.t AS SELECT 1 AS a; CREATE TABLE t AS SELECT 2 a"

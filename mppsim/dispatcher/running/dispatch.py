@@ -73,7 +73,7 @@ class Dispatcher:
         self._gangs = gangs
         self._gang: Gang | None = None  # while a statement has one
         self._command_count = 0
-        self._drawn: dict[int, int] = {}  # for currval
+        self.drawn: dict[int, int] = {}  # for currval
 
     def run(
         self, job: Job, transaction: Transaction, system_rows: SystemRows
@@ -169,7 +169,7 @@ class Dispatcher:
                 ready.plan, request, self._client, self.process, loop, files
             )
             execution.inject_fault = partial(self._inject_fault, reader.check)
-            execution.sequences = StatementSequences(transaction, job.database, self._drawn)
+            execution.sequences = StatementSequences(transaction, job.database, self.drawn)
             execution.transaction = transaction
             try:
                 if ready.remote_scans:

@@ -125,6 +125,7 @@ def _journey(
     fill = _rounded(part_fill(shape, min(keys, census.keys / spec.producers)))
     # The simulation is the same for filters that differ only in these.
     spec = replace(spec, cond=0, source="", expected_bytes=0, saved_ns_per_row=0.0)
+    spec = replace(spec, saved_bytes_per_row=0.0, estimated_probe_keys=0.0)
     key = frozenset(item for item in settings.key if not item[0].startswith("target."))
     if cluster.segments <= _MOST_SIMULATED:
         return _simulated(spec, key, target.prices, cluster, census, fill)

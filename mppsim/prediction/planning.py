@@ -117,7 +117,7 @@ class TargetPlan:
         return (node for step in self.plan.steps for node in descendants(step.root))
 
     @cached_property
-    def rows_key(self) -> str:
+    def rows_key(self) -> bytes:
         """Equal for two plans whose nodes have the same rows here, apart from false positives."""
 
         def bare(node: Node) -> Node:
@@ -132,7 +132,7 @@ class TargetPlan:
         steps = [bottom_up(step.root, bare) for step in self.plan.steps]
         settings = self.settings_here
         kinds = settings.anser_filter_type if self.plan.filters else ""
-        return repr((steps, kinds, settings.timezone))
+        return msgspec.msgpack.encode((steps, kinds, settings.timezone))
 
     def _spec_here(self, spec: FilterSpec, growth: float) -> FilterSpec:
         spec = msgspec.structs.replace(

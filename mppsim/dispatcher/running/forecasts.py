@@ -53,4 +53,4 @@ def _key(job: Job, planned: TargetPlan) -> bytes:
     if not job.ready.tables <= entries.keys() or job.ready.remote_scans or has_volatile(*roots):
         return b""
     files = [job.database.contents(oid).files for oid in sorted(job.ready.tables)]
-    return hashlib.sha256(repr((planned.rows_key, job.parameters, files)).encode()).digest()
+    return hashlib.sha256(planned.rows_key + repr((job.parameters, files)).encode()).digest()

@@ -65,6 +65,7 @@ def test_groups_grow_as_their_keys_do(here, there, key):
 
 def test_a_filter_is_sized_for_the_targets_keys(here, there):
     settings = MOVED | {"anser.profile": "classic", "anser.min_bytes": "64B"}
+    settings["anser.bits_per_key"] = 12  # so that the size is far from a power of two
     there.run(JOIN, settings)
     (real,), (predicted,) = there.filters(), here.predict(JOIN, TARGET | settings)["filters"]
     assert real["rows_pruned"] > 0.9 * real["rows_checked"]

@@ -12,6 +12,17 @@ from mppsim.plan.tree import inputs
 from mppsim.prices import prices_for
 from mppsim.settings import Settings
 
+# A text column with more values than this seldom has a dictionary that saves reading its rows.
+_DICTIONARY_VALUES = 2**16
+
+
+def _reads_text(call: Call, estimator: Estimator) -> bool:
+    """A test for equality compares only codes, if the column has a dictionary."""
+    text = call.args[0]
+    return text.type.is_text and (
+        call.function not in ("=", "in") or estimator.domain(text).size > _DICTIONARY_VALUES
+    )
+
 
 def is_dense(key: Sequence[Expression], keys: float, lookups: float, estimator: Estimator) -> bool:
     """Whether a join or a filter with so many keys and lookups keeps them in a bitmap."""
@@ -69,12 +80,12 @@ class Costs:
         prices = self.prices
         return sum([prices.hash_text if part.type.is_text else prices.hash_column for part in key])
 
-    def condition(self, condition: Expression) -> float:
+    def condition(self, condition: Expression, estimator: Estimator) -> float:
         """To test one row. Later conjuncts see fewer rows, so they count half as much each."""
         ns, prices = 0.0, self.prices
         for part in reversed(conjuncts(condition)):
             calls = [call for call in walk(part) if type(call) is Call and call.args]
-            on_text = [c for c in calls if c.args[0].type.is_text and c.function not in ("=", "in")]
+            on_text = [c for c in calls if _reads_text(c, estimator)]
             # Dividing numerics takes about as long as a function of text.
             divides = [c for c in calls if c.function == "/" and c.type.kind is Kind.NUMERIC]
             slow = len(on_text) + len(divides)
@@ -100,7 +111,8 @@ class Costs:
             formula = formulas.get(node.kind, self.redistribute)
             return formula(node.rows, estimator.width(node.columns))
         if type(node) is n.Scan:
-            rows, row = estimator.table_rows(node), prices.scan_row + self.condition(node.condition)
+            rows = estimator.table_rows(node)
+            row = prices.scan_row + self.condition(node.condition, estimator)
         else:
             rows = max([child.rows for child in inputs(node)], default=node.rows)
             row = prices.group_row if type(node) is n.Aggregate else prices.output_row

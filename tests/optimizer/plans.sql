@@ -379,6 +379,10 @@ WITH sold AS (SELECT brand, sum(price) AS total FROM line JOIN product ON id = p
 SELECT total / (SELECT sum(total) FROM sold) FROM sold
 WHERE brand IN (SELECT zone_id FROM buyer WHERE id = 3);
 
+-- case: a filter goes ahead of an IN list on text that has no dictionary
+-- prunes: 100000
+SELECT count(*) FROM review JOIN product ON id = product_id WHERE brand < 10 AND body IN ('good', 'bad');
+
 -- case: every combination of a cycle's blocks is joined
 -- set: statement_mem = '1kB'
 -- set: enable_intersect_join = force

@@ -24,3 +24,7 @@ INSERT INTO link SELECT floor(2000 * power(g::bigint * 7919 % 4001 / 4001.0::flo
 -- Nine in ten visits are to site 1.
 CREATE TABLE visit (id int, site int, page int) DISTRIBUTED BY (id);
 INSERT INTO visit SELECT g, CASE WHEN g % 10 > 0 THEN 1 ELSE g END, g % 1000 FROM generate_series(1, 50000) g;
+-- Too many different texts for a dictionary.
+CREATE TABLE review (product_id int, body text) DISTRIBUTED BY (product_id);
+INSERT INTO review
+SELECT g % 4999, CASE g % 7 WHEN 0 THEN 'good' ELSE 'review ' || g END FROM generate_series(1, 140000) g;

@@ -172,7 +172,7 @@ class _Writer:
             return 0
         share = scan.rows / self._planning.estimator.table_rows(scan)
         costs, known = self._planning.costs, Reduction({id(scan): share})
-        rank = costs.rank_of_test(share, costs.condition(scan.condition))
+        rank = costs.rank_of_test(share, costs.condition(scan.condition, self._planning.estimator))
         for count, candidate in enumerate(candidates):
             # The condition may be what keeps a key such as a / b from failing.
             if known.rank(costs, candidate) <= rank or any(map(can_fail, candidate.key)):

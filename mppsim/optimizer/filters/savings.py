@@ -73,7 +73,8 @@ def most_saved(node: Node, step: StepFilters, is_joined: bool = False) -> float:
 def _costly_condition_ns(scan: n.Scan, probe_ns: float, step: StepFilters) -> float:
     """What a row saves if a filter drops it ahead of the scan's condition."""
     costs = step.planning.costs
-    return max(costs.condition(scan.condition) - probe_ns - costs.prices.select_row, 0)
+    condition_ns = costs.condition(scan.condition, step.planning.estimator)
+    return max(condition_ns - probe_ns - costs.prices.select_row, 0)
 
 
 def _join_ns(join: n.Join, side: Node, step: StepFilters) -> float:

@@ -20,9 +20,12 @@ from mppsim.bench.workloads.sql_files import Statement, blamed_on, is_query
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
 from mppsim.errors import SqlError, invalid_parameter
+from mppsim.settings import SETTINGS, find_setting
 from mppsim.sql.tokens import CLOSE, OPEN, scan
 
 _BEGINS = (pg.TRANS_STMT_BEGIN, pg.TRANS_STMT_START)
+_NAMES_A_SETTING = (pg.VAR_SET_VALUE, pg.VAR_SET_DEFAULT, pg.VAR_SET_CURRENT, pg.VAR_RESET)
+_OUR_PREFIXES = tuple({name[: name.index(".") + 1] for name in SETTINGS if "." in name})
 
 
 class Query:
@@ -120,6 +123,9 @@ def queries_of(
                 elif node.HasField("copy_stmt") and not node.copy_stmt.is_from:
                     notify(f"line {line} is skipped: COPY TO could not be undone")
                     continue
+                elif name := _foreign_setting(node.variable_set_stmt):
+                    notify(f'line {line} is skipped: mppsim has no setting "{name}"')
+                    continue
                 else:
                     connection.sql(statement.text)
                     has_written |= not node.HasField("variable_set_stmt")
@@ -142,6 +148,16 @@ def query_in(statement: Statement) -> str:
     in_brackets = node.options and kinds[1] == OPEN
     first = 1 + (kinds.index(CLOSE) if in_brackets else len(node.options))
     return statement.text.encode()[tokens[first].start :].decode()
+
+
+def _foreign_setting(command: pg.VariableSetStmt) -> str:
+    """Its name if only another server has it. An unknown one with a prefix of ours is misspelt."""
+    name = command.name.lower()
+    if command.kind not in _NAMES_A_SETTING or name in SETTINGS:
+        return ""
+    if name.startswith(_OUR_PREFIXES):
+        find_setting(name)  # raises
+    return name
 
 
 def _control_transaction(connection: Connection, statement: Statement, is_in_block: bool) -> bool:

@@ -99,9 +99,21 @@ def test_writes_run_once_and_are_undone(predict, cluster):
     assert "Advice: Use no filter: none is placed under adaptive." in process.stdout
 
 
+def test_another_servers_settings_are_skipped(predict):
+    text = """SET gp_cte_sharing = on; RESET pljava.classpath; RESET ALL;
+        CREATE TABLE predict_t AS SELECT 1 AS n; TABLE predict_t"""
+    process = predict(text, "--against", "adaptive")
+    assert re.findall('line 1 is skipped: .* "(.*)"', process.stderr) == [
+        "gp_cte_sharing",
+        "pljava.classpath",
+    ]
+    assert "Advice: " in process.stdout
+
+
 @pytest.mark.parametrize(
     ("text", "words", "message"),
     [
+        ("SET check_function_bodies = off; SET anser.stratgy = rpt; TABLE t", [], "anser.stratgy"),
         ("DROP TABLE t", [], "there is no query and no plan in"),
         ("\nTABLE predict_missing", [], 'input.sql:2: relation "predict_missing" does not exist'),
         (JOIN, ["--vary", "target.segments=2,2000"], '"target.segments": "2000"'),

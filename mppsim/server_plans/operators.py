@@ -17,16 +17,20 @@ from mppsim.server_plans.scans import COLUMN_BYTES, Scans
 from mppsim.server_plans.text import split_list
 from mppsim.server_plans.totals import PlanNode, Totals
 
+_FOREIGN_SCANS = ("Foreign Scan", "Dynamic Foreign Scan", "External Scan")
 _KINDS = {
-    Kind.SCAN: ("Seq Scan", "Dynamic Seq Scan", "Sample Scan", "Table Scan", "Dynamic Table Scan"),
+    Kind.SCAN: (
+        *("Seq Scan", "Dynamic Seq Scan", "Sample Scan", "Table Scan", "Dynamic Table Scan"),
+        *("Append-only Scan", "Append-only Columnar Scan"),
+    ),
     Kind.INDEX_SCAN: (
         *("Index Scan", "Index Only Scan", "Bitmap Heap Scan", "Tid Scan", "Tid Range Scan"),
         *("Dynamic Index Scan", "Dynamic Index Only Scan", "Dynamic Bitmap Heap Scan"),
     ),
     Kind.COMPUTE: (
         *("Result", "Subquery Scan", "ProjectSet", "Function Scan", "Values Scan", "CTE Scan"),
-        *("WorkTable Scan", "Foreign Scan", "Memoize", "Partition Selector", "Assert", "InitPlan"),
-        *("TupleSplit", "Expand"),
+        *("WorkTable Scan", "Memoize", "Partition Selector", "Assert", "InitPlan"),
+        *("TupleSplit", "Expand", *_FOREIGN_SCANS),
     ),
     Kind.LIMIT: ("Limit",),
     Kind.APPEND: ("Append", "Merge Append", "Recursive Union", "Sequence"),
@@ -51,6 +55,7 @@ _READS_STORED_ROWS = ("CTE Scan", "WorkTable Scan", "Materialize", "Shared Scan"
 _SUM = re.compile(r"\b(?:sum|avg)\(")
 _OPERATORS_PER_FUNCTION = 3
 _SCATTERED_KEYS = 0.65  # real keys often come in runs or in order, which a plan does not show
+_SELECTIVE = 10  # a condition is, if it removes so many rows for each that it keeps
 _USUAL_WIDTH = 16  # of a row, under COSTS OFF
 _WORK_MEM = 4 * 2**20  # PostgreSQL's default
 _ENOUGH_MEMORY = 2.0**60
@@ -82,6 +87,8 @@ class _Maker:
             return self._operator(node.inputs[0])
         width = _USUAL_WIDTH if printed.plan_width is None else printed.plan_width
         removed = (printed.rows_removed_by_filter or 0) * node.times
+        if kind is Kind.SCAN and removed > _SELECTIVE * node.rows:
+            removed *= node.skew  # as `_scanned` explains
         pruned = printed.rows_removed_by_pushdown_runtime_filter * node.times
         # A bitmap scan's inputs only find its rows.
         below = () if kind is Kind.INDEX_SCAN else tuple(map(self._operator, node.inputs))
@@ -149,7 +156,7 @@ class _Maker:
         printed, per_row = node.printed, {"per_row": computed(node)}
         match bare.kind:
             case Kind.SCAN:
-                return self._scans.sequential(node, bare) | per_row
+                return self._scanned(node, bare) | per_row
             case Kind.INDEX_SCAN:
                 return self._scans.indexed(node, bare) | per_row
             case Kind.HASH_JOIN | Kind.MERGE_JOIN | Kind.NESTED_LOOP:
@@ -172,10 +179,16 @@ class _Maker:
             if not node.inputs:
                 return per_row | {"per_examined": added(bare.per_examined, reading)}
             return {"per_row": {"read_stored_row": 1}}
-        if printed.node_type == "Foreign Scan":
+        if printed.node_type in _FOREIGN_SCANS:
             self.notes.append("A foreign table's own work is not modelled.")
             return {"per_row": added(computed(node), {"remote_row": 1})}
         return per_row
+
+    def _scanned(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
+        """The few rows that meet a selective condition may lie on one segment, but every segment
+        reads its share of the table."""
+        fields = self._scans.sequential(node, bare)
+        return fields | ({"spread": None} if fields["examined"] > _SELECTIVE * node.rows else {})
 
     def _aggregate(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
         printed = node.printed

@@ -19,6 +19,9 @@ from mppsim.settings import Settings, Value
 _ESTIMATED = (
     "The plan has no ANALYZE, so its rows are the server's estimates, which may be far off."
 )
+_WORKERS_AS_SEGMENTS = (
+    "The plan is parallel, and its motions count processes, so each worker is taken for a segment."
+)
 
 
 def read_plans(text: str) -> "list[ServerPlan]":
@@ -40,7 +43,10 @@ class ServerPlan:
         ms = statement.get("Execution Time", totals.root.actual_total_time)
         self.measured_ms = float(ms) if isinstance(ms, int | float) and 0 < ms < 1e15 else None
         work = work_of(totals, jit_of(statement))
-        work = replace(work, notes=(_ESTIMATED,) * self.is_estimated + work.notes)
+        is_parallel = any(node.parallel_aware for node in totals.root.all())
+        notes = (_ESTIMATED,) * self.is_estimated
+        notes += (_WORKERS_AS_SEGMENTS,) * (is_parallel and self.engine == "cloudberry")
+        work = replace(work, notes=notes + work.notes)
         self._own = OwnFilters(work, totals)
         self.work = self._own.work  # as it stands, on its own cluster
         self.has_filters = self._own.exist

@@ -44,7 +44,7 @@ class Scans:
         width = max(bare.width, _USUAL_STORED_WIDTH)
         if printed.total_cost and self._totals.engine != "mppsim" and bare.loops:
             cost, row_cost, byte_cost, header = self._costs(node, bare)
-            if printed.filter and not self._counts_removed:
+            if printed.filter and not self._counts_removed_rows(printed):
                 rows = cost / (row_cost + (width + header) * byte_cost)
                 examined = max(rows * bare.loops, examined)
             elif examined:
@@ -70,6 +70,11 @@ class Scans:
         if self.has_planner_costs and not node.inputs:
             fields["table_rows"] = _indexed_rows(printed.startup_cost)
         return fields
+
+    def _counts_removed_rows(self, scan: Printed) -> bool:
+        """A dynamic scan may leave them out where the plan's other scans do not."""
+        is_silent = scan.node_type.startswith("Dynamic") and not scan.rows_removed_by_filter
+        return self._counts_removed and not is_silent
 
     def _costs(self, node: PlanNode, bare: Operator) -> tuple[float, float, float, int]:
         """The scan's, a row's and a byte's, and the bytes that a row has beside its columns."""
@@ -152,8 +157,11 @@ def _indexed_rows(startup_cost: float) -> float | None:
 
 
 def _has_orca_costs(root: Printed) -> bool:
-    """A pasted plan often lacks the footer that names the optimizer. GPORCA has no start-up costs
-    outside Hash nodes, whereas the planner's hash joins, sorts and aggregates all have one."""
+    """A pasted plan often lacks the footer that names the optimizer. Only GPORCA makes dynamic
+    scans. It has no start-up costs outside Hash nodes and Partition Selectors, whereas the
+    planner's hash joins, sorts and aggregates all have one."""
+    if any(node.node_type.startswith("Dynamic") for node in root.all()):
+        return True
     if any(node.startup_cost for node in root.all() if node.node_type != "Hash"):
         return False
     scans = (node for node in root.all() if node.node_type.endswith("Seq Scan"))

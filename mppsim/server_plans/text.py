@@ -15,6 +15,7 @@ _NODE = re.compile(
     rf" width=(?P<width>\d+)\))?"
     rf"(?: +\((?:actual (?:time=(?P<first>{_NUMBER})\.\.(?P<last>{_NUMBER}) )?"
     rf"rows=(?P<rows>{_NUMBER}) loops=(?P<loops>\d+)|(?P<never>never executed))\))?"
+    r"(?:(?<=\)) +(?:<[-<=]|--|#|←).*)?"  # a remark by whoever pasted it
 )
 _COUNTS = {
     "startup": "Startup Cost",

@@ -21,6 +21,7 @@ from mppsim.server_plans.printed import JOINS, Printed, checked
 from mppsim.server_plans.text import unreadable
 
 _KEEPS_ROWS = frozenset({"Hash", "Sort", "WindowAgg", "Redistribute Motion"})
+_PASSES_ROWS_ON = frozenset({"Result", "Subquery Scan", "Sequence", "Materialize", "Shared Scan"})
 _READS_ONCE = frozenset({"Hash", "Materialize"})  # their input is not started again with them
 _COLLECTS = frozenset({"Broadcast Motion", "Gather Motion"})
 _MOST_LEVELS = 200  # the walks over a plan are recursive
@@ -94,10 +95,10 @@ class Totals:
         for subplan in printed.plans:
             if subplan.parent_relationship == "InitPlan":
                 self._add_step(subplan)
-        known_below = known_rows if printed.node_type in _KEEPS_ROWS else None
-        if printed.node_type in _COLLECTS and self.engine == "cloudberry":
-            known_below = printed.actual_rows
         for child in printed.inputs:
+            known_below = known_rows if _has_rows_of(printed, child) else None
+            if printed.node_type in _COLLECTS and self.engine == "cloudberry":
+                known_below = printed.actual_rows
             below = self._place_of_input(node, child, place)
             node.inputs.append(self._node(child, below, known_below))
         if printed.node_type == "Sequence":  # it returns only its last input's rows
@@ -167,6 +168,13 @@ class Totals:
 
 def too_deep() -> SqlError:
     return unreadable(None, f"it is nested too deeply (over {_MOST_LEVELS} levels)")
+
+
+def _has_rows_of(node: Printed, child: Printed) -> bool:
+    """Whether the node returns just the rows of this input."""
+    is_alike = (child.actual_rows, child.actual_loops) == (node.actual_rows, node.actual_loops)
+    passes_on = node.node_type in _PASSES_ROWS_ON and not node.filter and child is node.inputs[-1]
+    return node.node_type in _KEEPS_ROWS or (passes_on and is_alike)
 
 
 def _skew(node: PlanNode, fullest: float, known_rows: float | None) -> float:

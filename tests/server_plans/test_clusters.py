@@ -174,3 +174,42 @@ def test_only_settings_that_the_server_has_are_advised():
     ]
     assert not server_settings(settings, "postgres")
     assert not server_settings(Settings(), "cloudberry")
+
+
+LOOKUP = """
+Gather Motion 8:1  (slice1; segments: 8)  (cost=0.00..540.00 rows=1 width=9) (actual rows=1 loops=1)
+  ->  Sequence  (cost=0.00..537.70 rows=1 width=9) (actual rows=1 loops=1)  <-- slow
+        ->  {first}
+        ->  {scan} on calls  (cost=0.00..537.70 rows=1 width=9) (actual rows=1 loops=1)
+              Filter: (id = 7)
+              {removed}
+"""
+SELECTOR = "Partition Selector for calls  (cost=10.00..100.00 rows=13 width=4) (never executed)"
+COUNTING = """Seq Scan on areas  (cost=0.00..431.00 rows=1 width=4) (actual rows=1 loops=1)
+              Filter: (id = 1)
+              Rows Removed by Filter: 5"""
+
+
+@pytest.mark.parametrize(
+    ("first", "scan", "removed"),
+    [
+        (SELECTOR, "Dynamic Seq Scan", ""),  # GPORCA's costs, despite the selector's
+        (COUNTING, "Dynamic Seq Scan", ""),  # only the other scan counts what it removes
+        (COUNTING, "Seq Scan", "Rows Removed by Filter: 1000000"),
+    ],
+    ids=["selector", "uncounted", "counted"],
+)
+def test_every_segment_reads_its_share_to_find_one_row(first, scan, removed):
+    (plan,) = read_plans(LOOKUP.format(first=first, scan=scan, removed=removed))
+    (found,) = (each for each in operators(*plan.work.steps) if each.title == f"{scan} on calls")
+    assert (found.rows, found.spread) == (1, None)
+    assert found.examined == pytest.approx(8_000_000, 0.01)
+
+
+def test_external_tables_and_parallel_workers_are_noted():
+    (plan,) = read_plans("""
+        Gather Motion 4:1  (slice1; segments: 4) (actual rows=8 loops=1)
+          ->  Parallel Append (actual rows=2 loops=1)
+                ->  External Scan on feed (actual rows=2 loops=1)""")
+    workers, foreign = plan.work.notes
+    assert "each worker is taken for a segment" in workers and "foreign table" in foreign

@@ -14,7 +14,8 @@ from mppsim.prediction.work import Kind, Operator, Work
 from mppsim.prices.engines import engine_of
 from mppsim.settings import Settings
 
-CHANGES = {"scan_row": 5.0, "numeric_division": 0.8, "text_function": 2.5}
+TESTS = {"numeric_division": 0.8, "text_function": 2.5}
+CHANGES = {"scan_row": 5.0, "scan_batch_row": 5.0} | TESTS
 
 
 def with_changed_prices(base, **others):
@@ -29,7 +30,7 @@ def timed_scans(truth, count, workers=(1,)):
     randoms = random.Random(count)
     for at in range(count):
         settings = {"target.engine": truth.name, "target.workers": workers[at % len(workers)]}
-        tests = {name: randoms.choice([0, 0, 1, 3]) for name in list(CHANGES)[1:]}
+        tests = {name: randoms.choice([0, 0, 1, 3]) for name in TESTS}
         rows = 10 ** randoms.uniform(6, 9)
         scan = Operator(
             kind=Kind.SCAN, number=1, title="", rows=0, examined=rows, per_examined=tests
@@ -41,13 +42,16 @@ def timed_scans(truth, count, workers=(1,)):
         yield case._replace(ms=case.predicted_by(truth).ms * randoms.lognormvariate(0, 0.02))
 
 
-@pytest.mark.parametrize("name", ["postgres", "cloudberry", "mppsim"])
-def test_finds_the_prices_despite_a_disturbed_run(name):
+@pytest.mark.parametrize(
+    ("name", "scan"),
+    [("postgres", "scan_row"), ("cloudberry", "scan_row"), ("mppsim", "scan_batch_row")],
+)
+def test_finds_the_prices_despite_a_disturbed_run(name, scan):
     base = engine_of(name)
     truth = with_changed_prices(base)
     disturbed, *cases = timed_scans(truth, 40)
     engine = fit([disturbed._replace(ms=10 * disturbed.ms), *cases], base, "Made up.")
-    for price in CHANGES:
+    for price in (scan, *TESTS):
         found = engine.prices[price]
         assert found.ns == pytest.approx(truth.prices[price].ns, rel=0.1)
         assert found.source == FITTED and found.within < 1.2

@@ -89,6 +89,6 @@ def stray_files(directory, nodes=None):
         (f"seg{segment}", "tables", name)
         for table in tables
         for segment, files in enumerate(table)
-        for name, _, _ in files
+        for name, *_ in files
     }
     return named ^ {path.parts[-3:] for path in (nodes or directory).glob("**/tables/*")}

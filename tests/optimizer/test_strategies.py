@@ -33,7 +33,7 @@ def filters(connection, columns, where="true"):
 def run_rpt(connection, *settings, sql=BAD_BRIDGE):
     use_settings(connection, [*AS_WRITTEN, "anser.strategy = cloudberry_rpt", *settings])
     assert connection.execute(sql).fetchall() == [(1_000_000, 40_000_000)]
-    return filters(connection, "pass_name, filter_bytes / 1024", "pass_name <> 'join'")
+    return filters(connection, "pass, filter_bytes / 1024", "pass <> 'join'")
 
 
 def test_every_strategy_sets_the_same_settings():
@@ -46,7 +46,7 @@ def test_cloudberry_rpt_makes_the_filters_of_its_own_example(bridge):
         TO_SALE: ("forward", 16),
         TO_EVENT: ("backward", 128),
     }
-    pruned = filters(bridge, "rows_pruned", "pass_name <> 'join'")
+    pruned = filters(bridge, "rows_pruned", "pass <> 'join'")
     assert pruned[TO_SALE] == (1_900_000,) and pruned[TO_EVENT] == (995_000,)
     assert run_rpt(bridge, "rpt.forward = off") == {TO_EVENT: ("backward", 2048)}
     assert run_rpt(bridge, "rpt.backward = off").keys() == {TO_ROUTE, TO_SALE}
@@ -127,7 +127,7 @@ def test_bloom_join_tests_only_the_rows_that_come_to_each_join(shop):
         "SELECT count(*) FROM line JOIN basket ON basket.id = basket_id"
         " JOIN product ON product.id = product_id WHERE brand = 3 AND basket.id < 1000"
     )
-    found = filters(shop, "pass_name, kind, rows_checked, rows_pruned > 2900")
+    found = filters(shop, "pass, kind, rows_checked, rows_pruned > 2900")
     assert found["product.id", "line.product_id"] == ("join", "blocked_bloom", 3000, True)
     assert len(found) == 2
 
@@ -140,9 +140,9 @@ JOIN buyer ON buyer.id = basket.id JOIN product ON product.id = product_id WHERE
 def edges(connection, strategy, direction):
     use_settings(connection, [f"anser.strategy = {strategy}", "enable_eager_aggregate = off"])
     connection.execute(STAR)
-    assert not filters(connection, "pass_name", "pass_name = 'join'")
-    assert filters(connection, "pass_name", "rows_pruned > 500000")
-    found = filters(connection, "pass_name", f"pass_name = '{direction}'")
+    assert not filters(connection, "pass", "pass = 'join'")
+    assert filters(connection, "pass", "rows_pruned > 500000")
+    found = filters(connection, "pass", f"pass = '{direction}'")
     return {tuple(name.partition(".")[0] for name in ends) for ends in found}
 
 

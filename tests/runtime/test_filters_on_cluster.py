@@ -1,7 +1,8 @@
 """Filters on real segments: DuckDB's answers, with rows really pruned."""
 
 import duckdb
-import numpy as np
+import numpy as npfrom types import SimpleNamespace
+
 import psycopg
 import pyarrow as pa
 import pytest
@@ -77,7 +78,7 @@ def join(connection, oracle):
             f" JOIN filter_probe p ON {KEYS[key]} WHERE b.place < {build_rows}"
         )
         assert connection.execute(sql).fetchall() == oracle.execute(sql).fetchall()
-        cursor = connection.cursor(row_factory=psycopg.rows.namedtuple_row)
+        cursor = connection.cursor(row_factory=psycopg.rows.kwargs_row(SimpleNamespace))
         return cursor.execute("SELECT * FROM anser_last_query").fetchall()
 
     return run

@@ -37,7 +37,7 @@ def gp_segment_configuration(seen: Viewpoint) -> Rows:
     "cond integer, source target kind state text, keys filter_bytes wire_bytes bigint,"
     "density double, rows_checked rows_pruned bigint,"
     "wait_ms pickup_ms fold_ms exchange_ms probe_ms double, plugins topology text,"
-    "busiest_host_bytes hops bigint, predicted_exchange_ms double, pass_name text"
+    "busiest_host_bytes hops bigint, predicted_exchange_ms double, pass text"
 )
 def anser_last_query(seen: Viewpoint) -> Rows:
     dispatcher, names = _own(seen).dispatcher, _column_names("anser_last_query")
@@ -45,6 +45,7 @@ def anser_last_query(seen: Viewpoint) -> Rows:
     predicted = {each.number: each.exchange_ms for each in outcomes}
     for summary in dispatcher.last_filters:
         measured = {name: getattr(summary, name, None) for name in names}
+        measured["pass"] = summary.pass_name
         yield measured | {"predicted_exchange_ms": predicted.get(summary.node)}
 
 

@@ -1,8 +1,9 @@
 """Filters on real segments: DuckDB's answers, with rows really pruned."""
 
-import duckdb
-import numpy as npfrom types import SimpleNamespace
+from types import SimpleNamespace
 
+import duckdb
+import numpy as np
 import psycopg
 import pyarrow as pa
 import pytest

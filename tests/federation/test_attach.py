@@ -83,13 +83,13 @@ def test_types_and_odd_names(remote, ours):
 
 
 def test_discard_all_detaches(pg, cluster):
-    pg.run("CREATE TABLE t AS SELECT 2 a")
+    pg.run("CREATE TABLE discarded AS SELECT 2 a")
     with psycopg.connect(cluster().dsn, autocommit=True) as ours:
         pg.attach(ours)
-        assert ours.execute("TABLE r.t").fetchall() == [(2,)]
+        assert ours.execute("TABLE r.discarded").fetchall() == [(2,)]
         ours.execute("DISCARD ALL")
         with pytest.raises(errors.UndefinedTable):
-            ours.execute("TABLE r.t")
+            ours.execute("TABLE r.discarded")
 
 
 def test_names_and_lifetime(pg, ours, cluster):

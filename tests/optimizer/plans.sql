@@ -162,19 +162,6 @@ JOIN line l ON l.basket_id = k.id JOIN product p ON p.id = l.product_id WHERE p.
 SELECT count(*), sum(k.day_id) FROM basket k JOIN line l ON l.basket_id = k.id
 JOIN product p ON p.id = l.product_id WHERE p.brand = 3;
 
--- case: many joins of few rows get no filters, since planning those would take longer
--- lacks: Anser
--- refuses: filters for 3 joins
-SELECT count(*) FROM basket k JOIN buyer b ON b.id = k.buyer_id JOIN zone z ON z.id = b.zone_id
-JOIN day d ON d.id = k.day_id WHERE d.year = 2001 AND z.id = 1;
-
--- case: the same joins do if their rows must cross a slow link
--- set: netem.link = 'rate 100mbit'
--- set: optimizer_enable_motion_broadcast = off
--- prunes: 150000
-SELECT count(*) FROM basket k JOIN buyer b ON b.id = k.buyer_id JOIN zone z ON z.id = b.zone_id
-JOIN day d ON d.id = k.day_id WHERE d.year = 2001 AND z.id = 1;
-
 -- case: v1 filters a scan directly under its join
 -- set: anser.profile = classic
 -- set: anser.placement = v1
@@ -267,7 +254,6 @@ JOIN basket k ON k.buyer_id = l.product_id AND k.day_id = l.units + 36500 WHERE 
 
 -- case: a scan that its join filters is grouped early below a wide key
 -- set: join_collapse_limit = 1
--- set: anser.cost_gate = off
 -- has: Partial HashAggregate\n.*Group Key: l.basket_id\n.*Consumer
 -- prunes: 400000
 SELECT b.id, b.name, z.name, k.day_id, sum(l.units) FROM buyer b JOIN zone z ON z.id = b.zone_id

@@ -25,9 +25,6 @@ from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tree import inputs_in_run_order
 
-# A filter that saves nothing costs a query of one or two joins little. With more, such filters add
-# up, so each must clearly pay.
-_MANY_JOINS = 3
 _Source = TypeVar("_Source", bound=Node)
 
 
@@ -47,7 +44,6 @@ class StepFilters:
         self._has_exact_kinds = planning.settings.anser_filter_type in ("all", "exact")
         self._targets: dict[tuple[int, bool], list[Reached]] = {}
         self._index_nodes(step.root, step.site)
-        self.is_strict = len(self.joins) >= _MANY_JOINS
 
     def targets(self, join: n.Join, left: bool) -> list[Reached]:
         if (id(join), left) not in self._targets:

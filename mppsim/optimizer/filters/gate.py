@@ -9,10 +9,6 @@ from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import Scan
 
-_NODES_PER_USE = (
-    4  # planning, sending and starting a filter's nodes takes as long as so many others
-)
-
 
 class Gate:
     def __init__(self, planning: Planning) -> None:
@@ -20,7 +16,6 @@ class Gate:
         self._prices = planning.costs.prices
         self._making: dict[PlannedFilter, float] = {}
         self.is_disabled = not planning.settings.anser_cost_gate
-        self.overhead = _NODES_PER_USE * self._prices.node
 
     def gain(self, candidate: Candidate, rows: float, passing: float) -> float:
         """The time saved by probing so many rows, once the filter is there."""

@@ -171,7 +171,6 @@ class JoinFilters:
         gain = max(gate.gain(candidate, candidate.rows_checked, passing), 0.0)
         gain += gate.gain_from_skipping(candidate, is_guessed)
         cost = 0.0 if candidate.filter in self._paid_for else gate.cost_to_make(candidate.filter)
-        cost += self._step.is_strict * gate.overhead
         if gain <= cost:
             gate.refuse_as_too_costly(candidate, passing, gain, cost)
         return gain > cost

@@ -14,7 +14,6 @@ from mppsim.optimizer.filters.aliases import name_columns
 from mppsim.optimizer.filters.candidates import StepFilters
 from mppsim.optimizer.filters.join_filters import JoinFilters
 from mppsim.optimizer.filters.model import Candidate, PlannedFilter, Reduction, Visit
-from mppsim.optimizer.filters.savings import most_saved
 from mppsim.optimizer.filters.shares import wanted_by_readers
 from mppsim.optimizer.filters.transfer.passes import Transfer, may_pay
 from mppsim.optimizer.filters.transfer.rpt_plus import RptPlus
@@ -25,46 +24,29 @@ from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tree import map_inputs
 
-# Planning takes about 0.3 ms for each join, and filters save only a part of `most_saved`.
-_LEAST_BOUND_NS_PER_JOIN = 1e6
-
 
 def place_all_filters(steps: Sequence[Step], planning: Planning) -> list[Step]:
     """For a whole statement, whose CTEs may be filtered by what later steps want of them."""
     contexts = [StepFilters(step, planning) for step in steps]
-    worth_planning = list(map(_is_worth_planning, contexts))
-    if not (any(worth_planning) or any(each.joins and each.shared_scans for each in contexts)):
+    if not any(context.joins for context in contexts):
         return list(steps)
     name_columns(contexts, planning)
-    placed = []
-    for at, context in enumerate(contexts):
-        offered = wanted_by_readers(context, contexts[at + 1 :])
-        placed += _placed(context, offered) if worth_planning[at] or offered else [steps[at]]
-    return placed
+    return [
+        step
+        for at, context in enumerate(contexts)
+        for step in _placed(context, wanted_by_readers(context, contexts[at + 1 :]))
+    ]
 
 
 def place_filters(step: Step, planning: Planning) -> list[Step]:
     """The steps of predicate transfer, if any, then the step with its filters."""
-    context = StepFilters(step, planning)
-    return _placed(context, []) if _is_worth_planning(context) else [step]
-
-
-def _is_worth_planning(context: StepFilters) -> bool:
-    """With many joins and few rows, planning the filters takes longer than they could save."""
-    planning, settings = context.planning, context.planning.settings
-    is_gated = settings.anser_cost_gate and not settings.anser_filter_every_join
-    if not (context.is_strict and is_gated and settings.anser_placement == "full"):
-        return bool(context.joins)
-    most_ns = most_saved(context.root, context) / planning.segments
-    if most_ns > _LEAST_BOUND_NS_PER_JOIN * len(context.joins):
-        return True
-    joins = f"filters for {len(context.joins)} joins"
-    planning.notes.append(f"{joins}: they could save at most {most_ns / 1e6:.2f} ms")
-    return False
+    return _placed(StepFilters(step, planning), [])
 
 
 def _placed(context: StepFilters, offered: Sequence[Candidate]) -> list[Step]:
     planning, step = context.planning, Step(context.root, context.site)
+    if not context.joins and not offered:
+        return [step]
     earlier_notes = len(planning.notes)
     chosen = JoinFilters(context, {}, offered)
     visits: list[Visit] = []

@@ -9,7 +9,6 @@ from mppsim.plan import nodes as n
 from mppsim.plan.functions import can_fail
 from mppsim.plan.nodes import MotionKind, Node
 from mppsim.plan.remote import can_travel
-from mppsim.plan.tree import inputs
 
 
 def saving(candidate: Candidate, reduction: Reduction, step: StepFilters) -> Saving:
@@ -48,28 +47,6 @@ def saving(candidate: Candidate, reduction: Reduction, step: StepFilters) -> Sav
     return Saving(ns + (prices.remote_row if is_sent else 0.0), link_bytes)
 
 
-def most_saved(node: Node, step: StepFilters, is_joined: bool = False) -> float:
-    """A quick bound on what all filters together could save below a node, over all segments.
-
-    `is_joined`: there is a join above it, without which no filter reaches it.
-    """
-    planning, ns = step.planning, 0.0
-    prices = planning.costs.prices
-    if type(node) is n.Join:
-        slower = max(_join_ns(node, node.left, step) - prices.probe_bitmap, 0)
-        ns = node.left.rows * slower + node.right.rows * _join_ns(node, node.right, step)
-        ns += is_joined * node.rows * prices.fetch_match
-    elif is_joined and type(node) is n.Scan:
-        row_ns = prices.skip_row + _costly_condition_ns(node, prices.probe_bitmap, step)
-        ns = planning.estimator.table_rows(node) * row_ns + node.rows * prices.scan_output
-    elif is_joined and type(node) is n.RemoteScan:
-        ns = node.rows * prices.remote_row
-    elif is_joined and type(node) is not n.Project and inputs(node):
-        ns = planning.costs.of_node(node, planning.estimator) * planning.segments
-    is_joined |= type(node) is n.Join
-    return ns + sum([most_saved(child, step, is_joined) for child in inputs(node)])
-
-
 def _costly_condition_ns(scan: n.Scan, probe_ns: float, step: StepFilters) -> float:
     """What a row saves if a filter drops it ahead of the scan's condition."""
     costs = step.planning.costs
@@ -84,9 +61,7 @@ def _join_ns(join: n.Join, side: Node, step: StepFilters) -> float:
         return prices.build_table(table_rows)
     key = [pair.right for pair in join.keys]
     if key and is_dense(key, table_rows, join.left.rows / planning.segments, planning.estimator):
-        # An engine that looks such keys up in a bitmap rejects a row as quickly as a filter does.
-        has_bitmap = prices.probe_dense_table < prices.probe_cached_table
-        return prices.probe_bitmap if has_bitmap and step.is_strict else prices.probe_dense_table
+        return prices.probe_dense_table
     # A join packs several integers into one word, which is as quick as hashing one.
     text = [part for part in key if part.type.is_text]
     hashing = planning.costs.hashing(key) if text else 0.0

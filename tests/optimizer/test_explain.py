@@ -68,4 +68,5 @@ def test_dot_has_each_table_with_its_rows_before_and_after(shop):
     assert r'"buyer (a\"b)" [label="buyer (a\"b)\n10,000 → 30"];' in graph
     assert r'"line" [label="line\n' in graph and "counted" in graph
     assert re.search(r'"line" -> "buyer" \[label="backward: buyer.id\\n10 → 10"', graph)
-    assert re.search(r"line\\n[\d,]+ → \d\d\b", explained(shop, sql, "FORMAT DOT"))
+    # The estimate of those 30 rows comes from a random sample of the buyers.
+    assert re.search(r"line\\n[\d,]+ → \d\d?\b", explained(shop, sql, "FORMAT DOT"))

@@ -1,5 +1,7 @@
 """What only the binder's own output shows. Results are tested in test_cases.py."""
 
+import sys
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -116,7 +118,10 @@ def test_a_skipped_parameter_has_no_type(catalog):
     assert failure(catalog, "SELECT $2").state is SqlState.INDETERMINATE_DATATYPE
 
 
-def test_a_tree_too_deep_to_bind_is_an_error(catalog):
+def test_a_tree_too_deep_to_bind_is_an_error(catalog, request):
+    # Importing a segment's modules, as another test does, raises the limit.
+    request.addfinalizer(partial(sys.setrecursionlimit, sys.getrecursionlimit()))
+    sys.setrecursionlimit(1000)
     assert failure(catalog, "SELECT 1" + "+1" * 4000).state is SqlState.STATEMENT_TOO_COMPLEX
 
 

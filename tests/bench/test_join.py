@@ -4,7 +4,7 @@ import re
 import pyarrow as pa
 import pytest
 
-from mppsim.bench.harness.trials import Contender, race
+from mppsim.bench.harness.trials import Contender, Run, Trial, mark_outrun_peers, race
 from mppsim.bench.workloads.join import check_agreement
 from mppsim.bench.workloads.join_cells import Cell
 from mppsim.bench.workloads.options import Keys
@@ -41,6 +41,25 @@ def test_contenders_take_turns_and_a_wrong_answer_is_caught():
     assert all("answers differ" in trial.failure for trial in trials)
 
 
+@pytest.mark.parametrize(
+    "fast, slow, counted",
+    [
+        ([900], [1900], [1900]),
+        ([900], [1700], None),
+        ([100], [900], None),
+        ([2000, 1000], [2000, 1400], [1400]),
+        ([2000, 1000, 1200], [2000, 1400, 1400], None),
+    ],
+)
+def test_only_a_clearly_slower_peer_is_not_repeated(fast, slow, counted):
+    def trial(times, is_peer=True):
+        return Trial(Contender("", str, is_peer=is_peer), [Run(ms, {}, ()) for ms in times])
+
+    trials = [trial([1], is_peer=False), trial([9000], is_peer=False), trial(fast), trial(slow)]
+    mark_outrun_peers(trials)
+    assert [each.times for each in trials if each.is_outrun] == ([counted] if counted else [])
+
+
 def run(command, cluster, tmp_path, words):
     out = tmp_path / "out.csv"
     common = ["--dsn", cluster().dsn, "--runs", 1, "--csv", out]
@@ -50,12 +69,12 @@ def run(command, cluster, tmp_path, words):
 
 def test_every_variant_agrees_with_the_peers(command, cluster, tmp_path):
     words = "--rows 20K --build-keys 500 --match 50 --keys scattered --peers --variant plain"
-    words += " --variant duplicates --variant text --variant payload"
+    words += " --variant duplicates --variant text --variant payload --variant general"
     output, rows = run(command, cluster, tmp_path, words)
-    assert [row["contender"] for row in rows] == ["mppsim", "DuckDB", "DataFusion", "Polars"] * 4
+    assert [row["contender"] for row in rows] == ["mppsim", "DuckDB", "DataFusion", "Polars"] * 5
     assert all(48 < float(row["measured_match_percent"]) < 52 for row in rows)
     assert not any(row["failure"] for row in rows)
-    assert "Fastest peer / mppsim: geometric mean" in output
+    assert output.count("Fastest peer / mppsim: geometric mean") == 5
 
 
 def test_comparing_filters(command, cluster, tmp_path):

@@ -17,6 +17,9 @@ T = TypeVar("T")
 Row = Mapping[str, Any]
 Assignments = Mapping[str, str]
 
+# A peer is outrun if all its runs are long, and take so many times another peer's slowest run.
+LONG_MS, OUTRUN_AT_FIRST, OUTRUN_LATER = 1000, 2.0, 1.3
+
 _FILTER_LINES = ("Anser Bloom Consumer", "Rows Removed by Pushdown Runtime Filter")
 
 
@@ -57,6 +60,7 @@ class Trial:
     answers: list[Any] = field(default_factory=list)  # of the first run and the last
     failure: str = ""
     is_wrong: bool = False  # the failure is a wrong answer
+    is_outrun: bool = False  # a peer that is not repeated, since another is clearly faster
     plan: list[str] = field(default_factory=list)  # this and the next two are from Session.inspect
     inspected: dict[str, int] = field(default_factory=dict)
     stand_ins: str = ""  # the server's notice, if the query reads made-up rows
@@ -81,7 +85,8 @@ class Trial:
 
     @property
     def times(self) -> list[float]:
-        return [run.ms for run in self.runs[1:]]
+        has_only_first = self.is_outrun and len(self.runs) == 1
+        return [run.ms for run in (self.runs if has_only_first else self.runs[1:])]
 
     @property
     def median_ms(self) -> float:
@@ -104,10 +109,12 @@ def _median(values: Sequence[float]) -> float | None:
     return float(median(values)) if values else None
 
 
-def race(contenders: Iterable[Contender], sql: str, runs: int) -> list[Trial]:
+def race(
+    contenders: Iterable[Contender], sql: str, runs: int, drops_slow_peers: bool = False
+) -> list[Trial]:
     """One first run and `runs` more each, in turns, so that all meet the same noise."""
     trials = [Trial(contender) for contender in contenders]
-    take_turns(trials, sql, runs + 1)
+    take_turns(trials, sql, runs + 1, drops_slow_peers)
     add_predictions(trials, sql)
     return trials
 
@@ -119,11 +126,22 @@ def add_predictions(trials: Iterable[Trial], sql: str) -> None:
                 trial.prediction = trial.contender.predict(sql)
 
 
-def take_turns(trials: list[Trial], sql: str, turns: int) -> None:
+def take_turns(trials: list[Trial], sql: str, turns: int, drops_slow_peers: bool = False) -> None:
     for turn in rotations(trials, turns):
         for trial in turn:
-            if not trial.failure:
+            if not (trial.failure or trial.is_outrun):
                 trial.run_once(sql)
+        if drops_slow_peers:
+            mark_outrun_peers(trials)
+
+
+def mark_outrun_peers(trials: Sequence[Trial]) -> None:
+    """Only the fastest peer is the yardstick, and repeating the others takes most of the time."""
+    peers = [trial for trial in trials if trial.contender.is_peer and not trial.failure]
+    slowest = [max(trial.times or [trial.runs[0].ms]) for trial in peers]
+    for trial in peers:
+        margin = OUTRUN_AT_FIRST if len(trial.runs) == 1 else OUTRUN_LATER
+        trial.is_outrun |= min(run.ms for run in trial.runs) > max(margin * min(slowest), LONG_MS)
 
 
 def rotations(items: list[T], turns: int) -> Iterator[list[T]]:

@@ -1,10 +1,18 @@
 """A benchmark's trials, as a table that grows while it runs, a summary, and rows of CSV."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import geometric_mean, median_high
 
-from mppsim.bench.harness.trials import Assignments, Contender, Row, Trial
+from mppsim.bench.harness.trials import (
+    LONG_MS,
+    OUTRUN_AT_FIRST,
+    OUTRUN_LATER,
+    Assignments,
+    Contender,
+    Row,
+    Trial,
+)
 from mppsim.bench.report.columns import cells, compare, figures, predicted_figures
 from mppsim.bench.report.figures import milliseconds, size
 from mppsim.bench.report.text_table import TextTable
@@ -23,6 +31,11 @@ _MEASURED_HERE = (
     "Only figures marked as predicted are for the target. The others were measured on this "
     "cluster, running the plan that was made for the target."
 )
+_OUTRUN = (
+    f"A peer that takes over {LONG_MS} ms is not repeated once all its runs have taken over "
+    f"{OUTRUN_AT_FIRST:g} times another peer's first run, or {OUTRUN_LATER:g} times its slowest "
+    "counted one. If it ran only once, that run is given as its median."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,7 @@ class Case:
     trials: Sequence[Trial]
     facts: Row  # the first columns of the CSV
     injected: frozenset[str] = frozenset()  # the contenders that are known to plan a filter
+    group: str = ""  # the cases of each are summed up apart
 
     @property
     def stand_ins(self) -> str:
@@ -94,6 +108,8 @@ class Results:
             notes += [f"The target is {targets[0]}{more}. {_MEASURED_HERE}"]
         if not all(each.runs or each.failure for case in self.cases for each in case.trials):
             notes += ["A combination is not run if only its target differs and its rows do not."]
+        if any(each.is_outrun for case in self.cases for each in case.trials):
+            notes += [_OUTRUN]
         notes += [case.stand_ins for case in self.cases if case.stand_ins]
         return list(dict.fromkeys([*notes, *(note for each in predictions for note in each.notes)]))
 
@@ -122,7 +138,13 @@ class Results:
                     }
 
     def print_summary(self) -> None:
-        print()
+        groups = dict.fromkeys(case.group for case in self.cases)
+        for group in groups:
+            print(f"\n{group}:" if len(groups) > 1 else "")
+            replace(self, cases=[c for c in self.cases if c.group == group])._print_totals()
+        self.print_notes()
+
+    def _print_totals(self) -> None:
         columns = list(zip(*(case.trials for case in self.cases), strict=True))
         width = max(len(column[0].contender.name) for column in columns)
         for column in columns:
@@ -137,7 +159,6 @@ class Results:
             ]
             for column in columns[: -len(peers)]:
                 self._print_ratios("Fastest peer", fastest, column)
-        self.print_notes()
 
     def _print_ratios(self, name: str, trials: Sequence[Trial], bases: Sequence[Trial]) -> None:
         compared = map(compare, trials, bases, (case.name for case in self.cases))

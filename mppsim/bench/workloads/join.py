@@ -13,6 +13,7 @@ from mppsim.bench.workloads.join_cells import (
     PROBE,
     Cell,
     JoinTables,
+    in_loading_order,
     shape_settings,
     side_ddl,
 )
@@ -32,15 +33,17 @@ def run_join(testbeds: Sequence[Testbed], cells: Sequence[Cell], shape: Shape) -
         loaders.append(loader)
     peers = [PEERS[name]() for name in setup.peers]
     contenders += [peer.contender() for peer in peers]
+    cells = in_loading_order(cells)
     results = _results(cells, shape, describe_all(testbeds, contenders[0].name))
     results.start_table([_label(cell) for cell in cells], contenders)
     tables = JoinTables(loaders, peers)
-    for cell in cells:
-        tables.hold(cell, shape)
-        trials = race(contenders, cell.sql, setup.runs)
+    for at, cell in enumerate(cells):
+        tables.hold(cell, shape, later=cells[at + 1 :])
+        trials = race(contenders, cell.sql, setup.runs, drops_slow_peers=True)
         check_agreement(trials)
         injected = with_filters(contenders if setup.explains else (), cell.sql)
-        results.add(Case(_label(cell), trials, _facts(cell, shape, trials), injected))
+        facts = _facts(cell, shape, trials)
+        results.add(Case(_label(cell), trials, facts, injected, group=cell.variant))
     return results
 
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
@@ -17,7 +17,7 @@ from mppsim.files.generated import join_batches, join_schema
 from mppsim.plan.manifest import JoinRows
 
 BUILD, PROBE = "bench_build", "bench_probe"
-DUPLICATES = 3  # rows for each build key, in that variant
+DUPLICATES = 3  # rows for each build key, in the variants that have duplicates
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Side:
             is_build, self.rows, self.key_space, is_scattered, self.has_text_key, self.has_payload
         )
 
+    def serves_as(self, other: "Side") -> bool:
+        """A payload that a query does not read makes no difference to it."""
+        return self in (other, replace(other, has_payload=True))
+
     def reader(self) -> pa.RecordBatchReader:
         batches = join_batches(self.recipe, itertools.repeat(True))
         return pa.RecordBatchReader.from_batches(join_schema(self.recipe), batches)
@@ -53,7 +57,7 @@ class Cell:
 
     @property
     def copies(self) -> int:
-        return DUPLICATES if self.variant is Variant.DUPLICATES else 1
+        return DUPLICATES if self.variant.has_duplicates else 1
 
     @property
     def build(self) -> Side:
@@ -77,19 +81,30 @@ class Cell:
         return 100 * matches / self.probe_rows
 
     def _side(self, table: str, rows: int, key_space: int) -> Side:
-        text, payload = self.variant is Variant.TEXT, self.variant is Variant.PAYLOAD
+        text, payload = self.variant is Variant.TEXT, self.variant.has_payload
         return Side(table, rows, key_space, self.keys, text, payload)
 
     @property
     def sql(self) -> str:
         sums = ", sum(b.payload) AS build_sum, sum(p.payload) AS probe_sum"
-        outputs = "count(*)" + (sums if self.variant is Variant.PAYLOAD else "")
+        outputs = "count(*)" + (sums if self.variant.has_payload else "")
         return f"SELECT {outputs} FROM {BUILD} b JOIN {PROBE} p ON b.id = p.id"
 
     @property
     def name(self) -> str:
         variant = "" if self.variant is Variant.PLAIN else f" {self.variant}"
         return f"{self.keys}{variant} {_short_count(self.build_keys)} {self.match_percent:g}%"
+
+
+def in_loading_order(cells: Sequence[Cell]) -> list[Cell]:
+    """The variants of a cell are neighbours, and share its probe table if their keys allow.
+
+    They run forwards and backwards by turns, so that the next cell can keep the build table too.
+    """
+    variants: dict[Cell, list[Cell]] = {}
+    for cell in cells:
+        variants.setdefault(replace(cell, variant=Variant.PLAIN), []).append(cell)
+    return [cell for at, each in enumerate(variants.values()) for cell in each[:: (-1) ** at]]
 
 
 def _short_count(count: int) -> str:
@@ -119,17 +134,26 @@ class JoinTables:
         self._loaders, self._peers = loaders, peers
         self._held: dict[str, tuple[Side, Shape]] = {}
 
-    def hold(self, cell: Cell, shape: Shape) -> None:
-        for side in (cell.build, cell.probe):
-            if self._held.get(side.table) != (side, shape):
+    def hold(self, cell: Cell, shape: Shape, later: Sequence[Cell] = ()) -> None:
+        """The probe table is given a payload if one of the `later` cells can then keep it."""
+        wider = replace(cell.probe, has_payload=True)
+        for side in (cell.build, wider if wider in [each.probe for each in later] else cell.probe):
+            held = self._held.get(side.table)
+            if not (held and held[0].serves_as(side) and held[1] is shape):
                 self._load(side, shape)
                 self._held[side.table] = side, shape
 
     def _load(self, side: Side, shape: Shape) -> None:
-        """The peers load at the same time as the servers, from rows that are made only once."""
+        """The peers load at the same time as the servers, from rows that are made only once.
+
+        They are spared the column that no query reads, since they hold their tables in memory.
+        """
         with activity(f"Loading {side.table}") as advance, ThreadPoolExecutor() as threads:
-            reader = side.reader().read_all().to_reader if self._peers else side.reader
-            loads = [threads.submit(peer.load, side.table, reader()) for peer in self._peers]
+            reader, loads = side.reader, []
+            if self._peers:
+                rows = side.reader().read_all()
+                reader, unpadded = rows.to_reader, rows.drop_columns("pad").to_reader
+                loads = [threads.submit(peer.load, side.table, unpadded()) for peer in self._peers]
             for loader in self._loaders:
                 ddl = side_ddl(side, shape)
                 loader.sql(f"DROP TABLE IF EXISTS {side.table}")

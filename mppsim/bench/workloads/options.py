@@ -18,6 +18,15 @@ class Variant(StrEnum):
     DUPLICATES = "duplicates"  # each build key comes several times
     TEXT = "text"  # the key is text
     PAYLOAD = "payload"  # the query also sums a column of each side
+    GENERAL = "general"  # duplicates and payload together
+
+    @property
+    def has_duplicates(self) -> bool:
+        return self in (Variant.DUPLICATES, Variant.GENERAL)
+
+    @property
+    def has_payload(self) -> bool:
+        return self in (Variant.PAYLOAD, Variant.GENERAL)
 
 
 class Parts(StrEnum):

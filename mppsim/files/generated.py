@@ -2,23 +2,27 @@
 
 import itertools
 import math
-import os
 import subprocess
 import sysconfig
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from mppsim.errors import SqlError, SqlState, missing_extra
 from mppsim.plan.manifest import JoinRows, TpcTable
 
 _BATCH_ROWS = 2**17
 _SEED = 1
-_SCALE_PER_PART = 2  # bounds the Parquet on a segment's disk, and the wait for a cancel
+# A part of a TPC table is about 512 MB of Parquet. That bounds the disk, and the wait for a cancel.
+_VALUES_PER_PART = 2**27
+_SAMPLED_PARTS = 1000
+_LEAST_SAMPLED_SCALE = 2  # below it, every table fits in a part
 
 
 def write_tpc(suite: str, scale: float, directory: Path, *options: str) -> None:
@@ -31,15 +35,40 @@ def write_tpc(suite: str, scale: float, directory: Path, *options: str) -> None:
         raise SqlError(SqlState.IO_ERROR, "tpcgen-cli failed", detail=outcome.stderr.strip())
 
 
-def tpc_files(recipe: TpcTable, segment: int, segments: int, scratch: Path) -> Iterator[bytes]:
-    """One segment's Parquet files. Each lasts until the next is asked for."""
-    parts = segments * math.ceil(recipe.scale / _SCALE_PER_PART / segments)
-    scratch.mkdir(exist_ok=True)
+def tpc_files(recipe: TpcTable, segment: int, segments: int, scratch: Path) -> Iterator[Path]:
+    """One segment's Parquet files, in the rows' order. Each lasts until the next is asked for."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    is_large = recipe.scale >= _LEAST_SAMPLED_SCALE
+    samples = _tpc_samples(recipe.suite, recipe.scale, scratch) if is_large else {}
+    values, numbers = samples.get(recipe.name, (0, []))
+    parts = segments * max(math.ceil(values * _SAMPLED_PARTS / _VALUES_PER_PART / segments), 1)
+    # Compression and dictionaries of numbers would more than double the generator's time.
+    options = [f"--tables={recipe.name}", f"--parts={parts}", "--compression=UNCOMPRESSED"]
+    options += [f"--column-encoding={name}=PLAIN" for name in numbers]
+    options += ["--num-threads=1"] * (segments > 1)
     for part in range(segment + 1, parts + 1, segments):
-        options = [f"--tables={recipe.name}", f"--parts={parts}", f"--part={part}", "-n=1"]
         with tempfile.TemporaryDirectory(dir=scratch) as directory:
-            write_tpc(recipe.suite, recipe.scale, Path(directory), *options)
-            yield from map(os.fsencode, sorted(Path(directory).rglob("*.parquet")))
+            write_tpc(recipe.suite, recipe.scale, Path(directory), *options, f"--part={part}")
+            yield from sorted(Path(directory).rglob("*.parquet"))
+
+
+@cache
+def _tpc_samples(suite: str, scale: float, scratch: Path) -> dict[str, tuple[int, list[str]]]:
+    """For each table, the values in the last of many parts, and its columns that are not text.
+
+    The generator puts all rows of a small table in the first part, so such a table has none.
+    """
+    with tempfile.TemporaryDirectory(dir=scratch) as directory:
+        last = f"--parts={_SAMPLED_PARTS}", f"--part={_SAMPLED_PARTS}"
+        write_tpc(suite, scale, Path(directory), *last)
+        footers = {path.parent.name: pq.read_metadata(path) for path in Path(directory).glob("*/*")}
+    return {
+        table: (
+            footer.num_rows * footer.num_columns,
+            [column.name for column in footer.schema if column.physical_type != "BYTE_ARRAY"],
+        )
+        for table, footer in footers.items()
+    }
 
 
 def join_schema(recipe: JoinRows) -> pa.Schema:

@@ -57,7 +57,7 @@ def read_share(
                     cells = numbered_cells(batch.select(names).columns, None, 0)
                     yield to_vectors(cells, table, time_zone, convert_arrow)
             case TpcTable():
-                for path in tpc_files(file, segment, segments, scratch):
+                for path in map(bytes, tpc_files(file, segment, segments, scratch)):
                     part = ParquetFile(path, _generated_columns(parquet_schema(path), table))
                     every = itertools.repeat(True)
                     yield from _read_parquet(part, table, time_zone, every, scratch)

@@ -35,6 +35,12 @@ def for_postgres(ddl: str) -> str:
     return "\n".join(kept)
 
 
+def table_names(ddl: str) -> list[str]:
+    """But for partitions, which are loaded through their parents."""
+    created = (each.stmt.create_stmt for each in postgast.parse(for_postgres(ddl)).stmts)
+    return [t.relation.relname for t in created if t.relation.relname and not t.inh_relations]
+
+
 def check_confined(ddl: str) -> None:
     """Refuse whatever could reach outside the first schema on the search path."""
     for statement in parse(ddl):

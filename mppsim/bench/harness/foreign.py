@@ -2,8 +2,9 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,9 @@ def _array(values: Sequence[Any], column: psycopg.Column) -> pa.Array:
     return pc.ascii_rtrim(array, " ") if name == "bpchar" else array
 
 
-def read_parquet(paths: Sequence[Path]) -> pa.RecordBatchReader:
-    schema = pq.read_schema(paths[0])
-    batches = (b for path in paths for b in pq.ParquetFile(path, pre_buffer=False).iter_batches())
-    return pa.RecordBatchReader.from_batches(schema, batches)
+def read_parquet(paths: Iterable[Path]) -> pa.RecordBatchReader:
+    """Each file is read to its end before the next is asked for."""
+    files = (pq.ParquetFile(path, pre_buffer=False) for path in paths)
+    first = next(files)
+    batches = (batch for file in chain([first], files) for batch in file.iter_batches())
+    return pa.RecordBatchReader.from_batches(first.schema_arrow, batches)

@@ -24,6 +24,8 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.plan.manifest import TpcSuite
 
 _SCHEMA_FILE = "schema.sql"
+# Up to this scale, generated data is kept as Parquet, so that one copy serves every engine.
+_LARGEST_COPIED_SCALE = 10
 _OWN_SUITES = {"mixed": mixed_data, "graph": graph_data}
 
 
@@ -67,20 +69,23 @@ def read_ddl(file: Path | None, queries: Path) -> str | None:
     return next((read_sql(path) for path in candidates if path.exists()), None)
 
 
+def dataset_of(suite: Suite, schema: str, directory: Path, on_segments: bool = False) -> Dataset:
+    """Its tables' source. What is generated on this machine goes under `directory`."""
+    dataset = Dataset(schema, suite.ddl, parquet_files(suite.data) if suite.data else {})
+    if suite.data is not None or suite.scale is None:
+        return dataset
+    tpc = TpcData(cast(TpcSuite, suite.name), suite.scale, directory / suite.schema, on_segments)
+    if suite.ddl is not None and (on_segments or suite.scale > _LARGEST_COPIED_SCALE):
+        return replace(dataset, generated=tpc)
+    return replace(dataset, files=tpc.files())
+
+
 def load_suite(testbed: Testbed, suite: Suite, schema: str | None = None) -> Dataset:
     """Generate and load the tables, unless an earlier run did; by default in the suite's schema."""
-    schema = schema or suite.schema
-    loader = testbed.loader(schema)
-    ddl = suite.ddl and testbed.server.adapt(suite.ddl)
-    dataset = Dataset(schema, ddl, parquet_files(suite.data) if suite.data else {})
-    if suite.data is None and suite.scale is not None:
-        directory = testbed.directory / "bench" / suite.schema
-        tpc = TpcData(cast(TpcSuite, suite.name), suite.scale, directory)
-        if ddl is not None and testbed.server.ray_nodes:
-            dataset = replace(dataset, generated=tpc)
-        else:
-            dataset = replace(dataset, files=tpc.files())
-    dataset.load(loader)
+    schema, server = schema or suite.schema, testbed.server
+    adapted = replace(suite, ddl=suite.ddl and server.adapt(suite.ddl))
+    dataset = dataset_of(adapted, schema, testbed.directory / "bench", bool(server.ray_nodes))
+    dataset.load(testbed.loader(schema))
     return dataset
 
 
@@ -148,14 +153,13 @@ def _oracle_and_peers(
 ) -> tuple[Path | Contender, list[Contender]]:
     # Under a language's collation, DuckDB's order of text would count as the right one.
     oracle = suite.answers or (None if testbed.server.sorts_bytewise else baseline)
-    loader = testbed.loader(dataset.schema)
     peers: dict[str, Peer] = {}
     for name in {*testbed.setup.peers, *([] if oracle else ["duckdb"])}:
         if name == "duckdb":
-            peers[name] = dataset.duckdb(testbed.directory / "bench", loader)
+            peers[name] = dataset.duckdb(testbed.directory / "bench")
         else:
             peers[name] = PEERS[name]()
-            dataset.load_peer(peers[name], loader)
+            dataset.load_peer(peers[name])
     contenders = {name: peer.contender() for name, peer in peers.items()}
     return oracle or contenders["duckdb"], [contenders[name] for name in testbed.setup.peers]
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -25,6 +26,7 @@ from mppsim.errors import SqlError, SqlState, invalid_parameter
 if TYPE_CHECKING:
     from mppsim.bench.harness.testbed import Setup, Testbed
     from mppsim.bench.report.results import Results
+    from mppsim.bench.workloads.suite import Suite
 
     Benchmark = Callable[[Sequence[Testbed]], Results]
 
@@ -111,6 +113,16 @@ def suite(
     ] = None,
     answers: Annotated[Path | None, directory_option("Check against these, not DuckDB.")] = None,
     only: Only = "",
+    once: Annotated[
+        bool, typer.Option("--once", help="Time a single run of each query, and discard none.")
+    ] = False,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Keep each query's results, and resume."),
+    ] = None,
+    duckdb: Annotated[
+        bool, typer.Option("--duckdb", help="With --save: run DuckDB now, and not mppsim.")
+    ] = False,
 ) -> None:
     from mppsim.bench.workloads import suite as suites
 
@@ -130,7 +142,13 @@ def suite(
     workload = suites.Suite(name, suites.read_queries(queries, only), scale, data, ddl, answers)
     # Polars reads too little of these suites' SQL to be asked by default.
     setup = options.setup([PeerName.DUCKDB, PeerName.DATAFUSION])
-    _run(options, setup, partial(run, suite=workload))
+    setup = replace(setup, runs=0) if once else setup
+    if save and run is suites.run_suite:
+        _run_apart(options, setup, workload, save, duckdb)
+    elif save or duckdb:
+        raise invalid_parameter("job needs --data for --save" if save else "--duckdb needs --save")
+    else:
+        _run(options, setup, partial(run, suite=workload))
 
 
 @app.command()
@@ -240,6 +258,21 @@ def _run_own(options: Options, suite: str, rows: str, only: str) -> None:
 
     benchmark = partial(run_own, suite=suite, rows=parse_count(rows), only=only)
     _run(options, options.setup([PeerName.DUCKDB]), benchmark)
+
+
+def _run_apart(options: Options, setup: "Setup", suite: "Suite", save: Path, duckdb: bool) -> None:
+    from mppsim.bench.workloads.suite_apart import run_duckdb_apart, run_server_apart
+
+    if setup.peers or setup.patched_dsn or options.report:
+        message = "--save cannot be used with --peers, --peer, --report or a second --dsn"
+        hint = "To time DuckDB, give the same command with --duckdb, before or after."
+        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+    if duckdb:
+        results = run_duckdb_apart(suite, save, setup.runs)
+        results.print_summary()
+        _finish(options, results, [])
+    else:
+        _run(options, setup, partial(run_server_apart, suite=suite, directory=save))
 
 
 def _run(options: Options, setup: "Setup", benchmark: "Benchmark") -> None:

@@ -62,7 +62,7 @@ def sync_directory(path: Path) -> None:
         os.close(descriptor)
 
 
-def _write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     draft = path.with_name(path.name + ".new")
     try:
         with open(draft, "wb") as file:
@@ -125,7 +125,7 @@ class DataDirectory:
         return _read(self._ray, RayPlacement) if self._ray.exists() else None
 
     def keep_ray_placement(self, placement: RayPlacement) -> None:
-        _write_atomically(self._ray, msgspec.json.encode(placement))
+        write_atomically(self._ray, msgspec.json.encode(placement))
 
     def capture_stderr(self) -> None:
         """From now on, this process's errors go to the server log."""
@@ -194,9 +194,9 @@ class DataDirectory:
         """Make the locked directory a data directory, unless it is one."""
         if self.manifest() is None:
             self.path.chmod(0o700)
-            _write_atomically(self._manifest, msgspec.json.encode(Manifest(FORMAT, segments)))
+            write_atomically(self._manifest, msgspec.json.encode(Manifest(FORMAT, segments)))
         if not self._password.exists():
-            _write_atomically(self._password, secrets.token_hex(16).encode())
+            write_atomically(self._password, secrets.token_hex(16).encode())
         _make_empty(self.uploads)
 
     def running(self) -> ClusterState | None:
@@ -208,7 +208,7 @@ class DataDirectory:
 
     def announce(self, state: ClusterState) -> None:
         self._spare.unlink(missing_ok=True)
-        _write_atomically(self._state, msgspec.json.encode(state))
+        write_atomically(self._state, msgspec.json.encode(state))
         self._keep_spare()
 
     def withdraw(self) -> None:

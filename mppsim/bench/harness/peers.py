@@ -52,6 +52,7 @@ def _run(sql: Callable[[str], pa.Table], text: str) -> pa.Table:
 
 class DuckDB(Peer):
     def __init__(self, file: Path | None = None, read_only: bool = False) -> None:
+        self.file_bytes = file.stat().st_size if file and read_only else None
         self._connection = _import_extra("duckdb").connect(file or ":memory:", read_only)
         # With these it gives PostgreSQL's answers.
         self._connection.execute("SET integer_division = true")

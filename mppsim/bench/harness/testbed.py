@@ -35,7 +35,7 @@ class Setup:
     settings: Assignments = field(default_factory=dict)  # for every variant
     variants: Mapping[str, Assignments] = field(default_factory=lambda: {AS_IT_IS: {}})
     peers: tuple[str, ...] = ()
-    runs: int = 5
+    runs: int = 5  # after a first; with 0, that one is timed
     reuse_plans: bool = False
     plugins: tuple[Path, ...] = ()
     patched_dsn: str | None = None  # a second server, which takes turns with the first
@@ -135,10 +135,14 @@ def describe_all(testbeds: Sequence[Testbed], baseline: str, link: str | None = 
     """What every comparison says first: the cluster, the engine, the baseline and the method."""
     setup = testbeds[0].setup
     servers = [f"[{one.name}] " * bool(setup.patched_dsn) + one.describe(link) for one in testbeds]
-    return "\n".join(servers) + (
-        f"\nBaseline: {baseline}. Times are in ms, over {setup.runs} runs after a first. "
-        + ("Plans are reused." if setup.reuse_plans else "Each run is planned anew.")
-    )
+    method = describe_runs(setup.runs, setup.reuse_plans)
+    return "\n".join([*servers, f"Baseline: {baseline}. {method}"])
+
+
+def describe_runs(runs: int, reuses_plans: bool) -> str:
+    times = f"over {runs} runs after a first" if runs else "of a single run"
+    plans = "Plans are reused" if reuses_plans else "Each run is planned anew"
+    return f"Times are in ms, {times}. {plans}."
 
 
 @contextmanager

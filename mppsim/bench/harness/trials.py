@@ -66,6 +66,7 @@ class Trial:
     stand_ins: str = ""  # the server's notice, if the query reads made-up rows
     prediction: Prediction | None = None  # if there is a target; a sweep may then skip the runs
     unfiltered: Prediction | None = None  # for the same target with no filter, in a sweep
+    discarded: int = 1  # first runs; 0 if there is only one
 
     def run_once(self, sql: str) -> None:
         try:
@@ -84,9 +85,13 @@ class Trial:
         self.is_wrong = bool(self.failure)
 
     @property
-    def times(self) -> list[float]:
+    def timed_runs(self) -> list[Run]:
         has_only_first = self.is_outrun and len(self.runs) == 1
-        return [run.ms for run in (self.runs if has_only_first else self.runs[1:])]
+        return self.runs if has_only_first else self.runs[self.discarded :]
+
+    @property
+    def times(self) -> list[float]:
+        return [run.ms for run in self.timed_runs]
 
     @property
     def median_ms(self) -> float:
@@ -97,11 +102,11 @@ class Trial:
         return self.runs[-1].filters if self.runs else ()
 
     def cost(self, name: str) -> float | None:
-        return _median([run.costs[name] for run in self.runs[1:] if run.costs])
+        return _median([run.costs[name] for run in self.timed_runs if run.costs])
 
     def of_filters(self, name: str, combine: Callable[[list], float] = sum) -> float | None:
         """The median over the runs of a column of anser_last_query, combined over the filters."""
-        runs = [[f[name] for f in run.filters if f.get(name) is not None] for run in self.runs[1:]]
+        runs = [[f[name] for f in r.filters if f.get(name) is not None] for r in self.timed_runs]
         return _median([combine(values) for values in runs if values])
 
 
@@ -112,8 +117,11 @@ def _median(values: Sequence[float]) -> float | None:
 def race(
     contenders: Iterable[Contender], sql: str, runs: int, drops_slow_peers: bool = False
 ) -> list[Trial]:
-    """One first run and `runs` more each, in turns, so that all meet the same noise."""
-    trials = [Trial(contender) for contender in contenders]
+    """One first run and `runs` more each, in turns, so that all meet the same noise.
+
+    If `runs` is 0, the first run counts.
+    """
+    trials = [Trial(contender, discarded=min(runs, 1)) for contender in contenders]
     take_turns(trials, sql, runs + 1, drops_slow_peers)
     add_predictions(trials, sql)
     return trials

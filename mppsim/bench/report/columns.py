@@ -94,7 +94,7 @@ def cells(headings: Sequence[str], trial: Trial, baseline: Trial, facts: Row) ->
     if trial.failure:
         return [f"FAILED: {trial.failure}"]
     values = {**facts, **figures(trial, baseline), "times": trial.times}
-    values["exchange_times"] = [f["exchange_ms"] for run in trial.runs[1:] for f in run.filters]
+    values["exchange_times"] = [f["exchange_ms"] for run in trial.timed_runs for f in run.filters]
     if prediction := trial.prediction:
         values |= predicted_figures(trial, baseline)
         values["predicted_range"] = [prediction.low_ms, prediction.high_ms]

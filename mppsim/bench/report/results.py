@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import geometric_mean, median_high
 
+from mppsim.bench.harness.saved_trials import Entrant
 from mppsim.bench.harness.trials import (
     LONG_MS,
     OUTRUN_AT_FIRST,
@@ -78,8 +79,11 @@ class Results:
     columns: Sequence[str] = _COLUMNS
     labels: Mapping[str, Assignments] = field(default_factory=dict)  # for CSV, by contender
     cases: list[Case] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # the benchmark's own notes
 
-    def start_table(self, case_names: Sequence[str], contenders: Sequence[Contender]) -> None:
+    def start_table(
+        self, case_names: Sequence[str], contenders: Sequence[Contender | Entrant]
+    ) -> None:
         print(self.setting, end="\n\n")
         names = case_names, [contender.name for contender in contenders]
         self._label_widths = [max(map(len, column)) for column in names]
@@ -102,7 +106,7 @@ class Results:
 
     def notes(self) -> list[str]:
         """Sentences on the target, on what the model does not know, and on made-up rows."""
-        notes, predictions = [], self.predictions
+        notes, predictions = list(self.remarks), self.predictions
         if targets := list(dict.fromkeys(each.target for each in predictions)):
             more = f"; and {len(targets) - 1} more" * (len(targets) > 1)
             notes += [f"The target is {targets[0]}{more}. {_MEASURED_HERE}"]

@@ -137,8 +137,10 @@ def _setup(results: Results, testbeds: Sequence[Testbed]) -> Iterator[str]:
 
 
 def _method(results: Results, runs: int) -> Iterator[str]:
+    often = f"{runs + 1} times" if runs else "once"
+    discarded = ", and the first run was discarded" if runs else ""
     yield (
-        f"Each query ran {runs + 1} times on each contender, and the first run was discarded. The "
+        f"Each query ran {often} on each contender{discarded}. The "
         "contenders took turns, in rotating order. A time runs from sending the SQL to holding the "
         f"whole result. Answers were checked against {escape(results.oracle)}."
     )

@@ -110,7 +110,7 @@ def run_generated_job(testbeds: Sequence[Testbed], suite: Suite, queries: Path) 
 
 def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:
     setup = testbeds[0].setup
-    contenders, dataset = _prepare(testbeds, suite)
+    contenders, dataset = prepare(testbeds, suite)
     oracle, peers = _oracle_and_peers(testbeds[0], suite, dataset, contenders[0])
     oracle_name = str(oracle) if isinstance(oracle, Path) else oracle.name
     contenders += peers
@@ -134,7 +134,7 @@ def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:
     return results
 
 
-def _prepare(testbeds: Sequence[Testbed], suite: Suite) -> tuple[list[Contender], Dataset]:
+def prepare(testbeds: Sequence[Testbed], suite: Suite) -> tuple[list[Contender], Dataset]:
     """Every server's contenders, and the first one's tables. All checks precede the loading."""
     if suite.ddl and not all(testbed.server.is_mppsim for testbed in testbeds):
         check_confined(suite.ddl)

@@ -1,0 +1,142 @@
+"""A suite that is too large for both engines at once: each has a command of its own.
+
+A command runs what its engine has not yet saved, and shows and checks all that is saved.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import pyarrow as pa
+
+from mppsim.bench.harness.disk import DiskWatch
+from mppsim.bench.harness.saved_trials import Engine, Entrant, SavedTrials
+from mppsim.bench.harness.saved_work import SavedWork
+from mppsim.bench.harness.testbed import Testbed, describe_runs
+from mppsim.bench.harness.trials import Contender, Trial, check_same_rows, race
+from mppsim.bench.report.figures import size
+from mppsim.bench.report.results import Case, Results
+from mppsim.bench.workloads.suite import Suite, check_answers, dataset_of, prepare
+from mppsim.errors import SqlError
+
+_SERVER, _DUCKDB = "mppsim", "DuckDB"
+_SPILL_BYTES = "spill_bytes"
+_MAY_ROUND = re.compile(r"/|\bround\b", re.IGNORECASE)  # only then can a second opinion differ
+_TABLE_BYTES = """SELECT sum(pg_total_relation_size(c.oid))::bigint FROM pg_class c
+    JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relkind = 'r'"""
+_HOSTS = "SELECT count(DISTINCT hostname) FROM gp_segment_configuration WHERE content >= 0"
+
+
+def run_server_apart(testbeds: Sequence[Testbed], suite: Suite, directory: Path) -> Results:
+    (testbed,), saved = testbeds, SavedTrials(directory, suite.schema)
+    contenders, dataset = prepare(testbeds, suite)
+    setup, loader = testbed.setup, testbed.loader(dataset.schema)
+    is_here = not (setup.dsn or testbed.server.ray_nodes)
+    engine = Engine(
+        _SERVER,
+        f"{testbed.describe()} {describe_runs(setup.runs, setup.reuse_plans)}",
+        list(map(Entrant.of, contenders)),
+        loader.sql(_TABLE_BYTES, [dataset.schema])[0][0].as_py() if is_here else None,
+    )
+    results = _start(suite, saved, engine)
+    for query in suite.queries:
+        for trial in _run(query, suite, saved, engine, contenders, setup.runs, testbed.directory):
+            if trial.prediction:
+                cluster = testbed.server.segments, loader.sql(_HOSTS)[0][0].as_py()
+                settings = dict(trial.contender.settings)
+                work = SavedWork(suite.schema, query, settings, *cluster, trial.prediction.work)
+                saved.keep_work(trial.contender.name, work)
+        results.add(_case(query, suite, saved))
+    results.remarks += _disk(saved, results)
+    return results
+
+
+def run_duckdb_apart(suite: Suite, directory: Path, runs: int) -> Results:
+    """Its database is in the directory too, and may be deleted afterwards."""
+    saved = SavedTrials(directory, suite.schema)
+    duckdb = dataset_of(suite, suite.schema, saved.directory).duckdb(saved.directory)
+    contender = duckdb.contender()
+    setting = f"DuckDB {version('duckdb')}, in a command of its own. {describe_runs(runs, False)}"
+    engine = Engine(_DUCKDB, setting, [Entrant.of(contender)], duckdb.file_bytes)
+    results = _start(suite, saved, engine)
+    for query in suite.queries:
+        _run(query, suite, saved, engine, [contender], runs, saved.directory)
+        results.add(_case(query, suite, saved))
+    results.remarks += _disk(saved, results)
+    return results
+
+
+def _engines(saved: SavedTrials) -> list[Engine]:
+    return [engine for name in (_SERVER, _DUCKDB) if (engine := saved.engine(name))]
+
+
+def _start(suite: Suite, saved: SavedTrials, engine: Engine) -> Results:
+    saved.keep_engine(engine)
+    engines = _engines(saved)
+    names = [entrant.name for each in engines for entrant in each.entrants]
+    oracle = str(suite.answers or (_DUCKDB if len(engines) > 1 else "each other"))
+    lines = [each.setting for each in engines]
+    lines += [f"Schema {suite.schema}. Baseline: {names[0]}. Answers are checked against {oracle}."]
+    results = Results(suite.schema, "\n".join(lines), oracle, suite.ddl or "", scale=suite.scale)
+    results.start_table(list(suite.queries), [e for each in engines for e in each.entrants])
+    return results
+
+
+def _run(
+    query: str,
+    suite: Suite,
+    saved: SavedTrials,
+    engine: Engine,
+    contenders: Sequence[Contender],
+    runs: int,
+    disk: Path,
+) -> list[Trial]:
+    """Time and save those that have not run the query, or that failed."""
+    sql = suite.queries[query]
+    due = [c for c in contenders if saved.trial(engine, Entrant.of(c), query, sql).failure]
+    if not due:
+        return []
+    with DiskWatch(disk) as watch:
+        trials = race(map(watch.watched, due), sql, runs)
+    for trial in trials:
+        trial.inspected[_SPILL_BYTES] = watch.peaks[trial.contender.name]
+        saved.keep_trial(engine, trial, query, sql, _second_opinion(trial, sql))
+    return trials
+
+
+def _second_opinion(trial: Trial, sql: str) -> pa.Table | None:
+    """It cannot be asked for later, when the answers turn out to differ."""
+    if trial.contender.second_opinion and not trial.failure and _MAY_ROUND.search(sql):
+        with suppress(SqlError):
+            return trial.contender.second_opinion(sql)
+    return None
+
+
+def _case(query: str, suite: Suite, saved: SavedTrials) -> Case:
+    sql = suite.queries[query]
+    trials = [saved.trial(e, one, query, sql) for e in _engines(saved) for one in e.entrants]
+    check_same_rows([trial for trial in trials if not trial.contender.is_peer], sql)
+    peer = next((t.contender for t in trials if t.contender.is_peer and not t.failure), None)
+    if oracle := suite.answers or peer:
+        check_answers(query, sql, trials, oracle)
+    return Case(query, trials, {"case": query, "schema": suite.schema})
+
+
+def _disk(saved: SavedTrials, results: Results) -> Iterator[str]:
+    for engine in _engines(saved):
+        if (tables := engine.table_bytes) is not None:
+            names = [entrant.name for entrant in engine.entrants]
+            spilled, query = max(
+                (trial.inspected.get(_SPILL_BYTES, 0), case.name)
+                for case in results.cases
+                for trial in case.trials
+                if trial.contender.name in names
+            )
+            yield (
+                f"{engine.name}'s tables take {size(tables)} of disk. With what was written during "
+                f"a query, the peak was {size(tables + spilled)}"
+                + f" ({query})" * bool(spilled)
+                + "."
+            )

@@ -1,6 +1,7 @@
 """Some rows of several columns, which are fetched only when asked for."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -8,8 +9,23 @@ from mppsim.columns.combine import concat
 from mppsim.columns.rows import BATCH_ROWS, Rows, gather, length_of
 from mppsim.columns.vector import Vector
 
+
+class Fetchable(Protocol):
+    """A vector, or a stored column that decodes only the rows that are taken."""
+
+    @property
+    def width(self) -> int:
+        """How many numbers a row has."""
+
+    @property
+    def longest(self) -> int:
+        """The bytes of its longest string; 0 if it is not text."""
+
+    def take(self, rows: Rows | slice) -> Vector: ...
+
+
 # Columns that are not fetched yet, and which of their rows the batch has.
-Source = tuple[Mapping[int, Vector], Rows | slice]
+Source = tuple[Mapping[int, Fetchable], Rows | slice]
 
 
 class Batch:
@@ -35,7 +51,12 @@ class Batch:
         raise KeyError(column)
 
     def unfetched(self, column: int) -> tuple[Vector, Rows | slice]:
-        """A vector that holds the column, and which of its rows are this batch's."""
+        """As `source`, but a stored column is decoded."""
+        source, rows = self.source(column)
+        return (source, rows) if isinstance(source, Vector) else (self[column], slice(0, self.rows))
+
+    def source(self, column: int) -> tuple[Fetchable, Rows | slice]:
+        """What holds the column, and which of its rows are this batch's."""
         if column not in self.vectors:
             for columns, rows in self.sources:
                 if column in columns:

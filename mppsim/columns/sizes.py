@@ -68,16 +68,14 @@ def _measure(batch: Batch, columns: Iterable[int] | None) -> tuple[int, list[_Co
     fixed, long_texts = 0, []
     for column in columns:
         try:
-            vector, rows = batch.unfetched(column)
+            source, _ = batch.source(column)
         except KeyError:
             continue  # such as a value that an expression names for its own use
-        values, pool = vector.values, vector.pool
-        fixed += VALUE_BYTES if values.ndim == 1 else VALUE_BYTES * values.shape[1]
-        if pool is not None:
-            if (longest := pool.longest) <= SHORT_STRING:
-                fixed += longest
-            else:
-                long_texts.append((vector, rows))
+        fixed += VALUE_BYTES * source.width
+        if (longest := source.longest) <= SHORT_STRING:
+            fixed += longest
+        else:
+            long_texts.append(batch.unfetched(column))
     return fixed, long_texts
 
 

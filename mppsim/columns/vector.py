@@ -43,6 +43,14 @@ class Vector:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def width(self) -> int:
+        return 1 if self.values.ndim == 1 else int(self.values.shape[1])
+
+    @property
+    def longest(self) -> int:
+        return 0 if self.pool is None else self.pool.longest
+
     def take(self, rows: Rows | slice) -> "Vector":
         nulls = self.nulls
         if isinstance(rows, slice):

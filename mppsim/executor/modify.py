@@ -87,8 +87,8 @@ class TableChange:
         """Replace a file by a copy that has only `rows`."""
         if len(rows):
             file, positions = self.sources.open(entry), range(len(self._table.columns))
-            whole = Batch(entry.rows, {position: file.column(position) for position in positions})
-            self.kept_rows.add(whole.take(rows), positions, entry.partition)
+            columns = {position: file.column(position) for position in positions}
+            self.kept_rows.add(Batch(len(rows), {}, [(columns, rows)]), positions, entry.partition)
         self.removed.append(entry.name)
         self.deleted += entry.rows - len(rows)
 

@@ -1,13 +1,14 @@
 """Reading a table: skip blocks by min/max, then narrow row numbers test by test.
 
-No column is copied here. A batch that leaves the scan is a selection of one mapped file.
+Only what is tested is decoded here. A batch that leaves the scan is a selection of one mapped file.
 """
 
+import resource
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from mppsim.columns.batch import Batch, compose
+from mppsim.columns.batch import Batch, Fetchable, compose
 from mppsim.columns.rows import BATCH_ROWS, Rows, length_of
 from mppsim.columns.vector import Vector
 from mppsim.exchange.consumer import Consumer
@@ -22,13 +23,16 @@ from mppsim.plan.expressions import TRUE, Column, columns_in
 from mppsim.plan.nodes import FilterConsumer, Scan
 from mppsim.plan.tables import ROW_ID, SEGMENT_ID
 from mppsim.storage.encoding import BLOCK_ROWS
-from mppsim.storage.table_file import TableFile
+from mppsim.storage.table_file import MappedFile, TableFile
 
 Selection = Rows | slice
 Test = Callable[[Batch], Rows | None]
 
 # For each slot, and each file of its table, the rows that earlier scans let through.
-Survivors = dict[int, list[list[Selection]]]
+Survivors = dict[int, dict[int, list[Selection]]]
+
+# A file, after its number among the table's, and the rows of it that must be tested.
+_Part = tuple[int, TableFile, list[Selection]]
 
 # A test reads one or two narrow columns, so it can take longer runs than other operators.
 _RUN_ROWS = 2 * BATCH_ROWS
@@ -52,28 +56,40 @@ def scan(
     positions = {column.id: at for column, at in zip(node.columns, node.positions, strict=True)}
     keys = (key for consumer in filters for key in consumer.keys)
     tested = columns_in(node.condition, *keys) & positions.keys()
-    kept: list[list[Selection]] = []
+    kept: dict[int, list[Selection]] = {}
     claim = Claim(context.workspace)  # like the survivors, it stays until the statement ends
-    for index, file in enumerate(files):
-        kept.append([])
-        selections: list[Selection] = [slice(0, file.rows)] if earlier is None else earlier[index]
-        selections = reader.skip_blocks(file, selections) if file.rows else []
-        if not selections:
-            if file.partition:
-                context.measure(node, "Partition Files Skipped", 1)
-            continue
+    wanted = {positions[id] for id in tested}  # of the next file, going by the latest
+    for index, file, selections in _reading_ahead(reader.parts_to_read(files, earlier), wanted):
         columns = {id: _column(file, index, positions[id], context.segment) for id in tested}
         for selection in reader.select(columns, selections):
             # Reading a column may verify all of it, so the others wait until a row has passed.
             for id in positions.keys() - columns.keys():
                 columns[id] = _column(file, index, positions[id], context.segment)
             if node.slot is not None:
-                kept[-1].append(selection)
+                kept.setdefault(index, []).append(selection)
             yield _batch(columns, selection)
-        if kept[-1]:
-            kept[-1] = _held(node, kept[-1], claim, context)
+        wanted.clear()
+        wanted.update(positions[id] for id in columns)
+        if index in kept:
+            kept[index] = _held(node, kept[index], claim, context)
     if node.slot is not None:
         survivors[node.slot] = kept
+
+
+def _reading_ahead(parts: Iterator[_Part], positions: set[int]) -> Iterator[_Part]:
+    """Once this thread has had to wait for the disk, each file is read during the one before."""
+    faults, following = _disk_faults(), None
+    while part := following or next(parts, None):
+        following = None
+        if isinstance(part[1], MappedFile) and _disk_faults() > faults:
+            following = next(parts, None)
+            if following and isinstance(following[1], MappedFile):
+                following[1].read_ahead(position for position in positions if position >= 0)
+        yield part
+
+
+def _disk_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_majflt
 
 
 def _held(
@@ -97,7 +113,7 @@ class _Reader:
         context: Context,
         resumes: bool,
     ) -> None:
-        self._context = context
+        self._node, self._context = node, context
         self._blocker = next((c for c in consumers if c.rules_out_all()), None)
         positions = {
             c.id: at for c, at in zip(node.columns, node.positions, strict=True) if at >= 0
@@ -121,7 +137,19 @@ class _Reader:
             if not more and isinstance(key, Column) and key.type.is_ordinal and key.id in positions
         ]
 
-    def skip_blocks(self, file: TableFile, selections: list[Selection]) -> list[Selection]:
+    def parts_to_read(
+        self, files: Iterable[TableFile], earlier: dict[int, list[Selection]] | None
+    ) -> Iterator[_Part]:
+        for index, file in enumerate(files):
+            selections: list[Selection] = [slice(0, file.rows)] if file.rows else []
+            if earlier is not None:
+                selections = earlier.get(index, [])
+            if selections := selections and self._skip_blocks(file, selections):
+                yield index, file, selections
+            elif file.partition:
+                self._context.measure(self._node, "Partition Files Skipped", 1)
+
+    def _skip_blocks(self, file: TableFile, selections: list[Selection]) -> list[Selection]:
         if self._blocker is not None or file.partition in self._ruled_out:
             if blocker := self._blocker or self._ruled_out[file.partition]:
                 blocker.skipped(sum(map(length_of, selections)))
@@ -143,7 +171,7 @@ class _Reader:
         return selections
 
     def select(
-        self, columns: dict[int, Vector], selections: list[Selection]
+        self, columns: dict[int, Fetchable], selections: list[Selection]
     ) -> Iterator[Selection]:
         stage = _in_runs(selections)
         for test in self._tests:
@@ -151,7 +179,7 @@ class _Reader:
         return stage
 
     def _passing(
-        self, test: Test, columns: dict[int, Vector], selections: Iterator[Selection]
+        self, test: Test, columns: dict[int, Fetchable], selections: Iterator[Selection]
     ) -> Iterator[Selection]:
         for selection in selections:
             self._context.check_interrupt()
@@ -175,7 +203,7 @@ def _condition_test(node: Scan, context: Context) -> Test:
     return test
 
 
-def _column(file: TableFile, index: int, position: int, segment: int) -> Vector:
+def _column(file: TableFile, index: int, position: int, segment: int) -> Fetchable:
     if position == SEGMENT_ID:
         return Vector(np.full(file.rows, segment, np.int8), bounds=(segment, segment))
     if position == ROW_ID:
@@ -183,7 +211,7 @@ def _column(file: TableFile, index: int, position: int, segment: int) -> Vector:
     return file.column(position)
 
 
-def _batch(columns: dict[int, Vector], selection: Selection) -> Batch:
+def _batch(columns: dict[int, Fetchable], selection: Selection) -> Batch:
     return Batch(length_of(selection), {}, [(columns, selection)])
 
 

@@ -20,7 +20,7 @@ from mppsim.plan.tables import FileEntry
 from mppsim.storage.directory import sync_directory
 from mppsim.storage.encoding import encode
 from mppsim.storage.summary import Summary, merge, summarize
-from mppsim.storage.table_file import MappedFile, write_file
+from mppsim.storage.table_file import SUFFIX, MappedFile, write_file
 
 # A file is built in memory, and rewritten whole when one of its rows is deleted.
 FILE_ROWS = 2**20
@@ -54,7 +54,7 @@ class Store:
         return MappedFile(self.path / entry.name, entry, lambda: self._mapped.pop(entry.name, None))
 
     def is_small(self, entry: FileEntry) -> bool:
-        return self.open(entry).size < self.file_bytes // 8
+        return self.open(entry).decoded_bytes < self.file_bytes // 8
 
     def discard(self, names: Iterable[str]) -> None:
         """Remove files. A name that ends in "*" stands for all that begin alike."""
@@ -65,13 +65,13 @@ class Store:
                     path.unlink()
 
     def keep_only(self, names: Collection[str]) -> None:
-        self.discard([path.name for path in self.path.glob("*.arrow") if path.name not in names])
+        self.discard([path.name for path in self.path.glob(f"*{SUFFIX}") if path.name not in names])
 
     def summarize(self, entries: Sequence[FileEntry], types: Sequence[SqlType]) -> Summary | None:
         summaries: list[Summary] = []
         for entry in entries:
             file = self.map(entry)
-            vectors = [file.column(position) for position in range(len(types))]
+            vectors = [file.column(at).take(slice(0, file.rows)) for at in range(len(types))]
             random = np.random.default_rng(entry.checksum)
             summaries = [merge([*summaries, summarize(vectors, types, random)])]
             file.check_unchanged()
@@ -145,14 +145,16 @@ class TableWriter:
 
     def _write(self, vectors: list[Vector], summary: Summary, partition: int) -> None:
         """Empties `vectors`, so that each column is freed once it is encoded."""
-        columns = [
+        rows = len(vectors[0])
+        size = sum(_fetched_bytes(vector, slice(0, rows)) for vector in vectors)
+        columns = (
             encode(vectors.pop(0), type, column.distinct)
             for type, column in zip(self._types, summary.columns, strict=True)
-        ]
-        path = self._store.path / f"{self._prefix}-{len(self.entries)}.arrow"
+        )
+        path = self._store.path / f"{self._prefix}-{len(self.entries)}{SUFFIX}"
         faults.reach(faults.Point.FILE_BEFORE_WRITE)
         with _writing(path):
-            self.entries.append(replace(write_file(path, columns), partition=partition))
+            self.entries.append(replace(write_file(path, rows, size, columns), partition=partition))
 
 
 @contextmanager

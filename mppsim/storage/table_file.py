@@ -1,28 +1,35 @@
-"""One immutable file of a table: an Arrow IPC file of one record batch, mapped and never copied.
+"""One immutable file of a table, which is mapped and never copied.
 
-Column i is the field "i", and its NULL flags, a byte each, the field "i nulls". The schema's
-metadata describes each column and holds its checksum; the catalog holds the metadata's checksum.
+The file is each column's arrays, then a footer in MessagePack, then the footer's size in 8 bytes.
+The footer describes each column and holds its checksum; the catalog holds the footer's checksum.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import google_crc32c
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from mppsim.columns.packing import arrays_of
+from mppsim.columns.batch import Fetchable
+from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import FileEntry
-from mppsim.storage.encoding import Zones
+from mppsim.storage.arrays import Plain
+from mppsim.storage.encoding import StoredColumn, StoredVector, Zones
 from mppsim.storage.value_index import ValueIndex
-from mppsim.values.text import buffer_values, pool_strings, strings_pool
+from mppsim.values.text import buffer_values
 
-_METADATA_KEY = b"mppsim"
+SUFFIX = ".table"
+
+_ALIGNMENT = 64  # of each array: a cache line
+_SIZE_BYTES = 8
+_ADVICE_BYTES = 1 << 19
 
 
 class MemoryFile:
@@ -45,60 +52,52 @@ class MemoryFile:
 
 
 class _ColumnInfo(msgspec.Struct):
-    dtype: str
-    shape: tuple[int, ...]
-    has_nulls: bool
-    scale: int
-    bounds: tuple[int, int] | None
-    zones: bytearray | None
+    start: int
+    stop: int
     checksum: int
+    zones: bytearray | None
+    layout: msgspec.Raw  # a `StoredColumn`, with each array's place in the file
 
 
-def _checksum(vector: Vector) -> int:
-    checksum = 0
-    for array in arrays_of(vector):
-        checksum = google_crc32c.extend(checksum, array.reshape(-1).view(np.uint8))
-    return checksum
+class _Footer(msgspec.Struct):
+    decoded_bytes: int
+    columns: list[_ColumnInfo]
 
 
-def _to_field(vector: Vector) -> pa.Array:
-    values = vector.values
-    if vector.pool is not None:
-        strings = pool_strings(vector.pool)
-        if vector.pool.distinct:
-            return pa.DictionaryArray.from_arrays(values, strings, safe=False)
-        return strings
-    if values.ndim > 1:
-        return pa.FixedSizeListArray.from_arrays(values.reshape(-1), values.shape[1])
-    return pa.array(values.view(np.uint8) if values.dtype == np.bool_ else values)
-
-
-def write_file(path: Path, columns: Sequence[tuple[Vector, Zones | None]]) -> FileEntry:
+def write_file(
+    path: Path, rows: int, decoded_bytes: int, columns: Iterable[tuple[StoredColumn, Zones | None]]
+) -> FileEntry:
     """Write columns that are in their stored form, and wait until they are on the disk."""
-    fields, infos = {}, []
-    for position, (vector, zones) in enumerate(columns):
-        fields[str(position)] = _to_field(vector)
-        if vector.nulls is not None:
-            fields[f"{position} nulls"] = pa.array(vector.nulls.view(np.uint8))
-        infos.append(
-            _ColumnInfo(
-                vector.values.dtype.name,
-                vector.values.shape,
-                vector.nulls is not None,
-                vector.scale,
-                vector.bounds,
-                None if zones is None else bytearray(np.concatenate(zones).data),
-                _checksum(vector),
-            )
-        )
-    metadata = msgspec.json.encode(infos)
-    batch = pa.record_batch(fields, metadata={_METADATA_KEY: metadata})
     with open(path, "xb") as file:
-        with pa.ipc.new_file(file, batch.schema) as writer:
-            writer.write_batch(batch)
+        infos = [_write_column(file, *column) for column in columns]
+        footer = msgspec.msgpack.encode(_Footer(decoded_bytes, infos))
+        file.write(footer + len(footer).to_bytes(_SIZE_BYTES, "little"))
         file.flush()
         os.fsync(file.fileno())
-    return FileEntry(path.name, batch.num_rows, google_crc32c.value(metadata))
+    return FileEntry(path.name, rows, google_crc32c.value(footer))
+
+
+def _write_column(file: BinaryIO, column: StoredColumn, zones: Zones | None) -> _ColumnInfo:
+    start, checksum = file.tell(), 0
+
+    def write(part: np.ndarray | Pool) -> tuple[Any, ...]:
+        nonlocal checksum
+        if isinstance(part, Pool):
+            first, last = part.offsets[[0, -1]]
+            return part.offsets - first, part.data[first:last], part.distinct
+        place = file.tell(), part.dtype.name, part.shape
+        for data in part.reshape(-1).view(np.uint8), np.zeros(-part.nbytes % _ALIGNMENT, np.uint8):
+            file.write(data.data)
+            checksum = google_crc32c.extend(checksum, data)
+        return place
+
+    layout = msgspec.Raw(msgspec.msgpack.encode(column, enc_hook=write))
+    packed_zones = None if zones is None else bytearray(np.concatenate(zones).data)
+    return _ColumnInfo(start, file.tell(), checksum, packed_zones, layout)
+
+
+def damaged(path: Path | str, detail: str | None = None) -> SqlError:
+    return SqlError(SqlState.DATA_CORRUPTED, f'table file "{path}" is damaged', detail=detail)
 
 
 class _Version(NamedTuple):
@@ -116,22 +115,19 @@ class MappedFile:
         self._path = str(path)
         self._on_damage = on_damage
         self._version = self._current_version()
-        self._vectors: dict[int, Vector] = {}
+        self._columns: dict[int, Fetchable] = {}
         self._indexes: dict[int, ValueIndex] = {}
         try:
             with pa.memory_map(self._path) as source:
-                self._batch = pa.ipc.open_file(source).get_batch(0)
-            self._batch.validate()
-            metadata = self._batch.schema.metadata[_METADATA_KEY]
-        except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
+                self._bytes = buffer_values(source.read_buffer(), np.uint8)
+        except OSError as error:
             raise self._damaged() from error
-        if google_crc32c.value(metadata) != entry.checksum:
+        size = int.from_bytes(self._bytes[-_SIZE_BYTES:].data, "little")
+        encoded = self._bytes[:-_SIZE_BYTES][-size:]
+        if not 0 < size == len(encoded) or google_crc32c.extend(0, encoded) != entry.checksum:
             raise self._damaged()
-        self._infos = msgspec.json.decode(metadata, type=list[_ColumnInfo])
-
-    @property
-    def size(self) -> int:
-        return self._version.content[1]
+        footer = msgspec.msgpack.decode(encoded.tobytes(), type=_Footer)
+        self.decoded_bytes, self._infos = footer.decoded_bytes, footer.columns
 
     def is_current(self) -> bool:
         return self._current_version() == self._version
@@ -141,18 +137,19 @@ class MappedFile:
             raise self._damaged("It changed while it was being read.")
 
     def verify_again(self) -> None:
-        for position, vector in self._vectors.items():
-            self._verify(position, vector)
+        for position in self._columns:
+            self._verify(position)
 
-    def column(self, position: int) -> Vector:
-        if position not in self._vectors:
-            try:
-                vector = self._read(position)
-            except (ValueError, LookupError, TypeError) as error:
-                raise self._damaged() from error
-            self._verify(position, vector)
-            self._vectors[position] = vector
-        return self._vectors[position]
+    def column(self, position: int) -> Fetchable:
+        if position not in self._columns:
+            self._verify(position)
+            layout = self._infos[position].layout
+            column = msgspec.msgpack.decode(layout, type=StoredColumn, dec_hook=self._read)
+            is_plain = isinstance(column, StoredVector) and isinstance(column.values, Plain)
+            if is_plain and column.nulls is None:
+                column = column.take(slice(0, self.rows))  # operators can read this in place
+            self._columns[position] = column
+        return self._columns[position]
 
     def zones(self, position: int) -> Zones | None:
         packed = self._infos[position].zones
@@ -163,25 +160,30 @@ class MappedFile:
 
     def index(self, position: int) -> ValueIndex | None:
         if position not in self._indexes:
-            self._indexes[position] = ValueIndex(self.column(position))
+            self._indexes[position] = ValueIndex(self.column(position), self.rows)
         return self._indexes[position]
 
-    def _read(self, position: int) -> Vector:
-        info, field = self._infos[position], self._batch[str(position)]
-        nulls = pool = None
-        if info.has_nulls:
-            flags = self._batch[f"{position} nulls"].buffers()[-1]
-            nulls = buffer_values(flags, np.bool_)[: self.rows]
-        if pa.types.is_large_string(field.type):
-            return Vector.of_pool(strings_pool(field), self.rows, nulls)
-        if pa.types.is_dictionary(field.type):
-            pool = strings_pool(field.dictionary, distinct=True)
-        values = buffer_values(field.buffers()[-1], np.dtype(info.dtype).type)
-        values = values[: np.prod(info.shape)].reshape(info.shape)
-        return Vector(values, nulls, info.scale, pool, info.bounds)
+    def read_ahead(self, positions: Iterable[int]) -> None:
+        """Have the system start reading these columns from the disk, without waiting for it."""
+        with suppress(OSError), open(self._path, "rb", buffering=0) as file:
+            for info in (self._infos[position] for position in positions):
+                # Linux reads only so much for each piece of advice.
+                for start in range(info.start, info.stop, _ADVICE_BYTES):
+                    size = min(_ADVICE_BYTES, info.stop - start)
+                    os.posix_fadvise(file.fileno(), start, size, os.POSIX_FADV_WILLNEED)
 
-    def _verify(self, position: int, vector: Vector) -> None:
-        if _checksum(vector) != self._infos[position].checksum:
+    def _read(self, type: type, place: Any) -> np.ndarray | Pool:
+        if type is Pool:
+            offsets, data, distinct = place
+            return Pool(self._array(*offsets), self._array(*data), distinct)
+        return self._array(*place)
+
+    def _array(self, start: int, dtype: str, shape: list[int]) -> np.ndarray:
+        return np.ndarray(shape, dtype, self._bytes, start)
+
+    def _verify(self, position: int) -> None:
+        info = self._infos[position]
+        if google_crc32c.extend(0, self._bytes[info.start : info.stop]) != info.checksum:
             raise self._damaged()
 
     def _current_version(self) -> _Version:
@@ -196,8 +198,7 @@ class MappedFile:
 
     def _damaged(self, detail: str | None = None) -> SqlError:
         self._on_damage()
-        message = f'table file "{self._path}" is damaged'
-        return SqlError(SqlState.DATA_CORRUPTED, message, detail=detail)
+        return damaged(self._path, detail)
 
 
 TableFile = MappedFile | MemoryFile  # what a scan reads

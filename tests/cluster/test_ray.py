@@ -51,15 +51,15 @@ class TestRunning:
         with Cluster(2, ray=ray.address, plugins=[XOR_FILTER]) as db:
             db.sql(NUMBERS)
             yield db
-        assert not list(ray.data.rglob("*.arrow"))  # it had no data_dir
+        assert not list(ray.data.rglob("*.table"))  # it had no data_dir
 
     def test_each_node_holds_its_own_segment(self, ray, db, command):
         status = json.loads(command("status", "--json", "-D", db.data_dir).stdout)
         assert [segment["node"] for segment in status["segments"]] == ["alpha", "beta"]
-        files = list(ray.data.rglob("*.arrow"))
+        files = list(ray.data.rglob("*.table"))
         places = {(path.parts[-5], path.parts[-3]) for path in files}
         assert places == {("alpha", "seg0"), ("beta", "seg1")}
-        assert not list(db.data_dir.rglob("*.arrow"))
+        assert not list(db.data_dir.rglob("*.table"))
         size = db.sql("SELECT pg_database_size('mppsim')")[0][0].as_py()
         assert size == sum(path.stat().st_size for path in files)
 
@@ -168,7 +168,7 @@ def test_lost_node_is_named_and_its_data_outlives_ray(tmp_path):
         with Cluster(ray=ray.address, data_dir=data) as db:
             assert total(db) == 500_500
             assert [segment.node for segment in db.state.segments] == ["omega", "beta"]
-        next(nodes.glob("beta/**/*.arrow")).unlink()
+        next(nodes.glob("beta/**/*.table")).unlink()
         with pytest.raises(SqlError, match=r'segment 1 on node "beta" .*arrow" is missing'):
             Cluster(ray=ray.address, data_dir=data)
 

@@ -108,7 +108,7 @@ def test_names_stay_out_of_paths_and_are_quoted_in_the_log(victim, client):
     client.execute(f"CREATE TABLE {name} AS TABLE build; SET anser.debug = on")
     query = JOIN.replace("build", name)
     assert client.execute(query).fetchall() == JOINED
-    assert {path.suffix for path in victim.data_dir.glob("seg0/tables/*")} == {".arrow"}
+    assert {path.suffix for path in victim.data_dir.glob("seg0/tables/*")} == {".table"}
     assert not list(victim.data_dir.rglob("a\n*"))
     (log,) = victim.data_dir.glob("coordinator/log/*")
     with open(log, newline="") as file:

@@ -29,6 +29,10 @@ COLUMNS = [
 ]
 
 
+def read(store, entry, position, type):
+    return to_scalars(store.open(entry).column(position).take(slice(0, entry.rows)), type)
+
+
 @pytest.mark.parametrize("repeats", [1, 3000])
 def test_values_come_back_as_written(tmp_path, repeats):
     store = Store(tmp_path)
@@ -39,7 +43,7 @@ def test_values_come_back_as_written(tmp_path, repeats):
     writer.flush()
     (entry,) = writer.entries
     for position, (type, values) in enumerate(COLUMNS):
-        assert to_scalars(store.open(entry).column(position), type) == values * repeats * 2
+        assert read(store, entry, position, type) == values * repeats * 2
 
 
 @pytest.mark.parametrize("distinct", [1, 700, 50_000, 1_500_000])
@@ -94,7 +98,7 @@ def test_a_write_holds_about_one_file_and_a_small_sample(tmp_path, monkeypatch, 
         tracemalloc.stop()
     assert len(msgspec.msgpack.encode(writer.summary)) < 2**20
     written = to_scalars(vectors[0], type)
-    stored = [v for e in writer.entries for v in to_scalars(store.open(e).column(0), type)]
+    stored = [v for e in writer.entries for v in read(store, e, 0, type)]
     assert stored == written
     assert writer.summary.columns[0].distinct == pytest.approx(len(set(written)), rel=0.25)
     sampled = to_scalars(writer.summary.sample()[0], type)

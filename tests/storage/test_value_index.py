@@ -7,7 +7,7 @@ from mppsim.storage.value_index import ValueIndex
 def test_finds_rows_once_enough_has_been_scanned():
     values = np.random.default_rng(0).integers(-3000, 3000, 9000).astype(np.int16)
     values[:2000] = 7
-    index = ValueIndex(Vector(values))
+    index = ValueIndex(Vector(values, bounds=(-3000, 2999)), len(values))
     assert index.find(1, len(values)) is None
     assert index.find(7, 1000 * len(values)) is None  # too common
     for value in (-3000, -1, 0, 8, 2999, 3000, 2**16, -(2**40)):

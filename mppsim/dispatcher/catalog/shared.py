@@ -98,7 +98,7 @@ class SharedCatalog:
     def _load(self) -> tuple[Database, Counters]:
         if not self._store.execute("SELECT 1 FROM sqlite_master").fetchone():
             # An empty catalog would make every table file garbage.
-            if any(self._path.parent.glob("*/tables/*.arrow")):
+            if any(self._path.parent.glob("*/tables/*")):
                 raise sqlite3.DatabaseError("it is missing or empty, but there are table files")
             self._store.executescript(_LAYOUT)
         entries, objects, counters = [], {}, {}

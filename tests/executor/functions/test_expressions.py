@@ -129,7 +129,7 @@ def differences(postgres, samples, sql):
         for column, place in places.items()
         if place >= 0
     }
-    stored = {id: encode(vector, types[id], distinct=1)[0] for id, vector in plain.items()}
+    stored = {id: encode(v, types[id], 1)[0].take(slice(0, count)) for id, v in plain.items()}
     good = np.array([r for r in range(count) if not isinstance(outcomes[r], Failure)], np.uint32)
     if 0 < len(good) < count and not can_fail(expression):
         yield sql, "can_fail", False, True

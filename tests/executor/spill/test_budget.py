@@ -236,8 +236,9 @@ def test_a_containers_limit_is_found(tmp_path, membership, mount, limits, expect
 
 
 def test_the_index_that_was_used_longest_ago_makes_room(monkeypatch):
-    monkeypatch.setattr(ValueIndex, "room", 2 * 8 * 1000)
-    first, second, third = (ValueIndex(Vector(np.arange(1000)[::-1].copy())) for _ in range(3))
+    monkeypatch.setattr(ValueIndex, "room", 2 * 12 * 1000)
+    column = Vector(np.arange(1000)[::-1].copy(), bounds=(0, 999))
+    first, second, third = (ValueIndex(column, 1000) for _ in range(3))
     for index in (first, second, first, third):
         assert index.find(7, rows_to_scan=10**9).tolist() == [992]
     kept = [index.find(7, rows_to_scan=0) is not None for index in (first, second, third)]

@@ -1,0 +1,116 @@
+"""The forms of a stored array. Each gives any of its rows without decoding the others."""
+
+import msgspec
+import numpy as np
+
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.kernels.intrinsics import count_ones
+from mppsim.kernels.jit import kernel
+from mppsim.storage.bit_packing import MOST_BITS, Packed
+
+# A plain array is read in place, so packing must leave at most this share of its bits.
+_MOST_PACKED_SHARE = 0.8
+# Expanding short runs takes twice as long as unpacking, so it must save this many bits a row.
+_BITS_SAVED_BY_RUNS = 9
+# Runs of at least this length expand as quickly as anything unpacks.
+_LONG_RUN = 512
+_RUN_BITS_PER_ROW = 1.5  # for `Runs.starts` and `Runs.before`
+
+# For each byte of `Runs.starts`, a byte for each of its bits: how many are set up to there.
+_STARTS_SO_FAR = (
+    np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+    .cumsum(axis=1, dtype=np.uint8)
+    .view(np.uint64)
+    .reshape(-1)
+)
+
+
+class Plain(msgspec.Struct, tag="plain"):
+    values: np.ndarray
+
+    def take(self, rows: Rows | slice) -> np.ndarray:
+        return self.values[rows] if isinstance(rows, slice) else gather(self.values, rows)
+
+
+class RowNumbers(msgspec.Struct, tag="row numbers"):
+    """The codes of text that has a string for each row."""
+
+    def take(self, rows: Rows | slice) -> np.ndarray:
+        if isinstance(rows, slice):
+            return first_rows(rows.stop)[rows].view(np.int32)
+        return rows.astype(np.int32)
+
+
+class Runs(msgspec.Struct, tag="runs"):
+    """One value for each run of equal rows."""
+
+    values: Plain | Packed
+    starts: np.ndarray  # words with a bit for each row but the first, set where a run starts
+    before: np.ndarray  # for each of those words and for their end, the set bits before it
+
+    @classmethod
+    def of(cls, values: np.ndarray, changes: np.ndarray, low: int, high: int) -> "Runs":
+        starts = np.zeros(-(-len(values) // 64), np.uint64)
+        starts.view(np.uint8)[: -(-len(values) // 8)] = np.packbits(changes, bitorder="little")
+        before = np.zeros(len(starts) + 1, np.uint32)
+        np.bitwise_count(starts).cumsum(dtype=np.uint32, out=before[1:])
+        firsts = np.concatenate((values[:1], gather(values, rows_where(changes))))
+        return cls(packed_or_plain(firsts, low, high), starts, before)
+
+    def take(self, rows: Rows | slice) -> np.ndarray:
+        if not isinstance(rows, slice):
+            runs = np.empty(len(rows), np.uint32)
+            _runs_at(self.starts, self.before, rows, runs)
+            return self.values.take(runs)
+        first, stop = rows.start // 64, -(-rows.stop // 64)
+        values = self.values.take(slice(self.before.item(first), self.before.item(stop) + 1))
+        out = np.empty(64 * (stop - first), values.dtype)
+        _expand(self.starts[first:stop], values, out)
+        return out[rows.start - 64 * first : rows.stop - 64 * first]
+
+
+StoredArray = Plain | Packed | Runs | RowNumbers
+
+
+def store_integers(values: np.ndarray, low: int, high: int) -> StoredArray:
+    """Whichever form is best for integers from `low` to `high`."""
+    changes = np.zeros(len(values), np.bool_)
+    np.not_equal(values[1:], values[:-1], out=changes[1:])
+    runs_per_row = (np.count_nonzero(changes) + 1) / len(values)
+    saved = (high - low).bit_length() * (1 - runs_per_row) - _RUN_BITS_PER_ROW
+    if saved >= (0 if runs_per_row * _LONG_RUN <= 1 else _BITS_SAVED_BY_RUNS):
+        return Runs.of(values, changes, low, high)
+    return packed_or_plain(values, low, high)
+
+
+def packed_or_plain(values: np.ndarray, low: int, high: int) -> Plain | Packed:
+    bits = (high - low).bit_length()
+    if bits <= min(8 * values.itemsize * _MOST_PACKED_SHARE, MOST_BITS):
+        return Packed.of(values, low, bits)
+    return Plain(values)
+
+
+@kernel
+def _runs_at(starts: np.ndarray, before: np.ndarray, rows: Rows, runs: np.ndarray) -> None:
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        word = row >> np.uint64(6)
+        runs[i] = before[word] + count_ones(starts[word] << (~row & np.uint64(63)))
+
+
+@kernel
+def _expand(starts: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    run = np.uint64(0)
+    for word in range(len(starts)):
+        bits = starts[word]
+        if bits == 0:
+            value = values[run]
+            for row in range(64):
+                out[np.uint64(64 * word + row)] = value
+            continue
+        for byte in range(8):
+            counts = _STARTS_SO_FAR[(bits >> np.uint64(8 * byte)) & np.uint64(255)]
+            for row in range(8):
+                step = (counts >> np.uint64(8 * row)) & np.uint64(255)
+                out[np.uint64(64 * word + 8 * byte + row)] = values[run + step]
+            run += counts >> np.uint64(56)

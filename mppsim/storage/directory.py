@@ -16,7 +16,7 @@ import psutil
 
 from mppsim.errors import SqlError, SqlState
 
-FORMAT = 1
+FORMAT = 2
 COORDINATOR = -1  # its content id; the segments count from 0
 DEFAULT_SEGMENTS = 3
 MAX_SEGMENTS = 32

@@ -3,15 +3,18 @@
 Joins, runtime filters and IN lists all probe one.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
-from mppsim.columns.rows import Rows, append_eight, eight_flags
+from mppsim.columns.masks import Mask, empty_mask, mask_of_range, rows_in
+from mppsim.columns.rows import Rows
 from mppsim.columns.vector import Vector
-from mppsim.kernels.intrinsics import count_ones
+from mppsim.kernels.intrinsics import count_ones, intrinsic
 from mppsim.kernels.jit import Kernel, inline, kernel
 from mppsim.kernels.machine import CACHE_BYTES
 
@@ -22,12 +25,13 @@ _BITS_PER_LOOKUP = 32
 _ALWAYS_CHEAP_BITS, _MOST_SPARSE_BITS = 1 << 20, 1 << 28
 
 # A byte is tested in two thirds of the time of a bit, as long as the bytes stay in the cache.
-# Selecting also writes its rows, and gains only within the first-level cache.
-_MOST_BYTES, MOST_BYTES_TO_SELECT = CACHE_BYTES // 2, 1 << 16
-_BYTES_PER_ROW = 8  # the most that one batch repays unpacking
+# Selecting gains only within the first-level cache.
+_MOST_BYTES, _MOST_BYTES_TO_SELECT = CACHE_BYTES // 2, 1 << 16
+_BYTES_PER_ROW = 8  # the most that one batch repays unpacking, or copying
 
 _ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
-_NO_NULLS = np.empty(0, np.uint8)
+
+Bounds = tuple[int, int] | None  # of the values that are tested, where known
 
 
 def is_dense(span: float, keys: float, lookups: float) -> bool:
@@ -36,7 +40,31 @@ def is_dense(span: float, keys: float, lookups: float) -> bool:
     return span <= max(_BITS_PER_KEY * keys, repaid)
 
 
-class DenseSet:
+class Members(ABC):
+    """Integers that a column can be tested against in any of its stored forms."""
+
+    @abstractmethod
+    def mask(self, values: np.ndarray, bounds: Bounds) -> Mask: ...
+
+    def select(self, column: Vector) -> Rows:
+        """The rows that are members and not NULL."""
+        mask = self.mask(column.values, column.bounds)
+        if column.nulls is not None:
+            mask &= mask_of_range(column.nulls.view(np.int8), 0, 0)
+        return rows_in(mask, len(column))
+
+
+class Span(Members):
+    """All integers from `low` to `high`. Comparing many at once beats any lookup."""
+
+    def __init__(self, low: int, high: int) -> None:
+        self._low, self._high = low, high
+
+    def mask(self, values: np.ndarray, bounds: Bounds) -> Mask:
+        return mask_of_range(values, self._low, self._high)
+
+
+class DenseSet(Members):
     """Bit i stands for the value `low + i`. The bits must not change once it has been probed."""
 
     def __init__(self, bits: np.ndarray, low: int) -> None:
@@ -44,6 +72,7 @@ class DenseSet:
         # bit must be clear, or all such values would count as members.
         self.bits = np.append(bits, np.uint64(0)) if bits[-1] >> _LAST_BIT else bits
         self.low = low
+        self._widened = self
 
     @classmethod
     def of(cls, chunks: Iterable[np.ndarray], low: int, span: int) -> "DenseSet":
@@ -51,12 +80,6 @@ class DenseSet:
         bits = np.zeros(span // 64 + 1, np.uint64)
         for values in chunks:
             set_bits(bits, low, values)
-        return cls(bits, low)
-
-    @classmethod
-    def full(cls, low: int, span: int) -> "DenseSet":
-        bits = np.full(span // 64 + 1, ~np.uint64(0))
-        bits[-1] = (1 << span % 64) - 1
         return cls(bits, low)
 
     def contains(self, values: np.ndarray) -> np.ndarray:
@@ -70,27 +93,35 @@ class DenseSet:
         kernels, table = self._table(len(values), _MOST_BYTES)
         return int(kernels.count_members(table, self.low, values))
 
-    def select(self, column: Vector, chosen: Rows | slice = slice(None)) -> Rows:
-        """Which of the column's `chosen` rows, counted from 0, are members and not NULL.
-
-        One pass reads the column where it is stored and writes the selection vector.
-        """
-        values = column.values
-        nulls = _NO_NULLS if column.nulls is None else column.nulls.view(np.uint8)
-        if isinstance(chosen, slice):
-            values, nulls = values[chosen], nulls[chosen]
-            kernels, table = self._table(len(values), MOST_BYTES_TO_SELECT)
-            rows = np.empty(len(values) + 1, np.uint32)
-            return rows[: kernels.select(table, self.low, values, nulls, rows)]
-        kernels, table = self._table(len(chosen), MOST_BYTES_TO_SELECT)
-        rows = np.empty(len(chosen) + 1, np.uint32)
-        return rows[: kernels.select_among(table, self.low, values, nulls, chosen, rows)]
+    def mask(self, values: np.ndarray, bounds: Bounds) -> Mask:
+        mask, covering = empty_mask(len(values)), bounds and self._covering(*bounds, len(values))
+        members = covering or self
+        kernels, table = members._table(len(values), _MOST_BYTES_TO_SELECT)
+        (kernels.mask_within if covering else kernels.mask)(table, members.low, values, mask)
+        return mask
 
     def offsets(self, values: np.ndarray) -> Rows:
         """The bit that each value is tested against, if there are fewer than 2**32."""
         offsets = np.empty(len(values), np.uint32)
         _offsets(values, self.low, 64 * len(self.bits), offsets)
         return offsets
+
+    def _covering(self, low: int, high: int, rows: int) -> "DenseSet | None":
+        """The same set with a bit for each value from `low` to `high`, so that none needs a check
+        of its range. None if so many rows would not repay making it."""
+        known = self._widened
+        before = max(-((low - known.low) // 64), 0)
+        after = max((high - known.low) // 64 + 1 - len(known.bits), 0)
+        if self.low % 64:
+            return None
+        if before or after:
+            words = before + len(known.bits) + after
+            if 8 * words > _BYTES_PER_ROW * rows:
+                return None
+            bits = np.zeros(words + 1, np.uint64)
+            bits[before : before + len(known.bits)] = known.bits
+            known = self._widened = DenseSet(bits, known.low - 64 * before)
+        return known
 
     def _table(self, rows: int, most_bytes: int) -> tuple["_Kernels", np.ndarray]:
         if 64 * (len(self.bits) - 1) <= min(most_bytes, _BYTES_PER_ROW * rows):
@@ -147,15 +178,57 @@ def _bit(table: np.ndarray, low: int, value: int) -> np.uint64:
     return (table[offset >> _SIX] >> (offset & _LAST_BIT)) & _ONE
 
 
+@intrinsic
+def _entry(typing_context: Any, table: Any, first: Any, index: Any) -> Any:
+    """Of a table whose entries are numbered from `first`. Its address is shifted once a loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(table)(context, builder, arguments[0]).data
+        shifted = builder.gep(data, [builder.neg(arguments[1])])
+        return builder.load(builder.gep(shifted, [arguments[2]]))
+
+    return table.dtype(table, numba.int64, numba.int64), generate
+
+
+@inline
+def _byte_within(table: np.ndarray, low: int, value: int) -> np.uint64:
+    return np.uint64(_entry(table, low, value))
+
+
+@inline
+def _bit_within(table: np.ndarray, low: int, value: int) -> np.uint64:
+    """`low` is a multiple of 64."""
+    return (_entry(table, low >> 6, np.int64(value) >> 6) >> (np.uint64(value) & _LAST_BIT)) & _ONE
+
+
 class _Kernels(NamedTuple):
     test: Kernel
     count_members: Kernel
-    select: Kernel
-    select_among: Kernel
+    mask: Kernel
+    mask_within: Kernel  # for values that all lie within the table
 
 
-def _kernels(is_member: Kernel) -> _Kernels:
-    """The loops, for a table of bits or of bytes. Empty `nulls` mean that no row is NULL."""
+def _mask_kernel(is_member: Kernel) -> Kernel:
+    def mask_members(table: np.ndarray, low: int, values: np.ndarray, mask: Mask) -> None:
+        whole = len(values) // 64
+        for word in range(whole):
+            bits = np.uint64(0)
+            for group in range(8):
+                byte = np.uint64(0)
+                for step in range(8):  # unrolled by the compiler
+                    value = values[np.uint64(64 * word + 8 * group + step)]
+                    byte |= is_member(table, low, value) << np.uint64(step)
+                bits |= byte << np.uint64(8 * group)
+            mask[word] = bits
+        mask[whole] = 0
+        for row in range(64 * whole, len(values)):
+            mask[whole] |= is_member(table, low, values[row]) << np.uint64(row & 63)
+
+    return kernel(mask_members)
+
+
+def _kernels(is_member: Kernel, is_member_within: Kernel) -> _Kernels:
+    """The loops, for a table of bits or of bytes."""
 
     def test(table: np.ndarray, low: int, values: np.ndarray, mask: np.ndarray) -> None:
         for row in range(len(values)):
@@ -170,40 +243,8 @@ def _kernels(is_member: Kernel) -> _Kernels:
             found += is_member(table, low, values[row])
         return int(found)
 
-    def select(
-        table: np.ndarray, low: int, values: np.ndarray, nulls: np.ndarray, rows: Rows
-    ) -> int:
-        found, groups = np.uint64(0), len(values) // 8
-        for group in range(groups):
-            passing = np.uint64(0)  # a bit for each of eight rows
-            for step in range(8):
-                value = values[np.uint64(8 * group + step)]
-                passing |= is_member(table, low, value) << np.uint64(step)
-            if len(nulls):
-                passing &= ~eight_flags(nulls, group)
-            found = append_eight(rows, found, passing, group)
-        for row in range(8 * groups, len(values)):
-            rows[found] = row
-            if not (len(nulls) and nulls[row]):
-                found += is_member(table, low, values[row])
-        return int(found)
-
-    def select_among(
-        table: np.ndarray, low: int, values: np.ndarray, nulls: np.ndarray, chosen: Rows, rows: Rows
-    ) -> int:
-        found = np.uint64(0)
-        for at in range(len(chosen)):
-            rows[found] = at
-            found += is_member(table, low, values[chosen[at]])
-        if not len(nulls):
-            return int(found)
-        kept = np.uint64(0)
-        for at in range(found):
-            rows[kept] = row = rows[at]
-            kept += np.uint64(nulls[chosen[row]] == 0)
-        return int(kept)
-
-    return _Kernels(kernel(test), kernel(count_members), kernel(select), kernel(select_among))
+    masks = _mask_kernel(is_member), _mask_kernel(is_member_within)
+    return _Kernels(kernel(test), kernel(count_members), *masks)
 
 
-_BYTE_KERNELS, _BIT_KERNELS = _kernels(_byte), _kernels(_bit)
+_BYTE_KERNELS, _BIT_KERNELS = _kernels(_byte, _byte_within), _kernels(_bit, _bit_within)

@@ -1,10 +1,12 @@
 """Applying a filter: dropping the probe rows and blocks that cannot have a match."""
 
 from collections.abc import Callable, Iterator
+from typing import Protocol, cast
 
 import numpy as np
 
-from mppsim.columns.batch import Batch
+from mppsim.columns.batch import Batch, Fetchable
+from mppsim.columns.dense_set import Bounds, Members
 from mppsim.columns.hashing import place
 from mppsim.columns.rows import Rows, rows_where
 from mppsim.columns.vector import Vector
@@ -13,7 +15,7 @@ from mppsim.exchange.reports import ConsumerReport
 from mppsim.filters.audit import Tally
 from mppsim.filters.base import HIGHEST, LOWEST, Filter
 from mppsim.filters.building import SAMPLE_ROWS, KeyBuffer
-from mppsim.filters.exact import AlwaysFalse, MinMax
+from mppsim.filters.exact import AlwaysFalse
 from mppsim.filters.give_up import GiveUp
 from mppsim.filters.keys import non_null_words, words_and_nulls
 from mppsim.filters.sizing import REMOTE_KEYS
@@ -27,6 +29,13 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 2**15, 2**21
 _PROBE_ROWS_PER_KEY_BETWEEN_SAMPLES = 4
 # Probe keys count as sorted if fewer than one in this many is smaller than the key before it.
 _ROWS_PER_DESCENT = 256
+
+
+class _StoredIntegers(Fetchable, Protocol):
+    bounds: Bounds
+    nulls: object | None
+
+    def select(self, members: Members, rows: Rows | slice) -> Rows: ...
 
 
 class Consumer:
@@ -141,19 +150,18 @@ class Consumer:
 
     def _probe_ordinal(self, filter: Filter, batch: Batch) -> Rows | None:
         if self._key_column is not None:
-            column, chosen = batch.unfetched(self._key_column)
+            source, chosen = batch.source(self._key_column)
         else:
-            column, chosen = self._keys(batch)[0], slice(0, batch.rows)
+            source, chosen = self._keys(batch)[0], slice(0, batch.rows)
+        column = cast(Vector | _StoredIntegers, source)
         if column.bounds is not None and filter.contains_all(*column.bounds):
             return None
-        if column.nulls is None:
-            # On consecutive rows, two vectorized comparisons beat a lookup.
-            may_look_up = not (isinstance(filter, MinMax) and isinstance(chosen, slice))
-        else:
-            may_look_up = not self._spec.null_safe  # a lookup drops the NULLs
-        if may_look_up and filter.dense_set:
-            return filter.dense_set.select(column, chosen)
-        return rows_where(self._passes(filter, [column.take(chosen)]))
+        members = filter.members
+        if members is None or (self._spec.null_safe and column.nulls is not None):
+            return rows_where(self._passes(filter, [column.take(chosen)]))
+        if isinstance(column, Vector):
+            return members.select(column.take(chosen))
+        return column.select(members, chosen)
 
     def _passes(self, filter: Filter, vectors: list[Vector]) -> np.ndarray:
         spec = self._spec

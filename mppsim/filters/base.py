@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from mppsim.columns.dense_set import DenseSet
+from mppsim.columns.dense_set import Members
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 WORD_BYTES = 8
@@ -87,8 +87,8 @@ class Filter:
         raise NotImplementedError
 
     @cached_property
-    def dense_set(self) -> DenseSet | None:
-        """The words that pass, if they can be had as a bitmap, which is the quickest to probe.
+    def members(self) -> Members | None:
+        """The words that pass, if they can be had as a range or a bitmap, the quickest to probe.
 
         Never for a bloom filter: the cost of probing one is among the things under study.
         """

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mppsim.columns.dense_set import MOST_BYTES_TO_SELECT, DenseSet, count_bits, set_bits
+from mppsim.columns.dense_set import DenseSet, Members, Span, count_bits, set_bits
 from mppsim.columns.rows import gather, rows_where
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape
 from mppsim.filters.bloom import BlockedBloom
@@ -61,10 +61,8 @@ class MinMax(Filter):
         return passes
 
     @cached_property
-    def dense_set(self) -> DenseSet | None:
-        census = self.shape.census
-        is_narrow = census.span <= MOST_BYTES_TO_SELECT
-        return DenseSet.full(census.low, census.span) if is_narrow else None
+    def members(self) -> Members:
+        return Span(self.shape.census.low, self.shape.census.high)
 
     def contains_all(self, low: int, high: int) -> bool:
         return self.shape.census.low <= low and high <= self.shape.census.high
@@ -100,10 +98,10 @@ class Bitmap(Filter):
         self.data[start : start + len(other.data)] |= other.data
 
     def may_contain(self, words: np.ndarray) -> np.ndarray:
-        return self.dense_set.contains(words)
+        return self.members.contains(words)
 
     @cached_property
-    def dense_set(self) -> DenseSet:
+    def members(self) -> DenseSet:
         return DenseSet(self.data, self._first)
 
     def may_overlap(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
@@ -167,8 +165,8 @@ class KeyList(Filter):
         return MinMax.of(census) if census.keys == census.span else self
 
     @cached_property
-    def dense_set(self) -> DenseSet | None:
-        return self.index.dense_set
+    def members(self) -> Members | None:
+        return self.index.members
 
     @cached_property
     def index(self) -> Filter:

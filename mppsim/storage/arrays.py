@@ -1,8 +1,11 @@
 """The forms of a stored array. Each gives any of its rows without decoding the others."""
 
+from collections.abc import Callable
+
 import msgspec
 import numpy as np
 
+from mppsim.columns.masks import SET_COUNTS, Mask, bits_from, empty_mask
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.kernels.intrinsics import count_ones
 from mppsim.kernels.jit import kernel
@@ -10,8 +13,8 @@ from mppsim.storage.bit_packing import MOST_BITS, Packed
 
 # A plain array is read in place, so packing must leave at most this share of its bits.
 _MOST_PACKED_SHARE = 0.8
-# Expanding short runs takes twice as long as unpacking, so it must save this many bits a row.
-_BITS_SAVED_BY_RUNS = 9
+# Expanding short runs takes twice as long as unpacking, though filtering them takes half as long.
+_BITS_SAVED_BY_RUNS = 6  # a row, at least
 # Runs of at least this length expand as quickly as anything unpacks.
 _LONG_RUN = 512
 _RUN_BITS_PER_ROW = 1.5  # for `Runs.starts` and `Runs.before`
@@ -23,6 +26,20 @@ _STARTS_SO_FAR = (
     .view(np.uint64)
     .reshape(-1)
 )
+
+
+def _deposits() -> np.ndarray:
+    """At `256 * places + bits`: the lowest of `bits`, moved to where `places` has its set bits."""
+    places, bits = np.divmod(np.arange(256 * 256), 256)
+    moved = np.zeros_like(bits)
+    for place in range(8):
+        is_set = places >> place & 1
+        moved |= (bits & is_set) << place
+        bits >>= is_set
+    return moved.astype(np.uint8)
+
+
+_DEPOSITS = _deposits()
 
 
 class Plain(msgspec.Struct, tag="plain"):
@@ -63,10 +80,21 @@ class Runs(msgspec.Struct, tag="runs"):
             _runs_at(self.starts, self.before, rows, runs)
             return self.values.take(runs)
         first, stop = rows.start // 64, -(-rows.stop // 64)
-        values = self.values.take(slice(self.before.item(first), self.before.item(stop) + 1))
+        values = self._values_in(first, stop)
         out = np.empty(64 * (stop - first), values.dtype)
         _expand(self.starts[first:stop], values, out)
         return out[rows.start - 64 * first : rows.stop - 64 * first]
+
+    def mask(self, test: Callable[[np.ndarray], Mask], rows: slice) -> Mask:
+        """Tests each run once. The rows start at a multiple of 64."""
+        first, stop = rows.start // 64, -(-rows.stop // 64)
+        mask = empty_mask(rows.stop - rows.start)
+        _expand_mask(self.starts[first:stop], test(self._values_in(first, stop)), mask)
+        return mask
+
+    def _values_in(self, first_word: int, stop_word: int) -> np.ndarray:
+        runs = slice(self.before.item(first_word), self.before.item(stop_word) + 1)
+        return self.values.take(runs)
 
 
 StoredArray = Plain | Packed | Runs | RowNumbers
@@ -114,3 +142,21 @@ def _expand(starts: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
                 step = (counts >> np.uint64(8 * row)) & np.uint64(255)
                 out[np.uint64(64 * word + 8 * byte + row)] = values[run + step]
             run += counts >> np.uint64(56)
+
+
+@kernel
+def _expand_mask(starts: np.ndarray, by_run: Mask, by_row: Mask) -> None:
+    """Mark the rows at which the outcome flips; a running XOR then gives each row its outcome."""
+    run, one = np.uint64(0), np.uint64(1)
+    for word in range(len(starts)):
+        outcomes, places = bits_from(by_run, run), starts[word]
+        flips, bits = outcomes ^ bits_from(by_run, run + one), outcomes & one
+        for step in range(8):
+            byte = (places >> np.uint64(8 * step)) & np.uint64(255)
+            moved = _DEPOSITS[byte << np.uint64(8) | flips & np.uint64(255)]
+            bits ^= np.uint64(moved) << np.uint64(8 * step)
+            flips >>= np.uint64(SET_COUNTS[byte])
+        for step in range(6):
+            bits ^= bits << np.uint64(1 << step)
+        by_row[word] = bits
+        run += count_ones(places)

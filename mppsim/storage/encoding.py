@@ -3,12 +3,14 @@
 import msgspec
 import numpy as np
 
+from mppsim.columns.dense_set import Members
+from mppsim.columns.masks import rows_in
 from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import Rows
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.kernels.jit import kernel
-from mppsim.storage.arrays import Plain, RowNumbers, StoredArray, store_integers
+from mppsim.storage.arrays import Plain, RowNumbers, Runs, StoredArray, store_integers
 from mppsim.storage.bit_packing import Packed
 from mppsim.storage.words import Words
 from mppsim.values.text import as_dictionary, pool_of
@@ -40,6 +42,19 @@ class StoredVector(msgspec.Struct, tag="vector"):
     def take(self, rows: Rows | slice) -> Vector:
         nulls = self.nulls and self.nulls.take(rows)
         return Vector(self.values.take(rows), nulls, self.scale, self.pool, self.bounds)
+
+    def select(self, members: Members, rows: Rows | slice) -> Rows:
+        """As `members.select` of those rows, without expanding runs or NULL flags."""
+        if not isinstance(rows, slice) or rows.start % 64:
+            return members.select(self.take(rows))
+        if isinstance(self.values, Runs):
+            mask = self.values.mask(lambda values: members.mask(values, self.bounds), rows)
+        else:
+            mask = members.mask(self.values.take(rows), self.bounds)
+        if self.nulls:
+            nulls = self.nulls.data.view(np.uint64)[rows.start // 64 :][: len(mask)]
+            mask[: len(nulls)] &= ~nulls
+        return rows_in(mask, rows.stop - rows.start)
 
 
 StoredColumn = StoredVector | Words

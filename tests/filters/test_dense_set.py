@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from mppsim.columns.dense_set import DenseSet
+from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.filters.building import census_of
 from mppsim.filters.exact import Bitmap, MinMax
+from mppsim.storage.encoding import encode
 
 ROWS = 1003
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
@@ -14,11 +16,11 @@ LOWEST, HIGHEST = -(2**63), 2**63 - 1
 
 def bitmap(keys):
     words = np.array(keys)
-    return Bitmap.build(Bitmap.shape_for(census_of(words)), [words]).dense_set
+    return Bitmap.build(Bitmap.shape_for(census_of(words)), [words]).members
 
 
 def whole_range(keys):
-    return MinMax.of(census_of(np.array(keys))).dense_set
+    return MinMax.of(census_of(np.array(keys))).members
 
 
 def listed(keys):
@@ -43,10 +45,26 @@ def test_finds_the_rows_that_have_a_key(make, dtype, keys, others, has_nulls):
     values = random.choice(np.array(keys + others, dtype), ROWS)
     nulls = random.random(ROWS) < 0.3 if has_nulls else None
     members, is_member = make(keys), np.array([value in keys for value in values.tolist()])
-    assert np.array_equal(members.contains(values), is_member)
-    assert members.count(values) == is_member.sum()
+    if isinstance(members, DenseSet):
+        assert np.array_equal(members.contains(values), is_member)
+        assert members.count(values) == is_member.sum()
     passes = is_member & ~nulls if has_nulls else is_member
-    scattered = random.integers(0, ROWS, 501).astype(np.uint32)
-    for chosen in (slice(0, ROWS), slice(5, 10), slice(3, 803), scattered):
-        selected = members.select(Vector(values, nulls), chosen)
-        assert np.array_equal(selected, np.flatnonzero(passes[chosen]))
+    for bounds in (None, (int(values.min()), int(values.max()))):
+        selected = members.select(Vector(values, nulls, bounds=bounds))
+        assert np.array_equal(selected, np.flatnonzero(passes))
+
+
+@pytest.mark.parametrize("has_nulls", [False, True])
+@pytest.mark.parametrize("run", [1, 3, 40, 700])
+@pytest.mark.parametrize("span", [100, 3000, 200_000])
+def test_selects_from_a_stored_column(span, run, has_nulls):
+    random, rows = np.random.default_rng(span + run), 40_001
+    values = random.integers(-50, span, rows)[np.cumsum(random.random(rows) < 1 / run) - 1]
+    nulls = random.random(rows) < 0.3 if has_nulls else None
+    column, _ = encode(Vector(values, nulls), BIGINT, span)
+    middle = np.arange(span // 3, span // 2)
+    for make, keys in ((bitmap, middle[::3]), (listed, middle[::2]), (whole_range, middle)):
+        members, passes = make(keys), np.isin(values, keys) & (nulls is None or ~nulls)
+        scattered = random.integers(0, rows, 501).astype(np.uint32)
+        for chosen in (slice(0, rows), slice(8192, 8192 + 640), slice(3, 803), scattered):
+            assert np.array_equal(column.select(members, chosen), np.flatnonzero(passes[chosen]))

@@ -6,12 +6,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 import psutil
 
+from mppsim.cluster.progress import activity
 from mppsim.dispatcher.hosting.environment import server_environment
 from mppsim.errors import SqlError, SqlState
 from mppsim.storage.directory import ClusterState, DataDirectory
@@ -62,9 +63,18 @@ def start_coordinator(
 
 def _await_ready(process: subprocess.Popen[bytes]) -> None:
     assert process.stdout is not None
-    with process.stdout:
-        line = process.stdout.readline()
-    report = json.loads(line) if line else {"error": "the coordinator exited while starting"}
+    report = {"error": "the coordinator exited while starting"}
+    with process.stdout, ExitStack() as display:
+        advance = None
+        for message in map(json.loads, process.stdout):
+            if (news := message.get("migration")) is None:
+                report = message
+                break
+            if isinstance(news, str):
+                print(f"NOTICE:  {news}", file=sys.stderr)
+                advance = advance or display.enter_context(activity("Migrating", "files"))
+            elif advance:
+                advance(news)
     if "error" in report:
         state = SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE
         raise SqlError(state, report["error"], detail=report.get("detail"), hint=report.get("hint"))

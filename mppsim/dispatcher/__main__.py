@@ -52,6 +52,7 @@ def main() -> int:
                 # Imported only now, so that the fork server loads numba at the same time as we do.
                 from mppsim.dispatcher.coordinator import Coordinator
                 from mppsim.dispatcher.frontend.client import serve
+                from mppsim.dispatcher.running.migration import migrate
 
                 coordinator = Coordinator(
                     cleanup,
@@ -65,6 +66,10 @@ def main() -> int:
                     arguments.throwaway,
                     arguments.memory,
                 )
+                for news in migrate(coordinator.catalog, coordinator.gangs, coordinator.janitor):
+                    if isinstance(news, str):
+                        print(news, file=sys.stderr)  # the server log
+                    print(json.dumps({"migration": news}), file=answer, flush=True)
             except (SqlError, OSError) as error:
                 more = {part: getattr(error, part, None) for part in ("detail", "hint")}
                 print(json.dumps({"error": str(error), **more}), file=answer)

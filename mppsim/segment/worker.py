@@ -31,6 +31,7 @@ from mppsim.wire.messages import (
     Failure,
     Load,
     LogLine,
+    Migrate,
     Report,
     Request,
     Summarize,
@@ -105,6 +106,8 @@ class Worker:
             case Summarize():
                 summary = self.store.summarize(request.files, request.types)
                 return Report(summary=encode(summary) if summary else None)
+            case Migrate():
+                return Report(added=[self.store.migrate(request.file, request.types)])
             case Discard():
                 self.store.discard(request.names)
                 return Report()

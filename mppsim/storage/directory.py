@@ -155,11 +155,11 @@ class DataDirectory:
                 )
             return None
         manifest = _read(self._manifest, Manifest)
-        if manifest.format != FORMAT:
+        if not 1 <= manifest.format <= FORMAT:
             raise SqlError(
                 SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,
                 f'data directory "{self.path}" has format {manifest.format}, '
-                f"but this mppsim reads format {FORMAT}",
+                f"but this mppsim reads formats 1 to {FORMAT}",
                 hint="Upgrade mppsim.",
             )
         return manifest
@@ -191,9 +191,13 @@ class DataDirectory:
                     path.rmdir()
 
     def claim(self, segments: int) -> None:
-        """Make the locked directory a data directory, unless it is one."""
-        if self.manifest() is None:
+        """Make the locked directory a data directory of today's format.
+
+        An older one is marked before its files are migrated, so that older releases refuse it.
+        """
+        if (manifest := self.manifest()) is None:
             self.path.chmod(0o700)
+        if manifest is None or manifest.format < FORMAT:
             write_atomically(self._manifest, msgspec.json.encode(Manifest(FORMAT, segments)))
         if not self._password.exists():
             write_atomically(self._password, secrets.token_hex(16).encode())

@@ -17,8 +17,9 @@ from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, write_failure
 from mppsim.plan.tables import FileEntry
+from mppsim.storage import format1
 from mppsim.storage.directory import sync_directory
-from mppsim.storage.encoding import encode
+from mppsim.storage.encoding import StoredColumn, Zones, encode
 from mppsim.storage.summary import Summary, merge, summarize
 from mppsim.storage.table_file import SUFFIX, MappedFile, write_file
 
@@ -51,7 +52,8 @@ class Store:
 
     def map(self, entry: FileEntry) -> MappedFile:
         """A new mapping. Damage found through it also ends the trust in the shared one."""
-        return MappedFile(self.path / entry.name, entry, lambda: self._mapped.pop(entry.name, None))
+        kind = format1.Format1File if entry.name.endswith(format1.SUFFIX) else MappedFile
+        return kind(self.path / entry.name, entry, lambda: self._mapped.pop(entry.name, None))
 
     def is_small(self, entry: FileEntry) -> bool:
         return self.open(entry).decoded_bytes < self.file_bytes // 8
@@ -65,7 +67,24 @@ class Store:
                     path.unlink()
 
     def keep_only(self, names: Collection[str]) -> None:
-        self.discard([path.name for path in self.path.glob(f"*{SUFFIX}") if path.name not in names])
+        files = [path for path in self.path.iterdir() if path.suffix in (SUFFIX, format1.SUFFIX)]
+        self.discard([path.name for path in files if path.name not in names])
+
+    def migrate(self, entry: FileEntry, types: Sequence[SqlType]) -> FileEntry:
+        """Copy a file of format 1 into today's format, a column at a time."""
+        old, path = self.map(entry), (self.path / entry.name).with_suffix(SUFFIX)
+
+        def columns() -> Iterator[tuple[StoredColumn, Zones | None]]:
+            for position, type in enumerate(types):
+                vector = old.column(position).take(slice(0, old.rows))
+                has_dictionary = vector.pool is not None and vector.pool.distinct
+                yield encode(vector, type, distinct=0 if has_dictionary else old.rows)
+            old.verify_again()
+
+        with _writing(path):
+            new = write_file(path, old.rows, old.decoded_bytes, columns())
+            sync_directory(self.path)
+        return replace(new, partition=entry.partition)
 
     def summarize(self, entries: Sequence[FileEntry], types: Sequence[SqlType]) -> Summary | None:
         summaries: list[Summary] = []
@@ -161,9 +180,11 @@ class TableWriter:
 def _writing(path: Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except (OSError, SqlError) as error:
         with suppress(OSError):
             path.unlink()
+        if isinstance(error, SqlError):
+            raise
         message = f'could not write file "{path}": {error.strerror}'
         raise SqlError(write_failure(error), message) from None
 

@@ -122,6 +122,9 @@ class MappedFile:
                 self._bytes = buffer_values(source.read_buffer(), np.uint8)
         except OSError as error:
             raise self._damaged() from error
+        self._read_footer(entry)
+
+    def _read_footer(self, entry: FileEntry) -> None:
         size = int.from_bytes(self._bytes[-_SIZE_BYTES:].data, "little")
         encoded = self._bytes[:-_SIZE_BYTES][-size:]
         if not 0 < size == len(encoded) or google_crc32c.extend(0, encoded) != entry.checksum:

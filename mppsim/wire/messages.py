@@ -75,11 +75,16 @@ class Summarize(msgspec.Struct, tag=True):
     types: list[SqlType]
 
 
+class Migrate(msgspec.Struct, tag=True):
+    file: FileEntry  # of an older format
+    types: list[SqlType]
+
+
 class Discard(msgspec.Struct, tag=True):
     names: list[str]  # "PREFIX-*" stands for all files of one write
 
 
-Request = Execute | Summarize | Discard | Order
+Request = Execute | Summarize | Migrate | Discard | Order
 
 
 class Failure(msgspec.Struct):

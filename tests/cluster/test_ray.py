@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ from mppsim.files.generated import write_tpc
 from mppsim.plan.manifest import TpcTable
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from tests.support.loopback_ray import loopback_ray
+from tests.support.old_directories import unpack
 
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed")
 
@@ -125,6 +127,16 @@ class TestRunning:
         report = " ".join((tmp_path / "framing.md").read_text().split())
         assert "on 2 Ray nodes" in report and "the throttled link" not in report
 
+    def test_files_of_format_1_are_migrated_on_their_nodes(self, ray, tmp_path):
+        unpack("format1", tmp_path)
+        nodes = ["alpha", "beta"]
+        (tmp_path / "ray.json").write_text(json.dumps({"cluster": "old", "nodes": nodes}))
+        for content, node in enumerate(nodes):
+            shutil.move(tmp_path / f"seg{content}", ray.data / node / "old" / f"seg{content}")
+        with Cluster(ray=ray.address, data_dir=tmp_path) as db:
+            assert db.sql("SELECT sum(id) FROM old.everything")[0][0].as_py() == 300
+        assert {path.suffix for path in ray.data.glob("*/old/*/tables/*")} == {".table"}
+
     def test_killed_segment_comes_back(self, db):
         before = db.state.segments[1]
         os.kill(before.pid, signal.SIGKILL)
@@ -169,7 +181,7 @@ def test_lost_node_is_named_and_its_data_outlives_ray(tmp_path):
             assert total(db) == 500_500
             assert [segment.node for segment in db.state.segments] == ["omega", "beta"]
         next(nodes.glob("beta/**/*.table")).unlink()
-        with pytest.raises(SqlError, match=r'segment 1 on node "beta" .*arrow" is missing'):
+        with pytest.raises(SqlError, match=r'segment 1 on node "beta" .*table" is missing'):
             Cluster(ray=ray.address, data_dir=data)
 
 

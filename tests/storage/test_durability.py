@@ -93,8 +93,8 @@ def test_a_lost_catalog_does_not_take_the_table_files_with_it(directory):
 
 
 def test_a_newer_format_is_refused(directory):
-    (directory / "mppsim.json").write_text(json.dumps({"format": 2, "segments": 2}))
-    with pytest.raises(SqlError, match="has format 2"):
+    (directory / "mppsim.json").write_text(json.dumps({"format": 3, "segments": 2}))
+    with pytest.raises(SqlError, match="has format 3"):
         mppsim.Cluster(data_dir=directory)
 
 

@@ -7,4 +7,5 @@ stops reading, the rest can go to a `spool`. `attachments` are other databases t
 
 The rows come back as a `result`, which `cursors` can pause; `session_objects` keeps both cursors
 and prepared statements by name. The `janitor` has segments remove the files that nobody can read.
+At the start, `migration` has them rewrite the files of an older format.
 """

@@ -6,7 +6,7 @@ from mppsim.columns import dense_set
 from mppsim.columns.types import Kind
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, Expression, conjuncts, walk
+from mppsim.plan.expressions import Call, Expression, calls_in, conjuncts
 from mppsim.plan.nodes import MotionKind, Node
 from mppsim.plan.tree import inputs
 from mppsim.prices import prices_for
@@ -47,6 +47,7 @@ class Costs:
         # To make a joined row, and for the next node to take it in.
         self.pair = prices.fetch_match + prices.output_row + prices.group_row
         self._remote_byte = prices.move_byte + prices.link_byte * self.remote_share
+        self._tables: dict[float, tuple[float, float]] = {}  # by rows: to build, and for a lookup
 
     def redistribute(self, rows: float, width: float) -> float:
         row = self.prices.move_row + width * self._remote_byte
@@ -61,8 +62,11 @@ class Costs:
     def join(self, probe_rows: float, build_rows: float, copies_build: bool) -> float:
         """`copies_build`: every segment builds a table of all the rows."""
         table_rows = build_rows if copies_build else build_rows / self.segments
-        probing = probe_rows * self.prices.probe_table(table_rows) / self.segments
-        return table_rows * self.prices.build_table(table_rows) + probing
+        if table_rows not in self._tables:
+            building = table_rows * self.prices.build_table(table_rows)
+            self._tables[table_rows] = building, self.prices.probe_table(table_rows)
+        building, probe_row = self._tables[table_rows]
+        return building + probe_rows * probe_row / self.segments
 
     def listing(self, rows: float) -> float:
         """For one process to sort rows into a list for each key, and number the lists' ends."""
@@ -84,12 +88,14 @@ class Costs:
         """To test one row. Later conjuncts see fewer rows, so they count half as much each."""
         ns, prices = 0.0, self.prices
         for part in reversed(conjuncts(condition)):
-            calls = [call for call in walk(part) if type(call) is Call and call.args]
-            on_text = [c for c in calls if _reads_text(c, estimator)]
-            # Dividing numerics takes about as long as a function of text.
-            divides = [c for c in calls if c.function == "/" and c.type.kind is Kind.NUMERIC]
-            slow = len(on_text) + len(divides)
-            ns = ns / 2 + prices.scan_row * len(calls) + prices.text_function * slow
+            calls = slow = 0
+            for call in calls_in(part):
+                if call.args:
+                    calls += 1
+                    # Dividing numerics takes about as long as a function of text.
+                    divides = call.function == "/" and call.type.kind is Kind.NUMERIC
+                    slow += divides or _reads_text(call, estimator)
+            ns = ns / 2 + prices.scan_row * calls + prices.text_function * slow
         return ns
 
     def rank_of_test(self, passing: float, ns: float) -> float:
@@ -107,16 +113,16 @@ class Costs:
         if type(node) is n.Join:
             return self.join(node.left.rows, node.right.rows, copies_build=False)
         if type(node) is n.Motion:
-            formulas = {MotionKind.GATHER: self.gather, MotionKind.BROADCAST: self.broadcast}
-            formula = formulas.get(node.kind, self.redistribute)
-            return formula(node.rows, estimator.width(node.columns))
+            formula = _MOTION_COSTS.get(node.kind, Costs.redistribute)
+            return formula(self, node.rows, estimator.width(node.columns))
         if type(node) is n.Scan:
             rows = estimator.table_rows(node)
             row = prices.scan_row + self.condition(node.condition, estimator)
         else:
-            rows = max([child.rows for child in inputs(node)], default=node.rows)
+            below = inputs(node) or (node,)
+            rows = below[0].rows if len(below) == 1 else max([each.rows for each in below])
             row = prices.group_row if type(node) is n.Aggregate else prices.output_row
-            row = prices.sort_row if isinstance(node, n.Sort | n.Window) else row
+            row = prices.sort_row if type(node) in (n.Sort, n.Window) else row
         return prices.node + rows * row / self.segments
 
     def rows_after_filter(self, probe_rows: float, joined_rows: float) -> float:
@@ -124,4 +130,8 @@ class Costs:
         if not self.counts_on_filters:
             return probe_rows
         # A filter is not free, and its estimate may be wrong: count a little for every row.
-        return min(probe_rows, joined_rows + 0.1 * probe_rows)
+        rows = joined_rows + 0.1 * probe_rows
+        return rows if rows < probe_rows else probe_rows
+
+
+_MOTION_COSTS = {MotionKind.GATHER: Costs.gather, MotionKind.BROADCAST: Costs.broadcast}

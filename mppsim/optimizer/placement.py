@@ -1,8 +1,9 @@
 """Where the rows of a node are."""
 
 from collections.abc import Callable, Sequence
-from enum import Enum, auto
-from typing import NamedTuple
+from enum import IntEnum, auto
+
+import msgspec
 
 from mppsim.optimizer.memo import NodeMemo
 from mppsim.plan import nodes as n
@@ -10,10 +11,12 @@ from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.nodes import JoinKind, MotionKind, Node, Site
 from mppsim.plan.tables import SEGMENT_ID, Catalog, Policy
-from mppsim.plan.tree import expressions_of
+from mppsim.plan.tree import RIGHT_ONLY, expressions_of
 
 
-class Where(Enum):
+class Where(IntEnum):
+    """A node runs where the first of its inputs in this order does."""
+
     SPREAD = auto()  # each row on one segment
     REPLICATED = auto()  # every row on every segment
     ANY_ONE_SEGMENT = auto()  # as REPLICATED, but the copies could differ: only one may be made
@@ -21,6 +24,7 @@ class Where(Enum):
     ANYWHERE = auto()  # any process can compute all the rows
 
 
+_COPIED = (Where.REPLICATED, Where.ANYWHERE)
 _SITES = {
     Where.SPREAD: Site.SEGMENTS,
     Where.REPLICATED: Site.ONE_SEGMENT,
@@ -30,7 +34,7 @@ _SITES = {
 }
 
 
-class Placement(NamedTuple):
+class Placement(msgspec.Struct, frozen=True):
     where: Where
     # If rows were spread by hashing: for each part of the key, expressions that all equal it.
     key: tuple[frozenset[Expression], ...] = ()
@@ -38,7 +42,7 @@ class Placement(NamedTuple):
     @property
     def is_copied(self) -> bool:
         """Whether every segment can have all the rows without a motion."""
-        return self.where is Where.REPLICATED or self.where is Where.ANYWHERE
+        return self.where in _COPIED
 
     @property
     def is_on_segments(self) -> bool:
@@ -53,10 +57,12 @@ class Placement(NamedTuple):
         """Which of the expressions, in which order, placed the rows. Empty unless some did."""
         route = []
         for equal in self.key:
-            at = next((at for at, each in enumerate(expressions) if each in equal), None)
-            if at is None:
+            for at, each in enumerate(expressions):
+                if each in equal:
+                    route.append(at)
+                    break
+            else:
                 return ()
-            route.append(at)
         return tuple(route)
 
     def is_hashed_by(self, key: Sequence[Expression]) -> bool:
@@ -68,6 +74,7 @@ REPLICATED = Placement(Where.REPLICATED)
 COORDINATOR = Placement(Where.COORDINATOR)
 ANYWHERE = Placement(Where.ANYWHERE)
 _ANY_ONE_SEGMENT = Placement(Where.ANY_ONE_SEGMENT)
+_AFTER_MOTION = {MotionKind.GATHER: COORDINATOR, MotionKind.EXPLICIT: SPREAD}
 
 
 def hashed(key: Sequence[Expression]) -> Placement:
@@ -89,32 +96,29 @@ class Placements(NodeMemo[Placement]):
         return placement
 
     def _placement(self, node: Node) -> Placement:
-        match node:
-            case n.Scan():
-                return self._of_scan(node)
-            case n.Join():
-                return _of_join(node, self(node.left), self(node.right))
-            case n.Motion(kind=MotionKind.GATHER):
-                return COORDINATOR
-            case n.Motion(kind=MotionKind.REDISTRIBUTE):
+        if type(node) is n.Scan:
+            return self._of_scan(node)
+        if type(node) is n.Join:
+            return _of_join(node, self(node.left), self(node.right))
+        if type(node) is n.Motion:
+            if node.kind is MotionKind.REDISTRIBUTE:
                 return SPREAD if node.busy else hashed(node.keys)
-            case n.Motion():
-                return SPREAD if node.kind is MotionKind.EXPLICIT else REPLICATED
-            case n.Project():
-                return _renamed([self(node.input)], node.columns, [node.expressions])
-            case n.Aggregate():
-                return _renamed([self(node.input)], node.keys, [node.keys])
-            case n.Expand():
-                copies = [self(node.input)] * len(node.projections)
-                return _renamed(copies, node.columns, node.projections)
-            case n.Append():
-                return _renamed(list(map(self, node.inputs)), node.columns, node.sources)
-            case n.SharedScan():
-                return _renamed([self.shares[node.share]], node.columns, [node.sources])
-            case n.Values():
-                return ANYWHERE
-            case n.Series(split=True) | n.RemoteScan():
-                return SPREAD
+            return _AFTER_MOTION.get(node.kind, REPLICATED)
+        if type(node) is n.Project:
+            return _renamed([self(node.input)], node.columns, [node.expressions])
+        if type(node) is n.Aggregate:
+            return _renamed([self(node.input)], node.keys, [node.keys])
+        if type(node) is n.Expand:
+            copies = [self(node.input)] * len(node.projections)
+            return _renamed(copies, node.columns, node.projections)
+        if type(node) is n.Append:
+            return _renamed(list(map(self, node.inputs)), node.columns, node.sources)
+        if type(node) is n.SharedScan:
+            return _renamed([self.shares[node.share]], node.columns, [node.sources])
+        if type(node) is n.Values:
+            return ANYWHERE
+        if type(node) is n.RemoteScan or (type(node) is n.Series and node.split):
+            return SPREAD
         in_place: n.Series | n.Filter | n.Window | n.Sort | n.Limit | n.Auxiliary = node
         return self(in_place.input)
 
@@ -124,14 +128,9 @@ class Placements(NodeMemo[Placement]):
             return COORDINATOR
         if distribution.policy is Policy.REPLICATED:
             return _ANY_ONE_SEGMENT if SEGMENT_ID in scan.positions else REPLICATED
-        if not all(position in scan.positions for position in distribution.columns):
+        if not set(scan.positions).issuperset(distribution.columns):
             return SPREAD
         return hashed([scan.columns[scan.positions.index(at)] for at in distribution.columns])
-
-
-def _together(placements: Sequence[Placement]) -> Where:
-    """Where a node runs whose inputs are so placed: `Where` lists the more binding first."""
-    return min([placement.where for placement in placements], key=lambda where: where.value)
 
 
 def _renamed(
@@ -141,8 +140,8 @@ def _renamed(
 ) -> Placement:
     """Of a node that makes `columns` from each of `sources`, which are placed as given."""
     first = placements[0]
-    if not first.key or any(len(other.key) != len(first.key) for other in placements):
-        return Placement(_together(placements))
+    if not first.key or len({len(each.key) for each in placements}) > 1:
+        return Placement(min([each.where for each in placements]))
     key = []
     for part in range(len(first.key)):
         renamings = [
@@ -155,13 +154,12 @@ def _renamed(
 
 def _of_join(join: n.Join, left: Placement, right: Placement) -> Placement:
     """A side that may be padded with NULLs no longer tells where a row is."""
-    where = _together([left, right])
+    where = min(left.where, right.where)
     if where is not Where.SPREAD or join.kind is JoinKind.FULL:
         return Placement(where)
-    if join.kind in (JoinKind.RIGHT, JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI):
-        return Placement(where, right.key)
     if join.kind is not JoinKind.INNER:
-        return Placement(where, left.key)
+        keeps_right = join.kind is JoinKind.RIGHT or join.kind in RIGHT_ONLY
+        return Placement(where, right.key if keeps_right else left.key)
     key = left.key or right.key
     if len(left.key) == len(right.key) and all(map(_linked(join), left.key, right.key)):
         key = tuple(map(frozenset.union, left.key, right.key))

@@ -97,7 +97,9 @@ def _has_filters(query: Query, planning: Planning) -> bool:
 def _finished(node: Node, numbers: Iterator[int], planning: Planning) -> Node:
     """With a number and a cost on every node."""
     number = next(numbers)
-    children = [_finished(child, numbers, planning) for child in inputs(node)]
-    own_ns = planning.costs.of_node(node, planning.estimator)
-    cost = own_ns / 1e6 + sum([child.cost for child in children])
+    cost = planning.costs.of_node(node, planning.estimator) / 1e6
+    children = []
+    for child in inputs(node):
+        children.append(_finished(child, numbers, planning))
+        cost += children[-1].cost
     return replace(with_inputs(node, children), number=number, cost=cost)

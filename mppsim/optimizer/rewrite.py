@@ -83,15 +83,15 @@ def rewrite(query: Query, catalog: Catalog, env: Environment, check: Check | Non
     kinds = _kinds_in(query)
     if check is not None:
         verify(query, after="binding")
-    for rule in RULES:
-        if rule.needs and kinds.isdisjoint(rule.needs):
+    for apply, needs, adds_kinds in RULES:
+        if needs and kinds.isdisjoint(needs):
             continue
-        query = rule.apply(query, context)
-        if rule.adds_kinds:
+        query = apply(query, context)
+        if adds_kinds:
             kinds = _kinds_in(query)
         if check is not None:
-            verify(query, after=rule.apply.__name__)
-            check(query, rule.apply.__name__)
+            verify(query, after=apply.__name__)
+            check(query, apply.__name__)
     return query
 
 

@@ -1,7 +1,6 @@
 """Small constructors of nodes and expressions."""
 
-import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -35,13 +34,13 @@ def partition(items: Iterable[T], test: Callable[[T], bool]) -> tuple[list[T], l
 
 def map_trees(query: Query, change: Callable[[Node], Node]) -> Query:
     """Change the input of each step, then the root."""
-    before = tuple(replace(step, input=change(step.input)) for step in query.before)
-    return dataclasses.replace(query, before=before, root=change(query.root))
+    before = tuple([replace(step, input=change(step.input)) for step in query.before])
+    return replace(query, before=before, root=change(query.root))
 
 
-def map_nodes(query: Query, change: Callable[[Node], Node]) -> Query:
-    """Change every node, inputs first."""
-    return map_trees(query, lambda tree: bottom_up(tree, change))
+def map_nodes(query: Query, change: Callable[[Node], Node], kinds: Container[type] = ()) -> Query:
+    """As `bottom_up`, in every tree."""
+    return map_trees(query, lambda tree: bottom_up(tree, change, kinds))
 
 
 def all_nodes(query: Query) -> list[Node]:
@@ -62,7 +61,7 @@ def passed_through(columns: Iterable[Column]) -> dict[Column, Expression]:
 
 def extend(node: Node, values: Mapping[Column, Expression]) -> Node:
     """The node's columns and some more."""
-    if all(column == value for column, value in values.items()):
+    if list(values) == list(values.values()):
         return node
     return project(node, passed_through(outputs(node)) | dict(values))
 
@@ -72,8 +71,7 @@ def as_columns(
 ) -> tuple[Node, tuple[Column, ...]]:
     """The node, extended so that each expression is one of its columns."""
     named = {
-        value: value if isinstance(value, Column) else ids.column(value.type)
-        for value in expressions
+        value: value if type(value) is Column else ids.column(value.type) for value in expressions
     }
     extended = extend(node, {column: value for value, column in named.items()})
     return extended, tuple(named[value] for value in expressions)
@@ -96,13 +94,13 @@ def definitions(node: n.Project) -> dict[int, Expression]:
 
 def expose_order(node: Node) -> tuple[Node, tuple[n.SortKey, ...]]:
     """The order that the node's rows are in, if any, and the node made to return its keys."""
-    if isinstance(node, n.Sort):
+    if type(node) is n.Sort:
         return node, node.keys
     if not isinstance(node, (n.Project, n.Filter, n.Limit)):
         return node, ()
     below, order = expose_order(node.input)
     node = map_inputs(node, lambda _: below)
-    if order and isinstance(node, n.Project):
+    if order and type(node) is n.Project:
         return exposing(node, [key.column for key in order]), order
     return node, order
 
@@ -134,7 +132,8 @@ def only_if(condition: Expression, value: Expression) -> Expression:
 
 def join_conditions(join: n.Join) -> list[Expression]:
     """Everything that partners must meet, keys included."""
-    return [key.equality for key in join.keys] + conjuncts(join.condition)
+    conditions = conjuncts(join.condition)
+    return [key.equality for key in join.keys] + conditions if join.keys else conditions
 
 
 def possible_keys(condition: Expression) -> list[JoinKey]:

@@ -1,7 +1,7 @@
 """Typed scalar expressions. The binder has made every cast explicit."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TypeVar, final
 
@@ -13,7 +13,9 @@ from mppsim.plan.interrupts import check_interrupt
 T = TypeVar("T")
 
 
-class _Expression(msgspec.Struct, frozen=True, tag_field="form", array_like=True, cache_hash=True):
+class _Expression(
+    msgspec.Struct, frozen=True, tag_field="form", array_like=True, cache_hash=True, gc=False
+):
     pass
 
 
@@ -86,28 +88,51 @@ def walk(expression: Expression) -> Iterator[Expression]:
     while pending:
         current = pending.pop()
         if type(current) is Call:
-            pending.extend(reversed(current.args))
+            pending += current.args[::-1]
         elif type(current) is Column and current.id < 0:
             continue
         yield current
 
 
 def columns_in(*expressions: Expression) -> set[int]:
-    check_interrupt()
     found = set()
-    pending = list(expressions)
+    pending = [*expressions]
     while pending:
         current = pending.pop()
         if type(current) is Column:
             if current.id >= 0:
                 found.add(current.id)
         elif type(current) is Call:
-            pending.extend(current.args)
+            check_interrupt()
+            pending += current.args
     return found
 
 
+def calls_in(expression: Expression) -> list[Call]:
+    """Parents first."""
+    if type(expression) is not Call:
+        return []
+    check_interrupt()
+    calls = [expression]
+    for call in calls:
+        for arg in call.args:
+            if type(arg) is Call:
+                calls.append(arg)
+    return calls
+
+
+def calls_any(expression: Expression, functions: Container[str]) -> bool:
+    if type(expression) is not Call:
+        return False
+    check_interrupt()
+    for arg in expression.args:
+        if type(arg) is Call and calls_any(arg, functions):
+            return True
+    return expression.function in functions
+
+
 def parameters_in(*expressions: Expression) -> set[int]:
-    return {part.id for each in expressions for part in walk(each) if isinstance(part, Parameter)}
+    return {part.id for each in expressions for part in walk(each) if type(part) is Parameter}
 
 
 def rewrite(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
@@ -139,13 +164,18 @@ def predicate(function: str, *args: Expression) -> Call:
 
 
 def conjuncts(condition: Expression) -> list[Expression]:
-    if type(condition) is Call and condition.function == "and":
-        return [part for arg in condition.args for part in conjuncts(arg)]
-    return [] if condition == TRUE else [condition]
+    if type(condition) is not Call or condition.function != "and":
+        return [] if condition == TRUE else [condition]
+    parts = []
+    for arg in condition.args:
+        parts += conjuncts(arg)
+    return parts
 
 
 def conjunction(conditions: Iterable[Expression]) -> Expression:
-    parts = tuple(part for condition in conditions for part in conjuncts(condition))
+    parts = []
+    for condition in conditions:
+        parts += conjuncts(condition)
     if len(parts) > 1:
-        return Call("and", parts, BOOLEAN)
+        return Call("and", tuple(parts), BOOLEAN)
     return parts[0] if parts else TRUE

@@ -28,9 +28,10 @@ from mppsim.plan.expressions import (
     Constant,
     Expression,
     Parameter,
+    calls_any,
+    calls_in,
     has_more_parts,
     placeholder,
-    walk,
 )
 from mppsim.plan.signatures import SIGNATURES, Signature, best_signatures
 from mppsim.values.literals import time_unit
@@ -109,20 +110,16 @@ def resolve_call(name: str, args: Arguments) -> Expression:
 
 def is_volatile(expression: Expression) -> bool:
     """Whether two evaluations on the same row may differ."""
-    return any(isinstance(part, Call) and part.function in VOLATILE for part in walk(expression))
+    return calls_any(expression, VOLATILE)
 
 
 def needs_coordinator(expression: Expression) -> bool:
-    return type(expression) is Call and any(
-        type(part) is Call and part.function in ON_COORDINATOR for part in walk(expression)
-    )
+    return calls_any(expression, ON_COORDINATOR)
 
 
 def has_effect(expression: Expression) -> bool:
     """Whether it must be evaluated even if nothing reads its value, like pg_sleep."""
-    return type(expression) is Call and any(
-        type(part) is Call and part.function in _WITH_EFFECT for part in walk(expression)
-    )
+    return calls_any(expression, _WITH_EFFECT)
 
 
 def may_copy(operand: Expression) -> bool:
@@ -149,7 +146,7 @@ def computing_once(operands: Arguments, build: Callable[..., Expression]) -> Exp
 
 def can_fail(expression: Expression) -> bool:
     """Whether some row might raise an error, so that it must see only the rows it is meant for."""
-    return any(isinstance(part, Call) and not never_fails(part) for part in walk(expression))
+    return not all(map(never_fails, calls_in(expression)))
 
 
 def needs_guard(expression: Expression) -> bool:
@@ -158,8 +155,7 @@ def needs_guard(expression: Expression) -> bool:
     The year of an infinite time is an error too. That is too rare for plans to allow for, but
     `isfinite(d) AND extract(year FROM d) = 2020` must work.
     """
-    calls = (part for part in walk(expression) if isinstance(part, Call))
-    return any(call.function == "extract" or not never_fails(call) for call in calls)
+    return can_fail(expression) or calls_any(expression, ("extract",))
 
 
 def never_fails(call: Call) -> bool:
@@ -177,11 +173,11 @@ def never_fails(call: Call) -> bool:
     if function in ("+", "-", "*", "abs"):
         return call.type.scale is not None
     if function == "extract":
-        unit = first.value if isinstance(first, Constant) else None
+        unit = first.value if type(first) is Constant else None
         return unit in ("year", "quarter", "month", "day") and last.type.kind is not Kind.TIME
     if function == "substring" and len(call.args) == 2:
         return last.type.is_integer
-    if not isinstance(last, Constant):
+    if type(last) is not Constant:
         return False
     if function in _LIKES:
         return not str(last.value).endswith("\\")
@@ -230,12 +226,12 @@ def _scale(function: str, args: Arguments) -> int | None:
     """The scale of a numeric result, where it is the same for every row."""
     first, last = args[0], args[-1]
     if function == "extract":
-        unit = time_unit(str(first.value)) if isinstance(first, Constant) else "julian"
+        unit = time_unit(str(first.value)) if type(first) is Constant else "julian"
         if last.type.kind is Kind.DATE:
             return 0
         return None if unit == "julian" else _FIELD_SCALES.get(unit, 0)
     if function in ("round", "trunc") and len(args) == 2:
-        digits = last.value if isinstance(last, Constant) else None
+        digits = last.value if type(last) is Constant else None
         return max(digits, 0) if isinstance(digits, int) else None
     if function in ("round", "trunc", "ceil", "floor", "sign", "div", "factorial"):
         return 0
@@ -248,7 +244,7 @@ def _scale(function: str, args: Arguments) -> int | None:
 
 def _ignores_padding(function: str, pattern: Expression) -> bool:
     """Whether a pattern matches a char(n) with its trailing blanks just as it does without."""
-    text = str(pattern.value) if isinstance(pattern, Constant) else ""
+    text = str(pattern.value) if type(pattern) is Constant else ""
     is_open = text.endswith("%") and not text.rstrip("%").endswith((" ", "_", "\\"))
     return function in _LIKES and is_open
 

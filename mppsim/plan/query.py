@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
 from mppsim.columns.types import SqlType
 from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Node, SetParameters, Share
@@ -41,8 +43,7 @@ class Change:
     rules: RowRules = field(default_factory=RowRules)
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(msgspec.Struct, frozen=True):
     root: Node
     columns: tuple[Column, ...]  # of the result, in order; one may appear twice
     ids: ColumnIds

@@ -21,8 +21,8 @@ LEFT_ONLY = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 RIGHT_ONLY = frozenset({JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI})
 
 
-# Every pass calls the next functions for every node. They test `type(node) is`, because an
-# isinstance that fails takes six times as long for a Struct.
+# The planner tests `type(node) is`: for a Struct, an isinstance that fails takes six times as long,
+# and a class pattern in `match` ten times.
 
 
 def inputs(node: Node) -> tuple[Node, ...]:
@@ -48,10 +48,12 @@ def inputs_in_run_order(node: Node) -> tuple[Node, ...]:
 
 def with_inputs(node: Node, new: Sequence[Node]) -> Node:
     check_interrupt()
+    if type(node) is n.Join:
+        left, right = new
+        is_same = left is node.left and right is node.right
+        return node if is_same else replace(node, left=left, right=right)
     if not new or all(map(operator.is_, new, inputs(node))):
         return node
-    if type(node) is n.Join:
-        return replace(node, left=new[0], right=new[1])
     if type(node) is n.Append:
         return replace(node, inputs=tuple(new))
     if type(node) is n.Apply:
@@ -62,52 +64,59 @@ def with_inputs(node: Node, new: Sequence[Node]) -> Node:
 def map_inputs(node: Node, change: Callable[[Node], Node]) -> Node:
     if type(node) is n.Scan:
         return node
-    if type(node) is n.Project or type(node) is n.Filter:  # the commonest, so they get a shortcut
-        below = change(node.input)
-        return node if below is node.input else with_inputs(node, [below])
-    return with_inputs(node, [change(child) for child in inputs(node)])
+    if type(node) is n.Join:
+        return with_inputs(node, (change(node.left), change(node.right)))
+    old = inputs(node)
+    if len(old) != 1:
+        return with_inputs(node, [change(child) for child in old])
+    new = change(old[0])
+    return node if new is old[0] else with_inputs(node, (new,))
 
 
-def bottom_up(node: Node, change: Callable[[Node], Node]) -> Node:
+def bottom_up(node: Node, change: Callable[[Node], Node], kinds: Container[type] = ()) -> Node:
+    """Change each node of those kinds, or of any, after its inputs."""
+
     def visit(each: Node) -> Node:
-        return change(map_inputs(each, visit))
+        each = map_inputs(each, visit)
+        return change(each) if not kinds or type(each) in kinds else each
 
     return visit(node)
 
 
 def descendants(node: Node) -> Iterator[Node]:
     """The node and everything below it, parents first."""
+    check_interrupt()
     pending = [node]
     while pending:
-        check_interrupt()
         current = pending.pop()
         yield current
-        pending.extend(reversed(inputs(current)))
+        pending += inputs(current)[::-1]
 
 
 def outputs(node: Node) -> tuple[Column, ...]:
     """The columns that a node returns."""
-    match node:
-        case n.Scan() | n.Project() | n.Values() | n.Append() | n.Expand():
-            return node.columns
-        case n.SharedScan() | n.Motion() | n.RemoteScan():
-            return node.columns
-        case n.Join(needed=needed) if needed is not None:
-            return needed
-        case n.Join():
-            left = () if node.kind in RIGHT_ONLY else outputs(node.left)
-            right = () if node.kind in LEFT_ONLY else outputs(node.right)
-            return (*left, *right, *([node.mark] if node.mark else ()))
-        case n.Apply():
-            return outputs(node.input) + ((node.mark,) if node.mark else outputs(node.subquery))
-        case n.Aggregate():
-            return (*node.keys, *[call.column for call in node.calls])
-        case n.GroupingSets():
-            return (*node.outputs, node.set_number, *[call.column for call in node.calls])
-        case n.Window():
-            return (*outputs(node.input), *[call.column for call in node.calls])
-        case n.Series():
-            return (*outputs(node.input), node.column)
+    if type(node) is n.Join:
+        if node.needed is not None:
+            return node.needed
+        left = () if node.kind in RIGHT_ONLY else outputs(node.left)
+        right = () if node.kind in LEFT_ONLY else outputs(node.right)
+        return (*left, *right, node.mark) if node.mark else left + right
+    if type(node) is n.Scan or type(node) is n.Project or type(node) is n.Motion:
+        return node.columns
+    if type(node) is n.Aggregate:
+        return (*node.keys, *[call.column for call in node.calls])
+    if type(node) is n.SharedScan or type(node) is n.Append or type(node) is n.Expand:
+        return node.columns
+    if type(node) is n.Values or type(node) is n.RemoteScan:
+        return node.columns
+    if type(node) is n.Apply:
+        return outputs(node.input) + ((node.mark,) if node.mark else outputs(node.subquery))
+    if type(node) is n.GroupingSets:
+        return (*node.outputs, node.set_number, *[call.column for call in node.calls])
+    if type(node) is n.Window:
+        return (*outputs(node.input), *[call.column for call in node.calls])
+    if type(node) is n.Series:
+        return (*outputs(node.input), node.column)
     same_columns: n.Filter | n.Sort | n.Limit | n.FilterNode | n.StepRoot = node
     return outputs(same_columns.input)
 
@@ -117,7 +126,7 @@ def output_ids(node: Node) -> set[int]:
 
 
 def outputs_among(node: Node, ids: Container[int]) -> tuple[Column, ...]:
-    return tuple(dict.fromkeys([column for column in outputs(node) if column.id in ids]))
+    return tuple({column: None for column in outputs(node) if column.id in ids})
 
 
 def value_rows(node: Node) -> Sequence[Sequence[Expression]]:
@@ -186,9 +195,10 @@ def expressions_of(*holders: Node | n.AnyCall) -> list[Expression]:
     pending: list[Any] = list(holders)
     for item in pending:
         if type(item) is tuple:
-            pending.extend(item)
-        elif (fields := _READS.get(type(item))) is not None:
-            pending.extend([getattr(item, field) for field in fields])
+            pending += item
+        elif type(item) in _READS:
+            for field in _READS[type(item)]:
+                pending.append(getattr(item, field))
         elif item is not None:
             found.append(item)
     return found
@@ -205,23 +215,23 @@ def has_volatile(*trees: Node) -> bool:
 
 def map_expressions(node: Reader, change: Callable[[Expression], Expression]) -> Reader:
     """Change each of `expressions_of(node)`. A bare column, such as a sort key, must stay one."""
+    return _map_reads(node, change)
 
-    def visit(item: Any) -> Any:
-        if type(item) is tuple:
-            check_interrupt()
-            parts = tuple([visit(part) for part in item])
-            return item if parts == item else parts
-        fields = _READS.get(type(item))
-        if fields is None:
-            return item if item is None else change(item)
-        changed = {}
-        for field in fields:
-            old = getattr(item, field)
-            if (new := visit(old)) is not old:
-                changed[field] = new
-        return replace(item, **changed) if changed else item
 
-    return visit(node)
+def _map_reads(item: Any, change: Callable[[Expression], Expression]) -> Any:
+    if type(item) is tuple:
+        check_interrupt()
+        parts = []
+        for part in item:
+            parts.append(_map_reads(part, change))
+        return item if tuple(parts) == item else tuple(parts)
+    if type(item) not in _READS:
+        return item if item is None else change(item)
+    for field in _READS[type(item)]:
+        old = getattr(item, field)
+        if (new := _map_reads(old, change)) is not old:
+            item = replace(item, **{field: new})
+    return item
 
 
 def substitute_in(node: Reader, by_column: Mapping[int, Expression]) -> Reader:

@@ -20,27 +20,27 @@ Step = n.Apply | n.Series | n.Project
 
 def attach(node: Node, steps: Iterable[Step]) -> Node:
     for step in steps:
-        if isinstance(step, n.Project):
+        if type(step) is n.Project:
             node = extend(node, dict(zip(step.columns, step.expressions, strict=True)))
         else:
-            node = with_inputs(step, (node, step.subquery) if isinstance(step, n.Apply) else [node])
+            node = with_inputs(step, (node, step.subquery) if type(step) is n.Apply else [node])
     return node
 
 
 def step_inputs(step: Step) -> tuple[Expression, ...]:
     """The expressions that a step evaluates on its input."""
-    if isinstance(step, n.Project):
+    if type(step) is n.Project:
         return step.expressions
-    if isinstance(step, n.Series):
+    if type(step) is n.Series:
         return step.start, step.stop, step.step
     return step.condition, step.guard
 
 
 def map_step(step: Step, change: Callable[[Expression], Expression]) -> Step:
     """Change each of `step_inputs`."""
-    if isinstance(step, n.Project):
+    if type(step) is n.Project:
         return n.Project(step.input, step.columns, tuple(map(change, step.expressions)))
-    if isinstance(step, n.Series):
+    if type(step) is n.Series:
         bounds = change(step.start), change(step.stop), change(step.step)
         return n.Series(step.input, step.column, *bounds)
     condition, guard = change(step.condition), change(step.guard)
@@ -57,7 +57,7 @@ def project(
     """Compute `values`, each under an id of its own. `foreign` columns are not of `node`."""
     columns: dict[Column, None] = {}
     for value in values:
-        if isinstance(value, Column) and value not in columns and value.id not in foreign:
+        if type(value) is Column and value not in columns and value.id not in foreign:
             columns[value] = None
         else:
             columns[ids.column(value.type)] = None
@@ -109,7 +109,7 @@ class Computed:
         self.columns: dict[Expression, Column] = {}
 
     def column(self, value: Expression) -> Column:
-        if isinstance(value, Column) and value.id not in self.foreign:
+        if type(value) is Column and value.id not in self.foreign:
             return value
         if value not in self.columns:
             self.columns[value] = self.ids.column(value.type)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from mppsim.columns.hashing import value_words
 from mppsim.columns.types import Kind, SqlType
@@ -19,7 +20,7 @@ _COMPUTED_TEXT_BYTES = 16.0
 _HASHES_COMPARED = 128
 
 
-class Domain(NamedTuple):
+class Domain(Struct, frozen=True):
     """Rows are taken to be spread evenly over their domain; some of its values may not occur."""
 
     size: float
@@ -55,8 +56,7 @@ def column_domain(sample: ScanSample, column: Column) -> Domain:
     One year of a calendar table is a short range of its key, all of which a fact table may use.
     One weekday is spread over the whole range, most of which the fact table does not use.
     """
-    position = sample.positions[column.id]
-    stored = sample.statistics.column(position)
+    position, stored = sample.positions[column.id], sample.stored[column.id]
     size = max(stored.distinct, 1.0)
     whole = Domain(
         size,
@@ -80,13 +80,14 @@ def column_domain(sample: ScanSample, column: Column) -> Domain:
         return whole if occurring >= size else Domain(occurring, stored.width)
     if not (seen and column.type.is_ordinal) or stored.low is None or stored.high is None:
         return whole
-    low, high = float(vector.values.min()), float(vector.values.max())
+    values = vector.values
+    low, high = float(values[values.argmin()]), float(values[values.argmax()])  # quicker than min
     margin = 0.0 if sample.is_whole_table else (high - low) / (seen - 1)
     share = (high - low + 2 * margin + 1) / (stored.high - stored.low + 1)
     if share > 0.8:
         return whole
     size = max(1.0, size * share)
-    return whole._replace(size=size, low=low - margin, high=high + margin, sketch=None)
+    return replace(whole, size=size, low=low - margin, high=high + margin, sketch=None)
 
 
 def call_domain(call: Call, args: Sequence[Domain]) -> Domain:
@@ -96,7 +97,7 @@ def call_domain(call: Call, args: Sequence[Domain]) -> Domain:
         if call.type.kind is Kind.DATE and call.args[0].type.kind is not Kind.DATE:
             return _periods(call.type, args[0], "day")
         keeps_words = call.type.is_integer and call.args[0].type.is_integer
-        return args[0] if keeps_words else Domain(*args[0][:3])
+        return args[0] if keeps_words else Domain(args[0].size, args[0].width, args[0].null_share)
     if call.function == "case":
         return unknown_domain(call.type, sum(arm.size for arm in (*args[1::2], args[-1])))
     if call.function == "extract" and isinstance(field := call.args[0], Constant):

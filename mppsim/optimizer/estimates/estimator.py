@@ -64,7 +64,7 @@ class Estimator:
         """The node with `rows` set, given that its inputs have theirs."""
         self._learn_definitions(node)
         rows = min(max(self._rows(node), 1.0), _MOST_ROWS)
-        if isinstance(node, (n.Aggregate, n.Window)):
+        if type(node) is n.Aggregate or type(node) is n.Window:
             self._made_among.update({call.column.id: rows for call in node.calls})
             counts = [call.column.id for call in node.calls if call.function == "count"]
             self.counts.update(counts)
@@ -75,7 +75,7 @@ class Estimator:
         return replace(node, rows=rows)
 
     def width(self, columns: Iterable[Column]) -> float:
-        return sum([self._width(column) for column in columns])
+        return sum(map(self._width, columns))
 
     def selectivity(self, condition: Expression) -> float:
         return selectivity(condition, self.domain)
@@ -100,8 +100,7 @@ class Estimator:
         """Whether it is a stored column that repeats hardly any value in its table."""
         if type(value) is not Column or (sample := self._scanned.get(value.id)) is None:
             return False
-        stored = sample.statistics.column(sample.positions[value.id])
-        return stored.distinct >= _NEARLY_ALL * sample.statistics.rows
+        return sample.stored[value.id].distinct >= _NEARLY_ALL * sample.statistics.rows
 
     def is_computed(self, column: Column) -> bool:
         values = self._defined.get(column.id, ())
@@ -135,7 +134,7 @@ class Estimator:
         """Distinct values of a key among a node's rows."""
         if len(key) == 1:
             return self._distinct(node, key[0])
-        if isinstance(node, (n.Append, n.Expand)):
+        if type(node) is n.Append or type(node) is n.Expand:
             return min(node.rows, sum(self.groups(*branch) for branch in _branches(node, key)))
         by_table: dict[object, list[Expression]] = {}
         for part in key:
@@ -175,31 +174,33 @@ class Estimator:
                     self._defined.setdefault(column.id, values)
 
     def _rows(self, node: Node) -> float:
-        match node:
-            case n.Scan():
-                if not node.columns:
-                    return self.table_rows(node) * self.selectivity(node.condition)
-                return self._scan_rows(self._scanned[node.columns[0].id])
-            case n.Join():
-                return self._join_rows(node)
-            case n.Filter():
-                return node.input.rows * self.selectivity(node.condition)
-            case n.Aggregate():
-                return self.groups(node.input, node.keys) if node.keys else 1.0
-            case n.Values():
-                return len(node.values)
-            case n.RemoteScan():
-                return node.rows
-            case n.Series():
-                return node.input.rows * _series_length(node)
-            case n.Expand():
-                return node.input.rows * len(node.projections)
-            case n.Append():
-                return sum(branch.rows for branch in node.inputs)
-            case n.SharedScan():
-                return self._shares[node.share].rows
-            case n.Limit(count=Constant(value=int(count))) | n.Sort(limit=int(count)):
-                return min(node.input.rows, count)
+        if type(node) is n.Scan:
+            if not node.columns:
+                return self.table_rows(node) * self.selectivity(node.condition)
+            return self._scan_rows(self._scanned[node.columns[0].id])
+        if type(node) is n.Join:
+            return self._join_rows(node)
+        if type(node) is n.Filter:
+            return node.input.rows * self.selectivity(node.condition)
+        if type(node) is n.Aggregate:
+            return self.groups(node.input, node.keys) if node.keys else 1.0
+        if type(node) is n.Values:
+            return len(node.values)
+        if type(node) is n.RemoteScan:
+            return node.rows
+        if type(node) is n.Series:
+            return node.input.rows * _series_length(node)
+        if type(node) is n.Expand:
+            return node.input.rows * len(node.projections)
+        if type(node) is n.Append:
+            return sum(branch.rows for branch in node.inputs)
+        if type(node) is n.SharedScan:
+            return self._shares[node.share].rows
+        if type(node) is n.Sort and node.limit is not None:
+            return min(node.input.rows, node.limit)
+        if type(node) is n.Limit and type(node.count) is Constant:
+            count = node.count.value
+            return min(node.input.rows, count) if isinstance(count, int) else node.input.rows
         same_rows: n.Project | n.Window | n.Sort | n.Limit | n.Motion | n.Auxiliary = node
         return same_rows.input.rows
 
@@ -216,7 +217,7 @@ class Estimator:
         """A domain before the scan's condition narrowed it."""
         if type(part) is not Column:
             return self.domain(part)
-        stored = sample.statistics.column(sample.positions[part.id])
+        stored = sample.stored[part.id]
         return Domain(max(stored.distinct, 1.0), stored.width, stored.null_share)
 
     def _join_rows(self, join: n.Join) -> float:
@@ -249,8 +250,8 @@ class Estimator:
     def _width(self, column: Column) -> float:
         sample = self._scanned.get(column.id)
         if sample is not None:
-            width = sample.statistics.column(sample.positions[column.id]).width
-            is_coded = column.type.is_text and sample.statistics.rows <= _FEW_STRINGS
+            width = sample.stored[column.id].width
+            is_coded = sample.statistics.rows <= _FEW_STRINGS and column.type.is_text
             return min(width, _CODE_BYTES) if is_coded else width
         first = self._defined.get(column.id, (None,))[0]
         return self._width(first) if type(first) is Column else unknown_domain(column.type, 1).width
@@ -293,22 +294,21 @@ class Estimator:
         return min(size, math.prod([self._distinct(node, column) for column in columns]))
 
     def _column_distinct(self, node: Node, column: Column) -> float:
-        match node:
-            case n.Scan():
-                size, sample = self.domain(column).size, self._scanned[column.id]
-                rows = sample.statistics.rows * size / self._stored(sample, column).size
-                return thinned(size, rows, node.rows)
-            case n.Join():
-                return self._distinct_after_join(node, column)
-            case n.Project() if column.id in self._defined and column in node.columns:
-                return self._distinct(node.input, node.expressions[node.columns.index(column)])
-            case n.SharedScan():
-                return self._distinct(self._shares[node.share], self._defined[column.id][0])
-            case n.Append():
-                branches = zip(node.inputs, self._defined.get(column.id, ()), strict=False)
-                return sum(self._distinct(*branch) for branch in branches) or node.rows
-            case n.Values() | n.RemoteScan():
-                return node.rows
+        if type(node) is n.Scan:
+            size, sample = self.domain(column).size, self._scanned[column.id]
+            rows = sample.statistics.rows * size / max(sample.stored[column.id].distinct, 1.0)
+            return thinned(size, rows, node.rows)
+        if type(node) is n.Join:
+            return self._distinct_after_join(node, column)
+        if type(node) is n.Project and column.id in self._defined and column in node.columns:
+            return self._distinct(node.input, node.expressions[node.columns.index(column)])
+        if type(node) is n.SharedScan:
+            return self._distinct(self._shares[node.share], self._defined[column.id][0])
+        if type(node) is n.Append:
+            branches = zip(node.inputs, self._defined.get(column.id, ()), strict=False)
+            return sum(self._distinct(*branch) for branch in branches) or node.rows
+        if type(node) is n.Values or type(node) is n.RemoteScan:
+            return node.rows
         if column.id not in self.column_ids(node.input):
             return node.rows
         distinct = self._distinct(node.input, column)

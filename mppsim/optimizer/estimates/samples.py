@@ -18,14 +18,13 @@ from mppsim.plan.expressions import (
     Column,
     Expression,
     Parameter,
-    by_id,
     conjunction,
     conjuncts,
     walk,
 )
 from mppsim.plan.functions import VOLATILE
 from mppsim.plan.nodes import Scan
-from mppsim.plan.tables import TableStatistics
+from mppsim.plan.tables import ColumnStatistics, TableStatistics
 
 # The start of a sample is a sample too. The rest is read only if it leaves too few rows.
 _FIRST_LOOK_ROWS = 2048
@@ -39,7 +38,11 @@ class ScanSample:
     def __init__(self, scan: Scan, statistics: TableStatistics, env: Environment) -> None:
         self.table = scan.table
         self.statistics = statistics
-        self.positions = by_id(scan.columns, scan.positions)
+        self.positions: dict[int, int] = {}  # these two by column id
+        self.stored: dict[int, ColumnStatistics] = {}
+        for column, position in zip(scan.columns, scan.positions, strict=True):
+            self.positions[column.id] = position
+            self.stored[column.id] = statistics.column(position)
         self.tested: list[Expression] = []  # the conditions that `survivors` meet
         self.untested: list[Expression] = []
         self.survivors: Rows | None = None  # None if nothing was tested

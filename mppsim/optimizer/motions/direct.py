@@ -1,5 +1,7 @@
 """Direct dispatch: a statement whose rows all have one distribution key runs on one segment."""
 
+from itertools import islice
+
 from msgspec.structs import replace
 
 from mppsim.plan import nodes as n
@@ -16,14 +18,14 @@ from mppsim.plan.tables import Catalog, Policy
 from mppsim.plan.tree import descendants, has_volatile, inputs, with_inputs
 
 # On a segment that scans no row, these add nothing to the result.
-_NEEDING_ROWS = (n.Filter, n.Project, n.Aggregate, n.Expand, n.Window, n.Sort, n.Limit)
+_NEEDING_ROWS = {n.Filter, n.Project, n.Aggregate, n.Expand, n.Window, n.Sort, n.Limit}
 
 
 def dispatch_directly(plan: n.Plan, catalog: Catalog) -> n.Plan:
     """Applies to one table that is scanned and gathered, and to an INSERT of one row of values."""
     step, *later = plan.steps
-    others = [node for node in descendants(step.root) if not isinstance(node, _NEEDING_ROWS)]
-    match others:
+    others = (node for node in descendants(step.root) if type(node) not in _NEEDING_ROWS)
+    match list(islice(others, 4)):
         case [n.Motion(kind=n.MotionKind.GATHER), n.Scan() as scan] if not later:
             if key := _fixed_key(scan, catalog):
                 return replace(plan, steps=(n.Step(_from_one(step.root), step.site),), key=key)
@@ -54,15 +56,15 @@ def _fixed_key(scan: n.Scan, catalog: Catalog) -> tuple[Expression, ...]:
     fixed = {
         positions[column.id]: value
         for test in conjuncts(scan.condition)
-        if isinstance(test, Call) and test.function == "="
+        if type(test) is Call and test.function == "="
         for column, value in (test.args, test.args[::-1])
-        if isinstance(column, Column) and not columns_in(value) and not is_volatile(value)
+        if type(column) is Column and not columns_in(value) and not is_volatile(value)
     }
     is_whole = all(position in fixed for position in distribution.columns)
     return tuple(fixed[position] for position in distribution.columns) if is_whole else ()
 
 
 def _from_one(node: n.Node) -> n.Node:
-    if isinstance(node, n.Motion):
+    if type(node) is n.Motion:
         return replace(node, senders=n.Site.ONE_SEGMENT)
     return with_inputs(node, [_from_one(child) for child in inputs(node)])

@@ -46,31 +46,31 @@ class Distributor:
         return node
 
     def _distribute(self, node: Node, wanted: set[int], in_order: bool) -> Node:
-        match node:
-            case n.Scan() | n.Values() | n.SharedScan() | n.RemoteScan():
-                return node
-            case n.Join():
-                return self._join(node, wanted)
-            case n.Project() | n.Filter() if any(map(needs_coordinator, expressions_of(node))):
-                read = wanted | columns_read(node)
-                below = self.distribute(node.input, read, True)
-                return replace(node, input=self.mover.to_coordinator(below, read))
-            case n.Project() | n.Expand():
-                return replace(
-                    node, input=self.distribute(node.input, columns_read(node), in_order)
-                )
-            case n.Aggregate():
-                return self._aggregate(node)
-            case n.Append():
-                return self._append(node, in_order)
-            case n.Window():
-                return self._window(node, wanted | columns_read(node))
-            case n.Sort():
-                return self._sort(node, wanted | columns_read(node))
-            case n.Limit():
-                return self._limit(node, wanted)
+        if type(node) is n.Scan or type(node) is n.SharedScan:
+            return node
+        if type(node) is n.Join:
+            return self._join(node, wanted)
+        if type(node) is n.Aggregate:
+            return self._aggregate(node)
+        if type(node) is n.Sort:
+            return self._sort(node, wanted | columns_read(node))
+        if type(node) is n.Limit:
+            return self._limit(node, wanted)
+        if type(node) is n.Append:
+            return self._append(node, in_order)
+        if type(node) is n.Window:
+            return self._window(node, wanted | columns_read(node))
+        if type(node) is n.Values or type(node) is n.RemoteScan:
+            return node
+        reads = expressions_of(node)
+        read = columns_in(*reads)
+        if type(node) in (n.Project, n.Filter) and any(map(needs_coordinator, reads)):
+            below = self.distribute(node.input, wanted | read, True)
+            return replace(node, input=self.mover.to_coordinator(below, wanted | read))
+        if type(node) is n.Project or type(node) is n.Expand:
+            return replace(node, input=self.distribute(node.input, read, in_order))
         runs_anywhere: n.Filter | n.Series | n.Motion | n.Auxiliary = node
-        below = self.distribute(runs_anywhere.input, wanted | columns_read(node), in_order)
+        below = self.distribute(runs_anywhere.input, wanted | read, in_order)
         node = replace(node, input=below)
         if type(node) is n.Series and not in_order and self._is_worth_splitting(node):
             return replace(node, split=True)
@@ -83,7 +83,8 @@ class Distributor:
             below = [self.distribute(side, read, False) for side in cycle.inputs]
             join = distribute_cycle(join, cycle, below, read, self.mover, self._planning)
         else:
-            left, right = (self.distribute(side, read, False) for side in (join.left, join.right))
+            left = self.distribute(join.left, read, False)
+            right = self.distribute(join.right, read, False)
             join = replace(join, left=left, right=right, needed=None, closes=None)
             join = distribute_join(join, read, self.mover, self._planning)
         return replace(join, needed=outputs_among(join, wanted))

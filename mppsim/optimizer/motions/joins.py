@@ -1,9 +1,10 @@
 """The cheapest way to bring a join's partners together, and which input to build."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from mppsim.optimizer.arms import keys_of_arms
@@ -19,6 +20,7 @@ from mppsim.plan.tree import LEFT_ONLY, outputs_among
 
 # With so many values for each segment, one column spreads rows as evenly as the whole key.
 _VALUES_FOR_AN_EVEN_SPREAD = 200
+_DROPS_UNMATCHED = (JoinKind.INNER, JoinKind.SEMI)
 
 
 class _Action(Enum):
@@ -31,10 +33,12 @@ class _Action(Enum):
     COPY_BUSY = auto()
 
 
-_SPREADING = (_Action.DEAL_BUSY, _Action.COPY_BUSY)
+# Looking a member up in its class costs more than most of the formulas below.
+_STAY, _HASH, _COPY, _GATHER, _DEAL_BUSY, _COPY_BUSY = _Action
+_SPREADING = (_DEAL_BUSY, _COPY_BUSY)
 
 
-class _Input(NamedTuple):
+class _Input(Struct, frozen=True):
     node: Node
     placement: Placement
     key: list[Expression]
@@ -42,7 +46,7 @@ class _Input(NamedTuple):
     sizes: list[Size]  # that it could have if it were built
 
 
-class _Meeting(NamedTuple):
+class _Meeting(Struct, frozen=True):
     left: _Action
     right: _Action
     route: tuple[int, ...] = ()  # positions of the keys that HASH goes by
@@ -71,16 +75,18 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
     may_swap = join.kind in MIRRORED and planning.settings.optimizer_join_order != "query"
 
     def cheapest(meetings: Iterable[_Meeting]) -> tuple[_Meeting, bool]:
-        choices = [
-            (size.cost + _cost(join, left, right, each, swaps, size.rows, planning), each, swaps)
-            for each in meetings
-            for swaps in ((False, True) if may_swap else (False,))
-            for size in (left if swaps else right).sizes
-        ]
-        return min(choices, key=lambda choice: choice[0])[1:]
+        least, best = math.inf, None
+        for each in meetings:
+            for swaps in (False, True) if may_swap else (False,):
+                for rows, cost in (left if swaps else right).sizes:
+                    cost += _cost(join, left, right, each, swaps, rows, planning)
+                    if best is None or cost < least:
+                        least, best = cost, (each, swaps)
+        assert best is not None
+        return best
 
     def with_busy_keys(meeting: _Meeting) -> _Meeting:
-        return meeting._replace(busy=busy_keys(join, _placing_keys(meeting, left, right), planning))
+        return replace(meeting, busy=busy_keys(join, _placing_keys(meeting, left, right), planning))
 
     meetings = list(_meetings(join, left, right, planning))
     meeting, swaps = cheapest(meetings)
@@ -108,31 +114,31 @@ def _meetings(join: Join, left: _Input, right: _Input, planning: Planning) -> It
     """The legal ways. An input may be copied only if its rows need a partner to be returned."""
     places = {left.placement.where, right.placement.where}
     if Where.COORDINATOR in places or (join.kind is JoinKind.FULL and not join.keys):
-        yield _Meeting(_Action.GATHER, _Action.GATHER)
+        yield _Meeting(_GATHER, _GATHER)
     elif Where.SPREAD not in places or planning.segments == 1:
-        yield _Meeting(_Action.STAY, _Action.STAY)
+        yield _Meeting(_STAY, _STAY)
         return
     if Where.SPREAD not in places:
         return
     if join.keys:
         for route in _routes(left, right, planning):
-            yield _Meeting(_Action.HASH, _Action.HASH, route)
+            yield _Meeting(_HASH, _HASH, route)
     may_broadcast = planning.costs.may_broadcast or not join.keys
     if join.kind is not JoinKind.FULL and left.placement.where is Where.SPREAD:
         if may_broadcast or right.placement.is_copied:
-            yield _Meeting(_Action.STAY, _Action.COPY)
+            yield _Meeting(_STAY, _COPY)
     elif not join.keys and join.kind is not JoinKind.INNER:
-        yield _Meeting(_Action.GATHER, _Action.GATHER)
+        yield _Meeting(_GATHER, _GATHER)
     may_copy_left = join.kind is JoinKind.INNER and (may_broadcast or left.placement.is_copied)
     if may_copy_left and right.placement.where is Where.SPREAD:
-        yield _Meeting(_Action.COPY, _Action.STAY)
+        yield _Meeting(_COPY, _STAY)
 
 
 def _placing_keys(meeting: _Meeting, left: _Input, right: _Input) -> tuple[int, ...]:
     """The positions of the keys that decide on which segment a pair is made."""
-    if _Action.COPY not in (meeting.left, meeting.right):
+    if _COPY not in (meeting.left, meeting.right):
         return meeting.route
-    staying = left if meeting.left is _Action.STAY else right
+    staying = left if meeting.left is _STAY else right
     return staying.placement.route(staying.key)
 
 
@@ -140,9 +146,9 @@ def _spreading(join: Join, meeting: _Meeting) -> Iterator[_Meeting]:
     """The ways to spread its busy keys. As for a broadcast, a copied row must need a partner."""
     if meeting.route and meeting.busy.words and join.kind is not JoinKind.FULL:
         busy = meeting.busy._replace(delay=0.0)
-        yield _Meeting(_Action.DEAL_BUSY, _Action.COPY_BUSY, meeting.route, busy)
+        yield _Meeting(_DEAL_BUSY, _COPY_BUSY, meeting.route, busy)
         if join.kind is JoinKind.INNER:
-            yield _Meeting(_Action.COPY_BUSY, _Action.DEAL_BUSY, meeting.route, busy)
+            yield _Meeting(_COPY_BUSY, _DEAL_BUSY, meeting.route, busy)
 
 
 def _routes(left: _Input, right: _Input, planning: Planning) -> list[tuple[int, ...]]:
@@ -160,11 +166,11 @@ def _cost(
     planning: Planning,
 ) -> float:
     costs, skew = planning.costs, planning.skew
-    sides = [(left, meeting.left), (right, meeting.right)]
-    (probe, probe_action), (build, build_action) = sides[::-1] if swaps else sides
+    probe, build = (right, left) if swaps else (left, right)
+    probe_action = meeting.right if swaps else meeting.left
+    build_action = meeting.left if swaps else meeting.right
     probe_rows = probe.node.rows
-    drops_unmatched = join.kind in (JoinKind.INNER, JoinKind.SEMI) or swaps
-    if join.keys and drops_unmatched and join.kind is not JoinKind.FULL:
+    if join.keys and (join.kind in _DROPS_UNMATCHED or (swaps and join.kind is not JoinKind.FULL)):
         probe_rows = costs.rows_after_filter(probe_rows, join.rows)
     cost = _motion_cost(probe_action, meeting.route, probe, probe_rows, planning)
     if cost:  # a filter has to be exchanged first, which may not be worth it
@@ -173,8 +179,8 @@ def _cost(
             cost, _motion_cost(probe_action, meeting.route, probe, probe.node.rows, planning)
         )
     cost += _motion_cost(build_action, meeting.route, build, build_rows, planning)
-    in_one_process = meeting.left is _Action.GATHER
-    if in_one_process or probe_action is _Action.COPY:
+    in_one_process = meeting.left is _GATHER
+    if in_one_process or probe_action is _COPY:
         probe_rows *= costs.segments
     if join.arms:
         probe_rows, build_rows = (rows * len(join.arms) for rows in (probe_rows, build_rows))
@@ -186,7 +192,7 @@ def _cost(
         cost += skew.pairs(join) * costs.prices.compare_pair / costs.segments
     if meeting.busy.words:
         cost += meeting.busy.delay + _busy_keys_cost(meeting, left, right, planning)
-    return cost + costs.join(probe_rows, build_rows, in_one_process or build_action is _Action.COPY)
+    return cost + costs.join(probe_rows, build_rows, in_one_process or build_action is _COPY)
 
 
 def _busy_keys_cost(meeting: _Meeting, left: _Input, right: _Input, planning: Planning) -> float:
@@ -194,7 +200,7 @@ def _busy_keys_cost(meeting: _Meeting, left: _Input, right: _Input, planning: Pl
     costs, cost, actions = planning.costs, 0.0, (meeting.left, meeting.right)
     for action, side, share in zip(actions, (left, right), meeting.busy.shares, strict=True):
         is_placed = side.placement.is_hashed_by([side.key[at] for at in meeting.route])
-        if action is _Action.COPY_BUSY or (share and action is _Action.HASH and not is_placed):
+        if action is _COPY_BUSY or (share and action is _HASH and not is_placed):
             cost += costs.broadcast(share * side.node.rows, side.width) - costs.broadcast(0, 0)
     return cost
 
@@ -202,13 +208,15 @@ def _busy_keys_cost(meeting: _Meeting, left: _Input, right: _Input, planning: Pl
 def _motion_cost(
     action: _Action, route: tuple[int, ...], side: _Input, rows: float, planning: Planning
 ) -> float:
+    if action is _STAY:
+        return 0.0
     costs, placement = planning.costs, side.placement
-    if action is _Action.GATHER and placement.where not in (Where.COORDINATOR, Where.ANYWHERE):
+    if action is _GATHER and placement.where not in (Where.COORDINATOR, Where.ANYWHERE):
         return costs.gather(rows, side.width)
-    if action is _Action.COPY and not placement.is_copied:
+    if action is _COPY and not placement.is_copied:
         return costs.broadcast(rows, side.width)
     if action in _SPREADING or (
-        action is _Action.HASH and not placement.is_hashed_by([side.key[at] for at in route])
+        action is _HASH and not placement.is_hashed_by([side.key[at] for at in route])
     ):
         senders = 1 if placement.where is Where.SPREAD else costs.segments
         return costs.redistribute(rows * senders, side.width)
@@ -218,15 +226,14 @@ def _motion_cost(
 def _carry_out(
     action: _Action, meeting: _Meeting, side: _Input, wanted: set[int], mover: Mover
 ) -> Node:
+    if action is _STAY:
+        return side.node
+    if action is _COPY:
+        return mover.copied(side.node, wanted)
+    if action is _GATHER:
+        return mover.to_coordinator(side.node, wanted)
     key = [side.key[at] for at in meeting.route]
-    match action:
-        case _Action.HASH:
-            return mover.hashed_by(key, side.node, wanted)
-        case _Action.DEAL_BUSY | _Action.COPY_BUSY:
-            motion = mover.move(MotionKind.REDISTRIBUTE, side.node, wanted, key)
-            return replace(motion, busy=meeting.busy.words, copies_busy=action is _Action.COPY_BUSY)
-        case _Action.COPY:
-            return mover.copied(side.node, wanted)
-        case _Action.GATHER:
-            return mover.to_coordinator(side.node, wanted)
-    return side.node
+    if action is _HASH:
+        return mover.hashed_by(key, side.node, wanted)
+    motion = mover.move(MotionKind.REDISTRIBUTE, side.node, wanted, key)
+    return replace(motion, busy=meeting.busy.words, copies_busy=action is _COPY_BUSY)

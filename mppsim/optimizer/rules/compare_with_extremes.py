@@ -42,7 +42,7 @@ def with_extremes(join: n.Join, ids: ColumnIds) -> n.Join:
 
 
 def left_first(test: Expression, right_ids: Set[int]) -> tuple[str, Expression, Expression] | None:
-    if not isinstance(test, Call) or test.function not in _BEST or is_volatile(test):
+    if type(test) is not Call or test.function not in _BEST or is_volatile(test):
         return None
     first, second = test.args
     for operator, x, y in (

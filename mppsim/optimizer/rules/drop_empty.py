@@ -14,7 +14,7 @@ def drop_empty(query: Query, _context: RuleContext) -> Query:
 
 
 def _is_empty(node: Node) -> bool:
-    return isinstance(node, n.Values) and not node.values
+    return type(node) is n.Values and not node.values
 
 
 def _drop(node: Node) -> Node:

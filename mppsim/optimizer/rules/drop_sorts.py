@@ -1,7 +1,5 @@
 """Drop each sort whose order nothing sees."""
 
-import dataclasses
-
 from msgspec.structs import replace
 
 from mppsim.optimizer.rules.common.context import RuleContext
@@ -15,21 +13,18 @@ from mppsim.plan.tree import map_inputs
 def drop_sorts(query: Query, _context: RuleContext) -> Query:
     """The order of an INSERT's rows is kept too: sorted blocks are skipped better."""
     before = tuple(replace(step, input=_drop(step.input, False)) for step in query.before)
-    return dataclasses.replace(query, before=before, root=_drop(query.root, True))
+    return replace(query, before=before, root=_drop(query.root, True))
 
 
 def _drop(node: Node, order_is_seen: bool) -> Node:
-    match node:
-        case n.Sort() if not order_is_seen:
-            return _drop(node.input, False)
-        case n.Project() | n.Filter() | n.Series():
-            pass
-        case n.Limit() | n.Window(partition=(), order=()):
-            order_is_seen = True
-        case n.Aggregate():
-            node, order_is_seen = _adopt_order(node), False
-        case _:
-            order_is_seen = False
+    if type(node) is n.Sort and not order_is_seen:
+        return _drop(node.input, False)
+    if type(node) is n.Limit or (type(node) is n.Window and not (node.partition or node.order)):
+        order_is_seen = True
+    elif type(node) not in (n.Project, n.Filter, n.Series):
+        order_is_seen = False
+    if type(node) is n.Aggregate:
+        node = _adopt_order(node)
     return map_inputs(node, lambda child: _drop(child, order_is_seen))
 
 

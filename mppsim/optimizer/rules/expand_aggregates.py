@@ -27,6 +27,9 @@ def expand_aggregates(node: n.Aggregate | n.GroupingSets | n.Window, context: Ru
 
 
 def expand(node: n.Aggregate | n.GroupingSets | n.Window, ids: ColumnIds) -> Node:
+    functions = {call.function for call in node.calls}
+    if len(functions) == len(node.calls) and functions.isdisjoint(_FORMULAS):
+        return node
     made: dict[AnyCall, AnyCall] = {}  # by the same call without its id
 
     def add(call: AnyCall) -> Column:

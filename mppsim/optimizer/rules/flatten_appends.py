@@ -19,13 +19,13 @@ def flatten_appends(node: n.Append, _context: RuleContext) -> Node:
 
 def branches(node: Node, columns: tuple[Column, ...]) -> list[Branch]:
     """The inputs of the UNION ALL that `node` is or renames, each with its form of `columns`."""
-    if isinstance(node, n.Append):
+    if type(node) is n.Append:
         positions = [node.columns.index(column) for column in columns]
         return [
             (branch, tuple(sources[position] for position in positions))
             for branch, sources in zip(node.inputs, node.sources, strict=True)
         ]
-    if isinstance(node, n.Project):
+    if type(node) is n.Project:
         values = dict(zip(node.columns, node.expressions, strict=True))
         renamed = tuple(value for each in columns if isinstance(value := values[each], Column))
         if len(renamed) == len(columns) and len(found := branches(node.input, renamed)) > 1:

@@ -16,10 +16,12 @@ def fold_constants(query: Query, context: RuleContext) -> Query:
     """Never raises: `CASE WHEN x THEN 1 / 0 END` fails only if some row takes that arm."""
 
     def fold(node: Node) -> Node:
-        if isinstance(node, n.Scan) and node.condition == TRUE:
+        if type(node) is n.Scan and node.condition == TRUE:
+            return node
+        if type(node) is n.Join and node.condition == TRUE and not node.keys:
             return node
         node = map_expressions(node, lambda expression: simplify(expression, context))
-        if isinstance(node, (n.Filter, n.Join)) and node.condition != TRUE:
+        if (type(node) is n.Filter or type(node) is n.Join) and node.condition != TRUE:
             return replace(node, condition=as_condition(node.condition))
         return node
 

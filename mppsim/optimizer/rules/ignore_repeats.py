@@ -1,6 +1,5 @@
 """Where repeated rows make no difference, keep a join from multiplying them."""
 
-import dataclasses
 import math
 
 from msgspec.structs import replace
@@ -29,9 +28,9 @@ def ignore_repeats(query: Query, context: RuleContext) -> Query:
     root = visitor.visit(query.root, True)
     before = []
     for step in reversed(query.before):
-        repeats_matter = not isinstance(step, n.Share) or step.share in visitor.counted
+        repeats_matter = type(step) is not n.Share or step.share in visitor.counted
         before.append(replace(step, input=visitor.visit(step.input, repeats_matter)))
-    return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
+    return replace(query, root=root, before=tuple(reversed(before)))
 
 
 class _Visitor:
@@ -40,15 +39,18 @@ class _Visitor:
         self.counted: set[int] = set()  # shares with a reader to which repeats matter
 
     def visit(self, node: Node, repeats_matter: bool) -> Node:
-        match node:
-            case n.SharedScan() if repeats_matter:
-                self.counted.add(node.share)
-            case n.Aggregate():
-                repeats_matter = any(call.function not in IGNORE_REPEATS for call in node.calls)
-            case n.Join(JoinKind.SINGLE) | n.Window() | n.Limit():
-                repeats_matter = True
+        if type(node) is n.Scan:
+            return node
+        if type(node) is n.SharedScan and repeats_matter:
+            self.counted.add(node.share)
+        elif type(node) is n.Aggregate:
+            repeats_matter = not IGNORE_REPEATS.issuperset([call.function for call in node.calls])
+        elif type(node) in (n.Window, n.Limit) or (
+            type(node) is n.Join and node.kind is JoinKind.SINGLE
+        ):
+            repeats_matter = True
         repeats_matter = repeats_matter or any(map(is_volatile, expressions_of(node)))
-        if not isinstance(node, n.Join):
+        if type(node) is not n.Join:
             return map_inputs(node, lambda child: self.visit(child, repeats_matter))
         if not repeats_matter and (semi := self._as_semi_join(node)) is not None:
             return with_extremes(semi, self.context.ids)
@@ -67,7 +69,7 @@ class _Visitor:
     def _has_many_partners(self, join: n.Join) -> bool:
         scan, keys = join.right, join.keys
         assert isinstance(scan, n.Scan)
-        if not keys or not all(isinstance(key.right, Column) for key in keys):
+        if not keys or not all(type(key.right) is Column for key in keys):
             return False
         table = self.context.catalog.statistics(scan.table)
         positions = [scan.positions[scan.columns.index(key.right)] for key in keys]

@@ -23,6 +23,6 @@ def limit_sorts(node: n.Limit, _context: RuleContext) -> Node:
 
 def _first_rows(node: Node, wanted: int) -> Node:
     """Never through a filter, which may drop some of the first rows."""
-    if isinstance(node, n.Project):
+    if type(node) is n.Project:
         return replace(node, input=_first_rows(node.input, wanted))
-    return replace(node, limit=wanted) if isinstance(node, n.Sort) else node
+    return replace(node, limit=wanted) if type(node) is n.Sort else node

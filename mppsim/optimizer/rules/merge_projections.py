@@ -15,14 +15,14 @@ from mppsim.plan.nodes import Node
 @for_each(n.Project)
 def merge_projections(node: n.Project, _context: RuleContext) -> Node:
     """Not if that would compute something twice, which is slow, and wrong for random()."""
-    if not isinstance(node.input, n.Project):
+    if type(node.input) is not n.Project:
         return node
     made = definitions(node.input)
     uses = Counter(
         part.id
         for value in node.expressions
         for part in walk(value)
-        if isinstance(part, Column) and isinstance(made.get(part.id), Call)
+        if type(part) is Column and isinstance(made.get(part.id), Call)
     )
     if any(count > 1 for count in uses.values()):
         return node

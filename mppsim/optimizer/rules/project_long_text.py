@@ -12,7 +12,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.build import extend, only_if, passed_through, project
 from mppsim.plan.expressions import TRUE, Call, Column, Constant, Expression, Parameter
 from mppsim.plan.nodes import Node
-from mppsim.plan.tree import outputs
+from mppsim.plan.tree import expressions_of, outputs
 
 # For each function that can multiply the length of text: the argument that says by how much.
 _GROWTH_ARGUMENT = {"repeat": 1, "lpad": 1, "rpad": 1, "replace": 2, "regexp_replace": 2}
@@ -21,13 +21,15 @@ _MOST_GROWTH = 16
 
 @for_each(n.Join, n.Aggregate, n.Window)
 def project_long_text(node: n.Join | n.Aggregate | n.Window, context: RuleContext) -> Node:
+    if Call not in map(type, expressions_of(node)):
+        return node
     left: dict[Column, Expression] = {}
     right: dict[Column, Expression] = {}
 
     def named(
         value: Expression, values: dict[Column, Expression], filter: Expression
     ) -> Expression:
-        if not (isinstance(value, Call) and _may_be_long(value)):
+        if not (type(value) is Call and _may_be_long(value)):
             return value
         column = context.ids.column(value.type)
         values[column] = only_if(filter, value)
@@ -37,7 +39,7 @@ def project_long_text(node: n.Join | n.Aggregate | n.Window, context: RuleContex
         return replace(call, args=tuple(named(arg, left, call.filter) for arg in call.args))
 
     changed: Node
-    if isinstance(node, n.Join):
+    if type(node) is n.Join:
         keys = [
             replace(key, left=named(key.left, left, TRUE), right=named(key.right, right, TRUE))
             for key in node.keys
@@ -57,13 +59,13 @@ def _may_be_long(value: Expression) -> bool:
     """Whether it may be text that is far longer than the columns that it is made from."""
     if not value.type.is_text:
         return False
-    if isinstance(value, Constant):
+    if type(value) is Constant:
         return len(str(value.value)) > SHORT_STRING
-    if not isinstance(value, Call):
-        return isinstance(value, Parameter)
+    if type(value) is not Call:
+        return type(value) is Parameter
     if value.function in _GROWTH_ARGUMENT:
         growth = value.args[_GROWTH_ARGUMENT[value.function]]
-        if not isinstance(growth, Constant):
+        if type(growth) is not Constant:
             return True
         size = growth.value if isinstance(growth.value, int) else len(str(growth.value))
         if size > (SHORT_STRING if value.function.endswith("pad") else _MOST_GROWTH):

@@ -1,6 +1,5 @@
 """Compute and carry only the columns that something reads."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from typing import TypeVar
@@ -34,7 +33,7 @@ def prune_columns(query: Query, _context: RuleContext) -> Query:
     before: list[n.Share | n.SetParameters] = []
     parameters: set[int] = set()
     for step in reversed(query.before):
-        if isinstance(step, n.Share):
+        if type(step) is n.Share:
             if step.share not in pruner.shared:
                 continue
             rows = pruner.exactly(step.input, pruner.shared[step.share])
@@ -46,7 +45,7 @@ def prune_columns(query: Query, _context: RuleContext) -> Query:
             rows = pruner.prune(step.input, columns_read(step))
         unsearched.append(rows)
         before.append(replace(step, input=rows))
-    return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
+    return replace(query, root=root, before=tuple(reversed(before)))
 
 
 def _pick(items: Sequence[T], positions: Sequence[int]) -> tuple[T, ...]:
@@ -69,39 +68,39 @@ class _Pruner:
 
     def prune(self, node: Node, needed: Set[int]) -> Node:
         """`needed` may name columns that the node lacks, and the result may have spare ones."""
-        match node:
-            case n.Scan():
-                kept = _positions(node.columns, needed | columns_in(node.condition))
-                return replace(
-                    node, columns=_pick(node.columns, kept), positions=_pick(node.positions, kept)
-                )
-            case n.Join():
-                return self._join(node, needed)
-            case n.Project():
-                kept = [
-                    at
-                    for at, column in enumerate(node.columns)
-                    if column.id in needed or has_effect(node.expressions[at])
-                ]
-                columns, values = _pick(node.columns, kept), _pick(node.expressions, kept)
-                rows = self.prune(node.input, columns_in(*values))
-                if columns == values:
-                    return rows
-                return replace(node, input=rows, columns=columns, expressions=values)
-            case n.Aggregate():
-                node = replace(node, calls=tuple([c for c in node.calls if c.column.id in needed]))
-                if not node.keys and not node.calls:
-                    return n.Values((), ((),), rows=1)
-                return replace(node, input=self.prune(node.input, columns_read(node)))
-            case n.Window():
-                node = replace(node, calls=tuple([c for c in node.calls if c.column.id in needed]))
-                if not node.calls:
-                    return self.prune(node.input, needed)
-                return replace(node, input=self.exactly(node.input, needed | columns_read(node)))
-            case n.Sort():
-                return replace(node, input=self.exactly(node.input, needed | columns_read(node)))
-            case n.Values() | n.Expand() | n.Append() | n.SharedScan():
-                return self._by_position(node, _positions(node.columns, needed))
+        if type(node) is n.Scan:
+            kept = _positions(node.columns, needed | columns_in(node.condition))
+            if len(kept) == len(node.columns):
+                return node
+            return replace(
+                node, columns=_pick(node.columns, kept), positions=_pick(node.positions, kept)
+            )
+        if type(node) is n.Join:
+            return self._join(node, needed)
+        if type(node) is n.Project:
+            kept = [
+                at
+                for at, column in enumerate(node.columns)
+                if column.id in needed or has_effect(node.expressions[at])
+            ]
+            columns, values = _pick(node.columns, kept), _pick(node.expressions, kept)
+            rows = self.prune(node.input, columns_in(*values))
+            if columns == values:
+                return rows
+            return replace(node, input=rows, columns=columns, expressions=values)
+        if type(node) is n.Aggregate:
+            node = replace(node, calls=tuple([c for c in node.calls if c.column.id in needed]))
+            if not node.keys and not node.calls:
+                return n.Values((), ((),), rows=1)
+            return replace(node, input=self.prune(node.input, columns_read(node)))
+        if type(node) is n.Window:
+            node = replace(node, calls=tuple([c for c in node.calls if c.column.id in needed]))
+            if not node.calls:
+                return self.prune(node.input, needed)
+        if type(node) is n.Window or type(node) is n.Sort:
+            return replace(node, input=self.exactly(node.input, needed | columns_read(node)))
+        if isinstance(node, (n.SharedScan, n.Append, n.Values, n.Expand)):
+            return self._by_position(node, _positions(node.columns, needed))
         rest: n.Filter | n.Limit | n.Series | n.RemoteScan | n.Motion | n.Auxiliary = node
         below = needed | columns_read(rest)
         return map_inputs(node, lambda child: self.prune(child, below))
@@ -144,4 +143,4 @@ def _keeps_each_left_row_once(join: n.Join) -> bool:
     if join.kind is not JoinKind.LEFT:
         return join.kind in (JoinKind.MARK, JoinKind.SINGLE)
     right = below_projections(join.right)
-    return isinstance(right, n.Aggregate) and set(right.keys) <= {key.right for key in join.keys}
+    return type(right) is n.Aggregate and set(right.keys) <= {key.right for key in join.keys}

@@ -57,8 +57,9 @@ def share_aggregates(query: Query, context: RuleContext) -> Query:
 
 def _over_same_tables(query: Query) -> list[list[n.Aggregate]]:
     found = defaultdict(list)
-    for node in all_nodes(query):
-        if isinstance(node, n.Aggregate) and (tables := _tables(node.input)):
+    aggregates = [node for node in all_nodes(query) if type(node) is n.Aggregate]
+    for node in aggregates if len(aggregates) > 1 else ():
+        if tables := _tables(node.input):
             found[tables, len(node.keys)].append(node)
     repeated = [list(filter(_is_movable, group)) for group in found.values() if len(group) > 1]
     return [group for group in repeated if len(group) > 1]
@@ -66,15 +67,13 @@ def _over_same_tables(query: Query) -> list[list[n.Aggregate]]:
 
 def _tables(node: Node) -> tuple[int, ...]:
     """The tables of a tree of scans, projections and inner joins; none for any other tree."""
-    match node:
-        case n.Scan():
-            return (node.table,)
-        case n.Project():
-            return _tables(node.input)
-        case n.Join(JoinKind.INNER) if (left := _tables(node.left)) and (
-            right := _tables(node.right)
-        ):
-            return left + right
+    if type(node) is n.Scan:
+        return (node.table,)
+    if type(node) is n.Project:
+        return _tables(node.input)
+    if type(node) is n.Join and node.kind is JoinKind.INNER:
+        left, right = _tables(node.left), _tables(node.right)
+        return left + right if left and right else ()
     return ()
 
 
@@ -84,7 +83,7 @@ def _is_movable(aggregate: n.Aggregate) -> bool:
         not any(call.order for call in aggregate.calls)
         and not parameters_in(*read)
         and not any(map(is_volatile, read))
-        and sum(isinstance(node, n.Project) for node in descendants(aggregate)) <= _MOST_PROJECTIONS
+        and sum(type(node) is n.Project for node in descendants(aggregate)) <= _MOST_PROJECTIONS
     )
 
 
@@ -102,7 +101,7 @@ class _Member:
 
     def _restate(self, node: Node, slots: _Slots, ids: ColumnIds) -> Node:
         """The joins alone. Each scan is left bare, with its number for a name."""
-        if isinstance(node, n.Scan):
+        if type(node) is n.Scan:
             for column, position in zip(node.columns, node.positions, strict=True):
                 slot = (len(self.scans), node.table, position)
                 if slot not in slots:
@@ -112,7 +111,7 @@ class _Member:
             return n.Scan(node.table, "", "", (), (), number=len(self.scans) - 1)
         node = map_inputs(node, lambda child: self._restate(child, slots, ids))
         node = substitute_in(node, self._values)
-        if isinstance(node, n.Project):
+        if type(node) is n.Project:
             self._values |= definitions(node)
             return node.input
         return replace(node, needed=None)
@@ -158,7 +157,7 @@ def _share(group: Sequence[_Member], slots: _Slots, context: RuleContext) -> n.S
     ]
 
     def with_scans(node: Node) -> Node:
-        if not isinstance(node, n.Scan):
+        if type(node) is not n.Scan:
             return map_inputs(node, with_scans)
         used = {slot[2]: column for slot, column in slots.items() if slot[0] == node.number}
         condition = simplify(disjunction(wanted[node.number]), context)

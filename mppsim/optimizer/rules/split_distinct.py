@@ -62,9 +62,9 @@ def split_distinct(node: n.Aggregate, context: RuleContext) -> Node:
     calls = [call for group in groups.values() for call in group]
     projection = halves.projection | passed_through(call.column for call in calls)
     second = merge(first, node.keys, Split((), (*halves.final, *calls), projection), n.Phase.WHOLE)
-    if isinstance(second, n.Aggregate):
+    if type(second) is n.Aggregate:
         return expand(second, ids)
-    assert isinstance(second, n.Project) and isinstance(second.input, n.Aggregate)
+    assert isinstance(second, n.Project) and type(second.input) is n.Aggregate
     return replace(second, input=expand(second.input, ids))
 
 
@@ -78,11 +78,11 @@ def _name_arguments(calls: Sequence[AggregateCall], ids: ColumnIds) -> tuple[_Va
     groups: _Groups = {}
     for call in calls:
         first, *others = call.args + tuple(key.column for key in call.order)
-        read = tuple(dict.fromkeys([first, *[x for x in others if not isinstance(x, Constant)]]))
+        read = tuple(dict.fromkeys([first, *[x for x in others if type(x) is not Constant]]))
         wanted = tuple(only_if(call.filter, value) for value in read)
         if wanted not in named:
             named[wanted] = tuple(
-                ids.like(value) if isinstance(value, Column) else ids.column(value.type)
+                ids.like(value) if type(value) is Column else ids.column(value.type)
                 for value in read
             )
             values.update(zip(named[wanted], wanted, strict=True))

@@ -60,7 +60,7 @@ def _has_few_groups(rows: Node, keys: Sequence[Column], catalog: Catalog) -> boo
     unknown = set(keys)
     groups, largest = 1.0, 0
     for scan in descendants(rows):
-        if isinstance(scan, n.Scan):
+        if type(scan) is n.Scan:
             table = catalog.statistics(scan.table)
             own = {
                 column: table.column(position).distinct + 1

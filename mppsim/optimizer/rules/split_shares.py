@@ -1,6 +1,5 @@
 """Share each branch of a UNION ALL by itself, if every reader selects just one by a constant."""
 
-import dataclasses
 from collections import defaultdict
 
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ from mppsim.plan.tree import outputs
 def split_shares(query: Query, context: RuleContext) -> Query:
     selections = None
     for step in query.before:
-        if isinstance(step, n.Share) and len(branches(step.input, outputs(step))) > 1:
+        if type(step) is n.Share and len(branches(step.input, outputs(step))) > 1:
             selections = selections or _selections(query)
             split = _split(query, step.share, selections[step.share], context)
             if split is not query:
@@ -31,10 +30,10 @@ def split_shares(query: Query, context: RuleContext) -> Query:
 def _selections(query: Query) -> dict[int, list[n.Filter | None]]:
     """By share, the filter directly above each of its readers."""
     nodes = all_nodes(query)
-    above = {id(node.input): node for node in nodes if isinstance(node, n.Filter)}
+    above = {id(node.input): node for node in nodes if type(node) is n.Filter}
     selections = defaultdict(list)
     for reader in nodes:
-        if isinstance(reader, n.SharedScan):
+        if type(reader) is n.SharedScan:
             selections[reader.share].append(above.get(id(reader)))
     return selections
 
@@ -45,7 +44,7 @@ def _split(
     position, share = next(
         (position, step)
         for position, step in enumerate(query.before)
-        if isinstance(step, n.Share) and step.share == number
+        if type(step) is n.Share and step.share == number
     )
     parts = [
         (n.Share(branch, query.ids.number(), share.name), columns)
@@ -61,10 +60,10 @@ def _split(
         replacements[id(reader)] = chosen[0]
 
     def redirect(node: Node) -> Node:
-        return replacements.get(id(node.input), node) if isinstance(node, n.Filter) else node
+        return replacements.get(id(node.input), node) if type(node) is n.Filter else node
 
     before = (*query.before[:position], *[part for part, _ in parts], *query.before[position + 1 :])
-    return map_nodes(dataclasses.replace(query, before=before), redirect)
+    return map_nodes(replace(query, before=before), redirect)
 
 
 def _read(

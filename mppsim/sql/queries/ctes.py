@@ -58,12 +58,12 @@ def finish_query(
         return Query(root, columns, context.ids, (), change)
     uses = _shares_read(root)
     for step in reversed(context.before):
-        if isinstance(step, n.SetParameters) or uses[step.share]:
+        if type(step) is n.SetParameters or uses[step.share]:
             uses += _shares_read(step.input)
     inlined: dict[int, Node] = {}
 
     def inline(node: Node) -> Node:
-        if isinstance(node, n.SharedScan) and node.share in inlined:
+        if type(node) is n.SharedScan and node.share in inlined:
             return n.Project(inlined[node.share], node.columns, node.sources)
         return node
 
@@ -72,7 +72,7 @@ def finish_query(
 
     before = []
     for step in context.before:
-        if isinstance(step, n.SetParameters) or _stays_shared(step, uses[step.share]):
+        if type(step) is n.SetParameters or _stays_shared(step, uses[step.share]):
             before.append(replace(step, input=with_inlined(step.input)))
         elif uses[step.share]:
             inlined[step.share] = with_inlined(step.input)
@@ -85,4 +85,4 @@ def _stays_shared(share: n.Share, readers: int) -> bool:
 
 
 def _shares_read(root: Node) -> Counter[int]:
-    return Counter(node.share for node in descendants(root) if isinstance(node, n.SharedScan))
+    return Counter(node.share for node in descendants(root) if type(node) is n.SharedScan)

@@ -99,13 +99,13 @@ class Grouping:
                 self._check_subquery_read(read)
 
     def lift(self, value: Expression) -> Expression:
-        if isinstance(value, Constant):
+        if type(value) is Constant:
             return value
         if value in self.keys:
             return self.keys[value]
-        if isinstance(value, Call):
+        if type(value) is Call:
             return Call(value.function, tuple([self.lift(arg) for arg in value.args]), value.type)
-        if isinstance(value, Column) and value.id in self.inputs and not self._adopt(value):
+        if type(value) is Column and value.id in self.inputs and not self._adopt(value):
             read = self.inputs[value.id]
             raise error_at(
                 read.location,
@@ -119,7 +119,7 @@ class Grouping:
         if read.name is None:
             return
         for part in walk(read.value):
-            if isinstance(part, Column) and part not in self.keys and not self._adopt(part):
+            if type(part) is Column and part not in self.keys and not self._adopt(part):
                 message = f'subquery uses ungrouped column "{_shown(read)}" from outer query'
                 raise error_at(read.location, SqlState.GROUPING_ERROR, message)
 

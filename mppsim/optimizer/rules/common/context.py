@@ -31,9 +31,7 @@ def for_each(*kinds: type) -> Callable[[NodeRule], QueryRule]:
     def decorate(change: NodeRule) -> QueryRule:
         @wraps(change)
         def rule(query: Query, context: RuleContext) -> Query:
-            return map_nodes(
-                query, lambda node: change(node, context) if type(node) in kinds else node
-            )
+            return map_nodes(query, lambda node: change(node, context), kinds)
 
         return rule
 

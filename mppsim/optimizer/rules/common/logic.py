@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence, Set
 
+from msgspec.structs import replace
+
 from mppsim.columns.types import BOOLEAN
 from mppsim.plan.expressions import (
     FALSE,
@@ -13,19 +15,19 @@ from mppsim.plan.expressions import (
     columns_in,
     conjunction,
     conjuncts,
-    predicate,
     substitute,
 )
 from mppsim.plan.functions import COMPARISONS, NOT_STRICT, can_fail, is_volatile
 
 NULL = Constant(None, BOOLEAN)
 OPPOSITES = {"=": "<>", "<>": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_TESTS = COMPARISONS | {"in"}
 _MOST_CALLS = 500
 
 
 def arguments_of(expression: Expression, *functions: str) -> tuple[Expression, ...]:
     """The arguments, if this is a call of one of the functions; else none."""
-    if isinstance(expression, Call) and expression.function in functions:
+    if type(expression) is Call and expression.function in functions:
         return expression.args
     return ()
 
@@ -40,7 +42,7 @@ def is_small(expression: Expression) -> bool:
     calls = 0
     pending = [expression]
     for part in pending:
-        if isinstance(part, Call):
+        if type(part) is Call:
             calls += 1
             if calls > _MOST_CALLS:
                 return False
@@ -57,9 +59,9 @@ def disjunction(conditions: Iterable[Expression]) -> Expression:
 
 def is_null_with(expression: Expression, nulls: Set[int]) -> bool:
     """True: it is NULL whenever all the columns in `nulls` are. False proves nothing."""
-    if isinstance(expression, Column):
+    if type(expression) is Column:
         return expression.id in nulls
-    if not isinstance(expression, Call):
+    if type(expression) is not Call:
         return False
     if expression.function == "in":
         return is_null_with(expression.args[0], nulls)
@@ -134,13 +136,13 @@ def within_one_input(
     equals: dict[Column, list[Column]] | None = None
     moved = list(conditions)
     for at, condition in enumerate(conditions):
-        match condition:
-            case Call("<" | "<=" | ">" | ">=" | "<>" as operator, (Column() as x, Column() as y)):
+        match arguments_of(condition, "<", "<=", ">", ">=", "<>"):
+            case (Column() as x, Column() as y):
                 equals = _equal_columns(conditions) if equals is None else equals
                 for one, other in itertools.product(*[[c, *equals.get(c, ())] for c in (x, y)]):
                     is_alike = one.type.kind is x.type.kind and other.type.kind is y.type.kind
                     if is_alike and input_of[one.id] == input_of[other.id]:
-                        moved[at] = predicate(operator, one, other)
+                        moved[at] = replace(condition, args=(one, other))
                         break
     return moved
 
@@ -149,11 +151,12 @@ def _equal_columns(conditions: Iterable[Expression]) -> dict[Column, list[Column
     equals: dict[Column, list[Column]] = {}
     for condition in conditions:
         match arguments_of(condition, "=", "not_distinct"):
-            case (Column() as left, Column() as right):
+            case (left, right) if type(left) is Column and type(right) is Column:
                 ours, theirs = equals.setdefault(left, [left]), equals.setdefault(right, [right])
                 if ours is not theirs:
                     ours += theirs
-                    equals.update(dict.fromkeys(theirs, ours))
+                    for column in theirs:
+                        equals[column] = ours
     return equals
 
 
@@ -165,6 +168,7 @@ def _compared_column(condition: Expression) -> Column | None:
     if parts := arguments_of(condition, "and", "or"):
         found = {_compared_column(part) for part in parts}
         return found.pop() if len(found) == 1 else None
-    operands = arguments_of(condition, "in", *COMPARISONS)
-    varying = [arg for arg in operands if not isinstance(arg, Constant) and columns_in(arg)]
+    if type(condition) is not Call or condition.function not in _TESTS:
+        return None
+    varying = [arg for arg in condition.args if type(arg) is not Constant and columns_in(arg)]
     return varying[0] if len(varying) == 1 and isinstance(varying[0], Column) else None

@@ -12,13 +12,13 @@ from mppsim.plan.tree import output_ids
 
 def fixed_count(value: Expression) -> int | None:
     """The value of a LIMIT or OFFSET, if it is a valid constant."""
-    if isinstance(value, Constant) and isinstance(value.value, int) and value.value >= 0:
+    if type(value) is Constant and isinstance(value.value, int) and value.value >= 0:
         return value.value
     return None
 
 
 def rows_skipped(limit: n.Limit) -> int | None:
-    if isinstance(limit.offset, Constant) and limit.offset.value is None:
+    if type(limit.offset) is Constant and limit.offset.value is None:
         return 0
     return fixed_count(limit.offset)
 
@@ -75,9 +75,9 @@ def constant_value(column: Column, node: Node) -> Constant | None:
     match node:
         case n.Project():
             value = node.expressions[node.columns.index(column)]
-            if isinstance(value, Column):
+            if type(value) is Column:
                 return constant_value(value, node.input)
-            return value if isinstance(value, Constant) else None
+            return value if type(value) is Constant else None
         case n.Filter() | n.Sort() | n.Limit():
             return constant_value(column, node.input)
         case n.Aggregate() if column in node.keys:

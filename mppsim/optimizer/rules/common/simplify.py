@@ -1,6 +1,5 @@
 """Simplifying one expression."""
 
-import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -37,17 +36,21 @@ _LONGEST_FOLDED_STRING = 2**16
 
 def simplify(expression: Expression, context: RuleContext) -> Expression:
     """An expression with the same value."""
-    if not isinstance(expression, Call):
-        if isinstance(expression, Parameter) and expression.id in context.env.parameters:
+    if type(expression) is not Call:
+        if type(expression) is Parameter and expression.id in context.env.parameters:
             return Constant(context.env.parameters[expression.id], expression.type)
         return expression
-    args = tuple([simplify(arg, context) for arg in expression.args])
     check_interrupt()
-    is_same = all(map(operator.is_, args, expression.args))
-    call = expression if is_same else Call(expression.function, args, expression.type)
-    if (form := _FORMS.get(call.function)) is not None:
-        return form(call)
-    constants = [arg.value for arg in args if isinstance(arg, Constant)]
+    args, constants, is_same = [], [], True
+    for old in expression.args:
+        arg = old if type(old) is Column else simplify(old, context)
+        args.append(arg)
+        is_same = is_same and arg is old
+        if type(arg) is Constant:
+            constants.append(arg.value)
+    call = expression if is_same else Call(expression.function, tuple(args), expression.type)
+    if call.function in _FORMS:
+        return _FORMS[call.function](call)
     if None in constants and call.function not in NOT_STRICT:
         return Constant(None, call.type)
     # A function of no arguments, such as now(), reads the state of the session.
@@ -56,7 +59,7 @@ def simplify(expression: Expression, context: RuleContext) -> Expression:
 
 def as_condition(condition: Expression) -> Expression:
     """Simplify further, for a place where NULL counts as false."""
-    if not isinstance(condition, Call):
+    if type(condition) is not Call:
         return FALSE if condition == NULL else condition
     if condition.function in ("and", "or"):
         args = tuple([as_condition(arg) for arg in condition.args])
@@ -65,10 +68,8 @@ def as_condition(condition: Expression) -> Expression:
         if args == condition.args:
             return condition
         return _FORMS[condition.function](predicate(condition.function, *args))
-    match condition:
-        case Call("coalesce", (value, Constant(False))) | Call(
-            "not_distinct", (value, Constant(True))
-        ):
+    match condition.function, condition.args:
+        case ("coalesce", (value, Constant(False))) | ("not_distinct", (value, Constant(True))):
             return as_condition(value)
     return condition
 
@@ -164,7 +165,7 @@ def _as_list(arms: Sequence[Expression]) -> Expression | None:
     if not all(test and isinstance(test[0], Column) and test[0] == tests[0][0] for test in tests):
         return None
     values = dict.fromkeys(value for test in tests for value in test[1:])
-    if not all(isinstance(value, Constant) for value in values):
+    if not all(type(value) is Constant for value in values):
         return None
     return predicate("in", tests[0][0], *values)
 
@@ -191,7 +192,7 @@ def _case(call: Call) -> Expression:
         if condition == TRUE:
             otherwise = result
             break
-        if not isinstance(condition, Constant):
+        if type(condition) is not Constant:
             kept += (condition, result)
     return Call("case", (*kept, otherwise), call.type) if kept else otherwise
 
@@ -199,7 +200,7 @@ def _case(call: Call) -> Expression:
 def _coalesce(call: Call) -> Expression:
     kept: list[Expression] = []
     for arg in call.args:
-        if not isinstance(arg, Constant):
+        if type(arg) is not Constant:
             kept.append(arg)
         elif arg.value is not None:
             kept.append(arg)

@@ -1,6 +1,5 @@
 """Adding steps that run before the tree that is being rewritten."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -24,7 +23,7 @@ class Steps:
             changed = replace(step, input=change(step.input))
             self.added.append(changed)
         root = change(query.root)
-        return dataclasses.replace(query, root=root, before=tuple(self.added))
+        return replace(query, root=root, before=tuple(self.added))
 
     def share(self, node: Node, name: str) -> n.Share:
         step = n.Share(node, self.ids.number(), name)

@@ -28,7 +28,7 @@ from mppsim.plan.tree import expressions_of, inputs
 
 def may_have_too_many_rows(node: Node) -> bool:
     return (
-        isinstance(node, n.Apply)
+        type(node) is n.Apply
         and node.kind is n.ApplyKind.SCALAR
         and not has_at_most_one_row(node.subquery)
     )
@@ -62,7 +62,7 @@ class Correlation:
 
     def shields_failure(self, node: Node) -> bool:
         """As in `t.k = outer.k AND t.s::int > 0`, where rows of other keys may not be numbers."""
-        if not isinstance(node, n.Filter) or not self.in_expressions(node.condition):
+        if type(node) is not n.Filter or not self.in_expressions(node.condition):
             return False
         return any(
             can_fail(each) and not self.in_expressions(each) for each in conjuncts(node.condition)
@@ -84,7 +84,7 @@ def limit_each_group(limit: n.Limit, groups: Sequence[Column], ids: ColumnIds) -
         conditions.append(predicate(">", number, offset))
         position = Call("-", (number, offset), BIGINT)
     within = predicate("<=", position, limit.count)
-    if not isinstance(limit.count, Constant):
+    if type(limit.count) is not Constant:
         conditions.append(disjunction([predicate("is_null", limit.count), within]))
     elif limit.count.value is not None:
         conditions.append(within)

@@ -70,9 +70,9 @@ class _Remover:
         self.steps = Steps(query.ids)
 
     def visit(self, node: Node) -> Node:
-        if isinstance(node, n.Filter) and isinstance(node.input, n.Apply):
+        if type(node) is n.Filter and type(node.input) is n.Apply:
             node = _filter_outer_rows_first(node, node.input)
-        if isinstance(node, n.Apply):
+        if type(node) is n.Apply:
             return self._remove(self._prepared(replace(node, input=self.visit(node.input))))
         return map_inputs(node, self.visit)
 
@@ -149,7 +149,7 @@ class _Remover:
 
     def _join_only_row(self, outer: Node, core: Node, correlation: Correlation) -> Node:
         """The outer rows, each with the columns of the one row that `core` always has."""
-        if isinstance(core, n.Values):
+        if type(core) is n.Values:
             return extend(outer, dict(zip(core.columns, core.values[0], strict=True)))
         assert isinstance(core, n.Aggregate)
         try:
@@ -198,24 +198,24 @@ class _Remover:
         tested: set[int] = set()
         values = columns_in(*self.query.columns)
         for node in all_nodes(self.query):
-            if isinstance(node, n.Filter):
+            if type(node) is n.Filter:
                 tested |= columns_in(node.condition)
                 values |= _read_as_values(node.condition)
             else:
-                values |= output_ids(node) if isinstance(node, n.Share) else columns_read(node)
+                values |= output_ids(node) if type(node) is n.Share else columns_read(node)
         return tested - values
 
 
 def _has_one_row(node: Node) -> bool:
-    if isinstance(node, n.Values):
+    if type(node) is n.Values:
         return len(node.values) == 1
-    return isinstance(node, n.Aggregate) and not node.keys
+    return type(node) is n.Aggregate and not node.keys
 
 
 def _read_as_values(condition: Expression) -> set[int]:
     if parts := arguments_of(condition, "and", "or"):
         return set().union(*map(_read_as_values, parts))
-    return set() if isinstance(condition, Column) else columns_in(condition)
+    return set() if type(condition) is Column else columns_in(condition)
 
 
 def _filter_outer_rows_first(node: n.Filter, apply: n.Apply) -> Node:
@@ -230,13 +230,9 @@ def _filter_outer_rows_first(node: n.Filter, apply: n.Apply) -> Node:
 
 def _without_limit(subquery: Node) -> Node:
     """For EXISTS, a LIMIT of one or more changes nothing."""
-    if isinstance(subquery, n.Project):
+    if type(subquery) is n.Project:
         return map_inputs(subquery, _without_limit)
-    if (
-        isinstance(subquery, n.Limit)
-        and fixed_count(subquery.count)
-        and rows_skipped(subquery) == 0
-    ):
+    if type(subquery) is n.Limit and fixed_count(subquery.count) and rows_skipped(subquery) == 0:
         return subquery.input
     return subquery
 
@@ -246,7 +242,7 @@ def _guard_operands(apply: n.Apply, guard: Column) -> Expression:
     inner = output_ids(apply.subquery)
 
     def visit(part: Expression) -> Expression:
-        if not isinstance(part, Call) or not can_fail(part):
+        if type(part) is not Call or not can_fail(part):
             return part
         if inner.isdisjoint(columns_in(part)):
             return only_if(guard, part)
@@ -265,13 +261,13 @@ def _peel(subquery: Node) -> tuple[Node, list[Expression], Values]:
     conditions: list[Expression] = []
     values = passed_through(outputs(subquery))
     while all(map(is_small, (*conditions, *values.values()))):
-        if isinstance(core, n.Filter):
+        if type(core) is n.Filter:
             conditions = conjuncts(core.condition) + conditions
-        elif isinstance(core, n.Project):
+        elif type(core) is n.Project:
             made = definitions(core)
             conditions = [substitute(condition, made) for condition in conditions]
             values = {column: substitute(value, made) for column, value in values.items()}
-        elif not isinstance(core, n.Sort):
+        elif type(core) is not n.Sort:
             break
         core = core.input
     return core, conditions, values

@@ -67,7 +67,7 @@ def _as_semi_or_anti(join: n.Join, conditions: Conditions, ids: ColumnIds) -> No
         for condition in conditions:
             for value in arguments_of(condition, "is_null"):
                 if (
-                    isinstance(value, Column)
+                    type(value) is Column
                     and value in outputs(join.right)
                     and rejects_nulls(conjunction(join_conditions(join)), {value.id})
                 ):
@@ -101,9 +101,7 @@ def _push_into_one_sided(join: n.Join, conditions: Conditions, pusher: Pusher) -
     to_left += pusher.simplified(implied_for(from_left, left_ids))
     to_right += pusher.simplified(implied_for(own, right_ids))
 
-    known = (
-        to_left + own + (conjuncts(join.left.condition) if isinstance(join.left, n.Filter) else [])
-    )
+    known = to_left + own + (conjuncts(join.left.condition) if type(join.left) is n.Filter else [])
     to_right += [each for each in across_equalities(own, known) if columns_in(each) <= right_ids]
     if join.kind is JoinKind.SEMI:
         of_left, own = partition(own, lambda each: columns_in(each) <= left_ids)
@@ -133,11 +131,11 @@ class _InnerJoins:
         return filtered(self._rebuild(shape)[0], on_top + volatile)
 
     def _gather(self, node: Node) -> "_Shape":
-        if isinstance(node, n.Filter) and not is_volatile(node.condition):
+        if type(node) is n.Filter and not is_volatile(node.condition):
             shape = self._gather(node.input)
             self.conditions += conjuncts(node.condition)
             return shape
-        if isinstance(node, n.Join) and node.kind is JoinKind.INNER:
+        if type(node) is n.Join and node.kind is JoinKind.INNER:
             own = join_conditions(node)
             if not any(map(is_volatile, own)):
                 shape = (self._gather(node.left), self._gather(node.right))
@@ -155,7 +153,7 @@ class _InnerJoins:
         for condition in within_one_input(conditions, leaf_of):
             leaves = {leaf_of[column] for column in columns_in(condition)} or {0}
             if len(leaves) > 1:
-                self.joining.append((sum(1 << leaf for leaf in leaves), condition))
+                self.joining.append((sum([1 << leaf for leaf in leaves]), condition))
                 if arguments_of(condition, "or"):
                     for leaf in leaves:
                         implied = implied_for([condition], leaf_ids[leaf])
@@ -177,8 +175,8 @@ class _InnerJoins:
             return self.leaves[shape], 1 << shape
         (left, left_mask), (right, right_mask) = self._rebuild(shape[0]), self._rebuild(shape[1])
         mask = left_mask | right_mask
-        here, self.joining = partition(self.joining, lambda entry: not entry[0] & ~mask)
-        condition = conjunction(condition for _, condition in here)
+        condition = conjunction([each for needs, each in self.joining if not needs & ~mask])
+        self.joining = [entry for entry in self.joining if entry[0] & ~mask]
         return n.Join(JoinKind.INNER, left, right, condition=condition), mask
 
 

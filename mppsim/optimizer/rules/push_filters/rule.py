@@ -1,6 +1,5 @@
 """Test each condition as early as possible, together with what follows from it."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -36,13 +35,13 @@ def push_filters(query: Query, context: RuleContext) -> Query:
     before = []
     unset: set[int] = set()  # parameters of later steps
     for step in reversed(query.before):
-        if isinstance(step, n.Share):
+        if type(step) is n.Share:
             wanted = pusher.wanted_of(step, unset)
         else:
             wanted = []
             unset.update(step.parameters)
         before.append(replace(step, input=pusher.push(step.input, wanted)))
-    return dataclasses.replace(query, root=root, before=tuple(reversed(before)))
+    return replace(query, root=root, before=tuple(reversed(before)))
 
 
 def _renamed(conditions: Conditions, old: Sequence[Column], new: Sequence[Column]) -> Conditions:
@@ -74,19 +73,19 @@ class _Pusher:
         """The rows of `node` that meet the conditions, none of which is volatile."""
         if FALSE in conditions:
             return no_rows(node)
+        if type(node) is n.Scan:
+            if not conditions:
+                return node
+            condition = conjunction(unique(conjuncts(node.condition) + conditions))
+            return replace(node, condition=condition)
+        if type(node) is n.Filter:
+            volatile, own = partition(conjuncts(node.condition), is_volatile)
+            return filtered(self.push(node.input, own + conditions), volatile)
+        if type(node) is n.Join:
+            return push_into_join(node, conditions, self)
+        if type(node) is n.SharedScan:
+            self.readers[node.share].append(_renamed(conditions, node.columns, node.sources))
         match node:
-            case n.Scan():
-                if not conditions:
-                    return node
-                condition = conjunction(unique(conjuncts(node.condition) + conditions))
-                return replace(node, condition=condition)
-            case n.Filter():
-                volatile, own = partition(conjuncts(node.condition), is_volatile)
-                return filtered(self.push(node.input, own + conditions), volatile)
-            case n.Join():
-                return push_into_join(node, conditions, self)
-            case n.SharedScan():
-                self.readers[node.share].append(_renamed(conditions, node.columns, node.sources))
             case _ if not conditions:
                 pass
             case n.Project():
@@ -118,7 +117,7 @@ class _Pusher:
         staying: Conditions = []
         for condition in conditions:
             used = [made[column] for column in columns_in(condition) if column in made]
-            if all(isinstance(value, Column) for value in used):
+            if all(type(value) is Column for value in used):
                 passing.append(substitute(condition, made) if used else condition)
             elif is_small(condition) and not any(map(is_volatile, used)):
                 passing += self.simplified([substitute(condition, made)])

@@ -9,7 +9,7 @@ from mppsim.columns.effort import spend
 from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import Rows
 from mppsim.columns.vector import Vector
-from mppsim.kernels.intrinsics import copy_bytes, count_ones, load_word
+from mppsim.kernels.intrinsics import copy_bytes, count_ones, load_word, prefetch
 from mppsim.kernels.jit import inline, kernel
 from mppsim.storage.arrays import Plain, packed_or_plain
 from mppsim.storage.bit_packing import Packed
@@ -26,6 +26,9 @@ _MOST_SHARE = 0.6
 _SHORTEST_MEAN = 20
 # Compressing is given up once it is this far over its share.
 _SLACK_BYTES = 1 << 16
+
+_CODES_PER_COPY = 16  # a copy of a fixed size needs no call and no branch
+_ROWS_AHEAD = 16
 
 
 class Words(msgspec.Struct, tag="words"):
@@ -62,7 +65,8 @@ class Words(msgspec.Struct, tag="words"):
         nulls = self.nulls and self.nulls.take(rows)
         if isinstance(rows, slice):
             offsets = self.offsets.take(slice(rows.start, rows.stop + 1))
-            return Vector.of_pool(self._spell(offsets[:-1], offsets[1:]), len(offsets) - 1, nulls)
+            codes = self.codes[offsets[0] : offsets[-1]]
+            return Vector.of_pool(self._spell(codes, offsets), len(offsets) - 1, nulls)
         if self.longest <= SHORT_STRING:
             return Vector.of_pool(self._strings_at(rows), len(rows), nulls)
         # A join can repeat a row, and must not get a copy of a long string each time.
@@ -70,14 +74,20 @@ class Words(msgspec.Struct, tag="words"):
         return Vector(codes.astype(np.int32), nulls, 0, self._strings_at(distinct))
 
     def _strings_at(self, rows: Rows) -> Pool:
-        return self._spell(self.offsets.take(rows), self.offsets.take(rows + np.uint32(1)))
+        starts, stops = self.offsets.take(rows), self.offsets.take(rows + np.uint32(1))
+        offsets = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(stops - starts, out=offsets[1:])
+        codes = np.empty(offsets[-1] + _CODES_PER_COPY, np.uint16)
+        _gather_codes(self.codes, starts, offsets, codes)
+        return self._spell(codes[: offsets[-1]], offsets)
 
-    def _spell(self, starts: np.ndarray, stops: np.ndarray) -> Pool:
-        most = min(_LONGEST_WORD * int((stops - starts).sum()), self.longest * len(starts))
-        offsets, data = np.empty(len(starts) + 1, np.int64), np.empty(most + _ENTRY_BYTES, np.uint8)
-        size = _spell(self.vocabulary, self.codes, starts, stops, offsets, data)
+    def _spell(self, codes: np.ndarray, offsets: np.ndarray) -> Pool:
+        """`offsets` are of the rows' codes, counted from the first of them."""
+        most = min(_LONGEST_WORD * len(codes), self.longest * (len(offsets) - 1))
+        ends, data = np.empty(len(codes) + 1, np.int64), np.empty(most + _ENTRY_BYTES, np.uint8)
+        size = _spell(self.vocabulary, codes, ends, data)
         spend(size)
-        return Pool(offsets, data[:size])
+        return Pool(ends.take(offsets - offsets[0]), data[:size])
 
 
 @inline
@@ -141,19 +151,25 @@ def _compress(
 
 
 @kernel
-def _spell(
-    vocabulary: np.ndarray,
-    codes: np.ndarray,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    offsets: np.ndarray,
-    data: np.ndarray,
-) -> int:
-    size = offsets[0] = 0
+def _gather_codes(
+    codes: np.ndarray, starts: np.ndarray, offsets: np.ndarray, out: np.ndarray
+) -> None:
     for row in range(len(starts)):
-        for at in range(starts[row], stops[row]):
-            entry = np.uint64(codes[np.uint64(at)]) * np.uint64(_ENTRY_BYTES)
-            copy_bytes(data, size, vocabulary, entry, _ENTRY_BYTES)  # the next word overwrites
-            size += np.int64(vocabulary[entry + np.uint64(_LONGEST_WORD)])
-        offsets[row + 1] = size
+        prefetch(codes, starts[min(row + _ROWS_AHEAD, len(starts) - 1)])
+        start, count = starts[row], offsets[row + 1] - offsets[row]
+        if count <= _CODES_PER_COPY <= len(codes) - start:
+            copy_bytes(out, offsets[row], codes, start, 2 * _CODES_PER_COPY)
+        else:
+            copy_bytes(out, offsets[row], codes, start, 2 * count)
+
+
+@kernel
+def _spell(vocabulary: np.ndarray, codes: np.ndarray, ends: np.ndarray, data: np.ndarray) -> int:
+    """All rows' words in one loop, since the end of a loop for each row would be mispredicted."""
+    size = ends[0] = 0
+    for at in range(len(codes)):
+        entry = np.uint64(codes[at]) * np.uint64(_ENTRY_BYTES)
+        size_of_word = np.int64(vocabulary[entry + np.uint64(_LONGEST_WORD)])
+        copy_bytes(data, size, vocabulary, entry, _ENTRY_BYTES)  # the next word overwrites
+        size = ends[at + 1] = size + size_of_word
     return size

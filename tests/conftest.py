@@ -18,6 +18,9 @@ from tests.postgres import running_postgres
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Tests compile what they need. A precompiler would only compete with them.
+os.environ["MPPSIM_PRECOMPILE"] = "off"
+
 # A shell's background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

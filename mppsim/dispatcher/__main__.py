@@ -13,6 +13,8 @@ from mppsim.dispatcher.hosting.fork_server import fork_server
 from mppsim.errors import SqlError
 from mppsim.storage.directory import DataDirectory
 
+_LOWEST_PRIORITY = 19
+
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m mppsim.dispatcher")
@@ -26,6 +28,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--memory")
     parser.add_argument("--throwaway", action="store_true", help="leave no files on Ray's nodes")
     parser.add_argument("--tied", action="store_true", help="stop when stdin closes")
+    parser.add_argument("--precompile", action="store_true", help="run the common queries and end")
     return parser.parse_args()
 
 
@@ -37,7 +40,9 @@ def _stop_when_stdin_closes() -> None:
 
 def main() -> int:
     arguments = _arguments()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if arguments.precompile:
+        os.nice(_LOWEST_PRIORITY)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(arguments.precompile))  # 1: unfinished
     if arguments.tied:
         threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
     # Children must not inherit the pipe, whose end tells the starter that all has been said.
@@ -52,6 +57,8 @@ def main() -> int:
                 # Imported only now, so that the fork server loads numba at the same time as we do.
                 from mppsim.dispatcher.coordinator import Coordinator
                 from mppsim.dispatcher.frontend.client import serve
+                from mppsim.dispatcher.frontend.script import run_script
+                from mppsim.dispatcher.hosting.precompiler import common_queries, precompiler
                 from mppsim.dispatcher.running.migration import migrate
 
                 coordinator = Coordinator(
@@ -75,6 +82,11 @@ def main() -> int:
                 print(json.dumps({"error": str(error), **more}), file=answer)
                 return 1
             print(json.dumps({"ready": True}), file=answer)
+        if arguments.precompile:
+            run_script(coordinator, common_queries())
+            return 0
+        if arguments.ray is None and arguments.memory is None:  # it is outside the memory budget
+            cleanup.enter_context(precompiler(arguments.directory.temporary / "precompiler"))
         serve(coordinator)
     return 0
 

@@ -15,7 +15,8 @@ from psycopg.errors import DiskFull
 import mppsim
 from mppsim.cluster.launch import cluster_dsn
 from mppsim.errors import SqlError
-from mppsim.kernels.jit import cache_directory, kernel
+from mppsim.kernels.cache import cache_directory
+from mppsim.kernels.jit import kernel
 from mppsim.runtime.csv_log import CsvLog
 from mppsim.storage.directory import DataDirectory
 from tests.faults.harness import JOIN, JOINED, TABLES, connect, wait_until

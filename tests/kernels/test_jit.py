@@ -77,13 +77,13 @@ def test_closures_of_one_function_are_cached_and_kept_apart(tmp_path):
     assert start(tmp_path, "double", "negate").communicate()[0] == "[(14, 0), (-7, 0)]\n"
 
 
-def flip_a_bit_of_machine_code(code, index):
+def flip_a_bit_of_machine_code(code):
     content = bytearray(code[0].read_bytes())
     content[content.index(b"\x7fELF") + 100] ^= 1
     code[0].write_bytes(content)
 
 
-def swap(code, index):
+def swap(code):
     contents = [path.read_bytes() for path in code]
     for path, content in zip(code, reversed(contents), strict=True):
         path.write_bytes(content)
@@ -99,14 +99,23 @@ def test_damaged_entries_are_compiled_again_and_repaired(tmp_path, monkeypatch):
 
     assert compilations() == 2
     for harm, lost in [
-        (lambda code, index: os.truncate(code[0], 500), 1),
-        (lambda code, index: os.truncate(index, 0), 2),
-        (lambda code, index: os.truncate(index, 100), 2),
+        (lambda code: os.truncate(code[0], 500), 1),
+        (lambda code: os.truncate(code[1], 0), 1),
         (flip_a_bit_of_machine_code, 1),
         (swap, 2),
     ]:
-        harm(sorted(tmp_path.rglob("*.nbc")), *tmp_path.rglob("*.nbi"))
+        harm(sorted(tmp_path.rglob("*.code")))
         assert (compilations(), compilations()) == (lost, 0)
+
+
+def test_a_loaded_kernel_can_also_be_compiled_into_another(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    values = np.array([7])
+    kernel(first_value)(values)
+    first = kernel(first_value)
+    assert (first(values), len(first.stats.cache_misses)) == (7, 0)
+    assert kernel(lambda values: -first(values))(values) == -7
+    assert first(values) == 7
 
 
 @pytest.mark.parametrize("home", ["/dev/null", "/proc/nowhere", None])

@@ -25,6 +25,8 @@ from mppsim.executor.context import (
 )
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.keys.index import KeyIndex
+from mppsim.executor.stretches import MOST_PAIRS, copied_pairs
+from mppsim.kernels.regions import plan_route
 from mppsim.plan.expressions import TRUE, Column, columns_in
 from mppsim.plan.nodes import Join, JoinKind
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs
@@ -32,6 +34,8 @@ from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs
 # The kinds that return rows which found no partner.
 KEEPS_LEFT = {JoinKind.LEFT, JoinKind.FULL, JoinKind.SINGLE, JoinKind.ANTI, JoinKind.MARK}
 _KEEPS_RIGHT = {JoinKind.RIGHT, JoinKind.FULL, JoinKind.RIGHT_ANTI}
+# With more, fetching lazily wins, since a later step may drop a row before it reads them all.
+_MOST_COPIED_COLUMNS = 4
 
 Pairs = Iterator[tuple[Rows, Rows]]  # left rows, in order, and the place of the right row for each
 
@@ -42,7 +46,8 @@ def join(node: Join, left: Batches, right: Batches, context: Context) -> Batches
     build = _Build(node, [column for column in outputs(node.right) if column.id in read], context)
     yield from consume(right, build.add)
     build.finish()
-    context.measure(node, "Memory Usage", build.nbytes)
+    index_bytes = build.index.nbytes if build.index else 0
+    context.measure(node, "Memory Usage", build.payload_bytes + index_bytes)
     probe = _Probe(node, build, returned, context)
     if build.rows or node.kind in KEEPS_LEFT or not context.can_skip(node.left):
         rows = build.index.batch_rows if build.index else 0
@@ -65,12 +70,12 @@ class _Build:
         self._keys: list[list[Vector]] = []
         self._batches: list[Batch] = []
         self._unmatchable: list[Batch] = []
-        self.rows = self.nbytes = 0
+        self.rows = self.payload_bytes = 0
         self.index: KeyIndex | None = None  # None if there are no keys or no rows
         self.bands: Bands | None = None  # only without keys
         self.arms: Arms | None = None  # likewise
         self.payload = Batch(0)
-        self._taken = 0
+        self._taken = 0.0
         self._by_key: Batch | None = None
 
     def add(self, batch: Batch) -> None:
@@ -92,13 +97,12 @@ class _Build:
     def finish(self) -> None:
         if self._batches or self._unmatchable:
             self.payload = concat_batches(self._batches + self._unmatchable, self._ids)
-            self.nbytes = sum(vector.values.nbytes for vector in self.payload.vectors.values())
+            self.payload_bytes = sum(v.values.nbytes for v in self.payload.vectors.values())
         self._batches, self._unmatchable = [], []
         if self.rows and self._node.keys:
             lookups = rows_here(self._node.left, self._context)
             types = [key.right.type for key in self._node.keys]
             self.index = KeyIndex(types, self._keys, lookups, self._context.check_interrupt)
-            self.nbytes += self.index.nbytes
         elif self.rows and self._node.arms:
             with suppress(SqlError):  # perhaps from a row that the rest of the condition rules out
                 self.arms = Arms(self._node, self.payload, self._context)
@@ -107,19 +111,23 @@ class _Build:
         self._keys = []
 
     def take(self, places: Rows) -> Batch:
-        """Rows by their place: those with one key are neighbours, in the order of its number."""
-        if not self.columns:
-            return Batch(len(places))
+        return self.by_key(len(places)).take(places) if self.columns else Batch(len(places))
+
+    def by_key(self, taking: float) -> Batch:
+        """The rows by their place: those with one key are neighbours, in the order of its number.
+
+        They are moved there once enough are being taken, and until then are unfetched.
+        """
         if self._by_key is None:
             order = self.index.order() if self.index else self.bands.order if self.bands else None
             if order is not None and self.rows < self.payload.rows:
                 order = np.concatenate([order, first_rows(self.payload.rows)[self.rows :]])
             self._by_key = self.payload if order is None else self.payload.take(order)
-        self._taken += len(places)
+        self._taken += taking
         if self._by_key.sources and 2 * self._taken > self.rows:
             # By now moving the rows costs less than going through `order` for each match.
             self.payload = self._by_key = self._by_key.fetch(self._ids)
-        return self._by_key.take(places)
+        return self._by_key
 
 
 class _Probe:
@@ -130,6 +138,7 @@ class _Probe:
         if node.condition != TRUE:
             self._condition = compile_condition(node.condition, context)
         self._read = returned | columns_in(node.condition)
+        self._copied_right = self._right_to_copy()
         self._found: np.ndarray | None = None  # which right rows have had a partner
         self._found_keys: np.ndarray | None = None
         if node.kind in RIGHT_ONLY and build.index and self._condition is None:
@@ -143,6 +152,8 @@ class _Probe:
             yield self._left_only(batch)
         elif self._found_keys is not None and index:
             scatter(self._found_keys, index.match(self._compute_keys(batch))[1], True)
+        elif index and (right := self._copied_right) is not None:
+            yield from self._copy_pairs(batch, index, right)
         elif kind is JoinKind.INNER and index and not self._build.columns and not self._condition:
             yield from self._repeat_left(batch, index)
         else:
@@ -167,6 +178,27 @@ class _Probe:
         left = [column for column in outputs(self._node.left) if column.id in self._returned]
         for batch in build.take(rows).split():
             yield batch.beside(null_columns(left, batch.rows))
+
+    def _right_to_copy(self) -> Batch | None:
+        """The right rows by their place, if pairs are best made by `copied_pairs`."""
+        node, build, index = self._node, self._build, self._build.index
+        if node.kind is not JoinKind.INNER or not index or index.unique:
+            return None
+        if not 0 < len(self._read) <= _MOST_COPIED_COLUMNS or index.largest > MOST_PAIRS:
+            return None
+        right = build.by_key(rows_here(node, self._context)) if build.columns else Batch(0)
+        return None if right.sources else right
+
+    def _copy_pairs(self, batch: Batch, index: KeyIndex, right: Batch) -> Iterator[Batch]:
+        rows, numbers = index.match(self._compute_keys(batch))
+        left, ids = batch.keep(self._read).subset(rows), list(self._read - right.vectors.keys())
+        if route := plan_route(numbers, index.count, self._build.payload_bytes):
+            left, numbers = left.fetch(ids).take(route.forth(first_rows(left.rows))), route.places
+        assert index.starts is not None
+        for joined in copied_pairs(left, ids, right, index.starts, numbers):
+            self._context.check_interrupt()
+            passed = self._passing(joined)
+            yield joined if passed is None else joined.keep(self._returned).subset(passed)
 
     def _left_only(self, batch: Batch) -> Batch:
         rows = self._rows_with_partner(batch)
@@ -284,11 +316,14 @@ class _Probe:
         once_each = index.unique if index else self._build.rows == 1
         chosen = batch.subset(left) if once_each else batch.take(left)
         joined = chosen.beside(self._build.take(right))
+        return joined, self._passing(joined)
+
+    def _passing(self, joined: Batch) -> Rows | None:
         passed = self._condition(joined) if self._condition else None
         if passed is not None:
             removed = joined.rows - len(passed)
             self._context.measure(self._node, "Rows Removed by Join Filter", removed)
-        return joined, passed
+        return passed
 
 
 def _among(rows: Rows, chosen: Rows | None) -> Rows:

@@ -156,3 +156,17 @@ def copy_eight_adding(
         builder.store(builder.add(builder.load(origin, align=4), amounts), to, align=4)
 
     return numba.void(target, target_at, source, source_at, numba.uint32), generate
+
+
+@intrinsic
+def fill_eight(typing_context: Any, target: Any, target_at: Any, value: Any) -> Any:
+    """With SIMD: set eight integers to `value`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        eight = ir.VectorType(arguments[2].type, 8)
+        one = builder.insert_element(eight(None), arguments[2], cgutils.int32_t(0))
+        copies = builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, 8)(None))
+        address = element_address(context, builder, signature, arguments, 0)
+        builder.store(copies, builder.bitcast(address, eight.as_pointer()), align=1)
+
+    return numba.void(target, target_at, target.dtype), generate

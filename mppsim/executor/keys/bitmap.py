@@ -12,7 +12,10 @@ from mppsim.executor.arrays import is_sorted
 from mppsim.executor.keys.tables import offsets_from
 from mppsim.kernels.intrinsics import count_ones
 from mppsim.kernels.jit import kernel
+from mppsim.kernels.machine import CACHE_BYTES
 from mppsim.kernels.regions import REACH, Route, plan_route
+
+_MOST_LISTED_RANKS = CACHE_BYTES // 16  # a quarter of the cache
 
 
 class RankedBitmap:
@@ -20,6 +23,7 @@ class RankedBitmap:
 
     def __init__(self, pieces: Sequence[np.ndarray], low: int, size: int) -> None:
         self._low, self._high = low, low + size - 1
+        self._size, self._matches = size, 0
         self._bits = np.zeros(size // 64 + 1, np.uint64)
         self.nbytes = self._bits.nbytes
         self._words, self._offsets = DenseSet(self._bits, low), DenseSet(self._bits, 0)
@@ -47,7 +51,12 @@ class RankedBitmap:
     def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
         """The rows whose word is in the set, and the numbers of those words."""
         rows = self.select(words)
-        return rows, self.numbers(words if len(rows) == len(words) else gather(words, rows))
+        self._matches += len(rows)
+        if self._is_full or self._size > min(self._matches, _MOST_LISTED_RANKS):
+            return rows, self.numbers(words if len(rows) == len(words) else gather(words, rows))
+        numbers = np.empty(len(rows), np.uint32)
+        _look_up(words, rows, self._low, self._ranks, numbers)
+        return rows, numbers
 
     def numbers(self, words: np.ndarray) -> Rows:
         """The words must all be in the set: nothing checks their range."""
@@ -73,6 +82,13 @@ class RankedBitmap:
         return low <= int(words[-1]) <= high and low <= int(words.min()) <= int(words.max()) <= high
 
     @cached_property
+    def _ranks(self) -> Rows:
+        """Of every word in the range. Reading one takes a third of the time of counting bits."""
+        ranks = np.empty(self._size, np.uint32)
+        _rank(first_rows(self._size).view(np.int32), 0, self._bits, self._ones_before, ranks)
+        return ranks
+
+    @cached_property
     def _ones_before(self) -> Rows:
         """For each 64 bits, how many of all earlier bits are set."""
         before = np.empty(len(self._bits), np.uint32)
@@ -95,3 +111,9 @@ def _rank(words: np.ndarray, low: int, bits: np.ndarray, before: Rows, numbers: 
         lower = (np.uint64(1) << (offset & np.uint64(63))) - np.uint64(1)
         at = offset >> np.uint64(6)
         numbers[i] = before[at] + count_ones(bits[at] & lower)
+
+
+@kernel
+def _look_up(words: np.ndarray, rows: Rows, low: int, ranks: Rows, numbers: Rows) -> None:
+    for i in range(len(rows)):
+        numbers[i] = ranks[np.uint64(words[rows[i]] - low)]

@@ -1,7 +1,8 @@
 """A join's index of its build side: it finds the rows that have a given key."""
 
+import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -15,9 +16,12 @@ from mppsim.executor.keys.encoding import Encoder, encode_all
 from mppsim.executor.keys.packing import KeyRange, Packing
 from mppsim.executor.keys.strings import StringTable
 from mppsim.executor.keys.tables import HashTable
+from mppsim.kernels.jit import kernel
 from mppsim.kernels.regions import visits_to_share_pages
 
-_SAMPLE_ROWS = 8192
+_FEWEST_ROWS_TO_SAMPLE = 1 << 18
+# Times the square root of the rows. Even of unique keys, about 128 are then drawn twice.
+_SAMPLE_PER_ROOT = 16
 
 
 class KeyIndex:
@@ -110,6 +114,11 @@ class KeyIndex:
         """How many rows each key has."""
         return count_ids(self.row_numbers(), self.count)
 
+    @property
+    def largest(self) -> int:
+        """The most rows that one key has."""
+        return 1 if self.starts is None else int(np.diff(self.starts).max())
+
     def order(self) -> Rows | None:
         """The build rows, sorted by key number. None if they came in that order."""
         if self._words:
@@ -153,16 +162,17 @@ class KeyIndex:
 
     def _estimate_distinct(self, encoded: Sequence[Sequence[Vector]]) -> int:
         """By Chao's estimator on a sample, erring high: too small a table has to be rehashed."""
-        if self.rows < 32 * _SAMPLE_ROWS:
+        if self.rows < _FEWEST_ROWS_TO_SAMPLE:
             return self.rows
-        every = self.rows // _SAMPLE_ROWS
-        sample = [
-            self._packing.word([c.take(first_rows(len(c))[::every].copy()) for c in columns])
-            for columns in encoded
-        ]
+        random, share = np.random.default_rng(0), _SAMPLE_PER_ROOT / math.sqrt(self.rows)
+        sample = []
+        for columns in encoded:
+            size = len(columns[0])
+            rows = random.integers(0, size, round(size * share), np.uint32)
+            sample.append(self._packing.word([column.take(rows) for column in columns]))
         counts = np.unique(np.concatenate(sample), return_counts=True)[1]
         once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
-        return min(self.rows, 2 * len(counts) + int(once) ** 2 // (int(twice) + 1))
+        return min(self.rows, int(1.4 * (len(counts) + int(once) ** 2 / (2 * int(twice) + 1))))
 
     def _true_matches(self, columns: Sequence[Vector], rows: Rows) -> Rows | None:
         """Which of the matched `rows` did not match by an overflow in packing. None is all."""
@@ -175,7 +185,13 @@ class KeyIndex:
 
 def _exact_range(pieces: Sequence[Vector]) -> KeyRange:
     """The bounds that vectors carry may be far wider after a filter, so read the values."""
-    ranges = (
-        KeyRange(int(v.values.min()), int(v.values.max()), v.nulls is not None) for v in pieces
-    )
-    return reduce(KeyRange.union, ranges)
+    lows, highs = zip(*[_extremes(vector.values) for vector in pieces], strict=True)
+    return KeyRange(min(lows), max(highs), any(vector.nulls is not None for vector in pieces))
+
+
+@kernel
+def _extremes(values: np.ndarray) -> tuple[int, int]:
+    low = high = values[0]
+    for i in range(len(values)):
+        low, high = min(low, values[i]), max(high, values[i])
+    return low, high

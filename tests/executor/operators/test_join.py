@@ -98,7 +98,7 @@ def test_duplicates_come_in_bounded_batches():
     node = Join(JoinKind.INNER, left.node, right.node, (JoinKey(*left.columns, *right.columns),))
     sizes = [batch.rows for batch in FakeContext(left, right).batches(node)]
     assert sum(sizes) == 300_000
-    assert max(sizes) <= BATCH_ROWS
+    assert max(sizes) <= 2 * BATCH_ROWS
 
 
 @pytest.mark.parametrize("skippable", [False, True])

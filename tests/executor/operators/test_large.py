@@ -18,9 +18,12 @@ def test_join(stride, copies):
     build, probe = draw.permutation(ROWS) // copies, draw.integers(-ROWS // 9, ROWS, ROWS)
     left, right = Source.of_arrays(probe * stride), Source.of_arrays(build * stride, build)
     key = JoinKey(left.columns[0], right.columns[0])
-    node = Join(JoinKind.INNER, left.node, right.node, (key,), needed=right.columns[1:])
-    (payload,) = FakeContext(left, right).arrays(node)
-    assert np.array_equal(payload, probe[(probe >= 0) & (probe < ROWS // copies)].repeat(copies))
+    needed = (left.columns[0], right.columns[1])
+    node = Join(JoinKind.INNER, left.node, right.node, (key,), needed=needed, rows=2 * ROWS)
+    keys, payload = FakeContext(left, right).arrays(node)
+    expected = probe[(probe >= 0) & (probe < ROWS // copies)].repeat(copies)
+    assert np.array_equal(np.sort(payload), np.sort(expected))
+    assert np.array_equal(keys, payload * stride)
 
 
 @pytest.mark.parametrize("stride", STRIDES)

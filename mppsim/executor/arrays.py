@@ -74,14 +74,16 @@ def count_ids(ids: Rows, count: int) -> Rows:
     return sizes
 
 
-def cluster_rows(ids: Rows, count: int) -> tuple[Rows, Rows]:
-    """A counting sort: the rows with id i are `rows[starts[i]:starts[i + 1]]`, in order."""
+def cluster_rows(ids: Rows, count: int, labels: Rows | None = None) -> tuple[Rows, Rows]:
+    """A counting sort: the rows with id i are `rows[starts[i]:starts[i + 1]]`, in order.
+
+    `labels` are returned in place of the rows' numbers.
+    """
     starts, rows = np.zeros(count + 2, np.uint32), np.empty(len(ids), np.uint32)
-    route = plan_route(ids, count, starts.nbytes + rows.nbytes)
-    if route is None:
-        _cluster(ids, first_rows(len(ids)), starts, rows)
-    else:
-        _cluster(route.places, route.forth(first_rows(len(ids))), starts, rows)
+    labels = first_rows(len(ids)) if labels is None else labels
+    if route := plan_route(ids, count, starts.nbytes + rows.nbytes):
+        ids, labels = route.places, route.forth(labels)
+    _cluster(ids, labels, starts, rows)
     return starts[:-1], rows
 
 

@@ -12,7 +12,7 @@ from mppsim.columns.sizes import batch_limit, split_by_bytes
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.arms import Arms, Candidates
-from mppsim.executor.arrays import expand_ranges, rows_without, scatter
+from mppsim.executor.arrays import expand_ranges, is_sorted, rows_without, scatter
 from mppsim.executor.bands import Bands, find_bands
 from mppsim.executor.context import (
     NARROW_ROW_BYTES,
@@ -190,10 +190,11 @@ class _Probe:
         return None if right.sources else right
 
     def _copy_pairs(self, batch: Batch, index: KeyIndex, right: Batch) -> Iterator[Batch]:
-        rows, numbers = index.match(self._compute_keys(batch))
-        left, ids = batch.keep(self._read).subset(rows), list(self._read - right.vectors.keys())
+        rows, numbers = index.match(self._compute_keys(batch), in_order=False)
         if route := plan_route(numbers, index.count, self._build.payload_bytes):
-            left, numbers = left.fetch(ids).take(route.forth(first_rows(left.rows))), route.places
+            rows, numbers = route.forth(rows), route.places
+        left, ids = batch.keep(self._read), list(self._read - right.vectors.keys())
+        left = left.subset(rows) if is_sorted(rows) else left.take(rows).fetch(ids)
         assert index.starts is not None
         for joined in copied_pairs(left, ids, right, index.starts, numbers):
             self._context.check_interrupt()

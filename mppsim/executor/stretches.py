@@ -18,7 +18,7 @@ from mppsim.kernels.jit import kernel
 MOST_PAIRS = 2 * BATCH_ROWS  # in one batch; no stretch may be longer
 # So much is written however short a stretch is, which spares a mispredicted branch.
 _VALUES_AT_ONCE, _BYTES_AT_ONCE = 8, 32
-_PREFETCH_ROWS = 16
+_PREFETCH_ROWS = 32
 
 
 def copied_pairs(
@@ -65,8 +65,9 @@ def _copied(firsts: Rows, counts: Rows, pairs: int, values: np.ndarray) -> np.nd
 @kernel
 def _find_stretches(starts: Rows, numbers: Rows, firsts: Rows, counts: Rows) -> tuple[int, int]:
     """As many as fit a batch. Returns their count, and that of their rows."""
-    pairs = 0
+    pairs, last = 0, len(numbers) - 1
     for i in range(len(numbers)):
+        prefetch(starts, numbers[np.uint64(min(i + _PREFETCH_ROWS, last))])
         number = np.uint64(numbers[i])
         first = starts[number]
         count = np.int64(starts[number + np.uint64(1)] - first)

@@ -15,6 +15,7 @@ _REGION_BYTES = 1 << 18
 _MOST_REGIONS = 256  # the sort itself writes to a page for each region, which must be within reach
 _SAMPLES = 32
 _NEAR_BYTES = 256
+_MOST_SWEEPS = 8  # the hardware follows so many at once
 
 
 class Route:
@@ -69,11 +70,14 @@ def scatter_directly(target: np.ndarray, rows: np.ndarray, values: np.ndarray) -
 
 @kernel
 def _is_scattered(places: np.ndarray, near: int) -> bool:
-    """Judging by a sample: most visits are far from the next, and they do not sweep one way."""
+    """Judging by a sample: most visits are far from the next few, and they do not sweep one way."""
     jumps = returns = 0
     for sample in range(_SAMPLES):
         at = sample * (len(places) - 1) // _SAMPLES
-        jumps += 1 if abs(np.int64(places[at + 1]) - np.int64(places[at])) > near else 0
+        is_far = True
+        for later in range(at + 1, min(at + 1 + _MOST_SWEEPS, len(places))):
+            is_far &= abs(np.int64(places[later]) - np.int64(places[at])) > near
+        jumps += 1 if is_far else 0
         returns += places[(sample + 1) * (len(places) - 1) // _SAMPLES] < places[at]
     return jumps >= _SAMPLES // 2 and _SAMPLES // 8 <= returns <= _SAMPLES - _SAMPLES // 8
 

@@ -1,6 +1,5 @@
 """A join's index of its build side: it finds the rows that have a given key."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -17,11 +16,10 @@ from mppsim.executor.keys.packing import KeyRange, Packing
 from mppsim.executor.keys.strings import StringTable
 from mppsim.executor.keys.tables import HashTable
 from mppsim.kernels.jit import kernel
-from mppsim.kernels.regions import visits_to_share_pages
+from mppsim.kernels.regions import Route, visits_to_share_pages
 
-_FEWEST_ROWS_TO_SAMPLE = 1 << 18
-# Times the square root of the rows. Even of unique keys, about 128 are then drawn twice.
-_SAMPLE_PER_ROOT = 16
+# With more than a route needs, lookups also share cache lines: a fifth faster in all.
+_BATCHES_TO_SHARE_LINES = 3
 
 
 class KeyIndex:
@@ -48,30 +46,42 @@ class KeyIndex:
         self.rows = sum(len(piece[0]) for piece in pieces)
         self._packing = Packing([_exact_range(column) for column in zip(*encoded, strict=True)])
         self._words: list[np.ndarray] = []  # kept for a bitmap, which numbers them on demand
-        self._numbers: list[Rows] = []
+        self._route: Route | None = None  # by which a hash table has visited the rows
+        self._numbers: Rows | None = None  # for each of those visits
         self._table: RankedBitmap | HashTable | StringTable
         if is_dense(self._packing.size, self.rows, lookups):
             self._words = [self._packing.word(columns) for columns in encoded]
             self._table = RankedBitmap(self._words, self._packing.low, self._packing.size)
+        elif self._packing.is_single_word:
+            words = np.concatenate([self._packing.word(columns) for columns in encoded])
+            self._table, self._route, self._numbers = HashTable.of(words, check_interrupt)
         else:
-            self._table = self._build_hash_table(encoded, check_interrupt)
+            self._table, numbers = StringTable(self.rows), []
+            for columns in encoded:
+                check_interrupt()
+                numbers.append(self._table.insert(self._packing.strings(columns))[0])
+            self._numbers = np.concatenate(numbers)
         self.count = self._table.count
         self.unique = self.count == self.rows
 
     @property
     def batch_rows(self) -> int:
         """How many keys are best looked up at once."""
-        return visits_to_share_pages(self._table.nbytes) if type(self._table) is HashTable else 0
+        if type(self._table) is not HashTable:
+            return 0
+        return _BATCHES_TO_SHARE_LINES * visits_to_share_pages(self._table.nbytes)
 
     @property
     def nbytes(self) -> int:
         return self._table.nbytes + sum(encoder.nbytes for encoder in self._encoders)
 
-    def match(self, keys: Sequence[Vector]) -> tuple[Rows, Rows]:
-        """The probe rows, in order, whose key is in the index, and the numbers of those keys."""
+    def match(self, keys: Sequence[Vector], in_order: bool = True) -> tuple[Rows, Rows]:
+        """The probe rows whose key is in the index, and the numbers of those keys."""
         columns = encode_all(self._encoders, keys)
         if isinstance(self._table, StringTable):
             rows, numbers = self._table.match(self._packing.strings(columns))
+        elif isinstance(self._table, HashTable):
+            rows, numbers = self._table.match(self._packing.word(columns), in_order)
         else:
             rows, numbers = self._table.match(self._packing.word(columns))
         valid = self._true_matches(columns, rows)
@@ -99,10 +109,7 @@ class KeyIndex:
 
     def row_numbers(self) -> Rows:
         """The key number of each build row."""
-        table = self._table
-        if isinstance(table, RankedBitmap):
-            return np.concatenate([table.numbers(words) for words in self._words])
-        return np.concatenate(self._numbers)
+        return self._route.back(self._visit_numbers()) if self._route else self._visit_numbers()
 
     @property
     def starts(self) -> Rows | None:
@@ -112,7 +119,7 @@ class KeyIndex:
     @cached_property
     def sizes(self) -> Rows:
         """How many rows each key has."""
-        return count_ids(self.row_numbers(), self.count)
+        return count_ids(self._visit_numbers(), self.count)
 
     @property
     def largest(self) -> int:
@@ -127,7 +134,9 @@ class KeyIndex:
                 return None
         if not self.unique:
             return self._clusters[1]
-        numbers = self.row_numbers()
+        if self._route:
+            return self._route.forth(first_rows(self.rows))
+        numbers = self._visit_numbers()
         if is_sorted(numbers):
             return None
         order = np.empty(self.rows, np.uint32)
@@ -136,50 +145,21 @@ class KeyIndex:
 
     @cached_property
     def _clusters(self) -> tuple[Rows, Rows]:
-        return cluster_rows(self.row_numbers(), self.count)
+        visited = self._route.forth(first_rows(self.rows)) if self._route else None
+        return cluster_rows(self._visit_numbers(), self.count, visited)
 
-    def _build_hash_table(
-        self, encoded: Sequence[Sequence[Vector]], check_interrupt: Callable[[], None]
-    ) -> HashTable | StringTable:
-        packing = self._packing
-        if not packing.is_single_word:
-            strings = StringTable(self.rows)
-            for columns in encoded:
-                check_interrupt()
-                self._numbers.append(strings.insert(packing.strings(columns))[0])
-            return strings
-        table = HashTable(self._estimate_distinct(encoded))
-        pending: list[np.ndarray] = []
-        rows = 0
-        for columns in encoded:
-            check_interrupt()
-            pending.append(packing.word(columns))
-            rows += len(pending[-1])
-            if rows >= visits_to_share_pages(table.nbytes) or columns is encoded[-1]:
-                self._numbers.append(table.insert(np.concatenate(pending))[0])
-                pending, rows = [], 0
-        return table
-
-    def _estimate_distinct(self, encoded: Sequence[Sequence[Vector]]) -> int:
-        """By Chao's estimator on a sample, erring high: too small a table has to be rehashed."""
-        if self.rows < _FEWEST_ROWS_TO_SAMPLE:
-            return self.rows
-        random, share = np.random.default_rng(0), _SAMPLE_PER_ROOT / math.sqrt(self.rows)
-        sample = []
-        for columns in encoded:
-            size = len(columns[0])
-            rows = random.integers(0, size, round(size * share), np.uint32)
-            sample.append(self._packing.word([column.take(rows) for column in columns]))
-        counts = np.unique(np.concatenate(sample), return_counts=True)[1]
-        once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
-        return min(self.rows, int(1.4 * (len(counts) + int(once) ** 2 / (2 * int(twice) + 1))))
+    def _visit_numbers(self) -> Rows:
+        if self._numbers is not None:
+            return self._numbers
+        assert isinstance(self._table, RankedBitmap)
+        return np.concatenate([self._table.numbers(words) for words in self._words])
 
     def _true_matches(self, columns: Sequence[Vector], rows: Rows) -> Rows | None:
         """Which of the matched `rows` did not match by an overflow in packing. None is all."""
         unfit = self._packing.out_of_range(columns) if len(rows) else None
         if unfit is None:
             return None
-        false = unfit if len(rows) == len(unfit) else gather(unfit, rows)
+        false = gather(unfit, rows)
         return rows_where(~false) if false.any() else None
 
 

@@ -5,10 +5,12 @@ words' numbers. A large hash table is much faster to visit one region of memory 
 numbers new words in the order of their rows only if `in_order` is set.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mppsim.columns.hashing import mix
-from mppsim.columns.rows import Rows, first_rows, gather
+from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.executor.keys.perfect import PerfectTable
 from mppsim.kernels.intrinsics import multiply_high, pick_equal, prefetch
 from mppsim.kernels.jit import inline, kernel
@@ -28,6 +30,9 @@ _ENTRIES, _FILL = np.uint64(10), np.uint64(15)
 _PLANNED_LOAD, _HIGHEST_LOAD = 2.5, 3.5
 # So many buckets cause no cache misses, so a small table may as well have one for each key.
 _CACHED_BUCKETS = CACHE_BYTES // 16 // 64
+# Distinct words are counted in one part of the hashes, if that part can have a thousand.
+_SAMPLED_PARTS = 256
+_FEWEST_WORDS_TO_SAMPLE = 1024 * _SAMPLED_PARTS
 _LOOKUPS_PER_KEY_BEFORE_PERFECT = 24
 # A perfect table of more keys outgrows the cache, and then waits for memory just as long.
 _MOST_PERFECT_KEYS = 90_000 * CACHE_BYTES // 2**20
@@ -41,6 +46,23 @@ class HashTable:
         self._allocate(expected)
         self._lookups = 0  # since the last insert
         self._perfect: PerfectTable | None = None
+
+    @classmethod
+    def of(
+        cls, words: np.ndarray, check_interrupt: Callable[[], None]
+    ) -> tuple["HashTable", Route | None, Rows]:
+        """Also the route by which the words were visited, and the number found at each visit.
+
+        Each region is filled once, while it is in the cache. Its words get neighbouring numbers,
+        so a route through the table is also one through any array that is indexed by number.
+        """
+        table = cls(_estimate_distinct(words.astype(np.int64, copy=False)))
+        route, words, numbers = table._visits(words, in_order=False)
+        for start in range(0, len(words), BATCH_ROWS):
+            check_interrupt()
+            piece = slice(start, start + BATCH_ROWS)
+            numbers[piece] = table.insert(words[piece], in_order=True)[0]
+        return table, route, numbers
 
     @property
     def nbytes(self) -> int:
@@ -64,14 +86,18 @@ class HashTable:
         rows = gather(route.forth(first_rows(len(words))), new_rows[:added]) if added else new_rows
         return route.back(numbers), rows[:added]
 
-    def match(self, words: np.ndarray) -> tuple[Rows, Rows]:
+    def match(self, words: np.ndarray, in_order: bool = True) -> tuple[Rows, Rows]:
         """The rows whose word is in the table, and the numbers of those words."""
         if perfect := self._perfect_copy(len(words)):
             return perfect.match(words)
         route, words, numbers = self._visits(words, in_order=False)
         _find_hashed(words, self._words, self._cells, numbers)
-        numbers, rows = route.back(numbers) if route else numbers, np.empty(len(words), np.uint32)
-        found = _drop_absent(numbers, rows)
+        visited, rows = first_rows(len(words)), np.empty(len(words), np.uint32)
+        if route and in_order:
+            numbers = route.back(numbers)
+        elif route:
+            visited = route.forth(visited)
+        found = _drop_absent(numbers, visited, rows)
         return rows[:found], numbers[:found]
 
     def count_matches(self, words: np.ndarray) -> int:
@@ -121,6 +147,17 @@ class DirectTable:
         added = _insert_direct(words, self._low, self._entries, self.count, numbers, new_rows)
         self.count += added
         return numbers, new_rows[:added]
+
+
+def _estimate_distinct(words: np.ndarray) -> int:
+    """Within a few percent, whatever the skew. That matters: words that come in the order of their
+    hashes would overflow the start of a table that is too small, long before it grew."""
+    if len(words) < _FEWEST_WORDS_TO_SAMPLE:
+        return len(words)
+    parts = np.empty(len(words), np.uint32)
+    _choose_buckets(words, _SAMPLED_PARTS, parts)
+    sample = np.sort(gather(words, rows_where(parts == 0)))
+    return _SAMPLED_PARTS * (int(np.count_nonzero(np.diff(sample))) + 1)
 
 
 def offsets_from(words: np.ndarray, low: int) -> Rows:
@@ -211,11 +248,11 @@ def _find_hashed(words: np.ndarray, table: np.ndarray, cells: np.ndarray, homes:
 
 
 @kernel
-def _drop_absent(entries: Rows, rows: Rows) -> int:
+def _drop_absent(entries: Rows, visited: Rows, rows: Rows) -> int:
     found = np.uint64(0)
     for i in range(len(entries)):
         entry = entries[i]
-        rows[found], entries[found] = i, entry - 1
+        rows[found], entries[found] = visited[i], entry - 1
         found += np.uint64(entry != 0)
     return int(found)
 

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 
 from mppsim.columns.types import NUMERIC_DIGITS
-from mppsim.kernels.intrinsics import element_address, intrinsic
+from mppsim.kernels.intrinsics import element_address, intrinsic, multiply_high
 from mppsim.kernels.jit import inline
 
 Wide = Any
@@ -48,9 +48,10 @@ word_at_bit = _operation(
 
 
 @intrinsic
-def _leading_zeros(typing_context: Any, value: Any) -> Any:
+def leading_zeros(typing_context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.trunc(builder.ctlz(arguments[0], ir.IntType(1)(0)), ir.IntType(64))
+        count = builder.ctlz(arguments[0], ir.IntType(1)(0))
+        return context.cast(builder, count, value, numba.int64)
 
     return numba.int64(value), generate
 
@@ -124,6 +125,20 @@ def product(left: Wide, right: Wide) -> Wide:
 
 
 @inline
+def shift_digits(size: Wide, digits: int) -> Wide:
+    """A value that is not negative, times a power of ten. Short factors take fewer instructions."""
+    factor = power_of_ten(digits)
+    if digits <= 38 and same(shift_right(size, 128), 0):
+        return times(_low_half(size), _low_half(factor))
+    return times(size, factor)
+
+
+@inline
+def _low_half(value: Wide) -> Wide:
+    return plus(shift_left(np.uint64(word_at_bit(value, 64)), 64), np.uint64(word_at_bit(value, 0)))
+
+
+@inline
 def is_too_large(total: Wide) -> bool:
     """For a sum of two numerics, which cannot wrap."""
     return abs(word_at_bit(total, 192)) > _TOP_WORD_LIMIT
@@ -131,7 +146,7 @@ def is_too_large(total: Wide) -> bool:
 
 @inline
 def digit_count(size: Wide) -> int:
-    guess = (256 - _leading_zeros(size)) * 1262611 >> 22  # times log10(2)
+    guess = (256 - leading_zeros(size)) * 1262611 >> 22  # times log10(2)
     return guess + 1 - below(size, power_of_ten(guess))
 
 
@@ -144,11 +159,31 @@ def approximate(size: Wide) -> float:
 
 
 @inline
+def _divide_two_words(
+    high: np.uint64, low: np.uint64, divisor: np.uint64
+) -> tuple[np.uint64, np.uint64]:
+    """For `high < divisor < 2**63`. Two estimates in doubles, each sure not to be too high, leave
+    the quotient at most one short."""
+    reciprocal = (1 - 2.0**-50) / divisor
+    first = np.uint64((high * 2.0**64 + low) * reciprocal)
+    taken = first * divisor
+    high, low = high - multiply_high(first, divisor) - np.uint64(low < taken), low - taken
+    second = np.uint64((high * 2.0**64 + low) * reciprocal)
+    rest = low - second * divisor
+    short = np.uint64(rest >= divisor)
+    return first + second + short, rest - short * divisor
+
+
+@inline
 def divide_sizes(dividend: Wide, divisor: Wide) -> tuple[Wide, Wide]:
     """Quotient and remainder of a value that is not negative by one that is positive."""
-    if is_narrow(dividend) and is_narrow(divisor):
-        top, bottom = np.uint64(word_at_bit(dividend, 0)), np.uint64(word_at_bit(divisor, 0))
-        return plus(top // bottom, 0), plus(top % bottom, 0)
+    if same(shift_right(dividend, 128), 0) and is_narrow(divisor):
+        high, low = np.uint64(word_at_bit(dividend, 64)), np.uint64(word_at_bit(dividend, 0))
+        bottom = np.uint64(word_at_bit(divisor, 0))
+        if high == 0:
+            return plus(low // bottom, 0), plus(low % bottom, 0)
+        lower, rest = _divide_two_words(high % bottom, low, bottom)
+        return plus(shift_left(high // bottom, 64), lower), plus(rest, 0)
     quotient = plus(0, 0)
     # Each round takes off about 48 bits, by an estimate that is sure to be too low.
     reciprocal = (1 - 2.0**-48) / approximate(divisor)

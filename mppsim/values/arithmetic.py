@@ -9,15 +9,16 @@ import numpy as np
 
 from mppsim.columns import wide
 from mppsim.columns.numeric import (
-    WORD_DIGITS,
     empty_wide,
     fits_word,
     from_wide,
     operand,
     pad_scale,
+    shown_places,
     signs,
 )
-from mppsim.columns.strict import row_count
+from mppsim.columns.rows import Rows, first_rows, gather, rows_where
+from mppsim.columns.strict import any_null, row_count, take_rows
 from mppsim.columns.types import NUMERIC_DIGITS, numeric_overflow
 from mppsim.columns.vector import Vector, narrowest_dtype
 from mppsim.columns.wide import Wide
@@ -30,6 +31,8 @@ ZERO = Vector(np.zeros(1, np.int8), bounds=(0, 0))
 SIGNIFICANT_DIGITS = 16
 
 _NEVER, _FROM_HALF, _ALWAYS = range(3)
+_DIGIT_BITS = 14  # hold a digit in base 10,000
+_WORD_POWERS = 10 ** np.arange(20, dtype=np.uint64)
 
 
 class Rounding(Enum):
@@ -66,10 +69,11 @@ def multiply(left: Vector, right: Vector) -> Vector:
 
 
 def divide(left: Vector, right: Vector) -> Vector:
-    """Quotients, each with the scale that PostgreSQL picks for it."""
-    out = empty_wide(row_count(left, right))
-    scale = _quotient_scales(operand(left), left.scale, operand(right), right.scale, out)
-    return _quotients(left, right, scale, _FROM_HALF, out)
+    """Quotients, each with the scale that PostgreSQL picks for it in select_div_scale."""
+    # The quotient's weight is taken to be one lower unless the dividend's first digit is greater.
+    weights = (_leading_digits(left) - _leading_digits(right) - 1) >> _DIGIT_BITS
+    places = np.maximum(SIGNIFICANT_DIGITS - 4 * weights, _places(left))
+    return _quotients(left, right, np.maximum(places, _places(right), out=places), _FROM_HALF)
 
 
 def divide_whole(left: Vector, right: Vector) -> Vector:
@@ -85,9 +89,7 @@ def divide_whole(left: Vector, right: Vector) -> Vector:
         if fits_word(0, size):
             exact = _narrow(np.subtract, left, remainder(left, right), 0, (-size, size))
             return _narrow(np.floor_divide, exact, right, 0, (-size, size))
-    out = empty_wide(row_count(left, right))
-    out[:, 4] = 0
-    return _quotients(left, right, 0, _NEVER, out)
+    return _quotients(left, right, np.zeros(row_count(left, right), np.int32), _NEVER)
 
 
 def remainder(left: Vector, right: Vector) -> Vector:
@@ -130,7 +132,10 @@ def round_to(vector: Vector, places: int, rounding: Rounding = Rounding.NEAREST)
 def square_root(vector: Vector, keeps_scale: bool) -> Vector:
     """Roots of values that are not negative, with PostgreSQL's scale or with their own."""
     out = empty_wide(len(vector))
-    scale = _root_scales(operand(vector), vector.scale, keeps_scale, out)
+    weights = None if keeps_scale else _leading_digits(vector) >> _DIGIT_BITS
+    needed = 0 if weights is None else SIGNIFICANT_DIGITS - 2 * weights - 1
+    out[:, 4] = np.maximum(needed, _places(vector))
+    scale = int(out[:, 4].max(initial=0))
     if not _square_roots(operand(vector), vector.scale, scale, out):
         raise numeric_overflow()
     return from_wide(out, scale)
@@ -173,10 +178,31 @@ def _add_or_subtract(left: Vector, right: Vector, subtracts: bool) -> Vector:
     return from_wide(out, scale)
 
 
-def _quotients(left: Vector, right: Vector, scale: int, rounds: int, out: np.ndarray) -> Vector:
-    if not signs(right).all():
+def _places(vector: Vector) -> np.ndarray | int:
+    return vector.scale if vector.values.ndim == 1 else shown_places(vector).astype(np.int32)
+
+
+def _leading_digits(vector: Vector) -> np.ndarray:
+    """Each value's first digit in base 10,000, which is how PostgreSQL holds numerics, and in the
+    bits above it that digit's position, or *weight*. Both are 0 for zero."""
+    digits = np.empty(len(vector), np.int32)
+    _find_leading_digits(operand(vector), vector.scale, digits)
+    return digits
+
+
+def _quotients(left: Vector, right: Vector, places: np.ndarray, rounds: int) -> Vector:
+    """Dividing is so slow that it pays to leave out the rows with a NULL."""
+    nulls = any_null([left, right])
+    rows = first_rows(len(places)) if nulls is None else rows_where(~nulls)
+    if not signs(right).all() and not signs(take_rows(right, rows)).all():
         raise division_by_zero()
-    if not _divide(operand(left), operand(right), right.scale - left.scale, scale, rounds, out):
+    scale = int((places if nulls is None else gather(places, rows)).max(initial=0))
+    out = empty_wide(len(places))
+    if nulls is not None:
+        out.fill(0)
+        out[:, 4] = scale
+    gap = right.scale - left.scale
+    if not _divide(operand(left), operand(right), rows, places, gap, scale, rounds, out):
         raise numeric_overflow()
     return from_wide(out, scale)
 
@@ -235,36 +261,27 @@ def _multiply(
 
 
 @inline
-def _weight(size: Wide, scale: int) -> int:
-    """The position of the first digit in base 10,000, which is how PostgreSQL holds numerics."""
-    return 0 if wide.same(size, 0) else (wide.digit_count(size) - 1 - scale) >> 2
-
-
-@inline
-def _first_digit(size: Wide, scale: int, weight: int) -> int:
+def _leading_digit(size: np.uint64, scale: int) -> int:
+    """As `_leading_digits`, for one word."""
+    guess = np.uint64((64 - wide.leading_zeros(size)) * 1233 >> 12)  # times log10(2)
+    weight = (np.int64(guess) - (size < _WORD_POWERS[guess]) - scale) >> 2
     behind = scale + 4 * weight
-    if behind > 0:
-        return wide.word_at_bit(wide.divide_sizes(size, wide.power_of_ten(behind))[0], 0)
-    return wide.word_at_bit(size, 0) * wide.word_at_bit(wide.power_of_ten(-behind), 0)
+    power = _WORD_POWERS[np.uint64(abs(behind))]
+    first = np.int64(size // power if behind > 0 else size * power)
+    return (weight << _DIGIT_BITS) + first if size else 0
 
 
 @kernel
-def _quotient_scales(
-    left: np.ndarray, left_scale: int, right: np.ndarray, right_scale: int, out: np.ndarray
-) -> int:
-    """Write the scale that each quotient shows, as select_div_scale does; return the largest."""
-    largest = 0
-    for row in range(len(out)):
-        a, b = wide.magnitude(wide.value_at(left, row)), wide.magnitude(wide.value_at(right, row))
-        a_weight, b_weight = _weight(a, left_scale), _weight(b, right_scale)
-        is_smaller = _first_digit(a, left_scale, a_weight) <= _first_digit(b, right_scale, b_weight)
-        out[row, 4] = max(
-            SIGNIFICANT_DIGITS - 4 * (a_weight - b_weight - is_smaller),
-            wide.shown_at(left, row, left_scale),
-            wide.shown_at(right, row, right_scale),
-        )
-        largest = max(largest, out[row, 4])
-    return largest
+def _find_leading_digits(values: np.ndarray, scale: int, digits: np.ndarray) -> None:
+    if values.shape[1] == 1:
+        for row in range(len(digits)):
+            digits[row] = _leading_digit(np.uint64(abs(values[row, 0])), scale)
+        return
+    for row in range(len(digits)):
+        size = wide.magnitude(wide.value_at(values, row))
+        dropped = 0 if wide.is_narrow(size) else wide.digit_count(size) - 4
+        size = wide.divide_sizes(size, wide.power_of_ten(dropped))[0]
+        digits[row] = _leading_digit(np.uint64(wide.word_at_bit(size, 0)), scale - dropped)
 
 
 @inline
@@ -275,40 +292,46 @@ def _moves_away(rest: Wide, divisor: Wide, when: int) -> bool:
 
 
 @inline
-def _long_division(rest: Wide, divisor: Wide, zeros: int) -> tuple[Wide, Wide]:
+def _long_division(rest: Wide, divisor: Wide, zeros: int, at_once: bool) -> tuple[Wide, Wide]:
     """Divide `rest` followed by `zeros` zeros, bringing down as many at a time as fit."""
-    length = wide.digit_count(divisor)
-    room = WORD_DIGITS - length if length < WORD_DIGITS - 3 else max(NUMERIC_DIGITS - length, 1)
     quotient = wide.plus(0, 0)
-    step = min(zeros, max(WORD_DIGITS - wide.digit_count(rest), 0))
     while True:
-        factor = wide.power_of_ten(step)
-        digits, rest = wide.divide_sizes(wide.product(rest, factor), divisor)
-        quotient = wide.plus(wide.product(quotient, factor), digits)
+        step = zeros if at_once else min(zeros, max(NUMERIC_DIGITS - wide.digit_count(rest), 1))
+        digits, rest = wide.divide_sizes(wide.shift_digits(rest, step), divisor)
+        if at_once:
+            return digits, rest
+        quotient = wide.plus(wide.shift_digits(quotient, step), digits)
         zeros -= step
         if zeros == 0:
             return quotient, rest
-        step = min(zeros, room)
 
 
 @kernel
 def _divide(
-    left: np.ndarray, right: np.ndarray, scale_gap: int, scale: int, rounds: int, out: np.ndarray
+    left: np.ndarray,
+    right: np.ndarray,
+    rows: Rows,
+    places: np.ndarray,
+    scale_gap: int,
+    scale: int,
+    rounds: int,
+    out: np.ndarray,
 ) -> bool:
-    """Divide to the places that each row of `out` already shows, and hold that at `scale`."""
-    for row in range(len(out)):
-        a, b, shown = wide.value_at(left, row), wide.value_at(right, row), out[row, 4]
+    """Divide each of `rows` to its own `places`, and hold that at `scale`."""
+    short = wide.power_of_ten(max(NUMERIC_DIGITS - 1 - scale - scale_gap, 0))
+    for row in rows:
+        a, b, shown = wide.value_at(left, row), wide.value_at(right, row), places[row]
         dividend, divisor, zeros = wide.magnitude(a), wide.magnitude(b), shown + scale_gap
-        length = wide.digit_count(divisor)
-        quotient_length = wide.digit_count(dividend) - length + scale + scale_gap
-        if max(quotient_length, length - min(zeros, 0)) >= NUMERIC_DIGITS:
-            return False
-        if zeros < 0:
-            divisor, zeros = wide.times(divisor, wide.power_of_ten(-zeros)), 0
-        quotient, rest = _long_division(dividend, divisor, zeros)
-        quotient = wide.plus(quotient, np.int64(_moves_away(rest, divisor, rounds)))
-        if shown < scale:
-            quotient = wide.product(quotient, wide.power_of_ten(scale - shown))
+        is_short = zeros >= 0 and wide.below(dividend, short)
+        if not is_short:
+            length = wide.digit_count(divisor)
+            quotient_length = wide.digit_count(dividend) - length + scale + scale_gap
+            if max(quotient_length, length - min(zeros, 0)) >= NUMERIC_DIGITS:
+                return False
+            divisor, zeros = wide.shift_digits(divisor, max(-zeros, 0)), max(zeros, 0)
+        quotient, rest = _long_division(dividend, divisor, zeros, is_short)
+        quotient = wide.plus(quotient, np.uint64(_moves_away(rest, divisor, rounds)))
+        quotient = wide.shift_digits(quotient, scale - shown)
         wide.put(out, row, wide.negate_if(wide.below(a, 0) != wide.below(b, 0), quotient), shown)
     return True
 
@@ -322,16 +345,6 @@ def _round(values: np.ndarray, dropped: int, upwards: int, downwards: int, out: 
         size, rest = wide.divide_sizes(wide.magnitude(value), unit)
         moves = _moves_away(rest, unit, downwards if is_negative else upwards)
         wide.put(out, row, wide.negate_if(is_negative, wide.plus(size, np.int64(moves))), 0)
-
-
-@kernel
-def _root_scales(values: np.ndarray, scale: int, keeps_scale: bool, out: np.ndarray) -> int:
-    largest = 0
-    for row in range(len(out)):
-        needed = SIGNIFICANT_DIGITS - 2 * _weight(wide.value_at(values, row), scale) - 1
-        out[row, 4] = max(0 if keeps_scale else needed, wide.shown_at(values, row, scale))
-        largest = max(largest, out[row, 4])
-    return largest
 
 
 @kernel

@@ -1,0 +1,1 @@
+SELECT count(*) AS hits FROM events WHERE url LIKE 'https://ka%';

@@ -7,42 +7,22 @@ to guard against a blow-up, which costs little if none comes.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
 
-import numpy as np
-
-from mppsim.columns.hashing import key_words
-from mppsim.columns.strict import any_null
 from mppsim.optimizer.arms import keys_of_arms
 from mppsim.optimizer.estimates.estimator import Estimator
+from mppsim.optimizer.estimates.frequencies import EVEN, Frequencies, sampled_frequencies
 from mppsim.optimizer.memo import NodeMemo
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import TRUE, Call, Column, Expression, by_id, walk
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tables import Catalog, TableStatistics
+from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, inputs, value_rows
 
 _FEWEST_PAIRS = 50_000  # fewer take less time than one more motion
 _CHOICES = ("least", "greatest", "coalesce", "case")
 _PAIRING = frozenset(JoinKind) - {*LEFT_ONLY, *RIGHT_ONLY, JoinKind.SINGLE}
 _KEEPING_ROWS = (n.Filter, n.Project, n.Motion)
-_MOST_BUSY_KEYS = 64
-_SIGHTINGS_OF_A_BUSY_KEY = 8  # in the sample; fewer may be chance
-
-
-class Frequencies(NamedTuple):
-    """Of the values of a key among some rows."""
-
-    # The chance that two rows agree, less what it would be if all values were equally frequent.
-    excess: float = 0.0
-    busiest: Mapping[int, float] = {}  # shares of the rows, by the values' hash words
-
-
-_EVEN = Frequencies()
-# Counting sorts the sample, so the result is kept for as long as the statistics are current.
-_SAMPLED = WeakKeyDictionary[TableStatistics, dict[tuple[int, ...], Frequencies]]()
 
 
 class Skew:
@@ -71,7 +51,7 @@ class Skew:
         columns = [_underlying_column(part) for part in key]
         known = [column for column in columns if column is not None]
         if not key or len(known) < len(key):
-            return _EVEN
+            return EVEN
         by_key = self._by_key(node)
         if (found := by_key.get(tuple(known))) is None:
             found = by_key[tuple(known)] = self._of_columns(node, known)
@@ -129,10 +109,10 @@ class Skew:
         if type(node) is n.Join:
             return self._after_join(node, key)
         if not self._estimator.column_ids(node).issuperset([column.id for column in key]):
-            return _EVEN
+            return EVEN
         if type(node) is n.Aggregate:
             if set(node.keys) <= set(key):
-                return _EVEN
+                return EVEN
             return Frequencies(self._of_columns(node.input, key).excess)
         below = (self.shares.get(node.share),) if type(node) is n.SharedScan else inputs(node)
         keys: list[Sequence[Expression]] = [key]
@@ -142,7 +122,7 @@ class Skew:
         found = [
             self.frequencies(child, its) for child, its in zip(below, keys, strict=False) if child
         ]
-        return max(found, key=_unevenness, default=_EVEN)
+        return max(found, key=_unevenness, default=EVEN)
 
     def _after_join(self, join: n.Join, key: Sequence[Column]) -> Frequencies:
         left_ids, right_ids = map(self._estimator.column_ids, inputs(join))
@@ -155,7 +135,7 @@ class Skew:
                 math.prod(map(sum, zip(even, excesses, strict=True))) - math.prod(even)
             )
         if len(on_left) + len(on_right) < len(key):
-            return _EVEN
+            return EVEN
         side, other = (join.left, join.right) if on_left else (join.right, join.left)
         own = self._of_columns(side, key)
         # A key that is unique in its table is now as busy as it is in the rows that it met.
@@ -167,13 +147,7 @@ class Skew:
     def _sampled(self, scan: n.Scan, key: Sequence[Column]) -> Frequencies:
         stored = by_id(scan.columns, scan.positions)
         positions = tuple([stored.get(column.id, -1) for column in key])
-        if min(positions) < 0:
-            return _EVEN
-        statistics = self._catalog.statistics(scan.table)
-        known = _SAMPLED.setdefault(statistics, {})
-        if positions not in known:
-            known[positions] = _count_in_sample(statistics, positions, key)
-        return known[positions]
+        return sampled_frequencies(self._catalog.statistics(scan.table), positions, key)
 
 
 def _unevenness(frequencies: Frequencies) -> tuple[float, int]:
@@ -186,26 +160,3 @@ def _underlying_column(part: Expression) -> Column | None:
         return part if type(part) is Column else None
     columns = list({each: 0 for each in walk(part) if type(each) is Column})
     return columns[-1] if len(columns) == 1 or (columns and part.function in _CHOICES) else None
-
-
-def _count_in_sample(
-    statistics: TableStatistics, positions: Sequence[int], key: Sequence[Column]
-) -> Frequencies:
-    rows = statistics.sample.rows
-    if rows < 2:
-        return _EVEN
-    vectors = [statistics.sample[position] for position in positions]
-    words, nulls = key_words(vectors, [column.type for column in key]), any_null(vectors)
-    values, counts = np.unique(words, return_counts=True)
-    most = np.argsort(counts)[-_MOST_BUSY_KEYS:]
-    busiest = {
-        int(values[at]): int(counts[at]) / rows
-        for at in most[counts[most] >= _SIGHTINGS_OF_A_BUSY_KEY]
-    }
-    if nulls is not None:  # NULL matches nothing
-        counts = np.unique(words[~nulls], return_counts=True)[1]
-    agreeing = float((counts * (counts - 1)).sum())
-    agreeing -= 4 * math.sqrt(agreeing)  # what chance could account for
-    distinct = math.prod([max(statistics.column(at).distinct, 1.0) for at in positions])
-    even = (int(counts.sum()) / rows) ** 2 / min(distinct, max(statistics.rows, 1))
-    return Frequencies(max(agreeing / (rows * (rows - 1)) - even, 0.0), busiest)

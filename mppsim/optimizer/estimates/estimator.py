@@ -16,6 +16,7 @@ from mppsim.optimizer.estimates.domains import (
     union_domain,
     unknown_domain,
 )
+from mppsim.optimizer.estimates.references import MOST_NAMED_ROWS, reference_chance
 from mppsim.optimizer.estimates.samples import ScanSample
 from mppsim.optimizer.estimates.selectivity import selectivity
 from mppsim.optimizer.memo import NodeMemo
@@ -110,6 +111,8 @@ class Estimator:
         chance = self._chances.get((one, other))
         if chance is None:
             chance = match_chance(self.domain(one), self.domain(other))
+            for key, foreign_key in ((one, other), (other, one)):
+                chance = self._allowing_for_skew(key, foreign_key, chance)
             self._chances[one, other] = self._chances[other, one] = chance
         return chance
 
@@ -153,6 +156,16 @@ class Estimator:
             if sample and len(parts) > 1
         ]
         return min(max([self.groups(node, key), *seen]), node.rows)
+
+    def _allowing_for_skew(self, key: Expression, foreign_key: Expression, even: float) -> float:
+        """The chance of a match, if `key` is unique and its scan names a few rows."""
+        own, other = self._stored_column(key), self._stored_column(foreign_key)
+        if own is None or other is None or not (own.type.is_integer and other.type.is_integer):
+            return even
+        named = self._scanned[own.id]
+        if not named.tested or not self.is_unique(own) or self._scan_rows(named) > MOST_NAMED_ROWS:
+            return even
+        return reference_chance(named, own, self._scanned[other.id], other, even)
 
     def _table_groups(self, node: Node, parts: Sequence[Expression]) -> float:
         groups = min(math.prod([self._distinct(node, part) for part in parts]), _MOST_ROWS)

@@ -61,8 +61,10 @@ class ScanSample:
 
     def surviving_values(self, column: Column) -> Vector:
         """Without the NULLs."""
-        assert self.survivors is not None
-        vector = self._batch[column.id].take(self.survivors[:_FIRST_LOOK_ROWS])
+        first = slice(0, min(_FIRST_LOOK_ROWS, self._batch.rows))
+        vector = self._batch[column.id].take(
+            first if self.survivors is None else self.survivors[first]
+        )
         return vector if vector.nulls is None else vector.take(rows_where(~vector.nulls))
 
     def distinct_tuples(self, columns: Sequence[Column]) -> float:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +10,7 @@ from typing import TypeVar
 import msgspec
 import pyarrow as pa
 
-from mppsim.bench.harness.saved_work import SavedWork
+from mppsim.bench.harness.saved_work import SavedWork, read_work
 from mppsim.bench.harness.trials import Contender, Run, Trial
 from mppsim.errors import SqlError, SqlState
 from mppsim.prediction.result import Prediction
@@ -38,6 +39,7 @@ class Engine(msgspec.Struct, frozen=True):
 
     name: str
     setting: str  # for people: the cluster and the method
+    dataset: str  # its fingerprint
     entrants: list[Entrant]
     table_bytes: int | None  # None if the tables are on other machines
 
@@ -53,12 +55,11 @@ class _SavedTrial(msgspec.Struct):
 
 
 class SavedTrials:
-    """A trial's file is named after all that decides it, so none serves for another."""
+    """A trial's file is named after its data, settings and SQL, so none serves for another."""
 
     def __init__(self, directory: Path, schema: str) -> None:
         self.directory = directory / schema
         self.directory.mkdir(parents=True, exist_ok=True)
-        self._schema = schema
 
     def engine(self, name: str) -> Engine | None:
         return _read(self.directory / f"{name}.json", Engine)
@@ -97,12 +98,20 @@ class SavedTrials:
         )
         _write(self._path(engine, Entrant.of(trial.contender), query, sql), saved)
 
-    def keep_work(self, contender: str, work: SavedWork) -> None:
-        plan = _label(contender, sorted(work.settings.items()), work.segments, work.hosts)
-        _write(self.directory / "work" / plan / f"{work.query}.json", work)
+    def keep_work(self, work: SavedWork) -> Path:
+        """Adds its queries to those that were kept under the same settings."""
+        strategy = work.settings.get("anser.strategy", "work")
+        plan = _label(strategy, sorted(work.settings.items()), work.segments, work.hosts)
+        path = self.directory / f"{plan}.json.xz"
+        with suppress(FileNotFoundError, SqlError):
+            queries = read_work(path).queries | work.queries
+            work = msgspec.structs.replace(work, queries=queries)
+        work.write(path)
+        return path
 
     def _path(self, engine: Engine, entrant: Entrant, query: str, sql: str) -> Path:
-        contender = _label(entrant.name, engine.setting, sorted(entrant.settings.items()))
+        settings = sorted(entrant.settings.items())
+        contender = _label(entrant.name, engine.setting, engine.dataset, settings)
         return self.directory / "trials" / contender / f"{_label(query, sql)}.json"
 
 

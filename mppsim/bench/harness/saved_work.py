@@ -1,5 +1,6 @@
-"""A query's work in a file, so that it can be priced again without the tables."""
+"""The work of a suite's queries in one small file, to be priced again without the tables."""
 
+import lzma
 from pathlib import Path
 
 import msgspec
@@ -16,20 +17,20 @@ from mppsim.plan.nodes import Site
 from mppsim.prediction.predict import predict
 from mppsim.prediction.result import Prediction
 from mppsim.prediction.target import Target, target_of
-from mppsim.prediction.work import FilterWork, Kind, Work, operators
+from mppsim.prediction.work import FilterWork, Kind, Operator, Work, operators
 from mppsim.server_plans.resizing import resized
 from mppsim.settings import Settings
+from mppsim.storage.directory import write_atomically
 
 
 class SavedWork(msgspec.Struct, frozen=True, tag_field="format", tag=1):
     schema: str
-    query: str
     settings: dict[str, str]  # that it was planned under, the target's among them
     segments: int  # of the cluster that counted the rows, and so the default for a target
     hosts: int
-    work: Work
+    queries: dict[str, Work]
 
-    def predict(self, settings: Assignments | None = None) -> Prediction:
+    def predict(self, query: str, settings: Assignments | None = None) -> Prediction:
         """With these settings on top of its own. The plan and the filters' places stay."""
         own = Settings().set_all(self.settings).set("target.scale", "1")  # its rows are scaled
         planned = target_of(own, self.segments, self.hosts)
@@ -37,16 +38,28 @@ class SavedWork(msgspec.Struct, frozen=True, tag_field="format", tag=1):
         if (planned.processes == 1) != (target.processes == 1):
             message = "cannot price a plan for one process on several, or the other way round"
             raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
-        work = resized(self.work, (), planned.processes, target)
+        work = resized(self.queries[query], (), planned.processes, target)
+        if not target.settings.anser_runtime_filter:
+            return predict(Work(tuple(map(_unfiltered, work.steps)), (), work.notes), target)
         filters = tuple(_under(target, each, work) for each in work.filters)
         return predict(replace(work, filters=filters), target)
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, lzma.compress(msgspec.json.encode(self)))
 
 
 def read_work(path: Path | str) -> SavedWork:
     try:
-        return msgspec.json.decode(Path(path).read_bytes(), type=SavedWork)
-    except msgspec.DecodeError as error:
+        return msgspec.json.decode(lzma.decompress(Path(path).read_bytes()), type=SavedWork)
+    except (lzma.LZMAError, msgspec.DecodeError) as error:
         raise SqlError(SqlState.DATA_CORRUPTED, f'"{path}" is not saved work: {error}') from None
+
+
+def _unfiltered(operator: Operator) -> Operator:
+    """The consumers stay, and let every row pass: they know how many rows they had pruned."""
+    if operator.kind is Kind.PRODUCER:
+        return _unfiltered(operator.inputs[0])
+    return replace(operator, inputs=tuple(map(_unfiltered, operator.inputs)), filter=None)
 
 
 def _under(target: Target, filter: FilterWork, work: Work) -> FilterWork:

@@ -37,29 +37,33 @@ def run_server_apart(testbeds: Sequence[Testbed], suite: Suite, directory: Path)
     engine = Engine(
         _SERVER,
         f"{testbed.describe()} {describe_runs(setup.runs, setup.reuse_plans)}",
+        dataset.fingerprint(),
         list(map(Entrant.of, contenders)),
         loader.sql(_TABLE_BYTES, [dataset.schema])[0][0].as_py() if is_here else None,
     )
     results = _start(suite, saved, engine)
     for query in suite.queries:
-        for trial in _run(query, suite, saved, engine, contenders, setup.runs, testbed.directory):
-            if trial.prediction:
-                cluster = testbed.server.segments, loader.sql(_HOSTS)[0][0].as_py()
-                settings = dict(trial.contender.settings)
-                work = SavedWork(suite.schema, query, settings, *cluster, trial.prediction.work)
-                saved.keep_work(trial.contender.name, work)
+        _run(query, suite, saved, engine, contenders, setup.runs, testbed.directory)
         results.add(_case(query, suite, saved))
     results.remarks += _disk(saved, results)
+    for position, contender in enumerate(contenders):
+        trials = {case.name: case.trials[position] for case in results.cases}
+        works = {q: t.prediction.work for q, t in trials.items() if t.prediction and not t.failure}
+        if works:
+            cluster = testbed.server.segments, loader.sql(_HOSTS)[0][0].as_py()
+            path = saved.keep_work(SavedWork(suite.schema, dict(contender.settings), *cluster, works))
+            results.remarks.append(f'The work that "{contender.name}" counted is in {path}.')
     return results
 
 
 def run_duckdb_apart(suite: Suite, directory: Path, runs: int) -> Results:
     """Its database is in the directory too, and may be deleted afterwards."""
     saved = SavedTrials(directory, suite.schema)
-    duckdb = dataset_of(suite, suite.schema, saved.directory).duckdb(saved.directory)
+    dataset = dataset_of(suite, suite.schema, saved.directory)
+    duckdb = dataset.duckdb(saved.directory)
     contender = duckdb.contender()
     setting = f"DuckDB {version('duckdb')}, in a command of its own. {describe_runs(runs, False)}"
-    engine = Engine(_DUCKDB, setting, [Entrant.of(contender)], duckdb.file_bytes)
+    engine = Engine(_DUCKDB, setting, dataset.fingerprint(), [Entrant.of(contender)], duckdb.file_bytes)
     results = _start(suite, saved, engine)
     for query in suite.queries:
         _run(query, suite, saved, engine, [contender], runs, saved.directory)
@@ -92,23 +96,24 @@ def _run(
     contenders: Sequence[Contender],
     runs: int,
     disk: Path,
-) -> list[Trial]:
+) -> None:
     """Time and save those that have not run the query, or that failed."""
     sql = suite.queries[query]
     due = [c for c in contenders if saved.trial(engine, Entrant.of(c), query, sql).failure]
     if not due:
-        return []
+        return
     with DiskWatch(disk) as watch:
         trials = race(map(watch.watched, due), sql, runs)
     for trial in trials:
         trial.inspected[_SPILL_BYTES] = watch.peaks[trial.contender.name]
-        saved.keep_trial(engine, trial, query, sql, _second_opinion(trial, sql))
-    return trials
+        opinion = _second_opinion(trial, sql, _trials(query, sql, saved, [saved.engine(_SERVER)]))
+        saved.keep_trial(engine, trial, query, sql, opinion)
 
 
-def _second_opinion(trial: Trial, sql: str) -> pa.Table | None:
-    """It cannot be asked for later, when the answers turn out to differ."""
+def _second_opinion(trial: Trial, sql: str, ours: Sequence[Trial]) -> pa.Table | None:
+    """It cannot be asked for later, so it is taken unless the answers are known to agree."""
     if trial.contender.second_opinion and not trial.failure and _MAY_ROUND.search(sql):
+        check_answers("", sql, [*ours, trial], replace(trial.contender, second_opinion=None))
         with suppress(SqlError):
             return trial.contender.second_opinion(sql)
     return None

@@ -64,15 +64,21 @@ def test_engines_run_apart_and_a_run_resumes(bench, tmp_path):
 def test_saved_work_is_priced_again(bench, tmp_path):
     target = ["--set", "target.engine=cloudberry", "--set", "target.link=rate 100mbit"]
     _, rows = bench(*target, *UNFILTERED, "--only", "join")
-    works = [read_work(path) for path in tmp_path.glob("a/b/*/work/*/join.json")]
-    plain, filtered = sorted(works, key=lambda saved: len(saved.work.filters))
-    assert filtered.work.filters and not plain.work.filters
+    works = [read_work(path) for path in tmp_path.glob("a/b/*/*.json.xz")]
+    plain, filtered = sorted(works, key=lambda saved: len(saved.queries["join"].filters))
+    assert filtered.queries["join"].filters and not plain.queries["join"].filters
     for saved, name in ((filtered, "mppsim"), (plain, UNFILTERED[1])):
-        assert saved.predict().ms == pytest.approx(float(rows["join", name]["predicted_ms"]), 1e-3)
+        expected = float(rows["join", name]["predicted_ms"])
+        assert saved.predict("join").ms == pytest.approx(expected, 1e-3)
+    switched_off = filtered.predict("join", {"anser.runtime_filter": "off"})
+    assert switched_off.ms == pytest.approx(plain.predict("join").ms, 0.05)
 
-    assert plain.predict({"target.segments": "24", "target.hosts": "24"}).ms < plain.predict().ms
+    larger = {"target.segments": "24", "target.hosts": "24"}
+    assert plain.predict("join", larger).ms < plain.predict("join").ms
     blooms = {"anser.filter_type": "bf_only", "anser.min_bytes": "64"}
-    small, large = (filtered.predict(blooms | {"anser.bits_per_key": n}) for n in ("4", "32"))
+    small, large = (
+        filtered.predict("join", blooms | {"anser.bits_per_key": n}) for n in ("4", "32")
+    )
     assert small.filters[0].filter_bytes < large.filters[0].filter_bytes
     assert small.filters[0].rows_pruned < large.filters[0].rows_pruned
     with pytest.raises(SqlError, match="is not saved work"):

@@ -6,6 +6,7 @@ A command runs what its engine has not yet saved, and shows and checks all that 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -51,7 +52,8 @@ def run_server_apart(testbeds: Sequence[Testbed], suite: Suite, directory: Path)
         works = {q: t.prediction.work for q, t in trials.items() if t.prediction and not t.failure}
         if works:
             cluster = testbed.server.segments, loader.sql(_HOSTS)[0][0].as_py()
-            path = saved.keep_work(SavedWork(suite.schema, dict(contender.settings), *cluster, works))
+            work = SavedWork(suite.schema, dict(contender.settings), *cluster, works)
+            path = saved.keep_work(work)
             results.remarks.append(f'The work that "{contender.name}" counted is in {path}.')
     return results
 
@@ -63,7 +65,8 @@ def run_duckdb_apart(suite: Suite, directory: Path, runs: int) -> Results:
     duckdb = dataset.duckdb(saved.directory)
     contender = duckdb.contender()
     setting = f"DuckDB {version('duckdb')}, in a command of its own. {describe_runs(runs, False)}"
-    engine = Engine(_DUCKDB, setting, dataset.fingerprint(), [Entrant.of(contender)], duckdb.file_bytes)
+    entrants = [Entrant.of(contender)]
+    engine = Engine(_DUCKDB, setting, dataset.fingerprint(), entrants, duckdb.file_bytes)
     results = _start(suite, saved, engine)
     for query in suite.queries:
         _run(query, suite, saved, engine, [contender], runs, saved.directory)
@@ -106,27 +109,34 @@ def _run(
         trials = race(map(watch.watched, due), sql, runs)
     for trial in trials:
         trial.inspected[_SPILL_BYTES] = watch.peaks[trial.contender.name]
-        opinion = _second_opinion(trial, sql, _trials(query, sql, saved, [saved.engine(_SERVER)]))
+        opinion = _second_opinion(trial, sql, _trials(query, sql, saved, _SERVER))
         saved.keep_trial(engine, trial, query, sql, opinion)
 
 
 def _second_opinion(trial: Trial, sql: str, ours: Sequence[Trial]) -> pa.Table | None:
     """It cannot be asked for later, so it is taken unless the answers are known to agree."""
-    if trial.contender.second_opinion and not trial.failure and _MAY_ROUND.search(sql):
-        check_answers("", sql, [*ours, trial], replace(trial.contender, second_opinion=None))
+    if trial.failure or not trial.contender.second_opinion or not _MAY_ROUND.search(sql):
+        return None
+    oracle = replace(trial.contender, second_opinion=None)
+    check_answers("", sql, [*ours, replace(trial, contender=oracle)], oracle)
+    if not ours or any(each.failure for each in ours):
         with suppress(SqlError):
             return trial.contender.second_opinion(sql)
     return None
 
 
+def _trials(query: str, sql: str, saved: SavedTrials, name: str) -> list[Trial]:
+    engine = saved.engine(name)
+    return [saved.trial(engine, one, query, sql) for one in engine.entrants] if engine else []
+
+
 def _case(query: str, suite: Suite, saved: SavedTrials) -> Case:
     sql = suite.queries[query]
-    trials = [saved.trial(e, one, query, sql) for e in _engines(saved) for one in e.entrants]
-    check_same_rows([trial for trial in trials if not trial.contender.is_peer], sql)
-    peer = next((t.contender for t in trials if t.contender.is_peer and not t.failure), None)
-    if oracle := suite.answers or peer:
-        check_answers(query, sql, trials, oracle)
-    return Case(query, trials, {"case": query, "schema": suite.schema})
+    ours, peers = (_trials(query, sql, saved, name) for name in (_SERVER, _DUCKDB))
+    check_same_rows(ours, sql)
+    if oracle := suite.answers or next((t.contender for t in peers if not t.failure), None):
+        check_answers(query, sql, ours + peers, oracle)
+    return Case(query, ours + peers, {"case": query, "schema": suite.schema})
 
 
 def _disk(saved: SavedTrials, results: Results) -> Iterator[str]:

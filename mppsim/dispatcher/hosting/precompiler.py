@@ -45,7 +45,7 @@ def _start_unless_done(directory: Path, cleanup: ExitStack) -> None:
     """The marker file is locked while the job runs, and empty until it has been done."""
     name = cache_name(version("mppsim").encode(), common_queries().encode())
     cache_directory().mkdir(parents=True, exist_ok=True)
-    marker = cleanup.enter_context(open(cache_directory() / f"precompiled-{name}", "a"))
+    marker = cleanup.enter_context((cache_directory() / f"precompiled-{name}").open("a"))
     fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
     if marker.seek(0, os.SEEK_END):
         return

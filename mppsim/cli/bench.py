@@ -158,7 +158,7 @@ def mixed(
     rows: Annotated[str, typer.Option(metavar="N", help="Rows in the largest table.")] = "1M",
     only: Only = "",
 ) -> None:
-    """Forty queries unlike the TPC's: text, skew, DISTINCT, sorts, windows, patterns and NULLs."""
+    """45 queries unlike the TPC's: text, skew, DISTINCT, sorts, windows, patterns and NULLs."""
     _run_own(options, "mixed", rows, only)
 
 

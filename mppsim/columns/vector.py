@@ -4,6 +4,7 @@ import numpy as np
 
 from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import Rows, first_rows, gather
+from mppsim.kernels.jit import kernel
 
 _SMALL_POOL_BYTES = 1 << 20
 
@@ -67,8 +68,7 @@ class Vector:
     def known_bounds(self) -> tuple[int, int]:
         """Bounds of an integer vector, measured if they are not known."""
         if self.bounds is None:
-            values = self.values
-            self.bounds = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+            self.bounds = extremes(self.values) if len(self.values) else (0, 0)
         return self.bounds
 
     def compact(self) -> "Vector":
@@ -107,3 +107,12 @@ def narrowest_dtype(low: int, high: int) -> np.dtype:
     """The smallest signed integer type that holds both bounds."""
     bits = max(high, ~low).bit_length()
     return np.dtype("i1" if bits < 8 else "i2" if bits < 16 else "i4" if bits < 32 else "i8")
+
+
+@kernel
+def extremes(values: np.ndarray) -> tuple[int, int]:
+    """The least and the greatest of at least one integer."""
+    low = high = values[0]
+    for i in range(len(values)):
+        low, high = min(low, values[i]), max(high, values[i])
+    return low, high

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from mppsim.columns.rows import gather, rows_where
+from mppsim.columns.vector import extremes
 from mppsim.filters.base import Census, Filter, Shape
 from mppsim.filters.exact import KeyList, MinMax
 from mppsim.filters.kinds import build
-from mppsim.kernels.jit import kernel
 
 # So many probe keys give the match rate to within about 3%. They are picked from `SAMPLE_ROWS`.
 _SAMPLE_KEYS = 256
@@ -63,12 +63,4 @@ class KeyBuffer:
 
 def census_of(words: np.ndarray) -> Census:
     """Of at least one word."""
-    return Census(len(words), *_bounds(words))
-
-
-@kernel
-def _bounds(words: np.ndarray) -> tuple[int, int]:
-    low = high = words[0]
-    for i in range(len(words)):
-        low, high = min(low, words[i]), max(high, words[i])
-    return low, high
+    return Census(len(words), *extremes(words))

@@ -26,6 +26,7 @@ def bench(command, cluster, tmp_path):
     for name, sql in QUERIES.items():
         (tmp_path / f"{name}.sql").write_text(sql)
     words = ["bench", "tpcds", "--scale", 77, "--queries", tmp_path, "--data", tmp_path, "--once"]
+    words += ["--set", "anser.cost_gate=off"]
     words += ["-D", cluster().data_dir, "--save", tmp_path / "a" / "b", "--csv", tmp_path / "out"]
 
     def run(*more, status=0):

@@ -5,7 +5,7 @@ from mppsim.bench.workloads.mixed_data import write_tables
 
 def test_all_queries_agree_with_duckdb(command, cluster):
     words = ["--rows", "20K", "--peers", "--runs", 1, "--dsn", cluster().dsn]
-    assert command("bench", "mixed", *words).stdout.count("40 of 40 ran") == 2
+    assert command("bench", "mixed", *words).stdout.count("45 of 45 ran") == 2
 
 
 def test_the_rows_are_always_the_same(tmp_path):

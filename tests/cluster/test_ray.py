@@ -136,6 +136,8 @@ class TestRunning:
         with Cluster(ray=ray.address, data_dir=tmp_path) as db:
             assert db.sql("SELECT sum(id) FROM old.everything")[0][0].as_py() == 300
         assert {path.suffix for path in ray.data.glob("*/old/*/tables/*")} == {".table"}
+        for node in nodes:
+            shutil.rmtree(ray.data / node / "old")
 
     def test_killed_segment_comes_back(self, db):
         before = db.state.segments[1]

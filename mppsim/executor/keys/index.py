@@ -8,14 +8,13 @@ import numpy as np
 from mppsim.columns.dense_set import is_dense
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import SqlType
-from mppsim.columns.vector import Vector
+from mppsim.columns.vector import Vector, extremes
 from mppsim.executor.arrays import cluster_rows, count_ids, is_sorted, scatter
 from mppsim.executor.keys.bitmap import RankedBitmap
 from mppsim.executor.keys.encoding import Encoder, encode_all
 from mppsim.executor.keys.packing import KeyRange, Packing
 from mppsim.executor.keys.strings import StringTable
 from mppsim.executor.keys.tables import HashTable
-from mppsim.kernels.jit import kernel
 from mppsim.kernels.regions import Route, visits_to_share_pages
 
 # With more than a route needs, lookups also share cache lines: a fifth faster in all.
@@ -121,7 +120,7 @@ class KeyIndex:
         """How many rows each key has."""
         return count_ids(self._visit_numbers(), self.count)
 
-    @property
+    @cached_property
     def largest(self) -> int:
         """The most rows that one key has."""
         return 1 if self.starts is None else int(np.diff(self.starts).max())
@@ -165,13 +164,5 @@ class KeyIndex:
 
 def _exact_range(pieces: Sequence[Vector]) -> KeyRange:
     """The bounds that vectors carry may be far wider after a filter, so read the values."""
-    lows, highs = zip(*[_extremes(vector.values) for vector in pieces], strict=True)
+    lows, highs = zip(*[extremes(vector.values) for vector in pieces], strict=True)
     return KeyRange(min(lows), max(highs), any(vector.nulls is not None for vector in pieces))
-
-
-@kernel
-def _extremes(values: np.ndarray) -> tuple[int, int]:
-    low = high = values[0]
-    for i in range(len(values)):
-        low, high = min(low, values[i]), max(high, values[i])
-    return low, high

@@ -70,7 +70,7 @@ def _find_stretches(starts: Rows, numbers: Rows, firsts: Rows, counts: Rows) -> 
         prefetch(starts, numbers[np.uint64(min(i + _PREFETCH_ROWS, last))])
         number = np.uint64(numbers[i])
         first = starts[number]
-        count = np.int64(starts[number + np.uint64(1)] - first)
+        count = int(np.int64(starts[number + np.uint64(1)] - first))
         if pairs + count > MOST_PAIRS:
             return i, pairs
         firsts[i], counts[i] = first, count

@@ -41,7 +41,10 @@ def assembly(compiled: Kernel, *arguments: Any) -> str:
     return str(fresh.inspect_asm(signature))
 
 
-class _CachedKernel(CPUDispatcher):
+_Dispatcher: Any = CPUDispatcher  # numba's stubs leave out the hooks that we override
+
+
+class _CachedKernel(_Dispatcher):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, targetoptions=_OPTIONS | {"nopython": True})
         self._entry_points: dict[tuple[int, ...], Kernel] = {}  # by numba's codes of the types
@@ -54,7 +57,7 @@ class _CachedKernel(CPUDispatcher):
 
     def _compile_for_args(self, *arguments: Any) -> Any:
         """numba calls this when Python passes argument types that are new to this process."""
-        types = [
+        types: list[Any] = [
             numba.types.Omitted(each.value) if type(each) is OmittedArg else numba.typeof(each)
             for each in arguments
         ]

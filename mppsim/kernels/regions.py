@@ -76,7 +76,7 @@ def _is_scattered(places: np.ndarray, near: int) -> bool:
         at = sample * (len(places) - 1) // _SAMPLES
         is_far = True
         for later in range(at + 1, min(at + 1 + _MOST_SWEEPS, len(places))):
-            is_far &= abs(np.int64(places[later]) - np.int64(places[at])) > near
+            is_far &= bool(abs(np.int64(places[later]) - np.int64(places[at])) > near)
         jumps += 1 if is_far else 0
         returns += places[(sample + 1) * (len(places) - 1) // _SAMPLES] < places[at]
     return jumps >= _SAMPLES // 2 and _SAMPLES // 8 <= returns <= _SAMPLES - _SAMPLES // 8

@@ -40,7 +40,7 @@ class StoredVector(msgspec.Struct, tag="vector"):
         return 0 if self.pool is None else self.pool.longest
 
     def take(self, rows: Rows | slice) -> Vector:
-        nulls = self.nulls and self.nulls.take(rows)
+        nulls = self.nulls.take(rows) if self.nulls else None
         return Vector(self.values.take(rows), nulls, self.scale, self.pool, self.bounds)
 
     def select(self, members: Members, rows: Rows | slice) -> Rows:

@@ -147,6 +147,7 @@ class MappedFile:
         if position not in self._columns:
             self._verify(position)
             layout = self._infos[position].layout
+            column: Fetchable
             column = msgspec.msgpack.decode(layout, type=StoredColumn, dec_hook=self._read)
             is_plain = isinstance(column, StoredVector) and isinstance(column.values, Plain)
             if is_plain and column.nulls is None:

@@ -62,7 +62,7 @@ class Words(msgspec.Struct, tag="words"):
         return cls(vocabulary, codes[:used], packed_or_plain(offsets, 0, used), pool.longest, nulls)
 
     def take(self, rows: Rows | slice) -> Vector:
-        nulls = self.nulls and self.nulls.take(rows)
+        nulls = self.nulls.take(rows) if self.nulls else None
         if isinstance(rows, slice):
             offsets = self.offsets.take(slice(rows.start, rows.stop + 1))
             codes = self.codes[offsets[0] : offsets[-1]]
@@ -169,7 +169,7 @@ def _spell(vocabulary: np.ndarray, codes: np.ndarray, ends: np.ndarray, data: np
     size = ends[0] = 0
     for at in range(len(codes)):
         entry = np.uint64(codes[at]) * np.uint64(_ENTRY_BYTES)
-        size_of_word = np.int64(vocabulary[entry + np.uint64(_LONGEST_WORD)])
+        size_of_word = int(np.int64(vocabulary[entry + np.uint64(_LONGEST_WORD)]))
         copy_bytes(data, size, vocabulary, entry, _ENTRY_BYTES)  # the next word overwrites
         size = ends[at + 1] = size + size_of_word
     return size

@@ -50,9 +50,9 @@ def run_server_apart(testbeds: Sequence[Testbed], suite: Suite, directory: Path)
     for position, contender in enumerate(contenders):
         trials = {case.name: case.trials[position] for case in results.cases}
         works = {q: t.prediction.work for q, t in trials.items() if t.prediction and not t.failure}
-        if works:
-            cluster = testbed.server.segments, loader.sql(_HOSTS)[0][0].as_py()
-            work = SavedWork(suite.schema, dict(contender.settings), *cluster, works)
+        if works and (segments := testbed.server.segments):
+            hosts = loader.sql(_HOSTS)[0][0].as_py()
+            work = SavedWork(suite.schema, dict(contender.settings), segments, hosts, works)
             path = saved.keep_work(work)
             results.remarks.append(f'The work that "{contender.name}" counted is in {path}.')
     return results

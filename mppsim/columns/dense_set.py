@@ -6,13 +6,14 @@ Joins, runtime filters and IN lists all probe one.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numba
 import numpy as np
 
+from mppsim.columns.batch import Fetchable
 from mppsim.columns.masks import Mask, empty_mask, mask_of_range, rows_in
-from mppsim.columns.rows import Rows
+from mppsim.columns.rows import Rows, length_of
 from mppsim.columns.vector import Vector
 from mppsim.kernels.intrinsics import count_ones, intrinsic
 from mppsim.kernels.jit import Kernel, inline, kernel
@@ -46,12 +47,29 @@ class Members(ABC):
     @abstractmethod
     def mask(self, values: np.ndarray, bounds: Bounds) -> Mask: ...
 
-    def select(self, column: Vector) -> Rows:
-        """The rows that are members and not NULL."""
-        mask = self.mask(column.values, column.bounds)
-        if column.nulls is not None:
-            mask &= mask_of_range(column.nulls.view(np.int8), 0, 0)
-        return rows_in(mask, len(column))
+    def mask_of(self, column: "Vector | StoredIntegers", rows: Rows | slice) -> Mask:
+        """Which of those rows are members and not NULL."""
+        if not isinstance(column, Vector) and isinstance(rows, slice) and not rows.start % 64:
+            return column.mask(self, rows)
+        vector = column.take(rows)
+        mask = self.mask(vector.values, vector.bounds)
+        if vector.nulls is not None:
+            mask &= mask_of_range(vector.nulls.view(np.int8), 0, 0)
+        return mask
+
+    def select(self, column: "Vector | StoredIntegers", rows: Rows | slice) -> Rows:
+        return rows_in(self.mask_of(column, rows), length_of(rows))
+
+
+class StoredIntegers(Fetchable, Protocol):
+    """A column that can be tested without expanding its runs or NULL flags."""
+
+    scale: int
+    bounds: Bounds
+    nulls: object | None
+
+    def mask(self, members: Members, rows: slice) -> Mask:
+        """As `Members.mask_of`, for rows that start at a multiple of 64."""
 
 
 class Span(Members):

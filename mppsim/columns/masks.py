@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from mppsim.kernels.intrinsics import copy_eight_adding, element_address, intrinsic
+from mppsim.kernels.intrinsics import copy_eight_adding, count_ones, element_address, intrinsic
 from mppsim.kernels.jit import inline, kernel
 
 Mask = NDArray[np.uint64]
@@ -38,6 +38,22 @@ def mask_of_range(values: np.ndarray, low: int, high: int) -> Mask:
     else:
         _mask_range(values, low, high, mask)
     return mask
+
+
+def mask_of_flags(flags: np.ndarray) -> Mask:
+    return mask_of_range(flags.view(np.int8), 1, 1)
+
+
+@kernel
+def intersect(mask: Mask, other: Mask, count: int) -> int:
+    """Clear the bits of `mask` that `other` lacks. Returns how many of `count` rows are left."""
+    ones, last = np.uint64(0), count // 64
+    mask[last] &= (_ONE << np.uint64(count & 63)) - _ONE
+    for word in range(last + 1):
+        mask[word] &= other[word]
+    for word in range(last + 1):
+        ones += count_ones(mask[word])
+    return int(ones)
 
 
 def rows_in(mask: Mask, count: int) -> NDArray[np.uint32]:

@@ -129,12 +129,12 @@ def shift_digits(size: Wide, digits: int) -> Wide:
     """A value that is not negative, times a power of ten. Short factors take fewer instructions."""
     factor = power_of_ten(digits)
     if digits <= 38 and same(shift_right(size, 128), 0):
-        return times(_low_half(size), _low_half(factor))
+        return times(low_half(size), low_half(factor))
     return times(size, factor)
 
 
 @inline
-def _low_half(value: Wide) -> Wide:
+def low_half(value: Wide) -> Wide:
     return plus(shift_left(np.uint64(word_at_bit(value, 64)), 64), np.uint64(word_at_bit(value, 0)))
 
 
@@ -175,15 +175,19 @@ def _divide_two_words(
 
 
 @inline
+def divide_by_word(dividend: Wide, divisor: np.uint64) -> tuple[Wide, np.uint64]:
+    """Quotient and remainder of the lower two words, by a divisor below 2**63."""
+    high, low = np.uint64(word_at_bit(dividend, 64)), np.uint64(word_at_bit(dividend, 0))
+    lower, rest = _divide_two_words(high % divisor, low, divisor)
+    return plus(shift_left(high // divisor, 64), lower), rest
+
+
+@inline
 def divide_sizes(dividend: Wide, divisor: Wide) -> tuple[Wide, Wide]:
     """Quotient and remainder of a value that is not negative by one that is positive."""
     if same(shift_right(dividend, 128), 0) and is_narrow(divisor):
-        high, low = np.uint64(word_at_bit(dividend, 64)), np.uint64(word_at_bit(dividend, 0))
-        bottom = np.uint64(word_at_bit(divisor, 0))
-        if high == 0:
-            return plus(low // bottom, 0), plus(low % bottom, 0)
-        lower, rest = _divide_two_words(high % bottom, low, bottom)
-        return plus(shift_left(high // bottom, 64), lower), plus(rest, 0)
+        quotient, rest = divide_by_word(dividend, np.uint64(word_at_bit(divisor, 0)))
+        return quotient, plus(rest, 0)
     quotient = plus(0, 0)
     # Each round takes off about 48 bits, by an estimate that is sure to be too low.
     reciprocal = (1 - 2.0**-48) / approximate(divisor)

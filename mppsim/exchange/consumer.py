@@ -1,12 +1,12 @@
 """Applying a filter: dropping the probe rows and blocks that cannot have a match."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol, cast
+from typing import cast
 
 import numpy as np
 
-from mppsim.columns.batch import Batch, Fetchable
-from mppsim.columns.dense_set import Bounds, Members
+from mppsim.columns.batch import Batch
+from mppsim.columns.dense_set import StoredIntegers
 from mppsim.columns.hashing import place
 from mppsim.columns.rows import Rows, rows_where
 from mppsim.columns.vector import Vector
@@ -29,13 +29,6 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 2**15, 2**21
 _PROBE_ROWS_PER_KEY_BETWEEN_SAMPLES = 4
 # Probe keys count as sorted if fewer than one in this many is smaller than the key before it.
 _ROWS_PER_DESCENT = 256
-
-
-class _StoredIntegers(Fetchable, Protocol):
-    bounds: Bounds
-    nulls: object | None
-
-    def select(self, members: Members, rows: Rows | slice) -> Rows: ...
 
 
 class Consumer:
@@ -153,15 +146,13 @@ class Consumer:
             source, chosen = batch.source(self._key_column)
         else:
             source, chosen = self._keys(batch)[0], slice(0, batch.rows)
-        column = cast(Vector | _StoredIntegers, source)
+        column = cast(Vector | StoredIntegers, source)
         if column.bounds is not None and filter.contains_all(*column.bounds):
             return None
         members = filter.members
         if members is None or (self._spec.null_safe and column.nulls is not None):
             return rows_where(self._passes(filter, [column.take(chosen)]))
-        if isinstance(column, Vector):
-            return members.select(column.take(chosen))
-        return column.select(members, chosen)
+        return members.select(column, chosen)
 
     def _passes(self, filter: Filter, vectors: list[Vector]) -> np.ndarray:
         spec = self._spec

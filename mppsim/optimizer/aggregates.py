@@ -6,12 +6,23 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE, Kind, SqlType
-from mppsim.plan.expressions import Call, Column, Constant, Expression, conjunction, predicate
+from mppsim.plan.expressions import (
+    Call,
+    Column,
+    Constant,
+    Expression,
+    conjunction,
+    conjuncts,
+    predicate,
+)
 from mppsim.plan.nodes import Aggregate, AggregateCall, Node, Phase, Project
 from mppsim.plan.query import ColumnIds
 
 IGNORE_REPEATS = frozenset({"min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "any_value"})
 _SPLITTABLE = IGNORE_REPEATS | {"sum", "count", "comoment"}
+
+# Partial sums that several comoments share, by their argument and filter.
+_Totals = dict[tuple[Expression, Expression], AggregateCall]
 
 
 class Split(NamedTuple):
@@ -28,9 +39,10 @@ def split(calls: Sequence[AggregateCall], ids: ColumnIds) -> Split | None:
     """None if some call must see all the rows of its group."""
     if not can_split(calls):
         return None
-    pieces = [_split_call(call, ids) for call in calls]
+    totals: _Totals = {}
+    pieces = [_split_call(call, ids, totals) for call in calls]
     return Split(
-        tuple(call for piece in pieces for call in piece.partial),
+        (*[call for piece in pieces for call in piece.partial], *totals.values()),
         tuple(call for piece in pieces for call in piece.final),
         {column: value for piece in pieces for column, value in piece.projection.items()},
     )
@@ -61,13 +73,13 @@ def zero_if_null(count: Expression) -> Expression:
 
 def where_known(condition: Expression, *values: Expression) -> Expression:
     """`condition`, narrowed to the rows in which none of `values` is NULL."""
-    known = [predicate("not", predicate("is_null", value)) for value in dict.fromkeys(values)]
-    return conjunction([condition, *known])
+    known = [predicate("not", predicate("is_null", value)) for value in values]
+    return conjunction(list(dict.fromkeys([*conjuncts(condition), *known])))
 
 
-def _split_call(call: AggregateCall, ids: ColumnIds) -> Split:
+def _split_call(call: AggregateCall, ids: ColumnIds, totals: _Totals) -> Split:
     if call.function == "comoment":
-        return _split_comoment(call, ids)
+        return _split_comoment(call, ids, totals)
     partial = replace(call, column=ids.like(call.column), order=())
     if call.function == "count":
         total = AggregateCall(ids.like(call.column), "sum", (partial.column,))
@@ -76,25 +88,26 @@ def _split_call(call: AggregateCall, ids: ColumnIds) -> Split:
     return Split((partial,), (final,), {call.column: call.column})
 
 
-def _split_comoment(call: AggregateCall, ids: ColumnIds) -> Split:
+def _split_comoment(call: AggregateCall, ids: ColumnIds, totals: _Totals) -> Split:
     """The comoments within the parts, plus that of the parts' means (Chan, Golub and LeVeque)."""
 
     def double(function: str, *args: Expression) -> Expression:
         return Call(function, args, DOUBLE)
 
-    def total(value: Expression) -> AggregateCall:
-        return AggregateCall(ids.column(DOUBLE), "sum", (value,), filter=known)
+    def total(value: Expression) -> Column:
+        if (value, known) not in totals:
+            totals[value, known] = AggregateCall(ids.column(DOUBLE), "sum", (value,), filter=known)
+        return totals[value, known].column
+
+    def weighted(value: Expression) -> Expression:
+        return value if weight == Constant(1.0, DOUBLE) else double("*", value, weight)
 
     x, y, weight = call.args
     known = where_known(call.filter, x, y)
-    weights = total(weight)
-    sums = {value: total(double("*", value, weight)) for value in dict.fromkeys((x, y))}
     partial = replace(call, column=ids.column(DOUBLE), order=())
-    means = [double("/", sums[value].column, weights.column) for value in (x, y)]
+    means = [double("/", total(weighted(value)), total(weight)) for value in (x, y)]
     within = AggregateCall(ids.column(DOUBLE), "sum", (partial.column,))
-    between = AggregateCall(ids.column(DOUBLE), "comoment", (*means, weights.column))
+    between = AggregateCall(ids.column(DOUBLE), "comoment", (*means, total(weight)))
     return Split(
-        (partial, weights, *sums.values()),
-        (within, between),
-        {call.column: double("+", within.column, between.column)},
+        (partial,), (within, between), {call.column: double("+", within.column, between.column)}
     )

@@ -8,7 +8,8 @@ import numpy as np
 from mppsim.columns.masks import SET_COUNTS, Mask, bits_from, empty_mask
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.kernels.intrinsics import count_ones
-from mppsim.kernels.jit import kernel
+from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.regions import four_at, put_four
 from mppsim.storage.bit_packing import MOST_BITS, Packed
 
 # A plain array is read in place, so packing must leave at most this share of its bits.
@@ -118,12 +119,21 @@ def packed_or_plain(values: np.ndarray, low: int, high: int) -> Plain | Packed:
     return Plain(values)
 
 
+@inline
+def _run_of(starts: np.ndarray, before: np.ndarray, row: int) -> np.uint64:
+    word = np.uint64(row) >> np.uint64(6)
+    return before[word] + count_ones(starts[word] << (~np.uint64(row) & np.uint64(63)))
+
+
 @kernel
 def _runs_at(starts: np.ndarray, before: np.ndarray, rows: Rows, runs: np.ndarray) -> None:
-    for i in range(len(rows)):
-        row = np.uint64(rows[i])
-        word = row >> np.uint64(6)
-        runs[i] = before[word] + count_ones(starts[word] << (~row & np.uint64(63)))
+    for at in range(len(rows) // 4):
+        a, b, c, d = four_at(rows, at)
+        a, b = _run_of(starts, before, a), _run_of(starts, before, b)
+        c, d = _run_of(starts, before, c), _run_of(starts, before, d)
+        put_four(runs, at, (a, b, c, d))
+    for i in range(len(rows) & -4, len(rows)):
+        runs[i] = _run_of(starts, before, rows[i])
 
 
 @kernel

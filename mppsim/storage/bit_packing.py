@@ -11,6 +11,7 @@ from numba.core import cgutils
 from mppsim.columns.rows import Rows
 from mppsim.kernels.intrinsics import element_address, intrinsic, load_word
 from mppsim.kernels.jit import inline, kernel
+from mppsim.kernels.regions import four_at, put_four
 
 # A value starts at any bit of a byte, and must lie within one load of eight bytes.
 MOST_BITS = 57
@@ -76,7 +77,12 @@ def _value_at(data: np.ndarray, bits: int, low: int, row: int) -> np.int64:
 
 @kernel
 def _gather(data: np.ndarray, bits: int, low: int, rows: Rows, out: np.ndarray) -> None:
-    for i in range(len(rows)):
+    for at in range(len(rows) // 4):
+        a, b, c, d = four_at(rows, at)
+        a, b = _value_at(data, bits, low, a), _value_at(data, bits, low, b)
+        c, d = _value_at(data, bits, low, c), _value_at(data, bits, low, d)
+        put_four(out, at, (a, b, c, d))
+    for i in range(len(rows) & -4, len(rows)):
         out[i] = _value_at(data, bits, low, rows[i])
 
 

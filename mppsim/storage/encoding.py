@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from mppsim.columns.dense_set import Members
-from mppsim.columns.masks import rows_in
+from mppsim.columns.masks import Mask
 from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import Rows
 from mppsim.columns.types import Kind, SqlType
@@ -26,7 +26,7 @@ Zones = tuple[np.ndarray, np.ndarray]
 
 
 class StoredVector(msgspec.Struct, tag="vector"):
-    """A vector whose arrays are in stored forms."""
+    """A vector whose arrays are in stored forms. If they are integers, it is a `StoredIntegers`."""
 
     values: StoredArray
     nulls: Packed | None
@@ -43,10 +43,7 @@ class StoredVector(msgspec.Struct, tag="vector"):
         nulls = self.nulls.take(rows) if self.nulls else None
         return Vector(self.values.take(rows), nulls, self.scale, self.pool, self.bounds)
 
-    def select(self, members: Members, rows: Rows | slice) -> Rows:
-        """As `members.select` of those rows, without expanding runs or NULL flags."""
-        if not isinstance(rows, slice) or rows.start % 64:
-            return members.select(self.take(rows))
+    def mask(self, members: Members, rows: slice) -> Mask:
         if isinstance(self.values, Runs):
             mask = self.values.mask(lambda values: members.mask(values, self.bounds), rows)
         else:
@@ -54,7 +51,7 @@ class StoredVector(msgspec.Struct, tag="vector"):
         if self.nulls:
             nulls = self.nulls.data.view(np.uint64)[rows.start // 64 :][: len(mask)]
             mask[: len(nulls)] &= ~nulls
-        return rows_in(mask, rows.stop - rows.start)
+        return mask
 
 
 StoredColumn = StoredVector | Words

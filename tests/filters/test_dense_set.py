@@ -50,7 +50,7 @@ def test_finds_the_rows_that_have_a_key(make, dtype, keys, others, has_nulls):
         assert members.count(values) == is_member.sum()
     passes = is_member & ~nulls if has_nulls else is_member
     for bounds in (None, (int(values.min()), int(values.max()))):
-        selected = members.select(Vector(values, nulls, bounds=bounds))
+        selected = members.select(Vector(values, nulls, bounds=bounds), slice(0, len(values)))
         assert np.array_equal(selected, np.flatnonzero(passes))
 
 
@@ -67,4 +67,4 @@ def test_selects_from_a_stored_column(span, run, has_nulls):
         members, passes = make(keys), np.isin(values, keys) & (nulls is None or ~nulls)
         scattered = random.integers(0, rows, 501).astype(np.uint32)
         for chosen in (slice(0, rows), slice(8192, 8192 + 640), slice(3, 803), scattered):
-            assert np.array_equal(column.select(members, chosen), np.flatnonzero(passes[chosen]))
+            assert np.array_equal(members.select(column, chosen), np.flatnonzero(passes[chosen]))

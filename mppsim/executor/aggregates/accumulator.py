@@ -44,6 +44,13 @@ class Groups:
         return self._numbers
 
     @cached_property
+    def lanes(self) -> Rows:
+        """For few groups: each row's place among the copies of their states."""
+        places = np.empty(self.rows, np.uint32)
+        _take_turns(self.numbers, places)
+        return places
+
+    @cached_property
     def sizes(self) -> np.ndarray:
         """Rows in each group."""
         if self.count == 1:
@@ -153,6 +160,12 @@ def _mark_unless(skipped: np.ndarray, numbers: Rows, flags: np.ndarray) -> None:
 @inline
 def lane_of(group: int, lane: int) -> np.uint64:
     return np.uint64(group) * np.uint64(LANES) + np.uint64(lane)
+
+
+@kernel
+def _take_turns(numbers: Rows, places: Rows) -> None:
+    for i in range(len(numbers)):
+        places[i] = lane_of(numbers[i], i & (LANES - 1))
 
 
 @kernel

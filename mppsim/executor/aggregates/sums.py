@@ -122,10 +122,15 @@ class FloatSum:
         values = args[0].values.astype(self._totals.dtype, copy=False)
         self._totals = with_room(self._totals, groups.count)
         with np.errstate(all="ignore"):
-            total = values.sum()
             if groups.count == 1:
-                self._totals[0] += total
+                self._totals[0] += (total := values.sum())
+            elif groups.are_few and values.dtype == np.float64:
+                lanes = np.zeros((groups.count, LANES))
+                _add_floats(values, groups.lanes, lanes.reshape(-1))
+                self._totals[: groups.count] += lanes.sum(axis=1)
+                total = lanes.sum()
             else:
+                total = values.sum()
                 _add_floats(values, groups.numbers, self._totals)
         if not np.isfinite(total):
             self._infinite_input |= bool(np.isinf(values).any())
@@ -156,8 +161,12 @@ class Comoment:
         self._moments = with_room(self._moments, groups.count)
         if groups.rows < 2 * groups.count:
             _add_moments(row_moments(args), groups.numbers, self._moments)
+        elif groups.are_few:
+            numbers = first_rows(groups.count).repeat(LANES)
+            _add_moments(_group_moments(args, groups.lanes, len(numbers)), numbers, self._moments)
         else:
-            _add_moments(_group_moments(args, groups), first_rows(groups.count), self._moments)
+            moments = _group_moments(args, groups.numbers, groups.count)
+            _add_moments(moments, first_rows(groups.count), self._moments)
 
     def result(self, count: int) -> Vector:
         return Vector(with_room(self._moments, count)[:count, 3].copy())
@@ -170,11 +179,11 @@ def row_moments(args: Sequence[Vector]) -> np.ndarray:
         return np.stack([weight, x, y, (x - x) * (y - y)], axis=1, dtype=np.float64)
 
 
-def _group_moments(args: Sequence[Vector], groups: Groups) -> np.ndarray:
+def _group_moments(args: Sequence[Vector], numbers: Rows, count: int) -> np.ndarray:
     """From sums of the distances to a row of the group, which within a batch cancel little."""
     x, y, weights = (arg.values.astype(np.float64, copy=False) for arg in args)
-    sums = np.zeros((groups.count, 6))
-    _sum_distances(x, y, weights, groups.numbers, sums)
+    sums = np.zeros((count, 6))
+    _sum_distances(x, y, weights, numbers, sums)
     weight, first_x, first_y, dx, dy, products = sums.T
     with np.errstate(all="ignore"):
         means = first_x + dx / weight, first_y + dy / weight

@@ -1,21 +1,23 @@
 """Finding the rows that pass a WHERE, with as little work as the data allows."""
 
 from time import perf_counter_ns
-
-import numpy as np
+from typing import cast
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.rows import Rows, among, first_rows, rows_where
+from mppsim.columns.dense_set import Span, StoredIntegers
+from mppsim.columns.masks import Mask, intersect, mask_of_flags, rows_in
+from mppsim.columns.rows import Rows, among, first_rows
+from mppsim.columns.vector import Vector
 from mppsim.executor.context import Environment
 from mppsim.executor.functions.compiler import Compiler
 from mppsim.executor.functions.logic import is_true
-from mppsim.executor.functions.membership import merge_ranges
+from mppsim.executor.functions.membership import limits_of, merge_ranges
 from mppsim.executor.functions.site import Evaluator
-from mppsim.plan.expressions import Call, Expression, conjuncts
+from mppsim.plan.expressions import Call, Column, Expression, conjuncts
 from mppsim.plan.functions import is_volatile, needs_guard
 
 # What it costs to turn a mask into row numbers and to fetch one column by them, in nanoseconds.
-_NARROWING_PER_ROW = 0.3
+_NARROWING_PER_ROW = 0.1
 _NARROWING_PER_SURVIVOR = 4.0
 
 # Until a conjunct has been timed, a range counts as cheap and anything else as dear.
@@ -25,14 +27,31 @@ _CHEAP, _DEAR = 0.1, 3.0
 class _Conjunct:
     """A test, with running means of its cost in nanoseconds a row and of the share it rejects."""
 
-    __slots__ = ("cost", "evaluate", "needs_survivors", "rejects")
+    __slots__ = ("_evaluate", "_range", "cost", "needs_survivors", "rejects")
 
     def __init__(self, condition: Expression, evaluate: Evaluator) -> None:
-        self.evaluate = evaluate
+        self._evaluate = evaluate
+        self._range: tuple[Column, int, int] | None = None
         self.needs_survivors = needs_guard(condition) or is_volatile(condition)
-        is_range = isinstance(condition, Call) and condition.function == "within"
-        self.cost = _CHEAP if is_range else _DEAR
-        self.rejects = 0.5
+        self.cost, self.rejects = _DEAR, 0.5
+        if isinstance(condition, Call) and condition.function == "within":
+            self.cost = _CHEAP
+            if isinstance(column := condition.args[0], Column):
+                self._range = column, *limits_of(condition)
+
+    def test(self, batch: Batch) -> Mask | bool:
+        """The rows that pass, or whether all do. A column's range is tested as it is stored."""
+        if self._range:
+            column, low, high = self._range
+            source, rows = batch.source(column.id)
+            values = cast(Vector | StoredIntegers, source)
+            if values.width == 1 and values.scale == (column.type.scale or 0):
+                bounds = values.bounds
+                if bounds and values.nulls is None and low <= bounds[0] and bounds[1] <= high:
+                    return True
+                return Span(low, high).mask_of(values, rows)
+        passed = is_true(self._evaluate(batch))
+        return bool(passed[0]) if len(passed) == 1 else mask_of_flags(passed)
 
     def rank(self) -> float:
         return self.cost / (self.rejects + 0.001)
@@ -61,28 +80,28 @@ class Condition:
         self._movable.sort(key=_Conjunct.rank)
         tests = self._movable + self._fixed
         rows: Rows | None = None
-        mask: np.ndarray | None = None
+        mask: Mask | None = None
         left = batch.rows
         for test in tests:
-            if mask is not None and (test.needs_survivors or _pays_to_narrow(test, mask, left)):
-                chosen = rows_where(mask)
+            if mask is not None and (test.needs_survivors or _pays_to_narrow(test, batch, left)):
+                chosen = rows_in(mask, batch.rows)
                 batch, rows, mask = batch.take(chosen), among(rows, chosen), None
             started = perf_counter_ns()
-            passed = is_true(test.evaluate(batch))
-            if len(passed) == 1:
-                passing = left if passed[0] else 0
+            passed = test.test(batch)
+            if isinstance(passed, bool):
+                passing = left if passed else 0
             else:
-                mask = passed if mask is None else mask & passed
-                passing = int(np.count_nonzero(mask))
+                mask = passed if mask is None else mask
+                passing = intersect(mask, passed, batch.rows)
             test.record(perf_counter_ns() - started, batch.rows, 1 - passing / left)
             left = passing
             if not left:
                 return first_rows(0)
             if left == batch.rows:
                 mask = None
-        return rows if mask is None else among(rows, rows_where(mask))
+        return rows if mask is None else among(rows, rows_in(mask, batch.rows))
 
 
-def _pays_to_narrow(test: _Conjunct, mask: np.ndarray, survivors: int) -> bool:
-    saved = test.cost * (len(mask) - survivors)
-    return saved > _NARROWING_PER_ROW * len(mask) + _NARROWING_PER_SURVIVOR * survivors
+def _pays_to_narrow(test: _Conjunct, batch: Batch, survivors: int) -> bool:
+    saved = test.cost * (batch.rows - survivors)
+    return saved > _NARROWING_PER_ROW * batch.rows + _NARROWING_PER_SURVIVOR * survivors

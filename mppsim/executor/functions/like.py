@@ -12,6 +12,7 @@ from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.site import Implementation, Site, by_option, in_python
+from mppsim.executor.ordering import text_word
 from mppsim.kernels.intrinsics import element_address, intrinsic
 from mppsim.kernels.jit import inline, kernel
 from mppsim.values.text import continues_character, on_strings, pool_of
@@ -36,7 +37,10 @@ class _Pattern(NamedTuple):
 
 def like(pattern: str, text: Vector) -> np.ndarray:
     pool, codes = pool_of(text), text.values.astype(np.int32, copy=False)
-    compiled = _compile(pattern)
+    compiled, mask = _compile(pattern), np.empty(len(codes), np.bool_)
+    if (prefix := _prefix(pattern)) is not None:
+        _starts_with(pool.offsets, pool.data, codes, prefix, mask)
+        return mask
     if "%" in pattern.rstrip("%"):
         worst = len(compiled.steps) * pool.bytes_at(codes)
         spend(worst // _STEPS_PER_BYTE)
@@ -45,7 +49,6 @@ def like(pattern: str, text: Vector) -> np.ndarray:
     # Strings that follow each other in the pool are searched as one.
     is_run = 0 < int(codes[-1]) - int(codes[0]) < 2 * len(codes) and (codes[1:] > codes[:-1]).all()
     run_end = pool.offsets[codes[-1] + 1] if is_run else 0
-    mask = np.empty(len(codes), np.bool_)
     _like(pool.offsets, pool.data, codes, int(run_end), *compiled, mask)
     return mask
 
@@ -107,6 +110,31 @@ def _compile(pattern: str) -> _Pattern:
         np.cumsum(list(map(len, needles)), dtype=np.int64),
         steps[:1] == steps[-1:] == [_ANY_STRING] and _ANY_CHARACTER not in steps,
     )
+
+
+@lru_cache(maxsize=256)
+def _prefix(pattern: str) -> np.ndarray | None:
+    """The bytes of a pattern that is a short literal and then %."""
+    steps = _compile(pattern).steps[:-1]
+    is_prefix = 1 < len(steps) <= SHORT_STRING and steps[-1] == _ANY_STRING
+    return steps[:-1].astype(np.uint8) if is_prefix and steps[:-1].min() >= 0 else None
+
+
+@kernel
+def _starts_with(
+    offsets: np.ndarray, data: np.ndarray, codes: np.ndarray, prefix: np.ndarray, mask: np.ndarray
+) -> None:
+    """Eight bytes of every row at a time, which leaves no branch to mispredict."""
+    mask[:] = True
+    for depth in range(0, len(prefix), 8):
+        wanted = text_word(prefix, depth, len(prefix))
+        for row in range(len(codes)):
+            code = np.uint64(codes[row])
+            start = offsets[code]
+            stop = min(offsets[code + np.uint64(1)], start + len(prefix))
+            mask[row] &= (stop - start == len(prefix)) & (
+                text_word(data, start + depth, stop) == wanted
+            )
 
 
 @intrinsic

@@ -10,18 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mppsim.columns.batch import Batch
-from mppsim.columns.dense_set import DenseSet, is_dense
+from mppsim.columns.dense_set import DenseSet, flagged, is_dense
+from mppsim.columns.hashing import mix
+from mppsim.columns.pool import Pool
+from mppsim.columns.rows import rows_where
 from mppsim.columns.strict import spread
 from mppsim.columns.types import BIGINT, BOOLEAN, DATE, TIMESTAMP, SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.site import Evaluator
+from mppsim.executor.ordering import text_word
 from mppsim.kernels.jit import kernel
 from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.plan.functions import is_volatile
 from mppsim.values.arithmetic import comparands
 from mppsim.values.calendar import DAY
-from mppsim.values.text import array_values, to_strings
+from mppsim.values.text import array_values, pool_of, to_strings
 
 Compile = Callable[[Expression], Evaluator]
 
@@ -54,9 +58,14 @@ def merge_ranges(conditions: Sequence[Expression]) -> list[Expression]:
     return list(merged.values())
 
 
+def limits_of(within: Call) -> tuple[int, int]:
+    low, high = (int(str(end.value)) for end in within.args[1:] if isinstance(end, Constant))
+    return low, high
+
+
 def within(call: Call, compile: Compile) -> Evaluator:
     evaluate, scale = compile(call.args[0]), call.args[0].type.scale or 0
-    low, high = (int(str(end.value)) for end in call.args[1:] if isinstance(end, Constant))
+    low, high = limits_of(call)
 
     def test(batch: Batch) -> Vector:
         vector = evaluate(batch)
@@ -113,9 +122,8 @@ def in_list(call: Call, compile: Compile) -> Evaluator:
 
 def _set_test(constants: list[Constant], type: SqlType) -> Callable[[Vector], np.ndarray | None]:
     """A test against all the constants at once, which gives None where it is of no use."""
-    if type.is_text and not type.has_many_spellings and len(constants) > _FEW:
-        strings = pa.array([constant.value for constant in constants], pa.large_string())
-        return lambda vector: array_values(pc.is_in(to_strings(vector), strings))
+    if type.is_text and not type.has_many_spellings and len(constants) > 1:
+        return _text_set_test([str(constant.value) for constant in constants])
     if not constants or not (type.is_ordinal or type.scale is not None):
         return lambda vector: None
     scale = type.scale or 0
@@ -123,6 +131,26 @@ def _set_test(constants: list[Constant], type: SqlType) -> Callable[[Vector], np
     members = sorted({int(n) for n in scaled if n == int(n) and _LOWEST <= n <= _HIGHEST})
     test = _integer_set_test(members)
     return lambda v: test(v.values) if v.values.ndim == 1 and v.scale == scale else None
+
+
+def _text_set_test(members: list[str]) -> Callable[[Vector], np.ndarray]:
+    """Only the strings that begin as a member does, and are as long, are copied and looked up."""
+    strings, listed = pa.array(members, pa.large_string()), np.zeros(2**16, np.bool_)
+    listed[_glances(Vector.of_pool(Pool.of(members), len(members)))] = True
+
+    def test(text: Vector) -> np.ndarray:
+        found = flagged(_glances(text), listed)
+        if len(rows := rows_where(found)):
+            found[rows] = array_values(pc.is_in(to_strings(text.take(rows)), strings))
+        return found
+
+    return test
+
+
+def _glances(text: Vector) -> np.ndarray:
+    pool, hashes = pool_of(text), np.empty(len(text), np.uint16)
+    _hash_starts(pool.offsets, pool.data, text.values.astype(np.int32, copy=False), hashes)
+    return hashes
 
 
 def _integer_set_test(members: list[int]) -> Callable[[np.ndarray], np.ndarray]:
@@ -169,6 +197,14 @@ def _in_range_slowly(vector: Vector, low: int, high: int, scale: int) -> np.ndar
         if _LOWEST < end < _HIGHEST:
             mask &= holds(*comparands(vector, Vector(np.array([end]), None, scale)))
     return mask
+
+
+@kernel
+def _hash_starts(offsets: np.ndarray, data: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(codes)):
+        code = np.uint64(codes[row])
+        start, stop = offsets[code], offsets[code + np.uint64(1)]
+        out[row] = mix(text_word(data, start, stop), np.uint64(stop - start)) >> np.uint64(48)
 
 
 @kernel

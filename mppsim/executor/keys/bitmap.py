@@ -40,7 +40,7 @@ class RankedBitmap:
         members, words, route = self._by_region(words)
         if route:
             return rows_where(route.back(members.contains(words)))
-        return members.select(Vector(words))
+        return members.select(Vector(words), slice(0, len(words)))
 
     def count_matches(self, words: np.ndarray) -> int:
         if self._is_full:

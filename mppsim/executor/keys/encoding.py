@@ -7,7 +7,7 @@ import numpy as np
 from mppsim.columns import numeric, wide
 from mppsim.columns.hashing import one_spelling, value_words
 from mppsim.columns.pool import Pool
-from mppsim.columns.rows import rows_where
+from mppsim.columns.rows import gather, rows_where
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.arrays import scatter
@@ -18,6 +18,7 @@ from mppsim.values.calendar import interval_span
 _ABSENT = -1  # the code of a string that a frozen encoder does not have
 _UNSEEN, _PENDING = -3, -2  # in a pool's translation: not yet met, and about to be looked up
 _SCALE_BITS = 16
+_MOST_TO_PAD = 2**63 // 10
 
 
 class Encoder:
@@ -33,6 +34,7 @@ class Encoder:
         self._pool: Pool | None = None
         self._translation: np.ndarray | None = None  # our code for each string of `_pool`
         self._untranslated = 0
+        self._scale: int | None = None
         self.width = 2 if type.kind in (Kind.NUMERIC, Kind.INTERVAL) else 1
         is_plain_text = type.is_text and not type.has_many_spellings
         self.reversible = type.is_ordinal or is_plain_text or type.kind is Kind.BOOLEAN
@@ -104,29 +106,34 @@ class Encoder:
                 found = self._look_up(Vector(unseen, pool=pool))
                 scatter(self._translation, unseen.view(np.uint32), found)
                 self._untranslated -= len(unseen)
-        codes = np.empty(rows, np.int32)
-        _translate(vector.values, self._translation, codes)
-        return codes
+        return gather(self._translation, vector.values.view(f"u{vector.values.itemsize}"))
 
     def _numeric_codes(self, vector: Vector) -> list[Vector]:
-        """The digits without trailing zeros and the remaining scale, so that 1.50 equals 1.5.
+        """Digits and their scale, in one way for each value, so that 1.50 equals 1.5.
 
+        The scale is that of the first vector if the value fits a word there, and else the least.
         Digits that exceed 64 bits also get a dictionary code, in the scale column's upper bits.
         """
         values, nulls, rows = vector.values, vector.nulls, len(vector)
-        if values.ndim == 1 and vector.scale == 0:
-            return [vector, Vector(np.zeros(rows, np.int16), nulls, bounds=(0, 0))]
+        if self._scale is None:
+            self._scale = vector.scale if values.ndim == 1 else 0
+        usual = self._scale
+        if values.ndim == 1 and vector.scale == usual:
+            return [vector, Vector(np.full(rows, usual, np.int8), bounds=(usual, usual))]
         digits, scales = np.empty(rows, np.int64), np.empty(rows, np.int64)
         if values.ndim == 1:
             _strip_narrow(values.astype(np.int64, copy=False), vector.scale, digits, scales)
-            return [Vector(digits, nulls), Vector(scales, nulls, bounds=(0, vector.scale))]
-        stripped, too_long = numeric.empty_wide(rows), np.empty(rows, np.bool_)
-        _strip_wide(values, vector.scale, stripped, scales, too_long)
-        digits, long = stripped[:, 0].copy(), rows_where(too_long)
-        if len(long):
-            codes = self._look_up(rows_as_strings(stripped[long])).astype(np.int64)
-            scales[long] += (codes - _ABSENT + 1) << _SCALE_BITS
-        return [Vector(digits, nulls), Vector(scales, nulls)]
+        else:
+            stripped, too_long = numeric.empty_wide(rows), np.empty(rows, np.bool_)
+            _strip_wide(values, vector.scale, stripped, scales, too_long)
+            digits, long = stripped[:, 0].copy(), rows_where(too_long)
+            if len(long):
+                codes = self._look_up(rows_as_strings(stripped[long])).astype(np.int64)
+                scales[long] += (codes - _ABSENT + 1) << _SCALE_BITS
+        _pad(digits, scales, usual)
+        if nulls is not None:
+            np.putmask(scales, nulls, usual)
+        return [Vector(digits, nulls), Vector(scales)]
 
 
 def encode_all(encoders: Sequence[Encoder], vectors: Sequence[Vector]) -> list[Vector]:
@@ -146,18 +153,23 @@ def _find_unseen(codes: np.ndarray, translation: np.ndarray, unseen: np.ndarray)
 
 
 @kernel
-def _translate(codes: np.ndarray, translation: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(codes)):
-        out[i] = translation[np.uint64(codes[i])]
-
-
-@kernel
 def _strip_narrow(values: np.ndarray, scale: int, digits: np.ndarray, scales: np.ndarray) -> None:
     for i in range(len(values)):
         value, left = values[i], scale
         while left > 0 and value % 10 == 0:
             value, left = value // 10, left - 1
         digits[i], scales[i] = value, left
+
+
+@kernel
+def _pad(digits: np.ndarray, scales: np.ndarray, scale: int) -> None:
+    """Bring to `scale` the values that have fewer places, if they then fit a word."""
+    for i in range(len(digits)):
+        value, places = digits[i], scales[i]
+        while places < scale and -_MOST_TO_PAD <= value <= _MOST_TO_PAD:
+            value, places = 10 * value, places + 1
+        if places == scale:
+            digits[i], scales[i] = value, places
 
 
 @kernel

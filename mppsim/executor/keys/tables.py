@@ -273,8 +273,10 @@ def _rehash(
 def _insert_direct(
     words: np.ndarray, low: int, table: Rows, count: int, numbers: Rows, new_rows: Rows
 ) -> int:
-    added = 0
+    added, last = 0, len(words) - 1
     for i in range(len(words)):
+        if table.nbytes > CACHE_BYTES:
+            prefetch(table, words[np.uint64(min(i + _PREFETCH_ROWS, last))] - low)
         offset = np.uint64(words[i] - low)
         entry = np.int64(table[offset])
         if entry == 0:

@@ -8,7 +8,7 @@ from mppsim.columns.types import BIGINT
 from mppsim.optimizer import aggregates
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.motions.cycles import distribute_cycle
-from mppsim.optimizer.motions.joins import distribute_join, even_subset
+from mppsim.optimizer.motions.joins import Regrouping, distribute_join, even_subset
 from mppsim.optimizer.motions.mover import Mover
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
@@ -17,7 +17,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.cycles import cycle_of
 from mppsim.plan.expressions import Column, Constant, columns_in
 from mppsim.plan.functions import is_volatile, needs_coordinator
-from mppsim.plan.nodes import MotionKind, Node, Phase
+from mppsim.plan.nodes import JoinKind, MotionKind, Node, Phase
 from mppsim.plan.tree import columns_read, expressions_of, output_ids, outputs_among
 
 _ROWS_WORTH_SPLITTING_A_SERIES = 100_000
@@ -37,6 +37,7 @@ class Distributor:
         self._planning = planning
         self._placements = planning.placements
         self.mover = Mover(planning.placements, planning.segments)
+        self._regroupings: dict[int, Regrouping] = {}  # by the id() of the join below
 
     def distribute(self, node: Node, wanted: set[int], in_order: bool) -> Node:
         """`wanted`: the columns read above. `in_order`: the order of the rows could be noticed."""
@@ -77,7 +78,7 @@ class Distributor:
         return node
 
     def _join(self, join: n.Join, wanted: set[int]) -> Node:
-        read = wanted | columns_read(join)
+        read, later = wanted | columns_read(join), self._regroupings.pop(id(join), None)
         if cycle := cycle_of(join):
             read |= columns_read(*cycle.paths)
             below = [self.distribute(side, read, False) for side in cycle.inputs]
@@ -86,12 +87,13 @@ class Distributor:
             left = self.distribute(join.left, read, False)
             right = self.distribute(join.right, read, False)
             join = replace(join, left=left, right=right, needed=None, closes=None)
-            join = distribute_join(join, read, self.mover, self._planning)
+            join = distribute_join(join, read, self.mover, self._planning, later)
         return replace(join, needed=outputs_among(join, wanted))
 
     def _aggregate(self, node: n.Aggregate) -> Node:
         read = columns_read(node)
         in_order = any(call.function == "string_agg" and not call.order for call in node.calls)
+        self._announce(node, read)
         below = self.distribute(node.input, read, in_order)
         if self.mover.keeps_together(node.keys, below):
             return replace(node, input=below)
@@ -110,6 +112,18 @@ class Distributor:
         partial = n.Aggregate(below, node.keys, halves.partial, Phase.PARTIAL, rows=partial_rows)
         moved = self._grouped_by(node.keys, partial, output_ids(partial))
         return aggregates.merge(moved, node.keys, halves, Phase.FINAL, node.rows)
+
+    def _announce(self, node: n.Aggregate, read: set[int]) -> None:
+        """Let the join below know what it saves by leaving each group's rows on one segment."""
+        join, planning = node.input, self._planning
+        while type(join) is n.Project:
+            join = join.input
+        rows = partial_groups(node.input.rows, node.rows, planning.segments)
+        is_inner = type(join) is n.Join and join.kind is JoinKind.INNER
+        if is_inner and node.phase is not Phase.PARTIAL and rows > MOST_GROUPS_TO_GATHER:
+            width = planning.estimator.width(outputs_among(node.input, read))
+            cost = planning.costs.redistribute(rows, width)
+            self._regroupings[id(join)] = Regrouping(node.keys, cost)
 
     def _grouped_by(self, key: Sequence[Column], node: Node, wanted: set[int]) -> Node:
         is_partial = type(node) is n.Aggregate and node.phase is Phase.PARTIAL

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -61,7 +62,16 @@ def even_subset(key: Sequence[Expression], planning: Planning) -> tuple[int, ...
     return tuple(range(len(key)))
 
 
-def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planning) -> Join:
+class Regrouping(NamedTuple):
+    """An aggregate above the join must move the rows again, unless part of `key` places them."""
+
+    key: Sequence[Expression]
+    cost: float
+
+
+def distribute_join(
+    join: Join, wanted: set[int], mover: Mover, planning: Planning, later: Regrouping | None = None
+) -> Join:
     """`wanted`: the columns of the inputs that the join reads or returns."""
 
     def describe(node: Node, key: list[Expression], left: bool) -> _Input:
@@ -77,9 +87,11 @@ def distribute_join(join: Join, wanted: set[int], mover: Mover, planning: Planni
     def cheapest(meetings: Iterable[_Meeting]) -> tuple[_Meeting, bool]:
         least, best = math.inf, None
         for each in meetings:
+            moves_again = later and not _is_placed_by(later.key, join, each, left, right)
             for swaps in (False, True) if may_swap else (False,):
                 for rows, cost in (left if swaps else right).sizes:
                     cost += _cost(join, left, right, each, swaps, rows, planning)
+                    cost += later.cost if later and moves_again else 0.0
                     if best is None or cost < least:
                         least, best = cost, (each, swaps)
         assert best is not None
@@ -140,6 +152,20 @@ def _placing_keys(meeting: _Meeting, left: _Input, right: _Input) -> tuple[int, 
         return meeting.route
     staying = left if meeting.left is _STAY else right
     return staying.placement.route(staying.key)
+
+
+def _is_placed_by(
+    key: Sequence[Expression], join: Join, meeting: _Meeting, left: _Input, right: _Input
+) -> bool:
+    """Whether an inner join's rows with equal `key` come out in one process."""
+    partners = [(pair.left, pair.right) for pair in join.keys]
+    equal = [*key, *[part for pair in partners if not set(pair).isdisjoint(key) for part in pair]]
+    if meeting.left is _HASH:
+        return all(left.key[at] in equal for at in meeting.route)
+    staying = [
+        side for side, action in ((left, meeting.left), (right, meeting.right)) if action is _STAY
+    ]
+    return any(side.placement.route(equal) for side in staying)
 
 
 def _spreading(join: Join, meeting: _Meeting) -> Iterator[_Meeting]:

@@ -35,7 +35,7 @@ Survivors = dict[int, dict[int, list[Selection]]]
 _Part = tuple[int, TableFile, list[Selection]]
 
 # A test reads one or two narrow columns, so it can take longer runs than other operators.
-_RUN_ROWS = 2 * BATCH_ROWS
+_RUN_ROWS = 4 * BATCH_ROWS
 
 
 def scan(

@@ -375,3 +375,9 @@ SELECT count(*) FROM review JOIN product ON id = product_id WHERE brand < 10 AND
 -- has: Intersect Join
 SELECT count(*), sum(b.units), sum(c.id) FROM basket a JOIN line b ON b.basket_id = a.id
 JOIN basket c ON c.id = a.buyer_id AND c.buyer_id = b.product_id;
+
+-- case: a join places its rows for a grouping above it that would move nearly all of them
+-- has: Hash Key: l.product_id
+-- lacks: Broadcast|Partial HashAggregate
+SELECT p.id, p.code, l.price, l.units, count(*) FROM line l JOIN product p ON p.id = l.product_id
+GROUP BY 1, 2, 3, 4;

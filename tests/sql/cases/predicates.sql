@@ -34,3 +34,7 @@ SELECT 'x'::varchar(0);
 SELECT DEFAULT;
 SELECT a, b, a / 3.0 = b / 3.0, a / 10.0 >= 0.3, a / 10.0 > 0.3, a / -2.5 < -0.8, 1.0 / nullif(b, 0) <> 0.5, a / 3.0 <= 0.33333333333333333333, a / 3.0 < 0.333333333333333334, a * 1e30 / 7 > b FROM l;
 SELECT a FROM l WHERE 1.5 / (a - 2) > 0;
+SELECT g, p FROM generate_series(0, 40) g, (VALUES ('a%'), ('abababab%'), ('ababababa%'), ('ababababababababa%'), ('ab\%%'), ('b%')) s (p) WHERE left(repeat('ab', 20), g) LIKE p;
+SELECT g FROM generate_series(0, 40) g WHERE left(repeat('ab', 20), g) || g % 3 IN ('0', 'a1', 'a2', 'abababab2', 'ababababa0', 'abababababab1');
+SELECT g, CASE WHEN g % 7 > 0 THEN repeat('é', g % 9) || g END NOT IN ('é1', 'éé2', 'éé3') FROM generate_series(0, 40) g;
+SELECT id FROM emp WHERE pay > 50.749 AND pay < 450.251 AND age BETWEEN -40000 AND 40000 AND hired >= '2010-07-01';

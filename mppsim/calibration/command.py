@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from mppsim.bench.harness.server import identify
 from mppsim.bench.report.text_table import TextTable
 from mppsim.bench.workloads.sql_files import read_sql
-from mppsim.calibration.engine_file import engine_text
 from mppsim.calibration.fitting import FITTED, fit
 from mppsim.calibration.measuring import engine_name, measure
 from mppsim.calibration.scoring import Case, Score, scores, summary, within
 from mppsim.errors import SqlError, invalid_parameter
+from mppsim.prices.engine_file import engine_text
 from mppsim.prices.engines import Engine, engine_of
 from mppsim.server_plans import ServerPlan, read_plans
 from mppsim.settings import Settings

@@ -1,7 +1,8 @@
-"""The decision rule, applied to a task's journals."""
+"""What a task's journals say."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -10,17 +11,14 @@ from statistics import geometric_mean
 import msgspec
 
 from mppsim.bench.harness.trials import Row
-from mppsim.bench.report.suite_tables import QueryResult, suite_classes
-from mppsim.bench.report.verdict import LEAST_GAIN, MOST_LOSS, Comparison, Verdict
-from mppsim.experiments.journal import Journal, distinct, where
-from mppsim.experiments.scope import Scope
-from mppsim.experiments.task import BASELINE, NO_FILTER, Task
+from mppsim.experiments.cases import MEASURED, PREDICTED
+from mppsim.experiments.decision import REJECT, Decision, decide, deciding_class
+from mppsim.experiments.journal import Journal, grouped, mean_ratio, where
+from mppsim.experiments.scope import Cluster, Scope
+from mppsim.experiments.suites import COUNTED, PRICED, ROLES
+from mppsim.experiments.task import Task
 
-SWEEP, CONFIRMATION, SUITE = "join", "join-confirmed", "tpcds"  # journals
 RECORD = "setup.json"
-ADOPT, CONDITIONAL, REJECT = "Adopt", "Adopt with conditions", "Reject"
-# What a planner knows of a join before it runs, and so can make a condition of.
-_FORESEEABLE = ("build_keys", "link", "shape", "match_percent")
 
 
 @dataclass(frozen=True)
@@ -29,153 +27,96 @@ class Record:
     segments: int
     environment: dict[str, str]
     begun: date
-    ray_nodes: int = 0
-    added: dict[str, dict[str, str]] = field(default_factory=dict)  # the user's candidates
+    ray_nodes: int
+    added: dict[str, dict[str, str]]  # the user's candidates
+    counted: dict[str, str]  # the schema of each suite that this run counts itself
 
 
-@dataclass(frozen=True)
-class Pair:
-    """One workload class of Level 2, under the baseline and under a candidate."""
-
-    baseline: Row
-    variant: Row
-    times: Comparison
+def cluster_of(row: Row) -> Cluster:
+    return Cluster(int(row["segments"]), int(row["gbit"]))
 
 
-@dataclass(frozen=True)
-class Decision:
-    word: str
-    verdict: Verdict
-    factor: str = ""  # with conditions: the rule holds where this column has one of `values`
-    values: Sequence[object] = ()
+def on(rows: Sequence[Row], cluster: Cluster) -> list[Row]:
+    return where(rows, segments=cluster.segments, gbit=cluster.gbit)
 
 
 class Findings:
     def __init__(self, task: Task, root: Path) -> None:
-        self.task = task
-        self.directory = root / task.name
+        self.task, self.directory = task, root / task.name
         self.record = msgspec.json.decode((self.directory / RECORD).read_bytes(), type=Record)
-        self.sweep = self.rows(SWEEP)
-        self.suite = self.rows(SUITE)
-        self._plain = {r["case"]: times_of(r) for r in where(self.sweep, variant=NO_FILTER.name)}
+        self.measured, self.predicted = self.rows(MEASURED), self.rows(PREDICTED)
+        self.queries = self.rows(PRICED)
 
     def rows(self, journal: str) -> list[Row]:
         return Journal(self.directory / f"{journal}.csv").rows()
 
-    def pairs(
-        self, candidate: str, rows: Sequence[Row] | None = None, note: str = ""
-    ) -> list[Pair]:
-        rows = self.sweep if rows is None else rows
-        baselines = {(r["case"], r["underestimate"]): r for r in where(rows, variant=BASELINE)}
-        pairs = []
-        for row in where(rows, variant=candidate):
-            baseline = baselines[row["case"], row["underestimate"]]
-            times = Comparison(self.class_name(row) + note, times_of(baseline), times_of(row))
-            pairs.append(Pair(baseline, row, times))
-        return pairs
+    def schema(self, suite: str) -> str:
+        return self.record.counted.get(suite, ROLES[suite].shipped)
 
-    def against_no_filter(self, name: str) -> list[tuple[Row, Comparison]]:
+    def counted_file(self, suite: str) -> str:
+        """From the report's own folder."""
+        return f"{COUNTED}/{suite}-{self.schema(suite)}.csv"
+
+    def counted(self, suite: str) -> list[Row]:
+        """What the suite's queries did here."""
+        return Journal(self.directory.parent / self.counted_file(suite)).rows()
+
+    def classes(self, name: str) -> list[Row]:
+        return where(self.predicted, variant=name) + self.suite_classes(name)
+
+    def suite_classes(self, name: str) -> list[Row]:
+        """One for each suite and cluster: the geometric mean of the queries that have a filter."""
+        rows = [r for r in where(self.queries, variant=name) if not ROLES[r["suite"]].only_on]
+        rows = [row for row in rows if row["case"] in self._injected]
         return [
-            (row, Comparison(self.class_name(row), self._plain[row["case"]], times_of(row)))
-            for row in where(self.sweep, variant=name)
+            {
+                "case": ROLES[suite].title,
+                "suite": suite,
+                "segments": segments,
+                "gbit": gbit,
+                "doubt": Counter(row["doubt"] for row in group).most_common(1)[0][0],
+                **{n: mean_ratio(group, n) for n in ("ratio", "low", "high", "to_no_filter")},
+                **{n: sum(r[n] for r in group) for n in ("rows_pruned", "baseline_rows_pruned")},
+            }
+            for (suite, segments, gbit), group in grouped(rows, "suite", "segments", "gbit").items()
         ]
 
-    def class_name(self, row: Row) -> str:
-        is_varied = len(self.task.underestimates) > 1
-        return f"{row['case']}, {row['underestimate']:g}x" if is_varied else str(row["case"])
+    def decision_on(self, name: str) -> Decision:
+        return decide(self.classes(name)) if self.is_correct(name) else Decision(REJECT)
 
-    def no_filter_ratio(self, pairs: Sequence[Pair]) -> float:
-        """The time without any filter over the baseline's, in the classes of `pairs`."""
-        return geometric_mean(
-            Comparison("", pair.times.baseline, self._plain[pair.baseline["case"]]).ratio
-            for pair in pairs
+    def is_correct(self, name: str) -> bool:
+        ran = [row for suite in self.task.suites for row in self.counted(suite)]
+        return not any(row["false_negatives"] for row in where(self.measured, variant=name)) and (
+            not any(row["wrong_answer"] for row in where(ran, variant=name))
         )
-
-    def mean_ratio(self, candidate: str) -> float:
-        return geometric_mean(pair.times.ratio for pair in self.pairs(candidate))
 
     @cached_property
     def winner(self) -> str:
-        """By the sweep alone: of the candidates with the best verdict, the fastest."""
+        """The candidate that gains most if it is adopted as far as the rule allows."""
 
-        def rank(name: str) -> tuple[int, float]:
-            word = decide(self.pairs(name)).word
-            return (ADOPT, CONDITIONAL, REJECT).index(word), self.mean_ratio(name)
+        def rank(name: str) -> tuple[float, float]:
+            classes, decision = self.classes(name), self.decision_on(name)
+            adopted = [row["ratio"] if decision.covers(row) else 1 for row in classes]
+            return geometric_mean(adopted), mean_ratio(classes)
 
         return min(self.task.candidates, key=rank)
 
     @cached_property
-    def confirmed(self) -> list[Pair]:
-        note = f" at {self.record.scope.confirming_rows:,} rows"
-        return self.pairs(self.winner, self.rows(CONFIRMATION), note)
-
-    def queries(self, baseline: str, variant: str) -> list[QueryResult]:
-        results = []
-        pairs = zip(*(where(self.suite, variant=name) for name in (baseline, variant)), strict=True)
-        for before, after in pairs:
-            times = Comparison(after["case"], times_of(before), times_of(after))
-            figures = (after["wait_ms"], after["rows_pruned"]) if after["filters"] else ()
-            results.append(QueryResult(times, after["filters"] > 0, *figures))
-        return results
+    def decision(self) -> Decision:
+        return self.decision_on(self.winner)
 
     @cached_property
-    def decision(self) -> Decision:
-        """On the winner, from all three sets of runs."""
-        classes = suite_classes("TPC-DS", self.queries(BASELINE, self.winner))
-        is_correct = not any(row["wrong_answer"] for row in self.suite)
-        return decide([*self.pairs(self.winner), *self.confirmed], classes, is_correct)
+    def doubtful(self) -> Row | None:
+        """The class on which the decision hangs, if it does not hold across the prices' ranges."""
+        is_correct = self.is_correct(self.winner)
+        return deciding_class(self.decision, self.classes(self.winner)) if is_correct else None
 
-    @property
-    def false_negatives(self) -> int:
-        rows = [*self.sweep, *self.rows(CONFIRMATION)]
-        return int(sum(abs(row["false_negatives"]) for row in rows))
+    @cached_property
+    def judged(self) -> list[Row]:
+        """The winner's classes that its verdict is about."""
+        classes = self.classes(self.winner)
+        return list(filter(self.decision.covers, classes)) or classes
 
-    def ns_per_row(self, pair: Pair, milliseconds: float) -> float:
-        """A time of the whole query, shared among the probe rows of one segment."""
-        return float(milliseconds * 1e6 * self.record.segments / pair.baseline["probe_rows"])
-
-    def break_even(self, column: str) -> tuple[float, Pair]:
-        """The most that a probe row may cost for what the winner saves of `column` to be 5%."""
-        pairs = self.pairs(self.winner)
-        pair = max(pairs, key=lambda pair: _saved(pair, column) / pair.baseline["median_ms"])
-        return self.ns_per_row(pair, _saved(pair, column) / LEAST_GAIN), pair
-
-    def survivor_limit(self) -> tuple[float, Pair] | None:
-        """How much dearer a row that passes may be before the winner loses 2% in one more class."""
-        limits = []
-        for pair in self.pairs(self.winner):
-            before, after = (
-                r["probe_rows"] - r["rows_pruned"] for r in (pair.baseline, pair.variant)
-            )
-            slack_ms = (1 + MOST_LOSS) * pair.baseline["median_ms"] - pair.variant["median_ms"]
-            more_rows = (after - (1 + MOST_LOSS) * before) / self.record.segments
-            if slack_ms > 0 and more_rows > 0:
-                limits.append((slack_ms * 1e6 / more_rows, pair))
-        return min(limits, key=lambda limit: limit[0], default=None)
-
-
-def times_of(row: Row) -> list[float]:
-    return [float(text) for text in row["runs_ms"].split()]
-
-
-def _saved(pair: Pair, column: str) -> float:
-    return float(pair.baseline[column] - pair.variant[column])
-
-
-def decide(
-    pairs: Sequence[Pair], suite: Sequence[Comparison] = (), is_correct: bool = True
-) -> Decision:
-    """Conditions are the values of one foreseeable factor under which no class regresses."""
-    is_correct = is_correct and not any(pair.variant["false_negatives"] for pair in pairs)
-    verdict = Verdict([*(pair.times for pair in pairs), *suite], is_correct)
-    if verdict.adopts:
-        return Decision(ADOPT, verdict)
-    best, most_gains = Decision(REJECT, verdict), 0
-    for factor in _FORESEEABLE:
-        unsafe = {pair.baseline[factor] for pair in pairs if pair.times.regresses}
-        safe = [pair for pair in pairs if pair.baseline[factor] not in unsafe]
-        narrowed = Verdict([*(pair.times for pair in safe), *suite], is_correct)
-        if safe and narrowed.adopts and len(narrowed.gains) > most_gains:
-            values = distinct((pair.baseline for pair in safe), factor)
-            best, most_gains = Decision(CONDITIONAL, verdict, factor, values), len(narrowed.gains)
-    return best
+    @cached_property
+    def _injected(self) -> set[str]:
+        return {row["case"] for row in self.queries if row["filters"]}

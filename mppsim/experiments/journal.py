@@ -4,7 +4,7 @@ import csv
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 from mppsim.bench.harness.trials import Row
@@ -18,8 +18,12 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._rows = self._read()
 
     def rows(self) -> list[Row]:
+        return self._rows
+
+    def _read(self) -> list[Row]:
         if not self.path.exists():
             return []
         try:
@@ -38,11 +42,10 @@ class Journal:
         return any(row["case"] == case for row in self.rows())
 
     def add(self, case: str, rows: Iterable[Row]) -> None:
-        everything = [*self.rows(), *({"case": case, **row} for row in rows)]
-        draft = self.path.with_suffix(".new")
-        shortened = [{name: _short(row[name]) for name in row} for row in everything]
-        write_csv(draft, shortened, quotes_text=True)
-        draft.replace(self.path)
+        self._rows += [{"case": case} | {name: _short(row[name]) for name in row} for row in rows]
+        if self._rows:
+            write_csv(draft := self.path.with_suffix(".new"), self._rows, quotes_text=True)
+            draft.replace(self.path)
 
 
 def _short(value: object) -> object:
@@ -57,6 +60,18 @@ def where(rows: Iterable[Row], **wanted: object) -> list[Row]:
 
 def distinct(rows: Iterable[Row], column: str) -> list[Any]:
     return list(dict.fromkeys(row[column] for row in rows))
+
+
+def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(row[name] for name in columns), []).append(row)
+    return groups
+
+
+def mean_ratio(rows: Iterable[Row], column: str = "ratio") -> float:
+    ratios = [row[column] for row in rows]
+    return geometric_mean(ratios) if ratios else math.nan
 
 
 def middle(rows: Iterable[Row], column: str) -> float:

@@ -16,10 +16,15 @@ class Lab:
         self.testbed = testbed
         self.scope = scope
         self.session = testbed.session()
-        self._directory = directory
+        self.directory = directory
+        self._journals: dict[Path, Journal] = {}
 
-    def journal(self, task: str, name: str) -> Journal:
-        return Journal(self._directory / task / f"{name}.csv")
+    def journal(self, folder: str, name: str) -> Journal:
+        path = self.directory / folder / f"{name}.csv"
+        if path not in self._journals:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._journals[path] = Journal(path)
+        return self._journals[path]
 
     def select(self, call: str, settings: Assignments) -> Row:
         """The row that one of the anser_test_bench functions returns."""

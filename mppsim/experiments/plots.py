@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator
 
-from mppsim.experiments.findings import Findings, Pair
-from mppsim.experiments.joins import link_word
+from mppsim.bench.report.figures import change
 
 Lines = Mapping[str, Sequence[tuple[float, float]]]
+Ratios = Mapping[str, Mapping[str, float]]  # by row, then by column
 
 _MARKERS = "osD^vPX*"
 _FULL_COLOUR = 1.5  # the base 2 logarithm of a ratio
@@ -19,7 +19,7 @@ _FULL_COLOUR = 1.5  # the base 2 logarithm of a ratio
 
 def draw_lines(path: Path, panels: Mapping[str, Lines], x_label: str, y_label: str) -> str:
     """On logarithmic axes, so points at zero are left out."""
-    figure = Figure(figsize=(2 + 4.5 * len(panels), 3.8), layout="constrained")
+    figure = Figure(figsize=(2 + 3.6 * len(panels), 3.8), layout="constrained")
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (title, lines) in zip(row, panels.items(), strict=True):
         axes.set(xscale="log", yscale="log", title=title, xlabel=x_label)
@@ -54,40 +54,28 @@ def draw_bars(path: Path, labels: Sequence[str], groups: Mapping[str, Sequence[f
     return _save(figure, path, "Histogram of density")
 
 
-def draw_changes(findings: Findings) -> str:
-    """Every class of Level 2: a panel for each shape and link, a column for each candidate."""
-    panels: dict[str, dict[str, list[Pair]]] = {}
-    is_varied = len(findings.task.underestimates) > 1
-    for name in findings.task.candidates:
-        for pair in findings.pairs(name):
-            row = pair.variant
-            title = f"{row['shape']} shape, {link_word(row['link'])}"
-            column = f"{name}, {row['underestimate']:g}x" if is_varied else name
-            panels.setdefault(title, {}).setdefault(column, []).append(pair)
-    columns = next(iter(panels.values()))
-    cells, across = len(next(iter(columns.values()))), min(len(panels), 2)
-    down = len(panels) // across
-    size = (2 + across * max(0.5 * len(columns), 2.6), 0.4 + down * (1.3 + 0.22 * cells))
+def draw_ratios(path: Path, title: str, panels: Mapping[str, Ratios]) -> str:
+    """Tables in colour, two abreast: blue is faster and red slower."""
+    first = next(iter(panels.values()))
+    columns, down = len(next(iter(first.values()))), -(-len(panels) // 2)
+    size = (2.6 + 2 * 0.62 * columns, 0.5 + down * (0.9 + 0.24 * len(first)))
     figure = Figure(figsize=size, layout="constrained")
-    grid = figure.subplots(down, across, sharey=True, squeeze=False)
-    for axes, (title, pairs) in zip(grid.flat, panels.items(), strict=True):
-        _draw_panel(axes, title, pairs)
-    figure.suptitle("Query time against classic, %. Grey: within the spread.", fontsize=10)
-    return _save(figure, findings.directory / "changes.png", "Change in query time in each class")
+    grid = figure.subplots(down, 2, sharey=True, squeeze=False)
+    for axes, (name, ratios) in zip(grid.flat, panels.items(), strict=False):
+        _draw_panel(axes, name, ratios)
+    figure.suptitle(title, fontsize=11)
+    return _save(figure, path, title)
 
 
-def _draw_panel(axes: Axes, title: str, columns: Mapping[str, Sequence[Pair]]) -> None:
-    rows = list(zip(*columns.values(), strict=True))
-    colours = [[np.log2(p.times.ratio) * p.times.is_measurable for p in row] for row in rows]
+def _draw_panel(axes: Axes, title: str, ratios: Ratios) -> None:
+    values = np.array([list(row.values()) for row in ratios.values()])
+    colours = np.log2(values)
     axes.imshow(colours, cmap="RdBu_r", vmin=-_FULL_COLOUR, vmax=_FULL_COLOUR, aspect="auto")
-    for y, row in enumerate(rows):
-        for x, pair in enumerate(row):
-            ink = "white" if abs(colours[y][x]) > 0.6 * _FULL_COLOUR else "black"
-            change = f"{round(100 * (pair.times.ratio - 1)):+d}".replace("+0", "0")
-            colour = ink if pair.times.is_measurable else "0.6"
-            axes.text(x, y, change, ha="center", va="center", fontsize=8, color=colour)
-    axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", fontsize=8)
-    axes.set_yticks(range(len(rows)), [row[0].variant["cell"] for row in rows], fontsize=8)
+    for (y, x), ratio in np.ndenumerate(values):
+        ink = "white" if abs(colours[y, x]) > 0.6 * _FULL_COLOUR else "black"
+        axes.text(x, y, change(float(ratio)), ha="center", va="center", fontsize=8, color=ink)
+    axes.set_xticks(range(values.shape[1]), next(iter(ratios.values())), fontsize=8)
+    axes.set_yticks(range(len(ratios)), ratios, fontsize=8)
     axes.set_title(title, fontsize=10)
 
 

@@ -1,31 +1,23 @@
-"""A task's report, in the source's format. Every figure and the verdict come from the journals."""
+"""A task's report, in its authors' format. Every figure and the verdict come from the journals."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import geometric_mean
 
-from mppsim.bench.report.figures import number, percent
-from mppsim.bench.report.markdown import SPREAD_NOTE, code_block, escape, report_page, table
-from mppsim.bench.report.suite_tables import totals
-from mppsim.bench.report.verdict import LEAST_GAIN, LEAST_SCALE, MOST_LOSS, Comparison
-from mppsim.bench.workloads.join_cells import Cell, side_ddl
-from mppsim.experiments.appendices import class_table, every_cell, every_query, suite_comparisons
-from mppsim.experiments.findings import CONFIRMATION, REJECT, Findings, decide
-from mppsim.experiments.joins import QUERY, SIDES_AS_WRITTEN, link_word
-from mppsim.experiments.journal import distinct, where
-from mppsim.experiments.plots import draw_changes
-from mppsim.experiments.scope import Scope
-from mppsim.experiments.task import BASELINE, CLASSIC
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import change, listed, number, size, with_spread
+from mppsim.bench.report.markdown import SPREAD_NOTE, escape, report_page, table
+from mppsim.bench.report.verdict import LEAST_SCALE, Comparison
+from mppsim.experiments import verdicts
+from mppsim.experiments.decision import gains, regresses
+from mppsim.experiments.findings import Findings, cluster_of, on
+from mppsim.experiments.journal import distinct, grouped, mean_ratio, where
+from mppsim.experiments.measuring import times_of
+from mppsim.experiments.plots import draw_ratios
+from mppsim.experiments.scope import USUAL
+from mppsim.experiments.suites import ROLES
+from mppsim.experiments.task import NO_FILTER
 from mppsim.experiments.tasks import MODULES
 from mppsim.experiments.template import fill, rewrap
-from mppsim.experiments.tpcds import TABLES_FILE
-
-_FACTOR_WORDS = {
-    "build_keys": "the build side has {} keys",
-    "link": "the link is {}",
-    "shape": "the shape is {}",
-    "match_percent": "{} percent of the keys match",
-}
-_RESOURCE_WORDS = {"wire_bytes": "the filters' bytes on the wire", "fold_ms": "the time of folding"}
 
 
 def report_path(findings: Findings) -> Path:
@@ -34,109 +26,69 @@ def report_path(findings: Findings) -> Path:
 
 def write_report(findings: Findings) -> None:
     task, common = findings.task, _figures(findings)
+    common |= fill("cells.md", common)
     own = fill(f"tasks/{task.name}.md", {**common, **MODULES[task.name].figures(findings)})
     text = {heading: rewrap(body) for heading, body in fill("report.md", common | own).items()}
     sections = {heading: [body] for heading, body in text.items()}
-    pages = {
-        report_path(findings): report_page(task.name.capitalize(), text["Opening"], sections),
-        findings.directory / "cells.md": every_cell(findings) + "\n",
-    }
-    if findings.suite:
-        pages[findings.directory / "tpcds.md"] = every_query(findings) + "\n"
-    for path, page in pages.items():
-        path.write_text(page, "utf-8")
+    page = report_page(task.name.capitalize(), text["Opening"], sections)
+    report_path(findings).write_text(page, "utf-8")
 
 
 def _figures(findings: Findings) -> dict[str, object]:
-    record, scope, name = findings.record, findings.record.scope, findings.task.name
-    raw_files = sorted(path.name for path in findings.directory.glob("*.csv"))
-    suite_runs = f" ({scope.suite_runs} at Level 3)" if findings.suite else ""
+    task, scope = findings.task, findings.record.scope
+    files = [f"{task.name}/{path.name}" for path in sorted(findings.directory.glob("*.csv"))]
+    files += map(findings.counted_file, task.suites)
     return {
-        "name": name,
-        "headline": headline(findings),
-        "against_what": _against_what(findings),
-        "standing": _standing(findings),
+        "headline": verdicts.headline(findings),
+        "standing": verdicts.standing(findings),
+        "not_filtering": verdicts.by_not_filtering(findings),
+        "reason": verdicts.reason(findings),
+        "settling": verdicts.what_would_settle_it(findings),
+        "caveat": _caveat(findings),
+        "baseline": task.baseline,
+        "winner": findings.winner,
+        "usual": USUAL,
         "environment": _environment(findings),
-        "keys": " and ".join(scope.keys),
         "probe_rows": number(scope.probe_rows),
-        "build_keys": " or ".join(map(number, scope.build_keys)),
-        "matches": " or ".join(f"{match:g}%" for match in scope.matches),
-        "statements": _statements(scope),
-        "suite_setup": _suite_setup(findings) if findings.suite else "",
-        "runs": f"{scope.runs} more times{suite_runs}",
-        "confirming_rows": number(scope.confirming_rows),
+        "target_rows": number(scope.target_rows),
+        "build_keys": listed(list(map(number, scope.build_keys)), "or"),
+        "matches": listed([f"{match:g}%" for match in scope.matches], "or"),
+        "runs": scope.runs,
         "spread_note": SPREAD_NOTE,
-        "raw_files": ", ".join(f"[{file}]({name}/{file})" for file in raw_files),
-        "false_negatives": findings.false_negatives,
+        "raw_files": ", ".join(f"[{Path(file).name}]({file})" for file in files),
+        "false_negatives": number(sum(abs(row["false_negatives"]) for row in findings.measured)),
+        "times_here": _times_here(findings),
+        "suites_here": _suites_here(findings),
         "candidates": _candidates(findings),
-        "changes_plot": draw_changes(findings),
-        "confirmed": class_table(findings, findings.rows(CONFIRMATION)),
-        "suite_results": _suite_results(findings) if findings.suite else "",
-        "flip": _flip(findings),
-        "reason": findings.decision.verdict.reason,
-        "wash": _wash(findings),
-        "link_kind": "throttled" if scope.link else "unthrottled",
-        "segments": record.segments,
-        "cpu": escape(record.environment["CPU"]),
-        "confirmed_count": len(findings.confirmed),
-        "class_count": len(findings.pairs(findings.winner)),
+        "by_cluster": _by_cluster(findings),
+        "changes_plot": _changes_plot(findings),
+        "suites": _suites(findings),
     }
 
 
-def headline(findings: Findings) -> str:
-    decision = findings.decision
-    if not decision.factor:
-        return f"{decision.word}: {findings.winner}."
-    values = [number(v) if isinstance(v, float) else v or "not throttled" for v in decision.values]
-    condition = _FACTOR_WORDS[decision.factor].format(escape(" or ".join(map(str, values))))
-    return f"{decision.word}: {findings.winner}, where {condition}."
-
-
-def _against_what(findings: Findings) -> str:
-    """The verdict's baseline is a filter too, and may be far slower than having none."""
-    record, winner = findings.record, findings.winner
-    pairs, links = findings.pairs(winner), distinct(findings.sweep, "link")
-    own, plain = findings.mean_ratio(winner), findings.no_filter_ratio(pairs)
-    against_plain = [times for _, times in findings.against_no_filter(winner)]
-    throttles = " and ".join(f"at {escape(link)}" if link else "unthrottled" for link in links)
-    return (
-        f"**What was compared.** The verdict is against `classic`, our model of Anser's filter, on "
-        f"mppsim and not on Cloudberry: {record.segments} segments, "
-        f"{escape(record.environment['CPU'])}, {throttles}. Over {len(pairs)} classes of a join "
-        f"that counts rows, {winner} changes the time by {own - 1:+.0%} in the geometric mean, and "
-        f"**no filter at all by {plain - 1:+.0%}**. Against no filter, {winner} is "
-        f"{own / plain - 1:+.0%}: measurably faster in {sum(t.gains for t in against_plain)} "
-        f"classes and slower in {sum(t.regresses for t in against_plain)}. Only keys cross the "
-        "link in that join, so a pruned row saves little; wide rows, a slower link or another "
-        "engine can reverse the order."
-    )
-
-
-def _standing(findings: Findings) -> str:
-    scope = findings.record.scope
-    if scope.is_quick:
+def _caveat(findings: Findings) -> str:
+    if findings.record.scope.is_quick:
         return "This is the quick form, which tests the harness. Its verdict is no evidence."
-    asked = f"the source asks for TPC-DS at scale {LEAST_SCALE}"
-    if not findings.suite:
-        return f"The verdict is provisional: {asked}, and this run had no `--queries`."
-    if scope.scale < LEAST_SCALE:
-        return f"The verdict is provisional: {asked}, and this run used {scope.scale:g}."
+    scale = float(findings.schema("tpcds").removeprefix("tpcds_sf").replace("_", "."))
+    if scale < LEAST_SCALE:
+        return f"It is provisional: TPC-DS ran at scale {scale:g}, and not {LEAST_SCALE}."
     return ""
 
 
 def _environment(findings: Findings) -> str:
-    record = findings.record
-    changes = {"Baseline": CLASSIC, **findings.task.candidates}
-    throttle = f"{escape(record.scope.link)}, emulated" if record.scope.link else "none"
-    hosts = "each a host of its own"
+    record, task = findings.record, findings.task
+    link = f"{escape(record.scope.link)}, emulated" if record.scope.link else "not throttled"
+    hosts = f"each a host of its own; {link}"
     if record.ray_nodes:
-        throttle = "none of ours: the nodes' own network"
-        hosts = f"on {record.ray_nodes} Ray nodes; the machine above is the coordinator's"
+        hosts = f"on {record.ray_nodes} Ray nodes and their own network"
+    shapes = dict.fromkeys(f"{c.segments:,} segments on {c.hosts} hosts" for c in task.clusters)
+    changes = {f"{task.baseline}, the baseline": task.base, **task.candidates, **task.aids}
     facts = {
         "Begun": str(record.begun),
         **{label: escape(text) for label, text in record.environment.items()},
-        "Cluster": f"a coordinator and {record.segments} segments, {hosts}",
-        "Throttle": throttle,
+        "Measured on": f"mppsim: a coordinator and {record.segments} segments, {hosts}",
+        "Predicted for": f"{escape(record.scope.engine)}: {listed(list(shapes), 'and')}, with "
+        "enough cores; each at 1 Gbit with a delay of 1 ms, and at 10 Gbit with 0.1 ms",
         **{
             label: ", ".join(f"`{name}={value}`" for name, value in settings.items())
             for label, settings in changes.items()
@@ -145,95 +97,118 @@ def _environment(findings: Findings) -> str:
     return table(["", ""], facts.items(), labels=2)
 
 
-def _statements(scope: Scope) -> str:
-    cell = Cell(scope.keys[0], scope.build_keys[0], scope.matches[0], scope.probe_rows)
-    tables = [
-        f"{side_ddl(side, shape)};  -- {shape} shape"
-        for shape in scope.shapes
-        for side in (cell.build, cell.probe)
-    ]
-    settings = [f"SET {name} = {value};" for name, value in SIDES_AS_WRITTEN.items()]
-    return code_block("\n".join([*tables, *settings, f"{QUERY};"]), "sql")
+def _times_here(findings: Findings) -> str:
+    lines, rows, task = [], findings.measured, findings.task
+    names = [name for name in distinct(rows, "variant") if name not in task.aids]
+    for (case, times), group in grouped(rows, "case", "underestimate").items():
+        own = {
+            r["variant"]: times_of(r)
+            for r in where(rows, case=case, variant=NO_FILTER.name) + group
+        }
+        cells = [
+            with_spread(own[name])
+            + f" {Comparison('', own[task.baseline], own[name]).change}" * (name != task.baseline)
+            for name in names
+        ]
+        lines.append([case + f", {times:g}x the estimate" * (times > 1), *cells])
+    return table(["Case", *names], lines)
 
 
-def _suite_setup(findings: Findings) -> str:
-    tables = f"[these tables and distribution keys]({findings.task.name}/{TABLES_FILE})"
-    scope = findings.record.scope
-    return (
-        f"Level 3 is TPC-DS at scale {scope.scale:g}, {link_word(scope.link)}, with {tables}. All "
-        "variants but `adaptive` have `anser.placement = v1`."
-    )
-
-
-def _candidates(findings: Findings) -> str:
-    lines = []
-    for name in findings.task.candidates:
-        pairs = findings.pairs(name)
-        decision = decide(pairs)
-        gains, losses = decision.verdict.gains, decision.verdict.regressions
-        mean = f"{findings.mean_ratio(name) - 1:+.1%}"
-        counts = [len(pairs), _count(gains), _count(losses), _paying(findings, name)]
-        lines.append([name, decision.word, mean, *counts])
-    faster, slower = f"Faster by {LEAST_GAIN:.0%} (best)", f"Slower by {MOST_LOSS:.0%} (worst)"
-    paying = f"Beats no filter (classic: {_paying(findings, BASELINE)})"
-    headings = ["Candidate", "On the sweep", "Change", "Classes", faster, slower, paying]
+def _suites_here(findings: Findings) -> str:
+    lines, task = [], findings.task
+    for suite in (key for key in task.suites if not ROLES[key].only_on):
+        title = f"[{findings.schema(suite)}]({findings.counted_file(suite)[:-4]}-tables.csv)"
+        for (name,), own in grouped(findings.counted(suite), "variant").items():
+            pruned, sent = (sum(row[n] for row in own) for n in ("rows_pruned", "wire_bytes"))
+            wrong = len(own) - len(where(own, wrong_answer=""))
+            lines.append([title, name, len(own), number(pruned), size(sent), wrong])
+    headings = ["Suite", "Run", "Queries", "Rows pruned", "Filter bytes", "Wrong answers"]
     return table(headings, lines, 2)
 
 
-def _paying(findings: Findings, name: str) -> int:
-    return sum(times.gains for _, times in findings.against_no_filter(name))
+def _candidates(findings: Findings) -> str:
+    lines, task = [], findings.task
+    for name in (NO_FILTER.name, task.baseline, *task.candidates):
+        classes = findings.classes(name)
+        word = findings.decision_on(name).word if name in task.candidates else ""
+        ratios = sorted(row["ratio"] for row in classes)
+        faster, slower = (sum(map(test, classes)) for test in (gains, regresses))
+        paying = sum(gains(row, "to_no_filter") for row in classes)
+        counts = [_count(faster, ratios[0]), _count(slower, ratios[-1]), paying]
+        lines.append([name, word, len(classes), change(mean_ratio(classes)), *counts])
+    headings = [
+        "Variant",
+        "By the rule",
+        "Classes",
+        "Change",
+        "5% faster (best)",
+        "2% slower (worst)",
+    ]
+    return table([*headings, "Beats no filter"], lines, 2)
 
 
-def _count(comparisons: list[Comparison]) -> str:
-    return f"{len(comparisons)} ({comparisons[0].change})" if comparisons else "0"
+def _count(classes: int, extreme: float) -> str:
+    return f"{classes} ({change(extreme)})" if classes else "0"
 
 
-def _suite_results(findings: Findings) -> str:
-    lines = []
-    for baseline, variant in suite_comparisons(findings):
-        results = findings.queries(baseline, variant)
-        injected = f"{sum(result.is_injected for result in results)} of {len(results)}"
-        lines.append(
-            [f"{variant} against {baseline}", injected, *totals([r.times for r in results])]
-        )
-    wrong = len(findings.suite) - len(where(findings.suite, wrong_answer=""))
-    return (
-        f"**Level 3**, which is given [in its three parts]({findings.task.name}/tpcds.md) too. "
-        f"Answers that differ from those without filters: {wrong}.\n\n"
-    ) + table(["", "Injected", "Total, ms", "Geometric mean, ms", "Change"], lines)
+def _by_cluster(findings: Findings) -> str:
+    return _cluster_table(findings, findings.predicted)
 
 
-def _flip(findings: Findings) -> str:
-    """Where the verdict would change for an engine whose rows cost more or less than ours."""
-    resource = findings.task.resource
-    limit, pair = findings.break_even(resource if resource.endswith("_ms") else "median_ms")
-    now = findings.ns_per_row(pair, pair.baseline["median_ms"])
-    if limit <= 0:
-        return "Nowhere: the winner saves no time in any class."
-    text = (
-        f"The winner saves the largest share of the time in {pair.times.name}. That saving is "
-        f"{LEAST_GAIN:.0%} of the query if a segment spends {number(limit)} ns on each probe row, "
-        f"all work included; ours spend {number(now)}. An engine whose baseline takes over "
-        f"{number(limit / now)} times as long as ours in every class would reject it, and a faster "
-        "one would have a class to adopt it for."
-    )
-    if survivor := findings.survivor_limit():
-        text += (
-            f" It also lets more rows through. If each row that reaches the join cost "
-            f"{number(survivor[0])} ns more than here, {survivor[1].times.name} would regress by "
-            f"{MOST_LOSS:.0%}."
-        )
-    return text
+def _cluster_table(findings: Findings, rows: Sequence[Row]) -> str:
+    """The baseline's time, and every other variant's change from it, as geometric means."""
+    task, lines = findings.task, []
+    for (name,), own in grouped(rows, "variant").items():
+        groups = [on(own, cluster) for cluster in task.clusters]
+        if name == task.baseline:
+            lines.append([name, *(f"{number(mean_ratio(group, 'ms'))} ms" for group in groups)])
+        elif name not in task.aids:
+            lines.append([name, *(change(mean_ratio(group)) for group in groups)])
+    return table(["Variant", *map(str, task.clusters)], lines)
 
 
-def _wash(findings: Findings) -> str:
-    decision, resource = findings.decision, findings.task.resource
-    used = [(p.baseline[resource], p.variant[resource]) for p in findings.pairs(findings.winner)]
-    is_harmless = decision.verdict.is_correct and not decision.verdict.regressions
-    if not (decision.word == REJECT and is_harmless and all(new < old for old, new in used)):
-        return ""
-    share = 1 - geometric_mean(new / old for old, new in used)
-    return (
-        f"It is a wash end to end, but lowers {_RESOURCE_WORDS[resource]} in every class, by "
-        f"{percent(share)} in the geometric mean. The source leaves such a case to its authors."
-    )
+def _suites(findings: Findings) -> str:
+    blocks = []
+    for (suite,), rows in grouped(findings.queries, "suite").items():
+        if ROLES[suite].only_on:
+            continue
+        injected = set(distinct((row for row in rows if row["filters"]), "query"))
+        rows = [row for row in rows if row["query"] in injected]
+        own = sorted(on(where(rows, variant=findings.winner), USUAL), key=lambda r: r["ratio"])
+        total = len(distinct(findings.counted(suite), "case"))
+        text = f"**{ROLES[suite].title}** ({findings.schema(suite)}): {len(injected)} of {total} "
+        text += "queries have a filter and are priced, and the others do not change."
+        if own:
+            best, worst = (
+                f"{escape(r['query'])} ({change(r['ratio'])})" for r in (own[0], own[-1])
+            )
+            overall = change(mean_ratio(own) ** (len(own) / total))
+            text += (
+                f" On {USUAL}, {findings.winner} does best on {best} and worst on {worst}, and "
+                f"changes the geometric mean of all by {overall}."
+            )
+        blocks += [text, _cluster_table(findings, rows) if rows else ""]
+    return "\n\n".join(blocks)
+
+
+def _changes_plot(findings: Findings) -> str:
+    factors, winner = findings.task.plot_rows, findings.winner
+    groups = {
+        ", ".join(
+            verdicts.FACTOR_WORDS[f][1](v) for f, v in zip(factors, values, strict=True)
+        ): rows
+        for values, rows in grouped(where(findings.predicted, variant=winner), *factors).items()
+    }
+    groups |= {t: rows for (t,), rows in grouped(findings.suite_classes(winner), "case").items()}
+    panels = {
+        f"against {other}": {
+            label: {
+                "{:,}\n{} Gbit".format(*cluster_of(own[0])): mean_ratio(own, column)
+                for own in grouped(rows, "segments", "gbit").values()
+            }
+            for label, rows in groups.items()
+        }
+        for other, column in ((findings.task.baseline, "ratio"), (NO_FILTER.name, "to_no_filter"))
+    }
+    title = f"Predicted time of {winner}, by segments and link"
+    return draw_ratios(findings.directory / "changes.png", title, panels)

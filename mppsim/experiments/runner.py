@@ -1,6 +1,7 @@
 """Taking tasks through the three levels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
@@ -9,23 +10,30 @@ import msgspec
 
 from mppsim.bench.harness.testbed import Setup, open_testbed
 from mppsim.bench.report.environment import describe_environment
-from mppsim.bench.workloads.suite import Suite
 from mppsim.errors import SqlError, SqlState
-from mppsim.experiments.findings import CONFIRMATION, RECORD, SUITE, SWEEP, Findings, Record
-from mppsim.experiments.joins import Case, Order, matrix, measure_joins
+from mppsim.experiments.cases import run_cases
+from mppsim.experiments.findings import RECORD, Findings, Record
 from mppsim.experiments.lab import Lab
+from mppsim.experiments.pricing import pricer_of
 from mppsim.experiments.report import write_report
 from mppsim.experiments.scope import Scope
-from mppsim.experiments.task import BASELINE, Task
+from mppsim.experiments.suites import count_suite, price_suites
+from mppsim.experiments.task import Task
 from mppsim.experiments.tasks import MODULES
-from mppsim.experiments.tpcds import measure_suite
+from mppsim.experiments.texts import Wanted
 
 
 def run_experiments(
-    tasks: Sequence[Task], scope: Scope, setup: Setup, suite: Suite | None, directory: Path
+    tasks: Sequence[Task], scope: Scope, setup: Setup, suites: Mapping[str, Wanted], directory: Path
 ) -> list[Findings]:
-    """Measure what the journals in `directory` lack, and write a report for each task."""
-    with open_testbed(setup) as testbed:
+    """Do what the journals in `directory` lack, and write a report for each task.
+
+    `suites` are counted anew, in place of those that come with mppsim.
+    """
+    counted = {key: wanted.suite.schema for key, wanted in suites.items()}
+    with ExitStack() as stack:
+        pricers = [(task, stack.enter_context(pricer_of(task, scope.engine))) for task in tasks]
+        testbed = stack.enter_context(open_testbed(setup))
         link = setup.settings.get("netem.link")
         if link is not None or testbed.server.ray_nodes:  # whose network is real
             scope = replace(scope, link=link or "")
@@ -33,76 +41,52 @@ def run_experiments(
         for settings in ({"netem.link": scope.link}, *(s for t in tasks for s in t.added.values())):
             lab.session.use(settings)  # a bad one is refused before any work
         for task in tasks:
-            _begin_or_resume(lab, task, directory / task.name)
+            _begin_or_resume(
+                lab, task, {key: counted[key] for key in task.suites if key in counted}
+            )
         for task in tasks:
-            MODULES[task.name].study(lab)
-        measure_joins(lab, "Level 2", _sweep(lab, tasks), scope.runs)
-        so_far = [Findings(task, directory) for task in tasks]
-        confirming = [order for findings in so_far for order in _confirmation(lab, findings)]
-        measure_joins(lab, "Confirming", confirming, scope.runs)
-        if suite is not None:
-            orders = {
-                lab.journal(f.task.name, SUITE): [f.task.variant(n) for n in (BASELINE, f.winner)]
-                for f in so_far
-            }
-            measure_suite(lab, suite, orders)
+            if study := getattr(MODULES[task.name], "study", None):
+                study(lab)
+        run_cases(lab, pricers)
+        for key, wanted in suites.items():
+            count_suite(lab, key, wanted.on(testbed))
+        for task, pricer in pricers:
+            price_suites(lab, task, pricer, counted)
     results = [Findings(task, directory) for task in tasks]
     for findings in results:
         write_report(findings)
     return results
 
 
-def _begin_or_resume(lab: Lab, task: Task, directory: Path) -> None:
-    segments, ray_nodes = lab.testbed.server.segments, lab.testbed.server.ray_nodes
-    assert segments is not None
+def _begin_or_resume(lab: Lab, task: Task, counted: dict[str, str]) -> None:
+    server, file = lab.testbed.server, lab.directory / task.name / RECORD
+    assert server.segments is not None
     added = {name: dict(settings) for name, settings in task.added.items()}
-    record = Record(lab.scope, segments, describe_environment(), date.today(), ray_nodes, added)
-    file = directory / RECORD
-    if file.exists():
-        earlier = msgspec.json.decode(file.read_bytes(), type=Record)
-        now, then = (
-            {
-                "segments": r.segments,
-                "Ray nodes": r.ray_nodes,
-                "candidates": r.added,
-                **asdict(r.scope),
-            }
-            for r in (record, earlier)
-        )
-        if changed := [name for name in now if now[name] != then[name]]:
-            raise SqlError(
-                SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,
-                f'"{directory}" holds a run with other options: {", ".join(changed)}',
-                hint="Repeat its options to resume it, or choose another --out.",
-            )
-    else:
-        directory.mkdir(parents=True, exist_ok=True)
+    facts = describe_environment(), date.today(), server.ray_nodes
+    record = Record(lab.scope, server.segments, *facts, added, counted)
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
-
-
-def _sweep(lab: Lab, tasks: Sequence[Task]) -> list[Order]:
-    wanted = {task.name: matrix(lab.scope, task.needs_throttle) for task in tasks}
-    return [
-        Order(case, task.variants, lab.journal(task.name, SWEEP))
-        for case in matrix(lab.scope, needs_throttle=False)
-        for task in tasks
-        if case in wanted[task.name]
-    ]
-
-
-def _confirmation(lab: Lab, findings: Findings) -> list[Order]:
-    """The classes in which the winner did best and worst are those that decide."""
-    task, count = findings.task, lab.scope.confirmed
-    ranked = sorted(findings.pairs(findings.winner), key=lambda pair: pair.times.ratio)
-    underestimates: dict[Case, set[int]] = {}
-    for pair in (*ranked[:count], *ranked[-count:]):
-        case = Case.of(pair.baseline, lab.scope.confirming_rows)
-        underestimates.setdefault(case, set()).add(int(pair.baseline["underestimate"]))
-    return [
-        Order(
-            case,
-            [task.variant(name, t) for t in sorted(times) for name in (BASELINE, findings.winner)],
-            lab.journal(task.name, CONFIRMATION),
+        return
+    now = _options(record)
+    try:
+        then = _options(msgspec.json.decode(file.read_bytes(), type=Record))
+        changed = [name for name in now if now[name] != then[name]]
+    except msgspec.DecodeError:
+        changed = ["the version of mppsim"]
+    if changed:
+        raise SqlError(
+            SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE,
+            f'"{file.parent}" holds a run with other options: {", ".join(changed)}',
+            hint="Repeat its options to resume it, or choose another --out.",
         )
-        for case, times in underestimates.items()
-    ]
+
+
+def _options(record: Record) -> dict[str, object]:
+    return {
+        "segments": record.segments,
+        "Ray nodes": record.ray_nodes,
+        "candidates": record.added,
+        "suites": record.counted,
+        **asdict(record.scope),
+    }

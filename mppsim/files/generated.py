@@ -19,6 +19,7 @@ from mppsim.plan.manifest import JoinRows, TpcTable
 
 _BATCH_ROWS = 2**17
 _SEED = 1
+_NOTE_BYTES = 128
 # A part of a TPC table is about 512 MB of Parquet. That bounds the disk, and the wait for a cancel.
 _VALUES_PER_PART = 2**27
 _SAMPLED_PARTS = 1000
@@ -76,6 +77,8 @@ def join_schema(recipe: JoinRows) -> pa.Schema:
     fields["pad"] = pa.dictionary(pa.int8(), pa.string())
     if recipe.has_payload:
         fields["payload"] = pa.int64()
+    if recipe.has_note:
+        fields["note"] = pa.string()
     return pa.schema(fields)
 
 
@@ -91,6 +94,10 @@ def join_batches(recipe: JoinRows, turns: Iterator[bool]) -> Iterator[pa.RecordB
         columns = [ids, pa.DictionaryArray.from_arrays(np.zeros(count, np.int8), pad)]
         if recipe.has_payload:
             columns.append(pa.array(random.integers(0, 1_000_000, count)))
+        if recipe.has_note:
+            letters = random.integers(ord("a"), ord("q"), count * _NOTE_BYTES, np.uint8)
+            ends = np.arange(count + 1, dtype=np.int32) * np.int32(_NOTE_BYTES)
+            columns.append(pa.StringArray.from_buffers(count, *map(pa.py_buffer, (ends, letters))))
         yield pa.RecordBatch.from_arrays(columns, schema=join_schema(recipe))
 
 

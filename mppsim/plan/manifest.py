@@ -90,6 +90,7 @@ class JoinRows(Struct, frozen=True, tag=True):
     is_scattered: bool
     has_text_key: bool
     has_payload: bool
+    has_note: bool = False  # long text, which does not compress
 
 
 Recipe = TpcTable | JoinRows  # rows that the segments make, and so need no file for

@@ -74,15 +74,20 @@ def range_factor(ms_by_price: dict[str, float], doubts: dict[str, float]) -> flo
 
 def ratio_range(one: Prediction, other: Prediction) -> tuple[float, float]:
     """The range of `one.ms / other.ms`. A wrong price moves both, so it is narrower than theirs."""
+    ratio, factor = one.ms / other.ms, math.exp(math.hypot(*ratio_doubts(one, other).values()))
+    return ratio / factor, ratio * factor
+
+
+def ratio_doubts(one: Prediction, other: Prediction) -> dict[str, float]:
+    """For each price and the model: the logarithm of the factor by which it may move that ratio."""
     doubts = one.doubts | other.doubts
     model = doubts.pop("model")
     shifts = {
         name: one.ms_by_price.get(name, 0) / one.ms - other.ms_by_price.get(name, 0) / other.ms
         for name in doubts
     }
-    ratio = one.ms / other.ms
     # The model's own error counts as far as the two spend their time differently.
-    unlike = min(max(abs(math.log(ratio)), sum(map(abs, shifts.values())) / 2), 1.0)
-    errors = [shift * doubts[name] for name, shift in shifts.items()]
-    factor = math.exp(math.hypot(model * unlike, *errors))
-    return ratio / factor, ratio * factor
+    unlike = min(max(abs(math.log(one.ms / other.ms)), sum(map(abs, shifts.values())) / 2), 1.0)
+    return {name: abs(shift) * doubts[name] for name, shift in shifts.items()} | {
+        "model": model * unlike
+    }

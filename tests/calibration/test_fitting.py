@@ -5,12 +5,12 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from mppsim.calibration.engine_file import engine_text
 from mppsim.calibration.fitting import FITTED, SCALED, fit
 from mppsim.calibration.scoring import Case, scores
 from mppsim.plan.nodes import Site
 from mppsim.prediction.target import target_of
 from mppsim.prediction.work import Kind, Operator, Work
+from mppsim.prices.engine_file import engine_text
 from mppsim.prices.engines import engine_of
 from mppsim.settings import Settings
 

@@ -96,6 +96,24 @@ class DuckDB(Peer):
         self._connection.close()
 
 
+def tpc_queries(suite: str) -> dict[str, str]:
+    """The texts of "tpch" or "tpcds", from DuckDB's extension, which it downloads once."""
+    duckdb = _import_extra("duckdb")
+    try:
+        with duckdb.connect() as connection:
+            connection.install_extension(suite)
+            connection.load_extension(suite)
+            rows = connection.execute(f"SELECT query_nr, query FROM {suite}_queries()").fetchall()
+    except duckdb.Error as error:
+        raise SqlError(
+            SqlState.UNDEFINED_FILE,
+            f"could not get the queries from DuckDB's {suite} extension",
+            detail=str(error).partition("\n")[0],
+            hint="DuckDB downloads it, which needs the internet. Or name a directory of queries.",
+        ) from None
+    return {f"q{number:02}": text for number, text in rows}
+
+
 @cache  # so that it takes no time in the runs that count
 def _quote_reserved(sql: str, reserved: frozenset[str]) -> str:
     """Quote the aliases that PostgreSQL allows and DuckDB reserves, as in `aka_title AS at`."""

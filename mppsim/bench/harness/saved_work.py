@@ -45,7 +45,7 @@ class SavedWork(msgspec.Struct, frozen=True, tag_field="format", tag=1):
         return predict(replace(work, filters=filters), target)
 
     def write(self, path: Path) -> None:
-        write_atomically(path, lzma.compress(msgspec.json.encode(self)))
+        write_atomically(path, lzma.compress(msgspec.json.encode(self), preset=2))
 
 
 def read_work(path: Path | str) -> SavedWork:

@@ -51,7 +51,7 @@ class Session:
         )
         if self._server.is_mppsim:
             return replace(
-                contender, after_run=self._after_run, predict=partial(self._predict, settings)
+                contender, after_run=self._after_run, predict=partial(self.predict, settings)
             )
         return replace(contender, hides_filters=True)
 
@@ -94,7 +94,7 @@ class Session:
                 rows = self.sql("TABLE anser_last_audit").to_pylist()
                 trial.inspected |= {name: sum(row[name] for row in rows) for name in _AUDITED}
 
-    def _predict(self, settings: Assignments, sql: str, may_run: bool = True) -> Prediction | None:
+    def predict(self, settings: Assignments, sql: str, may_run: bool = True) -> Prediction | None:
         self.use({**self._common, **settings})
         return predict(self._connection, sql, may_run)
 

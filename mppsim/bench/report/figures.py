@@ -19,6 +19,15 @@ def percent(share: float) -> str:
     return NOT_APPLICABLE if math.isnan(share) else f"{float(f'{100 * share:.3g}'):g}%"
 
 
+def change(ratio: float) -> str:
+    """A new figure over an old one, in percent more or less; a large one as a factor."""
+    if math.isnan(ratio):
+        return NOT_APPLICABLE
+    if ratio >= 3:
+        return times(ratio)
+    return f"{ratio - 1:+.{int(abs(ratio - 1) < 0.095)}%}" if abs(ratio - 1) >= 0.0005 else "0%"
+
+
 def size(count: float) -> str:
     for unit, factor in (("TB", GB * KB), ("GB", GB), ("MB", MB), ("kB", KB)):
         if count >= factor:

@@ -30,13 +30,13 @@ class Side:
     keys: Keys
     has_text_key: bool
     has_payload: bool
+    has_note: bool
 
     @property
     def recipe(self) -> JoinRows:
         is_build, is_scattered = self.table == BUILD, self.keys is Keys.SCATTERED
-        return JoinRows(
-            is_build, self.rows, self.key_space, is_scattered, self.has_text_key, self.has_payload
-        )
+        extras = self.has_text_key, self.has_payload, self.has_note
+        return JoinRows(is_build, self.rows, self.key_space, is_scattered, *extras)
 
     def serves_as(self, other: "Side") -> bool:
         """A payload that a query does not read makes no difference to it."""
@@ -82,13 +82,18 @@ class Cell:
 
     def _side(self, table: str, rows: int, key_space: int) -> Side:
         text, payload = self.variant is Variant.TEXT, self.variant.has_payload
-        return Side(table, rows, key_space, self.keys, text, payload)
+        note = self.variant is Variant.WIDE and table == PROBE
+        return Side(table, rows, key_space, self.keys, text, payload, note)
+
+    @property
+    def outputs(self) -> str:
+        sums = ", sum(b.payload) AS build_sum, sum(p.payload) AS probe_sum"
+        notes = ", count(p.note) AS notes"
+        return "count(*)" + sums * self.variant.has_payload + notes * self.probe.has_note
 
     @property
     def sql(self) -> str:
-        sums = ", sum(b.payload) AS build_sum, sum(p.payload) AS probe_sum"
-        outputs = "count(*)" + (sums if self.variant.has_payload else "")
-        return f"SELECT {outputs} FROM {BUILD} b JOIN {PROBE} p ON b.id = p.id"
+        return f"SELECT {self.outputs} FROM {BUILD} b JOIN {PROBE} p ON b.id = p.id"
 
     @property
     def name(self) -> str:
@@ -122,6 +127,8 @@ def side_ddl(side: Side, shape: Shape) -> str:
     columns = f"id {'text' if side.has_text_key else 'bigint'}, pad text"
     if side.has_payload:
         columns += ", payload bigint"
+    if side.has_note:
+        columns += ", note text"
     key = "pad" if side.table == BUILD else "id"
     placement = "RANDOMLY" if shape is Shape.SHUFFLED else f"BY ({key})"
     return f"CREATE TABLE {side.table} ({columns}) DISTRIBUTED {placement}"

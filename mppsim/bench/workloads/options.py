@@ -19,6 +19,7 @@ class Variant(StrEnum):
     TEXT = "text"  # the key is text
     PAYLOAD = "payload"  # the query also sums a column of each side
     GENERAL = "general"  # duplicates and payload together
+    WIDE = "wide"  # the query also reads 128 bytes of text in each probe row
 
     @property
     def has_duplicates(self) -> bool:

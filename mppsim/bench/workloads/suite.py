@@ -97,15 +97,19 @@ def run_own(testbeds: Sequence[Testbed], suite: str, rows: int, only: str) -> Re
     return run_suite(testbeds, Suite(name, queries, None, data, ddl, None))
 
 
-def run_generated_job(testbeds: Sequence[Testbed], suite: Suite, queries: Path) -> Results:
+def with_generated_job(suite: Suite, queries: Path, directory: Path) -> Suite:
     """All of the directory's queries shape the rows, so that --only does not change them."""
     from mppsim.bench.workloads import job_data
 
     texts = list(read_queries(queries).values())
     digest = hashlib.sha256(repr((suite.ddl, texts)).encode()).hexdigest()[:8]
     write = partial(job_data.write_tables, suite.ddl or "", texts, suite.scale or 1)
-    data = generate_once(testbeds[0].directory / "bench" / f"{suite.schema}_{digest}", write)
-    return run_suite(testbeds, replace(suite, data=data, caveat=job_data.CAVEAT))
+    data = generate_once(directory / "bench" / f"{suite.schema}_{digest}", write)
+    return replace(suite, data=data, caveat=job_data.CAVEAT)
+
+
+def run_generated_job(testbeds: Sequence[Testbed], suite: Suite, queries: Path) -> Results:
+    return run_suite(testbeds, with_generated_job(suite, queries, testbeds[0].directory))
 
 
 def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:

@@ -1,6 +1,6 @@
-"""The four tasks, in the order that the source suggests.
+"""The six tasks.
 
-Each module has a `TASK`, a `study` that is its Level 1, and the `figures` for its text, NAME.md.
+Each module has a `TASK`, the `figures` for its text, NAME.md, and perhaps a `study` for Level 1.
 """
 
 import re
@@ -11,10 +11,12 @@ from pathlib import Path
 from mppsim.bench.harness.trials import Assignments
 from mppsim.errors import invalid_parameter
 from mppsim.experiments.task import Task
-from mppsim.experiments.tasks import abandon, fold, framing, sizing
-from mppsim.plugins.loading import PluginFile, run_file
+from mppsim.experiments.tasks import abandon, fold, framing, sizing, topology, transfer
+from mppsim.plugins.loading import PluginFile, install
 
-MODULES = {module.TASK.name: module for module in (sizing, abandon, framing, fold)}
+MODULES = {
+    module.TASK.name: module for module in (sizing, abandon, framing, fold, topology, transfer)
+}
 TASKS: dict[str, Task] = {name: module.TASK for name, module in MODULES.items()}
 
 
@@ -26,17 +28,16 @@ def choose_tasks(
         if not re.fullmatch(r"[\w.=, -]+", text):  # it goes into reports and plots as it is
             message = f'--compare "{text}" may hold only letters, digits, spaces and . _ - = ,'
             raise invalid_parameter(message)
-    plugins = [plugin for path in plugin_files for plugin in run_file(PluginFile.read(path))]
+    plugins = install(map(PluginFile.read, plugin_files))  # Level 3 is priced in this process
+    chosen = [TASKS[name] for name in dict.fromkeys(names)]
+    topics = {task.setting for task in chosen}
     tasks = []
-    for task in (TASKS[name] for name in dict.fromkeys(names)):
-        own = {
-            f"plug-in {p.name}": {p.setting: p.name} for p in plugins if p.setting == task.setting
+    for task in chosen:
+        # A plug-in that none of the experiments is about enters them all.
+        entering = [p for p in plugins if p.setting == task.setting or p.setting not in topics]
+        own = {f"plug-in {p.name}": {p.setting: p.name} for p in entering}
+        added = {
+            name: {**task.under_added, **each} for name, each in (own | dict(compared)).items()
         }
-        tasks.append(replace(task, added={**own, **compared}))
-    if plugins and not any(task.added for task in tasks):
-        raise invalid_parameter(
-            "no plug-in fits these experiments",
-            hint="A kind enters sizing, a rule abandon, a framing framing and a topology fold. "
-            "Use --compare NAME=VALUE to enter one anywhere else.",
-        )
+        tasks.append(replace(task, added=added))
     return tasks

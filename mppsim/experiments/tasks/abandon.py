@@ -1,19 +1,20 @@
 """When should a producer stop building a filter?"""
 
+import math
 from collections.abc import Sequence
 from functools import partial
-from statistics import geometric_mean, median
+from itertools import pairwise
+from statistics import median
 
 from mppsim.bench.harness.trials import Row
-from mppsim.bench.report.figures import milliseconds, number, percent, size, span
+from mppsim.bench.report.figures import change, listed, number, percent, size
 from mppsim.bench.report.markdown import table
-from mppsim.bench.report.verdict import Comparison
+from mppsim.experiments.cells import matrix
+from mppsim.experiments.decision import gains, regresses
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.joins import false_positive_rates, link_word
-from mppsim.experiments.journal import distinct, middle, where
+from mppsim.experiments.journal import distinct, grouped, mean_ratio, middle, where
 from mppsim.experiments.lab import Lab
-from mppsim.experiments.plots import draw_lines
-from mppsim.experiments.task import BASELINE, Task
+from mppsim.experiments.task import NO_FILTER, Task
 from mppsim.experiments.tasks.abandon_builds import UNDERESTIMATES, one_hot_segment, signals
 
 _CANDIDATES = {
@@ -41,20 +42,14 @@ def study(lab: Lab) -> None:
 
 def figures(findings: Findings) -> dict[str, object]:
     builds = findings.rows("triggers")
-    thresholds = {name: _best_threshold(builds, column) for column, name in _TRIGGERS.items()}
-    best = min(thresholds, key=lambda name: sum(thresholds[name][1:]))
-    headings = ["Trigger", "Fires above", "Useful ones dropped", "Useless ones kept"]
     return {
         "effect": _effect(findings),
-        "best_trigger": best.lower(),
-        "misjudged": sum(thresholds[best][1:]),
         "builds": len(builds),
         "useless": sum(map(_is_useless, builds)),
+        **judge_triggers(builds),
         "outcomes": _outcomes(findings),
-        "triggers": table(headings, [[n, *map(number, found)] for n, found in thresholds.items()]),
         "skew": _skew(findings),
         "wrong_decisions": _wrong_decisions(findings),
-        "times_plot": _plot(findings),
     }
 
 
@@ -63,61 +58,70 @@ def _is_useless(row: Row) -> bool:
 
 
 def _effect(findings: Findings) -> str:
-    worst = UNDERESTIMATES[-1]
-    pairs = [p for p in findings.pairs(findings.winner) if p.variant["underestimate"] == worst]
-    fired = [pair for pair in pairs if pair.variant["states"] == "abandoned"]
-    if not fired:
-        return f"It does not fire even with an estimate {worst} times too low."
+    rows = where(findings.predicted, variant=findings.winner)
+    if not (fired := where(rows, filters_used=0)):
+        return f"{findings.winner} never fires."
     return (
-        f"With an estimate {worst} times too low it gives up in {len(fired)} of {len(pairs)} "
-        f"cells, and changes their time by {geometric_mean(p.times.ratio for p in fired) - 1:+.0%} "
-        "against `classic`, which keeps the filter. Planning no filter changes it by "
-        f"{findings.no_filter_ratio(fired) - 1:+.0%}."
+        f"It gives up in {len(fired)} of {len(rows)} classes of Level 2. That changes their time "
+        f"by {change(mean_ratio(fired))} against `classic`, which keeps the filter, and leaves it "
+        f"at {change(mean_ratio(fired, 'to_no_filter'))} against planning none."
     )
 
 
 def _outcomes(findings: Findings) -> str:
-    lines = []
-    for keys in distinct(findings.sweep, "build_keys"):
-        for times in UNDERESTIMATES:
-            rows = where(findings.sweep, build_keys=keys, underestimate=times)
-            kept = where(rows, variant=BASELINE)
-            lines.append(
-                [
-                    number(keys),
-                    f"{times}x",
-                    size(middle(kept, "filter_bytes")),
-                    percent(middle(kept, "density")),
-                    span(false_positive_rates(kept), percent),
-                    *(
-                        f"{len(where(rows, variant=name, states='abandoned'))} of {len(kept)}"
-                        for name in findings.task.candidates
-                    ),
-                ]
-            )
-    headings = [
-        "Keys",
-        "Of the estimate",
-        "Filter",
-        "Bits set",
-        "False positives",
-        *findings.task.candidates,
-    ]
+    lines, names = [], list(findings.task.candidates)
+    for (keys, times), rows in grouped(findings.measured, "build_keys", "underestimate").items():
+        for row in where(rows, variant=NO_FILTER.name)[:1]:
+            passing = percent(row["false_positive_rate"])
+            lines.append([number(keys), NO_FILTER.name, "-", "-", passing, *["-"] * len(names)])
+        kept = where(rows, variant=findings.task.baseline)
+        shares = (percent(middle(kept, name)) for name in ("density", "false_positive_rate"))
+        fates = [
+            "kept" if where(rows, variant=n, states="delivered") else "given up" for n in names
+        ]
+        lines.append(
+            [number(keys), f"{times:g}x", size(middle(kept, "filter_bytes")), *shares, *fates]
+        )
+    headings = ["Keys", "Of the estimate", "Filter", "Bits set", "False positives", *names]
     return table(headings, lines, 2)
 
 
-def _best_threshold(builds: Sequence[Row], column: str) -> tuple[float, int, int]:
-    """The value to fire above, the useful filters it drops and the useless ones it keeps."""
-    judged = [(row[column], _is_useless(row)) for row in builds]
-    options = [
-        (
-            limit,
-            sum(value > limit and not is_useless for value, is_useless in judged),
-            sum(value <= limit and is_useless for value, is_useless in judged),
-        )
-        for limit, _ in judged
-    ]
-    return min(options, key=lambda option: (option[1] + option[2], option[1]))
+def judge_triggers(builds: Sequence[Row]) -> dict[str, str]:
+    """Each threshold is fitted on every second size of build, and scored on the other sizes."""
+    fitting = distinct(builds, "rows")[1::2]
+    fitted, scored = (
+        [b for b in builds if (b["rows"] in fitting) == side] for side in (True, False)
+    )
+    lines, errors = [], {}
+    for column, name in _TRIGGERS.items():
+        limit = _best_threshold(fitted, column)
+        mistakes = _mistakes(scored, column, limit)
+        errors[name.lower()] = sum(mistakes)
+        lines.append([name, number(limit), sum(_mistakes(fitted, column, limit)), *mistakes])
+    fewest = min(errors.values())
+    best = [f"*{name}*" for name, count in errors.items() if count == fewest]
+    tally = f"{fewest} of {len(scored)} builds that no threshold was fitted on"
+    if len(best) == len(errors):
+        sentence = f"These builds do not tell the triggers apart: each misjudges {tally}."
+    elif len(best) > 1:
+        sentence = f"Of the triggers, {listed(best, 'and')} tie for best: each misjudges {tally}."
+    else:
+        sentence = f"The best trigger is {best[0]}, which misjudges {tally}."
+    headings = ["Trigger", "Fires above", "Fitted: misjudged", "Scored: useful ones dropped"]
+    return {"best_trigger": sentence, "triggers": table([*headings, "Useless ones kept"], lines)}
+
+
+def _mistakes(builds: Sequence[Row], column: str, limit: float) -> tuple[int, int]:
+    """The useful filters that firing above `limit` drops, and the useless ones that it keeps."""
+    wrong = [_is_useless(row) for row in builds if (row[column] > limit) != _is_useless(row)]
+    return wrong.count(False), wrong.count(True)
+
+
+def _best_threshold(builds: Sequence[Row], column: str) -> float:
+    """Halfway between two values that were seen, or the greatest."""
+    values = sorted({row[column] for row in builds})
+    limits = [(low + high) / 2 for low, high in pairwise(values)] + values[-1:]
+    return float(min(limits, key=lambda limit: sum(_mistakes(builds, column, limit))))
 
 
 def _skew(findings: Findings) -> str:
@@ -134,58 +138,32 @@ def _skew(findings: Findings) -> str:
 
 
 def _wrong_decisions(findings: Findings) -> str:
-    always = findings.against_no_filter(BASELINE)
-    kinds = {
-        "Giving up a filter that pays, before any work": [
-            Comparison(times.name, times.variant, times.baseline)
-            for _, times in always
-            if times.gains
+    kept = where(findings.predicted, variant=findings.task.baseline)
+    losing = [row for row in kept if regresses(row, "to_no_filter")]
+    losses = {
+        "Planning no filter where it pays": [
+            1 / row["to_no_filter"] for row in kept if gains(row, "to_no_filter")
         ],
-        "Keeping a full filter": [times for row, times in always if _is_useless(row)],
+        "Keeping a full filter": [row["to_no_filter"] for row in kept if _is_useless(row)],
         "Keeping a sound filter that does not pay": [
-            times for row, times in always if times.regresses and not _is_useless(row)
+            row["to_no_filter"] for row in losing if not _is_useless(row)
         ],
     }
     for name in findings.task.candidates:
-        kinds[f"Work done before {name} gives up"] = [
-            times for row, times in findings.against_no_filter(name) if row["states"] == "abandoned"
-        ]
-    lines = [[kind, len(found), *_losses(found)] for kind, found in kinds.items()]
-    return table(["Mistake", "Classes", "Median loss", "Worst loss", "Worst, ms"], lines)
-
-
-def _losses(comparisons: Sequence[Comparison]) -> list[str]:
-    if not comparisons:
-        return ["-"] * 3
-    ratios = [comparison.ratio for comparison in comparisons]
-    lost_ms = max(median(c.variant) - median(c.baseline) for c in comparisons)
-    return [f"{median(ratios) - 1:+.0%}", f"{max(ratios) - 1:+.0%}", milliseconds(lost_ms)]
-
-
-def _plot(findings: Findings) -> str:
-    largest = max(distinct(findings.sweep, "build_keys"))
-    panels = {}
-    for link in distinct(findings.sweep, "link"):
-        rows = where(findings.sweep, build_keys=largest, link=link)
-        lines = {}
-        for name in distinct(rows, "variant"):
-            own = where(rows, variant=name)
-            lines[name] = [
-                (
-                    times,
-                    geometric_mean(r["median_ms"] for r in where(own, underestimate=times) or own),
-                )
-                for times in UNDERESTIMATES
-            ]
-        panels[f"{number(largest)} keys, {link_word(link)}"] = lines
-    path = findings.directory / "times.png"
-    return draw_lines(path, panels, "Keys over the estimate", "Query, ms (geometric mean)")
+        fired = where(findings.predicted, variant=name, filters_used=0)
+        losses[f"Work done before {name} gives up"] = [row["to_no_filter"] for row in fired]
+    lines = [
+        [kind, len(found), *(change(pick(found or [math.nan])) for pick in (median, max))]
+        for kind, found in losses.items()
+    ]
+    return table(["Mistake", "Classes", "Median loss", "Worst loss"], lines)
 
 
 TASK = Task(
     name="abandon",
     setting="anser.abandon",
     changes=_CANDIDATES,
-    resource="wire_bytes",
+    cases=matrix,
+    plot_rows=("rows", "build_keys", "underestimate"),
     underestimates=UNDERESTIMATES,
 )

@@ -1,24 +1,24 @@
 """Is the union of parts worth wider words or vector instructions?"""
 
 from functools import partial
-from itertools import product
 
 from mppsim.bench.harness.trials import Row
 from mppsim.bench.report.figures import MB, gb_per_second, milliseconds, number, percent, size, span
 from mppsim.bench.report.markdown import code_block, table
 from mppsim.bench.workloads.kernels import memory_bound_ms
+from mppsim.experiments.cells import matrix
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.joins import link_word
-from mppsim.experiments.journal import distinct, middle, spread, where
+from mppsim.experiments.journal import distinct, grouped, middle, spread, where
 from mppsim.experiments.lab import Lab
 from mppsim.experiments.plots import draw_lines
-from mppsim.experiments.task import BASELINE, CLASSIC, Task
+from mppsim.experiments.task import CLASSIC, Task
 from mppsim.microbench.disassembly import fold_loop
+from mppsim.prices.engines import engine_of
 
 _LOOPS = ("byte", "word", "vector")
 _BOUND = "memory bound"
 _PASSES = 3  # a fold reads the part, and reads and writes the union
-# The source's trace: three parts of 1 MB, folded this far apart, in an exchange this long.
+# The authors' trace: three parts of 1 MB, folded this far apart, in an exchange this long.
 _TRACED_SPACING_MS, _TRACED_EXCHANGE_MS, _TRACED_PARTS = 7.2, 34.0, 3
 
 
@@ -62,7 +62,8 @@ def figures(findings: Findings) -> dict[str, object]:
     folds = findings.rows("folds")
     large = max(distinct(folds, "bytes"))
     times = {n: middle(where(folds, bytes=large, variant=n), "ms") for n in (*_LOOPS, _BOUND)}
-    classic = where(findings.sweep, variant=BASELINE)
+    classic = where(findings.measured, variant=findings.task.baseline)
+    price = engine_of(findings.record.scope.engine).prices["fold_by_byte"]
     listings = [
         f"; {row['variant']}: the instructions are {row['width']} ones\n{row['instructions']}"
         for row in findings.rows("loops")
@@ -72,7 +73,9 @@ def figures(findings: Findings) -> dict[str, object]:
         **{f"{name}_speedup": f"{times['byte'] / times[name]:.1f}" for name in _LOOPS[1:]},
         **{f"{name}_over_bound": f"{times[name] / times[_BOUND]:.2f}" for name in _LOOPS},
         "of_exchange": span((row["fold_ms"] / row["exchange_ms"] for row in classic), percent),
-        "of_query": span((row["fold_ms"] / row["median_ms"] for row in classic), percent),
+        "listed_ns": number(price.ns),
+        "listed_range": span((price.ns / price.within, price.ns * price.within), number),
+        "our_byte_ns": number(1e6 * times["byte"] / large),
         **_speeds(findings, folds),
         "listings": code_block("\n\n".join(listings), "asm"),
         "shares": _shares(findings),
@@ -95,15 +98,14 @@ def _speeds(findings: Findings, folds: list[Row]) -> dict[str, str]:
 
 
 def _shares(findings: Findings) -> str:
-    sweep, lines = findings.sweep, []
-    for keys, link in product(distinct(sweep, "build_keys"), distinct(sweep, "link")):
-        runs = [where(sweep, build_keys=keys, link=link, variant=n) for n in (BASELINE, "vector")]
-        line = [number(keys), size(middle(runs[0], "filter_bytes")), link_word(link)]
-        for rows in runs:
-            fold, whole = middle(rows, "fold_ms"), middle(rows, "exchange_ms")
-            line.append(f"{milliseconds(fold)} of {milliseconds(whole)} ({percent(fold / whole)})")
+    names, lines = distinct(findings.measured, "variant"), []
+    for (keys,), rows in grouped(findings.measured, "build_keys").items():
+        line = [number(keys), size(middle(rows, "filter_bytes"))]
+        for own in (where(rows, variant=name) for name in names):
+            fold, whole = middle(own, "fold_ms"), middle(own, "exchange_ms")
+            line.append(f"{milliseconds(fold)} of {milliseconds(whole)}" if whole else "-")
         lines.append(line)
-    return table(["Keys", "Filter", "Link", "byte", "vector"], lines, 3)
+    return table(["Keys", "Filter", *names], lines, 2)
 
 
 def _seven_milliseconds(pickups: list[Row]) -> dict[str, object]:
@@ -128,7 +130,8 @@ def _seven_milliseconds(pickups: list[Row]) -> dict[str, object]:
 
 TASK = Task(
     name="fold",
-    setting="anser.topology",
     changes={"vector": {"anser.fold": "vector"}},
-    resource="fold_ms",
+    cases=matrix,
+    plot_rows=("rows", "build_keys"),
+    rests_on=("fold_by_byte",),
 )

@@ -6,17 +6,20 @@ from itertools import product
 import numpy as np
 
 from mppsim.bench.harness.trials import Row
-from mppsim.bench.report.figures import milliseconds, percent, size, span
+from mppsim.bench.report.figures import change, milliseconds, number, percent, size
 from mppsim.bench.report.markdown import table
+from mppsim.experiments.cells import matrix
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.journal import distinct, middle, spread, where
+from mppsim.experiments.journal import distinct, grouped, middle, spread, where
 from mppsim.experiments.lab import Lab
 from mppsim.experiments.plots import draw_bars, draw_lines
-from mppsim.experiments.task import BASELINE, CLASSIC, Task
+from mppsim.experiments.suites import SPARSE
+from mppsim.experiments.task import CLASSIC, Task
 
 _CANDIDATES = {name: {"anser.framing": name} for name in ("cobs", "sparse_cobs", "zstd_cobs")}
 _FRAMINGS = ("base64", *_CANDIDATES)
-_DENSITIES = (0.001, 0.01, 0.1, 1, 10, 50)  # percent; the source asks for the last three
+_DENSITIES = (0.001, 0.01, 0.1, 1, 10, 50)  # percent; Anser's authors ask for the last three
+_SPARSE_DENSITY = 0.001  # above it, hardly a block of 4,096 bits is empty
 _BIN_EDGES = (0.0001, 0.001, 0.01, 0.1, 0.4)
 _BIN_NAMES = ("under 0.01%", "to 0.1%", "to 1%", "to 10%", "to 40%", "over 40%")
 
@@ -40,11 +43,9 @@ def figures(findings: Findings) -> dict[str, object]:
         row = where(smallest, variant=framing, density_percent=density)[0]
         return percent(row["wire_bytes"] / row["bytes"])
 
-    pairs = findings.pairs(findings.winner)
-    saved = (1 - pair.variant["wire_bytes"] / pair.baseline["wire_bytes"] for pair in pairs)
     return {
-        "change": f"{findings.mean_ratio(findings.winner) - 1:+.0%}",
-        "saved": span(saved, percent),
+        "exchanged": _exchanged(findings),
+        "sparse_on_suite": _sparse_on_suite(findings),
         **_histogram(findings),
         "wire_bytes": _wire_bytes(frames),
         "wire_bytes_plot": _wire_bytes_plot(findings, smallest),
@@ -57,10 +58,32 @@ def figures(findings: Findings) -> dict[str, object]:
     }
 
 
+def _exchanged(findings: Findings) -> str:
+    names = distinct(findings.measured, "variant")
+    lines = [
+        [number(keys), *(size(middle(where(rows, variant=name), "wire_bytes")) for name in names)]
+        for (keys,), rows in grouped(findings.measured, "build_keys").items()
+    ]
+    return table(["Keys", *names], lines)
+
+
+def _sparse_on_suite(findings: Findings) -> str:
+    runs = [where(findings.counted("tpcds"), variant=n) for n in (findings.task.baseline, SPARSE)]
+    before, after = (sum(row["wire_bytes"] for row in rows) for rows in runs)
+    densities = [float(text) for row in runs[0] for text in row["densities"].split()]
+    if not before:
+        return "No query of the suite has a filter."
+    return (
+        f"On TPC-DS, {sum(d < _SPARSE_DENSITY for d in densities)} of {len(densities)} filters "
+        f"have under {percent(_SPARSE_DENSITY)} of their bits set, and block-sparse framing "
+        f"changes the measured bytes of all exchanges by {change(after / before)}."
+    )
+
+
 def _histogram(findings: Findings) -> dict[str, str]:
     groups = {}
-    for name, rows in (("Level 2", findings.sweep), ("TPC-DS", findings.suite)):
-        own = where(rows, variant=BASELINE)
+    for name, rows in (("Level 2", findings.measured), ("TPC-DS", findings.counted("tpcds"))):
+        own = where(rows, variant=findings.task.baseline)
         if densities := [float(text) for row in own for text in row["densities"].split()]:
             bins = np.searchsorted(_BIN_EDGES, densities)
             groups[name] = np.bincount(bins, minlength=len(_BIN_NAMES)).tolist()
@@ -96,10 +119,10 @@ def _cpu(frames: list[Row]) -> str:
     lines = []
     for case, name in product(distinct(shown, "case"), _FRAMINGS):
         rows = where(shown, case=case, variant=name)
-        change = middle(rows, "ms") / middle(where(shown, case=case, variant="base64"), "ms") - 1
+        ratio = middle(rows, "ms") / middle(where(shown, case=case, variant="base64"), "ms")
         from_dense = middle(rows, "decode_ms") + middle(rows, "fold_dense_ms")
         steps = (middle(rows, "encode_ms"), middle(rows, "fold_wire_ms"), from_dense)
-        lines.append([case, name, spread(rows, "ms"), f"{change:+.0%}", *map(milliseconds, steps)])
+        lines.append([case, name, spread(rows, "ms"), change(ratio), *map(milliseconds, steps)])
     headings = ["Bitset", "Framing", "All", "Change", "Encode", "Fold from wire", "Fold from dense"]
     return table(headings, lines, 2)
 
@@ -116,6 +139,7 @@ TASK = Task(
     name="framing",
     setting="anser.framing",
     changes=_CANDIDATES,
-    resource="wire_bytes",
-    needs_throttle=True,
+    cases=matrix,
+    plot_rows=("rows", "build_keys"),
+    rests_on=("zstd_pack_byte", "zstd_unpack_byte", "sparse_pack_byte"),
 )

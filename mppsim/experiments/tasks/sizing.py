@@ -1,19 +1,16 @@
 """How many bits a key, how many hashes, and how large a cap?"""
 
 from functools import partial
-from statistics import geometric_mean
 
 from mppsim.bench.harness.trials import Row
-from mppsim.bench.report.figures import MB, number, percent, size, span, with_spread
+from mppsim.bench.report.figures import MB, change, listed, number, percent, size, with_spread
 from mppsim.bench.report.markdown import table
-from mppsim.bench.workloads.join_cells import Cell
-from mppsim.bench.workloads.options import Keys
+from mppsim.experiments.cells import matrix
 from mppsim.experiments.findings import Findings
-from mppsim.experiments.joins import Case, Order, false_positive_rates, measure_joins
-from mppsim.experiments.journal import distinct, middle, where
+from mppsim.experiments.journal import distinct, grouped, mean_ratio, middle, where
 from mppsim.experiments.lab import ANY_PAYLOAD, Lab
 from mppsim.experiments.plots import draw_lines
-from mppsim.experiments.task import BASELINE, CLASSIC, Task
+from mppsim.experiments.task import CLASSIC, Task
 
 
 def _shape(bits: int, hashes: int, layout: str = "flat") -> dict[str, str]:
@@ -28,6 +25,7 @@ _CANDIDATES = {
     **{f"{bits}/{k}": _shape(bits, k) for bits, k in ((12, 8), (9, 3), (8, 6), (4, 3))},
     "cap 8 MB": {"anser.max_bytes": "8MB"},
     "cap 2 MB": {"anser.max_bytes": "2MB"},
+    "floor 8 kB": {"anser.min_bytes": "8kB"},
     "core profile": {"anser.profile": "aggressive"},
     "blocked 12/4": _shape(12, 4, "blocked"),
 }
@@ -36,8 +34,6 @@ _LAYOUTS = {
     **{f"blocked, k={k}": _shape(16, k, "blocked") for k in (6, 4, 2)},
 }
 _BITS_A_KEY = (4, 8, 12, 16, 24)
-_SEGMENT_COUNTS = (3, 8, 32)
-_FEW_FALSE_POSITIVES = 0.05
 
 
 def study(lab: Lab) -> None:
@@ -46,7 +42,6 @@ def study(lab: Lab) -> None:
         lab.repeat(lab.journal(TASK.name, "rates"), size(count), rates)
     for bits in _BITS_A_KEY:
         lab.once(lab.journal(TASK.name, "accuracy"), f"{bits} bits", partial(_accuracy, lab, bits))
-    _size_from_one_segments_estimate(lab)
 
 
 def _fixed(layout: dict[str, str], count: int) -> dict[str, str]:
@@ -69,36 +64,22 @@ def _accuracy(lab: Lab, bits: int) -> list[Row]:
     ]
 
 
-def _size_from_one_segments_estimate(lab: Lab) -> None:
-    """On S segments that estimate is 1/S of the keys that the merged filter gets."""
-    scope, journal = lab.scope, lab.journal(TASK.name, "per-segment")
-    variants = [TASK.variant(BASELINE, segments) for segments in (1, *_SEGMENT_COUNTS)]
-    cells = [Cell(Keys.SCATTERED, keys, 1, scope.probes) for keys in scope.build_keys]
-    orders = [Order(Case(scope.shapes[-1], cell, ""), variants, journal) for cell in cells]
-    measure_joins(lab, "Per-segment estimates", orders, runs=1)
-
-
 def figures(findings: Findings) -> dict[str, object]:
-    rates, estimates = findings.rows("rates"), findings.rows("per-segment")
-    accuracy = findings.rows("accuracy")
-    largest = max(distinct(findings.sweep, "build_keys"))
-    at_largest = where(estimates, variant=BASELINE, build_keys=largest)
+    rates, accuracy = findings.rows("rates"), findings.rows("accuracy")
     small, *_, large = distinct(rates, "bytes")
 
     def probe_ns(layout: str, count: float) -> str:
         return number(middle(where(rates, variant=layout, bytes=count), "probe_ns"))
 
+    by_size = grouped(where(findings.predicted, variant=findings.winner), "build_keys")
+    changes = [f"{change(mean_ratio(rows))} at {number(n)} keys" for (n,), rows in by_size.items()]
     return {
-        "change": f"{findings.mean_ratio(findings.winner) - 1:+.0%}",
-        "by_build_size": _by_build_size(findings),
-        "largest_keys": number(largest),
-        "sized_for_all": percent(middle(where(at_largest, underestimate=1), "false_positive_rate")),
-        "sized_for_one": percent(middle(where(at_largest, underestimate=3), "false_positive_rate")),
+        "by_build_size": listed(changes, "and"),
         "filters": _filters(findings),
+        "predicted_by_size": _predicted_by_size(findings),
         "probes": number(findings.record.scope.probes),
         "lost_keys": number(sum(row["false_negatives"] for row in accuracy)),
         "false_positives": _false_positives(accuracy),
-        "per_segment": _per_segment(estimates),
         **_rates_by_size(findings, rates),
         "small": size(small),
         "large": size(large),
@@ -106,58 +87,27 @@ def figures(findings: Findings) -> dict[str, object]:
         "large_k10": probe_ns("flat, k=10", large),
         "large_k3": probe_ns("flat, k=3", large),
         "large_blocked": probe_ns("blocked, k=4", large),
-        "refusals": _refusals(findings),
-        "selective": _fastest_selective(findings),
     }
-
-
-def _refusals(findings: Findings) -> str:
-    refused = where(findings.sweep, variant=findings.winner, states="abandoned")
-    sizes = " and ".join(map(number, distinct(refused, "build_keys")))
-    return f"At {sizes} keys it wins by building no filter at all." if refused else ""
-
-
-def _fastest_selective(findings: Findings) -> str:
-    selective = [
-        name
-        for name in findings.task.candidates
-        if max(false_positive_rates(where(findings.sweep, variant=name))) < _FEW_FALSE_POSITIVES
-    ]
-    if not selective:
-        return ""
-    name = min(selective, key=findings.mean_ratio)
-    return (
-        f"Of the candidates that keep false positives under {_FEW_FALSE_POSITIVES:.0%} everywhere, "
-        f"the fastest is {name}, at {findings.mean_ratio(name) - 1:+.0%}."
-    )
-
-
-def _by_build_size(findings: Findings) -> str:
-    pairs, parts = findings.pairs(findings.winner), []
-    for keys in distinct(findings.sweep, "build_keys"):
-        ratio = geometric_mean(p.times.ratio for p in pairs if p.variant["build_keys"] == keys)
-        parts.append(f"{ratio - 1:+.0%} at {number(keys)} keys")
-    return ", ".join(parts)
 
 
 def _filters(findings: Findings) -> str:
     lines = []
-    for keys in distinct(findings.sweep, "build_keys"):
-        for name in (BASELINE, *findings.task.candidates):
-            rows = where(findings.sweep, variant=name, build_keys=keys)
-            made = where(rows, states="delivered")
-            lines.append(
-                [
-                    number(keys),
-                    name,
-                    size(middle(made, "filter_bytes")) if made else "refused",
-                    percent(middle(made, "density")),
-                    span(false_positive_rates(rows), percent),
-                    size(middle(rows, "wire_bytes")),
-                ]
-            )
+    for (keys, name), rows in grouped(findings.measured, "build_keys", "variant").items():
+        made = where(rows, states="delivered")
+        shape = size(middle(made, "filter_bytes")) if made else "none"
+        shares = percent(middle(made, "density")), percent(middle(rows, "false_positive_rate"))
+        lines.append([number(keys), name, shape, *shares, size(middle(rows, "wire_bytes"))])
     headings = ["Keys", "Variant", "Filter", "Bits set", "False positives", "On the wire"]
     return table(headings, lines, 2)
+
+
+def _predicted_by_size(findings: Findings) -> str:
+    sizes = distinct(findings.predicted, "build_keys")
+    lines = [
+        [name, *(change(mean_ratio(where(rows, build_keys=keys))) for keys in sizes)]
+        for (name,), rows in grouped(findings.predicted, "variant").items()
+    ]
+    return table(["Variant", *(f"{number(keys)} keys" for keys in sizes)], lines)
 
 
 def _false_positives(rows: list[Row]) -> str:
@@ -166,20 +116,6 @@ def _false_positives(rows: list[Row]) -> str:
         for name in _LAYOUTS
     ]
     return table(["Layout", *map(str, _BITS_A_KEY)], lines)
-
-
-def _per_segment(estimates: list[Row]) -> str:
-    lines = [
-        [
-            number(row["build_keys"]),
-            "all" if row["underestimate"] == 1 else f"one of {row['underestimate']:g}",
-            size(row["filter_bytes"]),
-            percent(row["density"]),
-            percent(row["false_positive_rate"]),
-        ]
-        for row in where(estimates, variant=BASELINE)
-    ]
-    return table(["Keys", "Segments counted", "Filter", "Bits set", "False positives"], lines, 2)
 
 
 def _rates_by_size(findings: Findings, rates: list[Row]) -> dict[str, str]:
@@ -200,4 +136,10 @@ def _rates_by_size(findings: Findings, rates: list[Row]) -> dict[str, str]:
     return {"rates": table(["Layout", *map(size, sizes)], lines), "rates_plot": plot}
 
 
-TASK = Task(name="sizing", setting="anser.filter_type", changes=_CANDIDATES, resource="wire_bytes")
+TASK = Task(
+    name="sizing",
+    setting="anser.filter_type",
+    changes=_CANDIDATES,
+    cases=matrix,
+    plot_rows=("rows", "build_keys", "match_percent"),
+)

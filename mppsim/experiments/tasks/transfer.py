@@ -1,0 +1,254 @@
+"""Where do filters pay, and what should the gates of Cloudberry's predicate transfer be?"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+from statistics import geometric_mean
+
+from mppsim.bench.harness.trials import Row
+from mppsim.bench.report.figures import change, listed, number, percent, size, span
+from mppsim.bench.report.markdown import escape, table
+from mppsim.experiments.decision import gains
+from mppsim.experiments.findings import Findings, on
+from mppsim.experiments.journal import distinct, grouped, mean_ratio, middle, where
+from mppsim.experiments.plots import draw_ratios
+from mppsim.experiments.scope import USUAL
+from mppsim.experiments.stars import DIMENSION_ROWS, query, stars_and_snowflakes
+from mppsim.experiments.suites import ROLES
+from mppsim.experiments.task import NO_FILTER, Task
+from mppsim.prices.engines import engine_of
+from mppsim.settings import Settings
+
+_ANSER, _RPT = "anser4", "cloudberry_rpt"
+_ON = {"anser.strategy": _RPT}
+_GATES = {
+    "selectivity 0.05": {"rpt.forward_max_selectivity": "0.05"},
+    "selectivity 0.75": {"rpt.forward_max_selectivity": "0.75"},
+    "chains of 1": {"rpt.max_chain_depth": "1"},
+    "no cost check": {"rpt.forward_total_cost": "off"},
+    "gates open": {"anser.cost_gate": "off"},
+}
+# The authors' times in ms, under Anser and under an early RPT+, and the reason that they give.
+PUBLISHED = {
+    95: (667, 1360, "missed exchanges"),
+    85: (333, 741, "extra scans"),
+    72: (1173, 1721, "a large extra scan"),
+    25: (235, 568, "the extra step; a filter in place less"),
+    32: (1261, 1848, "a dropped condition; a filter in place less"),
+    71: (790, 223, "it reached below a union"),
+    46: (776, 245, "small, selective inputs"),
+}
+_SLOWED = 1.05
+_CAUSES = {"scan_ms": "scans", "wait_ms": "exchanges", "filter_ms": "building and probing"}
+_EXTRA_SHARES = (math.inf, 0.5, 0.2, 0.05, 0.01, 0.001)  # the loosest first, which wins a tie
+
+
+def number_of(name: str) -> int:
+    """Of a query. It is 0 if the name has none."""
+    digits = re.search(r"\d+", name)
+    return int(digits[0]) if digits else 0
+
+
+def figures(findings: Findings) -> dict[str, object]:
+    pairs = _pairs(findings)
+    return {
+        "dimensions": listed(list(map(number, DIMENSION_ROWS)), "and"),
+        "star": query("star", 2, 1),
+        "snowflake": query("snowflake", 2, 1),
+        **_where_filters_pay(findings),
+        **_fitted_gate(findings),
+        **_slowed(findings, pairs),
+        **_extra_scan_gate([p for p in pairs if not ROLES[p[0]["suite"]].only_on]),
+        **_published(pairs),
+        "row_costs": _row_costs(findings),
+        "pruning": _pruning(findings),
+    }
+
+
+def _pruning(findings: Findings) -> str:
+    names = (NO_FILTER.name, _ANSER, _RPT)
+    lines = []
+    for (case,), rows in grouped(findings.measured, "case").items():
+        own = (where(rows, variant=name)[0] for name in names)
+        lines.append([case, *(f"{number(r['rows_pruned'])}; {size(r['link_bytes'])}" for r in own)])
+    return table(["Rows pruned; bytes on links", *names], lines)
+
+
+def _where_filters_pay(findings: Findings) -> dict[str, object]:
+    rows, panels = on(findings.predicted, USUAL), {}
+    for motions, name in product(distinct(rows, "motions"), (_ANSER, _RPT)):
+        own = grouped(where(rows, motions=motions, variant=name), "form", "depth")
+        panels[f"{name}, {motions}"] = {
+            f"{form} of {depth:g}": {f"{r['kept_percent']:g}%": r["to_no_filter"] for r in group}
+            for (form, depth), group in own.items()
+        }
+    title = f"Predicted time against no filter, by the share kept; {USUAL}"
+    by_share = grouped(where(findings.predicted, variant=_ANSER), "kept_percent")
+    paying = [
+        f"{sum(gains(row, 'to_no_filter') for row in group)} of {len(group)} at {kept:g}%"
+        for (kept,), group in by_share.items()
+    ]
+    plot = draw_ratios(findings.directory / "pay.png", title, panels)
+    return {"pay_plot": plot, "paying": listed(paying, "and")}
+
+
+def _fitted_gate(findings: Findings) -> dict[str, object]:
+    """Chosen on the odd depths, and scored on the even ones."""
+    halves = {
+        name: [
+            [r for r in where(findings.predicted, variant=name) if r["depth"] % 2 == odd]
+            for odd in (1, 0)
+        ]
+        for name in (NO_FILTER.name, _RPT, *_GATES)
+    }
+    fitted, scored = ({n: mean_ratio(each[at]) for n, each in halves.items()} for at in (0, 1))
+    best = min((_RPT, *_GATES), key=lambda name: round(fitted[name], 2))
+    lines = [
+        [name, change(fitted[name]), change(scored[name]), change(max(r["ratio"] for r in rows))]
+        for name, (_, rows) in halves.items()
+    ]
+    sentence = "No other setting of the gates is 1% better than the defaults on the odd depths."
+    if best != _RPT:
+        sentence = (
+            f"Of the gates, *{best}* does best on the odd depths. On the even ones, which it was "
+            f"not chosen on, it changes the time by {change(scored[best] / scored[_RPT])} "
+            "against the defaults."
+        )
+    return {
+        "gates": table(["Against anser4", "Fitted", "Scored", "Worst scored"], lines),
+        "gate": sentence,
+    }
+
+
+def _pairs(findings: Findings) -> list[tuple[Row, Row]]:
+    """Each query of Level 3 on each cluster, under Anser and under predicate transfer."""
+    return list(zip(*(where(findings.queries, variant=n) for n in (_ANSER, _RPT)), strict=True))
+
+
+def _cause(before: Row, after: Row) -> str:
+    """The part of the critical path that changes most, the way that the whole does."""
+    more = {words: after[part] - before[part] for part, words in _CAUSES.items()}
+    more["joins and motions"] = after["ms"] - before["ms"] - sum(more.values())
+    return (max if after["ratio"] >= 1 else min)(more, key=more.__getitem__)
+
+
+def _extra_share(before: Row, after: Row) -> float:
+    return float(after["rows_scanned"] / max(before["rows_scanned"], 1) - 1)
+
+
+def _slowed(findings: Findings, pairs: Sequence[tuple[Row, Row]]) -> dict[str, object]:
+    judged = [pair for pair in pairs if not ROLES[pair[0]["suite"]].only_on]
+    usual = [pair for pair in judged if on(pair[:1], USUAL)]
+    slowed = sorted((p for p in usual if p[1]["ratio"] > _SLOWED), key=lambda p: -p[1]["ratio"])
+    lines = [
+        [
+            f"{ROLES[after['suite']].title} {escape(after['query'])}",
+            _cause(before, after),
+            *map(number, (after["ms"] / after["to_no_filter"], before["ms"], after["ms"])),
+            f"{change(after['ratio'])} ({change(after['low'])} to {change(after['high'])})",
+            percent(_extra_share(before, after)),
+            *(f"{before[n]:g} to {after[n]:g}" for n in ("filters_in_place", "filters_used")),
+        ]
+        for before, after in slowed
+    ]
+    headings = ["Query", "Loses most in", "No filter, ms", _ANSER, _RPT, "Change (range)"]
+    headings += ["More rows scanned", "Filters in place", "All filters"]
+    counts = [
+        [
+            ROLES[suite].title,
+            *(
+                f"{sum(r['ratio'] > _SLOWED for r in own)}, {sum(map(gains, own))}"
+                for own in (on(rows, cluster) for cluster in findings.task.clusters)
+            ),
+        ]
+        for (suite,), rows in grouped([after for _, after in judged], "suite").items()
+    ]
+    causes = Counter(_cause(*pair) for pair in slowed).most_common()
+    summary = f"On {USUAL} it slows {len(slowed)} of {len(usual)} queries by over 5%"
+    summary += f" and speeds up {sum(gains(after) for _, after in usual)}"
+    if causes:
+        summary += "; " + listed([f"{n} lose most in {cause}" for cause, n in causes], "and")
+    return {
+        "slowed_summary": summary + ".",
+        "slowed": table(headings, lines, 2) if lines else "None.",
+        "slowed_counts": table(["Slower, faster", *map(str, findings.task.clusters)], counts),
+    }
+
+
+def _extra_scan_gate(pairs: Sequence[tuple[Row, Row]]) -> dict[str, object]:
+    """A gate that RPT+ lacks. It is chosen on the odd queries, and scored on the even ones."""
+
+    def ratios(limit: float, odd: int) -> list[float]:
+        own = [pair for pair in pairs if number_of(pair[0]["query"]) % 2 == odd]
+        return [b["ratio"] if _extra_share(a, b) <= limit else 1.0 for a, b in own] or [1.0]
+
+    best = min(_EXTRA_SHARES, key=lambda limit: round(geometric_mean(ratios(limit, 1)), 2))
+    if best == math.inf:
+        return {"scan_gate": "A limit on the rows of the extra scans would not gain 1%."}
+    gated, plain = ratios(best, 0), ratios(math.inf, 0)
+    return {
+        "scan_gate": f"A further gate helps on the odd-numbered queries: refuse if the extra scans "
+        f"add over {percent(best)} to the rows scanned. On the even-numbered ones it takes the "
+        f"change against anser4 from {change(geometric_mean(plain))} to "
+        f"{change(geometric_mean(gated))}, and the worst from {change(max(plain))} to "
+        f"{change(max(gated))}."
+    }
+
+
+def _published(pairs: Sequence[tuple[Row, Row]]) -> dict[str, object]:
+    lines, agreeing = [], 0
+    for before, after in pairs:
+        if after["suite"] == "published" and (known := PUBLISHED.get(number_of(after["query"]))):
+            theirs = known[1] / known[0]
+            agreeing += after["ratio"] > _SLOWED if theirs > 1 else gains(after)
+            times = after["ms"] / after["to_no_filter"], before["ms"], after["ms"]
+            cause = _cause(before, after) if abs(after["ratio"] - 1) > 0.005 else "-"
+            words = [escape(after["query"]), known[2], cause]
+            lines.append(
+                [*words, *known[:2], change(theirs), *map(number, times), change(after["ratio"])]
+            )
+    headings = [
+        "Query",
+        "Their reason",
+        "Our largest change",
+        "Their Anser",
+        "Their RPT+",
+        "Change",
+    ]
+    headings += ["Our no filter", _ANSER, _RPT, "Change"]
+    return {"published": table(headings, lines, 3), "agreeing": f"{agreeing} of {len(lines)}"}
+
+
+def _row_costs(findings: Findings) -> str:
+    engine, defaults = engine_of(findings.record.scope.engine), Settings()
+    ours = {
+        "rpt.cost_scan_row": ("scan_row", "scan_output"),
+        "rpt.cost_build_row": ("collect_key", "add_key"),
+        "rpt.cost_probe_row": ("probe_bloom",),
+    }
+    costs = {name: number(sum(engine.prices[p].ns for p in parts)) for name, parts in ours.items()}
+    savings = [
+        {"ns": 1e6 * r["ms"] * (1 / r["to_no_filter"] - 1) * r["segments"] / r["rows_pruned"], **r}
+        for r in where(findings.predicted, variant=_ANSER)
+        if r["rows_pruned"] and gains(r, "to_no_filter")
+    ]
+    medians = [middle(rows, "ns") for rows in grouped(savings, "motions", "gbit").values()]
+    costs["rpt.cost_downstream_row"] = span(medians, number)
+    lines = [[f"`{n}`", number(1e6 * float(defaults.value(n))), ns] for n, ns in costs.items()]
+    return table(["ns a row", "Their guess", "By the price list"], lines)
+
+
+TASK = Task(
+    name="transfer",
+    baseline=_ANSER,
+    base={"anser.strategy": _ANSER},
+    changes={_RPT: _ON},
+    aids={name: _ON | gate for name, gate in _GATES.items()},
+    under_added=_ON,
+    cases=stars_and_snowflakes,
+    plot_rows=("motions", "form", "kept_percent"),
+    suites=tuple(ROLES),
+    moves_filters=True,
+)

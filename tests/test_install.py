@@ -1,6 +1,7 @@
 """The package works when it is installed away from the checkout. Nothing here needs a network."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,12 @@ def repository_of_the_sources(path):
     return path
 
 
-def test_demo_runs_from_a_read_only_install(tmp_path):
+def commands_of_the_readme():
+    section = (ROOT / "README.md").read_text().split("## Three things")[1].split("\n## ")[0]
+    return re.findall(r"```sh\n(.+?)```", section, re.DOTALL)
+
+
+def test_the_readme_runs_from_a_read_only_install(tmp_path):
     source = repository_of_the_sources(tmp_path / "source")
     sources = contents(source)
     from_git, from_wheel = tmp_path / "from_git", tmp_path / "from_wheel"
@@ -52,7 +58,12 @@ def test_demo_runs_from_a_read_only_install(tmp_path):
     try:
         found = run(sys.executable, "-c", "import mppsim; print(mppsim.__file__)", **options)
         assert found.startswith(str(from_wheel))
-        assert "adaptive" in run(from_wheel / "bin/mppsim", "demo", **options)
+        options["env"]["PATH"] = f"{from_wheel / 'bin'}:{os.environ['PATH']}"
+        outputs = [run("bash", "-ec", block, **options) for block in commands_of_the_readme()]
+        for output, words in zip(
+            outputs, ["adaptive", "128 segments", "pickup", "64kB"], strict=True
+        ):
+            assert words in output
     finally:
         run("chmod", "-R", "u+w", from_wheel)
     assert contents(from_wheel) == installed  # permissions would not have stopped root

@@ -19,6 +19,7 @@ from mppsim.experiments.suites import COUNTED, PRICED, ROLES
 from mppsim.experiments.task import Task
 
 RECORD = "setup.json"
+_LEVEL = 1.02
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Record:
 
 def cluster_of(row: Row) -> Cluster:
     return Cluster(int(row["segments"]), int(row["gbit"]))
+
+
+def clusters_in(rows: Sequence[Row]) -> list[Cluster]:
+    return list(dict.fromkeys(map(cluster_of, rows)))
 
 
 def on(rows: Sequence[Row], cluster: Cluster) -> list[Row]:
@@ -92,14 +97,23 @@ class Findings:
 
     @cached_property
     def winner(self) -> str:
-        """The candidate that gains most if it is adopted as far as the rule allows."""
+        return min(self._ranks, key=self._ranks.__getitem__)
 
-        def rank(name: str) -> tuple[float, float]:
+    @property
+    def level_with_winner(self) -> list[str]:
+        best = self._ranks[self.winner][0]
+        others = (name for name in self._ranks if name != self.winner)
+        return [name for name in others if self._ranks[name][0] <= _LEVEL * best < 1]
+
+    @cached_property
+    def _ranks(self) -> dict[str, tuple[float, float]]:
+        """Each candidate's mean ratio if it is adopted as far as the rule allows, and if wholly."""
+        ranks = {}
+        for name in self.task.candidates:
             classes, decision = self.classes(name), self.decision_on(name)
             adopted = [row["ratio"] if decision.covers(row) else 1 for row in classes]
-            return geometric_mean(adopted), mean_ratio(classes)
-
-        return min(self.task.candidates, key=rank)
+            ranks[name] = geometric_mean(adopted), mean_ratio(classes)
+        return ranks
 
     @cached_property
     def decision(self) -> Decision:

@@ -9,7 +9,7 @@ from mppsim.bench.report.markdown import SPREAD_NOTE, escape, report_page, table
 from mppsim.bench.report.verdict import LEAST_SCALE, Comparison
 from mppsim.experiments import verdicts
 from mppsim.experiments.decision import gains, regresses
-from mppsim.experiments.findings import Findings, cluster_of, on
+from mppsim.experiments.findings import Findings, clusters_in, on
 from mppsim.experiments.journal import distinct, grouped, mean_ratio, where
 from mppsim.experiments.measuring import times_of
 from mppsim.experiments.plots import draw_ratios
@@ -60,7 +60,7 @@ def _figures(findings: Findings) -> dict[str, object]:
         "times_here": _times_here(findings),
         "suites_here": _suites_here(findings),
         "candidates": _candidates(findings),
-        "by_cluster": _by_cluster(findings),
+        "by_cluster": _cluster_table(findings, findings.predicted),
         "changes_plot": _changes_plot(findings),
         "suites": _suites(findings),
     }
@@ -151,20 +151,16 @@ def _count(classes: int, extreme: float) -> str:
     return f"{classes} ({change(extreme)})" if classes else "0"
 
 
-def _by_cluster(findings: Findings) -> str:
-    return _cluster_table(findings, findings.predicted)
-
-
 def _cluster_table(findings: Findings, rows: Sequence[Row]) -> str:
     """The baseline's time, and every other variant's change from it, as geometric means."""
-    task, lines = findings.task, []
+    task, clusters, lines = findings.task, clusters_in(rows), []
     for (name,), own in grouped(rows, "variant").items():
-        groups = [on(own, cluster) for cluster in task.clusters]
+        groups = [on(own, cluster) for cluster in clusters]
         if name == task.baseline:
             lines.append([name, *(f"{number(mean_ratio(group, 'ms'))} ms" for group in groups)])
         elif name not in task.aids:
             lines.append([name, *(change(mean_ratio(group)) for group in groups)])
-    return table(["Variant", *map(str, task.clusters)], lines)
+    return table(["Variant", *map(str, clusters)], lines)
 
 
 def _suites(findings: Findings) -> str:
@@ -177,8 +173,11 @@ def _suites(findings: Findings) -> str:
         own = sorted(on(where(rows, variant=findings.winner), USUAL), key=lambda r: r["ratio"])
         total = len(distinct(findings.counted(suite), "case"))
         text = f"**{ROLES[suite].title}** ({findings.schema(suite)}): {len(injected)} of {total} "
-        text += "queries have a filter and are priced, and the others do not change."
-        if own:
+        is_whole = not findings.record.scope.suite_queries
+        text += (
+            "queries have a filter and are priced" + "; the others do not change" * is_whole + "."
+        )
+        if own and is_whole:
             best, worst = (
                 f"{escape(r['query'])} ({change(r['ratio'])})" for r in (own[0], own[-1])
             )
@@ -203,8 +202,8 @@ def _changes_plot(findings: Findings) -> str:
     panels = {
         f"against {other}": {
             label: {
-                "{:,}\n{} Gbit".format(*cluster_of(own[0])): mean_ratio(own, column)
-                for own in grouped(rows, "segments", "gbit").values()
+                "{:,}\n{} Gbit".format(*cluster): mean_ratio(on(rows, cluster), column)
+                for cluster in findings.task.clusters
             }
             for label, rows in groups.items()
         }

@@ -135,7 +135,9 @@ def price_suites(lab: Lab, task: Task, pricer: Pricer, own: Mapping[str, str]) -
             variants = [v for v in variants if v is NO_FILTER or v.name in role.plans]
             plans = {v.name: v.name for v in variants if v is not NO_FILTER}
         works = {name: read_work(_work_file(counted, plan)) for name, plan in plans.items()}
-        clusters = [role.only_on] if role.only_on else task.clusters
+        clusters = [role.only_on] if role.only_on else list(task.clusters)
+        if task.moves_filters and not role.only_on:  # on other segments, its gates decide otherwise
+            clusters = [each for each in clusters if each.segments == USUAL.segments]
         queries = list(islice(works[task.baseline].queries, lab.scope.suite_queries))
         for number, query in enumerate(queries, 1):
             if not journal.has(case := f"{key} {query}"):

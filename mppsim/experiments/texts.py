@@ -44,7 +44,7 @@ def suites_to_count(
         own_scale = scale if scale and name == "tpcds" else min(_SCALES[name], scale or 100)
         directory = directories[name]
         queries = read_queries(directory) if directory else tpc_queries(name)
-        ddl = directory and read_ddl(None, directory)
+        ddl = read_ddl(None, directory) if directory else None
         if name == "job" and not ddl:
             raise invalid_parameter("--job-queries needs a schema.sql in or beside it")
         suites[name] = Suite(name, queries, own_scale, data if name == "tpcds" else None, ddl, None)

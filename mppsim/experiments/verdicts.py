@@ -32,7 +32,7 @@ _PRICE_WORDS = {"link": "the time on the link", "exchange": "the processor time 
 def headline(findings: Findings) -> str:
     decision, winner = findings.decision, findings.winner
     if decision.word == REJECT and len(findings.task.candidates) > 1:
-        return f"{REJECT} every candidate; {winner} comes nearest."
+        return f"{REJECT} every candidate."
     if not decision.factor:
         return f"{decision.word}: {winner}."
     condition, write = FACTOR_WORDS[decision.factor]
@@ -49,11 +49,14 @@ def summary(findings: Findings) -> list[str]:
 def standing(findings: Findings) -> str:
     engine = escape(findings.record.scope.engine)
     holds = "**does not hold**" if findings.doubtful else "holds"
+    level = findings.level_with_winner
     _, to_baseline, to_plain, _ = summary(findings)
     return (
         f"That is a prediction for {engine}, and it {holds} across the uncertainty of the prices. "
-        f"In the classes that it is about, the time changes by {to_baseline} against "
-        f"`{findings.task.baseline}` and by {to_plain} against no filter."
+        f"In the classes that it is about, {findings.winner} changes the time by {to_baseline} "
+        f"against `{findings.task.baseline}` and by {to_plain} against no filter."
+        + f" Within 2% of it: {listed(level, 'and')}."
+        * bool(level)
     )
 
 
@@ -87,9 +90,8 @@ def by_not_filtering(findings: Findings) -> str:
     beaten = [row for row in won if row["to_no_filter"] > 1 + MOST_LOSS]
     if not won:
         return ""
-    text = (
-        f"Of the {len(won)} classes that it speeds up, no filter is faster still in {len(beaten)}."
-    )
+    text = f"Of the {len(won)} classes that {findings.winner} speeds up, no filter is faster "
+    text += f"still in {len(beaten) or 'none'}."
     if idle:
         text += (
             f" In {len(idle)} **it wins by not filtering**: it prunes nothing, or at most half of "

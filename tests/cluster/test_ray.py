@@ -125,7 +125,7 @@ class TestRunning:
         assert "Ray nodes: 2" in output and "2 of 2 ran" in output
         command("experiment", "framing", "--quick", "--out", tmp_path, "-D", db.data_dir)
         report = " ".join((tmp_path / "framing.md").read_text().split())
-        assert "on 2 Ray nodes" in report and "the throttled link" not in report
+        assert "on 2 Ray nodes" in report and "emulated" not in report
 
     def test_files_of_format_1_are_migrated_on_their_nodes(self, ray, tmp_path):
         unpack("format1", tmp_path)

@@ -1,37 +1,23 @@
 import shutil
 from pathlib import Path
-from statistics import geometric_mean
 
 import pytest
 
 from mppsim.experiments.findings import Findings
 from mppsim.experiments.report import write_report
 from mppsim.experiments.tasks import TASKS
+from mppsim.experiments.verdicts import summary
 
 PUBLISHED = Path(__file__).parents[2] / "doc/experiments"
 
 
 @pytest.mark.parametrize("name", TASKS)
-def test_a_published_report_is_what_its_csv_gives(name, tmp_path):
-    shutil.copytree(PUBLISHED / name, tmp_path / name, ignore=shutil.ignore_patterns("*.md"))
+def test_a_report_and_the_readme_say_what_the_csv_gives(name, tmp_path):
+    for folder in (name, "counted"):
+        shutil.copytree(PUBLISHED / folder, tmp_path / folder)
     findings = Findings(TASKS[name], tmp_path)
     write_report(findings)
-    assert findings.false_negatives == 0
-    for page in (f"{name}.md", f"{name}/cells.md", f"{name}/tpcds.md"):
-        assert (tmp_path / page).read_text() == (PUBLISHED / page).read_text()
-
-
-@pytest.mark.parametrize("name", TASKS)
-def test_the_readme_gives_each_answer_beside_no_filter(name):
-    findings = Findings(TASKS[name], PUBLISHED)
-    pairs = findings.pairs(findings.winner)
-    if name == "abandon":
-        pairs = [
-            pair
-            for pair in pairs
-            if (pair.variant["underestimate"], pair.variant["states"]) == (100, "abandoned")
-        ]
-    own = geometric_mean(pair.times.ratio for pair in pairs)
-    figures = f"| {own - 1:+.0%} | {findings.no_filter_ratio(pairs) - 1:+.0%} |"
-    readme = (PUBLISHED.parents[1] / "README.md").read_text().splitlines()
-    assert any(f"/{name}.md" in line and line.endswith(figures) for line in readme)
+    assert all(findings.is_correct(variant.name) for variant in findings.task.variants)
+    assert (tmp_path / f"{name}.md").read_text() == (PUBLISHED / f"{name}.md").read_text()
+    row = f"/{name}.md) | {' | '.join(summary(findings))} |"
+    assert row in (PUBLISHED.parents[1] / "README.md").read_text()

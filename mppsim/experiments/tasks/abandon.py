@@ -60,7 +60,7 @@ def _is_useless(row: Row) -> bool:
 def _effect(findings: Findings) -> str:
     rows = where(findings.predicted, variant=findings.winner)
     if not (fired := where(rows, filters_used=0)):
-        return f"{findings.winner} never fires."
+        return "It never fires."
     return (
         f"It gives up in {len(fired)} of {len(rows)} classes of Level 2. That changes their time "
         f"by {change(mean_ratio(fired))} against `classic`, which keeps the filter, and leaves it "

@@ -11,7 +11,7 @@ from mppsim.bench.harness.trials import Row
 from mppsim.bench.report.figures import change, listed, number, percent, size, span
 from mppsim.bench.report.markdown import escape, table
 from mppsim.experiments.decision import gains
-from mppsim.experiments.findings import Findings, on
+from mppsim.experiments.findings import Findings, clusters_in, on
 from mppsim.experiments.journal import distinct, grouped, mean_ratio, middle, where
 from mppsim.experiments.plots import draw_ratios
 from mppsim.experiments.scope import USUAL
@@ -131,7 +131,10 @@ def _cause(before: Row, after: Row) -> str:
     """The part of the critical path that changes most, the way that the whole does."""
     more = {words: after[part] - before[part] for part, words in _CAUSES.items()}
     more["joins and motions"] = after["ms"] - before["ms"] - sum(more.values())
-    return (max if after["ratio"] >= 1 else min)(more, key=more.__getitem__)
+    cause = (max if after["ratio"] >= 1 else min)(more, key=more.__getitem__)
+    if cause == "scans" and after["ratio"] >= 1:
+        return "extra scans" if _extra_share(before, after) > 0 else "scans that wait for a filter"
+    return cause
 
 
 def _extra_share(before: Row, after: Row) -> float:
@@ -155,12 +158,13 @@ def _slowed(findings: Findings, pairs: Sequence[tuple[Row, Row]]) -> dict[str, o
     ]
     headings = ["Query", "Loses most in", "No filter, ms", _ANSER, _RPT, "Change (range)"]
     headings += ["More rows scanned", "Filters in place", "All filters"]
+    clusters = clusters_in([after for _, after in judged])
     counts = [
         [
             ROLES[suite].title,
             *(
                 f"{sum(r['ratio'] > _SLOWED for r in own)}, {sum(map(gains, own))}"
-                for own in (on(rows, cluster) for cluster in findings.task.clusters)
+                for own in (on(rows, cluster) for cluster in clusters)
             ),
         ]
         for (suite,), rows in grouped([after for _, after in judged], "suite").items()
@@ -169,11 +173,13 @@ def _slowed(findings: Findings, pairs: Sequence[tuple[Row, Row]]) -> dict[str, o
     summary = f"On {USUAL} it slows {len(slowed)} of {len(usual)} queries by over 5%"
     summary += f" and speeds up {sum(gains(after) for _, after in usual)}"
     if causes:
-        summary += "; " + listed([f"{n} lose most in {cause}" for cause, n in causes], "and")
+        summary += ". The slower ones lose most in " + listed(
+            [f"{cause} ({n})" for cause, n in causes], "and"
+        )
     return {
         "slowed_summary": summary + ".",
         "slowed": table(headings, lines, 2) if lines else "None.",
-        "slowed_counts": table(["Slower, faster", *map(str, findings.task.clusters)], counts),
+        "slowed_counts": table(["Slower, faster", *map(str, clusters)], counts),
     }
 
 

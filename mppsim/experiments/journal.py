@@ -29,7 +29,7 @@ class Journal:
         try:
             with self.path.open(newline="", encoding="utf-8") as file:
                 rows = csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC)
-                return [{name: unguarded(row[name]) for name in row} for row in rows]
+                return [{name: _short(unguarded(row[name])) for name in row} for row in rows]
         except ValueError as error:
             raise SqlError(
                 SqlState.DATA_CORRUPTED,

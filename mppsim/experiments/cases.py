@@ -36,7 +36,7 @@ def run_cases(lab: Lab, pricers: Sequence[tuple[Task, Pricer]]) -> None:
     if not cases:
         return
     loader, held = lab.testbed.loader(_SCHEMA), None
-    loader.sql(f"CREATE SCHEMA IF NOT EXISTS {_SCHEMA}")
+    loader.sql(f"DROP SCHEMA IF EXISTS {_SCHEMA} CASCADE; CREATE SCHEMA {_SCHEMA}")  # after a kill
     try:
         for number, case in enumerate(cases.values(), 1):
             show_progress(f"Level 2, {number} of {len(cases)}: {case.name}")

@@ -6,6 +6,7 @@ ends, and the factors that a planner would know of it.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from mppsim.bench.harness.trials import Row
 from mppsim.bench.report.verdict import LEAST_GAIN, MOST_LOSS
@@ -38,19 +39,21 @@ class Decision:
 
 
 def decide(classes: Sequence[Row], end: str = "ratio") -> Decision:
-    """Conditions are the values of one factor under which no class regresses."""
+    """A condition is one factor's lowest or highest values, under which no class regresses."""
     if _adopts(classes, end):
         return Decision(ADOPT)
     best, most_gains = Decision(REJECT), 0
     for factor in FACTORS:
         known = [row for row in classes if factor in row]
-        unsafe = {row[factor] for row in known if regresses(row, end)}
-        values = sorted(set(distinct(known, factor)) - unsafe)
-        decision = Decision(CONDITIONAL, factor, values)
-        covered = list(filter(decision.covers, classes))
-        count = sum(gains(row, end) for row in covered)
-        if values and _adopts(covered, end) and count > most_gains:
-            best, most_gains = decision, count
+        values = sorted(distinct(known, factor))
+        harmless = set(values) - {row[factor] for row in known if regresses(row, end)}
+        for way in (values, values[::-1]):
+            safe = sorted(takewhile(harmless.__contains__, way))
+            decision = Decision(CONDITIONAL, factor, safe)
+            covered = list(filter(decision.covers, classes))
+            count = sum(gains(row, end) for row in covered)
+            if safe and _adopts(covered, end) and count > most_gains:
+                best, most_gains = decision, count
     return best
 
 

@@ -1,25 +1,24 @@
 """What a task's journals say."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from statistics import geometric_mean
 
 import msgspec
 
 from mppsim.bench.harness.trials import Row
 from mppsim.experiments.cases import MEASURED, PREDICTED
-from mppsim.experiments.decision import REJECT, Decision, decide, deciding_class
+from mppsim.experiments.decision import ADOPT, CONDITIONAL, REJECT, Decision, decide, deciding_class
 from mppsim.experiments.journal import Journal, grouped, mean_ratio, where
 from mppsim.experiments.scope import Cluster, Scope
 from mppsim.experiments.suites import COUNTED, PRICED, ROLES
 from mppsim.experiments.task import Task
 
 RECORD = "setup.json"
-_LEVEL = 1.02
 
 
 @dataclass(frozen=True)
@@ -97,23 +96,21 @@ class Findings:
 
     @cached_property
     def winner(self) -> str:
-        return min(self._ranks, key=self._ranks.__getitem__)
+        """Of the candidates with the best verdict, one where it holds, and then the fastest."""
+
+        def rank(name: str) -> tuple[int, bool, float]:
+            classes, decision = self.classes(name), self.decision_on(name)
+            is_unsure = decision.word != REJECT and bool(deciding_class(decision, classes))
+            judged = list(filter(decision.covers, classes)) or classes
+            gain = len(judged) * math.log(mean_ratio(judged))
+            return (ADOPT, CONDITIONAL, REJECT).index(decision.word), is_unsure, gain
+
+        return min(self.task.candidates, key=rank)
 
     @property
-    def level_with_winner(self) -> list[str]:
-        best = self._ranks[self.winner][0]
-        others = (name for name in self._ranks if name != self.winner)
-        return [name for name in others if self._ranks[name][0] <= _LEVEL * best < 1]
-
-    @cached_property
-    def _ranks(self) -> dict[str, tuple[float, float]]:
-        """Each candidate's mean ratio if it is adopted as far as the rule allows, and if wholly."""
-        ranks = {}
-        for name in self.task.candidates:
-            classes, decision = self.classes(name), self.decision_on(name)
-            adopted = [row["ratio"] if decision.covers(row) else 1 for row in classes]
-            ranks[name] = geometric_mean(adopted), mean_ratio(classes)
-        return ranks
+    def also_adopted(self) -> list[str]:
+        others = (name for name in self.task.candidates if name != self.winner)
+        return [name for name in others if self.decision_on(name).word == ADOPT]
 
     @cached_property
     def decision(self) -> Decision:

@@ -177,7 +177,7 @@ def _suites(findings: Findings) -> str:
         text += (
             "queries have a filter and are priced" + "; the others do not change" * is_whole + "."
         )
-        if own and is_whole:
+        if own and is_whole and own[0]["ratio"] < own[-1]["ratio"]:
             best, worst = (
                 f"{escape(r['query'])} ({change(r['ratio'])})" for r in (own[0], own[-1])
             )
@@ -202,12 +202,12 @@ def _changes_plot(findings: Findings) -> str:
     panels = {
         f"against {other}": {
             label: {
-                "{:,}\n{} Gbit".format(*cluster): mean_ratio(on(rows, cluster), column)
+                "{:,} seg.\n{} Gbit".format(*cluster): mean_ratio(on(rows, cluster), column)
                 for cluster in findings.task.clusters
             }
             for label, rows in groups.items()
         }
         for other, column in ((findings.task.baseline, "ratio"), (NO_FILTER.name, "to_no_filter"))
     }
-    title = f"Predicted time of {winner}, by segments and link"
+    title = f"Predicted time of {winner}, by {', '.join(factors).replace('_', ' ')} and cluster"
     return draw_ratios(findings.directory / "changes.png", title, panels)

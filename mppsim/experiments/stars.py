@@ -1,5 +1,6 @@
 """The cases that join a fact table to its dimensions: side by side, or one behind the other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -21,13 +22,18 @@ class StarTables:
     target_rows: int
 
     def hold(self, loader: Connection) -> None:
-        keys = [f"{_drawn(at, size)} AS d{at}_id" for at, size in enumerate(DIMENSION_ROWS, 1)]
-        _create(loader, "fact", [*keys, "g % 100 AS cents"], self.rows)
+        for statement in star_statements(self.rows):
+            loader.sql(statement)
         loader.sql(f"ALTER TABLE fact SET (target_rows = {self.target_rows})")
-        for at, size in enumerate(DIMENSION_ROWS, 1):
-            parents = DIMENSION_ROWS[min(at, len(DIMENSION_ROWS) - 1)]
-            columns = [f"g * 7 % {_GRADES} AS grade", f"{_drawn(9, parents)} AS parent"]
-            _create(loader, f"d{at}", columns, size)
+
+
+def star_statements(fact_rows: int) -> Iterator[str]:
+    keys = [f"{_drawn(at, size)} AS d{at}_id" for at, size in enumerate(DIMENSION_ROWS, 1)]
+    yield _create("fact", [*keys, "g % 100 AS cents"], fact_rows)
+    for at, size in enumerate(DIMENSION_ROWS, 1):
+        parents = DIMENSION_ROWS[min(at, len(DIMENSION_ROWS) - 1)]
+        columns = [f"g * 7 % {_GRADES} AS grade", f"{_drawn(9, parents)} AS parent"]
+        yield _create(f"d{at}", columns, size)
 
 
 def _drawn(seed: int, count: int) -> str:
@@ -35,9 +41,8 @@ def _drawn(seed: int, count: int) -> str:
     return f"((g::bigint * g % 1000000007 * {48271 + 7919 * seed} + g) % 998244353 % {count})::int"
 
 
-def _create(loader: Connection, table: str, columns: list[str], rows: int) -> None:
-    loader.sql(f"DROP TABLE IF EXISTS {table}")
-    loader.sql(
+def _create(table: str, columns: list[str], rows: int) -> str:
+    return (
         f"CREATE TABLE {table} AS SELECT g AS id, {', '.join(columns)} "
         f"FROM generate_series(0, {rows - 1}) g DISTRIBUTED BY (id)"
     )

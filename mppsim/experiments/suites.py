@@ -1,6 +1,6 @@
 """Level 3: whole suites. Their work is counted once on real rows, and then priced.
 
-What is counted at the usual sizes comes with mppsim, since that takes most of an hour and 35 GB of disk.
+That of the usual sizes comes with mppsim, since counting it takes half an hour and 35 GB of disk.
 """
 
 import shutil

@@ -39,7 +39,7 @@ NO_FILTER = Variant.of(session.NO_FILTER, session.FILTERS_OFF)
 
 class Tables(Protocol):
     def hold(self, loader: Connection) -> None:
-        """Make them in the loader's schema, in place of any others."""
+        """Make them in the loader's schema."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from mppsim.experiments.cells import CellTables
 from mppsim.experiments.decision import REJECT, gains, regresses
 from mppsim.experiments.findings import Findings, cluster_of
 from mppsim.experiments.journal import mean_ratio
+from mppsim.experiments.stars import star_statements
 
 # For each factor: a condition on it, and how one of its values is written.
 FACTOR_WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -49,14 +50,14 @@ def summary(findings: Findings) -> list[str]:
 def standing(findings: Findings) -> str:
     engine = escape(findings.record.scope.engine)
     holds = "**does not hold**" if findings.doubtful else "holds"
-    level = findings.level_with_winner
+    others = findings.also_adopted
     _, to_baseline, to_plain, _ = summary(findings)
     return (
         f"That is a prediction for {engine}, and it {holds} across the uncertainty of the prices. "
         f"In the classes that it is about, {findings.winner} changes the time by {to_baseline} "
         f"against `{findings.task.baseline}` and by {to_plain} against no filter."
-        + f" Within 2% of it: {listed(level, 'and')}."
-        * bool(level)
+        + f" The rule also adopts {listed(others, 'and')}."
+        * bool(others)
     )
 
 
@@ -107,9 +108,9 @@ def what_would_settle_it(findings: Findings) -> str:
     doubt = _PRICE_WORDS.get(row["doubt"], f"the price `{row['doubt']}`")
     return (
         f"It hangs on one class: {class_name(row)}. There the change is {change(row['ratio'])}, "
-        f"but may be from {change(row['low'])} to {change(row['high'])}, and the least sure part is "
-        f"{doubt}. Time that class on such a cluster, with the baseline first and a build that has "
-        f"the change second:\n\n{code_block(_command(findings, row), 'sh')}"
+        f"but may be from {change(row['low'])} to {change(row['high'])}, and the least sure part "
+        f"is {doubt}. Time that class on such a cluster, with the baseline first and a server that "
+        f"has the change second:\n\n{code_block(_command(findings, row), 'sh')}"
     )
 
 
@@ -120,7 +121,10 @@ def _command(findings: Findings, row: Row) -> str:
         return f"mppsim bench {suite} --scale {scale} --queries {suite} {servers}"
     case = next(each for each in findings.task.cases(scope) if each.name == row["case"])
     if not isinstance(case.tables, CellTables):
-        return f'psql "$BASELINE" -c "EXPLAIN ANALYZE {case.sql}"  # and on "$PATCHED"'
+        lines = [*star_statements(scope.target_rows), "ANALYZE fact, d1, d2, d3, d4"]
+        lines += [f"SET {k} = {v}" for k, v in case.settings.items() if k.startswith("optimizer")]
+        script = ";\n".join([*lines, f"EXPLAIN ANALYZE {case.sql};"])
+        return f'for server in "$BASELINE" "$PATCHED"; do psql "$server" <<SQL\n{script}\nSQL\ndone'
     cell = case.tables.cell
     command = (
         f"mppsim bench join {servers} --rows {scope.target_rows} --keys scattered \\\n"

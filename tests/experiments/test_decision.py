@@ -34,6 +34,11 @@ def test_the_condition_keeps_the_most_gains():
     assert (decision.factor, decision.values) == ("build_keys", [20, 30])
 
 
+def test_a_condition_has_no_gap():
+    classes = [case(0.9, 10, 10), case(1.1, 10, 20), case(0.5, 10, 30), case(0.5, 10, 30)]
+    assert decide(classes).values == [30]
+
+
 @pytest.mark.parametrize(
     ("classes", "deciding"),
     [

@@ -42,7 +42,7 @@ PUBLISHED = {
 }
 _SLOWED = 1.05
 _CAUSES = {"scan_ms": "scans", "wait_ms": "exchanges", "filter_ms": "building and probing"}
-_EXTRA_SHARES = (math.inf, 0.5, 0.2, 0.05, 0.01, 0.001)  # the loosest first, which wins a tie
+_BUDGETS_MS = (math.inf, 3000, 1000, 300, 100, 30, 10)  # the loosest first, which wins a tie
 
 
 def number_of(name: str) -> int:
@@ -60,7 +60,7 @@ def figures(findings: Findings) -> dict[str, object]:
         **_where_filters_pay(findings),
         **_fitted_gate(findings),
         **_slowed(findings, pairs),
-        **_extra_scan_gate([p for p in pairs if not ROLES[p[0]["suite"]].only_on]),
+        "exchange_gate": _exchange_gate([p for p in pairs if not ROLES[p[0]["suite"]].only_on]),
         **_published(pairs),
         "row_costs": _row_costs(findings),
         "pruning": _pruning(findings),
@@ -176,6 +176,8 @@ def _slowed(findings: Findings, pairs: Sequence[tuple[Row, Row]]) -> dict[str, o
         summary += ". The slower ones lose most in " + listed(
             [f"{cause} ({n})" for cause, n in causes], "and"
         )
+    if backward := sum(_extra_share(*pair) <= 0 for pair in slowed):
+        summary += f". {backward} of them have no extra scan, and so lose in the backward pass"
     return {
         "slowed_summary": summary + ".",
         "slowed": table(headings, lines, 2) if lines else "None.",
@@ -183,24 +185,24 @@ def _slowed(findings: Findings, pairs: Sequence[tuple[Row, Row]]) -> dict[str, o
     }
 
 
-def _extra_scan_gate(pairs: Sequence[tuple[Row, Row]]) -> dict[str, object]:
-    """A gate that RPT+ lacks. It is chosen on the odd queries, and scored on the even ones."""
+def _exchange_gate(pairs: Sequence[tuple[Row, Row]]) -> str:
+    """A refused query keeps Anser's plan. Chosen on the odd queries, scored on the even ones."""
 
     def ratios(limit: float, odd: int) -> list[float]:
         own = [pair for pair in pairs if number_of(pair[0]["query"]) % 2 == odd]
-        return [b["ratio"] if _extra_share(a, b) <= limit else 1.0 for a, b in own] or [1.0]
+        added = [(b["exchange_ms"] - a["exchange_ms"], b["ratio"]) for a, b in own]
+        return [ratio if ms <= limit else 1.0 for ms, ratio in added] or [1.0]
 
-    best = min(_EXTRA_SHARES, key=lambda limit: round(geometric_mean(ratios(limit, 1)), 2))
+    best = min(_BUDGETS_MS, key=lambda limit: round(geometric_mean(ratios(limit, 1)), 2))
     if best == math.inf:
-        return {"scan_gate": "A limit on the rows of the extra scans would not gain 1%."}
+        return "A tighter budget for its exchanges would not gain 1% on the suites."
     gated, plain = ratios(best, 0), ratios(math.inf, 0)
-    return {
-        "scan_gate": f"A further gate helps on the odd-numbered queries: refuse if the extra scans "
-        f"add over {percent(best)} to the rows scanned. On the even-numbered ones it takes the "
-        f"change against anser4 from {change(geometric_mean(plain))} to "
-        f"{change(geometric_mean(gated))}, and the worst from {change(max(plain))} to "
-        f"{change(max(gated))}."
-    }
+    return (
+        f"On the suites' odd-numbered queries it is best to refuse a plan whose exchanges take "
+        f"over {best:g} ms more than Anser's. On the even-numbered ones that takes the change "
+        f"from {change(geometric_mean(plain))} to {change(geometric_mean(gated))}, and the worst "
+        f"from {change(max(plain))} to {change(max(gated))}."
+    )
 
 
 def _published(pairs: Sequence[tuple[Row, Row]]) -> dict[str, object]:

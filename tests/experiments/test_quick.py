@@ -143,7 +143,10 @@ def test_a_missing_extension_of_duckdb_is_explained(tmp_path):
     environment = os.environ | {"HOME": str(tmp_path / "home")}
     process = subprocess.run(
         [sys.executable, "-m", "mppsim", *words],
-        **{"cwd": tmp_path, "env": environment, "capture_output": True, "text": True},
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert process.returncode == 1 and "DuckDB's tpcds extension" in process.stderr
 

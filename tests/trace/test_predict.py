@@ -108,8 +108,8 @@ def test_compressed_parts_must_still_be_unpacked_and_folded(tmp_path):
     (exchange,) = Logs().delivered(keys=3334, pickup=2.75).read(tmp_path)
     prediction = predict(exchange, 64, anser_framing="zstd_cobs")
     assert prediction.run.volume.bytes_in < 64 * SIZE / 100
-    # Decompressing and ORing a MiB takes 0.7 ms in doc/experiments/framing.md.
-    assert prediction.run.times.pickup_ms == pytest.approx(64 * 0.7, rel=0.2)
+    # Decompressing a MiB takes us 0.35 ms, and Anser's authors give 0.1 ms for ORing it.
+    assert prediction.run.times.pickup_ms == pytest.approx(64 * 0.45, rel=0.2)
 
 
 @pytest.mark.parametrize("profile", ["classic", "adaptive"])

@@ -14,7 +14,7 @@ In each process a filter has one `exchange.Exchange`:
 3. The `consumer` tests probe rows against the result.
 
 Whatever goes wrong on the way, more rows pass: the filter *fails open*. `costs` says what a filter
-costs under each topology, and `reports` and `summary` say what became of it.
+costs under each topology, and `reports`, `summary` and `times` say what became of it.
 
 `messages` are encoded by `sideband`, `push` and `hops`, with `bodies` in a `framing`. All work on
 a filter's data goes through `bits.Bits`, which replay swaps for `sizes.Sizes`.

@@ -72,19 +72,17 @@ class Consumer:
 
     def blocks_to_read(self, lows: np.ndarray, highs: np.ndarray) -> np.ndarray | None:
         """For a key of one ordinal column: which blocks may hold a match. None is all."""
-        exchange = self._exchange
-        if exchange.filter is None or not exchange.sizing.ordinal or exchange.spec.null_safe:
+        if (filter := self._ordered_filter()) is None:
             return None
-        return exchange.filter.may_overlap(lows.astype(np.int64), highs.astype(np.int64))
+        return filter.may_overlap(lows.astype(np.int64), highs.astype(np.int64))
 
     def keys(self) -> list[int] | range | None:
         """For a key of one ordinal column: values outside these have no match. None is unknown."""
-        exchange = self._exchange
-        if exchange.filter is None or not exchange.sizing.ordinal or exchange.spec.null_safe:
+        if (filter := self._ordered_filter()) is None:
             return None
-        census = exchange.filter.shape.census
-        if exchange.filter.exact and census.keys <= REMOTE_KEYS:
-            return exchange.filter.words().tolist()
+        census = filter.shape.census
+        if filter.exact and census.keys <= REMOTE_KEYS:
+            return filter.words().tolist()
         is_bounded = (census.low, census.high) != (LOWEST, HIGHEST)
         return range(census.low, census.high + 1) if is_bounded else None
 
@@ -124,6 +122,11 @@ class Consumer:
     def finish(self) -> None:
         if self._audited is not None:
             self.report.passed = self._audited.result()
+
+    def _ordered_filter(self) -> Filter | None:
+        """The filter, if it can rule out whole ranges of values. A range may hide NULLs."""
+        exchange = self._exchange
+        return exchange.filter if exchange.sizing.ordinal and not self._spec.null_safe else None
 
     def _stays_paused(self, filter: Filter, batch: Batch) -> bool:
         """At the end of a pause, a large batch is probed only if its first rows show a gain."""

@@ -17,7 +17,7 @@ from mppsim.filters.base import DamagedFilter
 from mppsim.kernels.intrinsics import copy_bytes
 from mppsim.kernels.jit import kernel
 
-_BLOCK_BYTES = 512
+BLOCK_BYTES = 512
 _SIZE = struct.Struct("<Q")
 
 
@@ -87,7 +87,7 @@ def _split_size(packed: np.ndarray, limit: int) -> tuple[int, np.ndarray]:
 
 def _map_bytes(size: int) -> int:
     """A bit for each block, in whole words so that the blocks stay aligned."""
-    return -(-size // (64 * _BLOCK_BYTES)) * 8
+    return -(-size // (64 * BLOCK_BYTES)) * 8
 
 
 def _pack_sparse(body: np.ndarray) -> np.ndarray:
@@ -136,13 +136,13 @@ def _cobs_decode(text: memoryview) -> np.ndarray:
 @kernel
 def _keep_used_blocks(body: np.ndarray, block_map: np.ndarray, blocks: np.ndarray) -> int:
     kept = 0
-    for start in range(0, len(body), _BLOCK_BYTES):
-        length = min(_BLOCK_BYTES, len(body) - start)
+    for start in range(0, len(body), BLOCK_BYTES):
+        length = min(BLOCK_BYTES, len(body) - start)
         used = np.uint8(0)
         for i in range(length):
             used = np.uint8(used | body[np.uint64(start + i)])
         if used:
-            block = start // _BLOCK_BYTES
+            block = start // BLOCK_BYTES
             block_map[block >> 3] |= 1 << (block & 7)
             copy_bytes(blocks, kept, body, start, length)
             kept += length
@@ -154,9 +154,9 @@ def _find_runs(block_map: np.ndarray, size: int, bounds: np.ndarray) -> tuple[in
     """Write the (start, stop) of each run of used blocks; return their number and their bytes."""
     count = used_bytes = 0
     for block in range(8 * len(block_map)):
-        start = block * _BLOCK_BYTES
+        start = block * BLOCK_BYTES
         if start < size and (block_map[block >> 3] >> (block & 7)) & 1:
-            stop = min(start + _BLOCK_BYTES, size)
+            stop = min(start + BLOCK_BYTES, size)
             if not count or bounds[count - 1, 1] != start:
                 bounds[count, 0] = start
                 count += 1

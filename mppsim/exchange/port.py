@@ -1,9 +1,10 @@
 """What the exchange needs from the process that it runs in."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from mppsim.exchange.messages import Action, Encoded
+if TYPE_CHECKING:  # it loads numba, which would double the time to explain a trace
+    from mppsim.exchange.messages import Action, Encoded
 
 COORDINATOR = -1  # segments count from 0
 
@@ -44,7 +45,7 @@ class Port(Protocol):
 
     def call_at(self, time: float, callback: Callable[[], None]) -> None: ...
 
-    def send(self, to: int, message: Encoded, action: Action) -> float:
+    def send(self, to: int, message: "Encoded", action: "Action") -> float:
         """Never blocks. Returns when the link will have carried the message, if that is known."""
 
     def log(self, line: str, node: int | None) -> None:

@@ -113,10 +113,8 @@ class _Rehearsal:
         """As in a statement: produce, then wait. Under faults, a producer may be stopped early."""
         exchange = process.exchanges[0]
         if process.process in exchange.producers:
-            producer, own = (
-                Producer(exchange, None),
-                self._keys[self._producer_of_key == process.process],
-            )
+            producer = Producer(exchange, None)
+            own = self._keys[self._producer_of_key == process.process]
             for words in np.array_split(own, 2):
                 if len(words) and not producer.is_done:
                     producer.add(words)

@@ -9,14 +9,14 @@ import numpy as np
 from mppsim.exchange import hops, push, sideband
 from mppsim.exchange.bits import Bits
 from mppsim.exchange.bodies import BITSET_HEADER_BYTES, ENTRY_BYTES, SHAPE_BYTES, FirstPart
-from mppsim.exchange.framing import Runs
+from mppsim.exchange.framing import BLOCK_BYTES, Runs
 from mppsim.exchange.messages import Action, Encoded, Hop, Message, Payload, Sideband
 from mppsim.filters.base import WORD_BYTES, Census, Filter, Shape
 from mppsim.filters.building import KeyBuffer
 from mppsim.filters.sizing import Sizing
 from mppsim.settings import Settings
 
-_SPARSE_BLOCK_BITS = 8 * 512
+_SPARSE_BLOCK_BITS = 8 * BLOCK_BYTES
 _ZSTD_OVER_ENTROPY = 1.6  # what level 1 makes of thinly scattered bits
 # Every body is a slice of this. It is never read or written, so it takes no memory.
 _NOTHING = np.zeros(2**30, np.uint8)

@@ -27,11 +27,16 @@ _BLOCKS_AHEAD = 32
 _KEYS_AHEAD = 512  # the hardware's own prefetching stops at each page of a mapped file
 
 
+def expected_density(shape: Shape, keys: float) -> float:
+    """The share of a filter's bits that so many distinct keys set."""
+    return -math.expm1(-max(shape.hashes, 1) * keys / (8 * max(shape.size, 1)))
+
+
 def expected_false_positives(shape: Shape, keys: float) -> float:
     """The share of absent keys that pass a bloom filter of so many distinct keys."""
     bits, hashes = 8 * shape.size, shape.hashes
     if shape.kind == FlatBloom.kind:
-        return (-math.expm1(-hashes * keys / bits)) ** hashes
+        return expected_density(shape, keys) ** hashes
     # A word holds a Poisson number of keys, and the fuller words let most through.
     mean = min(64 * keys / bits, 500)
     chance, rate = math.exp(-mean), 0.0

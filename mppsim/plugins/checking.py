@@ -21,7 +21,8 @@ from mppsim.exchange.port import ClusterShape
 from mppsim.exchange.rehearsal import ExchangeFailed, rehearse
 from mppsim.exchange.routes import routes_of
 from mppsim.exchange.topologies import TOPOLOGIES
-from mppsim.filters.base import HIGHEST, LOWEST, Census, DamagedFilter, Filter
+from mppsim.filters.base import HIGHEST, LOWEST, Census, DamagedFilter, Filter, Shape
+from mppsim.filters.bloom import FlatBloom, expected_density
 from mppsim.filters.folds import FOLDS
 from mppsim.filters.kinds import build
 from mppsim.filters.merging import concatenate
@@ -168,21 +169,15 @@ def _check_rule(plugin: type[Rule], twin: type[Rule]) -> str:
     for estimate, overrun, size in product((1, 10**6), (0, 1, 5, 100), (0, 64, 2**21)):
         keys, rules = estimate * overrun, (plugin(), twin())
         is_healthy = overrun == 1 and 8 * size >= 16 * keys > 16
-        verdicts.append(
-            any(_gives_up(rules, step, is_healthy) for step in _history(keys, estimate, size))
-        )
+        history = (_progress(stage, keys, estimate, size) for stage in get_args(Stage))
+        verdicts.append(any(_gives_up(rules, step, is_healthy) for step in history))
     return f"gives up {sum(verdicts)} of {len(verdicts)} filters"
 
 
-def _history(keys: int, estimate: int, size: int) -> Iterator[Progress]:
-    """Of a bloom filter with four hashes, or of an exact kind without data."""
-    for stage in get_args(Stage):
-        yield _progress(stage, keys, estimate, size)
-
-
 def _progress(stage: Stage, keys: int, estimate: int, size: int) -> Progress:
-    is_built = stage != "before"
-    density = 1 - float(np.exp(-4 * keys / (8 * size))) if size and is_built else None
+    """Of a bloom filter with four hashes, or of an exact kind without data."""
+    is_built, shape = stage != "before", Shape(FlatBloom.kind, Census(keys), size, hashes=4)
+    density = expected_density(shape, keys) if size and is_built else None
     return Progress(stage, keys, estimate, 1, size, is_built * keys / 1e6, lambda: density)
 
 

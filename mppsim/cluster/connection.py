@@ -3,14 +3,13 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Self
 
 import msgspec
+import psycopg
 import pyarrow as pa
-from psycopg import Copy, Error
 from psycopg.errors import Diagnostic
-from psycopg.pq.abc import PGresult
 
 from mppsim.cluster.driver import open_connection, quote_name, sql_errors
 from mppsim.cluster.sources import FilePath, Source, read_arrow
@@ -35,12 +34,16 @@ class Connection:
         self.dsn = dsn
         notices: list[str] = []
         self.notices = notices  # the messages of the latest call
+        self._connection = self._open()
+        self._connection.add_notice_handler(lambda it: notices.append(it.message_primary or ""))
+
+    def _open(self) -> psycopg.Connection[Any]:
+        """A subclass for a server that sends no Arrow overrides this and `_read_table`."""
         try:
-            options = f"{libpq_options(dsn).get('options', '')} -c {ARROW_RESULTS_OPTION}=on"
+            options = f"{libpq_options(self.dsn).get('options', '')} -c {ARROW_RESULTS_OPTION}=on"
         except ValueError:  # libpq's own message may quote the password
             raise invalid_parameter("not a valid connection URL") from None
-        self._connection = open_connection(dsn, options=options, client_encoding="UTF8")
-        self._connection.add_notice_handler(lambda it: notices.append(it.message_primary or ""))
+        return open_connection(self.dsn, options=options, client_encoding="UTF8")
 
     def __enter__(self) -> Self:
         return self
@@ -61,10 +64,21 @@ class Connection:
         self.notices.clear()
         with sql_errors():
             cursor = self._connection.execute(text, parameters or None)
-        while cursor.nextset():
-            pass
-        assert cursor.pgresult is not None
-        return _read_table(cursor.pgresult)
+            while cursor.nextset():
+                pass
+            return self._read_table(cursor)
+
+    def _read_table(self, cursor: psycopg.Cursor[Any]) -> pa.Table:
+        result = cursor.pgresult
+        assert result is not None
+        streams = (result.get_value(row, 0) for row in range(result.ntuples))
+        parts = [pa.ipc.open_stream(stream).read_all() for stream in streams]
+        if len(parts) <= 1:
+            return parts[0] if parts else pa.table({})
+        # Numerics may differ in scale from part to part, and Arrow unifies only distinct names.
+        names = parts[0].column_names
+        numbered = [part.rename_columns([str(n) for n in range(len(names))]) for part in parts]
+        return pa.concat_tables(numbered, promote_options="permissive").rename_columns(names)
 
     def load(
         self,
@@ -103,15 +117,14 @@ class Connection:
         self, table: str, reader: pa.RecordBatchReader, keys: Sequence[str], progress: Progress
     ) -> int:
         self._create(table, [(f.name, column_type(f, None)) for f in reader.schema], keys)
-        with self._connection.cursor() as cursor:
-            with (
-                cursor.copy(_copy_statement(table, reader.schema.names, "arrow")) as copy,
-                pa.ipc.new_stream(_CopySink(copy), reader.schema) as writer,
-            ):
-                for batch in reader:
-                    writer.write_batch(batch)
-                    progress(batch.num_rows)
-            return cursor.rowcount
+        with (
+            self._copy_into(table, reader.schema.names, "arrow") as copy,
+            pa.ipc.new_stream(_CopySink(copy), reader.schema) as writer,
+        ):
+            for batch in reader:
+                writer.write_batch(batch)
+                progress(batch.num_rows)
+        return copy.cursor.rowcount
 
     def _load_files(
         self,
@@ -153,15 +166,21 @@ class Connection:
 
         self._connection.add_notice_handler(count_rows)
         try:
-            with self._connection.cursor() as cursor:
-                with cursor.copy(_copy_statement(table, columns, "manifest")) as copy:
-                    copy.write(msgspec.msgpack.encode(manifest))
-                return cursor.rowcount
-        except Error:
+            with self._copy_into(table, columns, "manifest") as copy:
+                copy.write(msgspec.msgpack.encode(manifest))
+            return copy.cursor.rowcount
+        except psycopg.Error:
             progress(-sum(counts))
             raise
         finally:
             self._connection.remove_notice_handler(count_rows)
+
+    def _copy_into(
+        self, table: str, columns: Iterable[str], format: str
+    ) -> AbstractContextManager[psycopg.Copy]:
+        names = ", ".join(map(quote_name, columns))
+        statement = f"COPY {_quote_table(table)} ({names}) FROM STDIN (FORMAT {format})"
+        return self._connection.cursor().copy(statement)
 
     def _columns_of(self, table: str) -> dict[str, SqlType] | None:
         target = _quote_table(table)
@@ -188,17 +207,6 @@ def connect(dsn: str) -> Connection:
     return Connection(dsn)
 
 
-def _read_table(result: PGresult) -> pa.Table:
-    streams = (result.get_value(row, 0) for row in range(result.ntuples))
-    parts = [pa.ipc.open_stream(stream).read_all() for stream in streams]
-    if len(parts) <= 1:
-        return parts[0] if parts else pa.table({})
-    # Numerics may differ in scale from part to part, and Arrow unifies only distinct names.
-    names = parts[0].column_names
-    numbered = [part.rename_columns([str(n) for n in range(len(names))]) for part in parts]
-    return pa.concat_tables(numbered, promote_options="permissive").rename_columns(names)
-
-
 @contextmanager
 def _explained_errors() -> Iterator[None]:
     """Let a traceback show where in a file the fault is."""
@@ -214,13 +222,8 @@ def _quote_table(table: str) -> str:
     return ".".join(map(quote_name, table.split(".", 1)))
 
 
-def _copy_statement(table: str, columns: Iterable[str], format: str) -> str:
-    names = ", ".join(map(quote_name, columns))
-    return f"COPY {_quote_table(table)} ({names}) FROM STDIN (FORMAT {format})"
-
-
 class _CopySink(io.RawIOBase):
-    def __init__(self, copy: Copy) -> None:
+    def __init__(self, copy: psycopg.Copy) -> None:
         self._copy = copy
 
     def writable(self) -> bool:

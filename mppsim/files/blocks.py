@@ -1,5 +1,6 @@
 """Delimited text as blocks of whole rows, which can be read independently, and as their cells."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
@@ -23,8 +24,8 @@ class Place(NamedTuple):
     """Where something is in the input."""
 
     path: bytes | None = None  # None is the client's stream
-    line: int | None = None
-    row: int | None = None
+    line: int = 0  # lines and rows count from 1, and are 0 if they are not known
+    row: int = 0
     column: str | None = None
     value: str | None = None
 
@@ -40,6 +41,9 @@ class Place(NamedTuple):
             value is not None and f'value "{value}"',
         ]
         return ", ".join(part for part in parts if isinstance(part, str))
+
+    def below(self, lines: int) -> "Place":
+        return self._replace(line=self.line + lines)
 
     def blame(self, error: SqlError) -> SqlError:
         error.detail = f"{error.detail or ''} The fault is in {self}.".lstrip()
@@ -132,8 +136,7 @@ def check_text(data: bytes, place: Place, hint: str | None = None) -> None:
     except UnicodeDecodeError as error:
         bad = error.start
     if bad >= 0:
-        place = place._replace(line=(place.line or 1) + count_lines(data[:bad]))
-        raise place.blame(invalid_byte(data[bad], hint))
+        raise place.below(count_lines(data[:bad])).blame(invalid_byte(data[bad], hint))
 
 
 def cut_fields(
@@ -147,7 +150,7 @@ def cut_fields(
     """Columns of strings. `on_misfit` is for rows of another width; an empty line is all NULL."""
     names = list(map(str, range(width)))
     # The reader would drop a byte-order mark, so such a block gets a line to skip.
-    has_mark = block.startswith("\ufeff".encode())
+    has_mark = block.startswith(BOM_UTF8)
     table = csv.read_csv(
         pa.py_buffer(b"-\n" + block if has_mark else block),
         csv.ReadOptions(

@@ -60,7 +60,7 @@ def to_vectors(
         outcome = attempt(array)
         if isinstance(outcome, SqlError):
             if not _is_well_formed(array):
-                raise cells.place(0)._replace(row=None, column=column.name).blame(outcome)
+                raise cells.place(0)._replace(row=0, column=column.name).blame(outcome)
             row, error = _first_failure(array, attempt, outcome)
             value = _as_text(_decoded(array[row : row + 1]))
             raise cells.place(row)._replace(column=column.name, value=value).blame(error)

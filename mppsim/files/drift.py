@@ -14,7 +14,6 @@ from mppsim.files.parquet import parquet_batches
 from mppsim.files.streams import shown
 
 _INTEGER_DIGITS = {types.SMALLINT: 5, types.INTEGER: 10, types.BIGINT: 19}
-_MOST_DECIMAL_DIGITS = 76
 _EXACT_IN_DOUBLE = 2**53
 
 
@@ -49,13 +48,14 @@ def _common_number(name: str, files: Mapping[bytes, SqlType]) -> SqlType:
     if floats:
         has_fractions = any(type.scale for type in exact.values())
         needs_numeric = has_fractions or _any(exact, name, _is_too_long_for_double)
-        # No numeric is NaN or infinite. If a double does not hold the rest, the load says so.
-        return types.NUMERIC if needs_numeric and not _any(floats, name, _is_odd) else types.DOUBLE
+        if needs_numeric and not _any(floats, name, _is_unfit_for_numeric):
+            return types.NUMERIC
+        return types.DOUBLE  # the load stops at any value that this would change
     if all(type.is_integer for type in exact.values()):
         return max(exact.values(), key=_INTEGER_DIGITS.__getitem__)
     scale = max(type.scale or 0 for type in exact.values())
     whole = max((t.length or _INTEGER_DIGITS[t]) - (t.scale or 0) for t in exact.values())
-    return SqlType(Kind.NUMERIC, min(whole + scale, _MOST_DECIMAL_DIGITS), scale)
+    return SqlType(Kind.NUMERIC, min(whole + scale, types.NUMERIC_DIGITS), scale)
 
 
 def _any(paths: Iterable[bytes], name: str, test: Callable[[pa.Array], pa.Array]) -> bool:
@@ -71,7 +71,7 @@ def _is_too_long_for_double(values: pa.Array) -> pa.Array:
     return pc.greater_equal(pc.abs(values.cast(pa.float64(), safe=False)), float(_EXACT_IN_DOUBLE))
 
 
-def _is_odd(values: pa.Array) -> pa.Array:
+def _is_unfit_for_numeric(values: pa.Array) -> pa.Array:
     """Whether a float is not finite, or too large or too small to be a numeric beside others."""
     sizes = pc.abs(values.cast(pa.float64()))
     is_usual = pc.and_(pc.greater(sizes, 1e-21), pc.less(sizes, 1e38))

@@ -4,6 +4,7 @@ import codecs
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from statistics import median_high
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 
 from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.files.blocks import Place, check_text, count_lines
-from mppsim.files.lenient import BYTE_ORDER_MARK, ENCODING_HINT, numbered_rows, without_escapes
+from mppsim.files.lenient import ENCODING_HINT, numbered_rows, without_escapes
 from mppsim.files.names import simple_name
 from mppsim.files.spellings import SPELLINGS
 from mppsim.files.streams import is_from_tpc, open_text, shown
@@ -79,15 +80,16 @@ def read_head(path: bytes, options: TextOptions) -> Head:
     quote = ("" if is_tpc else '"') if options.quote is None else options.quote
     delimiter = options.delimiter or ("|" if is_tpc else _sniff_delimiter(text, quote))
     encoding = codecs.lookup(options.encoding).name
-    layout = Layout(encoding, delimiter, quote or None, False, first.line or 1, 0)
-    layout = replace(layout, has_escapes=bool(options.backslash_escapes))
+    has_escapes = bool(options.backslash_escapes)
+    layout = Layout(encoding, delimiter, quote or None, False, first.line, 0, has_escapes)
     text = without_escapes(text.encode(), layout).decode()
     layout = replace(layout, is_padded=not is_tpc and _is_padded(text, first, layout))
     rows = _sample_rows(text, first, layout)
     if not rows:
         list(numbered_rows(text, first, layout))  # says why, if the first row is at fault
         raise SqlError(SqlState.BAD_COPY_FILE_FORMAT, f"{shown(path)} has no rows")
-    if not (not is_tpc if options.header is None else options.header):
+    has_header = not is_tpc if options.header is None else options.header
+    if not has_header:
         return Head(replace(layout, width=len(rows[0][1])), None, [])
     at = _find_header(rows) if options.skip is None else 0
     place, header = rows[at]
@@ -97,7 +99,7 @@ def read_head(path: bytes, options: TextOptions) -> Head:
         cells = rows[at + 1][1]
         if not any(names[len(cells) :]) and not any(map(str.strip, cells[width:])):
             width = len(cells)
-    first_line = (place.line or 1) + 1 + count_lines(" ".join(header).encode())
+    first_line = place.line + 1 + count_lines(" ".join(header).encode())
     titles = [
         above._replace(value=delimiter.join(row).rstrip(delimiter)) for above, row in rows[:at]
     ]
@@ -113,7 +115,7 @@ def _sample(path: bytes, options: TextOptions) -> str:
     if data.startswith(_SPREADSHEET_MARKS):
         message = f"cannot load {shown(path)}, which is a workbook or a ZIP archive"
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, message, hint="Save or unpack it as CSV.")
-    lines = data.removeprefix(BYTE_ORDER_MARK).splitlines(keepends=True)
+    lines = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
     if len(data) == _SAMPLE_BYTES:
         lines.pop()
     sample = b"".join(lines[skip:])
@@ -135,10 +137,8 @@ def _sniff_delimiter(text: str, quote: str) -> str:
 def _sample_rows(text: str, first: Place, layout: Layout) -> list[Row]:
     rows: list[Row] = []
     with suppress(SqlError):  # the sample may end in a quoted field
-        for row in numbered_rows(text, first, layout):
+        for row in islice(numbered_rows(text, first, layout), _SAMPLE_LINES):
             rows.append(row)
-            if len(rows) == _SAMPLE_LINES:
-                break
     return rows
 
 
@@ -153,13 +153,14 @@ def _is_padded(text: str, first: Place, layout: Layout) -> bool:
 
 
 def _find_header(rows: list[Row]) -> int:
-    """The first row that fills most columns, unless it is a narrower one that stands apart."""
+    """The first row that fills most columns, unless it is a title: a narrower row with a blank
+    line below it. An empty first cell counts as filled if no other is empty, as pandas writes."""
     filled = [
         sum(bool(cell.strip()) for cell in row) + (not row[0] and all(row[1:])) for _, row in rows
     ]
     usual = median_high(filled[len(rows) // 2 :])
     for at, (place, _) in enumerate(rows[:-1]):
-        stands_apart = (rows[at + 1][0].line or 1) > (place.line or 1) + 1
+        stands_apart = rows[at + 1][0].line > place.line + 1
         if 2 * filled[at] > usual and not (stands_apart and filled[at] < usual):
             return at
     return len(rows) - 1

@@ -7,6 +7,7 @@ slower, reads the others, and is the one that knows on which line a row begins.
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -23,7 +24,6 @@ from mppsim.files.blocks import Cells, Place
 from mppsim.files.streams import open_text
 from mppsim.plan.manifest import Layout, Piece
 
-BYTE_ORDER_MARK = "\ufeff".encode()
 ENCODING_HINT = "Name the file's encoding with --encoding, such as cp1252 or utf-16."
 
 csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_ROW_BYTES))
@@ -32,19 +32,17 @@ csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_ROW_BYTES))
 def lenient_blocks(
     path: bytes, layout: Layout, is_guess: bool = False
 ) -> Iterator[tuple[Piece, bytes]]:
-    """The rows from the first line of data on. The guess is that Arrow can read them all."""
+    """The rows from the first line of data on. `is_guess` assumes that Arrow can read them all."""
     end_of_rows = partial(_end_of_rows, layout=layout, is_guess=is_guess)
     with open_text(path, layout.encoding) as stream:
         cut = blocks.cut_blocks(stream, path, end_of_rows)
         for piece, block in _without_last_empty_lines(cut) if layout.width == 1 else cut:
-            start = len(BYTE_ORDER_MARK) * (piece.start == 0 and block.startswith(BYTE_ORDER_MARK))
+            start = len(BOM_UTF8) * (piece.start == 0 and block.startswith(BOM_UTF8))
             if piece.line < layout.first_line:
                 start = sum(map(len, islice(_lines(block), layout.first_line - piece.line)))
             if rows := block[start:]:
-                yield (
-                    Piece(piece.start + start, len(rows), max(piece.line, layout.first_line)),
-                    rows,
-                )
+                line = max(piece.line, layout.first_line)
+                yield Piece(piece.start + start, len(rows), line), rows
 
 
 def lenient_cells(block: bytes, first: Place, layout: Layout, is_guess: bool = False) -> Cells:
@@ -68,11 +66,11 @@ def lenient_cells(block: bytes, first: Place, layout: Layout, is_guess: bool = F
     left_out = _count_separator_rows(block, layout) if has_blank_rows else 0
     if left_out and is_guess:  # the survey tells the user
         raise wrong_guess()
-    return Cells(
-        columns,
-        lambda row: next(islice(_even_rows(block.decode(), first, layout), row, None))[0],
-        left_out,
-    )
+
+    def place(row: int) -> Place:
+        return next(islice(_checked_rows(block.decode(), first, layout), row, None))[0]
+
+    return Cells(columns, place, left_out)
 
 
 def without_escapes(block: bytes, layout: Layout) -> bytes:
@@ -102,7 +100,7 @@ def numbered_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Pla
         for row in reader:
             if layout.width == 1 or any(map(str.strip, row)):
                 yield place, row or [""]
-            place = Place(first.path, (first.line or 1) + reader.line_num)
+            place = Place(first.path, first.line + reader.line_num)
     except csv.Error as error:
         hint = (
             'Close the quote, or use --quote "" if quotes are ordinary characters in this file. '
@@ -119,7 +117,7 @@ def _without_last_empty_lines(cut: Iterator[tuple[Piece, bytes]]) -> Iterator[tu
 
 def _read_in_python(block: bytes, first: Place, layout: Layout) -> list[pa.Array]:
     text, pair = block.decode(), 2 * (layout.quote or "")
-    table = marked = [row for _, row in _even_rows(text, first, layout)]
+    table = marked = [row for _, row in _checked_rows(text, first, layout)]
     if pair and pair in text:
         # The reader does not tell "" from an empty field. Doubling the pair puts a quote in it.
         by_line = dict(numbered_rows(text.replace(pair, 2 * pair), first, layout))
@@ -140,7 +138,8 @@ def _count_separator_rows(block: bytes, layout: Layout) -> int:
     return len(re.findall(line.encode(), block)) if layout.width > 1 else 0
 
 
-def _even_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Place, list[str]]]:
+def _checked_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Place, list[str]]]:
+    """As `numbered_rows`, but a row with another number of fields is an error."""
     for place, row in numbered_rows(text, first, layout):
         if len(row) != layout.width:
             raise place._replace(value=layout.delimiter.join(row)).malformed(

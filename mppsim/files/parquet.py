@@ -107,13 +107,13 @@ def _with_column(batch: pa.RecordBatch, name: str, column: pa.Array) -> pa.Recor
 
 
 def _runs_of_groups(metadata: pq.FileMetaData) -> Iterator[tuple[int, list[int]]]:
-    """Small row groups go together."""
+    """Consecutive row groups that are read together, each after the count of rows before it."""
     before = rows = size = 0
     groups = []
     for group in range(metadata.num_row_groups):
-        groups += [group] if metadata.row_group(group).num_rows else []
-        rows += metadata.row_group(group).num_rows
-        size += metadata.row_group(group).total_byte_size
+        row_group = metadata.row_group(group)
+        groups += [group] if row_group.num_rows else []
+        rows, size = rows + row_group.num_rows, size + row_group.total_byte_size
         if rows >= BATCH_ROWS // 2 or size >= BATCH_BYTES or group == metadata.num_row_groups - 1:
             if rows:
                 yield before, groups
@@ -166,7 +166,7 @@ def _is_mostly_codes(chunk: pq.ColumnChunkMetaData) -> bool:
 
 
 def _rows_to_read(opener: Opener, groups: list[int], plain: list[Leaf], row_bytes: int) -> int:
-    """So many that they take about `BATCH_BYTES` at most. `row_bytes` is without `plain`."""
+    """How many rows fit in about `BATCH_BYTES`. `row_bytes` counts the leaves not in `plain`."""
     most, metadata = BATCH_ROWS, opener.keywords["metadata"]
     group_rows = [metadata.row_group(group).num_rows for group in groups]
     texts = sum(leaf[0].physical_type == "BYTE_ARRAY" for leaf in plain)
@@ -200,7 +200,8 @@ def _longest_in_dictionary(opener: Opener, group: int, path: str) -> int:
 def _with_nanoseconds(
     batches: Iterable[pa.RecordBatch], nanoseconds: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """Arrow reads INT96 either cut to microseconds, or as nanoseconds that may wrap around."""
+    """Arrow reads INT96 either cut to microseconds, or as nanoseconds that may wrap around. Only
+    the two together give the exact time, so each such column becomes a struct of both."""
     ahead = next(nanoseconds)
     for batch in batches:
         while len(ahead) < len(batch):

@@ -127,7 +127,7 @@ def _plan_parquet(paths: Sequence[bytes], existing: Columns | None) -> LoadPlan:
 
 
 def _plan_folders(paths: Sequence[bytes], stored: Columns, existing: Columns | None) -> _Folders:
-    """The columns in folder names, but for those that the files have too."""
+    """The columns in folder names, except those that the files have too."""
     found = {path: partitions_of(path) for path in paths}
     folders = _Folders({}, {path: {} for path in paths}, [])
     taken = set(map(simple_name, stored))
@@ -179,12 +179,8 @@ def _plan_text(
         else:
             columns[name] = existing[_column_for(name, existing, paths[0])]
             spellings[name] = survey.spelling_for(name, columns[name])
-        is_known = existing is not None and columns[name].is_text
-        if (
-            is_guess
-            and not is_known
-            and not survey.profiles[name].can_be_guessed(columns[name], spellings[name])
-        ):
+        is_assumed = is_guess and not (existing is not None and columns[name].is_text)
+        if is_assumed and not survey.profiles[name].can_be_guessed(columns[name], spellings[name]):
             raise wrong_guess()
     folders = _plan_folders(paths, columns, existing)
     manifest: Manifest = [

@@ -20,10 +20,11 @@ _SAMPLE_VALUES = 200
 _DOUBLE_DIGITS = 17  # the most that a program prints
 _SURE_DOUBLE_DIGITS = 15  # every number of so many survives
 
-# Numbers whose first or last characters would be lost: codes and telephone numbers.
-_CODE = r"^([-+]?0\d|\+[\d ]+$|\d+[eE]\d+$)"
+# A column has a trait if some value matches its pattern. Four more traits have no pattern:
+# "filled" (not all NULL), "plain" (`digits` reads it), "padded" (with spaces), and "long" (a double
+# would lose digits).
 _NUMBER_TRAITS = {
-    "code": _CODE,
+    "code": r"^([-+]?0\d|\+[\d ]+$|\d+[eE]\d+$)",  # 007, +44123 or 12E345: not meant as a number
     "float": "(?i)[ef]",
     "infinite": "(?i)inf",
     "nan": "(?i)nan",
@@ -59,12 +60,9 @@ class Profile:
         """Whether so many values have no spelling that there is no point in looking at more."""
         return self.values > _SAMPLE_VALUES and not self.matches
 
-    @property
-    def has_codes(self) -> bool:
-        return "code" in self.traits and "marked" not in self.traits
-
     def can_be_guessed(self, type: SqlType, spelling: str | None) -> bool:
-        """Whether the rest of a file cannot change the choice, provided that it is as plain."""
+        """Whether a load may start with this type, chosen from the first block alone: later values
+        either fail to load, or would have led a full survey to the same type."""
         if type.is_text:
             return self.values > 0 and self.best_spellings(list(SPELLINGS)) != ["comma"]
         if "plain" not in self.traits or spelling not in ("point", "date"):
@@ -99,7 +97,8 @@ class Profile:
 
     def _number_type(self, shape: NumberShape) -> SqlType:
         digits = shape.whole + shape.places
-        if self.has_codes or shape.has_leading_zero:
+        has_codes = "code" in self.traits and "marked" not in self.traits
+        if has_codes or shape.has_leading_zero:
             return types.TEXT
         if "float" in self.traits or ("nan" in self.traits and "long" not in self.traits):
             return types.NUMERIC if "long" in self.traits else types.DOUBLE
@@ -128,13 +127,12 @@ def profile_of(column: pa.Array) -> Profile:
             traits.add("long")
         return Profile(len(values), counts, dict.fromkeys(names, shape), traits)
     if iso_dates(values) is not None:
-        return Profile(
-            len(values), Counter(date=len(values)), traits={"filled", "plain", "no zone"}
-        )
-    if all(parse_usual(part, Kind.TIMESTAMP, "UTC") is not None for part in (values[:1], values)):
+        traits = {"filled", "plain", "no zone"}
+    elif all(parse_usual(part, Kind.TIMESTAMP, "UTC") is not None for part in (values[:1], values)):
         traits = {"filled", "clock", "no zone"}
-        return Profile(len(values), Counter(date=len(values)), traits=traits)
-    return _profile_by_patterns(values)
+    else:
+        return _profile_by_patterns(values)
+    return Profile(len(values), Counter(date=len(values)), traits=traits)
 
 
 def _profile_by_patterns(values: pa.Array) -> Profile:

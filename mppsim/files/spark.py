@@ -63,5 +63,5 @@ def refuse_julian_dates(column: pa.Array, first: Place) -> None:
 
 
 def _place(first: Place, column: pa.Array, leaf: pa.Array, at: int) -> Place:
-    row = None if pa.types.is_nested(column.type) else (first.row or 1) + at
+    row = 0 if pa.types.is_nested(column.type) else first.row + at
     return first._replace(row=row, value=leaf[at : at + 1].cast(pa.string())[0].as_py())

@@ -16,8 +16,12 @@ class Spelling(NamedTuple):
     rewrites: tuple[tuple[str, str], ...] = ()
     option: tuple[str, str] | None = None  # the option and its value that choose this spelling
 
+    @property
+    def regex(self) -> str:
+        return f"^(?i:{self.pattern})$"
+
     def matches(self, values: pa.Array) -> pa.Array:
-        return pc.match_substring_regex(values, f"^(?i:{self.pattern})$")
+        return pc.match_substring_regex(values, self.regex)
 
     def rewrite(self, values: pa.Array) -> pa.Array:
         """Values that are spelled otherwise are left as they are."""
@@ -96,7 +100,8 @@ def iso_order(
     order = r"\1-\2-\3" if is_year_first else r"\3-\2-\1"
     dates = pc.replace_substring_regex(spelling.rewrite(dates), _SHORT_NAMED_DATE, order)
     is_short = pc.and_(is_ours, pc.match_substring_regex(dates, r"^\d\d-\w+-\d\d?(\D|$)"))
-    years = pc.utf8_slice_codeunits(dates.filter(is_short), 0, 2).cast(pa.int64()).to_numpy()
+    short = dates.filter(is_short)
+    years = pc.utf8_slice_codeunits(short, 0, 2).cast(pa.int64()).to_numpy()
     if first_year is None and np.isin(years, _DISPUTED_YEARS).any():
         raise SqlError(
             SqlState.INVALID_DATETIME_FORMAT,
@@ -105,9 +110,7 @@ def iso_order(
         )
     first = first_year or 1900 + _DISPUTED_YEARS.stop
     centuries = pa.array((first + (years - first) % 100) // 100).cast(dates.type)
-    whole = pc.binary_join_element_wise(
-        centuries, dates.filter(is_short), pa.scalar("", dates.type)
-    )
+    whole = pc.binary_join_element_wise(centuries, short, pa.scalar("", dates.type))
     return pc.replace_with_mask(dates, is_short.fill_null(False), whole)
 
 

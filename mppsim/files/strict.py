@@ -5,7 +5,8 @@ block is checked first, and those spellings are rewritten as ones on which the t
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import BinaryIO
 
@@ -47,17 +48,15 @@ def strict_blocks(
 def strict_cells(block: bytes, first: Place, names: Sequence[str], options: CopyOptions) -> Cells:
     """`first` is the place of the block's first row."""
 
-    def place_at(offset: int) -> Place:
-        return first._replace(line=(first.line or 1) + count_lines(block[:offset]))
-
     def place(row: int) -> Place:
         starts = [0, *(match.end() for match in _row_pattern(options).finditer(block))]
-        return place_at(starts[row])
+        return first.below(count_lines(block[: starts[row]]))
 
     blocks.check_text(block, first)
     plain = _plain_csv(block, options) if options.quote else _plain_text(block, options)
     if plain is None:
-        raise place_at(_end_of_rows(block, options)).malformed("unterminated CSV quoted field")
+        lines = count_lines(block[: _end_of_rows(block, options)])
+        raise first.below(lines).malformed("unterminated CSV quoted field")
     expected = [*names, *["after the last delimiter"] * options.trailing_delimiter]
     if fault := _line_end_fault(plain, expected, options):
         raise place(fault[0]).malformed(fault[1])
@@ -74,18 +73,17 @@ def strict_cells(block: bytes, first: Place, names: Sequence[str], options: Copy
     except pa.ArrowInvalid:
         if not misfits:
             raise
-        row = misfits[0].number - 1 - plain.startswith("\ufeff".encode())
+        row = misfits[0].number - 1 - plain.startswith(BOM_UTF8)
         raise _wrong_width(misfits[0].actual_columns, names, options, place(row)) from None
     if options.trailing_delimiter:
         extra = pc.index(pc.not_equal(columns.pop(), ""), True).as_py()
         if extra >= 0:
             raise _wrong_width(len(expected) + 1, names, options, place(extra))
-    cells = Cells(columns, place)
     if options.quote:
-        return Cells(
-            [_forced(c, name, options) for c, name in zip(columns, names, strict=True)], place
-        )
-    return Cells([_unescaped(c, cells) for c in columns], place) if b"\\" in plain else cells
+        columns = [_forced(c, name, options) for c, name in zip(columns, names, strict=True)]
+    elif b"\\" in plain:
+        columns = [_unescaped(column, place) for column in columns]
+    return Cells(columns, place)
 
 
 def _quoted_pattern(options: CopyOptions) -> bytes:
@@ -204,7 +202,7 @@ def _forced(column: pa.Array, name: str, options: CopyOptions) -> pa.Array:
     return without(filled, pc.equal(column, options.null).fill_null(False))
 
 
-def _unescaped(column: pa.Array, cells: Cells) -> pa.Array:
+def _unescaped(column: pa.Array, place: Callable[[int], Place]) -> pa.Array:
     escaped = pc.match_substring(column, "\\").fill_null(False)
     values = column.filter(escaped).cast(pa.large_binary()).to_pylist()
     plain = []
@@ -212,10 +210,8 @@ def _unescaped(column: pa.Array, cells: Cells) -> pa.Array:
         for value in values:
             plain.append(_ESCAPE.sub(_escaped_byte, value).decode())
     except (UnicodeDecodeError, SqlError) as error:
-        place = cells.place(pc.indices_nonzero(escaped)[len(plain)].as_py())
-        if isinstance(error, SqlError):
-            raise place.blame(error) from None
-        raise place.blame(invalid_byte(error.object[error.start])) from None
+        cause = error if isinstance(error, SqlError) else invalid_byte(error.object[error.start])
+        raise place(pc.indices_nonzero(escaped)[len(plain)].as_py()).blame(cause) from None
     return pc.replace_with_mask(column, escaped, pa.array(plain, column.type))
 
 

@@ -2,30 +2,25 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from mppsim.columns.types import TEXT, Kind, SqlType
+from mppsim.columns.types import FLOAT_KINDS, INTEGER_KINDS, TEXT, Kind, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.files.blocks import Cells, Place
 from mppsim.files.layout import Head, TextOptions
 from mppsim.files.lenient import lenient_blocks, lenient_cells
 from mppsim.files.profile import Profile, profile_of
-from mppsim.files.spellings import SPELLINGS, tidy, without
+from mppsim.files.spellings import SPELLINGS, any_match, tidy, without
 from mppsim.plan.manifest import Piece
 
 _THREADS = min(os.cpu_count() or 1, 8)
 # The kind of spelling for each kind of column.
-_KINDS = {
-    **dict.fromkeys(
-        (Kind.SMALLINT, Kind.INTEGER, Kind.BIGINT, Kind.REAL, Kind.DOUBLE), Kind.NUMERIC
-    ),
-    **dict.fromkeys((Kind.TIMESTAMP, Kind.TIMESTAMPTZ), Kind.DATE),
-}
+_KINDS = dict.fromkeys(INTEGER_KINDS | FLOAT_KINDS, Kind.NUMERIC)
+_KINDS |= {Kind.TIMESTAMP: Kind.DATE, Kind.TIMESTAMPTZ: Kind.DATE}
 _DECORATED_NUMBER = (
     r"^(\(\d[\d.,]*\)|[-+]?\p{Sc} ?\d[\d.,]*|[-+]?\d[\d.,]* ?([-%\p{Sc}]| \pL{1,3}))$"
 )
@@ -70,23 +65,17 @@ class Survey:
             best = []  # 10.100.200.1 is no number
         if best and profile.matches[best[0]] == profile.values:
             if pattern := profile.obstacle(best[0]):
-                odd = self._find(name, lambda values: pc.match_substring_regex(values, pattern))
-                self.notes.append(f'column "{name}" is text because of {odd}')
+                self._note_text(name, self._find(name, pattern))
                 return TEXT, None
             spelling = self._settle(name, best)
             type = profile.type_as(spelling)
             self._note_nan(name, type)
-            if (
-                type.is_integer
-                and profile.shapes[spelling].whole == 5
-                and "date" in name.split("_")
-            ):
+            has_five_digits = type.is_integer and profile.shapes[spelling].whole == 5
+            if has_five_digits and "date" in name.split("_"):
                 self.notes.append(f'column "{name}" holds numbers, perhaps a spreadsheet\'s dates')
             return type, spelling
         if best and 2 * profile.matches[best[0]] >= profile.values:
-            odd = self._find(name, lambda values: pc.invert(SPELLINGS[best[0]].matches(values)))
-            if odd is not None:
-                self.notes.append(f'column "{name}" is text because of {odd}')
+            self._note_text(name, self._find(name, SPELLINGS[best[0]].regex, matches=False))
         elif self._first is not None:
             self._note_decorated_numbers(name, self._first)
         return TEXT, self.spelling_for(name, TEXT)
@@ -106,6 +95,10 @@ class Survey:
         # Dates with the year first are read in any spelling, so they have no say.
         best = profile.best_spellings([known for known in names if known != "date"])
         return self._settle(name, best) if best else next(iter(names), None)
+
+    def _note_text(self, name: str, cause: Place | None) -> None:
+        if cause is not None:
+            self.notes.append(f'column "{name}" is text because of {cause}')
 
     def _note_nan(self, name: str, type: SqlType) -> None:
         if "nan" in self.profiles[name].traits and (type.is_integer or type.kind is Kind.NUMERIC):
@@ -147,8 +140,7 @@ class Survey:
         if is_number and not (sure or is_european or "comma" in traits):
             return "point"
         choices = [SPELLINGS[spelling].option or ("", "") for spelling in spellings]
-        pattern = "[.,]" if is_number else r"^\d\d?\D"
-        place = self._find(name, lambda values: pc.match_substring_regex(values, pattern))
+        place = self._find(name, "[.,]" if is_number else r"^\d\d?\D")
         error = SqlError(
             SqlState.INVALID_PARAMETER_VALUE,
             f'the {"numbers" if is_number else "dates"} of column "{name}" are ambiguous',
@@ -160,17 +152,16 @@ class Survey:
 
     def _note_decorated_numbers(self, name: str, cells: Cells) -> None:
         values = cells.columns[self._files[0].positions[name]][:1].drop_null()
-        if pc.match_substring_regex(values, _DECORATED_NUMBER).true_count:
-            place = cells.place(0)._replace(value=values[0].as_py())
-            self.notes.append(f'column "{name}" is text because of {place}')
+        if any_match(values, _DECORATED_NUMBER):
+            self._note_text(name, cells.place(0)._replace(value=values[0].as_py()))
 
-    def _find(self, name: str, test: Callable[[pa.Array], pa.Array]) -> Place | None:
-        """The first value of a column that passes a test."""
+    def _find(self, name: str, pattern: str, matches: bool = True) -> Place | None:
+        """The first value of a column that matches a pattern, or the first that does not."""
         for file in self._files:
             for piece, block in lenient_blocks(file.path, file.head.layout):
                 cells = self._cells(file, piece, block)
                 values = tidy(cells.columns[file.positions[name]])
-                row = pc.index(test(values), True).as_py()
+                row = pc.index(pc.match_substring_regex(values, pattern), matches).as_py()
                 if row >= 0:
                     return cells.place(row)._replace(value=values[row].as_py())
         return None

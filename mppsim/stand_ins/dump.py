@@ -36,9 +36,8 @@ class Statement(NamedTuple):
         """The error with its line, and without any string that it quotes."""
         message = error.message.partition(" at or near \"'")[0].partition(" at or near \"E'")[0]
         above = self.text[: (error.position or 1) - 1].count("\n")
-        place = self.place._replace(line=self.place.line and self.place.line + above)
         plain = SqlError(error.state, message, hint=error.hint)
-        return place.blame(plain) if place.path else plain
+        return self.place.below(above).blame(plain) if self.place.path else plain
 
 
 class ColumnRow(NamedTuple):

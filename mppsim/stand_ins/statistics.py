@@ -145,9 +145,7 @@ def _values(texts: Iterable[str], type: SqlType) -> list[Value]:
         items = [_ENDS_OF_TIME.get(text or "", text) for text in items]
     elif type.kind is Kind.NUMERIC:
         items = [None if text in _NOT_FINITE else text for text in items]
-    return (
-        list(to_scalars(from_text(from_scalars(items, TEXT), type, "UTC"), type)) if items else []
-    )
+    return to_scalars(from_text(from_scalars(items, TEXT), type, "UTC"), type)
 
 
 def _merged(parts: Sequence[tuple[ColumnProfile, float]]) -> ColumnProfile:

@@ -1,5 +1,6 @@
 """Telling the kinds of file apart."""
 
+import io
 from collections.abc import Sequence
 
 from mppsim.files.blocks import Place, check_text
@@ -17,7 +18,7 @@ def read_files(files: Sequence[str], queries: Sequence[str], encoding: str, dump
     for path in expand(files) if files else ():
         text = _text(path, encoding)
         if is_table(text, path):
-            read_table(text, path, encoding, dump)
+            read_table(text, path, dump)
         else:
             read_script(text, path, dump)
     for path in expand(queries) if queries else ():
@@ -28,4 +29,4 @@ def _text(path: bytes, encoding: str) -> str:
     with open_text(path, encoding) as stream:
         data = stream.read()
     check_text(data, Place(path, 1), ENCODING_HINT)
-    return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()

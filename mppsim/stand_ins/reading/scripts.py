@@ -6,15 +6,15 @@ COPY or COMMIT, is not done.
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from postgast import find_nodes
 from postgast import pg_query_pb2 as pg
 
 from mppsim.cluster.scanner import Scanner
 from mppsim.errors import SqlError
 from mppsim.files.blocks import Place
 from mppsim.sql.parse import parse
-from mppsim.sql.syntax import content_of, kind_of, strings
+from mppsim.sql.syntax import content_of, kind_of, location_of, strings
 from mppsim.stand_ins.dump import Dump, Statement, TableName
 
 _SEGMENTS = re.compile(
@@ -62,7 +62,7 @@ def read_script(text: str, path: bytes, dump: Dump) -> None:
         elif item.text == _QUERY_START:
             commented_query = []
         elif commented_query is not None and item.text != _QUERY_END:
-            commented_query.append((item.place.line or 1, item.text[2:].removeprefix(" ")))
+            commented_query.append((item.place.line, item.text[2:].removeprefix(" ")))
         elif named := _ATTRIBUTE.fullmatch(item.text):
             attribute = named[1]
     if _QUERY_END in text:  # else someone has uncommented the query, and those were its comments
@@ -113,6 +113,7 @@ def _read_statement(statement: Statement, attribute: str | None, dump: Dump) -> 
         target = content.relation.relname if kind in ("insert_stmt", "update_stmt") else ""
         function = _function_called(content) if kind == "select_stmt" else pg.FuncCall()
         name = "".join(strings(function.funcname)[-1:])
+        is_with_no_data = node.create_table_as_stmt.into.skip_data
         if (kind, target) == ("insert_stmt", "pg_statistic"):
             _read_pg_statistic(statement, content, attribute, dump)
         elif (kind, target) == ("update_stmt", "pg_class"):
@@ -122,14 +123,10 @@ def _read_statement(statement: Statement, attribute: str | None, dump: Dump) -> 
         elif kind == "variable_set_stmt" and content.name == "search_path":
             dump.definitions.append(statement)
             yield statement
-        elif kind in _DEFINITIONS or node.index_stmt.unique or _is_made_empty(node):
+        elif kind in _DEFINITIONS or node.index_stmt.unique or is_with_no_data:
             dump.definitions.append(statement)
         elif kind in ("select_stmt", "explain_stmt") and not name:
             yield statement
-
-
-def _is_made_empty(node: pg.Node) -> bool:
-    return node.create_table_as_stmt.into.skip_data
 
 
 def _function_called(select: pg.SelectStmt) -> pg.FuncCall:
@@ -145,23 +142,14 @@ def _constant(statement: Statement, node: pg.Node) -> str:
     """As text, whatever it is cast to; empty for NULL."""
     while kind_of(node) == "type_cast":
         node = node.type_cast.arg
-    match content_of(node) if kind_of(node) else None:
-        case pg.A_Const(isnull=True):
-            return ""
-        case pg.A_Const() as constant:
-            field = constant.WhichOneof("val")
-            return str(getattr(getattr(constant, field), field))
-        case pg.A_Expr() as negation if strings(negation.name) == ["-"] and not kind_of(
-            negation.lexpr
-        ):
-            return "-" + _constant(statement, negation.rexpr)
-    raise _place_of(statement, node).malformed("a statistic must be a constant")
-
-
-def _place_of(statement: Statement, node: pg.Node) -> Place:
-    location = max(getattr(content_of(node), "location", 0), 0) if kind_of(node) else 0
-    above = statement.text.encode()[:location].count(b"\n")
-    return statement.place._replace(line=(statement.place.line or 1) + above)
+    if node.a_const.isnull:
+        return ""
+    if field := node.a_const.WhichOneof("val"):
+        return str(getattr(getattr(node.a_const, field), field))
+    if strings(node.a_expr.name) == ["-"] and not kind_of(node.a_expr.lexpr):
+        return "-" + _constant(statement, node.a_expr.rexpr)
+    lines = statement.text.encode()[: max(location_of(node), 0)].count(b"\n")
+    raise statement.place.below(lines).malformed("a statistic must be a constant")
 
 
 def _read_pg_statistic(
@@ -203,15 +191,12 @@ def _read_pg_class(statement: Statement, update: pg.UpdateStmt, dump: Dump) -> N
         dump.add_row_count(statement.place, table, fields)
 
 
-def _equalities(message: Any) -> Iterator[tuple[str, str]]:
+def _equalities(condition: pg.Node) -> Iterator[tuple[str, str]]:
     """Each `column = 'text'` in a condition, subqueries included."""
-    if isinstance(message, pg.A_Expr) and message.rexpr.a_const.HasField("sval"):
-        for name in strings(message.lexpr.column_ref.fields)[-1:]:
-            yield name, message.rexpr.a_const.sval.sval
-    for field, value in message.ListFields():
-        if field.message_type is not None:
-            for child in [value] if hasattr(value, "ListFields") else value:
-                yield from _equalities(child)
+    for comparison in find_nodes(condition, pg.A_Expr):
+        if comparison.rexpr.a_const.HasField("sval"):
+            for name in strings(comparison.lexpr.column_ref.fields)[-1:]:
+                yield name, comparison.rexpr.a_const.sval.sval
 
 
 def _read_restore_call(statement: Statement, call: pg.FuncCall, dump: Dump) -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 from mppsim.cluster.driver import open_connection, quote_text, sql_errors
@@ -99,10 +98,7 @@ class _Catalog:
         self.is_distributed = bool(query(_IS_DISTRIBUTED))
         self.tables = query(_TABLES)
         self.names = {oid: TableName(schema, name) for oid, schema, name, _ in self.tables}
-
-    @cached_property
-    def parents(self) -> dict[int, int]:
-        return {a: b for a, b in self._query(_PARENTS) if a in self.names and b in self.names}
+        self.parents = {a: b for a, b in query(_PARENTS) if a in self.names and b in self.names}
 
     def statements(self) -> Iterator[str]:
         for (schema,) in self._query(_SCHEMAS):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from mppsim.files.blocks import Place
-from mppsim.files.layout import TextOptions, read_head
 from mppsim.files.lenient import numbered_rows
 from mppsim.files.names import simple_name
+from mppsim.plan.manifest import Layout
 from mppsim.stand_ins.dump import Dump, TableName
 
 _HEADER = re.compile(
@@ -25,16 +25,15 @@ def is_table(text: str, path: bytes) -> bool:
     return path.lower().endswith((b".csv", b".tsv")) or _HEADER.search(head) is not None
 
 
-def read_table(text: str, path: bytes, encoding: str, dump: Dump) -> None:
+def read_table(text: str, path: bytes, dump: Dump) -> None:
     header = _HEADER.search(text)
     if header is None:
         message = "there is no header with tablename and attname, or with relname and reltuples"
         raise Place(path, 1).malformed(message, "Export it with COPY ... (FORMAT csv, HEADER).")
-    skip = text.count("\n", 0, header.start())
+    first = Place(path, 1 + text.count("\n", 0, header.start()))
     delimiter = max(",;\t|", key=header[0].count)
-    options = TextOptions(delimiter, header=True, skip=skip, encoding=encoding)
-    layout = read_head(path, options).layout
-    rows = numbered_rows(text[header.start() :], Place(path, 1 + skip), layout)
+    layout = Layout("utf-8", delimiter, '"', is_padded=True, first_line=first.line, width=0)
+    rows = numbered_rows(text[header.start() :], first, layout)
     names = [simple_name(name) for name in next(rows)[1]]
     while not names[-1]:
         names.pop()

@@ -1,7 +1,7 @@
 """Values of any type as integer positions in the same order, with room for made-up values."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -121,31 +121,26 @@ class MeasuringAxis(Axis):
 
 
 class SerialAxis(Axis):
-    """For types whose order does not matter here, such as json. `spell` makes up values."""
+    """For types whose order does not matter here, such as json. Made-up values are numbered."""
 
-    def __init__(self, known: Iterable[str], spell: Callable[[pa.Array], pa.Array]) -> None:
+    def __init__(self, type: SqlType, known: Iterable[str], width: int) -> None:
+        self._type, self._width = type, width
         self._positions = {text: GAP * rank for rank, text in enumerate(sorted(known), 1)}
-        self._spell = spell
         self.lowest, self.highest = 0, GAP * (len(self._positions) + 1)
 
     def position(self, value: Value) -> int:
         return self._positions[value]
 
     def render(self, positions: np.ndarray) -> pa.Array:
-        serials = pa.array(np.arange(len(positions))).cast(pa.large_string())
-        texts = {at: text for text, at in self._positions.items()}
-        return with_known(self._spell(serials), positions, texts)
-
-
-def serial_axis(type: SqlType, known: Iterable[str], width: int) -> Axis:
-    def spell(serials: pa.Array) -> pa.Array:
+        type, serials = self._type, pa.array(np.arange(len(positions))).cast(pa.large_string())
         if not type.is_array:
             quote = '"' * (type.kind in (Kind.JSON, Kind.JSONB))
-            return concatenated(quote, pc.utf8_lpad(serials, max(width - 2, 1), "0"), quote)
-        is_spelled = type.element.is_string or type.element.kind in (Kind.INTEGER, Kind.BIGINT)
-        return concatenated("{", serials if is_spelled else pc.binary_repeat(serials, 0), "}")
-
-    return SerialAxis(known, spell)
+            texts = concatenated(quote, pc.utf8_lpad(serials, max(self._width - 2, 1), "0"), quote)
+        elif type.element.is_string or type.element.kind in (Kind.INTEGER, Kind.BIGINT):
+            texts = concatenated("{", serials, "}")
+        else:
+            texts = pa.array(["{}"] * len(positions), pa.large_string())
+        return with_known(texts, positions, {at: text for text, at in self._positions.items()})
 
 
 def number_axis(type: SqlType, known: Sequence[Value]) -> Axis:

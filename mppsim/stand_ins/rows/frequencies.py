@@ -1,13 +1,13 @@
 """One column's values, as positions on an axis, and how many rows have each."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.stand_ins.profiles import ColumnProfile
+from mppsim.stand_ins.profiles import TableProfile
 from mppsim.stand_ins.rows.axes import Axis, common_step
 from mppsim.stand_ins.rows.sorted_sets import is_among, union
 
@@ -35,32 +35,34 @@ class _Tier(IntEnum):
     SPARE = 3
 
 
-@dataclass
 class StandInColumn:
-    profile: ColumnProfile
-    axis: Axis
-    rows: int  # that are not NULL
-    distinct: int
-    table_rows: int  # on the target, as is the next
-    target_distinct: float
-    is_unique: bool
-    random: np.random.Generator
-
-    def __post_init__(self) -> None:
-        profile, axis = self.profile, self.axis
+    def __init__(
+        self,
+        table: TableProfile,
+        name: str,
+        axis: Axis,
+        rows: int,
+        distinct: int,
+        random: np.random.Generator,
+    ) -> None:
+        """`rows`, which leaves out NULLs, and `distinct` are the stand-ins', not the target's."""
+        self.profile = profile = table.column(name)
+        self.axis, self.rows, self.distinct, self.random = axis, rows, distinct, random
+        self.is_unique, target_distinct = table.is_unique(name), round(table.distinct(name))
+        self._is_sampled = table.rows > _ANALYZE_SAMPLE_ROWS
         self._bounds = np.sort(axis.positions(profile.histogram))  # its collation may differ
         common = dict(zip(axis.positions(profile.common), profile.common.values(), strict=True))
         self._known = union(self._bounds, np.array(list(common), np.int64))
         self._constants = np.sort(axis.positions(profile.constants))
         # With a histogram that lists every value, a constant that is not listed does not occur.
-        self._is_listed = len(self._known) >= round(self.target_distinct)
+        self._is_listed = len(self._known) >= target_distinct
         if self._is_listed:
             self._constants = np.intersect1d(self._constants, self._known)
         present = max(1 - profile.null_share, 1e-9)
         shares = {at: share / present for at, share in common.items() if share > 0}
         if self.is_unique:
             shares = {}
-        elif self.distinct < round(self.target_distinct):
+        elif self.distinct < target_distinct:
             # Among fewer keys each has more rows, so some common values are common no more.
             shares = {at: share for at, share in shares.items() if share * self.distinct > 1}
         self._common = dict(sorted(shares.items(), key=lambda item: -item[1])[: self.distinct])
@@ -107,7 +109,7 @@ class StandInColumn:
         """A histogram from a sample misses the extremes, by less than a bucket."""
         ends = union(self._bounds, self._known)
         low, high = int(ends[0]), int(ends[-1])
-        margin = (high - low) // len(ends) if self.table_rows > _ANALYZE_SAMPLE_ROWS else 0
+        margin = (high - low) // len(ends) if self._is_sampled else 0
         # Below positive keys, 0 and -1 stand for "none".
         return (values >= max(low - margin, min(low, 1) if low > 0 else -(2**63))) & (
             values <= min(high + margin, 2**63 - 1)
@@ -219,12 +221,8 @@ def _level(total: int, least: np.ndarray, most: np.ndarray) -> np.ndarray:
     """Whole numbers within limits, as equal as possible, whose sum is `total` if it can be."""
     if most.sum() <= total:
         return most
-    low, high = 0, total
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (
-            (middle, high) if np.clip(middle, least, most).sum() <= total else (low, middle - 1)
-        )
+    # The highest level to which all can be filled.
+    low = bisect_right(range(1, total + 1), total, key=lambda n: np.clip(n, least, most).sum())
     counts = np.clip(low, least, most)
     growing = np.flatnonzero(np.clip(low + 1, least, most) > counts)
     counts[growing[np.linspace(0, len(growing) - 1, total - counts.sum()).astype(int)]] += 1

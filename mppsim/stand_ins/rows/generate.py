@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from mppsim.columns.types import Kind
 from mppsim.stand_ins.profiles import ColumnProfile, Join, TableProfile
 from mppsim.stand_ins.rows import composite_keys
-from mppsim.stand_ins.rows.axes import Axis, number_axis, serial_axis
+from mppsim.stand_ins.rows.axes import Axis, SerialAxis, number_axis
 from mppsim.stand_ins.rows.domains import ColumnName, Domain, composite_references, find_domains
 from mppsim.stand_ins.rows.frequencies import Frequencies, StandInColumn
 from mppsim.stand_ins.rows.sizes import default_rows, key_share, table_sizes
@@ -137,15 +137,9 @@ class _Generator:
         axis = _axis(profiles, max(distinct for _, distinct in counts), longest)
         columns = {
             name: StandInColumn(
-                profile,
-                axis,
-                *sizes,
-                (table := self._tables[name.table]).rows,
-                table.distinct(name.column),
-                table.is_unique(name.column),
-                self._random(*name),
+                self._tables[name.table], name.column, axis, *sizes, self._random(*name)
             )
-            for name, profile, sizes in zip(domain.columns, profiles, counts, strict=True)
+            for name, sizes in zip(domain.columns, counts, strict=True)
         }
         owner, *members = columns.values()
         chosen = {domain.owner: owner.as_owner(members)}
@@ -202,7 +196,7 @@ def _axis(profiles: Sequence[ColumnProfile], distinct: int, longest: int) -> Axi
             width = round(fmean(map(len, known))) if known else _UNKNOWN_WIDTH
         return TextAxis(known, distinct, width, longest)
     if type.is_text and type.kind is not Kind.ENUM:
-        return serial_axis(type, set(known), width)
+        return SerialAxis(type, set(known), width)
     return number_axis(type, known)
 
 

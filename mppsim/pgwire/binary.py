@@ -13,7 +13,7 @@ from mppsim.columns.types import TEXT, TIME_KINDS, Kind, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.pgwire.binary_numerics import decode_numerics, encode_numerics
-from mppsim.pgwire.fields import fields_at, find_in_runs
+from mppsim.pgwire.fields import fields_at, find_in_runs, require
 from mppsim.pgwire.oids import describe_type, parameter_type
 from mppsim.plan.definitions import FIRST_USER_OID
 from mppsim.values import byte_strings
@@ -67,29 +67,22 @@ def decode_column(fields: Vector, type: SqlType) -> Vector:
     return apply_to_present(partial(_decode, type=type), [fields], type)
 
 
-def _bad_format() -> SqlError:
-    return SqlError(SqlState.INVALID_BINARY_REPRESENTATION, "incorrect binary data format")
-
-
 def _decode(fields: Vector, type: SqlType) -> Vector:
-    try:
-        if type.is_array:
-            return _decode_arrays(fields, type)
-        if type.kind is Kind.NUMERIC:
-            return from_text(decode_numerics(fields), type, "UTC")
-    except ValueError:
-        raise _bad_format() from None
+    if type.is_array:
+        return _decode_arrays(fields, type)
+    if type.kind is Kind.NUMERIC:
+        return from_text(decode_numerics(fields), type, "UTC")
     if type.kind is Kind.BYTEA:
         return byte_strings.bytes_to_bytea(fields)
     if type.kind is Kind.UUID:
-        _require_size(fields, byte_strings.UUID_BYTES)
+        require(byte_lengths(fields) == byte_strings.UUID_BYTES)
         return byte_strings.bytes_to_uuid(fields)
     if not type.is_text:
         return fit(_decode_fixed_width(fields, type), type)
     if type.kind is Kind.JSONB:
         data, starts, stops = spans_of(fields)
-        if (starts == stops).any() or (data[starts] != ord(_JSONB_VERSION)).any():
-            raise _bad_format()
+        require(starts < stops)
+        require(data[starts] == ord(_JSONB_VERSION))
         fields = from_spans(Spans(data, starts + 1, stops))
     return from_text(from_arrow(valid_text(to_strings(fields)), TEXT), type, "UTC")
 
@@ -103,14 +96,9 @@ def valid_text(strings: pa.Array) -> pa.Array:
     return strings
 
 
-def _require_size(fields: Vector, size: int) -> None:
-    if (byte_lengths(fields) != size).any():
-        raise _bad_format()
-
-
 def _decode_fixed_width(fields: Vector, type: SqlType) -> Vector:
     layout = _INTERVAL if type.kind is Kind.INTERVAL else type.dtype.newbyteorder(">")
-    _require_size(fields, layout.itemsize)
+    require(byte_lengths(fields) == layout.itemsize)
     data = pool_of(fields).take(fields.values).data
     packed = data != 0 if type.kind is Kind.BOOLEAN else data.view(layout)
     if type.kind is Kind.INTERVAL:
@@ -129,7 +117,6 @@ def _decode_fixed_width(fields: Vector, type: SqlType) -> Vector:
 def _encode_arrays(arrays: Vector, type: SqlType) -> Vector:
     """Each is its dimensions, whether it has a NULL, and its elements' oid; then each dimension's
     length and first subscript; then each element after its length, which is -1 for NULL."""
-    nulls = arrays.nulls
     elements = elements_of(arrays, type)
     values, counts = elements.values, elements.counts
     is_null = np.zeros(len(values), np.bool_) if values.nulls is None else values.nulls
@@ -144,7 +131,7 @@ def _encode_arrays(arrays: Vector, type: SqlType) -> Vector:
     oid, first = describe_type(type.element)[0], type.kind is not Kind.INT2VECTOR
     head = _int32s((shapes > 0).sum(axis=1), elements.count_where(is_null) > 0, oid)
     dimensions = [only_where(sizes > 0, _int32s(sizes, first)) for sizes in shapes.T]
-    return join(head, *dimensions, regroup(fields, elements.firsts)).with_nulls(nulls)
+    return join(head, *dimensions, regroup(fields, elements.firsts)).with_nulls(arrays.nulls)
 
 
 def _int32s(*columns: np.ndarray | int) -> Vector:
@@ -154,14 +141,11 @@ def _int32s(*columns: np.ndarray | int) -> Vector:
 
 
 def _decode_arrays(fields: Vector, type: SqlType) -> Vector:
-    """Raises ValueError for what is not an array."""
     data, begins, ends = spans_of(fields)
-    if (ends - begins < _ARRAY_HEAD_BYTES).any():
-        raise ValueError("no head")
+    require(ends - begins >= _ARRAY_HEAD_BYTES)
     dimensions, bounds = _int32s_at(data, begins), begins + _ARRAY_HEAD_BYTES
     runs = bounds + 8 * dimensions
-    if ((dimensions < 0) | (dimensions > MOST_DIMENSIONS) | (runs > ends)).any():
-        raise ValueError("invalid number of dimensions")
+    require((dimensions >= 0) & (dimensions <= MOST_DIMENSIONS) & (runs <= ends))
     for oid in np.unique(_int32s_at(data, begins + 8)).tolist():
         _check_element_type(oid, type)
     lengths, lowest = np.ones((2, max(dimensions.max(), 1), len(fields)), np.int64)
@@ -171,14 +155,12 @@ def _decode_arrays(fields: Vector, type: SqlType) -> Vector:
         lengths[level, rows] = _int32s_at(data, bounds[rows] + 8 * level)
         lowest[level, rows] = _int32s_at(data, bounds[rows] + 8 * level + 4)
     counts = lengths.prod(axis=0, dtype=np.float64) * (dimensions > 0)  # which cannot overflow
-    if (lengths < 0).any() or (4 * counts > ends - runs).any():
-        raise ValueError("wrong length")
+    require((lengths >= 0) & (4 * counts <= ends - runs))
     if (lowest != first)[:, counts > 0].any():
         raise unsupported("an array whose subscripts do not start at 1")
     firsts = np.append(0, np.cumsum(counts.astype(np.int64)))
     starts, sizes = np.empty((2, firsts[-1]), np.int64)
-    if not find_in_runs(data, runs, ends, firsts, starts, sizes):
-        raise ValueError("wrong length")
+    require(find_in_runs(data, runs, ends, firsts, starts, sizes) and sizes >= -1)
     values = decode_column(from_strings(fields_at(data, starts, sizes)), type.element)
     nested = np.flatnonzero((dimensions > 1) & (counts > 0)).tolist()
     shapes = {row: tuple(lengths[: dimensions[row], row].tolist()) for row in nested}

@@ -48,8 +48,10 @@ def read_fields(stream: BinaryIO, width: int) -> Iterator[list[pa.Array]]:
         data = np.frombuffer(block := rest + more, np.uint8)
         starts, sizes = np.empty((2, width, len(data) // (2 + 4 * width) + 1), np.int64)
         rows, end = find_in_rows(data, starts, sizes)
+        if (sizes[:, :rows] < -1).any():
+            raise _malformed("invalid field size")
         if rows:
-            yield [_fields(data, starts[at, :rows], sizes[at, :rows]) for at in range(width)]
+            yield [fields_at(data, starts[at, :rows], sizes[at, :rows]) for at in range(width)]
         rest = block[end:]
         _check_unfinished_row(rest, width)
     if rest not in (_TRAILER, b""):  # PostgreSQL does not insist on the trailer either
@@ -65,13 +67,6 @@ def _skip_header(stream: BinaryIO) -> None:
     extension = int.from_bytes(header[-4:])
     if extension > _BLOCK_BYTES or len(stream.read(extension)) < extension:
         raise _malformed("invalid COPY file header (wrong length)")
-
-
-def _fields(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> pa.Array:
-    try:
-        return fields_at(data, starts, sizes)
-    except ValueError as error:
-        raise _malformed(str(error)) from None
 
 
 def _check_unfinished_row(rest: bytes, width: int) -> None:

@@ -10,6 +10,7 @@ from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector
 from mppsim.errors import unsupported
 from mppsim.kernels.jit import inline, kernel
+from mppsim.pgwire.fields import require
 from mppsim.values.text import pool_of, reserve
 
 _HEAD_WORDS = 4
@@ -19,24 +20,19 @@ _MINUS, _POINT, _ZERO = b"-.0"
 
 
 def decode_numerics(fields: Vector) -> Vector:
-    """Raises ValueError for what is not a numeric."""
     pool = pool_of(fields).take(fields.values)
     sizes = np.diff(pool.offsets)
-    if (sizes < 2 * _HEAD_WORDS).any():
-        raise ValueError("no head")
+    require((sizes >= 2 * _HEAD_WORDS) & (sizes % 2 == 0))
     words, heads = pool.data.view(">u2").astype(np.uint16), pool.offsets[:-1] // 2
     counts, signs, scales = (words[heads + at].astype(np.int64) for at in (0, 2, 3))
-    if (sizes != 2 * (_HEAD_WORDS + counts)).any():
-        raise ValueError("wrong length")
+    require(sizes == 2 * (_HEAD_WORDS + counts))
     if (signs & ~_NEGATIVE).any():
         raise unsupported("a numeric that is NaN or infinite")
-    if scales.max() > _LARGEST_SCALE:
-        raise ValueError("invalid scale")
+    require(scales <= _LARGEST_SCALE)
     weights = words[heads + 1].view(np.int16).astype(np.int64)
     reserve(room := 4 * np.maximum(weights, 0) + scales + len("-9999."))
     offsets, data = np.zeros(len(heads) + 1, np.int64), np.empty(room.sum(), np.uint8)
-    if not _spell_numerics(words, heads, offsets, data):
-        raise ValueError("invalid digit")
+    require(_spell_numerics(words, heads, offsets, data))
     return Vector.of_pool(Pool(offsets, data[: offsets[-1]]), len(heads))
 
 
@@ -44,6 +40,7 @@ def decode_numerics(fields: Vector) -> Vector:
 def _spell_numerics(
     words: np.ndarray, heads: np.ndarray, offsets: np.ndarray, data: np.ndarray
 ) -> bool:
+    """False if a digit is too large."""
     end = 0
     for row, head in enumerate(heads):
         count, weight = np.int64(words[head]), int(np.int64(np.int16(words[head + 1])))

@@ -3,14 +3,19 @@
 import numpy as np
 import pyarrow as pa
 
+from mppsim.errors import SqlError, SqlState
 from mppsim.kernels.jit import inline, kernel
 from mppsim.values.text import Spans, from_spans, to_strings
 
 
+def require(is_valid: np.ndarray | bool) -> None:
+    """Refuse binary values, unless something is true of them all."""
+    if not np.asarray(is_valid).all():
+        raise SqlError(SqlState.INVALID_BINARY_REPRESENTATION, "incorrect binary data format")
+
+
 def fields_at(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> pa.Array:
-    """As strings that may hold any bytes. Raises ValueError for a size below -1."""
-    if (sizes < -1).any():
-        raise ValueError("invalid field size")
+    """As strings that may hold any bytes. No size may be below -1."""
     nulls = sizes < 0
     _, *buffers = to_strings(from_spans(Spans(data, starts, starts + sizes + nulls))).buffers()
     validity = pa.array(~nulls).buffers()[1]

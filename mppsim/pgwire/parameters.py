@@ -35,6 +35,4 @@ def _from_binary(data: bytes, type: SqlType, number: int) -> Scalar:
     except SqlError as error:
         if error.state is not SqlState.INVALID_BINARY_REPRESENTATION:
             raise
-        raise SqlError(
-            error.state, f"incorrect binary data format in bind parameter {number}"
-        ) from None
+        raise SqlError(error.state, f"{error.message} in bind parameter {number}") from None

@@ -96,10 +96,6 @@ def _write_column(file: BinaryIO, column: StoredColumn, zones: Zones | None) -> 
     return _ColumnInfo(start, file.tell(), checksum, packed_zones, layout)
 
 
-def damaged(path: Path | str, detail: str | None = None) -> SqlError:
-    return SqlError(SqlState.DATA_CORRUPTED, f'table file "{path}" is damaged', detail=detail)
-
-
 class _Version(NamedTuple):
     """What the file system knows of a file's last change."""
 
@@ -202,7 +198,8 @@ class MappedFile:
 
     def _damaged(self, detail: str | None = None) -> SqlError:
         self._on_damage()
-        return damaged(self._path, detail)
+        message = f'table file "{self._path}" is damaged'
+        return SqlError(SqlState.DATA_CORRUPTED, message, detail=detail)
 
 
 TableFile = MappedFile | MemoryFile  # what a scan reads

@@ -44,10 +44,6 @@ class Elements(NamedTuple):
     values: Vector
     shapes: dict[int, Shape]  # by row, for the arrays of several dimensions
 
-    @classmethod
-    def of_counts(cls, counts: np.ndarray, values: Vector) -> "Elements":
-        return cls(np.append(0, np.cumsum(counts, dtype=np.int64)), values, {})
-
     @property
     def counts(self) -> np.ndarray:
         return np.diff(self.firsts)

@@ -12,7 +12,7 @@ from mppsim.columns.numeric import widen
 from mppsim.columns.strict import apply_strictly
 from mppsim.columns.types import NUMERIC_DIGITS, Kind, SqlType
 from mppsim.columns.vector import Vector, either_null
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_byte
 from mppsim.values import byte_strings, json_values, text
 from mppsim.values.array_text import Elements
 from mppsim.values.calendar import DAY
@@ -119,15 +119,12 @@ def _check_arrow_holds(vector: Vector, is_beyond: np.ndarray, type: SqlType) -> 
 
 
 def _to_lists(arrays: Vector, type: SqlType) -> pa.Array:
-    nulls = arrays.nulls
     elements = elements_of(arrays, type)
     if elements.shapes:
         message = "an array of several dimensions cannot be written as an Arrow or Parquet list"
         raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message, hint="Cast it to text.")
-    values, mask = (
-        to_arrow(elements.values, type.element),
-        None if nulls is None else pa.array(nulls),
-    )
+    values = to_arrow(elements.values, type.element)
+    mask = None if arrays.nulls is None else pa.array(arrays.nulls)
     return pa.ListArray.from_arrays(pa.array(elements.firsts, pa.int32()), values, mask=mask)
 
 
@@ -165,9 +162,7 @@ def _read(array: pa.Array, type: SqlType) -> Vector:
         assert type.length is not None
         decimal = pa.decimal128 if type.length <= _DECIMAL128_DIGITS else pa.decimal256
         array = array.cast(decimal(type.length, type.scale))
-        return from_arrow_decimals(array.fill_null(0) if array.null_count else array).with_nulls(
-            nulls
-        )
+        return from_arrow_decimals(array if nulls is None else array.fill_null(0)).with_nulls(nulls)
     if type.kind is Kind.INTERVAL:
         return Vector(_read_intervals(array), nulls)
     array = array.cast(_ARROW_TYPES[type.kind], safe=getattr(array.type, "unit", "") != "ns")
@@ -203,8 +198,7 @@ def _read_text(array: pa.Array) -> Vector:
     pool = text.pool_of(vector)
     has_zero = not pool.data[pool.offsets[0] : pool.offsets[-1]].all()
     if has_zero and pc.match_substring(array.cast(pa.large_string()), "\0").true_count:
-        message = 'invalid byte sequence for encoding "UTF8": 0x00'
-        raise SqlError(SqlState.CHARACTER_NOT_IN_REPERTOIRE, message)
+        raise invalid_byte(0)
     return vector
 
 

@@ -1,5 +1,6 @@
 """The Gregorian calendar and time zones, on arrays. Year 0 is 1 BC."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
@@ -120,12 +121,11 @@ def _day_rule(zone: str, day: int) -> tuple[int, int, int]:
     def offset(second: int) -> int:
         return (_clock(zone, second).utcoffset() or timedelta()) // timedelta(microseconds=1)
 
-    low, high = day * 86400, (day + 1) * 86400
-    before, after = offset(low), offset(high)
-    while before != after and high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if offset(middle) == before else (low, middle)
-    return before, high * SECOND, after
+    start, end = day * 86400, (day + 1) * 86400
+    before, after = offset(start), offset(end)
+    if before != after:
+        end = start + bisect_left(range(start, end), True, key=lambda at: offset(at) != before)
+    return before, end * SECOND, after
 
 
 def _clock(zone: str, second: int) -> datetime:

@@ -1,8 +1,8 @@
 """Reading whole vectors of text as values of a type.
 
 `digits` reads the plainest spellings, and Arrow the other usual ones, which mean the same to it as
-to PostgreSQL. A vector that has any other spelling goes
-through `literals`, once for each distinct string.
+to PostgreSQL. A vector that has any other spelling goes through `literals`, once for each distinct
+string.
 """
 
 from functools import partial
@@ -70,6 +70,8 @@ def from_text(vector: Vector, type: SqlType, time_zone: str) -> Vector:
         plain = parse_plain(present, type) if len(present) >= _FEWEST_FOR_ARROW else None
         return fit(_parse(present, type.kind, time_zone) if plain is None else plain, type)
 
+    if not len(vector):
+        return from_scalars([], type)
     return apply_to_present(partial(around_infinities, parse, type), [vector], type)
 
 
@@ -93,7 +95,7 @@ def elements_of(arrays: Vector, type: SqlType) -> Elements:
 
 def parse_elements(texts: Vector, type: SqlType) -> Vector:
     """Undo `formatting.held_text`."""
-    return texts if type.is_text else _parse_all(texts, type, "UTC")
+    return texts if type.is_text else from_text(texts, type, "UTC")
 
 
 def arrays_of(elements: Elements, type: SqlType) -> Vector:
@@ -116,16 +118,12 @@ def _with_braces(vectors: Vector) -> Vector:
     return join("{", on_strings(numbers, "replace_substring_regex", " +", ","), "}")
 
 
-def _parse_all(texts: Vector, type: SqlType, time_zone: str) -> Vector:
-    return from_text(texts, type, time_zone) if len(texts) else from_scalars([], type)
-
-
 def _parse_held_as_text(texts: Vector, type: SqlType, time_zone: str) -> Vector:
     kind = type.kind
     if type.is_array:
         literals = _with_braces(texts) if kind is Kind.INT2VECTOR else texts
         elements = array_text.split(array_text.tidy(literals))
-        values = _parse_all(elements.values, type.element, time_zone)
+        values = from_text(elements.values, type.element, time_zone)
         return arrays_of(elements._replace(values=values), type)
     if kind in JSON_KINDS or kind in _USUAL_TEXT:
         is_unusual = kind in JSON_KINDS or ~matches(texts, _USUAL_TEXT[kind])

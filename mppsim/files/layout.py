@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.files.blocks import Place, check_text, count_lines
-from mppsim.files.lenient import ENCODING_HINT, numbered_rows, without_escapes
+from mppsim.files.lenient import ENCODING_HINT, Row, numbered_rows, without_escapes
 from mppsim.files.names import simple_name
 from mppsim.files.spellings import SPELLINGS
 from mppsim.files.streams import is_from_tpc, open_text, shown
@@ -26,8 +26,6 @@ _SAMPLE_BYTES = 2**20
 _SAMPLE_LINES = 100
 _SNIFFED_CHARACTERS = 2**15
 _SPREADSHEET_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-Row = tuple[Place, list[str]]
 
 
 @dataclass(frozen=True)

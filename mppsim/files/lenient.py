@@ -25,6 +25,12 @@ from mppsim.files.streams import open_text
 from mppsim.plan.manifest import Layout, Piece
 
 ENCODING_HINT = "Name the file's encoding with --encoding, such as cp1252 or utf-16."
+_QUOTE_HINT = (
+    'Close the quote, or use --quote "" if quotes are ordinary characters in this file. '
+    "If a backslash escapes them, use --backslash-escapes."
+)
+
+Row = tuple[Place, list[str]]
 
 csv.field_size_limit(max(csv.field_size_limit(), blocks.MAX_ROW_BYTES))
 
@@ -92,8 +98,10 @@ def wrong_guess() -> SqlError:
     return SqlError(SqlState.BAD_COPY_FILE_FORMAT, "the file does not go on as it begins")
 
 
-def numbered_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Place, list[str]]]:
-    """The rows that are not blank, or all if there is one column."""
+def numbered_rows(
+    text: str, first: Place, layout: Layout, hint: str = _QUOTE_HINT
+) -> Iterator[Row]:
+    """The rows that are not blank, or all if there is one column. `hint` is for a bad quote."""
     reader = _reader(io.StringIO(text, newline=""), layout, strict=True)
     place = first
     try:
@@ -102,10 +110,6 @@ def numbered_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Pla
                 yield place, row or [""]
             place = Place(first.path, first.line + reader.line_num)
     except csv.Error as error:
-        hint = (
-            'Close the quote, or use --quote "" if quotes are ordinary characters in this file. '
-            "If a backslash escapes them, use --backslash-escapes."
-        )
         raise place.malformed(f"could not read a quoted field: {error}", hint) from None
 
 
@@ -138,7 +142,7 @@ def _count_separator_rows(block: bytes, layout: Layout) -> int:
     return len(re.findall(line.encode(), block)) if layout.width > 1 else 0
 
 
-def _checked_rows(text: str, first: Place, layout: Layout) -> Iterator[tuple[Place, list[str]]]:
+def _checked_rows(text: str, first: Place, layout: Layout) -> Iterator[Row]:
     """As `numbered_rows`, but a row with another number of fields is an error."""
     for place, row in numbered_rows(text, first, layout):
         if len(row) != layout.width:

@@ -13,9 +13,11 @@ _HEADER = re.compile(
     r'^(?=.*\b(?:tablename|relname)\b)(?=.*\b(?:attname|reltuples)\b)[\w ",;|\t]+$',
     re.IGNORECASE | re.MULTILINE,
 )
+_EXPORT_HINT = "Export it with COPY ... (FORMAT csv, HEADER)."
 _TITLE_LINES = 10
 _PSQL_FRAME = re.compile(r"[-+]+|\(\d+ rows?\)")
-_NUMBERS = ("null_frac", "n_distinct", "correlation", "reltuples")
+_COUNTS = ("n_distinct", "reltuples")
+_NUMBERS = ("null_frac", "correlation", *_COUNTS)
 _THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)-?\d+,\d+(?:e[-+]?\d+)?", re.IGNORECASE)
 
@@ -29,11 +31,11 @@ def read_table(text: str, path: bytes, dump: Dump) -> None:
     header = _HEADER.search(text)
     if header is None:
         message = "there is no header with tablename and attname, or with relname and reltuples"
-        raise Place(path, 1).malformed(message, "Export it with COPY ... (FORMAT csv, HEADER).")
+        raise Place(path, 1).malformed(message, _EXPORT_HINT)
     first = Place(path, 1 + text.count("\n", 0, header.start()))
     delimiter = max(",;\t|", key=header[0].count)
     layout = Layout("utf-8", delimiter, '"', is_padded=True, first_line=first.line, width=0)
-    rows = numbered_rows(text[header.start() :], first, layout)
+    rows = numbered_rows(text[header.start() :], first, layout, _EXPORT_HINT)
     names = [simple_name(name) for name in next(rows)[1]]
     while not names[-1]:
         names.pop()
@@ -44,11 +46,11 @@ def read_table(text: str, path: bytes, dump: Dump) -> None:
             raise place.malformed(f"the row has {len(cells)} fields, not {len(names)}")
         fields = {name: cell.strip() for name, cell in zip(names, cells, strict=False)}
         fields = {name: cell for name, cell in fields.items() if cell not in ("NULL", "\\N")}
-        if commas := [name for name in _NUMBERS if _DECIMAL_COMMA.fullmatch(fields.get(name, ""))]:
-            # A spreadsheet wrote this, and any point in it separates thousands.
-            if any(_THOUSANDS_POINT.fullmatch(fields.get(name, "")) for name in _NUMBERS):
-                raise place.malformed("a count has a thousands separator", "Save it without.")
-            fields |= {name: fields[name].replace(",", ".") for name in commas}
+        commas = [name for name in _NUMBERS if _DECIMAL_COMMA.fullmatch(fields.get(name, ""))]
+        has_point = any(_THOUSANDS_POINT.fullmatch(fields.get(name, "")) for name in _COUNTS)
+        if has_point and (commas or delimiter == ";"):  # from a spreadsheet with decimal commas
+            raise place.malformed("a count has a thousands separator", "Save it without.")
+        fields |= {name: fields[name].replace(",", ".") for name in commas}
         if list(fields) != [simple_name(cell) for cell in fields.values()]:  # the header again
             add_row(place, fields, dump)
 

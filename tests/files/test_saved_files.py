@@ -219,3 +219,43 @@ def test_tpc_files(db, load):
     assert load(text, "t.tbl") == rows
     db.sql("DROP TABLE t; CREATE TABLE t (n int, t text, d date)")
     assert load(text, "t.dat") == rows
+
+
+@pytest.mark.parametrize(
+    ("cells", "notice"),
+    [
+        (["1", "2", "Total"], 'line 4, value "Total"'),
+        (["$12", "$13"], 'line 2, value "$12"'),
+        (["9007199254740993", "Infinity"], 'line 3, value "Infinity"'),
+        (["2024-01-31 10:00+01", "2024-01-31 10:00"], 'line 3, value "2024-01-31 10:00"'),
+    ],
+)
+def test_a_notice_shows_the_value_that_makes_a_column_text(load, cells, notice):
+    rows = list(enumerate(cells))
+    assert load("n,v\n" + "".join(f"{n},{cell}\n" for n, cell in rows)) == rows
+    assert len(load.notices) == 1 and load.notices[0].endswith(notice)
+
+
+def test_another_spelling_of_null(load):
+    assert load("n,x,t\n1,-,a\n2,5,-\n", null="-") == [(1, None, "a"), (2, 5, None)]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"_SUCCESS": ""}, "no files to load"),
+        ({"a.csv": "\n\n"}, "has no rows"),
+        ({"a.csv": "PK\x03\x04"}, "a workbook or a ZIP archive"),
+        ({"a.csv": "a,b\n1,2\n", "b.csv": "a,c\n1,2\n"}, "does not have the same columns"),
+        ({"a.csv": "a\n1\n", "k=1/b.csv": "a\n2\n"}, "does not have the same columns"),
+        ({"a.csv": "a\n1\n", "b.parquet": ""}, "Parquet and text files"),
+        ({"a.parquet": "", "_delta_log/0.json": ""}, "a Delta table"),
+        ({"k=1/k=2/a.csv": "a\n1\n"}, 'two folders that name column "k"'),
+    ],
+)
+def test_folders_that_make_no_table(db, tmp_path, files, message):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    with pytest.raises(SqlError, match=message):
+        db.load("t", tmp_path)

@@ -199,3 +199,19 @@ def test_long_lists_are_read_in_pieces_bounded_in_bytes(tmp_path, monkeypatch, i
     batches = [batch for _, batch in parquet.parquet_batches(path, ["v"], itertools.repeat(True))]
     assert max(batch.nbytes for batch in batches) < 2**19
     assert pa.Table.from_batches(batches).cast(table.schema) == table
+
+
+@pytest.mark.parametrize(
+    ("values", "type", "expected"),
+    [
+        (["a", 1], "text", ["1", "a"]),
+        (
+            [NOON.date(), NOON],
+            "timestamp without time zone",
+            ["2024-01-31 00:00:00", "2024-01-31 12:00:00"],
+        ),
+    ],
+)
+def test_files_of_different_kinds_of_value_load_together(db, tmp_path, values, type, expected):
+    db.load("t", [save(tmp_path / f"{n}.parquet", numbered([v])) for n, v in enumerate(values)])
+    assert (type_of(db, "v"), sorted(texts(db))) == (type, expected)

@@ -85,7 +85,7 @@ def _attempt(
 def _first_failure(
     array: pa.Array, attempt: Callable[[pa.Array], Vector | SqlError], error: SqlError
 ) -> tuple[int, SqlError]:
-    """By bisection, since a whole vector is converted at once."""
+    """The first row that fails, and its error. Converters name no row, so this bisects."""
     start, stop = 0, len(array)
     while stop - start > 1:
         middle = (start + stop) // 2
@@ -98,7 +98,7 @@ def _first_failure(
 
 
 def _decoded(array: pa.Array) -> pa.Array:
-    """Of codes, each value that they use, once. A bad value elsewhere is not their fault."""
+    """Only the dictionary entries that these rows use, so that no other entry can fail them."""
     is_coded = pa.types.is_dictionary(array.type)
     return array.dictionary.take(array.indices.unique()) if is_coded else array
 

@@ -18,7 +18,7 @@ _EXACT_IN_DOUBLE = 2**53
 
 
 def common_type(name: str, files: Mapping[bytes, SqlType]) -> SqlType:
-    """The one that holds the values of all the files. It reads the column only if types differ."""
+    """The type that holds the values of all the files. Values are read only if types differ."""
     if len(set(files.values())) > 1:
         filled = {path: t for path, t in files.items() if _any([path], name, pc.is_valid)}
         files = filled or files

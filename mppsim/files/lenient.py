@@ -95,6 +95,7 @@ def without_escapes(block: bytes, layout: Layout) -> bytes:
 
 
 def wrong_guess() -> SqlError:
+    """Ends a load whose types came from the first block, so that a full survey follows."""
     return SqlError(SqlState.BAD_COPY_FILE_FORMAT, "the file does not go on as it begins")
 
 

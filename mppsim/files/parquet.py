@@ -158,7 +158,8 @@ def _is_repetitive(chunk: pq.ColumnChunkMetaData) -> bool:
 
 
 def _is_mostly_codes(chunk: pq.ColumnChunkMetaData) -> bool:
-    """A writer whose dictionary is full goes on with plain values, whose size the footer tells."""
+    """Whether the footer's size is mostly of dictionary codes, and so hides long values. A writer
+    whose dictionary is full goes on with plain values, which the footer does count."""
     if not chunk.has_dictionary_page:
         return any("DICTIONARY" in encoding for encoding in chunk.encodings)
     dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset

@@ -29,7 +29,7 @@ _NUMBER_TRAITS = {
     "infinite": "(?i)inf",
     "nan": "(?i)nan",
     "comma": ",",
-    "marked": "[.,]",
+    "separator": "[.,]",
 }
 _TIME_TRAITS = {
     "clock": CLOCK,
@@ -79,7 +79,8 @@ class Profile:
         return best
 
     def obstacle(self, spelling: str) -> str | None:
-        """A pattern for values of this spelling that no type but text holds beside the others."""
+        """A pattern for values that have this spelling and yet force the column to be text, such as
+        a time without a zone among times with one. None if there are no such values."""
         if SPELLINGS[spelling].kind is Kind.NUMERIC:
             return _NUMBER_TRAITS["infinite"] if {"infinite", "long"} <= self.traits else None
         if {"zone", "no zone"} <= self.traits:
@@ -97,7 +98,7 @@ class Profile:
 
     def _number_type(self, shape: NumberShape) -> SqlType:
         digits = shape.whole + shape.places
-        has_codes = "code" in self.traits and "marked" not in self.traits
+        has_codes = "code" in self.traits and "separator" not in self.traits
         if has_codes or shape.has_leading_zero:
             return types.TEXT
         if "float" in self.traits or ("nan" in self.traits and "long" not in self.traits):

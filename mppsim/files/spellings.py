@@ -31,7 +31,7 @@ class Spelling(NamedTuple):
         return pc.if_else(self.matches(values), rewritten, values) if self.rewrites else values
 
 
-_GAP = r" \x{a0}\x{202f}'"  # between thousands, in any country
+_GAP = r" \x{a0}\x{202f}'"  # thousands separators that cannot be taken for a decimal mark
 _MINUS = (r"^\x{2212}", "-")
 
 
@@ -50,7 +50,7 @@ ZONE = r" ?(z|utc|[-+]\d\d(:?\d\d)?)"
 _TIME = rf"([ t]{CLOCK}({ZONE})?)?"
 BELOW_MICROSECONDS = r"\.\d{6}\d*[1-9]"
 _THREE_NUMBERS = r"^(\d+)[-/.](\d+)[-/.](\d+)"
-# Beside a short year and dots these have both digits, since 1.2.10 is rather a version number.
+# With dots and a two-digit year, a date needs leading zeros: 1.2.10 is more likely a version.
 _DD, _MM = r"(0[1-9]|[12]\d|3[01])", r"(0[1-9]|1[0-2])"
 _SHORT_NAMED_DATE = r"^(\d\d?)[ -]([A-Za-z]{3,9})[ -](\d\d)\b"
 # Spreadsheets read these years as 19xx, and PostgreSQL as 20xx. On the others they agree.

@@ -26,7 +26,7 @@ _DECORATED_NUMBER = (
 )
 
 
-def _in_doubt(orders: list[str]) -> str:
+def _first_parts(orders: list[str]) -> str:
     parts = {"dmy": "the day", "mdy": "the month", "ymd": "the year"}
     return " or ".join(parts[order] for order in orders).capitalize()
 
@@ -92,7 +92,7 @@ class Survey:
         self._note_nan(name, type)
         kind = _KINDS.get(type.kind, type.kind)
         names = [known for known in self._allowed() if SPELLINGS[known].kind is kind]
-        # Dates with the year first are read in any spelling, so they have no say.
+        # ISO dates load under every date spelling, so they do not count towards the choice.
         best = profile.best_spellings([known for known in names if known != "date"])
         return self._settle(name, best) if best else next(iter(names), None)
 
@@ -129,9 +129,9 @@ class Survey:
         """Choose among spellings that fit a column equally, as the other columns suggest."""
         traits = self.profiles[name].traits
         is_number = spellings[0] == "point"
-        if len(spellings) == 1 or (is_number and "marked" not in traits):
+        if len(spellings) == 1 or (is_number and "separator" not in traits):
             return spellings[0]
-        # A column with whole years does not say where another puts its short ones.
+        # Whether a two-digit year comes first can be learned only from other two-digit years.
         trait = "short year" if "ymd" in spellings else "filled"
         sure = [spelling for spelling in spellings if self._is_sure_of(spelling, trait)]
         if len(sure) == 1:
@@ -144,7 +144,7 @@ class Survey:
         error = SqlError(
             SqlState.INVALID_PARAMETER_VALUE,
             f'the {"numbers" if is_number else "dates"} of column "{name}" are ambiguous',
-            detail=None if is_number else f"{_in_doubt(spellings)} may come first.",
+            detail=None if is_number else f"{_first_parts(spellings)} may come first.",
             hint="Say how they are written: "
             + " or ".join(f"--{option.replace('_', '-')} {value}" for option, value in choices),
         )

@@ -75,7 +75,9 @@ class _Import:
             with activity(f"Filling {name_of(table)}"):
                 if oid not in self._before and not self._dump.is_distributed:
                     self._distribute_by_key(table)
-                self._make_room(definitions.family(table) if table.partitioning else [table])
+                self._relax_constraints(
+                    definitions.family(table) if table.partitioning else [table]
+                )
                 self._fill(table, next(generated))
         return self._report
 
@@ -115,7 +117,8 @@ class _Import:
             self._leave_out("a definition", statement, error)
 
     def _replace(self, name: pg.RangeVar, statement: Statement, error: SqlError) -> None:
-        """A table that is empty, or that two of the files have, stays as it is."""
+        """Drop an earlier stand-in and define it anew. An existing empty table is kept, and so is
+        one that an earlier file of this import defined."""
         written = qualified(*filter(None, (name.schemaname, name.relname)))
         oid = self._sql(f"SELECT to_regclass({quote_text(written)})::oid")[0][0].as_py()
         if oid not in self._before.relations:
@@ -215,7 +218,7 @@ class _Import:
                 names = ", ".join(qualified(table.columns[at].name) for at in key.columns)
                 self._attempt(f"ALTER TABLE {_sql_name(table)} SET DISTRIBUTED BY ({names})")
 
-    def _make_room(self, family: Iterable[Table]) -> None:
+    def _relax_constraints(self, family: Iterable[Table]) -> None:
         """Made-up values may fall between the partitions, or repeat a key that is computed."""
         for table in family:
             if table.partitioning:  # fails if there is a default already, or no need for one

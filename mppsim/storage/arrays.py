@@ -15,7 +15,7 @@ from mppsim.storage.bit_packing import MOST_BITS, Packed
 # A plain array is read in place, so packing must leave at most this share of its bits.
 _MOST_PACKED_SHARE = 0.8
 # Expanding short runs takes twice as long as unpacking, though filtering them takes half as long.
-_BITS_SAVED_BY_RUNS = 6  # a row, at least
+_BITS_SAVED_BY_RUNS = 6  # so they must save this many bits per row
 # Runs of at least this length expand as quickly as anything unpacks.
 _LONG_RUN = 512
 _RUN_BITS_PER_ROW = 1.5  # for `Runs.starts` and `Runs.before`

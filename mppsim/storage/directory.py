@@ -220,12 +220,12 @@ class DataDirectory:
         self.network.unlink(missing_ok=True)
 
     def _keep_spare(self) -> None:
-        """As much of it as there is room for."""
+        """Reserve disk space for the next start, or as much of it as is free."""
         with suppress(OSError):
             self._spare.write_bytes(bytes(_SPARE_BYTES))
 
     def _is_locked_by(self, pid: int) -> bool:
-        """Not if the pid has been reused, or if this is a copy of a running cluster's directory."""
+        """False if the pid has been reused, or this is a copy of a running cluster's directory."""
         if "mppsim.dispatcher" in psutil.Process(pid).cmdline():
             for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
                 with suppress(OSError):  # closed meanwhile

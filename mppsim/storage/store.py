@@ -51,7 +51,7 @@ class Store:
         return file
 
     def map(self, entry: FileEntry) -> MappedFile:
-        """A new mapping. Damage found through it also ends the trust in the shared one."""
+        """A new mapping. If it finds damage, the shared mapping of that file is dropped too."""
         kind = format1.Format1File if entry.name.endswith(format1.SUFFIX) else MappedFile
         return kind(self.path / entry.name, entry, lambda: self._mapped.pop(entry.name, None))
 

@@ -18,7 +18,7 @@ from mppsim.kernels.jit import kernel
 from mppsim.plan.tables import ColumnStatistics
 from mppsim.values.text import from_spans, spans_of
 
-# Finds a month among 200 years of days about seven times.
+# A condition that keeps one month of 200 years still matches about seven rows of the sample.
 SAMPLE_ROWS = 16384
 # The catalog holds the sample and every write copies it, so wide rows get a shorter one, and a
 # long string is represented by its beginning.
@@ -36,8 +36,8 @@ class ColumnSummary(msgspec.Struct, frozen=True):
     low: float | None
     high: float | None
     size: float  # bytes of all its values
-    packed_sketch: bytes
-    sketch_size: int = SKETCH_SIZE  # when it is full
+    packed_sketch: bytes  # the smallest hashes of its distinct values, sorted
+    sketch_size: int = SKETCH_SIZE  # how many of those are kept
 
     @property
     def sketch(self) -> np.ndarray:

@@ -31,12 +31,12 @@ ZERO = Vector(np.zeros(1, np.int8), bounds=(0, 0))
 SIGNIFICANT_DIGITS = 16
 
 _NEVER, _FROM_HALF, _ALWAYS = range(3)
-_DIGIT_BITS = 14  # hold a digit in base 10,000
+_DIGIT_BITS = 14  # enough for a digit in base 10,000
 _WORD_POWERS = 10 ** np.arange(20, dtype=np.uint64)
 
 
 class Rounding(Enum):
-    """When an inexact positive value, and when a negative one, moves away from zero."""
+    """Each value says when to round away from zero: for positive numbers, and for negative."""
 
     NEAREST = (_FROM_HALF, _FROM_HALF)
     TRUNCATE = (_NEVER, _NEVER)

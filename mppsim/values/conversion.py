@@ -1,7 +1,6 @@
 """Casts of whole vectors. NULL flags are ignored; see `strict`."""
 
 from decimal import Decimal
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -78,13 +77,10 @@ def _convert_elements(
     if source == target:
         return arrays
     elements = elements_of(arrays, source)
-    change = partial(
-        convert,
-        source=source.element,
-        target=target.element,
-        time_zone=time_zone,
-        truncates=truncates,
-    )
+
+    def change(values: Vector) -> Vector:
+        return convert(values, source.element, target.element, time_zone, truncates)
+
     if not len(elements.values):
         return arrays_of(elements._replace(values=from_scalars([], target.element)), target)
     values = apply_to_present(change, [elements.values], target.element)

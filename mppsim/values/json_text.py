@@ -74,7 +74,7 @@ def write(document: Document) -> str:
 
 
 def escape(string: str) -> str:
-    """As it stands between quotes."""
+    """The string as JSON writes it, without the quotes around it."""
     return write(string)[1:-1]
 
 

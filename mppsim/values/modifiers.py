@@ -35,7 +35,7 @@ def fit(vector: Vector, type: SqlType, truncates: bool = False) -> Vector:
 
 
 def check_range(vector: Vector, kind: Kind) -> Vector:
-    """An exact result, which may be wide, as integers or times of a kind."""
+    """The vector, if its values are in the range of that integer or time type; else an error."""
     low, high = _RANGES[kind]
     if vector.values.ndim == 1:
         least, most = vector.known_bounds()

@@ -18,7 +18,7 @@ from mppsim.kernels.jit import inline, kernel
 
 Pair = tuple[float, float]
 
-# Of exp, relative to the result; of ln, absolute. Both are some twenty times better.
+# A bound on the error: relative for exp, absolute for ln. It has a margin of about twenty times.
 ERROR = 2.0**-80
 
 _DIGITS = Context(prec=40)
@@ -72,7 +72,7 @@ def ln(pairs: np.ndarray) -> np.ndarray:
 
 
 def reciprocal(pairs: np.ndarray) -> np.ndarray:
-    """Likewise by Newton's method."""
+    """One step of Newton's method from the reciprocal as a double."""
     guesses = np.zeros_like(pairs)
     guesses[:, 0] = 1 / pairs.sum(axis=1)
     products = multiply(pairs, guesses)

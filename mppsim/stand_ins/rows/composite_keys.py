@@ -106,7 +106,7 @@ def deal(key: Sequence[np.ndarray], fixed: int, random: np.random.Generator) -> 
 
 
 def redraw_duplicates(key: Sequence[np.ndarray], redraw: Callable[[np.ndarray], None]) -> None:
-    """Give `redraw` the rows that repeat an earlier row's key, until there are none or too long."""
+    """Give `redraw` the rows that repeat an earlier row's key, for at most `_REDRAWS` rounds."""
     for _ in range(_REDRAWS):
         rows = np.flatnonzero(duplicates(key))
         if not len(rows):

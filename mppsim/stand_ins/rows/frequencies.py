@@ -68,7 +68,8 @@ class StandInColumn:
         self._common = dict(sorted(shares.items(), key=lambda item: -item[1])[: self.distinct])
 
     def as_owner(self, others: Sequence["StandInColumn"]) -> Frequencies:
-        """The values include those that the columns joined to it are known to have."""
+        """Values for the column that owns a domain's keys. They include the known values of the
+        `others`, which are joined to it."""
         if self._is_listed:
             others = ()
         if len(self._bounds) < 2:
@@ -87,7 +88,8 @@ class StandInColumn:
         )
 
     def as_member(self, owner: "StandInColumn", keys: Frequencies) -> Frequencies:
-        """The values are among `keys`, wherever the histogram lies in their owner's range."""
+        """Values for a column that is joined to the owner: some of `keys`, and made-up ones where
+        its histogram reaches beyond the owner's range."""
         if not len(keys.values):
             return self.as_owner(())
         if len(self._bounds) < 2:
@@ -221,7 +223,7 @@ def _level(total: int, least: np.ndarray, most: np.ndarray) -> np.ndarray:
     """Whole numbers within limits, as equal as possible, whose sum is `total` if it can be."""
     if most.sum() <= total:
         return most
-    # The highest level to which all can be filled.
+    # The largest number to which all can be raised, within their limits, without passing `total`.
     low = bisect_right(range(1, total + 1), total, key=lambda n: np.clip(n, least, most).sum())
     counts = np.clip(low, least, most)
     growing = np.flatnonzero(np.clip(low + 1, least, most) > counts)

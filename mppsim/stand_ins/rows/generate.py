@@ -240,7 +240,8 @@ def _make_unique(
     settled: set[str],
     random: np.random.Generator,
 ) -> None:
-    """Columns that are `settled` stay as they are, and else the most clustered one does."""
+    """Reorder the key's columns so that few rows repeat it. `settled` columns keep their order;
+    if there are none, a clustered column does, or else the one with the most values."""
 
     def precedence(name: str) -> tuple[bool, bool, int]:
         return name in settled, abs(table.column(name).correlation) > 0.9, len(values[name].codes)

@@ -15,12 +15,12 @@ _DEFAULT_BYTES = 2**30  # of one table
 _MOST_BYTES = 4 * 2**30
 _USUAL_WIDTH = 8
 
-# Parts of the largest table's rows. A small table keeps its size, since a selective condition
+# Shares of the largest table's rows. A small table keeps its size, since a selective condition
 # needs many rows to choose from, and a dimension that must shrink keeps some.
 _SMALL_TABLE = 1 / 10
 _SMALLEST_DIMENSION = 1 / 100
 _SMALLEST_TABLE = 1 / 1000
-_ALL_SMALL_TABLES = 5
+_ALL_SMALL_TABLES = 5  # the tables that keep their size, together
 _ROWS_PER_KEY = 4  # that every referring table needs, for a larger dimension to keep its size
 _FEWEST_KEYS = 1000
 
@@ -46,19 +46,21 @@ def table_sizes(
     joined = {name.table for name, domain in domains.items() if domain.is_joined}
     factors = dict.fromkeys(tables, factor_for(tables)) | dict.fromkeys(joined, factor_for(joined))
     parents: dict[str, set[str]] = {name: set() for name in tables}
-    needs: dict[str, list[bool]] = {name: [] for name in tables}
+    # For each column that refers to a table: whether it has enough rows for all of its keys.
+    referrers: dict[str, list[bool]] = {name: [] for name in tables}
     for name, domain in domains.items():
         table, owner = tables[name.table], domain.owner
         if owner.table != name.table and tables[owner.table].is_unique(owner.column):
             parents[name.table].add(owner.table)
             enough = table.rows * factors[name.table] >= _ROWS_PER_KEY * table.distinct(name.column)
-            needs[owner.table].append(enough or table.rows <= max_rows * _SMALL_TABLE)
+            referrers[owner.table].append(enough or table.rows <= max_rows * _SMALL_TABLE)
     for join in references:
         parents[join.table].add(join.other_table)
 
     kept, budget = set(), _ALL_SMALL_TABLES * max_rows
     for table in sorted(tables.values(), key=lambda table: table.rows):
-        is_affordable = table.rows <= max_rows and needs[table.name] and all(needs[table.name])
+        have_enough = referrers[table.name]
+        is_affordable = table.rows <= max_rows and have_enough and all(have_enough)
         budget -= table.rows
         if budget >= 0 and (table.rows <= max_rows * _SMALL_TABLE or is_affordable):
             kept.add(table.name)
@@ -71,7 +73,7 @@ def table_sizes(
         kept -= shrinking
 
     def size(name: str) -> int:
-        is_dimension = needs[name] and parents[name] <= kept
+        is_dimension = referrers[name] and parents[name] <= kept
         least = max_rows * (_SMALLEST_DIMENSION if is_dimension else _SMALLEST_TABLE)
         rows = tables[name].rows
         return rows if name in kept else min(rows, max(1, round(max(rows * factors[name], least))))

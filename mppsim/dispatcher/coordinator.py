@@ -21,7 +21,7 @@ from mppsim.dispatcher.running.gang_pool import GangPool
 from mppsim.dispatcher.running.janitor import Janitor
 from mppsim.dispatcher.running.statement_queue import StatementQueue, slots_for
 from mppsim.dispatcher.statements.upgrade import upgrade_definitions
-from mppsim.dispatcher.system_catalog.viewpoint import Activity, Monitor
+from mppsim.dispatcher.system_catalog.viewpoint import Activity
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.workspace import largest_statement_mem
 from mppsim.plugins.loading import PluginFile, install
@@ -51,10 +51,10 @@ class Coordinator:
         plugins: Sequence[Path],
         port: int | None,
         ray: str | None,
-        is_throwaway: bool,
+        throwaway: bool,
         memory: str | None,
     ) -> None:
-        """Start the cluster. Whatever can be refused is, before the directory is claimed."""
+        """Start the cluster. All arguments are checked before the directory is changed."""
         plugin_files = tuple(map(PluginFile.read, plugins))
         install(plugin_files)
         segments = _segment_count(directory, segments)
@@ -68,11 +68,9 @@ class Coordinator:
             Budget([local_machine(segments)], wanted_memory)  # refuses one that is too small
         self.defaults = Settings({"ray_address": ray} if ray else {}).set("netem.link", link)
         self.listener = _listen(port or 0)
-        self.segments: Segments
-        if ray is None:
-            self.segments = LocalSegments(directory)
-        else:
-            self.segments = _on_ray(ray, directory, is_throwaway)
+        self.segments: Segments = (
+            LocalSegments(directory) if ray is None else _on_ray(ray, directory, throwaway)
+        )
         directory.claim(segments)
         directory.withdraw()
         cleanup.callback(directory.withdraw)
@@ -95,7 +93,6 @@ class Coordinator:
         self.defaults = Settings(self.defaults.changed | sizes)
         self.password = directory.password()
         self.catalog = SharedCatalog(directory.catalog, segments)
-        upgrade_definitions(self.catalog, self.defaults)
         self.locks = Locks()
         own = directory.process_directory(COORDINATOR)
         self.process = process.Process(CsvLog(own, COORDINATOR), own, process.MemoryKeeper())
@@ -106,15 +103,7 @@ class Coordinator:
         self.janitor = Janitor(self.catalog, self.gangs)
         self.sessions: dict[int, Activity] = {}
         self.session_ids = itertools.count(1)
-        self.monitor = Monitor(
-            self.topology.shape,
-            self.state,
-            self.directory_of,
-            self.segments,
-            self.queue,
-            self.locks,
-            self.sessions,
-        )
+        upgrade_definitions(self.catalog, self.defaults, self)
         launches = [
             Launch(content, self.topology, list(names))
             for content, names in enumerate(self.catalog.latest.file_names(segments))

@@ -219,7 +219,7 @@ class Session:
             self._notify(notice)
 
     def _runner(self) -> Runner:
-        return Runner(self.transaction, self.dispatcher, self.coordinator.monitor)
+        return Runner(self.transaction, self.dispatcher, self.coordinator)
 
     def _execute(self, prepared: Prepared, parameters: Parameters, loaded: CopyInput) -> Outcome:
         self.dispatcher.statement_text, self.statement_started = prepared.parsed.text, time.time()

@@ -37,7 +37,7 @@ class SessionCatalog:
 
     def __init__(self, seen: Viewpoint, load_source: Table | None) -> None:
         self.database, self.session_id = seen.database, seen.session_id
-        self.cluster, self.segments = seen.cluster.shape, seen.cluster.shape.segments
+        self.cluster, self.segments = seen.cluster.topology.shape, seen.cluster.topology.segments
         self.definitions, self.attached = seen.database.definitions, seen.attached
         self._seen = seen
         self._load_source = load_source

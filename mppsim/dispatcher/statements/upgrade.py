@@ -4,50 +4,33 @@ It read their literals in each reader's time zone, and did not record which colu
 view sees. They get the meaning that they have now in a session with default settings.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import cast
 
 from msgspec.structs import replace
 
-from mppsim.dispatcher.catalog.database import Database
 from mppsim.dispatcher.catalog.shared import SharedCatalog
-from mppsim.dispatcher.system_catalog import SYSTEM_TABLES
+from mppsim.dispatcher.statements.runner import SessionCatalog
+from mppsim.dispatcher.system_catalog.viewpoint import Monitor, Viewpoint
 from mppsim.errors import SqlError
-from mppsim.plan.definitions import Definitions, FullCatalog
-from mppsim.plan.tables import AttachedTables, Relation, Table, View
+from mppsim.faults import NO_SESSION
+from mppsim.plan.definitions import FullCatalog
+from mppsim.plan.tables import Table, View
 from mppsim.settings import Settings
 from mppsim.sql.bind import new_context
 from mppsim.sql.stored import fixed_default, fixed_view
 
 
-@dataclass(frozen=True)
-class _NamesOnly:
-    """As much of a `Catalog` as binding needs, for a statement that is not going to run."""
-
-    database: Database
-    session_id: int = 0
-    attached: Mapping[str, AttachedTables] = field(default_factory=dict)
-
-    @property
-    def definitions(self) -> Definitions:
-        return self.database.definitions
+class _NamesOnly(SessionCatalog):
+    """For statements that are bound but never run."""
 
     def answers(self, function: str, search_path: Sequence[str]) -> dict[str, str]:
         return {}
 
-    def has_schema(self, schema: str) -> bool:
-        return schema in self.database.schemas
 
-    def relation(self, schema: str, name: str) -> Relation | None:
-        entry = self.database.find(None, schema, name)
-        return entry.relation if entry else SYSTEM_TABLES.get((schema, name))
-
-
-def upgrade_definitions(catalog: SharedCatalog, settings: Settings) -> None:
+def upgrade_definitions(catalog: SharedCatalog, settings: Settings, monitor: Monitor) -> None:
     database = catalog.latest
-    names = cast(FullCatalog, _NamesOnly(database))
+    names = _NamesOnly(Viewpoint(database, NO_SESSION, settings, monitor, {}), None)
     for oid, entry in catalog.latest.entries.items():
         relation = old = entry.relation
         # What can no longer be bound stays as it is and can be dropped.

@@ -289,7 +289,7 @@ def gp_distribution_policy(seen: Viewpoint) -> Rows:
         yield {
             "localoid": table.oid,
             "policytype": "r" if table.distribution.policy is Policy.REPLICATED else "p",
-            "numsegments": seen.cluster.shape.segments,
+            "numsegments": seen.cluster.topology.segments,
             "distkey": " ".join(map(str, parts.column_numbers(table, names))),
         }
 

@@ -11,7 +11,7 @@ from mppsim.dispatcher.hosting.segments import Segments
 from mppsim.dispatcher.running.dispatch import Dispatcher
 from mppsim.dispatcher.running.session_objects import Cursors, PreparedStatements
 from mppsim.dispatcher.running.statement_queue import StatementQueue
-from mppsim.exchange.port import ClusterShape
+from mppsim.runtime.topology import Topology
 from mppsim.settings import Settings
 from mppsim.storage.directory import ClusterState
 from mppsim.wire.messages import Client
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mppsim.federation.attached import AttachedDatabase
 
 _T = TypeVar("_T")
-# For each snapshot: how its latest reader sees it, and what was made for that reader.
+# A cache for each snapshot, with the owner of temporary objects and the search path that it is for.
 _remembered = WeakKeyDictionary[Database, tuple[object, dict[Hashable, object]]]()
 
 
@@ -41,16 +41,18 @@ class Activity(Protocol):
     def status(self) -> str: ...
 
 
-class Monitor(NamedTuple):
-    """The running cluster."""
+class Monitor(Protocol):
+    """What statements may see of the coordinator."""
 
-    shape: ClusterShape
-    state: Callable[[], ClusterState]
-    directory_of: Callable[[int], Path]
+    topology: Topology
     segments: Segments
     queue: StatementQueue
     locks: Locks
-    sessions: Mapping[int, Activity]
+    sessions: dict[int, Activity]
+
+    def state(self) -> ClusterState: ...
+
+    def directory_of(self, content: int) -> Path: ...
 
 
 class Viewpoint(NamedTuple):
@@ -63,7 +65,7 @@ class Viewpoint(NamedTuple):
     attached: Mapping[str, "AttachedDatabase"]
 
     def remembered(self, what: Hashable, make: Callable[[], _T]) -> _T:
-        """For what follows from the snapshot alone. A client reads the catalog many times over."""
+        """Cache a result that depends only on the snapshot. Clients read the catalog often."""
         if self.attached:
             return make()
         owner = self.session_id if self.database.owned_by(self.session_id) else None

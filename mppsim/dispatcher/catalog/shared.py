@@ -91,10 +91,6 @@ class SharedCatalog:
             if latest is self.latest:  # so none of its files had been retired
                 return latest
 
-    def retire(self, names: Sequence[set[str]]) -> None:
-        """Have files removed that no table names; one set for each segment."""
-        self.garbage.retire((at, name) for at, each in enumerate(names) for name in each)
-
     def _load(self) -> tuple[Database, Counters]:
         if not self._store.execute("SELECT 1 FROM sqlite_master").fetchone():
             # An empty catalog would make every table file garbage.

@@ -24,7 +24,7 @@ from mppsim.dispatcher.running.job import LOAD_SOURCE, Job, PlanningEnvironment
 from mppsim.dispatcher.running.memory_demand import file_bytes, with_filters_capped
 from mppsim.dispatcher.running.spool import Batch, ReadAhead, Spool
 from mppsim.dispatcher.running.statement_queue import StatementQueue, Ticket
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 from mppsim.exchange.reports import FilterSummary
 from mppsim.exchange.summary import summarize
 from mppsim.executor.expressions import evaluate_constant
@@ -34,14 +34,7 @@ from mppsim.runtime.process import Process
 from mppsim.sql.statements import Notice
 from mppsim.storage.directory import COORDINATOR
 from mppsim.storage.table_file import MemoryFile, TableFile
-from mppsim.wire.messages import (
-    Client,
-    Execute,
-    Memory,
-    Report,
-    Request,
-    Write,
-)
+from mppsim.wire.messages import Client, Execute, Memory, Report, Request, Write
 
 SystemRows = Callable[[int], list[Vector]]  # makes the rows of a system table, by its oid
 
@@ -79,10 +72,17 @@ class Dispatcher:
         self, job: Job, transaction: Transaction, system_rows: SystemRows
     ) -> Generator[list[Vector], None, None]:
         """The result's rows. Closing the iterator early cancels the rest."""
-        if job.loaded:
-            yield from self._load(job, transaction, system_rows)
-        else:
-            yield from self._run(job, transaction, system_rows)
+        # Only so many loads may hold a gang while they read. The others spool their rows first.
+        is_streaming = bool(job.loaded) and self._queue.input_streams.acquire(blocking=False)
+        try:
+            if job.loaded and not is_streaming:
+                job.loaded = self._spooled(job.loaded)
+            reader = ReadAhead(self._client.session, self.interrupts, self.process.directory)
+            batches = self._batches(job, transaction, system_rows, reader)
+            yield from reader.batches(batches, self._wake)
+        finally:
+            if is_streaming:
+                self._queue.input_streams.release()
         if job.change is not None:
             added = [report.added for report in job.segment_reports(self.segments)]
             transaction.wrote(job.change.table.oid, added)
@@ -121,22 +121,12 @@ class Dispatcher:
         finally:
             self._queue.leave(ticket)
 
-    def _load(self, job: Job, transaction: Transaction, system_rows: SystemRows) -> Iterator[Batch]:
-        """Only so many loads may hold a gang while they read. The others spool their rows first."""
-        with ExitStack() as stream:
-            if self._queue.input_streams.acquire(blocking=False):
-                stream.callback(self._queue.input_streams.release)
-            else:
-                spool = Spool(self.process.directory)
-                for vectors in job.loaded:
-                    self.interrupts.check()
-                    spool.append(vectors)
-                job.loaded = spool.take()
-            yield from self._run(job, transaction, system_rows)
-
-    def _run(self, job: Job, transaction: Transaction, system_rows: SystemRows) -> Iterator[Batch]:
-        reader = ReadAhead(self._client.session, self.interrupts, self.process.directory)
-        return reader.batches(self._batches(job, transaction, system_rows, reader), self._wake)
+    def _spooled(self, batches: Iterable[Sequence[Vector]]) -> list[Batch]:
+        spool = Spool(self.process.directory)
+        for vectors in batches:
+            self.interrupts.check()
+            spool.append(vectors)
+        return spool.take()
 
     def _batches(
         self, job: Job, transaction: Transaction, system_rows: SystemRows, reader: ReadAhead
@@ -189,11 +179,11 @@ class Dispatcher:
                 gang.cancel()
                 if job.change is not None:
                     # A segment that has died or hung has not told us the names of its files.
-                    transaction.catalog.retire([{f"{prefix}-*"}] * self.segments)
+                    unknown = [(segment, f"{prefix}-*") for segment in range(self.segments)]
+                    transaction.catalog.garbage.retire(unknown)
                 raise
             finally:
                 execution.close()
-        job.measurements.planning_seconds = job.planning_seconds
         job.measurements.execution_seconds = time.perf_counter() - started
 
     def _request(
@@ -245,9 +235,7 @@ class Dispatcher:
         """Pass a call of gp_inject_fault to its process, by a way that no fault can block."""
         content = dbid - 2
         if not COORDINATOR <= content < self.segments:
-            hint = "See gp_segment_configuration."
-            message = f"no process has dbid {dbid}"
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+            raise invalid_parameter(f"no process has dbid {dbid}", "See gp_segment_configuration.")
         if content == COORDINATOR:
             return faults.obey(order)
         gang = interruptibly(partial(self._gangs.connect, [content]), check, Gang.close)

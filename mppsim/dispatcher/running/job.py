@@ -45,12 +45,11 @@ class ReadyPlan:
 
 @dataclass
 class Job:
-    """One run of a plan. The last two fields are filled in as it ends."""
+    """One run of a plan. `reports` and `measurements` are filled in as it ends."""
 
     ready: ReadyPlan
     database: Database
     parameters: n.Parameters = field(default_factory=dict)
-    planning_seconds: float = 0.0
     timed: bool = False
     exports: bool = False  # COPY TO
     remembered: bool = True  # in anser_last_query, if it touches a user's table

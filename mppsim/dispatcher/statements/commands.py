@@ -129,22 +129,20 @@ def _explain(
     if statement.query is None:
         raise unsupported("EXPLAIN of a statement without a query")
     if not options.analyze:
-        return explained(
-            runner.plan(statement.query, database, parameters), options, runner.dispatcher
-        )
-    if isinstance(statement, s.Select):
+        job = runner.plan(statement.query, database, parameters)
+    elif isinstance(statement, s.Select):
         job = runner.plan(statement.query, database, parameters)
         job.timed = True
         for _ in runner.run(job):
             pass
-        return explained(job, options, runner.dispatcher)
-    runner.transaction.check_is_writable()
-    if isinstance(statement, s.Modify):
-        job = writes.modify(runner, statement.query, database, parameters, timed=True).job
-    elif written := definitions.create_table(runner, statement, parameters, timed=True):
-        job = written.job
     else:
-        return []
+        runner.transaction.check_is_writable()
+        if isinstance(statement, s.Modify):
+            job = writes.modify(runner, statement.query, database, parameters, timed=True).job
+        elif written := definitions.create_table(runner, statement, parameters, timed=True):
+            job = written.job
+        else:
+            return []
     return explained(job, options, runner.dispatcher)
 
 
@@ -160,9 +158,7 @@ def _shown(settings: Settings, name: str | None) -> list[list[str]]:
 def _set(runner: Runner, statement: s.Set, defaults: Settings) -> str:
     transaction = runner.transaction
     if statement.local and not transaction.explicit:
-        runner.dispatcher.notify(
-            s.Notice("SET LOCAL can only be used in transaction blocks", "WARNING")
-        )
+        runner.notify("SET LOCAL can only be used in transaction blocks", "WARNING")
     if statement.name is None:
         is_read_only = transaction.settings.transaction_read_only
         transaction.settings = transaction.lasting_settings = defaults
@@ -181,9 +177,7 @@ def control_transaction(runner: Runner, statement: s.Transaction) -> str:
         raise transaction_is_aborted()
     if statement.savepoint is None:
         if transaction.explicit:
-            runner.dispatcher.notify(
-                s.Notice("there is already a transaction in progress", "WARNING")
-            )
+            runner.notify("there is already a transaction in progress", "WARNING")
         transaction.explicit = True
         if statement.read_only is not None:
             transaction.set("transaction_read_only", str(statement.read_only))

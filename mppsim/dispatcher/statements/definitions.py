@@ -32,7 +32,7 @@ def locks_for(statement: s.Define, database: Database) -> list[Lock]:
 def create_schema(runner: Runner, statement: s.CreateSchema, database: Database) -> str:
     name = statement.name
     if statement.if_not_exists and name in database.schemas:
-        runner.dispatcher.notify(s.Notice(f'schema "{name}" already exists, skipping'))
+        runner.notify(f'schema "{name}" already exists, skipping')
     else:
         runner.transaction.change(lambda current: current.with_schema(name))
     return "CREATE SCHEMA"
@@ -44,7 +44,7 @@ def create_table(
     table, query, transaction = statement.table, statement.query, runner.transaction
     exists = transaction.snapshot().find(transaction.session, table.schema, table.name)
     if exists and statement.if_not_exists:
-        runner.dispatcher.notify(s.Notice(f'relation "{table.name}" already exists, skipping'))
+        runner.notify(f'relation "{table.name}" already exists, skipping')
         return None
     transaction.change(lambda current: current.with_entry(_entry(runner, table, current)))
     if query is None:
@@ -59,9 +59,8 @@ def define(runner: Runner, statement: s.Define, database: Database) -> str:
             constraints.verify(runner, database.contents(oid), check)
     transaction.change(lambda current: _changed(runner, statement, current))
     for table in statement.put:
-        if isinstance(table, Table) and isinstance(
-            old := database.definitions.relations.get(table.oid), Table
-        ):
+        old = database.definitions.relations.get(table.oid)
+        if isinstance(table, Table) and isinstance(old, Table):
             rules = {key.rule for key in old.unique_keys}
             for key in (key for key in table.unique_keys if key.rule not in rules):
                 constraints.check_unique(runner, table, key)

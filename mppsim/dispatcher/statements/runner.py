@@ -22,6 +22,7 @@ from mppsim.plan.tables import Relation, Table, TableStatistics
 from mppsim.plan.tree import descendants
 from mppsim.prediction.planning import TargetPlan
 from mppsim.sql.names import BUILT_IN_SCHEMAS
+from mppsim.sql.statements import Notice
 from mppsim.storage.summary import Statistics
 
 if TYPE_CHECKING:
@@ -87,6 +88,9 @@ class Runner:
     def catalog(self, database: Database, load_source: Table | None = None) -> SessionCatalog:
         return SessionCatalog(self._viewpoint(database), load_source)
 
+    def notify(self, message: str, level: str = "NOTICE") -> None:
+        self.dispatcher.notify(Notice(message, level))
+
     def plan(
         self, query: Query, database: Database, parameters: Parameters, source: Table | None = None
     ) -> Job:
@@ -98,9 +102,10 @@ class Runner:
             ready = ReadyPlan(planned.here, planned)
         else:
             ready = ReadyPlan(plan_query(query, catalog, environment(settings)))
-        seconds = self.binding_seconds + time.perf_counter() - started
+        job = Job(ready, database, parameters, change=query.change)
+        job.measurements.planning_seconds = self.binding_seconds + time.perf_counter() - started
         self.binding_seconds = 0.0
-        return Job(ready, database, parameters, seconds)
+        return job
 
     def run(self, job: Job) -> Iterator[list[Vector]]:
         """Run a statement's plan. From here on, it keeps only the files of the tables it scans."""

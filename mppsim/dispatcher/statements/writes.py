@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +16,7 @@ from mppsim.dispatcher.running.job import LOAD_SOURCE, Job
 from mppsim.dispatcher.statements import constraints
 from mppsim.dispatcher.statements.runner import Runner
 from mppsim.plan.nodes import Parameters
-from mppsim.plan.query import Change, Query
+from mppsim.plan.query import Query
 from mppsim.plan.tables import Distribution, Policy, Table
 from mppsim.sql import statements as s
 from mppsim.sql.bind import bind_insert_from
@@ -37,11 +38,7 @@ class Written(NamedTuple):
 
 
 def modify(
-    runner: Runner,
-    query: Query,
-    database: Database,
-    parameters: Parameters,
-    timed: bool = False,
+    runner: Runner, query: Query, database: Database, parameters: Parameters, timed: bool = False
 ) -> Written:
     change = query.change
     assert change is not None
@@ -50,7 +47,7 @@ def modify(
     if change.deletes and not runner.transaction.explicit:
         # Under a stream of updates, `compact` would never get the lock that this statement holds.
         job.absorb = _worth_merging(database.contents(change.table.oid).files)
-    reports = _write(runner, job, change)
+    reports = _write(runner, job)
     if not change.inserts:
         rows = sum(report.deleted for report in reports)
         return Written(job, rows, f"DELETE {rows}")
@@ -65,8 +62,8 @@ def load_source(table: Table, positions: Sequence[int], policy: Policy = Policy.
 
 
 def load(runner: Runner, copy: s.CopyFrom, database: Database, input: CopyInput) -> str:
-    job, change = _loading(runner, copy.table, copy.positions, database, input, are_new=True)
-    return f"COPY {sum(report.inserted for report in _write(runner, job, change))}"
+    job = _loading(runner, copy.table, copy.positions, database, input, are_new=True)
+    return f"COPY {sum(report.inserted for report in _write(runner, job))}"
 
 
 def needs_compacting(database: Database, oid: int) -> bool:
@@ -78,19 +75,16 @@ def compact(runner: Runner, oid: int) -> None:
     transaction = runner.transaction
     if not transaction.locks.try_acquire(transaction.session, Lock(oid, LockMode.MERGE)):
         return
-    # Before the snapshot, which a claim that has ended by now has gone into.
+    # Claims first: the writes of one that has already ended are then in the snapshot.
     rivals = transaction.catalog.claims.rivals(oid, transaction.session)
     database = transaction.refresh()
     claimed = set().union(*(rival.removed for rival in rivals))
     entry = database.entries.get(oid)
     if entry and (small := _worth_merging(files_without(entry.files, claimed))):
-        table = entry.relation
-        assert isinstance(table, Table)
-        job, change = _loading(
-            runner, table, range(len(table.columns)), database, (), are_new=False
-        )
+        table = database.definitions.get(oid, Table)
+        job = _loading(runner, table, range(len(table.columns)), database, (), are_new=False)
         job.remembered, job.absorb = False, small
-        _write(runner, job, change)
+        _write(runner, job)
 
 
 def _loading(
@@ -100,7 +94,7 @@ def _loading(
     database: Database,
     input: CopyInput,
     are_new: bool,
-) -> tuple[Job, Change]:
+) -> Job:
     policy = Policy.RANDOM if isinstance(input, Load) else Policy.COORDINATOR
     source = load_source(table, positions, policy)
     catalog, settings = runner.catalog(database, source), runner.transaction.settings
@@ -110,8 +104,7 @@ def _loading(
         job.load = input
     else:
         job.loaded = input
-    assert query.change is not None
-    return job, query.change
+    return job
 
 
 def move(runner: Runner, old: Entry) -> None:
@@ -145,19 +138,16 @@ def analyze(runner: Runner, statement: s.Analyze, database: Database) -> str:
         if isinstance(table, Table) and entry.summary and entry.summary.rows != entry.rows:
             types = [column.type for column in table.columns]
             reports = runner.dispatcher.ask([Summarize(files, types) for files in entry.files])
-            _set_summary(runner, table.oid, _summary(_one_copy(reports, table)))
+            summary = _summary(_one_copy(reports, table))
+            runner.transaction.change(partial(Database.updated, oid=table.oid, summary=summary))
     return statement.tag
 
 
-def _set_summary(runner: Runner, oid: int, summary: Summary | None) -> None:
-    runner.transaction.change(lambda current: current.updated(oid, summary=summary))
-
-
-def _write(runner: Runner, job: Job, change: Change) -> list[Report]:
+def _write(runner: Runner, job: Job) -> list[Report]:
     """Run a plan that changes a table. Returns reports that count each row once."""
-    job.change = change
-    transaction = runner.transaction
-    table, root = change.table, job.database.definitions.root(change.table.oid)
+    assert job.change is not None
+    transaction, table = runner.transaction, job.change.table
+    root = job.database.definitions.root(table.oid)
     if job.absorb is None and (own := transaction.own_files(root)):
         job.absorb = _worth_merging(own)
     for _ in runner.run(job):

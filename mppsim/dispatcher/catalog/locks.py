@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from mppsim.dispatcher.catalog.claims import Claim
 from mppsim.errors import SqlError, SqlState
 from mppsim.interrupts import CHECK_SECONDS
 
@@ -18,19 +19,13 @@ class LockMode(Enum):
 
 
 def _conflict(one: LockMode, other: LockMode) -> bool:
+    """EXCLUSIVE conflicts with every mode; REWRITE and MERGE each conflict with itself."""
     return LockMode.EXCLUSIVE in (one, other) or one is other is not LockMode.APPEND
 
 
 class Lock(NamedTuple):
     oid: int
     mode: LockMode
-
-
-class _Event(NamedTuple):
-    """Something that only the session `owner` can make happen."""
-
-    owner: int
-    has_happened: Callable[[], bool]
 
 
 class Locks:
@@ -44,7 +39,7 @@ class Locks:
         self._changed = threading.Condition()
         self._taken: dict[int, list[Lock]] = defaultdict(list)  # by session, oldest first
         self._holders: dict[int, set[tuple[int, LockMode]]] = {}  # by oid
-        self._waiting: dict[int, Lock | _Event] = {}  # by session, in order of arrival
+        self._waiting: dict[int, Lock | Claim] = {}  # by session, in order of arrival
 
     def acquire(self, session: int, lock: Lock, check: Callable[[], None]) -> None:
         """Waits for the lock; `check` raises to give up."""
@@ -65,12 +60,10 @@ class Locks:
             self._taken[session].append(lock)
             return True
 
-    def await_event(
-        self, session: int, owner: int, has_happened: Callable[[], bool], check: Callable[[], None]
-    ) -> None:
-        """Wait for another session to do something, with the deadlock detection of a lock."""
+    def await_end(self, session: int, claim: Claim, check: Callable[[], None]) -> None:
+        """Wait until another session's claim is over, with the deadlock detection of a lock."""
         with self._changed:
-            self._wait(session, _Event(owner, has_happened), has_happened, check)
+            self._wait(session, claim, lambda: claim.is_over, check)
 
     def is_waiting(self, session: int) -> bool:
         return session in self._waiting
@@ -100,7 +93,7 @@ class Locks:
     def _wait(
         self,
         session: int,
-        wanted: Lock | _Event,
+        wanted: Lock | Claim,
         is_done: Callable[[], bool],
         check: Callable[[], None],
     ) -> None:
@@ -114,14 +107,14 @@ class Locks:
         finally:
             del self._waiting[session]
 
-    def _holding_up(self, session: int, wanted: Lock | _Event) -> Iterator[int]:
+    def _holding_up(self, session: int, wanted: Lock | Claim) -> Iterator[int]:
         """The sessions that must act before `session` gets what it wants, in any queue order."""
         if isinstance(wanted, Lock):
             for holder, mode in self._holders.get(wanted.oid, ()):
                 if holder != session and _conflict(wanted.mode, mode):
                     yield holder
-        elif not wanted.has_happened():
-            yield wanted.owner
+        elif not wanted.is_over:
+            yield wanted.session
 
     def _queued_before(self, session: int, lock: Lock) -> Iterator[int]:
         for waiter, wanted in self._waiting.items():

@@ -1,6 +1,6 @@
 """Checking constraints against stored rows, each with a query that finds a violation."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -92,11 +92,7 @@ def check_new_keys(runner: Runner, root: int, added: Files, new_rows: Summary) -
             return
         if not blocker.is_tentative:  # so that its transaction can write these keys again
             catalog.claims.withdraw(root, session, only_tentative=True)
-        transaction.locks.await_event(session, blocker.session, _is_over(blocker), check)
-
-
-def _is_over(claim: Claim) -> Callable[[], bool]:
-    return lambda: claim.is_over
+        transaction.locks.await_end(session, blocker, check)
 
 
 def _blocker(key: "_KeyQueries", added: Files, rivals: Sequence[Claim]) -> Claim | None:
@@ -187,10 +183,9 @@ class _KeyQueries:
             if self.new_rows is not None and column.type.is_ordinal:
                 added = self.new_rows.columns[position]
                 ends = {">=": added.low, "<=": added.high}
-                # An equality lets the check run on the one segment that can hold the key.
-                for comparison, end in (
-                    {"=": added.low} if added.low == added.high else ends
-                ).items():
+                if added.low == added.high:  # then only one segment needs to be asked
+                    ends = {"=": added.low}
+                for comparison, end in ends.items():
                     if end is not None and abs(end) < _EXACT_IN_A_FLOAT:
                         bound = Constant(int(end), column.type)
                         conditions.append(predicate(comparison, column, bound))

@@ -28,7 +28,6 @@ from mppsim.sql import statements as s
 from mppsim.sql.bind import bind
 from mppsim.sql.parse import ParsedStatement
 from mppsim.sql.reusable import arguments_for, explained
-from mppsim.storage.directory import COORDINATOR
 from mppsim.wire.messages import Client
 
 _CACHED_STATEMENTS = 256
@@ -48,7 +47,6 @@ class Session:
         self.defaults = coordinator.defaults
         for name, value in options.items():
             self.defaults = self.defaults.set(name, value)
-        self.coordinator = coordinator
         self.id = next(coordinator.session_ids)
         self.client = Client(self.id, user, database, *client_address, time.time())
         self.dispatcher = Dispatcher(
@@ -60,6 +58,9 @@ class Session:
         self.is_active = False  # between a client's request and its answer
         self.statements = PreparedStatements()
         self.cursors = Cursors()
+        self.uploads = coordinator.directory.uploads  # for the files that COPY FROM is sent
+        self.segments_are_local = coordinator.topology.is_local
+        self._coordinator = coordinator
         self._notify = notify
         self._settings = self.defaults
         self._transaction: Transaction | None = None
@@ -84,7 +85,7 @@ class Session:
     def transaction(self) -> Transaction:
         """The current transaction; an implicit one begins if there is none."""
         if self._transaction is None:
-            catalog, locks = self.coordinator.catalog, self.coordinator.locks
+            catalog, locks = self._coordinator.catalog, self._coordinator.locks
             self._transaction = Transaction(catalog, locks, self.id, self._settings)
         return self._transaction
 
@@ -141,10 +142,11 @@ class Session:
         values: Sequence[Scalar] = (),
         copy_input: CopyInput | None = None,
     ) -> Result:
+        """A statement without rows runs to its end here; any other runs as its result is read."""
         run = partial(self._execute, prepared, dict(enumerate(values, 1)), copy_input or ())
         if prepared.bound.is_recursive and not isinstance(prepared.statement, s.ByName):
             self._refuse_if_failed(prepared.parsed)
-            outcome = deep_enough(run, self.transaction, self.coordinator.directory_of(COORDINATOR))
+            outcome = deep_enough(run, self.transaction, self.dispatcher.process.directory)
         else:
             outcome = run()
         result = Result(prepared.columns, outcome, self.check_interrupt)
@@ -153,9 +155,8 @@ class Session:
         return result
 
     def pause(self, prepared: Prepared, values: Sequence[Scalar]) -> PausedResult:
-        """Begin a statement whose rows are read later. The next to run first finishes it."""
-        directory = self.coordinator.directory_of(COORDINATOR)
-        paused = PausedResult(self.execute(prepared, values), directory)
+        """Begin a statement whose rows are read later. Before another runs, they are spooled."""
+        paused = PausedResult(self.execute(prepared, values), self.dispatcher.process.directory)
         self._paused.append(paused)
         return paused
 
@@ -177,11 +178,11 @@ class Session:
             self._end_transaction(commit=False)  # first: it stops an open cursor's segments
             self._drop_temporary()
         finally:
-            del self.coordinator.sessions[self.id]
+            del self._coordinator.sessions[self.id]
 
     def _drop_temporary(self) -> None:
         """In a transaction of its own."""
-        if temporary := self.coordinator.catalog.latest.owned_by(self.id):
+        if temporary := self._coordinator.catalog.latest.owned_by(self.id):
             self.transaction.change(lambda database: database.without(temporary))
             self._end_transaction(commit=True)
 
@@ -219,7 +220,7 @@ class Session:
             self._notify(notice)
 
     def _runner(self) -> Runner:
-        return Runner(self.transaction, self.dispatcher, self.coordinator)
+        return Runner(self.transaction, self.dispatcher, self._coordinator)
 
     def _execute(self, prepared: Prepared, parameters: Parameters, loaded: CopyInput) -> Outcome:
         self.dispatcher.statement_text, self.statement_started = prepared.parsed.text, time.time()
@@ -233,9 +234,9 @@ class Session:
         while self._paused and not isinstance(prepared.statement, s.Set | s.Show):
             self._paused[0].finish()
             del self._paused[0]
-        transaction, locks = self.transaction, self.coordinator.locks
+        transaction, locks = self.transaction, self._coordinator.locks
         earlier_locks = locks.count(self.id)
-        with transaction.pin, self.coordinator.process.memory.in_use():
+        with transaction.pin, self._coordinator.process.memory.in_use():
             prepared, held = self._locked(prepared)
             for notice in prepared.bound.notices:
                 self.notify(notice)
@@ -264,7 +265,7 @@ class Session:
                 return prepared, held
             self.transaction.pin.release()
             for lock in needed:
-                self.coordinator.locks.acquire(self.id, lock, self.check_interrupt)
+                self._coordinator.locks.acquire(self.id, lock, self.check_interrupt)
             held = needed
 
     def _control_transaction(self, statement: s.Transaction) -> str:
@@ -283,7 +284,7 @@ class Session:
         written = self.transaction.written_tables
         self._end_transaction(commit=True)
         for oid in written:
-            if writes.needs_compacting(self.coordinator.catalog.latest, oid):
+            if writes.needs_compacting(self._coordinator.catalog.latest, oid):
                 try:
                     writes.compact(self._runner(), oid)
                     self._end_transaction(commit=True)
@@ -345,7 +346,7 @@ class Session:
         self.cursors[statement.name] = Cursor(statement, prepared.parsed.text, rows)
 
     def _collect_garbage(self) -> None:
-        self.coordinator.janitor.collect(self.interrupts)
+        self._coordinator.janitor.collect(self.interrupts)
 
     def _close_paused(self) -> None:
         while self._paused:

@@ -1,6 +1,5 @@
 """What an admitted client asks for, in PostgreSQL's simple and extended query protocols."""
 
-from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ from mppsim.settings import Settings
 from mppsim.sql.parse import ParsedStatement, parse
 from mppsim.sql.statements import CopyFrom, CopyTo
 
-# A shorter text is parsed too soon for a cancel to be kept waiting.
+# Longer texts are parsed in another thread, so that a cancel need not wait for the parser.
 _LONG_TEXT = 20_000
 _SHORT_TEXT = 1000  # the trees of recent shorter texts are kept
 
@@ -203,22 +202,21 @@ class Conversation:
         self._client.send(backend.BIND_COMPLETE)
 
     def _describe(self, message: frontend.Describe) -> None:
-        if message.is_portal and message.name in self._session.cursors:
-            columns: Sequence[TableColumn] | None
-            columns = self._session.cursors[message.name].rows.result.columns
-            binary: Sequence[bool] = [False] * len(columns or ())
-        elif message.is_portal:
-            portal = self._portal(message.name)
-            columns, binary = _row_columns(portal.prepared), portal.binary
-        else:
+        columns: Sequence[TableColumn] | None
+        binary: Sequence[bool] = ()  # all text, except in a portal
+        if not message.is_portal:
             prepared = self._statements[message.name]
             self._client.send(backend.parameter_description(_parameter_types(prepared)))
             columns = _row_columns(prepared)
-            binary = [False] * len(columns or ())
+        elif message.name in self._session.cursors:
+            columns = self._session.cursors[message.name].rows.result.columns
+        else:
+            portal = self._portal(message.name)
+            columns, binary = _row_columns(portal.prepared), portal.binary
         if columns is None:
             self._client.send(backend.NO_DATA)
         else:
-            self._results.describe(columns, binary)
+            self._results.describe(columns, binary or [False] * len(columns))
 
     def _execute(self, portal: Portal, max_rows: int) -> None:
         if portal.prepared is None:
@@ -242,9 +240,7 @@ class Conversation:
         if isinstance(statement, CopyTo):
             return copy_to(self._client, self._session, prepared, statement)
         with closing(self._session.execute(prepared, portal.values)) as result:
-            if (columns := _row_columns(prepared)) is None:
-                deque(result.batches, maxlen=0)
-            else:
+            if (columns := _row_columns(prepared)) is not None:
                 self._results.send(result.batches, columns, portal.binary, self._time_zone)
         return result.tag
 

@@ -1,7 +1,6 @@
 """The two forms in which a client can get rows: PostgreSQL's, and Arrow."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
 
 import pyarrow as pa
 
@@ -19,14 +18,6 @@ Columns = Sequence[TableColumn]
 
 # Few enough that the client decodes one piece while the next is being encoded.
 _ROWS_PER_SEND = 8192
-
-
-class Results(Protocol):
-    def describe(self, columns: Columns, binary: Sequence[bool]) -> None: ...
-
-    def send(
-        self, batches: Iterable[list[Vector]], columns: Columns, binary: Sequence[bool], zone: str
-    ) -> None: ...
 
 
 def fit_for_padding(batches: Iterable[list[Vector]], columns: Columns) -> Iterator[list[Vector]]:
@@ -95,3 +86,6 @@ class ArrowResults:
         self._client.send(backend.blob_row_header(schema.size + body.size))
         self._client.send(memoryview(schema))
         self._client.send(memoryview(body))
+
+
+Results = RowResults | ArrowResults

@@ -3,9 +3,8 @@
 import io
 import shutil
 import tempfile
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any, BinaryIO
 
 import msgspec
@@ -49,53 +48,49 @@ def copy_from(
     source = load_source(statement.table, statement.positions)
     names = [column.name for column in source.columns]
     options = copy_options(statement, names)
-    is_listed = bool(prepared.parsed.node.copy_stmt.attlist)
+    path = None if statement.path is None else server_path(statement.path)
     input: CopyInput
     with ExitStack() as cleanup:
-        if statement.path is not None and options.format == "parquet":
-            input = Load(
-                source, [_parquet_file(server_path(statement.path), names, is_listed)], False
-            )
-        elif statement.path is not None and options.format == "binary":
-            input = _binary_file_batches(server_path(statement.path), source)
-        elif statement.path is not None:
-            input = Load(source, [_survey_file(session, statement, names, options)], False)
+        if options.format == "parquet":
+            if path is None:  # Parquet is read from its end, so the stream is saved first
+                upload = cleanup.enter_context(tempfile.NamedTemporaryFile(dir=session.uploads))
+                shutil.copyfileobj(_receive(client, names, options), upload)
+                upload.flush()
+                path = upload.name.encode()
+            is_listed = bool(prepared.parsed.node.copy_stmt.attlist)
+            input = Load(source, [_parquet_file(path, names, is_listed)], False)
         elif options.format == "manifest":
             input = Load(source, _read_manifest(_receive(client, names, options)), True)
-        elif options.format == "parquet":  # which is read from its end
-            uploads = session.coordinator.directory.uploads
-            spool = cleanup.enter_context(tempfile.NamedTemporaryFile(dir=uploads))
-            shutil.copyfileobj(_receive(client, names, options), spool)
-            spool.flush()
-            input = Load(source, [_parquet_file(spool.name.encode(), names, is_listed)], False)
-        else:
+        elif path is None:
             input = _receive_batches(client, source, options, session.settings.timezone)
+        elif options.format == "binary":
+            input = _binary_file_batches(path, source)
+        else:
+            if "trailing_delimiter" not in statement.options and options.delimiter == "|":
+                options = msgspec.structs.replace(options, trailing_delimiter=is_from_tpc(path))
+            input = Load(source, [_survey_file(session, path, names, options)], False)
         if isinstance(input, Load) and not _segments_can_read(session, input.manifest):
             input = _read_here(session, input)
-        with closing(session.execute(prepared, copy_input=input)) as result:
-            deque(result.batches, maxlen=0)
-    return result.tag
+        return session.execute(prepared, copy_input=input).tag
 
 
 def _segments_can_read(session: Session, manifest: Manifest) -> bool:
-    return session.coordinator.topology.is_local or all(isinstance(e, Recipe) for e in manifest)
+    return session.segments_are_local or all(isinstance(e, Recipe) for e in manifest)
 
 
 def _read_here(session: Session, load: Load) -> Iterator[list[Vector]]:
     """For segments that cannot see this machine's files."""
-    zone, scratch = session.settings.timezone, session.coordinator.directory.uploads
-    for vectors in read_share(load.manifest, load.source, zone, 0, 1, scratch):
+    zone = session.settings.timezone
+    for vectors in read_share(load.manifest, load.source, zone, 0, 1, session.uploads):
         if load.shows_progress:
             session.notify(Notice(f"{PROGRESS_NOTICE}{len(vectors[0])}"))
         yield vectors
 
 
 def _survey_file(
-    session: Session, statement: CopyFrom, names: Sequence[str], options: CopyOptions
+    session: Session, path: bytes, names: Sequence[str], options: CopyOptions
 ) -> StrictFile:
-    path = server_path(statement.path or "")
-    if "trailing_delimiter" not in statement.options and options.delimiter == "|":
-        options = msgspec.structs.replace(options, trailing_delimiter=is_from_tpc(path))
+    """Cut a text file into pieces that the segments can read on their own."""
     pieces = []
     with open_text(path, options.encoding) as stream:
         for piece, _ in strict_blocks(stream, path, names, options):

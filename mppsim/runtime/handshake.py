@@ -29,7 +29,11 @@ def connect(topology: Topology, segment: int, hello: Hello) -> socket.socket:
         try:
             sock = socket.create_connection((location.address, location.port), TIMEOUT_SECONDS)
             on_failure.enter_context(sock)
-            sock.sendall(answer(topology.secret, _read(sock, CHALLENGE_BYTES), hello))
+            with sock.makefile("rb") as stream:  # nothing more is sent before our answer
+                challenge = stream.read(CHALLENGE_BYTES)
+            if len(challenge) < CHALLENGE_BYTES:
+                raise ConnectionResetError
+            sock.sendall(answer(topology.secret, challenge, hello))
         except OSError:
             raise topology.lost(segment) from None
         on_failure.pop_all()
@@ -46,21 +50,3 @@ def verify(secret: bytes, challenge: bytes, received: bytes) -> Hello:
     if not hmac.compare_digest(received[:CHALLENGE_BYTES], expected):
         raise ConnectionRefusedError
     return Hello(*_HELLO.unpack_from(received, CHALLENGE_BYTES))
-
-
-def send_message(sock: socket.socket, message: bytes) -> None:
-    sock.sendall(len(message).to_bytes(4, "little") + message)
-
-
-def receive_message(sock: socket.socket) -> bytes:
-    return _read(sock, int.from_bytes(_read(sock, 4), "little"))
-
-
-def _read(sock: socket.socket, size: int) -> bytes:
-    data = bytearray()
-    while len(data) < size:
-        piece = sock.recv(min(size - len(data), 2**16))
-        if not piece:
-            raise ConnectionResetError
-        data += piece
-    return bytes(data)

@@ -8,11 +8,12 @@ from contextlib import ExitStack, closing, suppress
 
 from mppsim.errors import SqlError
 from mppsim.plugins.loading import install
-from mppsim.runtime import handshake, process
+from mppsim.runtime import handshake
 from mppsim.runtime.connection import has_hung_up
 from mppsim.runtime.csv_log import CsvLog, ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.handshake import Hello
+from mppsim.runtime.process import MemoryKeeper, Process
 from mppsim.runtime.topology import Launch
 from mppsim.segment.listener import Listener
 from mppsim.segment.worker import LINGER_SECONDS, Worker
@@ -28,7 +29,7 @@ def serve(launch: Launch, listener: socket.socket, lifeline: socket.socket) -> N
     the lifeline's end tells either side that the other has died."""
     threading.Thread(target=_exit_with_coordinator, args=(lifeline,), daemon=True).start()
     server = Server(launch)
-    handshake.send_message(lifeline, b"%d" % os.getpid())
+    lifeline.sendall(b"%d" % os.getpid())
     server.run(listener)
 
 
@@ -51,7 +52,7 @@ class Server:
         self._topology = topology
         self._network = Network(cluster.network, topology.hosts)
         self._log = CsvLog(cluster.process_directory(content), content)
-        self._memory = process.MemoryKeeper()
+        self._memory = MemoryKeeper()
         self._changed = threading.Condition()
         self._callers: dict[tuple[int, int], socket.socket] = {}  # by gang and segment
 
@@ -97,7 +98,8 @@ class Server:
                 return
             endpoint = Endpoint(self._content, self._topology, self._network, peers)
             with closing(endpoint):
-                Worker(endpoint, self._store, log, self._memory).serve()
+                process = Process(log, self._store.path.parent, self._memory)
+                Worker(endpoint, self._store, process).serve()
 
     def _take(self, key: tuple[int, int], coordinator: socket.socket) -> socket.socket:
         deadline = time.monotonic() + handshake.TIMEOUT_SECONDS

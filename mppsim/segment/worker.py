@@ -12,7 +12,7 @@ from mppsim.errors import SqlError, SqlState, as_sql_error
 from mppsim.executor.modify import TableChange
 from mppsim.files.read import read_share
 from mppsim.plan.nodes import Plan
-from mppsim.runtime.csv_log import CsvLog, ForwardedLog
+from mppsim.runtime.csv_log import ForwardedLog
 from mppsim.runtime.endpoint import Endpoint
 from mppsim.runtime.execution import Execution
 from mppsim.runtime.process import MemoryKeeper, Process
@@ -40,7 +40,8 @@ from mppsim.wire.messages import (
 )
 
 _decode_plan = msgspec.msgpack.Decoder(Plan).decode
-# Were we to close first, the coordinator could take us for the one who was lost.
+# After losing a peer, a segment waits this long for the coordinator to hang up. If it closed first,
+# the coordinator could name it as the segment that was lost.
 LINGER_SECONDS = 2.0
 _INDEX_SHARE = 16  # the point-lookup indexes get this part of the process's memory
 
@@ -48,12 +49,11 @@ _INDEX_SHARE = 16  # the point-lookup indexes get this part of the process's mem
 class Worker:
     client: Client  # of the current request
 
-    def __init__(self, endpoint: Endpoint, store: Store, log: CsvLog, memory: MemoryKeeper) -> None:
+    def __init__(self, endpoint: Endpoint, store: Store, process: Process) -> None:
         self.endpoint = endpoint
         self.store = store
-        self.log = log
+        self.process = process
         self.early: list[Frame] = []  # for a request that other segments have begun before us
-        self.memory = memory
         self._command = 0
 
     def serve(self) -> None:
@@ -75,13 +75,13 @@ class Worker:
     def _serve_request(self, request: Request) -> None:
         taken = time.monotonic()
         self.endpoint.configure()  # not the previous client's link
-        with self.memory.in_use():
+        with self.process.memory.in_use():
             try:
                 report = self._answer(request)
             except Exception as error:
                 report = Report(Failure.of(as_sql_error(error)))
-            if isinstance(self.log, ForwardedLog):
-                report.log, report.midpoint = self.log.take(), (taken + time.monotonic()) / 2
+            if isinstance(log := self.process.log, ForwardedLog):
+                report.log, report.midpoint = log.take(), (taken + time.monotonic()) / 2
             self._report(report)
 
     def _report(self, report: Report) -> None:
@@ -127,14 +127,10 @@ class Worker:
                 return self._read_files(request.load, Settings(request.settings).timezone)
             return map(sources.open, request.files[table])
 
-        plan, process = (
-            _decode_plan(request.plan),
-            Process(self.log, store.path.parent, self.memory),
-        )
-        loop = _SegmentLoop(self.endpoint, self._command, self.memory, sources)
-        with closing(
-            Execution(plan, request, self.client, process, loop, files, change)
-        ) as execution:
+        plan, process = _decode_plan(request.plan), self.process
+        loop = _SegmentLoop(self.endpoint, self._command, process.memory, sources)
+        execution = Execution(plan, request, self.client, process, loop, files, change)
+        with closing(execution):
             early, self.early = self.early, []
             try:
                 loop.hand_out(early)

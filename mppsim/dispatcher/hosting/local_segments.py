@@ -14,7 +14,7 @@ import psutil
 from mppsim.dispatcher.hosting.budget import Machine, local_machine, local_memory_used
 from mppsim.dispatcher.hosting.fork_server import fork_segment
 from mppsim.errors import SqlError, SqlState
-from mppsim.runtime.handshake import Hello, connect, receive_message
+from mppsim.runtime.handshake import Hello, connect
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Location
 from mppsim.storage.directory import DataDirectory
 
@@ -33,7 +33,8 @@ class _Segment:
         with theirs, suppress(OSError, EOFError, psutil.NoSuchProcess):
             fork_segment(launch, listener, theirs)
         with suppress(OSError, psutil.NoSuchProcess):
-            self.process = psutil.Process(int(receive_message(self.lifeline)))
+            if pid := self.lifeline.recv(64):  # one short write to a socket pair arrives whole
+                self.process = psutil.Process(int(pid))
 
     def stays_stopped(self) -> bool:
         """Call once a look."""

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog import parts
 from mppsim.dispatcher.system_catalog.registry import Rows, system_table
-from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 
 _CATALOGS = {"sequence": "pg_class", "type": "pg_type"}
 
@@ -44,8 +43,8 @@ def _possible_comments(objects: o.Objects) -> Iterator[Comment]:
 
 
 @system_table("objoid classoid oid, objsubid integer, description text")
-def pg_description(seen: Viewpoint) -> Rows:
-    for text, catalog, oid, column in comments(o.Objects(seen)):
+def pg_description(objects: o.Objects) -> Rows:
+    for text, catalog, oid, column in comments(objects):
         yield {
             "objoid": oid,
             "classoid": o.catalog_oid(catalog),

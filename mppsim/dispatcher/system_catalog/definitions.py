@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from mppsim.columns.types import TEXT, Kind
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog import parts
-from mppsim.dispatcher.system_catalog.registry import Row, Rows, live_table, system_table
+from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
 from mppsim.dispatcher.system_catalog.types import Types
-from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import describe_type, type_oid
 from mppsim.plan.objects import Check
 from mppsim.plan.tables import (
@@ -26,8 +25,8 @@ _IDENTITIES = {None: "", "ALWAYS": "a", "BY DEFAULT": "d"}
 
 
 @system_table("oid oid, nspname text, nspowner oid, nspacl text[]")
-def pg_namespace(seen: Viewpoint) -> Rows:
-    for name in o.Objects(seen).schemas:
+def pg_namespace(objects: o.Objects) -> Rows:
+    for name in objects.schemas:
         yield {"oid": o.schema_oid(name), "nspname": name, "nspowner": o.USER_OID}
 
 
@@ -38,12 +37,15 @@ def pg_namespace(seen: Viewpoint) -> Rows:
     "relhassubclass relrowsecurity relforcerowsecurity relispopulated boolean, relreplident char,"
     "relispartition boolean, relacl reloptions text[], relpartbound text"
 )
-def pg_class(seen: Viewpoint) -> Rows:
-    objects = o.Objects(seen)
+def pg_class(objects: o.Objects) -> Rows:
     referenced = {key.table for table in objects.tables for key in table.foreign_keys}
     for relation in objects.relations:
         row = _class(relation.oid, objects, kind_letter(relation), len(relation.columns))
-        yield row if isinstance(relation, View) else dict(row, **_table(relation, seen, referenced))
+        yield (
+            row
+            if isinstance(relation, View)
+            else dict(row, **_table(relation, objects, referenced))
+        )
     for index in objects.indexes:
         kind = "I" if index.table.partitioning else "i"
         row = _class(index.oid, objects, kind, len(index.elements))
@@ -74,18 +76,18 @@ def _class(oid: int, objects: o.Objects, kind: str, columns: int) -> Row:
     }
 
 
-def _table(table: Table, seen: Viewpoint, referenced: set[int]) -> Row:
-    is_stored = table.oid in seen.database.entries
+def _table(table: Table, objects: o.Objects, referenced: set[int]) -> Row:
+    database = objects.seen.database
     options = [f"target_rows={table.target_rows}"] * (table.target_rows is not None)
     options += ["stand_in=true"] * table.stand_in
     return {
-        "relam": 0 if table.partitioning or table.schema in seen.attached else o.HEAP_OID,
-        "reltuples": seen.database.contents(table.oid).rows if is_stored else -1,
+        "relam": 0 if table.partitioning or table.schema in objects.seen.attached else o.HEAP_OID,
+        "reltuples": database.contents(table.oid).rows if table.oid in database.entries else -1,
         "relhasindex": bool(table.unique_keys or table.indexes),
         "relchecks": len(table.checks),
         # PostgreSQL enforces foreign keys by triggers, so psql looks for them only if this is set.
         "relhastriggers": bool(table.triggers or table.foreign_keys or table.oid in referenced),
-        "relhassubclass": bool(seen.database.definitions.children(table)),
+        "relhassubclass": bool(objects.definitions.children(table)),
         "relispopulated": table.is_populated,
         "relreplident": "d",
         "relispartition": table.parent is not None,
@@ -105,8 +107,7 @@ def _array(items: Iterable[object]) -> str | None:
     "attndims atttypmod integer, attstorage attcompression char, attnotnull atthasdef boolean,"
     "attidentity attgenerated char, attisdropped boolean, attcollation oid, attacl text[]"
 )
-def pg_attribute(seen: Viewpoint) -> Rows:
-    objects = o.Objects(seen)
+def pg_attribute(objects: o.Objects) -> Rows:
     owners = [(each.oid, parts.declared_columns(each)) for each in objects.relations]
     owners += [(index.oid, list(_index_columns(index))) for index in objects.indexes]
     types = Types(objects)
@@ -144,8 +145,8 @@ def _expression(column: TableColumn) -> str | None:
 
 
 @system_table("adrelid oid, adnum smallint, adbin text")
-def pg_attrdef(seen: Viewpoint) -> Rows:
-    types = Types(objects := o.Objects(seen))
+def pg_attrdef(objects: o.Objects) -> Rows:
+    types = Types(objects)
     for table in objects.tables:
         for number, column in enumerate(parts.declared_columns(table), 1):
             if (sql := _expression(column)) is not None:
@@ -158,16 +159,15 @@ def pg_attrdef(seen: Viewpoint) -> Rows:
     "indisprimary indisexclusion indimmediate indisclustered indisvalid indisready indisreplident "
     "boolean, indkey indcollation indclass indoption int2vector, indexprs indpred text"
 )
-def pg_index(seen: Viewpoint) -> Rows:
-    for index in o.Objects(seen).indexes:
+def pg_index(objects: o.Objects) -> Rows:
+    for index in objects.indexes:
         table, key, positions = index.table, index.key, index.positions
         numbers = [0 if at is None else table.declared_positions.index(at) + 1 for at in positions]
         expressions = [text for text, n in zip(index.elements, numbers, strict=True) if not n]
+        zeros = " ".join("0" * len(numbers))
         yield dict(
             dict.fromkeys(("indimmediate", "indisvalid", "indisready"), True),
-            **dict.fromkeys(
-                ("indcollation", "indclass", "indoption"), " ".join("0" * len(numbers))
-            ),
+            **dict.fromkeys(("indcollation", "indclass", "indoption"), zeros),
             indexrelid=index.oid,
             indrelid=table.oid,
             indnatts=len(numbers),
@@ -187,8 +187,8 @@ def pg_index(seen: Viewpoint) -> Rows:
     "confupdtype confdeltype confmatchtype char, connoinherit boolean, conkey confkey smallint[],"
     "conbin text"
 )
-def pg_constraint(seen: Viewpoint) -> Rows:
-    for constraint in o.Objects(seen).constraints:
+def pg_constraint(objects: o.Objects) -> Rows:
+    for constraint in objects.constraints:
         oid, owner, part = constraint
         row: Row = {
             "oid": oid,
@@ -205,7 +205,7 @@ def pg_constraint(seen: Viewpoint) -> Rows:
         else:
             row = dict(row, contypid=owner.oid)
         if isinstance(part, ForeignKey):
-            yield dict(row, **_reference(part, seen.database.definitions.get(part.table, Table)))
+            yield dict(row, **_reference(part, objects.definitions.get(part.table, Table)))
         else:
             yield dict(row, conbin=part.sql) if isinstance(part, Check) else dict(row, conindid=oid)
 
@@ -223,23 +223,23 @@ def _reference(key: ForeignKey, table: Table) -> Row:
 
 
 @system_table("oid tgrelid tgparentid oid, tgname text, tgenabled char, tgisinternal boolean")
-def pg_trigger(seen: Viewpoint) -> Rows:
-    for table in o.Objects(seen).tables:
+def pg_trigger(objects: o.Objects) -> Rows:
+    for table in objects.tables:
         for oid, trigger in parts.triggers_of(table):
             state = "O" if trigger.is_enabled else "D"
             yield {"oid": oid, "tgrelid": table.oid, "tgname": trigger.name, "tgenabled": state}
 
 
 @system_table("inhrelid inhparent oid, inhseqno integer, inhdetachpending boolean")
-def pg_inherits(seen: Viewpoint) -> Rows:
-    for table in o.Objects(seen).tables:
+def pg_inherits(objects: o.Objects) -> Rows:
+    for table in objects.tables:
         for number, parent in enumerate([table.parent] if table.parent else table.inherits, 1):
             yield {"inhrelid": table.oid, "inhparent": parent, "inhseqno": number}
 
 
 @system_table("partrelid oid, partstrat char, partnatts smallint")
-def pg_partitioned_table(seen: Viewpoint) -> Rows:
-    for table in o.Objects(seen).tables:
+def pg_partitioned_table(objects: o.Objects) -> Rows:
+    for table in objects.tables:
         if by := table.partitioning:
             letter = by.strategy[0].lower()
             yield {"partrelid": table.oid, "partstrat": letter, "partnatts": len(by.keys)}
@@ -248,8 +248,8 @@ def pg_partitioned_table(seen: Viewpoint) -> Rows:
 @system_table(
     "seqrelid seqtypid oid, seqstart seqincrement seqmax seqmin seqcache bigint, seqcycle boolean"
 )
-def pg_sequence(seen: Viewpoint) -> Rows:
-    for sequence in o.Objects(seen).sequences:
+def pg_sequence(objects: o.Objects) -> Rows:
+    for sequence in objects.sequences:
         yield {
             "seqrelid": sequence.oid,
             "seqtypid": type_oid(sequence.type),
@@ -265,55 +265,59 @@ def pg_sequence(seen: Viewpoint) -> Rows:
 @system_table(
     "classid objid oid, objsubid integer, refclassid refobjid oid, refobjsubid integer,deptype char"
 )
-def pg_depend(seen: Viewpoint) -> Rows:
+def pg_depend(objects: o.Objects) -> Rows:
     """Only which column owns a sequence."""
     classes = dict.fromkeys(("classid", "refclassid"), o.catalog_oid("pg_class"))
-    for table in o.Objects(seen).tables:
+    for table in objects.tables:
         for number, column in enumerate(parts.declared_columns(table), 1):
             if column.sequence:
                 owner = dict(classes, objid=column.sequence, refobjid=table.oid, refobjsubid=number)
                 yield dict(owner, deptype="i" if column.identity else "a")
 
 
-@live_table("oid oid, amname text, amtype char")
-def pg_am(seen: Viewpoint) -> Rows:
-    yield {"oid": o.HEAP_OID, "amname": seen.settings.default_table_access_method, "amtype": "t"}
-    for name in dict.fromkeys([*o.INDEX_METHODS, *(it.method for it in o.Objects(seen).indexes)]):
+@system_table("oid oid, amname text, amtype char")
+def pg_am(objects: o.Objects) -> Rows:
+    yield {
+        "oid": o.HEAP_OID,
+        "amname": objects.seen.settings.default_table_access_method,
+        "amtype": "t",
+    }
+    for name in dict.fromkeys([*o.INDEX_METHODS, *(it.method for it in objects.indexes)]):
         yield {"oid": o.method_oid(name), "amname": name, "amtype": "i"}
 
 
 @system_table("localoid oid, policytype char, numsegments integer, distkey int2vector")
-def gp_distribution_policy(seen: Viewpoint) -> Rows:
-    for table in o.Objects(seen).tables:
+def gp_distribution_policy(objects: o.Objects) -> Rows:
+    for table in objects.tables:
         names = [table.columns[at].name for at in table.distribution.columns]
         yield {
             "localoid": table.oid,
             "policytype": "r" if table.distribution.policy is Policy.REPLICATED else "p",
-            "numsegments": seen.cluster.topology.segments,
+            "numsegments": objects.seen.cluster.topology.segments,
             "distkey": " ".join(map(str, parts.column_numbers(table, names))),
         }
 
 
 @system_table("schemaname tablename tableowner tablespace text, hasindexes boolean")
-def pg_tables(seen: Viewpoint) -> Rows:
-    for table in o.Objects(seen).relations:
+def pg_tables(objects: o.Objects) -> Rows:
+    for table in objects.relations:
         if isinstance(table, Table) and table.query is None:
             names = {"schemaname": table.schema, "tablename": table.name, "tableowner": USER}
             yield dict(names, hasindexes=bool(table.unique_keys or table.indexes))
 
 
 @system_table("schemaname viewname viewowner definition text")
-def pg_views(seen: Viewpoint) -> Rows:
-    return _views(seen, "v", "view")
+def pg_views(objects: o.Objects) -> Rows:
+    return _views(objects, "v", "view")
 
 
 @system_table("schemaname matviewname matviewowner definition text")
-def pg_matviews(seen: Viewpoint) -> Rows:
-    return _views(seen, "m", "matview")
+def pg_matviews(objects: o.Objects) -> Rows:
+    return _views(objects, "m", "matview")
 
 
-def _views(seen: Viewpoint, letter: str, prefix: str) -> Rows:
-    texts = (objects := o.Objects(seen)).view_definitions()
+def _views(objects: o.Objects, letter: str, prefix: str) -> Rows:
+    texts = objects.view_definitions()
     for view in objects.own:
         if kind_letter(view) == letter:
             names = {"schemaname": view.schema, f"{prefix}name": view.name, f"{prefix}owner": USER}
@@ -321,7 +325,7 @@ def _views(seen: Viewpoint, letter: str, prefix: str) -> Rows:
 
 
 @system_table("schemaname tablename indexname tablespace indexdef text")
-def pg_indexes(seen: Viewpoint) -> Rows:
-    for index in o.Objects(seen).indexes:
+def pg_indexes(objects: o.Objects) -> Rows:
+    for index in objects.indexes:
         names = {"schemaname": index.schema, "tablename": index.table.name, "indexname": index.name}
         yield dict(names, indexdef=index.definition(qualified(index.schema, index.table.name)))

@@ -2,7 +2,6 @@
 
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog.registry import Rows, empty_table, system_table
-from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER
 
 
@@ -11,7 +10,7 @@ from mppsim.sql.names import DATABASE, SYSTEM_SCHEMA, USER
     "datistemplate datallowconn boolean, dattablespace oid,"
     "datcollate datctype daticulocale text, datacl text[]"
 )
-def pg_database(seen: Viewpoint) -> Rows:
+def pg_database(objects: o.Objects) -> Rows:
     yield {
         "oid": o.DATABASE_OID,
         "datname": DATABASE,
@@ -31,17 +30,17 @@ _POWERS = "rolsuper rolinherit rolcreaterole rolcreatedb rolcanlogin rolreplicat
 @system_table(
     f"oid oid, rolname text, {_POWERS} boolean, rolconnlimit integer, rolvaliduntil timestamptz"
 )
-def pg_roles(seen: Viewpoint) -> Rows:
+def pg_roles(objects: o.Objects) -> Rows:
     yield dict(dict.fromkeys(_POWERS.split(), True), oid=o.USER_OID, rolname=USER, rolconnlimit=-1)
 
 
 @system_table("oid oid, spcname text, spcowner oid")
-def pg_tablespace(seen: Viewpoint) -> Rows:
+def pg_tablespace(objects: o.Objects) -> Rows:
     yield {"oid": o.TABLESPACE_OID, "spcname": "pg_default", "spcowner": o.USER_OID}
 
 
 @system_table("oid oid, collname text, collnamespace oid")
-def pg_collation(seen: Viewpoint) -> Rows:
+def pg_collation(objects: o.Objects) -> Rows:
     yield {
         "oid": o.COLLATION_OID,
         "collname": "default",

@@ -7,7 +7,6 @@ from functools import cached_property
 from mppsim.columns.types import SqlType
 from mppsim.dispatcher.system_catalog import parts
 from mppsim.dispatcher.system_catalog.parts import DERIVED_OIDS
-from mppsim.dispatcher.system_catalog.registry import SYSTEM_TABLES
 from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.plan.objects import NumberSequence, SchemaObject, UserType
 from mppsim.plan.tables import TEMPORARY_SCHEMA, Relation, Table, View
@@ -26,6 +25,8 @@ INDEX_METHODS = {"btree": 403, "hash": 405, "gist": 783, "gin": 2742, "brin": 35
 _SCHEMA_OIDS = {SYSTEM_SCHEMA: 11, "public": 2200}
 
 Name = tuple[str, str]  # a schema, and a name in it
+
+SYSTEM_TABLES: dict[Name, Table] = {}  # filled by `registry`
 
 
 class Objects:

@@ -7,7 +7,6 @@ from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog import parts
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
 from mppsim.dispatcher.system_catalog.types import Type, Types
-from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import type_oid
 from mppsim.plan.objects import Check
 from mppsim.plan.tables import TEMPORARY_SCHEMA, ForeignKey, Relation, Table, View
@@ -33,22 +32,22 @@ def _yes_or_no(truth: object) -> str:
 
 
 @system_table("catalog_name schema_name schema_owner text", INFORMATION_SCHEMA)
-def schemata(seen: Viewpoint) -> Rows:
-    for name in o.Objects(seen).schemas:
+def schemata(objects: o.Objects) -> Rows:
+    for name in objects.schemas:
         yield {"catalog_name": DATABASE, "schema_name": name, "schema_owner": USER}
 
 
 @system_table(f"{_name_columns('table')}, table_type text", INFORMATION_SCHEMA)
-def tables(seen: Viewpoint) -> Rows:
-    for relation in _relations(o.Objects(seen)):
+def tables(objects: o.Objects) -> Rows:
+    for relation in _relations(objects):
         kind = "VIEW" if isinstance(relation, View) else "BASE TABLE"
         is_temporary = relation.schema == TEMPORARY_SCHEMA
         yield dict(_table(relation), table_type="LOCAL TEMPORARY" if is_temporary else kind)
 
 
 @system_table(f"{_name_columns('table')}, view_definition text", INFORMATION_SCHEMA)
-def views(seen: Viewpoint) -> Rows:
-    texts = (objects := o.Objects(seen)).view_definitions()
+def views(objects: o.Objects) -> Rows:
+    texts = objects.view_definitions()
     for view in objects.own:
         if isinstance(view, View):
             yield dict(_table(view), view_definition=texts[view.oid])
@@ -60,21 +59,19 @@ def views(seen: Viewpoint) -> Rows:
     "is_identity identity_generation is_generated generation_expression text",
     INFORMATION_SCHEMA,
 )
-def columns(seen: Viewpoint) -> Rows:
-    types = Types(objects := o.Objects(seen))
+def columns(objects: o.Objects) -> Rows:
+    types = Types(objects)
     for relation in _relations(objects):
         for number, column in enumerate(parts.declared_columns(relation), 1):
             type = types.of(column)
-            domain = type.domain
+            domain, default = type.domain, None if column.identity else column.default
             yield dict(
                 _table(relation),
                 **_type(column.type, types.by_oid[type_oid(column.type)] if domain else type),
                 **_name("domain", domain.schema, domain.name) if domain else {},
                 column_name=column.name,
                 ordinal_position=number,
-                column_default=None
-                if column.identity
-                else types.default_text(column.default, type),
+                column_default=types.default_text(default, type),
                 is_nullable=_yes_or_no(not (column.not_null or (domain and domain.not_null))),
                 is_identity=_yes_or_no(column.identity),
                 identity_generation=column.identity,
@@ -84,8 +81,8 @@ def columns(seen: Viewpoint) -> Rows:
 
 
 @system_table(f"{_name_columns('domain')}, {_TYPE}, domain_default text", INFORMATION_SCHEMA)
-def domains(seen: Viewpoint) -> Rows:
-    types = Types(o.Objects(seen))
+def domains(objects: o.Objects) -> Rows:
+    types = Types(objects)
     for type in types.by_oid.values():
         if type.domain:
             yield dict(
@@ -100,8 +97,7 @@ def domains(seen: Viewpoint) -> Rows:
     "data_type start_value minimum_value maximum_value increment cycle_option text",
     INFORMATION_SCHEMA,
 )
-def sequences(seen: Viewpoint) -> Rows:
-    objects = o.Objects(seen)
+def sequences(objects: o.Objects) -> Rows:
     hidden = {c.sequence for table in objects.tables for c in table.columns if c.identity}
     for sequence in objects.sequences:
         if sequence.oid not in hidden:
@@ -119,8 +115,8 @@ def sequences(seen: Viewpoint) -> Rows:
 @system_table(
     f"{_name_columns('constraint', 'table')}, constraint_type enforced text", INFORMATION_SCHEMA
 )
-def table_constraints(seen: Viewpoint) -> Rows:
-    for constraint, table in _table_constraints(seen):
+def table_constraints(objects: o.Objects) -> Rows:
+    for constraint, table in _table_constraints(objects):
         yield dict(
             _constraint(constraint),
             **_table(table),
@@ -130,8 +126,8 @@ def table_constraints(seen: Viewpoint) -> Rows:
 
 
 @system_table(f"{_name_columns('constraint')}, check_clause text", INFORMATION_SCHEMA)
-def check_constraints(seen: Viewpoint) -> Rows:
-    for constraint in o.Objects(seen).constraints:
+def check_constraints(objects: o.Objects) -> Rows:
+    for constraint in objects.constraints:
         if isinstance(constraint.part, Check):
             yield dict(_constraint(constraint), check_clause=f"({constraint.part.sql})")
 
@@ -140,10 +136,10 @@ def check_constraints(seen: Viewpoint) -> Rows:
     f"{_name_columns('constraint', 'unique_constraint')}, update_rule delete_rule text",
     INFORMATION_SCHEMA,
 )
-def referential_constraints(seen: Viewpoint) -> Rows:
-    for constraint, _ in _table_constraints(seen):
+def referential_constraints(objects: o.Objects) -> Rows:
+    for constraint, _ in _table_constraints(objects):
         if isinstance(key := constraint.part, ForeignKey):
-            index = parts.referenced_key(key, seen.database.definitions.get(key.table, Table))
+            index = parts.referenced_key(key, objects.definitions.get(key.table, Table))
             yield dict(
                 _constraint(constraint),
                 **_name("unique_constraint", index.schema, index.name) if index else {},
@@ -156,20 +152,20 @@ def referential_constraints(seen: Viewpoint) -> Rows:
     f"{_name_columns('constraint', 'table')}, column_name text, ordinal_position integer",
     INFORMATION_SCHEMA,
 )
-def key_column_usage(seen: Viewpoint) -> Rows:
-    for constraint, table in _table_constraints(seen):
+def key_column_usage(objects: o.Objects) -> Rows:
+    for constraint, table in _table_constraints(objects):
         for number, name in enumerate(constraint.columns if constraint.letter != "c" else (), 1):
             column: Row = {"column_name": name, "ordinal_position": number}
             yield dict(_constraint(constraint), **_table(table), **column)
 
 
 @system_table(f"{_name_columns('table', 'constraint')}, column_name text", INFORMATION_SCHEMA)
-def constraint_column_usage(seen: Viewpoint) -> Rows:
+def constraint_column_usage(objects: o.Objects) -> Rows:
     """A foreign key uses the columns that it refers to."""
-    for constraint, table in _table_constraints(seen):
+    for constraint, table in _table_constraints(objects):
         names = constraint.columns
         if isinstance(key := constraint.part, ForeignKey):
-            table, names = seen.database.definitions.get(key.table, Table), key.referenced
+            table, names = objects.definitions.get(key.table, Table), key.referenced
         for name in names:
             yield dict(_constraint(constraint), **_table(table), column_name=name)
 
@@ -179,8 +175,8 @@ def _relations(objects: o.Objects) -> list[Relation]:
     return [each for each in objects.relations if isinstance(each, View) or each.query is None]
 
 
-def _table_constraints(seen: Viewpoint) -> Iterator[tuple[parts.Constraint, Table]]:
-    for table in o.Objects(seen).tables:
+def _table_constraints(objects: o.Objects) -> Iterator[tuple[parts.Constraint, Table]]:
+    for table in objects.tables:
         yield from ((constraint, table) for constraint in parts.constraints_of(table))
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from mppsim.columns.types import Kind, SqlType, array_of
 from mppsim.dispatcher.system_catalog import objects as o
 from mppsim.dispatcher.system_catalog.registry import Row, Rows, system_table
-from mppsim.dispatcher.system_catalog.viewpoint import Viewpoint
 from mppsim.pgwire.oids import (
     ALIASES,
     OPAQUE_TYPES,
@@ -129,8 +128,8 @@ def _with_array(type: Type) -> Iterator[Type]:
     "typinput typoutput typreceive typsend regproc, typnotnull boolean, typbasetype oid,"
     "typtypmod typndims integer, typcollation oid, typdefault text, typacl text[], tableoid oid"
 )
-def pg_type(seen: Viewpoint) -> Rows:
-    types = Types(o.Objects(seen))
+def pg_type(objects: o.Objects) -> Rows:
+    types = Types(objects)
     for type in types.by_oid.values():
         yield _row(type) if type.domain is None else dict(_row(type), **_domain(type, types))
 
@@ -169,8 +168,8 @@ def _domain(type: Type, types: Types) -> Row:
 
 
 @system_table("oid enumtypid oid, enumsortorder real, enumlabel text")
-def pg_enum(seen: Viewpoint) -> Rows:
-    for type in o.Objects(seen).user_types:
+def pg_enum(objects: o.Objects) -> Rows:
+    for type in objects.user_types:
         for number, label in enumerate(type.labels or (), 1):
             yield {
                 "oid": o.derived_oid(f"{type.oid} {label}"),

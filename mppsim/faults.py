@@ -16,7 +16,7 @@ from typing import TypeVar
 
 import msgspec
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 
 ANY_SESSION = -1
 NO_SESSION = 0  # the cluster's own housekeeping, which meets no fault
@@ -218,14 +218,12 @@ def obey(order: Order) -> str:
 def _arm(fault: Fault) -> None:
     order, points = fault.order, _ONLY_AT.get(fault.action)
     if points is not None and order.name not in points:
-        raise SqlError(
-            SqlState.INVALID_PARAMETER_VALUE,
+        raise invalid_parameter(
             f'fault type "{order.action}" does not apply to "{order.name}"',
             hint=f"It applies to {', '.join(sorted(points))}.",
         )
     if order.first < 1 or (order.last != -1 and order.last < order.first) or order.extra < 0:
-        raise SqlError(
-            SqlState.INVALID_PARAMETER_VALUE,
+        raise invalid_parameter(
             "invalid occurrences or extra argument for a fault",
             hint="Occurrences count from 1, an end of -1 is none, and the extra is not negative.",
         )
@@ -237,7 +235,7 @@ def _arm(fault: Fault) -> None:
 def _choose(choices: type[_Choice], text: str, what: str) -> _Choice:
     if text not in list(choices):
         hint = f"Available values: {', '.join(choices)}."
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f'unknown {what} "{text}"', hint=hint)
+        raise invalid_parameter(f'unknown {what} "{text}"', hint)
     return choices(text)
 
 

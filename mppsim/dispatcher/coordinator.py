@@ -22,7 +22,7 @@ from mppsim.dispatcher.running.janitor import Janitor
 from mppsim.dispatcher.running.statement_queue import StatementQueue, slots_for
 from mppsim.dispatcher.statements.upgrade import upgrade_definitions
 from mppsim.dispatcher.system_catalog.viewpoint import Activity
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.executor.workspace import largest_statement_mem
 from mppsim.plugins.loading import PluginFile, install
 from mppsim.runtime import process
@@ -61,7 +61,7 @@ class Coordinator:
         hosts = segments if hosts is None else hosts
         if not 1 <= hosts <= segments:
             message = f"the number of hosts must be from 1 to the number of segments, {segments}"
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+            raise invalid_parameter(message)
         _check_same_place(directory, ray)
         wanted_memory = parse_budget(memory)
         if ray is None:
@@ -137,8 +137,7 @@ class Coordinator:
 
 def _segment_count(directory: DataDirectory, wanted: int | None) -> int:
     if wanted is not None and not 1 <= wanted <= MAX_SEGMENTS:
-        message = f"the number of segments must be from 1 to {MAX_SEGMENTS}"
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+        raise invalid_parameter(f"the number of segments must be from 1 to {MAX_SEGMENTS}")
     manifest = directory.manifest()
     if manifest is None:
         return wanted or DEFAULT_SEGMENTS
@@ -171,7 +170,7 @@ def _on_ray(address: str, directory: DataDirectory, is_throwaway: bool) -> Segme
 
 def _listen(port: int) -> socket.socket:
     if not 0 <= port <= 65535:
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "the port must be from 0 to 65535")
+        raise invalid_parameter("the port must be from 0 to 65535")
     try:
         return socket.create_server((LOOPBACK, port), backlog=BACKLOG)
     except OSError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar, cast
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.settings.parsers import (
     BYTES,
     ENGINES,
@@ -258,11 +258,8 @@ class Settings:
         try:
             value = setting.parse(text)
         except ValueError as error:
-            raise SqlError(
-                SqlState.INVALID_PARAMETER_VALUE,
-                f'invalid value for parameter "{setting.name}": "{text}"',
-                hint=str(error),
-            ) from None
+            message = f'invalid value for parameter "{setting.name}": "{text}"'
+            raise invalid_parameter(message, hint=str(error)) from None
         if setting.name == "netem.link" and value and self.ray_address:
             raise SqlError(
                 SqlState.FEATURE_NOT_SUPPORTED,

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState, invalid_parameter, unsupported
 from mppsim.plan.manifest import CopyOptions
 from mppsim.sql.statements import CopyFrom, CopyTo
 
@@ -18,10 +18,6 @@ _BOOLEANS = {"true": True, "on": True, "1": True, "false": False, "off": False, 
 _ESCAPE_CHARACTERS = "\\.abcdefghijklmnopqrstuvwxyz0123456789"
 
 Given = dict[str, str | tuple[str, ...]]
-
-
-def _invalid(message: str) -> SqlError:
-    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
 
 
 def _not_available(option: str, where: str) -> SqlError:
@@ -69,7 +65,7 @@ def _format(statement: CopyFrom | CopyTo) -> str:
     if format in ("arrow", "manifest") and not from_client:
         raise unsupported(f'COPY format "{format}"')
     if format not in ("text", "csv", "binary", "parquet", "arrow", "manifest"):
-        raise _invalid(f'COPY format "{format}" not recognized')
+        raise invalid_parameter(f'COPY format "{format}" not recognized')
     return format
 
 
@@ -80,7 +76,7 @@ def _check_names(given: Given, format: str, is_from: bool) -> None:
         if name not in _KNOWN | _CSV_ONLY:
             raise SqlError(SqlState.SYNTAX_ERROR, f'option "{name}" not recognized')
         if name != "format" and format not in ("text", "csv"):
-            raise _invalid(f'COPY format "{format}" takes no other options')
+            raise invalid_parameter(f'COPY format "{format}" takes no other options')
         if name in _CSV_ONLY and format != "csv":
             raise _not_available(name, "in CSV mode")
         if name in ({"force_quote"} if is_from else _FROM_ONLY):
@@ -99,7 +95,7 @@ def _column_list(given: Given, name: str, columns: Sequence[str]) -> tuple[str, 
     if listed == "*":
         return tuple(columns)
     if not isinstance(listed, tuple):
-        raise _invalid(f'argument to option "{name}" must be a list of column names')
+        raise invalid_parameter(f'argument to option "{name}" must be a list of column names')
     for column in listed:
         if column not in columns:
             message = f'{name.upper()} column "{column}" not referenced by COPY'
@@ -113,7 +109,9 @@ def _encoding(name: str) -> str:
         codec = codecs.lookup(re.sub(r"(?i)^win(?=\d)", "cp", name)).name
         "".encode(codec)
     except LookupError:
-        raise _invalid('argument to option "encoding" must be a valid encoding name') from None
+        raise invalid_parameter(
+            'argument to option "encoding" must be a valid encoding name'
+        ) from None
     return codec
 
 
@@ -121,10 +119,14 @@ def _check_characters(options: CopyOptions) -> None:
     delimiter, quote = options.delimiter, options.quote
     for name, character in (("delimiter", delimiter), ("quote", quote), ("escape", options.escape)):
         if character is not None and (len(character.encode()) != 1 or character in "\r\n"):
-            raise _invalid(f"COPY {name} must be a single one-byte character that ends no line")
+            raise invalid_parameter(
+                f"COPY {name} must be a single one-byte character that ends no line"
+            )
     if options.format == "text" and delimiter in _ESCAPE_CHARACTERS:
-        raise _invalid(f'COPY delimiter cannot be "{delimiter}"')
+        raise invalid_parameter(f'COPY delimiter cannot be "{delimiter}"')
     if delimiter == quote:
-        raise _invalid("COPY delimiter and quote must be different")
+        raise invalid_parameter("COPY delimiter and quote must be different")
     if set(options.null) & {delimiter, quote, "\r", "\n"}:
-        raise _invalid("COPY null representation cannot hold the delimiter, the quote or a newline")
+        raise invalid_parameter(
+            "COPY null representation cannot hold the delimiter, the quote or a newline"
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from mppsim.settings import parse_bytes
 
@@ -42,8 +42,7 @@ class Budget:
     def __init__(self, machines: Sequence[Machine], wanted: int | None) -> None:
         least = max(each.idle + each.processes * _LEAST_SHARE for each in machines)
         if wanted is not None and wanted < least:
-            raise SqlError(
-                SqlState.INVALID_PARAMETER_VALUE,
+            raise invalid_parameter(
                 f"the memory budget must be at least {least >> 20}MB",
                 hint="The processes need that much when they are idle. Fewer segments need less.",
             )
@@ -78,4 +77,4 @@ def parse_budget(text: str | None) -> int | None:
         return None if text is None else parse_bytes(text)
     except ValueError:
         message, hint = f'invalid memory budget: "{text}"', "Give a size such as 4GB or 1500MB."
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint) from None
+        raise invalid_parameter(message, hint) from None

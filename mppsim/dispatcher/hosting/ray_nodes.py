@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from mppsim.errors import SqlError, SqlState, missing_extra
+from mppsim.errors import SqlError, SqlState, invalid_parameter, missing_extra
 from mppsim.storage.directory import RayPlacement
 from mppsim.storage.node import ROOT_VARIABLE, Holdings, survey
 
@@ -29,8 +29,7 @@ def join(address: str) -> None:
     """Only HOST:PORT will do: given "local" or nothing, Ray would start a cluster of its own."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or ":" in host:
-        message = f'the address of a Ray cluster must be HOST:PORT, not "{address}"'
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+        raise invalid_parameter(f'the address of a Ray cluster must be HOST:PORT, not "{address}"')
     try:
         # Ray itself would keep trying for minutes.
         with socket.create_connection((host, int(port)), _CONNECT_SECONDS) as probe:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import missing_extra
 from mppsim.plan.nodes import RemoteScan
 from mppsim.plan.remote import Source
 
@@ -21,8 +21,7 @@ class Attachments:
         try:
             from mppsim.federation.attached import AttachedDatabase
         except ModuleNotFoundError as error:
-            message, hint = f"ATTACH needs {error.name}", "Install mppsim[federation]."
-            raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message, hint=hint) from None
+            raise missing_extra(str(error.name), "federation") from None
         self.databases = {**self.databases, source.name: AttachedDatabase(source, oids, check)}
 
     def detach(self, name: str) -> None:

@@ -9,7 +9,7 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 
 from mppsim.columns.types import BIGINT
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 from mppsim.exchange.bodies import encode_bitset, fold_bitset
 from mppsim.exchange.framing import FRAMINGS, Framing, Runs
 from mppsim.exchange.messages import Action, Address, Payload, Sideband
@@ -53,9 +53,7 @@ class Framed:
     fold_wire_ms: float  # decoding no further than the framing must, and folding
 
 
-def bench_fold(
-    settings: Settings, bitset_bytes: int, iters: int, check: Check = lambda: None
-) -> float:
+def bench_fold(settings: Settings, bitset_bytes: int, iters: int, check: Check) -> float:
     """Milliseconds for one union."""
     _require_bitset(bitset_bytes)
     _require("iters", iters, 1, _MOST_ITERS)
@@ -69,11 +67,7 @@ def bench_fold(
 
 
 def bench_add(
-    settings: Settings,
-    total_elems: int,
-    payload_bytes: int,
-    nkeys: int,
-    check: Check = lambda: None,
+    settings: Settings, total_elems: int, payload_bytes: int, nkeys: int, check: Check
 ) -> float:
     """Milliseconds for a million adds."""
     watch = _Stopwatch(check)
@@ -82,12 +76,7 @@ def bench_add(
 
 
 def bench_probe(
-    settings: Settings,
-    total_elems: int,
-    payload_bytes: int,
-    nkeys: int,
-    nprobes: int,
-    check: Check = lambda: None,
+    settings: Settings, total_elems: int, payload_bytes: int, nkeys: int, nprobes: int, check: Check
 ) -> Probing:
     _require("nprobes", nprobes, 1, _MOST_PROBES)
     filter = _fill(bloom_shape(settings, total_elems, payload_bytes), nkeys, _Stopwatch(check))
@@ -102,11 +91,7 @@ def bench_probe(
 
 
 def bench_frame(
-    settings: Settings,
-    bitset_bytes: int,
-    density_pct: float,
-    framing: str,
-    check: Check = lambda: None,
+    settings: Settings, bitset_bytes: int, density_pct: float, framing: str, check: Check
 ) -> Framed:
     """Each time is a median, after a run that compiles the kernels and touches the memory."""
     _require_bitset(bitset_bytes)
@@ -136,14 +121,13 @@ class _Stopwatch:
 
 def _require(name: str, value: float, low: int, high: int) -> None:
     if not low <= value <= high:
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f"{name} must be from {low} to {high}")
+        raise invalid_parameter(f"{name} must be from {low} to {high}")
 
 
 def _require_bitset(size: int) -> None:
     _require("bitset_bytes", size, WORD_BYTES, _LARGEST_BITSET)
     if size % WORD_BYTES:
-        message = f"bitset_bytes must be a multiple of {WORD_BYTES}"
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+        raise invalid_parameter(f"bitset_bytes must be a multiple of {WORD_BYTES}")
 
 
 def bloom_shape(settings: Settings, total_elems: int, payload_bytes: int = 2**30) -> Shape:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -44,15 +45,48 @@ def on(rows: Sequence[Row], cluster: Cluster) -> list[Row]:
     return where(rows, segments=cluster.segments, gbit=cluster.gbit)
 
 
+@dataclass(frozen=True)
+class Judgement:
+    """The decision rule, applied to one variant."""
+
+    name: str
+    classes: list[Row]
+    is_correct: bool  # it changed no answer
+
+    @cached_property
+    def decision(self) -> Decision:
+        return decide(self.classes) if self.is_correct else Decision(REJECT)
+
+    @cached_property
+    def doubtful(self) -> Row | None:
+        """The class on which the decision hangs, if it does not hold across the prices' ranges."""
+        return deciding_class(self.decision, self.classes) if self.is_correct else None
+
+    @cached_property
+    def covered(self) -> list[Row]:
+        """The classes that the decision is about: those that meet its condition, or else all."""
+        return list(filter(self.decision.covers, self.classes)) or self.classes
+
+    def rank(self) -> tuple[int, bool, float]:
+        """Lowest is best: by the verdict, then by whether it holds, then by the total gain."""
+        word, gain = self.decision.word, len(self.covered) * math.log(mean_ratio(self.covered))
+        is_unsure = word != REJECT and bool(self.doubtful)
+        return (ADOPT, CONDITIONAL, REJECT).index(word), is_unsure, gain
+
+
 class Findings:
     def __init__(self, task: Task, root: Path) -> None:
         self.task, self.directory = task, root / task.name
         self.record = msgspec.json.decode((self.directory / RECORD).read_bytes(), type=Record)
         self.measured, self.predicted = self.rows(MEASURED), self.rows(PREDICTED)
         self.queries = self.rows(PRICED)
+        # By suite, what its queries did here.
+        self.counted = {key: Journal(root / self.counted_file(key)).rows for key in task.suites}
+        self.candidates = [self.judge(name) for name in task.candidates]
+        self.winner = min(self.candidates, key=Judgement.rank)
 
     def rows(self, journal: str) -> list[Row]:
-        return Journal(self.directory / f"{journal}.csv").rows()
+        return Journal(self.directory / f"{journal}.csv").rows
 
     def schema(self, suite: str) -> str:
         return self.record.counted.get(suite, ROLES[suite].shipped)
@@ -61,17 +95,19 @@ class Findings:
         """From the report's own folder."""
         return f"{COUNTED}/{suite}-{self.schema(suite)}.csv"
 
-    def counted(self, suite: str) -> list[Row]:
-        """What the suite's queries did here."""
-        return Journal(self.directory.parent / self.counted_file(suite)).rows()
+    @cached_property
+    def injected(self) -> list[Row]:
+        """The queries in which some variant has a filter, of the suites that verdicts rest on."""
+        cases = {row["case"] for row in self.queries if row["filters"]}
+        return [r for r in self.queries if r["case"] in cases and not ROLES[r["suite"]].only_on]
 
-    def classes(self, name: str) -> list[Row]:
-        return where(self.predicted, variant=name) + self.suite_classes(name)
+    def judge(self, name: str) -> Judgement:
+        classes = where(self.predicted, variant=name) + self.suite_classes(name)
+        return Judgement(name, classes, self.is_correct(name))
 
     def suite_classes(self, name: str) -> list[Row]:
         """One for each suite and cluster: the geometric mean of the queries that have a filter."""
-        rows = [r for r in where(self.queries, variant=name) if not ROLES[r["suite"]].only_on]
-        rows = [row for row in rows if row["case"] in self._injected]
+        rows = where(self.injected, variant=name)
         return [
             {
                 "case": ROLES[suite].title,
@@ -85,49 +121,8 @@ class Findings:
             for (suite, segments, gbit), group in grouped(rows, "suite", "segments", "gbit").items()
         ]
 
-    def decision_on(self, name: str) -> Decision:
-        return decide(self.classes(name)) if self.is_correct(name) else Decision(REJECT)
-
     def is_correct(self, name: str) -> bool:
-        ran = [row for suite in self.task.suites for row in self.counted(suite)]
-        return not any(row["false_negatives"] for row in where(self.measured, variant=name)) and (
-            not any(row["wrong_answer"] for row in where(ran, variant=name))
-        )
-
-    @cached_property
-    def winner(self) -> str:
-        """Of the candidates with the best verdict, one where it holds, and then the fastest."""
-
-        def rank(name: str) -> tuple[int, bool, float]:
-            classes, decision = self.classes(name), self.decision_on(name)
-            is_unsure = decision.word != REJECT and bool(deciding_class(decision, classes))
-            judged = list(filter(decision.covers, classes)) or classes
-            gain = len(judged) * math.log(mean_ratio(judged))
-            return (ADOPT, CONDITIONAL, REJECT).index(decision.word), is_unsure, gain
-
-        return min(self.task.candidates, key=rank)
-
-    @property
-    def also_adopted(self) -> list[str]:
-        others = (name for name in self.task.candidates if name != self.winner)
-        return [name for name in others if self.decision_on(name).word == ADOPT]
-
-    @cached_property
-    def decision(self) -> Decision:
-        return self.decision_on(self.winner)
-
-    @cached_property
-    def doubtful(self) -> Row | None:
-        """The class on which the decision hangs, if it does not hold across the prices' ranges."""
-        is_correct = self.is_correct(self.winner)
-        return deciding_class(self.decision, self.classes(self.winner)) if is_correct else None
-
-    @cached_property
-    def judged(self) -> list[Row]:
-        """The winner's classes that its verdict is about."""
-        classes = self.classes(self.winner)
-        return list(filter(self.decision.covers, classes)) or classes
-
-    @cached_property
-    def _injected(self) -> set[str]:
-        return {row["case"] for row in self.queries if row["filters"]}
+        cases = where(self.measured, variant=name)
+        queries = where(chain(*self.counted.values()), variant=name)
+        lost_rows = any(row["false_negatives"] for row in cases)
+        return not (lost_rows or any(row["wrong_answer"] for row in queries))

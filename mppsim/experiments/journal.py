@@ -18,10 +18,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._rows = self._read()
-
-    def rows(self) -> list[Row]:
-        return self._rows
+        self.rows = self._read()
 
     def _read(self) -> list[Row]:
         if not self.path.exists():
@@ -39,12 +36,12 @@ class Journal:
             ) from None
 
     def has(self, case: str) -> bool:
-        return any(row["case"] == case for row in self.rows())
+        return any(row["case"] == case for row in self.rows)
 
     def add(self, case: str, rows: Iterable[Row]) -> None:
-        self._rows += [{"case": case} | {name: _short(row[name]) for name in row} for row in rows]
-        if self._rows:
-            write_csv(draft := self.path.with_suffix(".new"), self._rows, quotes_text=True)
+        self.rows += [{"case": case} | {name: _short(row[name]) for name in row} for row in rows]
+        if self.rows:
+            write_csv(draft := self.path.with_suffix(".new"), self.rows, quotes_text=True)
             draft.replace(self.path)
 
 

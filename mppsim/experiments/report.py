@@ -41,12 +41,12 @@ def _figures(findings: Findings) -> dict[str, object]:
     return {
         "headline": verdicts.headline(findings),
         "standing": verdicts.standing(findings),
-        "not_filtering": verdicts.by_not_filtering(findings),
-        "reason": verdicts.reason(findings),
+        "not_filtering": verdicts.by_not_filtering(findings.winner),
+        "reason": verdicts.reason(findings.winner),
         "settling": verdicts.what_would_settle_it(findings),
         "caveat": _caveat(findings),
         "baseline": task.baseline,
-        "winner": findings.winner,
+        "winner": findings.winner.name,
         "usual": USUAL,
         "environment": _environment(findings),
         "probe_rows": number(scope.probe_rows),
@@ -118,7 +118,7 @@ def _suites_here(findings: Findings) -> str:
     lines, task = [], findings.task
     for suite in (key for key in task.suites if not ROLES[key].only_on):
         title = f"[{findings.schema(suite)}]({findings.counted_file(suite)[:-4]}-tables.csv)"
-        for (name,), own in grouped(findings.counted(suite), "variant").items():
+        for (name,), own in grouped(findings.counted[suite], "variant").items():
             pruned, sent = (sum(row[n] for row in own) for n in ("rows_pruned", "wire_bytes"))
             wrong = len(own) - len(where(own, wrong_answer=""))
             lines.append([title, name, len(own), number(pruned), size(sent), wrong])
@@ -128,23 +128,16 @@ def _suites_here(findings: Findings) -> str:
 
 def _candidates(findings: Findings) -> str:
     lines, task = [], findings.task
-    for name in (NO_FILTER.name, task.baseline, *task.candidates):
-        classes = findings.classes(name)
-        word = findings.decision_on(name).word if name in task.candidates else ""
+    for each in (*map(findings.judge, (NO_FILTER.name, task.baseline)), *findings.candidates):
+        name, classes = each.name, each.classes
+        word = each.decision.word if name in task.candidates else ""
         ratios = sorted(row["ratio"] for row in classes)
         faster, slower = (sum(map(test, classes)) for test in (gains, regresses))
         paying = sum(gains(row, "to_no_filter") for row in classes)
         counts = [_count(faster, ratios[0]), _count(slower, ratios[-1]), paying]
         lines.append([name, word, len(classes), change(mean_ratio(classes)), *counts])
-    headings = [
-        "Variant",
-        "By the rule",
-        "Classes",
-        "Change",
-        "5% faster (best)",
-        "2% slower (worst)",
-    ]
-    return table([*headings, "Beats no filter"], lines, 2)
+    headings = ["Variant", "By the rule", "Classes", "Change"]
+    return table([*headings, "5% faster (best)", "2% slower (worst)", "Beats no filter"], lines, 2)
 
 
 def _count(classes: int, extreme: float) -> str:
@@ -164,18 +157,14 @@ def _cluster_table(findings: Findings, rows: Sequence[Row]) -> str:
 
 
 def _suites(findings: Findings) -> str:
-    blocks = []
-    for (suite,), rows in grouped(findings.queries, "suite").items():
-        if ROLES[suite].only_on:
-            continue
-        injected = set(distinct((row for row in rows if row["filters"]), "query"))
-        rows = [row for row in rows if row["query"] in injected]
-        own = sorted(on(where(rows, variant=findings.winner), USUAL), key=lambda r: r["ratio"])
-        total = len(distinct(findings.counted(suite), "case"))
-        text = f"**{ROLES[suite].title}** ({findings.schema(suite)}): {len(injected)} of {total} "
-        is_whole = not findings.record.scope.suite_queries
-        text += (
-            "queries have a filter and are priced" + "; the others do not change" * is_whole + "."
+    blocks, winner, is_whole = [], findings.winner.name, not findings.record.scope.suite_queries
+    for suite in (key for key in distinct(findings.queries, "suite") if not ROLES[key].only_on):
+        rows = where(findings.injected, suite=suite)
+        own = sorted(on(where(rows, variant=winner), USUAL), key=lambda r: r["ratio"])
+        injected, total = (len(distinct(each, "case")) for each in (rows, findings.counted[suite]))
+        text = (
+            f"**{ROLES[suite].title}** ({findings.schema(suite)}): {injected} of {total} "
+            f"queries have a filter and are priced{'; the others do not change' * is_whole}."
         )
         if own and is_whole and own[0]["ratio"] < own[-1]["ratio"]:
             best, worst = (
@@ -183,7 +172,7 @@ def _suites(findings: Findings) -> str:
             )
             overall = change(mean_ratio(own) ** (len(own) / total))
             text += (
-                f" On {USUAL}, {findings.winner} does best on {best} and worst on {worst}, and "
+                f" On {USUAL}, {winner} does best on {best} and worst on {worst}, and "
                 f"changes the geometric mean of all by {overall}."
             )
         blocks += [text, _cluster_table(findings, rows) if rows else ""]
@@ -191,13 +180,11 @@ def _suites(findings: Findings) -> str:
 
 
 def _changes_plot(findings: Findings) -> str:
-    factors, winner = findings.task.plot_rows, findings.winner
-    groups = {
-        ", ".join(
-            verdicts.FACTOR_WORDS[f][1](v) for f, v in zip(factors, values, strict=True)
-        ): rows
-        for values, rows in grouped(where(findings.predicted, variant=winner), *factors).items()
-    }
+    factors, winner = findings.task.plot_rows, findings.winner.name
+    groups = {}
+    for values, rows in grouped(where(findings.predicted, variant=winner), *factors).items():
+        words = (verdicts.FACTOR_WORDS[f][1](v) for f, v in zip(factors, values, strict=True))
+        groups[", ".join(words)] = rows
     groups |= {t: rows for (t,), rows in grouped(findings.suite_classes(winner), "case").items()}
     panels = {
         f"against {other}": {

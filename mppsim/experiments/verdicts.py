@@ -8,8 +8,8 @@ from mppsim.bench.report.figures import change, listed, number, size
 from mppsim.bench.report.markdown import code_block, escape
 from mppsim.bench.report.verdict import LEAST_GAIN, MOST_LOSS
 from mppsim.experiments.cells import CellTables
-from mppsim.experiments.decision import REJECT, gains, regresses
-from mppsim.experiments.findings import Findings, cluster_of
+from mppsim.experiments.decision import ADOPT, REJECT, gains, regresses
+from mppsim.experiments.findings import Findings, Judgement, cluster_of
 from mppsim.experiments.journal import mean_ratio
 from mppsim.experiments.stars import star_statements
 
@@ -31,7 +31,7 @@ _PRICE_WORDS = {"link": "the time on the link", "exchange": "the processor time 
 
 
 def headline(findings: Findings) -> str:
-    decision, winner = findings.decision, findings.winner
+    decision, winner = findings.winner.decision, findings.winner.name
     if decision.word == REJECT and len(findings.task.candidates) > 1:
         return f"{REJECT} every candidate."
     if not decision.factor:
@@ -43,21 +43,21 @@ def headline(findings: Findings) -> str:
 
 def summary(findings: Findings) -> list[str]:
     """The verdict, its changes from the baseline and from no filter, and whether it stands."""
-    changes = (change(mean_ratio(findings.judged, name)) for name in ("ratio", "to_no_filter"))
-    return [headline(findings).rstrip("."), *changes, "No" if findings.doubtful else "Yes"]
+    winner = findings.winner
+    changes = (change(mean_ratio(winner.covered, name)) for name in ("ratio", "to_no_filter"))
+    return [headline(findings).rstrip("."), *changes, "No" if winner.doubtful else "Yes"]
 
 
 def standing(findings: Findings) -> str:
-    engine = escape(findings.record.scope.engine)
-    holds = "**does not hold**" if findings.doubtful else "holds"
-    others = findings.also_adopted
+    engine, winner = escape(findings.record.scope.engine), findings.winner
+    holds = "**does not hold**" if winner.doubtful else "holds"
+    others = [c.name for c in findings.candidates if c is not winner and c.decision.word == ADOPT]
+    also = f" The rule also adopts {listed(others, 'and')}." if others else ""
     _, to_baseline, to_plain, _ = summary(findings)
     return (
         f"That is a prediction for {engine}, and it {holds} across the uncertainty of the prices. "
-        f"In the classes that it is about, {findings.winner} changes the time by {to_baseline} "
-        f"against `{findings.task.baseline}` and by {to_plain} against no filter."
-        + f" The rule also adopts {listed(others, 'and')}."
-        * bool(others)
+        f"In the classes that it is about, {winner.name} changes the time by {to_baseline} "
+        f"against `{findings.task.baseline}` and by {to_plain} against no filter.{also}"
     )
 
 
@@ -68,10 +68,10 @@ def class_name(row: Row) -> str:
     return f"{row['case']}{estimate}, {cluster_of(row)}"
 
 
-def reason(findings: Findings) -> str:
-    if not findings.is_correct(findings.winner):
+def reason(winner: Judgement) -> str:
+    if not winner.is_correct:
         return "It changed an answer."
-    classes = sorted(findings.classes(findings.winner), key=lambda row: row["ratio"])
+    classes = sorted(winner.classes, key=lambda row: row["ratio"])
     parts = []
     for verb, limit, found in (
         ("speeds up", f"{LEAST_GAIN:.0%} or more", list(filter(gains, classes))),
@@ -79,19 +79,19 @@ def reason(findings: Findings) -> str:
     ):
         most = f" (most: {class_name(found[0])}, {change(found[0]['ratio'])})" if found else ""
         parts.append(f"{verb} {len(found) or 'none'} by {limit}{most}")
-    return f"Of {len(classes)} classes, {findings.winner} {parts[0]}, and {parts[1]}."
+    return f"Of {len(classes)} classes, {winner.name} {parts[0]}, and {parts[1]}."
 
 
-def by_not_filtering(findings: Findings) -> str:
+def by_not_filtering(winner: Judgement) -> str:
     """A candidate can beat the baseline just by doing less of something that does not pay."""
-    won = list(filter(gains, findings.judged))
+    won = list(filter(gains, winner.covered))
     idle = [
         r for r in won if r["rows_pruned"] <= r["baseline_rows_pruned"] / 2 or not r["rows_pruned"]
     ]
-    beaten = [row for row in won if row["to_no_filter"] > 1 + MOST_LOSS]
+    beaten = [row for row in won if regresses(row, "to_no_filter")]
     if not won:
         return ""
-    text = f"Of the {len(won)} classes that {findings.winner} speeds up, no filter is faster "
+    text = f"Of the {len(won)} classes that {winner.name} speeds up, no filter is faster "
     text += f"still in {len(beaten) or 'none'}."
     if idle:
         text += (
@@ -102,7 +102,7 @@ def by_not_filtering(findings: Findings) -> str:
 
 
 def what_would_settle_it(findings: Findings) -> str:
-    row = findings.doubtful
+    row = findings.winner.doubtful
     if row is None:
         return "No class's range reaches far enough to change that."
     doubt = _PRICE_WORDS.get(row["doubt"], f"the price `{row['doubt']}`")

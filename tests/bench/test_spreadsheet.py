@@ -22,5 +22,5 @@ def test_a_journal_is_guarded_and_reads_back_unchanged(tmp_path):
     journal = Journal(tmp_path / "journal.csv")
     for text in FORMULAS + HARMLESS:
         journal.add(text, [{"n": -1.0}])
-    assert journal.rows() == [{"case": text, "n": -1} for text in FORMULAS + HARMLESS]
+    assert journal.rows == [{"case": text, "n": -1} for text in FORMULAS + HARMLESS]
     assert cells(journal.path)[1] == ["'=1+1", "-1"]

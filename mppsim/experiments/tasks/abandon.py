@@ -58,7 +58,7 @@ def _is_useless(row: Row) -> bool:
 
 
 def _effect(findings: Findings) -> str:
-    rows = where(findings.predicted, variant=findings.winner)
+    rows = where(findings.predicted, variant=findings.winner.name)
     if not (fired := where(rows, filters_used=0)):
         return "It never fires."
     return (

@@ -48,18 +48,16 @@ def one_hot_segment(segments: int, keys_expected: int, probes: int) -> Iterator[
     cool = [_keys_of(n, segments, n * share, share) for n in range(1, segments)]
     for underestimate in UNDERESTIMATES:
         hot = _keys_of(0, segments, keys_expected, underestimate * share)
-        first_stranger = keys_expected + len(hot)
-        strangers = [
-            _keys_of(n, segments, first_stranger, probes // segments) for n in range(segments)
-        ]
+        first_absent = keys_expected + len(hot)
+        absent = [_keys_of(n, segments, first_absent, probes // segments) for n in range(segments)]
         passing = [
             _passing(build(part, [own]), [other])
-            for own, other in zip(cool, strangers[1:], strict=True)
+            for own, other in zip(cool, absent[1:], strict=True)
         ]
         yield {
             "segments": segments,
             "underestimate": underestimate,
-            "pruned_by_union": 1 - _passing(build(whole, [hot, *cool]), strangers),
+            "pruned_by_union": 1 - _passing(build(whole, [hot, *cool]), absent),
             "lost_without_hot_part": 1 - _passing(build(whole, cool), [hot]),
             "pruned_without_hot_partition": 1 - (1 + sum(passing)) / segments,
         }

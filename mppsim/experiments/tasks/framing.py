@@ -67,10 +67,15 @@ def _exchanged(findings: Findings) -> str:
     return table(["Keys", *names], lines)
 
 
+def _densities(runs: list[Row]) -> list[float]:
+    """Of all their filters."""
+    return [float(text) for row in runs for text in row["densities"].split()]
+
+
 def _sparse_on_suite(findings: Findings) -> str:
-    runs = [where(findings.counted("tpcds"), variant=n) for n in (findings.task.baseline, SPARSE)]
+    runs = [where(findings.counted["tpcds"], variant=n) for n in (findings.task.baseline, SPARSE)]
     before, after = (sum(row["wire_bytes"] for row in rows) for rows in runs)
-    densities = [float(text) for row in runs[0] for text in row["densities"].split()]
+    densities = _densities(runs[0])
     if not before:
         return "No query of the suite has a filter."
     return (
@@ -82,9 +87,8 @@ def _sparse_on_suite(findings: Findings) -> str:
 
 def _histogram(findings: Findings) -> dict[str, str]:
     groups = {}
-    for name, rows in (("Level 2", findings.measured), ("TPC-DS", findings.counted("tpcds"))):
-        own = where(rows, variant=findings.task.baseline)
-        if densities := [float(text) for row in own for text in row["densities"].split()]:
+    for name, rows in (("Level 2", findings.measured), ("TPC-DS", findings.counted["tpcds"])):
+        if densities := _densities(where(rows, variant=findings.task.baseline)):
             bins = np.searchsorted(_BIN_EDGES, densities)
             groups[name] = np.bincount(bins, minlength=len(_BIN_NAMES)).tolist()
     lines = [[name, *counts] for name, counts in groups.items()]

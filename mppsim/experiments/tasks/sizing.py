@@ -33,14 +33,14 @@ _LAYOUTS = {
     **{f"flat, k={k}": _shape(16, k) for k in (10, 8, 6, 3)},
     **{f"blocked, k={k}": _shape(16, k, "blocked") for k in (6, 4, 2)},
 }
-_BITS_A_KEY = (4, 8, 12, 16, 24)
+_BITS_PER_KEY = (4, 8, 12, 16, 24)
 
 
 def study(lab: Lab) -> None:
     for count in (lab.scope.bitset_bytes[0] // 8, *lab.scope.bitset_bytes):
         rates = {name: partial(_rates, lab, layout, count) for name, layout in _LAYOUTS.items()}
         lab.repeat(lab.journal(TASK.name, "rates"), size(count), rates)
-    for bits in _BITS_A_KEY:
+    for bits in _BITS_PER_KEY:
         lab.once(lab.journal(TASK.name, "accuracy"), f"{bits} bits", partial(_accuracy, lab, bits))
 
 
@@ -71,7 +71,7 @@ def figures(findings: Findings) -> dict[str, object]:
     def probe_ns(layout: str, count: float) -> str:
         return number(middle(where(rates, variant=layout, bytes=count), "probe_ns"))
 
-    by_size = grouped(where(findings.predicted, variant=findings.winner), "build_keys")
+    by_size = grouped(where(findings.predicted, variant=findings.winner.name), "build_keys")
     changes = [f"{change(mean_ratio(rows))} at {number(n)} keys" for (n,), rows in by_size.items()]
     return {
         "by_build_size": listed(changes, "and"),
@@ -115,7 +115,7 @@ def _false_positives(rows: list[Row]) -> str:
         [name, *(percent(row["false_positive_rate"]) for row in where(rows, variant=name))]
         for name in _LAYOUTS
     ]
-    return table(["Layout", *map(str, _BITS_A_KEY)], lines)
+    return table(["Layout", *map(str, _BITS_PER_KEY)], lines)
 
 
 def _rates_by_size(findings: Findings, rates: list[Row]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Fitting an engine's prices to measured times; `command` is `mppsim calibrate`.
 
 `measuring` times the queries of `workload` on a server. `fitting` takes statements' work and times,
-and gives an engine. `scoring` compares an engine's predictions with measured times, and
-`engine_file` writes it as TOML.
+and gives an engine. `scoring` compares an engine's predictions with measured times.
 """

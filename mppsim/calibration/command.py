@@ -1,6 +1,5 @@
 """What `mppsim calibrate` does: it gathers cases, fits and scores an engine, and writes it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
@@ -26,7 +25,8 @@ _ADVICE = "Save the output of EXPLAIN (ANALYZE, VERBOSE, TIMING OFF)."
 def run_calibration(
     dsn: str | None, files: Sequence[Path], out: Path, rows: int | None, settings: Settings
 ) -> None:
-    _check_output(out, files)
+    if out.exists() and any(map(out.samefile, files)):
+        raise invalid_parameter(f'"{out}" is one of the plans')
     plans = dict(named for file in files for named in _plans_in(file))
     server = identify(dsn) if dsn is not None else None
     kinds = {plan.engine for plan in plans.values()} | ({engine_name(server)} if server else set())
@@ -36,11 +36,11 @@ def run_calibration(
     saved = [_case(name, plan, settings) for name, plan in plans.items()]
     steps, checks, sources = list[Case](), list[Case](), []
     if server:
-        for run in measure(server, rows, settings, _tell):
+        for run in measure(server, rows, settings):
             if case := run.timed_case():
                 (steps if run.query.is_fitted else checks).append(case)
             else:
-                _tell(f'Left out "{run.query.name}": {run.failure}.')
+                print(f'Left out "{run.query.name}": {run.failure}.')
         if not steps:
             raise invalid_parameter("the server ran none of the queries")
         sources.append(f"{len(steps)} queries on {server.version.split(', compiled')[0]}")
@@ -48,7 +48,7 @@ def run_calibration(
         sources.append(f"{len(saved)} saved plan{'s' * (len(saved) > 1)}")
     if timed := sum(bool(plan.node_ms) for plan in plans.values() if plan.engine != "mppsim"):
         sources[-1] += f" ({timed} with a timer in each node)"
-        _tell(f"Each node was timed in {timed} of the plans, which makes rows dearer. {_ADVICE}")
+        print(f"Each node was timed in {timed} of the plans, which makes rows dearer. {_ADVICE}")
     source = f"Fitted on {date.today()} to {' and '.join(sources)}."
     engine = fit([*steps, *saved], base, source)
     scored = [*scores(checks, engine), *_cross_validated(saved, steps, base)]
@@ -60,14 +60,6 @@ def run_calibration(
     out.write_text(engine_text(engine, base), "utf-8")
     _print_report(engine, base, scored)
     print(f"\n{source}\n{verdict}\nWrote {out}. To use it, set target.engine to {out.resolve()}")
-
-
-def _check_output(out: Path, files: Sequence[Path]) -> None:
-    """Before minutes are spent."""
-    if not os.access(out if out.exists() else out.parent, os.W_OK) or out.parent.is_file():
-        raise invalid_parameter(f'cannot write "{out}"')
-    if out.exists() and any(map(out.samefile, files)):
-        raise invalid_parameter(f'"{out}" is one of the plans')
 
 
 def _plans_in(file: Path) -> Iterator[tuple[str, ServerPlan]]:
@@ -111,7 +103,3 @@ def _print_report(engine: Engine, base: Engine, scored: Sequence[Score]) -> None
             [it.name, f"{it.measured_ms:,.1f}", f"{it.predicted_ms:,.1f}", f"{it.error:+.0%}"]
             for it in scored
         )
-
-
-def _tell(sentence: str) -> None:
-    print(sentence, flush=True)

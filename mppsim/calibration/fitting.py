@@ -10,7 +10,7 @@ prices until another path becomes critical. Each round predicts once and solves 
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ FITTED, SCALED = "calibrated", "scaled"  # the sources of the new figures
 _SCALED_TEXT = "Not measured: {}'s figure, times the factor common to those that were."
 
 # The simulator times a filter's messages as a whole, so these cannot be told apart.
-MESSAGE_PRICES = frozenset(
+_MESSAGE_PRICES = frozenset(
     {"wake_up", "message", "send_byte", "receive_byte", "escape_byte", "unescape_byte"}
     | {"sparse_pack_byte", "zstd_pack_byte", "zstd_unpack_byte"}
     | {"fold_by_byte", "fold_by_word", "fold_by_vector"}
@@ -46,11 +46,10 @@ class _Solution(NamedTuple):
     misfit: float
 
 
-def fit(
-    cases: Sequence[Case], base: Engine, source: str, fixed: Collection[str] = MESSAGE_PRICES
-) -> Engine:
+def fit(cases: Sequence[Case], base: Engine, source: str) -> Engine:
     """`base` with new prices. `source` is a sentence on where the times come from."""
-    names = [name for name, figure in base.prices.items() if figure.ns and name not in fixed]
+    priced = (name for name, figure in base.prices.items() if figure.ns)
+    names = [name for name in priced if name not in _MESSAGE_PRICES]
     candidates = [replace(base, cores=cores) for cores in _possible_cores(cases, base)]
     solved = [(_solve(cases, each, names), each) for each in candidates]
     solution, engine = min(solved, key=lambda pair: pair[0].misfit)

@@ -1,11 +1,8 @@
 """Running the workload on a server, in a schema that is removed afterwards."""
 
 import json
-import secrets
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,18 +46,16 @@ def engine_name(server: Server) -> str:
     return "mppsim" if server.is_mppsim else "cloudberry" if server.segments else "postgres"
 
 
-def measure(
-    server: Server, rows: int | None, settings: Settings, tell: Callable[[str], None]
-) -> list[Run]:
+def measure(server: Server, rows: int | None, settings: Settings) -> list[Run]:
     """`settings` describe the cluster. Without `rows`, the tables are as large as time allows."""
-    with _own_schema(server.dsn) as schema, open_connection(server.dsn) as connection:
+    with server.scratch_schema("calibrate") as schema, open_connection(server.dsn) as connection:
         session = _Session(server, connection, schema, settings)
         rows = rows or session.affordable_rows()
-        tell(f"Making tables of up to {rows:,} rows in the schema {schema}.")
+        print(f"Making tables of up to {rows:,} rows in the schema {schema}.", flush=True)
         session.load(rows)
         runs = [Run(query) for query in workload.queries(engine_of(engine_name(server)), rows)]
         for number in range(_MOST_PASSES):
-            tell(f"Timing {len(runs)} queries, pass {number + 1}.")
+            print(f"Timing {len(runs)} queries, pass {number + 1}.", flush=True)
             began = session.seconds
             for run in runs:
                 session.time(run)
@@ -69,36 +64,8 @@ def measure(
         return runs
 
 
-@contextmanager
-def _own_schema(dsn: str) -> Iterator[str]:
-    """The removal has a connection of its own, since an error or interrupt may spoil any other."""
-    schema, is_made = f"mppsim_calibrate_{secrets.token_hex(4)}", False
-    try:
-        with open_connection(dsn) as connection, sql_errors():
-            is_made = True  # an interrupt may come before the server's answer
-            try:
-                connection.execute(f"CREATE SCHEMA {schema}")
-            except psycopg.Error:
-                is_made = False
-                raise
-        yield schema
-    finally:
-        if is_made:
-            _remove(dsn, schema)
-
-
-def _remove(dsn: str, schema: str) -> None:
-    removal = f"DROP SCHEMA IF EXISTS {schema} CASCADE"
-    try:
-        with open_connection(dsn) as connection, sql_errors():
-            connection.execute(removal)
-    except SqlError as error:
-        message = f"could not remove the schema {schema}: {error.message}"
-        raise SqlError(error.state, message, hint=f"Run {removal}.") from None
-
-
 def _with_random_keys(operator: Operator) -> Operator:
-    """The workload's are, whereas the reader of a plan has to allow for some order."""
+    """The workload's keys come in random order, whereas `read_plans` assumes some locality."""
     return replace(operator, scattered=1.0, inputs=tuple(map(_with_random_keys, operator.inputs)))
 
 
@@ -109,13 +76,8 @@ class _Session:
         self._server, self._connection, self._schema = server, connection, schema
         self._began = time.monotonic()
         self._known = {name for (name,) in self._sql("SELECT name FROM pg_settings")}
-        self._hosts = 1
-        if server.segments:
-            [(self._hosts,)] = self._sql(
-                "SELECT count(DISTINCT hostname) FROM gp_segment_configuration"
-                " WHERE content >= 0 AND role = 'p'"
-            )
         self._settings = Settings({"target.engine": engine_name(server)} | settings.changed)
+        self._sql(f"CREATE SCHEMA {schema}")
 
     @property
     def seconds(self) -> float:
@@ -155,8 +117,9 @@ class _Session:
 
     def _read(self, query: Query, explained: Any) -> Case:
         (plan,) = read_plans(json.dumps(explained))
-        hosts = {"target.hosts": min(self._hosts, plan.segments)} if plan.segments > 1 else {}
-        target = plan.target(Settings(hosts | self._settings.changed))
+        hosts = min(self._server.hosts, plan.segments)
+        defaults = {"target.hosts": hosts} if plan.segments > 1 else {}
+        target = plan.target(Settings(defaults | self._settings.changed))
         work = plan.as_given(target)
         work = replace(work, steps=tuple(map(_with_random_keys, work.steps)))
         return Case(query.name, work, target, 0)
@@ -169,9 +132,8 @@ class _Session:
         work = msgspec.convert(self._explain(query.sql)["Prediction"]["work"], Work)
         self._sql("SET target.engine = ''")
         settings = Settings(Settings().set_all(own).changed | self._settings.changed)
-        return Case(
-            query.name, work, target_of(settings, self._server.segments or 1, self._hosts), 0
-        )
+        target = target_of(settings, self._server.segments or 1, self._server.hosts)
+        return Case(query.name, work, target, 0)
 
     def _explain(self, sql: str) -> Any:
         # Timing each node would make a row several times dearer.

@@ -37,6 +37,7 @@ app = typer.Typer(help="Time mppsim, alone or against other engines.", no_args_i
 _takes_all = takes(
     "data_dir segments link dsns runs reuse_plans plugins sets compare peers peer csv report"
 )
+_takes_one_cluster = takes("data_dir segments link dsn runs plugins sets csv")
 
 
 @app.command()
@@ -128,11 +129,11 @@ def suite(
 
     name = str(context.info_name)
     ddl = suites.read_ddl(schema, queries)
-    run = suites.run_suite
+    is_generated_job = name == "job" and data is None
     if name != "job":
         scale = scale or 1
-    elif data is None:
-        scale, run = scale or _JOB_SCALE, partial(suites.run_generated_job, queries=queries)
+    elif is_generated_job:
+        scale = scale or _JOB_SCALE
         if not ddl:
             raise invalid_parameter("job needs --schema to generate its tables, or else --data")
         if scale > _LARGEST_JOB_SCALE:
@@ -140,15 +141,17 @@ def suite(
     elif scale:
         raise invalid_parameter("job takes --data or --scale, but not both")
     workload = suites.Suite(name, suites.read_queries(queries, only), scale, data, ddl, answers)
+    if is_generated_job:
+        workload = suites.with_generated_job(workload, queries)
     # Polars reads too little of these suites' SQL to be asked by default.
     setup = options.setup([PeerName.DUCKDB, PeerName.DATAFUSION])
     setup = replace(setup, runs=0) if once else setup
-    if save and run is suites.run_suite:
+    if save and not is_generated_job:
         _run_apart(options, setup, workload, save, duckdb)
     elif save or duckdb:
         raise invalid_parameter("job needs --data for --save" if save else "--duckdb needs --save")
     else:
-        _run(options, setup, partial(run, suite=workload))
+        _run(options, setup, partial(suites.run_suite, suite=workload))
 
 
 @app.command()
@@ -174,7 +177,7 @@ def graph(
 
 
 @app.command()
-@takes("data_dir segments link dsn runs plugins sets csv")
+@_takes_one_cluster
 def orders(
     options: Options,
     file: Annotated[Path, typer.Argument(metavar="FILE.sql", exists=True, dir_okay=False)],
@@ -197,7 +200,7 @@ def orders(
 
 
 @app.command()
-@takes("data_dir segments link dsn runs plugins sets csv")
+@_takes_one_cluster
 def exchange(
     options: Options,
     sizes: Annotated[str, typer.Option(metavar="SIZE,...", help="Of the filter.")] = "64kB,1MB",
@@ -254,9 +257,9 @@ def load(
 
 
 def _run_own(options: Options, suite: str, rows: str, only: str) -> None:
-    from mppsim.bench.workloads.suite import run_own
+    from mppsim.bench.workloads.suite import own_suite, run_suite
 
-    benchmark = partial(run_own, suite=suite, rows=parse_count(rows), only=only)
+    benchmark = partial(run_suite, suite=own_suite(suite, parse_count(rows), only))
     _run(options, options.setup([PeerName.DUCKDB]), benchmark)
 
 
@@ -266,7 +269,7 @@ def _run_apart(options: Options, setup: "Setup", suite: "Suite", save: Path, duc
     if setup.peers or setup.patched_dsn or options.report:
         message = "--save cannot be used with --peers, --peer, --report or a second --dsn"
         hint = "To time DuckDB, give the same command with --duckdb, before or after."
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+        raise invalid_parameter(message, hint)
     if duckdb:
         results = run_duckdb_apart(suite, save, setup.runs)
         results.print_summary()

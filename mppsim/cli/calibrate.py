@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from mppsim.cli.bench_options import output_option
 from mppsim.cli.options import assignments
 from mppsim.errors import invalid_parameter
 
@@ -10,9 +11,7 @@ _CLUSTER = ("target.cores", "target.shared_cores", "target.hosts", "target.link"
 
 
 def calibrate(
-    out: Annotated[
-        Path, typer.Option(metavar="ENGINE.toml", dir_okay=False, help="The file to write.")
-    ],
+    out: Annotated[Path, output_option("ENGINE.toml", "The file to write.")],
     plans: Annotated[
         list[Path] | None,
         typer.Argument(

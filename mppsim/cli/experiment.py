@@ -47,11 +47,11 @@ def experiment(
     job_queries: Annotated[Path | None, directory_option("Count JOB anew.")] = None,
 ) -> None:
     """Answer one of Anser's open questions, with CSV, plots and a report. Repeat it to resume."""
+    from mppsim.experiments.recounting import suites_to_count
     from mppsim.experiments.report import report_path
     from mppsim.experiments.runner import run_experiments
     from mppsim.experiments.scope import QUICK, Scope
     from mppsim.experiments.tasks import choose_tasks
-    from mppsim.experiments.texts import suites_to_count
     from mppsim.experiments.verdicts import headline
 
     setup, scope = options.setup(), QUICK if quick else Scope()

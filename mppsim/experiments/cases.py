@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
 from mppsim.bench.harness.session import Session
-from mppsim.bench.harness.trials import Assignments, Row, Trial, race, take_turns
+from mppsim.bench.harness.trials import Assignments, Row, Trial, take_turns
 from mppsim.experiments.lab import Lab, show_progress
 from mppsim.experiments.measuring import measured
 from mppsim.experiments.pricing import Pricer
@@ -24,15 +24,15 @@ _QUICK_TO_COUNT = {
 }
 
 
-def run_cases(lab: Lab, pricers: Sequence[tuple[Task, Pricer]]) -> None:
+def run_cases(lab: Lab, pricers: Sequence[Pricer]) -> None:
     """Tasks that have a case in common race together, on one run of their common variants."""
     cases: dict[str, Case] = {}
-    users: dict[str, list[tuple[Task, Pricer]]] = {}
-    for task, pricer in pricers:
-        for case in task.cases(lab.scope):
-            if not lab.journal(task.name, PREDICTED).has(case.name):
+    users: dict[str, list[Pricer]] = {}
+    for pricer in pricers:
+        for case in pricer.task.cases(lab.scope):
+            if not lab.journal(pricer.task.name, PREDICTED).has(case.name):
                 cases[case.name] = case
-                users.setdefault(case.name, []).append((task, pricer))
+                users.setdefault(case.name, []).append(pricer)
     if not cases:
         return
     loader, held = lab.testbed.loader(_SCHEMA), None
@@ -43,7 +43,7 @@ def run_cases(lab: Lab, pricers: Sequence[tuple[Task, Pricer]]) -> None:
             if case.tables != held:
                 (held := case.tables).hold(loader)
             if case.is_timed:
-                _measure(lab, case, [task for task, _ in users[case.name]])
+                _measure(lab, case, [pricer.task for pricer in users[case.name]])
             _predict(lab, case, users[case.name])
     finally:
         loader.sql(f"DROP SCHEMA {_SCHEMA} CASCADE")
@@ -59,11 +59,9 @@ def _measure(lab: Lab, case: Case, tasks: Sequence[Task]) -> None:
     variants = list(dict.fromkeys(variant for task in tasks for variant in task.variants))
     if not variants:
         return
-    contenders = [session.contender(v.name, {**link, **_settings(case, v)}) for v in variants]
+    trials = {v: Trial(session.contender(v.name, {**link, **_settings(case, v)})) for v in variants}
     with session.switched_on("track_memory"):  # the first run's time is discarded
-        trials = dict(zip(variants, race(contenders, case.sql, runs=0), strict=True))
-    for trial in trials.values():
-        trial.discarded = 1
+        take_turns(list(trials.values()), case.sql, 1)
     take_turns(list(trials.values()), case.sql, lab.scope.runs)
     for task in tasks:
         rows = [_row(case, variant, trials) for variant in task.variants]
@@ -75,20 +73,21 @@ def _row(case: Case, variant: Variant, trials: Mapping[Variant, Trial]) -> Row:
     matches, joined = (
         min(a[0][0].as_py() for a in trials[v].answers) for v in (NO_FILTER, variant)
     )
-    strangers, passed = case.probe_rows - matches, case.probe_rows - figures["rows_pruned"]
+    unmatched, passed = case.probe_rows - matches, case.probe_rows - figures["rows_pruned"]
     return {
         **case.factors,
         "underestimate": variant.underestimate,
         **figures,
         "matching_rows": matches,
-        "false_positive_rate": (passed - joined) / strangers if strangers > 0 else math.nan,
+        "false_positive_rate": (passed - joined) / unmatched if unmatched > 0 else math.nan,
         "false_negatives": matches - joined,
     }
 
 
-def _predict(lab: Lab, case: Case, pricers: Sequence[tuple[Task, Pricer]]) -> None:
+def _predict(lab: Lab, case: Case, pricers: Sequence[Pricer]) -> None:
     once = cache(partial(_prediction, lab.session, case))
-    for task, pricer in pricers:
+    for pricer in pricers:
+        task = pricer.task
         rows = pricer.rows(lambda v, t: once(v, tuple(t.items())), task.variants, task.clusters)
         lab.journal(task.name, PREDICTED).add(case.name, [{**case.factors, **r} for r in rows])
 

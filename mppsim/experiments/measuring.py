@@ -2,8 +2,7 @@
 
 import math
 
-from mppsim.bench.harness.trials import Row, Trial
-from mppsim.errors import SqlError, SqlState
+from mppsim.bench.harness.trials import Row, Trial, require_success
 
 _LARGEST = ("filter_bytes", "density")  # columns of anser_last_query, over a query's filters
 _SUMMED = (
@@ -13,8 +12,7 @@ _SUMMED = (
 
 
 def measured(trial: Trial) -> Row:
-    if trial.failure:
-        raise SqlError(SqlState.DATA_EXCEPTION, f"{trial.contender.name} failed: {trial.failure}")
+    require_success([trial])
     _, costs, filters = trial.runs[0]
     figures = {
         "variant": trial.contender.name,

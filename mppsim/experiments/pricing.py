@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -24,22 +25,22 @@ _USED = (FilterState.LOCAL, FilterState.DELIVERED)
 _FILTER_KINDS = (Kind.PRODUCER, Kind.CONSUMER)
 
 
+@dataclass(frozen=True)
 class Pricer:
-    """`extremes`: the engine's file with the prices that the task rests on at each end."""
-
-    def __init__(self, task: Task, engine: str, extremes: Sequence[str]) -> None:
-        self._task, self._engine, self._extremes = task, engine, extremes
+    task: Task
+    engine: str
+    extremes: Sequence[str]  # engine files, with `task.rests_on` at each end of its uncertainty
 
     def rows(
         self, predict: Predict, variants: Sequence[Variant], clusters: Sequence[Cluster]
     ) -> Iterator[Row]:
         """Each variant is compared with the baseline at its own estimate."""
         for cluster in clusters:
-            target = {"target.engine": self._engine, **cluster.settings}
+            target = {"target.engine": self.engine, **cluster.settings}
             found = {variant: predict(variant, target) for variant in variants}
             ends = {v: self._at_extremes(p, {**v.settings, **target}) for v, p in found.items()}
             for variant, own in found.items():
-                baseline = self._task.variant(self._task.baseline, variant.underestimate)
+                baseline = self.task.variant(self.task.baseline, variant.underestimate)
                 ratios = [a / b for a, b in zip(ends[variant], ends[baseline], strict=True)]
                 yield {
                     "segments": cluster.segments,
@@ -55,24 +56,18 @@ class Pricer:
 
     def _at_extremes(self, prediction: Prediction, settings: Assignments) -> list[float]:
         saved = SavedWork("", dict(settings), 1, 1, {"": prediction.work})
-        return [saved.predict("", {"target.engine": file}).ms for file in self._extremes]
+        return [saved.predict("", {"target.engine": file}).ms for file in self.extremes]
 
     def _against(self, own: Prediction, baseline: Prediction, at_extremes: list[float]) -> Row:
         ratio, (low, high) = own.ms / baseline.ms, ratio_range(own, baseline)
         doubts = ratio_doubts(own, baseline)
         del doubts["model"]
         if at_extremes:
-            low, high = (
-                low * min(1, min(at_extremes) / ratio),
-                high * max(1, max(at_extremes) / ratio),
-            )
-            doubts[self._task.rests_on[0]] = max(abs(math.log(r / ratio)) for r in at_extremes)
-        return {
-            "ratio": ratio,
-            "low": low,
-            "high": high,
-            "doubt": max(doubts, key=doubts.__getitem__),
-        }
+            low *= min(1, min(at_extremes) / ratio)
+            high *= max(1, max(at_extremes) / ratio)
+            doubts[self.task.rests_on[0]] = max(abs(math.log(r / ratio)) for r in at_extremes)
+        doubt = max(doubts, key=doubts.__getitem__)
+        return {"ratio": ratio, "low": low, "high": high, "doubt": doubt}
 
 
 @contextmanager

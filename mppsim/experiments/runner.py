@@ -10,6 +10,7 @@ import msgspec
 
 from mppsim.bench.harness.testbed import Setup, open_testbed
 from mppsim.bench.report.environment import describe_environment
+from mppsim.bench.workloads.suite import Suite
 from mppsim.errors import SqlError, SqlState
 from mppsim.experiments.cases import run_cases
 from mppsim.experiments.findings import RECORD, Findings, Record
@@ -20,38 +21,35 @@ from mppsim.experiments.scope import Scope
 from mppsim.experiments.suites import count_suite, price_suites
 from mppsim.experiments.task import Task
 from mppsim.experiments.tasks import MODULES
-from mppsim.experiments.texts import Wanted
 
 
 def run_experiments(
-    tasks: Sequence[Task], scope: Scope, setup: Setup, suites: Mapping[str, Wanted], directory: Path
+    tasks: Sequence[Task], scope: Scope, setup: Setup, suites: Mapping[str, Suite], directory: Path
 ) -> list[Findings]:
     """Do what the journals in `directory` lack, and write a report for each task.
 
     `suites` are counted anew, in place of those that come with mppsim.
     """
-    counted = {key: wanted.suite.schema for key, wanted in suites.items()}
+    counted = {key: suite.schema for key, suite in suites.items()}
     with ExitStack() as stack:
-        pricers = [(task, stack.enter_context(pricer_of(task, scope.engine))) for task in tasks]
+        pricers = [stack.enter_context(pricer_of(task, scope.engine)) for task in tasks]
         testbed = stack.enter_context(open_testbed(setup))
         link = setup.settings.get("netem.link")
-        if link is not None or testbed.server.ray_nodes:  # whose network is real
+        if link is not None or testbed.server.is_on_ray:  # whose network is real
             scope = replace(scope, link=link or "")
         lab = Lab(testbed, scope, directory)
         for settings in ({"netem.link": scope.link}, *(s for t in tasks for s in t.added.values())):
             lab.session.use(settings)  # a bad one is refused before any work
         for task in tasks:
-            _begin_or_resume(
-                lab, task, {key: counted[key] for key in task.suites if key in counted}
-            )
+            _begin_or_resume(lab, task, counted)
         for task in tasks:
             if study := getattr(MODULES[task.name], "study", None):
                 study(lab)
         run_cases(lab, pricers)
-        for key, wanted in suites.items():
-            count_suite(lab, key, wanted.on(testbed))
-        for task, pricer in pricers:
-            price_suites(lab, task, pricer, counted)
+        for key, suite in suites.items():
+            count_suite(lab, key, suite)
+        for pricer in pricers:
+            price_suites(lab, pricer, counted)
     results = [Findings(task, directory) for task in tasks]
     for findings in results:
         write_report(findings)
@@ -62,8 +60,9 @@ def _begin_or_resume(lab: Lab, task: Task, counted: dict[str, str]) -> None:
     server, file = lab.testbed.server, lab.directory / task.name / RECORD
     assert server.segments is not None
     added = {name: dict(settings) for name, settings in task.added.items()}
-    facts = describe_environment(), date.today(), server.ray_nodes
-    record = Record(lab.scope, server.segments, *facts, added, counted)
+    facts = describe_environment(), date.today(), server.hosts if server.is_on_ray else 0
+    own = {key: counted[key] for key in task.suites if key in counted}
+    record = Record(lab.scope, server.segments, *facts, added, own)
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")

@@ -9,7 +9,7 @@ from mppsim.bench.report.figures import KB, MB
 
 GIGABIT = "rate 1gbit delay 1ms"
 _LINKS = {0: "", 1: GIGABIT, 10: "rate 10gbit delay 100us"}
-_SEGMENTS_A_HOST, _FEWEST_HOSTS = 8, 3
+_SEGMENTS_PER_HOST, _FEWEST_HOSTS = 8, 3
 
 
 class Cluster(NamedTuple):
@@ -18,7 +18,7 @@ class Cluster(NamedTuple):
 
     @property
     def hosts(self) -> int:
-        return max(self.segments // _SEGMENTS_A_HOST, _FEWEST_HOSTS) if self.gbit else 1
+        return max(self.segments // _SEGMENTS_PER_HOST, _FEWEST_HOSTS) if self.gbit else 1
 
     @property
     def settings(self) -> Assignments:

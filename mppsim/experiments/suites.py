@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mppsim.bench.harness.answers import disagreement
 from mppsim.bench.harness.saved_work import SavedWork, read_work
-from mppsim.bench.harness.trials import Assignments, race, with_filters
+from mppsim.bench.harness.trials import Assignments, race, require_success, with_filters
 from mppsim.bench.workloads.suite import Suite, load_suite
 from mppsim.bench.workloads.suite_data import MARKER
 from mppsim.experiments.lab import Lab, show_progress
@@ -94,7 +94,7 @@ def _count_query(
 
     def run(name: str, settings: Assignments) -> None:
         trials.extend(race([session.contender(name, {**common, **settings})], sql, runs=0))
-        measured(trials[-1])  # a failure stops here
+        require_success(trials)
 
     for variant in (NO_FILTER, _ADAPTIVE):
         run(variant.name, variant.settings)
@@ -118,9 +118,9 @@ def _count_query(
     ]
 
 
-def price_suites(lab: Lab, task: Task, pricer: Pricer, own: Mapping[str, str]) -> None:
+def price_suites(lab: Lab, pricer: Pricer, own: Mapping[str, str]) -> None:
     """`own`: the schema of each suite that this run has counted."""
-    journal = lab.journal(task.name, PRICED)
+    task, journal = pricer.task, lab.journal(pricer.task.name, PRICED)
     for key in task.suites:
         role = ROLES[key]
         name = f"{key}-{own.get(key, role.shipped)}"

@@ -36,10 +36,13 @@ class ForeignConnection(Connection):
     """As much of a `Connection` as benchmarks need."""
 
     def __init__(self, dsn: str, is_distributed: bool) -> None:
-        self.dsn, self.notices = dsn, []
         self._is_distributed = is_distributed
-        self._connection = open_connection(dsn, client_encoding="UTF8")
-        self._connection.adapters.register_loader("numeric", FloatLoader)  # as answers are compared
+        super().__init__(dsn)
+
+    def _open(self) -> psycopg.Connection[Any]:
+        connection = open_connection(self.dsn, client_encoding="UTF8")
+        connection.adapters.register_loader("numeric", FloatLoader)  # as answers are compared
+        return connection
 
     def adapt(self, ddl: str) -> str:
         return ddl if self._is_distributed else for_postgres(ddl)
@@ -51,14 +54,10 @@ class ForeignConnection(Connection):
                 self._connection.cancel_safe()
         super().close()
 
-    def sql(self, text: str, parameters: Sequence[Any] = ()) -> pa.Table:
-        with sql_errors():
-            cursor = self._connection.execute(text, parameters or None)
-            while cursor.nextset():
-                pass
-            if not cursor.description:
-                return pa.table({})
-            columns = list(zip(*cursor.fetchall(), strict=True)) or [()] * len(cursor.description)
+    def _read_table(self, cursor: psycopg.Cursor[Any]) -> pa.Table:
+        if not cursor.description:
+            return pa.table({})
+        columns = list(zip(*cursor.fetchall(), strict=True)) or [()] * len(cursor.description)
         arrays = map(_array, columns, cursor.description)
         return pa.table(list(arrays), names=[column.name for column in cursor.description])
 
@@ -80,14 +79,12 @@ class ForeignConnection(Connection):
         target = quote_name(table)
         if not self.sql("SELECT to_regclass($1)::text", [target])[0][0].is_valid:
             self.sql(create_table(table, reader.schema, self._is_distributed))
-        names = ", ".join(map(quote_name, reader.schema.names))
-        with sql_errors(), self._connection.cursor() as cursor:
-            with cursor.copy(f"COPY {target} ({names}) FROM STDIN (FORMAT csv)") as copy:
-                for batch in reader:
-                    copy.write(_csv(batch))
-                    progress(batch.num_rows)
-            self.sql(f"ANALYZE {target}")  # mppsim does that while it loads
-            return cursor.rowcount
+        with sql_errors(), self._copy_into(table, reader.schema.names, "csv") as copy:
+            for batch in reader:
+                copy.write(_csv(batch))
+                progress(batch.num_rows)
+        self.sql(f"ANALYZE {target}")  # mppsim does that while it loads
+        return copy.cursor.rowcount
 
 
 def _csv(batch: pa.RecordBatch) -> bytes:

@@ -1,6 +1,8 @@
 """What kind of server a DSN leads to, and sessions on it."""
 
-from collections.abc import Iterable
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from mppsim.bench.harness.ddl import for_postgres
@@ -27,8 +29,9 @@ class Server:
     version: str
     segments: int | None  # None if it has no DISTRIBUTED clauses
     sorts_bytewise: bool  # its text, as DuckDB does
-    ray_nodes: int = 0  # that hold its segments
-    anser_enable: str | None = None  # its master switch, which no session can set
+    anser_enable: str | None  # its master switch, which no session can set
+    hosts: int = 1  # that hold its segments
+    is_on_ray: bool = False  # the hosts are then Ray's nodes
 
     @property
     def warning(self) -> str:
@@ -51,6 +54,27 @@ class Server:
     def adapt(self, ddl: str) -> str:
         return for_postgres(ddl) if self.segments is None else ddl
 
+    @contextmanager
+    def scratch_schema(self, purpose: str) -> Iterator[str]:
+        """A fresh name. The schema that gets it is removed at the end, whatever happens."""
+        name = f"mppsim_{purpose}_{secrets.token_hex(8)}"
+        try:
+            yield name
+        finally:
+            self._remove_schema(name)
+
+    def _remove_schema(self, name: str) -> None:
+        """On a connection of its own, since an error or an interrupt may have spoilt any other."""
+        removal = f"DROP SCHEMA IF EXISTS {name} CASCADE"
+        try:
+            with self.connect() as connection:
+                exists = connection.sql("SELECT 1 FROM pg_namespace WHERE nspname = $1", [name])
+                if exists.num_rows:  # a read-only server would refuse even IF EXISTS
+                    connection.sql(removal)
+        except SqlError as error:
+            message, hint = f'could not remove schema "{name}"', f"Run {removal}."
+            raise SqlError(error.state, message, detail=error.message, hint=hint) from None
+
     def check_settings(self, connection: Connection, names: Iterable[str]) -> None:
         """PostgreSQL accepts any name with a dot, as an extension's that may yet be loaded."""
         query = "SELECT name FROM pg_settings WHERE lower(name) = lower($1)"
@@ -72,14 +96,13 @@ def identify(dsn: str) -> Server:
         # Others name themselves after PostgreSQL's version, and before how they were built.
         product = next((name for name in _DISTRIBUTED if name in version.split(" on ")[0]), None)
         if product is None:
-            return Server(dsn, POSTGRES, version, None, sorts_bytewise, anser_enable=enable)
+            return Server(dsn, POSTGRES, version, None, sorts_bytewise, enable)
         [(segments, hosts)] = connection.execute(
             "SELECT count(*), count(DISTINCT hostname) FROM gp_segment_configuration "
             "WHERE content >= 0 AND role = 'p'"
         )
         is_on_ray = connection.execute(_RAY_ADDRESS).fetchone() is not None
-        ray_nodes = hosts if is_on_ray else 0
-        return Server(dsn, product, version, segments, sorts_bytewise, ray_nodes, enable)
+        return Server(dsn, product, version, segments, sorts_bytewise, enable, hosts, is_on_ray)
 
 
 def runs_on_ray(connection: Connection) -> bool:

@@ -1,7 +1,6 @@
 """The servers that a benchmark runs on, and connections to it as contenders."""
 
 import os
-import secrets
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -67,9 +66,8 @@ class Testbed:
         return self.connect({"search_path": schema, **unthrottled})
 
     def scratch_schema(self) -> str:
-        """A fresh name. The schema that gets it is removed at the end, whatever happens."""
-        name = f"mppsim_bench_{secrets.token_hex(8)}"
-        self._cleanup.callback(self._remove_schema, name)
+        name = self._cleanup.enter_context(self.server.scratch_schema("bench"))
+        self._cleanup.callback(self._sessions.close)  # first: they may hold locks on its tables
         return name
 
     def scratch_loader(self) -> tuple[str, Connection]:
@@ -83,18 +81,6 @@ class Testbed:
     def link(self) -> str:
         """An mppsim cluster's, under the user's settings."""
         return str(self.connect(self.setup.settings).sql("SHOW netem.link")[0][0].as_py())
-
-    def _remove_schema(self, name: str) -> None:
-        self._sessions.close()  # they may hold locks, or be in the middle of a load
-        try:
-            with self.server.connect() as connection:
-                exists = connection.sql("SELECT 1 FROM pg_namespace WHERE nspname = $1", [name])
-                if exists.num_rows:
-                    connection.sql(f"DROP SCHEMA {name} CASCADE")
-        except SqlError as error:
-            hint = f"Run DROP SCHEMA IF EXISTS {name} CASCADE."
-            message = f'could not remove schema "{name}"'
-            raise SqlError(error.state, message, detail=error.message, hint=hint) from None
 
     def session(self, schema: str | None = None) -> Session:
         common = {"search_path": schema} if schema else {}
@@ -125,8 +111,8 @@ class Testbed:
                 server.warning and f"\nWARNING:  {server.warning}\n"
             )
         machines = f"cores: {os.cpu_count()}"
-        if server.ray_nodes:
-            machines, link = f"Ray nodes: {server.ray_nodes}", "their own network"
+        if server.is_on_ray:
+            machines, link = f"Ray nodes: {server.hosts}", "their own network"
         link = link or self.link or "not throttled"
         return f"Segments: {server.segments}; {machines}; link: {link}; engine: mppsim."
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 from mppsim.bench.harness.answers import disagreement
-from mppsim.errors import SqlError
+from mppsim.errors import SqlError, SqlState
 from mppsim.prediction.result import Prediction
 
 T = TypeVar("T")
@@ -157,6 +157,13 @@ def rotations(items: list[T], turns: int) -> Iterator[list[T]]:
     for turn in range(turns):
         first = turn % len(items)
         yield items[first:] + items[:first]
+
+
+def require_success(trials: Iterable[Trial]) -> None:
+    for trial in trials:
+        if trial.failure:
+            message = f"{trial.contender.name} failed: {trial.failure}"
+            raise SqlError(SqlState.DATA_EXCEPTION, message)
 
 
 def check_same_rows(trials: Iterable[Trial], sql: str) -> None:

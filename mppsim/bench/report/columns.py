@@ -48,7 +48,7 @@ def figures(trial: Trial, baseline: Trial) -> dict[str, Any]:
     """The columns of the CSV, in order. None stands where a contender does not tell."""
     comparison, inspected, filters = compare(trial, baseline), trial.inspected, trial.filters
     # The rows that an exact filter would have rejected.
-    strangers = inspected.get("false_positives", 0) + inspected.get("rows_pruned", 0)
+    unmatched = inspected.get("false_positives", 0) + inspected.get("rows_pruned", 0)
     sizes = {row["cond"]: row["filter_bytes"] for row in filters}
     return {
         "median_ms": round(trial.median_ms, 3) if trial.times else None,
@@ -66,7 +66,7 @@ def figures(trial: Trial, baseline: Trial) -> dict[str, Any]:
         "kinds": ",".join(dict.fromkeys(row["kind"] or row["state"] for row in filters)),
         "filter_size": sum(sizes.values()) if sizes else None,
         "false_positives": inspected.get("false_positives"),
-        "false_positive_rate": inspected["false_positives"] / strangers if strangers else None,
+        "false_positive_rate": inspected["false_positives"] / unmatched if unmatched else None,
         "rows_unchecked": inspected.get("rows_unchecked"),
         "topology": ",".join(dict.fromkeys(filter(None, (row.get("topology") for row in filters)))),
         "busiest_host_bytes": trial.of_filters("busiest_host_bytes", max),

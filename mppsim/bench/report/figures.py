@@ -25,11 +25,10 @@ def change(ratio: float) -> str:
         return NOT_APPLICABLE
     if ratio >= 3:
         return times(ratio)
-    return (
-        f"{ratio - 1:+.{int(abs(ratio - 1) < 0.095 or ratio < 0.01)}%}"
-        if abs(ratio - 1) >= 0.0005
-        else "0%"
-    )
+    if abs(ratio - 1) < 0.0005:
+        return "0%"
+    decimals = 1 if abs(ratio - 1) < 0.095 or ratio < 0.01 else 0
+    return f"{ratio - 1:+.{decimals}%}"
 
 
 def size(count: float) -> str:

@@ -1,16 +1,14 @@
 """A benchmark's trials, as a table that grows while it runs, a summary, and rows of CSV."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import geometric_mean, median_high
 
-from mppsim.bench.harness.saved_trials import Entrant
 from mppsim.bench.harness.trials import (
     LONG_MS,
     OUTRUN_AT_FIRST,
     OUTRUN_LATER,
     Assignments,
-    Contender,
     Row,
     Trial,
 )
@@ -81,12 +79,10 @@ class Results:
     cases: list[Case] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # the benchmark's own notes
 
-    def start_table(
-        self, case_names: Sequence[str], contenders: Sequence[Contender | Entrant]
-    ) -> None:
+    def start_table(self, cases: Iterable[str], contenders: Iterable[str]) -> None:
+        """Takes the names that the rows will have."""
         print(self.setting, end="\n\n")
-        names = case_names, [contender.name for contender in contenders]
-        self._label_widths = [max(map(len, column)) for column in names]
+        self._label_widths = [max(map(len, names)) for names in (cases, contenders)]
 
     def add(self, case: Case) -> None:
         if not self.cases:  # only now is it known whether there is a target

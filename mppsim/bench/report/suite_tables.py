@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean, median
 
-from mppsim.bench.report.figures import milliseconds, with_spread
+from mppsim.bench.report.figures import milliseconds, whole, with_spread
 from mppsim.bench.report.markdown import escape, table
 from mppsim.bench.report.verdict import MOST_LOSS, Comparison
 
@@ -54,7 +54,7 @@ def _detail(result: QueryResult) -> list[str]:
         with_spread(times.variant),
         times.change,
         "" if result.wait_ms is None else milliseconds(result.wait_ms),
-        "" if result.rows_pruned is None else f"{result.rows_pruned:,.0f}",
+        "" if result.rows_pruned is None else whole(result.rows_pruned),
     ]
 
 
@@ -71,13 +71,8 @@ def _safety_check(others: Sequence[Comparison]) -> str:
 
 
 def _summary(queries: Sequence[Comparison]) -> str:
-    total, mean, change = totals(queries)
-    return f"the total goes from {total} ms, and the geometric mean from {mean} ms ({change})."
-
-
-def totals(queries: Sequence[Comparison]) -> tuple[str, str, str]:
-    """The sum and the geometric mean of the medians, as "A to B", and the change in the mean."""
     sides = [median(one.baseline) for one in queries], [median(one.variant) for one in queries]
     sums, means = ([combine(side) for side in sides] for combine in (sum, geometric_mean))
     total, mean = (" to ".join(map(milliseconds, pair)) for pair in (sums, means))
-    return total, mean, f"{means[1] / means[0] - 1:+.1%}"
+    change = f"{means[1] / means[0] - 1:+.1%}"
+    return f"the total goes from {total} ms, and the geometric mean from {mean} ms ({change})."

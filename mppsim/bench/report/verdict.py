@@ -47,7 +47,6 @@ class Comparison:
 @dataclass(frozen=True)
 class Verdict:
     comparisons: Sequence[Comparison]
-    is_correct: bool  # no filter rejected a row that joins
 
     @property
     def gains(self) -> list[Comparison]:
@@ -61,12 +60,10 @@ class Verdict:
 
     @property
     def adopts(self) -> bool:
-        return self.is_correct and bool(self.gains) and not self.regressions
+        return bool(self.gains) and not self.regressions
 
     @property
     def reason(self) -> str:
-        if not self.is_correct:
-            return "it changed an answer"
         gains = _tally(self.gains, f"by {LEAST_GAIN:.0%} or more", "most")
         losses = _tally(self.regressions, f"by over {MOST_LOSS:.0%}", "worst")
         return f"of {len(self.comparisons)} classes, it speeds up {gains} and slows {losses}"

@@ -70,7 +70,7 @@ class _Contest:
         ]
         self.times = [query.times for query in self.queries]
         classes = self.times if results.classes else suite_classes(results.name, self.queries)
-        self.verdict = Verdict(classes, is_correct=not self.broken)
+        self.verdict = Verdict(classes)
 
 
 def save(
@@ -177,14 +177,8 @@ def _results(results: Results, baseline: str, contests: Sequence[_Contest]) -> I
                 times.change if times and trial is not case.trials[0] else "",
             )
         rows.append([*row, *map(escape, case.cells(shown, trial))])
-    headings = [
-        "Case",
-        "Contender",
-        "Injected",
-        "Time, ms",
-        "Change",
-        *(_COLUMNS[c] for c in shown),
-    ]
+    headings = ["Case", "Contender", "Injected", "Time, ms", "Change"]
+    headings += [_COLUMNS[column] for column in shown]
     yield section("Every case", table(headings, rows, labels=3), level=3)
 
 
@@ -195,7 +189,7 @@ def _interpretation(results: Results, contests: Sequence[_Contest]) -> Iterator[
         "Anser Bloom Consumer in the plan, or rows that a scan's filter removed in place."
     )
     for contest in contests:
-        cases = Verdict(contest.times, is_correct=True)
+        cases = Verdict(contest.times)
         noise = sum(not times.is_measurable for times in contest.times)
         yield (
             f"**{contest.name}** shows no measurable difference in {noise} of {len(contest.times)} "
@@ -215,7 +209,7 @@ def _recommendations(contests: Sequence[_Contest], is_provisional: bool) -> Iter
         reason = contest.verdict.reason
         if contest.broken:
             reason = f"it failed or changed the answer in {', '.join(contest.broken)}"
-        decision = "Adopt" if contest.verdict.adopts else "Reject"
+        decision = "Adopt" if contest.verdict.adopts and not contest.broken else "Reject"
         yield f"**{decision}** {contest.name}{' (provisional)' * is_provisional}: {escape(reason)}."
 
 

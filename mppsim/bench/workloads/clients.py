@@ -9,12 +9,12 @@ from functools import partial
 import psycopg
 
 from mppsim.bench.harness.testbed import Testbed
-from mppsim.bench.harness.trials import Contender, race
+from mppsim.bench.harness.trials import Contender, race, require_success
 from mppsim.bench.report.text_table import TextTable
 from mppsim.cluster.driver import open_connection, sql_errors
 from mppsim.errors import SqlError, SqlState
 
-_LOOKUPS_A_RUN = 500
+_LOOKUPS_PER_RUN = 500
 _STEP = 2_654_435_761  # a prime: its multiples visit every key, in an order that min/max cannot use
 
 
@@ -34,7 +34,7 @@ def run_clients(testbed: Testbed, postgres_dsn: str, rows: int) -> None:
         fetches = [Contender(name, partial(_fetch, server)) for name, server in servers.items()]
         fetches.append(Contender("mppsim, Cluster.sql", lambda sql: arrow.sql(sql).num_rows))
         _compare(f"Fetching {rows:,} rows", fetches, query, runs, rows)
-        keys = random.Random(0).choices(range(rows), k=_LOOKUPS_A_RUN)
+        keys = random.Random(0).choices(range(rows), k=_LOOKUPS_PER_RUN)
         lookups = [Contender(name, partial(_look_up, one, keys)) for name, one in servers.items()]
         _compare(
             "One prepared lookup", lookups, f"{query} WHERE id = $1", runs, len(keys), len(keys)
@@ -69,10 +69,11 @@ def _compare(
 ) -> None:
     """A run of each contender sends so many `queries`, and gives the count of their `rows`."""
     trials = race(contenders, sql, runs)
+    require_success(trials)
     for trial in trials:
-        if trial.failure or set(trial.answers) != {rows}:
-            fault = trial.failure or f"returned {trial.answers[-1]} rows instead of {rows}"
-            raise SqlError(SqlState.INTERNAL_ERROR, f"{trial.contender.name}: {fault}")
+        if set(trial.answers) != {rows}:
+            message = f"{trial.contender.name}: returned {trial.answers[-1]} rows instead of {rows}"
+            raise SqlError(SqlState.INTERNAL_ERROR, message)
     times = {trial.contender.name: trial.median_ms for trial in trials}
     TextTable([title, "time", "ratio"]).print(
         [f"  {name}", f"{ms / queries:.3f} ms", f"{ms / trials[0].median_ms:.2f}x"]

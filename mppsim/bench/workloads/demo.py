@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mppsim.bench.harness.testbed import FILTER_VARIANTS, Setup, open_testbed
-from mppsim.bench.harness.trials import Trial, race
+from mppsim.bench.harness.trials import Trial, race, require_success
 from mppsim.bench.report.figures import milliseconds, size
 from mppsim.bench.report.results import Case
 from mppsim.bench.report.text_table import TextTable
@@ -12,7 +12,6 @@ from mppsim.bench.workloads.join_cells import Cell, JoinTables, shape_settings
 from mppsim.bench.workloads.options import Keys, Shape
 from mppsim.cluster.connection import Connection
 from mppsim.cluster.progress import activity
-from mppsim.errors import SqlError, SqlState
 
 _SEGMENTS, _RUNS, _LINK = 3, 3, "rate 1gbit delay 1ms"
 _CELL = Cell(Keys.SCATTERED, build_keys=100_000, match_percent=1, probe_rows=20_000_000)
@@ -34,8 +33,7 @@ def run_demo(data_dir: Path | None, then: Callable[[Connection, str], None]) -> 
         contenders = testbed.contenders("public", shape_settings(Shape.SHUFFLED))
         with activity("Running it; the first run on a machine compiles kernels"):
             trials = race(contenders, _CELL.sql, _RUNS)
-        if failure := max(trial.failure for trial in trials):
-            raise SqlError(SqlState.INTERNAL_ERROR, failure)
+        require_success(trials)
         _print_tables(trials)
         for contender in contenders[1:] if data_dir else ():
             contender.before_run()

@@ -50,7 +50,7 @@ def run_exchange(
     contenders = testbed.session(schema).contenders(settings)
     cases = {f"{way} {size(count)}": (count, way) for count, way in product(sizes, parts)}
     results = Results("exchange", describe_all([testbed], NO_FILTER), columns=_COLUMNS)
-    results.start_table(list(cases), contenders)
+    results.start_table(cases, variants)
     for name, (count, way) in cases.items():
         loader.sql(_tables(max(round(count / _BYTES_PER_KEY), _MATCHES), way))
         trials = race(contenders, _QUERY, testbed.setup.runs)

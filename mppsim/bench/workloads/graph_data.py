@@ -17,7 +17,7 @@ _EDGES_PER_PERSON, _FEWEST_PEOPLE = 10, 20
 _COUNTRIES, _TOPICS = 30, 1000
 # The person of rank r is drawn with weight r ** -0.7, which gives degrees the exponent
 # 1 + 1 / 0.7 = 2.4. Most measured social networks have between 2 and 3.
-_FALL = 0.7
+_ZIPF_EXPONENT = 0.7
 
 
 def write_tables(edges: int, directory: Path) -> None:
@@ -27,7 +27,7 @@ def write_tables(edges: int, directory: Path) -> None:
     by_rank = random.permutation(people)
 
     def ranks(count: int, size: int) -> np.ndarray:
-        weights = np.arange(1, count + 1) ** -_FALL
+        weights = np.arange(1, count + 1) ** -_ZIPF_EXPONENT
         return random.choice(count, size, p=weights / weights.sum())
 
     pairs = np.empty(0, np.int64)

@@ -35,7 +35,7 @@ def run_join(testbeds: Sequence[Testbed], cells: Sequence[Cell], shape: Shape) -
     contenders += [peer.contender() for peer in peers]
     cells = in_loading_order(cells)
     results = _results(cells, shape, describe_all(testbeds, contenders[0].name))
-    results.start_table([_label(cell) for cell in cells], contenders)
+    results.start_table(map(_label, cells), [each.name for each in contenders])
     tables = JoinTables(loaders, peers)
     for at, cell in enumerate(cells):
         tables.hold(cell, shape, later=cells[at + 1 :])

@@ -20,7 +20,7 @@ from mppsim.filters.building import census_of
 from mppsim.filters.folds import FOLDS
 from mppsim.runtime.motion import partition
 
-_BITS_A_KEY = 16
+_BITS_PER_KEY = 16
 _HASHES = 6
 _SEGMENTS = (2, 16)
 _MEMORY_WORDS = 2**25  # far more than a processor's cache holds
@@ -92,7 +92,7 @@ def _streaming_loops() -> Iterator[Loop]:
 
 def _bloom_loops(keys: np.ndarray, probes: np.ndarray) -> Iterator[Loop]:
     # A flat filter's size must be a power of two.
-    nbytes = max(1 << (len(keys) * _BITS_A_KEY // 8 - 1).bit_length(), WORD_BYTES)
+    nbytes = max(1 << (len(keys) * _BITS_PER_KEY // 8 - 1).bit_length(), WORD_BYTES)
     for kind in (BlockedBloom, FlatBloom):
         build = partial(
             kind.build, Shape(kind.kind, census_of(keys), nbytes, _HASHES), _batches(keys)

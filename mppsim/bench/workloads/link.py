@@ -1,9 +1,8 @@
 """The rate and delay that the emulated link really gives on this machine."""
 
 from mppsim.bench.harness.testbed import Testbed
-from mppsim.bench.harness.trials import Trial, race
+from mppsim.bench.harness.trials import Trial, race, require_success
 from mppsim.bench.report.text_table import TextTable
-from mppsim.errors import SqlError, SqlState
 from netem import parse_link
 
 _RATES_MBIT, _DELAYS_MS = [10, 100, 1e3], [0.2, 1, 5, 20]  # unless the user gives a link
@@ -28,10 +27,9 @@ def report_link(testbed: Testbed) -> None:
             "DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT random() AS x "
             f"FROM generate_series(1, {rows}) DISTRIBUTED RANDOMLY"
         )
-        contenders = session.contenders({link: {"netem.link": link} for link in links})
+        contenders = session.contenders({link or "no link": {"netem.link": link} for link in links})
         trials = race(contenders, f"SELECT x FROM t OFFSET {rows}", runs)
-        if failure := max(trial.failure for trial in trials):
-            raise SqlError(SqlState.DATA_EXCEPTION, failure)
+        require_success(trials)
         return trials
 
     def show(name: str, wanted: float, measured: float) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from mppsim.bench.harness.peers import DuckDB
-from mppsim.bench.harness.processes import new_process, peak_memory
+from mppsim.bench.harness.resources import memory_samples, new_process
 from mppsim.bench.report.figures import size
 from mppsim.bench.report.text_table import TextTable
 from mppsim.cluster.local import Cluster
@@ -62,13 +62,8 @@ def _load_duckdb(files: Sequence[Path], segments: int) -> Figures:
 
 
 def _measure(files: Sequence[Path], load: Callable[[str, Path], int]) -> Figures:
-    rows, seconds = 0, 0.0
-
-    def load_all() -> None:
-        nonlocal rows, seconds
+    with memory_samples(os.getpid(), _SAMPLE_SECONDS) as memory:
         started = time.perf_counter()
         rows = sum(load(table_name(os.fsencode(file)), file) for file in files)
         seconds = time.perf_counter() - started
-
-    peak = peak_memory(os.getpid(), load_all, _SAMPLE_SECONDS)
-    return rows, seconds, peak
+    return rows, seconds, max(memory)

@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from mppsim.bench.harness.peers import DuckDB
-from mppsim.bench.harness.processes import new_process, peak_memory
+from mppsim.bench.harness.resources import memory_samples, new_process
 from mppsim.bench.harness.testbed import Setup, open_testbed
 from mppsim.bench.report.figures import size
 from mppsim.bench.report.text_table import TextTable
@@ -30,19 +30,23 @@ def _our_peaks(setup: Setup, cell: Cell, shape: Shape) -> tuple[int, int]:
     with open_testbed(setup) as testbed:
         pid = running_state(testbed.directory).coordinator.pid
         (contender,) = testbed.contenders("public", shape_settings(shape))
-        return (
-            peak_memory(pid, partial(JoinTables([testbed.loader("public")]).hold, cell, shape)),
-            max(peak_memory(pid, partial(contender.run, cell.sql)) for _ in range(setup.runs)),
-        )
+        tables = JoinTables([testbed.loader("public")])
+        with memory_samples(pid) as loading:
+            tables.hold(cell, shape)
+        with memory_samples(pid) as querying:
+            for _ in range(setup.runs):
+                contender.run(cell.sql)
+    return max(loading), max(querying)
 
 
 def _duckdb_peaks(cell: Cell, runs: int, file: Path | None) -> tuple[int, int]:
     with new_process() as worker:
         pid = worker.submit(os.getpid).result()
-        return (
-            peak_memory(pid, lambda: worker.submit(_load_duckdb, cell, file).result()),
-            peak_memory(pid, lambda: worker.submit(_query_duckdb, cell, file, runs).result()),
-        )
+        with memory_samples(pid) as loading:
+            worker.submit(_load_duckdb, cell, file).result()
+        with memory_samples(pid) as querying:
+            worker.submit(_query_duckdb, cell, file, runs).result()
+    return max(loading), max(querying)
 
 
 _workers_duckdb = cache(DuckDB)

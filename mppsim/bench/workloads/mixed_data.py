@@ -24,7 +24,7 @@ _WORDS = pa.array(
 )
 _KINDS = pa.array(["view", "click", "search", "cart", "buy", "rate", "share", "return"])
 _STATUSES = np.array([200, 304, 302, 404, 403, 500, 503], np.int16)
-_START, _SECONDS_A_YEAR = np.datetime64("2024-01-01", "s"), 366 * 86_400
+_START, _SECONDS_PER_YEAR = np.datetime64("2024-01-01", "s"), 366 * 86_400
 _GAUGES = 10  # columns of each of two types in the wide table
 
 Columns = dict[str, np.ndarray | pa.Array]
@@ -95,7 +95,7 @@ def _token(sessions: np.ndarray) -> pa.Array:
 
 def _events(draw: _Draw) -> Columns:
     progress = draw.ids / draw.sizes["events"]
-    seconds = (progress * _SECONDS_A_YEAR).astype(np.int64) + draw.even(3600)
+    seconds = (progress * _SECONDS_PER_YEAR).astype(np.int64) + draw.even(3600)
     sessions = (progress * draw.sizes["sessions"]).astype(np.int64) + draw.even(5000)
     page = draw.skewed(100_000)
     return {

@@ -14,7 +14,7 @@ from mppsim.bench.report.spreadsheet import write_csv
 from mppsim.bench.report.text_table import TextTable
 from mppsim.bench.workloads.sql_files import Statement, blamed_on, read_statements
 from mppsim.cluster.progress import activity
-from mppsim.errors import SqlError, SqlState, invalid_parameter
+from mppsim.errors import SqlError, SqlState
 
 _SEED, _PLANNERS_OWN = "optimizer_join_seed", 0
 _SEEDS_PER_ORDER = 5  # that are tried; a query of few tables has few orders
@@ -31,8 +31,6 @@ class Orders:
 
 def run_orders(setup: Setup, path: Path, orders: Orders, csv: Path | None) -> None:
     statements, figures = read_statements(path), list[dict[str, object]]()
-    if not any(statement.is_query for statement in statements):
-        raise invalid_parameter(f'there is no query in "{path}"')
     with open_testbed(setup) as testbed:
         session = testbed.session()
         print(describe_all([testbed], NO_FILTER), flush=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.sql.parse import parse
 from mppsim.sql.syntax import first_select
 from mppsim.sql.tokens import SEMICOLON, scan, statements
@@ -38,7 +38,11 @@ def read_sql(path: Path) -> str:
 
 
 def read_statements(path: Path) -> list[Statement]:
-    return split_statements(read_sql(path), path)
+    """Of a file that is to be timed, and so must have a query."""
+    found = split_statements(read_sql(path), path)
+    if not any(statement.is_query for statement in found):
+        raise invalid_parameter(f'there is no query in "{path}"')
+    return found
 
 
 def split_statements(text: str, path: Path) -> list[Statement]:

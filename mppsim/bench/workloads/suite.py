@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import pyarrow.parquet as pq
 
@@ -29,14 +29,21 @@ _LARGEST_COPIED_SCALE = 10
 _OWN_SUITES = {"mixed": mixed_data, "graph": graph_data}
 
 
+class Generated(NamedTuple):
+    """Parquet files that are written when they are first needed."""
+
+    folder: str
+    write: Callable[[Path], None]
+
+
 @dataclass(frozen=True)
 class Suite:
     name: str
     queries: dict[str, str]
-    scale: float | None  # None if the data is not generated
-    data: Path | None
+    scale: float | None  # None if it has no scale factor
+    data: Path | Generated | None  # None generates the TPC's
     ddl: str | None
-    answers: Path | None  # None checks against DuckDB
+    answers: Path | None = None  # None checks against DuckDB
     caveat: str = ""  # about the data
 
     @property
@@ -71,45 +78,43 @@ def read_ddl(file: Path | None, queries: Path) -> str | None:
 
 def dataset_of(suite: Suite, schema: str, directory: Path, on_segments: bool = False) -> Dataset:
     """Its tables' source. What is generated on this machine goes under `directory`."""
-    dataset = Dataset(schema, suite.ddl, parquet_files(suite.data) if suite.data else {})
-    if suite.data is not None or suite.scale is None:
-        return dataset
+    data = suite.data
+    if isinstance(data, Generated):
+        data = generate_once(directory / data.folder, data.write)
+    if data:
+        return Dataset(schema, suite.ddl, parquet_files(data))
+    assert suite.scale is not None
     tpc = TpcData(cast(TpcSuite, suite.name), suite.scale, directory / suite.schema, on_segments)
     if suite.ddl is not None and (on_segments or suite.scale > _LARGEST_COPIED_SCALE):
-        return replace(dataset, generated=tpc)
-    return replace(dataset, files=tpc.files())
+        return Dataset(schema, suite.ddl, {}, generated=tpc)
+    return Dataset(schema, suite.ddl, tpc.files())
 
 
 def load_suite(testbed: Testbed, suite: Suite, schema: str | None = None) -> Dataset:
     """Generate and load the tables, unless an earlier run did; by default in the suite's schema."""
     schema, server = schema or suite.schema, testbed.server
     adapted = replace(suite, ddl=suite.ddl and server.adapt(suite.ddl))
-    dataset = dataset_of(adapted, schema, testbed.directory / "bench", bool(server.ray_nodes))
+    dataset = dataset_of(adapted, schema, testbed.directory / "bench", server.is_on_ray)
     dataset.load(testbed.loader(schema))
     return dataset
 
 
-def run_own(testbeds: Sequence[Testbed], suite: str, rows: int, only: str) -> Results:
+def own_suite(suite: str, rows: int, only: str) -> Suite:
     """A suite whose queries and generator come with mppsim."""
     name, own = f"{suite}_{rows}", _OWN_SUITES[suite]
     queries, ddl = read_queries(own.QUERIES, only), read_ddl(None, own.QUERIES)
-    data = generate_once(testbeds[0].directory / "bench" / name, partial(own.write_tables, rows))
-    return run_suite(testbeds, Suite(name, queries, None, data, ddl, None))
+    return Suite(name, queries, None, Generated(name, partial(own.write_tables, rows)), ddl)
 
 
-def with_generated_job(suite: Suite, queries: Path, directory: Path) -> Suite:
+def with_generated_job(suite: Suite, queries: Path) -> Suite:
     """All of the directory's queries shape the rows, so that --only does not change them."""
     from mppsim.bench.workloads import job_data
 
     texts = list(read_queries(queries).values())
     digest = hashlib.sha256(repr((suite.ddl, texts)).encode()).hexdigest()[:8]
     write = partial(job_data.write_tables, suite.ddl or "", texts, suite.scale or 1)
-    data = generate_once(directory / "bench" / f"{suite.schema}_{digest}", write)
+    data = Generated(f"{suite.schema}_{digest}", write)
     return replace(suite, data=data, caveat=job_data.CAVEAT)
-
-
-def run_generated_job(testbeds: Sequence[Testbed], suite: Suite, queries: Path) -> Results:
-    return run_suite(testbeds, with_generated_job(suite, queries, testbeds[0].directory))
 
 
 def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:
@@ -128,7 +133,7 @@ def run_suite(testbeds: Sequence[Testbed], suite: Suite) -> Results:
         {table: f"{count:,}" for table, count in counts.items()},
         scale=suite.scale,
     )
-    results.start_table(list(suite.queries), contenders)
+    results.start_table(suite.queries, [each.name for each in contenders])
     injected = _find_injected(contenders, suite) if setup.explains else {}
     for name, sql in suite.queries.items():
         trials = race(contenders, sql, setup.runs)

@@ -12,29 +12,27 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from mppsim.bench.harness.disk import DiskWatch
+from mppsim.bench.harness.resources import SPILL_BYTES, race_watching_disk
 from mppsim.bench.harness.saved_trials import Engine, Entrant, SavedTrials
 from mppsim.bench.harness.saved_work import SavedWork
 from mppsim.bench.harness.testbed import Testbed, describe_runs
-from mppsim.bench.harness.trials import Contender, Trial, check_same_rows, race
+from mppsim.bench.harness.trials import Contender, Trial, check_same_rows
 from mppsim.bench.report.figures import size
 from mppsim.bench.report.results import Case, Results
 from mppsim.bench.workloads.suite import Suite, check_answers, dataset_of, prepare
 from mppsim.errors import SqlError
 
 _SERVER, _DUCKDB = "mppsim", "DuckDB"
-_SPILL_BYTES = "spill_bytes"
 _MAY_ROUND = re.compile(r"/|\bround\b", re.IGNORECASE)  # only then can a second opinion differ
 _TABLE_BYTES = """SELECT sum(pg_total_relation_size(c.oid))::bigint FROM pg_class c
     JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relkind = 'r'"""
-_HOSTS = "SELECT count(DISTINCT hostname) FROM gp_segment_configuration WHERE content >= 0"
 
 
 def run_server_apart(testbeds: Sequence[Testbed], suite: Suite, directory: Path) -> Results:
     (testbed,), saved = testbeds, SavedTrials(directory, suite.schema)
     contenders, dataset = prepare(testbeds, suite)
     setup, loader = testbed.setup, testbed.loader(dataset.schema)
-    is_here = not (setup.dsn or testbed.server.ray_nodes)
+    is_here = not (setup.dsn or testbed.server.is_on_ray)
     engine = Engine(
         _SERVER,
         f"{testbed.describe()} {describe_runs(setup.runs, setup.reuse_plans)}",
@@ -42,18 +40,13 @@ def run_server_apart(testbeds: Sequence[Testbed], suite: Suite, directory: Path)
         list(map(Entrant.of, contenders)),
         loader.sql(_TABLE_BYTES, [dataset.schema])[0][0].as_py() if is_here else None,
     )
-    results = _start(suite, saved, engine)
-    for query in suite.queries:
-        _run(query, suite, saved, engine, contenders, setup.runs, testbed.directory)
-        results.add(_case(query, suite, saved))
-    results.remarks += _disk(saved, results)
+    results = _run(suite, saved, engine, contenders, setup.runs, testbed.directory)
     for position, contender in enumerate(contenders):
         trials = {case.name: case.trials[position] for case in results.cases}
         works = {q: t.prediction.work for q, t in trials.items() if t.prediction and not t.failure}
         if works and (segments := testbed.server.segments):
-            hosts = loader.sql(_HOSTS)[0][0].as_py()
-            work = SavedWork(suite.schema, dict(contender.settings), segments, hosts, works)
-            path = saved.keep_work(work)
+            settings, hosts = dict(contender.settings), testbed.server.hosts
+            path = saved.keep_work(SavedWork(suite.schema, settings, segments, hosts, works))
             results.remarks.append(f'The work that "{contender.name}" counted is in {path}.')
     return results
 
@@ -67,54 +60,41 @@ def run_duckdb_apart(suite: Suite, directory: Path, runs: int) -> Results:
     setting = f"DuckDB {version('duckdb')}, in a command of its own. {describe_runs(runs, False)}"
     entrants = [Entrant.of(contender)]
     engine = Engine(_DUCKDB, setting, dataset.fingerprint(), entrants, duckdb.file_bytes)
-    results = _start(suite, saved, engine)
-    for query in suite.queries:
-        _run(query, suite, saved, engine, [contender], runs, saved.directory)
-        results.add(_case(query, suite, saved))
-    results.remarks += _disk(saved, results)
-    return results
-
-
-def _engines(saved: SavedTrials) -> list[Engine]:
-    return [engine for name in (_SERVER, _DUCKDB) if (engine := saved.engine(name))]
-
-
-def _start(suite: Suite, saved: SavedTrials, engine: Engine) -> Results:
-    saved.keep_engine(engine)
-    engines = _engines(saved)
-    names = [entrant.name for each in engines for entrant in each.entrants]
-    oracle = str(suite.answers or (_DUCKDB if len(engines) > 1 else "each other"))
-    lines = [each.setting for each in engines]
-    lines += [f"Schema {suite.schema}. Baseline: {names[0]}. Answers are checked against {oracle}."]
-    results = Results(suite.schema, "\n".join(lines), oracle, suite.ddl or "", scale=suite.scale)
-    results.start_table(list(suite.queries), [e for each in engines for e in each.entrants])
-    return results
+    return _run(suite, saved, engine, [contender], runs, saved.directory)
 
 
 def _run(
-    query: str,
     suite: Suite,
     saved: SavedTrials,
     engine: Engine,
     contenders: Sequence[Contender],
     runs: int,
     disk: Path,
-) -> None:
-    """Time and save those that have not run the query, or that failed."""
-    sql = suite.queries[query]
-    due = [c for c in contenders if saved.trial(engine, Entrant.of(c), query, sql).failure]
-    if not due:
-        return
-    with DiskWatch(disk) as watch:
-        trials = race(map(watch.watched, due), sql, runs)
-    for trial in trials:
-        trial.inspected[_SPILL_BYTES] = watch.peaks[trial.contender.name]
-        opinion = _second_opinion(trial, sql, _trials(query, sql, saved, _SERVER))
-        saved.keep_trial(engine, trial, query, sql, opinion)
+) -> Results:
+    """Each query is timed and saved for the contenders that have not run it, or that failed."""
+    saved.keep_engine(engine)
+    engines = [each for each in map(saved.engine, (_SERVER, _DUCKDB)) if each]
+    names = [entrant.name for each in engines for entrant in each.entrants]
+    oracle = str(suite.answers or (_DUCKDB if len(engines) > 1 else "each other"))
+    lines = [each.setting for each in engines]
+    lines += [f"Schema {suite.schema}. Baseline: {names[0]}. Answers are checked against {oracle}."]
+    results = Results(suite.schema, "\n".join(lines), oracle, suite.ddl or "", scale=suite.scale)
+    results.start_table(suite.queries, names)
+    for query, sql in suite.queries.items():
+        due = [c for c in contenders if saved.trial(engine, Entrant.of(c), query, sql).failure]
+        for trial in race_watching_disk(due, sql, runs, disk) if due else ():
+            opinion = _second_opinion(trial, sql, _trials(query, sql, saved, _SERVER))
+            saved.keep_trial(engine, trial, query, sql, opinion)
+        results.add(_case(query, suite, saved))
+    results.remarks += _disk(engines, results)
+    return results
 
 
 def _second_opinion(trial: Trial, sql: str, ours: Sequence[Trial]) -> pa.Table | None:
-    """It cannot be asked for later, so it is taken unless the answers are known to agree."""
+    """DuckDB's answer in decimals, unless its first one is known to agree with mppsim's.
+
+    It must be taken now, since DuckDB's tables may be gone by the time that mppsim runs.
+    """
     if trial.failure or not trial.contender.second_opinion or not _MAY_ROUND.search(sql):
         return None
     oracle = replace(trial.contender, second_opinion=None)
@@ -139,19 +119,18 @@ def _case(query: str, suite: Suite, saved: SavedTrials) -> Case:
     return Case(query, ours + peers, {"case": query, "schema": suite.schema})
 
 
-def _disk(saved: SavedTrials, results: Results) -> Iterator[str]:
-    for engine in _engines(saved):
+def _disk(engines: Sequence[Engine], results: Results) -> Iterator[str]:
+    for engine in engines:
         if (tables := engine.table_bytes) is not None:
             names = [entrant.name for entrant in engine.entrants]
             spilled, query = max(
-                (trial.inspected.get(_SPILL_BYTES, 0), case.name)
+                (trial.inspected.get(SPILL_BYTES, 0), case.name)
                 for case in results.cases
                 for trial in case.trials
                 if trial.contender.name in names
             )
+            where = f" ({query})" if spilled else ""
             yield (
                 f"{engine.name}'s tables take {size(tables)} of disk. With what was written during "
-                f"a query, the peak was {size(tables + spilled)}"
-                + f" ({query})" * bool(spilled)
-                + "."
+                f"a query, the peak was {size(tables + spilled)}{where}."
             )

@@ -18,7 +18,7 @@ from mppsim.bench.workloads.sweep_effects import idle_settings
 from mppsim.bench.workloads.sweep_grid import Grid
 from mppsim.bench.workloads.sweep_targets import add_unfiltered, race_or_predict
 from mppsim.cluster.progress import activity
-from mppsim.errors import SqlError, SqlState, invalid_parameter
+from mppsim.errors import SqlError, SqlState
 
 _TIMES = ("median", "min-max")
 _PREDICTED = ("predicted", "predicted range", "predicted, no filter")
@@ -30,8 +30,6 @@ _COSTS = (
 
 def run_sweep(setup: Setup, path: Path, grid: Grid, csv: Path | None, report: Path | None) -> None:
     statements, combinations = read_statements(path), grid.combinations
-    if not any(statement.is_query for statement in statements):
-        raise invalid_parameter(f'there is no query in "{path}"')
     with open_testbed(setup) as testbed:
         session = testbed.session()
         variants = {name: {**setup.settings, **own} for name, own in combinations.items()}
@@ -95,7 +93,7 @@ def _print_table(case: Case, grid: Grid) -> None:
 
 def _doubts(testbed: Testbed) -> Iterator[str]:
     segments, cores = testbed.server.segments or 0, os.cpu_count() or 1
-    if segments + 1 > cores and not testbed.server.ray_nodes:
+    if segments + 1 > cores and not testbed.server.is_on_ray:
         yield (
             f"{segments + 1} processes (the segments and the coordinator) outnumber the {cores} "
             "cores, so times include waiting for a core; CPU, bytes and counts are less affected"

@@ -102,7 +102,7 @@ def _wire_bytes(frames: list[Row]) -> str:
     lines = []
     for case in distinct(frames, "case"):
         base, *others = (where(frames, case=case, variant=n)[0]["wire_bytes"] for n in _FRAMINGS)
-        lines.append([case, size(base), *(f"{size(n)} ({n / base - 1:+.1%})" for n in others)])
+        lines.append([case, size(base), *(f"{size(n)} ({change(n / base)})" for n in others)])
     return table(["Bitset", *_FRAMINGS], lines)
 
 

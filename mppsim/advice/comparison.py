@@ -35,9 +35,10 @@ class Comparison:
     def named(self, name: str) -> Variant | None:
         return next((each for each in self.variants if each.name == name), None)
 
-    def speed_up(self, variant: Variant) -> Ratio | None:
-        """Over the run with no filter."""
-        return variant.estimate.speed_up(self.unfiltered.estimate) if self.unfiltered else None
+    def speed_up(self, variant: Variant | None) -> Ratio | None:
+        """Over the run with no filter. None if either of them has no prediction."""
+        base = self.unfiltered
+        return variant.estimate.speed_up(base.estimate) if variant and base else None
 
 
 class Comparer:
@@ -45,13 +46,13 @@ class Comparer:
 
     def __init__(self, subject: Subject, asked_for: Sequence[str] = ()) -> None:
         """`asked_for`: the strategies to try beside the user's settings; by default all."""
-        self._subject, self.asked_for, strategies = subject, asked_for, asked_for or STRATEGIES
+        self._subject, self.asked_for = subject, asked_for
         self._known: dict[object, Estimate | str] = {}
         own = _filter_settings(subject)
         name = own[STRATEGY] if len(own) == 1 else AS_SET
         self.own_name = NO_FILTER if name == NONE else name
         # By name, the settings of each variant that has filters.
-        self.contenders = {name: own} | {each: {STRATEGY: each} for each in strategies}
+        self.contenders = {name: own} | {each: {STRATEGY: each} for each in asked_for or STRATEGIES}
         self.contenders.pop(NONE, None)
 
     def as_given(self) -> tuple[AsGiven, Comparison]:
@@ -102,11 +103,11 @@ def _filter_settings(subject: Subject) -> dict[str, str]:
     pure = Settings(STRATEGIES[name])
     own = {each: subject.setting(each) for each in STRATEGIES[name] if name != NONE}
     changed = {each: value for each, value in own.items() if value != pure.show(each)}
-    # A profile would undo those that only equal the strategy's.
+    # Setting a profile resets the other settings, so with one they must all be given.
     return {STRATEGY: name} | (own if "anser.profile" in changed else changed)
 
 
 def _without_values(error: SqlError) -> str:
-    """The message of a data exception may quote a row, and a page is for passing on."""
+    """The message of a data exception may quote a row, which must not get into a shared page."""
     quotes_rows = error.state.startswith("22") and error.state != SqlState.INVALID_PARAMETER_VALUE
     return error.state.name.lower().replace("_", " ") if quotes_rows else error.message

@@ -193,6 +193,6 @@ def _map(survey: Survey) -> Json:
     return {
         "axes": [{"setting": axis.setting, "values": axis.values} for axis in survey.axes],
         "names": [NO_FILTER, *survey.contenders],
-        "cells": tables.map_of(survey, tables.winning),
+        "cells": tables.map_of(survey),
         "key": tables.MAP_KEY,
     }

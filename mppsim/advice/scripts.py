@@ -109,29 +109,26 @@ def queries_of(
         # The target is for the queries alone.
         apply_settings(connection, {k: v for k, v in settings.items() if k != "target.engine"})
         for statement in statements:
-            node, line = statement.node, statement.line
+            node, line, query = statement.node, statement.line, None
             with blamed_on(path, line), activity(f"Running line {line}"):
                 if sql := query_in(statement):
                     query = Query(connection, line, sql, settings)
                     if not query.reads_a_table:
                         notify(f"line {line} reads no table of the cluster, so it is not predicted")
                         connection.sql(f"EXPLAIN ANALYZE {sql}")  # it may change a setting
-                        continue
+                        query = None
                 elif node.HasField("transaction_stmt"):
                     is_in_block = _control_transaction(connection, statement, is_in_block)
-                    continue
                 elif node.HasField("copy_stmt") and not node.copy_stmt.is_from:
                     notify(f"line {line} is skipped: COPY TO could not be undone")
-                    continue
                 elif name := _foreign_setting(node.variable_set_stmt):
                     notify(f'line {line} is skipped: mppsim has no setting "{name}"')
-                    continue
                 else:
                     connection.sql(statement.text)
                     has_written |= not node.HasField("variable_set_stmt")
-                    continue
-            has_predicted = True
-            yield query
+            if query:
+                has_predicted = True
+                yield query
     if has_written:
         notify("the file's other statements ran once and were rolled back; no table has changed")
     if not has_predicted:

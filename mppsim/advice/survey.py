@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mppsim.advice.axes import Axis
 from mppsim.advice.comparison import Comparer, Comparison, is_about_filters
+from mppsim.advice.subject import Ratio
 from mppsim.advice.verdict import Effect, effect_of, winner_of, winner_on_server
 from mppsim.bench.workloads.sweep_grid import Grid
 from mppsim.errors import invalid_parameter
@@ -33,14 +34,10 @@ class Survey:
     break_evens: list[BreakEven]
     notes: list[str]
 
-    def effects(self, contender: str) -> dict[Point, Effect]:
-        """Against no filter, wherever both could be predicted."""
-        return {
-            point: effect_of(speed_up)
-            for point, comparison in self.points.items()
-            if (variant := comparison.named(contender))
-            and (speed_up := comparison.speed_up(variant))
-        }
+    def speed_ups(self, contender: str) -> dict[Point, Ratio]:
+        """Over no filter, wherever both could be predicted."""
+        found = {point: each.speed_up(each.named(contender)) for point, each in self.points.items()}
+        return {point: speed_up for point, speed_up in found.items() if speed_up}
 
 
 def check_grid(grid: Grid) -> None:
@@ -96,7 +93,7 @@ def _break_evens(
     def pays(value: str) -> bool | None:
         """None if there is no prediction. A variant that places no filter does not pay."""
         comparison = comparer.at({axis.setting: value}, {name: own})
-        speed_up = comparison.filtered and comparison.speed_up(comparison.filtered[0])
+        speed_up = comparison.speed_up(comparison.named(name))
         return speed_up.likely > 1 if speed_up else None
 
     known = [value for value in axis.values if pays(value) is not None]

@@ -1,7 +1,7 @@
 """An answer's figures as tables and sentences, which the terminal and the page both show."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from mppsim.advice.answer import Answer
 from mppsim.advice.comparison import Comparison
@@ -22,7 +22,6 @@ from mppsim.prediction.result import FilterOutcome, Prediction
 from mppsim.prediction.work import operators
 from mppsim.server_plans import PruningRange, pruning_ranges
 
-T = TypeVar("T")
 _MOST_PARTS, _LEAST_SHARE = 8, 0.02
 MAP_KEY = (
     "The figure is the best filters' speed-up over no filter. A question mark says that its range"
@@ -64,7 +63,7 @@ def alternatives(comparison: Comparison) -> Table:
         if variant is comparison.unfiltered:
             change = ["", "baseline"]
         elif speed_up:
-            change = [with_range(speed_up), effect_of(speed_up)]
+            change = [_with_range(speed_up), effect_of(speed_up)]
         traffic = [size(estimate.likely.link_bytes), str(len(estimate.likely.filters))]
         rows.append([variant.name, duration(estimate.ms), _range(estimate), *traffic, *change])
     return Table(["", "predicted", "range", "on links", "filters", "speed-up", "change"], rows)
@@ -137,7 +136,7 @@ def curve(survey: Survey) -> Table:
         unfiltered = comparison.unfiltered
         row = [value or "''", duration(unfiltered.estimate.ms) if unfiltered else NOT_APPLICABLE]
         for variant in map(comparison.named, survey.contenders):
-            speed_up = variant and comparison.speed_up(variant)
+            speed_up = comparison.speed_up(variant)
             row.append(duration(variant.estimate.ms) if variant else NOT_APPLICABLE)
             row.append(_marked(speed_up) if speed_up else NOT_APPLICABLE)
         rows.append(row)
@@ -145,30 +144,30 @@ def curve(survey: Survey) -> Table:
     return Table([survey.axes[0].setting, "no filter", *columns], rows)
 
 
-def map_of(survey: Survey, cell: Callable[[Comparison], T]) -> list[list[T]]:
+def map_of(survey: Survey) -> list[list[tuple[str, str]]]:
     """A row for each value of the first setting."""
     down, across = survey.axes
-    return [[cell(survey.points[row, column]) for column in across.values] for row in down.values]
+    return [[_winning(survey.points[a, b]) for b in across.values] for a in down.values]
 
 
-def winning(comparison: Comparison) -> tuple[str, str]:
+def _winning(comparison: Comparison) -> tuple[str, str]:
     """The winner's name, and the speed-up of the best filters."""
     if not (winner := winner_of(comparison)):
         return "", NOT_APPLICABLE
-    speed_up = winner.best_filtered and comparison.speed_up(winner.best_filtered)
+    speed_up = comparison.speed_up(winner.best_filtered)
     return winner.variant.name, _marked(speed_up) if speed_up else "1x"
 
 
 def findings(survey: Survey) -> Iterator[str]:
     """Of a curve: for each contender, its break-even points or why it has none."""
     for name in survey.contenders if len(survey.axes) == 1 else ():
-        effects = survey.effects(name)
+        effects = {value: effect_of(ratio) for (value,), ratio in survey.speed_ups(name).items()}
         turns = [_break_even(each) for each in survey.break_evens if each.contender == name]
         own = [f"Break-even for {name}: {'; '.join(turns)}."] if turns else []
         if not own and effects:
             how = _EVERYWHERE.get(frozenset(effects.values()))
             own = [f"No break-even point for {name}{f': it {how} throughout' if how else ''}."]
-        unclear = [value for (value,), effect in effects.items() if effect is Effect.UNCLEAR]
+        unclear = [value for value, effect in effects.items() if effect is Effect.UNCLEAR]
         own += [f"Cannot tell it from no filter at {listed(unclear, 'or')}."] if unclear else []
         yield from filter(None, [" ".join(own)])
 
@@ -180,7 +179,7 @@ def _break_even(it: BreakEven) -> str:
     return f"pays {'up to' if it.pays_before else 'from'} about {it.setting} = {it.value}"
 
 
-def with_range(speed_up: Ratio) -> str:
+def _with_range(speed_up: Ratio) -> str:
     likely, bounds = times(speed_up.likely), span(speed_up, times)
     return likely if bounds == likely else f"{likely} ({bounds})"
 

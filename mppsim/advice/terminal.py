@@ -63,7 +63,7 @@ def _plot(survey: Survey) -> Iterator[str]:
         one_line(value): {
             letter: math.log(speed_up.likely)
             for name, letter in letters.items()
-            if (variant := comparison.named(name)) and (speed_up := comparison.speed_up(variant))
+            if (speed_up := comparison.speed_up(comparison.named(name)))
         }
         for (value,), comparison in survey.points.items()
     }
@@ -89,10 +89,9 @@ def _plot(survey: Survey) -> Iterator[str]:
 def _print_map(survey: Survey) -> None:
     down, across = survey.axes
     letters = {"": "", NO_FILTER: "-", **_letters(survey)}
-    cells = tables.map_of(survey, tables.winning)
     rows = [
         [value, *(f"{letters[name]} {speed_up}" for name, speed_up in row)]
-        for value, row in zip(down.values, cells, strict=True)
+        for value, row in zip(down.values, tables.map_of(survey), strict=True)
     ]
     title = f"What wins where, predicted; {across.setting} goes across"
     _print_table(title, Table([down.setting, *across.values], rows, 1 + len(across.values)))

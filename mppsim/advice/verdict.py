@@ -65,7 +65,7 @@ def winner_on_server(comparison: Comparison) -> Winner | None:
 
 
 def advised(comparison: Comparison) -> Winner | None:
-    """The best of all may be a design that only mppsim has."""
+    """Prefers what the user's server has: the best of all may be a design that only mppsim has."""
     return winner_on_server(comparison) or winner_of(comparison)
 
 
@@ -110,9 +110,11 @@ def _rivals(comparison: Comparison, best: Variant) -> str:
 
 
 def _out_of_reach(comparison: Comparison, best: Variant) -> str:
+    """Names a variant that beats `best`, but that the plan's server does not have."""
     winner = winner_of(comparison)
-    is_better = winner and winner.effect is Effect.QUICKER and winner.variant is not best
-    if not (winner and is_better) or _is_on_server(winner.variant):
+    if not winner or winner.effect is not Effect.QUICKER:
+        return ""
+    if winner.variant is best or _is_on_server(winner.variant):
         return ""
     speed_up = comparison.speed_up(winner.variant)
     assert speed_up

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from mppsim.bench.report.figures import MB
 from mppsim.cli.options import DATA_DIR_VARIABLE, DEFAULT_DATA_DIR, Link, Plugins, assignments
 from mppsim.errors import invalid_parameter
 
@@ -41,7 +42,7 @@ def directory_option(help: str) -> typer.models.OptionInfo:
 
 
 Only = Annotated[str, typer.Option(metavar="Q,...", help="Run just these queries.")]
-_LARGEST_FILTER = 64 * 2**20
+_LARGEST_FILTER = 64 * MB
 _SERVERS = "Use this mppsim, Cloudberry, Greenplum or PostgreSQL. Twice: baseline, then patched."
 
 

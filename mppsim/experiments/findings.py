@@ -91,6 +91,10 @@ class Findings:
     def schema(self, suite: str) -> str:
         return self.record.counted.get(suite, ROLES[suite].shipped)
 
+    def scale(self, suite: str) -> float:
+        """From its schema's name, such as job_sf0_3."""
+        return float(self.schema(suite).partition("_sf")[2].replace("_", "."))
+
     def counted_file(self, suite: str) -> str:
         """From the report's own folder."""
         return f"{COUNTED}/{suite}-{self.schema(suite)}.csv"

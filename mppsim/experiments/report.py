@@ -69,8 +69,7 @@ def _figures(findings: Findings) -> dict[str, object]:
 def _caveat(findings: Findings) -> str:
     if findings.record.scope.is_quick:
         return "This is the quick form, which tests the harness. Its verdict is no evidence."
-    scale = float(findings.schema("tpcds").removeprefix("tpcds_sf").replace("_", "."))
-    if scale < LEAST_SCALE:
+    if (scale := findings.scale("tpcds")) < LEAST_SCALE:
         return f"It is provisional: TPC-DS ran at scale {scale:g}, and not {LEAST_SCALE}."
     return ""
 

@@ -70,7 +70,8 @@ class Task:
     underestimates: tuple[int, ...] = (1,)
     clusters: tuple[Cluster, ...] = CLUSTERS
     suites: tuple[str, ...] = ("tpcds",)  # for Level 3
-    # Prices within an exchange that its candidates differ by. A prediction's range lumps them.
+    # Prices within an exchange that its candidates differ by. A prediction's range treats the
+    # exchange as a whole, so `pricing` varies these itself.
     rests_on: tuple[str, ...] = ()
     moves_filters: bool = False  # so that its variants cannot be priced on one another's plans
 

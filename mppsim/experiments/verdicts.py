@@ -116,9 +116,8 @@ def what_would_settle_it(findings: Findings) -> str:
 
 def _command(findings: Findings, row: Row) -> str:
     servers, scope = '--dsn "$BASELINE" --dsn "$PATCHED"', findings.record.scope
-    if "suite" in row:
-        suite, scale = findings.schema(row["suite"]).replace("_", ".").split(".sf")
-        return f"mppsim bench {suite} --scale {scale} --queries {suite} {servers}"
+    if suite := row.get("suite"):
+        return f"mppsim bench {suite} --scale {findings.scale(suite):g} --queries {suite} {servers}"
     case = next(each for each in findings.task.cases(scope) if each.name == row["case"])
     if not isinstance(case.tables, CellTables):
         lines = [*star_statements(scope.target_rows), "ANALYZE fact, d1, d2, d3, d4"]

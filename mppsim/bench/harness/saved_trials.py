@@ -22,7 +22,7 @@ _Record = TypeVar("_Record")
 
 
 class Entrant(msgspec.Struct, frozen=True):
-    """A contender, without the means to run it."""
+    """What is saved of a `Contender`: all but its functions."""
 
     name: str
     settings: dict[str, str]

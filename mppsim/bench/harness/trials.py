@@ -17,7 +17,8 @@ T = TypeVar("T")
 Row = Mapping[str, Any]
 Assignments = Mapping[str, str]
 
-# A peer is outrun if all its runs are long, and take so many times another peer's slowest run.
+# A peer is outrun, and not repeated, if all its runs take over LONG_MS and over so many times
+# another peer's slowest run.
 LONG_MS, OUTRUN_AT_FIRST, OUTRUN_LATER = 1000, 2.0, 1.3
 
 _FILTER_LINES = ("Anser Bloom Consumer", "Rows Removed by Pushdown Runtime Filter")

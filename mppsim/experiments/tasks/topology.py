@@ -5,6 +5,7 @@ from mppsim.bench.report.figures import duration, size, times
 from mppsim.bench.report.markdown import table
 from mppsim.bench.report.verdict import LEAST_GAIN
 from mppsim.experiments.cells import fixed_sizes
+from mppsim.experiments.decision import gains
 from mppsim.experiments.findings import Findings
 from mppsim.experiments.journal import distinct, grouped, where
 from mppsim.experiments.plots import draw_lines
@@ -32,10 +33,8 @@ def figures(findings: Findings) -> dict[str, object]:
 
 
 def _exchanges(rows: list[Row], names: list[str]) -> str:
-    lines = []
-    for (count, segments), group in grouped(
-        where(rows, gbit=10), "planned_bytes", "segments"
-    ).items():
+    lines, fast = [], where(rows, gbit=10)
+    for (count, segments), group in grouped(fast, "planned_bytes", "segments").items():
         own = [where(group, variant=name)[0]["exchange_ms"] for name in names]
         plain = where(group, variant=NO_FILTER.name)[0]["ms"]
         lines.append([size(count), f"{segments:,.0f}", *map(duration, (*own, plain))])
@@ -52,7 +51,7 @@ def _overtaking(rows: list[Row], names: list[str]) -> str:
             behind = max((n for n in ratios if ratios[n] > 1 - LEAST_GAIN), default=0)
             ahead = [n for n in ratios if n > behind]
             line.append(f"{ahead[0]:,.0f} ({times(1 / ratios[ahead[-1]])})" if ahead else "never")
-        paying = [row["segments"] for row in group if row["to_no_filter"] <= 1 - LEAST_GAIN]
+        paying = [row["segments"] for row in group if gains(row, "to_no_filter")]
         lines.append([*line, f"{max(paying):,.0f}" if paying else "never"])
     return table(["Link", "Filter", *names, "Some topology beats no filter up to"], lines, 2)
 

@@ -52,15 +52,17 @@ def number_of(name: str) -> int:
 
 
 def figures(findings: Findings) -> dict[str, object]:
-    pairs = _pairs(findings)
+    # Each query of Level 3 on each cluster, under Anser and under predicate transfer.
+    pairs = list(zip(*(where(findings.queries, variant=n) for n in (_ANSER, _RPT)), strict=True))
+    judged = [pair for pair in pairs if not ROLES[pair[0]["suite"]].only_on]
     return {
         "dimensions": listed(list(map(number, DIMENSION_ROWS)), "and"),
         "star": query("star", 2, 1),
         "snowflake": query("snowflake", 2, 1),
         **_where_filters_pay(findings),
         **_fitted_gate(findings),
-        **_slowed(findings, pairs),
-        "exchange_gate": _exchange_gate([p for p in pairs if not ROLES[p[0]["suite"]].only_on]),
+        **_slowed(judged),
+        "exchange_gate": _exchange_gate(judged),
         **_published(pairs),
         "row_costs": _row_costs(findings),
         "pruning": _pruning(findings),
@@ -122,9 +124,8 @@ def _fitted_gate(findings: Findings) -> dict[str, object]:
     }
 
 
-def _pairs(findings: Findings) -> list[tuple[Row, Row]]:
-    """Each query of Level 3 on each cluster, under Anser and under predicate transfer."""
-    return list(zip(*(where(findings.queries, variant=n) for n in (_ANSER, _RPT)), strict=True))
+def _is_slowed(row: Row) -> bool:
+    return bool(row["ratio"] > _SLOWED)
 
 
 def _cause(before: Row, after: Row) -> str:
@@ -141,10 +142,9 @@ def _extra_share(before: Row, after: Row) -> float:
     return float(after["rows_scanned"] / max(before["rows_scanned"], 1) - 1)
 
 
-def _slowed(findings: Findings, pairs: Sequence[tuple[Row, Row]]) -> dict[str, object]:
-    judged = [pair for pair in pairs if not ROLES[pair[0]["suite"]].only_on]
+def _slowed(judged: Sequence[tuple[Row, Row]]) -> dict[str, object]:
     usual = [pair for pair in judged if on(pair[:1], USUAL)]
-    slowed = sorted((p for p in usual if p[1]["ratio"] > _SLOWED), key=lambda p: -p[1]["ratio"])
+    slowed = sorted((p for p in usual if _is_slowed(p[1])), key=lambda p: -p[1]["ratio"])
     lines = [
         [
             f"{ROLES[after['suite']].title} {escape(after['query'])}",
@@ -158,24 +158,17 @@ def _slowed(findings: Findings, pairs: Sequence[tuple[Row, Row]]) -> dict[str, o
     ]
     headings = ["Query", "Loses most in", "No filter, ms", _ANSER, _RPT, "Change (range)"]
     headings += ["More rows scanned", "Filters in place", "All filters"]
-    clusters = clusters_in([after for _, after in judged])
-    counts = [
-        [
-            ROLES[suite].title,
-            *(
-                f"{sum(r['ratio'] > _SLOWED for r in own)}, {sum(map(gains, own))}"
-                for own in (on(rows, cluster) for cluster in clusters)
-            ),
-        ]
-        for (suite,), rows in grouped([after for _, after in judged], "suite").items()
-    ]
-    causes = Counter(_cause(*pair) for pair in slowed).most_common()
+    transferred = [after for _, after in judged]
+    clusters, counts = clusters_in(transferred), []
+    for (suite,), rows in grouped(transferred, "suite").items():
+        groups = (on(rows, cluster) for cluster in clusters)
+        cells = (f"{sum(map(_is_slowed, own))}, {sum(map(gains, own))}" for own in groups)
+        counts.append([ROLES[suite].title, *cells])
+    causes = [f"{c} ({n})" for c, n in Counter(_cause(*pair) for pair in slowed).most_common()]
     summary = f"On {USUAL} it slows {len(slowed)} of {len(usual)} queries by over 5%"
     summary += f" and speeds up {sum(gains(after) for _, after in usual)}"
     if causes:
-        summary += ". The slower ones lose most in " + listed(
-            [f"{cause} ({n})" for cause, n in causes], "and"
-        )
+        summary += f". The slower ones lose most in {listed(causes, 'and')}"
     if backward := sum(_extra_share(*pair) <= 0 for pair in slowed):
         summary += f". {backward} of them have no extra scan, and so lose in the backward pass"
     return {
@@ -210,22 +203,15 @@ def _published(pairs: Sequence[tuple[Row, Row]]) -> dict[str, object]:
     for before, after in pairs:
         if after["suite"] == "published" and (known := PUBLISHED.get(number_of(after["query"]))):
             theirs = known[1] / known[0]
-            agreeing += after["ratio"] > _SLOWED if theirs > 1 else gains(after)
+            agreeing += _is_slowed(after) if theirs > 1 else gains(after)
             times = after["ms"] / after["to_no_filter"], before["ms"], after["ms"]
             cause = _cause(before, after) if abs(after["ratio"] - 1) > 0.005 else "-"
             words = [escape(after["query"]), known[2], cause]
             lines.append(
                 [*words, *known[:2], change(theirs), *map(number, times), change(after["ratio"])]
             )
-    headings = [
-        "Query",
-        "Their reason",
-        "Our largest change",
-        "Their Anser",
-        "Their RPT+",
-        "Change",
-    ]
-    headings += ["Our no filter", _ANSER, _RPT, "Change"]
+    headings = ["Query", "Their reason", "Our largest change", "Their Anser", "Their RPT+"]
+    headings += ["Change", "Our no filter", _ANSER, _RPT, "Change"]
     return {"published": table(headings, lines, 3), "agreeing": f"{agreeing} of {len(lines)}"}
 
 

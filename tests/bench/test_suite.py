@@ -83,9 +83,10 @@ def test_generated_movies_have_what_the_queries_ask_for(command, tmp_path):
     [
         ("", [], "job needs --schema"),
         (MOVIE_SCHEMA, ["--scale", 5], "--scale must be at most 1"),
+        (MOVIE_SCHEMA, ["--save", "saved"], "job needs --data for --save"),
         ("CREATE TABLE books (id int)", [], 'cannot generate table "books"'),
     ],
-    ids=["no schema", "too large", "other table"],
+    ids=["no schema", "too large", "saved", "other table"],
 )
 def test_movies_that_cannot_be_generated(command, cluster, tmp_path, schema, words, message):
     (tmp_path / "schema.sql").write_text(schema)

@@ -44,6 +44,14 @@ INPUTS = [
     ("csv, FORCE_QUOTE *", b""),
     ("text", b"1\ta\\\nb\n"),
     ("text", b"1\ta\\.b\n"),
+    ("csv, FORCE_NULL 1", b""),
+    ("csv, ENCODING 'other'", b""),
+    ("csv, DELIMITER '\"'", b""),
+    ("csv, HEADER maybe", b""),
+    ("csv, other 1", b""),
+    ("text, QUOTE '\"'", b""),
+    ("text, DELIMITER 'n'", b""),
+    ("other", b""),
 ]
 
 

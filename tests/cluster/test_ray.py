@@ -160,6 +160,11 @@ class TestRunning:
 
 
 def test_lost_node_is_named_and_its_data_outlives_ray(tmp_path):
+    def failure(db):
+        with pytest.raises(SqlError, match='node "beta"') as error:
+            total(db)
+        return str(error.value)
+
     nodes, data = tmp_path / "nodes", tmp_path / "data"
     with loopback_ray(nodes) as ray, Cluster(2, ray=ray.address, data_dir=data) as db:
         db.sql(NUMBERS)
@@ -168,8 +173,8 @@ def test_lost_node_is_named_and_its_data_outlives_ray(tmp_path):
             ray.kill_node("beta")
             with pytest.raises(SqlError, match='node "beta"'):
                 running.result()
-        with pytest.raises(SqlError, match='lost node "beta", which holds segment 1'):
-            total(db)
+        # Until Ray has noticed, a statement may find only that its connection is gone.
+        wait_until(lambda: 'lost node "beta", which holds segment 1' in failure(db))
     with pytest.raises(SqlError, match="keep their files on a Ray cluster"):
         Cluster(data_dir=data)
 

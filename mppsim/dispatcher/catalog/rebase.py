@@ -20,8 +20,6 @@ def rebase(
     """Both `ours` and `theirs` were made from `base`. `new_rows` sums up what we added, by oid."""
     if ours is base:
         return theirs
-    if theirs is base:
-        return ours
     old = base.entries
     changed = [oid for oid, entry in theirs.entries.items() if entry is not old.get(oid)]
     merged = {

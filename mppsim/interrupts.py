@@ -36,7 +36,7 @@ class Interrupts:
             raise SqlError(SqlState.QUERY_CANCELED, "canceling statement due to statement timeout")
 
     def check_cancel(self) -> None:
-        """For where every statement passes: RESET must work under the shortest timeout."""
+        """Ignores the timeout, for checks that every statement passes: RESET must always work."""
         if self.cancelled:
             raise SqlError(SqlState.QUERY_CANCELED, "canceling statement due to user request")
 

@@ -49,7 +49,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(is_precompiler))  # 1: unfinished
     if is_tied:
         threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
-    # Children must not inherit the pipe, whose end tells the starter that all has been said.
+    # Children must not inherit the pipe, because the starter reads it until it closes.
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     with ExitStack() as cleanup:

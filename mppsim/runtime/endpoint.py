@@ -56,13 +56,13 @@ class Endpoint:
         self._writing: set[Connection] = set()
         self._holding: set[Connection] = set()  # those with frames that have not yet "arrived"
         self._looped: list[Frame] = []
-        self._alarm, self._bell = socket.socketpair()
-        self._bell.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
         self._poller = select.epoll()
         self._pollfd = ctypes.create_string_buffer(
             _POLLFD.pack(self._poller.fileno(), select.POLLIN, 0)
         )
-        for descriptor in (*self._by_descriptor, self._alarm.fileno()):
+        for descriptor in (*self._by_descriptor, self._wake_reader.fileno()):
             self._poller.register(descriptor, select.EPOLLIN)
 
     @property
@@ -130,7 +130,7 @@ class Endpoint:
         for descriptor, events in self._wait(0.0 if self._looped else deadline):
             ready = self._by_descriptor.get(descriptor)
             if ready is None:
-                self._alarm.recv(4096)
+                self._wake_reader.recv(4096)
                 continue
             if events & select.EPOLLOUT:
                 self._write(ready)
@@ -150,7 +150,7 @@ class Endpoint:
     def wake(self) -> None:
         """Make `poll` return."""
         with suppress(OSError):  # it is closed, or has been woken already
-            self._bell.send(b"!")
+            self._wake_writer.send(b"!")
 
     def has_lost(self, peer: int, wait_seconds: float = 0.0) -> bool:
         """Whether `peer` has closed its connection. Reads no frame."""
@@ -159,7 +159,11 @@ class Endpoint:
     def close(self) -> None:
         self.broken = True
         self._poller.close()
-        for sock in (self._alarm, self._bell, *(c.socket for c in self._connections.values())):
+        for sock in (
+            self._wake_reader,
+            self._wake_writer,
+            *(c.socket for c in self._connections.values()),
+        ):
             sock.close()
 
     def _book(self, peer: int, kind: FrameKind, size: int) -> float:

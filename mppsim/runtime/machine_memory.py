@@ -27,7 +27,7 @@ def anonymous_bytes(pid: int | None = None) -> int:
 
 
 def measuring_interval(share: int) -> float:
-    """Seconds between looks at a process that may take `share` bytes, which takes time to fill."""
+    """Seconds between measurements of a process. A larger `share` of memory fills more slowly."""
     return min(max(share / 2**33, 0.05), 0.5)
 
 

@@ -27,7 +27,7 @@ from mppsim.runtime.machine_memory import anonymous_bytes, measuring_interval
 _RECURSION_LIMIT = 20_000
 _STACK_BYTES = 256 * 2**20  # address space only, until it is used
 _IDLE_SECONDS = 5.0
-_TURN_SECONDS = 10.0  # in case its holder is blocked
+_TURN_SECONDS = 10.0  # then the turn passes on, in case its holder is blocked
 _TEXT_COPIES = 3  # a huge text, and what the functions that read it make
 _LEAST_ROOM = 512 * 2**20  # for large values, which may use what other processes leave
 
@@ -45,8 +45,8 @@ def prepare() -> None:
 
 
 class MemoryKeeper:
-    """A process's memory. What is freed stays with the process, where reusing it costs no page
-    faults, until the process has used half of its share of the budget or has been idle a while."""
+    """Decides when a process returns freed memory to the system. Reusing it costs no page faults,
+    so it is kept until the process has used half of its share of the budget, or has been idle."""
 
     def __init__(self) -> None:
         self.workspaces: set[Workspace] = set()  # of the statements that are running
@@ -77,7 +77,7 @@ class MemoryKeeper:
             self._turn = (0, 0.0)
 
     def _make_room(self, size: int) -> None:
-        """Statements take turns at huge texts, which fill memory faster than it is measured."""
+        """One statement at a time may make huge strings: they fill memory between measurements."""
         while not self._take_turn():
             time.sleep(CHECK_SECONDS)
             effort.checkpoint()

@@ -36,7 +36,7 @@ class Topology:
 
     @property
     def is_local(self) -> bool:
-        """Whether all processes share a disk and a clock. Ray's nodes are never taken to."""
+        """Whether all processes share a disk and a clock. On Ray that is never assumed."""
         return not self.locations[0].node
 
     @property

@@ -30,7 +30,7 @@ class WaitLoop(ABC):
         self._memory = memory
         self._poll_gap = _SHORTEST_POLL_GAP
         self._next_poll = time.monotonic() + self._poll_gap
-        self._news = False  # since the operators last had a chance to look
+        self._has_events = False  # frames or timers, since the operators last ran
         self._interruption: SqlError | None = None
 
     @abstractmethod
@@ -48,20 +48,20 @@ class WaitLoop(ABC):
         if self._interruption is not None:
             raise self._interruption
         self._memory.end_turn()
-        if not self._news:
+        if not self._has_events:
             self.poll(self.timers.next_at)
-        self._news = False
+        self._has_events = False
 
     def poll(self, deadline: float) -> None:
         flushed = self.endpoint.flushed
         frames = self.endpoint.poll(deadline)
-        self._news |= bool(frames) or flushed != self.endpoint.flushed
+        self._has_events |= bool(frames) or flushed != self.endpoint.flushed
         if frames or not self.endpoint.flushed:
             self._poll_gap = _SHORTEST_POLL_GAP
         self._next_poll = time.monotonic() + self._poll_gap
         self._poll_gap = min(2 * self._poll_gap, _LONGEST_POLL_GAP)
         self.hand_out(frames)
-        self._news |= self.timers.run_due()
+        self._has_events |= self.timers.run_due()
 
     def hand_out(self, frames: list[Frame]) -> None:
         for frame in frames:
@@ -69,7 +69,8 @@ class WaitLoop(ABC):
                 self.receive(frame)
 
     def check_interrupt(self) -> None:
-        # A cancel comes only once, and an expression may catch it to try another way.
+        # The error is kept: the cancel frame comes only once, and an expression that catches
+        # errors to try a slower way could swallow it.
         if self._interruption is not None:
             raise self._interruption
         if time.monotonic() >= self._next_poll:

@@ -1,4 +1,4 @@
-"""Accepts a segment's connections. One thread shakes all hands, and waits for none of them."""
+"""Accepts a segment's connections. One thread does all handshakes, without blocking on any."""
 
 import secrets
 import selectors
@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from mppsim.runtime import handshake
 from mppsim.runtime.handshake import Hello
 
-_MOST_STRANGERS = 256  # connections that have yet to prove the secret; more wait their turn
-_LOOK_SECONDS = 1.0
+_MAX_HANDSHAKES = 256  # connections that have yet to prove the secret; more wait their turn
+_POLL_SECONDS = 1.0
 
 
 @dataclass
-class _Stranger:
+class _Handshake:
     challenge: bytes
     deadline: float
     answer: bytes = b""
@@ -30,20 +30,20 @@ class Listener:
         self._socket = sock
         self._secret = secret
         self._welcome = welcome
-        self._strangers: dict[socket.socket, _Stranger] = {}  # oldest first
+        self._handshakes: dict[socket.socket, _Handshake] = {}  # oldest first
         self._selector = selectors.DefaultSelector()
         self._selector.register(sock, selectors.EVENT_READ)
 
     def poll(self) -> None:
         """Does what is due, waiting for at most a second."""
-        for key, _ in self._selector.select(_LOOK_SECONDS):
+        for key, _ in self._selector.select(_POLL_SECONDS):
             assert isinstance(key.fileobj, socket.socket)
             if key.fileobj is self._socket:
                 self._accept()
             else:
-                self._listen_to(key.fileobj)
-        for sock, stranger in list(self._strangers.items()):
-            if time.monotonic() < stranger.deadline:
+                self._read_answer(key.fileobj)
+        for sock, pending in list(self._handshakes.items()):
+            if time.monotonic() < pending.deadline:
                 break
             self._forget(sock).close()
 
@@ -55,33 +55,33 @@ class Listener:
             return
         sock.setblocking(False)
         challenge = secrets.token_bytes(handshake.CHALLENGE_BYTES)
-        self._strangers[sock] = _Stranger(challenge, time.monotonic() + handshake.TIMEOUT_SECONDS)
+        self._handshakes[sock] = _Handshake(challenge, time.monotonic() + handshake.TIMEOUT_SECONDS)
         self._selector.register(sock, selectors.EVENT_READ)
-        if len(self._strangers) == _MOST_STRANGERS:
+        if len(self._handshakes) == _MAX_HANDSHAKES:
             self._selector.unregister(self._socket)
         try:
             sock.sendall(challenge)
         except OSError:
             self._forget(sock).close()
 
-    def _listen_to(self, sock: socket.socket) -> None:
-        stranger = self._strangers[sock]
+    def _read_answer(self, sock: socket.socket) -> None:
+        pending = self._handshakes[sock]
         try:
-            piece = sock.recv(handshake.ANSWER_BYTES - len(stranger.answer))
+            piece = sock.recv(handshake.ANSWER_BYTES - len(pending.answer))
             if not piece:
                 raise ConnectionResetError
-            stranger.answer += piece
-            if len(stranger.answer) < handshake.ANSWER_BYTES:
+            pending.answer += piece
+            if len(pending.answer) < handshake.ANSWER_BYTES:
                 return
-            hello = handshake.verify(self._secret, stranger.challenge, stranger.answer)
+            hello = handshake.verify(self._secret, pending.challenge, pending.answer)
         except OSError:
             self._forget(sock).close()
         else:
             self._welcome(hello, self._forget(sock))
 
     def _forget(self, sock: socket.socket) -> socket.socket:
-        if len(self._strangers) == _MOST_STRANGERS:
+        if len(self._handshakes) == _MAX_HANDSHAKES:
             self._selector.register(self._socket, selectors.EVENT_READ)
-        del self._strangers[sock]
+        del self._handshakes[sock]
         self._selector.unregister(sock)
         return sock

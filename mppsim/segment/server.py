@@ -21,7 +21,7 @@ from mppsim.storage.directory import COORDINATOR, DataDirectory
 from mppsim.storage.store import Store
 from netem import Network
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 def serve(launch: Launch, listener: socket.socket, lifeline: socket.socket) -> None:
@@ -63,7 +63,7 @@ class Server:
             listener.poll()
             if time.monotonic() > next_sweep:
                 self._drop_abandoned_callers()
-                next_sweep = time.monotonic() + _LOOK_SECONDS
+                next_sweep = time.monotonic() + _POLL_SECONDS
 
     def _welcome(self, hello: Hello, sock: socket.socket) -> None:
         if hello.sender == COORDINATOR:
@@ -107,5 +107,5 @@ class Server:
             while key not in self._callers:
                 if has_hung_up(coordinator) or time.monotonic() > deadline:
                     raise self._topology.lost(key[1])
-                self._changed.wait(_LOOK_SECONDS)
+                self._changed.wait(_POLL_SECONDS)
             return self._callers.pop(key)

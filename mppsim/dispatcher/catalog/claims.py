@@ -53,8 +53,8 @@ class Claims:
     def rivals(self, oid: int, session: int, pin: Pin | None = None) -> list[Claim]:
         """Other sessions' claims. `pin` is made to hold their files.
 
-        Tentative ones that came after the session's own are left out: it is they who give way, so
-        two statements never wait for each other.
+        Tentative claims made after the session's own are left out. Only the later of two
+        statements waits, so they never wait for each other.
         """
         with self._lock:
             rivals, is_later = [], False

@@ -62,7 +62,7 @@ class Garbage:
 
 
 class Pin:
-    """Keeps files on the disk. They must be live, or pinned otherwise, when it takes hold."""
+    """Keeps files on the disk. `hold` is safe only for files that are live or already pinned."""
 
     def __init__(self, garbage: Garbage) -> None:
         self._garbage = garbage

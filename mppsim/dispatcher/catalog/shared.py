@@ -88,7 +88,7 @@ class SharedCatalog:
         while True:
             latest = self.latest
             pin.hold(latest.entries.values())
-            if latest is self.latest:  # so none of its files had been retired
+            if latest is self.latest:  # no commit came between, so none of its files was retired
                 return latest
 
     def _load(self) -> tuple[Database, Counters]:

@@ -33,7 +33,7 @@ class _Savepoint(NamedTuple):
 
 
 class _NewFiles:
-    """The uncommitted files of one table. Moments are counted in savepoints made so far."""
+    """The uncommitted files of one table. Times are the number of savepoints made until then."""
 
     def __init__(self, segments: int) -> None:
         self.written_at: list[dict[FileEntry, int]] = [{} for _ in range(segments)]

@@ -12,7 +12,7 @@ from mppsim.runtime.connection import has_hung_up
 MAX_SESSIONS = 250  # Cloudberry's default max_connections
 # Beyond the sessions there is room for those who log in, cancel, or are being refused.
 MAX_CONNECTIONS = 2 * MAX_SESSIONS
-_LOOK_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 
 
 def too_many_clients() -> SqlError:
@@ -41,7 +41,7 @@ class Admission:
 
     def _watch(self) -> None:
         while True:
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
             with self._lock:
                 for sock, cancel in self._cancels.items():
                     if has_hung_up(sock):

@@ -21,7 +21,7 @@ _ROWS_PER_SEND = 8192
 
 
 def fit_for_padding(batches: Iterable[list[Vector]], columns: Columns) -> Iterator[list[Vector]]:
-    """Batches that keep their size in bytes when each char(n) gets its trailing blanks."""
+    """Cut batches that would be too large once each char(n) gets its trailing blanks."""
     padding = sum(column.type.length or 0 for column in columns if column.type.kind is Kind.CHAR)
     rows = max(BATCH_BYTES // max(padding, 1), 1)
     for vectors in batches:

@@ -45,4 +45,5 @@ def fork_segment(*arguments: object) -> None:
 
 
 def _serve(*arguments: object) -> None:
-    pkgutil.resolve_name("mppsim.segment.server:serve")(*arguments)  # the two kinds stay apart
+    # By name, because the coordinator's code may not import the segment's.
+    pkgutil.resolve_name("mppsim.segment.server:serve")(*arguments)

@@ -18,8 +18,9 @@ from mppsim.runtime.handshake import Hello, connect
 from mppsim.runtime.topology import BACKLOG, LOOPBACK, Launch, Location
 from mppsim.storage.directory import DataDirectory
 
-_LOOK_SECONDS = 0.5
-# Only the system's word that a process is stopped counts, so a busy one is never taken for dead.
+_POLL_SECONDS = 0.5
+# A segment is killed after so long in the system's stopped state (SIGSTOP). There is no heartbeat,
+# which could take a busy segment for dead.
 _STOPPED_SECONDS = 3.0
 
 
@@ -28,7 +29,7 @@ class _Segment:
         """Returns once the process serves, or has failed to."""
         self.lifeline, theirs = socket.socketpair()
         self.process: psutil.Process | None = None
-        self._looks_stopped = 0
+        self._polls_stopped = 0
         # If the fork server is just dying, the lifeline ends too, and the watch tries again.
         with theirs, suppress(OSError, EOFError, psutil.NoSuchProcess):
             fork_segment(launch, listener, theirs)
@@ -37,11 +38,11 @@ class _Segment:
                 self.process = psutil.Process(int(pid))
 
     def stays_stopped(self) -> bool:
-        """Call once a look."""
+        """Call once every `_POLL_SECONDS`."""
         with suppress(psutil.NoSuchProcess):
             stopped = self.process and self.process.status() == psutil.STATUS_STOPPED
-            self._looks_stopped = self._looks_stopped + 1 if stopped else 0
-        return self._looks_stopped * _LOOK_SECONDS > _STOPPED_SECONDS
+            self._polls_stopped = self._polls_stopped + 1 if stopped else 0
+        return self._polls_stopped * _POLL_SECONDS > _STOPPED_SECONDS
 
     def kill(self) -> None:
         if self.process is not None:
@@ -119,18 +120,18 @@ class LocalSegments:
     def _watch(self, restarted: Callable[[], None]) -> None:
         is_announced = True
         while True:
-            dead = [key.data for key, _ in self._lifelines.select(_LOOK_SECONDS)]
+            dead = [key.data for key, _ in self._lifelines.select(_POLL_SECONDS)]
             with self._lock:
                 if self._stopping:
                     return
                 started = [self._restart(content) for content in dead]
                 if dead or not is_announced:
                     is_announced = False
-                    with suppress(OSError):  # on a full disk, try again at the next look
+                    with suppress(OSError):  # on a full disk, try again at the next poll
                         restarted()
                         is_announced = True
             if not all(started):
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(_POLL_SECONDS)
             for content, segment in self._segments.items():
                 if not dead and segment.stays_stopped():
                     _log(f"segment {content} has been stopped for {_STOPPED_SECONDS:g} s")

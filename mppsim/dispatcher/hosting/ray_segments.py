@@ -25,7 +25,7 @@ from mppsim.runtime.machine_memory import anonymous_bytes, memory_limit
 from mppsim.runtime.topology import Launch, Location, Usage
 from mppsim.storage.directory import DataDirectory, RayPlacement
 
-_ACTOR = "mppsim.segment.actor:SegmentActor"  # by name: the two kinds of process stay apart
+_ACTOR = "mppsim.segment.actor:SegmentActor"  # by name: we may not import the segment's code
 _RESTART_SECONDS = 20.0  # less than the other segments wait for their gang
 _REMOVAL_SECONDS = 10.0
 _RETRY_SECONDS = 0.1
@@ -169,7 +169,7 @@ class RaySegments:
         return [segment.pid for segment in self._segments]
 
     def machines(self) -> list[Machine]:
-        """Ours, and then the nodes. Any of those may be ours too, so each leaves us a share."""
+        """This machine, then the nodes. The coordinator may be on any node, so each counts it."""
         limits = self._on_each(lambda it: it.actor.memory_limit.remote())
         machines = [Machine(memory_limit(), 1, _IDLE_BYTES)]
         for here in self._by_address():

@@ -11,9 +11,9 @@ from mppsim.runtime.endpoint import Endpoint
 from mppsim.wire.frames import LAST_COMMAND, Frame, FrameKind
 from mppsim.wire.messages import Client, Report, Request, decode_report, encode
 
-# After so long, hanging up is the quicker way to stop a request: it needs no answer.
+# How long segments get to confirm a cancel. Then their connections are closed, which stops them.
 _CANCEL_SECONDS = 0.5
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 # A frame that a slow link or a fault still holds up would delay the next client's frames too.
 _LONGEST_BACKLOG_SECONDS = 0.05
 
@@ -97,7 +97,7 @@ class Gang:
     def await_reports(self, check: Callable[[], None] = lambda: None) -> None:
         while self.busy:
             check()
-            self._take_reports(time.monotonic() + _LOOK_SECONDS)
+            self._take_reports(time.monotonic() + _POLL_SECONDS)
 
     def cancel(self) -> None:
         """Stop the open request everywhere. Unless all segments soon confirm that, hang up."""

@@ -23,7 +23,7 @@ from netem import Network
 
 KEPT_GANGS = 2  # connected even while no client is
 _IDLE_SECONDS = 3.0  # after which any others are closed
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 class GangPool:
@@ -126,7 +126,7 @@ class GangPool:
         while True:
             with self._lock:
                 is_wanted = self._wanted.wait_for(
-                    lambda: self._waiting > len(self._idle), _LOOK_SECONDS
+                    lambda: self._waiting > len(self._idle), _POLL_SECONDS
                 )
             if not is_wanted:
                 self._trim()

@@ -11,18 +11,20 @@ from mppsim.errors import SqlError
 from mppsim.interrupts import CHECK_SECONDS, Interrupts
 from mppsim.wire.messages import Discard
 
-_PATIENCE_SECONDS = 1.0
+_WAIT_SECONDS = 1.0
 _RETRY_SECONDS = 0.1
 
 
 class Janitor:
-    """Has a thread and a gang of its own, so that it can outwait a segment that is down."""
+    """Has a thread and a gang of its own, so that it can retry while a segment is down."""
 
     def __init__(self, catalog: SharedCatalog, pool: GangPool) -> None:
         self._catalog = catalog
         self._pool = pool
         self._gang: Gang | None = None
-        self._chores: queue.SimpleQueue[tuple[list[Discard], threading.Event]] = queue.SimpleQueue()
+        self._requests: queue.SimpleQueue[tuple[list[Discard], threading.Event]] = (
+            queue.SimpleQueue()
+        )
         threading.Thread(target=self._work, daemon=True).start()
 
     def collect(self, interrupts: Interrupts) -> None:
@@ -31,15 +33,15 @@ class Janitor:
             requests = [Discard([]) for _ in range(self._catalog.segments)]
             for segment, name in garbage:
                 requests[segment].names.append(name)
-            done, deadline = threading.Event(), time.monotonic() + _PATIENCE_SECONDS
-            self._chores.put((requests, done))
+            done, deadline = threading.Event(), time.monotonic() + _WAIT_SECONDS
+            self._requests.put((requests, done))
             while not done.wait(CHECK_SECONDS):
                 if interrupts.pending or time.monotonic() > deadline:
                     return
 
     def _work(self) -> None:
         while True:
-            requests, done = self._chores.get()
+            requests, done = self._requests.get()
             while not done.is_set():
                 try:
                     self._discard(requests)

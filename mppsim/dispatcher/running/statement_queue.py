@@ -40,7 +40,7 @@ _PATIENCE = {Lane.LOOKUP: 0.1, Lane.TINY: 0.1, Lane.SHORT: 0.1, Lane.LONG: 2.0}
 _MOST_PATIENCE_FACTOR = 32
 _HIGH_LOAD = 0.8  # of memory, as measured; above it no further long statement starts
 _IDLE_SECONDS = 0.25  # of waiting for the client, after which a statement is not counted as running
-_READ_AHEAD_SECONDS = 0.05  # and after which it goes on without the client, if others are waiting
+_READ_AHEAD_SECONDS = 0.05  # of that wait, after which it is spooled, if others need its slot
 _RELIEF_SECONDS = 0.5  # for a statement that was stopped to give its memory back
 _BACK_OF_QUEUE_SECONDS = 0.25  # between checks for a cancel; there may be hundreds of waiters
 _THREADS_PER_CORE = 64  # a statement has one in each segment, but they often wait for each other
@@ -233,7 +233,7 @@ class StatementQueue:
 
 
 def _holds_slot(ticket: Ticket) -> bool:
-    """Slots are short, so a paused statement is first asked to finish and free its gang."""
+    """Called when no slot is free. Asks a paused statement to finish into a spool."""
     if ticket.paused_seconds < _READ_AHEAD_SECONDS:
         return True
     return ticket.read_ahead() or ticket.is_running

@@ -1,6 +1,6 @@
 """What a schema holds besides tables and views: sequences, types, and the names of the rest."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import msgspec
 
@@ -34,6 +34,7 @@ class _Object(msgspec.Struct, frozen=True, tag=True):
 
 
 class NumberSequence(_Object, frozen=True):
+    kind: ClassVar[str] = "sequence"
     type: SqlType = msgspec.field(default=BIGINT, name="as")  # "type" holds the tag
     start: int = 1
     increment: int = 1
@@ -44,14 +45,11 @@ class NumberSequence(_Object, frozen=True):
     counter: int = 0  # the counter's id; 0 asks for a new one
     initial: Counter = (1, False)
 
-    @property
-    def kind(self) -> str:
-        return "sequence"
-
 
 class UserType(_Object, frozen=True):
     """An enum, a domain, or any other type, whose values are then kept as they are written."""
 
+    kind: ClassVar[str] = "type"
     labels: tuple[str, ...] | None = None  # of an enum
     fields: tuple[tuple[str, SqlType], ...] = ()  # of a composite type
     extension: int | None = None  # that brings it
@@ -61,10 +59,6 @@ class UserType(_Object, frozen=True):
     not_null: bool = False
     default: str | None = None
     checks: tuple[Check, ...] = ()
-
-    @property
-    def kind(self) -> str:
-        return "type"
 
     @property
     def shown_name(self) -> str:

@@ -211,10 +211,9 @@ def _copied(
 
 
 def explain(statement: s.Statement, node: pg.ExplainStmt) -> s.Explain:
-    has_plan = isinstance(statement, s.Select | s.Modify)
-    if not (has_plan or (isinstance(statement, s.CreateTable) and statement.query)):
+    has_plan = not isinstance(statement, s.CreateTable) or statement.query
+    if not (isinstance(statement, s.Select | s.Modify | s.CreateTable) and has_plan):
         raise unsupported("EXPLAIN of a statement that has no plan")
-    assert isinstance(statement, s.Select | s.Modify | s.CreateTable)
     options = {name: str(value).lower() for name, value in _options(node.options).items()}
     output = options.pop("format", "text")
     if output in ("xml", "yaml"):

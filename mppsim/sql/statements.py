@@ -5,6 +5,7 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import SqlType
 from mppsim.plan.definitions import Definition
+from mppsim.plan.explain.describe import Options
 from mppsim.plan.expressions import Expression
 from mppsim.plan.query import Query
 from mppsim.plan.remote import Source
@@ -29,15 +30,8 @@ class Modify(Statement, frozen=True):
     query: Query
 
 
-class Explain(Statement, frozen=True):
+class Explain(Options, Statement, frozen=True):
     statement: "Select | Modify | CreateTable"
-    analyze: bool = False
-    verbose: bool = False
-    costs: bool = True
-    timing: bool = True
-    summary: bool = True
-    json: bool = False
-    dot: bool = False  # the transfer graph, for Graphviz
 
 
 class CreateTable(Statement, frozen=True):

@@ -1,6 +1,8 @@
 """A plan as nested dictionaries, with the keys of PostgreSQL's JSON format."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from mppsim.plan import nodes as n
 from mppsim.plan.explain.expressions import Writer
@@ -16,19 +18,14 @@ _PARTIAL_MODES = {Phase.WHOLE: "Simple", Phase.PARTIAL: "Partial", Phase.FINAL: 
 _TEXT_WIDTH = 32  # PostgreSQL's guess too
 
 
-class Options(Protocol):
-    @property
-    def verbose(self) -> bool: ...
-    @property
-    def costs(self) -> bool: ...
-    @property
-    def timing(self) -> bool: ...
-    @property
-    def summary(self) -> bool: ...
-    @property
-    def json(self) -> bool: ...
-    @property
-    def dot(self) -> bool: ...
+class Options(Struct, frozen=True, kw_only=True):
+    analyze: bool = False
+    verbose: bool = False
+    costs: bool = True
+    timing: bool = True
+    summary: bool = True
+    json: bool = False
+    dot: bool = False  # the transfer graph, for Graphviz
 
 
 class Annotations(NamedTuple):

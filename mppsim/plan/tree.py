@@ -15,7 +15,7 @@ from mppsim.plan.interrupts import check_interrupt
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.query import ColumnIds
 
-Reader = TypeVar("Reader", bound=Node | n.AggregateCall)
+Reader = TypeVar("Reader", bound=Node | n.AnyCall)
 
 LEFT_ONLY = frozenset({JoinKind.SEMI, JoinKind.ANTI, JoinKind.MARK})
 RIGHT_ONLY = frozenset({JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI})

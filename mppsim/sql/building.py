@@ -1,6 +1,6 @@
 """Shorthands for the plan nodes that several clauses make."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from mppsim.columns.types import BIGINT
 from mppsim.plan import nodes as n
@@ -25,26 +25,6 @@ def attach(node: Node, steps: Iterable[Step]) -> Node:
         else:
             node = with_inputs(step, (node, step.subquery) if type(step) is n.Apply else [node])
     return node
-
-
-def step_inputs(step: Step) -> tuple[Expression, ...]:
-    """The expressions that a step evaluates on its input."""
-    if type(step) is n.Project:
-        return step.expressions
-    if type(step) is n.Series:
-        return step.start, step.stop, step.step
-    return step.condition, step.guard
-
-
-def map_step(step: Step, change: Callable[[Expression], Expression]) -> Step:
-    """Change each of `step_inputs`."""
-    if type(step) is n.Project:
-        return n.Project(step.input, step.columns, tuple(map(change, step.expressions)))
-    if type(step) is n.Series:
-        bounds = change(step.start), change(step.stop), change(step.step)
-        return n.Series(step.input, step.column, *bounds)
-    condition, guard = change(step.condition), change(step.guard)
-    return n.Apply(step.kind, step.input, step.subquery, condition, step.mark, guard)
 
 
 def keep(node: Node, columns: tuple[Column, ...]) -> Node:

@@ -40,6 +40,10 @@ class Rows:
     # What each column holds for INSERT or UNION, which may yet give a literal or $n its type.
     untyped: Mapping[int, Expression] | None = None
 
+    @classmethod
+    def of(cls, node: Node, names: tuple[str, ...]) -> "Rows":
+        return cls(node, outputs(node), names)
+
     def values(self) -> list[Expression]:
         untyped = self.untyped or {}
         return [untyped.get(column.id, column) for column in self.columns]

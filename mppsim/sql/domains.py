@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from mppsim.columns.types import TEXT
 from mppsim.errors import SqlState, unsupported
-from mppsim.plan.expressions import FALSE, Call, Constant, Expression, predicate
+from mppsim.plan.build import only_if
+from mppsim.plan.expressions import FALSE, Constant, Expression, predicate
 from mppsim.plan.objects import UserType
 from mppsim.plan.row_rules import RowCheck
 from mppsim.sql.context import Context
@@ -31,9 +32,8 @@ def domain_checks(domain: UserType, value: Expression, context: Context) -> Iter
         if value.type.is_array and not each.type.is_array:
             if each.checks or each.not_null:
                 with context.unless_restoring():
-                    raise unsupported(
-                        f"an array of domain {each.shown_name}, with its constraints,"
-                    )
+                    feature = f"an array of domain {each.shown_name}, with its constraints,"
+                    raise unsupported(feature)
             return
         if each.not_null:
             message = f"domain {name} does not allow null values"
@@ -52,6 +52,5 @@ def as_domain(value: Expression, domain: UserType, scope: Scope) -> Expression:
     result = value = scope.evaluated_once(value)
     for check in reversed(list(domain_checks(domain, value, scope.context))):
         error = Constant(check.state.value, TEXT), Constant(check.message, TEXT)
-        passes = predicate("unless_violated", check.violated, *error)
-        result = Call("case", (passes, result, Constant(None, value.type)), value.type)
+        result = only_if(predicate("unless_violated", check.violated, *error), result)
     return result

@@ -9,12 +9,10 @@ from postgast import pg_query_pb2 as pg
 from mppsim.columns.types import BOOLEAN, INTEGER
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
+from mppsim.plan.build import only_if
 from mppsim.plan.expressions import (
     FALSE,
-    TRUE,
-    Call,
     Column,
-    Constant,
     Expression,
     columns_in,
     conjunction,
@@ -201,9 +199,7 @@ class Scope:
 
     def _computed(self, value: Expression, guard: Expression) -> Column:
         column = self.context.ids.column(value.type)
-        if guard != TRUE:
-            value = Call("case", (guard, value, Constant(None, value.type)), value.type)
-        self.steps.append(n.Project(ONE_ROW, (column,), (value,)))
+        self.steps.append(n.Project(ONE_ROW, (column,), (only_if(guard, value),)))
         return column
 
     def column(self, qualifier: Sequence[str], name: str, location: int) -> Expression:

@@ -83,8 +83,7 @@ def _rows(node: pg.SubLink, scope: Scope) -> Rows:
     is_correlated = len(scope.subquery_reads) + level.outer_read_count() > outer_reads
     if is_correlated or not (scope.premises or level.outer):
         return rows
-    scan = context.read(context.share(rows.node, "subquery"), "subquery")
-    return Rows(scan, scan.columns, rows.names)
+    return Rows.of(context.read(context.share(rows.node, "subquery"), "subquery"), rows.names)
 
 
 def _marked(kind: ApplyKind, rows: Rows, condition: Expression, scope: Scope) -> Column:

@@ -8,7 +8,8 @@ from postgast import pg_query_pb2 as pg
 from mppsim.plan.build import filtered
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node
-from mppsim.sql.building import Step, attach, map_step
+from mppsim.plan.tree import map_expressions
+from mppsim.sql.building import Step, attach
 from mppsim.sql.scope import Scope
 
 
@@ -17,7 +18,8 @@ class Conjunct(NamedTuple):
     steps: Sequence[Step]  # that compute its subqueries
 
     def mapped(self, change: Callable[[Expression], Expression]) -> "Conjunct":
-        return Conjunct(change(self.condition), [map_step(step, change) for step in self.steps])
+        condition = change(self.condition)
+        return Conjunct(condition, [map_expressions(step, change) for step in self.steps])
 
 
 def bind_conjuncts(node: pg.Node, scope: Scope, construct: str) -> list[Conjunct]:

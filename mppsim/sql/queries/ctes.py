@@ -38,8 +38,7 @@ def define_cte(node: pg.CommonTableExpr, level: Level, bind: Callable[[], Rows])
 
 def read_cte(cte: Cte, alias: str, context: Context) -> Rows:
     if cte.share is not None:
-        scan = context.read(cte.share, alias)
-        return Rows(scan, scan.columns, cte.names)
+        return Rows.of(context.read(cte.share, alias), cte.names)
     cte.reads += 1
     if cte.extent.is_volatile and cte.reads > 1:
         raise unsupported(

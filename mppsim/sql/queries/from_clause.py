@@ -151,7 +151,7 @@ def _function(node: pg.RangeFunction, scope: Scope) -> Item:
         result = project(result, [*fields.values(), *result.columns[1:]], context.ids)
         names = list(fields)
     names += ["ordinality"] * node.ordinality
-    return _derived(Rows(result, result.columns, tuple(names)), node.alias, name, scope)
+    return _derived(Rows.of(result, tuple(names)), node.alias, name, scope)
 
 
 def _ordinality(scope: Scope) -> Expression:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations, product
 from math import prod
 
+from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import INTEGER
@@ -12,7 +13,6 @@ from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Call, Column, Constant, Expression, columns_in, walk
 from mppsim.plan.nodes import Node
 from mppsim.sql.building import attach, check_groupable
-from mppsim.sql.expressions.aggregates import aggregate_calls
 from mppsim.sql.expressions.subqueries import GROUP_BY
 from mppsim.sql.queries.targets import Target, numbered_target
 from mppsim.sql.scope import Groups, Level, Read, Scope
@@ -47,7 +47,7 @@ def bind_group_by(
     groups.keys = {key: level.grouping_inputs.column(key) for key in keys}
     if len(sets) > 1:
         groups.sets, groups.set_number = sets, ids.column(INTEGER, "grouping set")
-        groups.keys = {k: ids.column(c.type, ids.labels.get(c.id)) for k, c in groups.keys.items()}
+        groups.keys = {key: ids.like(column) for key, column in groups.keys.items()}
 
 
 def _sets(node: pg.Node, targets: list[Target], scope: Scope) -> list[KeySet]:
@@ -142,7 +142,7 @@ class Grouping:
         level, groups = self.level, self.groups
         keys = tuple(level.grouping_inputs.column(key) for key in self.keys)
         node = level.grouping_inputs.add_to(attach(node, level.before_grouping))
-        calls = aggregate_calls(level.aggregates)
+        calls = tuple(replace(call, column=column) for call, column in level.aggregates.items())
         if not groups.sets:
             return n.Aggregate(node, keys, calls)
         results = tuple(self.keys.values())

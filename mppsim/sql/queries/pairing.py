@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from mppsim.columns.types import BOOLEAN
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Constant, Expression, columns_in, conjunction, predicate
+from mppsim.plan.expressions import Constant, Expression, conjunction, predicate
 from mppsim.plan.nodes import JoinKind, Node
-from mppsim.plan.tree import columns_read, copy_tree, descendants, has_volatile, outputs
-from mppsim.sql.building import ONE_ROW, attach, project, step_inputs
+from mppsim.plan.tree import columns_read, copy_tree, descendants, has_volatile, output_ids, outputs
+from mppsim.sql.building import ONE_ROW, attach, project
 from mppsim.sql.context import Context
 from mppsim.sql.queries.conditions import Conjunct, filter_by
 
@@ -21,7 +21,7 @@ class Pairing:
     context: Context
 
     def join(self, left: Node, right: Node, lateral_reads: set[int]) -> Node:
-        if lateral_reads and lateral_reads & _ids(left):
+        if lateral_reads and lateral_reads & output_ids(left):
             return self._lateral(left, right)
         others = [conjunct for conjunct in self.conjuncts if conjunct.steps]
         if self.kind is JoinKind.INNER or not others:
@@ -49,8 +49,8 @@ class Pairing:
         """Compute each subquery on the side that it reads; None if one reads both."""
         sides = [left, right]
         for _, steps in others:
-            reads = self.subquery_reads | columns_in(*[e for s in steps for e in step_inputs(s)])
-            reads_left, reads_right = (bool(reads & _ids(side)) for side in sides)
+            reads = self.subquery_reads | columns_read(*steps)
+            reads_left, reads_right = (bool(reads & output_ids(side)) for side in sides)
             if reads_left and reads_right:
                 return None
             sides[reads_right] = attach(sides[reads_right], steps)
@@ -80,13 +80,9 @@ class Pairing:
     def _shared(self, side: Node) -> Node:
         """The side, computed only once unless it reads a column of an outer query."""
         nodes = list(descendants(side))
-        if columns_read(*nodes).difference(*map(_ids, nodes)):
+        if columns_read(*nodes).difference(*map(output_ids, nodes)):
             self.context.count_copies(len(nodes))
             return side
         body, _ = copy_tree(side, self.context.ids)
         share = self.context.share(body, "full join input")
         return n.SharedScan(share.share, share.name, outputs(side), outputs(body))
-
-
-def _ids(node: Node) -> set[int]:
-    return {column.id for column in outputs(node)}

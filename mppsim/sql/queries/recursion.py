@@ -82,24 +82,24 @@ def _without_duplicates(
 
     def tagged(rows: Rows, number: int) -> Rows:
         node = project(rows.node, [*rows.columns, Constant(number, INTEGER)], context.ids)
-        return Rows(node, node.columns, (*first.names, ""))
+        return Rows.of(node, (*first.names, ""))
 
     def start() -> Rows:
         rows = read_cte(first, name, context)
-        return tagged(Rows(distinct(rows.node, rows.columns), rows.columns, rows.names), 0)
+        return tagged(Rows.of(distinct(rows.node, rows.columns), rows.names), 0)
 
     def select(so_far: Cte, operator: str, number: int) -> Rows:
         rows = read_cte(so_far, name, context)
         node = n.Filter(rows.node, predicate(operator, rows.columns[-1], Constant(number, INTEGER)))
-        return Rows(keep(node, rows.columns[:-1]), rows.columns[:-1], first.names)
+        return Rows.of(keep(node, rows.columns[:-1]), first.names)
 
     def extended(so_far: Cte, number: int) -> Rows:
         new = tagged(step(partial(select, so_far, "=", number - 1)), number)
         rows = union_all([read_cte(so_far, name, context), new], context)
         keys, earliest = rows.columns[:-1], context.ids.column(INTEGER)
         check_groupable(keys)
-        node = n.Aggregate(rows.node, keys, (n.AggregateCall(earliest, "min", rows.columns[-1:]),))
-        return Rows(node, (*keys, earliest), rows.names)
+        call = n.AggregateCall(earliest, "min", rows.columns[-1:])
+        return Rows.of(n.Aggregate(rows.node, keys, (call,)), rows.names)
 
     chain, last = define(start), context.settings.recursion_levels
     for number in range(1, last + 1):
@@ -113,7 +113,7 @@ def _expected_empty(rows: Rows, context: Context) -> Rows:
     """Fails at its first row. Every column is volatile, so no condition can remove that row."""
     values = [Call("too_deep", (), column.type) for column in rows.columns]
     node = project(n.Filter(rows.node, Call("too_deep", (), BOOLEAN)), values, context.ids)
-    return Rows(node, node.columns, rows.names)
+    return Rows.of(node, rows.names)
 
 
 def _typed_as(first: Rows, rows: Rows, name: str, context: Context) -> Rows:
@@ -133,8 +133,7 @@ def _typed_as(first: Rows, rows: Rows, name: str, context: Context) -> Rows:
         else new
         for old, new in zip(first.columns, rows.columns, strict=True)
     ]
-    node = project(rows.node, values, context.ids)
-    return Rows(node, node.columns, first.names)
+    return Rows.of(project(rows.node, values, context.ids), first.names)
 
 
 def _reader(bind: Callable[[], Rows], names: tuple[str, ...]) -> Cte:

@@ -4,7 +4,8 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import TEXT, Kind
 from mppsim.plan.expressions import Constant, Expression
-from mppsim.sql.building import attach, keep, map_step, project
+from mppsim.plan.tree import map_expressions
+from mppsim.sql.building import attach, keep, project
 from mppsim.sql.context import Rows
 from mppsim.sql.expressions.windows import define_windows
 from mppsim.sql.queries.conditions import bind_conjuncts, filter_by
@@ -58,7 +59,7 @@ def _select(
         if grouping and target.key is not None:  # a constant is a key only if it is named as one
             values[position] = grouping.keys[target.key]
     having = [conjunct.mapped(lift) for conjunct in having]
-    windows, steps = Windows(level, lift), [map_step(step, lift) for step in scope.steps]
+    windows, steps = Windows(level, lift), [map_expressions(step, lift) for step in scope.steps]
 
     plan = filter_by(item.build(), where)
     if grouping:

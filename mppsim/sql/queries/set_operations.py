@@ -26,8 +26,7 @@ def bind_set_operation(node: pg.SelectStmt, level: Level) -> Rows:
     with errors_at(first_location(node.rarg)):
         if node.op == pg.SETOP_UNION:
             rows = union_all(arms, context)
-            result = rows.node if node.all else distinct(rows.node, rows.columns)
-            return Rows(result, rows.columns, rows.names)
+            return rows if node.all else Rows.of(distinct(rows.node, rows.columns), rows.names)
         operation = pg.SetOperation.Name(node.op).removeprefix("SETOP_")
         (left, right), _ = of_common_types(arms, operation, context)
     kind = n.JoinKind.SEMI if node.op == pg.SETOP_INTERSECT else n.JoinKind.ANTI
@@ -67,8 +66,7 @@ def of_common_types(
     for at, arm in enumerate(arms):
         wanted = tuple(column[at] for column, _ in unified)
         if wanted != arm.columns:
-            node = project(arm.node, wanted, context.ids)
-            arm = Rows(node, node.columns, arm.names)
+            arm = Rows.of(project(arm.node, wanted, context.ids), arm.names)
         converted.append(arm)
     return converted, [type for _, type in unified]
 

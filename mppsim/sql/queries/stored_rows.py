@@ -31,7 +31,7 @@ def scan_table(table: Table, node: pg.RangeVar, level: Level) -> Item:
 
     def read(at: int) -> Column:
         if at < 0:
-            return readable(scan, at)
+            return scan.read(at)
         column = readable(scan, positions[at])
         context.origins[column.id] = table.oid, at + 1
         return column
@@ -86,4 +86,4 @@ def sequence_row(sequence: NumberSequence, context: Context) -> Rows:
         for at, type in enumerate((BIGINT, BOOLEAN))
     )
     row = project(ONE_ROW, [last, Constant(0, BIGINT), is_called], context.ids)
-    return Rows(row, row.columns, ("last_value", "log_cnt", "is_called"))
+    return Rows.of(row, ("last_value", "log_cnt", "is_called"))

@@ -58,6 +58,5 @@ def bind_values(node: pg.SelectStmt, level: Level) -> Rows:
     values = ValueRows(node, level, lambda cell, _, scope: scope.bind(cell))
     unified = [level.context.unify(cells, "VALUES") for cells in zip(*values.rows, strict=True)]
     values.rows = list(zip(*[cells for cells, _ in unified], strict=True))
-    types = [type for _, type in unified]
-    result = values.build(types)
-    return Rows(result, result.columns, tuple(f"column{at + 1}" for at in range(len(types))))
+    names = tuple(f"column{at + 1}" for at in range(len(unified)))
+    return Rows.of(values.build([type for _, type in unified]), names)

@@ -196,13 +196,17 @@ def _choose_signature(name: str, args: Arguments) -> Signature:
         return signatures[0]
     if not signatures and is_operator:
         raise no_such_operator(name, args)
+    raise no_such_function(name, args, is_ambiguous=bool(signatures))
+
+
+def no_such_function(name: str, args: Arguments, is_ambiguous: bool = False) -> SqlError:
     call = f"function {name}({', '.join(arg.type.name for arg in args)})"
     advice = "You might need to add explicit type casts."
-    if signatures:
+    if is_ambiguous:
         hint = f"Could not choose a best candidate function. {advice}"
-        raise SqlError(SqlState.AMBIGUOUS_FUNCTION, f"{call} is not unique", hint=hint)
+        return SqlError(SqlState.AMBIGUOUS_FUNCTION, f"{call} is not unique", hint=hint)
     hint = f"No function matches the given name and argument types. {advice}"
-    raise SqlError(SqlState.UNDEFINED_FUNCTION, f"{call} does not exist", hint=hint)
+    return SqlError(SqlState.UNDEFINED_FUNCTION, f"{call} does not exist", hint=hint)
 
 
 def _operand_kinds(operator: str, left: Kind, right: Kind) -> tuple[Kind, ...]:

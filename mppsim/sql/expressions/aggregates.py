@@ -74,32 +74,24 @@ def bind_aggregate(name: str, node: pg.FuncCall, scope: Scope) -> Expression:
         named, args = dict(zip(args, drawn, strict=True)), list(drawn)
         if node.agg_distinct:
             order = [key._replace(value=named.get(key.value, key.value)) for key in order]
+    call = AggregateCall(Column(0, TEXT), name, tuple(args), node.agg_distinct, condition)
     if name in COLLECTING:
-        return _collected(name, node, args, condition, order, inner)
+        return _collected(call, order, inner)
     arguments, order, type = _resolve(name, node, args, order, scope)
-    return _add_call(name, node, arguments, condition, order, type, inner)
+    return _add_call(replace(call, column=Column(0, type), args=arguments), order, inner)
 
 
-def _collected(
-    name: str,
-    node: pg.FuncCall,
-    args: list[Expression],
-    condition: Expression,
-    order: list[Ordering],
-    inner: Scope,
-) -> Expression:
-    if node.agg_distinct:
-        args = [inner.context.typed(arg) for arg in args]
+def _collected(call: AggregateCall, order: list[Ordering], inner: Scope) -> Expression:
+    args = call.args
+    if call.distinct:
+        args = tuple(map(inner.context.typed, args))
         _check_distinct_order(order, args)
         order += [Ordering(arg, False, False) for arg in args]  # as PostgreSQL returns them
-    arguments, finish = collection(name, args, inner.context)
-    result = finish(_add_call("string_agg", node, arguments, condition, order, TEXT, inner))
+    arguments, finish = collection(call.function, args, inner.context)
+    result = finish(_add_call(replace(call, function="string_agg", args=arguments), order, inner))
     type = args[0].type
-    if (
-        node.agg_distinct
-        and name == "array_agg"
-        and not (type.is_ordinal or type.sorts_as_text or type.is_array)
-    ):
+    may_repeat = not (type.is_ordinal or type.sorts_as_text or type.is_array)
+    if call.distinct and call.function == "array_agg" and may_repeat:
         return Call("drop_repeats", (result,), result.type)  # 1.0 and 1.00 differ as text
     return result
 
@@ -112,20 +104,13 @@ def _check_distinct_order(order: Sequence[Ordering], args: Container[Expression]
         )
 
 
-def _add_call(
-    name: str,
-    node: pg.FuncCall,
-    arguments: tuple[Expression, ...],
-    condition: Expression,
-    order: list[Ordering],
-    type: SqlType,
-    inner: Scope,
-) -> Column:
+def _add_call(call: AggregateCall, order: list[Ordering], inner: Scope) -> Column:
+    """The column of the call's result. Equal calls share one, so `call.column` has only a type."""
     level = inner.level
     keys = tuple(SortKey(level.grouping_inputs.column(value), *how) for value, *how in order)
-    call = AggregateCall(Column(0, type), name, arguments, node.agg_distinct, condition, keys)
+    call = replace(call, order=keys)
     if call not in level.aggregates:
-        level.aggregates[call] = level.context.ids.column(type)
+        level.aggregates[call] = level.context.ids.column(call.column.type)
         level.before_grouping += inner.steps
     return level.aggregates[call]
 
@@ -158,10 +143,6 @@ def _resolve(
         _check_distinct_order(order, converted)
         order = [key._replace(value=converted[key.value]) for key in order]
     return arguments, order if name == "string_agg" else [], type
-
-
-def aggregate_calls(aggregates: dict[AggregateCall, Column]) -> tuple[AggregateCall, ...]:
-    return tuple(replace(call, column=column) for call, column in aggregates.items())
 
 
 def bind_grouping(node: pg.GroupingFunc, scope: Scope) -> Expression:

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.combine import from_scalars, to_scalars
-from mppsim.columns.types import BOOLEAN, INTEGER, SMALLINT, TEXT, Kind, SqlType, array_of
+from mppsim.columns.types import BOOLEAN, INTEGER, SMALLINT, TEXT, Kind, Scalar, SqlType, array_of
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan import nodes as n
+from mppsim.plan.build import only_if
 from mppsim.plan.casts import can_coerce, no_such_operator, require_comparable
 from mppsim.plan.expressions import (
     Call,
@@ -20,11 +21,11 @@ from mppsim.plan.expressions import (
     placeholder,
     predicate,
 )
-from mppsim.plan.functions import computing_once, is_volatile
+from mppsim.plan.functions import computing_once, is_volatile, no_such_function
 from mppsim.sql.building import ONE_ROW, Step
 from mppsim.sql.context import Context, Rows
 from mppsim.sql.expressions.comparisons import compare_rows, is_among
-from mppsim.sql.expressions.signatures import no_such_function
+from mppsim.sql.expressions.signatures import are_untyped
 from mppsim.sql.scope import Scope
 from mppsim.values.parsing import elements_of
 
@@ -130,32 +131,20 @@ def quantified(
         return predicate("not", holds) if is_all and not is_not_in else holds
 
     is_in_list = is_not_in or (operator == "=" and not is_all)
-    if is_in_list and (items := _short_list(array)):
+    literal = array.value if isinstance(array, Constant) else None
+    is_short = literal is not None and len(str(literal)) <= _LONGEST_LISTED
+    if is_in_list and is_short and (items := _elements(literal, array.type)):
         found = computing_once([value], partial(is_among, items=items, context=context))
-    elif columns_in(array) or is_volatile(array) or _is_short_literal(array):
+    elif columns_in(array) or is_volatile(array) or is_short:
         found = _any_in_row(value, array, test)
     else:
         found = _any_by_join(value, array, test, scope)
     return predicate("not", found) if is_all else found
 
 
-def _short_list(array: Expression) -> list[Constant]:
-    if not _is_short_literal(array):
-        return []
-    assert isinstance(array, Constant)
-    type, values = (
-        array.type.element,
-        elements_of(from_scalars([array.value], TEXT), array.type).values,
-    )
-    return [Constant(value, type) for value in to_scalars(values, type)]
-
-
-def _is_short_literal(array: Expression) -> bool:
-    return (
-        isinstance(array, Constant)
-        and len(str(array.value)) <= _LONGEST_LISTED
-        and array.value is not None
-    )
+def _elements(literal: Scalar, type: SqlType) -> list[Constant]:
+    values = elements_of(from_scalars([literal], TEXT), type).values
+    return [Constant(value, type.element) for value in to_scalars(values, type.element)]
 
 
 def _any_in_row(value: Expression, array: Expression, test: _Test) -> Expression:
@@ -226,7 +215,7 @@ def bind_array_call(name: str, args: Sequence[Expression], scope: Scope) -> Expr
             require_comparable(value.type, "comparison")
             return Call(name, (array, value), INTEGER if name == "array_position" else array.type)
     if not args or not args[0].type.is_array:
-        raise no_such_function(name, args)
+        raise no_such_function(name, args, is_ambiguous=name == "unnest" and are_untyped(args))
     if name == "generate_subscripts":  # the series reads the array too
         return _array_call(name, [scope.evaluated_once(arg) for arg in args], scope)
     if name == "unnest" and len(args) == 1:
@@ -251,8 +240,7 @@ def _array_call(name: str, args: Sequence[Expression], scope: Scope) -> Expressi
             if name == "generate_subscripts":
                 place = positions(scope, length)
             subscript = context.call("+", place, Constant(lower - 1, INTEGER))
-            within = predicate("<=", place, length)
-            return Call("case", (within, subscript, Constant(None, INTEGER)), INTEGER)
+            return only_if(predicate("<=", place, length), subscript)
     raise no_such_function(name, args)
 
 
@@ -321,11 +309,10 @@ def _listed(side: Expression, element: SqlType, context: Context) -> Expression:
     """What one side of || puts between the braces; NULL if nothing."""
     if not side.type.is_array:
         return written(context.coerce(side, element))
-    text = Call("relabel", (context.coerce(side, array_of(element)),), TEXT)
-    inner = context.call(
-        "right", context.call("left", text, Constant(-1, INTEGER)), Constant(-1, INTEGER)
-    )
-    return context.call("nullif", inner, _text(""))
+    text: Expression = Call("relabel", (context.coerce(side, array_of(element)),), TEXT)
+    for end in ("left", "right"):  # each drops one brace
+        text = context.call(end, text, Constant(-1, INTEGER))
+    return context.call("nullif", text, _text(""))
 
 
 def _lower(array: Expression) -> int:

@@ -7,15 +7,12 @@ from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import can_coerce
 from mppsim.plan.expressions import Column, Constant, Expression
+from mppsim.plan.functions import no_such_function
 from mppsim.plan.nodes import Series
 from mppsim.sql.building import ONE_ROW
 from mppsim.sql.expressions.aggregates import bind_aggregate
 from mppsim.sql.expressions.arrays import ARRAY_FUNCTIONS, bind_array_call
-from mppsim.sql.expressions.catalog_calls import (
-    CATALOG_FUNCTIONS,
-    bind_catalog_call,
-    partition_ancestors,
-)
+from mppsim.sql.expressions.catalog_calls import bind_catalog_call
 from mppsim.sql.expressions.collecting import COLLECTING
 from mppsim.sql.expressions.json import JSON_FUNCTIONS, bind_json_call
 from mppsim.sql.expressions.records import RECORD_SETS, bind_record_set
@@ -23,10 +20,9 @@ from mppsim.sql.expressions.signatures import (
     AGGREGATES,
     ORDERED_SET_AGGREGATES,
     WINDOW_FUNCTIONS,
-    no_such_function,
+    are_untyped,
 )
 from mppsim.sql.expressions.windows import bind_window_call
-from mppsim.sql.names import DATABASE
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name
 from mppsim.sql.type_names import KINDS
@@ -70,27 +66,17 @@ def bind_call(node: pg.FuncCall, scope: Scope) -> Expression:
 
 
 def _scalar_call(name: str, args: list[Expression], scope: Scope) -> Expression:
-    context = scope.context
-    match name, args:
-        case "generate_series", _:
-            return _series(args, scope)
-        case "current_schema", []:
-            return Constant(context.names.current_schema(), t.TEXT)
-        case "current_database", []:
-            return Constant(DATABASE, t.TEXT)
-        case _ if name in CATALOG_FUNCTIONS:
-            return bind_catalog_call(name, args, context)
-        case "pg_partition_ancestors", [table]:
-            return partition_ancestors(table, scope)
-        case _ if name in RECORD_SETS:
-            return bind_record_set(name, args, scope)
-        case _ if name in ARRAY_FUNCTIONS:
-            return bind_array_call(name, args, scope)
-        case _ if name in JSON_FUNCTIONS:
-            return bind_json_call(name, args, scope)
-        case _, [value] if name in KINDS:
-            return context.coerce(value, SqlType(KINDS[name]), "explicit")
-    return context.call(name, *args)
+    if name == SERIES:
+        return _series(args, scope)
+    if name in RECORD_SETS:
+        return bind_record_set(name, args, scope)
+    if name in ARRAY_FUNCTIONS:
+        return bind_array_call(name, args, scope)
+    if name in JSON_FUNCTIONS:
+        return bind_json_call(name, args, scope)
+    if name in KINDS and len(args) == 1:
+        return scope.context.coerce(args[0], SqlType(KINDS[name]), "explicit")
+    return bind_catalog_call(name, args, scope) or scope.context.call(name, *args)
 
 
 def _series(args: list[Expression], scope: Scope) -> Column:
@@ -109,8 +95,8 @@ def _series(args: list[Expression], scope: Scope) -> Column:
 def _series_arguments(
     args: list[Expression], scope: Scope
 ) -> tuple[Expression, Expression, Expression]:
-    if len(args) not in (2, 3) or all(arg.type.kind is Kind.UNKNOWN for arg in args):
-        raise no_such_function(SERIES, args)
+    if len(args) not in (2, 3) or are_untyped(args):
+        raise no_such_function(SERIES, args, is_ambiguous=len(args) in (2, 3))
     start, stop, step = (*args, Constant(1, t.INTEGER))[:3]
     has_timestamp = Kind.TIMESTAMP in (start.type.kind, stop.type.kind)
     for type, step_type in _SERIES_TYPES:

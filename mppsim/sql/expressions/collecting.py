@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from mppsim.columns.types import TEXT, Kind
 from mppsim.plan.expressions import Constant, Expression
+from mppsim.plan.functions import no_such_function
 from mppsim.sql.context import Context
 from mppsim.sql.expressions import arrays, json
-from mppsim.sql.expressions.signatures import no_such_function
 
 COLLECTING = frozenset(
     {"array_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg"}

@@ -6,9 +6,9 @@ from mppsim.columns.types import BIGINT, BOOLEAN, INTEGER, Kind, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.casts import note_type
 from mppsim.plan.expressions import Call, Constant, Expression
+from mppsim.plan.functions import no_such_function
 from mppsim.sql import objects
 from mppsim.sql.expressions import calls
-from mppsim.sql.expressions.signatures import no_such_function
 from mppsim.sql.names import written_name
 from mppsim.sql.scope import Scope
 from mppsim.sql.syntax import builtin_name, strings

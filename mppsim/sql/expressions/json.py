@@ -9,9 +9,9 @@ from mppsim.columns.types import JSON, JSONB, TEXT, SqlType, array_of
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.casts import can_coerce
 from mppsim.plan.expressions import Call, Constant, Expression
+from mppsim.plan.functions import no_such_function
 from mppsim.sql.context import Context
 from mppsim.sql.expressions import arrays
-from mppsim.sql.expressions.signatures import no_such_function
 from mppsim.sql.scope import Scope
 
 # For each function that returns a set, the function that gives each of its columns as an array.

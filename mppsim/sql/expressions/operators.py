@@ -96,32 +96,28 @@ def _in_list(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
 
 def _quantified(operator: str, node: pg.A_Expr, scope: Scope) -> Expression:
     """ANY or ALL. Over ARRAY[...] or ARRAY(SELECT ...) it needs no array."""
+    context, is_all = scope.context, node.kind == pg.AEXPR_OP_ALL
+    cast = node.rexpr.type_cast  # pg_dump writes an IN list of varchar as (ARRAY[...])::text[]
     if node.rexpr.sub_link.sub_link_type == pg.ARRAY_SUBLINK:
         return _over_query(node, node.rexpr.sub_link.subselect, scope)
-    if node.rexpr.type_cast.arg.HasField("sub_link"):
+    if cast.arg.HasField("sub_link"):
         return _over_queried_array(node, scope)
-    cast = node.rexpr.type_cast  # pg_dump writes an IN list of varchar as (ARRAY[...])::text[]
     elements = node.rexpr.a_array_expr.elements or cast.arg.a_array_expr.elements
     value = scope.bind(node.lexpr)
     if not elements:
-        is_all = node.kind == pg.AEXPR_OP_ALL
         return arrays.quantified(operator, value, scope.bind(node.rexpr), is_all, scope)
-    items, type = scope.context.unify([scope.bind(element) for element in elements], "ARRAY")
-    if type.is_array or cast.HasField("arg"):
+    items, type = context.unify([scope.bind(element) for element in elements], "ARRAY")
+    target = value_type_named(cast.type_name, context.names) if cast.HasField("arg") else None
+    if type.is_array or (target and not target.is_array):
         array = arrays.constructed(items, type)
-        target = (
-            value_type_named(cast.type_name, scope.context.names)
-            if cast.HasField("arg")
-            else array.type
-        )
-        if type.is_array or not target.is_array:
-            array = scope.context.coerce(array, target, "explicit")
-            return arrays.quantified(operator, value, array, node.kind == pg.AEXPR_OP_ALL, scope)
-        items = [scope.context.coerce(item, target.element, "explicit") for item in items]
-    function = "or" if node.kind == pg.AEXPR_OP_ANY else "and"
+        array = context.coerce(array, target or array.type, "explicit")
+        return arrays.quantified(operator, value, array, is_all, scope)
+    if target:
+        items = [context.coerce(item, target.element, "explicit") for item in items]
 
     def compare(*row: Expression) -> Expression:
-        return connect(function, [compare_rows(operator, row, [i], scope.context) for i in items])
+        tests = [compare_rows(operator, row, [item], context) for item in items]
+        return connect("and" if is_all else "or", tests)
 
     return computing_once([value], compare)
 

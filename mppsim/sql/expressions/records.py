@@ -9,11 +9,11 @@ from postgast import pg_query_pb2 as pg
 from mppsim.columns.types import BOOLEAN, INTEGER, TEXT, Kind, NamedType, SqlType, array_of
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import Call, Constant, Expression
+from mppsim.plan.functions import no_such_function
 from mppsim.plan.signatures import RECORDS
 from mppsim.sql import objects
 from mppsim.sql.context import Context
 from mppsim.sql.expressions import arrays
-from mppsim.sql.expressions.signatures import no_such_function
 from mppsim.sql.scope import Scope
 
 _RECORD_OID = 2249

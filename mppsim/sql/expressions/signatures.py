@@ -10,6 +10,7 @@ from mppsim.columns.types import Kind, SqlType
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.casts import can_coerce, require_comparable
 from mppsim.plan.expressions import Constant, Expression
+from mppsim.plan.functions import no_such_function
 from mppsim.sql.context import Context
 
 Args = Sequence[Expression]
@@ -159,13 +160,10 @@ def resolve(
 ) -> tuple[tuple[Expression, ...], SqlType]:
     match = signature(args, context)
     if match is None:
-        raise no_such_function(name, args)
+        raise no_such_function(name, args, is_ambiguous=are_untyped(args))
     return tuple(match[0]), match[1]
 
 
-def no_such_function(name: str, args: Args) -> SqlError:
-    call = f"{name}({', '.join(arg.type.name for arg in args)})"
-    hint = "You might need to add explicit type casts."
-    if args and all(arg.type.kind is Kind.UNKNOWN for arg in args):
-        return SqlError(SqlState.AMBIGUOUS_FUNCTION, f"function {call} is not unique", hint=hint)
-    return SqlError(SqlState.UNDEFINED_FUNCTION, f"function {call} does not exist", hint=hint)
+def are_untyped(args: Args) -> bool:
+    """Whether they are all quoted literals or NULLs, which fit every overload equally well."""
+    return {arg.type.kind for arg in args} == {Kind.UNKNOWN}

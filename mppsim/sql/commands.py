@@ -1,6 +1,5 @@
 """Statements about the session, and COPY and ANALYZE."""
 
-import re
 from collections.abc import Sequence
 
 from postgast import pg_query_pb2 as pg
@@ -17,6 +16,7 @@ from mppsim.sql.queries.stored_rows import check_is_populated
 from mppsim.sql.row_rules import check_may_change, has_made_up_rows
 from mppsim.sql.sources import TableScan
 from mppsim.sql.syntax import NOWHERE, content_of, error_at, kind_of, refuse, strings
+from mppsim.values.identifiers import quote_identifier
 
 Options = dict[str, str | tuple[str, ...]]
 
@@ -31,7 +31,7 @@ _ACTIONS = {
 }
 _TRUTHS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 # Dumps set these before check_function_bodies, after which any unknown setting is accepted.
-_IDLE_SETTINGS = (
+_IGNORED_SETTINGS = (
     "default_table_access_method", "escape_string_warning", "gp_default_storage_options",
     "idle_in_transaction_session_timeout", "lock_timeout", "session_replication_role",
     "transaction_timeout",
@@ -98,8 +98,8 @@ def bind_set(node: pg.VariableSetStmt, context: Context, clauses: Clauses) -> s.
     if node.kind == pg.VAR_SET_CURRENT:
         raise unsupported("SET ... FROM CURRENT")
     name, values = node.name.lower(), [_text(arg) for arg in node.args]
-    if name in _IDLE_SETTINGS or (context.is_restoring and name not in SETTINGS):
-        if set(values) - {"0", ""}:  # which switch something off that is not here
+    if name in _IGNORED_SETTINGS or (context.is_restoring and name not in SETTINGS):
+        if set(values) - {"0", ""}:  # those switch off a feature that we lack anyway
             context.notify_no_effect(f"SET {name}")
         return s.NoEffect("RESET" if node.kind == pg.VAR_RESET else "SET")
     find_setting(node.name)
@@ -110,14 +110,10 @@ def bind_set(node: pg.VariableSetStmt, context: Context, clauses: Clauses) -> s.
     if node.kind != pg.VAR_SET_VALUE:
         return s.Set(name, None, node.is_local, "RESET" if node.kind == pg.VAR_RESET else "SET")
     if name == "search_path":
-        values = [_quoted(value) for value in values]
+        values = list(map(quote_identifier, values))
     elif len(values) > 1 and name != "datestyle":
         raise invalid_parameter(f"SET {name} takes only one argument")
     return s.Set(name, ", ".join(values), node.is_local)
-
-
-def _quoted(name: str) -> str:
-    return name if re.fullmatch("[a-z_][a-z0-9_]*", name) else '"' + name.replace('"', '""') + '"'
 
 
 def bind_show(node: pg.VariableShowStmt, context: Context) -> s.Show:
@@ -161,7 +157,7 @@ def bind_analyze(node: pg.VacuumStmt, context: Context) -> s.Analyze:
     for item in node.rels:
         table = context.names.user_table(item.vacuum_relation.relation)
         for name in strings(item.vacuum_relation.va_cols):
-            column_position(table, name, NOWHERE)
+            column_position(table, name)
         tables.append(table)
     return s.Analyze("VACUUM" if node.is_vacuumcmd else "ANALYZE", tuple(tables))
 

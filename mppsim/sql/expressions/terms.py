@@ -133,13 +133,16 @@ def check_collation(node: pg.CollateClause) -> None:
         raise unsupported(f'collation "{name}"')
 
 
+def keyword_of(node: pg.SQLValueFunction) -> str:
+    """Such as current_timestamp. The parser's name for it ends in _N if it has a precision."""
+    return pg.SQLValueFunctionOp.Name(node.op).removeprefix("SVFOP_").removesuffix("_N").lower()
+
+
 def bind_value_keyword(node: pg.SQLValueFunction, scope: Scope) -> Expression:
-    keyword = pg.SQLValueFunctionOp.Name(node.op).removeprefix("SVFOP_").lower()
+    keyword = keyword_of(node)
     if keyword in _CLOCKS:
-        return scope.context.call(keyword)
-    if keyword.removesuffix("_n") in _CLOCKS:  # with a precision
-        now = scope.context.call(keyword.removesuffix("_n"))
-        digits = node.typmod if node.typmod < FULL_TIME_PRECISION else None
+        now = scope.context.call(keyword)
+        digits = node.typmod if 0 <= node.typmod < FULL_TIME_PRECISION else None
         return scope.context.coerce(now, t.SqlType(now.type.kind, digits), "explicit")
     if keyword in _USERS:
         return Constant(USER, t.TEXT)
@@ -147,7 +150,7 @@ def bind_value_keyword(node: pg.SQLValueFunction, scope: Scope) -> Expression:
         return Constant(DATABASE, t.TEXT)
     if keyword == "current_schema":
         return Constant(scope.context.names.current_schema(), t.TEXT)
-    raise unsupported(re.sub("_N$", " with a precision", keyword.upper()))
+    raise unsupported(keyword.upper())
 
 
 def refuse_default(node: pg.SetToDefault, scope: Scope) -> Expression:

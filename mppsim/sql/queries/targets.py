@@ -8,6 +8,7 @@ from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import Expression
+from mppsim.sql.expressions.terms import keyword_of
 from mppsim.sql.scope import Scope
 from mppsim.sql.sources import Source
 from mppsim.sql.syntax import content_of, error_at, first_select, kind_of, strings
@@ -107,7 +108,7 @@ def _figure(node: pg.Node) -> tuple[str, bool]:
         case pg.MinMaxExpr():
             return "greatest" if content.op == pg.IS_GREATEST else "least", True
         case pg.SQLValueFunction():
-            return pg.SQLValueFunctionOp.Name(content.op).removeprefix("SVFOP_").lower(), True
+            return keyword_of(content), True
         case pg.SubLink(sub_link_type=pg.EXISTS_SUBLINK):
             return "exists", True
         case pg.SubLink(sub_link_type=pg.EXPR_SUBLINK):

@@ -37,3 +37,12 @@ SELECT nope(1);
 SELECT * FROM a,, b;
 SELECT 'é' FROM dept d e;
 SELECT 'open;
+SELECT localtime(1), localtimestamp(0), current_timestamp(3), localtime(6) WHERE false;
+-- With the wrong number of arguments no overload fits, whatever their types.
+SELECT pg_get_viewdef('a', 'b', 'c');
+SELECT json_each('a', 'b');
+SELECT nextval('a', 'b');
+SELECT generate_series('1');
+SELECT generate_series('1', '2');
+SELECT unnest('{1}');
+SELECT sum('1');

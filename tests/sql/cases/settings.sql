@@ -44,3 +44,6 @@ INSERT INTO guarded VALUES (4);
 SELECT * FROM guarded;
 DROP TABLE guarded;
 RESET application_name;
+SET search_path = "user", "A b", cases;
+SHOW search_path;
+SET search_path = cases;

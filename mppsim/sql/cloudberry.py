@@ -12,7 +12,6 @@ from mppsim.sql.skipped import skipped
 from mppsim.sql.token_reader import FIRST_KEYWORD, TokenReader
 from mppsim.sql.tokens import SEMICOLON, Token
 
-STORAGE_OPTIONS = "WITH (storage options)"
 _TABLE_ADJECTIVES = ("global", "local", "temp", "temporary", "unlogged")
 
 

@@ -67,14 +67,18 @@ class Names:
     def inside(self, view: View) -> "Names":
         return replace(self, view=view)
 
+    def schemas_for(self, written: str) -> list[str]:
+        """Where to look for a name that is written with this schema, or with none."""
+        path = self.view.search_path if self.view else self.search_path
+        return [written] if written else searched_schemas(path)
+
     def find(self, name: pg.RangeVar) -> Relation | None:
         attached = self.catalog.attached
         if name.catalogname in attached:
             return attached[name.catalogname].table(name.schemaname, name.relname)
         _check_database(name)
         view = self.view
-        path = view.search_path if view else self.search_path
-        for schema in [name.schemaname] if name.schemaname else searched_schemas(path):
+        for schema in self.schemas_for(name.schemaname):
             found = self.catalog.relation(schema, name.relname)
             is_built_in = schema in SYSTEM_SCHEMAS  # these oids may change
             # Nothing made later can capture a view's names.
@@ -91,8 +95,7 @@ class Names:
 
     def find_object(self, kind: str, parts: Sequence[str]) -> SchemaObject | None:
         known = self.catalog.definitions.objects_by_name
-        path = self.view.search_path if self.view else self.search_path
-        for schema in parts[-2:-1] or searched_schemas(path):
+        for schema in parts[-2:-1] or self.schemas_for(""):
             name = ObjectName(kind, self.session_for(schema), schema, parts[-1])
             if found := self.drafted.get(name) or known.get(name):
                 return found
@@ -112,9 +115,8 @@ class Names:
     def sequence(self, name: pg.RangeVar) -> NumberSequence:
         if found := self.find_sequence(name):
             return found
-        raise SqlError(
-            SqlState.WRONG_OBJECT_TYPE, f'"{self.relation(name).name}" is not a sequence'
-        )
+        message = f'"{self.relation(name).name}" is not a sequence'
+        raise SqlError(SqlState.WRONG_OBJECT_TYPE, message)
 
     def is_taken(self, schema: str, name: str) -> bool:
         """Tables, views and sequences share their names."""
@@ -177,7 +179,7 @@ def _check_database(name: pg.RangeVar) -> None:
         raise unsupported_at(name.location, "a reference to another database")
 
 
-def column_position(table: Table, name: str, location: int) -> int:
+def column_position(table: Relation, name: str, location: int = NOWHERE) -> int:
     for position, column in enumerate(table.columns):
         if column.name == name:
             return position

@@ -23,11 +23,11 @@ from mppsim.plan.tables import Bound, Table
 from mppsim.sql.building import connect
 from mppsim.sql.context import Context
 from mppsim.sql.row_expressions import bind_stored, by_position
+from mppsim.values.calendar import DAY
 from mppsim.values.literals import parse_literal
 
 LOWEST, HIGHEST, NULL = "MINVALUE", "MAXVALUE", "NULL"
-_NOWHERE = Constant(0, BIGINT)
-_DAY = 86400 * 10**6
+_NO_PARTITION = Constant(0, BIGINT)
 _CACHED = 2**16
 
 
@@ -69,7 +69,7 @@ def rank(literals: tuple[str, ...], types: tuple[SqlType, ...]) -> tuple[Any, ..
     elif type.kind is Kind.NUMERIC:
         value = Decimal(value)
     elif type.kind is Kind.INTERVAL:
-        value = (30 * value[0] + value[1]) * _DAY + value[2]
+        value = (30 * value[0] + value[1]) * DAY + value[2]
     return (1, value != value, value, *rank(literals[1:], types[1:]))  # NaN is the highest float
 
 
@@ -108,7 +108,7 @@ def route(table: Table, context: Context) -> Expression:
             siblings = definitions.children(parent)
             within.append(holds(bound_of(child), key_of(parent, context), siblings))
     leaf = _leaf_below(table, context)
-    return Call("case", (conjunction(within), leaf, _NOWHERE), BIGINT) if within else leaf
+    return Call("case", (conjunction(within), leaf, _NO_PARTITION), BIGINT) if within else leaf
 
 
 def _is_taken_on_trust(parent: Table, context: Context) -> bool:
@@ -131,7 +131,7 @@ def _leaf_below(table: Table, context: Context) -> Expression:
     key = key_of(table, context)
     starts: list[tuple[tuple[str, ...], Expression]] = []
     unordered: list[Expression] = []
-    fallback: Expression = _NOWHERE
+    fallback: Expression = _NO_PARTITION
     for child in context.definitions.children(table):
         bound, leaf = bound_of(child), _leaf_below(child, context)
         if bound.is_default:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import postgast
 from postgast import pg_query_pb2 as pg
 
 from mppsim.columns.types import SqlType
@@ -14,6 +13,7 @@ from mppsim.sql import statements as s
 from mppsim.sql.commands import bind_select
 from mppsim.sql.context import Context
 from mppsim.sql.parse import ParsedStatement
+from mppsim.sql.row_expressions import statement_sql
 from mppsim.sql.scope import Clause, Level, Scope
 from mppsim.sql.syntax import first_select
 from mppsim.sql.type_names import value_type_named
@@ -78,5 +78,4 @@ def explained(parsed: ParsedStatement, explain: pg.ExplainStmt) -> ParsedStateme
 
 
 def _with_node(parsed: ParsedStatement, node: pg.Node) -> ParsedStatement:
-    text = postgast.deparse(pg.ParseResult(stmts=[pg.RawStmt(stmt=node)]))
-    return replace(parsed, text=text, node=node)
+    return replace(parsed, text=statement_sql(node), node=node)

@@ -23,8 +23,8 @@ def parse_expression(sql: str) -> pg.Node:
     return parse_stored_query(f"SELECT {sql}").target_list[0].res_target.val
 
 
-def statement_sql(statement: pg.SelectStmt) -> str:
-    return postgast.deparse(pg.ParseResult(stmts=[pg.RawStmt(stmt=pg.Node(select_stmt=statement))]))
+def statement_sql(statement: pg.Node) -> str:
+    return postgast.deparse(pg.ParseResult(stmts=[pg.RawStmt(stmt=statement)]))
 
 
 def expression_sql(node: pg.Node) -> str:
@@ -33,7 +33,7 @@ def expression_sql(node: pg.Node) -> str:
         op=pg.SETOP_NONE,
         limit_option=pg.LIMIT_OPTION_DEFAULT,
     )
-    return statement_sql(select).removeprefix("SELECT ")
+    return statement_sql(pg.Node(select_stmt=select)).removeprefix("SELECT ")
 
 
 def by_position(table: Table) -> Reader:

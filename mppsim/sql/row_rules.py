@@ -82,10 +82,8 @@ def _null_checks(table: Table, context: Context) -> Iterator[RowCheck]:
     for position, column in enumerate(table.columns if leaves else ()):
         strict = tuple(leaf.oid for leaf in leaves if leaf.columns[position].not_null)
         if strict and not column.not_null:
-            is_null, error = (
-                predicate("is_null", by_position(table)(position)),
-                table.null_violation(column),
-            )
+            is_null = predicate("is_null", by_position(table)(position))
+            error = table.null_violation(column)
             yield RowCheck(is_null, error.state, error.message, strict)
 
 

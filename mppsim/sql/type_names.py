@@ -33,12 +33,10 @@ _MAX_PRECISION = 1000
 FULL_TIME_PRECISION = 6
 
 
-def type_named(name: pg.TypeName, names: Names | None = None) -> SqlType:
+def type_named(name: pg.TypeName, names: Names) -> SqlType:
     """The type of a column."""
     parts = strings(name.names)
-    type = _COLUMN_TYPES.get(built_in_type_name(name))
-    if type is None and names is not None:
-        type = names.find_type(parts)
+    type = _COLUMN_TYPES.get(built_in_type_name(name)) or names.find_type(parts)
     if type is None:
         message = f'type "{".".join(parts)}" does not exist'
         raise error_at(name.location, SqlState.UNDEFINED_OBJECT, message)
@@ -49,7 +47,7 @@ def type_named(name: pg.TypeName, names: Names | None = None) -> SqlType:
     return _BOX_ARRAY if type == OPAQUE_TYPES["box"] else array_of(type)
 
 
-def value_type_named(name: pg.TypeName, names: Names | None = None) -> SqlType:
+def value_type_named(name: pg.TypeName, names: Names) -> SqlType:
     """The type of a cast or a parameter, which may be one that no column can have."""
     type = _VALUE_TYPES.get(built_in_type_name(name))
     if type is None:

@@ -31,3 +31,4 @@ SELECT ARRAY['1 day'::interval] UNION SELECT '{24:00}'; -- interval[]
 CREATE TABLE u (a int CHECK (a > (SELECT 1))); -- subquery
 CREATE DATABASE other; -- CREATE DATABASE
 CREATE RULE r AS ON SELECT TO t DO INSTEAD SELECT 1; -- ON SELECT
+CREATE TABLE u AS SELECT NULL::int2vector; -- a column of type int2vector

@@ -204,3 +204,8 @@ def test_workload_has_postgres_names_and_types(postgres, workload):
             kinds = [column.type.kind for column in select.query.columns]
             expected = describe(postgres, path.read_text())[1]
             assert list(zip(select.names, kinds, strict=True)) == expected, path.name
+
+
+def test_like_cannot_copy_a_column_that_no_table_can_hold():
+    catalog = MemoryCatalog("CREATE VIEW v AS SELECT NULL::int2vector AS a")
+    assert "a column of type int2vector" in failure(catalog, "CREATE TABLE u (LIKE v)").message

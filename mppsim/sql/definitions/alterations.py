@@ -25,7 +25,7 @@ from mppsim.sql.definitions.sequences import with_sequence_options
 from mppsim.sql.names import column_position, written
 from mppsim.sql.skipped import TABLES
 from mppsim.sql.statements import Define, NoEffect
-from mppsim.sql.syntax import NOWHERE, kind_of, object_kind
+from mppsim.sql.syntax import kind_of, object_kind
 
 _NO_EFFECT = (
     pg.AT_ChangeOwner, pg.AT_SetAccessMethod, pg.AT_SetStatistics, pg.AT_SetStorage,
@@ -36,6 +36,7 @@ _NO_EFFECT = (
 )  # fmt: skip
 # A table's partitions and heirs get these changes too.
 _PASSED_ON = (pg.AT_ColumnDefault, pg.AT_SetNotNull, pg.AT_DropNotNull)
+_IDENTITY_CHANGES = (pg.AT_AddIdentity, pg.AT_SetIdentity, pg.AT_DropIdentity)
 _SWITCH = re.compile(r"AT_(?P<verb>Enable|Disable)(?P<when>Always|Replica)?(?P<kind>Trig|Rule).*")
 
 
@@ -47,7 +48,7 @@ def _action_name(action: pg.AlterTableCmd) -> str:
 def bind_alter_table(
     node: pg.AlterTableStmt, context: Context, clauses: Clauses
 ) -> Define | NoEffect:
-    """The grammar also gives this node for ALTER VIEW, INDEX and SEQUENCE, where nothing counts."""
+    """Also ALTER VIEW, INDEX and SEQUENCE with actions such as OWNER TO, which have no effect."""
     names, tag = context.names, f"ALTER {object_kind(node.objtype).upper()}"
     found = names.find(node.relation) or names.find_sequence(node.relation)
     if node.objtype == pg.OBJECT_INDEX and (
@@ -58,8 +59,10 @@ def bind_alter_table(
     if found is None and node.missing_ok:
         return context.skipping(tag, f'relation "{written(node.relation)}" does not exist')
     actions = [item.alter_table_cmd for item in node.cmds]
-    is_idle = all(action.subtype in _NO_EFFECT for action in actions) and not clauses.redistributes
-    if found and (is_idle or (isinstance(found, View) and context.is_restoring)):
+    changes_nothing = (
+        all(action.subtype in _NO_EFFECT for action in actions) and not clauses.redistributes
+    )
+    if found and (changes_nothing or (isinstance(found, View) and context.is_restoring)):
         context.notify_no_effect(_action_name(actions[0]))
         return NoEffect(tag)
     table, draft = names.user_table(node.relation), Draft(context)
@@ -103,11 +106,8 @@ def _passed_on(
     for check in (check for check in after.checks if check not in before.checks):
         if check.is_inherited:
             child = constraints.with_check(child, check, draft)
-    if (
-        action.subtype in (pg.AT_AddIdentity, pg.AT_SetIdentity, pg.AT_DropIdentity)
-        and child.parent
-    ):
-        position = column_position(child, action.name, NOWHERE)
+    if action.subtype in _IDENTITY_CHANGES and child.parent:
+        position = column_position(child, action.name)
         column = after.columns[position]
         changes = {"identity": column.identity, "default": column.default, "not_null": True}
         return with_column(child, position, **changes)
@@ -142,9 +142,11 @@ def _altered(table: Table, action: pg.AlterTableCmd, draft: Draft) -> Table:
             return table
         case pg.AT_DropInherit:
             parent = draft.names.user_table(definition.range_var)
-            return replace(
-                table, inherits=tuple(oid for oid in table.inherits if oid != parent.oid)
-            )
+            if parent.oid not in table.inherits:
+                message = f'relation "{parent.name}" is not a parent of relation "{table.name}"'
+                raise SqlError(SqlState.UNDEFINED_TABLE, message)
+            others = tuple(oid for oid in table.inherits if oid != parent.oid)
+            return replace(table, inherits=others)
         case _ if subtype in _NO_EFFECT:
             context.notify_no_effect(_action_name(action))
             return table
@@ -157,7 +159,7 @@ def _is_skipped(name: pg.RangeVar, context: Context) -> bool:
 
 def _with_column_changed(table: Table, action: pg.AlterTableCmd, draft: Draft) -> Table:
     definition: pg.Node = getattr(action, "def")
-    position = column_position(table, action.name, NOWHERE) if action.name else 0
+    position = column_position(table, action.name) if action.name else 0
     match action.subtype:
         case pg.AT_ColumnDefault:
             node = definition if kind_of(definition) else None
@@ -194,10 +196,7 @@ def _check_may_be_null(table: Table, position: int, draft: Draft) -> None:
     name = table.columns[position].name
     if any(key.primary and position in key.columns for key in table.unique_keys):
         raise SqlError(SqlState.INVALID_TABLE_DEFINITION, f'column "{name}" is in a primary key')
-    if (
-        table.parent
-        and draft.latest(draft.definitions.get(table.parent, Table)).columns[position].not_null
-    ):
+    if table.parent and draft.parents(table)[0].columns[position].not_null:
         message = f'column "{name}" is marked NOT NULL in parent table'
         raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
 
@@ -212,9 +211,10 @@ def _with_constraint_changed(table: Table, action: pg.AlterTableCmd, draft: Draf
     if action.subtype == pg.AT_ValidateConstraint:
         if not isinstance(part, Check):
             raise unsupported("validating a constraint that is not a CHECK")
-        return with_part_replaced(table, part, constraints.validated(table, part, draft))
-    parent = draft.definitions.get(table.parent, Table) if table.parent else None
-    if parent and isinstance(part, Check) and find_part(parent, "constraint", part.name):
+        constraints.verify_check(table, part, draft)
+        return with_part_replaced(table, part, replace(part, is_valid=True))
+    inherited = {c.name for parent in draft.parents(table) for c in parent.checks if c.is_inherited}
+    if isinstance(part, Check) and part.name in inherited:
         message = f'cannot drop inherited constraint "{part.name}" of relation "{table.name}"'
         raise SqlError(SqlState.INVALID_TABLE_DEFINITION, message)
     return with_part_replaced(table, part, None)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import BIGINT, INTEGER, SMALLINT, TEXT, UNSTORED_KINDS, SqlType
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.columns.types import BIGINT, INTEGER, SMALLINT, TEXT, SqlType
+from mppsim.errors import SqlError, SqlState
 from mppsim.plan.expressions import Expression
 from mppsim.plan.functions import is_volatile
 from mppsim.plan.objects import NumberSequence, UserType
@@ -16,10 +16,11 @@ from mppsim.sql.definitions.draft import Draft, with_column
 from mppsim.sql.definitions.sequences import drawing_from, new_sequence, sequence_name
 from mppsim.sql.expressions.terms import check_collation
 from mppsim.sql.names import SYSTEM_SCHEMAS
-from mppsim.sql.row_expressions import bind_over, by_position
+from mppsim.sql.row_expressions import bind_over, bind_stored, by_position
 from mppsim.sql.stored import stored_expression
 from mppsim.sql.syntax import error_at, strings
 from mppsim.sql.type_names import type_named, user_type_named
+from mppsim.values.identifiers import qualified
 
 _SERIALS = {
     **dict.fromkeys(("smallserial", "serial2"), SMALLINT),
@@ -39,15 +40,14 @@ def declared_type(name: pg.TypeName, draft: Draft) -> tuple[SqlType, int | None]
             raise
         if error.state is not SqlState.UNDEFINED_OBJECT:
             draft.context.warn(f"{error.message}: the column takes any {parts[-1]}")
-            return type_named(
-                pg.TypeName(names=name.names, array_bounds=name.array_bounds), names
-            ), None
+            plain = pg.TypeName(names=name.names, array_bounds=name.array_bounds)
+            return type_named(plain, names), None
         # An extension's type, a table's row type, or one that a dump of some tables has left out.
         draft.context.warn(f"type {'.'.join(parts)} is unknown: its values are kept as written")
         schema = parts[-2] if len(parts) > 1 else names.current_schema()
         if schema is None or schema in SYSTEM_SCHEMAS:  # where no type can be added
             return TEXT, None
-        draft.put(UserType(draft.new_oid(), schema, parts[-1], names.session_for(schema)))
+        draft.put(draft.new_object(UserType, schema, parts[-1]))
         type = type_named(name, names)
     defined = user_type_named(name, names)
     return type, defined.oid if defined and defined.base else None
@@ -61,14 +61,9 @@ def check_declared_collation(node: pg.ColumnDef | pg.CreateDomainStmt, draft: Dr
 
 def with_new_column(table: Table, node: pg.ColumnDef, draft: Draft) -> Table:
     check_declared_collation(node, draft)
-    serial = (
-        None
-        if node.type_name.array_bounds
-        else _SERIALS.get(".".join(strings(node.type_name.names)))
-    )
-    type, domain = (serial, None) if serial else declared_type(node.type_name, draft)
-    if type.kind in UNSTORED_KINDS:
-        raise unsupported(f"a column of type {type}")
+    name = node.type_name
+    serial = None if name.array_bounds else _SERIALS.get(".".join(strings(name.names)))
+    type, domain = (serial, None) if serial else declared_type(name, draft)
     kinds = [item.constraint.contype for item in node.constraints]
     if pg.CONSTR_NULL in kinds and pg.CONSTR_NOTNULL in kinds:
         message = f'conflicting NULL/NOT NULL declarations for column "{node.colname}"'
@@ -133,6 +128,9 @@ def with_generation(table: Table, position: int, node: pg.Node, draft: Draft) ->
         if is_volatile(assigned(value, column, context)):
             message = "generation expression is not immutable"
             raise SqlError(SqlState.INVALID_OBJECT_DEFINITION, message)
+        for other in table.columns:  # an earlier one may have read this one
+            if other.generated and not other.refusal and qualified(column.name) in other.generated:
+                bind_stored(other.generated, table, read, context)
 
     def read(at: int) -> Expression:
         if at == position or table.columns[at].generated:

@@ -10,10 +10,16 @@ from mppsim.plan.definitions import Definition
 from mppsim.plan.objects import Named
 from mppsim.plan.tables import Relation, Table, View
 from mppsim.sql.context import Context
-from mppsim.sql.definitions.draft import Draft, find_part, no_such_part, with_part_replaced
+from mppsim.sql.definitions.draft import (
+    Draft,
+    find_part,
+    no_such_part,
+    with_column,
+    with_part_replaced,
+)
 from mppsim.sql.definitions.indexes import find_index
 from mppsim.sql.definitions.user_types import existing_type
-from mppsim.sql.names import check_not_system, no_such_schema
+from mppsim.sql.names import check_not_system, column_position, no_such_schema
 from mppsim.sql.skipped import TABLES
 from mppsim.sql.statements import Define
 from mppsim.sql.syntax import NOWHERE, name_parts, object_kind, relation_name
@@ -51,6 +57,8 @@ def _commented(
             found = names.find_object(kind, [parts[0], parts[0]])
             found = found or Named(draft.new_oid(), parts[0], parts[0], kind=kind)
         case "column":
+            if len(parts) == 1:
+                raise SqlError(SqlState.SYNTAX_ERROR, "column name must be qualified")
             is_field = not names.find(relation_name(parts[:-1])) and names.find_type(parts[:-1])
             return None if is_field else _on_column(_relation(parts[:-1], draft), parts[-1], text)
         case "index":
@@ -69,6 +77,9 @@ def _commented(
             raise no_such_part(table, kind, parts[-1])
         case "domain constraint":
             domain = existing_type(parts[:-1], context)
+            if not context.is_restoring and all(c.name != parts[-1] for c in domain.checks):
+                message = f'constraint "{parts[-1]}" of domain "{domain.name}" does not exist'
+                raise SqlError(SqlState.UNDEFINED_OBJECT, message)
             checks = (replace(c, comment=text) if c.name == parts[-1] else c for c in domain.checks)
             return replace(domain, checks=tuple(checks))
         case _:
@@ -77,8 +88,6 @@ def _commented(
 
 
 def _relation(parts: Sequence[str], draft: Draft) -> Relation:
-    if not parts:
-        raise SqlError(SqlState.SYNTAX_ERROR, "column name must be qualified")
     check_not_system(relation := draft.names.relation(relation_name(parts)))
     return relation
 
@@ -86,8 +95,4 @@ def _relation(parts: Sequence[str], draft: Draft) -> Relation:
 def _on_column(relation: Relation, name: str, text: str | None) -> Relation | None:
     if isinstance(relation, View) and relation.refusal:
         return None
-    if all(column.name != name for column in relation.columns):
-        message = f'column "{name}" of relation "{relation.name}" does not exist'
-        raise SqlError(SqlState.UNDEFINED_COLUMN, message)
-    columns = (replace(c, comment=text) if c.name == name else c for c in relation.columns)
-    return replace(relation, columns=tuple(columns))
+    return with_column(relation, column_position(relation, name), comment=text)

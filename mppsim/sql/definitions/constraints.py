@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import postgast
-from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
 from mppsim.errors import SqlError, SqlState, unsupported
@@ -11,7 +10,7 @@ from mppsim.plan.expressions import predicate
 from mppsim.plan.objects import Check
 from mppsim.plan.tables import ForeignKey, Table, Trigger, UniqueKey
 from mppsim.sql.definitions.columns import with_default, with_generation, with_identity
-from mppsim.sql.definitions.draft import Draft, part_names, unused_name, with_column, with_part
+from mppsim.sql.definitions.draft import Draft, new_part_name, with_column, with_part
 from mppsim.sql.names import column_positions
 from mppsim.sql.row_expressions import bind_over, by_position
 from mppsim.sql.row_rules import check_of
@@ -43,10 +42,9 @@ def with_constraint(
         case pg.CONSTR_FOREIGN:
             return with_part(table, _foreign_key(table, positions, node, draft))
         case _ if node.contype == pg.CONSTR_EXCLUSION or node.without_overlaps:
-            name = node.conname or unused_name([table.name], "excl", part_names(table))
-            return with_trigger(
-                table, Trigger(name, "exclusion constraint", ("INSERT", "UPDATE")), draft
-            )
+            name = node.conname or new_part_name(table, "excl")
+            trigger = Trigger(name, "exclusion constraint", ("INSERT", "UPDATE"))
+            return with_trigger(table, trigger, draft)
         case pg.CONSTR_PRIMARY | pg.CONSTR_UNIQUE:
             primary = node.contype == pg.CONSTR_PRIMARY
             if primary and any(key.primary for key in table.unique_keys):
@@ -68,7 +66,7 @@ def with_not_null(table: Table, position: int, draft: Draft, is_valid: bool = Tr
     if column.not_null or column.refusal:
         return table
     if not is_valid:
-        name = unused_name([table.name, column.name], "not_null", part_names(table))
+        name = new_part_name(table, "not_null", [column.name])
         return with_part(
             table, Check(name, f"{qualified(column.name)} IS NOT NULL", is_valid=False)
         )
@@ -95,8 +93,7 @@ def row_sql(table: Table, node: pg.Node, draft: Draft, effect: str, construct: s
 
 def _check(table: Table, node: pg.Constraint, draft: Draft) -> Check:
     read = {ref.fields[-1].string.sval for ref in postgast.find_nodes(node, pg.ColumnRef)}
-    words = [table.name, *read] if len(read) == 1 else [table.name]
-    name = node.conname or unused_name(words, "check", part_names(table))
+    name = node.conname or new_part_name(table, "check", read if len(read) == 1 else ())
     effect = f'check constraint "{name}" refuses new rows, except those of a dump'
     sql = row_sql(table, node.raw_expr, draft, effect, "CHECK")
     return Check(name, sql, not node.skip_validation, not node.is_no_inherit)
@@ -157,7 +154,7 @@ def with_trigger(table: Table, trigger: Trigger, draft: Draft) -> Table:
 
 def key_name(table: Table, positions: Sequence[int], suffix: str) -> str:
     columns = [] if suffix == "pkey" else [table.columns[at].name for at in positions]
-    return unused_name([table.name, *columns], suffix, part_names(table))
+    return new_part_name(table, suffix, columns)
 
 
 def with_key(table: Table, key: UniqueKey, draft: Draft) -> Table:
@@ -166,8 +163,3 @@ def with_key(table: Table, key: UniqueKey, draft: Draft) -> Table:
             draft.put(with_column(each, position, not_null=True))
         table = with_not_null(table, position, draft)
     return with_part(table, key)
-
-
-def validated(table: Table, check: Check, draft: Draft) -> Check:
-    verify_check(table, check, draft)
-    return replace(check, is_valid=True)

@@ -8,7 +8,8 @@ from mppsim.errors import SqlError, SqlState
 from mppsim.plan.tables import Relation, Table, TableColumn
 from mppsim.sql.definitions.columns import with_own_sequence
 from mppsim.sql.definitions.constraints import key_name
-from mppsim.sql.definitions.draft import Draft, part_names, unused_name, with_column, with_part
+from mppsim.sql.definitions.draft import Draft, new_part_name, with_column, with_part
+from mppsim.values.identifiers import qualified
 
 
 class _Including(IntFlag):
@@ -29,9 +30,8 @@ def like(table: Table, model: Relation, options: int, draft: Draft) -> Table:
         column = model.columns[old]
         table = replace(table, columns=(*table.columns, _copied(column, options)))
         if column.identity and options & _Including.IDENTITY:
-            table = with_column(
-                with_own_sequence(table, new, (), draft), new, identity=column.identity
-            )
+            table = with_own_sequence(table, new, (), draft)
+            table = with_column(table, new, identity=column.identity)
     if not isinstance(model, Table):
         return table
     for check in model.checks if options & _Including.CONSTRAINTS else ():
@@ -40,8 +40,10 @@ def like(table: Table, model: Relation, options: int, draft: Draft) -> Table:
         columns = tuple(moved[at] for at in key.columns)
         name = key_name(table, columns, "pkey" if key.primary else "key")
         table = with_part(table, replace(key, name=name, columns=columns))
+    names = {qualified(column.name): column.name for column in model.columns}
     for index in model.indexes if options & _Including.INDEXES else ():
-        name = unused_name([table.name], "idx", part_names(table))
+        named = [names[element] for element in index.elements if element in names]
+        name = new_part_name(table, "idx" if named else "expr_idx", named)
         table = with_part(table, replace(index, name=name))
     return table
 

@@ -6,7 +6,7 @@ from mppsim.plan.tables import Distribution, Policy, Table
 from mppsim.sql.cloudberry import Clauses
 from mppsim.sql.context import Context
 from mppsim.sql.names import column_position
-from mppsim.sql.syntax import NOWHERE, error_at
+from mppsim.sql.syntax import error_at
 
 _NO_CLAUSE = "table doesn't have 'DISTRIBUTED BY' clause"
 _HINT = (
@@ -36,7 +36,7 @@ def default_distribution(table: Table, model: Table | None, context: Context) ->
     keys = sorted(table.unique_keys, key=lambda key: not key.primary)
     if model is not None and model.distribution.policy is not Policy.COORDINATOR:
         names = [model.columns[at].name for at in model.distribution.columns]
-        positions = tuple(column_position(table, name, NOWHERE) for name in names)
+        positions = tuple(column_position(table, name) for name in names)
         source = "parent" if table.inherits else "LIKE"
         context.notify(f"{_NO_CLAUSE}, defaulting to distribution columns from {source} table")
         return Distribution(model.distribution.policy, positions)

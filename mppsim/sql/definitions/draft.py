@@ -1,6 +1,6 @@
 """The changes of one statement to the definitions, collected while it is bound."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any, TypeVar
 
@@ -11,13 +11,16 @@ from mppsim.plan.definitions import Definition
 from mppsim.plan.expressions import Expression
 from mppsim.plan.objects import Check, SchemaObject, name_of
 from mppsim.plan.row_rules import RowCheck
-from mppsim.plan.tables import ForeignKey, Index, Table, Trigger, UniqueKey
+from mppsim.plan.tables import ForeignKey, Index, Relation, Table, Trigger, UniqueKey
 from mppsim.sql.context import Context
 from mppsim.sql.statements import Define
 
 _LONGEST_NAME = 63
 D = TypeVar("D", bound=Definition)
+New = TypeVar("New", bound=SchemaObject)
+R = TypeVar("R", bound=Relation)
 
+# A part is anything with a name of its own that belongs to a table.
 Part = UniqueKey | Check | ForeignKey | Index | Trigger
 _FIELDS = {
     UniqueKey: "unique_keys",
@@ -39,6 +42,9 @@ class Draft:
     def new_oid(self) -> int:
         return next(self.definitions.unused_oids)
 
+    def new_object(self, kind: type[New], schema: str, name: str) -> New:
+        return kind(self.new_oid(), schema, name, self.names.session_for(schema))
+
     def put(self, definition: D) -> D:
         self._put[definition.oid] = definition
         if isinstance(definition, SchemaObject):
@@ -51,6 +57,11 @@ class Draft:
     def family(self, table: Table) -> list[Table]:
         return [self.latest(each) for each in self.definitions.family(table)]
 
+    def parents(self, table: Table) -> list[Table]:
+        """The table that it is a partition of, or those that it inherits from."""
+        oids = [table.parent] if table.parent else table.inherits
+        return [self.latest(self.definitions.get(oid, Table)) for oid in oids]
+
     def verify(self, table: Table, violated: Expression, state: SqlState, message: str) -> None:
         """Have the statement fail if `violated` is true of a row that the table has."""
         self._verified.append((table.oid, RowCheck(violated, state, message)))
@@ -60,11 +71,11 @@ class Draft:
         return Define(tag, put, frozenset(self.dropped), tuple(self._verified), self.moved, **more)
 
 
-def unused_name(words: Iterable[str], suffix: str, taken: Container[str]) -> str:
+def unused_name(words: Iterable[str], suffix: str, is_taken: Callable[[str], bool]) -> str:
     stem = "_".join(words).encode()
     endings = (f"_{suffix}{number or ''}" for number in count())
     names = (stem[: _LONGEST_NAME - len(end)].decode(errors="ignore") + end for end in endings)
-    return next(name for name in names if name not in taken)
+    return next(name for name in names if not is_taken(name))
 
 
 def is_kind(part: Part, kind: str) -> bool:
@@ -81,8 +92,10 @@ def parts_of(table: Table) -> list[Part]:
     return [part for field in _FIELDS.values() for part in getattr(table, field)]
 
 
-def part_names(table: Table) -> set[str]:
-    return {part.name for part in parts_of(table)}
+def new_part_name(table: Table, suffix: str, columns: Iterable[str] = ()) -> str:
+    """What PostgreSQL calls a constraint or an index that has no name, such as sale_id_key."""
+    taken = {part.name for part in parts_of(table)}
+    return unused_name([table.name, *columns], suffix, lambda name: name in taken)
 
 
 def find_part(table: Table, kind: str, name: str) -> Part | None:
@@ -111,7 +124,7 @@ def with_part_replaced(table: Table, old: Part, new: Part | None) -> Table:
     return replace(table, **{field: tuple(filter(None, parts))})
 
 
-def with_column(table: Table, position: int, **changes: Any) -> Table:
+def with_column(table: R, position: int, **changes: Any) -> R:
     columns = list(table.columns)
     columns[position] = replace(columns[position], **changes)
     return replace(table, columns=tuple(columns))

@@ -6,18 +6,17 @@ from mppsim.plan.tables import Index, Table, UniqueKey, View
 from mppsim.sql.context import Context
 from mppsim.sql.definitions.constraints import key_name, row_sql, with_key
 from mppsim.sql.definitions.draft import Draft, Part, find_part, with_part
-from mppsim.sql.names import column_position, searched_schemas
+from mppsim.sql.names import column_position
 from mppsim.sql.row_expressions import expression_sql
 from mppsim.sql.statements import Define, NoEffect
-from mppsim.sql.syntax import NOWHERE, kind_of
+from mppsim.sql.syntax import kind_of
 from mppsim.values.identifiers import qualified
 
 _TAG = "CREATE INDEX"
 
 
 def find_index(name: pg.RangeVar, context: Context) -> tuple[Table, Part] | None:
-    schemas = [name.schemaname] if name.schemaname else searched_schemas(context.names.search_path)
-    for schema in schemas:
+    for schema in context.names.schemas_for(name.schemaname):
         for table in context.definitions.tables:
             has_indexes = table.schema == schema and (table.indexes or table.unique_keys)
             part = find_part(table, "index", name.relname) if has_indexes else None
@@ -32,9 +31,7 @@ def bind_create_index(node: pg.IndexStmt, context: Context) -> Define | NoEffect
         return NoEffect(_TAG)
     table, draft = context.names.user_table(node.relation), Draft(context)
     elements = [item.index_elem for item in node.index_params]
-    positions = tuple(
-        dict.fromkeys(column_position(table, e.name, NOWHERE) for e in elements if e.name)
-    )
+    positions = tuple(dict.fromkeys(column_position(table, e.name) for e in elements if e.name))
     name = node.idxname or key_name(table, positions, "idx" if positions else "expr_idx")
     if node.if_not_exists and find_part(table, "index", name):
         return context.skipping(_TAG, f'relation "{name}" already exists')

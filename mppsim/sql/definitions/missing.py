@@ -32,9 +32,7 @@ def bind_skipped(statement: Skipped, context: Context) -> Define | NoEffect:
     if verb == "create" and kind in FUNCTIONS:
         schema = context.names.creation_schema(name)
         if not context.names.find_object("function", [schema, name.relname]):
-            draft.put(
-                Named(draft.new_oid(), schema, name.relname, context.names.session_for(schema))
-            )
+            draft.put(draft.new_object(Named, schema, name.relname))
     elif verb == "drop" and kind in FUNCTIONS:  # one name stands for all its overloads
         drop_named("function", parts, draft)
     elif verb == "create" and kind in TABLES and not (is_optional and context.names.find(name)):

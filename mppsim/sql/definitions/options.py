@@ -7,10 +7,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.plan.tables import Table, TableColumn
 from mppsim.settings.parsers import boolean
-from mppsim.sql.cloudberry import STORAGE_OPTIONS
 from mppsim.sql.commands import option_value
 from mppsim.sql.context import Context
 
@@ -43,9 +42,8 @@ def with_options(
         if option.defname not in _OPTIONS[type(owner)]:
             if any(option.defname in known for known in _OPTIONS.values()):
                 kind = "table" if isinstance(owner, Table) else "column"
-                message = f'"{option.defname}" is not an option of a {kind}'
-                raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
-            context.notify_no_effect(STORAGE_OPTIONS)
+                raise invalid_parameter(f'"{option.defname}" is not an option of a {kind}')
+            context.notify_no_effect("WITH (storage options)")
             continue
         read, initial = _OPTIONS[type(owner)][option.defname]
         text = str(option_value(option))

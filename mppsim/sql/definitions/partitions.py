@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from postgast import pg_query_pb2 as pg
 
-from mppsim.columns.types import INTERVAL, TEXT, TIME_KINDS, Kind, SqlType
+from mppsim.columns.types import INTEGER, INTERVAL, TEXT, TIME_KINDS, Kind, SqlType
 from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.expressions import evaluate_constant
 from mppsim.plan.expressions import Constant, Expression
@@ -20,7 +20,7 @@ from mppsim.sql.changes import assigned
 from mppsim.sql.classic_partitions import ListedLevel, ListedPartition
 from mppsim.sql.context import Context
 from mppsim.sql.definitions.constraints import row_sql
-from mppsim.sql.definitions.draft import Draft, part_names, unused_name
+from mppsim.sql.definitions.draft import Draft, new_part_name
 from mppsim.sql.parse import parse
 from mppsim.sql.partition_bounds import (
     HIGHEST,
@@ -38,12 +38,8 @@ from mppsim.values.identifiers import qualified
 
 _MOST_PARTITIONS = 32767  # of one table
 _LARGEST_MODULUS = 2**20
-_HASHED_KINDS = {
-    Kind.BOOLEAN,
-    Kind.NUMERIC,
-    Kind.UUID,
-    Kind.ENUM,
-}  # besides strings, integers and times
+# Besides strings, integers and times:
+_HASHED_KINDS = {Kind.BOOLEAN, Kind.NUMERIC, Kind.UUID, Kind.ENUM}
 
 
 class _Environment(NamedTuple):
@@ -118,7 +114,7 @@ def _range_end(
     return literals
 
 
-def _listed(nodes: Sequence[pg.Node], key: Sequence[Expression], context: Context) -> Bound:
+def _list_bound(nodes: Sequence[pg.Node], key: Sequence[Expression], context: Context) -> Bound:
     literals = (_literal(_value(node, context), key[0].type, context) for node in nodes)
     return Bound(tuple(dict.fromkeys(literals)))
 
@@ -137,7 +133,7 @@ def stated_bound(parent: Table, node: pg.PartitionBoundSpec, context: Context) -
         message = f"invalid bound specification for a {strategy.lower()} partition"
         raise _invalid(message, SqlState.INVALID_TABLE_DEFINITION)
     if strategy == "LIST":
-        return _listed(node.listdatums, key, context)
+        return _list_bound(node.listdatums, key, context)
     if strategy == "RANGE":
         lower, upper = (
             _range_end(end, key, context) for end in (node.lowerdatums, node.upperdatums)
@@ -151,7 +147,7 @@ def stated_bound(parent: Table, node: pg.PartitionBoundSpec, context: Context) -
     return Bound(modulus=node.modulus, remainder=node.remainder)
 
 
-def _check_apart(partitions: Sequence[Table], key: Sequence[Expression]) -> None:
+def _check_no_overlap(partitions: Sequence[Table], key: Sequence[Expression]) -> None:
     """Refuse bounds that are empty or overlap. Each bound becomes some closed-open spans."""
     if len(partitions) > _MOST_PARTITIONS:
         message = f"a table can have at most {_MOST_PARTITIONS} partitions"
@@ -198,7 +194,7 @@ def admit(parent: Table, partition: Table, draft: Draft) -> None:
     if parent.partitioning and parent.partitioning.refusal:
         return
     key, siblings = key_of(parent, draft.context), draft.definitions.children(parent)
-    _check_apart([*siblings, partition], key)
+    _check_no_overlap([*siblings, partition], key)
     for default in (each for each in siblings if bound_of(each).is_default):
         message = (
             f'updated partition constraint for default partition "{default.name}" '
@@ -268,7 +264,7 @@ def detach(parent: Table, table: Table, draft: Draft) -> None:
     new = replace(table, parent=None, bound=None)
     for key in (key for each in draft.definitions.ancestry(parent) for key in each.unique_keys):
         if not any(own.rule == key.rule for own in new.unique_keys):
-            name = unused_name([table.name], "pkey" if key.primary else "key", part_names(new))
+            name = new_part_name(new, "pkey" if key.primary else "key")
             new = replace(new, unique_keys=(*new.unique_keys, replace(key, name=name)))
     draft.put(new)
     draft.moved = table
@@ -289,7 +285,7 @@ def with_listed_partitions(
             )
         return table
     level, context = levels[0], draft.context
-    keys = [_as_one(level.keys)] if level.strategy == "list" else level.keys
+    keys = [_combined_key(level.keys)] if level.strategy == "list" else level.keys
     clause = f"CREATE TABLE t () PARTITION BY {level.strategy} ({', '.join(keys)})"
     with context.elsewhere(context.names):
         table = partitioned(table, parse(clause)[0].node.create_stmt.partspec, draft)
@@ -300,24 +296,18 @@ def with_listed_partitions(
         number = 1 if each.is_default else next(numbers)
         name = f"{table.name}_{depth}_prt_{f'{each.name}{suffix}' if each.name else number}"
         name = name if suffix else each.table_name or name
-        new = Table(
-            draft.new_oid(),
-            table.schema,
-            name.encode()[:63].decode(errors="ignore"),
-            (),
-            table.distribution,
-        )
+        name = name.encode()[:63].decode(errors="ignore")
+        new = Table(draft.new_oid(), table.schema, name, (), table.distribution)
         new = blank_partition(table, new, bound)
-        partitions.append(
-            with_listed_partitions(new, levels[1:], draft, each.partitions, depth + 1)
-        )
-    _check_apart(partitions, key)
+        new = with_listed_partitions(new, levels[1:], draft, each.partitions, depth + 1)
+        partitions.append(new)
+    _check_no_overlap(partitions, key)
     for partition in partitions:
         draft.put(partition)
     return table
 
 
-def _as_one(parts: Sequence[str]) -> str:
+def _combined_key(parts: Sequence[str]) -> str:
     """Greenplum 6 can list the values of several columns. They are compared as one text."""
     texts = ", ".join(f"({part})::text" for part in parts)
     return parts[0] if len(parts) == 1 else f"(ARRAY[{texts}]::text)"
@@ -341,10 +331,10 @@ def _listed_bounds(
         elif each.values:
             rows = (parse_expression(value).row_expr.args for value in each.values)
             texts = (
-                _as_one(list(map(expression_sql, row)) or [value])
+                _combined_key(list(map(expression_sql, row)) or [value])
                 for row, value in zip(rows, each.values, strict=True)
             )
-            yield each, "", _listed(list(map(parse_expression, texts)), key, context)
+            yield each, "", _list_bound(list(map(parse_expression, texts)), key, context)
         else:
             lower = end_of(each.start, not each.includes_start) if each.start else upper
             if each.end:
@@ -374,7 +364,7 @@ def _steps(
         step = context.coerce(step, INTERVAL if type.kind in TIME_KINDS else type)
     last = rank(lower[:1], (type,))
     for number in range(1, _MOST_PARTITIONS + 1):
-        distance = context.call("*", step, _value(parse_expression(str(number)), context))
+        distance = context.call("*", step, Constant(number, INTEGER))
         end = (_literal(context.call("+", constant(lower[0], type), distance), type, context),)
         if (place := rank(end, (type,))) >= rank(upper[:1], (type,)):
             return

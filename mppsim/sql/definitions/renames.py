@@ -7,23 +7,21 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.objects import NumberSequence
 from mppsim.plan.tables import Table
 from mppsim.sql.context import Context
-from mppsim.sql.definitions.draft import Draft, with_column
+from mppsim.sql.definitions.draft import Draft, with_column, with_part_replaced
 from mppsim.sql.definitions.sequences import name_literal
 from mppsim.sql.definitions.tables import check_not_system_name
 from mppsim.sql.names import column_position, written
 from mppsim.sql.row_expressions import with_column_renamed
 from mppsim.sql.statements import Define, NoEffect
-from mppsim.sql.syntax import NOWHERE, object_kind
+from mppsim.sql.syntax import object_kind
 
 
 def bind_rename(node: pg.RenameStmt, context: Context) -> Define | NoEffect:
     kind, names, draft = object_kind(node.rename_type), context.names, Draft(context)
     if kind not in ("table", "materialized view", "column", "sequence"):
         raise unsupported(f"renaming a {kind}")
-    tag, sequence = (
-        f"ALTER {kind.replace('column', 'table').upper()}",
-        names.find_sequence(node.relation),
-    )
+    tag = f"ALTER {kind.replace('column', 'table').upper()}"
+    sequence = names.find_sequence(node.relation)
     if node.missing_ok and not (sequence or names.find(node.relation)):
         return context.skipping(tag, f'relation "{written(node.relation)}" does not exist')
     if kind == "sequence" or (sequence and kind == "table"):
@@ -60,10 +58,9 @@ def _rename_sequence(sequence: NumberSequence, name: str, draft: Draft) -> None:
 
 
 def _rename_column(table: Table, old: str, new: str, draft: Draft) -> None:
-    column_position(table, old, NOWHERE)
+    column_position(table, old)
     check_not_system_name(new)
-    parents = (draft.definitions.get(oid, Table) for oid in (table.parent, *table.inherits) if oid)
-    if any(column.name == old for parent in parents for column in parent.columns):
+    if any(column.name == old for parent in draft.parents(table) for column in parent.columns):
         raise SqlError(SqlState.INVALID_TABLE_DEFINITION, f'cannot rename inherited column "{old}"')
     family = {each.oid for each in draft.family(table)}
     for each in draft.family(table):
@@ -72,15 +69,11 @@ def _rename_column(table: Table, old: str, new: str, draft: Draft) -> None:
             message = f'column "{new}" of relation "{each.name}" already exists'
             raise SqlError(SqlState.DUPLICATE_COLUMN, message)
         draft.put(_with_column_renamed(each, old, new))
-    for each in map(draft.latest, draft.definitions.tables):
-        keys = tuple(
-            replace(key, referenced=_swapped(key.referenced, old, new))
-            if key.table in family
-            else key
-            for key in each.foreign_keys
-        )
-        if keys != each.foreign_keys:
-            draft.put(replace(each, foreign_keys=keys))
+    for each in draft.definitions.tables:
+        for key in draft.latest(each).foreign_keys:
+            if key.table in family and old in key.referenced:
+                renamed = replace(key, referenced=_swapped(key.referenced, old, new))
+                draft.put(with_part_replaced(draft.latest(each), key, renamed))
 
 
 def _swapped(names: tuple[str, ...], old: str, new: str) -> tuple[str, ...]:
@@ -94,10 +87,8 @@ def _with_column_renamed(table: Table, old: str, new: str) -> Table:
     def each(texts: tuple[str, ...]) -> tuple[str | None, ...]:
         return tuple(map(one, texts))
 
-    table, keys = (
-        with_column(table, column_position(table, old, NOWHERE), name=new),
-        table.partitioning,
-    )
+    table = with_column(table, column_position(table, old), name=new)
+    keys = table.partitioning
     return replace(
         table,
         columns=tuple(replace(c, generated=one(c.generated)) for c in table.columns),

@@ -1,6 +1,7 @@
 """CREATE SEQUENCE and ALTER SEQUENCE."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from mppsim.sql.context import Context
 from mppsim.sql.definitions.draft import Draft, unused_name, with_column
 from mppsim.sql.names import column_position, written
 from mppsim.sql.statements import Define, NoEffect
-from mppsim.sql.syntax import NOWHERE, kind_of, relation_name, strings
+from mppsim.sql.syntax import kind_of, relation_name, strings
 from mppsim.sql.type_names import type_named
 from mppsim.values.identifiers import qualified
 
@@ -35,20 +36,14 @@ def sequence_name(
     for option in options:
         if option.def_elem.defname == "sequence_name":
             return strings(option.def_elem.arg.list.items)[-1]
-    taken: set[str] = set()
-    while draft.names.is_taken(
-        table.schema, name := unused_name([table.name, column.name], "seq", taken)
-    ):
-        taken.add(name)
-    return name
+    is_taken = partial(draft.names.is_taken, table.schema)
+    return unused_name([table.name, column.name], "seq", is_taken)
 
 
 def new_sequence(
     schema: str, name: str, type: SqlType, options: Sequence[pg.Node], draft: Draft
 ) -> NumberSequence:
-    sequence = NumberSequence(
-        draft.new_oid(), schema, name, draft.names.session_for(schema), type=type
-    )
+    sequence = replace(draft.new_object(NumberSequence, schema, name), type=type)
     return with_sequence_options(sequence, options, draft, is_new=True)
 
 
@@ -101,9 +96,8 @@ def bind_create_sequence(node: pg.CreateSeqStmt, context: Context) -> Define | N
     schema = context.names.creation_schema(node.sequence)
     if node.if_not_exists and context.names.is_taken(schema, name):
         return context.skipping("CREATE SEQUENCE", f'relation "{name}" already exists')
-    _set_owner(
-        draft.put(new_sequence(schema, name, BIGINT, node.options, draft)), node.options, draft
-    )
+    sequence = new_sequence(schema, name, BIGINT, node.options, draft)
+    _set_owner(draft.put(sequence), node.options, draft)
     return draft.statement("CREATE SEQUENCE")
 
 
@@ -127,7 +121,7 @@ def _set_owner(sequence: NumberSequence, options: Sequence[pg.Node], draft: Draf
             if table.schema != sequence.schema:
                 message = "sequence must be in same schema as table it is linked to"
                 raise SqlError(SqlState.OBJECT_NOT_IN_PREREQUISITE_STATE, message)
-            position = column_position(table, column, NOWHERE)
+            position = column_position(table, column)
             if not table.columns[position].identity:
                 draft.put(with_column(table, position, sequence=sequence.oid))
 

@@ -116,10 +116,10 @@ def _new_table(name: pg.RangeVar, context: Context) -> Table:
 def _check_storage(on_commit: int, method: str, tablespace: str, context: Context) -> None:
     if on_commit in (pg.ONCOMMIT_DELETE_ROWS, pg.ONCOMMIT_DROP):
         raise unsupported("ON COMMIT DELETE ROWS or DROP")
-    stated = {f"USING {method}": method, "TABLESPACE": tablespace}
-    for clause, is_given in stated.items():
-        if is_given:
-            context.notify_no_effect(clause)
+    if method:
+        context.notify_no_effect(f"USING {method}")
+    if tablespace:
+        context.notify_no_effect("TABLESPACE")
 
 
 def check_columns(columns: Sequence[TableColumn]) -> None:
@@ -141,9 +141,11 @@ def check_not_system_name(name: str) -> None:
 def _distributed(
     table: Table, clauses: Clauses, context: Context, model: Table | None = None
 ) -> Table:
-    """`model`: a table that it is LIKE or inherits from."""
+    """Checks that its columns can be stored too. It is LIKE `model`, or inherits from it."""
     for column in table.columns:
         check_not_system_name(column.name)
+        if column.type.kind in UNSTORED_KINDS:
+            raise unsupported(f"a column of type {column.type}")
     for clause in clauses.ignored:
         context.notify_no_effect(clause)
     if distribution := stated_distribution(table, clauses):
@@ -160,9 +162,6 @@ def bind_create_table_as(
     _check_storage(into.on_commit, into.access_method, into.table_space_name, context)
     rows = context.binders.query(node.query.select_stmt, context)
     table = replace(_new_table(into.rel, context), columns=columns_for(rows, into.col_names))
-    for column in table.columns:
-        if column.type.kind in UNSTORED_KINDS:
-            raise unsupported(f"a column of type {column.type}")
     table = _distributed(with_options(table, into.options, context), clauses, context)
     if into.skip_data:
         return CreateTable(table, node.if_not_exists)

@@ -23,8 +23,7 @@ _LONGEST_LABEL = 63
 
 
 def new_type(name: pg.RangeVar, draft: Draft) -> UserType:
-    schema = draft.names.creation_schema(name)
-    return UserType(draft.new_oid(), schema, name.relname, draft.names.session_for(schema))
+    return draft.new_object(UserType, draft.names.creation_schema(name), name.relname)
 
 
 def existing_type(parts: Sequence[str], context: Context) -> UserType:
@@ -39,10 +38,9 @@ def bind_create_other_type(
     draft = Draft(context)
     if isinstance(node, pg.CompositeTypeStmt):
         type = new_type(node.typevar, draft)
-        fields = [(each.column_def.colname, each.column_def.type_name) for each in node.coldeflist]
-        type = replace(
-            type, fields=tuple((name, declared_type(of, draft)[0]) for name, of in fields)
-        )
+        columns = [each.column_def for each in node.coldeflist]
+        fields = tuple((each.colname, declared_type(each.type_name, draft)[0]) for each in columns)
+        type = replace(type, fields=fields)
     elif isinstance(node, pg.CreateRangeStmt):
         type = new_type(relation_name(strings(node.type_name)), draft)
     elif node.kind != pg.OBJECT_TYPE:
@@ -134,7 +132,7 @@ def _with_constraint(domain: UserType, node: pg.Constraint, draft: Draft) -> Use
             message = f'constraint "{node.conname}" for domain "{domain.name}" already exists'
             raise SqlError(SqlState.DUPLICATE_OBJECT, message)
         case pg.CONSTR_CHECK:
-            name = node.conname or unused_name([domain.name], "check", taken)
+            name = node.conname or unused_name([domain.name], "check", lambda name: name in taken)
 
             def bind(condition: pg.Node) -> None:
                 bind_over(condition, ["value"], lambda _: Column(0, domain.type), context, "CHECK")
@@ -151,20 +149,20 @@ def bind_alter_domain(node: pg.AlterDomainStmt, context: Context) -> Define | No
     if old.base is None:
         raise SqlError(SqlState.WRONG_OBJECT_TYPE, f"{old.shown_name} is not a domain")
     definition: pg.Node = getattr(node, "def")
-    if node.subtype == "T":
+    if node.subtype == "T":  # SET or DROP DEFAULT
         new = _with_default(old, definition, draft)
-    elif node.subtype in "NO":
+    elif node.subtype in "NO":  # DROP or SET NOT NULL
         new = replace(old, not_null=node.subtype == "O")
-    elif node.subtype == "C":
+    elif node.subtype == "C":  # ADD CONSTRAINT
         new = _with_constraint(old, definition.constraint, draft)
     elif all(check.name != node.name for check in old.checks):
         message = f'constraint "{node.name}" of domain "{old.name}" does not exist'
         if node.missing_ok:
             return context.skipping("ALTER DOMAIN", message)
         raise SqlError(SqlState.UNDEFINED_OBJECT, message)
-    elif node.subtype == "X":
+    elif node.subtype == "X":  # DROP CONSTRAINT
         new = replace(old, checks=tuple(check for check in old.checks if check.name != node.name))
-    else:
+    else:  # VALIDATE CONSTRAINT
         checks = (replace(c, is_valid=True) if c.name == node.name else c for c in old.checks)
         new = replace(old, checks=tuple(checks))
     _verify_columns(old, draft.put(new), draft)

@@ -48,7 +48,7 @@ def bind_create_view(node: pg.ViewStmt, context: Context, text: str) -> Define:
         node.with_check_option == pg.NO_CHECK_OPTION
         and not node.query.select_stmt.with_clause.recursive
     )
-    sql = text_after_as(text) if is_as_written else statement_sql(node.query.select_stmt)
+    sql = text_after_as(text) if is_as_written else statement_sql(node.query)
     view = _view("view", name, node.query, node.aliases, sql, context)
     schema = names.creation_schema(node.view)
     reads_temporary = any(used.schema == TEMPORARY_SCHEMA for used in context.relations.values())
@@ -86,7 +86,7 @@ def bind_create_materialized(
     node: pg.CreateTableAsStmt, context: Context, clauses: Clauses
 ) -> CreateTable | Define:
     into, draft = node.into, Draft(context)
-    sql = statement_sql(node.query.select_stmt)
+    sql = statement_sql(node.query)
     view = _view(_MATERIALIZED, into.rel.relname, node.query, into.col_names, sql, context)
     if any(used.schema == TEMPORARY_SCHEMA for used in context.relations.values()):
         raise unsupported("a materialized view of a temporary table")
@@ -104,11 +104,8 @@ def bind_create_materialized(
 
 
 def bind_refresh(node: pg.RefreshMatViewStmt, context: Context) -> Define | NoEffect:
-    tag, table, draft = (
-        "REFRESH MATERIALIZED VIEW",
-        context.names.relation(node.relation),
-        Draft(context),
-    )
+    tag, draft = "REFRESH MATERIALIZED VIEW", Draft(context)
+    table = context.names.relation(node.relation)
     if table.kind != _MATERIALIZED:
         raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, f'"{table.name}" is not a materialized view')
     with context.unless_restoring(f'{_MATERIALIZED} "{table.name}" stays empty'):

@@ -6,7 +6,7 @@ A document is built by joining the JSON of its parts, and a set is an array that
 from collections.abc import Sequence
 
 from mppsim.columns.types import JSON, JSONB, TEXT, SqlType, array_of
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import invalid_parameter, unsupported
 from mppsim.plan.casts import can_coerce
 from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.plan.functions import no_such_function
@@ -44,8 +44,7 @@ def bind_json_call(name: str, args: Sequence[Expression], scope: Scope) -> Expre
         return document("[", _listed([item(arg, context) for arg in args]), "]", type)
     if action == "build_object":
         if len(args) % 2:
-            message = "argument list must have even number of elements"
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+            raise invalid_parameter("argument list must have even number of elements")
         members = [member(*pair, context) for pair in zip(args[::2], args[1::2], strict=True)]
         return document("{", _listed(members), "}", type)
     if action.startswith("extract_path") and len(args) > 1:

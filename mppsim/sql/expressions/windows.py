@@ -17,6 +17,7 @@ from mppsim.sql.expressions.collecting import COLLECTING, collection
 from mppsim.sql.expressions.signatures import AGGREGATES, WINDOW_FUNCTIONS, resolve
 from mppsim.sql.scope import Clause, Level, Ordering, Scope, WindowUse
 from mppsim.sql.syntax import error_at, refuse
+from mppsim.values.calendar import DAY
 
 _INSIDE = Clause("window definitions or window function arguments", aggregates=True)
 
@@ -160,7 +161,7 @@ def _key_at(direction: int, offset: Expression, order: list[Ordering], scope: Sc
 def _is_negative(offset: Constant) -> bool:
     if isinstance(offset.value, tuple):
         months, days, microseconds = offset.value
-        return (months * 30 + days) * 86_400_000_000 + microseconds < 0
+        return (months * 30 + days) * DAY + microseconds < 0
     return Decimal(offset.value or 0).is_signed()
 
 

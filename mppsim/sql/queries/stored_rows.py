@@ -17,7 +17,6 @@ from mppsim.sql.partition_bounds import levels
 from mppsim.sql.queries.joins import Item
 from mppsim.sql.scope import Level
 from mppsim.sql.sources import Source, TableScan, renamed
-from mppsim.sql.syntax import NOWHERE
 
 
 def scan_table(table: Table, node: pg.RangeVar, level: Level) -> Item:
@@ -69,7 +68,7 @@ def _with_heirs(scan: TableScan, heirs: list[Table]) -> n.Append:
     for table in (parent, *heirs):
         own = TableScan(table, table.name, scan.ids)
         positions = (
-            column_position(table, parent.columns[at].name, NOWHERE) if at >= 0 else at
+            column_position(table, parent.columns[at].name) if at >= 0 else at
             for at in scan.columns
         )
         sources.append(tuple(readable(own, at) for at in positions))

@@ -328,7 +328,7 @@ def _type_name(name: str, args: Arguments) -> Expression:
 
 _MOST_ARGUMENTS = 100
 
-# Functions of any type: the least and the most arguments, and what types the call.
+# Functions of any type: the least and the most arguments, and what resolves a call.
 _POLYMORPHIC: dict[str, tuple[int, int, Callable[[str, Arguments], Expression]]] = {
     "||": (2, 2, _concatenation),
     "concat": (1, _MOST_ARGUMENTS, _of_outputs),

@@ -17,7 +17,7 @@ CAVEAT = "stand-ins, made from statistics, which do not show correlation between
 
 
 def stand_in_names(relations: Iterable[Relation]) -> str:
-    """Empty if all their rows are real."""
+    """The names of the stand-ins among these, for a message. Empty if there are none."""
     return ", ".join(sorted(r.name for r in relations if isinstance(r, Table) and r.stand_in))
 
 
@@ -27,7 +27,11 @@ def forgiving(query: Query) -> Query:
     division by zero gives NULL."""
 
     def forgive(node: n.Node) -> n.Node:
-        if type(node) is n.Apply and node.kind is n.ApplyKind.SCALAR and _may_repeat(node.subquery):
+        if (
+            type(node) is n.Apply
+            and node.kind is n.ApplyKind.SCALAR
+            and _needs_limit(node.subquery)
+        ):
             first = n.Limit(node.subquery, Constant(1, BIGINT), Constant(None, BIGINT))
             node = replace(node, subquery=first)
         return map_expressions(node, lambda expression: rewrite(expression, _null_for_zero))
@@ -35,8 +39,8 @@ def forgiving(query: Query) -> Query:
     return map_nodes(query, forgive)
 
 
-def _may_repeat(subquery: n.Node) -> bool:
-    """Not of a correlated one, whose plan a LIMIT would change."""
+def _needs_limit(subquery: n.Node) -> bool:
+    """Whether it may return several rows. False if correlated: a LIMIT would change its plan."""
     nodes = list(descendants(subquery))
     top = next(node for node in nodes if type(node) not in (n.Project, n.Filter))
     has_one_row = type(top) is n.Aggregate and not top.keys

@@ -117,6 +117,7 @@ def _listed_rows(
 def _before_common_cast(
     cells: Sequence[Expression], column: TableColumn
 ) -> tuple[Sequence[Expression], SqlType]:
+    """If every cell but the NULLs is a cast from one type: the cells uncast, and that type."""
     null = Constant(None, column.type)
     casts = [cell for cell in cells if isinstance(cell, Call) and cell.function == "cast"]
     inputs = [cast.args[0] for cast in casts if cast.type == cast.type.plain]

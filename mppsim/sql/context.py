@@ -82,7 +82,9 @@ class Recording:
 
 @dataclass
 class Extent:
-    is_large: bool = False
+    """What `Context.measured` found, which decides whether a query may be bound once more."""
+
+    is_large: bool = False  # it has more than `_MOST_QUERIES_REPEATED` SELECTs
     is_volatile: bool = False
 
     @property
@@ -147,7 +149,7 @@ class Context:
 
     @contextmanager
     def measured(self) -> Iterator[Extent]:
-        """What is bound meanwhile. The result is filled in on leaving."""
+        """Measure the queries that the block binds. The result is filled in when it ends."""
         queries, volatile_calls, extent = self._queries, self._volatile_calls, Extent()
         yield extent
         extent.is_large = self._queries - queries > _MOST_QUERIES_REPEATED
@@ -165,7 +167,7 @@ class Context:
 
     @contextmanager
     def repeating(self, is_repeat: bool = True) -> Iterator[None]:
-        """Bind again what cannot be shared, being volatile or correlated."""
+        """Count the block's queries as copies: a volatile or correlated one cannot be shared."""
         self._open_repeats += is_repeat
         yield
         self._open_repeats -= is_repeat
@@ -202,7 +204,7 @@ class Context:
         self.notify(message, level="WARNING")
 
     def notify_no_effect(self, what: str) -> None:
-        """A dump has had one notice for all of these."""
+        """Silent in a dump, which gets one notice at its start for all such things."""
         if not self.is_restoring:
             self.notify(f"{what} is accepted but has no effect")
 
@@ -234,7 +236,7 @@ class Context:
             args = tuple([objects.as_oid(arg, self.names) for arg in args])
         result = resolve_call(name, args)
         self._volatile_calls += name in VOLATILE
-        self._learn(args, [result])
+        self._infer_parameters(args, [result])
         return result
 
     def coerce(self, value: Expression, type: SqlType, how: CastContext = "implicit") -> Expression:
@@ -263,7 +265,7 @@ class Context:
         results, type = casts.unify(values, construct)
         if type.kind in NAME_KINDS:  # a literal must be looked up
             return [self.coerce(value, type) for value in values], type
-        self._learn(values, results)
+        self._infer_parameters(values, results)
         return results, type
 
     def require(self, value: Expression, type: SqlType, construct: str) -> Expression:
@@ -273,8 +275,8 @@ class Context:
             raise SqlError(SqlState.DATATYPE_MISMATCH, message)
         return self.coerce(value, type, "assignment")
 
-    def _learn(self, given: Sequence[Expression], results: Sequence[Expression]) -> None:
-        """Note the types that untyped parameters among `given` have in what was made of them."""
+    def _infer_parameters(self, given: Sequence[Expression], results: Sequence[Expression]) -> None:
+        """Give each untyped parameter in `given` the type that it was cast to in `results`."""
         if self.parameter_types and any(value.type.kind is Kind.UNKNOWN for value in given):
             for part in chain.from_iterable(map(walk, results)):
                 if isinstance(part, Parameter) and part.id > 0:

@@ -102,7 +102,7 @@ class Names:
         return None
 
     def session_for(self, schema: str) -> int | None:
-        """That owns what is in the schema."""
+        """The session that owns the objects of this schema; None unless it is the temporary one."""
         return self.catalog.session_id if schema == TEMPORARY_SCHEMA else None
 
     def find_extension(self, name: str) -> SchemaObject | None:

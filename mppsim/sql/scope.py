@@ -85,7 +85,7 @@ class Groups:
     keys: dict[Expression, Column] = field(default_factory=dict)  # each one's column after grouping
     sets: list[tuple[int, ...]] = field(default_factory=list)  # if there are several
     set_number: Column = field(default_factory=lambda: Column(0, INTEGER))
-    # Those in keys, by their syntax: the value, and the locations of their parts.
+    # The subqueries in GROUP BY, by their syntax tree: the value, and the locations in the tree.
     subqueries: dict[str, tuple[Expression, list[int]]] = field(default_factory=dict)
 
 

@@ -13,12 +13,12 @@ from mppsim.values.identifiers import identifier
 
 FUNCTIONS = ("function", "procedure", "aggregate", "routine")
 TABLES = ("foreign table", "external table", "incremental materialized view", "dynamic table")
-# Something may miss these, so each gets a warning with its name.
-MISSED = (
+# Queries may need these, so each that is skipped gets a warning with its name.
+WARNED_OF = (
     *FUNCTIONS, *TABLES, "cast", "collation", "database", "event trigger", "operator class",
     "operator family", "operator", "subscription",
 )  # fmt: skip
-_UNMISSED = (
+_QUIET = (
     "access method", "conversion", "default privileges", "foreign data wrapper", "group",
     "language", "large object", "policy", "profile", "protocol", "publication", "resource group",
     "resource queue", "role", "server", "statistics", "tablespace", "tag", "text search",
@@ -27,14 +27,14 @@ _UNMISSED = (
 _ADJECTIVES = "or replace|ordered|readable|writable|trusted|procedural|default"
 _OBJECT = re.compile(
     rf"(?P<verb>create|alter|drop|comment on) (?:(?:{_ADJECTIVES}) )*"
-    rf"(?P<kind>{'|'.join((*MISSED, *_UNMISSED)).replace('external', 'external(?: web)?')}) "
+    rf"(?P<kind>{'|'.join((*WARNED_OF, *_QUIET)).replace('external', 'external(?: web)?')}) "
     r"(?P<optional>if (?:not )?exists )?"
 )
 _WHOLE = re.compile(
     r"(grant|revoke|security label|reassign owned|reindex|cluster|checkpoint|alter extension) "
     r"|(alter (?:table|type)) .* set (?:subpartition template|(?:default )?encoding) \( "
 )
-_MOST_WORDS = 40  # that are needed to tell
+_MOST_WORDS = 40  # to recognise a statement by
 
 
 class Skipped(NamedTuple):

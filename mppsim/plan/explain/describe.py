@@ -244,7 +244,7 @@ def _motion(motion: n.Motion, segments: int, slice: int) -> Description:
 
 
 def _startup_cost(node: Node) -> float:
-    """Of the inputs that must be read to their end before the node returns a row."""
+    """The cost of the inputs that must be read to their end before the node returns a row."""
     if isinstance(node, n.Join):
         return node.right.cost + _startup_cost(node.left)
     if isinstance(node, (n.Aggregate, n.Sort, n.Window)):

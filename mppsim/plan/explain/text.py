@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mppsim.plan.explain.describe import Description
 
-# These have a line of their own, in this order, with so much after the value.
+# These have a line of their own, in this order, each with the unit that follows its value.
 _DETAILS = dict.fromkeys(
     (
         "Output",

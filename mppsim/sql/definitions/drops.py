@@ -65,7 +65,7 @@ def _drop_schema(schema: str, cascades: bool, draft: Draft) -> bool:
 
 
 def drop_named(kind: str, parts: Sequence[str], draft: Draft) -> bool:
-    """Whether there is such a thing."""
+    """Returns False if nothing of that kind has the name."""
     names, found = draft.names, None
     if kind == "extension":
         found = names.find_extension(parts[0])
@@ -153,7 +153,7 @@ def bind_truncate(node: pg.TruncateStmt, context: Context) -> Define:
         if table.partitioning and not name.inh:
             raise SqlError(SqlState.WRONG_OBJECT_TYPE, "cannot truncate only a partitioned table")
         tables += draft.family(table) if name.inh and not table.partitioning else [table]
-    for table in tables:  # which grows, by those that refer to it
+    for table in tables:  # under CASCADE the list grows, by the tables that refer to this one
         check_may_change(table, "TRUNCATE", context)
         for other in context.definitions.tables if node.behavior == pg.DROP_CASCADE else ():
             if any(key.table == table.oid for key in other.foreign_keys) and other not in tables:

@@ -11,7 +11,7 @@ from mppsim.sql.definitions.constraints import with_trigger
 from mppsim.sql.definitions.draft import Draft, find_part, with_part_replaced
 from mppsim.sql.definitions.drops import drop_dependents, drop_named, refuse_missing
 from mppsim.sql.definitions.user_types import new_type
-from mppsim.sql.skipped import FUNCTIONS, MISSED, TABLES, Skipped
+from mppsim.sql.skipped import FUNCTIONS, TABLES, WARNED_OF, Skipped
 from mppsim.sql.statements import Define, NoEffect
 from mppsim.sql.syntax import builtin_name, object_kind, relation_name
 
@@ -49,7 +49,7 @@ def bind_skipped(statement: Skipped, context: Context) -> Define | NoEffect:
         context.warn(
             f"{tag} is skipped: every name of a database stands for this cluster's only one"
         )
-    elif verb == "create" and kind in MISSED:
+    elif verb == "create" and kind in WARNED_OF:
         context.warn(f"{kind} {'.'.join(parts)} is skipped".replace("cast (", "a cast"))
     else:
         context.notify_no_effect(tag)

@@ -59,7 +59,7 @@ def bind_create_table(node: pg.CreateStmt, context: Context, clauses: Clauses) -
 def _with_given_columns(
     table: Table, node: pg.CreateStmt, parents: Sequence[Table], context: Context
 ) -> Table:
-    """Those that come from PARTITION OF, INHERITS or OF a type."""
+    """With the columns that come from PARTITION OF, INHERITS or OF a type."""
     if node.HasField("partbound"):
         bound = partitions.stated_bound(parents[0], node.partbound, context)
         return partitions.blank_partition(parents[0], table, bound)

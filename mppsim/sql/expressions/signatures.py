@@ -54,7 +54,7 @@ def _either(first: Signature, second: Signature) -> Signature:
 
 
 def _unconstrained(type: SqlType) -> SqlType:
-    """Without the modifiers that only limit it. Those that say how values are shown stay."""
+    """Without a length or precision. A numeric's scale and a char's length show, so they stay."""
     is_padded = type.kind in (Kind.CHAR, Kind.CHAR_ARRAY)
     return type if is_padded else SqlType(type.kind, None, type.scale, type.named)
 

@@ -27,7 +27,7 @@ from mppsim.sql.syntax import bare_name, error_at, errors_at, kind_of, location_
 
 
 class Arrangement:
-    """How a query's rows are thinned out and ordered.
+    """A query's DISTINCT, ORDER BY, LIMIT and OFFSET.
 
     Keys are positions in `values`: the select list, to which the keys that it lacks are added.
     """

@@ -33,14 +33,15 @@ class Pairing:
         if self.kind is JoinKind.INNER:
             return filter_by(n.Apply(n.ApplyKind.INNER, left, right), self.conjuncts)
         if self.kind is JoinKind.LEFT:
-            return self._keeping(left, right)
+            return self._left_join(left, right)
         raise SqlError(
             SqlState.INVALID_COLUMN_REFERENCE,
             "invalid reference to FROM-clause entry",
             detail="The combining JOIN type must be INNER or LEFT for a LATERAL reference.",
         )
 
-    def _keeping(self, kept: Node, other: Node) -> Node:
+    def _left_join(self, kept: Node, other: Node) -> Node:
+        """A LEFT join whose `other` side and condition are evaluated for each row of `kept`."""
         return n.Apply(n.ApplyKind.LEFT, kept, filter_by(other, self.conjuncts))
 
     def _with_subqueries_below(
@@ -60,9 +61,9 @@ class Pairing:
     def _pair_by_pair(self, left: Node, right: Node) -> Node:
         """A FULL join is the LEFT one, followed by the right rows that have no partner."""
         if self.kind is JoinKind.LEFT:
-            return self._keeping(left, right)
+            return self._left_join(left, right)
         if self.kind is JoinKind.RIGHT:
-            return self._keeping(right, left)
+            return self._left_join(right, left)
         left, right, ids = self._shared(left), self._shared(right), self.context.ids
         if has_volatile(left, right, filter_by(ONE_ROW, self.conjuncts)):
             raise unsupported("a volatile function in a FULL JOIN whose subquery reads both sides")
@@ -71,7 +72,7 @@ class Pairing:
         padded: list[Expression] = [Constant(None, column.type) for column in outputs(left)]
         padded += outputs(right)
         parts = (
-            project(self._keeping(left, right), columns, ids),
+            project(self._left_join(left, right), columns, ids),
             project(n.Filter(marked, predicate("not", mark)), padded, ids),
         )
         copies = tuple(copy_tree(part, ids)[0] for part in parts)

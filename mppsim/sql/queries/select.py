@@ -75,7 +75,7 @@ def _unchanged(value: Expression) -> Expression:
 
 
 def _set_untyped_aside(values: list[Expression]) -> dict[int, Expression]:
-    """They are the same in every row, so a NULL can hold their place until they have a type."""
+    """Put NULLs in place of untyped literals and $n, until INSERT or UNION gives them a type."""
     untyped = {at: value for at, value in enumerate(values) if value.type.kind is Kind.UNKNOWN}
     for position in untyped:
         values[position] = Constant(None, TEXT)

@@ -23,7 +23,7 @@ class Target:
 
     name: str
     bind: Callable[[Scope], Expression]
-    key: Expression | None = None  # its value, if GROUP BY has
+    key: Expression | None = None  # its value, if GROUP BY has bound it as a key
 
 
 def list_targets(nodes: Sequence[pg.Node], scope: Scope) -> list[Target]:

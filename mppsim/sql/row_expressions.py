@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import postgast
 from postgast import pg_query_pb2 as pg
 
-from mppsim.errors import unsupported
+from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.tables import Table
 from mppsim.sql.context import Context
@@ -20,7 +20,9 @@ _CLAUSE = Clause("constraints and other stored expressions")
 
 def parse_expression(sql: str) -> pg.Node:
     """The tree is shared, so it must not be changed."""
-    return parse_stored_query(f"SELECT {sql}").target_list[0].res_target.val
+    if not (targets := parse_stored_query(f"SELECT {sql}").target_list):
+        raise SqlError(SqlState.SYNTAX_ERROR, f'"{sql}" is not an expression')
+    return targets[0].res_target.val
 
 
 def statement_sql(statement: pg.Node) -> str:

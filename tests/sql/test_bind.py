@@ -209,3 +209,11 @@ def test_workload_has_postgres_names_and_types(postgres, workload):
 def test_like_cannot_copy_a_column_that_no_table_can_hold():
     catalog = MemoryCatalog("CREATE VIEW v AS SELECT NULL::int2vector AS a")
     assert "a column of type int2vector" in failure(catalog, "CREATE TABLE u (LIKE v)").message
+
+
+@pytest.mark.parametrize(
+    "clause", ["RANGE (a) (START ())", "LIST (a) (VALUES (FROM t))", "LIST (a = 1) (VALUES (1))"]
+)
+def test_malformed_greenplum_partitions_are_syntax_errors(catalog, clause):
+    error = failure(catalog, f"CREATE TABLE u (a int) PARTITION BY {clause}")
+    assert error.state is SqlState.SYNTAX_ERROR

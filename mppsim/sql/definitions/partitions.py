@@ -288,7 +288,10 @@ def with_listed_partitions(
     keys = [_combined_key(level.keys)] if level.strategy == "list" else level.keys
     clause = f"CREATE TABLE t () PARTITION BY {level.strategy} ({', '.join(keys)})"
     with context.elsewhere(context.names):
-        table = partitioned(table, parse(clause)[0].node.create_stmt.partspec, draft)
+        spec = parse(clause)[0].node.create_stmt.partspec
+        if not spec.part_params:  # PostgreSQL's grammar refused the keys, so `parse` blanked them
+            raise _invalid(f"invalid partition key ({', '.join(keys)})", SqlState.SYNTAX_ERROR)
+        table = partitioned(table, spec, draft)
         key, listed = key_of(table, context), listed or level.template
         found = list(_listed_bounds(listed, level.strategy, key, context))
     numbers, partitions = count(1 + any(each.is_default for each in listed)), []

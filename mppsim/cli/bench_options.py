@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mppsim.bench.report.figures import MB
+from mppsim.bench.workloads.sweep_grid import Grid, make_grid
 from mppsim.cli.options import DATA_DIR_VARIABLE, DEFAULT_DATA_DIR, Link, Plugins, assignments
 from mppsim.errors import invalid_parameter
 
 if TYPE_CHECKING:
     from mppsim.bench.harness.testbed import Setup
-    from mppsim.bench.workloads.sweep_grid import Grid
 
 
 class PeerName(StrEnum):
@@ -139,9 +139,7 @@ def settings_of(texts: Iterable[str]) -> dict[str, str]:
     return {name: _for_server(name, value) for name, value in given.items()}
 
 
-def grid_of(vary: Iterable[str], baseline: Iterable[str] = ()) -> "Grid":
-    from mppsim.bench.workloads.sweep_grid import make_grid
-
+def grid_of(vary: Iterable[str], baseline: Iterable[str] = ()) -> Grid:
     varied = [
         (name, _for_server(name.lower(), value.strip()))
         for text in vary

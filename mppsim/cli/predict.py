@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from mppsim.bench.workloads.sweep_grid import Grid
 from mppsim.cli.bench_options import Options, grid_of, output_option, takes
 from mppsim.errors import invalid_parameter
 
 if TYPE_CHECKING:
     from mppsim.advice.subject import Subject
-    from mppsim.bench.workloads.sweep_grid import Grid
 
 
 @takes("data_dir dsn plugins sets")
@@ -62,7 +62,7 @@ def predict(
         print(json.dumps([*map(describe, answers)], indent=2))
 
 
-def _subjects(file: Path, options: Options, grid: "Grid") -> Generator["Subject", None, None]:
+def _subjects(file: Path, options: Options, grid: Grid) -> Generator["Subject", None, None]:
     from mppsim.advice.plans import Plan
     from mppsim.bench.workloads.sql_files import blamed_on, read_sql
     from mppsim.plugins.loading import PluginFile, install

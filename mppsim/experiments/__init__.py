@@ -6,4 +6,5 @@ their cases. `runner.run_experiments` takes tasks through Level 1, `cases` (Leve
 (Level 3). In those, `measuring` times variants here, and `pricing` predicts them for each cluster.
 Every result goes to a `journal` at once, so that an interrupted run resumes. `findings` applies
 `decision` to the journals, and `report` fills report.md and the task's own text.
+`recounting` picks the suites that a run counts itself, in place of those that come with mppsim.
 """

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-import numba
 import numpy as np
+from numba import int64
 
 from mppsim.columns.batch import Fetchable
 from mppsim.columns.masks import Mask, empty_mask, mask_of_range, rows_in
 from mppsim.columns.rows import Rows, length_of
 from mppsim.columns.vector import Vector
-from mppsim.kernels.intrinsics import count_ones, intrinsic
+from mppsim.kernels.intrinsics import ARRAY, ELEMENT, count_ones, instruction
 from mppsim.kernels.jit import Kernel, inline, kernel
 from mppsim.kernels.machine import CACHE_BYTES
 
@@ -196,16 +196,11 @@ def _bit(table: np.ndarray, low: int, value: int) -> np.uint64:
     return (table[offset >> _SIX] >> (offset & _LAST_BIT)) & _ONE
 
 
-@intrinsic
-def _entry(typing_context: Any, table: Any, first: Any, index: Any) -> Any:
+@instruction(ELEMENT, ARRAY, int64, int64)
+def _entry(builder: Any, table: Any, first: Any, index: Any) -> Any:
     """Of a table whose entries are numbered from `first`. Its address is shifted once a loop."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(table)(context, builder, arguments[0]).data
-        shifted = builder.gep(data, [builder.neg(arguments[1])])
-        return builder.load(builder.gep(shifted, [arguments[2]]))
-
-    return table.dtype(table, numba.int64, numba.int64), generate
+    shifted = builder.gep(table, [builder.neg(first)])
+    return builder.load(builder.gep(shifted, [index]))
 
 
 @inline

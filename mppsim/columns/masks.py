@@ -2,13 +2,21 @@
 
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
+from numba import intp, uint64
 from numpy.typing import NDArray
 
-from mppsim.kernels.intrinsics import copy_eight_adding, count_ones, element_address, intrinsic
+from mppsim.kernels.intrinsics import (
+    ARRAY,
+    ELEMENT,
+    INT64,
+    address,
+    copy_eight_adding,
+    count_ones,
+    instruction,
+    lowest_set_bit,
+    splat,
+)
 from mppsim.kernels.jit import inline, kernel
 
 Mask = NDArray[np.uint64]
@@ -62,34 +70,13 @@ def rows_in(mask: Mask, count: int) -> NDArray[np.uint32]:
     return rows[: _list_rows(mask, count, rows)]
 
 
-@intrinsic
-def _word_of_range(typing_context: Any, values: Any, at: Any, low: Any, high: Any) -> Any:
+@instruction(uint64, ARRAY, intp, ELEMENT, ELEMENT)
+def _word_of_range(builder: Any, values: Any, at: Any, low: Any, high: Any) -> Any:
     """With SIMD: a bit for each of the 64 values from `at` on, set if it is in the range."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = ir.VectorType(ir.IntType(values.dtype.bitwidth), 64)
-
-        def in_every_lane(number: Any) -> Any:
-            narrow = context.cast(builder, number, numba.int64, values.dtype)
-            one = builder.insert_element(lanes(None), narrow, cgutils.int32_t(0))
-            return builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, 64)(None))
-
-        address = element_address(context, builder, signature, arguments, 0)
-        loaded = builder.load(builder.bitcast(address, lanes.as_pointer()), align=1)
-        # Values below `low` wrap around to above the width, so one comparison tests both ends.
-        offsets = builder.sub(loaded, in_every_lane(arguments[2]))
-        width = in_every_lane(builder.sub(arguments[3], arguments[2]))
-        return builder.bitcast(builder.icmp_unsigned("<=", offsets, width), ir.IntType(64))
-
-    return numba.uint64(values, at, numba.int64, numba.int64), generate
-
-
-@intrinsic
-def _lowest_bit(typing_context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.false_bit)
-
-    return numba.uint64(numba.uint64), generate
+    lows, widths = splat(builder, low, 64), splat(builder, builder.sub(high, low), 64)
+    # Values below `low` wrap around to above the width, so one comparison tests both ends.
+    offsets = builder.sub(builder.load(address(builder, values, at, lows.type), align=1), lows)
+    return builder.bitcast(builder.icmp_unsigned("<=", offsets, widths), INT64)
 
 
 @inline
@@ -125,7 +112,7 @@ def _list_rows(mask: Mask, count: int, rows: np.ndarray) -> int:
         for step in range(min(64, words - first)):
             filled |= np.uint64(mask[np.uint64(first + step)] != 0) << np.uint64(step)
         while filled:
-            word = np.uint64(first) + _lowest_bit(filled)
+            word = np.uint64(first) + lowest_set_bit(filled)
             bits = mask[word]
             filled &= filled - _ONE
             for step in range(8):

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 
 from mppsim.columns.types import NUMERIC_DIGITS
-from mppsim.kernels.intrinsics import element_address, intrinsic, multiply_high
+from mppsim.kernels.intrinsics import ARRAY, INT64, address, instruction, intrinsic, multiply_high
 from mppsim.kernels.jit import inline
 
 Wide = Any
@@ -23,28 +23,21 @@ _POWERS = np.frombuffer(
 )
 _TOP_WORD_LIMIT = 10**NUMERIC_DIGITS >> 192
 
+_arithmetic = instruction(_WIDE, _WIDE, _WIDE)
+_comparison = instruction(numba.boolean, _WIDE, _WIDE)
 
-def _operation(result: Any, emit: Any) -> Any:
-    def define(typing_context: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pairs = zip(arguments, signature.args, strict=True)
-            return emit(builder, *[context.cast(builder, *pair, _WIDE) for pair in pairs])
-
-        return result(left, right), generate
-
-    return intrinsic(define)
+plus = _arithmetic(lambda builder, a, b: builder.add(a, b))
+minus = _arithmetic(lambda builder, a, b: builder.sub(a, b))
+times = _arithmetic(lambda builder, a, b: builder.mul(a, b))
+shift_left = _arithmetic(lambda builder, a, b: builder.shl(a, b))
+shift_right = _arithmetic(lambda builder, a, b: builder.ashr(a, b))
+below = _comparison(lambda builder, a, b: builder.icmp_signed("<", a, b))
+same = _comparison(lambda builder, a, b: builder.icmp_signed("==", a, b))
 
 
-plus = _operation(_WIDE, lambda builder, a, b: builder.add(a, b))
-minus = _operation(_WIDE, lambda builder, a, b: builder.sub(a, b))
-times = _operation(_WIDE, lambda builder, a, b: builder.mul(a, b))
-shift_left = _operation(_WIDE, lambda builder, a, b: builder.shl(a, b))
-shift_right = _operation(_WIDE, lambda builder, a, b: builder.ashr(a, b))
-below = _operation(numba.boolean, lambda builder, a, b: builder.icmp_signed("<", a, b))
-same = _operation(numba.boolean, lambda builder, a, b: builder.icmp_signed("==", a, b))
-word_at_bit = _operation(
-    numba.int64, lambda builder, a, b: builder.trunc(builder.ashr(a, b), ir.IntType(64))
-)
+@instruction(numba.int64, _WIDE, _WIDE)
+def word_at_bit(builder: Any, value: Any, bit: Any) -> Any:
+    return builder.trunc(builder.ashr(value, bit), INT64)
 
 
 @intrinsic
@@ -56,22 +49,14 @@ def leading_zeros(typing_context: Any, value: Any) -> Any:
     return numba.int64(value), generate
 
 
-@intrinsic
-def _load(typing_context: Any, words: Any, at: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = element_address(context, builder, signature, arguments, 0)
-        return builder.load(builder.bitcast(address, _BITS.as_pointer()), align=8)
-
-    return _WIDE(words, at), generate
+@instruction(_WIDE, ARRAY, numba.intp)
+def _load(builder: Any, words: Any, at: Any) -> Any:
+    return builder.load(address(builder, words, at, _BITS), align=8)
 
 
-@intrinsic
-def _store(typing_context: Any, words: Any, at: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = element_address(context, builder, signature, arguments, 0)
-        builder.store(arguments[2], builder.bitcast(address, _BITS.as_pointer()), align=8)
-
-    return numba.void(words, at, value), generate
+@instruction(numba.void, ARRAY, numba.intp, _WIDE)
+def _store(builder: Any, words: Any, at: Any, value: Any) -> None:
+    builder.store(value, address(builder, words, at, _BITS), align=8)
 
 
 @inline

@@ -7,13 +7,7 @@ from mppsim.columns.types import Kind
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.site import Implementation, Site, by_option
-from mppsim.values.infinity import (
-    INFINITIES,
-    by_sign,
-    finite_part,
-    infinite_signs,
-    with_infinities,
-)
+from mppsim.values.infinity import INFINITIES, by_sign, finite_part, infinite_signs, with_infinities
 from mppsim.values.literals import time_unit
 
 # The result is the same infinity as the first date or timestamp among the arguments.

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from llvmlite import ir
+from numba import int64, intp, uint8
 
 from mppsim.columns.effort import EFFORT_BYTES, checkpoint, spend
 from mppsim.columns.pool import SHORT_STRING, Pool
@@ -13,7 +13,7 @@ from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState
 from mppsim.executor.functions.site import Implementation, Site, by_option, in_python
 from mppsim.executor.ordering import text_word
-from mppsim.kernels.intrinsics import element_address, intrinsic
+from mppsim.kernels.intrinsics import ARRAY, INT8, INT64, address, instruction, splat
 from mppsim.kernels.jit import inline, kernel
 from mppsim.values.text import continues_character, on_strings, pool_of
 
@@ -137,32 +137,21 @@ def _starts_with(
             )
 
 
-@intrinsic
-def _first_candidate(
-    typing_context: Any, data: Any, at: Any, first: Any, gap: Any, last: Any
-) -> Any:
+@instruction(int64, ARRAY, intp, uint8, int64, uint8)
+def _first_candidate(builder: Any, data: Any, at: Any, first: Any, gap: Any, last: Any) -> Any:
     """The first of 16 positions that has `first`, and `last` a gap further on; or 16."""
+    lanes = ir.VectorType(INT8, _LANES)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes, word = ir.VectorType(ir.IntType(8), _LANES), ir.IntType(64)
-        zeros = ir.Constant(ir.VectorType(ir.IntType(32), _LANES), None)
+    def matches(start: Any, byte: Any) -> Any:
+        loaded = builder.load(address(builder, start, at, lanes), align=1)
+        return builder.icmp_unsigned("==", loaded, splat(builder, byte, _LANES))
 
-        def matches(address: Any, byte: Any) -> Any:
-            one = builder.insert_element(ir.Constant(lanes, None), byte, word(0))
-            loaded = builder.load(builder.bitcast(address, lanes.as_pointer()), align=1)
-            return builder.icmp_unsigned("==", loaded, builder.shuffle_vector(one, one, zeros))
-
-        start = element_address(context, builder, signature, arguments, 0)
-        both = builder.and_(
-            matches(start, arguments[2]), matches(builder.gep(start, [arguments[3]]), arguments[4])
-        )
-        # Four bits a lane, which Arm gets in one instruction where one bit a lane takes several.
-        pairs = ir.VectorType(ir.IntType(16), _LANES // 2)
-        shifted = builder.lshr(builder.bitcast(builder.sext(both, lanes), pairs), pairs([4] * 8))
-        bits = builder.bitcast(builder.trunc(shifted, ir.VectorType(ir.IntType(8), 8)), word)
-        return builder.lshr(builder.cttz(bits, ir.IntType(1)(0)), word(2))
-
-    return numba.int64(data, at, numba.uint8, numba.int64, numba.uint8), generate
+    both = builder.and_(matches(data, first), matches(builder.gep(data, [gap]), last))
+    # Four bits a lane, which Arm gets in one instruction where one bit a lane takes several.
+    pairs = ir.VectorType(ir.IntType(16), _LANES // 2)
+    shifted = builder.lshr(builder.bitcast(builder.sext(both, lanes), pairs), pairs([4] * 8))
+    bits = builder.bitcast(builder.trunc(shifted, ir.VectorType(INT8, 8)), INT64)
+    return builder.lshr(builder.cttz(bits, ir.IntType(1)(0)), INT64(2))
 
 
 @inline

@@ -109,9 +109,7 @@ def align(vectors: Sequence[Vector]) -> list[Vector]:
         Vector(np.zeros(len(v), np.int8), v.nulls, scale, None, (0, 0)) if _has_no_value(v) else v
         for v in vectors
     ]
-    if is_narrow and not any(vector.values.ndim == 2 for vector in vectors):
-        return vectors
-    return [widen(vector, scale) for vector in vectors]
+    return vectors if is_narrow else [widen(vector, scale) for vector in vectors]
 
 
 def order_words(vector: Vector) -> list[np.ndarray]:

@@ -1,10 +1,14 @@
 """One column of some rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from mppsim.columns.pool import SHORT_STRING, Pool
 from mppsim.columns.rows import Rows, first_rows, gather
 from mppsim.kernels.jit import kernel
+
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 
 _SMALL_POOL_BYTES = 1 << 20
 
@@ -64,6 +68,11 @@ class Vector:
 
     def with_nulls(self, nulls: np.ndarray | None) -> "Vector":
         return Vector(self.values, nulls, self.scale, self.pool, self.bounds)
+
+    def rearranged(self, move: Callable[[np.ndarray], np.ndarray]) -> "Vector":
+        """With `move`, which only reorders or repeats rows, applied to values and NULL flags."""
+        nulls = None if self.nulls is None else move(self.nulls)
+        return Vector(move(self.values), nulls, self.scale, self.pool, self.bounds)
 
     def known_bounds(self) -> tuple[int, int]:
         """Bounds of an integer vector, measured if they are not known."""

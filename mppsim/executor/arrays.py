@@ -43,10 +43,16 @@ def scatter(target: np.ndarray, rows: Rows, values: np.ndarray | bool) -> None:
         scatter_directly(target, route.places, route.forth(values))
 
 
+def scattered(values: np.ndarray, rows: Rows, count: int, fill: int | None = None) -> np.ndarray:
+    """`count` entries, with `values` at `rows`. `fill` is for any that `rows` leave out."""
+    out = np.empty(count, values.dtype) if fill is None else np.full(count, fill, values.dtype)
+    scatter(out, rows, values)
+    return out
+
+
 def spread(vector: Vector, rows: Rows, count: int) -> Vector:
     """A vector of `count` rows with `vector`, which is not empty, at `rows` and NULL elsewhere."""
-    sources, absent = np.zeros(count, np.uint32), np.ones(count, np.bool_)
-    scatter(sources, rows, np.arange(len(rows), dtype=np.uint32))
+    sources, absent = scattered(first_rows(len(rows)), rows, count, 0), np.ones(count, np.bool_)
     scatter(absent, rows, False if vector.nulls is None else vector.nulls)
     return vector.take(sources).with_nulls(absent if absent.any() else None)
 

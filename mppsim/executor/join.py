@@ -29,7 +29,7 @@ from mppsim.executor.stretches import MOST_PAIRS, copied_pairs
 from mppsim.kernels.regions import plan_route
 from mppsim.plan.expressions import TRUE, Column, columns_in
 from mppsim.plan.nodes import Join, JoinKind
-from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs
+from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs, outputs_among
 
 # The kinds that return rows which found no partner.
 KEEPS_LEFT = {JoinKind.LEFT, JoinKind.FULL, JoinKind.SINGLE, JoinKind.ANTI, JoinKind.MARK}
@@ -43,7 +43,7 @@ Pairs = Iterator[tuple[Rows, Rows]]  # left rows, in order, and the place of the
 def join(node: Join, left: Batches, right: Batches, context: Context) -> Batches:
     returned = frozenset(column.id for column in outputs(node))
     read = returned | columns_in(node.condition)
-    build = _Build(node, [column for column in outputs(node.right) if column.id in read], context)
+    build = _Build(node, outputs_among(node.right, read), context)
     yield from consume(right, build.add)
     build.finish()
     index_bytes = build.index.nbytes if build.index else 0
@@ -175,7 +175,7 @@ class _Probe:
             index = build.index
             found[: build.rows] = self._found_keys.repeat(1 if index.unique else index.sizes)
         rows = rows_where(found if self._node.kind is JoinKind.RIGHT_SEMI else ~found)
-        left = [column for column in outputs(self._node.left) if column.id in self._returned]
+        left = outputs_among(self._node.left, self._returned)
         for batch in build.take(rows).split():
             yield batch.beside(null_columns(left, batch.rows))
 

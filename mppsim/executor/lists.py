@@ -8,7 +8,7 @@ import numpy as np
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import Rows, among, first_rows, rows_where
 from mppsim.columns.strict import any_null
-from mppsim.executor.arrays import scatter
+from mppsim.executor.arrays import scattered
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.keys.index import KeyIndex
@@ -54,19 +54,14 @@ class Lists:
         """The list that each left row matches."""
         if self._index is None:
             return np.zeros(left.rows, np.uint32)
-        return _spread(*self._index.match(self._compute_left(left)), left.rows, self.count)
+        rows, numbers = self._index.match(self._compute_left(left))
+        if len(rows) == left.rows:
+            return numbers
+        return scattered(numbers, rows, left.rows, self.count)
 
     def of_right(self) -> Rows:
         """The list that each right row is in. For a NULL key, a number that no left row gets."""
         numbers = self._index.row_numbers() if self._index else first_rows(0)
         if self._matchable is None:
             return numbers
-        return _spread(self._matchable, numbers, self._size, self.count + 1)
-
-
-def _spread(rows: Rows, numbers: Rows, size: int, otherwise: int) -> Rows:
-    if len(rows) == size:
-        return numbers
-    spread = np.full(size, otherwise, np.uint32)
-    scatter(spread, rows, numbers)
-    return spread
+        return scattered(numbers, self._matchable, self._size, self.count + 1)

@@ -4,7 +4,7 @@ from typing import assert_never
 
 from mppsim.executor import runtime_filters, simple
 from mppsim.executor.context import Batches, Context
-from mppsim.executor.cycles.operator import run_cycle
+from mppsim.executor.cycles.operator import CycleJoin
 from mppsim.executor.series import run_series
 from mppsim.executor.spill.aggregate import run_aggregate
 from mppsim.executor.spill.join import run_join
@@ -39,7 +39,7 @@ def operate(
             return simple.run_filter(node, context)
         case n.Join():
             cycle = cycle_of(node)
-            return run_cycle(node, cycle, context) if cycle else run_join(node, context)
+            return CycleJoin(node, cycle, context).batches() if cycle else run_join(node, context)
         case n.Aggregate():
             return run_aggregate(node, context)
         case n.Sort():

@@ -17,7 +17,7 @@ from mppsim.columns.pool import Pool
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import INTEGER, TEXT, Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.executor.arrays import scatter
+from mppsim.executor.arrays import scatter, scattered
 from mppsim.executor.radix import sort_words
 from mppsim.kernels.intrinsics import load_word, swap_bytes
 from mppsim.kernels.jit import inline, kernel
@@ -131,9 +131,7 @@ def _array_ranks(arrays: Vector, type: SqlType) -> np.ndarray:
 def _dense_ranks(keys: Sequence[OrderKey], check_interrupt: Callable[[], None]) -> np.ndarray:
     """From 1, and equal for equal rows."""
     rows, differs = sort_rows(keys, check_interrupt)
-    ranks = np.empty(len(rows), np.int32)
-    scatter(ranks, rows, np.cumsum(differs, dtype=np.int32))
-    return ranks
+    return scattered(np.cumsum(differs, dtype=np.int32), rows, len(rows))
 
 
 class _Sorter:

@@ -1,12 +1,11 @@
 """The ranges that a condition puts on its integer and time columns, for skipping blocks."""
 
+from mppsim.columns.vector import INT64_MAX, INT64_MIN
 from mppsim.executor.context import Environment
+from mppsim.executor.functions.membership import MIRRORED
 from mppsim.plan.expressions import Call, Column, Constant, Expression, Parameter, conjuncts
 
 Range = tuple[int, int]  # both ends included
-
-_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
-_MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def column_ranges(condition: Expression, environment: Environment) -> dict[int, Range]:
@@ -29,17 +28,17 @@ def _ranges_of(test: Expression, environment: Environment) -> dict[int, Range]:
             for column in set(arms[0]).intersection(*arms)
         }
     function, args = test.function, test.args
-    if function in _MIRRORED and not isinstance(args[0], Column):
-        function, args = _MIRRORED[function], args[::-1]
-    if function not in (*_MIRRORED, "in"):
+    if function in MIRRORED and not isinstance(args[0], Column):
+        function, args = MIRRORED[function], args[::-1]
+    if function not in (*MIRRORED, "in"):
         return {}
     column, *others = args
     values = [value for other in others if (value := _integer(other, environment)) is not None]
     if not (isinstance(column, Column) and column.type.is_ordinal and len(values) == len(others)):
         return {}
     # A strict comparison keeps its end: at worst one more block is read.
-    low = _LOWEST if function in ("<", "<=") else min(values)
-    high = _HIGHEST if function in (">", ">=") else max(values)
+    low = INT64_MIN if function in ("<", "<=") else min(values)
+    high = INT64_MAX if function in (">", ">=") else max(values)
     return {column.id: (low, high)}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.combine import to_scalars
-from mppsim.columns.rows import BATCH_ROWS, Rows
+from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.executor.context import Batches, Context
 from mppsim.executor.expressions import compile_condition
@@ -30,11 +30,15 @@ def sort(node: Sort, source: Batches, context: Context) -> Batches:
 
 
 def sorted_batch(batch: Batch, node: Sort, context: Context) -> Batch:
-    if not node.keys or node.limit == 0:
-        rows = batch.rows if node.limit is None else min(batch.rows, node.limit)
-        return batch.take(slice(0, rows))
-    keys = order_keys(batch, node.keys)
-    return batch.take(sort_rows(keys, context.check_interrupt, node.limit).rows)
+    return batch.take(row_order(batch, node.keys, context, node.limit))
+
+
+def row_order(
+    batch: Batch, keys: Sequence[SortKey], context: Context, limit: int | None = None
+) -> Rows:
+    if not keys:
+        return first_rows(batch.rows)[:limit]
+    return sort_rows(order_keys(batch, keys), context.check_interrupt, limit).rows
 
 
 class Leaders:

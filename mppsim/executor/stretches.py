@@ -4,14 +4,13 @@ The right rows of one key lie together, in a *stretch*. Copying a stretch whole,
 left value beside it, takes a third of the time of listing each pair's rows and fetching by those.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from mppsim.columns.batch import Batch
 from mppsim.columns.rows import BATCH_ROWS, Rows
-from mppsim.columns.vector import Vector
 from mppsim.kernels.intrinsics import copy_bytes, fill_eight, prefetch
 from mppsim.kernels.jit import kernel
 
@@ -35,15 +34,10 @@ def copied_pairs(
         size, pairs = _find_stretches(starts, numbers[done : done + room], firsts, counts)
         piece, firsts, counts = left.subset(slice(done, done + size)), firsts[:size], counts[:size]
         repeat, copy = partial(_repeated, counts, pairs), partial(_copied, firsts, counts, pairs)
-        vectors = {id: _map_arrays(repeat, piece[id]) for id in left_ids}
-        vectors |= {id: _map_arrays(copy, vector) for id, vector in right.vectors.items()}
+        vectors = {id: piece[id].rearranged(repeat) for id in left_ids}
+        vectors |= {id: vector.rearranged(copy) for id, vector in right.vectors.items()}
         yield Batch(pairs, vectors)
         done += size
-
-
-def _map_arrays(change: Callable[[np.ndarray], np.ndarray], vector: Vector) -> Vector:
-    nulls = None if vector.nulls is None else change(vector.nulls)
-    return Vector(change(vector.values), nulls, vector.scale, vector.pool, vector.bounds)
 
 
 def _repeated(counts: Rows, pairs: int, values: np.ndarray) -> np.ndarray:

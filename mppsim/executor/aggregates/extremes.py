@@ -7,14 +7,12 @@ import numpy as np
 
 from mppsim.columns.rows import Rows, among, first_rows, gather, rows_where
 from mppsim.columns.types import Kind, SqlType
-from mppsim.columns.vector import Vector
+from mppsim.columns.vector import INT64_MAX, Vector
 from mppsim.executor.aggregates.accumulator import Accumulator, Backlog, Groups, fetch_ahead
-from mppsim.executor.arrays import scatter, with_room
+from mppsim.executor.arrays import scattered, with_room
 from mppsim.executor.ordering import float_words, floats_of, text_word, value_order_words
 from mppsim.kernels.jit import inline, kernel
 from mppsim.values.text import pool_of
-
-_HIGHEST = 2**63 - 1
 
 
 def extreme(type: SqlType, greatest: bool) -> Accumulator:
@@ -43,7 +41,7 @@ class _WordExtreme:
     def add(self, args: Sequence[Vector], groups: Groups) -> None:
         values = args[0].values
         words = float_words(values) if self._type.is_float else values
-        self._least = with_room(self._least, groups.count, _HIGHEST)
+        self._least = with_room(self._least, groups.count, INT64_MAX)
         if groups.count == 1:
             best = int(words.max() if self._flip else words.min())
             self._least[0] = min(self._least[0], best ^ self._flip)
@@ -99,9 +97,8 @@ class Bits:
 
 
 def _some_rows(numbers: Rows, count: int) -> Rows:
-    rows = np.zeros(count, np.uint32)
-    scatter(rows, numbers, first_rows(len(numbers)))
-    return rows
+    """A row of each group."""
+    return scattered(first_rows(len(numbers)), numbers, count, 0)
 
 
 def _best_words(vector: Vector, numbers: Rows, count: int, type: SqlType, greatest: bool) -> Vector:
@@ -109,14 +106,12 @@ def _best_words(vector: Vector, numbers: Rows, count: int, type: SqlType, greate
     rows = None  # those that are still level with their group's best
     for words in value_order_words(vector, type):
         words = words if rows is None else gather(words, rows)
-        least = np.full(count, _HIGHEST)
+        least = np.full(count, INT64_MAX)
         _keep_least(words, flip, numbers, least)
         level = rows_where(gather(least ^ flip, numbers) == words)
         rows, numbers = among(rows, level), gather(numbers, level)
     assert rows is not None
-    best = np.zeros(count, np.uint32)
-    scatter(best, numbers, rows)
-    return vector.take(best)
+    return vector.take(scattered(rows, numbers, count, 0))
 
 
 def _best_text(vector: Vector, numbers: Rows, count: int, greatest: bool) -> Vector:

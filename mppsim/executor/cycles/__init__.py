@@ -1,5 +1,5 @@
 """Joins that close a cycle without making its open paths, whose shape `plan.cycles` describes.
 
-`operator.run_cycle` reads the inputs, `shapes` lists their rows by key, and `intersect` finds the
+`operator.CycleJoin` reads the inputs, `shapes` lists their rows by key, and `intersect` finds the
 ends that two lists have in common.
 """

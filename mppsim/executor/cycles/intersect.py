@@ -19,7 +19,7 @@ _LAST_MARK = 2**32 - 1
 _LISTS_AHEAD = 6
 
 
-class Groups(NamedTuple):
+class ListGroups(NamedTuple):
     """Group g has the lists `starts[g]:starts[g + 1]`. List i has `sizes[i]` of the `ends`, from
     place `firsts[i]` on."""
 
@@ -38,44 +38,39 @@ class Meetings(NamedTuple):
     marked_places: Rows
 
 
-def meetings(
-    sought: Groups, marked: Groups, end_count: int, check_interrupt: Callable[[], None]
-) -> Iterator[Meetings]:
-    """Of each group's sought lists with its marked lists, a batch at a time."""
-    search = _Search(sought, marked, end_count)
-    while not search.is_done:
-        check_interrupt()
-        found = np.empty((4, BATCH_ROWS), np.uint32)
-        if count := search.go_on(found, np.empty(0, np.int64)):
-            yield Meetings(*found[:, :count])
+class Intersection:
+    """Of each group's sought lists with its marked lists. It can be run once."""
 
-
-def count_meetings(
-    sought: Groups, marked: Groups, end_count: int, check_interrupt: Callable[[], None]
-) -> np.ndarray:
-    """How many each sought list has, without visiting them one by one."""
-    search, counts = _Search(sought, marked, end_count), np.zeros(len(sought.sizes), np.int64)
-    while not search.is_done:
-        check_interrupt()
-        search.go_on(np.empty((4, 0), np.uint32), counts)
-    return counts
-
-
-class _Search:
-    def __init__(self, sought: Groups, marked: Groups, end_count: int) -> None:
-        self._sought, self._marked = sought, marked
+    def __init__(
+        self,
+        sought: ListGroups,
+        marked: ListGroups,
+        end_count: int,
+        check_interrupt: Callable[[], None],
+    ) -> None:
+        self._sought, self._marked, self._check_interrupt = sought, marked, check_interrupt
         self._latest = np.zeros(end_count, np.uint32)
         # Room for any one list. A group with more ends is marked a part at a time.
         self._marks = np.empty((len(marked.ends) + 1, 3), np.uint32)
-        self._state = np.array([0, 0, -1, 0, 0, 0, 0], np.int64)
 
-    @property
-    def is_done(self) -> bool:
-        return bool(self._state[0] == len(self._sought.starts) - 1)
+    def meetings(self) -> Iterator[Meetings]:
+        """A batch at a time."""
+        return self._run(BATCH_ROWS, np.empty(0, np.int64))
 
-    def go_on(self, found: np.ndarray, counts: np.ndarray) -> int:
-        arrays = self._latest, self._marks, self._state, found, counts
-        return int(_search(*self._sought, *self._marked, *arrays))
+    def counts(self) -> np.ndarray:
+        """How many meetings each sought list has, without visiting them one by one."""
+        counts = np.zeros(len(self._sought.sizes), np.int64)
+        list(self._run(0, counts))
+        return counts
+
+    def _run(self, room: int, counts: np.ndarray) -> Iterator[Meetings]:
+        state = np.array([0, 0, -1, 0, 0, 0, 0], np.int64)
+        while state[0] < len(self._sought.starts) - 1:
+            self._check_interrupt()
+            found = np.empty((4, room), np.uint32)
+            arrays = self._latest, self._marks, state, found, counts
+            if count := _search(*self._sought, *self._marked, *arrays):
+                yield Meetings(*found[:, :count])
 
 
 @kernel

@@ -5,7 +5,7 @@ and the first input passes every combination of blocks.
 """
 
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
 from mppsim.columns.batch import Batch, concat_batches
@@ -13,8 +13,7 @@ from mppsim.columns.rows import BATCH_ROWS
 from mppsim.executor.context import Batches, Context, coalesce, consume, stream
 from mppsim.executor.cycles.shapes import Squares, Triangles
 from mppsim.executor.expressions import compile_condition
-from mppsim.executor.spill.holding import Appetite, Held, in_full_batches, replay
-from mppsim.executor.spill.tape import Tape
+from mppsim.executor.spill.holding import Appetite, Held, replay, write_all
 from mppsim.executor.workspace import Claim
 from mppsim.plan.cycles import Cycle
 from mppsim.plan.expressions import TRUE, columns_in, conjunction
@@ -26,11 +25,7 @@ _APPETITE = Appetite(copies=2, row_bytes=16)
 Block = Sequence[Batch]
 
 
-def run_cycle(node: Join, cycle: Cycle, context: Context) -> Batches:
-    return _Run(node, cycle, context).batches()
-
-
-class _Run:
+class CycleJoin:
     def __init__(self, node: Join, cycle: Cycle, context: Context) -> None:
         self._node, self._cycle, self._context = node, cycle, context
         # In the order in which the joins would test them one by one.
@@ -42,22 +37,24 @@ class _Run:
 
     def batches(self) -> Batches:
         first, *others = self._cycle.inputs
-        context = self._context
+        node, context = self._node, self._context
         with ExitStack() as stack:
             claims = [stack.enter_context(Claim(context.workspace)) for _ in others]
             wholes: list[Block] = []
             fits = True
             for source, claim in zip(reversed(others), claims, strict=True):
-                held = Held(context.run(source), self._columns(source), _APPETITE, claim)
+                columns = self._columns(source)
+                held = Held(context.run(source), columns, _APPETITE, claim)
                 if fits := fits and (yield from held.fill()):
-                    wholes.insert(0, list(held.release()))
+                    whole = list(held.release())
                 else:
-                    wholes.insert(0, (yield from self._to_disk(source, held.whole_input())))
+                    whole = yield from write_all(node, held.whole_input(), columns, context)
+                wholes.insert(0, whole)
             if fits:
-                context.measure(self._node, "Memory Usage", sum(claim.size for claim in claims))
+                context.measure(node, "Memory Usage", sum(claim.size for claim in claims))
                 yield from self._join(context.run(first), wholes)
                 return
-            stored = yield from self._to_disk(first, context.run(first))
+            stored = yield from write_all(node, context.run(first), self._columns(first), context)
             claim = stack.enter_context(Claim(context.workspace))
             claim.resize(claim.allowance)
             room = max(claim.size, context.workspace.limit // 2) // len(others)
@@ -66,12 +63,6 @@ class _Run:
 
     def _columns(self, source: Node) -> list[int]:
         return list(output_ids(source) & self._held)
-
-    def _to_disk(self, source: Node, batches: Batches) -> Generator[Batch, None, list[Batch]]:
-        columns = self._columns(source)
-        tape = Tape(self._node, columns, self._context)
-        yield from consume(in_full_batches(batches, columns), tape.write)
-        return tape.finish()
 
     def _join(self, first: Batches, blocks: Sequence[Block]) -> Batches:
         if not all(blocks):

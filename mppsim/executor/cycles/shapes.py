@@ -9,7 +9,7 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, gather, rows_where
 from mppsim.executor.arrays import cluster_rows, expand_ranges
 from mppsim.executor.context import Context
-from mppsim.executor.cycles.intersect import Groups, count_meetings, meetings
+from mppsim.executor.cycles.intersect import Intersection, ListGroups
 from mppsim.executor.lists import Lists
 from mppsim.plan.cycles import Cycle
 
@@ -44,7 +44,13 @@ class _Shape:
         return batch.take(rows).fetch(self._read.intersection(batch.vectors))
 
     def _intersect(
-        self, near: Batch, groups: Rows, lists: Rows, sought: _Far, marked: Groups, *payloads: Batch
+        self,
+        near: Batch,
+        groups: Rows,
+        lists: Rows,
+        sought: _Far,
+        marked: ListGroups,
+        *payloads: Batch,
     ) -> Iterator[Batch]:
         """Near row i seeks the ends of its list `lists[i]` in the marks of group `groups[i]`.
 
@@ -56,11 +62,12 @@ class _Shape:
         near, lists = near.take(order).fetch(near.vectors), gather(lists, order)
         firsts, sizes = gather(sought.lists.starts, lists), gather(sought.lists.sizes, lists)
         self.entries += int(sizes.sum()) + int(marked.sizes.sum())
-        task = Groups(starts, firsts, sizes, sought.ends), marked, self._end_count
+        seeking = ListGroups(starts, firsts, sizes, sought.ends)
+        intersection = Intersection(seeking, marked, self._end_count, self._context.check_interrupt)
         if self._counts_only:
-            yield from _repeated(near, count_meetings(*task, self._context.check_interrupt))
+            yield from _repeated(near, intersection.counts())
             return
-        for found in meetings(*task, self._context.check_interrupt):
+        for found in intersection.meetings():
             parts = zip((near, sought.payload, *payloads), found, strict=True)
             sources = [(part.vectors, rows) for part, rows in parts if part.vectors]
             yield Batch(len(found.sought_lists), {}, sources)
@@ -83,7 +90,7 @@ class Triangles(_Shape):
                 gather(lists[long], rows),
                 gather(lists[1 - long], rows),
                 sides[1 - long],
-                Groups(each_alone, side.lists.starts, side.lists.sizes, side.ends),
+                ListGroups(each_alone, side.lists.starts, side.lists.sizes, side.ends),
                 Batch(side.lists.count),
                 side.payload,
             )
@@ -96,7 +103,7 @@ class Squares(_Shape):
         self._corners = corners = Lists(cycle.near, near, context)
         lists = gather(far.lists.of_left(near), corners.rows)
         firsts, sizes = gather(far.lists.starts, lists), gather(far.lists.sizes, lists)
-        self._marked = Groups(corners.starts, firsts, sizes, far.ends)
+        self._marked = ListGroups(corners.starts, firsts, sizes, far.ends)
         self._near_payload = self._payload(near, corners.rows)
 
     def join(self, near: Batch) -> Iterator[Batch]:

@@ -1,7 +1,5 @@
 """The functions to which `sql.expressions.arrays` reduces everything that is done with arrays."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow.compute as pc
 
@@ -12,9 +10,16 @@ from mppsim.columns.types import TEXT, Kind, SqlType
 from mppsim.columns.vector import Vector, either_null
 from mppsim.errors import unsupported
 from mppsim.executor.functions.comparison import compare
-from mppsim.executor.functions.site import Evaluator, Implementation, Site, by_option, words
+from mppsim.executor.functions.site import (
+    Compile,
+    Evaluator,
+    Implementation,
+    Site,
+    by_option,
+    words,
+)
 from mppsim.executor.keys.grouper import Grouper
-from mppsim.plan.expressions import Call, Expression, placeholder
+from mppsim.plan.expressions import Call, placeholder
 from mppsim.values import array_text
 from mppsim.values.array_text import Elements
 from mppsim.values.formatting import held_text, to_text
@@ -31,7 +36,7 @@ from mppsim.values.text import (
 )
 
 
-def any_element(call: Call, compile: Callable[[Expression], Evaluator]) -> Evaluator:
+def any_element(call: Call, compile: Compile) -> Evaluator:
     """ANY. The test reads an element, and then the other arguments, as placeholders."""
     array, *values, test = map(compile, call.args)
     type = call.args[0].type
@@ -52,10 +57,6 @@ def any_element(call: Call, compile: Callable[[Expression], Evaluator]) -> Evalu
         return Vector(found, either_null(arrays.nulls, unknown))
 
     return evaluate
-
-
-def _array_type(site: Site) -> SqlType:
-    return site.call.args[0].type
 
 
 def _flat(elements: Elements, site: Site) -> Elements:
@@ -136,7 +137,7 @@ def _slice(site: Site, arrays: Vector, low: Vector, high: Vector) -> Vector:
 
 def _array_to_string(site: Site, *args: Vector) -> Vector:
     arrays, separators, *for_null = (spread(arg, row_count(*args)) for arg in args)
-    elements, type = array_text.split(arrays), _array_type(site).element
+    elements, type = array_text.split(arrays), site.call.args[0].type.element
     texts, nulls = elements.values, elements.values.nulls
     if len(texts) and (type.kind is Kind.TIMESTAMPTZ or type.kind is Kind.CHAR):
         texts = to_text(parse_elements(texts, type), type, site.zone)
@@ -155,7 +156,7 @@ def _array_to_string(site: Site, *args: Vector) -> Vector:
 def _string_to_array(site: Site, texts: Vector, separator: Vector, *for_null: Vector) -> Vector:
     """Without a separator, each character is an element."""
 
-    def split(delimiter: str, strings: Vector) -> Vector:
+    def split(strings: Vector, delimiter: str) -> Vector:
         if site.name == "characters_to_array":
             separated = pc.replace_substring_regex(to_strings(strings), "(?s)(.)", "\\1\0")
             strings, delimiter = from_strings(pc.utf8_rtrim(separated, "\0")), ""
@@ -185,7 +186,7 @@ def _equal_elements(elements: Elements, values: Vector, type: SqlType) -> np.nda
 
 
 def _search(site: Site, arrays: Vector, values: Vector) -> Vector:
-    arrays, type = spread(arrays, row_count(arrays, values)), _array_type(site)
+    arrays, type = spread(arrays, row_count(arrays, values)), site.call.args[0].type
     elements = _flat(elements_of(arrays, type), site)
     is_equal = _equal_elements(elements, values, type.element)
     if site.name == "array_remove":
@@ -209,7 +210,7 @@ def _drop_repeats(site: Site, arrays: Vector) -> Vector:
 
 def _containment(site: Site, left: Vector, right: Vector) -> Vector:
     """Whether all, or for && any, of the elements on the right are on the left. A NULL is not."""
-    count, type = row_count(left, right), _array_type(site)
+    count, type = row_count(left, right), site.call.args[0].type
     if len(left) == 1 < count and site.name == "arrayoverlap":
         left, right = right, left
     hay, needles = elements_of(left, type), elements_of(spread(right, count), type)

@@ -8,8 +8,8 @@ from mppsim.columns.strict import spread, take_rows
 from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.logic import is_true
-from mppsim.executor.functions.membership import NEVER, Compile
-from mppsim.executor.functions.site import Evaluator, Parts, Site, interleave
+from mppsim.executor.functions.membership import NEVER
+from mppsim.executor.functions.site import Compile, Evaluator, Parts, Site, interleave
 from mppsim.plan.expressions import Call, Expression, placeholder
 
 _ALL = slice(None)

@@ -10,16 +10,10 @@ import numpy as np
 from mppsim.columns.pool import Pool
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState, invalid_parameter, unsupported
 from mppsim.executor.functions.md5 import md5
-from mppsim.executor.functions.site import (
-    Implementation,
-    Site,
-    by_option,
-    in_python,
-    invalid_argument,
-    words,
-)
+from mppsim.executor.functions.site import Implementation, Site, in_python, with_options, words
+from mppsim.executor.functions.strings import cut
 from mppsim.values import byte_strings
 from mppsim.values.byte_strings import UUID_BYTES, bytea_text, bytes_to_uuid, to_bytes
 from mppsim.values.text import byte_lengths, from_spans, join, rewrite_rows, spans_of
@@ -36,13 +30,9 @@ def _digits(values: Vector) -> Vector:
 
 
 def _substring(site: Site, values: Vector, start: Vector, *count: Vector) -> Vector:
-    before = words(start) - 1
-    spans = spans_of(spread(values, row_count(values, start, *count)))
-    spans = spans.skip(_PREFIX + 2 * np.maximum(before, 0))
-    if count and (count[0].values < 0).any():
-        raise SqlError(SqlState.SUBSTRING_ERROR, "negative substring length not allowed")
-    kept = spans.first(2 * (words(count[0]) + np.minimum(before, 0))) if count else spans
-    return join("\\x", from_spans(kept))
+    """As for text, with two digits for each byte."""
+    digits = spans_of(spread(values, row_count(values, start, *count))).skip(_PREFIX)
+    return join("\\x", cut(digits, 2 * (words(start) - 1), *[2 * words(each) for each in count]))
 
 
 def _base64(value: str) -> str:
@@ -61,7 +51,7 @@ def _from_base64(text: str) -> bytes:
     try:
         return base64.b64decode("".join(text.split()), validate=True)
     except ValueError:
-        raise invalid_argument("invalid base64 data") from None
+        raise invalid_parameter("invalid base64 data") from None
 
 
 _ENCODERS = {"base64": _base64, "escape": _escape}
@@ -70,11 +60,11 @@ _DECODERS = {"hex": byte_strings.from_hex, "base64": _from_base64, "escape": byt
 
 def _format(name: str) -> str:
     if name.lower() not in _DECODERS:
-        raise invalid_argument(f'unrecognized encoding: "{name}"')
+        raise invalid_parameter(f'unrecognized encoding: "{name}"')
     return name.lower()
 
 
-def _encode(name: str, values: Vector) -> Vector:
+def _encode(values: Vector, name: str) -> Vector:
     is_hex = _format(name) == "hex"
     return _digits(values) if is_hex else rewrite_rows(values, True, _ENCODERS[_format(name)])
 
@@ -112,7 +102,7 @@ FUNCTIONS: dict[str, Implementation] = {
     "bytea_substring": _substring,
     "bytea_md5": lambda site, values: md5(to_bytes(values)),
     "sha256": in_python(lambda value: bytea_text(hashlib.sha256(_bytes(value)).digest())),
-    "encode": lambda site, values, name: by_option(_encode, [name], values),
+    "encode": with_options(_encode),
     "decode": in_python(lambda text, name: bytea_text(_DECODERS[_format(name)](text))),
     "convert_to": in_python(_convert_to),
     "convert_from": in_python(_convert_from),

@@ -7,15 +7,8 @@ import numpy as np
 
 from mppsim.columns.types import NUMERIC, Kind
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState
-from mppsim.executor.functions.site import (
-    Implementation,
-    Site,
-    by_option,
-    integer,
-    invalid_argument,
-    words,
-)
+from mppsim.errors import SqlError, SqlState, invalid_parameter
+from mppsim.executor.functions.site import Implementation, Site, by_option, integer, words
 from mppsim.executor.functions.times import truncated_quotient, wall_clock
 from mppsim.values import arithmetic, calendar
 from mppsim.values.calendar import DAY, HOUR, MINUTE, SECOND, civil_from_days, days_from_civil
@@ -55,14 +48,13 @@ _MONTHS_IN = {"quarter": 3} | {unit: n for unit, (n, _, _) in INTERVAL_UNITS.ite
 
 def _extract(site: Site, unit: Vector, value: Vector) -> Vector:
     kind, zone = site.kinds[1], site.zone
-    if site.name == "extract":
-        return by_option(partial(_field, kind, zone), [unit], value)
-    if kind is Kind.DATE:
+    if site.name == "date_part" and kind is Kind.DATE:
         kind, value = Kind.TIMESTAMP, Vector(wall_clock(value, kind, zone))
-    return convert(by_option(partial(_field, kind, zone), [unit], value), NUMERIC, site.type, zone)
+    field = by_option(partial(_field, kind, zone), [unit], value)
+    return field if site.name == "extract" else convert(field, NUMERIC, site.type, zone)
 
 
-def _field(kind: Kind, zone: str, spelling: str, value: Vector) -> Vector:
+def _field(kind: Kind, zone: str, value: Vector, spelling: str) -> Vector:
     unit = time_unit(spelling)
     if kind is Kind.INTERVAL:
         return _interval_field(unit, value.values)
@@ -117,12 +109,12 @@ def _date_trunc(site: Site, unit: Vector, value: Vector, zone: Vector | None = N
     if kind is Kind.INTERVAL:
         return by_option(_truncate_interval, [unit], value)
     if zone is not None:
-        return by_option(partial(_truncate, kind), [zone, unit], value)
+        return by_option(partial(_truncate, kind), [unit, zone], value)
     own_zone = site.zone if kind is Kind.TIMESTAMPTZ else "UTC"
-    return by_option(partial(_truncate, kind, own_zone), [unit], value)
+    return by_option(partial(_truncate, kind, zone=own_zone), [unit], value)
 
 
-def _truncate(kind: Kind, zone: str, spelling: str, value: Vector) -> Vector:
+def _truncate(kind: Kind, value: Vector, spelling: str, zone: str) -> Vector:
     unit, local = time_unit(spelling), wall_clock(value, kind, zone)
     if unit in _CLOCK_FIELDS:
         length = INTERVAL_UNITS[unit][2]  # numpy's // by a constant is much faster than its %
@@ -143,7 +135,7 @@ def _first_day(unit: str, days: np.ndarray) -> np.ndarray:
     return days_from_civil(0, months - (months - start) % _MONTHS_IN[unit] + 1, 1)
 
 
-def _truncate_interval(spelling: str, value: Vector) -> Vector:
+def _truncate_interval(value: Vector, spelling: str) -> Vector:
     unit, (months, days, time) = time_unit(spelling), value.values.T
     if unit in _MONTHS_IN:
         return intervals(months - np.fmod(months, _MONTHS_IN[unit]), 0, 0)
@@ -158,7 +150,7 @@ def _bad_unit(unit: str, kind: Kind) -> SqlError:
     if unit in (*DAY_FIELDS, *_CLOCK_FIELDS, *_ZONE_FIELDS):
         message = f'unit "{unit}" not supported for type {kind}'
         return SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
-    return invalid_argument(f'unit "{unit}" not recognized for type {kind}')
+    return invalid_parameter(f'unit "{unit}" not recognized for type {kind}')
 
 
 FUNCTIONS: dict[str, Implementation] = {

@@ -53,7 +53,7 @@ def _at_infinity(site: Site, result: Vector, signs: np.ndarray, args: tuple[Vect
     return result.with_nulls(~grows & (signs != 0))
 
 
-def _grows(unit: str, rows: Vector) -> Vector:
+def _grows(rows: Vector, unit: str) -> Vector:
     return Vector(np.full(len(rows), time_unit(unit) in _GROWING_FIELDS))
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
-from mppsim.columns.combine import from_scalars, to_scalars
 from mppsim.columns.vector import Vector
 from mppsim.errors import SqlError, SqlState, unsupported
-from mppsim.executor.functions.site import Implementation, Site
+from mppsim.executor.functions.site import Implementation, Site, in_python
 from mppsim.faults import ANY_SESSION, Action, Order
 
 
@@ -58,12 +57,8 @@ def _sending(read: Callable[..., tuple[int, Order]]) -> Implementation:
                 f"{site.name} cannot run on a segment",
                 hint="Call it without FROM, or on rows of gp_segment_configuration.",
             )
-        columns = map(to_scalars, args, (arg.type for arg in site.call.args))
-        replies = [
-            None if None in row else site.env.inject_fault(*read(*row))
-            for row in zip(*columns, strict=True)
-        ]
-        return from_scalars(replies, site.type)
+        inject = site.env.inject_fault
+        return in_python(lambda *row: inject(*read(*row)), every_row=True)(site, *args)
 
     return call
 

@@ -14,17 +14,10 @@ from mppsim.columns.combine import from_scalars, repeat, to_scalars
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.types import TEXT, Kind
 from mppsim.columns.vector import Vector, either_null
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.executor.functions.branches import select
 from mppsim.executor.functions.comparison import compare
-from mppsim.executor.functions.site import (
-    Implementation,
-    Site,
-    by_option,
-    in_python,
-    invalid_argument,
-    words,
-)
+from mppsim.executor.functions.site import Implementation, Site, by_option, in_python, words
 from mppsim.kernels.jit import inline, kernel
 from mppsim.values import array_text, json_text
 from mppsim.values.array_text import Elements
@@ -134,7 +127,7 @@ def _index(step: str) -> int | None:
 
 
 def _at_path(site: Site, documents: Vector, paths: Vector) -> Vector:
-    def follow(path: str, found: Vector) -> Vector:
+    def follow(found: Vector, path: str) -> Vector:
         found = on_strings(found, "ascii_trim_whitespace") if site.kinds[0] is Kind.JSON else found
         for step in _steps(path):
             if step is None:
@@ -151,7 +144,7 @@ def _at_path(site: Site, documents: Vector, paths: Vector) -> Vector:
 def _members_of(documents: Vector, opener: int) -> _Members:
     members = _Members.of(documents)
     if (members.openers != opener).any():
-        raise invalid_argument(
+        raise invalid_parameter(
             f"the JSON value is not an {'array' if opener == _ARRAY else 'object'}"
         )
     return members
@@ -212,7 +205,7 @@ def _delete(document: Document, unwanted: int | str | list[str | None]) -> Docum
             item for at, item in enumerate(document) if unwanted not in (at, at - len(document))
         ]
     if isinstance(unwanted, int) or not isinstance(document, dict | list):
-        raise invalid_argument("cannot delete from a scalar, or from an object by an index")
+        raise invalid_parameter("cannot delete from a scalar, or from an object by an index")
     keys = [
         key for key in (unwanted if isinstance(unwanted, list) else [unwanted]) if key is not None
     ]
@@ -225,7 +218,7 @@ def _set(
     document: Document, path: list[str | None], new: Document, creates: bool = True
 ) -> Document:
     if not isinstance(document, dict | list):
-        raise invalid_argument("cannot set path in scalar")
+        raise invalid_parameter("cannot set path in scalar")
     return _set_below(document, path, new, creates) if path else document
 
 

@@ -35,7 +35,7 @@ class _Pattern(NamedTuple):
     is_settled: bool  # whether finding the needles is all there is to it
 
 
-def like(pattern: str, text: Vector) -> np.ndarray:
+def _matches(text: Vector, pattern: str) -> np.ndarray:
     pool, codes = pool_of(text), text.values.astype(np.int32, copy=False)
     compiled, mask = _compile(pattern), np.empty(len(codes), np.bool_)
     if (prefix := _prefix(pattern)) is not None:
@@ -72,7 +72,7 @@ def check_escape(escape: str) -> None:
 def _operator(site: Site, text: Vector, pattern: Vector) -> Vector:
     if site.name.endswith("*"):
         text, pattern = on_strings(text, "ascii_lower"), on_strings(pattern, "ascii_lower")
-    mask = by_option(lambda *args: Vector(like(*args)), [pattern], text).values
+    mask = by_option(lambda *args: Vector(_matches(*args)), [pattern], text).values
     return Vector(~mask if site.name.startswith("!") else mask)
 
 

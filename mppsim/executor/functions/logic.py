@@ -6,8 +6,8 @@ from mppsim.columns.batch import Batch
 from mppsim.columns.rows import rows_where
 from mppsim.columns.vector import Vector, either_null
 from mppsim.executor.functions.comparison import compare
-from mppsim.executor.functions.membership import ALWAYS, NEVER, Compile, merge_ranges
-from mppsim.executor.functions.site import Evaluator, Parts, Site, interleave
+from mppsim.executor.functions.membership import ALWAYS, NEVER, merge_ranges
+from mppsim.executor.functions.site import Compile, Evaluator, Parts, Site, interleave
 from mppsim.plan.expressions import Call
 from mppsim.plan.functions import needs_guard
 

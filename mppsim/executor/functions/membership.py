@@ -16,9 +16,9 @@ from mppsim.columns.pool import Pool
 from mppsim.columns.rows import rows_where
 from mppsim.columns.strict import spread
 from mppsim.columns.types import BIGINT, BOOLEAN, DATE, TIMESTAMP, SqlType
-from mppsim.columns.vector import Vector, either_null
+from mppsim.columns.vector import INT64_MAX, INT64_MIN, Vector, either_null
 from mppsim.executor.functions.comparison import compare
-from mppsim.executor.functions.site import Evaluator
+from mppsim.executor.functions.site import Compile, Evaluator
 from mppsim.executor.ordering import text_word
 from mppsim.kernels.jit import kernel
 from mppsim.plan.expressions import Call, Constant, Expression
@@ -27,13 +27,11 @@ from mppsim.values.arithmetic import comparands
 from mppsim.values.calendar import DAY
 from mppsim.values.text import array_values, pool_of, to_strings
 
-Compile = Callable[[Expression], Evaluator]
-
 ALWAYS = Vector(np.ones(1, np.bool_))
 NEVER = Vector(np.zeros(1, np.bool_))
 
-_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
-_MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+# The same comparison with its sides swapped.
+MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 # Up to this many values, one SIMD comparison for each beats a lookup.
 _FEW = 4
@@ -49,7 +47,7 @@ def merge_ranges(conditions: Sequence[Expression]) -> list[Expression]:
     for position, condition in enumerate(conditions):
         if found := _as_range(condition):
             value, low, high = found
-            least, most = limits.get(value, (_LOWEST, _HIGHEST))
+            least, most = limits.get(value, (INT64_MIN, INT64_MAX))
             limits[value] = low, high = max(low, least), min(high, most)
             ends = Constant(low, BIGINT), Constant(high, BIGINT)
             merged[value] = Call("within", (value, *ends), BOOLEAN)
@@ -71,7 +69,7 @@ def within(call: Call, compile: Compile) -> Evaluator:
         vector = evaluate(batch)
         if vector.values.ndim == 2 or vector.scale != scale:
             return Vector(_in_range_slowly(vector, low, high, scale), vector.nulls)
-        least, most = vector.bounds or (_LOWEST, _HIGHEST)
+        least, most = vector.bounds or (INT64_MIN, INT64_MAX)
         if vector.nulls is None:
             if low <= least and most <= high:
                 return ALWAYS
@@ -91,7 +89,7 @@ def in_range(values: np.ndarray, low: int, high: int) -> np.ndarray:
     if low == -limit or high == limit - 1:
         return values <= high if low == -limit else values >= low
     mask, unsigned = np.empty(len(values), np.bool_), values.view(f"u{size}")
-    _in_range(unsigned, low, high - low - (2**64 if high - low > _HIGHEST else 0), mask)
+    _in_range(unsigned, low, high - low - (2**64 if high - low > INT64_MAX else 0), mask)
     return mask
 
 
@@ -128,7 +126,7 @@ def _set_test(constants: list[Constant], type: SqlType) -> Callable[[Vector], np
         return lambda vector: None
     scale = type.scale or 0
     scaled = (_exact(constant) * 10**scale for constant in constants)
-    members = sorted({int(n) for n in scaled if n == int(n) and _LOWEST <= n <= _HIGHEST})
+    members = sorted({int(n) for n in scaled if n == int(n) and INT64_MIN <= n <= INT64_MAX})
     test = _integer_set_test(members)
     return lambda v: test(v.values) if v.values.ndim == 1 and v.scale == scale else None
 
@@ -166,11 +164,11 @@ def _integer_set_test(members: list[int]) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _as_range(condition: Expression) -> tuple[Expression, int, int] | None:
-    if not isinstance(condition, Call) or condition.function not in _MIRRORED:
+    if not isinstance(condition, Call) or condition.function not in MIRRORED:
         return None
     operator, (value, limit) = condition.function, condition.args
     if isinstance(value, Constant):
-        operator, value, limit = _MIRRORED[operator], limit, value
+        operator, value, limit = MIRRORED[operator], limit, value
     if not isinstance(limit, Constant) or limit.value is None or is_volatile(value):
         return None
     if not value.type.is_ordinal and value.type.scale is None:
@@ -179,11 +177,11 @@ def _as_range(condition: Expression) -> tuple[Expression, int, int] | None:
     match value:
         case Call("cast", (day,), type) if day.type == DATE and type == TIMESTAMP:
             value, point = day, Fraction(point, DAY)
-    if not _LOWEST + 1 < point < _HIGHEST - 1:
+    if not INT64_MIN + 1 < point < INT64_MAX - 1:
         return None
     low = {"=": math.ceil(point), ">=": math.ceil(point), ">": math.floor(point) + 1}
     high = {"=": math.floor(point), "<=": math.floor(point), "<": math.ceil(point) - 1}
-    return value, low.get(operator, _LOWEST), high.get(operator, _HIGHEST)
+    return value, low.get(operator, INT64_MIN), high.get(operator, INT64_MAX)
 
 
 def _exact(constant: Constant) -> int | Fraction:
@@ -194,7 +192,7 @@ def _in_range_slowly(vector: Vector, low: int, high: int, scale: int) -> np.ndar
     """For wide values, which may lie beyond the limits that stand for no limit."""
     mask = np.ones(len(vector), np.bool_)
     for end, holds in ((low, np.greater_equal), (high, np.less_equal)):
-        if _LOWEST < end < _HIGHEST:
+        if INT64_MIN < end < INT64_MAX:
             mask &= holds(*comparands(vector, Vector(np.array([end]), None, scale)))
     return mask
 

@@ -104,7 +104,5 @@ def _tabulate(pool: Pool, column: Column, evaluate: Evaluator) -> _Table | None:
     entries = Vector(np.where(nulls, 0, first_rows(count)).astype(np.int32), nulls, 0, pool)
     try:
         return _Table(spread(evaluate(Batch(count, {column.id: entries})), count))
-    except SqlError:
+    except (SqlError, TooMuchEffort):
         return None  # perhaps for a string that none of the rows has
-    except TooMuchEffort:
-        return None

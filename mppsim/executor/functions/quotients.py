@@ -3,7 +3,6 @@
 Doubles settle every row whose quotient is not very near the bound; only those are divided exactly.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,8 +12,8 @@ from mppsim.columns.strict import apply_strictly, row_count, spread, take_rows
 from mppsim.columns.types import BOOLEAN, DOUBLE, NUMERIC, Kind
 from mppsim.columns.vector import Vector
 from mppsim.executor.functions.comparison import compare
-from mppsim.executor.functions.site import Evaluator
-from mppsim.plan.expressions import Call, Expression
+from mppsim.executor.functions.site import Compile, Evaluator
+from mppsim.plan.expressions import Call
 from mppsim.plan.functions import COMPARISONS
 from mppsim.values.arithmetic import divide
 
@@ -29,7 +28,7 @@ def compares_quotient(call: Call) -> bool:
     return type(left) is Call and left.function == "/" and left.type.kind is Kind.NUMERIC
 
 
-def quotient_comparison(call: Call, compile: Callable[[Expression], Evaluator]) -> Evaluator:
+def quotient_comparison(call: Call, compile: Compile) -> Evaluator:
     quotient, bound = call.args
     assert type(quotient) is Call
     dividend, divisor, limit = map(compile, (*quotient.args, bound))

@@ -16,7 +16,7 @@ from mppsim.columns.effort import checkpoint, spend
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState, invalid_parameter, unsupported
 from mppsim.executor.functions.like import check_escape
 from mppsim.executor.functions.regex_choice import (
     BRACKETS,
@@ -31,7 +31,7 @@ from mppsim.executor.functions.site import (
     Site,
     by_option,
     in_python,
-    invalid_argument,
+    with_options,
     words,
 )
 from mppsim.interrupts import interruptibly
@@ -49,7 +49,6 @@ from mppsim.values.text import (
 
 _TOKEN = re.compile(rf"{BRACKETS}|\\u[0-9a-fA-F]{{4}}|\\.|\(\?<?[=!]|\(\??|.", re.DOTALL)
 _ESCAPES = {r"\y": r"\b", r"\Y": r"\B", r"\Z": r"\z", r"\b": r"\x08"}
-_NO_FLAGS = literal("")
 _WORD_EDGES = (r"\m", r"\M")
 # Without an alternative, a repeated group or a lazy quantifier, RE2's match is the longest.
 _CHOICE = re.compile(r"\||\)[*+?{]|[*+?}]\?")
@@ -84,7 +83,7 @@ def _run(function: Callable[..., pa.Array], text: Vector, pattern: str, *options
 @lru_cache(maxsize=256)
 def _translate(pattern: str, flags: str) -> _Pattern:
     if unknown := flags.strip("cimns"):
-        raise invalid_argument(f'invalid regular expression option: "{unknown[0]}"')
+        raise invalid_parameter(f'invalid regular expression option: "{unknown[0]}"')
     pieces, groups = [], 0
     for token in _TOKEN.findall(pattern):
         if re.fullmatch(r"\\[1-9]|\(\?<?[=!]", token):
@@ -157,7 +156,7 @@ def _replaced(replacement: str, text: str, matches: list[Span]) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _matches(pattern: str, flags: str, text: Vector) -> Vector:
+def _matches(text: Vector, pattern: str, flags: str = "") -> Vector:
     translated = _translate(pattern, flags).translated
     return Vector(array_values(_run(pc.match_substring_regex, text, translated)))
 
@@ -167,11 +166,7 @@ def _operator(site: Site, text: Vector, pattern: Vector) -> Vector:
     return Vector(~mask if site.name.startswith("!") else mask)
 
 
-def _like(site: Site, text: Vector, pattern: Vector, flags: Vector = _NO_FLAGS) -> Vector:
-    return by_option(_matches, [pattern, flags], text)
-
-
-def _replace_with(pattern: str, replacement: str, flags: str, text: Vector) -> Vector:
+def _replace(text: Vector, pattern: str, replacement: str, flags: str = "") -> Vector:
     parsed = _translate(pattern, flags.replace("g", ""))
     translated, groups = parsed.translated, parsed.groups
     is_repeated = "g" in flags and bool(replacement)  # replacing no text by none changes nothing
@@ -205,13 +200,7 @@ def _is_anchored(translated: str) -> bool:
     return bool(re.fullmatch(r"\(\?i?s:\^(?![*?{])[^|]*", translated))
 
 
-def _replace(
-    site: Site, text: Vector, pattern: Vector, replacement: Vector, flags: Vector = _NO_FLAGS
-) -> Vector:
-    return by_option(_replace_with, [pattern, replacement, flags], text)
-
-
-def _extract(pattern: str, text: Vector, prefers_group: bool = True) -> Vector:
+def _extract(text: Vector, pattern: str, prefers_group: bool = True) -> Vector:
     parsed = _translate(pattern, "")
     reads_group = prefers_group and parsed.groups > 0
     if reads_group:
@@ -235,23 +224,26 @@ def substring(site: Site, text: Vector, pattern: Vector, escape: Vector | None =
     if escape is None:
         return by_option(_extract, [pattern], text)
     return by_option(
-        lambda p, e, part: _extract(_from_similar(p, e), part), [pattern, escape], text
+        lambda part, p, e: _extract(part, _from_similar(p, e)), [pattern, escape], text
     )
 
 
-def _from_position(text: Vector, start: Vector | None) -> Vector:
-    if start is None:
-        return text
-    if (start.values < 1).any():
-        raise invalid_argument(f'invalid value for parameter "start": {start.values.min()}')
-    return from_spans(spans_of(spread(text, row_count(text, start))).skip(words(start) - 1))
+def _from_position(function: Callable[..., Vector]) -> Implementation:
+    """`function(text, pattern, *flags)`, for calls that may give a start after the pattern."""
+
+    def apply(
+        site: Site, text: Vector, pattern: Vector, start: Vector | None = None, *flags: Vector
+    ) -> Vector:
+        if start is not None:
+            if (first := start.values.min()) < 1:
+                raise invalid_parameter(f'invalid value for parameter "start": {first}')
+            text = from_spans(spans_of(spread(text, row_count(text, start))).skip(words(start) - 1))
+        return by_option(function, [pattern, *flags], text)
+
+    return apply
 
 
-def _substr(site: Site, text: Vector, pattern: Vector, start: Vector | None = None) -> Vector:
-    return by_option(partial(_extract, prefers_group=False), [pattern], _from_position(text, start))
-
-
-def _count_in(pattern: str, flags: str, text: Vector) -> Vector:
+def _count(text: Vector, pattern: str, flags: str = "") -> Vector:
     parsed = _translate(pattern, flags)
     if not _re2_agrees(parsed, is_repeated=True):
         counts = _without_re2(parsed, text, True, lambda _, matches: len(matches))
@@ -262,16 +254,6 @@ def _count_in(pattern: str, flags: str, text: Vector) -> Vector:
 def _count_matches(translated: str, text: Vector) -> np.ndarray:
     marked = _run(pc.replace_substring_regex, text, translated, r"\0.")
     return array_values(pc.binary_length(marked)) - byte_lengths(text)
-
-
-def _count(
-    site: Site,
-    text: Vector,
-    pattern: Vector,
-    start: Vector | None = None,
-    flags: Vector = _NO_FLAGS,
-) -> Vector:
-    return by_option(_count_in, [pattern, flags], _from_position(text, start))
 
 
 def _from_similar(pattern: str, escape: str = "\\") -> str:
@@ -298,9 +280,9 @@ def _from_similar(pattern: str, escape: str = "\\") -> str:
 
 FUNCTIONS: dict[str, Implementation] = {
     **dict.fromkeys(["~", "!~", "~*", "!~*"], _operator),
-    "regexp_like": _like,
-    "regexp_replace": _replace,
-    "regexp_substr": _substr,
-    "regexp_count": _count,
+    "regexp_like": with_options(_matches),
+    "regexp_replace": with_options(_replace),
+    "regexp_substr": _from_position(partial(_extract, prefers_group=False)),
+    "regexp_count": _from_position(_count),
     "similar_to_escape": in_python(_from_similar),
 }

@@ -14,12 +14,13 @@ from mppsim.columns.rows import Rows
 from mppsim.columns.strict import row_count, spread, take_rows
 from mppsim.columns.types import Kind, Scalar, SqlType
 from mppsim.columns.vector import Vector, narrowest_dtype
-from mppsim.errors import SqlError, SqlState
 from mppsim.executor.context import Environment
-from mppsim.plan.expressions import Call, Constant
+from mppsim.plan.expressions import Call, Constant, Expression
 from mppsim.values.text import as_dictionary, first_string, pool_of
 
 Evaluator = Callable[[Batch], Vector]
+
+Compile = Callable[[Expression], Evaluator]
 
 Parts = list[tuple[Rows | slice, Vector]]
 
@@ -46,10 +47,6 @@ class Site(NamedTuple):
     @property
     def zone(self) -> str:
         return str(self.env.settings.timezone)
-
-
-def invalid_argument(message: str) -> SqlError:
-    return SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
 
 
 def constant_vector(constant: Constant) -> Vector:
@@ -85,10 +82,10 @@ def interleave(parts: Parts, count: int) -> Vector:
 
 
 def by_option(function: Callable[..., Vector], options: Sequence[Vector], *args: Vector) -> Vector:
-    """`function(*strings, *args)`, for text arguments such as patterns that seldom vary by row."""
+    """`function(*args, *strings)`, for text arguments such as patterns that seldom vary by row."""
     count = row_count(*options)
     if count == 1:
-        return function(*map(first_string, options), *args)
+        return function(*args, *map(first_string, options))
     options = [as_dictionary(spread(option, count)) for option in options]
     codes = np.stack([option.values for option in options])
     order = np.lexsort(codes).astype(np.uint32)
@@ -96,8 +93,13 @@ def by_option(function: Callable[..., Vector], options: Sequence[Vector], *args:
     for rows in np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1):
         checkpoint()
         strings = [pool_of(option)[option.values[rows[0]]] for option in options]
-        parts.append((rows, function(*strings, *[take_rows(arg, rows) for arg in args])))
+        parts.append((rows, function(*[take_rows(arg, rows) for arg in args], *strings)))
     return interleave(parts, count)
+
+
+def with_options(function: Callable[..., Vector]) -> Implementation:
+    """A function of one vector and then of such options, which it takes as strings."""
+    return lambda site, value, *options: by_option(function, options, value)
 
 
 def in_python(function: Callable[..., Scalar], every_row: bool = False) -> Implementation:

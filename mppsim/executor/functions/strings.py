@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.columns.strict import row_count, spread
 from mppsim.columns.types import TEXT
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.executor.functions import regex
 from mppsim.executor.functions.comparison import compare
 from mppsim.executor.functions.md5 import md5
@@ -21,7 +22,7 @@ from mppsim.executor.functions.site import (
     Site,
     by_option,
     in_python,
-    invalid_argument,
+    with_options,
     words,
 )
 from mppsim.values.identifiers import quote_identifier
@@ -44,26 +45,27 @@ from mppsim.values.text import (
 )
 
 _BLANK = literal(" ")
-_TRIMS = {"btrim": "utf8_trim", "ltrim": "utf8_ltrim", "rtrim": "utf8_rtrim"}
 
 
-def _spans(text: Vector, *others: Vector | None) -> Spans:
-    """One span for each row of any of the arguments."""
-    return spans_of(spread(text, row_count(text, *[v for v in others if v is not None])))
-
-
-def _cut(text: Vector, start: Vector, count: Vector | None = None) -> Vector:
-    before = words(start) - 1
-    spans = _spans(text, start, count).skip(before)
+def cut(spans: Spans, before: np.ndarray, count: np.ndarray | None = None) -> Vector:
+    """SQL's substring. Where `before` is negative, the count starts ahead of the string."""
+    spans = spans.skip(before)
     if count is None:
         return from_spans(spans)
-    if (count.values < 0).any():
+    if (count < 0).any():
         raise SqlError(SqlState.SUBSTRING_ERROR, "negative substring length not allowed")
-    return from_spans(spans.first(words(count) + np.minimum(before, 0)))
+    return from_spans(spans.first(count + np.minimum(before, 0)))
 
 
-def _substring(site: Site, *args: Vector) -> Vector:
-    return regex.substring(site, *args) if site.call.args[1].type.is_text else _cut(*args)
+def _spans(text: Vector, *others: Vector) -> Spans:
+    """One span for each row of any of the arguments."""
+    return spans_of(spread(text, row_count(text, *others)))
+
+
+def _substring(site: Site, text: Vector, start: Vector, *count: Vector) -> Vector:
+    if site.call.args[1].type.is_text:
+        return regex.substring(site, text, start, *count)
+    return cut(_spans(text, start, *count), words(start) - 1, *map(words, count))
 
 
 def _left(site: Site, text: Vector, count: Vector) -> Vector:
@@ -82,8 +84,9 @@ def _overlay(
     site: Site, text: Vector, new: Vector, start: Vector, count: Vector | None = None
 ) -> Vector:
     replaced = spans_of(new).lengths() if count is None else count.values
-    head = _cut(text, Vector(np.ones(1, int)), Vector(words(start) - 1))
-    return join(head, new, _cut(text, Vector(words(start) + replaced)))
+    before = words(start) - 1
+    head, after = cut(_spans(text, start), np.zeros(1, np.int64), before), before + replaced
+    return join(head, new, cut(_spans(text, Vector(after)), after))
 
 
 def _pad(site: Site, text: Vector, length: Vector, fill: Vector = _BLANK) -> Vector:
@@ -94,14 +97,11 @@ def _pad(site: Site, text: Vector, length: Vector, fill: Vector = _BLANK) -> Vec
     return join(*pieces) if site.name == "lpad" else join(*reversed(pieces))
 
 
-def _trim(site: Site, text: Vector, characters: Vector = _BLANK) -> Vector:
-    function = _TRIMS[site.name]
-    return by_option(
-        lambda unwanted, part: on_strings(part, function, unwanted), [characters], text
-    )
+def _trim(function: str) -> Implementation:
+    return with_options(lambda text, unwanted=" ": on_strings(text, function, unwanted))
 
 
-def _position(needle: str, text: Vector) -> Vector:
+def _position(text: Vector, needle: str) -> Vector:
     offsets = array_values(pc.find_substring(to_strings(text), needle))
     data, starts, _ = spans_of(text)
     return Vector(Spans(data, starts, starts + np.maximum(offsets, 0)).lengths() + (offsets >= 0))
@@ -112,7 +112,7 @@ def _starts_with(site: Site, text: Vector, prefix: Vector) -> Vector:
     return Vector(compare("=", head, prefix, site.call.args[0].type))
 
 
-def _replace(old: str, new: str, text: Vector) -> Vector:
+def _replace(text: Vector, old: str, new: str) -> Vector:
     if not old:
         return text
     growth = len(new.encode()) - len(old.encode())
@@ -122,9 +122,11 @@ def _replace(old: str, new: str, text: Vector) -> Vector:
     return on_strings(text, "replace_substring", old, new)
 
 
-def _translate(old: str, new: str, text: Vector) -> Vector:
+def _translate(text: Vector, old: str, new: str) -> Vector:
     changes = {ord(old[at]): new[at : at + 1] for at in reversed(range(len(old)))}
-    return _as_one_string(text, lambda whole: whole.translate(changes))
+    # All rows in one call of Python's. No text contains a NUL.
+    whole = spans_of(join(text, "\0")).data.tobytes().decode().translate(changes)
+    return from_strings(pc.split_pattern(pa.array([whole], pa.large_string()), "\0").values[:-1])
 
 
 def _initcap(site: Site, text: Vector) -> Vector:
@@ -137,17 +139,10 @@ def _initcap(site: Site, text: Vector) -> Vector:
     return from_spans(spans)
 
 
-def _as_one_string(text: Vector, change: Callable[[str], str]) -> Vector:
-    """Apply a method of Python's strings to all rows in one call. No text contains a NUL."""
-    whole = spans_of(join(text, "\0")).data.tobytes().decode()
-    parts = pc.split_pattern(pa.array([change(whole)], pa.large_string()), "\0").values
-    return from_strings(parts[:-1])
-
-
-def _split_part(delimiter: str, text: Vector, number: Vector) -> Vector:
+def _split_part(text: Vector, number: Vector, delimiter: str) -> Vector:
     numbers = words(number)
     if not numbers.all():
-        raise invalid_argument("field position must not be zero")
+        raise invalid_parameter("field position must not be zero")
     lists = pc.split_pattern(to_strings(spread(text, row_count(text, number))), delimiter or "\0")
     ends = array_values(lists.offsets).astype(np.int64)
     positions = np.where(numbers > 0, ends[:-1] + numbers - 1, ends[1:] + numbers)
@@ -166,7 +161,7 @@ def _ascii(site: Site, text: Vector) -> Vector:
 
 def _character(code: int) -> str:
     if code < 0:
-        raise invalid_argument("character number must be positive")
+        raise invalid_parameter("character number must be positive")
     if code == 0 or code > 0x10FFFF or 0xD800 <= code <= 0xDFFF:
         message = f"requested character not valid for encoding: {code}"
         raise SqlError(
@@ -204,7 +199,8 @@ def _concat_with(site: Site, separator: Vector, *texts: Vector) -> Vector:
 
 
 def _format(site: Site, template: Vector, *args: Vector) -> Vector:
-    def fill(text: str, *values: Vector) -> Vector:
+    def fill(*values_and_text: Any) -> Vector:
+        *values, text = values_and_text
         pieces: list[Vector | str] = [""]
         position = 0
         for part in re.finditer(
@@ -215,9 +211,9 @@ def _format(site: Site, template: Vector, *args: Vector) -> Vector:
                 continue
             position = int(part[1] or position + 1)
             if part[4] not in ("s", "I", "L"):
-                raise invalid_argument(f'unrecognized format() type specifier "{part[4]}"')
+                raise invalid_parameter(f'unrecognized format() type specifier "{part[4]}"')
             if position > len(values):
-                raise invalid_argument("too few arguments for format()")
+                raise invalid_parameter("too few arguments for format()")
             piece = _format_one(part[4], values[position - 1])
             pieces.append(pad_blanks(piece, int(part[3] or 0), on_left=not part[2]))
         return join(*pieces)
@@ -243,11 +239,6 @@ def _plain(function: Callable[..., Vector]) -> Implementation:
     return lambda site, *args: function(*args)
 
 
-def _with_options(function: Callable[..., Vector]) -> Implementation:
-    """`function(*strings, text)`, for a call whose other arguments follow the text."""
-    return lambda site, text, *options: by_option(function, options, text)
-
-
 FUNCTIONS: dict[str, Implementation] = {
     "||": _plain(join),
     "concat": _plain(lambda *texts: join(*map(_blank_if_null, texts))),
@@ -266,12 +257,14 @@ FUNCTIONS: dict[str, Implementation] = {
     "overlay": _overlay,
     "lpad": _pad,
     "rpad": _pad,
-    **dict.fromkeys(_TRIMS, _trim),
+    "btrim": _trim("utf8_trim"),
+    "ltrim": _trim("utf8_ltrim"),
+    "rtrim": _trim("utf8_rtrim"),
     "repeat": _plain(lambda text, times: repeat_text(text, times.values)),
-    "strpos": _with_options(_position),
+    "strpos": with_options(_position),
     "starts_with": _starts_with,
-    "replace": _with_options(_replace),
-    "translate": _with_options(_translate),
+    "replace": with_options(_replace),
+    "translate": with_options(_translate),
     "split_part": _plain(lambda text, by, number: by_option(_split_part, [by], text, number)),
     "ascii": _ascii,
     "chr": _chr,

@@ -15,7 +15,7 @@ from mppsim.errors import SqlError, SqlState, unsupported
 from mppsim.executor.functions import number_templates
 from mppsim.executor.functions.branches import select
 from mppsim.executor.functions.fields import DAY_FIELDS
-from mppsim.executor.functions.site import Implementation, Site, by_option, words
+from mppsim.executor.functions.site import Implementation, Site, by_option, with_options, words
 from mppsim.executor.functions.times import (
     from_epoch,
     make_days,
@@ -98,7 +98,7 @@ def _to_char(site: Site, value: Vector, template: Vector) -> Vector:
     return by_option(partial(_write, kind, site.zone), [template], value)
 
 
-def _write(kind: Kind, zone: str, template: str, value: Vector) -> Vector:
+def _write(kind: Kind, zone: str, value: Vector, template: str) -> Vector:
     if not template:
         return from_scalars([None], TEXT)
     field = partial(_interval_field, value.values)
@@ -184,7 +184,7 @@ def _reader(template: str) -> str:
     return f"(?is)^(?P<start>){''.join(pieces)}"
 
 
-def _read_fields(template: str, text: Vector) -> dict[str, np.ndarray]:
+def _read_fields(text: Vector, template: str) -> dict[str, np.ndarray]:
     """Each pattern's value, counting names from 1; and -1 where the text had ended."""
     strings = to_strings(text)
     found = pc.extract_regex(strings, _reader(template))
@@ -207,8 +207,8 @@ def _read_fields(template: str, text: Vector) -> dict[str, np.ndarray]:
     return fields
 
 
-def _read(template: str, text: Vector) -> Vector:
-    fields = _read_fields(template, text)
+def _read(text: Vector, template: str) -> Vector:
+    fields = _read_fields(text, template)
 
     def field(*patterns: str, least: int = 0) -> np.ndarray:
         given = (fields[pattern] for pattern in patterns if pattern in fields)
@@ -227,10 +227,6 @@ def _read(template: str, text: Vector) -> Vector:
     return Vector((days + field("DDD", least=1) - 1) * DAY + times)
 
 
-def _to_date(site: Site, text: Vector, template: Vector) -> Vector:
-    return Vector(by_option(_read, [template], text).values // DAY)
-
-
 def _to_timestamp(site: Site, value: Vector, template: Vector | None = None) -> Vector:
     if template is None:
         return from_epoch(value)
@@ -239,6 +235,6 @@ def _to_timestamp(site: Site, value: Vector, template: Vector | None = None) -> 
 
 FUNCTIONS: dict[str, Implementation] = {
     "to_char": _to_char,
-    "to_date": _to_date,
+    "to_date": with_options(lambda text, template: Vector(_read(text, template).values // DAY)),
     "to_timestamp": _to_timestamp,
 }

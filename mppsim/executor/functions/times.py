@@ -154,7 +154,7 @@ def _age(site: Site, *args: Vector) -> Vector:
 
 def _at_time_zone(site: Site, zone: Vector, moment: Vector) -> Vector:
     shift = calendar.to_local if site.type.kind is Kind.TIMESTAMP else calendar.to_utc
-    return by_option(lambda name, part: Vector(shift(words(part), name)), [zone], moment)
+    return by_option(lambda part, name: Vector(shift(words(part), name)), [zone], moment)
 
 
 def _date_bin(site: Site, stride: Vector, moment: Vector, origin: Vector) -> Vector:

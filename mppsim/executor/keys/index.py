@@ -9,7 +9,7 @@ from mppsim.columns.dense_set import is_dense
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import SqlType
 from mppsim.columns.vector import Vector, extremes
-from mppsim.executor.arrays import cluster_rows, count_ids, is_sorted, scatter
+from mppsim.executor.arrays import cluster_rows, count_ids, is_sorted, scattered
 from mppsim.executor.keys.bitmap import RankedBitmap
 from mppsim.executor.keys.encoding import Encoder, encode_all
 from mppsim.executor.keys.packing import KeyRange, Packing
@@ -136,11 +136,7 @@ class KeyIndex:
         if self._route:
             return self._route.forth(first_rows(self.rows))
         numbers = self._visit_numbers()
-        if is_sorted(numbers):
-            return None
-        order = np.empty(self.rows, np.uint32)
-        scatter(order, numbers, first_rows(self.rows))
-        return order
+        return None if is_sorted(numbers) else scattered(first_rows(self.rows), numbers, self.rows)
 
     @cached_property
     def _clusters(self) -> tuple[Rows, Rows]:

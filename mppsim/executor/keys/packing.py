@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppsim.columns.vector import Vector, either_null
+from mppsim.columns.vector import INT64_MAX, INT64_MIN, Vector, either_null
 from mppsim.executor.keys.strings import rows_as_strings
 from mppsim.kernels.jit import kernel
-
-_LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 
 
 class KeyRange(NamedTuple):
@@ -33,7 +31,9 @@ class KeyRange(NamedTuple):
         return KeyRange(min(self.low, other.low), max(self.high, other.high), nullable)
 
     def widen(self, down: int, up: int) -> "KeyRange":
-        return KeyRange(max(self.low - down, _LOWEST), min(self.high + up, _HIGHEST), self.nullable)
+        return KeyRange(
+            max(self.low - down, INT64_MIN), min(self.high + up, INT64_MAX), self.nullable
+        )
 
     def excludes(self, vector: Vector, low: int, high: int) -> np.ndarray | None:
         """Which rows lie outside this range, given bounds on their values. None is no row."""
@@ -91,7 +91,7 @@ class Packing:
         of some other key, and a match for them is false. None if there can be no such row."""
         unfit = None
         for at, (vector, key_range) in enumerate(zip(columns, self.ranges, strict=True)):
-            bounds = vector.bounds or (_LOWEST, _HIGHEST)
+            bounds = vector.bounds or (INT64_MIN, INT64_MAX)
             if at == self._unpacked:  # it has no digit to overflow
                 bounds = key_range.low, key_range.high
             unfit = either_null(unfit, key_range.excludes(vector, *bounds))

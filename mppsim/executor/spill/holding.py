@@ -63,7 +63,7 @@ class Held:
                         pool_bytes += vector.pool.nbytes
             self.batches.append(batch)
             self.rows += batch.rows
-            self.cost += self._appetite.cost(self.batches[-1])
+            self.cost += self._appetite.cost(batch)
             if not self._claim.resize(self.cost):
                 return False
         return True
@@ -109,6 +109,13 @@ def keep(
     held = Held(source, columns, Appetite(copies=1, row_bytes=0), Claim(context.workspace))
     if (yield from held.fill()):
         return list(held.release())
+    return (yield from write_all(node, held.whole_input(), columns, context))
+
+
+def write_all(
+    node: Node, source: Batches, columns: Sequence[int], context: Context
+) -> Generator[Batch, None, list[Batch]]:
+    """All the batches, on disk. Use with `yield from`."""
     tape = Tape(node, columns, context)
-    yield from consume(in_full_batches(held.whole_input(), columns), tape.write)
+    yield from consume(in_full_batches(source, columns), tape.write)
     return tape.finish()

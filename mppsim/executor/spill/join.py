@@ -5,7 +5,8 @@ hashing cannot divide the right rows, as with one frequent key or with no keys, 
 block at a time, and all the left rows pass each block.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,71 +19,49 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.context import Batches, Context, stream
 from mppsim.executor.join import KEEPS_LEFT, join, null_columns, refuse_second_partner
 from mppsim.executor.spill.holding import FIRST_OWN_ID, Appetite, Held, with_computed
-from mppsim.executor.spill.partitions import Division, Partitions, partition_count, plan_division
+from mppsim.executor.spill.partitions import Partitions, partition_count, plan_division
 from mppsim.executor.spill.tape import DiskArray
 from mppsim.executor.workspace import Claim
 from mppsim.plan.expressions import Column, Expression, columns_in
 from mppsim.plan.nodes import Join, JoinKey, JoinKind, Node, Values
-from mppsim.plan.tree import LEFT_ONLY, outputs
+from mppsim.plan.tree import LEFT_ONLY, output_ids, outputs, outputs_among
 
 _INDEX_ROW_BYTES = 40
 _LEFT_ROW = Column(FIRST_OWN_ID, BIGINT)  # computed keys come after this one
 
 
 def run_join(node: Join, context: Context) -> Batches:
-    read = {column.id for column in outputs(node)} | columns_in(node.condition)
-    held_ids = read | columns_in(*[key.right for key in node.keys])
-    columns = [column.id for column in outputs(node.right) if column.id in held_ids]
+    read = output_ids(node) | columns_in(node.condition)
+    left_keys, right_keys = [key.left for key in node.keys], [key.right for key in node.keys]
+    columns = [column.id for column in outputs_among(node.right, read | columns_in(*right_keys))]
     with Claim(context.workspace) as claim:
         held = Held(context.run(node.right), columns, _appetite(node), claim)
         if (yield from held.fill()):
             yield from join(node, context.run(node.left), held.release(), context)
             return
-        division = plan_division(held, [key.right for key in node.keys], node.right, claim, context)
-        stored = _over_stored_inputs(node, read)
-        right_keys = {new.right: old.right for new, old in zip(stored.keys, node.keys, strict=True)}
-        left_keys = {new.left: old.left for new, old in zip(stored.keys, node.keys, strict=True)}
-        right = _partitions(node, stored.right, [k.right for k in stored.keys], division, context)
-        yield from right.fill(_with_keys(held.whole_input(), right_keys, context))
-        left = _partitions(node, stored.left, [k.left for k in stored.keys], division, context)
-        yield from left.fill(_with_keys(context.run(node.left), left_keys, context))
-        yield from _join_partitions(stored, left, right, claim, context)
+        division = plan_division(held, right_keys, node.right, claim, context)
+        ids = itertools.count(_LEFT_ROW.id + 1)
+
+        def write(
+            side: Node, keys: Sequence[Expression], batches: Batches
+        ) -> Generator[Batch, None, tuple[Values, Partitions]]:
+            """Partition the columns of an input that the join reads, and its keys as columns."""
+            stored = [key if type(key) is Column else Column(next(ids), key.type) for key in keys]
+            computed = {new.id: old for new, old in zip(stored, keys, strict=True) if new != old}
+            by_id = {column.id: column for column in (*outputs_among(side, read), *stored)}
+            partitions = Partitions(node, list(by_id), stored, division, context)
+            yield from partitions.fill(with_computed(batches, computed, context))
+            return Values(tuple(by_id.values()), ()), partitions
+
+        right_input, right = yield from write(node.right, right_keys, held.whole_input())
+        left_input, left = yield from write(node.left, left_keys, context.run(node.left))
+        keys = tuple(map(JoinKey, left.keys, right.keys, [key.null_safe for key in node.keys]))
+        on_disk = replace(node, left=left_input, right=right_input, keys=keys, needed=outputs(node))
+        yield from _join_partitions(on_disk, left, right, claim, context)
 
 
 def _appetite(node: Join) -> Appetite:
     return Appetite(copies=2, row_bytes=_INDEX_ROW_BYTES * max(len(node.arms), 1))
-
-
-def _over_stored_inputs(node: Join, read: set[int]) -> Join:
-    """The same join, of inputs that have only the columns that it reads, and its keys computed."""
-
-    def stored(key: Expression, number: int) -> Column:
-        return key if isinstance(key, Column) else Column(FIRST_OWN_ID + number, key.type)
-
-    def stand_in(source: Node, keys: Sequence[Expression]) -> Values:
-        columns = [column for column in outputs(source) if column.id in read]
-        by_id = {column.id: column for column in (*columns, *keys) if isinstance(column, Column)}
-        return Values(tuple(by_id.values()), ())
-
-    keys = tuple(
-        JoinKey(stored(key.left, 2 * at + 1), stored(key.right, 2 * at + 2), key.null_safe)
-        for at, key in enumerate(node.keys)
-    )
-    left = stand_in(node.left, [key.left for key in keys])
-    right = stand_in(node.right, [key.right for key in keys])
-    return replace(node, left=left, right=right, keys=keys, needed=outputs(node))
-
-
-def _partitions(
-    node: Join, side: Node, keys: Sequence[Expression], division: Division, context: Context
-) -> Partitions:
-    columns = [key for key in keys if isinstance(key, Column)]
-    return Partitions(node, [column.id for column in outputs(side)], columns, division, context)
-
-
-def _with_keys(batches: Batches, keys: dict[Expression, Expression], context: Context) -> Batches:
-    computed = {new.id: old for new, old in keys.items() if isinstance(new, Column) and new != old}
-    return with_computed(batches, computed, context)
 
 
 def _join_partitions(

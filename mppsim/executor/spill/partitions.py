@@ -42,6 +42,8 @@ class Division(NamedTuple):
     stripe: tuple[int, int] | None = None  # the column's position in the key; log2 of the width
 
     def numbers(self, batch: Batch, keys: Sequence[Column]) -> Rows:
+        if not keys:
+            return np.zeros(batch.rows, np.uint32)
         if self.stripe:
             keys = [keys[self.stripe[0]]]
         words = key_words([batch[key.id] for key in keys], [key.type for key in keys])
@@ -85,7 +87,7 @@ class Partitions:
         division: Division,
         context: Context,
     ) -> None:
-        self._node, self._columns, self._keys, self._context = node, columns, keys, context
+        self._node, self._columns, self.keys, self._context = node, columns, keys, context
         self._division = division
         self._tape = Tape(node, columns, context)
         self._starts: list[Rows] = []  # of each partition in each batch
@@ -96,7 +98,7 @@ class Partitions:
         return consume(in_full_batches(batches, self._columns), self._write)
 
     def read(self, number: int) -> Batches:
-        batches = map(self._requested, self._slices(number))
+        batches = map(self._tape.request, self._slices(number))
         return replay(in_full_batches(batches, self._columns), self._context)
 
     def cost(self, number: int, appetite: Appetite) -> int:
@@ -106,19 +108,18 @@ class Partitions:
         """Not if it has most of the rows after a second hash, which shows one frequent key."""
         size = int(self.sizes[number])
         is_one_key = self._division.depth > 0 and 2 * size > self.sizes.sum()
-        return bool(self._keys) and size > FEW_ROWS and not is_one_key
+        return bool(self.keys) and size > FEW_ROWS and not is_one_key
 
     def divide(self, number: int, count: int) -> "Partitions":
         """One partition, written again under another hash."""
         division = Division(count, self._division.depth + 1)
-        finer = Partitions(self._node, self._columns, self._keys, division, self._context)
+        finer = Partitions(self._node, self._columns, self.keys, division, self._context)
         for batch in self.read(number):
             finer._write(batch)
         return finer
 
     def _write(self, batch: Batch) -> None:
-        count, keys = self._division.parts, self._keys
-        numbers = self._division.numbers(batch, keys) if keys else np.zeros(batch.rows, np.uint32)
+        count, numbers = self._division.parts, self._division.numbers(batch, self.keys)
         if is_sorted(numbers):
             starts = numbers.searchsorted(first_rows(count + 1)).astype(np.uint32)
         else:
@@ -131,11 +132,6 @@ class Partitions:
     @cached_property
     def _batches(self) -> list[Batch]:
         return self._tape.finish()
-
-    def _requested(self, batch: Batch) -> Batch:
-        for vector in batch.vectors.values():
-            self._tape.request(vector)
-        return batch
 
     def _slices(self, number: int) -> Iterator[Batch]:
         for batch, starts in zip(self._batches, self._starts, strict=True):

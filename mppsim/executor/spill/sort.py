@@ -13,10 +13,9 @@ import numpy as np
 
 from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.pool import SHORT_STRING
-from mppsim.columns.rows import BATCH_ROWS, Rows
+from mppsim.columns.rows import BATCH_ROWS
 from mppsim.executor.context import IDLE, Batches, Context
-from mppsim.executor.ordering import order_keys, sort_rows
-from mppsim.executor.sort import Leaders, sort, sorted_batch
+from mppsim.executor.sort import Leaders, row_order, sort, sorted_batch
 from mppsim.executor.spill.holding import Appetite, Held
 from mppsim.executor.spill.partitions import FEW_ROWS
 from mppsim.executor.spill.tape import Tape
@@ -83,17 +82,13 @@ def _leaders_fit(limit: int | None, columns: int, claim: Claim) -> bool:
     return limit is not None and limit <= max(FEW_ROWS, most)
 
 
-def _order(node: Sort, batch: Batch, context: Context) -> Rows:
-    if not node.keys:
-        return np.arange(batch.rows, dtype=np.uint32)
-    return sort_rows(order_keys(batch, node.keys), context.check_interrupt).rows
-
-
 def _merge(node: Sort, runs: Sequence[Batch], room: int, context: Context) -> Batches:
     """`room` is the bytes that the loaded rows may cost."""
     columns, block_cost = list(runs[0].vectors), _block_cost(node, runs, room)
     edges, costs = zip(*[_blocks(run, block_cost) for run in runs], strict=True)
-    order = _block_order(node, runs, edges, context)
+    firsts = [run.take(at[:-1].astype(np.uint32)) for run, at in zip(runs, edges, strict=True)]
+    key_columns = [key.column.id for key in node.keys]
+    order = row_order(concat_batches(firsts, key_columns), node.keys, context)  # of the blocks
     owners = np.arange(len(runs)).repeat([len(each) for each in costs])[order]
     running_cost = np.concatenate(costs)[order].cumsum()
     step_cost = max(room - block_cost * len(runs), block_cost * len(runs))
@@ -109,7 +104,7 @@ def _merge(node: Sort, runs: Sequence[Batch], room: int, context: Context) -> Ba
         loaded[following] += 1  # the first row of the next block, if there is one
         spans = zip(runs, returned.tolist(), loaded.tolist(), strict=True)
         batch = concat_batches([run.take(slice(a, b)) for run, a, b in spans if a < b], columns)
-        rows, ends = _order(node, batch, context), np.cumsum(loaded - returned)
+        rows, ends = row_order(batch, node.keys, context), np.cumsum(loaded - returned)
         if len(following):
             count = np.argmax(rows == np.uint32(ends[following[0]] - 1))
             waiting = np.searchsorted(ends, rows[count:], side="right")
@@ -144,11 +139,3 @@ def _blocks(run: Batch, cost: float) -> tuple[np.ndarray, np.ndarray]:
     before = np.append(0, np.cumsum(row_cost + _APPETITE.copies * np.sum(lengths, axis=0)))
     edges = np.union1d(before.searchsorted(np.arange(0, before[-1], cost)), [run.rows])
     return edges, np.diff(before[edges])
-
-
-def _block_order(
-    node: Sort, runs: Sequence[Batch], edges: Sequence[np.ndarray], context: Context
-) -> Rows:
-    """The blocks of all runs, in the order of their first rows."""
-    firsts = [run.take(at[:-1].astype(np.uint32)) for run, at in zip(runs, edges, strict=True)]
-    return _order(node, concat_batches(firsts, [key.column.id for key in node.keys]), context)

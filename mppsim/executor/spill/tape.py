@@ -7,9 +7,8 @@ mapping, as tables are, and its space is freed with the last vector that points 
 import mmap
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -31,6 +30,7 @@ class SpillFile:
         self._directory = directory
         self._ends = [0]
         self._mapping: mmap.mmap | None = None
+        self._address = 0  # of the mapping, once `request` has been called
         with self._reporting():
             self._file = tempfile.TemporaryFile(buffering=0, dir=directory)  # noqa: SIM115
         self._close = weakref.finalize(self, self._file.close)
@@ -51,22 +51,19 @@ class SpillFile:
         self._close()
         return memoryview(self._mapping or bytearray())
 
-    def read_only_on_request(self) -> Callable[[np.ndarray], None]:
-        """For a reader that skips: the kernel would read megabytes around each page that it misses.
+    def request(self, array: np.ndarray) -> None:
+        """Start reading one array of the contents. From now on, nothing else is read ahead.
 
-        Returns a function that has it read one array of the contents.
+        For a reader that skips: the kernel would read megabytes around each page that it misses.
         """
         mapping = self._mapping
         assert mapping is not None
-        mapping.madvise(mmap.MADV_RANDOM)
-        base = np.frombuffer(mapping, np.uint8).ctypes.data
-
-        def request(array: np.ndarray) -> None:
-            if array.nbytes > mmap.PAGESIZE:
-                page, within = divmod(array.ctypes.data - base, mmap.PAGESIZE)
-                mapping.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE, within + array.nbytes)
-
-        return request
+        if not self._address:
+            mapping.madvise(mmap.MADV_RANDOM)
+            self._address = np.frombuffer(mapping, np.uint8).ctypes.data
+        if array.nbytes > mmap.PAGESIZE:
+            page, within = divmod(array.ctypes.data - self._address, mmap.PAGESIZE)
+            mapping.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE, within + array.nbytes)
 
     def records(self) -> list[memoryview]:
         data = self.contents()
@@ -106,19 +103,17 @@ class Tape(_NodeFile):
         unpacked = map(unpack, self._file.records())
         return [Batch(rows, dict(zip(self._columns, it, strict=True))) for rows, it in unpacked]
 
-    def request(self, vector: Vector) -> None:
-        """Start reading some neighbouring rows. From now on, nothing else is read ahead."""
-        arrays = [vector.values] if vector.nulls is None else [vector.values, vector.nulls]
-        if (pool := vector.pool) is not None:
-            low, high = int(vector.values.min()), int(vector.values.max())
-            offsets = pool.offsets[low : high + 2]
-            arrays += [offsets, pool.data[offsets[0] : offsets[-1]]]
-        for array in arrays:
-            self._request(array)
-
-    @cached_property
-    def _request(self) -> Callable[[np.ndarray], None]:
-        return self._file.read_only_on_request()
+    def request(self, batch: Batch) -> Batch:
+        """Start reading a slice of one of the batches, and return it."""
+        for vector in batch.vectors.values():
+            arrays = [vector.values] if vector.nulls is None else [vector.values, vector.nulls]
+            if (pool := vector.pool) is not None:
+                low, high = int(vector.values.min()), int(vector.values.max())
+                offsets = pool.offsets[low : high + 2]
+                arrays += [offsets, pool.data[offsets[0] : offsets[-1]]]
+            for array in arrays:
+                self._file.request(array)
+        return batch
 
 
 def _in_row_order(vector: Vector) -> Vector:

@@ -1,6 +1,6 @@
 """The rows of a window, in partitions and in order."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from mppsim.columns.rows import first_rows, gather, rows_where
 from mppsim.columns.types import BIGINT, SqlType
 from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Groups
-from mppsim.executor.arrays import scatter
+from mppsim.executor.arrays import scattered
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_expressions
 from mppsim.executor.keys.grouper import Grouper
@@ -104,16 +104,10 @@ class Layout:
 
     def unsort(self, vector: Vector) -> Vector:
         """From a value for each place to one for each row."""
-
-        def by_row(array: np.ndarray) -> np.ndarray:
-            out = np.empty_like(array)
-            scatter(out, self._ordering.rows, array)
-            return out
-
+        by_row = partial(scattered, rows=self._ordering.rows, count=self.count)
         if vector.values.ndim > 1:
             return vector.take(by_row(first_rows(self.count)))
-        nulls = None if vector.nulls is None else by_row(vector.nulls)
-        return Vector(by_row(vector.values), nulls, vector.scale, vector.pool, vector.bounds)
+        return vector.rearranged(by_row)
 
 
 def keys_before(
@@ -133,7 +127,5 @@ def keys_before(
     by_value = OrderKey(values, type, order.descending, order.nulls_first)
     rows = sort_rows([*leading, by_value], context.check_interrupt).rows
     positions = rows_where(rows >= len(keys) if is_end else rows < len(bounds))
-    counts = np.empty(len(bounds), np.int32)
     bound_rows = gather(rows, positions) - np.uint32(len(keys) * is_end)
-    scatter(counts, bound_rows, (positions - first_rows(len(bounds))).view(np.int32))
-    return counts
+    return scattered((positions - first_rows(len(bounds))).view(np.int32), bound_rows, len(bounds))

@@ -10,10 +10,10 @@ from mppsim.columns.combine import repeat
 from mppsim.columns.numeric import WIDE_WORDS
 from mppsim.columns.rows import Rows, first_rows, gather, rows_where
 from mppsim.columns.types import BIGINT, Kind, SqlType, numeric_overflow
-from mppsim.columns.vector import Vector
+from mppsim.columns.vector import INT64_MAX, Vector
 from mppsim.executor.aggregates.ordered import interleave
 from mppsim.executor.aggregates.sums import as_sum_of_type, merge_moments, row_moments
-from mppsim.executor.arrays import scatter
+from mppsim.executor.arrays import scatter, scattered
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.ordering import OrderKey, sort_rows
@@ -24,7 +24,6 @@ from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import AggregateCall
 
 Frames = Sequence[Stretch]
-_HIGHEST = 2**63 - 1
 
 
 def aggregate_frames(call: AggregateCall, batch: Batch, frames: Frames, context: Context) -> Vector:
@@ -100,13 +99,12 @@ def merge_terms(call: AggregateCall, vector: Vector, frames: Frames, context: Co
     greatest = call.function in ("max", "bool_or")
     if vector.values.ndim == 1 and (type.is_ordinal or type.kind is Kind.NUMERIC):
         flip = -1 if greatest else 0
-        least = _slide_words(_slide_least, vector.values ^ flip, _HIGHEST, frames) ^ flip
+        least = _slide_words(_slide_least, vector.values ^ flip, INT64_MAX, frames) ^ flip
         return Vector(
             least.clip(*vector.known_bounds()).astype(vector.values.dtype), scale=vector.scale
         )
     rows = sort_rows([OrderKey(vector, type, greatest)], context.check_interrupt).rows
-    ranks = np.empty(len(rows), np.uint32)
-    scatter(ranks, rows, first_rows(len(rows)))
+    ranks = scattered(first_rows(len(rows)), rows, len(rows))
     return vector.take(rows[_slide_words(_slide_least, ranks, len(rows) - 1, frames)])
 
 
@@ -117,15 +115,11 @@ def _sum(vector: Vector, type: SqlType, frames: Frames) -> Vector:
     if type.kind is Kind.INTERVAL:
         parts = [_sum(Vector(words.copy()), BIGINT, frames).values for words in values.T]
         return Vector(np.stack(parts, axis=1))
-    if values.ndim == 1 and max(map(abs, vector.known_bounds())) * len(values) <= _HIGHEST:
-        return Vector(_totals(values, frames), scale=vector.scale)
+    if values.ndim == 1 and max(map(abs, vector.known_bounds())) * len(values) <= INT64_MAX:
+        running = np.zeros(len(values) + 1, np.int64)
+        np.cumsum(values, dtype=np.int64, out=running[1:])
+        return Vector(total_between(running, frames), scale=vector.scale)
     return as_sum_of_type(_wide_sum(vector, frames), type)
-
-
-def _totals(values: np.ndarray, frames: Frames) -> np.ndarray:
-    running = np.zeros(len(values) + 1, np.int64)
-    np.cumsum(values, dtype=np.int64, out=running[1:])
-    return total_between(running, frames)
 
 
 def _wide_sum(vector: Vector, frames: Frames) -> Vector:

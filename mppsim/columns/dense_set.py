@@ -17,7 +17,7 @@ from mppsim.columns.rows import Rows, length_of
 from mppsim.columns.vector import Vector
 from mppsim.kernels.intrinsics import ARRAY, ELEMENT, count_ones, instruction
 from mppsim.kernels.jit import Kernel, inline, kernel
-from mppsim.kernels.machine import CACHE_BYTES
+from mppsim.kernels.machine import CACHE_BYTES, L1_CACHE_BYTES
 
 # At 128 bits a key, a bitmap with its ranks is as large as a hash table, and still faster.
 _BITS_PER_KEY = 128
@@ -27,8 +27,8 @@ _ALWAYS_CHEAP_BITS, _MOST_SPARSE_BITS = 1 << 20, 1 << 28
 
 # A byte is tested in two thirds of the time of a bit, as long as the bytes stay in the cache.
 # Selecting gains only within the first-level cache.
-_MOST_BYTES, _MOST_BYTES_TO_SELECT = CACHE_BYTES // 2, 1 << 16
-_BYTES_PER_ROW = 8  # the most that one batch repays unpacking, or copying
+_MOST_BYTES, _MOST_BYTES_TO_SELECT = CACHE_BYTES // 2, L1_CACHE_BYTES
+_BYTES_PER_ROW = 8  # unpacking or copying a table larger than this costs more than a batch gains
 
 _ONE, _SIX, _LAST_BIT = np.uint64(1), np.uint64(6), np.uint64(63)
 

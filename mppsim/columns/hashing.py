@@ -22,7 +22,7 @@ from mppsim.kernels.jit import inline, kernel
 NULL_WORD = np.int64(-0x5A17C0DE5EED1E55)
 _PLACEMENT_SEED = np.uint64(0x243F6A8885A308D3)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_MICROSECONDS_A_DAY = 86_400_000_000
+_MICROSECONDS_PER_DAY = 86_400_000_000
 _ZERO, _NINE, _POINT, _MINUS, _QUOTE, _BACKSLASH = b'09.-"\\'
 
 
@@ -51,7 +51,7 @@ def value_words(vector: Vector, type: SqlType) -> np.ndarray:
     if type.kind is Kind.BOOLEAN:
         return values.view(np.int8)
     if type.kind is Kind.INTERVAL:
-        return (values[:, 0] * 30 + values[:, 1]) * _MICROSECONDS_A_DAY + values[:, 2]
+        return (values[:, 0] * 30 + values[:, 1]) * _MICROSECONDS_PER_DAY + values[:, 2]
     floats = values.astype(np.float64) + 0.0  # adding zero turns -0.0 into 0.0
     floats[np.isnan(floats)] = np.nan
     return floats.view(np.int64)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from mppsim.columns.masks import append_eight
 from mppsim.kernels.intrinsics import load_word
 from mppsim.kernels.jit import kernel
-from mppsim.kernels.regions import REACH, gather_directly, plan_route
+from mppsim.kernels.regions import TLB_REACH, gather_directly, plan_reordering
 
 # Unsigned, because numba tests a signed index for wrap-around on every access.
 Rows = NDArray[np.uint32]
@@ -39,9 +39,10 @@ def gather(values: np.ndarray, rows: Rows) -> np.ndarray:
     if values.ndim > 1:
         return values.take(rows, axis=0)
     out = np.empty(len(rows), values.dtype)
-    route = plan_route(rows, len(values), values.nbytes) if values.nbytes > REACH else None
-    gather_directly(values, rows if route is None else route.places, out)
-    return out if route is None else route.back(out)
+    nbytes = values.nbytes
+    reordering = plan_reordering(rows, len(values), nbytes) if nbytes > TLB_REACH else None
+    gather_directly(values, rows if reordering is None else reordering.indexes, out)
+    return out if reordering is None else reordering.undo(out)
 
 
 def among(outer: Rows | None, inner: Rows) -> Rows:

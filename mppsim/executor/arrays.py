@@ -7,7 +7,7 @@ import numpy as np
 from mppsim.columns.rows import BATCH_ROWS, Rows, first_rows, rows_where
 from mppsim.columns.vector import Vector
 from mppsim.kernels.jit import kernel
-from mppsim.kernels.regions import plan_route, scatter_directly
+from mppsim.kernels.regions import plan_reordering, scatter_directly
 
 
 def with_room(array: np.ndarray, size: int, fill: float = 0) -> np.ndarray:
@@ -34,13 +34,13 @@ def rows_without(rows: Rows, count: int) -> Rows:
 
 def scatter(target: np.ndarray, rows: Rows, values: np.ndarray | bool) -> None:
     """`target[rows] = values`, unchecked."""
-    route = plan_route(rows, len(target), target.nbytes)
+    reordering = plan_reordering(rows, len(target), target.nbytes)
     if not isinstance(values, np.ndarray):
-        _mark(target, rows if route is None else route.places, values)
-    elif route is None:
+        _mark(target, rows if reordering is None else reordering.indexes, values)
+    elif reordering is None:
         scatter_directly(target, rows, values)
     else:
-        scatter_directly(target, route.places, route.forth(values))
+        scatter_directly(target, reordering.indexes, reordering.apply(values))
 
 
 def scattered(values: np.ndarray, rows: Rows, count: int, fill: int | None = None) -> np.ndarray:
@@ -75,8 +75,8 @@ def expand_ranges(firsts: np.ndarray, counts: np.ndarray) -> Iterator[tuple[Rows
 def count_ids(ids: Rows, count: int) -> Rows:
     """How often each id below `count` occurs."""
     sizes = np.zeros(count, np.uint32)
-    route = plan_route(ids, count, sizes.nbytes)
-    _count_ids(ids if route is None else route.places, sizes)
+    reordering = plan_reordering(ids, count, sizes.nbytes)
+    _count_ids(ids if reordering is None else reordering.indexes, sizes)
     return sizes
 
 
@@ -87,8 +87,8 @@ def cluster_rows(ids: Rows, count: int, labels: Rows | None = None) -> tuple[Row
     """
     starts, rows = np.zeros(count + 2, np.uint32), np.empty(len(ids), np.uint32)
     labels = first_rows(len(ids)) if labels is None else labels
-    if route := plan_route(ids, count, starts.nbytes + rows.nbytes):
-        ids, labels = route.places, route.forth(labels)
+    if reordering := plan_reordering(ids, count, starts.nbytes + rows.nbytes):
+        ids, labels = reordering.indexes, reordering.apply(labels)
     _cluster(ids, labels, starts, rows)
     return starts[:-1], rows
 

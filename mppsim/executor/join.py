@@ -26,7 +26,7 @@ from mppsim.executor.context import (
 from mppsim.executor.expressions import compile_condition, compile_expressions
 from mppsim.executor.keys.index import KeyIndex
 from mppsim.executor.stretches import MOST_PAIRS, copied_pairs
-from mppsim.kernels.regions import plan_route
+from mppsim.kernels.regions import plan_reordering
 from mppsim.plan.expressions import TRUE, Column, columns_in
 from mppsim.plan.nodes import Join, JoinKind
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, outputs, outputs_among
@@ -191,8 +191,8 @@ class _Probe:
 
     def _copy_pairs(self, batch: Batch, index: KeyIndex, right: Batch) -> Iterator[Batch]:
         rows, numbers = index.match(self._compute_keys(batch), in_order=False)
-        if route := plan_route(numbers, index.count, self._build.payload_bytes):
-            rows, numbers = route.forth(rows), route.places
+        if reordering := plan_reordering(numbers, index.count, self._build.payload_bytes):
+            rows, numbers = reordering.apply(rows), reordering.indexes
         left, ids = batch.keep(self._read), list(self._read - right.vectors.keys())
         left = left.subset(rows) if is_sorted(rows) else left.take(rows).fetch(ids)
         assert index.starts is not None
@@ -263,20 +263,20 @@ class _Probe:
         candidates = self._candidates(batch) if self._build.rows else []
         pairs = (pair for each in candidates for pair in self._expand(each))
         batch = batch.keep(self._read)
-        alone = np.ones(batch.rows, np.bool_) if kind in KEEPS_LEFT else None
+        unmatched = np.ones(batch.rows, np.bool_) if kind in KEEPS_LEFT else None
         for left, right in pairs:
             joined, passed = self._test(batch, left, right)
-            if alone is not None:
+            if unmatched is not None:
                 left = _among(left, passed)
                 if kind is JoinKind.SINGLE:
-                    refuse_second_partner(left, alone)
-                scatter(alone, left, False)
+                    refuse_second_partner(left, unmatched)
+                scatter(unmatched, left, False)
             if self._found is not None:
                 scatter(self._found, _among(right, passed), True)
             if kind not in RIGHT_ONLY:
                 yield joined if passed is None else joined.keep(self._returned).take(passed)
-        if alone is not None and alone.any():
-            rest = batch.subset(rows_where(alone))
+        if unmatched is not None and unmatched.any():
+            rest = batch.subset(rows_where(unmatched))
             yield rest.beside(null_columns(self._build.columns, rest.rows))
 
     def _candidates(self, batch: Batch) -> list[Candidates]:
@@ -336,8 +336,8 @@ def null_columns(columns: Sequence[Column], rows: int) -> Batch:
     return Batch(rows, {column.id: nulls[column.type] for column in columns})
 
 
-def refuse_second_partner(left: Rows, alone: np.ndarray) -> None:
-    if (left[1:] == left[:-1]).any() or not gather(alone, left).all():
+def refuse_second_partner(left: Rows, unmatched: np.ndarray) -> None:
+    if (left[1:] == left[:-1]).any() or not gather(unmatched, left).all():
         raise SqlError(
             SqlState.CARDINALITY_VIOLATION,
             "more than one row returned by a subquery used as an expression",

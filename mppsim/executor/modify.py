@@ -56,21 +56,21 @@ class TableChange:
         self.new_rows.flush()
 
     def delete(self, node: Delete, context: Context) -> Batches:
-        doomed: dict[int, np.ndarray] = {}  # by file, a bit for each of its rows
+        deleted: dict[int, np.ndarray] = {}  # by file, a bit for each of its rows
 
         def mark(batch: Batch) -> None:
             row_ids = np.sort(batch[node.row_id.id].values.astype(np.int64))
             starts = row_ids.searchsorted(np.arange(len(self._files) + 1) << 32)
             for index in np.diff(starts).nonzero()[0].tolist():
-                if index not in doomed:
-                    doomed[index] = np.zeros(-(-self._files[index].rows // 8), np.uint8)
-                _set_bits(doomed[index], row_ids[starts[index] : starts[index + 1]] & 0xFFFFFFFF)
+                if index not in deleted:
+                    deleted[index] = np.zeros(-(-self._files[index].rows // 8), np.uint8)
+                _set_bits(deleted[index], row_ids[starts[index] : starts[index + 1]] & 0xFFFFFFFF)
 
         yield from consume(context.run(node.input), mark)
-        for index in sorted(doomed):
+        for index in sorted(deleted):
             context.check_interrupt()
             entry = self._files[index]
-            self._rewrite(entry, rows_where(np.unpackbits(doomed[index], count=entry.rows) == 0))
+            self._rewrite(entry, rows_where(np.unpackbits(deleted[index], count=entry.rows) == 0))
         self.kept_rows.flush()
 
     def absorb(self, small_files: Sequence[FileEntry]) -> None:
@@ -115,11 +115,11 @@ class _Admission:
         sources = [batch.unfetched(column) for column in self._ids]
         rows = Batch(batch.rows, {}, [({at: v}, chosen) for at, (v, chosen) in enumerate(sources)])
         partitions = self._route(rows).values if self._route else 0
-        if self._route and len(homeless := rows_where(np.equal(partitions, 0))):
+        if self._route and len(unrouted := rows_where(np.equal(partitions, 0))):
             message = f'no partition of relation "{self._table.name}" found for row'
             if self._table.partitioning is None:
                 message = f'new row for relation "{self._table.name}" violates partition constraint'
-            raise self._violation(SqlState.CHECK_VIOLATION, message, rows.take(homeless))
+            raise self._violation(SqlState.CHECK_VIOLATION, message, rows.take(unrouted))
         for check, select in self._checks:
             leaves = check.leaves
             tested = rows if leaves is None else rows.take(rows_where(np.isin(partitions, leaves)))

@@ -14,7 +14,7 @@ from mppsim.plan.expressions import FALSE, TRUE, Constant, Expression, conjuncti
 from mppsim.plan.nodes import Sort, SortKey
 from mppsim.plan.tree import outputs
 
-_FEW_ROWS = 2048  # fewer cost less to keep than to sort out
+_FEW_ROWS = 2048  # keeping fewer rows than this costs less than sorting them to drop some
 _BOUND_KEYS = 8  # ties on so many keys are left to the sort
 
 
@@ -41,8 +41,9 @@ def row_order(
     return sort_rows(order_keys(batch, keys), context.check_interrupt, limit).rows
 
 
-class Leaders:
-    """The rows that may yet be among the first `limit`."""
+class TopN:
+    """The rows that may yet be among the first `limit`. Once there are enough, the last of those
+    is a bound that filters the later batches."""
 
     def __init__(self, node: Sort, columns: Sequence[int], context: Context) -> None:
         self._node, self._columns, self._context = node, columns, context
@@ -59,12 +60,12 @@ class Leaders:
         if is_worth_sorting and self._rows >= self._limit * (2 if self._precedes else 1):
             self._tighten()
         self._seen += batch.rows
-        batch, trial = self._contenders(batch), max(self._limit, _FEW_ROWS)
+        batch, trial = self._within_bound(batch), max(self._limit, _FEW_ROWS)
         if batch.rows > 8 * trial:
             # The bound lags, as when the best rows come last. The batch's end gives a better one.
             self._keep(batch.take(slice(batch.rows - trial, batch.rows)))
             self._tighten()
-            batch = self._contenders(batch.take(slice(0, batch.rows - trial)))
+            batch = self._within_bound(batch.take(slice(0, batch.rows - trial)))
         self._keep(batch)
 
     def _keep(self, batch: Batch) -> None:
@@ -84,7 +85,7 @@ class Leaders:
         self._rows += batch.rows
         self.nbytes += bytes_of(vectors.values())
 
-    def _contenders(self, batch: Batch) -> Batch:
+    def _within_bound(self, batch: Batch) -> Batch:
         return batch.subset(self._precedes(batch)) if self._precedes else batch
 
     def _tighten(self) -> None:

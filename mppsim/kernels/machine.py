@@ -3,16 +3,16 @@
 import os
 from pathlib import Path
 
-_USUAL_CACHE_BYTES = 2**20  # where the kernel does not say, as in some virtual machines
 
-
-def _second_level_cache() -> int:
+def _cache_size(index: int, usual: int) -> int:
+    """`usual` is for where Linux does not say, as in some virtual machines."""
     try:
-        size = Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text()
+        size = Path(f"/sys/devices/system/cpu/cpu0/cache/index{index}/size").read_text()
     except OSError:
-        return _USUAL_CACHE_BYTES
+        return usual
     return 1024 * int(size.strip().removesuffix("K"))
 
 
-CACHE_BYTES = _second_level_cache()  # the largest cache that one core has to itself
+L1_CACHE_BYTES = _cache_size(0, usual=2**16)  # for data
+CACHE_BYTES = _cache_size(2, usual=2**20)  # L2: the largest cache that one core has to itself
 CORES = len(os.sched_getaffinity(0))

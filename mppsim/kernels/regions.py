@@ -1,4 +1,4 @@
-"""Visiting a large array one region at a time.
+"""Reordering random accesses to a large array, so that they go to one region of it at a time.
 
 A random access beyond the reach of the TLB costs a page walk, which no prefetch hides: 20 ns in a
 virtual machine, against 2 ns within reach. Sorting the accesses by region first costs about 3 ns.
@@ -11,50 +11,51 @@ import numpy as np
 from mppsim.kernels.jit import inline, kernel
 
 # These sizes follow from the TLB's entries and the page size, and not from the cache's size.
-REACH = 7 << 19  # bytes
+TLB_REACH = 7 << 19  # the bytes that the TLB covers
 _PAGE = 4096
 _REGION_BYTES = 1 << 18
 _MOST_REGIONS = 256  # the sort itself writes to a page for each region, which must be within reach
 _SAMPLES = 32
 _NEAR_BYTES = 256
-_MOST_SWEEPS = 8  # the hardware follows so many at once
+_MOST_SWEEPS = 8  # sequential streams that the hardware prefetches at once
 
 
-class Route:
-    """The order of the visits: `places` are the places by region, and visit i is `steps[i]`."""
+class Reordering:
+    """One pass of a radix sort: `indexes` has the given ones, grouped by region of the array."""
 
-    __slots__ = ("places", "steps")
+    __slots__ = ("_positions", "indexes")
 
-    def __init__(self, places: np.ndarray, count: int, nbytes: int) -> None:
-        self.places, self.steps = np.empty_like(places), np.empty(len(places), np.uint32)
+    def __init__(self, indexes: np.ndarray, count: int, nbytes: int) -> None:
+        self.indexes = np.empty_like(indexes)
+        self._positions = np.empty(len(indexes), np.uint32)  # to which each one has moved
         regions = min(nbytes // _REGION_BYTES, _MOST_REGIONS)
         # An odd number of cache lines wide, or evenly filled regions would share cache sets.
         width = (count // regions // 16 + 1 | 1) * 16
         cursors = np.zeros(regions, np.uint32)
-        _sort_by_region(places, 2**40 // width, cursors, self.places, self.steps)
+        _sort_by_region(indexes, 2**40 // width, cursors, self.indexes, self._positions)
 
-    def forth(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each visit as asked for, to one for each of `places`."""
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """Move a value for each access as the indexes were moved."""
         out = np.empty_like(values)
-        scatter_directly(out, self.steps, values)
+        scatter_directly(out, self._positions, values)
         return out
 
-    def back(self, values: np.ndarray) -> np.ndarray:
+    def undo(self, values: np.ndarray) -> np.ndarray:
         out = np.empty_like(values)
-        gather_directly(values, self.steps, out)
+        gather_directly(values, self._positions, out)
         return out
 
 
-def plan_route(places: np.ndarray, count: int, nbytes: int) -> Route | None:
-    """For unsigned `places` among `count` that fill `nbytes`. None if it would not pay."""
-    if nbytes <= REACH or len(places) < max(visits_to_share_pages(nbytes) // 4, _SAMPLES):
+def plan_reordering(indexes: np.ndarray, count: int, nbytes: int) -> Reordering | None:
+    """For unsigned indexes into `count` entries that take `nbytes`. None if it would not pay."""
+    if nbytes <= TLB_REACH or len(indexes) < max(rows_to_reorder(nbytes) // 4, _SAMPLES):
         return None
     near = _NEAR_BYTES * count // nbytes
-    return Route(places, count, nbytes) if _is_scattered(places, near) else None
+    return Reordering(indexes, count, nbytes) if _is_scattered(indexes, near) else None
 
 
-def visits_to_share_pages(nbytes: int) -> int:
-    """With so many visits to `nbytes` of memory, a route gains most of what it can."""
+def rows_to_reorder(nbytes: int) -> int:
+    """The batch size at which reordering gains most of what it can: 8 accesses for each page."""
     return 8 * nbytes // _PAGE
 
 
@@ -92,36 +93,36 @@ def scatter_directly(target: np.ndarray, rows: np.ndarray, values: np.ndarray) -
 
 
 @kernel
-def _is_scattered(places: np.ndarray, near: int) -> bool:
-    """Judging by a sample: most visits are far from the next few, and they do not sweep one way."""
+def _is_scattered(indexes: np.ndarray, near: int) -> bool:
+    """Judging by a sample: most accesses are far from the next few, and they go both ways."""
     jumps = returns = 0
     for sample in range(_SAMPLES):
-        at = sample * (len(places) - 1) // _SAMPLES
+        at = sample * (len(indexes) - 1) // _SAMPLES
         is_far = True
-        for later in range(at + 1, min(at + 1 + _MOST_SWEEPS, len(places))):
-            is_far &= bool(abs(np.int64(places[later]) - np.int64(places[at])) > near)
+        for later in range(at + 1, min(at + 1 + _MOST_SWEEPS, len(indexes))):
+            is_far &= bool(abs(np.int64(indexes[later]) - np.int64(indexes[at])) > near)
         jumps += 1 if is_far else 0
-        returns += places[(sample + 1) * (len(places) - 1) // _SAMPLES] < places[at]
+        returns += indexes[(sample + 1) * (len(indexes) - 1) // _SAMPLES] < indexes[at]
     return jumps >= _SAMPLES // 2 and _SAMPLES // 8 <= returns <= _SAMPLES - _SAMPLES // 8
 
 
 @inline
-def _region(place: int, scale: int) -> np.uint64:
-    return (np.uint64(place) * np.uint64(scale)) >> np.uint64(40)
+def _region(index: int, scale: int) -> np.uint64:
+    return (np.uint64(index) * np.uint64(scale)) >> np.uint64(40)
 
 
 @kernel
 def _sort_by_region(
-    places: np.ndarray, scale: int, cursors: np.ndarray, ordered: np.ndarray, steps: np.ndarray
+    indexes: np.ndarray, scale: int, cursors: np.ndarray, ordered: np.ndarray, positions: np.ndarray
 ) -> None:
-    for i in range(len(places)):
-        cursors[_region(places[i], scale)] += 1
+    for i in range(len(indexes)):
+        cursors[_region(indexes[i], scale)] += 1
     total = 0
     for at in range(len(cursors)):
         cursors[at], total = total, total + cursors[at]
-    for i in range(len(places)):
-        place = places[i]
-        region = _region(place, scale)
+    for i in range(len(indexes)):
+        index = indexes[i]
+        region = _region(index, scale)
         step = cursors[region]
         cursors[region] = step + 1
-        ordered[step], steps[i] = place, step
+        ordered[step], positions[i] = index, step

@@ -18,7 +18,7 @@ from mppsim.executor.aggregates.ordered import Ordered, Percentile
 from mppsim.executor.arrays import with_room
 from mppsim.executor.context import Context
 from mppsim.executor.expressions import compile_condition, compile_expressions
-from mppsim.kernels.regions import REACH, plan_route
+from mppsim.kernels.regions import TLB_REACH, plan_reordering
 from mppsim.plan.expressions import TRUE, Expression
 from mppsim.plan.nodes import AggregateCall
 
@@ -43,11 +43,11 @@ class Calls:
 
     def add(self, batch: Batch, groups: Groups) -> None:
         state_bytes = 8 * groups.count
-        if state_bytes > REACH and self._filtered:
-            route = plan_route(groups.numbers, groups.count, state_bytes)
-            if route is not None:
-                batch = batch.take(route.forth(first_rows(batch.rows)))
-                groups = Groups(batch.rows, groups.count, route.places, groups.used)
+        if state_bytes > TLB_REACH and self._filtered:
+            reordering = plan_reordering(groups.numbers, groups.count, state_bytes)
+            if reordering is not None:
+                batch = batch.take(reordering.apply(first_rows(batch.rows)))
+                groups = Groups(batch.rows, groups.count, reordering.indexes, groups.used)
         for filtered in self._filtered:
             self._check_interrupt()
             filtered.add(batch, groups)
@@ -75,26 +75,26 @@ class _Filtered:
         if rows is not None:
             batch, groups = batch.take(rows), groups.take(rows)
         vectors = dict(zip(self._inputs, self._compute(batch), strict=True)) if batch.rows else {}
-        gaps_in: dict[tuple[Expression, ...], _Gaps | None] = {}
+        skipped_by: dict[tuple[Expression, ...], _Skipped | None] = {}
         for state in self.states:
             if not batch.rows:
                 state.add([], groups, whole=False)
                 continue
-            if state.strict not in gaps_in:
+            if state.strict not in skipped_by:
                 nulls = any_null([vectors[arg] for arg in state.strict])
-                gaps_in[state.strict] = None if nulls is None else _Gaps(nulls, groups)
-            gaps = gaps_in[state.strict]
+                skipped_by[state.strict] = None if nulls is None else _Skipped(nulls, groups)
+            skipped = skipped_by[state.strict]
             args = [] if state.call.function == "count" else [vectors[a] for a in state.inputs]
-            if gaps is None or not gaps.count:
+            if skipped is None or not skipped.count:
                 state.add(args, groups, whole=rows is None)
-            elif gaps.count * _ROWS_PER_RARE_NULL < batch.rows and state.can_add_over(args):
-                state.add_over(args, groups, gaps.nulls)
+            elif skipped.count * _ROWS_PER_RARE_NULL < batch.rows and state.can_add_over(args):
+                state.add_over(args, groups, skipped.nulls)
             else:
-                kept, kept_groups = gaps.others
+                kept, kept_groups = skipped.others
                 state.add([arg.take(kept) for arg in args], kept_groups, whole=False)
 
 
-class _Gaps:
+class _Skipped:
     """The rows that some calls skip for a NULL."""
 
     def __init__(self, nulls: np.ndarray, groups: Groups) -> None:

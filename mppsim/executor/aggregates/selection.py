@@ -10,8 +10,9 @@ from mppsim.columns.vector import Vector
 from mppsim.executor.aggregates.accumulator import Groups
 from mppsim.executor.ordering import OrderKey, sort_rows, value_order_words
 from mppsim.kernels.jit import kernel
+from mppsim.kernels.machine import CACHE_BYTES
 
-_CELLS = 1 << 16  # of a histogram that stays in the cache
+_CELLS = CACHE_BYTES // 32  # of the histogram: its 4-byte counters take an eighth of the cache
 _ROWS_PER_CELL = 16
 _FEWEST_CELLS_PER_GROUP = 8
 

@@ -13,14 +13,14 @@ from mppsim.columns.rows import BATCH_ROWS
 from mppsim.executor.context import Batches, Context, coalesce, consume, stream
 from mppsim.executor.cycles.shapes import Squares, Triangles
 from mppsim.executor.expressions import compile_condition
-from mppsim.executor.spill.holding import Appetite, Held, replay, write_all
+from mppsim.executor.spill.holding import Footprint, Held, replay, write_all
 from mppsim.executor.workspace import Claim
 from mppsim.plan.cycles import Cycle
 from mppsim.plan.expressions import TRUE, columns_in, conjunction
 from mppsim.plan.nodes import Join, Node
 from mppsim.plan.tree import columns_read, output_ids
 
-_APPETITE = Appetite(copies=2, row_bytes=16)
+_FOOTPRINT = Footprint(copies=2, row_bytes=16)
 
 Block = Sequence[Batch]
 
@@ -44,7 +44,7 @@ class CycleJoin:
             fits = True
             for source, claim in zip(reversed(others), claims, strict=True):
                 columns = self._columns(source)
-                held = Held(context.run(source), columns, _APPETITE, claim)
+                held = Held(context.run(source), columns, _FOOTPRINT, claim)
                 if fits := fits and (yield from held.fill()):
                     whole = list(held.release())
                 else:
@@ -91,7 +91,7 @@ class CycleJoin:
 def _blocks(batches: Block, room: int) -> Iterator[Block]:
     start = cost = 0
     for at, batch in enumerate(batches, 1):
-        cost += _APPETITE.cost(batch)
+        cost += _FOOTPRINT.cost(batch)
         if cost >= room or at == len(batches):
             yield batches[start:at]
             start, cost = at, 0

@@ -20,8 +20,8 @@ from mppsim.plan.functions import is_volatile, needs_guard
 _NARROWING_PER_ROW = 0.1
 _NARROWING_PER_SURVIVOR = 4.0
 
-# Until a conjunct has been timed, a range counts as cheap and anything else as dear.
-_CHEAP, _DEAR = 0.1, 3.0
+# Until a conjunct has been timed, a range counts as cheap and anything else as costly.
+_CHEAP, _COSTLY = 0.1, 3.0
 
 
 class _Conjunct:
@@ -33,7 +33,7 @@ class _Conjunct:
         self._evaluate = evaluate
         self._range: tuple[Column, int, int] | None = None
         self.needs_survivors = needs_guard(condition) or is_volatile(condition)
-        self.cost, self.rejects = _DEAR, 0.5
+        self.cost, self.rejects = _COSTLY, 0.5
         if isinstance(condition, Call) and condition.function == "within":
             self.cost = _CHEAP
             if isinstance(column := condition.args[0], Column):

@@ -97,7 +97,7 @@ def _width_bucket(site: Site, value: Vector, low: Vector, high: Vector, count: V
 
 
 _ANY_FINITE = _between(np.finfo(float).min, np.finfo(float).max)
-_RADIANS_A_DEGREE = np.pi / 180
+_RADIANS_PER_DEGREE = np.pi / 180
 
 FUNCTIONS: dict[str, Implementation] = {
     "+": _function(np.add),
@@ -116,8 +116,8 @@ FUNCTIONS: dict[str, Implementation] = {
     "ln": _function(np.log, check_logarithm),
     "log": _function(np.log10, check_logarithm),
     "power": _function(np.power, check_power),
-    "degrees": _function(lambda values: values / _RADIANS_A_DEGREE),
-    "radians": _function(lambda values: values * _RADIANS_A_DEGREE),
+    "degrees": _function(lambda values: values / _RADIANS_PER_DEGREE),
+    "radians": _function(lambda values: values * _RADIANS_PER_DEGREE),
     "sin": _function(np.sin, _ANY_FINITE),
     "cos": _function(np.cos, _ANY_FINITE),
     "tan": _function(np.tan, _ANY_FINITE),

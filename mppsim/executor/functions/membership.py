@@ -134,10 +134,10 @@ def _set_test(constants: list[Constant], type: SqlType) -> Callable[[Vector], np
 def _text_set_test(members: list[str]) -> Callable[[Vector], np.ndarray]:
     """Only the strings that begin as a member does, and are as long, are copied and looked up."""
     strings, listed = pa.array(members, pa.large_string()), np.zeros(2**16, np.bool_)
-    listed[_glances(Vector.of_pool(Pool.of(members), len(members)))] = True
+    listed[_prefix_hashes(Vector.of_pool(Pool.of(members), len(members)))] = True
 
     def test(text: Vector) -> np.ndarray:
-        found = flagged(_glances(text), listed)
+        found = flagged(_prefix_hashes(text), listed)
         if len(rows := rows_where(found)):
             found[rows] = array_values(pc.is_in(to_strings(text.take(rows)), strings))
         return found
@@ -145,7 +145,7 @@ def _text_set_test(members: list[str]) -> Callable[[Vector], np.ndarray]:
     return test
 
 
-def _glances(text: Vector) -> np.ndarray:
+def _prefix_hashes(text: Vector) -> np.ndarray:
     pool, hashes = pool_of(text), np.empty(len(text), np.uint16)
     _hash_starts(pool.offsets, pool.data, text.values.astype(np.int32, copy=False), hashes)
     return hashes

@@ -18,6 +18,9 @@ Grouping meets its keys batch by batch, and uses `grouper.Grouper`, which picks:
 - `runs.SortedRuns`, for as long as a key of one column arrives in order;
 - `tables.DirectTable`, if the words are dense, and otherwise a hash table or a string table.
 
+In a table too large for the TLB, a batch's lookups are first sorted by region of memory, with a
+`kernels.regions.Reordering`.
+
 An aggregate with many groups has two more shortcuts. `offsets.OffsetGroups` needs no table for
 integer keys that nearly fill their ranges, and `dependent.DependentGrouper` avoids hashing text
 that an integer key determines. doc/architecture.md has what each structure gains.

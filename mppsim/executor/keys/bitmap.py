@@ -13,9 +13,9 @@ from mppsim.executor.keys.tables import offsets_from
 from mppsim.kernels.intrinsics import count_ones
 from mppsim.kernels.jit import kernel
 from mppsim.kernels.machine import CACHE_BYTES
-from mppsim.kernels.regions import REACH, Route, plan_route
+from mppsim.kernels.regions import TLB_REACH, Reordering, plan_reordering
 
-_MOST_LISTED_RANKS = CACHE_BYTES // 16  # a quarter of the cache
+_MOST_PRECOMPUTED_RANKS = CACHE_BYTES // 16  # at 4 bytes each, a quarter of the cache
 
 
 class RankedBitmap:
@@ -26,7 +26,8 @@ class RankedBitmap:
         self._size, self._matches = size, 0
         self._bits = np.zeros(size // 64 + 1, np.uint64)
         self.nbytes = self._bits.nbytes
-        self._words, self._offsets = DenseSet(self._bits, low), DenseSet(self._bits, 0)
+        # The same bits, to be probed with a word or with its offset from `low`.
+        self._by_word, self._by_offset = DenseSet(self._bits, low), DenseSet(self._bits, 0)
         for words in pieces:
             members, words, _ = self._by_region(words)
             set_bits(self._bits, members.low, words)
@@ -37,9 +38,9 @@ class RankedBitmap:
         """The rows whose word is in the set."""
         if self._is_full and self._all_in_range(words):
             return first_rows(len(words))
-        members, words, route = self._by_region(words)
-        if route:
-            return rows_where(route.back(members.contains(words)))
+        members, words, reordering = self._by_region(words)
+        if reordering:
+            return rows_where(reordering.undo(members.contains(words)))
         return members.select(Vector(words), slice(0, len(words)))
 
     def count_matches(self, words: np.ndarray) -> int:
@@ -52,7 +53,8 @@ class RankedBitmap:
         """The rows whose word is in the set, and the numbers of those words."""
         rows = self.select(words)
         self._matches += len(rows)
-        if self._is_full or self._size > min(self._matches, _MOST_LISTED_RANKS):
+        # Precomputing the ranks pays once there have been as many matches as ranks to compute.
+        if self._is_full or self._size > min(self._matches, _MOST_PRECOMPUTED_RANKS):
             return rows, self.numbers(words if len(rows) == len(words) else gather(words, rows))
         numbers = np.empty(len(rows), np.uint32)
         _look_up(words, rows, self._low, self._ranks, numbers)
@@ -63,19 +65,19 @@ class RankedBitmap:
         if self._is_full:
             return offsets_from(words, self._low)
         numbers = np.empty(len(words), np.uint32)
-        members, words, route = self._by_region(words)
+        members, words, reordering = self._by_region(words)
         _rank(words, members.low, self._bits, self._ones_before, numbers)
-        return route.back(numbers) if route else numbers
+        return reordering.undo(numbers) if reordering else numbers
 
-    def _by_region(self, words: np.ndarray) -> tuple[DenseSet, np.ndarray, Route | None]:
+    def _by_region(self, words: np.ndarray) -> tuple[DenseSet, np.ndarray, Reordering | None]:
         """The set to probe and what to probe it with: the words, or in a bitmap too large for the
         TLB their offsets, sorted by region of memory."""
         size = 64 * len(self._bits)
-        if self.nbytes > REACH and size < 2**31 and not is_sorted(words[:64]):
-            route = plan_route(self._words.offsets(words), size, self.nbytes)
-            if route:
-                return self._offsets, route.places.view(np.int32), route
-        return self._words, words, None
+        if self.nbytes > TLB_REACH and size < 2**31 and not is_sorted(words[:64]):
+            reordering = plan_reordering(self._by_word.offsets(words), size, self.nbytes)
+            if reordering:
+                return self._by_offset, reordering.indexes.view(np.int32), reordering
+        return self._by_word, words, None
 
     def _all_in_range(self, words: np.ndarray) -> bool:
         low, high = self._low, self._high
@@ -83,7 +85,7 @@ class RankedBitmap:
 
     @cached_property
     def _ranks(self) -> Rows:
-        """Of every word in the range. Reading one takes a third of the time of counting bits."""
+        """The rank of every word in the range. Reading it is three times as fast as counting."""
         ranks = np.empty(self._size, np.uint32)
         _rank(first_rows(self._size).view(np.int32), 0, self._bits, self._ones_before, ranks)
         return ranks

@@ -1,8 +1,8 @@
 """Grouping by text that depends on an integer key, as in GROUP BY c_custkey, c_name, c_address.
 
 The integer column is the *determinant*. No constraint promises the dependency, so every row is
-checked: text that equals the first seen with its determinant, the *usual* string, gets the code 0
-without being hashed. Only other text is looked up in a dictionary.
+checked against the first string that came with its determinant, the *usual* string. Equal text
+gets the code 0 without being hashed. Only the exceptions are looked up in a dictionary.
 """
 
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ class DependentGrouper:
         known = self._determinants.count
         determinants = self._determinants.add([keys[self._determinant]])
         new = rows_where(determinants >= known)
-        firsts = np.empty(self._determinants.count - known, np.uint32)  # a row of each new one
+        firsts = np.empty(self._determinants.count - known, np.uint32)  # a row for each new value
         scatter(firsts, gather(determinants, new) - np.uint32(known), new)
         coded = list(keys)
         # Generous bounds: if they grew with each batch, the groups would keep changing tables.
@@ -90,26 +90,26 @@ class _DependentText:
     def __init__(self) -> None:
         self._count = 0  # of determinants
         self._usual = StringList()  # for each determinant
-        self._others = Encoder(TEXT)
-        self._highest = 0  # code given to an unusual string
-        # An address identifies a string of the input: its code plus the lengths of all earlier
-        # pools. This has one address of each determinant's usual string. Most rows have that very
-        # address, and need no comparison of bytes.
+        self._exceptions = Encoder(TEXT)
+        self._highest = 0  # of the codes given to exceptions
+        # A string's *address* is its code plus the lengths of all earlier input pools, so equal
+        # addresses mean equal strings. This has an address of each determinant's usual string. Most
+        # rows have that very address, and need no comparison of bytes.
         self._addresses = np.zeros(1, np.int64)
         self._pool: Pool | None = None
-        self._base = 0
+        self._base = 0  # the address of the first string of `_pool`
 
     @property
     def nbytes(self) -> int:
-        return self._usual.nbytes + self._others.nbytes + self._addresses.nbytes
+        return self._usual.nbytes + self._exceptions.nbytes + self._addresses.nbytes
 
     def encode(self, strings: Vector, determinants: Rows, firsts: Rows) -> Vector:
-        unusual = self._unusual_rows(strings, determinants, firsts)
+        rows = self._exception_rows(strings, determinants, firsts)
         codes = np.zeros(len(strings), np.int32)
-        if len(unusual):
-            (others,) = self._others.encode(strings.take(unusual))
-            scatter(codes, unusual, others.values + 1)
-            self._highest = others.known_bounds()[1] + 1
+        if len(rows):
+            (exceptions,) = self._exceptions.encode(strings.take(rows))
+            scatter(codes, rows, exceptions.values + 1)
+            self._highest = exceptions.known_bounds()[1] + 1
         return Vector(codes, strings.nulls, bounds=(0, self._highest))
 
     def decode(self, codes: Vector, determinants: np.ndarray) -> Vector:
@@ -120,12 +120,12 @@ class _DependentText:
         pool = self._usual.pool()
         if not self._highest:
             return Vector(determinants, codes.nulls, pool=pool)
-        others = self._others.decode(codes).pool
-        assert others is not None
+        exceptions = self._exceptions.decode(codes).pool
+        assert exceptions is not None
         places = np.where(codes.values == 0, determinants, codes.values + (len(pool) - 1))
-        return Vector(places, codes.nulls, pool=Pool.concat([pool, others]))
+        return Vector(places, codes.nulls, pool=Pool.concat([pool, exceptions]))
 
-    def _unusual_rows(self, strings: Vector, determinants: Rows, firsts: Rows) -> Rows:
+    def _exception_rows(self, strings: Vector, determinants: Rows, firsts: Rows) -> Rows:
         if strings.pool is not self._pool:
             self._copy_usual()
             self._base, self._pool = self._base + len(self._pool or ()), strings.pool
@@ -133,14 +133,14 @@ class _DependentText:
         known, self._count = self._count, self._count + len(firsts)
         self._addresses = with_room(self._addresses, self._count)
         self._addresses[known : self._count] = gather(addresses, firsts)
-        unsure = rows_where(gather(self._addresses, determinants) != addresses)
-        if not len(unsure):
-            return unsure
+        unchecked = rows_where(gather(self._addresses, determinants) != addresses)
+        if not len(unchecked):
+            return unchecked
         self._copy_usual()
-        differ = self._usual.differ(strings.take(unsure), gather(determinants, unsure))
-        same = unsure[~differ]
+        differ = self._usual.differ(strings.take(unchecked), gather(determinants, unchecked))
+        same = unchecked[~differ]
         scatter(self._addresses, gather(determinants, same), gather(addresses, same))
-        return unsure[differ]
+        return unchecked[differ]
 
     def _copy_usual(self) -> None:
         """Usual strings are copied only when they must be compared, or the input's pool changes."""

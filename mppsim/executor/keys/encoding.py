@@ -16,7 +16,7 @@ from mppsim.kernels.jit import kernel
 from mppsim.values.calendar import interval_span
 
 _ABSENT = -1  # the code of a string that a frozen encoder does not have
-_UNSEEN, _PENDING = -3, -2  # in a pool's translation: not yet met, and about to be looked up
+_UNSEEN, _PENDING = -3, -2  # for a string of the input's pool: not met yet; being looked up
 _SCALE_BITS = 16
 _MOST_TO_PAD = 2**63 // 10
 
@@ -33,8 +33,8 @@ class Encoder:
         self._frozen = False
         self._pool: Pool | None = None
         self._translation: np.ndarray | None = None  # our code for each string of `_pool`
-        self._untranslated = 0
-        self._scale: int | None = None
+        self._untranslated = 0  # how many of those are still unseen
+        self._scale: int | None = None  # of the first numerics that came
         self.width = 2 if type.kind in (Kind.NUMERIC, Kind.INTERVAL) else 1
         is_plain_text = type.is_text and not type.has_many_spellings
         self.reversible = type.is_ordinal or is_plain_text or type.kind is Kind.BOOLEAN
@@ -92,6 +92,7 @@ class Encoder:
         if not is_same_pool:
             self._pool, self._translation = pool, None
         if self._translation is None:
+            # A larger pool pays too if later batches will use it, as they do a file's dictionary.
             are_shared = len(pool) < rows or (
                 len(pool) < 64 * rows and (is_same_pool or pool.distinct)
             )
@@ -109,9 +110,9 @@ class Encoder:
         return gather(self._translation, vector.values.view(f"u{vector.values.itemsize}"))
 
     def _numeric_codes(self, vector: Vector) -> list[Vector]:
-        """Digits and their scale, in one way for each value, so that 1.50 equals 1.5.
+        """A canonical pair of scaled integer and scale for each value, so that 1.50 equals 1.5.
 
-        The scale is that of the first vector if the value fits a word there, and else the least.
+        The scale is the first vector's if that holds the value in 64 bits, and else the smallest.
         Digits that exceed 64 bits also get a dictionary code, in the scale column's upper bits.
         """
         values, nulls, rows = vector.values, vector.nulls, len(vector)

@@ -14,7 +14,7 @@ from mppsim.executor.keys.packing import KeyRange, Packing
 from mppsim.executor.keys.runs import SortedRuns
 from mppsim.executor.keys.strings import StringTable
 from mppsim.executor.keys.tables import DirectTable, HashTable
-from mppsim.kernels.regions import visits_to_share_pages
+from mppsim.kernels.regions import rows_to_reorder
 
 # A direct table takes 4 bytes a slot and a hash table 25 to 50 a group, but hashing is slower.
 _SLOTS_PER_GROUP = 16
@@ -32,10 +32,10 @@ class Grouper:
         self.count = 0
         self._expected = int(min(expected, _MOST_PRESIZED_GROUPS))
         self._encoders = [Encoder(type) for type in types]
-        # Each group's key, in pieces: encoded, and also as it came if that cannot be undone.
+        # The groups' keys, a piece for each batch: encoded, and as given if they cannot be decoded.
         self._codes: list[list[Vector]] = [[] for e in self._encoders for _ in range(e.width)]
         self._originals: list[list[Vector]] = [[] for _ in types]
-        self._ranges: list[KeyRange] = []
+        self._ranges: list[KeyRange] = []  # of the keys so far; the packing's may be wider
         self._packing = Packing([])
         self._table: DirectTable | HashTable | StringTable = DirectTable(0, 0)
         self._runs = SortedRuns() if len(self._codes) == 1 else None  # until there is a table
@@ -52,8 +52,8 @@ class Grouper:
 
     @property
     def batch_rows(self) -> int:
-        """How many rows are best added at once."""
-        return visits_to_share_pages(self._table.nbytes) if type(self._table) is HashTable else 0
+        """The batch size that a large hash table needs for reordering its accesses; else 0."""
+        return rows_to_reorder(self._table.nbytes) if type(self._table) is HashTable else 0
 
     def add(self, keys: Sequence[Vector]) -> Rows:
         """The group of each row."""

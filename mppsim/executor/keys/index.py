@@ -15,10 +15,11 @@ from mppsim.executor.keys.encoding import Encoder, encode_all
 from mppsim.executor.keys.packing import KeyRange, Packing
 from mppsim.executor.keys.strings import StringTable
 from mppsim.executor.keys.tables import HashTable
-from mppsim.kernels.regions import Route, visits_to_share_pages
+from mppsim.kernels.regions import Reordering, rows_to_reorder
 
-# With more than a route needs, lookups also share cache lines: a fifth faster in all.
-_BATCHES_TO_SHARE_LINES = 3
+# In a batch this many times larger than reordering needs, lookups hit the same cache lines as well
+# as the same pages. That is a fifth faster in all.
+_BATCH_FACTOR = 3
 
 
 class KeyIndex:
@@ -45,15 +46,15 @@ class KeyIndex:
         self.rows = sum(len(piece[0]) for piece in pieces)
         self._packing = Packing([_exact_range(column) for column in zip(*encoded, strict=True)])
         self._words: list[np.ndarray] = []  # kept for a bitmap, which numbers them on demand
-        self._route: Route | None = None  # by which a hash table has visited the rows
-        self._numbers: Rows | None = None  # for each of those visits
+        self._reordering: Reordering | None = None  # of the rows, as a hash table inserted them
+        self._numbers: Rows | None = None  # of the rows' keys, in the order of insertion
         self._table: RankedBitmap | HashTable | StringTable
         if is_dense(self._packing.size, self.rows, lookups):
             self._words = [self._packing.word(columns) for columns in encoded]
             self._table = RankedBitmap(self._words, self._packing.low, self._packing.size)
         elif self._packing.is_single_word:
             words = np.concatenate([self._packing.word(columns) for columns in encoded])
-            self._table, self._route, self._numbers = HashTable.of(words, check_interrupt)
+            self._table, self._reordering, self._numbers = HashTable.of(words, check_interrupt)
         else:
             self._table, numbers = StringTable(self.rows), []
             for columns in encoded:
@@ -65,17 +66,18 @@ class KeyIndex:
 
     @property
     def batch_rows(self) -> int:
-        """How many keys are best looked up at once."""
+        """The batch size that a large hash table needs for reordering its lookups; else 0."""
         if type(self._table) is not HashTable:
             return 0
-        return _BATCHES_TO_SHARE_LINES * visits_to_share_pages(self._table.nbytes)
+        return _BATCH_FACTOR * rows_to_reorder(self._table.nbytes)
 
     @property
     def nbytes(self) -> int:
         return self._table.nbytes + sum(encoder.nbytes for encoder in self._encoders)
 
     def match(self, keys: Sequence[Vector], in_order: bool = True) -> tuple[Rows, Rows]:
-        """The probe rows whose key is in the index, and the numbers of those keys."""
+        """The probe rows whose key is in the index, and the numbers of those keys. The rows
+        ascend if `in_order`; otherwise a large hash table saves putting them back in order."""
         columns = encode_all(self._encoders, keys)
         if isinstance(self._table, StringTable):
             rows, numbers = self._table.match(self._packing.strings(columns))
@@ -100,15 +102,16 @@ class KeyIndex:
         if isinstance(self._table, StringTable):
             return len(self.select(keys))
         columns = encode_all(self._encoders, keys)
-        unfit = self._packing.out_of_range(columns)
-        if unfit is not None:
-            fitting = rows_where(~unfit)
-            columns = [column.take(fitting) for column in columns]
+        outside = self._packing.out_of_range(columns)
+        if outside is not None:
+            inside = rows_where(~outside)
+            columns = [column.take(inside) for column in columns]
         return self._table.count_matches(self._packing.word(columns))
 
     def row_numbers(self) -> Rows:
         """The key number of each build row."""
-        return self._route.back(self._visit_numbers()) if self._route else self._visit_numbers()
+        numbers = self._inserted_numbers()
+        return self._reordering.undo(numbers) if self._reordering else numbers
 
     @property
     def starts(self) -> Rows | None:
@@ -118,7 +121,7 @@ class KeyIndex:
     @cached_property
     def sizes(self) -> Rows:
         """How many rows each key has."""
-        return count_ids(self._visit_numbers(), self.count)
+        return count_ids(self._inserted_numbers(), self.count)
 
     @cached_property
     def largest(self) -> int:
@@ -133,29 +136,30 @@ class KeyIndex:
                 return None
         if not self.unique:
             return self._clusters[1]
-        if self._route:
-            return self._route.forth(first_rows(self.rows))
-        numbers = self._visit_numbers()
+        if self._reordering:
+            return self._reordering.apply(first_rows(self.rows))
+        numbers = self._inserted_numbers()
         return None if is_sorted(numbers) else scattered(first_rows(self.rows), numbers, self.rows)
 
     @cached_property
     def _clusters(self) -> tuple[Rows, Rows]:
-        visited = self._route.forth(first_rows(self.rows)) if self._route else None
-        return cluster_rows(self._visit_numbers(), self.count, visited)
+        rows = self._reordering.apply(first_rows(self.rows)) if self._reordering else None
+        return cluster_rows(self._inserted_numbers(), self.count, rows)
 
-    def _visit_numbers(self) -> Rows:
+    def _inserted_numbers(self) -> Rows:
         if self._numbers is not None:
             return self._numbers
         assert isinstance(self._table, RankedBitmap)
         return np.concatenate([self._table.numbers(words) for words in self._words])
 
     def _true_matches(self, columns: Sequence[Vector], rows: Rows) -> Rows | None:
-        """Which of the matched `rows` did not match by an overflow in packing. None is all."""
-        unfit = self._packing.out_of_range(columns) if len(rows) else None
-        if unfit is None:
+        """Which of the matched `rows` to keep; None is all. A probe key outside the build keys'
+        ranges can pack to the same word as one of them, so its match is false."""
+        outside = self._packing.out_of_range(columns) if len(rows) else None
+        if outside is None:
             return None
-        false = gather(unfit, rows)
-        return rows_where(~false) if false.any() else None
+        is_false = gather(outside, rows)
+        return rows_where(~is_false) if is_false.any() else None
 
 
 def _exact_range(pieces: Sequence[Vector]) -> KeyRange:

@@ -12,8 +12,8 @@ from mppsim.executor.keys.packing import KeyRange
 from mppsim.executor.keys.tables import offsets_from
 from mppsim.kernels.machine import CACHE_BYTES
 
-# With fewer slots, a direct table stays in the cache and is as fast. More are not allocated on the
-# strength of the optimizer's estimate.
+# Below the first, a `DirectTable` stays in the cache and is as fast. The second bounds the memory
+# that a wrong estimate of the groups can waste.
 _FEWEST_SLOTS, _MOST_SLOTS = CACHE_BYTES // 64, 1 << 22
 _SLOTS_PER_GROUP = 3  # every slot has an aggregate state, used or not
 _SAMPLE_ROWS = 64

@@ -47,7 +47,7 @@ class KeyRange(NamedTuple):
 
 class _Digit(NamedTuple):
     column: int
-    of_nulls: bool  # the column's NULL flag, not its value
+    is_null_flag: bool  # the column's NULL flag, not its value
     low: int
     size: int
 
@@ -64,8 +64,10 @@ class Packing:
         digits = [_Digit(at, False, r.low, r.size) for at, r in enumerate(ranges) if r.size > 1]
         digits += [_Digit(at, True, 0, 2) for at, r in enumerate(ranges) if r.nullable]
         self.size = prod(digit.size for digit in digits)
-        self._unpacked = digits[0].column if len(digits) == 1 and not digits[0].of_nulls else None
-        self.low = 0 if self._unpacked is None else digits[0].low  # of a single word
+        # The column whose values serve as the words, if there is only that digit.
+        is_sole = len(digits) == 1 and not digits[0].is_null_flag
+        self._sole_column = digits[0].column if is_sole else None
+        self.low = 0 if self._sole_column is None else digits[0].low  # of a single word
         self._words: list[list[_Digit]] = [[]]
         filled = 1
         for digit in digits:
@@ -78,8 +80,8 @@ class Packing:
 
     def word(self, columns: Sequence[Vector]) -> np.ndarray:
         """For a packing that `is_single_word`."""
-        if self._unpacked is not None:
-            return columns[self._unpacked].values
+        if self._sole_column is not None:
+            return columns[self._sole_column].values
         return self._pack(columns, self._words[0])
 
     def strings(self, columns: Sequence[Vector]) -> Vector:
@@ -89,13 +91,13 @@ class Packing:
     def out_of_range(self, columns: Sequence[Vector]) -> np.ndarray | None:
         """Which rows lie outside the ranges. Their digits overflow, so they may pack to the word
         of some other key, and a match for them is false. None if there can be no such row."""
-        unfit = None
+        outside = None
         for at, (vector, key_range) in enumerate(zip(columns, self.ranges, strict=True)):
             bounds = vector.bounds or (INT64_MIN, INT64_MAX)
-            if at == self._unpacked:  # it has no digit to overflow
+            if at == self._sole_column:  # it has no digit to overflow
                 bounds = key_range.low, key_range.high
-            unfit = either_null(unfit, key_range.excludes(vector, *bounds))
-        return unfit
+            outside = either_null(outside, key_range.excludes(vector, *bounds))
+        return outside
 
     def _pack(self, columns: Sequence[Vector], digits: Sequence[_Digit]) -> np.ndarray:
         narrow = self.size < 2**31
@@ -103,7 +105,7 @@ class Packing:
         for digit in digits:
             vector = columns[digit.column]
             base = words.dtype.type(digit.size % 2**64)
-            if digit.of_nulls:
+            if digit.is_null_flag:
                 nulls = np.zeros(len(words), np.bool_) if vector.nulls is None else vector.nulls
                 _append_digit(words, base, nulls.view(np.int8), 0)
             elif vector.nulls is None:

@@ -16,7 +16,7 @@ class SortedRuns:
         self._last: int | None = None
 
     def insert(self, column: Vector) -> tuple[Rows, Rows] | None:
-        """As for `tables`. None, with nothing inserted, if the order breaks or a NULL comes."""
+        """Like a table's `insert`. None, and no change, if the order breaks or a NULL comes."""
         words, first = column.values, int(column.values[0])
         continues = self._last is None or self._last <= first
         if column.nulls is not None or not continues or not is_sorted(words):

@@ -12,7 +12,7 @@ from mppsim.executor.keys.tables import HashTable
 from mppsim.kernels.intrinsics import load_word, prefetch
 from mppsim.kernels.jit import inline, kernel
 from mppsim.kernels.machine import CACHE_BYTES
-from mppsim.kernels.regions import plan_route
+from mppsim.kernels.regions import plan_reordering
 
 _PREFETCH_ROWS = 16
 _CACHED_BYTES = CACHE_BYTES // 8  # with more stored text than this, comparing prefetches
@@ -48,11 +48,11 @@ class StringList:
         pool, codes = strings.pool, strings.values.astype(np.int32, copy=False)
         assert pool is not None
         differ = np.empty(len(codes), np.bool_)
-        route = plan_route(numbers, self.count, 8 * self.count + int(self._offsets[self.count]))
-        if route:
-            codes, numbers = route.forth(codes), route.places
+        nbytes = 8 * self.count + int(self._offsets[self.count])
+        if reordering := plan_reordering(numbers, self.count, nbytes):
+            codes, numbers = reordering.apply(codes), reordering.indexes
         _compare(pool.offsets, pool.data, codes, self._offsets, self._data, numbers, differ)
-        return route.back(differ) if route else differ
+        return reordering.undo(differ) if reordering else differ
 
 
 class StringTable:

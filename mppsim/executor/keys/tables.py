@@ -1,7 +1,7 @@
 """Tables that number distinct words 0, 1, 2, ...
 
 `insert` returns each word's number, and the rows that brought a new word, in the order of those
-words' numbers. A large hash table is much faster to visit one region of memory at a time, so it
+words' numbers. A large hash table is much faster to fill one region of memory at a time, so it
 numbers new words in the order of their rows only if `in_order` is set.
 """
 
@@ -15,7 +15,7 @@ from mppsim.executor.keys.perfect import PerfectTable
 from mppsim.kernels.intrinsics import multiply_high, pick_equal, prefetch
 from mppsim.kernels.jit import inline, kernel
 from mppsim.kernels.machine import CACHE_BYTES
-from mppsim.kernels.regions import Route, plan_route
+from mppsim.kernels.regions import Reordering, plan_reordering
 
 _SEED = np.uint64(0x13198A2E03707344)
 _PREFETCH_ROWS = 32  # between asking for a cache line and using it
@@ -28,11 +28,11 @@ _SLOTS = 5
 _ENTRIES, _FILL = np.uint64(10), np.uint64(15)
 # Load factors, in keys per bucket. At 2.5, 4% of the buckets overflow; at 3.5, 14%.
 _PLANNED_LOAD, _HIGHEST_LOAD = 2.5, 3.5
-# So many buckets cause no cache misses, so a small table may as well have one for each key.
+# This many buckets take a sixteenth of the cache. Up to that size, a table has one for each key.
 _CACHED_BUCKETS = CACHE_BYTES // 16 // 64
-# Distinct words are counted in one part of the hashes, if that part can have a thousand.
-_SAMPLED_PARTS = 256
-_FEWEST_WORDS_TO_SAMPLE = 1024 * _SAMPLED_PARTS
+# The distinct count is estimated from one of so many hash partitions, if that has 1,024 words.
+_SAMPLE_PARTITIONS = 256
+_FEWEST_WORDS_TO_SAMPLE = 1024 * _SAMPLE_PARTITIONS
 _LOOKUPS_PER_KEY_BEFORE_PERFECT = 24
 # A perfect table of more keys outgrows the cache, and then waits for memory just as long.
 _MOST_PERFECT_KEYS = 90_000 * CACHE_BYTES // 2**20
@@ -50,19 +50,19 @@ class HashTable:
     @classmethod
     def of(
         cls, words: np.ndarray, check_interrupt: Callable[[], None]
-    ) -> tuple["HashTable", Route | None, Rows]:
-        """Also the route by which the words were visited, and the number found at each visit.
+    ) -> tuple["HashTable", Reordering | None, Rows]:
+        """A table of the words, the order in which they went in, and their numbers in that order.
 
         Each region is filled once, while it is in the cache. Its words get neighbouring numbers,
-        so a route through the table is also one through any array that is indexed by number.
+        so lookups that are sorted by region also read any array indexed by number in order.
         """
         table = cls(_estimate_distinct(words.astype(np.int64, copy=False)))
-        route, words, numbers = table._visits(words, in_order=False)
+        reordering, words, numbers = table._locate(words, in_order=False)
         for start in range(0, len(words), BATCH_ROWS):
             check_interrupt()
             piece = slice(start, start + BATCH_ROWS)
             numbers[piece] = table.insert(words[piece], in_order=True)[0]
-        return table, route, numbers
+        return table, reordering, numbers
 
     @property
     def nbytes(self) -> int:
@@ -77,38 +77,39 @@ class HashTable:
             old_words, old_cells = self._words, self._cells
             self._allocate(2 * self.count + len(words))
             _rehash(old_words, old_cells, self._words, self._cells)
-        route, words, numbers = self._visits(words, in_order)
+        reordering, words, numbers = self._locate(words, in_order)
         new_rows = np.empty(len(words), np.uint32)
         added = _insert_hashed(words, self._words, self._cells, self.count, numbers, new_rows)
         self.count += added
-        if route is None:
+        if reordering is None:
             return numbers, new_rows[:added]
-        rows = gather(route.forth(first_rows(len(words))), new_rows[:added]) if added else new_rows
-        return route.back(numbers), rows[:added]
+        if added:
+            new_rows = gather(reordering.apply(first_rows(len(words))), new_rows[:added])
+        return reordering.undo(numbers), new_rows[:added]
 
     def match(self, words: np.ndarray, in_order: bool = True) -> tuple[Rows, Rows]:
         """The rows whose word is in the table, and the numbers of those words."""
         if perfect := self._perfect_copy(len(words)):
             return perfect.match(words)
-        route, words, numbers = self._visits(words, in_order=False)
+        reordering, words, numbers = self._locate(words, in_order=False)
         _find_hashed(words, self._words, self._cells, numbers)
-        visited, rows = first_rows(len(words)), np.empty(len(words), np.uint32)
-        if route and in_order:
-            numbers = route.back(numbers)
-        elif route:
-            visited = route.forth(visited)
-        found = _drop_absent(numbers, visited, rows)
+        probed, rows = first_rows(len(words)), np.empty(len(words), np.uint32)
+        if reordering and in_order:
+            numbers = reordering.undo(numbers)
+        elif reordering:
+            probed = reordering.apply(probed)
+        found = _drop_absent(numbers, probed, rows)
         return rows[:found], numbers[:found]
 
     def count_matches(self, words: np.ndarray) -> int:
         if perfect := self._perfect_copy(len(words)):
             return perfect.count_matches(words)
-        _, words, numbers = self._visits(words, in_order=False)
+        _, words, numbers = self._locate(words, in_order=False)
         _find_hashed(words, self._words, self._cells, numbers)
         return int(np.count_nonzero(numbers))
 
     def _perfect_copy(self, lookups: int) -> PerfectTable | None:
-        """It is three times as fast, and is made once lookups have cost as much as making it."""
+        """A perfect table is three times as fast. Build it once lookups have cost as much."""
         self._lookups += lookups
         is_due = self._lookups >= _LOOKUPS_PER_KEY_BEFORE_PERFECT * (self.count + _CACHED_BUCKETS)
         if is_due and self._perfect is None and 0 < self.count <= _MOST_PERFECT_KEYS:
@@ -118,12 +119,16 @@ class HashTable:
             self._perfect = PerfectTable(words[used], entries[used] - 1)
         return self._perfect if self._perfect and self._perfect.is_complete else None
 
-    def _visits(self, words: np.ndarray, in_order: bool) -> tuple[Route | None, np.ndarray, Rows]:
+    def _locate(
+        self, words: np.ndarray, in_order: bool
+    ) -> tuple[Reordering | None, np.ndarray, Rows]:
         """The words and their home buckets, sorted by region of memory if that pays."""
         words, homes = words.astype(np.int64, copy=False), np.empty(len(words), np.uint32)
         _choose_buckets(words, self._buckets, homes)
-        route = None if in_order else plan_route(homes, self._buckets, self.nbytes)
-        return (route, route.forth(words), route.places) if route else (None, words, homes)
+        reordering = None if in_order else plan_reordering(homes, self._buckets, self.nbytes)
+        if reordering is None:
+            return None, words, homes
+        return reordering, reordering.apply(words), reordering.indexes
 
     def _allocate(self, expected: int) -> None:
         self._buckets = max(int(expected / _PLANNED_LOAD), min(expected, _CACHED_BUCKETS)) + 1
@@ -150,14 +155,14 @@ class DirectTable:
 
 
 def _estimate_distinct(words: np.ndarray) -> int:
-    """Within a few percent, whatever the skew. That matters: words that come in the order of their
-    hashes would overflow the start of a table that is too small, long before it grew."""
+    """The distinct count, within a few percent whatever the skew. It must not be far too low: the
+    words are inserted in bucket order, and would overflow the start of a table before it grew."""
     if len(words) < _FEWEST_WORDS_TO_SAMPLE:
         return len(words)
-    parts = np.empty(len(words), np.uint32)
-    _choose_buckets(words, _SAMPLED_PARTS, parts)
-    sample = np.sort(gather(words, rows_where(parts == 0)))
-    return _SAMPLED_PARTS * (int(np.count_nonzero(np.diff(sample))) + 1)
+    partitions = np.empty(len(words), np.uint32)
+    _choose_buckets(words, _SAMPLE_PARTITIONS, partitions)
+    sample = np.sort(gather(words, rows_where(partitions == 0)))
+    return _SAMPLE_PARTITIONS * (int(np.count_nonzero(np.diff(sample))) + 1)
 
 
 def offsets_from(words: np.ndarray, low: int) -> Rows:
@@ -248,11 +253,12 @@ def _find_hashed(words: np.ndarray, table: np.ndarray, cells: np.ndarray, homes:
 
 
 @kernel
-def _drop_absent(entries: Rows, visited: Rows, rows: Rows) -> int:
+def _drop_absent(entries: Rows, probed: Rows, rows: Rows) -> int:
+    """Move the matches to the front of `rows`, and their numbers to the front of `entries`."""
     found = np.uint64(0)
     for i in range(len(entries)):
         entry = entries[i]
-        rows[found], entries[found] = visited[i], entry - 1
+        rows[found], entries[found] = probed[i], entry - 1
         found += np.uint64(entry != 0)
     return int(found)
 

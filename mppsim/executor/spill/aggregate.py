@@ -66,16 +66,18 @@ def _group(
             yield from grouping.flush()
             return
         count = partition_count(size * groups / grouping.count, claim)
-        groups_a_row = min(grouping.count / grouping.rows, 1)
+        groups_per_row = min(grouping.count / grouping.rows, 1)
         others = Partitions(node, columns, node.keys, Division(count, depth), context)
-        yield from others.fill(_strangers(node, grouping, batches, context))
+        yield from others.fill(_rows_of_new_groups(node, grouping, batches, context))
         yield from grouping.flush()
     for number in np.flatnonzero(others.sizes).tolist():
-        groups = groups_a_row * others.sizes[number]
+        groups = groups_per_row * others.sizes[number]
         yield from _group(node, others.read(number), groups, depth + 1, context)
 
 
-def _strangers(node: Aggregate, grouping: Grouping, batches: Batches, context: Context) -> Batches:
+def _rows_of_new_groups(
+    node: Aggregate, grouping: Grouping, batches: Batches, context: Context
+) -> Batches:
     """Add rows to the groups that there are, and return those that would start another."""
     keys, numbers = zip(*grouping.known_keys(), strict=True)
     index = KeyIndex([key.type for key in node.keys], keys, 0, context.check_interrupt)

@@ -19,7 +19,7 @@ FIRST_OWN_ID = 2**30  # for the columns that spilling adds; no plan has so many
 _POOL_SHARE = 4
 
 
-class Appetite(NamedTuple):
+class Footprint(NamedTuple):
     """The memory that an operator needs at its peak for the rows that it holds."""
 
     copies: int  # of their columns
@@ -36,9 +36,14 @@ class Held:
     """The start of an input, or all of it."""
 
     def __init__(
-        self, source: Batches, columns: Sequence[int], appetite: Appetite, claim: Claim
+        self, source: Batches, columns: Sequence[int], footprint: Footprint, claim: Claim
     ) -> None:
-        self._source, self._columns, self._appetite, self._claim = source, columns, appetite, claim
+        self._source, self._columns, self._footprint, self._claim = (
+            source,
+            columns,
+            footprint,
+            claim,
+        )
         self.batches: deque[Batch] = deque()
         self.rows = self.cost = 0
 
@@ -63,7 +68,7 @@ class Held:
                         pool_bytes += vector.pool.nbytes
             self.batches.append(batch)
             self.rows += batch.rows
-            self.cost += self._appetite.cost(batch)
+            self.cost += self._footprint.cost(batch)
             if not self._claim.resize(self.cost):
                 return False
         return True
@@ -106,7 +111,7 @@ def keep(
     node: Node, source: Batches, columns: Sequence[int], context: Context
 ) -> Generator[Batch, None, list[Batch]]:
     """All the batches, to stay until the statement ends: on disk if they do not fit."""
-    held = Held(source, columns, Appetite(copies=1, row_bytes=0), Claim(context.workspace))
+    held = Held(source, columns, Footprint(copies=1, row_bytes=0), Claim(context.workspace))
     if (yield from held.fill()):
         return list(held.release())
     return (yield from write_all(node, held.whole_input(), columns, context))

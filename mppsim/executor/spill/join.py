@@ -18,7 +18,7 @@ from mppsim.columns.types import BIGINT
 from mppsim.columns.vector import Vector
 from mppsim.executor.context import Batches, Context, stream
 from mppsim.executor.join import KEEPS_LEFT, join, null_columns, refuse_second_partner
-from mppsim.executor.spill.holding import FIRST_OWN_ID, Appetite, Held, with_computed
+from mppsim.executor.spill.holding import FIRST_OWN_ID, Footprint, Held, with_computed
 from mppsim.executor.spill.partitions import Partitions, partition_count, plan_division
 from mppsim.executor.spill.tape import DiskArray
 from mppsim.executor.workspace import Claim
@@ -35,7 +35,7 @@ def run_join(node: Join, context: Context) -> Batches:
     left_keys, right_keys = [key.left for key in node.keys], [key.right for key in node.keys]
     columns = [column.id for column in outputs_among(node.right, read | columns_in(*right_keys))]
     with Claim(context.workspace) as claim:
-        held = Held(context.run(node.right), columns, _appetite(node), claim)
+        held = Held(context.run(node.right), columns, _footprint(node), claim)
         if (yield from held.fill()):
             yield from join(node, context.run(node.left), held.release(), context)
             return
@@ -60,15 +60,15 @@ def run_join(node: Join, context: Context) -> Batches:
         yield from _join_partitions(on_disk, left, right, claim, context)
 
 
-def _appetite(node: Join) -> Appetite:
-    return Appetite(copies=2, row_bytes=_INDEX_ROW_BYTES * max(len(node.arms), 1))
+def _footprint(node: Join) -> Footprint:
+    return Footprint(copies=2, row_bytes=_INDEX_ROW_BYTES * max(len(node.arms), 1))
 
 
 def _join_partitions(
     node: Join, left: Partitions, right: Partitions, claim: Claim, context: Context
 ) -> Batches:
     for number in np.flatnonzero(left.sizes + right.sizes).tolist():
-        cost = right.cost(number, _appetite(node))
+        cost = right.cost(number, _footprint(node))
         if claim.resize(cost):
             yield from join(node, left.read(number), right.read(number), context)
         elif right.is_divisible(number):
@@ -82,7 +82,7 @@ def _join_partitions(
 
 
 def _blocks(node: Join, right: Batches, claim: Claim) -> Iterator[Batches]:
-    held = Held(right, [column.id for column in outputs(node.right)], _appetite(node), claim)
+    held = Held(right, [column.id for column in outputs(node.right)], _footprint(node), claim)
     while True:
         for _ in held.fill():  # rows from disk never wait
             pass
@@ -109,17 +109,17 @@ def _join_blocks(
     flags = DiskArray(node, np.bool_, context)
     for start in range(0, rows, BATCH_ROWS):
         flags.extend(np.ones(min(BATCH_ROWS, rows - start), np.bool_))
-    alone = flags.finish()
+    unmatched = flags.finish()
     for block in blocks:
         for batch in join(pairing, _numbered(left()), block, context):
             found = batch[_LEFT_ROW.id]
             partnered = found.values if found.nulls is None else found.values[~found.nulls]
             if kind is JoinKind.SINGLE:
-                refuse_second_partner(partnered.astype(np.uint32), alone)
-            alone[partnered] = False
+                refuse_second_partner(partnered.astype(np.uint32), unmatched)
+            unmatched[partnered] = False
             if kind not in LEFT_ONLY:
                 yield batch
-    yield from stream(_numbered(left()), lambda batch: [_left_result(node, batch, alone)])
+    yield from stream(_numbered(left()), lambda batch: [_left_result(node, batch, unmatched)])
 
 
 def _numbered(batches: Batches) -> Batches:
@@ -130,9 +130,9 @@ def _numbered(batches: Batches) -> Batches:
         start += batch.rows
 
 
-def _left_result(node: Join, batch: Batch, all_alone: np.ndarray) -> Batch:
-    alone = all_alone[batch[_LEFT_ROW.id].values]
+def _left_result(node: Join, batch: Batch, all_unmatched: np.ndarray) -> Batch:
+    unmatched = all_unmatched[batch[_LEFT_ROW.id].values]
     if node.mark is not None:
-        return batch.beside(Batch(batch.rows, {node.mark.id: Vector(~alone)}))
-    rest = batch.take(rows_where(~alone if node.kind is JoinKind.SEMI else alone))
+        return batch.beside(Batch(batch.rows, {node.mark.id: Vector(~unmatched)}))
+    rest = batch.take(rows_where(~unmatched if node.kind is JoinKind.SEMI else unmatched))
     return rest.beside(null_columns(outputs(node.right), rest.rows))

@@ -16,7 +16,7 @@ from mppsim.columns.rows import Rows, first_rows
 from mppsim.columns.sizes import BATCH_BYTES
 from mppsim.executor.arrays import cluster_rows, is_sorted
 from mppsim.executor.context import Batches, Context, consume, rows_here
-from mppsim.executor.spill.holding import Appetite, Held, in_full_batches, replay
+from mppsim.executor.spill.holding import Footprint, Held, in_full_batches, replay
 from mppsim.executor.spill.tape import Tape
 from mppsim.executor.workspace import Claim
 from mppsim.kernels.jit import kernel
@@ -26,7 +26,7 @@ from mppsim.plan.nodes import Node
 # Fewer would often need a second pass after a low estimate; more make each batch's pieces tiny.
 _FEWEST, _MOST = 16, 256
 _HEADROOM = 1.3
-FEW_ROWS = 4096  # so few are never divided further: a batch in flight is larger
+FEW_ROWS = 4096  # a partition this small is never divided further: a batch in flight is larger
 
 
 def partition_count(cost: float, claim: Claim) -> int:
@@ -35,23 +35,22 @@ def partition_count(cost: float, claim: Claim) -> int:
 
 
 class Division(NamedTuple):
-    """Which partition each key goes to: by hash, or with a `stripe` by ranges of one column."""
+    """Which partition each key goes to: by hash, or by ranges of one column."""
 
     parts: int
     depth: int = 0  # how often the rows have been divided before; each time has its own hash
-    stripe: tuple[int, int] | None = None  # the column's position in the key; log2 of the width
+    by_range: tuple[int, int] | None = None  # the column's position in the key; log2 of the width
 
     def numbers(self, batch: Batch, keys: Sequence[Column]) -> Rows:
         if not keys:
             return np.zeros(batch.rows, np.uint32)
-        if self.stripe:
-            keys = [keys[self.stripe[0]]]
+        if self.by_range:
+            keys = [keys[self.by_range[0]]]
         words = key_words([batch[key.id] for key in keys], [key.type for key in keys])
         numbers = np.empty(batch.rows, np.uint32)
-        if self.stripe:
-            np.bitwise_and(
-                words.astype(np.int64) >> self.stripe[1], _MOST - 1, numbers, casting="unsafe"
-            )
+        if self.by_range:
+            ranges = words.astype(np.int64) >> self.by_range[1]
+            np.bitwise_and(ranges, _MOST - 1, numbers, casting="unsafe")
         else:
             _by_hash(words.astype(np.int64, copy=False), self.depth, self.parts, numbers)
         return numbers
@@ -71,7 +70,7 @@ def plan_division(
             span = sum(int(values[-1]) - int(values[0]) for values in pieces)
             width = int(span * claim.allowance / held.cost / _HEADROOM)
             if width >= FEW_ROWS and all(map(is_sorted, pieces)):
-                return Division(_MOST, stripe=(position, min(width.bit_length() - 1, 62)))
+                return Division(_MOST, by_range=(position, min(width.bit_length() - 1, 62)))
     cost = held.cost * max(rows_here(source, context) / held.rows, 1)
     return Division(partition_count(cost, claim) if keys else 1)
 
@@ -101,8 +100,8 @@ class Partitions:
         batches = map(self._tape.request, self._slices(number))
         return replay(in_full_batches(batches, self._columns), self._context)
 
-    def cost(self, number: int, appetite: Appetite) -> int:
-        return sum(map(appetite.cost, self._slices(number)))
+    def cost(self, number: int, footprint: Footprint) -> int:
+        return sum(map(footprint.cost, self._slices(number)))
 
     def is_divisible(self, number: int) -> bool:
         """Not if it has most of the rows after a second hash, which shows one frequent key."""
@@ -142,14 +141,14 @@ class Partitions:
 
 
 def pieces(
-    partitions: Partitions, appetite: Appetite, claim: Claim
+    partitions: Partitions, footprint: Footprint, claim: Claim
 ) -> Iterator[tuple[Batches, int, bool]]:
     """Each partition, its row count and whether it fits, in which case its memory is claimed.
 
     One that does not is divided further, unless it has most of the rows and so a frequent key.
     """
     for number in np.flatnonzero(partitions.sizes).tolist():
-        cost, rows = partitions.cost(number, appetite), int(partitions.sizes[number])
+        cost, rows = partitions.cost(number, footprint), int(partitions.sizes[number])
         if claim.resize(cost) or (rows <= FEW_ROWS and cost <= BATCH_BYTES):
             yield partitions.read(number), rows, True
             continue
@@ -158,7 +157,7 @@ def pieces(
             yield partitions.read(number), rows, False
         else:
             finer = partitions.divide(number, partition_count(cost, claim))
-            yield from pieces(finer, appetite, claim)
+            yield from pieces(finer, footprint, claim)
 
 
 @kernel

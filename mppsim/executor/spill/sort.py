@@ -15,8 +15,8 @@ from mppsim.columns.batch import Batch, concat_batches
 from mppsim.columns.pool import SHORT_STRING
 from mppsim.columns.rows import BATCH_ROWS
 from mppsim.executor.context import IDLE, Batches, Context
-from mppsim.executor.sort import Leaders, row_order, sort, sorted_batch
-from mppsim.executor.spill.holding import Appetite, Held
+from mppsim.executor.sort import TopN, row_order, sort, sorted_batch
+from mppsim.executor.spill.holding import Footprint, Held
 from mppsim.executor.spill.partitions import FEW_ROWS
 from mppsim.executor.spill.tape import Tape
 from mppsim.executor.workspace import Claim, bytes_of
@@ -24,9 +24,9 @@ from mppsim.plan.expressions import Column
 from mppsim.plan.nodes import Node, Sort, SortKey, Values
 from mppsim.plan.tree import outputs
 
-_APPETITE = Appetite(copies=3, row_bytes=32)
-_LEADER_BYTES = 256  # a generous guess for each value of a top-N sort, with its copies
-_BLOCKS_A_RUN = 8  # in one stretch; up to one block of each run is sorted again in the next
+_FOOTPRINT = Footprint(copies=3, row_bytes=32)
+_TOP_N_VALUE_BYTES = 256  # a generous guess for each value of a top-N sort, with its copies
+_BLOCKS_PER_RUN = 8  # in one stretch; up to one block of each run is sorted again in the next
 FEW_BYTES = 2**18  # so many may always be held: a batch in flight is larger
 
 
@@ -51,20 +51,20 @@ def _sort(node: Sort, source: Batches, context: Context) -> Batches:
         return
     columns = [column.id for column in outputs(node.input)]
     with Claim(context.workspace) as claim:
-        if _leaders_fit(node.limit, len(columns), claim):
-            leaders = Leaders(node, columns, context)
+        if _top_n_fits(node.limit, len(columns), claim):
+            top_n = TopN(node, columns, context)
             for batch in source:
                 if batch is IDLE:
                     yield IDLE
                     continue
-                leaders.add(batch)
-                if not claim.resize(_APPETITE.copies * leaders.nbytes) and claim.size > FEW_BYTES:
-                    source = chain(leaders.release(), source)
+                top_n.add(batch)
+                if not claim.resize(_FOOTPRINT.copies * top_n.nbytes) and claim.size > FEW_BYTES:
+                    source = chain(top_n.release(), source)
                     break
             else:
-                yield from sort(node, leaders.release(), context)
+                yield from sort(node, top_n.release(), context)
                 return
-        held = Held(source, columns, _APPETITE, claim)
+        held = Held(source, columns, _FOOTPRINT, claim)
         if (yield from held.fill()):
             yield from sort(node, held.release(), context)
             return
@@ -77,8 +77,8 @@ def _sort(node: Sort, source: Batches, context: Context) -> Batches:
         yield from _merge(node, tape.finish(), max(claim.size, FEW_BYTES), context)
 
 
-def _leaders_fit(limit: int | None, columns: int, claim: Claim) -> bool:
-    most = claim.allowance // max(columns, 1) // _LEADER_BYTES
+def _top_n_fits(limit: int | None, columns: int, claim: Claim) -> bool:
+    most = claim.allowance // max(columns, 1) // _TOP_N_VALUE_BYTES
     return limit is not None and limit <= max(FEW_ROWS, most)
 
 
@@ -120,22 +120,24 @@ def _block_cost(node: Sort, runs: Sequence[Batch], room: int) -> float:
 
     Those keys and one block of each run take the least when they take the same.
     """
-    total, rows = sum(map(_APPETITE.cost, runs)), sum(run.rows for run in runs)
-    keys = sum(_APPETITE.cost(run.fetch(key.column.id for key in node.keys)) for run in runs)
-    return max(room / ((_BLOCKS_A_RUN + 1) * len(runs)), math.sqrt(total * keys / rows / len(runs)))
+    total, rows = sum(map(_FOOTPRINT.cost, runs)), sum(run.rows for run in runs)
+    keys = sum(_FOOTPRINT.cost(run.fetch(key.column.id for key in node.keys)) for run in runs)
+    return max(
+        room / ((_BLOCKS_PER_RUN + 1) * len(runs)), math.sqrt(total * keys / rows / len(runs))
+    )
 
 
 def _blocks(run: Batch, cost: float) -> tuple[np.ndarray, np.ndarray]:
     """The edges of blocks of about that cost, and what each does cost. Strings vary in length."""
-    row_cost, lengths = float(_APPETITE.row_bytes), []
+    row_cost, lengths = float(_FOOTPRINT.row_bytes), []
     for vector in run.vectors.values():
         if vector.pool is not None and vector.pool.longest > SHORT_STRING:
             lengths.append(vector.pool.lengths(vector.values))
         else:
-            row_cost += _APPETITE.copies * bytes_of([vector]) / run.rows
+            row_cost += _FOOTPRINT.copies * bytes_of([vector]) / run.rows
     if not lengths:
         edges = np.append(np.arange(0, run.rows, math.ceil(cost / row_cost)), run.rows)
         return edges, row_cost * np.diff(edges)
-    before = np.append(0, np.cumsum(row_cost + _APPETITE.copies * np.sum(lengths, axis=0)))
+    before = np.append(0, np.cumsum(row_cost + _FOOTPRINT.copies * np.sum(lengths, axis=0)))
     edges = np.union1d(before.searchsorted(np.arange(0, before[-1], cost)), [run.rows])
     return edges, np.diff(before[edges])

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from mppsim.executor.context import Batches, Context
-from mppsim.executor.spill.holding import FIRST_OWN_ID, Appetite, Held, with_computed
+from mppsim.executor.spill.holding import FIRST_OWN_ID, Footprint, Held, with_computed
 from mppsim.executor.spill.partitions import Partitions, pieces, plan_division
 from mppsim.executor.spill.sort import sorted_for
 from mppsim.executor.spill.stored import StoredRows, store
@@ -46,9 +46,9 @@ class WholeKeys(Generic[Keyed]):
         self._columns = [column.id for column in outputs(self._node.input)]
 
     def run(self) -> Batches:
-        node, context, appetite = self._node, self._context, self._appetite()
+        node, context, footprint = self._node, self._context, self._footprint()
         with Claim(context.workspace) as claim:
-            held = Held(self._input(), self._columns, appetite, claim)
+            held = Held(self._input(), self._columns, footprint, claim)
             if (yield from held.fill()):
                 yield from self._in_memory(node, held.release(), context)
                 return
@@ -58,7 +58,7 @@ class WholeKeys(Generic[Keyed]):
             division = plan_division(held, self._keys, self._source, claim, context)
             partitions = Partitions(node, self._columns, self._keys, division, context)
             yield from partitions.fill(held.whole_input())
-            for batches, rows, fits in pieces(partitions, appetite, claim):
+            for batches, rows, fits in pieces(partitions, footprint, claim):
                 yield from self._part(batches, rows) if fits else self._through_disk(batches)
 
     def _over_held_columns(self, node: Keyed) -> Keyed:
@@ -97,12 +97,12 @@ class WholeKeys(Generic[Keyed]):
             batches = with_computed(batches, values, self._context)
         return batches
 
-    def _appetite(self) -> Appetite:
+    def _footprint(self) -> Footprint:
         row_bytes = _ROW_BYTES + _CALL_BYTES * len(self._node.calls)
         joins = [call for call in self._node.calls if call.function == "string_agg"]
         constants = [arg for call in joins for arg in call.args if isinstance(arg, Constant)]
         row_bytes += sum(len(str(arg.value).encode()) for arg in constants)
-        return Appetite(2 + 2 * len(joins), row_bytes, shares_strings=not joins)
+        return Footprint(2 + 2 * len(joins), row_bytes, shares_strings=not joins)
 
     def _part(self, batches: Batches, rows: int) -> Batches:
         node = replace(self._node, rows=min(self._node.rows, rows))

@@ -43,6 +43,8 @@ DAY_FIELDS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 _SECOND_SCALES = {"second": 6, "millisecond": 3, "microsecond": 0}
 _CLOCK_FIELDS = {"hour", "minute", *_SECOND_SCALES}
 _ZONE_FIELDS = {"timezone", "timezone_hour", "timezone_minute"}
+_KNOWN_TO_EXTRACT = {*DAY_FIELDS, *_CLOCK_FIELDS, *_ZONE_FIELDS}
+_KNOWN_TO_TRUNCATE = _KNOWN_TO_EXTRACT - {"dow", "isodow", "doy", "isoyear", "julian"}
 _MONTHS_IN = {"quarter": 3} | {unit: n for unit, (n, _, _) in INTERVAL_UNITS.items() if n}
 
 
@@ -121,7 +123,7 @@ def _truncate(kind: Kind, value: Vector, spelling: str, zone: str) -> Vector:
         starts = local // length * length
         return Vector(starts if zone == "UTC" else starts + (words(value) - local))
     if unit not in (*_MONTHS_IN, "week", "day"):
-        raise _bad_unit(unit, kind)
+        raise _bad_unit(unit, kind, _KNOWN_TO_TRUNCATE)
     days = calendar.tabulated(partial(_first_day, unit), local // DAY)
     return Vector(calendar.to_utc(days * DAY, zone))
 
@@ -142,12 +144,12 @@ def _truncate_interval(value: Vector, spelling: str) -> Vector:
     if unit in _CLOCK_FIELDS:
         return intervals(months, days, time - np.fmod(time, INTERVAL_UNITS[unit][2]))
     if unit != "day":
-        raise _bad_unit(unit, Kind.INTERVAL)
+        raise _bad_unit(unit, Kind.INTERVAL, _KNOWN_TO_TRUNCATE)
     return intervals(months, days, 0)
 
 
-def _bad_unit(unit: str, kind: Kind) -> SqlError:
-    if unit in (*DAY_FIELDS, *_CLOCK_FIELDS, *_ZONE_FIELDS):
+def _bad_unit(unit: str, kind: Kind, known: set[str] = _KNOWN_TO_EXTRACT) -> SqlError:
+    if unit in known:
         message = f'unit "{unit}" not supported for type {kind}'
         return SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
     return invalid_parameter(f'unit "{unit}" not recognized for type {kind}')

@@ -150,3 +150,15 @@ to_char(i, 'FM9G999'); to_char(id / 8::float8, '0.00%'); current_date - current_
 -- The session, and calls that do not exist
 current_setting('TimeZone'); current_setting('nothing', true); current_setting('nothing'); pg_typeof(i + 1.0)::text
 i + t; t = i; d + d; lower(i); nothing(i); round(f, 2); a + 1; d::integer; coalesce(i, t); i || j; f % 2
+
+-- Arguments that are refused, and rare forms
+log(1, price); width_bucket(f, 0, 1, j); width_bucket(f, 0, g, 3)
+'H' LIKE 'H%' ESCAPE 'ab'; regexp_like(t, 'o', 'z'); regexp_count(t, 'L', j, 'i'); regexp_substr(t, '\w', j)
+format('%I', t); overlay(t PLACING u FROM j); overlay('abcdef' PLACING u FROM 2 FOR j); rtrim(t, u)
+substr('\x0102030405'::bytea, j); substr('\x0102030405'::bytea, j, 3); substr('\x010203'::bytea, 2, j)
+decode(u, 'base64'); date_trunc('dow', ts); date_trunc('eon', iv); date_trunc('day', iv)
+date_bin(iv2, ts2, '2001-01-01'); to_char(iv, 'Day'); to_char(ts, 'TZ OF'); to_char(i, '"none"')
+to_timestamp('13', 'HH12'); iv * 1e30; jsonb_set('1', '{a}', '2'); jsonb_set('[1]', '{a}', '2')
+jsonb_set('{"a": 1}', '{NULL}', '2'); '1'::jsonb - 'a'; factorial(j - 9)
+date_trunc('julian', tz); date_trunc('isoyear', ts); date_trunc('doy', iv); date_trunc('week', iv)
+date_trunc('timezone', ts); date_trunc('epoch', ts)

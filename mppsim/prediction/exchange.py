@@ -1,7 +1,6 @@
 """One filter's exchange: the product's own code on a virtual clock, with sizes in place of bits."""
 
 import itertools
-import math
 from collections import Counter
 from functools import partial
 from typing import NamedTuple, cast
@@ -12,8 +11,9 @@ from mppsim.exchange.producer import Producer
 from mppsim.exchange.reports import FilterState
 from mppsim.exchange.sizes import CountedKeys, Envelope, Sizes, framed_size
 from mppsim.exchange.summary import between_hosts, busiest_host_bytes, topology_used
+from mppsim.exchange.times import Times, Volume
 from mppsim.exchange.virtual import VirtualCluster, VirtualProcess
-from mppsim.filters.base import Census, Shape
+from mppsim.filters.base import Census
 from mppsim.filters.spec import FilterSpec
 from mppsim.prices import prices_for
 from mppsim.settings import Settings, Value
@@ -35,10 +35,6 @@ class Conditions(NamedTuple):
     cluster: ClusterShape
     part: Census  # of one producer's keys
     fill: float  # the share of the bits that are set in one producer's bitset
-
-
-def part_fill(shape: Shape, keys: float) -> float:
-    return -math.expm1(-max(shape.hashes, 1) * keys / (8 * max(shape.size, 1)))
 
 
 class ListPrices:
@@ -98,22 +94,6 @@ class Costs(NamedTuple):
 
 
 LISTED = Costs(dict.fromkeys(STEPS, Cost()), [], [])
-
-
-class Times(NamedTuple):
-    """Milliseconds; None where a trace has none."""
-
-    build_ms: float | None  # from the first producer's start to the last part published
-    pickup_ms: float | None  # from there to the last fold
-    delivery_ms: float | None  # from there to the last receipt
-    total_ms: float | None
-
-
-class Volume(NamedTuple):
-    """Bytes of parts and filters, without the messages' headers."""
-
-    bytes_in: int  # to the coordinator
-    bytes_out: int
 
 
 class Run(NamedTuple):

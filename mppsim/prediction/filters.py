@@ -12,12 +12,12 @@ from mppsim.exchange.reports import FilterState
 from mppsim.exchange.sizes import Outline
 from mppsim.exchange.topologies import STAR
 from mppsim.filters.base import Census, Shape
-from mppsim.filters.bloom import expected_false_positives
+from mppsim.filters.bloom import expected_density, expected_false_positives
 from mppsim.filters.give_up import GiveUp, rule_for
 from mppsim.filters.kinds import KINDS
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec
-from mppsim.prediction.exchange import Conditions, part_fill, simulate
+from mppsim.prediction.exchange import Conditions, simulate
 from mppsim.prediction.target import Target
 from mppsim.prediction.work import FilterWork, Operator
 from mppsim.prices import Prices
@@ -64,7 +64,7 @@ class _Expected(Outline):
         self._keys = keys
 
     def density(self) -> float | None:
-        return part_fill(self.shape, self._keys) if self.shape.hashes else None
+        return expected_density(self.shape, self._keys) if self.shape.hashes else None
 
     def false_positive_rate(self) -> float:
         return expected_false_positives(self.shape, self._keys) if self.shape.hashes else 0.0
@@ -122,8 +122,9 @@ def _journey(
     sizing: Sizing, costs: FilterCosts, shape: Shape, census: Census, keys: float, target: Target
 ) -> Journey:
     spec, cluster, settings = sizing.spec, target.shape, target.settings
-    fill = _rounded(part_fill(shape, min(keys, census.keys / spec.producers)))
-    # The simulation is the same for filters that differ only in these.
+    density = expected_density(shape, min(keys, census.keys / spec.producers))
+    # Round the density, and blank the fields that do not affect the exchange, for more cache hits.
+    fill = float(f"{density:.2g}")
     spec = replace(spec, cond=0, source="", expected_bytes=0, saved_ns_per_row=0.0)
     spec = replace(spec, saved_bytes_per_row=0.0, estimated_probe_keys=0.0)
     key = frozenset(item for item in settings.key if not item[0].startswith("target."))
@@ -177,7 +178,3 @@ def _simulated(
         run.busiest_host_bytes * is_on_links,
         run.is_delivered,
     )
-
-
-def _rounded(share: float) -> float:
-    return float(f"{share:.2g}")

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from mppsim.prediction.filters import Fate, is_probed
 from mppsim.prediction.occupancy import processes_per_group
 from mppsim.prediction.target import Target
-from mppsim.prediction.work import Kind, Operator, Work
+from mppsim.prediction.work import AGGREGATES, Kind, Operator, Work
 
-_AGGREGATES = (Kind.HASH_AGGREGATE, Kind.AGGREGATE)
 _PARTIAL = (-1, None)
 # By their cause: a filter with the join that undoes it, or _PARTIAL.
 _Factors = dict[tuple[int, int | None], float]
@@ -46,7 +45,7 @@ def flows(work: Work, fates: Mapping[int, Fate], target: Target) -> dict[int, Fl
             factors[cause] = factors.get(cause, 1) * passing / counted
         elif operator.partial is not None:
             factors[_PARTIAL] = _copies_of_each_row(operator, taken, target.processes)
-        elif operator.kind in _AGGREGATES or operator.kind is Kind.LIMIT or _is_top(operator):
+        elif operator.kind in AGGREGATES or operator.kind is Kind.LIMIT or _is_top(operator):
             factors.pop(_PARTIAL, None)
             if not operator.keys or operator.kind is Kind.SORT:
                 factors = {}
@@ -102,7 +101,7 @@ def _copies_of_each_row(operator: Operator, taken: float, processes: int) -> flo
     assert operator.partial is not None
     if operator.kind is Kind.AGGREGATE and not operator.keys:
         return processes
-    if operator.kind not in _AGGREGATES:
+    if operator.kind not in AGGREGATES:
         return max(min(taken / max(operator.rows, 1), processes), 1)
     at_random = processes_per_group(taken, operator.rows, processes)
     return 1 + operator.partial * (at_random - 1)

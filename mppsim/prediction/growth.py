@@ -12,7 +12,7 @@ from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import JoinKind, Node, Phase
 from mppsim.plan.tree import RIGHT_ONLY, inputs
-from mppsim.prediction.occupancy import groups_among, possible_groups
+from mppsim.prediction.occupancy import draws_behind, groups_among, possible_groups
 from mppsim.prediction.planning import TargetPlan
 
 _RUNS_LIKELIHOOD = 0.8  # a guess: fact tables mostly have several rows for one event
@@ -79,8 +79,7 @@ class Growth:
         if is_correlated or estimated <= possible:
             return growth
         # Either some keys are never used, or rows come in runs and a run draws only once.
-        runs = -estimated * math.log(1 - groups / estimated)
-        in_runs = groups_among(runs * of_input, estimated * more) / groups
+        in_runs = groups_among(draws_behind(groups, estimated) * of_input, estimated * more) / groups
         return float(in_runs**_RUNS_LIKELIHOOD * growth ** (1 - _RUNS_LIKELIHOOD))
 
     def _of_combinations(self, key: Sequence[Column]) -> float:

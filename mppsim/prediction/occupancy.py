@@ -28,6 +28,11 @@ def groups_among(rows: float, keys: float) -> float:
     return -keys * math.expm1(-rows / keys)
 
 
+def draws_behind(groups: float, keys: float) -> float:
+    """The inverse of `groups_among`: how many random draws find so many distinct keys."""
+    return -keys * math.log(1 - groups / keys)
+
+
 def possible_groups(rows: float, groups: float) -> float:
     """How many keys there are to draw from at random, if so many rows have so many of them."""
     low, high = groups, groups * 1e6

@@ -16,10 +16,9 @@ from mppsim.prediction.occupancy import fullest
 from mppsim.prediction.pricing import Load, price
 from mppsim.prediction.pricing.shared import PER_PEER
 from mppsim.prediction.target import Target
-from mppsim.prediction.work import MOTIONS, Counts, Kind, Operator, Work, operators
+from mppsim.prediction.work import JOINS, MOTIONS, Counts, Kind, Operator, Work, operators
 
 _BLOCKING = (Kind.HASH_AGGREGATE, Kind.SORT, Kind.STORE)
-_JOINS = (Kind.HASH_JOIN, Kind.NESTED_LOOP, Kind.MERGE_JOIN)
 
 
 class Lane(NamedTuple):
@@ -94,7 +93,7 @@ class _Builder:
             senders = Lane(self._new_slice(), source.site)
             opened = self._add(self._visit(source, senders), operator, senders, priced.taking)
             return self._add(self._moved(opened, operator, lane), operator, lane, priced.giving)
-        if kind in _JOINS:
+        if kind in JOINS:
             self._add(self._visit(operator.inputs[1], lane), operator, lane, priced.building)
             opened = self._visit(operator.inputs[0], lane)
         elif operator.inputs:
@@ -150,7 +149,7 @@ class _Builder:
     def _load(self, operator: Operator) -> Load:
         flow, own = self._flows[operator.number], self._processes(operator)
         taken = [self._flows[each.number].rows / self._processes(each) for each in operator.inputs]
-        is_counted_alone = operator.kind in _JOINS or not operator.inputs
+        is_counted_alone = operator.kind in JOINS or not operator.inputs
         return Load(
             operator,
             self._target,

@@ -1,7 +1,6 @@
 """This database's statistics, as they would be with the target's table sizes."""
 
 import dataclasses
-import math
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from mppsim.columns.batch import Batch
 from mppsim.exchange.port import ClusterShape
 from mppsim.plan.tables import Catalog, ColumnStatistics, Table, TableColumn, TableStatistics
-from mppsim.prediction.occupancy import groups_among, possible_groups
+from mppsim.prediction.occupancy import draws_behind, groups_among, possible_groups
 
 _UNIQUE = 0.9  # distinct values for each row; a sketch may count 5% too few
 _GROWING = 0.1  # with more, PostgreSQL too takes the distinct values to grow with the table
@@ -129,8 +128,7 @@ class _Scaled:
         """A foreign key that uses few of the keys here uses more of them with more rows."""
         if used >= _MOSTLY_REFERENCED * keys:
             return used * growth, growth
-        draws = -keys * math.log(1 - used / keys)
-        return groups_among(draws * self.growth, keys * growth), growth
+        return groups_among(draws_behind(used, keys) * self.growth, keys * growth), growth
 
 
 def _refers_to(named: TableColumn, column: ColumnStatistics, referred: _Key) -> bool:

@@ -40,6 +40,8 @@ class Kind(StrEnum):
 
 
 MOTIONS = frozenset({Kind.GATHER, Kind.REDISTRIBUTE, Kind.BROADCAST})
+JOINS = frozenset({Kind.HASH_JOIN, Kind.NESTED_LOOP, Kind.MERGE_JOIN})
+AGGREGATES = frozenset({Kind.HASH_AGGREGATE, Kind.AGGREGATE})
 
 # A plan does not show whether an index is asked for its keys in order. Half are taken not to be.
 SCATTERED_LOOKUPS = 0.5

@@ -14,7 +14,7 @@ from mppsim.prices.engines import Engine, engine_of
 from mppsim.settings import Settings
 from netem import Link, parse_link
 
-_TABLE_BYTES_PER_ROW = 16
+SLOT_BYTES = 16  # for each key of one of our hash tables
 _CACHES_UNTIL_ALL_MISS = 16  # a hash table of this many caches gains nothing from the cache
 
 
@@ -65,7 +65,7 @@ class Prices(msgspec.Struct, frozen=True):
 
     def table_misses(self, table_rows: float) -> float:
         """The share of the lookups in a hash table that cost `probe_large_table`."""
-        size = table_rows * _TABLE_BYTES_PER_ROW
+        size = table_rows * SLOT_BYTES
         return min(1.0, size / (_CACHES_UNTIL_ALL_MISS * self.cache_bytes))
 
     def misses(self, size: float) -> float:

@@ -17,6 +17,7 @@ from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import JoinKind, Node, Phase
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import descendants, inputs
+from mppsim.prediction.occupancy import groups_among
 from mppsim.server_plans.ranges import Range
 from mppsim.server_plans.skeleton import KEY_BYTES, Skeleton
 
@@ -236,7 +237,7 @@ class PlanKeys(Estimator):
             is_certain = is_certain and self._is_only_scanned(sides[1])
             is_explained = rows / _NEARLY <= values <= rows * _NEARLY
             is_likely = is_explained or rows <= sizes[1 - at] or not may_be[1 - at]
-            likely = max(-values * math.expm1(-rows / values), 1)
+            likely = max(groups_among(rows, values), 1)
             if is_certain or (may_be[at] and is_likely):
                 low = rows if is_certain or is_explained else max(likely, rows / _NEARLY)
                 self._stored_keys[key] = Range(low, rows, rows)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from mppsim.plan.explain.text import title as explain_title
 from mppsim.prediction.steps import added
-from mppsim.prediction.work import Counts, Kind, Operator, Spread, Work
+from mppsim.prediction.work import AGGREGATES, JOINS, Counts, Kind, Operator, Spread, Work
 from mppsim.server_plans.calls import GUESSED, NUMERIC_BYTES, aggregated, computed
 from mppsim.server_plans.expressions import column_names, condition_steps, key_pairs, operator_count
 from mppsim.server_plans.extra import above
@@ -46,10 +46,7 @@ _KINDS = {
     Kind.BROADCAST: ("Broadcast Motion", "Broadcast Workers Motion", "Announce Motion"),
 }
 _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names}
-_FILTERS_ITS_OUTPUT = (
-    *(Kind.HASH_JOIN, Kind.MERGE_JOIN, Kind.NESTED_LOOP),
-    *(Kind.AGGREGATE, Kind.HASH_AGGREGATE, Kind.WINDOW),
-)
+_FILTERS_ITS_OUTPUT = JOINS | AGGREGATES | {Kind.WINDOW}
 _READS_STORED_ROWS = ("CTE Scan", "WorkTable Scan", "Materialize", "Shared Scan", "Memoize")
 
 _SUM = re.compile(r"\b(?:sum|avg)\(")

@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from mppsim.plan.nodes import Site
 from mppsim.prediction.occupancy import groups_behind, processes_per_group
 from mppsim.prediction.target import Target
-from mppsim.prediction.work import Kind, Operator, Spread, Work, operators
+from mppsim.prediction.work import AGGREGATES, Kind, Operator, Spread, Work, operators
 
-_AGGREGATES = (Kind.AGGREGATE, Kind.HASH_AGGREGATE)
 _SKEW_OF_A_BUSY_KEY = 1.5  # the fullest process's rows over the average
 _FEW_GROUPS = 1000  # are taken to be categories, of which more rows have no more
 
@@ -24,7 +23,7 @@ def resized(work: Work, partial: Collection[int], processes: int, target: Target
         """Also how many times more rows it has: in all, and of that for the tables' size."""
         below = [visit(each) for each in operator.inputs]
         growth, by_size = max((each[1:] for each in below), default=(scale, scale))
-        if operator.kind in _AGGREGATES or operator.kind is Kind.LIMIT:
+        if operator.kind in AGGREGATES or operator.kind is Kind.LIMIT:
             is_fixed = operator.kind is Kind.LIMIT or operator.rows <= _FEW_GROUPS
             growth = by_size = 1.0 if is_fixed else by_size
             if operator.number in partial:

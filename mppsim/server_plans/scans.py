@@ -7,6 +7,7 @@ scan that hands its rows on whole lists the table's columns in order.
 import math
 from typing import Any
 
+from mppsim.prediction.pricing.rows import PAGE_BYTES, ROW_HEADER_BYTES
 from mppsim.prediction.work import SCATTERED_LOOKUPS, Operator
 from mppsim.server_plans.expressions import column_names, operator_count
 from mppsim.server_plans.printed import Printed
@@ -17,7 +18,7 @@ _USUAL_STORED_WIDTH = 100
 _FEW_ROWS = 10
 _KEYS_COME_FIRST = 4  # of a table's columns, a join's key is taken to be in the first 1 / this
 # The default costs of PostgreSQL's planner, in pages read, and of GPORCA.
-ROW_COST, OPERATOR_COST, _PAGE_BYTES, _ROW_HEADER_BYTES = 0.01, 0.0025, 8192, 28
+ROW_COST, OPERATOR_COST = 0.01, 0.0025
 _ORDERED_ROW_COST = 0.075  # an index scan whose rows cost less finds them in the table's order
 _INDEX_LEVEL_COST, _INDEX_FAN_OUT = 50 * OPERATOR_COST, 350
 _ORCA_SCAN_COST, _ORCA_BYTE_COST, _ORCA_HEADER_BYTES = 431, 5.5e-7, 34
@@ -87,7 +88,7 @@ class Scans:
         # A parallel scan's cost has all the pages, but only a share of the rows.
         sharing = node.processes if printed.parallel_aware else 1
         cost = printed.total_cost - printed.startup_cost
-        return cost, row_cost, sharing / _PAGE_BYTES, _ROW_HEADER_BYTES
+        return cost, row_cost, sharing / PAGE_BYTES, ROW_HEADER_BYTES
 
     def _stored(
         self, node: PlanNode, bare: Operator, examined: float, width: float

@@ -17,7 +17,7 @@ from mppsim.prediction.work import SCATTERED_LOOKUPS, Counts, Kind, Operator
 
 _ENTRY_BYTES = 40  # beside each row in a hash table or a sort
 _GROUP_BYTES, _NUMERIC_STATE_BYTES = 80, 200
-_PAGE_BYTES, _ROW_HEADER_BYTES, _INDEX_ENTRY_BYTES = 8192, 28, 24
+PAGE_BYTES, ROW_HEADER_BYTES, _INDEX_ENTRY_BYTES = 8192, 28, 24
 # PostgreSQL's default. On a server that has more, a calibration finds that `read_page` is cheap.
 _BUFFER_BYTES = 128 * 2**20
 # An access grows dearer by steps, beyond these multiples of the engine's `cache_bytes`.
@@ -65,9 +65,9 @@ def _price(load: Load) -> Priced:
 def _scan(load: Load) -> Priced:
     """A table of over a quarter of the buffers is read past them, from the system's cache."""
     operator = load.operator
-    width = operator.stored_width + _ROW_HEADER_BYTES
+    width = operator.stored_width + ROW_HEADER_BYTES
     is_large = load.examined / load.loops * load.target.workers * width > _BUFFER_BYTES / 4
-    each = {"scan_row": 1, "scan_byte": width, "read_page": is_large * width / _PAGE_BYTES}
+    each = {"scan_row": 1, "scan_byte": width, "read_page": is_large * width / PAGE_BYTES}
     read = load.examined * read_share(load)
     steps = added({}, each | {"read_column": operator.stored_columns}, read)
     passing = load.rows / max(load.examined, 1)
@@ -79,10 +79,10 @@ def _index_scan(load: Load) -> Priced:
     """Each lookup jumps to a page of the index, and from there to those of the table."""
     operator = load.operator
     rows = operator.table_rows or _USUAL_TABLE_ROWS
-    width = operator.stored_width and operator.stored_width + _ROW_HEADER_BYTES
+    width = operator.stored_width and operator.stored_width + ROW_HEADER_BYTES
     size = rows * (width + _INDEX_ENTRY_BYTES)
     scattered = SCATTERED_LOOKUPS * load.loops + operator.jumps * load.examined
-    reads = (scattered + load.examined * width / _PAGE_BYTES) * max(1 - _BUFFER_BYTES / size, 0)
+    reads = (scattered + load.examined * width / PAGE_BYTES) * max(1 - _BUFFER_BYTES / size, 0)
     if operator.page_reads is not None:
         reads = operator.page_reads * (load.examined + load.loops)
     steps = {

@@ -13,11 +13,11 @@ from mppsim.prediction.pricing.shared import (
 )
 from mppsim.prediction.steps import added
 from mppsim.prediction.work import MOTIONS, Counts, Kind, Operator
+from mppsim.prices import SLOT_BYTES
+from mppsim.storage.store import FILE_ROWS
 
-_SLOT_BYTES = 16  # for each key of a hash table
 _VALUES_PER_LINE, _VALUES_PER_PAGE = 16, 1024  # of a stored column, at four bytes each
 _TRIAL_GROUPS = 2**18  # about so many show a partial aggregate whether it gains
-_FILE_ROWS = 2**20
 _STREAMING = (Kind.HASH_JOIN, Kind.NESTED_LOOP, Kind.COMPUTE, Kind.CONSUMER, Kind.PRODUCER)
 _FUTILE = 0.7  # groups for each row, above which a partial aggregate passes its rows on instead
 
@@ -70,7 +70,7 @@ def _batches(operator: Operator, processes: int) -> float:
     while source.kind in (Kind.CONSUMER, Kind.COMPUTE) and source.inputs:
         source = source.inputs[0]
     if source.kind is Kind.SCAN:
-        return max(full, source.examined * source.unskipped / share / _FILE_ROWS)
+        return max(full, source.examined * source.unskipped / share / FILE_ROWS)
     if operator.kind is Kind.APPEND:
         return sum(_batches(each, processes) for each in operator.inputs)
     if operator.kind in _STREAMING and operator.inputs:
@@ -111,7 +111,7 @@ def _lookups(load: Load, keys: float, lookups: float) -> Counts:
     words = operator.keys - operator.text_keys
     return {
         "probe_hashed": 1,
-        "table_miss": prices.misses(keys * _SLOT_BYTES) + misses,
+        "table_miss": prices.misses(keys * SLOT_BYTES) + misses,
         "pack_key": words if operator.keys > 1 else 0,
         "coded_key": operator.coded_keys,
         "text_key": operator.text_keys - operator.coded_keys,
@@ -121,7 +121,7 @@ def _lookups(load: Load, keys: float, lookups: float) -> Counts:
 def _hash_join(load: Load) -> Priced:
     operator, (probed, built) = load.operator, load.inputs
     probe, build = operator.inputs
-    size = built * (build.width + _SLOT_BYTES)
+    size = built * (build.width + SLOT_BYTES)
     spilled = spilled_share(load, size)
     lookup = _lookups(load, built, probed)
     is_hashed = "probe_ranked" not in lookup
@@ -143,7 +143,7 @@ def _hash_aggregate(load: Load) -> Priced:
     if operator.is_ordered and operator.keys == 1:  # each run is a group, so it needs no table
         steps = {"group_key": rows, "new_group": groups}
         return Priced(fetching | steps)
-    size = groups * (operator.width + _SLOT_BYTES)
+    size = groups * (operator.width + SLOT_BYTES)
     spilled = spilled_share(load, size) * (operator.partial is None)
     misses = load.target.prices.misses(size)
     each = _lookups(load, groups, 0) | {
@@ -157,7 +157,7 @@ def _hash_aggregate(load: Load) -> Priced:
 
 def _sort(load: Load) -> Priced:
     operator = load.operator
-    spilled = spilled_share(load, load.rows * (operator.width + _SLOT_BYTES))
+    spilled = spilled_share(load, load.rows * (operator.width + SLOT_BYTES))
     taking = {
         "fetch_column": load.examined * operator.keys + load.rows * operator.columns,
         "sort_comparison": load.examined + load.rows * math.log2(max(load.rows, 2)),

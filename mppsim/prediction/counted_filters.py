@@ -14,10 +14,11 @@ from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.plan import nodes as n
 from mppsim.plan.measurements import Measurements
-from mppsim.plan.nodes import Node, Site
+from mppsim.plan.nodes import Node
 from mppsim.plan.tree import inputs
 from mppsim.prediction import shapes
-from mppsim.prediction.planning import TargetPlan
+from mppsim.prediction.ancestry import Ancestry
+from mppsim.prediction.planning import TargetPlan, below_filters
 from mppsim.prediction.work import FilterWork, Kind, Operator, operators
 from mppsim.settings import Settings
 
@@ -39,7 +40,7 @@ class CountedFilters:
         self._producers = {
             node.spec.cond: node for node in planned.nodes() if type(node) is n.FilterProducer
         }
-        self._parents = {c.number: node for node in planned.nodes() for c in inputs(node)}
+        self._ancestry = Ancestry[Node](planned.nodes(), inputs)
         # A transfer step's scan stands for the last one with its columns, which is under the joins.
         self._last_scans = {
             column.id: node
@@ -77,14 +78,12 @@ class CountedFilters:
         estimates = self._planned.estimates
         estimated = estimates.nodes[node.number]
         groups = estimates.estimator.groups(estimated, node.keys)
-        keys = thinned(groups, estimated.rows, producer.rows) * max(
-            producer.rows / estimated.rows, 1
-        )
+        underestimate = max(producer.rows / estimated.rows, 1)
+        keys = thinned(groups, estimated.rows, producer.rows) * underestimate
         spec = node.spec
         if self._planned.plan.segments != target.processes:
-            producers = target.processes if producer.site is Site.SEGMENTS else 1
             reach = Reach.LOCAL if target.processes == 1 else spec.reach
-            spec = replace(spec, producers=producers, reach=reach)
+            spec = replace(spec, producers=target.processes_at(producer.site), reach=reach)
         span = shapes.key_shape(node.keys, self._planned)["key_span"]
         return FilterWork(spec, min(keys, producer.rows, span or math.inf), span)
 
@@ -115,17 +114,12 @@ class CountedFilters:
 
     def _join(self, consumer: n.FilterConsumer) -> int | None:
         """The lowest join with the filter's source on one side and this consumer on the other."""
-        above_source = set(self._ancestors(self._producers[consumer.spec.cond]))
-        return next((each for each in self._ancestors(consumer) if each in above_source), None)
+        producer = self._producers[consumer.spec.cond]
+        common = self._ancestry.common(self._under_joins(consumer), self._under_joins(producer))
+        return next((each.number for each in common if type(each) is n.Join), None)
 
-    def _ancestors(self, node: Node) -> list[int]:
-        source = node
-        while type(source) is n.FilterConsumer or type(source) is n.FilterProducer:
-            source = source.input
+    def _under_joins(self, node: Node) -> Node:
+        source = below_filters(node)
         if type(source) is n.Scan and source.columns:
-            node = self._last_scans[source.columns[0].id]
-        joins = []
-        while node.number in self._parents:
-            node = self._parents[node.number]
-            joins += [node.number] * (type(node) is n.Join)
-        return joins
+            return self._last_scans[source.columns[0].id]
+        return node

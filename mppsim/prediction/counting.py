@@ -46,7 +46,7 @@ def work_of(planned: TargetPlan, counted: Counted) -> Work:
 class _Counter:
     def __init__(self, planned: TargetPlan, counted: Counted) -> None:
         self._planned, self._target = planned, planned.target
-        self._measured = counted.measurements
+        self._measured, self._segments = counted.measurements, planned.real.segments
         self._estimator = planned.estimates.estimator
         self._placements = Placements(planned.real)
         self._filters = CountedFilters(planned, counted)
@@ -145,6 +145,7 @@ class _Counter:
             case n.SetParameters():
                 pass
             case _:
+                _unpriced: n.Scan | n.Insert | n.Delete | n.Logical = node
                 details = {"kind": Kind.UNKNOWN}
         return replace(bare, **details)
 
@@ -255,9 +256,7 @@ class _Counter:
         returned, rows = self._rows[node.number], self._rows[node.input.number]
         if not self._is_each_segments(node, site):
             return returned
-        return (
-            groups_behind(returned, rows, self._planned.real.segments) if final is None else final
-        )
+        return groups_behind(returned, rows, self._segments) if final is None else final
 
     def _is_each_segments(self, node: n.Aggregate, site: Site) -> bool:
         is_spread = site is Site.SEGMENTS and not self._placements(node).is_copied
@@ -272,7 +271,7 @@ class _Counter:
         if not self._is_each_segments(node, bare.site):
             return details
         returned, rows = self._rows[node.number], self._rows[node.input.number]
-        if_random = processes_per_group(rows, groups, self._planned.real.segments) - 1
+        if_random = processes_per_group(rows, groups, self._segments) - 1
         partial = min((returned / max(groups, 1) - 1) / if_random, 1) if if_random > 0.01 else 1
         groups = min(groups * self._growth(node, None), bare.input_rows) if node.keys else 1
         return details | {"rows": groups, "partial": max(partial, 0) if node.keys else 1}
@@ -288,14 +287,15 @@ class _Counter:
         if target.processes == 1 and (kind is not Kind.GATHER or not target.engine.has_segments):
             return replace(bare, rows=source.rows, title="Result")
         measured, rows = self._measurement(motion), self._rows[motion.input.number]
-        segments = self._planned.real.segments
+        segments = self._segments
         copies = {Kind.GATHER: 1, Kind.BROADCAST: segments - 1}.get(kind, 1 - 1 / segments)
         if target.engine.executor == "vectors" and rows * copies >= _ROWS_THAT_SHOW_A_WIDTH:
             bare = replace(bare, width=measured.sent_bytes / (rows * copies))
         self._rows[motion.number] = rows
         details = self._keyed(motion.keys)
         if motion.keys:
-            distinct = self._distinct(motion.input, motion.keys, source.rows)
+            estimated = self._planned.estimates.nodes[motion.input.number]
+            distinct = min(self._estimator.groups(estimated, motion.keys), source.rows)
             hashed = measured.key_rows.keys() - set(motion.busy)
             shares = [measured.key_rows[word] / rows for word in hashed]
             details["spread"] = shapes.spread(distinct, shares, rows)
@@ -303,9 +303,6 @@ class _Counter:
 
     def _keyed(self, key: Sequence[Expression]) -> dict[str, Any]:
         return shapes.key_shape(key, self._planned)
-
-    def _distinct(self, node: Node, key: Sequence[Expression], rows: float) -> float:
-        return min(self._estimator.groups(self._planned.estimates.nodes[node.number], key), rows)
 
     def _wanted(self, node: Node, child: Node, wanted: float | None) -> float | None:
         if type(node) is n.Limit and type(count := getattr(node.count, "value", None)) is int:
@@ -319,7 +316,7 @@ class _Counter:
 
     def _copies(self, node: Node, site: Site) -> int:
         is_copied = site is Site.SEGMENTS and self._placements(node).is_copied
-        return self._planned.real.segments if is_copied else 1
+        return self._segments if is_copied else 1
 
     def _measurement(self, node: Node) -> NodeMeasurement:
         return self._measured.nodes.get(node.number) or NodeMeasurement()

@@ -5,6 +5,7 @@ not used at all. And each process has its own groups and first rows, so that mor
 more. Either multiplies the rows from its operator up to the one that undoes it.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -49,9 +50,7 @@ def flows(work: Work, fates: Mapping[int, Fate], target: Target) -> dict[int, Fl
             factors.pop(_PARTIAL, None)
             if not operator.keys or operator.kind is Kind.SORT:
                 factors = {}
-        factor = 1.0
-        for each in factors.values():
-            factor *= each
+        factor = math.prod(factors.values(), start=1.0)
         rows = operator.rows * factor if factor <= 1 else max(operator.rows, 1) * factor
         is_join = len(operator.inputs) == 2 and operator.kind is not Kind.APPEND
         examined = operator.examined * factor if is_join else taken or operator.examined

@@ -79,7 +79,8 @@ class Growth:
         if is_correlated or estimated <= possible:
             return growth
         # Either some keys are never used, or rows come in runs and a run draws only once.
-        in_runs = groups_among(draws_behind(groups, estimated) * of_input, estimated * more) / groups
+        runs = draws_behind(groups, estimated)
+        in_runs = groups_among(runs * of_input, estimated * more) / groups
         return float(in_runs**_RUNS_LIKELIHOOD * growth ** (1 - _RUNS_LIKELIHOOD))
 
     def _of_combinations(self, key: Sequence[Column]) -> float:

@@ -5,6 +5,7 @@ next of those, or in a join's hash table. It goes on through motions, and so may
 processes. They are listed in the order in which they start: build sides first.
 """
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -63,26 +64,19 @@ class _Open(NamedTuple):
     skew: float
 
 
-def pipelines(
-    work: Work, flows: Mapping[int, Flow], fates: Mapping[int, Fate], target: Target
-) -> list[Pipeline]:
-    return _Builder(work, flows, fates, target).pipelines
-
-
-class _Builder:
+class Pipelines:
     def __init__(
         self, work: Work, flows: Mapping[int, Flow], fates: Mapping[int, Fate], target: Target
     ) -> None:
-        self.pipelines: list[Pipeline] = []
+        self.all: list[Pipeline] = []
         self._flows, self._fates, self._target = flows, fates, target
-        self._slices = 0
+        self._slices = itertools.count(1)
         consumers = [each for each in operators(*work.steps) if each.kind is Kind.CONSUMER]
         self._probed = {each.filter for each in consumers if flows[each.number].is_probing}
         self._under_consumer = {each.inputs[0].number for each in consumers}
         for self._step, root in enumerate(work.steps):
-            self._visit(
-                root, Lane(0 if root.site is Site.COORDINATOR else self._new_slice(), root.site)
-            )
+            number = 0 if root.site is Site.COORDINATOR else next(self._slices)
+            self._visit(root, Lane(number, root.site))
 
     def _visit(self, operator: Operator, lane: Lane) -> list[_Open]:
         for subplan in operator.subplans:
@@ -90,7 +84,7 @@ class _Builder:
         priced, kind = price(self._load(operator)), operator.kind
         if kind in MOTIONS:
             (source,) = operator.inputs
-            senders = Lane(self._new_slice(), source.site)
+            senders = Lane(next(self._slices), source.site)
             opened = self._add(self._visit(source, senders), operator, senders, priced.taking)
             return self._add(self._moved(opened, operator, lane), operator, lane, priced.giving)
         if kind in JOINS:
@@ -121,8 +115,8 @@ class _Builder:
         ]
 
     def _start(self, source: Operator, lane: Lane, skew: float) -> list[_Open]:
-        self.pipelines.append(Pipeline(source, self._step, [lane]))
-        return [_Open(self.pipelines[-1], 1.0, skew)]
+        self.all.append(Pipeline(source, self._step, [lane]))
+        return [_Open(self.all[-1], 1.0, skew)]
 
     def _add(self, opened: list[_Open], op: Operator, lane: Lane, counts: Counts) -> list[_Open]:
         for pipeline, share, skew in opened if counts else ():
@@ -165,7 +159,3 @@ class _Builder:
     def _processes(self, operator: Operator) -> int:
         """That share its rows."""
         return self._target.processes if operator.is_spread else 1
-
-    def _new_slice(self) -> int:
-        self._slices += 1
-        return self._slices

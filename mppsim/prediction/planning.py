@@ -1,7 +1,6 @@
 """Planning a statement for the target, and adapting that plan so that it runs here."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
@@ -24,18 +23,13 @@ from mppsim.prediction.target import Target, target_of
 from mppsim.settings import Settings
 
 
-@dataclass(frozen=True)
 class Estimates:
     """A plan's nodes by number, with their rows estimated as if it had no filters."""
 
-    estimator: Estimator
-    nodes: dict[int, Node]
-
-    @classmethod
-    def of(cls, plan: Plan, catalog: Catalog, env: Environment) -> "Estimates":
-        estimator = Estimator(catalog, env)
-        roots = [bottom_up(step.root, estimator.annotate) for step in plan.steps]
-        return cls(estimator, {node.number: node for root in roots for node in descendants(root)})
+    def __init__(self, plan: Plan, catalog: Catalog, env: Environment) -> None:
+        self.estimator = Estimator(catalog, env)
+        roots = [bottom_up(step.root, self.estimator.annotate) for step in plan.steps]
+        self.nodes = {node.number: node for root in roots for node in descendants(root)}
 
 
 class TargetPlan:
@@ -54,22 +48,18 @@ class TargetPlan:
         # A filter that pauses or is never built would hide what it could prune on the target.
         self.settings_here = Settings(settings.changed | {"anser.cost_gate": False})
         cluster = _planned_cluster(self.target, catalog)
-        self._scaled = ScaledCatalog(catalog, tables, settings.target_scale, cluster)
-        self.catalog = cast(Catalog, self._scaled)
+        scaled = ScaledCatalog(catalog, tables, settings.target_scale, cluster)
+        self.catalog, self.is_scaled = cast(Catalog, scaled), scaled.is_scaled
         self._env = environment(self.target.settings)
         self.plan = plan_query(query, self.catalog, self._env)
 
     @cached_property
     def estimates(self) -> Estimates:
-        return Estimates.of(self.plan, self.catalog, self._env)
+        return Estimates(self.plan, self.catalog, self._env)
 
     @cached_property
     def estimates_here(self) -> Estimates:
-        return Estimates.of(self.plan, self.real, self._env)
-
-    @property
-    def is_scaled(self) -> bool:
-        return self._scaled.is_scaled
+        return Estimates(self.plan, self.real, self._env)
 
     @cached_property
     def growth(self) -> dict[int, float]:
@@ -146,6 +136,13 @@ class TargetPlan:
         sizing = Sizing(spec, self.settings_here)
         shape = sizing.planned or sizing.bloom(Census(int(spec.estimated_keys)))
         return msgspec.structs.replace(spec, expected_bytes=shape.size)
+
+
+def below_filters(node: Node) -> Node:
+    """The first node at or below this one that is neither a producer nor a consumer."""
+    while type(node) is n.FilterConsumer or type(node) is n.FilterProducer:
+        node = node.input
+    return node
 
 
 def _planned_cluster(target: Target, catalog: Catalog) -> ClusterShape:

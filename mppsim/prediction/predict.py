@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from mppsim.exchange.reports import FilterState
 from mppsim.prediction.filters import Fate, fate_of
 from mppsim.prediction.flow import Flow, flows
-from mppsim.prediction.pipelines import pipelines
+from mppsim.prediction.pipelines import Pipelines
 from mppsim.prediction.result import FilterOutcome, OperatorOutcome, Prediction, Span, range_factor
 from mppsim.prediction.simulator import critical_path, run
 from mppsim.prediction.target import Target
@@ -28,12 +28,13 @@ def predict(work: Work, target: Target) -> Prediction:
     }
     while True:  # a filter that times out prunes nothing, which may make others late too
         rows = flows(work, fates, target)
-        tasks = Tasks(work, pipelines(work, rows, fates, target), fates, target)
+        tasks = Tasks(work, Pipelines(work, rows, fates, target).all, fates, target)
         run(tasks.all)
         if not (late := list(_late(tasks, fates, target))):
             break
         fates |= {n: fates[n]._replace(state=FilterState.TIMED_OUT) for n in late}
-    last = max((t for t in tasks.all if t not in tasks.exchanges.values()), key=lambda t: t.end)
+    exchanges = set(tasks.exchanges.values())
+    last = max((t for t in tasks.all if t not in exchanges), key=lambda t: t.end)
     path = list(critical_path(last))
     by_price, by_operator = Counter[str](), Counter[int | None]()
     for task in path:
@@ -43,7 +44,6 @@ def predict(work: Work, target: Target) -> Prediction:
             by_operator.update({number: ms * slowed})
     doubts = _doubts(by_price, target)
     factor = range_factor(dict(by_price), doubts)
-    exchanges = set(tasks.exchanges.values())
     return Prediction(
         target=str(target),
         ms=last.end,

@@ -32,6 +32,7 @@ class ScaledCatalog:
             table.oid: _Scaled(self, table, real.statistics(table.oid), self._scale(table, scale))
             for table in tables
         }
+        self.is_scaled = any(each.rows != each.real.rows for each in self._scaled.values())
 
     def _scale(self, table: Table, scale: float) -> float:
         """A partition grows as the nearest table above it that has a size of its own."""
@@ -44,10 +45,6 @@ class ScaledCatalog:
     def statistics(self, oid: int) -> TableStatistics:
         scaled = self._scaled.get(oid)
         return scaled if scaled and self.is_scaled else self.real.statistics(oid)
-
-    @cached_property
-    def is_scaled(self) -> bool:
-        return any(each.rows != each.real.rows for each in self._scaled.values())
 
     def keys(self, schema: str) -> Iterator["_Key"]:
         whole = (t for t in self._scaled.values() if t.table.parent is None)

@@ -7,6 +7,7 @@ that behave alike are one resource, so the number of segments costs nothing.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 
 # By the operator, if any, and the price that the time goes to.
 Parts = dict[tuple[int | None, str], float]
@@ -27,15 +28,14 @@ class Task:
 
 
 def run(tasks: Sequence[Task]) -> None:
-    """Set each task's `start` and `end`. A task comes after those that it waits for."""
-    waits = {task: len(set(task.after)) for task in tasks}
-    followers: dict[Task, list[Task]] = {task: [] for task in tasks}
-    for task in tasks:
-        for earlier in set(task.after):
-            followers[earlier].append(task)
-    left = {task: task.ms for task in tasks if not waits[task]}  # at full speed
+    """Set each task's `start` and `end`."""
+    order = TopologicalSorter({task: task.after for task in tasks})
+    order.prepare()
+    left: dict[Task, float] = {}  # of each running task, the ms that it still needs at full speed
     now = 0.0
-    while left:
+    while order.is_active():
+        for task in order.get_ready():
+            task.start, left[task] = now, task.ms
         speeds = _speeds(list(left))
         step = min(ms / speeds[task] for task, ms in left.items())
         now += step
@@ -43,10 +43,7 @@ def run(tasks: Sequence[Task]) -> None:
         for task in [task for task, ms in left.items() if ms <= 1e-9 * task.ms]:
             del left[task]
             task.end = now
-            for follower in followers[task]:
-                waits[follower] -= 1
-                if not waits[follower]:
-                    follower.start, left[follower] = now, follower.ms
+            order.done(task)
 
 
 def critical_path(last: Task) -> Iterator[Task]:

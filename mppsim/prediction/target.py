@@ -5,6 +5,7 @@ from functools import cached_property
 
 from mppsim.errors import SqlError, SqlState
 from mppsim.exchange.port import ClusterShape
+from mppsim.plan.nodes import Site
 from mppsim.prices import Prices, prices_for
 from mppsim.prices.engines import Engine, engine_of
 from mppsim.settings import Settings, Value
@@ -36,6 +37,9 @@ class Target:
     def processes(self) -> int:
         """That run a slice on the segments."""
         return self.segments * self.workers
+
+    def processes_at(self, site: Site) -> int:
+        return self.processes if site is Site.SEGMENTS else 1
 
     @cached_property
     def shape(self) -> ClusterShape:

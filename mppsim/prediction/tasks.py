@@ -8,7 +8,7 @@ from mppsim.columns.rows import BATCH_ROWS
 from mppsim.exchange.reports import FilterState
 from mppsim.exchange.topologies import STAR
 from mppsim.plan.nodes import Site
-from mppsim.prediction.filters import Fate
+from mppsim.prediction.filters import Fate, Journey
 from mppsim.prediction.pipelines import Lane, Pipeline, Stage, Transfer
 from mppsim.prediction.simulator import Parts, Task
 from mppsim.prediction.target import Target
@@ -24,6 +24,8 @@ class Tasks:
     ) -> None:
         self._target, self._fates = target, fates
         self._ms = {name: figure.ns / 1e6 for name, figure in target.engine.prices.items()}
+        self._byte_ms = target.prices.link_byte / 1e6
+        self._delay_ms = target.prices.link_delay / 1e6
         self.exchanges: dict[int, Task] = {}  # by filter
         self.asking: dict[int, list[list[Task]]] = defaultdict(list)  # what each consumer follows
         self.cpu_ms: dict[int, float] = defaultdict(float)  # by operator, in its fullest process
@@ -58,22 +60,21 @@ class Tasks:
         motions = sum(node.kind in MOTIONS for node in nodes)
         slices = motions if target.engine.runs_slices_at_once else min(motions, 1)
         own = {"statement": 1.0, "dispatch": slices * target.processes}
-        everywhere = {"node": len(nodes), "motion": motions / max(slices, 1)}
-        everywhere["node"] /= max(slices, 1)
+        lanes = [Lane(1 + at, Site.SEGMENTS) for at in range(slices)] or [_COORDINATOR]
+        everywhere = {"node": len(nodes) / len(lanes), "motion": motions / len(lanes)}
         if target.engine.executor == "vectors":
             everywhere["node_column"] = sum(node.columns + node.columns_read for node in nodes)
-        everywhere["filter_node"] = sum(node.filter is not None for node in nodes) / max(slices, 1)
-        lanes = [Lane(1 + at, Site.SEGMENTS) for at in range(slices)] or [_COORDINATOR]
+        everywhere["filter_node"] = sum(node.filter is not None for node in nodes) / len(lanes)
         task = self._task("Start-up", [], [Stage(-1, lane, everywhere, 1.0) for lane in lanes], [])
         task.parts = {(None, name): ms for (_, name), ms in task.parts.items()}
         fixed: Parts = {(None, name): count * self._ms[name] for name, count in own.items()}
-        return _delayed(task, fixed | {(None, LINK): 2 * bool(slices) * self._delay})
+        return _delayed(task, fixed | {(None, LINK): 2 * bool(slices) * self._delay_ms})
 
     def _pipeline(self, pipeline: Pipeline, after: list[Task]) -> Task:
         task = self._task(pipeline.source.title, after, pipeline.stages, pipeline.transfers)
         task.lane = f"slice {pipeline.lanes[0].slice}"
         task.operators = tuple(dict.fromkeys(stage.operator for stage in pipeline.stages))
-        delays: Parts = {(each.motion.number, LINK): self._delay for each in pipeline.transfers}
+        delays: Parts = {(each.motion.number, LINK): self._delay_ms for each in pipeline.transfers}
         return task if _is_sent_ahead(pipeline) else _delayed(task, delays)
 
     def _task(
@@ -93,7 +94,7 @@ class Tasks:
             self.cpu_ms[stage.operator] += sum(prices.values()) * stage.skew
         for transfer in transfers:
             for resource, size in self._link_loads(transfer).items():
-                loads[resource][transfer.motion.number, LINK] += size * self._byte
+                loads[resource][transfer.motion.number, LINK] += size * self._byte_ms
         totals = {resource: sum(parts.values()) for resource, parts in loads.items()}
         uses = {name: ms for name, ms in totals.items() if isinstance(name, str)}
         uses["coordinator"] = totals.get(_COORDINATOR, 0.0)
@@ -106,7 +107,7 @@ class Tasks:
     def _core_shares(self, site: Site, skew: float) -> dict[str, float]:
         """For each pool of cores: how long it is busy for one ms in an average process."""
         target, shares = self._target, {}
-        processes = target.processes if site is Site.SEGMENTS else 1
+        processes = target.processes_at(site)
         if target.shared_cores:
             shares["shared cores"] = processes / target.shared_cores
         if target.cores and site is Site.COORDINATOR and target.hosts > 1:
@@ -122,14 +123,15 @@ class Tasks:
         if target.hosts == 1:
             return {}
         per_host = -(-target.processes // target.hosts)
-        senders = target.processes if source is Site.SEGMENTS else 1
+        senders = target.processes_at(source)
         size *= target.processes if motion.kind is Kind.BROADCAST else 1
         if Site.COORDINATOR not in (source, motion.site):
             size *= 1 - 1 / target.hosts
         self.link_bytes += size
-        loads = {"coordinator's out link": size} if source is Site.COORDINATOR else {}
-        if not loads:
-            loads["out link"] = size * (min(per_host, senders) + sender_skew - 1) / senders
+        if source is Site.COORDINATOR:
+            loads = {"coordinator's out link": size}
+        else:
+            loads = {"out link": size * (min(per_host, senders) + sender_skew - 1) / senders}
         if motion.site is Site.COORDINATOR:
             return loads | {"coordinator's in link": size}
         return loads | {"in link": size * (per_host + receiver_skew - 1) / target.processes}
@@ -139,48 +141,38 @@ class Tasks:
         fate, producing = self._fates[number], self._producing.get(number)
         if not producing:
             return []
+        lane = f"filter {number}"
         if fate.journey and number not in self.exchanges:
-            self.all.append(exchange := self._exchange(fate, work.filters[number].spec.source))
-            exchange.lane, exchange.after = f"filter {number}", list(producing)
-            self.exchanges[number] = exchange
+            title = f"Exchange of {work.filters[number].spec.source}"
+            self.exchanges[number] = self._exchange(title, lane, list(producing), fate.journey)
+            self.all.append(self.exchanges[number])
         if fate.state is FilterState.TIMED_OUT:
             ms = float(self._target.settings.anser_timeout_ms)
-            self.all.append(
-                Task("Timeout", f"filter {number}", asks_after, ms, {(None, WAIT): ms}, "latency")
-            )
+            self.all.append(Task("Timeout", lane, asks_after, ms, {(None, WAIT): ms}, "latency"))
             return self.all[-1:]
         if fate.journey:
             self.asking[number].append(asks_after)
         return [self.exchanges[number]] if fate.journey else producing * fate.is_built
 
-    def _exchange(self, fate: Fate, source: str) -> Task:
-        target, journey = self._target, fate.journey
-        assert journey is not None
+    def _exchange(self, title: str, lane: str, after: list[Task], journey: Journey) -> Task:
         self.link_bytes += journey.link_bytes
-        each_segment, link = journey.segments_ms / target.processes, journey.busiest_host_bytes
+        each_segment = journey.segments_ms / self._target.processes
+        link_ms = journey.busiest_host_bytes * self._byte_ms
         uses = Counter({"coordinator": journey.coordinator_ms})
         for site, ms in ((Site.SEGMENTS, each_segment), (Site.COORDINATOR, journey.coordinator_ms)):
             uses.update({name: ms * n for name, n in self._core_shares(site, 1.0).items()})
         owner = "coordinator's " if journey.topology in (STAR, "host_fold") else ""
-        uses.update(dict.fromkeys((f"{owner}in link", f"{owner}out link"), link * self._byte))
+        uses.update(dict.fromkeys((f"{owner}in link", f"{owner}out link"), link_ms))
         ms = max(journey.ms, *uses.values())
-        on_link = min(link * self._byte * (2 if owner else 1) + 2 * self._delay, ms)
+        on_link = min(link_ms * (2 if owner else 1) + 2 * self._delay_ms, ms)
         parts: Parts = {(None, LINK): on_link, (None, EXCHANGE): ms - on_link}
         bound_by = "link" if on_link > ms / 2 else "coordinator" if owner else "processor"
-        return Task(f"Exchange of {source}", "", [], ms, parts, bound_by, dict(uses))
+        return Task(title, lane, after, ms, parts, bound_by, dict(uses))
 
     def _price(self, name: str) -> float:
         if name not in self._ms:
             self.unpriced.add(name)
         return self._ms.get(name, self._ms["output_row"])
-
-    @property
-    def _byte(self) -> float:
-        return self._target.prices.link_byte / 1e6
-
-    @property
-    def _delay(self) -> float:
-        return self._target.prices.link_delay / 1e6
 
 
 def _with_stalls(

@@ -5,10 +5,11 @@ all processes and all loops. They count a replicated or broadcast row once. A fi
 other rows on the target than where they were counted: `flow` works those out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 
 import msgspec
+from msgspec.structs import replace
 
 from mppsim.filters.spec import FilterSpec
 from mppsim.plan.nodes import Site
@@ -128,6 +129,12 @@ class Work(msgspec.Struct, frozen=True):
     steps: tuple[Operator, ...]  # each runs to its end before the next begins
     filters: tuple[FilterWork, ...] = ()
     notes: tuple[str, ...] = ()  # sentences for the user: what is guessed or left out
+
+
+def map_below(operator: Operator, change: Callable[[Operator], Operator]) -> Operator:
+    """With each of its inputs changed, and then each of its subplans."""
+    inputs = tuple(map(change, operator.inputs))
+    return replace(operator, inputs=inputs, subplans=tuple(map(change, operator.subplans)))
 
 
 def operators(*roots: Operator) -> Iterator[Operator]:

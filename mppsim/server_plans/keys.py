@@ -6,8 +6,7 @@ They are R if the key is unique, and otherwise only bounded.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import cast
+from collections.abc import Iterable, Sequence
 
 from mppsim.executor.context import Environment
 from mppsim.optimizer.estimates.domains import Domain
@@ -17,6 +16,7 @@ from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.nodes import JoinKind, Node, Phase
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import descendants, inputs
+from mppsim.prediction.ancestry import Ancestry
 from mppsim.prediction.occupancy import groups_among
 from mppsim.server_plans.ranges import Range
 from mppsim.server_plans.skeleton import KEY_BYTES, Skeleton
@@ -46,7 +46,7 @@ class PlanKeys(Estimator):
         super().__init__(catalog, env)
         self._skeleton = skeleton
         self.nodes = {node.number: node for node in descendants(root)}
-        self._parents = {c.number: node for node in self.nodes.values() for c in inputs(node)}
+        self._ancestry = Ancestry[Node](self.nodes.values(), inputs)
         self._homes: dict[Expression, Node] = {}  # where each column is made
         self._classes: dict[Expression, Expression] = {}  # a union-find of equal columns
         self._stored_keys: dict[Key, Range] = {}
@@ -58,8 +58,13 @@ class PlanKeys(Estimator):
 
     # What the optimizer asks.
 
-    def table_rows(self, scan: n.Scan) -> float:
-        return self._table_rows(scan)
+    def table_rows(self, node: Node) -> float:
+        if type(node) is n.Append:
+            if node.number not in self._union_rows:
+                self._union_rows[node.number] = sum(map(self.table_rows, node.inputs))
+            return self._union_rows[node.number]
+        operator = self._skeleton.operators.get(node.number)
+        return max(operator.examined if operator and not operator.inputs else 0, node.rows)
 
     def groups(self, node: Node, key: Sequence[Expression]) -> float:
         return self.distinct(node, frozenset(key)).likely
@@ -79,24 +84,16 @@ class PlanKeys(Estimator):
 
     # The tree.
 
-    def above(self, node: Node) -> Iterator[Node]:
-        """The node itself, then its ancestors."""
-        found: Node | None = self.nodes[node.number]
-        while found is not None:
-            yield found
-            found = self._parents.get(found.number)
+    def above(self, node: Node) -> list[Node]:
+        """The node as the plan has it, without filters, and then its ancestors."""
+        return self._ancestry.above(self.nodes[node.number])
 
     def meeting(self, one: Node, other: Node) -> tuple[n.Join, int] | None:
-        """The lowest join above both, and the side of `one`."""
-        others = {node.number for node in self.above(other)}
-        below = one
-        for node in self.above(one):
-            if node.number in others:
-                return (
-                    (node, int(node.right.number == below.number)) if type(node) is n.Join else None
-                )
-            below = node
-        return None
+        """The lowest node above both, if it is a join, and the side of `one`."""
+        join = next(self._ancestry.common(self.nodes[one.number], other))
+        if type(join) is not n.Join:
+            return None
+        return join, int(any(each.number == join.right.number for each in self.above(one)))
 
     def classes(self, key: Iterable[Expression]) -> Key:
         """Equal for keys that joins make equal."""
@@ -129,7 +126,7 @@ class PlanKeys(Estimator):
     def surviving(self, node: Node, join: n.Join) -> float:
         """The share of a node's rows that reach a join above it."""
         share, below = 1.0, node
-        for parent in list(self.above(node))[1:]:
+        for parent in self.above(node)[1:]:
             if parent.number == join.number:
                 break
             if type(parent) is n.Join:
@@ -160,7 +157,7 @@ class PlanKeys(Estimator):
             stored = self.in_table(key)
             if key in self._unique_keys:
                 return Range(node.rows * stored.low / stored.high, *[node.rows] * 2)
-            rows = self._table_rows(node)
+            rows = self.table_rows(node)
             return thinned_range(stored, rows, Range.exactly(node.rows / rows))
         if type(node) is n.Join:
             sides = [self._count_after_join(node, side, key) for side in (0, 1)]
@@ -227,14 +224,14 @@ class PlanKeys(Estimator):
         """A key is taken to be unique where the join's rows allow it, in the table that is the
         smaller one, or whose size explains how seldom two rows match."""
         sides, keys, pairs = inputs(join), [_key(join, 0), _key(join, 1)], self._pairs(join).likely
-        homes = [max((self._homes[part] for part in key), key=self._table_rows) for key in keys]
-        sizes = list(map(self._table_rows, homes))
+        homes = [max((self._homes[part] for part in key), key=self.table_rows) for key in keys]
+        sizes = list(map(self.table_rows, homes))
         values = min(sizes) if join.kind in _ONE_SIDED else sides[0].rows * sides[1].rows / pairs
         repeats = [max(side.rows / home.rows, 1) for side, home in zip(sides, homes, strict=True)]
         may_be = [pairs <= sides[1 - at].rows * repeats[at] * _SLACK for at in (0, 1)]
         for at, (key, rows) in enumerate(zip(keys, sizes, strict=True)):
             is_certain = at == 1 and join.number in self._skeleton.unique_builds
-            is_certain = is_certain and self._is_only_scanned(sides[1])
+            is_certain = is_certain and _is_only_scanned(sides[1])
             is_explained = rows / _NEARLY <= values <= rows * _NEARLY
             is_likely = is_explained or rows <= sizes[1 - at] or not may_be[1 - at]
             likely = max(groups_among(rows, values), 1)
@@ -246,26 +243,15 @@ class PlanKeys(Estimator):
                 distinct = Range(likely * _FEWEST_REFERENCED, likely, values * _NEARLY)
                 self._stored_keys.setdefault(key, distinct.within(1, rows))
 
-    def _is_only_scanned(self, node: Node) -> bool:
-        return not any(type(each) in (n.Aggregate, n.Sort, n.Limit) for each in descendants(node))
-
     def in_table(self, key: Key) -> Range:
         """Its distinct values in its table. If no join has the key, only the table's size tells."""
         if key in self._stored_keys:
             return self._stored_keys[key]
-        rows = max(self._table_rows(self._homes[part]) for part in key)
+        rows = max(self.table_rows(self._homes[part]) for part in key)
         parts = [self._stored_keys.get(frozenset([part])) for part in key]
         likely = math.prod(part.likely if part else math.sqrt(rows) for part in parts)
         low = max((part.low for part in parts if part), default=1)
         return Range(low, likely, rows).within(1, rows)
-
-    def _table_rows(self, node: Node) -> float:
-        if type(node) is n.Append:
-            if node.number not in self._union_rows:
-                self._union_rows[node.number] = sum(map(self._table_rows, node.inputs))
-            return self._union_rows[node.number]
-        operator = self._skeleton.operators.get(node.number)
-        return max(operator.examined if operator and not operator.inputs else 0, node.rows)
 
     def _made_from(self, key: Key, below: Key) -> bool:
         """Whether they are the same columns, but for the renaming at an Append."""
@@ -292,6 +278,9 @@ def _key(join: n.Join, side: int) -> Key:
     return frozenset(pair.right if side else pair.left for pair in join.keys)
 
 
+def _is_only_scanned(node: Node) -> bool:
+    return not any(type(each) in (n.Aggregate, n.Sort, n.Limit) for each in descendants(node))
+
+
 def _is_grouped_by(node: Node, key: Key) -> bool:
-    is_whole = type(node) is n.Aggregate and node.phase is not Phase.PARTIAL
-    return is_whole and key >= set(cast(n.Aggregate, node).keys)
+    return type(node) is n.Aggregate and node.phase is not Phase.PARTIAL and key >= set(node.keys)

@@ -14,7 +14,7 @@ from mppsim.server_plans.expressions import column_names, condition_steps, key_p
 from mppsim.server_plans.extra import above
 from mppsim.server_plans.printed import Jit, Printed
 from mppsim.server_plans.scans import COLUMN_BYTES, Scans
-from mppsim.server_plans.text import split_list
+from mppsim.server_plans.text import listed
 from mppsim.server_plans.totals import PlanNode, Totals
 
 _FOREIGN_SCANS = ("Foreign Scan", "Dynamic Foreign Scan", "External Scan")
@@ -76,14 +76,14 @@ class _Maker:
         operator = self._operator(root)
         if not root.printed.subplan_name.startswith("CTE"):
             return operator
-        return self._above(operator, Kind.STORE, "CTE", operator.rows)
+        return above(operator, next(self._totals.numbers), Kind.STORE, "CTE")
 
     def _operator(self, node: PlanNode) -> Operator:
         printed, kind = node.printed, _kind(node)
         if printed.node_type == "Hash":
             return self._operator(node.inputs[0])
         width = _USUAL_WIDTH if printed.plan_width is None else printed.plan_width
-        removed = (printed.rows_removed_by_filter or 0) * node.times
+        removed = node.rows_removed
         if kind is Kind.SCAN and removed > _SELECTIVE * node.rows:
             removed *= node.skew  # as `_scanned` explains
         pruned = printed.rows_removed_by_pushdown_runtime_filter * node.times
@@ -114,12 +114,8 @@ class _Maker:
             return replace(operator, **self._details(node, operator))
         unfiltered = replace(operator, rows=operator.examined)
         unfiltered = replace(unfiltered, **self._details(node, unfiltered))
-        filtered = self._above(unfiltered, Kind.COMPUTE, "Filter", operator.rows)
-        return replace(filtered, per_examined=testing)
-
-    def _above(self, below: Operator, kind: Kind, title: str, rows: float) -> Operator:
-        """An operator for which the plan has no node."""
-        return replace(above(below, next(self._totals.numbers), kind, title), rows=rows)
+        filtered = above(unfiltered, next(self._totals.numbers), Kind.COMPUTE, "Filter")
+        return replace(filtered, rows=operator.rows, per_examined=testing)
 
     def _per_loop(self, node: PlanNode) -> Counts:
         loops = max(node.loops / (1 if node.is_copied else node.processes), 1)
@@ -130,7 +126,7 @@ class _Maker:
     def _compiled(self, node: PlanNode) -> Counts:
         """Each process compiles the nodes that it runs, and a new worker first loads the compiler.
         All nodes are taken to have as many functions, which a long condition makes larger."""
-        printed, parent = node.printed, self._scans.parents.get(node)
+        printed, parent = node.printed, node.parent
         functions = _compiles(node) * self._jit.functions / max(self._compiling, 1)
         functions += operator_count(printed.filter + printed.join_filter) / _OPERATORS_PER_FUNCTION
         workers = parent.printed.workers / node.processes if parent else 0
@@ -140,12 +136,12 @@ class _Maker:
 
     def _groups_above(self, sort: PlanNode) -> float | None:
         """If its rows go on to be grouped by its keys."""
-        parent = self._scans.parents.get(sort)
+        parent = sort.parent
         if parent and parent.printed.is_gather:
-            parent = self._scans.parents.get(parent)
+            parent = parent.parent
         if parent is None or _kind(parent) is not Kind.AGGREGATE or parent.printed.grouping_sets:
             return None
-        groups = parent.rows + (parent.printed.rows_removed_by_filter or 0) * parent.times
+        groups = parent.rows + parent.rows_removed
         is_whole = parent.inputs[0].rows >= 0.9 * sort.inputs[0].rows  # no LIMIT has stopped it
         return max(groups / max(parent.loops, 1), 1) if is_whole else None
 
@@ -276,10 +272,3 @@ def _spread(node: PlanNode) -> Spread | None:
     if node.skew <= 1:
         return None
     return Spread(node.rows, ((node.skew - 1) / (node.processes - 1),))
-
-
-def listed(expressions: str | list[str]) -> list[str]:
-    """Some versions print a list as one string."""
-    return (
-        split_list(expressions) if isinstance(expressions, str) and expressions else [*expressions]
-    )

@@ -6,16 +6,16 @@ the join between their tables. A filter that a join hands straight to a scan has
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT
 from mppsim.filters.spec import FilterSpec, Reach
 from mppsim.plan.nodes import Site
+from mppsim.prediction.ancestry import Ancestry
 from mppsim.prediction.flow import flows
 from mppsim.prediction.target import Target
-from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, operators
+from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, map_below, operators
 from mppsim.server_plans.extra import filter_node
 from mppsim.server_plans.printed import Printed
 from mppsim.server_plans.skeleton import NOT_PRINTED, key_aliases
@@ -37,7 +37,7 @@ _OVERSTATED = (
 class OwnFilters:
     def __init__(self, work: Work, totals: Totals) -> None:
         self._totals, self._notes = totals, list(work.notes)
-        self._parents = {c.number: o for o in operators(*work.steps) for c in o.inputs}
+        self._ancestry = Ancestry[Operator](operators(*work.steps), lambda each: each.inputs)
         self._homes = self._homes_of(work)
         self._producers: list[Operator] = []  # that have run so far
         self._filters: list[FilterWork] = []
@@ -48,10 +48,7 @@ class OwnFilters:
         steps = [self._linked(step, step.rows) for step in work.steps]
         steps = list(map(self._with_hidden_producers, steps))
         self.work = Work(tuple(steps), tuple(self._filters), tuple(dict.fromkeys(self._notes)))
-
-    @property
-    def exist(self) -> bool:
-        return any(each.kind in _FILTER_KINDS for each in operators(*self.work.steps))
+        self.exist = any(each.kind in _FILTER_KINDS for each in operators(*self.work.steps))
 
     def taken_off(self, target: Target) -> Work:
         if not self.exist:
@@ -63,31 +60,19 @@ class OwnFilters:
         def restored(operator: Operator) -> Operator:
             if operator.kind in _FILTER_KINDS:
                 return restored(operator.inputs[0])
-            return replace(
-                operator,
-                rows=rows[operator.number].rows,
-                examined=rows[operator.number].examined,
-                inputs=tuple(map(restored, operator.inputs)),
-                subplans=tuple(map(restored, operator.subplans)),
-            )
+            flow = rows[operator.number]
+            return replace(map_below(operator, restored), rows=flow.rows, examined=flow.examined)
 
         notes = (*self.work.notes, _RESTORED, *[_OVERSTATED] * (self._totals.engine == "mppsim"))
         return Work(tuple(map(restored, unused.steps)), (), notes)
 
     def _with_unused_filters(self, operator: Operator) -> Operator:
-        operator = replace(
-            operator,
-            filter=None,
-            partial=None,
-            inputs=tuple(map(self._with_unused_filters, operator.inputs)),
-            subplans=tuple(map(self._with_unused_filters, operator.subplans)),
-        )
         if earlier := self._resumed.get(operator.number):  # it starts from their survivors
             first = replace(_bare(earlier[0]), number=operator.number)
             for consumer in earlier:
                 first = replace(consumer, inputs=(first,), filter=None)
             return first
-        return operator
+        return replace(map_below(operator, self._with_unused_filters), filter=None, partial=None)
 
     def _linked(self, operator: Operator, rows: float) -> Operator:
         """`rows`: that it returns. Our scans count only those that their consumers let through."""
@@ -102,27 +87,19 @@ class OwnFilters:
         )
         if operator.kind is Kind.PRODUCER:
             self._producers.append(operator)
-            name = _table_name(operator)
-            is_local = (
-                "Local" in printed.custom_plan_provider or "(local)" in printed.runtime_filter
-            )
-            is_local |= printed.filter_reach == "local"
-            number = self._add_filter(operator, name, printed.bloom_filter_size, is_local)
+            number = self._add_filter(operator, printed.bloom_filter_size, _is_local(printed))
             self._numbers[operator.number] = number
             return replace(operator, filter=number)
         if operator.kind is Kind.CONSUMER:
             return self._consumer(operator, printed)
-        if (
-            node
-            and printed.rows_removed_by_pushdown_runtime_filter
-            and not self._tests_for_consumer(operator)
-        ):
+        has_pruned = printed.rows_removed_by_pushdown_runtime_filter
+        if node and has_pruned and not self._tests_for_consumer(operator):
             return self._with_hidden_consumers(operator, node.rows)
         return operator
 
     def _tests_for_consumer(self, scan: Operator) -> bool:
         """A consumer that has handed its filter to the scan counts no rows of its own."""
-        parent = self._parents.get(scan.number)
+        parent = self._ancestry.parents.get(scan.number)
         if parent is None or parent.kind is not Kind.CONSUMER:
             return False
         return not _removed(self._printed(parent))
@@ -141,7 +118,7 @@ class OwnFilters:
         source, home = _bare(producer), self._homes.get(scanned.number)
         # RPT+ scans a table again unfiltered, so what the extra scan lost goes at a later join.
         joins = [join, *self._joins_behind.get(source.number, [])]
-        join = min(joins, key=lambda each: len(list(self._above(each))))
+        join = min(joins, key=lambda each: len(self._ancestry.above(each)))
         consumer = replace(consumer, filter=self._numbers[producer.number], join=join.number)
         if home is not None and printed.runtime_filter:
             self._resumed[home.number].append(consumer)
@@ -152,17 +129,16 @@ class OwnFilters:
     def _evidence(self, consumer: Operator, producer: Operator, join: Operator) -> tuple[int, int]:
         """The join names both tables, and is the lowest that does."""
         ends = {self._printed(self._home(each)).alias for each in (consumer, producer)}
-        return len(ends & self._aliases_in_key(join)), len(list(self._above(join)))
+        return len(ends & self._aliases_in_key(join)), len(self._ancestry.above(join))
 
     def _with_hidden_consumers(self, operator: Operator, rows_left: float) -> Operator:
         """From the hash joins that its rows probe in its own slice."""
         joins, alias = [], self._printed(operator).alias
-        for below, above in itertools.pairwise(self._above(operator)):
-            if above.kind in MOTIONS or (
-                above.kind is Kind.HASH_JOIN and above.inputs[0].number != below.number
-            ):
+        for below, above in itertools.pairwise(self._ancestry.above(operator)):
+            is_join = above.kind is Kind.HASH_JOIN
+            if above.kind in MOTIONS or (is_join and above.inputs[0].number != below.number):
                 break
-            joins += [above] * (above.kind is Kind.HASH_JOIN)
+            joins += [above] * is_join
         named = [join for join in joins if alias in self._aliases_in_key(join)]
         joins = named or joins[:1]
         if len(joins) != 1:
@@ -170,7 +146,7 @@ class OwnFilters:
         share, tests = rows_left / max(operator.rows, 1), _table_name(operator)
         for join in joins:
             build = join.inputs[1]
-            number = self._add_filter(build, _table_name(build), 0, is_local=True)
+            number = self._add_filter(build, 0, is_local=True)
             self._to_produce[build.number].append(number)
             own = {"filter": number, "join": join.number, "keys": 1, "tests": tests}
             operator = filter_node(operator, next(self._totals.numbers), Kind.CONSUMER, **own)
@@ -178,18 +154,13 @@ class OwnFilters:
         return operator if joins else replace(operator, rows=rows_left)
 
     def _with_hidden_producers(self, operator: Operator) -> Operator:
-        numbers = self._to_produce.get(operator.number, ())
-        operator = replace(
-            operator,
-            inputs=tuple(map(self._with_hidden_producers, operator.inputs)),
-            subplans=tuple(map(self._with_hidden_producers, operator.subplans)),
-        )
-        for number in numbers:
+        operator = map_below(operator, self._with_hidden_producers)
+        for number in self._to_produce.get(operator.number, ()):
             own = next(self._totals.numbers)
             operator = filter_node(operator, own, Kind.PRODUCER, filter=number, keys=1)
         return operator
 
-    def _add_filter(self, source: Operator, name: str, size: float, is_local: bool) -> int:
+    def _add_filter(self, source: Operator, size: float, is_local: bool) -> int:
         """The plan's rows include its false positives, so it gets no more keys than it can hold."""
         processes = self._totals.segments * self._totals.workers
         producers = processes if source.site is Site.SEGMENTS else 1
@@ -197,44 +168,34 @@ class OwnFilters:
         room = size / _BYTES_PER_ROW or source.rows / sharing
         keys = min(source.rows, room * sharing)
         reach = Reach.LOCAL if is_local else Reach.MERGED
-        spec = FilterSpec(
-            len(self._filters), (BIGINT,), reach, producers, keys, name, estimated_rows=room
-        )
+        cond, name = len(self._filters), _table_name(source)
+        spec = FilterSpec(cond, (BIGINT,), reach, producers, keys, name, estimated_rows=room)
         self._filters.append(FilterWork(spec, keys))
-        return spec.cond
+        return cond
 
     def _homes_of(self, work: Work) -> dict[int, Operator]:
         """For each scan in a step that only makes filters, that table's scan under the joins."""
         extra = {o.number for s in work.steps if _only_makes_filters(s) for o in operators(s)}
-        scans = [each for each in operators(*work.steps) if each.kind is Kind.SCAN]
+        scans = {each.number: each for each in operators(*work.steps) if each.kind is Kind.SCAN}
         homes = {}
-        for scan in (each for each in scans if each.number in extra):
-            own = self._printed(scan)
+        for number in extra & scans.keys():
+            own = self._printed(scans[number])
             alike = [
                 (other.transfer_slot == own.transfer_slot, other.alias == own.alias, each.number)
-                for each in scans
+                for each in scans.values()
                 if each.number not in extra
                 and (other := self._printed(each)).relation_name == own.relation_name
             ]
             if alike:
-                homes[scan.number] = next(each for each in scans if each.number == max(alike)[2])
+                homes[number] = scans[max(alike)[2]]
         return homes
 
     def _home(self, operator: Operator) -> Operator:
         return self._homes.get(_bare(operator).number, _bare(operator))
 
     def _meeting(self, one: Operator, other: Operator) -> Operator | None:
-        above = {each.number for each in self._above(self._home(one))}
-        found = next(
-            (each for each in self._above(self._home(other)) if each.number in above), None
-        )
+        found = next(self._ancestry.common(self._home(other), self._home(one)), None)
         return found if found and len(found.inputs) == 2 else None
-
-    def _above(self, operator: Operator | None) -> Iterator[Operator]:
-        """The operator itself, then its ancestors."""
-        while operator is not None:
-            yield operator
-            operator = self._parents.get(operator.number)
 
     def _aliases_in_key(self, join: Operator) -> set[str]:
         return set.union(*key_aliases(self._printed(join)))
@@ -255,6 +216,11 @@ def _table_name(operator: Operator) -> str:
     while operator.inputs:
         operator = operator.inputs[0]
     return operator.title.partition(" on ")[2] or operator.title
+
+
+def _is_local(producer: Printed) -> bool:
+    is_ours = "(local)" in producer.runtime_filter or producer.filter_reach == "local"
+    return is_ours or "Local" in producer.custom_plan_provider
 
 
 def _removed(consumer: Printed) -> float:

@@ -15,12 +15,13 @@ from mppsim.plan.expressions import TRUE
 from mppsim.plan.nodes import Node, Site, Step
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import descendants, inputs
+from mppsim.prediction.planning import below_filters
 from mppsim.prediction.target import Target
-from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, operators
+from mppsim.prediction.work import MOTIONS, FilterWork, Kind, Operator, Work, map_below, operators
 from mppsim.server_plans.extra import above, filter_node
 from mppsim.server_plans.keys import PlanKeys
 from mppsim.server_plans.printed import Printed
-from mppsim.server_plans.pruning import Pruning, bare
+from mppsim.server_plans.pruning import Pruning
 from mppsim.server_plans.ranges import HIGH, LIKELY, LOW
 from mppsim.server_plans.resizing import repeated
 from mppsim.server_plans.skeleton import Skeleton
@@ -113,11 +114,11 @@ class Placing:
         left = pruning.left[id(node)]
         if type(node) is n.FilterProducer:
             self._filters[node.spec.cond] = self._filter(node, below[0], pruning)
-            return self._filter_node(node, below[0], kind=Kind.PRODUCER)
+            return self._filter_node(node, below[0], Kind.PRODUCER)
         if type(node) is n.FilterConsumer:
             share = left / pruning.left[id(node.input)]
             own = {"matching": share, "join": pruning.joins[id(node)], "tests": node.target}
-            operator = self._filter_node(node, below[0], kind=Kind.CONSUMER, **own)
+            operator = self._filter_node(node, below[0], Kind.CONSUMER, **own)
             operator = replace(operator, rows=operator.rows * share)
             return self._ahead_of_condition(node, operator)
         if (found := self._skeleton.operators.get(node.number)) is None:
@@ -136,7 +137,7 @@ class Placing:
 
     def _ahead_of_condition(self, node: n.FilterConsumer, consumer: Operator) -> Operator:
         """A scan may test some of its filters first. Its condition then moves above them."""
-        scan, (tested,) = bare(node), consumer.inputs
+        scan, (tested,) = below_filters(node), consumer.inputs
         ahead = sum(type(each) is n.FilterConsumer for each in descendants(node))
         if type(scan) is not n.Scan or ahead > scan.filters_first or not tested.per_examined:
             return consumer
@@ -149,23 +150,17 @@ class Placing:
         first = replace(consumer, inputs=(below,), rows=below.rows * (consumer.matching or 0))
         return replace(tested, inputs=(first,), rows=consumer.rows)
 
-    def _filter_node(self, node: n.FilterNode, below: Operator, **own: Any) -> Operator:
-        return filter_node(
-            below,
-            next(self._numbers),
-            filter=node.spec.cond,
-            keys=len(node.keys),
-            text_keys=sum(part.type.is_text for part in node.keys),
-            **own,
-        )
+    def _filter_node(self, node: n.FilterNode, below: Operator, kind: Kind, **own: Any) -> Operator:
+        own |= {"keys": len(node.keys), "text_keys": sum(part.type.is_text for part in node.keys)}
+        return filter_node(below, next(self._numbers), kind, filter=node.spec.cond, **own)
 
     def _filter(self, producer: n.FilterProducer, source: Operator, pruning: Pruning) -> FilterWork:
         """Where a filter is sized from an estimate, that is the server's own."""
         spec = self._planning.filters[producer.spec.cond]
-        misjudged = self._misjudged.get(bare(producer).number, 1.0)
+        misjudged = self._misjudged.get(below_filters(producer).number, 1.0)
         spec = replace(
             spec,
-            producers=self._target.processes if source.site is Site.SEGMENTS else 1,
+            producers=self._target.processes_at(source.site),
             estimated_rows=spec.estimated_rows * misjudged,
         )
         keys = min(pruning.keys[spec.cond], max(source.rows, 1))
@@ -175,13 +170,9 @@ class Placing:
 
     def _renumbered(self, operator: Operator) -> Operator:
         """A step that makes filters scans a table that the plan itself scans too."""
-        is_new = operator.number >= self._first_free_number
-        return replace(
-            operator,
-            number=operator.number if is_new else next(self._numbers),
-            inputs=tuple(map(self._renumbered, operator.inputs)),
-            subplans=tuple(map(self._renumbered, operator.subplans)),
-        )
+        if operator.number < self._first_free_number:
+            operator = replace(operator, number=next(self._numbers))
+        return map_below(operator, self._renumbered)
 
 
 def _run_once(roots: Sequence[Operator], target: Target) -> Iterator[Operator]:

@@ -11,7 +11,7 @@ from mppsim.server_plans.operators import work_of
 from mppsim.server_plans.own_filters import OwnFilters
 from mppsim.server_plans.pasted import find_plans
 from mppsim.server_plans.placing import Bounds, Placing
-from mppsim.server_plans.printed import jit_of
+from mppsim.server_plans.printed import Jit, converted
 from mppsim.server_plans.resizing import resized
 from mppsim.server_plans.totals import PlanNode, Totals, too_deep
 from mppsim.settings import Settings, Value
@@ -42,7 +42,7 @@ class ServerPlan:
         self.is_estimated = not totals.is_analyzed
         ms = statement.get("Execution Time", totals.root.actual_total_time)
         self.measured_ms = float(ms) if isinstance(ms, int | float) and 0 < ms < 1e15 else None
-        work = work_of(totals, jit_of(statement))
+        work = work_of(totals, converted(statement.get("JIT", {}), Jit))
         is_parallel = any(node.parallel_aware for node in totals.root.all())
         notes = (_ESTIMATED,) * self.is_estimated
         notes += (_WORKERS_AS_SEGMENTS,) * (is_parallel and self.engine == "cloudberry")

@@ -1,14 +1,14 @@
 """A plan's nodes as the server printed them, checked."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 
-from mppsim.errors import SqlError
 from mppsim.plan.explain.describe import Description
 from mppsim.server_plans.text import unreadable
 
+T = TypeVar("T")
 _Count = Annotated[float, msgspec.Meta(ge=0, le=1e40)]
 _Processes = Annotated[int, msgspec.Meta(ge=0, le=2**16)]
 
@@ -56,11 +56,10 @@ class Printed(msgspec.Struct, rename=_json_name, frozen=True):
     plan_width: _Count | None = None
     actual_rows: _Count | None = None
     actual_loops: _Count = 1
-    actual_total_time: _Count | None = None  # only `ServerPlan.node_ms` reads it
+    actual_total_time: _Count | None = None  # a prediction does not use it
     output: list[str] = []
     filter: str = ""
     join_filter: str = ""
-    index_cond: str = ""
     hash_cond: str = ""
     merge_cond: str = ""
     hash_key: str | list[str] = ""
@@ -138,31 +137,24 @@ class Jit(msgspec.Struct, rename=_json_name, frozen=True):
     options: _JitOptions = _JitOptions()
 
 
-def jit_of(statement: Description) -> Jit:
+def converted(description: object, type: type[T]) -> T:
     try:
-        return msgspec.convert(statement.get("JIT", {}), Jit)
+        return msgspec.convert(description, type)
     except msgspec.ValidationError as error:
         raise unreadable(None, str(error)) from None
 
 
 def checked(plan: Description) -> Printed:
-    try:
-        root = msgspec.convert(plan, Printed)
-    except msgspec.ValidationError as error:
-        raise unreadable(None, str(error)) from None
+    """The plan's root, if every node has the inputs and the row counts that it needs."""
+    root = converted(plan, Printed)
     for node in root.all():
-        if fault := _fault(node, root):
-            raise fault
+        has_one = node.is_motion or node.is_producer or node.is_consumer
+        needed = 2 if node.node_type in JOINS else int(has_one or node.node_type in _ONE_INPUT)
+        if needed and len(node.inputs) != needed:
+            why = f"{node.node_type} needs {('one input', 'two inputs')[needed - 1]}"
+            hint = "Paste the whole plan, with its indentation."
+            raise unreadable(node.line, f"{why}, but has {len(node.inputs)}", hint)
+        if node.actual_rows is None and (node.plan_rows is None or root.actual_rows is not None):
+            why = f"{node.node_type} has no row count"
+            raise unreadable(node.line, why, "Use EXPLAIN ANALYZE.")
     return root
-
-
-def _fault(node: Printed, root: Printed) -> SqlError | None:
-    has_one = node.is_motion or node.is_producer or node.is_consumer or node.node_type in _ONE_INPUT
-    needed = 2 if node.node_type in JOINS else int(has_one)
-    if needed and len(node.inputs) != needed:
-        why = f"{node.node_type} needs {('one input', 'two inputs')[needed - 1]}"
-        hint = "Paste the whole plan, with its indentation."
-        return unreadable(node.line, f"{why}, but has {len(node.inputs)}", hint)
-    if node.actual_rows is None and (node.plan_rows is None or root.actual_rows is not None):
-        return unreadable(node.line, f"{node.node_type} has no row count", "Use EXPLAIN ANALYZE.")
-    return None

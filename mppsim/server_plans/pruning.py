@@ -13,6 +13,7 @@ from typing import NamedTuple
 from mppsim.plan import nodes as n
 from mppsim.plan.nodes import Node, Step
 from mppsim.plan.tree import descendants, inputs, inputs_in_run_order
+from mppsim.prediction.planning import below_filters
 from mppsim.server_plans.keys import Key, PlanKeys, thinned_range
 from mppsim.server_plans.ranges import LIKELY, Range
 
@@ -72,7 +73,7 @@ class Pruning:
             self._produce(node, causes)
         elif type(node) is n.FilterConsumer:
             causes = self._consume(node, causes)
-        if type(scan := bare(node)) is n.Scan and scan.slot is not None:
+        if type(scan := below_filters(node)) is n.Scan and scan.slot is not None:
             self._slots[scan.slot] = causes
         self.left[id(node)] = _product(causes)
         return causes
@@ -83,13 +84,17 @@ class Pruning:
         return {at: each for at, each in both.items() if at not in self._numbers(join.number)}
 
     def _produce(self, producer: n.FilterProducer, causes: _Causes) -> None:
-        source = _Source(bare(producer), frozenset(producer.keys), causes)
+        source = _Source(below_filters(producer), frozenset(producer.keys), causes)
         self._sources[producer.spec.cond] = source
         distinct = self._keys.distinct(source.node, source.key)[self._case] * self._more(source)
         self.keys[producer.spec.cond] = distinct * self._keys_left(source, causes)[self._case]
 
     def _consume(self, consumer: n.FilterConsumer, causes: _Causes) -> _Causes:
-        source, target, key = self._sources[consumer.spec.cond], bare(consumer), consumer.keys
+        source, target, key = (
+            self._sources[consumer.spec.cond],
+            below_filters(consumer),
+            consumer.keys,
+        )
         met = self._keys.meeting(target, source.node)
         self.joins[id(consumer)] = met and met[0].number
         passing = self._keys.passing(target, frozenset(key), source.node, source.key)
@@ -115,22 +120,19 @@ class Pruning:
     def _more(self, source: _Source) -> float:
         """How many times more keys an extra scan has for leaving the plan's condition out."""
         scan, planned = source.node, self._keys.nodes[source.node.number]
-        if (
-            type(scan) is not n.Scan
-            or type(planned) is not n.Scan
-            or scan.condition == planned.condition
-        ):
-            return 1.0
-        return self._keys.in_table(source.key).likely / self._keys.distinct(scan, source.key).likely
+        if type(scan) is n.Scan and type(planned) is n.Scan and scan.condition != planned.condition:
+            keys = self._keys.distinct(scan, source.key)
+            return self._keys.in_table(source.key).likely / keys.likely
+        return 1.0
 
     def _keys_left(self, source: _Source, causes: _Causes) -> Range:
         """The share of its distinct keys that a source keeps."""
         classes = self._keys.classes(source.key)
         by_key = _product({at: cause for at, cause in causes.items() if cause.key == classes})
         by_others = Range.exactly(_product(causes) / by_key)
-        distinct, rows = self._keys.distinct(source.node, source.key), self._rows(source.node)
+        rows = self._keys.nodes[source.node.number].rows
         # The fewer the keys, the more rows each has, and the likelier one of those is left.
-        low, likely, high = distinct
+        low, likely, high = self._keys.distinct(source.node, source.key)
         left = thinned_range(Range(high, likely, low), rows, by_others)
         return Range(left.low / high, left.likely / likely, left.high / low).times(by_key)
 
@@ -155,9 +157,6 @@ class Pruning:
         share += (unseen - share) * (1 if self._is_estimated else 1 - seen)
         return min(max(share * (1 + direction * _ROUNDING), _LEAST_SHARE), 1)
 
-    def _rows(self, node: Node) -> float:
-        return self._keys.nodes[node.number].rows
-
     def _overlap(self, one: int, other: int) -> bool:
         return one in self._numbers(other) or other in self._numbers(one)
 
@@ -166,13 +165,6 @@ class Pruning:
         if number not in self._below:
             self._below[number] = {each.number for each in descendants(self._keys.nodes[number])}
         return self._below[number]
-
-
-def bare(node: Node) -> Node:
-    """The node that these filter nodes stand on."""
-    while type(node) is n.FilterConsumer or type(node) is n.FilterProducer:
-        node = node.input
-    return node
 
 
 def _of_union(union: n.Append, branches: list[_Causes]) -> _Causes:

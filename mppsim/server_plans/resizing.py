@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from mppsim.plan.nodes import Site
 from mppsim.prediction.occupancy import groups_behind, processes_per_group
 from mppsim.prediction.target import Target
-from mppsim.prediction.work import AGGREGATES, Kind, Operator, Spread, Work, operators
+from mppsim.prediction.work import AGGREGATES, Kind, Operator, Spread, Work, map_below, operators
 
 _SKEW_OF_A_BUSY_KEY = 1.5  # the fullest process's rows over the average
 _FEW_GROUPS = 1000  # are taken to be categories, of which more rows have no more
@@ -85,10 +85,8 @@ def repeated(operator: Operator, share: float, target: Target) -> Operator:
     if share == 1 or operator.loops <= target.processes:
         return operator
     return replace(
-        operator,
+        map_below(operator, lambda each: repeated(each, share, target)),
         rows=operator.rows * share,
         examined=operator.examined * share,
         loops=operator.loops * share,
-        inputs=tuple(repeated(each, share, target) for each in operator.inputs),
-        subplans=tuple(repeated(each, share, target) for each in operator.subplans),
     )

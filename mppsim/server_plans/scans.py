@@ -32,10 +32,10 @@ class Scans:
         # Greenplum 6 does not say how many rows a scan's condition removed.
         says = any(node.rows_removed_by_filter is not None for node in totals.root.all())
         self._counts_removed = totals.is_analyzed and (says or totals.engine != "cloudberry")
-        self.parents = {each: node for node in totals.nodes.values() for each in node.inputs}
         self._columns = {  # by table
             node.printed.relation_name: [*column_names(*node.printed.output)]
-            for node, parent in self.parents.items()
+            for parent in totals.nodes.values()
+            for node in parent.inputs
             if node.printed.relation_name and _has_spare_outputs(node.printed, parent.printed)
         }
 
@@ -54,9 +54,8 @@ class Scans:
         return self._stored(node, bare, examined, width)
 
     def indexed(self, node: PlanNode, bare: Operator) -> dict[str, Any]:
-        printed = node.printed
+        printed, parent = node.printed, node.parent
         examined = bare.examined + printed.rows_removed_by_index_recheck * node.times
-        parent = self.parents.get(node)
         if parent and parent.printed.node_type == "Nested Loop" and parent.inputs[1] is node:
             # A loop's rows are printed rounded, often to none.
             examined = max(examined, parent.rows * (parent.printed.join_type == "Inner"))
@@ -94,7 +93,7 @@ class Scans:
         self, node: PlanNode, bare: Operator, examined: float, width: float
     ) -> dict[str, Any]:
         """A row is taken apart only up to the last column that is needed so far."""
-        printed, parent = node.printed, self.parents.get(node)
+        printed, parent = node.printed, node.parent
         order = self._columns.get(printed.relation_name, [])
         count = len(order) or width / COLUMN_BYTES
 

@@ -23,17 +23,12 @@ from mppsim.plan.tables import Distribution, Policy, Table, TableColumn
 from mppsim.plan.tree import outputs
 from mppsim.prediction.work import Kind, Operator
 from mppsim.server_plans.expressions import ColumnName, column_of, key_pairs
-from mppsim.server_plans.operators import listed
 from mppsim.server_plans.printed import Printed
+from mppsim.server_plans.text import listed
 
 KEY_BYTES = 4.0
 _TYPES = {"text": TEXT, "numeric": NUMERIC, "": BIGINT}  # a key with no cast is most often an id
 _JOIN_KINDS = {kind.title(): kind for kind in JoinKind} | {"Left Anti Semi (Not-In)": JoinKind.ANTI}
-_MOTION_KINDS = {
-    Kind.GATHER: MotionKind.GATHER,
-    Kind.REDISTRIBUTE: MotionKind.REDISTRIBUTE,
-    Kind.BROADCAST: MotionKind.BROADCAST,
-}
 _MORE_THAN_COMPARING_NUMBERS = re.compile(r"::(?:text|bpchar|character)|~| [-+*/%] |\w\(|SubPlan")
 NOT_PRINTED = Printed("")  # for an operator that has no node of its own
 
@@ -63,9 +58,8 @@ class Skeleton:
     def tree(self, operator: Operator, wanted: Sequence[_Wanted] = ()) -> Node:
         """Its subplans are left out."""
         self.operators[operator.number] = operator
-        node = replace(
-            self._node(operator, wanted), number=operator.number, rows=max(operator.rows, 1)
-        )
+        node = self._node(operator, wanted)
+        node = replace(node, number=operator.number, rows=max(operator.rows, 1))
         has = outputs(node)
         if not (missing := [each.column for each in wanted if each.column not in has]):
             return node
@@ -113,13 +107,14 @@ class Skeleton:
             self.shares[number] = COORDINATOR if is_on_coordinator else SPREAD
             return n.SharedScan(number, printed.alias, columns, columns)
         hashed = [at for at, column in enumerate(columns) if column in self._hashed_by]
-        if is_on_coordinator or operator.is_copied or operator.site is Site.ONE_SEGMENT:
-            placed = Distribution(Policy.COORDINATOR if is_on_coordinator else Policy.REPLICATED)
+        if is_on_coordinator:
+            placed = Distribution(Policy.COORDINATOR)
+        elif operator.is_copied or operator.site is Site.ONE_SEGMENT:
+            placed = Distribution(Policy.REPLICATED)
+        elif len(hashed) == 1:
+            placed = Distribution(Policy.HASH, tuple(hashed))
         else:
-            is_known = len(hashed) == 1
-            placed = (
-                Distribution(Policy.HASH, (*hashed,)) if is_known else Distribution(Policy.RANDOM)
-            )
+            placed = Distribution(Policy.RANDOM)
         described = (TableColumn(name, c.type) for name, c in zip(names, columns, strict=True))
         self.tables[number] = Table(number, "", table, tuple(described), placed)
         condition = self._condition(printed.filter) if printed.filter else TRUE
@@ -135,10 +130,8 @@ class Skeleton:
         """Only a hash join has keys, since no other makes a filter."""
         sides = zip(operator.inputs, key_aliases(printed), strict=True)
         aliases = [self._aliases_in(side) | named for side, named in sides]
-        left = [each for each in wanted if each.name and each.name.alias in aliases[0]]
-        right = [
-            each for each in wanted if each.name and each.name.alias in aliases[1] - aliases[0]
-        ]
+        aliases[1] -= aliases[0]
+        left, right = ([w for w in wanted if w.name and w.name.alias in side] for side in aliases)
         keys = []
         for probe, build in key_pairs(printed.hash_cond):
             type = probe.type or build.type
@@ -175,7 +168,7 @@ class Skeleton:
         rest = self.ids.column(TEXT)
         self.widths[rest.id] = max(operator.width - KEY_BYTES * len(below), 0)
         columns = (*(each.column for each in below), rest)
-        kind = _MOTION_KINDS[operator.kind]
+        kind = MotionKind[operator.kind.name]
         return n.Motion(kind, self.tree(source, below), source.site, columns, tuple(keys))
 
     def _append(self, operator: Operator, wanted: Sequence[_Wanted]) -> Node:

@@ -1,4 +1,4 @@
-"""EXPLAIN's text format, parsed into the form of its JSON."""
+"""EXPLAIN's text format, parsed into the form of its JSON, as far as `printed` reads that."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _NODE = re.compile(
     rf"(?P<title>[A-Z].*?)"
     rf"(?: +\(cost=(?P<startup>{_NUMBER})\.\.(?P<cost>{_NUMBER}) rows=(?P<planned>{_NUMBER})"
     rf" width=(?P<width>\d+)\))?"
-    rf"(?: +\((?:actual (?:time=(?P<first>{_NUMBER})\.\.(?P<last>{_NUMBER}) )?"
+    rf"(?: +\((?:actual (?:time={_NUMBER}\.\.(?P<last>{_NUMBER}) )?"
     rf"rows=(?P<rows>{_NUMBER}) loops=(?P<loops>\d+)|(?P<never>never executed))\))?"
     r"(?:(?<=\)) +(?:<[-<=]|--|#|←).*)?"  # a remark by whoever pasted it
 )
@@ -22,20 +22,20 @@ _COUNTS = {
     "cost": "Total Cost",
     "planned": "Plan Rows",
     "width": "Plan Width",
-    "first": "Actual Startup Time",
     "last": "Actual Total Time",
     "rows": "Actual Rows",
     "loops": "Actual Loops",
 }
 _NAME = r'(?:"(?:[^"]|"")+"|[^\s."(]+)'
-_MOTION = re.compile(r"(.+ Motion) (\d+):(\d+) +\(slice(\d+)(?:; segments: (\d+))?.*")
+_MOTION = re.compile(r"(.+ Motion) (\d+):(\d+) +\(slice\d.*")
 _JOIN = re.compile(r"(Hash|Merge|Nested Loop)(?: (.+))? Join|(Nested Loop)")
 _AGGREGATE = re.compile(r"(?:Streaming )?(?:(Partial|Finalize) )?(Hash|Group|Mixed|)Aggregate")
 _STRATEGIES = {"Hash": "Hashed", "Group": "Sorted", "Mixed": "Mixed", "": "Plain"}
 _OTHER = re.compile(
-    rf"(?P<type>.+?)(?: Backward)?(?: \((?P<provider>[A-Z][^()]*)\))?(?: using (?P<index>{_NAME}))?"
+    rf"(?P<type>.+?)(?: Backward)?(?: \((?P<provider>[A-Z][^()]*)\))?(?: using {_NAME})?"
     rf"(?: (?:on|for) (?:{_NAME}\.)*(?P<relation>{_NAME})(?: (?P<alias>{_NAME}))?)?(?: +\(.*\))?"
 )
+_READS_NO_TABLE = ("CTE Scan", "WorkTable Scan", "Subquery Scan", "Function Scan", "Values Scan")
 _SUBPLAN = re.compile(rf"((InitPlan|SubPlan) \S+|CTE {_NAME})(?: +\(.*\))?")
 _DETAIL = re.compile(r"([A-Za-z][\w /()-]*?):(?: +(.*))?")
 _FOOTER = re.compile(
@@ -45,11 +45,10 @@ _SLICE_MEMORY = re.compile(r"\*? *\(slice\d+\).*")
 # Lines that hold several figures, and the JSON's names for those that matter here.
 _FIGURES = {
     "Buckets": {"Batches": "Hash Batches", "Memory Usage": "Peak Memory Usage"},
-    "Batches": {"Batches": "HashAgg Batches", "Disk Usage": "Disk Usage"},
-    "Sort Method": {"Disk": "Sort Space Used"},
+    "Batches": {"Batches": "HashAgg Batches"},
+    "Planned Partitions": {"Batches": "HashAgg Batches"},
     "Heap Blocks": {"exact": "Exact Heap Blocks", "lossy": "Lossy Heap Blocks"},
 }
-_FIGURES["Planned Partitions"] = _FIGURES["Batches"] | {"Partitions": "Planned Partitions"}
 _COUNTED = re.compile(
     r"Rows Removed by .*|Rows Transferred|Workers \w+|Heap Fetches|Functions|.* Size"
 )
@@ -135,15 +134,12 @@ def _identity(title: str) -> Description:
     names = {
         "Node Type": found["type"],
         "Custom Plan Provider": found["provider"],
-        "Index Name": found["index"],
         "Relation Name": found["relation"],
         "Alias": found["alias"] or found["relation"],
     }
-    if found["type"] == "Bitmap Index Scan":
-        names = {"Node Type": found["type"], "Index Name": found["relation"]}
-    elif found["type"] in ("CTE Scan", "WorkTable Scan"):
-        names["CTE Name"] = names.pop("Relation Name")
-    elif found["type"] in ("Subquery Scan", "Function Scan", "Values Scan"):
+    if found["type"] == "Bitmap Index Scan":  # it is "on" an index
+        return {"Node Type": found["type"]}
+    if found["type"] in _READS_NO_TABLE:
         del names["Relation Name"]
     elif found["type"] in ("Insert", "Update", "Delete", "Merge"):
         names |= {"Node Type": "ModifyTable", "Operation": found["type"]}
@@ -152,9 +148,8 @@ def _identity(title: str) -> Description:
 
 def _add_detail(node: Description, key: str, value: str, line: Line) -> None:
     if key in ("Group Key", "Hash Key") and node.get("Node Type") == "Aggregate":
-        _add_grouping_set(node, key, split_list(value) if value != "()" else [])
+        _add_grouping_set(node, key, _split_list(value) if value != "()" else [])
     elif key in _FIGURES:
-        node.setdefault(key, value)
         for label, name in _FIGURES[key].items():
             if found := re.search(rf"{label}[:=] *(\d+)", f"{key}: {value}"):
                 node[name] = int(found[1])
@@ -163,7 +158,7 @@ def _add_detail(node: Description, key: str, value: str, line: Line) -> None:
             raise unreadable(line.number, f'"{key}" must be a number')
         node[key] = int(float(found[1])) if key.startswith("Workers") else float(found[1])
     elif key in _LISTS:
-        node.setdefault(key, []).extend(split_list(value))
+        node.setdefault(key, []).extend(_split_list(value))
     elif key == "Buffers":  # the node's come before its workers' and the planner's
         found = re.match(r"shared (?:hit=\d+ )?read=(\d+)", value)
         node.setdefault("Shared Read Blocks", int(found[1]) if found else 0)
@@ -185,8 +180,15 @@ def _add_grouping_set(node: Description, key: str, columns: list[str]) -> None:
         node |= {"Group Key": [], "Grouping Sets": sets}
 
 
-def split_list(text: str) -> list[str]:
-    """At the commas outside brackets and quotes."""
+def listed(expressions: str | list[str]) -> list[str]:
+    """Some versions print a list as one string."""
+    if isinstance(expressions, list):
+        return expressions
+    return _split_list(expressions) if expressions else []
+
+
+def _split_list(text: str) -> list[str]:
+    """Split at the commas outside brackets and quotes."""
     items, depth, start = [], 0, 0
     for token in re.finditer(r"""'[^']*'|"[^"]*"|[][(),]""", text):
         depth += (token[0] in "([") - (token[0] in ")]")
@@ -199,6 +201,5 @@ def split_list(text: str) -> list[str]:
 def _footer(key: str, value: str) -> Description:
     if key == "Optimizer":
         return {key: value}
-    found = re.match(_NUMBER, value)
-    name = {"Total runtime": "Execution Time"}.get(key, key.title())
-    return {name: float(found[0])} if found else {}
+    found = re.match(_NUMBER, value) if key.startswith(("Execution", "Total")) else None
+    return {"Execution Time": float(found[0])} if found else {}

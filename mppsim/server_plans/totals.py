@@ -40,9 +40,13 @@ class PlanNode:
     rows: float = 0.0
     skew: float = 1.0  # the fullest process's rows over the average
     inputs: "list[PlanNode]" = field(default_factory=list)
-    subplans: "list[PlanNode]" = field(
-        default_factory=list
-    )  # which it starts, and whose rows it does not return
+    subplans: "list[PlanNode]" = field(default_factory=list)  # it does not return their rows
+    parent: "PlanNode | None" = None  # of which it is an input
+
+    @property
+    def rows_removed(self) -> float:
+        """By its condition, in all."""
+        return (self.printed.rows_removed_by_filter or 0) * self.times
 
 
 class _Place(NamedTuple):
@@ -103,6 +107,8 @@ class Totals:
             node.inputs.append(self._node(child, below, known_below))
         if printed.node_type == "Sequence":  # it returns only its last input's rows
             node.subplans, node.inputs = node.inputs[:-1], node.inputs[-1:]
+        for each in node.inputs:
+            each.parent = node
         node.is_copied = place.is_copied or self._is_copied(node)
         self._count(node, place, known_rows)
         for subplan in printed.plans:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from mppsim.plan.nodes import Site
 from mppsim.prediction.filters import Fate
 from mppsim.prediction.steps import added
 from mppsim.prediction.target import Target
@@ -59,7 +58,7 @@ def read_share(load: Load) -> float:
 def motion(load: Load) -> Priced:
     """A row that stays in its process costs an engine of vectors nothing more than its hash."""
     operator, target, (sent,) = load.operator, load.target, load.inputs
-    senders = target.processes if operator.inputs[0].site is Site.SEGMENTS else 1
+    senders = target.processes_at(operator.inputs[0].site)
     receivers = 1 if operator.kind is Kind.GATHER else target.processes
     is_vectors = target.engine.executor == "vectors"
     leaving = 1 - 1 / receivers if is_vectors and operator.kind is not Kind.GATHER else 1

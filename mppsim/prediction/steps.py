@@ -13,8 +13,8 @@ _COMPARISONS = frozenset({"=", "<>", "<", "<=", ">", ">=", "in", "not_distinct"}
 
 
 def expression_steps(expressions: Iterable[Expression]) -> Counts:
-    """A part that occurs twice is computed once."""
-    calls = {part for each in expressions for part in walk(each) if type(part) is Call}
+    """A part that occurs twice is computed once. A set's order would vary the sums' last digit."""
+    calls = dict.fromkeys(part for each in expressions for part in walk(each) if type(part) is Call)
     return dict(Counter(_price_of(c) for c in calls if c.args and c.function not in _FREE))
 
 

@@ -56,7 +56,7 @@ class CountedFilters:
         return summary.rows_pruned - summary.rows_skipped, summary.rows_skipped
 
     def consumer(self, node: n.FilterConsumer) -> dict[str, Any]:
-        """Its fields as an `Operator`."""
+        """The fields of the consumer's `Operator`."""
         join = self._join(node)
         probes = self._ran.measurements.nodes.get(join or 0)
         return {
@@ -103,7 +103,7 @@ class CountedFilters:
         return min(node.spec.estimated_keys / max(node.spec.estimated_probe_keys, 1), 1.0)
 
     def _false_positive_rate(self, summary: FilterSummary) -> float:
-        """A plug-in's kind is taken to keep the rate that it had here."""
+        """The rate in the run here. A plug-in's false positives are counted as matches."""
         if not (summary.kind or "").endswith("_bloom") or not summary.density:
             return 0.0
         sizing = Sizing(self._ran.filters[summary.cond], self._ran.settings)

@@ -32,7 +32,7 @@ _MOTION_KINDS = {
     MotionKind.BROADCAST: Kind.BROADCAST,
     MotionKind.ANNOUNCE: Kind.BROADCAST,
 }
-_ROWS_THAT_SHOW_A_WIDTH = 200  # in fewer, the frames' own bytes weigh too much
+_FEWEST_ROWS_FOR_WIDTH = 200  # in fewer, the frames' own bytes weigh too much
 _REMOVED = "Rows Removed by Filter"
 _PARTITIONS = (
     "Partitions are skipped by conditions and filters; a Partition Selector is not modelled."
@@ -252,13 +252,13 @@ class _Counter:
         }
 
     def _groups(self, node: n.Aggregate, site: Site, final: float | None) -> float:
-        """Here, with a group that several segments have counted once."""
+        """The groups in the run here. One that several segments hold counts once."""
         returned, rows = self._rows[node.number], self._rows[node.input.number]
-        if not self._is_each_segments(node, site):
+        if not self._is_per_segment(node, site):
             return returned
         return groups_behind(returned, rows, self._segments) if final is None else final
 
-    def _is_each_segments(self, node: n.Aggregate, site: Site) -> bool:
+    def _is_per_segment(self, node: n.Aggregate, site: Site) -> bool:
         is_spread = site is Site.SEGMENTS and not self._placements(node).is_copied
         return node.phase is Phase.PARTIAL and is_spread
 
@@ -268,7 +268,7 @@ class _Counter:
             "per_examined": call_steps(node.calls),
             "rows": min(bare.rows, bare.input_rows) if node.keys else 1,
         }
-        if not self._is_each_segments(node, bare.site):
+        if not self._is_per_segment(node, bare.site):
             return details
         returned, rows = self._rows[node.number], self._rows[node.input.number]
         if_random = processes_per_group(rows, groups, self._segments) - 1
@@ -289,7 +289,7 @@ class _Counter:
         measured, rows = self._measurement(motion), self._rows[motion.input.number]
         segments = self._segments
         copies = {Kind.GATHER: 1, Kind.BROADCAST: segments - 1}.get(kind, 1 - 1 / segments)
-        if target.engine.executor == "vectors" and rows * copies >= _ROWS_THAT_SHOW_A_WIDTH:
+        if target.engine.executor == "vectors" and rows * copies >= _FEWEST_ROWS_FOR_WIDTH:
             bare = replace(bare, width=measured.sent_bytes / (rows * copies))
         self._rows[motion.number] = rows
         details = self._keyed(motion.keys)

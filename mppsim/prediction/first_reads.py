@@ -24,7 +24,7 @@ class FirstReads:
         self._unread |= dict.fromkeys(ids, rows)
 
     def of(self, node: Node) -> Reads:
-        """Of its first input's columns. A node that keeps or sends rows reads them whole."""
+        """The reads from its first input. A node that keeps or sends rows reads them whole."""
         if type(node) is n.Project:
             return self.read(columns_in(*(e for e in node.expressions if type(e) is not Column)))
         if isinstance(node, (n.Motion, n.Share, n.Window)):

@@ -15,7 +15,7 @@ from mppsim.prediction.target import Target
 from mppsim.prediction.work import AGGREGATES, Kind, Operator, Work
 
 _PARTIAL = (-1, None)
-# By their cause: a filter with the join that undoes it, or _PARTIAL.
+# Multipliers of the counted rows, by cause: a filter with the join that undoes it, or _PARTIAL.
 _Factors = dict[tuple[int, int | None], float]
 
 
@@ -28,7 +28,7 @@ class Flow(NamedTuple):
 
 
 def flows(work: Work, fates: Mapping[int, Fate], target: Target) -> dict[int, Flow]:
-    """By the operators' numbers."""
+    """Each operator's flow, by its number."""
     found: dict[int, Flow] = {}
 
     def visit(operator: Operator) -> _Factors:

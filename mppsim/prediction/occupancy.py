@@ -34,7 +34,7 @@ def draws_behind(groups: float, keys: float) -> float:
 
 
 def possible_groups(rows: float, groups: float) -> float:
-    """How many keys there are to draw from at random, if so many rows have so many of them."""
+    """The number of keys for which `groups_among(rows, keys)` is `groups`."""
     low, high = groups, groups * 1e6
     for _ in range(20):
         keys = math.sqrt(low * high)
@@ -43,7 +43,7 @@ def possible_groups(rows: float, groups: float) -> float:
 
 
 def groups_behind(partial_groups: float, rows: float, processes: int) -> float:
-    """The inverse: the groups for which the processes together have so many of their own."""
+    """The distinct groups, given the sum of the groups that each process holds."""
     low, high = partial_groups / processes, partial_groups
     for _ in range(20):
         groups = (low + high) / 2

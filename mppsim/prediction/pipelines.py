@@ -157,5 +157,5 @@ class Pipelines:
         )
 
     def _processes(self, operator: Operator) -> int:
-        """That share its rows."""
+        """How many processes share its rows."""
         return self._target.processes if operator.is_spread else 1

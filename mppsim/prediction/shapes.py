@@ -44,9 +44,9 @@ def stored_spread(scan: n.Scan, planned: TargetPlan) -> Spread | None:
 
 
 def spread(distinct: float, shares: Iterable[float], rows: float) -> Spread:
-    """`shares`: of the commonest keys here. Only one that stands out keeps its share at scale."""
+    """`shares`: of the commonest keys here. Only one far above the average counts as busy."""
     shares = sorted(shares, reverse=True)
-    # If the keys seen hold all the rows, the rest are no lighter ones that they stand out from.
+    # The run here had at most these keys, and one more for each row that they do not cover.
     others = max(1 - sum(shares), 0) * rows
     usual = 1 / max(min(distinct, len(shares) + others), 1)
     return Spread(distinct, tuple(share for share in shares if share > min(_HEAVY * usual, 0.75)))
@@ -70,7 +70,7 @@ def key_shape(key: Sequence[Expression], planned: TargetPlan) -> dict[str, Any]:
 
 
 def _row_bytes(type: SqlType, our_bytes: float) -> float:
-    """Of a value in a row store. Ours has a code before each string, and narrows integers."""
+    """A value's bytes in a row store. Ours has a code before each string, and narrows integers."""
     if type.is_text:
         return max(our_bytes - 1, 1)
     return _NUMERIC_BYTES if type.kind is Kind.NUMERIC else type.dtype.itemsize

@@ -27,7 +27,7 @@ def condition_steps(condition: Expression, passing: float) -> Counts:
 
 
 def call_steps(calls: Iterable[AnyCall]) -> Counts:
-    """Of aggregates or window functions, with their arguments."""
+    """The steps of aggregates or window functions, and of their arguments."""
     calls = list(calls)
     steps = expression_steps(each for call in calls for each in (*call.args, call.filter))
     for call in calls:

@@ -35,7 +35,7 @@ class Target:
 
     @property
     def processes(self) -> int:
-        """That run a slice on the segments."""
+        """How many processes run a slice on the segments."""
         return self.segments * self.workers
 
     def processes_at(self, site: Site) -> int:

@@ -16,7 +16,7 @@ _LEAST_COLUMN_BYTES = 4
 
 
 def computed(node: PlanNode) -> Counts:
-    """For each row that it returns."""
+    """The steps that its expressions take for each row that it returns."""
     return output_steps(_own(node, node.printed.output), _numerics(node.printed) > 0)
 
 
@@ -39,7 +39,7 @@ def aggregated(node: PlanNode, bare: Operator, has_planner_costs: bool) -> dict[
 
 
 def _own(node: PlanNode, expressions: list[str]) -> list[str]:
-    """With a plain name in place of what an input has computed already."""
+    """The expressions, with a plain name in place of what an input has computed already."""
     given = {each for below in node.inputs for each in below.printed.output if "(" in each}
     for each in sorted(given, key=len, reverse=True):
         whole = each if each.startswith("(") else f"({each})"
@@ -48,7 +48,7 @@ def _own(node: PlanNode, expressions: list[str]) -> list[str]:
 
 
 def _numerics(printed: Printed) -> int:
-    """The most that its width has room for."""
+    """How many computed `numeric` columns its width has room for."""
     if printed.plan_width is None:
         return 1
     others = _LEAST_COLUMN_BYTES * len(printed.output)

@@ -91,18 +91,18 @@ def _type(tokens: Tokens) -> str:
 
 
 def condition_steps(text: str, passing: float) -> Counts:
-    """For one row, if so large a share of the rows meet the condition."""
+    """The steps to test one row. `passing` is the condition's selectivity."""
     return _steps(_parse(text), min(max(passing, _RAREST), 1.0), "")
 
 
 def operator_count(text: str) -> float:
-    """As PostgreSQL's planner counts them: as if every part of the condition were evaluated."""
+    """A condition's operators, as PostgreSQL's planner counts them: with no short circuit."""
     return sum(condition_steps(text.replace(" OR ", " AND "), 1.0).values())
 
 
 def output_steps(outputs: Sequence[str], has_numerics: bool) -> Counts:
-    """Of a VERBOSE plan's `Output`, without its aggregates. Arithmetic of no known type is taken to
-    be on `numeric` if the node returns any."""
+    """The steps of a VERBOSE plan's `Output`, without its aggregates. Arithmetic of no known type
+    is taken to be on `numeric` if the node returns any."""
     steps: Counts = {}
     for output in dict.fromkeys(outputs):
         steps = added(
@@ -199,7 +199,7 @@ def column_of(text: str) -> ColumnName | None:
 
 
 def column_names(*texts: str) -> list[str]:
-    """Of the columns that expressions read, each once and without its table."""
+    """The columns that expressions read, each once and without its table."""
     tokens = (found for text in texts for found in _TOKEN.finditer(text))
     words = (found[0] for found in tokens if not found.string.startswith("(", found.end()))
     columns = (_COLUMN.fullmatch(word) for word in words if not _KEYWORDS.fullmatch(word))
@@ -207,7 +207,7 @@ def column_names(*texts: str) -> list[str]:
 
 
 def key_pairs(condition: str) -> list[tuple[KeyPart, KeyPart]]:
-    """Of a `Hash Cond` or a `Merge Cond`, in the order in which it names the sides."""
+    """The equalities of a `Hash Cond` or a `Merge Cond`, with their sides as printed."""
     pairs = []
     for part in _split(_parse(condition), "AND") if condition else ():
         sides = _split(part, "=")

@@ -96,7 +96,7 @@ class PlanKeys(Estimator):
         return join, int(any(each.number == join.right.number for each in self.above(one)))
 
     def classes(self, key: Iterable[Expression]) -> Key:
-        """Equal for keys that joins make equal."""
+        """The equivalence classes of a key's columns, under the joins' equalities."""
         return frozenset(map(self._class, key))
 
     # Bounds.
@@ -187,7 +187,7 @@ class PlanKeys(Estimator):
         return self.matched(join, side).within(0, most)
 
     def _pairs(self, join: n.Join) -> Range:
-        """Of rows with equal keys. A semi or anti join finds at most one for each row."""
+        """The pairs of rows with equal keys. A semi or anti join finds at most one for each row."""
         operator = self._skeleton.operators[join.number]
         rejected = max(operator.examined - operator.rows, 0)  # by the join's other conditions
         if join.kind in _ONE_SIDED:

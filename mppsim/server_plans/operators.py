@@ -135,7 +135,7 @@ class _Maker:
         return {"compile_function": functions, "start_compiler": workers}
 
     def _groups_above(self, sort: PlanNode) -> float | None:
-        """If its rows go on to be grouped by its keys."""
+        """A sort's distinct keys, if an aggregate above it groups by them."""
         parent = sort.parent
         if parent and parent.printed.is_gather:
             parent = parent.parent

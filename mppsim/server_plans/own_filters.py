@@ -127,12 +127,12 @@ class OwnFilters:
         return consumer
 
     def _evidence(self, consumer: Operator, producer: Operator, join: Operator) -> tuple[int, int]:
-        """The join names both tables, and is the lowest that does."""
+        """Ranks producers: by how many of the two tables the join's key names, then by depth."""
         ends = {self._printed(self._home(each)).alias for each in (consumer, producer)}
         return len(ends & self._aliases_in_key(join)), len(self._ancestry.above(join))
 
     def _with_hidden_consumers(self, operator: Operator, rows_left: float) -> Operator:
-        """From the hash joins that its rows probe in its own slice."""
+        """Add a consumer for each hash join in its slice that has pushed a filter down to it."""
         joins, alias = [], self._printed(operator).alias
         for below, above in itertools.pairwise(self._ancestry.above(operator)):
             is_join = above.kind is Kind.HASH_JOIN

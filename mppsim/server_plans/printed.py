@@ -93,7 +93,7 @@ class Printed(msgspec.Struct, rename=_json_name, frozen=True):
 
     @property
     def is_gather(self) -> bool:
-        """PostgreSQL's, of parallel workers."""
+        """Whether it is PostgreSQL's Gather of parallel workers, and so not a motion."""
         return self.node_type in ("Gather", "Gather Merge")
 
     @property
@@ -111,7 +111,7 @@ class Printed(msgspec.Struct, rename=_json_name, frozen=True):
 
     @property
     def expressions(self) -> list[str]:
-        """Those that read its inputs' columns."""
+        """Its expressions that read its inputs' columns."""
         conditions = (self.filter, self.join_filter, self.hash_cond, self.merge_cond)
         return [*self.output, *self.group_key, *conditions]
 

@@ -103,7 +103,7 @@ class Pruning:
         if met and self._keys.is_direct(frozenset(key), source.node, *met):
             seen = self._seen(target, causes, *met)
         shares = {source.node.number: self._widened(passing, seen, sample)}
-        # What the source has learnt from this target is no news here.
+        # Leave out the causes that came to the source from this target: they remove nothing more.
         passed = {at: c for at, c in source.causes.items() if not self._overlap(at, target.number)}
         if (rows_left := _product(passed)) < 1:
             keys_left = self._widened(self._keys_left(source, passed), 0.0, math.inf)
@@ -161,7 +161,7 @@ class Pruning:
         return one in self._numbers(other) or other in self._numbers(one)
 
     def _numbers(self, number: int) -> set[int]:
-        """Of a node and all below it."""
+        """The numbers of a node and of all below it."""
         if number not in self._below:
             self._below[number] = {each.number for each in descendants(self._keys.nodes[number])}
         return self._below[number]

@@ -20,7 +20,7 @@ def resized(work: Work, partial: Collection[int], processes: int, target: Target
         return work
 
     def visit(operator: Operator) -> tuple[Operator, float, float]:
-        """Also how many times more rows it has: in all, and of that for the tables' size."""
+        """Also returns its rows' growth, and the part of that which is due to larger tables."""
         below = [visit(each) for each in operator.inputs]
         growth, by_size = max((each[1:] for each in below), default=(scale, scale))
         if operator.kind in AGGREGATES or operator.kind is Kind.LIMIT:
@@ -81,7 +81,7 @@ def _more_partial_groups(aggregate: Operator, before: int, after: int) -> float:
 
 
 def repeated(operator: Operator, share: float, target: Target) -> Operator:
-    """If it starts again for each row of another operator, and that has this share of its rows."""
+    """Scale an operator that is rerun for each outer row, if only `share` of those are left."""
     if share == 1 or operator.loops <= target.processes:
         return operator
     return replace(

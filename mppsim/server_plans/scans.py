@@ -77,7 +77,7 @@ class Scans:
         return self._counts_removed and not is_silent
 
     def _costs(self, node: PlanNode, bare: Operator) -> tuple[float, float, float, int]:
-        """The scan's, a row's and a byte's, and the bytes that a row has beside its columns."""
+        """The planner's costs of the scan, of a row and of a byte; and a row header's bytes."""
         printed = node.printed
         if not self.has_planner_costs:
             testing = 60 * _ORCA_BYTE_COST * bare.columns_read
@@ -121,7 +121,7 @@ class Scans:
 
 
 def _has_spare_outputs(scan: Printed, parent: Printed) -> bool:
-    """Then it lists all of its table's columns."""
+    """Whether it lists columns that its parent does not use. If so, it lists all its table's."""
     return not set(column_names(*scan.output)) <= set(column_names(*parent.expressions))
 
 

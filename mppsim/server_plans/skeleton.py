@@ -56,7 +56,7 @@ class Skeleton:
         self._made_numbers = itertools.count(-1, -1)
 
     def tree(self, operator: Operator, wanted: Sequence[_Wanted] = ()) -> Node:
-        """Its subplans are left out."""
+        """The operator as a node that returns the `wanted` columns. Its subplans are left out."""
         self.operators[operator.number] = operator
         node = self._node(operator, wanted)
         node = replace(node, number=operator.number, rows=max(operator.rows, 1))
@@ -198,7 +198,7 @@ class Skeleton:
 
 
 def key_aliases(join: Printed) -> tuple[set[str], set[str]]:
-    """Those that a hash join's key names on its probe side, and on its build side."""
+    """The aliases that a hash join's key names on its probe side, and on its build side."""
     pairs = key_pairs(join.hash_cond)
     probe, build = ({name.alias for pair in pairs if (name := pair[at].column)} for at in (0, 1))
     return probe - {""}, build - {""}

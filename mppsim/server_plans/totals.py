@@ -45,7 +45,7 @@ class PlanNode:
 
     @property
     def rows_removed(self) -> float:
-        """By its condition, in all."""
+        """The rows that its condition removed, over all loops and processes."""
         return (self.printed.rows_removed_by_filter or 0) * self.times
 
 
@@ -184,7 +184,7 @@ def _has_rows_of(node: Printed, child: Printed) -> bool:
 
 
 def _skew(node: PlanNode, fullest: float, known_rows: float | None) -> float:
-    """Of a Cloudberry's node. Without evidence, it is that of the rows that stream into it."""
+    """The skew of a node in a Cloudberry plan. Without evidence, it is its first input's."""
     if node.printed.is_motion:
         sent = node.inputs[0].rows
         known_rows = sent if known_rows is None else min(known_rows, sent)
@@ -218,7 +218,7 @@ def _estimates_totals(nodes: list[Printed]) -> bool:
 
 
 def _site_below(node: Printed) -> Site:
-    """Of the slice whose top this is, where no motion above says."""
+    """Where the slice with this node at its top runs, if no motion above says."""
     if node.is_motion:
         return Site.COORDINATOR if "Gather" in node.node_type else Site.SEGMENTS
     if not node.inputs:

@@ -152,7 +152,7 @@ def _sort(load: Load) -> Priced:
 
 
 def _misses(load: Load, size: float) -> Counts:
-    """For one access, at random, to so many bytes."""
+    """The cache misses of one random access to `size` bytes."""
     misses = load.target.prices.misses
     return {price: misses(size / caches) for price, caches in _CACHE_LEVELS.items()}
 
@@ -162,7 +162,7 @@ def _scattered(operator: Operator) -> float:
 
 
 def _copy(source: Operator) -> Counts:
-    """To keep one of its rows."""
+    """The steps to store one of its rows."""
     return {"pass_column": source.columns, "copy_byte": source.width}
 
 
@@ -175,12 +175,12 @@ def _finishing(load: Load) -> Counts:
 
 
 def _numeric_states(aggregate: Operator) -> float:
-    """Of one group."""
+    """How many `numeric` sums one group keeps."""
     return aggregate.per_examined.get("numeric_aggregate", 0) / aggregate.grouping_sets
 
 
 def _text_bytes(load: Load) -> float:
-    """That functions and patterns read. A text is taken to be twice as wide as the mean column."""
+    """The bytes that functions and patterns read. A text is taken as twice the mean column."""
     operator = load.operator
     calls = sum(
         load.examined * operator.per_examined.get(name, 0)

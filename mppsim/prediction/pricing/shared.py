@@ -101,7 +101,7 @@ def consumer(load: Load) -> Priced:
 
 
 def _bloom_steps(load: Load, fate: Fate, matching: float) -> Counts:
-    """A flat filter has each bit of a key elsewhere. A probe ends at the first that is clear."""
+    """In a flat filter each bit of a key is a separate access. A probe stops at a clear bit."""
     shape = fate.shape
     if not shape.hashes:
         return {}
@@ -114,12 +114,12 @@ def _bloom_steps(load: Load, fate: Fate, matching: float) -> Counts:
 
 
 def hashing(operator: Operator) -> Counts:
-    """For one row."""
+    """The steps to hash one row's key."""
     return {"hash_column": operator.keys - operator.text_keys, "hash_text": operator.text_keys}
 
 
 def _hashing_for_filter(operator: Operator) -> Counts:
-    """One integer is its own word."""
+    """A key of one integer goes into a filter unhashed."""
     return {} if operator.keys == 1 and not operator.text_keys else hashing(operator)
 
 

@@ -63,7 +63,7 @@ def with_batches(priced: Priced, load: Load) -> Priced:
 
 
 def _batches(operator: Operator, processes: int) -> float:
-    """That it returns in one process. A scan fills its batches, but does not join two files'."""
+    """The batches that it returns in one process. A scan's are full, but never span two files."""
     share = processes if operator.is_spread else 1
     full = operator.rows / share / BATCH_ROWS
     source = operator
@@ -102,7 +102,7 @@ def with_first_reads(priced: Priced, load: Load) -> Priced:
 
 
 def _lookups(load: Load, keys: float, lookups: float) -> Counts:
-    """For one row, in a table of so many keys."""
+    """The steps to look one row up in a table of so many keys."""
     operator, prices = load.operator, load.target.prices
     if operator.key_span is not None and is_dense(operator.key_span, keys, lookups):
         misses = 0.0 if operator.is_ordered else prices.misses(operator.key_span / 4)

@@ -103,6 +103,23 @@ def test_a_filter_on_its_plan_prunes_the_rows_that_have_no_partner(explain):
     assert 26_000 < low <= 27_000 <= high < 28_000
 
 
+@pytest.mark.parametrize(
+    ("source", "is_pruned"),
+    [
+        ("SELECT dim, count(*) AS n FROM fact GROUP BY dim", True),
+        ("SELECT dim, sum(id) OVER (PARTITION BY id % 7) AS n FROM fact", False),
+        ("SELECT dim, id AS n FROM fact LIMIT 20000", False),
+    ],
+)
+def test_a_filter_goes_below_a_node_only_if_that_keeps_the_answer(explain, source, is_pruned):
+    sql = f'SELECT sum(n) FROM ({source}) fact JOIN "Dim table" d ON dim = d.id WHERE d.id < 10'
+    plan = explain(sql, "ANALYZE, VERBOSE")
+    settings = Settings().set_all({"anser.filter_every_join": "on", "anser.cost_gate": "off"})
+    work = plan.with_filters(plan.target(settings)).likely
+    tested = [each.inputs[0].title for each in operators(*work.steps) if each.kind is Kind.CONSUMER]
+    assert any(title.startswith("Seq Scan on fact") for title in tested) == is_pruned
+
+
 def test_an_unknown_node_is_named(explain):
     plan = explain("SELECT * FROM fact WHERE id < 5 FOR UPDATE", "ANALYZE")
     assert "does not know LockRows" in " ".join(predict(plan.work, plan.target(Settings())).notes)

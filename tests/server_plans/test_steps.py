@@ -50,6 +50,11 @@ def test_a_row_is_taken_apart_only_as_far_as_it_is_needed(first, sql, columns):
     assert scan.stored_width == pytest.approx(225, rel=0.1)
 
 
+def test_a_distinct_aggregate_sorts_its_values(first):
+    aggregate = first(Kind.AGGREGATE, "SELECT count(DISTINCT c) FROM wide")
+    assert aggregate.per_examined["sort_comparison"] == pytest.approx(14.3, abs=0.1)  # log2(20,000)
+
+
 def test_aggregates_share_states_and_are_not_computed_twice(first):
     sql = "SELECT sum(amount * amount), avg(amount * amount) / 2, count(*) FROM wide"
     aggregate = first(Kind.AGGREGATE, sql)

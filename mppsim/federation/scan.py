@@ -38,8 +38,7 @@ class RemoteScans:
             return
         source, sql = self._sources[node.source], node.queries[context.segment]
         if context.settings.federation_pushdown:
-            dialect = DIALECTS[source.type]
-            sql = restricted(sql, list(_key_tests(filters, consumers, dialect)), dialect)
+            sql = _restricted(sql, filters, consumers, DIALECTS[source.type])
         context.record_remote_sql(node, sql)
         for arrays in self._read(source, sql, node):
             if arrays is None:
@@ -92,26 +91,24 @@ def _check_unchanged(
             )
 
 
-def restricted(sql: str, tests: Sequence[exp.Expr], dialect: Dialect) -> str:
+def _restricted(
+    sql: str, filters: Sequence[FilterConsumer], consumers: Sequence[Consumer], dialect: Dialect
+) -> str:
+    """The query, with a test for each filter whose keys the source can be sent."""
+    tests = []
+    for node, consumer in zip(filters, consumers, strict=True):
+        key = node.keys[0]
+        if isinstance(key, Column) and (keys := consumer.keys()):
+            with suppress(StaysLocal):
+                tests.append(_key_test(key, keys, dialect))
     if not tests:
         return sql
     return f"SELECT * FROM ({sql}) AS filtered WHERE {dialect.text(exp.and_(*tests, copy=False))}"
 
 
-def key_test(column: Column, keys: list[int] | range, dialect: Dialect) -> exp.Expr:
+def _key_test(column: Column, keys: list[int] | range, dialect: Dialect) -> exp.Expr:
     values, name = Values(dialect), exp.column(column_name(column.id))
-    ends = (keys.start, keys.stop - 1) if isinstance(keys, range) else keys
-    literals = [values.constant(key, column.type).sql for key in ends]
     if isinstance(keys, range):
-        return exp.Between(this=name, low=literals[0], high=literals[1])
-    return exp.In(this=name, expressions=literals)
-
-
-def _key_tests(
-    filters: Sequence[FilterConsumer], consumers: Sequence[Consumer], dialect: Dialect
-) -> Iterator[exp.Expr]:
-    for node, consumer in zip(filters, consumers, strict=True):
-        key = node.keys[0]
-        if isinstance(key, Column) and (keys := consumer.keys()):
-            with suppress(StaysLocal):
-                yield key_test(key, keys, dialect)
+        low, high = (values.constant(key, column.type).sql for key in (keys.start, keys.stop - 1))
+        return exp.Between(this=name, low=low, high=high)
+    return exp.In(this=name, expressions=[values.constant(key, column.type).sql for key in keys])

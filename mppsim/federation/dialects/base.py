@@ -31,7 +31,12 @@ STANDARD_FUNCTIONS = {
 STANDARD_AGGREGATES = {"count": "COUNT", "sum": "SUM", "min": "MIN", "max": "MAX"} | {
     name: name.upper() for name in ("row_number", "rank", "dense_rank")
 }
-LIKE = {"~~": "a LIKE b", "!~~": "NOT (a LIKE b)"}
+# These are in every source but SQL Server.
+COMMON_FUNCTIONS = STANDARD_FUNCTIONS | {
+    "~~": "a LIKE b",
+    "!~~": "NOT (a LIKE b)",
+    "* numeric": "a * b",
+}
 
 
 class StaysLocal(Exception):

@@ -40,26 +40,25 @@ _CONVERTED = {
     "UBIGINT": SqlType(Kind.NUMERIC, 20, 0),
 } | dict.fromkeys(("TIMESTAMP_S", "TIMESTAMP_MS"), types.TIMESTAMP)
 _TEXT = 'CAST(a AS TEXT) COLLATE "C"'
-# No cast holds all the values of these, so they are converted here.
-_READ_WHOLE = {
+# Arrow counts nanoseconds, and DuckDB lets them overflow.
+_INTERVAL = """CASE WHEN ABS(DATE_PART('hour', a)) >= 2562047
+THEN ERROR(CONCAT('the interval ', a, ' has too many hours to be read')) ELSE a END"""
+_READINGS = {
+    **{name: Reading(type) for name, type in _TYPES.items()},
+    **{name: Reading(type, f"CAST(a AS {type})") for name, type in _CONVERTED.items()},
+    "VARCHAR": Reading(types.TEXT, _TEXT),
+    "UUID": Reading(types.UUID, _TEXT),
+    "BLOB": Reading(types.BYTEA, "'\\x' || LOWER(HEX(a))"),
+    "BIT": Reading(types.TEXT, _TEXT, foreign=ForeignType("BIT", True, spelling="[01]+")),
+    "INTERVAL": Reading(types.INTERVAL, _INTERVAL),
+    # No cast holds all the values of these, so they are converted here.
     **dict.fromkeys(("HUGEINT", "UHUGEINT"), Reading(SqlType(Kind.NUMERIC, 39, 0), _TEXT, False)),
     **dict.fromkeys(("BIGNUM", "VARINT"), Reading(types.NUMERIC, _TEXT, False)),
     "TIMESTAMP_NS": Reading(types.TIMESTAMP, comparable=False),
     "JSON": Reading(types.JSON, _TEXT, False),
 }
-_HELD_AS_TEXT = {
-    "UUID": Reading(types.UUID, _TEXT),
-    "BLOB": Reading(types.BYTEA, "'\\x' || LOWER(HEX(a))"),
-}
 _ELEMENTS = _TYPES | _CONVERTED | {"VARCHAR": types.TEXT, "UUID": types.UUID, "BLOB": types.BYTEA}
 _ELEMENTS |= {"DECIMAL": types.NUMERIC, "JSON": types.JSON}
-# Arrow counts nanoseconds, and DuckDB lets them overflow.
-_INTERVAL = """CASE WHEN ABS(DATE_PART('hour', a)) >= 2562047
-THEN ERROR(CONCAT('the interval ', a, ' has too many hours to be read')) ELSE a END"""
-_FOREIGN = {
-    "VARCHAR": None,
-    "BIT": ForeignType("BIT", has_equality=True, spelling="[01]+"),
-}
 
 
 class _Connection:
@@ -89,26 +88,18 @@ class _Connection:
 
 def _reading(column: CatalogColumn) -> Reading:
     name = column.type
-    if name in _TYPES:
-        return Reading(_TYPES[name])
-    if name in _CONVERTED:
-        return Reading(_CONVERTED[name], f"CAST(a AS {_CONVERTED[name]})")
+    if name in _READINGS:
+        return _READINGS[name]
     if name.startswith("DECIMAL") and name.endswith(")"):
         return Reading(base.decimal_type(column))
-    if name == "INTERVAL":
-        return Reading(types.INTERVAL, _INTERVAL)
-    if name in _READ_WHOLE:
-        return _READ_WHOLE[name]
     if name.startswith("ENUM(") and name.endswith(")"):
         labels = [label.replace("''", "'") for label in re.findall("'((?:[^']|'')*)'", name)]
         return Reading(base.enum_type("ENUM", labels), _TEXT)
-    if name in _HELD_AS_TEXT:
-        return _HELD_AS_TEXT[name]
     if (listed := re.fullmatch(r"([\w ]+)(\([\d,]+\))?\[\d*\]", name)) and listed[1] in _ELEMENTS:
         return Reading(types.array_of(_ELEMENTS[listed[1]].plain), comparable=False)
     if name.endswith("]") or name.startswith(("STRUCT(", "MAP(")):
         return Reading(types.JSONB, "CAST(TO_JSON(a) AS TEXT)", False)
-    return Reading(types.TEXT, _TEXT, foreign=_FOREIGN.get(name, ForeignType(name)))
+    return Reading(types.TEXT, _TEXT, foreign=ForeignType(name))
 
 
 DUCKDB = Dialect(
@@ -120,10 +111,8 @@ DUCKDB = Dialect(
     reading=_reading,
     types={type.kind: f"CAST(a AS {name})" for name, type in _TYPES.items()}
     | {Kind.NUMERIC: "a", Kind.TEXT: "CAST(a AS TEXT)"},
-    functions=base.STANDARD_FUNCTIONS
-    | base.LIKE
+    functions=base.COMMON_FUNCTIONS
     | {
-        "* numeric": "a * b",
         "/ integer": "a // b",
         "not_distinct": "a IS NOT DISTINCT FROM b",
         "||": "a || b",

@@ -54,6 +54,8 @@ _READINGS = {
     "date": Reading(types.DATE, _ZERO_AS_NULL, indexed=True),
     "datetime": Reading(types.TIMESTAMP, _ZERO_AS_NULL, indexed=True),
     "timestamp": Reading(types.TIMESTAMPTZ, _ZERO_AS_NULL, indexed=True),
+    "uuid": Reading(types.UUID, _BYTES),
+    "json": Reading(types.JSONB, comparable=False),
 }
 _UNSIGNED = {"smallint": types.INTEGER, "int": types.BIGINT, "bigint": SqlType(Kind.NUMERIC, 20, 0)}
 
@@ -125,13 +127,10 @@ def _reading(column: CatalogColumn) -> Reading:
         return _READINGS[name]
     if name == "decimal":
         return Reading(base.decimal_type(column))
+    if name == "bit" and column.length == 64:
+        return Reading(_UNSIGNED["bigint"], "CAST(CAST(a AS UNSIGNED) AS DECIMAL(20, 0))")
     if name == "bit":
-        number = "CAST(CAST(a AS UNSIGNED) AS DECIMAL(20, 0))"
-        return (
-            Reading(_UNSIGNED["bigint"], number)
-            if column.length == 64
-            else Reading(types.BIGINT, _SIGNED)
-        )
+        return Reading(types.BIGINT, _SIGNED)
     # Long values are sent as they are: a function's result must fit in max_allowed_packet.
     is_short = (column.length or 0) < _LONGEST_COMPARED
     if name.endswith(("blob", "binary")):
@@ -143,10 +142,6 @@ def _reading(column: CatalogColumn) -> Reading:
     if name in ("enum", "set"):  # these sort by their numbers, but compare by their labels
         labels = ForeignType(name, True, spelling=ANY_TEXT, is_textual=True)
         return Reading(types.TEXT, _BYTES, foreign=labels)
-    if name == "uuid":
-        return Reading(types.UUID, _BYTES)
-    if name == "json":
-        return Reading(types.JSONB, comparable=False)
     if name in ("inet4", "inet6"):
         return Reading(types.TEXT, _BYTES, foreign=ForeignType(name, True))
     return Reading(types.TEXT, "HEX(a)", False, ForeignType(name))  # geometry
@@ -164,10 +159,8 @@ MYSQL = Dialect(
     types=dict.fromkeys((Kind.BOOLEAN, *types.INTEGER_KINDS), _SIGNED)
     | dict.fromkeys((Kind.TIMESTAMP, Kind.TIMESTAMPTZ), "CAST(a AS DATETIME(6))")
     | {Kind.NUMERIC: "a", Kind.TEXT: "CAST(a AS BINARY)", Kind.DATE: "CAST(a AS DATE)"},
-    functions=base.STANDARD_FUNCTIONS
-    | base.LIKE
+    functions=base.COMMON_FUNCTIONS
     | {
-        "* numeric": "a * b",
         "/ integer": "CAST((a - a % b) / b AS SIGNED)",
         "not_distinct": "a <=> b",
     },

@@ -152,15 +152,13 @@ POSTGRES = Dialect(
     default_schema="CURRENT_SCHEMA()",
     reading=_reading,
     types={kind: cast for kind, cast in _TYPES.items() if kind is not Kind.INTERVAL},
-    functions=base.STANDARD_FUNCTIONS
-    | base.LIKE
+    functions=base.COMMON_FUNCTIONS
     | {f"{sign} {family}": f"a {sign} b" for sign in "+-*" for family in ("integer", "float")}
     | {
         f"extract {field}": f"CAST(EXTRACT({field} FROM a) AS NUMERIC)"
         for field in ("year", "quarter", "month", "day")
     }
     | {
-        "* numeric": "a * b",
         "/ integer": "a / b",
         "not_distinct": "a IS NOT DISTINCT FROM b",
         "||": "a || b",

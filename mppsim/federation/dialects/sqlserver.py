@@ -46,6 +46,7 @@ _READINGS = {
     "date": Reading(types.DATE),
     "time": Reading(types.TIME, "CAST(a AS TIME(6))"),
     "datetimeoffset": Reading(types.TIMESTAMPTZ, "CAST(SWITCHOFFSET(a, 0) AS DATETIME2(6))"),
+    "uniqueidentifier": Reading(types.UUID, _TEXT, False),
 } | dict.fromkeys(("smalldatetime", "datetime", "datetime2"), _TIMESTAMP)
 
 
@@ -94,8 +95,6 @@ def _reading(column: CatalogColumn) -> Reading:
         return Reading(types.BYTEA, _BYTEA, False)
     if column.type.endswith(("char", "text")):
         return Reading(types.TEXT, _TEXT)
-    if column.type == "uniqueidentifier":
-        return Reading(types.UUID, _TEXT, False)
     return Reading(types.TEXT, _TEXT, foreign=ForeignType(column.type))
 
 

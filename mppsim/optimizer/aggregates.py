@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE, Kind, SqlType
+from mppsim.optimizer.rules.common.logic import is_known
 from mppsim.plan.expressions import (
     Call,
     Column,
@@ -13,7 +14,6 @@ from mppsim.plan.expressions import (
     Expression,
     conjunction,
     conjuncts,
-    predicate,
 )
 from mppsim.plan.nodes import Aggregate, AggregateCall, Node, Phase, Project
 from mppsim.plan.query import ColumnIds
@@ -73,8 +73,7 @@ def zero_if_null(count: Expression) -> Expression:
 
 def where_known(condition: Expression, *values: Expression) -> Expression:
     """`condition`, narrowed to the rows in which none of `values` is NULL."""
-    known = [predicate("not", predicate("is_null", value)) for value in values]
-    return conjunction(list(dict.fromkeys([*conjuncts(condition), *known])))
+    return conjunction(dict.fromkeys([*conjuncts(condition), *map(is_known, values)]))
 
 
 def _split_call(call: AggregateCall, ids: ColumnIds, totals: _Totals) -> Split:

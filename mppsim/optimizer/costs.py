@@ -14,6 +14,7 @@ from mppsim.settings import Settings
 
 # A text column with more values than this seldom has a dictionary that saves reading its rows.
 _DICTIONARY_VALUES = 2**16
+_TEXT_KEY_COLUMNS = 2.5  # grouping by a text column takes as long as by so many others
 
 
 def _reads_text(call: Call, estimator: Estimator) -> bool:
@@ -68,6 +69,10 @@ class Costs:
         building, probe_row = self._tables[table_rows]
         return building + probe_rows * probe_row / self.segments
 
+    def comparing(self, pairs: float, in_one_process: bool = False) -> float:
+        """To test a join's condition on pairs of rows."""
+        return pairs * self.prices.compare_pair / (1 if in_one_process else self.segments)
+
     def listing(self, rows: float) -> float:
         """For one process to sort rows into a list for each key, and number the lists' ends."""
         return rows * 2 * self.prices.build_table(rows)
@@ -103,8 +108,8 @@ class Costs:
         return (1 - passing) / (ns + passing * self.prices.select_row)
 
     def grouping(self, key: Sequence[Expression]) -> float:
-        """To find one row's group. A text column takes 2.5 times as long as another."""
-        columns = sum([2.5 if part.type.is_text else 1.0 for part in key])
+        """To find one row's group. `group_row` is the price for a key of one column."""
+        columns = sum([_TEXT_KEY_COLUMNS if part.type.is_text else 1.0 for part in key])
         return self.prices.group_row / 2 * (1 + columns)
 
     def of_node(self, node: Node, estimator: Estimator) -> float:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sqlglot import exp
 
-from mppsim.executor.context import Environment
 from mppsim.federation.dialects import DIALECTS
 from mppsim.federation.dialects.base import StaysLocal
 from mppsim.federation.expressions import Term, Values
@@ -18,6 +17,7 @@ from mppsim.optimizer.memo import NodeMemo
 from mppsim.optimizer.planning import Planning
 from mppsim.optimizer.rules.common.properties import fixed_count, has_at_most_one_row, rows_skipped
 from mppsim.plan import nodes as n
+from mppsim.plan.build import partition
 from mppsim.plan.expressions import (
     Column,
     Expression,
@@ -29,7 +29,6 @@ from mppsim.plan.expressions import (
 )
 from mppsim.plan.nodes import Node
 from mppsim.plan.remote import RemoteTable
-from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import (
     columns_read,
     descendants,
@@ -52,26 +51,20 @@ class _Choice(NamedTuple):
     build: Callable[[], Node]
 
 
-def federate(
-    trees: list[Node],
-    columns: Sequence[Column],
-    planning: Planning,
-    catalog: Catalog,
-    env: Environment,
-) -> list[Node]:
+def federate(trees: list[Node], columns: Sequence[Column], planning: Planning) -> list[Node]:
     """`trees`: a statement's, in order, with their joins ordered. The last returns `columns`."""
     scans = [node for tree in trees for node in descendants(tree) if isinstance(node, n.Scan)]
-    if not any(isinstance(catalog.table(scan.table), RemoteTable) for scan in scans):
+    if not any(isinstance(planning.catalog.table(scan.table), RemoteTable) for scan in scans):
         return trees
-    federator = _Federator(planning, catalog, env)
+    federator = _Federator(planning)
     return federator.without_sent_subqueries([federator.tree(tree, columns) for tree in trees])
 
 
 class _Federator:
-    def __init__(self, planning: Planning, catalog: Catalog, env: Environment) -> None:
+    def __init__(self, planning: Planning) -> None:
         self._planning = planning
-        self._catalog = catalog
-        self._parameters = env.parameters
+        self._catalog = planning.catalog
+        self._parameters = planning.rules.env.parameters
         self._collapses = planning.settings.federation_pushdown
         self._deparser = Deparser(self._parameter)
         self._subqueries: dict[int, tuple[Node, Column]] = {}  # by the parameter that each sets
@@ -124,7 +117,9 @@ class _Federator:
         below = [self._choose(child, read) for child in inputs(node)]
 
         def build() -> Node:
-            self._note(node, why)
+            if why is not None:
+                what = "top-N" if isinstance(node, n.Sort) else type(node).__name__.lower()
+                self._planning.notes.append(f"remote {what}: {why}")
             rebuilt = with_inputs(node, [choice.build() for choice in below])
             return replace(rebuilt, needed=None) if isinstance(rebuilt, n.Join) else rebuilt
 
@@ -180,11 +175,10 @@ class _Federator:
 
     def _partly_filtered(self, node: n.Scan | n.Filter, wanted: set[int]) -> _Choice:
         """Sends the parts of a condition that can go, and tests the others here."""
-        sent: list[Expression] = []
-        kept: list[Expression] = []
-        for part in conjuncts(node.condition):
-            can_go = isinstance(self._relation(replace(node, condition=part)), Relation)
-            (sent if can_go else kept).append(part)
+        sent, kept = partition(
+            conjuncts(node.condition),
+            lambda part: isinstance(self._relation(replace(node, condition=part)), Relation),
+        )
         share = self._planning.estimator.selectivity(conjunction(kept))
         if isinstance(node, n.Scan):
             most = self._planning.estimator.table_rows(node)
@@ -202,9 +196,7 @@ class _Federator:
         planning = self._planning
         for candidate in candidates(node, planning.estimator) if self._collapses else ():
             side = candidate.side
-            if not isinstance(self._relation(side), Relation):
-                continue
-            if illegal_calls(node):
+            if not isinstance(self._relation(side), Relation) or illegal_calls(node):
                 continue
             if side.rows < _SHRINKAGE * planning.estimator.groups(side, candidate.key):
                 continue
@@ -214,11 +206,6 @@ class _Federator:
             ):
                 return grouped_early(node, candidate, planning)
         return None
-
-    def _note(self, node: Node, why: object) -> None:
-        if why is not None:
-            what = "top-N" if isinstance(node, n.Sort) else type(node).__name__.lower()
-            self._planning.notes.append(f"remote {what}: {why}")
 
     def _try_deparse(self, node: Node) -> Relation | StaysLocal | None:
         try:

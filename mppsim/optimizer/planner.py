@@ -36,9 +36,7 @@ def plan_query(
         query = keep_foreign_types(query, catalog, env.parameters)
     query = rewrite(query, catalog, env, check)
     planning = Planning(catalog, env, query.ids)
-    trees = (
-        _federated(query, planning, catalog, env) if catalog.attached else _ordered(query, planning)
-    )
+    trees = _federated(query, planning) if catalog.attached else _ordered(query, planning)
     steps = _steps(query, trees, planning)
     if _has_filters(query, planning):
         steps = place_all_filters(steps, planning)
@@ -75,7 +73,7 @@ def _ordered(query: Query, planning: Planning) -> Iterator[Node]:
         yield close_cycles(order_joins(tree, planning), planning)
 
 
-def _federated(query: Query, planning: Planning, catalog: Catalog, env: Environment) -> list[Node]:
+def _federated(query: Query, planning: Planning) -> list[Node]:
     from mppsim.optimizer.federate import federate  # needs the federation extra
 
     forecaster, trees = StepMaker(planning), []
@@ -83,8 +81,8 @@ def _federated(query: Query, planning: Planning, catalog: Catalog, env: Environm
         trees.append(tree)
         if isinstance(tree, n.Share):
             forecaster.preparing(tree)
-    trees = federate(trees, query.columns, planning, catalog, env)
-    planning.placements = Placements(catalog)  # shared rows may now be elsewhere
+    trees = federate(trees, query.columns, planning)
+    planning.placements = Placements(planning.catalog)  # shared rows may now be elsewhere
     return trees
 
 

@@ -8,14 +8,16 @@ from mppsim.optimizer.costs import Costs
 from mppsim.optimizer.estimates.estimator import Estimator
 from mppsim.optimizer.placement import Placements
 from mppsim.optimizer.rules.common.context import RuleContext
+from mppsim.optimizer.rules.common.logic import columns_of
 from mppsim.optimizer.skew import Skew
-from mppsim.plan.expressions import Column, Expression, walk
+from mppsim.plan.expressions import Column, Expression
 from mppsim.plan.query import ColumnIds
 from mppsim.plan.tables import Catalog
 
 
 class Planning:
     def __init__(self, catalog: Catalog, env: Environment, ids: ColumnIds) -> None:
+        self.catalog = catalog
         self.settings = env.settings
         self.segments = catalog.segments
         self.cluster = catalog.cluster
@@ -34,8 +36,7 @@ class Planning:
 
     def name(self, key: Sequence[Expression]) -> str:
         """For people: the columns that a key reads, as they are stored where possible."""
-        columns = [part for each in key for part in walk(each) if type(part) is Column]
-        return ", ".join(map(self._column_name, columns)) or "a constant"
+        return ", ".join(map(self._column_name, columns_of(*key))) or "a constant"
 
     def _column_name(self, column: Column) -> str:
         name = self.column_names.get(column.id) or self.estimator.stored_name(column)

@@ -10,11 +10,12 @@ import math
 from collections.abc import Sequence
 
 from mppsim.optimizer.arms import keys_of_arms
-from mppsim.optimizer.estimates.estimator import Estimator
+from mppsim.optimizer.estimates.estimator import MOST_ROWS, Estimator
 from mppsim.optimizer.estimates.frequencies import EVEN, Frequencies, sampled_frequencies
 from mppsim.optimizer.memo import NodeMemo
+from mppsim.optimizer.rules.common.logic import columns_of
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Call, Column, Expression, by_id, walk
+from mppsim.plan.expressions import TRUE, Call, Column, Expression, by_id
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tables import Catalog
 from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, inputs, value_rows
@@ -31,7 +32,6 @@ class Skew:
     def __init__(self, catalog: Catalog, estimator: Estimator) -> None:
         self._catalog = catalog
         self._estimator = estimator
-        self.shares: dict[int, Node] = {}
         self.rows = NodeMemo(self._rows)
         self.pairs = NodeMemo(self._pairs)
         # Each reader of a CTE leads to the same nodes, so a chain of CTEs would double the work.
@@ -91,7 +91,7 @@ class Skew:
     def _rows(self, node: Node) -> float:
         if type(node) is n.Join and node.kind in _PAIRING and not self._has_unique_key(node):
             meets = 1.0 if node.condition == TRUE else self._estimator.selectivity(node.condition)
-            return min(max(node.rows, self.pairs(node) * meets), 1e30)
+            return min(max(node.rows, self.pairs(node) * meets), MOST_ROWS)
         below = inputs(node)
         if not below:
             return node.rows
@@ -99,8 +99,7 @@ class Skew:
             below = (node.right if node.kind in RIGHT_ONLY else node.left,)
         growth = max([self.rows(each) / max(each.rows, 1.0) for each in below])
         if type(node) is n.Aggregate and growth > 1:
-            possible = math.prod([self._estimator.domain(key).size for key in node.keys])
-            return max(node.rows, min(node.rows * growth, possible))
+            return max(node.rows, min(node.rows * growth, self._estimator.combinations(node.keys)))
         return node.rows * growth
 
     def _of_columns(self, node: Node, key: Sequence[Column]) -> Frequencies:
@@ -114,15 +113,12 @@ class Skew:
             if set(node.keys) <= set(key):
                 return EVEN
             return Frequencies(self._of_columns(node.input, key).excess)
-        below = (self.shares.get(node.share),) if type(node) is n.SharedScan else inputs(node)
+        below = [self._estimator.shares[node.share]] if type(node) is n.SharedScan else inputs(node)
         keys: list[Sequence[Expression]] = [key]
         if isinstance(node, (n.Project, n.Append, n.SharedScan)):
             renamings = [by_id(node.columns, values) for values in value_rows(node)]
             keys = [[renaming[column.id] for column in key] for renaming in renamings]
-        found = [
-            self.frequencies(child, its) for child, its in zip(below, keys, strict=False) if child
-        ]
-        return max(found, key=_unevenness, default=EVEN)
+        return max(map(self.frequencies, below, keys), key=_unevenness, default=EVEN)
 
     def _after_join(self, join: n.Join, key: Sequence[Column]) -> Frequencies:
         left_ids, right_ids = map(self._estimator.column_ids, inputs(join))
@@ -158,5 +154,5 @@ def _underlying_column(part: Expression) -> Column | None:
     """A function of one column is at least as skewed, and a choice of columns about as skewed."""
     if type(part) is not Call:
         return part if type(part) is Column else None
-    columns = list({each: 0 for each in walk(part) if type(each) is Column})
+    columns = list(dict.fromkeys(columns_of(part)))
     return columns[-1] if len(columns) == 1 or (columns and part.function in _CHOICES) else None

@@ -1,6 +1,5 @@
 """Whether grouping early pays. The conditions are numbered as in doc/optimizer.md."""
 
-import itertools
 import math
 
 from mppsim.optimizer.eager.candidates import Candidate
@@ -41,34 +40,24 @@ def objection(aggregate: n.Aggregate, candidate: Candidate, planning: Planning) 
     return "it would not spare a join with repeated keys, a motion or a wide key enough rows"
 
 
-def _joins(candidate: Candidate) -> list[tuple[n.Join, Node, Node]]:
-    """Each join above the input to be grouped: the join, the child that has it, and the other."""
-    nodes = (*candidate.path, candidate.side)
-    return [
-        (node, child, node.right if child is node.left else node.left)
-        for node, child in itertools.pairwise(nodes)
-        if type(node) is n.Join
-    ]
-
-
 def _key_of(join: n.Join, side: Node) -> list[Expression]:
     return [key.left if side is join.left else key.right for key in join.keys]
 
 
 def _surviving(candidate: Candidate, planning: Planning) -> float:
     share = 1.0
-    for join, own, other in _joins(candidate):
+    for join, own, other in candidate.joins:
         if own is join.left and join.kind is not JoinKind.INNER:
             share *= min(1.0, join.rows / own.rows)
         else:
-            keys = _key_of(join, own), _key_of(join, other)
-            share *= planning.estimator.share_with_partner(own, keys[0], other, keys[1])
+            key, other_key = _key_of(join, own), _key_of(join, other)
+            share *= planning.estimator.share_with_partner(own, key, other, other_key)
     return share
 
 
 def _multiplies_rows(candidate: Candidate, planning: Planning) -> bool:
     """Whether some join builds a table with repeated keys; it builds the smaller input."""
-    for join, own, other in _joins(candidate):
+    for join, own, other in candidate.joins:
         build = min(own, other, key=lambda node: node.rows)
         keys = planning.estimator.groups(build, _key_of(join, build))
         if join.kind in (JoinKind.INNER, JoinKind.LEFT) and build.rows > 2 * keys:
@@ -81,7 +70,7 @@ def _moving_ratio(
 ) -> float:
     """The cost of moving the early groups, over that of the join's motion without them."""
     costs, width, side = planning.costs, planning.estimator.width, candidate.side
-    join, _, other = _joins(candidate)[-1]
+    join, _, other = candidate.joins[-1]
     if planning.segments == 1 or planning.placements(side).route(_key_of(join, side)):
         return math.inf
     partials = partial_groups(side.rows, groups, planning.segments)
@@ -113,13 +102,11 @@ def _pays_behind_a_filter(
 
     The scan must be placed by the early key, or each segment would have a part of each group.
     """
-    side, (join, _, other) = candidate.side, _joins(candidate)[-1]
-    is_filtered = (
-        planning.costs.counts_on_filters and join.kind is JoinKind.INNER and other.rows < groups
-    )
-    if not (
-        is_filtered and type(side) is n.Scan and planning.placements(side).route(candidate.key)
-    ):
+    side, (join, _, other) = candidate.side, candidate.joins[-1]
+    if not planning.costs.counts_on_filters or join.kind is not JoinKind.INNER:
+        return False
+    is_placed = type(side) is n.Scan and planning.placements(side).route(candidate.key)
+    if other.rows >= groups or not is_placed:
         return False
     if join.rows < _FEWEST_ROWS or _NEARLY_ALL * join.rows > aggregate.input.rows:
         return False

@@ -6,8 +6,6 @@ then returns no more rows than its other input has. That takes linear time if th
 and stays so with its GROUP BY counted as one more table. Otherwise early keys are wider.
 """
 
-import itertools
-
 from msgspec.structs import replace
 
 from mppsim.optimizer import aggregates
@@ -58,11 +56,11 @@ def has_many_to_many_join(node: Node, planning: Planning) -> bool:
 
 def without_multiplying(aggregate: n.Aggregate, planning: Planning) -> Node | None:
     """The aggregate over grouped inputs, if that is legal and clearly cheaper."""
-    if not (
-        has_many_to_many_join(aggregate.input, planning) and aggregates.can_split(aggregate.calls)
-    ):
+    if not has_many_to_many_join(aggregate.input, planning):
         return None
-    if any(map(is_volatile, expressions_of(aggregate))):
+    if not aggregates.can_split(aggregate.calls) or any(
+        map(is_volatile, expressions_of(aggregate))
+    ):
         return None
     if type(aggregate.input) is n.Expand:
         grouped = _for_each_copy(aggregate, aggregate.input, planning)
@@ -102,7 +100,7 @@ class _Chooser:
         self._leaves = [
             planning.estimator.column_ids(node) for node, _ in nodes if not passable_inputs(node)
         ]
-        safety = Safety(aggregate.input, planning.rules.catalog)
+        safety = Safety(aggregate.input, planning.catalog)
         movable: dict[int, Expression] = {}
         for node, is_padded in reversed(nodes):
             if type(node) is n.Project and passable_inputs(node):
@@ -143,13 +141,10 @@ class _Chooser:
             return join
         if not (self._is_forced or planning.skew.multiplies(join, 0.5)):
             return join
-        sides = [
-            grouping.group(side, place.of_input(join, at), Phase.WHOLE) if is_grouped else side
-            for at, (side, is_grouped) in enumerate(
-                zip(inputs(join), self._sides_to_group(join, place), strict=True)
-            )
-        ]
-        self._has_grouped |= sides[0] is not join.left or sides[1] is not join.right
+        sides = list(inputs(join))
+        for at in self._sides_to_group(join, place):
+            sides[at] = grouping.group(sides[at], place.of_input(join, at), Phase.WHOLE)
+            self._has_grouped = True
         join = grouping.joined(join, *sides)
         rows = sum(map(planning.skew.rows, sides))
         if self._is_forced or rows * _window_ns(planning) < _own_work(join, planning):
@@ -159,30 +154,28 @@ class _Chooser:
                     return with_running_totals(inequality, place, grouping, planning)
         return join
 
-    def _sides_to_group(self, join: n.Join, place: Place) -> tuple[bool, ...]:
+    def _sides_to_group(self, join: n.Join, place: Place) -> list[int]:
+        """By position: neither, one or both, whichever costs least."""
         planning, annotate = self._planning, self._planning.estimator.annotate
-        options: list[list[tuple[bool, Node, float]]] = []  # for each side, with their costs
+        grouped: dict[int, Node] = {}  # stand-ins for the sides that may be grouped
         for at, side in enumerate(inputs(join)):
-            options.append([(False, side, 0.0)])
             key = self._grouping.early_key(side, place.of_input(join, at))
             if all(equal_means_same(part.type) for part in key):
                 rows, columns = as_columns(side, key, planning.ids)
                 groups = annotate(n.Aggregate(annotate(rows), columns, ()))
-                if key:
-                    groups = replace(groups, rows=planning.estimator.most_groups(side, key))
-                options[-1].append((True, groups, _own_work(groups, planning)))
+                most = planning.estimator.most_groups(side, key) if key else groups.rows
+                grouped[at] = replace(groups, rows=most)
         if self._is_forced:
-            return tuple([each[-1][0] for each in options])
-        choices = [
-            (
-                left_ns + right_ns + _own_work(self._grouping.joined(join, left, right), planning),
-                (groups_left, groups_right),
-            )
-            for (groups_left, left, left_ns), (groups_right, right, right_ns) in itertools.product(
-                *options
-            )
-        ]
-        return min(choices)[1]
+            return list(grouped)
+        grouping_ns = {at: _own_work(groups, planning) for at, groups in grouped.items()}
+
+        def cost(chosen: list[int]) -> float:
+            sides = [grouped[at] if at in chosen else side for at, side in enumerate(inputs(join))]
+            joined = self._grouping.joined(join, *sides)
+            return sum([grouping_ns[at] for at in chosen]) + _own_work(joined, planning)
+
+        choices: list[list[int]] = [[], [1], [0], [0, 1]]
+        return min([each for each in choices if grouped.keys() >= set(each)], key=cost)
 
 
 def _work(node: Node, planning: Planning) -> float:

@@ -8,9 +8,9 @@ from mppsim.columns.types import BIGINT, Kind
 from mppsim.optimizer import aggregates
 from mppsim.optimizer.aggregates import IGNORE_REPEATS
 from mppsim.optimizer.eager.safety import Safety
-from mppsim.optimizer.eager.terms import Spans, Term, finish, is_known, terms_of, whole_term
+from mppsim.optimizer.eager.terms import Spans, Term, finish, terms_of, whole_term
 from mppsim.optimizer.planning import Planning
-from mppsim.optimizer.rules.common.logic import is_null_with
+from mppsim.optimizer.rules.common.logic import columns_of, is_known, is_null_with
 from mppsim.optimizer.rules.common.simplify import simplify
 from mppsim.plan import nodes as n
 from mppsim.plan.build import only_if, partition, passed_through, project
@@ -24,7 +24,6 @@ from mppsim.plan.expressions import (
     predicate,
     rewrite,
     substitute,
-    walk,
 )
 from mppsim.plan.nodes import AggregateCall, Node, Phase
 from mppsim.plan.tree import columns_read, expressions_of, outputs_among, substitute_in
@@ -49,7 +48,7 @@ class Pending:
         # These could fail, so they wait for the rows that the joins return, and the columns that
         # they read become part of the early key.
         self._pinned: set[Expression] = set()
-        safety = Safety(aggregate.input, planning.rules.catalog)
+        safety = Safety(aggregate.input, planning.catalog)
         for call in aggregate.calls:
             call = substitute_in(call, definitions)
             if all(map(safety.is_safe, expressions_of(call))):
@@ -75,7 +74,7 @@ class Pending:
         sunk, late = partition(self._keys.values(), lambda key: _sinks(key, ids, is_padded))
         for term in self._terms:
             late += self._divide(term, ids, is_padded)[1].parts
-        return list(dict.fromkeys(sunk + [c for c in _columns(late) if c.id in ids]))
+        return list(dict.fromkeys(sunk + [c for c in columns_of(*late) if c.id in ids]))
 
     def take(self, ids: Set[int], is_padded: bool) -> "Partials":
         """Leave to an input with these columns all that it can aggregate by itself."""
@@ -188,10 +187,6 @@ def _sinks(value: Expression, ids: Set[int], is_padded: bool) -> bool:
     """Whether it has the same value if an input with these columns computes it."""
     read = columns_in(value)
     return bool(read) and read <= ids and (not is_padded or is_null_with(value, ids))
-
-
-def _columns(expressions: list[Expression]) -> list[Column]:
-    return [part for each in expressions for part in walk(each) if type(part) is Column]
 
 
 def _null_for_column(part: Expression) -> Expression:

@@ -42,7 +42,7 @@ def grouped_early(aggregate: n.Aggregate, candidate: Candidate, planning: Planni
     grouping = Grouping(Pending(aggregate, {}, lambda _: False, planning), planning)
 
     def at_join(old: n.Join, join: n.Join, place: Place) -> Node:
-        if old is not candidate.path[-1]:
+        if old is not candidate.joins[-1].join:
             return join
         sides, at = list(inputs(join)), int(candidate.side is old.right)
         sides[at] = grouping.group(candidate.side, place.of_input(join, at), Phase.PARTIAL)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from mppsim.columns.types import BIGINT, BOOLEAN
 from mppsim.optimizer.eager.candidates import equal_means_same
 from mppsim.optimizer.eager.grouping import Grouping, Place
-from mppsim.optimizer.eager.terms import is_known
 from mppsim.optimizer.planning import Planning
-from mppsim.optimizer.rules.common.logic import is_harmless
+from mppsim.optimizer.rules.common.logic import is_harmless, is_known
 from mppsim.optimizer.rules.compare_with_extremes import left_first
 from mppsim.plan import nodes as n
 from mppsim.plan.build import fresh_columns, only_if, passed_through, project
@@ -49,16 +48,14 @@ def as_inequality(
     operands = [(key.left, key.right) for key in join.keys] + [comparison[1:]]
     if any(key.null_safe for key in join.keys) or not all(_can_mix(*pair) for pair in operands):
         return None
+    wanted = grouping.early_key(join.right, _place_of_right(join, place))
     equal: dict[Column, Expression] = {
         key.right: key.left
         for key in join.keys
-        if type(key.right) is Column and key.left.type == key.right.type
+        if type(key.right) is Column and key.right in wanted and key.left.type == key.right.type
         if join.kind is JoinKind.INNER and equal_means_same(key.right.type)
     }
-    wanted = grouping.early_key(join.right, _place_of_right(join, place))
-    if not all(part in equal for part in wanted):
-        return None
-    return Inequality(join, comparison[0], operands, {c: equal[c] for c in equal if c in wanted})
+    return Inequality(join, comparison[0], operands, equal) if len(equal) == len(wanted) else None
 
 
 def with_running_totals(

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import Call, Column, Constant, Expression, walk
+from mppsim.plan.expressions import Call, Column, Constant, Expression, calls_in
 from mppsim.plan.functions import is_volatile, never_fails
 from mppsim.plan.nodes import Node
 from mppsim.plan.tables import Catalog
@@ -26,7 +26,7 @@ class Safety:
         self._catalog = catalog
 
     def is_safe(self, expression: Expression) -> bool:
-        calls = [part for part in walk(expression) if type(part) is Call]
+        calls = calls_in(expression)
         return not is_volatile(expression) and all(never_fails(c) or self._fits(c) for c in calls)
 
     def _fits(self, call: Call) -> bool:

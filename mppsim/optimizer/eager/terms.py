@@ -6,6 +6,7 @@ each group, and gives a term that has none the group's count as an operand. So a
 holds the total of all the rows that it stands for. min and max do the same with addends.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE, INTEGER, NUMERIC, Kind, SqlType
 from mppsim.optimizer.aggregates import IGNORE_REPEATS, Split, sum_type, zero_if_null
-from mppsim.optimizer.rules.common.logic import disjunction
+from mppsim.optimizer.rules.common.logic import disjunction, is_known
+from mppsim.plan.build import only_if
 from mppsim.plan.casts import coerce
 from mppsim.plan.expressions import (
     TRUE,
@@ -97,20 +99,16 @@ def terms_of(call: AggregateCall, spans: Spans) -> list[Term]:
     return [whole]
 
 
-def is_known(value: Expression) -> Expression:
-    return predicate("not", predicate("is_null", value))
-
-
 def finish(calls: Sequence[AggregateCall], terms: Iterable[Term], ids: ColumnIds) -> Split:
     """The aggregates of the terms, and each original call's result from those."""
-    by_column: dict[Column, list[Term]] = {call.column: [] for call in calls}
+    by_column = defaultdict(list)
     for term in terms:
         by_column[term.column].append(term)
     finals: list[AggregateCall] = []
     results: dict[Column, Expression] = {}
     for call in calls:
-        column, own = call.column, by_column[call.column]
-        made = [term.as_call(ids.column) for term in own]
+        column = call.column
+        made = [term.as_call(ids.column) for term in by_column[column]]
         is_all = len(made) == 1 and (
             not _is_exact(column)
             or made[0].column.type.kind is column.type.kind
@@ -139,8 +137,7 @@ def _total(sums: Sequence[Expression]) -> Expression:
         Call("coalesce", pair, pair[0].type) for pair in zip(typed, zeros, strict=True)
     ]
     total = reduce(lambda x, y: resolve_call("+", (x, y)), addends)
-    any_known = disjunction(map(is_known, sums))
-    return Call("case", (any_known, total, Constant(None, total.type)), total.type)
+    return only_if(disjunction(map(is_known, sums)), total)
 
 
 def _products(term: Term, value: Expression, spans: Spans) -> list[Term]:

@@ -20,6 +20,7 @@ from mppsim.optimizer.estimates.references import MOST_NAMED_ROWS, reference_cha
 from mppsim.optimizer.estimates.samples import ScanSample
 from mppsim.optimizer.estimates.selectivity import selectivity
 from mppsim.optimizer.memo import NodeMemo
+from mppsim.optimizer.rules.common.logic import columns_of
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import (
     TRUE,
@@ -30,7 +31,6 @@ from mppsim.plan.expressions import (
     by_id,
     conjunction,
     substitute,
-    walk,
 )
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tables import Catalog
@@ -38,7 +38,7 @@ from mppsim.plan.tree import LEFT_ONLY, RIGHT_ONLY, output_ids, outputs, value_r
 
 _UNKNOWN_SERIES_ROWS = 1000.0
 _UNKNOWN_DISTINCT = 200.0
-_MOST_ROWS = 1e30
+MOST_ROWS = 1e30
 _NEARLY_ALL = 0.97  # a sketch may count a little too few
 # Joined to many rows, a small table's text travels as codes, with each string once in a frame.
 _FEW_STRINGS, _CODE_BYTES = 1000, 4.0
@@ -50,7 +50,7 @@ class Estimator:
     def __init__(self, catalog: Catalog, env: Environment) -> None:
         self._catalog = catalog
         self._env = env
-        self._shares: dict[int, Node] = {}
+        self.shares: dict[int, Node] = {}  # the input of each, by its number
         # Where each column comes from: a scan, other expressions, or a node with so many rows.
         self._scanned: dict[int, ScanSample] = {}
         self._defined: dict[int, Sequence[Expression]] = {}
@@ -64,7 +64,7 @@ class Estimator:
     def annotate(self, node: Node) -> Node:
         """The node with `rows` set, given that its inputs have theirs."""
         self._learn_definitions(node)
-        rows = min(max(self._rows(node), 1.0), _MOST_ROWS)
+        rows = min(max(self._rows(node), 1.0), MOST_ROWS)
         if type(node) is n.Aggregate or type(node) is n.Window:
             self._made_among.update({call.column.id: rows for call in node.calls})
             counts = [call.column.id for call in node.calls if call.function == "count"]
@@ -93,7 +93,7 @@ class Estimator:
 
     def tables_without_statistics(self, expressions: Iterable[Expression]) -> list[str]:
         """The names of those that the expressions read."""
-        samples = (self._sample_of(part) for each in expressions for part in walk(each))
+        samples = map(self._sample_of, columns_of(*expressions))
         empty = [each.table for each in samples if each and not each.statistics.rows]
         return [self._catalog.table(table).name for table in dict.fromkeys(empty)]
 
@@ -143,7 +143,11 @@ class Estimator:
         for part in key:
             by_table.setdefault(self._sample_of(part) or part, []).append(part)
         combinations = math.prod(self._table_groups(node, parts) for parts in by_table.values())
-        return max(1.0, -combinations * math.expm1(-node.rows / combinations))
+        return max(1.0, distinct_drawn(combinations, node.rows))
+
+    def combinations(self, key: Iterable[Expression]) -> float:
+        """The values that a key could take, if its columns were independent."""
+        return math.prod([self.domain(part).size for part in key])
 
     def most_groups(self, node: Node, key: Sequence[Expression]) -> float:
         """As `groups`, but erring high: the sample may show that a table's tuples seldom repeat."""
@@ -168,7 +172,7 @@ class Estimator:
         return reference_chance(named, own, self._scanned[other.id], other, even)
 
     def _table_groups(self, node: Node, parts: Sequence[Expression]) -> float:
-        groups = min(math.prod([self._distinct(node, part) for part in parts]), _MOST_ROWS)
+        groups = min(math.prod([self._distinct(node, part) for part in parts]), MOST_ROWS)
         sample = self._sample_of(parts[0])
         return groups if sample is None else min(groups, self._scan_rows(sample))
 
@@ -177,7 +181,7 @@ class Estimator:
             sample = ScanSample(node, self._catalog.statistics(node.table), self._env)
             self._scanned.update(dict.fromkeys(sample.positions, sample))
         elif type(node) is n.Share:
-            self._shares[node.share] = node.input
+            self.shares[node.share] = node.input
         elif type(node) is n.Values:
             self._made_among.update({column.id: len(node.values) for column in node.columns})
         elif rows := value_rows(node):
@@ -208,7 +212,7 @@ class Estimator:
         if type(node) is n.Append:
             return sum(branch.rows for branch in node.inputs)
         if type(node) is n.SharedScan:
-            return self._shares[node.share].rows
+            return self.shares[node.share].rows
         if type(node) is n.Sort and node.limit is not None:
             return min(node.input.rows, node.limit)
         if type(node) is n.Limit and type(node.count) is Constant:
@@ -285,7 +289,7 @@ class Estimator:
         return None if column is None else self._scanned[column.id]
 
     def _possible_tuples(self, node: Node, key: Sequence[Expression]) -> float:
-        combinations = math.prod([self.domain(part).size for part in key])
+        combinations = self.combinations(key)
         columns = [column for column in map(self._stored_column, key) if column is not None]
         if len(columns) < len(key) or len({self._scanned[c.id] for c in columns}) > 1:
             return min(combinations, node.rows)
@@ -303,7 +307,7 @@ class Estimator:
             return 1.0
         if type(expression) is Column:
             return max(1.0, min(size, self._column_distinct(node, expression)))
-        columns = {part for part in walk(expression) if type(part) is Column}
+        columns = set(columns_of(expression))
         return min(size, math.prod([self._distinct(node, column) for column in columns]))
 
     def _column_distinct(self, node: Node, column: Column) -> float:
@@ -316,7 +320,7 @@ class Estimator:
         if type(node) is n.Project and column.id in self._defined and column in node.columns:
             return self._distinct(node.input, node.expressions[node.columns.index(column)])
         if type(node) is n.SharedScan:
-            return self._distinct(self._shares[node.share], self._defined[column.id][0])
+            return self._distinct(self.shares[node.share], self._defined[column.id][0])
         if type(node) is n.Append:
             branches = zip(node.inputs, self._defined.get(column.id, ()), strict=False)
             return sum(self._distinct(*branch) for branch in branches) or node.rows
@@ -366,6 +370,11 @@ def _branches(
     for branch, values in zip(branches, value_rows(node), strict=False):
         by_column = by_id(node.columns, values)
         yield branch, [substitute(part, by_column) for part in key]
+
+
+def distinct_drawn(values: float, draws: float) -> float:
+    """The distinct values among so many random draws from so many equally likely ones."""
+    return -values * math.expm1(-draws / values)
 
 
 def thinned(distinct: float, rows: float, kept_rows: float) -> float:

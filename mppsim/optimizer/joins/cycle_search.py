@@ -137,7 +137,7 @@ class CycleSearch(Search):
         if (pair := (near.relations, far.relations)) not in self._lengths:
             even = 1.0
             for number in bits(near.classes & far.classes):
-                one, other = self._members(number, near, far)
+                one, other = self._graph.members(number, *pair)
                 even *= self._estimator.match_chance(one.expression, other.expression)
             self._lengths[pair] = far.rows * math.sqrt(even * self._match_chance(near, far))
         return self._lengths[pair]

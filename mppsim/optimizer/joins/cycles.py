@@ -94,7 +94,7 @@ class _Closer:
         node = map_inputs(node, self._without_semi_joins)
         if type(node) is not n.Join or node.kind is not JoinKind.SEMI or node.condition != TRUE:
             return node
-        columns = tuple({key.right: 0 for key in node.keys if type(key.right) is Column})
+        columns = tuple(dict.fromkeys(k.right for k in node.keys if type(k.right) is Column))
         if len(columns) < max(len(node.keys), 2):
             return node
         distinct = self._annotate(n.Aggregate(node.right, columns, ()))

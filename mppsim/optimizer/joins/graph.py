@@ -66,6 +66,16 @@ class JoinGraph:
             mask |= self.relation_of[column]
         return mask
 
+    def columns_from(self, condition: Expression, relations: int) -> set[int]:
+        """The ids of the columns that a condition reads in those relations."""
+        return {id for id in columns_in(condition) if self.relation_of[id] & relations}
+
+    def members(self, number: int, left: int, right: int) -> tuple[Member, Member]:
+        """The first member of a class in each of two sets of relations."""
+        members = self.classes[number]
+        one = next(m for m in members if m.relation & left)
+        return one, next(m for m in members if m.relation & right)
+
     def _take_apart(self, node: Node) -> int:
         if type(node) is n.Project and node.columns == node.expressions:
             if can_reorder(node.input):

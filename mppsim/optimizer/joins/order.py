@@ -4,12 +4,13 @@ from random import Random
 
 from msgspec.structs import replace
 
-from mppsim.optimizer.joins.graph import JoinGraph, can_reorder
+from mppsim.optimizer.joins.graph import JoinGraph, bits, can_reorder
 from mppsim.optimizer.joins.search import Search, Tree, applied_in
 from mppsim.optimizer.planning import Planning
+from mppsim.optimizer.rules.extract_join_keys import as_key
 from mppsim.plan import nodes as n
-from mppsim.plan.build import mirrored, possible_keys
-from mppsim.plan.expressions import Expression, conjunction
+from mppsim.plan.build import mirrored
+from mppsim.plan.expressions import conjunction
 from mppsim.plan.nodes import JoinKey, JoinKind, Node
 from mppsim.plan.tree import inputs, output_ids, with_inputs
 
@@ -24,8 +25,6 @@ def order_joins(node: Node, planning: Planning) -> Node:
         search = Search(graph, output_ids(node), planning)
         return as_nodes(search.random_tree(Random(seed)) if seed else search.best_tree(), graph)
     ordered = [order_joins(child, planning) for child in inputs(node)]
-    if type(node) is n.Share:
-        planning.skew.shares[node.share] = ordered[0]
     return planning.estimator.annotate(with_inputs(node, ordered))
 
 
@@ -66,9 +65,12 @@ def as_nodes(tree: Tree, graph: JoinGraph) -> Node:
             return join
         unfiltered = replace(join, rows=max(left.rows, tree.rows))
         return n.Filter(unfiltered, conjunction(conditions), rows=tree.rows)
-    keys, others = _class_keys(tree.left, tree.right, graph), []
+    keys, others = [], []
+    for number in bits(tree.left.classes & tree.right.classes):
+        one, other = graph.members(number, tree.left.relations, tree.right.relations)
+        keys.append(JoinKey(one.expression, other.expression))
     for condition in conditions:
-        if key := _as_key(condition, tree.left, tree.right, graph):
+        if key := as_key(condition, graph.columns_from(condition, tree.right.relations)):
             keys.append(key)
         else:
             others.append(condition)
@@ -76,21 +78,3 @@ def as_nodes(tree: Tree, graph: JoinGraph) -> Node:
     return n.Join(
         JoinKind.INNER, left, right, tuple(keys), condition, closes=tree.closes, rows=tree.rows
     )
-
-
-def _class_keys(left: Tree, right: Tree, graph: JoinGraph) -> list[JoinKey]:
-    keys = []
-    for members in graph.classes:
-        one = next((m.expression for m in members if m.relation & left.relations), None)
-        other = next((m.expression for m in members if m.relation & right.relations), None)
-        if one is not None and other is not None:
-            keys.append(JoinKey(one, other))
-    return keys
-
-
-def _as_key(condition: Expression, left: Tree, right: Tree, graph: JoinGraph) -> JoinKey | None:
-    for key in possible_keys(condition):
-        one, other = graph.relations_read(key.left), graph.relations_read(key.right)
-        if one and other and not (one & ~left.relations or other & ~right.relations):
-            return key
-    return None

@@ -2,12 +2,15 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 from msgspec.structs import replace
 
 from mppsim.optimizer.arms import keys_of_arms
+from mppsim.optimizer.estimates.estimator import MOST_ROWS
 from mppsim.optimizer.joins.graph import JoinGraph, Member, Relation, bits
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
@@ -60,29 +63,16 @@ class Search:
         }
 
     def best_tree(self) -> Tree:
-        trees = self._leaves
-        joins: dict[tuple[int, int], Tree | None] = {}
-        while len(trees) > 1:
-            if len(trees) <= _MOST_SUBTREES_TO_ENUMERATE and (best := self._enumerate(trees)):
-                return best
-            joined = min(self._possible_joins(trees, joins), key=_greedy_rank)
-            trees = [joined, *(tree for tree in trees if not tree.relations & joined.relations)]
-        return trees[0]
+        return self._join_all(partial(min, key=_greedy_rank), _MOST_SUBTREES_TO_ENUMERATE)
 
     def random_tree(self, random: Random) -> Tree:
         """Bushy, and without cross products if it can be."""
-        trees = self._leaves
-        joins: dict[tuple[int, int], Tree | None] = {}
-        while len(trees) > 1:
-            joined = random.choice(self._possible_joins(trees, joins))
-            trees = [joined, *(tree for tree in trees if not tree.relations & joined.relations)]
-        return trees[0]
+        return self._join_all(random.choice)
 
     def leaves_first(self, kept: set[int]) -> Tree:
         """Each join takes in a subtree of which nothing but the join's key is needed any more, if
         there is one. Grouped by that key, it cannot multiply the rows of the other input."""
-        graph, trees = self._graph, self._leaves
-        joins: dict[tuple[int, int], Tree | None] = {}
+        graph = self._graph
         reads = [(needs, columns_in(condition)) for needs, condition, _ in graph.conditions]
         for at, (_, attached_by, requires) in enumerate(graph.relations):
             if attached_by is not None:
@@ -108,8 +98,16 @@ class Search:
             assert left is not None and right is not None
             return not (is_leaf(left, right) or is_leaf(right, left)), _greedy_rank(joined)
 
+        return self._join_all(partial(min, key=rank))
+
+    def _join_all(self, choose: Callable[[list[Tree]], Tree], most_enumerated: int = 0) -> Tree:
+        """Make one chosen join at a time, until few enough subtrees are left to try every tree."""
+        trees = self._leaves
+        joins: dict[tuple[int, int], Tree | None] = {}
         while len(trees) > 1:
-            joined = min(self._possible_joins(trees, joins), key=rank)
+            if len(trees) <= most_enumerated and (best := self._enumerate(trees)):
+                return best
+            joined = choose(self._possible_joins(trees, joins))
             trees = [joined, *(tree for tree in trees if not tree.relations & joined.relations)]
         return trees[0]
 
@@ -163,6 +161,7 @@ class Search:
             rows = self._rows[relations] = max(1.0, self._joined_rows(left, right))
         kind = attaches.attached_by.kind if attaches and attaches.attached_by else JoinKind.INNER
         cost, hashed_by = self._join_cost(left, right, kind, rows)
+        output = rows * self._costs.prices.output_row / self._costs.segments
         return Tree(
             relations,
             rows,
@@ -170,10 +169,7 @@ class Search:
             left.classes if attaches else left.classes | right.classes,
             (left.neighbours | right.neighbours) & ~relations,
             hashed_by,
-            left.cost
-            + right.cost
-            + cost
-            + rows * self._costs.prices.output_row / self._costs.segments,
+            left.cost + right.cost + cost + output,
             left,
             right,
         )
@@ -185,14 +181,14 @@ class Search:
             rows = left.rows * right.rows * self._match_chance(left, right)
         relations = left.relations | right.relations
         for needs, _, share in self._graph.conditions:
-            if not needs & ~relations and not applied_in(left, needs):
-                rows *= 1.0 if applied_in(right, needs) else share
-        return min(rows, 1e30)
+            if not (needs & ~relations or applied_in(left, needs) or applied_in(right, needs)):
+                rows *= share
+        return min(rows, MOST_ROWS)
 
     def _match_chance(self, left: Tree, right: Tree) -> float:
         shared, chance = left.classes & right.classes, 1.0
         for number in bits(shared):
-            one, other = self._members(number, left, right)
+            one, other = self._graph.members(number, left.relations, right.relations)
             chance *= self._class_chance(left, one, right, other)
         if shared & (shared - 1):
             corrections = (
@@ -202,11 +198,6 @@ class Search:
             )
             chance *= max(corrections, default=1.0)
         return min(chance, 1.0)
-
-    def _members(self, number: int, left: Tree, right: Tree) -> tuple[Member, Member]:
-        members = self._graph.classes[number]
-        one = next(m for m in members if m.relation & left.relations)
-        return one, next(m for m in members if m.relation & right.relations)
 
     def _class_chance(self, left: Tree, one: Member, right: Tree, other: Member) -> float:
         return max(
@@ -234,7 +225,7 @@ class Search:
         swaps = right.rows > left.rows and kind is not JoinKind.MARK
         probe, build = (right, left) if swaps else (left, right)
         if not shared and not (right.attaches and _has_keys(right.attaches)):
-            pairs = probe.rows * build.rows * costs.prices.compare_pair / costs.segments
+            pairs = costs.comparing(probe.rows * build.rows)
             if self._has_other_keys(left, right):
                 pairs = costs.join(probe.rows, build.rows, True)
             return pairs + costs.broadcast(build.rows, build.width), probe.hashed_by
@@ -263,7 +254,7 @@ class Search:
         for needs, condition, _ in self._graph.conditions:
             own, other = needs & right.relations, needs & left.relations
             if own and other and own | other == needs:
-                ids = {id for id in columns_in(condition) if self._graph.relation_of[id] & own}
+                ids = self._graph.columns_from(condition, own)
                 if as_key(condition, ids) or (self._hashes_arms and keys_of_arms(condition, ids)):
                     return True
         return False
@@ -303,9 +294,8 @@ class Search:
         placement = self._placements(node)
         if placement.where is not Where.SPREAD:
             return _REPLICATED
-        route = placement.route(list(keys.values()))
         numbers = list(keys)
-        return sum({1 << numbers[at] for at in route}) if route else 0
+        return sum({1 << numbers[at] for at in placement.route(list(keys.values()))})
 
     def _composite_corrections(self) -> list[tuple[int, float]]:
         """For pairs of relations that share several classes: what independence leaves out."""

@@ -53,11 +53,9 @@ def distribute_cycle(
     if planning.segments == 1 and all(placements(node).where is Where.SPREAD for node in inputs):
         choices = [list(inputs)]
     moved = min(choices, key=cost)
-    left, right, *_ = (
-        *[
-            replace(path, left=moved[2 * at], right=moved[2 * at + 1], needed=None)
-            for at, path in enumerate(cycle.paths)
-        ],
-        moved[-1],
-    )
-    return replace(join, left=left, right=right, needed=None)
+    paths = [
+        replace(path, left=moved[2 * at], right=moved[2 * at + 1], needed=None)
+        for at, path in enumerate(cycle.paths)
+    ]
+    right = paths[1] if len(paths) == 2 else moved[-1]
+    return replace(join, left=paths[0], right=right, needed=None)

@@ -8,7 +8,7 @@ from mppsim.columns.types import BIGINT
 from mppsim.optimizer import aggregates
 from mppsim.optimizer.estimates.estimator import thinned
 from mppsim.optimizer.motions.cycles import distribute_cycle
-from mppsim.optimizer.motions.joins import Regrouping, distribute_join, even_subset
+from mppsim.optimizer.motions.joins import JoinDistributor, Regrouping, even_subset
 from mppsim.optimizer.motions.mover import Mover
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
@@ -18,7 +18,13 @@ from mppsim.plan.cycles import cycle_of
 from mppsim.plan.expressions import Column, Constant, columns_in
 from mppsim.plan.functions import is_volatile, needs_coordinator
 from mppsim.plan.nodes import JoinKind, MotionKind, Node, Phase
-from mppsim.plan.tree import columns_read, expressions_of, output_ids, outputs_among
+from mppsim.plan.tree import (
+    below_projections,
+    columns_read,
+    expressions_of,
+    output_ids,
+    outputs_among,
+)
 
 _ROWS_WORTH_SPLITTING_A_SERIES = 100_000
 # So few partial groups are merged sooner by the coordinator than after another motion.
@@ -87,7 +93,7 @@ class Distributor:
             left = self.distribute(join.left, read, False)
             right = self.distribute(join.right, read, False)
             join = replace(join, left=left, right=right, needed=None, closes=None)
-            join = distribute_join(join, read, self.mover, self._planning, later)
+            join = JoinDistributor(join, read, self.mover, self._planning).distribute(later)
         return replace(join, needed=outputs_among(join, wanted))
 
     def _aggregate(self, node: n.Aggregate) -> Node:
@@ -115,9 +121,7 @@ class Distributor:
 
     def _announce(self, node: n.Aggregate, read: set[int]) -> None:
         """Let the join below know what it saves by leaving each group's rows on one segment."""
-        join, planning = node.input, self._planning
-        while type(join) is n.Project:
-            join = join.input
+        join, planning = below_projections(node.input), self._planning
         rows = partial_groups(node.input.rows, node.rows, planning.segments)
         is_inner = type(join) is n.Join and join.kind is JoinKind.INNER
         if is_inner and node.phase is not Phase.PARTIAL and rows > MOST_GROUPS_TO_GATHER:

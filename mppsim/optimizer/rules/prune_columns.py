@@ -20,6 +20,7 @@ from mppsim.plan.tree import (
     map_inputs,
     outputs,
     outputs_among,
+    value_rows,
 )
 
 T = TypeVar("T")
@@ -109,24 +110,21 @@ class _Pruner:
         self, node: n.Values | n.Expand | n.Append | n.SharedScan, kept: list[int]
     ) -> Node:
         columns = _pick(node.columns, kept)
+        picked = tuple([_pick(row, kept) for row in value_rows(node)])
         match node:
             case n.Values():
-                return replace(
-                    node, columns=columns, values=tuple([_pick(row, kept) for row in node.values])
-                )
+                return replace(node, columns=columns, values=picked)
             case n.Expand():
-                copies = tuple([_pick(row, kept) for row in node.projections])
-                rows = self.prune(node.input, columns_in(*[each for row in copies for each in row]))
-                return replace(node, input=rows, columns=columns, projections=copies)
+                rows = self.prune(node.input, columns_in(*[each for row in picked for each in row]))
+                return replace(node, input=rows, columns=columns, projections=picked)
             case n.Append():
-                sources = tuple([_pick(row, kept) for row in node.sources])
                 branches = [
                     self.prune(branch, columns_in(*row))
-                    for branch, row in zip(node.inputs, sources, strict=True)
+                    for branch, row in zip(node.inputs, picked, strict=True)
                 ]
-                return replace(node, inputs=tuple(branches), columns=columns, sources=sources)
-        self.shared[node.share] |= columns_in(*_pick(node.sources, kept))
-        return replace(node, columns=columns, sources=_pick(node.sources, kept))
+                return replace(node, inputs=tuple(branches), columns=columns, sources=picked)
+        self.shared[node.share] |= columns_in(*picked[0])
+        return replace(node, columns=columns, sources=picked[0])
 
     def _join(self, join: n.Join, needed: Set[int]) -> Node:
         if _keeps_each_left_row_once(join):

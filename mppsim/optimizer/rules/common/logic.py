@@ -15,7 +15,9 @@ from mppsim.plan.expressions import (
     columns_in,
     conjunction,
     conjuncts,
+    predicate,
     substitute,
+    walk,
 )
 from mppsim.plan.functions import COMPARISONS, NOT_STRICT, can_fail, is_volatile
 
@@ -30,6 +32,15 @@ def arguments_of(expression: Expression, *functions: str) -> tuple[Expression, .
     if type(expression) is Call and expression.function in functions:
         return expression.args
     return ()
+
+
+def columns_of(*expressions: Expression) -> list[Column]:
+    """From left to right, with repeats."""
+    return [part for each in expressions for part in walk(each) if type(part) is Column]
+
+
+def is_known(value: Expression) -> Expression:
+    return predicate("not", predicate("is_null", value))
 
 
 def is_harmless(expression: Expression) -> bool:
@@ -155,8 +166,7 @@ def _equal_columns(conditions: Iterable[Expression]) -> dict[Column, list[Column
                 ours, theirs = equals.setdefault(left, [left]), equals.setdefault(right, [right])
                 if ours is not theirs:
                     ours += theirs
-                    for column in theirs:
-                        equals[column] = ours
+                    equals.update(dict.fromkeys(theirs, ours))
     return equals
 
 

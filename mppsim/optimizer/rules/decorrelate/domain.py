@@ -109,19 +109,12 @@ class Domain:
                 return (grouped, domain) if node.keys else self._with_empty_groups(grouped, domain)
             case n.Apply():
                 return self._carry_apply(node)
-            case (
-                n.Filter()
-                | n.Project()
-                | n.Expand()
-                | n.Window()
-                | n.Limit()
-                | n.Sort()
-                | n.Series()
-            ):
-                below, domain = self.carry(node.input)
-                bound = self._bind(replace(node, input=below), domain)
-                return self._for_each_value(bound, domain), domain
-        raise AssertionError(f"{type(node).__name__} cannot be correlated")
+        assert not isinstance(node, (n.Scan, n.SharedScan, n.RemoteScan, n.Motion))
+        assert not isinstance(node, n.FilterNode | n.StepRoot)
+        unary: n.Filter | n.Project | n.Expand | n.Window | n.Limit | n.Sort | n.Series = node
+        below, domain = self.carry(unary.input)
+        bound = self._bind(replace(node, input=below), domain)
+        return self._for_each_value(bound, domain), domain
 
     def carry_aggregate(self, node: n.Aggregate) -> tuple[n.Aggregate, Columns]:
         """Without keys of its own, the result lacks the row that stands for no rows."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from mppsim.columns.types import BIGINT, BOOLEAN
-from mppsim.optimizer.rules.common.logic import NULL, arguments_of, disjunction
+from mppsim.optimizer.rules.common.logic import NULL, arguments_of, disjunction, is_known
 from mppsim.optimizer.rules.common.properties import is_never_null
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.plan import nodes as n
@@ -43,7 +43,7 @@ def mark_exists(
     found = steps.ids.column(BOOLEAN, "found")
     first = n.Limit(rows, Constant(1, BIGINT), Constant(None, BIGINT))
     (parameter,) = steps.parameters(project(first, {found: TRUE}), [found])
-    return extend(outer, {mark: predicate("not", predicate("is_null", parameter))})
+    return extend(outer, {mark: is_known(parameter)})
 
 
 def mark_any(

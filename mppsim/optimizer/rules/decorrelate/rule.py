@@ -280,6 +280,5 @@ def _from_only_row(apply: n.Apply, joined: Node, kept: Expression, values: Value
     if apply.mark is None:
         return extend(joined, {column: only_if(kept, value) for column, value in values.items()})
     test = _inline(apply.condition, values)
-    return extend(
-        joined, {apply.mark: Call("case", (kept, test, FALSE), BOOLEAN) if kept != TRUE else test}
-    )
+    found = test if kept == TRUE else Call("case", (kept, test, FALSE), BOOLEAN)
+    return extend(joined, {apply.mark: found})

@@ -1,15 +1,15 @@
-"""Telling a statement's scans of one table apart, in what is shown of its filters."""
+"""Names for filter keys in EXPLAIN, where a statement scans a table twice or reads a CTE."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from mppsim.optimizer.filters.candidates import StepFilters
+from mppsim.optimizer.filters.candidates import StepContext
 from mppsim.optimizer.planning import Planning
 from mppsim.plan.expressions import Column
 
 
-def name_columns(steps: Sequence[StepFilters], planning: Planning) -> None:
-    """A table that is read twice gets its alias: `nation.n_name (n2)`. A CTE goes by its alias."""
+def name_columns(steps: Sequence[StepContext], planning: Planning) -> None:
+    """A table's column gets its scan's alias: `nation.n_name (n2)`. A CTE's keeps its label."""
     counts = Counter([scan.name for step in steps for scan in step.scans])
     if counts.total() == len(counts) and not any(step.shared_scans for step in steps):
         return

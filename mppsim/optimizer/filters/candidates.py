@@ -1,4 +1,4 @@
-"""Pairing a source with a target: how far the filter must travel, and what share it prunes."""
+"""Pairing a source with a target: the filter's reach, shape and selectivity."""
 
 import math
 from typing import TypeVar
@@ -10,6 +10,7 @@ from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Pass, Reach
 from mppsim.optimizer.costs import is_dense
 from mppsim.optimizer.estimates.estimator import thinned
+from mppsim.optimizer.filters.gate import Gate
 from mppsim.optimizer.filters.model import (
     Candidate,
     FilterPool,
@@ -17,7 +18,7 @@ from mppsim.optimizer.filters.model import (
     Reduction,
     split_among_causes,
 )
-from mppsim.optimizer.filters.walks import Reached, Walks, side_of
+from mppsim.optimizer.filters.walks import TracedKey, Walks, side_of
 from mppsim.optimizer.placement import Where
 from mppsim.optimizer.planning import Planning
 from mppsim.plan import nodes as n
@@ -28,12 +29,13 @@ from mppsim.plan.tree import inputs_in_run_order
 _Source = TypeVar("_Source", bound=Node)
 
 
-class StepFilters:
-    """What is the same for every filter that is considered for one step."""
+class StepContext:
+    """One step's nodes and where they run, and the making of candidates among them."""
 
     def __init__(self, step: Step, planning: Planning) -> None:
         self.root, self.site = step.root, step.site
         self.planning = planning
+        self.gate = Gate(planning)
         self.walks = Walks(planning.estimator)
         self.sites: dict[int, Site | None] = {}  # by the identity of the node
         self.scans: list[n.Scan] = []  # in the order in which they run
@@ -42,42 +44,43 @@ class StepFilters:
         self.joins: list[n.Join] = []  # those with keys
         self._always_exchanged = planning.settings.anser_exchange == "always"
         self._has_exact_kinds = planning.settings.anser_filter_type in ("all", "exact")
-        self._targets: dict[tuple[int, bool], list[Reached]] = {}
+        self._targets: dict[tuple[int, bool], list[TracedKey]] = {}
         self._index_nodes(step.root, step.site)
 
-    def targets(self, join: n.Join, left: bool) -> list[Reached]:
+    def targets(self, join: n.Join, left: bool) -> list[TracedKey]:
         if (id(join), left) not in self._targets:
             self._targets[id(join), left] = self.walks.targets(side_of(join, left))
         return self._targets[id(join), left]
 
     def add_source(self, source: _Source) -> _Source:
-        """Take note of a node that is not in the step, and runs ahead of it on the segments."""
+        """Register a source that is not in the step, but runs before it on the segments."""
         self.sites[id(source)] = Site.SEGMENTS
         return source
 
     def unfiltered(self, scan: n.Scan) -> Reduction:
+        """The scan with its own condition, and no runtime filter."""
         share = scan.rows / self.planning.estimator.table_rows(scan)
         return Reduction({id(scan): share} if share < 1 else {})
 
     def candidate(
         self,
         join: n.Join,
-        source: Reached,
+        source: TracedKey,
         reduction: Reduction,
-        target: Reached,
+        target: TracedKey,
         pool: FilterPool,
-        made_in: Pass = Pass.JOIN,
+        pass_name: Pass = Pass.JOIN,
         must_send: bool = False,
     ) -> Candidate:
-        """A filter on the parts of the key that both ends have. `reduction` is the source's.
+        """A filter on the key columns that source and target both have.
 
-        `must_send`: it is exchanged even if it could stay local.
+        `reduction` is the source's. With `must_send`, it is exchanged even if it could stay local.
         """
         estimator = self.planning.estimator
-        parts = sorted(source.key.keys() & target.key.keys())
-        key, target_key = (tuple([end.key[at] for at in parts]) for end in (source, target))
-        null_safe = any(join.keys[at].null_safe for at in parts)
-        same_slice = made_in is Pass.JOIN and not (source.crossed_motion or target.crossed_motion)
+        positions = sorted(source.key.keys() & target.key.keys())
+        key, target_key = (tuple([end.key[at] for at in positions]) for end in (source, target))
+        null_safe = any(join.keys[at].null_safe for at in positions)
+        same_slice = pass_name is Pass.JOIN and not (source.crossed_motion or target.crossed_motion)
         site, placed = self.sites[id(source.node)], self.planning.placements(source.node)
         route = placed.route(key) if site is Site.SEGMENTS else ()
         reach = Reach.PARTITIONED if route else Reach.MERGED
@@ -88,10 +91,10 @@ class StepFilters:
         if planned is None:
             rows = reduction.rows(source.node)
             keys = thinned(estimator.groups(source.node, key), source.node.rows, rows)
-            sized_for = rows if made_in is Pass.BACKWARD else source.node.rows
+            sized_for = rows if pass_name is Pass.BACKWARD else source.node.rows
             spec = FilterSpec(
                 cond=0,
-                types=tuple([part.type for part in key]),
+                types=tuple([column.type for column in key]),
                 reach=reach,
                 producers=self.planning.segments if site is Site.SEGMENTS else 1,
                 estimated_keys=keys,
@@ -101,7 +104,7 @@ class StepFilters:
                 estimated_rows=self._rows_to_size_for(join, source.node, sized_for, reach),
                 estimated_probe_rows=target.node.rows,
                 sole_producer=COORDINATOR if site is Site.COORDINATOR else 0,
-                pass_name=made_in,
+                pass_name=pass_name,
             )
             shape = None
             if reach is not Reach.LOCAL:
@@ -118,7 +121,7 @@ class StepFilters:
         return Candidate(planned, target, target_key, join, causes, probe_ns)
 
     def _rows_to_size_for(self, join: n.Join, source: Node, rows: float, reach: Reach) -> float:
-        """Anser counts rows and not distinct keys, and at first only those of one process."""
+        """Anser sizes a filter by rows, not distinct keys; v1 by the rows of one process."""
         size_from = self.planning.settings.anser_size_from
         if size_from not in ("rows", "hash_rows"):
             return 0.0
@@ -129,10 +132,8 @@ class StepFilters:
         return built.rows / (self.planning.segments if is_spread else 1)
 
     def _expected_shape(self, spec: FilterSpec, key: tuple[Expression, ...]) -> Shape:
-        sizing, census = (
-            Sizing(spec, self.planning.settings),
-            Census(math.ceil(spec.estimated_keys)),
-        )
+        sizing = Sizing(spec, self.planning.settings)
+        census = Census(math.ceil(spec.estimated_keys))
         if sizing.ordinal:
             span = min(self.planning.estimator.domain(key[0]).span, 2**62)
             census = Census(census.keys, 0, int(span))
@@ -161,7 +162,10 @@ class StepFilters:
     def _stays_local(
         self, source: Node, target: Node, placed_by: list[Expression], same_slice: bool
     ) -> bool:
-        """`placed_by`: the target's side of the parts of the key that the source is hashed by."""
+        """Whether each process's source rows have all the partners of its target rows.
+
+        `placed_by`: the target's key columns that equal the source's distribution key.
+        """
         if self._always_exchanged:
             return False
         placed, target_placed = self.planning.placements(source), self.planning.placements(target)
@@ -170,6 +174,6 @@ class StepFilters:
         # differ, and a later filter built from one copy would miss keys.
         if same_slice and (placed.is_copied or not target_placed.is_copied or not on_segments):
             return True
-        alike = target_placed.is_hashed_by(placed_by)
-        sees_all_partners = placed.is_copied or alike or self.planning.segments == 1
+        is_colocated = target_placed.is_hashed_by(placed_by)
+        sees_all_partners = placed.is_copied or is_colocated or self.planning.segments == 1
         return on_segments and sees_all_partners and self.sites[id(target)] is not Site.COORDINATOR

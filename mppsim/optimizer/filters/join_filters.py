@@ -1,7 +1,7 @@
-"""Filters from each join's build side to its probe side, chosen in the order in which nodes run.
+"""Filters from each join's build side to its probe side.
 
-A build side may itself be pruned by the filter of a join above it. In this order, that is known by
-the time its own filter is weighed.
+Nodes are visited in the order in which they run. A build side may itself be pruned by the filter of
+a join above it, and in this order that is known before the gate judges its own filter.
 """
 
 from collections import defaultdict
@@ -9,49 +9,53 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from mppsim.optimizer.filters import anser
-from mppsim.optimizer.filters.candidates import StepFilters
-from mppsim.optimizer.filters.gate import Gate
+from mppsim.optimizer.filters.candidates import StepContext
 from mppsim.optimizer.filters.model import Candidate, FilterPool, PlannedFilter, Reduction
 from mppsim.optimizer.filters.savings import saving
-from mppsim.optimizer.filters.walks import NEEDS_MATCHED_LEFT, NEEDS_MATCHED_RIGHT, Reached, side_of
+from mppsim.optimizer.filters.walks import (
+    NEEDS_MATCHED_LEFT,
+    NEEDS_MATCHED_RIGHT,
+    TracedKey,
+    side_of,
+)
 from mppsim.plan import nodes as n
 from mppsim.plan.expressions import Expression
 from mppsim.plan.nodes import Node, Site
 from mppsim.plan.tree import inputs
 
-_NEARLY_ALL = 0.9
+_MOST_SELECTIVITY = 0.9  # of a filter from an unfiltered build side
 
 
 class JoinFilters:
     def __init__(
         self,
-        step: StepFilters,
+        step: StepContext,
         transferred: Mapping[int, Reduction],
-        offered: Sequence[Candidate] = (),
+        from_readers: Sequence[Candidate] = (),
         only_in_place: bool = False,
     ) -> None:
         """`transferred`: how predicate transfer has reduced some scans, by their id().
 
-        `offered`: from sources that run ahead of the step, to be weighed with the joins' own.
-        `only_in_place`: beside the exchanges of RPT+, Anser makes none of its own.
+        `from_readers`: if the step is a shared CTE, the candidates from its readers' joins.
+        `only_in_place`: Anser adds only its local filters to a plan that RPT+ has changed.
         """
         settings = step.planning.settings
         self.taken: list[Candidate] = []  # for each target, in the order in which they apply
         self.reductions: dict[int, Reduction] = {}  # by the identity of the node
         self._step = step
         self._transferred = transferred
-        self._gate = Gate(step.planning)
+        self._gate = step.gate
         self._placement = placement = "v4" if settings.rpt_enable else settings.anser_placement
         self._by_anser = placement in anser.VERSIONS
-        self._visited = anser.visited_joins(step.root, placement) if self._by_anser else ()
+        self._unseen = anser.unseen_by_v1(step.root) if placement == "v1" else ()
         self._only_in_place = only_in_place
         self._below_motion = settings.anser_exchange == "always"
         self._every_join = settings.anser_filter_every_join
         self._candidates: dict[int, list[Candidate]] = defaultdict(list)
-        for candidate in offered:
+        for candidate in from_readers:
             self._candidates[id(candidate.target)].append(candidate)
         self._pool: FilterPool = {}
-        self._paid_for: set[PlannedFilter] = set()
+        self._paid_for: set[PlannedFilter] = set()  # a further target need not pay for these again
         self._visit(step.root)
 
     def _visit(self, node: Node) -> Reduction:
@@ -60,8 +64,7 @@ class JoinFilters:
         elif type(node) is n.Scan:
             reduction = self._transferred.get(id(node)) or self._step.unfiltered(node)
         elif type(node) is n.Append:
-            left = sum(self._visit(branch).rows(branch) for branch in node.inputs)
-            reduction = self._of_union(node, min(1.0, left / node.rows))
+            reduction = self._visit_union(node)
         elif type(node) is n.Filter:
             reduction = self._visit(node.input).copy()
             reduction.causes[id(node)] = min(1.0, node.rows / node.input.rows)
@@ -72,15 +75,16 @@ class JoinFilters:
         self.reductions[id(node)] = reduction
         return reduction
 
-    def _of_union(self, union: n.Append, share: float) -> Reduction:
+    def _visit_union(self, union: n.Append) -> Reduction:
         """A cause holds for the union only if it holds for every branch."""
-        first, *others = (self.reductions[id(branch)] for branch in union.inputs)
+        first, *others = branches = list(map(self._visit, union.inputs))
+        share = min(1.0, sum(map(Reduction.rows, branches, union.inputs)) / union.rows)
         causes = {c: s for c, s in first.causes.items() if all(c in o.causes for o in others)}
         return Reduction(causes, dict.fromkeys(list(first.by_join)[:1], share))
 
     def _visit_join(self, join: n.Join) -> Reduction:
         right = self._visit(join.right)
-        for source, target in self._ends(join) if join.keys else ():
+        for source, target in self._pairs(join) if join.keys else ():
             if self._step.sites[id(target.node)] is Site.COORDINATOR and target.crossed_motion:
                 continue
             reduction = self.reductions[id(source.node)]
@@ -100,19 +104,19 @@ class JoinFilters:
         joined.by_join.pop(id(join), None)
         return joined
 
-    def _ends(self, join: n.Join) -> list[tuple[Reached, Reached]]:
-        """Each source and target that the join's filter may have."""
+    def _pairs(self, join: n.Join) -> list[tuple[TracedKey, TracedKey]]:
+        """The source and target of each of the join's candidates."""
         if self._placement == "transfer_only":
             return []
         if join.closes:
             return self._refuse(join, "the join closes a cycle, and has no build side")
         if self._by_anser:
-            return self._anser_ends(join) if id(join) in self._visited else []
+            return [] if id(join) in self._unseen else self._anser_pairs(join)
         if join.kind not in NEEDS_MATCHED_LEFT:
             return self._refuse(join, f"a {join.kind} join returns rows that have no partner")
         is_gated = not (self._gate.is_disabled or self._every_join)
-        if is_gated and (passing := self._passing_if_unfiltered(join)) > _NEARLY_ALL:
-            self._gate.refuse_by_estimate(*_keys(join), f"{passing:.0%} of the rows would pass")
+        if is_gated and (selectivity := self._unfiltered_selectivity(join)) > _MOST_SELECTIVITY:
+            self._gate.refuse_by_estimate(*_keys(join), f"{selectivity:.0%} of the rows would pass")
             return []
         source = side_of(join, left=False)
         if self._below_motion and type(source.node) is n.Motion:
@@ -122,21 +126,21 @@ class JoinFilters:
             return [(source, probe)] if probe.key else []
         targets = self._step.targets(join, left=True)
         if is_gated:
-            targets = targets + [part for target in targets for part in _integer_parts(target)]
+            targets = targets + [each for target in targets for each in _integer_columns(target)]
         return [(source, target) for target in targets]
 
-    def _anser_ends(self, join: n.Join) -> list[tuple[Reached, Reached]]:
+    def _anser_pairs(self, join: n.Join) -> list[tuple[TracedKey, TracedKey]]:
         version, walks = self._placement, self._step.walks
         has_in_place = version == "v4" and self._step.sites[id(join)] is not Site.COORDINATOR
         if has_in_place and (targets := anser.in_place_targets(join, walks)):
             return [(side_of(join, left=False), target) for target in targets]
-        ends = anser.refusal(join, version) or anser.exchange_ends(join, version, walks)
-        if isinstance(ends, str):
-            return self._refuse(join, f"under anser.placement = {version}, {ends}")
-        return [] if self._only_in_place else [ends]
+        pair = anser.refusal(join, version) or anser.exchanged_pair(join, version, walks)
+        if isinstance(pair, str):
+            return self._refuse(join, f"under anser.placement = {version}, {pair}")
+        return [] if self._only_in_place else [pair]
 
-    def _passing_if_unfiltered(self, join: n.Join) -> float:
-        """A quick test before any walk: the share that an unfiltered build side would let pass."""
+    def _unfiltered_selectivity(self, join: n.Join) -> float:
+        """A quick estimate before any walk. 0 if something has removed rows of the build side."""
         build = self.reductions[id(join.right)]
         if build.causes or build.by_join:
             return 0.0
@@ -144,46 +148,45 @@ class JoinFilters:
         estimator = self._step.planning.estimator
         return estimator.share_with_partner(join.left, probe_key, join.right, build_key)
 
-    def _refuse(self, join: n.Join, reason: str) -> list[tuple[Reached, Reached]]:
+    def _refuse(self, join: n.Join, reason: str) -> list[tuple[TracedKey, TracedKey]]:
         self._gate.refuse(*_keys(join), reason)
         return []
 
     def _choose(self, node: Node, candidates: list[Candidate], reduction: Reduction) -> Reduction:
-        """What drops the most rows for its cost goes first, so that the others see fewer."""
+        """Judge one target's candidates. The one that prunes most for its cost is tested first."""
         while candidates:
             candidate = max(candidates, key=partial(reduction.rank, self._step.planning.costs))
             candidates.remove(candidate)
-            rows, passing = reduction.rows(node), reduction.passing(candidate)
+            rows, selectivity = reduction.rows(node), reduction.selectivity(candidate)
             candidate.rows_checked = rows
-            candidate.saving = saving(candidate, reduction, self._step)
+            candidate.saving = saving(candidate, reduction, self._step.planning)
             is_unconditional = self._gate.is_disabled or candidate.is_compulsory
-            if is_unconditional or self._pays(candidate, passing):
+            if is_unconditional or self._pays(candidate, selectivity):
                 self._paid_for.add(candidate.filter)
                 self.taken.append(candidate)
-                # Where probing does not pay, a consumer soon stops it and only skips blocks.
-                if is_unconditional or self._gate.gain(candidate, rows, passing) > 0:
+                # If only skipping blocks pays, the consumer will pause and prune no rows.
+                if is_unconditional or self._gate.gain(candidate, rows, selectivity) > 0:
                     reduction.apply(candidate)
         return reduction
 
-    def _pays(self, candidate: Candidate, passing: float) -> bool:
+    def _pays(self, candidate: Candidate, selectivity: float) -> bool:
         gate = self._gate
         is_guessed = not candidate.causes.keys() <= set(map(id, self._step.scans))
-        gain = max(gate.gain(candidate, candidate.rows_checked, passing), 0.0)
+        gain = max(gate.gain(candidate, candidate.rows_checked, selectivity), 0.0)
         gain += gate.gain_from_skipping(candidate, is_guessed)
         cost = 0.0 if candidate.filter in self._paid_for else gate.cost_to_make(candidate.filter)
         if gain <= cost:
-            gate.refuse_as_too_costly(candidate, passing, gain, cost)
+            gate.refuse_as_too_costly(candidate, selectivity, gain, cost)
         return gain > cost
 
 
 def _keys(join: n.Join) -> tuple[list[Expression], list[Expression]]:
-    """The build side's, and the probe side's."""
+    """The build key and the probe key."""
     return [key.right for key in join.keys], [key.left for key in join.keys]
 
 
-def _integer_parts(target: Reached) -> list[Reached]:
-    """One column of a composite key may drop nearly as many rows, and is much quicker to probe."""
+def _integer_columns(target: TracedKey) -> list[TracedKey]:
+    """One column of a composite key may prune nearly as many rows, and is much quicker to probe."""
     if len(target.key) == 1:
         return []
-    parts = target.key.items()
-    return [target._replace(key={at: part}) for at, part in parts if part.type.is_ordinal]
+    return [target._replace(key={at: key}) for at, key in target.key.items() if key.type.is_ordinal]

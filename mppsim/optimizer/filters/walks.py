@@ -1,4 +1,4 @@
-"""Following a join's key down a plan: to where rows may be dropped, and to where it is scanned."""
+"""Following a join's key down a plan, to the targets of its filter and to the scans of the key."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,10 +12,10 @@ from mppsim.plan.functions import can_fail, is_volatile, never_fails
 from mppsim.plan.nodes import JoinKind, Node
 from mppsim.plan.tree import expressions_of
 
-# Parts of a join's key by their position, as expressions of some node's columns.
+# Some columns of a join's key, by their position in it, as expressions over one node's output.
 Key = dict[int, Expression]
 
-# Joins whose left or right input matters only through its rows that have a partner.
+# Joins whose result does not depend on the left, or right, rows that have no partner.
 NEEDS_MATCHED_LEFT = frozenset(
     {JoinKind.INNER, JoinKind.SEMI, JoinKind.RIGHT, JoinKind.RIGHT_SEMI, JoinKind.RIGHT_ANTI}
 )
@@ -27,18 +27,20 @@ _ONLY_OVERFLOWING = frozenset({"+", "-", "*", "abs", "round", "trunc", "ceil", "
 _KEEPS_EVERY_ROW = (n.Project, n.Motion, n.Append)
 
 
-class Reached(NamedTuple):
+class TracedKey(NamedTuple):
+    """A join's key, traced from one of the join's inputs down to `node`."""
+
     node: Node
     key: Key
     path: tuple[Node, ...] = ()  # the nodes passed on the way, from the top down
     by_equality: bool = False  # whether it crossed from one side of a join to the other
 
-    def into(self, child: Node, key: Key, crossing: bool = False) -> "Reached":
-        return Reached(child, key, (*self.path, self.node), self.by_equality or crossing)
+    def into(self, child: Node, key: Key, crossing: bool = False) -> "TracedKey":
+        return TracedKey(child, key, (*self.path, self.node), self.by_equality or crossing)
 
     @property
-    def is_path_of_cycle(self) -> bool:
-        """Such a join runs as part of the one above it, and returns no rows to be filtered."""
+    def is_inside_intersect_join(self) -> bool:
+        """Whether the node is a join that its parent runs, so that it returns no rows to filter."""
         above = self.path[-1] if self.path else None
         cycle = cycle_of(above) if type(above) is n.Join else None
         return cycle is not None and any(path is self.node for path in cycle.paths)
@@ -48,14 +50,14 @@ class Reached(NamedTuple):
         return any(type(node) is n.Motion for node in self.path)
 
 
-def side_of(join: n.Join, left: bool) -> Reached:
-    """Where a walk down one of a join's inputs begins."""
+def side_of(join: n.Join, left: bool) -> TracedKey:
+    """The key at one of a join's inputs, where a walk begins. Volatile columns are left out."""
     key = {
         at: pair.left if left else pair.right
         for at, pair in enumerate(join.keys)
         if all(type(side) is Column or not is_volatile(side) for side in (pair.left, pair.right))
     }
-    return Reached(join.left if left else join.right, key)
+    return TracedKey(join.left if left else join.right, key)
 
 
 class Walks:
@@ -63,46 +65,47 @@ class Walks:
         self._estimator = estimator
         self._column_ids = estimator.column_ids
 
-    def targets(self, at: Reached) -> list[Reached]:
+    def targets(self, at: TracedKey) -> list[TracedKey]:
         """The lowest nodes at which a row may be dropped for its key.
 
         Invariant: dropping or keeping any row whose key is not in the source leaves the result of
-        the join where the walk began unchanged.
+        the join where the walk began unchanged. A node is a target unless a lower one can test as
+        many columns of the key.
         """
         if not at.key:
             return []
-        found = [target for below in self._legal_steps(at) for target in self.targets(below)]
-        if at.is_path_of_cycle:
+        found = [target for below in self._steps_down(at) for target in self.targets(below)]
+        if at.is_inside_intersect_join:
             return found
         if not any(len(t.key) == len(at.key) and t.by_equality == at.by_equality for t in found):
             found.append(at)
         return found
 
-    def below_motion(self, at: Reached) -> Reached:
-        """Where the same rows are, before they are sent."""
+    def below_motion(self, at: TracedKey) -> TracedKey:
+        """The key below any projections and motions, which pass on the same rows."""
         while type(at.node) is n.Project or type(at.node) is n.Motion:
-            (below,) = self._legal_steps(at)
+            (below,) = self._steps_down(at)
             if len(below.key) < len(at.key):
                 break
             at = below
         return at
 
-    def origins(self, at: Reached) -> Iterator[Reached]:
+    def source_scans(self, at: TracedKey) -> Iterator[TracedKey]:
         """The scans whose keys are a superset of the non-NULL keys at `at`."""
         node, key = at.node, at.key
         if type(node) is n.Scan:
             yield at
         elif type(node) is n.Join:
             key = _never_failing(key)
-            for below in self._join_origins(at._replace(key=key), node):
+            for below in self._join_sources(at._replace(key=key), node):
                 if below.key:
-                    yield from self.origins(below)
+                    yield from self.source_scans(below)
         elif not isinstance(node, (n.Values, n.SharedScan, n.RemoteScan, n.Append, n.Expand)):
             below_key = self._in_input(node, key)
             if below_key:
-                yield from self.origins(at.into(node.input, below_key))
+                yield from self.source_scans(at.into(node.input, below_key))
 
-    def _legal_steps(self, at: Reached) -> list[Reached]:
+    def _steps_down(self, at: TracedKey) -> list[TracedKey]:
         node, key = at.node, at.key
         if isinstance(node, (n.Scan, n.Values, n.SharedScan, n.RemoteScan, n.Limit)):
             return []
@@ -119,9 +122,10 @@ class Walks:
             case n.Sort() if node.limit is not None:
                 return []
             case n.Aggregate() | n.Window():
-                if self._may_fail_on_part_of_group(at.path):
+                if self._may_fail_on_partial_group(at.path):
                     return []
-                key = _parts(key, node.keys if type(node) is n.Aggregate else node.partition)
+                grouping = node.keys if type(node) is n.Aggregate else node.partition
+                key = {i: expr for i, expr in key.items() if expr in grouping}
             case n.Expand():
                 first, *others = (_renamed(key, node.columns, each) for each in node.projections)
                 same = {i: p for i, p in first.items() if all(o.get(i) == p for o in others)}
@@ -139,30 +143,31 @@ class Walks:
         ) = node
         return [at.into(passable.input, self._in_input(node, key))]
 
-    def _join_targets(self, at: Reached, join: n.Join) -> list[Reached]:
+    def _join_targets(self, at: TracedKey, join: n.Join) -> list[TracedKey]:
         """The NULL-padded side is never filtered by its own columns: dropping a row there would
         turn its partner into an extra, padded row."""
-        left = {} if join.kind in _PADS_LEFT else self._reading(at.key, join.left)
-        right = {} if join.kind in _PADS_RIGHT else self._reading(at.key, join.right)
-        to_left, to_right = _equal_across(join, right, True), _equal_across(join, left, False)
-        # Where unmatched rows are returned, those that lose their partner go on up the path.
-        makes_rows = (to_left or to_right) and join.kind not in _ONLY_PAIRS
-        if makes_rows and any(map(can_fail, expressions_of(*at.path))):
+        left = {} if join.kind in _PADS_LEFT else self._columns_from(at.key, join.left)
+        right = {} if join.kind in _PADS_RIGHT else self._columns_from(at.key, join.right)
+        to_left, to_right = _equated_with(join, right, True), _equated_with(join, left, False)
+        # In an outer or anti join, a row whose partner is pruned becomes an unmatched row. The
+        # join where the walk began drops it, but an expression in between could fail on it first.
+        adds_rows = (to_left or to_right) and join.kind not in _ONLY_PAIRS
+        if adds_rows and any(map(can_fail, expressions_of(*at.path))):
             to_left, to_right = {}, {}
         return [
             at.into(join.left, left | to_left, not left),
             at.into(join.right, right | to_right, not right),
         ]
 
-    def _join_origins(self, at: Reached, join: n.Join) -> tuple[Reached, Reached]:
-        left, right = self._reading(at.key, join.left), self._reading(at.key, join.right)
+    def _join_sources(self, at: TracedKey, join: n.Join) -> tuple[TracedKey, TracedKey]:
+        left, right = self._columns_from(at.key, join.left), self._columns_from(at.key, join.right)
         # coalesce(b.k, 0) gives a padded row the key 0, which no row of b's scan may have.
         if join.kind in _PADS_LEFT:
-            left = _parts(left, [part for part in left.values() if type(part) is Column])
+            left = _plain_columns(left)
         if join.kind in _PADS_RIGHT:
-            right = _parts(right, [part for part in right.values() if type(part) is Column])
-        to_left = _equal_across(join, right, True) if join.kind in NEEDS_MATCHED_RIGHT else {}
-        to_right = _equal_across(join, left, False) if join.kind in NEEDS_MATCHED_LEFT else {}
+            right = _plain_columns(right)
+        to_left = _equated_with(join, right, True) if join.kind in NEEDS_MATCHED_RIGHT else {}
+        to_right = _equated_with(join, left, False) if join.kind in NEEDS_MATCHED_LEFT else {}
         return (
             at.into(join.left, left | to_left, not left),
             at.into(join.right, right | to_right, not right),
@@ -175,22 +180,23 @@ class Walks:
             return key
         assert not isinstance(node, (n.Scan, n.Values, n.SharedScan, n.RemoteScan))
         assert not isinstance(node, (n.Join, n.Append))
-        return self._reading(_never_failing(key), node.input)
+        return self._columns_from(_never_failing(key), node.input)
 
-    def _reading(self, key: Key, node: Node) -> Key:
-        """The parts that read only this node."""
+    def _columns_from(self, key: Key, node: Node) -> Key:
+        """The key columns that can be computed from this node alone."""
         ids = self._column_ids(node)
         return {
-            at: part
-            for at, part in key.items()
-            if (part.id in ids if type(part) is Column else columns_in(part) <= ids)
+            at: expr
+            for at, expr in key.items()
+            if (expr.id in ids if type(expr) is Column else columns_in(expr) <= ids)
         }
 
-    def _may_fail_on_part_of_group(self, path: Sequence[Node]) -> bool:
-        """A consumer may stop probing midway, and so leave part of a group that is not wanted.
+    def _may_fail_on_partial_group(self, path: Sequence[Node]) -> bool:
+        """Whether it is unsafe to prune below an aggregate or window with these nodes above it.
 
-        That is harmless unless a node on the way up fails on what the part adds up to: a sum that
-        it divides by may now be zero, or one that it takes the root of negative.
+        A consumer may pause, and so prune only some rows of a group that has no partner. The join
+        still drops that group, but a node in between sees a wrong total for it: a sum that it
+        divides by may now be zero, or one that it takes the root of negative.
         """
         computing = [node for node in path if not isinstance(node, (n.Motion, n.Aggregate))]
         return any(
@@ -203,7 +209,7 @@ class Walks:
 
 
 def _restricted_arguments(call: Call) -> Sequence[Expression]:
-    """The arguments that make the call fail at some everyday values."""
+    """The arguments, such as a divisor, that can make the call fail other than by overflow."""
     if call.function in ("/", "%", "mod", "div"):
         divisor = call.args[1]
         return () if type(divisor) is Call and divisor.function == "case" else (divisor,)
@@ -211,30 +217,30 @@ def _restricted_arguments(call: Call) -> Sequence[Expression]:
     return () if is_harmless else call.args
 
 
-def _parts(key: Key, allowed: Sequence[Expression]) -> Key:
-    return {at: part for at, part in key.items() if part in allowed}
+def _plain_columns(key: Key) -> Key:
+    return {at: expr for at, expr in key.items() if type(expr) is Column}
 
 
 def _never_failing(key: Key) -> Key:
-    return {at: part for at, part in key.items() if type(part) is Column or not can_fail(part)}
+    return {at: expr for at, expr in key.items() if type(expr) is Column or not can_fail(expr)}
 
 
 def _renamed(key: Key, columns: Sequence[Column], values: Sequence[Expression]) -> Key:
     by_column = by_id(columns, values)
-    renamed = {at: substitute(part, by_column) for at, part in key.items()}
+    renamed = {at: substitute(expr, by_column) for at, expr in key.items()}
     return {
-        at: part
-        for at, part in renamed.items()
-        if type(part) is Column or (is_small(part) and columns_in(part) and not is_volatile(part))
+        at: expr
+        for at, expr in renamed.items()
+        if type(expr) is Column or (is_small(expr) and columns_in(expr) and not is_volatile(expr))
     }
 
 
-def _equal_across(join: n.Join, key: Key, to_left: bool) -> Key:
-    """The parts that the join equates with an expression of its other input."""
+def _equated_with(join: n.Join, key: Key, to_left: bool) -> Key:
+    """For each key column that the join equates with its other input, that input's expression."""
     equal = {}
-    for at, part in key.items():
+    for at, expr in key.items():
         for pair in join.keys:
             own, other = (pair.right, pair.left) if to_left else (pair.left, pair.right)
-            if own == part and (type(other) is Column or not is_volatile(other)):
+            if own == expr and (type(other) is Column or not is_volatile(other)):
                 equal[at] = other
     return equal

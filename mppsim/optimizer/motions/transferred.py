@@ -30,7 +30,7 @@ def sizes_as_build_side(join: Join, left: bool, planning: Planning) -> list[Size
     if not (is_legal and goes_both_ways) or side.node.rows < ROWS_WORTH_A_STEP:
         return sizes
     walks = Walks(estimator)
-    for source in walks.origins(side_of(join, not left)):
+    for source in walks.source_scans(side_of(join, not left)):
         scan = source.node
         # Where no join lies between, the scan's input would be built, and filter this one itself.
         if type(scan) is not Scan or scan.condition == TRUE or Join not in map(type, source.path):

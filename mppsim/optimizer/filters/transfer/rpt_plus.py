@@ -16,14 +16,13 @@ from msgspec.structs import replace
 from mppsim.columns.types import FLOAT_KINDS, INTEGER_KINDS, Kind
 from mppsim.filters.spec import Pass, Reach
 from mppsim.optimizer.estimates.estimator import thinned
-from mppsim.optimizer.filters.anser import in_place_targets, is_by_value
-from mppsim.optimizer.filters.candidates import StepFilters
-from mppsim.optimizer.filters.gate import Gate
+from mppsim.optimizer.filters.anser import in_place_targets, is_supported_key
+from mppsim.optimizer.filters.candidates import StepContext
 from mppsim.optimizer.filters.model import Candidate, FilterPool, Reduction, Visit
 from mppsim.optimizer.filters.transfer.graph import Edge, TransferGraph
-from mppsim.optimizer.filters.walks import Reached
+from mppsim.optimizer.filters.walks import TracedKey
 from mppsim.plan import nodes as n
-from mppsim.plan.expressions import TRUE, Call, Expression, columns_in, walk
+from mppsim.plan.expressions import TRUE, Expression, calls_in, columns_in
 from mppsim.plan.functions import COMPARISONS, can_fail
 from mppsim.plan.nodes import JoinKind
 from mppsim.plan.tree import descendants, expressions_of
@@ -44,18 +43,18 @@ _EXTENDED_KINDS = _SAFE_KINDS | FLOAT_KINDS | {Kind.DATE, Kind.TIMESTAMP, Kind.T
 
 class _Chain(NamedTuple):
     visits: list[Visit]  # the extra scans, in the order in which they run
-    hop: Candidate  # from the last of them
+    hop: Candidate  # the filter from the last of them
 
 
 class RptPlus:
-    def __init__(self, step: StepFilters) -> None:
+    def __init__(self, step: StepContext) -> None:
         self.visits: list[Visit] = []
-        self.taken: list[Candidate] = []  # by the step's own scans
-        self.reductions: dict[int, Reduction] = {}  # of those, by their identity
+        self.taken: list[Candidate] = []  # those whose targets are the step's own scans
+        self.reductions: dict[int, Reduction] = {}  # of those scans, by their id()
         self._step = step
         self._settings = settings = step.planning.settings
-        self._gate = Gate(step.planning)
-        self._graph = graph = TransferGraph(step, lambda scan: scan.rows, _as_traced)
+        self._gate = step.gate
+        self._graph = graph = TransferGraph(step, lambda scan: scan.rows, _supported_edge)
         self._children: dict[int, list[int]] = defaultdict(list)
         trees = [tree for tree in graph.components() if len(tree) > 1]
         if settings.rpt_forward:
@@ -73,7 +72,7 @@ class RptPlus:
                 scan = self._graph.scans[root]
                 if (chain := self._chain(child, root, scan, 1)) is None:
                     continue
-                if why := self._objection(chain):
+                if why := self._refusal(chain):
                     self._refuse(chain.hop, why)
                 else:
                     accepted.append((chain, child, members))
@@ -83,23 +82,27 @@ class RptPlus:
                 self._refuse(chain.hop, "estimated downstream savings do not repay reducer startup")
                 continue
             self.visits += chain.visits
-            for candidate in (chain.hop, *self._subscribers(chain, source, members)):
+            for candidate in (chain.hop, *self._other_targets(chain, source, members)):
                 self._take(candidate)
 
     def _choose_parents(self, root: int, members: list[int]) -> None:
-        """Of the scans that have a condition or are bridges, each goes below the deepest it can."""
+        """Grow the tree of chains. A scan becomes the child of its deepest neighbour in the tree.
+
+        It is left out unless it has a condition, or is a *bridge*: joined to a later scan by a key
+        that the earlier ones lack.
+        """
         graph, depths = self._graph, {root: 0}
         for place, at in enumerate(members):
             known = set[Expression]().union(*(graph.key(at, e) for e in (root, *members[:place])))
             is_bridge = any(graph.key(at, later) - known for later in members[place + 1 :])
-            parents = graph.closest(at, depths)
+            parents = graph.most_connected(at, depths)
             if parents and (is_bridge or graph.scans[at].condition != TRUE):
                 parent = max(parents, key=depths.__getitem__)
                 depths[at] = depths[parent] + 1
                 self._children[parent].append(at)
 
     def _chain(self, source: int, target: int, filtered: n.Scan, depth: int) -> _Chain | None:
-        """`filtered`: the target's extra scan, or the root's own."""
+        """The chain up to `source`. It prunes `filtered`: the target's extra scan, or the root."""
         edge = self._graph.edges[target].get(source)
         if edge is None or depth > self._settings.rpt_max_chain_depth:
             return None
@@ -113,28 +116,31 @@ class RptPlus:
             source=edge.source._replace(node=extra), target=edge.target._replace(node=filtered)
         )
         hops = [
-            self._hop(part, visit.reduction, visit.filters, Pass.FORWARD, must_send=depth == 1)
-            for part in _parts(edge)
+            self._hop(single, visit.reduction, visit.filters, Pass.FORWARD, must_send=depth == 1)
+            for single in _single_columns(edge)
         ]
-        hop = min(hops, key=_kept)
-        if _kept(hop) > _MOST_KEPT_BY_A_HOP and not self._gate.is_disabled:
+        hop = min(hops, key=_selectivity)
+        if _selectivity(hop) > _MOST_KEPT_BY_A_HOP and not self._gate.is_disabled:
             self._refuse(hop, "the hop would remove under 5% of the rows")
             return None
         return _Chain([*visits, visit], hop)
 
     def _may_be_reduced(self, source: int, target: int) -> bool:
-        """Across an outer join, rows that only the extra scan has lost would be padded with NULLs
-        before their own join drops them, and an expression could fail on those."""
+        """Whether other hops may prune the source's extra scan.
+
+        Not if the edge crosses an outer join and some expression can fail. The source's real scan
+        keeps the pruned rows, which then find no partner and reach that expression with NULLs.
+        """
         if target in self._graph.edges[source]:
             return True
         above_scans = [node for node in descendants(self._step.root) if type(node) is not n.Scan]
         return not any(map(can_fail, expressions_of(*above_scans)))
 
     def _extra_scan(self, at: int) -> n.Scan:
-        """It reads only keys, and keeps its conditions only if all of them are known to be safe."""
+        """A copy that reads only keys. Its conditions are dropped unless all are safe."""
         scan, planning = self._graph.scans[at], self._step.planning
         kinds = _EXTENDED_KINDS if self._settings.rpt_extended_safe_quals else _SAFE_KINDS
-        calls = [call for call in walk(scan.condition) if type(call) is Call]
+        calls = calls_in(scan.condition)
         if not all(c.function in _SAFE_CALLS and c.args[0].type.kind in kinds for c in calls):
             planning.notes.append(
                 f"RPT+ drops the conditions of {scan.alias or scan.name} in its extra scan"
@@ -148,13 +154,13 @@ class RptPlus:
             replace(scan, columns=tuple(columns), positions=tuple(positions))
         )
 
-    def _objection(self, chain: _Chain) -> str | None:
+    def _refusal(self, chain: _Chain) -> str | None:
         settings, hop = self._settings, chain.hop
         if self._gate.is_disabled:
             return None
         if settings.rpt_prefer_inplace and self._is_covered_in_place(hop):
             return "an in-place filter covers the key"
-        if self._in_a_process(hop.target, hop.target.rows) < settings.rpt_forward_min_root_rows:
+        if self._rows_per_process(hop.target, hop.target.rows) < settings.rpt_forward_min_root_rows:
             return "root rows below rpt.forward_min_root_rows"
         if not self._is_selective(hop):
             return _TOO_LITTLE_PRUNING
@@ -169,14 +175,14 @@ class RptPlus:
         ends = (end for join in step.joins for end in in_place_targets(join, step.walks))
         return any(end.node is hop.target and (end.key[0],) == hop.key for end in ends)
 
-    def _subscribers(self, chain: _Chain, source: int, members: list[int]) -> Iterator[Candidate]:
+    def _other_targets(self, chain: _Chain, source: int, members: list[int]) -> Iterator[Candidate]:
         """Other scans with the same key use the root's filter, if it is as selective for them."""
         visit = chain.visits[-1]
         for edge in (self._graph.edges[member].get(source) for member in members):
-            for part in _parts(edge) if edge else ():
-                if _key(part.source) == chain.hop.filter.key:
-                    part = part._replace(source=part.source._replace(node=visit.scan))
-                    hop = self._hop(part, visit.reduction, visit.filters, Pass.FORWARD, True)
+            for single in _single_columns(edge) if edge else ():
+                if _key(single.source) == chain.hop.filter.key:
+                    single = single._replace(source=single.source._replace(node=visit.scan))
+                    hop = self._hop(single, visit.reduction, visit.filters, Pass.FORWARD, True)
                     if hop.filter is chain.hop.filter and self._is_selective(hop):
                         yield hop
 
@@ -187,11 +193,11 @@ class RptPlus:
         reduction = self.reductions.get(id(scan), Reduction())
         by_class: dict[tuple[Expression, ...], list[Candidate]] = defaultdict(list)
         for edge in (self._graph.edges[member].get(root) for member in members):
-            for part in _parts(edge) if edge and _may_wait(edge) else ():
-                hop = self._hop(part, reduction, pool, Pass.BACKWARD, must_send=True)
+            for single in _single_columns(edge) if edge and _may_filter_backward(edge) else ():
+                hop = self._hop(single, reduction, pool, Pass.BACKWARD, must_send=True)
                 by_class[hop.filter.key].append(hop)
         for hops in by_class.values():
-            hops.sort(key=lambda hop: hop.target.rows * (1 - _kept(hop)), reverse=True)
+            hops.sort(key=lambda hop: hop.target.rows * (1 - _selectivity(hop)), reverse=True)
             consumers = 0
             for hop in hops:
                 if not self._is_selective(hop):
@@ -207,12 +213,12 @@ class RptPlus:
     # Both passes
 
     def _hop(
-        self, edge: Edge, reduction: Reduction, pool: FilterPool, made_in: Pass, must_send: bool
+        self, edge: Edge, reduction: Reduction, pool: FilterPool, pass_name: Pass, must_send: bool
     ) -> Candidate:
-        """The share that it keeps is the source's surviving keys over the target's keys."""
+        """A candidate whose selectivity is the source's surviving keys over the target's keys."""
         source, estimator = edge.source.node, self._step.planning.estimator
         hop = self._step.candidate(
-            edge.join, edge.source, reduction, edge.target, pool, made_in, must_send
+            edge.join, edge.source, reduction, edge.target, pool, pass_name, must_send
         )
         assert type(source) is n.Scan
         stored, distinct = estimator.table_rows(source), estimator.domain(hop.filter.key[0]).size
@@ -240,7 +246,7 @@ class RptPlus:
 
     def _is_selective(self, hop: Candidate) -> bool:
         most = self._settings.rpt_forward_max_selectivity
-        return self._gate.is_disabled or most == 1 or _kept(hop) < most
+        return self._gate.is_disabled or most == 1 or _selectivity(hop) < most
 
     def _is_within_budget(self, ms: float) -> bool:
         budget = self._settings.rpt_forward_max_exchange_ms
@@ -259,38 +265,38 @@ class RptPlus:
         for scan in (visit.scan for visit in chain.visits):
             row_ms = settings.rpt_cost_scan_byte * estimator.width(scan.columns)
             row_ms += settings.rpt_cost_scan_row
-            ms += self._in_a_process(scan, estimator.table_rows(scan)) * row_ms
+            ms += self._rows_per_process(scan, estimator.table_rows(scan)) * row_ms
         for hop in _hops(chain):
-            inserted = self._in_a_process(hop.filter.source, hop.filter.rows)
+            inserted = self._rows_per_process(hop.filter.source, hop.filter.rows)
             ms += inserted * settings.rpt_cost_build_row + self._exchange_ms(hop)
-            ms += self._in_a_process(hop.target, hop.target.rows) * settings.rpt_cost_probe_row
+            ms += self._rows_per_process(hop.target, hop.target.rows) * settings.rpt_cost_probe_row
         return ms
 
     def _benefit_ms(self, chain: _Chain) -> float:
         root = chain.hop.target
-        removed = self._in_a_process(root, root.rows) * (1 - _kept(chain.hop))
+        removed = self._rows_per_process(root, root.rows) * (1 - _selectivity(chain.hop))
         return removed * self._settings.rpt_cost_downstream_row
 
-    def _in_a_process(self, node: n.Node, rows: float) -> float:
+    def _rows_per_process(self, node: n.Node, rows: float) -> float:
         planning = self._step.planning
         return rows if planning.placements(node).is_copied else rows / planning.segments
 
 
-def _as_traced(edge: Edge) -> Edge | None:
-    """With those parts of the key that the extension sees, if any."""
+def _supported_edge(edge: Edge) -> Edge | None:
+    """The edge with only the key columns that the extension can trace; None if there are none."""
     source, target = edge.source, edge.target
     is_traced = all(type(node) in _REGION for node in (*source.path, *target.path))
     if edge.join.kind not in _JOINS_WITH_EDGES or not is_traced:
         return None
-    parts = [
+    positions = [
         at
-        for at in edge.parts
-        if is_by_value(source.key[at], target.key[at]) and not edge.join.keys[at].null_safe
+        for at in edge.positions
+        if is_supported_key(source.key[at], target.key[at]) and not edge.join.keys[at].null_safe
     ]
-    return edge.with_parts(parts) if parts else None
+    return edge.narrowed_to(positions) if positions else None
 
 
-def _may_wait(edge: Edge) -> bool:
+def _may_filter_backward(edge: Edge) -> bool:
     """Whether the target is sure to run after the source, in another slice, and is never padded."""
     source, target, join = edge.source, edge.target, edge.join
     is_outer = any(type(j) is n.Join and j.kind is not JoinKind.INNER for j in target.path)
@@ -303,12 +309,12 @@ def _may_wait(edge: Edge) -> bool:
     )
 
 
-def _parts(edge: Edge) -> list[Edge]:
-    """A filter has one key column."""
-    return [edge.with_parts([at]) for at in edge.parts]
+def _single_columns(edge: Edge) -> list[Edge]:
+    """An edge for each key column, since the extension's filters have only one."""
+    return [edge.narrowed_to([at]) for at in edge.positions]
 
 
-def _key(end: Reached) -> tuple[Expression, ...]:
+def _key(end: TracedKey) -> tuple[Expression, ...]:
     return tuple(end.key.values())
 
 
@@ -316,5 +322,5 @@ def _hops(chain: _Chain) -> list[Candidate]:
     return [*(hop for visit in chain.visits for hop in visit.candidates), chain.hop]
 
 
-def _kept(hop: Candidate) -> float:
+def _selectivity(hop: Candidate) -> float:
     return math.prod(hop.causes.values())

@@ -83,20 +83,12 @@ def replay(
     forecasts: Forecasts | None = None
     if changes or segments or keys or hosts or cores or recorded_link or live:
         from mppsim.plugins.loading import PluginFile, install
-        from mppsim.trace.forecast import Forecaster
+        from mppsim.trace.forecast import forecaster
+        from mppsim.trace.scenario import Changes
 
         install(map(PluginFile.read, plugins or []))
-        forecasts = Forecaster(
-            trace,
-            changes,
-            segments=segments,
-            keys=keys,
-            hosts=hosts,
-            cores=cores,
-            recorded_link=recorded_link,
-            live=live,
-            plugins=plugins or [],
-        )
+        wanted = Changes(changes, segments, keys, hosts, cores)
+        forecasts = forecaster(trace, wanted, recorded_link, live, plugins or [])
     with activity("Re-enacting" if live else "Predicting"):
         result = Replay(trace, chosen, top, forecasts)
     if html:

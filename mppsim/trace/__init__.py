@@ -9,7 +9,7 @@ Explaining. `timeline` finds spans and the critical path, and `diagnose` says wh
 `terminal` and `export` show both; `replay.Replay` picks what to show.
 
 Predicting. A `scenario` gives the conditions, and `costs` what the trace says each step takes.
-`simulate` runs the `exchange` package under them on a virtual clock, `predict` puts these
-together, `live` does the same with real processes, and `forecast` shows the results.
+`predict` has `prediction.exchange` run the exchange under them on a virtual clock, `live` does the
+same with real processes, and `forecast` shows the results.
 Only this half loads the filters' kernels.
 """

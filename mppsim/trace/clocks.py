@@ -7,7 +7,8 @@ estimate is the middle. A clock that contradicts nothing is left alone.
 
 import numpy as np
 
-from mppsim.trace.lines import COORDINATOR, UNKNOWN
+from mppsim.exchange.port import COORDINATOR
+from mppsim.trace.lines import UNKNOWN
 from mppsim.trace.messages import Step
 from mppsim.trace.table import LineTable, pair, run_starts
 

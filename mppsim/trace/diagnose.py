@@ -7,8 +7,8 @@ import re
 import statistics
 from collections.abc import Iterator
 
+from mppsim.exchange.port import COORDINATOR
 from mppsim.trace.exchange import Exchange, Fate, Outcome
-from mppsim.trace.lines import COORDINATOR
 from mppsim.trace.messages import Step
 from mppsim.trace.timeline import Phase, critical_path
 from mppsim.trace.words import byte_size, milliseconds, segment_list

@@ -8,8 +8,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from mppsim.prediction.exchange import Times
-from mppsim.trace.lines import COORDINATOR, UNKNOWN
+from mppsim.exchange.port import COORDINATOR
+from mppsim.exchange.times import Times
+from mppsim.trace.lines import UNKNOWN
 from mppsim.trace.messages import Message, Step
 
 _ANSER4 = re.compile(r" chunk=\[|\(received \d+ of|deliver\(ies\)|claimed cond=")

@@ -1,17 +1,16 @@
 """A prediction beside what was recorded, as text and as JSON."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
 
 from mppsim.cluster.launch import Plugins
-from mppsim.prediction.exchange import Cost, Times, Volume
+from mppsim.prediction.exchange import Cost, Run
 from mppsim.trace.exchange import Exchange
 from mppsim.trace.export import Json
 from mppsim.trace.live import Enactment, reenact
-from mppsim.trace.predict import Prediction, Predictor
+from mppsim.trace.predict import Observed, Prediction, Predictor
 from mppsim.trace.read import Trace
-from mppsim.trace.replay import Forecast
-from mppsim.trace.scenario import Scenario
+from mppsim.trace.replay import Forecast, Forecasts
+from mppsim.trace.scenario import Changes, Scenario
 from mppsim.trace.terminal import bullet, columns
 from mppsim.trace.words import byte_size, milliseconds
 
@@ -22,47 +21,30 @@ _ROWS = (
 _PEERS = 100  # exchanges sampled to see how costs vary with size
 
 
-class Forecaster:
-    """Predicts for other settings, segments and keys; what is left out stays as recorded."""
+def forecaster(
+    trace: Trace,
+    changes: Changes,
+    recorded_link: str | None = None,
+    live: bool = False,
+    plugins: Plugins = (),
+) -> Forecasts:
+    """With `live`, the worst exchange is also re-enacted."""
+    peers = map(trace.exchange, range(0, len(trace), len(trace) // _PEERS + 1))
+    predictor = Predictor(peers, recorded_link)
 
-    def __init__(
-        self,
-        trace: Trace,
-        settings: Mapping[str, str],
-        *,
-        segments: int | None = None,
-        keys: int | None = None,
-        hosts: int | None = None,
-        cores: int | None = None,
-        recorded_link: str | None = None,
-        live: bool = False,
-        plugins: Plugins = (),
-    ) -> None:
-        peers = map(trace.exchange, range(0, len(trace), len(trace) // _PEERS + 1))
-        predictor = Predictor(peers, recorded_link)
-        self._predict = partial(
-            predictor.predict,
-            changes=settings,
-            segments=segments,
-            keys=keys,
-            hosts=hosts,
-            cores=cores,
-        )
-        self._live = live
-        self._plugins = plugins
+    def forecast(exchange: Exchange, is_worst: bool) -> Forecast:
+        prediction = predictor.predict(exchange, changes)
+        enacted = reenact(prediction, plugins) if live and is_worst else None
+        return Forecast(list(_text(exchange, prediction, enacted)), _json(prediction, enacted))
 
-    def __call__(self, exchange: Exchange, worst: bool) -> Forecast:
-        """Only the worst exchange is re-enacted."""
-        prediction = self._predict(exchange)
-        live = reenact(prediction, self._plugins) if self._live and worst else None
-        return Forecast(list(_text(exchange, prediction, live)), _json(prediction, live))
+    return forecast
 
 
 def _json(prediction: Prediction, live: Enactment | None) -> Json:
     result = {
-        **prediction.recorded_volume._asdict(),
+        **prediction.observed.volume._asdict(),
         "predicted": {
-            **_figures(prediction.run.times, prediction.run.volume),
+            **_figures(prediction.run),
             "topology": prediction.run.topology,
             "busiest_host_bytes": prediction.run.busiest_host_bytes,
             "keys": prediction.scenario.keys,
@@ -83,48 +65,23 @@ def _json(prediction: Prediction, live: Enactment | None) -> Json:
         },
     }
     if live:
-        result["live"] = _figures(live.times, live.volume) | {"settings": live.delays}
+        result["live"] = _figures(live.median) | {"settings": live.delays}
     return result
 
 
-def _figures(times: Times, volume: Volume) -> Json:
-    return times._asdict() | volume._asdict() | {"coordinator_bytes": sum(volume)}
+def _figures(run: Run | Observed) -> Json:
+    return run.times._asdict() | run.volume._asdict() | {"coordinator_bytes": sum(run.volume)}
 
 
 def _text(exchange: Exchange, prediction: Prediction, live: Enactment | None) -> Iterator[str]:
     ranges = list(map(_range, prediction.run.times, prediction.times_if_per_part))
-    run = prediction.run
     table = [
         _ROWS,
-        _column(
-            "recorded",
-            prediction.recorded,
-            exchange.topology,
-            list(map(milliseconds, exchange.times)),
-            prediction.recorded_volume,
-            prediction.recorded_busiest_host_bytes,
-        ),
-        _column(
-            "predicted",
-            prediction.scenario,
-            run.topology,
-            ranges,
-            run.volume,
-            run.busiest_host_bytes,
-        ),
+        _column("recorded", prediction.recorded, prediction.observed),
+        _column("predicted", prediction.scenario, prediction.run, ranges),
     ]
     if live:
-        times = list(map(milliseconds, live.times))
-        table.append(
-            _column(
-                "live",
-                prediction.scenario,
-                live.topology,
-                times,
-                live.volume,
-                live.busiest_host_bytes,
-            )
-        )
+        table.append(_column("live", prediction.scenario, live.median))
     yield "Prediction"
     yield from (f"  {line}" for line in columns(list(zip(*table, strict=True))))
     yield ""
@@ -133,7 +90,7 @@ def _text(exchange: Exchange, prediction: Prediction, live: Enactment | None) ->
 
 
 def _column(
-    title: str, scenario: Scenario, topology: str, times: list[str], volume: Volume, busiest: int
+    title: str, scenario: Scenario, run: Run | Observed, ranges: list[str] | None = None
 ) -> tuple[str, ...]:
     settings = scenario.settings
     return (
@@ -144,9 +101,9 @@ def _column(
         f"{scenario.keys:,}",
         settings.anser_profile,
         settings.anser_framing,
-        topology + ", pulled" * (topology == "star" and settings.anser_delivery == "pull"),
-        *times,
-        *map(byte_size, (*volume, sum(volume), busiest)),
+        run.topology + ", pulled" * (run.topology == "star" and settings.anser_delivery == "pull"),
+        *(ranges or map(milliseconds, run.times)),
+        *map(byte_size, (*run.volume, sum(run.volume), run.busiest_host_bytes)),
     )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from mppsim.trace.messages import Message, Step, parse_message
 
-COORDINATOR = -1
 UNKNOWN = -99  # a session, command, segment or cond that the log does not give
 SKIP = -1  # in place of the number of a message that is unknown or of no interest
 _SETTINGS_PREFIX = "mppsim settings: "

@@ -11,14 +11,14 @@ from mppsim.cluster.launch import Plugins
 from mppsim.cluster.local import Cluster
 from mppsim.errors import SqlError, SqlState
 from mppsim.filters.spec import Reach
-from mppsim.prediction.exchange import Costs, Times, Volume, simulate
+from mppsim.prediction.exchange import Costs, simulate
 from mppsim.settings import Settings, Value, presets_first
 from mppsim.storage.directory import DataDirectory
 from mppsim.trace.costs import MIB
 from mppsim.trace.exchange import Exchange, Outcome
-from mppsim.trace.predict import Prediction, busiest_in_hops, recorded_volume
+from mppsim.trace.predict import Observed, Prediction, observe
 from mppsim.trace.read import read_trace
-from mppsim.trace.scenario import Scenario, recorded_scenario
+from mppsim.trace.scenario import Changes, Scenario, recorded_scenario
 
 _RUNS = 15
 _SECONDS = 2.0  # slow exchanges are run less often
@@ -40,10 +40,7 @@ _STAGE_SETTINGS: dict[str, Value] = {
 
 
 class Enactment(NamedTuple):
-    times: Times  # of the median run
-    topology: str
-    volume: Volume
-    busiest_host_bytes: int
+    median: Observed
     runs: int
     delays: dict[str, float]  # the settings that slowed it down
 
@@ -82,21 +79,14 @@ class Stage:
 def reenact(prediction: Prediction, plugins: Plugins = ()) -> Enactment:
     """Calibrated under the recorded conditions, so that under others it is a second opinion."""
     scenario, recorded = prediction.scenario, prediction.recorded
-    segments = min(recorded.segments, scenario.segments)
+    unlimited = Changes({"netem.link": ""}, min(recorded.segments, scenario.segments))
     with _staged(scenario, plugins) as (stage, settings):
-        delays = _calibrate(
-            recorded.changed({"netem.link": ""}, segments), prediction.costs, plugins
-        )
+        delays = _calibrate(recorded.changed(unlimited), prediction.costs, plugins)
         settings = _slowed(settings, delays)
         exchanges = stage.run(settings)
     median = exchanges[len(exchanges) // 2]
-    enacted = recorded_scenario(median)
-    volume, delays_used = (
-        recorded_volume(median, enacted),
-        {it: float(settings.value(it)) for it in _DELAYS},
-    )
-    busiest = max(*volume, busiest_in_hops(median, enacted))
-    return Enactment(median.times, median.topology, volume, busiest, len(exchanges), delays_used)
+    used = {name: float(settings.value(name)) for name in _DELAYS}
+    return Enactment(observe(median, recorded_scenario(median)), len(exchanges), used)
 
 
 @contextmanager

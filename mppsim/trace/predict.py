@@ -1,20 +1,23 @@
 """What a recorded exchange would do under other conditions."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.messages import Action
 from mppsim.exchange.port import COORDINATOR
+from mppsim.exchange.reports import Traffic
+from mppsim.exchange.summary import busiest_host_bytes
+from mppsim.exchange.times import Times, Volume
 from mppsim.filters.give_up import GiveUp, rule_for
 from mppsim.filters.spec import Reach
-from mppsim.prediction.exchange import Costs, ListPrices, Run, Times, Volume, simulate
+from mppsim.prediction.exchange import Costs, ListPrices, Run, simulate
 from mppsim.settings import MOST_SEGMENTS
 from mppsim.trace.costs import fit, samples
 from mppsim.trace.exchange import Exchange, Outcome
 from mppsim.trace.messages import Step
-from mppsim.trace.scenario import Scenario, recorded_scenario
+from mppsim.trace.scenario import Changes, Scenario, recorded_scenario
 
 _REGARDLESS = "The figures are for a filter that is delivered regardless."
 
@@ -27,11 +30,19 @@ class Alternative(NamedTuple):
     partitioned: Volume  # if the build table is distributed by the key
 
 
+class Observed(NamedTuple):
+    """What a trace shows of an exchange. A predicted `Run` has the same fields."""
+
+    times: Times
+    topology: str
+    volume: Volume
+    busiest_host_bytes: int
+
+
 @dataclass(frozen=True)
 class Prediction:
     recorded: Scenario
-    recorded_volume: Volume
-    recorded_busiest_host_bytes: int
+    observed: Observed
     scenario: Scenario
     costs: Costs
     run: Run
@@ -52,31 +63,20 @@ class Predictor:
             if peer.outcome is Outcome.DELIVERED
         ]
 
-    def predict(
-        self,
-        exchange: Exchange,
-        changes: Mapping[str, str],
-        segments: int | None = None,
-        keys: int | None = None,
-        hosts: int | None = None,
-        cores: int | None = None,
-    ) -> Prediction:
+    def predict(self, exchange: Exchange, changes: Changes) -> Prediction:
         recorded = self._recorded(exchange)
-        scenario = recorded.changed(changes, segments, keys, hosts, cores)
+        scenario = recorded.changed(changes)
         costs = _with_pulls_fitted(fit(exchange, recorded, self._samples), exchange, recorded)
         run, per_part = simulate(scenario.conditions, costs), costs.all_per_part()
         outcome, warning = _outcome(scenario, run)
-        volume = recorded_volume(exchange, recorded)
+        other_run = run if per_part == costs else simulate(scenario.conditions, per_part)
         return Prediction(
             recorded=recorded,
-            recorded_volume=volume,
-            recorded_busiest_host_bytes=max(*volume, busiest_in_hops(exchange, recorded)),
+            observed=observe(exchange, recorded),
             scenario=scenario,
             costs=costs,
             run=run,
-            times_if_per_part=run.times
-            if per_part == costs
-            else simulate(scenario.conditions, per_part).times,
+            times_if_per_part=other_run.times,
             outcome=outcome,
             warning=warning,
             adaptive=_alternatives(scenario, costs),
@@ -90,7 +90,17 @@ class Predictor:
         return scenario
 
 
-def recorded_volume(exchange: Exchange, scenario: Scenario) -> Volume:
+def observe(exchange: Exchange, scenario: Scenario) -> Observed:
+    volume, last = _volume(exchange, scenario), scenario.segments - 1
+    traffic = [
+        Traffic(min(hop.sender, last), min(hop.receiver, last), Action.UP, bytes=hop.size)
+        for hop in exchange.hops
+    ]
+    busiest = max(*volume, busiest_host_bytes(traffic, scenario.cluster))
+    return Observed(exchange.times, exchange.topology, volume, busiest)
+
+
+def _volume(exchange: Exchange, scenario: Scenario) -> Volume:
     """A log gives sizes before framing, so bytes in are worked out."""
     work, parts = ListPrices(scenario.conditions), exchange.part_sizes
     if exchange.hops:
@@ -104,16 +114,6 @@ def recorded_volume(exchange: Exchange, scenario: Scenario) -> Volume:
     pushes = max(announced, *(len(exchange.steps(it)) for it in (Step.PUSHED, Step.RECEIVED)))
     into = sum(work.framed(size, exchange.ends_with_bitsets) for size in parts)
     return Volume(into, pushes * exchange.filter_size)
-
-
-def busiest_in_hops(exchange: Exchange, scenario: Scenario) -> int:
-    sizes: Counter[tuple[int, bool]] = Counter()
-    cluster = scenario.cluster
-    for hop in exchange.hops:
-        source, target = (cluster.host(min(n, cluster.segments - 1)) for n in hop[:2])
-        if source != target:
-            sizes.update({(source, True): hop.size, (target, False): hop.size})
-    return max(sizes.values(), default=0)
 
 
 def _with_pulls_fitted(costs: Costs, exchange: Exchange, recorded: Scenario) -> Costs:
@@ -158,7 +158,7 @@ def _alternatives(scenario: Scenario, costs: Costs) -> list[Alternative]:
     adaptive = {"anser.profile": "adaptive", "anser.topology": "star", "anser.delivery": "push"}
     alternatives = []
     for keys in [scenario.keys] + [room] * (room > 2 * scenario.keys):
-        merged = scenario.changed(adaptive | {"netem.link": ""}, keys=keys)
+        merged = scenario.changed(Changes(adaptive | {"netem.link": ""}, keys=keys))
         cases = (merged, replace(merged, reach=Reach.PARTITIONED))
         alternatives.append(
             Alternative(keys, *(simulate(it.conditions, costs).volume for it in cases))

@@ -13,11 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from mppsim.errors import SqlError, SqlState
+from mppsim.exchange.port import COORDINATOR
+from mppsim.exchange.times import Times
 from mppsim.trace.clocks import correct_clocks
 from mppsim.trace.csv_log import read_csv_log
-from mppsim.trace.exchange import Event, Exchange, Outcome, Process, Times
+from mppsim.trace.exchange import Event, Exchange, Outcome, Process
 from mppsim.trace.layout import layout_of
-from mppsim.trace.lines import COORDINATOR, UNKNOWN, Lines
+from mppsim.trace.lines import UNKNOWN, Lines
 from mppsim.trace.messages import Step
 from mppsim.trace.table import LineTable
 from mppsim.trace.text_log import read_text_log

@@ -21,7 +21,7 @@ class Forecast(NamedTuple):
     fields: export.Json
 
 
-# Is told whether the exchange is the worst one picked; see `forecast.Forecaster`.
+# Is told whether the exchange is the worst one picked; see `forecast.forecaster`.
 Forecasts = Callable[[Exchange, bool], Forecast]
 
 

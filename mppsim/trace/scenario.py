@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mppsim.columns.types import BIGINT
 from mppsim.errors import SqlError, SqlState
@@ -10,9 +11,10 @@ from mppsim.exchange.bodies import BITSET_HEADER_BYTES
 from mppsim.exchange.costs import with_topology
 from mppsim.exchange.port import ClusterShape
 from mppsim.filters.base import Census, Shape
+from mppsim.filters.bloom import expected_density
 from mppsim.filters.sizing import Sizing
 from mppsim.filters.spec import FilterSpec, Reach
-from mppsim.prediction.exchange import Conditions, part_fill
+from mppsim.prediction.exchange import Conditions
 from mppsim.settings import Settings, find_setting
 from mppsim.trace.exchange import Exchange
 from mppsim.trace.messages import Step
@@ -27,6 +29,16 @@ _MODELLED = frozenset({
 })  # fmt: skip
 _NEWEST_FLOOR = 2**13
 _SCATTERED = 2**62  # keys that span more than this are hashes, or might as well be
+
+
+class Changes(NamedTuple):
+    """What to predict for. Whatever is left out stays as recorded."""
+
+    settings: Mapping[str, str]
+    segments: int | None = None
+    keys: int | None = None
+    hosts: int | None = None
+    cores: int | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,7 @@ class Scenario:
     @property
     def conditions(self) -> Conditions:
         part = self.census(self.producers)
-        fill = part_fill(self.shape, self.keys / self.producers)
+        fill = expected_density(self.shape, self.keys / self.producers)
         return Conditions(self.spec, self.settings, self.cluster, part, fill)
 
     def census(self, share: int = 1) -> Census:
@@ -72,36 +84,30 @@ class Scenario:
         keys, span = -(-self.keys // share), int(self.keys * self.values_per_key)
         return Census(keys) if span >= _SCATTERED else Census(keys, 0, max(span - 1, 0))
 
-    def changed(
-        self,
-        changes: Mapping[str, str],
-        segments: int | None = None,
-        keys: int | None = None,
-        hosts: int | None = None,
-        cores: int | None = None,
-    ) -> "Scenario":
-        for name in changes:
+    def changed(self, changes: Changes) -> "Scenario":
+        segments = changes.segments or self.segments
+        for name in changes.settings:
             if find_setting(name).name not in _MODELLED:
                 raise SqlError(
                     SqlState.FEATURE_NOT_SUPPORTED,
                     f'cannot predict the effect of "{name}"',
                     hint=f"The model knows {', '.join(sorted(_MODELLED))}.",
                 )
-        if hosts and hosts > (segments or self.segments):
-            message = f"{segments or self.segments} segments cannot be on {hosts} hosts"
+        if changes.hosts and changes.hosts > segments:
+            message = f"{segments} segments cannot be on {changes.hosts} hosts"
             raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
-        settings = self.settings.set_all(changes)
+        settings = self.settings.set_all(changes.settings)
         for chosen in (settings.plugins or "").split(", "):
             if chosen and not chosen.startswith("anser.topology="):
                 message = f"cannot predict the plug-in {chosen}; only topologies are modelled"
                 raise SqlError(SqlState.FEATURE_NOT_SUPPORTED, message)
         return replace(
             self,
-            segments=segments or self.segments,
-            keys=keys or self.keys,
+            segments=segments,
+            keys=changes.keys or self.keys,
             settings=settings,
-            hosts=hosts or (self.hosts if segments in (None, self.segments) else None),
-            cores=cores or self.cores,
+            hosts=changes.hosts or (self.hosts if segments == self.segments else None),
+            cores=changes.cores or self.cores,
         )
 
 

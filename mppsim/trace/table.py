@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mppsim.trace.lines import COORDINATOR, LINE, UNKNOWN, Lines
+from mppsim.exchange.port import COORDINATOR
+from mppsim.trace.lines import LINE, UNKNOWN, Lines
 from mppsim.trace.messages import Message, Step
 
 # These name no filter, and come just before a line that does.

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from mppsim.trace.lines import COORDINATOR, LINE, SKIP, UNKNOWN, Lines
+from mppsim.exchange.port import COORDINATOR
+from mppsim.trace.lines import LINE, SKIP, UNKNOWN, Lines
 from mppsim.trace.messages import Message, Step
 
 _PSQL = re.compile(r"(?:^\s*|\b[A-Z]{3,7}\d?:\s+(?:\w{5}: )?)(anser[: ].*)")

@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
+from mppsim.exchange.port import COORDINATOR
 from mppsim.trace.exchange import Event, Exchange, Hop, Outcome, Process, instance_name
-from mppsim.trace.lines import COORDINATOR, UNKNOWN
+from mppsim.trace.lines import UNKNOWN
 from mppsim.trace.messages import Step
 
 

@@ -114,3 +114,9 @@ def test_the_page_draws_and_zooms_and_keeps_log_text_as_text(tmp_path):
     assert document.count('class="span pickup"') == 3
     assert re.findall(r'class="tick"[^>]*>(\d+) ms', document)[0] == "8"
     assert picture.stat().st_size > 10_000  # a blank page is far smaller
+
+
+def test_explaining_a_trace_does_not_load_the_compiler():
+    """Loading numba takes as long as all the rest."""
+    code = "import sys, mppsim.trace.replay; print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

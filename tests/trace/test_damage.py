@@ -5,9 +5,10 @@ import random
 import re
 
 from mppsim.errors import SqlError
-from mppsim.trace.forecast import Forecaster
+from mppsim.trace.forecast import forecaster
 from mppsim.trace.read import read_trace
 from mppsim.trace.replay import Replay
+from mppsim.trace.scenario import Changes
 from tests.trace.logs import Logs
 
 NUMBER = re.compile(r"(?<=[=/g ])\d+(?=[ /\"])")
@@ -31,7 +32,7 @@ def test_damaged_traces_are_explained_or_refused(tmp_path):
             trace = read_trace([path])
             if not len(trace):
                 continue
-            forecasts = Forecaster(trace, {}, segments=4, keys=None, recorded_link=None, live=False)
+            forecasts = forecaster(trace, Changes({}, segments=4))
             replay = Replay(trace, trace.select(), forecasts=forecasts)
         except SqlError:
             continue

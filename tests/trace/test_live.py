@@ -12,6 +12,7 @@ from mppsim.trace.diagnose import diagnose
 from mppsim.trace.live import Stage, reenact
 from mppsim.trace.predict import Predictor
 from mppsim.trace.read import read_trace
+from mppsim.trace.scenario import Changes
 from mppsim.trace.terminal import explain
 from mppsim.trace.timeline import critical_path, lanes, last_chain
 from tests.trace.logs import Logs
@@ -36,9 +37,9 @@ def test_predicted_bytes_are_those_that_each_profile_moves(staged):
         )
         (moved,) = cluster.sql("SELECT wire_bytes FROM anser_last_query")["wire_bytes"].to_pylist()
         for source in (classic, real):
-            prediction = Predictor().predict(source, changes, keys=KEYS)
+            prediction = Predictor().predict(source, Changes(changes, keys=KEYS))
             assert sum(prediction.run.volume) == pytest.approx(moved, rel=0.02)
-        assert sum(prediction.recorded_volume) == pytest.approx(moved, rel=0.02)
+        assert sum(prediction.observed.volume) == pytest.approx(moved, rel=0.02)
     assert read_trace(DataDirectory(cluster.data_dir).log_files()).notes == []
 
 
@@ -56,8 +57,8 @@ def test_every_hop_is_in_the_trace_and_its_bytes_are_predicted(staged, profile, 
         == row["hops"]
     )
     assert f"Hops, under the topology {topology}" in explain(real)
-    prediction = Predictor().predict(real, {}, keys=KEYS)
-    for predicted in (prediction.run.busiest_host_bytes, prediction.recorded_busiest_host_bytes):
+    prediction = Predictor().predict(real, Changes({}, keys=KEYS))
+    for predicted in (prediction.run.busiest_host_bytes, prediction.observed.busiest_host_bytes):
         assert predicted == pytest.approx(row["busiest_host_bytes"], rel=0.02)
     assert read_trace(DataDirectory(cluster.data_dir).log_files()).notes == []
 
@@ -122,9 +123,9 @@ def test_the_first_round_is_a_phase_of_its_own(staged):
 def test_a_pulled_filter_is_read_back_as_one(staged):
     settings = Settings().set("anser.profile", "classic").set("anser.delivery", "pull")
     (real,) = staged[1].run(settings.set("anser.debug_delivery_chunk_bytes", "64kB"), runs=1)
-    prediction = Predictor().predict(real, {})
+    prediction = Predictor().predict(real, Changes({}))
     assert prediction.scenario.settings.anser_delivery == "pull"
-    assert prediction.run.volume == prediction.recorded_volume
+    assert prediction.run.volume == prediction.observed.volume
 
 
 def test_an_exact_bitmap_is_predicted_and_advised_as_one(staged):
@@ -141,7 +142,7 @@ def test_an_exact_bitmap_is_predicted_and_advised_as_one(staged):
     exchange = trace.exchange(trace.select(sql="JOIN dense")[-1])
     assert exchange.agreed.kind == "bitmap"
     assert "bits_per_key" not in " ".join(diagnose(exchange))
-    predicted = Predictor().predict(exchange, {}, segments=8).run.filter_bytes
+    predicted = Predictor().predict(exchange, Changes({}, segments=8)).run.filter_bytes
     assert predicted == pytest.approx(exchange.filter_size, rel=0.001)
 
 
@@ -158,8 +159,8 @@ def test_the_shell_draws_the_last_statement(staged):
 
 def test_a_reenactment_is_slowed_to_the_recorded_costs(tmp_path):
     (recorded,) = Logs().delivered(scan=30, pickup=25).read(tmp_path)
-    prediction = Predictor().predict(recorded, {}, segments=2)
+    prediction = Predictor().predict(recorded, Changes({}, segments=2))
     live = reenact(prediction)
-    assert live.volume == prediction.run.volume
-    assert live.times.build_ms >= live.delays["anser.build_delay_ms"]
-    assert live.times.total_ms >= 2 * live.delays["anser.pickup_ms_per_mb"]
+    assert live.median.volume == prediction.run.volume
+    assert live.median.times.build_ms >= live.delays["anser.build_delay_ms"]
+    assert live.median.times.total_ms >= 2 * live.delays["anser.pickup_ms_per_mb"]

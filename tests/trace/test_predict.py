@@ -5,6 +5,7 @@ from mppsim.errors import SqlError
 from mppsim.exchange.framing import FRAMINGS
 from mppsim.exchange.sizes import framed_size
 from mppsim.trace.predict import Predictor
+from mppsim.trace.scenario import Changes
 from tests.trace.logs import SIZE, Logs, exchanges
 
 BASE64 = 1_398_124
@@ -18,13 +19,13 @@ def recorded(tmp_path):
 
 def predict(exchange, segments=None, keys=None, **settings):
     changes = {name.replace("_", ".", 1): value for name, value in settings.items()}
-    return Predictor([exchange]).predict(exchange, changes, segments, keys)
+    return Predictor([exchange]).predict(exchange, Changes(changes, segments, keys))
 
 
 def test_unchanged_conditions_give_the_recorded_figures(recorded):
     prediction = predict(recorded)
     assert prediction.run.times == pytest.approx(recorded.times, rel=0.01)
-    assert prediction.run.volume == prediction.recorded_volume == (3 * BASE64, 3 * SIZE)
+    assert prediction.run.volume == prediction.observed.volume == (3 * BASE64, 3 * SIZE)
     assert all(cost.fitted for cost in prediction.costs.steps.values())
 
 
@@ -51,7 +52,7 @@ def test_two_sizes_tell_a_cost_per_part_from_one_per_byte(tmp_path):
     logs = Logs().delivered(pickup=2 + 4)
     logs.command, logs.origin = 4, 1000
     small, large = logs.delivered(size=4 * 2**20 + 16, pickup=2 + 4 * 4).read(tmp_path)
-    prediction = Predictor([small, large]).predict(small, {"anser.min_bytes": "8MB"})
+    prediction = Predictor([small, large]).predict(small, Changes({"anser.min_bytes": "8MB"}))
     assert prediction.run.times.pickup_ms == pytest.approx(3 * (2 + 8 * 4), rel=0.001)
     assert prediction.times_if_per_part == prediction.run.times
 

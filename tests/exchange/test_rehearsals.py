@@ -35,6 +35,25 @@ def test_under_faults_no_key_is_lost_and_every_exchange_ends(topology):
     assert ("partial" in states) == (topology != "star")
 
 
+@pytest.mark.parametrize("topology", ALL)
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"anser.abandon": "anser", "anser.max_bytes": "8kB"},
+        {"anser.abandon": "adaptive", "anser.max_bytes": "8kB"},
+        {"anser.filter_type": "exact", "anser.max_info_size": "16384", "anser.abandon": "core"},
+    ],
+    ids=["anser", "adaptive", "exact"],
+)
+def test_a_filter_without_room_is_given_up_and_loses_no_key(topology, limit):
+    states = {
+        report.state
+        for seed in range(60)
+        for report in rehearse({"anser.topology": topology, **limit}, seed, faults=True).reports
+    }
+    assert {"delivered", "abandoned"} <= states
+
+
 def test_a_rehearsal_notices_a_fold_that_loses_bits(monkeypatch):
     monkeypatch.setattr(Bits, "fold", lambda self, target, source: None)
     with pytest.raises(ExchangeFailed, match="lost keys"):

@@ -120,3 +120,9 @@ def test_explaining_a_trace_does_not_load_the_compiler():
     """Loading numba takes as long as all the rest."""
     code = "import sys, mppsim.trace.replay; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_live_run_is_shown_beside_the_prediction(tmp_path):
+    text = replay(Logs().delivered().write(tmp_path), "--segments", 2, "--live")
+    assert re.search(r"recorded +predicted +live\n +segments +3 +2 +2\n", text)
+    assert re.search(r"bytes out +3.0 MiB +2.0 MiB +2.0 MiB\n", text)

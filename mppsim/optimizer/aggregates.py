@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE, Kind, SqlType
-from mppsim.optimizer.rules.common.logic import is_known
 from mppsim.plan.expressions import (
     Call,
     Column,
@@ -14,6 +13,7 @@ from mppsim.plan.expressions import (
     Expression,
     conjunction,
     conjuncts,
+    is_known,
 )
 from mppsim.plan.nodes import Aggregate, AggregateCall, Node, Phase, Project
 from mppsim.plan.query import ColumnIds

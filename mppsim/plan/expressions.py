@@ -163,6 +163,10 @@ def predicate(function: str, *args: Expression) -> Call:
     return Call(function, args, BOOLEAN)
 
 
+def is_known(value: Expression) -> Expression:
+    return predicate("not", predicate("is_null", value))
+
+
 def conjuncts(condition: Expression) -> list[Expression]:
     if type(condition) is not Call or condition.function != "and":
         return [] if condition == TRUE else [condition]

@@ -10,7 +10,7 @@ from mppsim.optimizer.aggregates import IGNORE_REPEATS
 from mppsim.optimizer.eager.safety import Safety
 from mppsim.optimizer.eager.terms import Spans, Term, finish, terms_of, whole_term
 from mppsim.optimizer.planning import Planning
-from mppsim.optimizer.rules.common.logic import columns_of, is_known, is_null_with
+from mppsim.optimizer.rules.common.logic import columns_of, is_null_with
 from mppsim.optimizer.rules.common.simplify import simplify
 from mppsim.plan import nodes as n
 from mppsim.plan.build import only_if, partition, passed_through, project
@@ -21,6 +21,7 @@ from mppsim.plan.expressions import (
     Expression,
     columns_in,
     conjunction,
+    is_known,
     predicate,
     rewrite,
     substitute,

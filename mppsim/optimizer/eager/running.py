@@ -10,7 +10,7 @@ from mppsim.columns.types import BIGINT, BOOLEAN
 from mppsim.optimizer.eager.candidates import equal_means_same
 from mppsim.optimizer.eager.grouping import Grouping, Place
 from mppsim.optimizer.planning import Planning
-from mppsim.optimizer.rules.common.logic import is_harmless, is_known
+from mppsim.optimizer.rules.common.logic import is_harmless
 from mppsim.optimizer.rules.compare_with_extremes import left_first
 from mppsim.plan import nodes as n
 from mppsim.plan.build import fresh_columns, only_if, passed_through, project
@@ -23,6 +23,7 @@ from mppsim.plan.expressions import (
     Expression,
     by_id,
     conjunction,
+    is_known,
     predicate,
     substitute,
 )

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from mppsim.columns.types import BIGINT, DOUBLE, INTEGER, NUMERIC, Kind, SqlType
 from mppsim.optimizer.aggregates import IGNORE_REPEATS, Split, sum_type, zero_if_null
-from mppsim.optimizer.rules.common.logic import disjunction, is_known
+from mppsim.optimizer.rules.common.logic import disjunction
 from mppsim.plan.build import only_if
 from mppsim.plan.casts import coerce
 from mppsim.plan.expressions import (
@@ -26,6 +26,7 @@ from mppsim.plan.expressions import (
     Expression,
     conjunction,
     conjuncts,
+    is_known,
     predicate,
 )
 from mppsim.plan.functions import resolve_call

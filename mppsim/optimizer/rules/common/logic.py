@@ -15,7 +15,6 @@ from mppsim.plan.expressions import (
     columns_in,
     conjunction,
     conjuncts,
-    predicate,
     substitute,
     walk,
 )
@@ -37,10 +36,6 @@ def arguments_of(expression: Expression, *functions: str) -> tuple[Expression, .
 def columns_of(*expressions: Expression) -> list[Column]:
     """From left to right, with repeats."""
     return [part for each in expressions for part in walk(each) if type(part) is Column]
-
-
-def is_known(value: Expression) -> Expression:
-    return predicate("not", predicate("is_null", value))
 
 
 def is_harmless(expression: Expression) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from mppsim.columns.types import BIGINT, BOOLEAN
-from mppsim.optimizer.rules.common.logic import NULL, arguments_of, disjunction, is_known
+from mppsim.optimizer.rules.common.logic import NULL, arguments_of, disjunction
 from mppsim.optimizer.rules.common.properties import is_never_null
 from mppsim.optimizer.rules.common.steps import Steps
 from mppsim.plan import nodes as n
@@ -19,6 +19,7 @@ from mppsim.plan.expressions import (
     columns_in,
     conjunction,
     conjuncts,
+    is_known,
     predicate,
     substitute,
 )

@@ -13,7 +13,7 @@ from mppsim.columns.sizes import BATCH_BYTES, slices_within
 from mppsim.columns.strict import any_null
 from mppsim.columns.types import Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, invalid_parameter, unsupported
 from mppsim.executor.arrays import expand_ranges
 from mppsim.executor.context import Batches, Context, stream
 from mppsim.executor.expressions import compile_condition, compile_expression, compile_expressions
@@ -82,7 +82,7 @@ def _unnest(arrays: Vector, type: SqlType, share: tuple[int, int]) -> Pieces:
 
 
 def _zero_step() -> SqlError:
-    return SqlError(SqlState.INVALID_PARAMETER_VALUE, "step size cannot equal zero")
+    return invalid_parameter("step size cannot equal zero")
 
 
 def _evenly_spaced(start: Vector, stop: Vector, step: Vector, share: tuple[int, int]) -> Pieces:

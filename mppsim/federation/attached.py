@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 from sqlglot import exp
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.federation.dialects import DIALECTS
 from mppsim.federation.dialects.base import CatalogColumn
 from mppsim.federation.dialects.postgres import EXPORT_SNAPSHOT
@@ -27,7 +27,7 @@ class AttachedDatabase:
         if source.type not in DIALECTS:
             hint = f"Available types: {', '.join(DIALECTS)}."
             message = f'unknown type of database "{source.type}"'
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint)
+            raise invalid_parameter(message, hint=hint)
         self.source = source
         self.tables: dict[int, RemoteTable] = {}  # those used so far, by oid
         self._by_name: dict[tuple[str, str], RemoteTable] = {}  # the same, by schema and name
@@ -41,7 +41,7 @@ class AttachedDatabase:
         except ValueError:
             message = f'invalid connection string for "{source.name}"'
             hint = self._dialect.address_hint
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message, hint=hint) from None
+            raise invalid_parameter(message, hint=hint) from None
         self._rows(exp.select("1"))
 
     def table(self, schema: str, name: str) -> RemoteTable | None:

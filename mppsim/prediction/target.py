@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 from mppsim.exchange.port import ClusterShape
 from mppsim.plan.nodes import Site
 from mppsim.prices import Prices, prices_for
@@ -78,7 +78,7 @@ def target_of(settings: Settings, segments: int, hosts: int) -> Target:
         segments = hosts = 1
     if hosts > segments:
         message = f"target.hosts is {hosts}, but the target has only {_many(segments, 'segment')}"
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+        raise invalid_parameter(message)
     text = settings.netem_link if settings.target_link == "netem.link" else settings.target_link
     link = parse_link(text) or Link()
     if hosts == 1 and text:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec.structs import asdict
 
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 from mppsim.kernels.machine import CACHE_BYTES
 from mppsim.settings import ENGINES
 
@@ -50,7 +50,7 @@ def engine_of(name: str) -> Engine:
     except (OSError, ValueError, msgspec.MsgspecError) as error:
         why = error.strerror if isinstance(error, OSError) else error
         message = f'could not read the engine in "{name}": {why}'
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message) from None
+        raise invalid_parameter(message) from None
 
 
 @lru_cache(32)

@@ -16,6 +16,7 @@ from mppsim.plan.expressions import (
     Constant,
     Expression,
     conjunction,
+    is_known,
     predicate,
 )
 from mppsim.plan.row_rules import PartitionLevel
@@ -89,7 +90,7 @@ def holds(bound: Bound, key: Sequence[Expression], siblings: Sequence[Table] = (
         remainder = Call("partition_remainder", (Constant(bound.modulus, BIGINT), *key), BIGINT)
         return predicate("=", remainder, Constant(bound.remainder, BIGINT))
     if bound.lower:
-        present = [predicate("not", predicate("is_null", part)) for part in key]
+        present = [is_known(part) for part in key]
         below = predicate("not", _reaches(key, bound.upper))
         return conjunction([*present, _reaches(key, bound.lower), below])
     if bound.values:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mppsim.columns.types import BIGINT
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.exchange.bodies import BITSET_HEADER_BYTES
 from mppsim.exchange.costs import with_topology
 from mppsim.exchange.port import ClusterShape
@@ -95,7 +95,7 @@ class Scenario:
                 )
         if changes.hosts and changes.hosts > segments:
             message = f"{segments} segments cannot be on {changes.hosts} hosts"
-            raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+            raise invalid_parameter(message)
         settings = self.settings.set_all(changes.settings)
         for chosen in (settings.plugins or "").split(", "):
             if chosen and not chosen.startswith("anser.topology="):

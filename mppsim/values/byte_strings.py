@@ -7,7 +7,7 @@ import numpy as np
 from mppsim.columns.effort import spend
 from mppsim.columns.pool import Pool
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import SqlError, SqlState, invalid_parameter
 from mppsim.kernels.jit import kernel
 from mppsim.values.text import Spans, from_spans, join, pool_of, spans_of
 
@@ -42,7 +42,7 @@ def from_hex(digits: str) -> bytes:
     try:
         return bytes.fromhex(digits)
     except ValueError:
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, "invalid hexadecimal data") from None
+        raise invalid_parameter("invalid hexadecimal data") from None
 
 
 def unescape(text: str) -> bytes:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 
 from mppsim.columns.effort import checkpoint
-from mppsim.errors import SqlError, SqlState
+from mppsim.errors import invalid_parameter
 from mppsim.settings.zones import posix_zone
 
 SECOND = 1_000_000
@@ -141,7 +141,7 @@ def _find_zone(name: str) -> tzinfo:
         return ZoneInfo(_zone_names()[lowered])
     if fixed := posix_zone(name):
         return fixed
-    raise SqlError(SqlState.INVALID_PARAMETER_VALUE, f'time zone "{name}" not recognized')
+    raise invalid_parameter(f'time zone "{name}" not recognized')
 
 
 @cache

@@ -10,7 +10,7 @@ from mppsim.columns.numeric import from_decimals
 from mppsim.columns.strict import apply_to_present
 from mppsim.columns.types import NUMERIC, Kind, SqlType
 from mppsim.columns.vector import Vector
-from mppsim.errors import SqlError, SqlState, unsupported
+from mppsim.errors import SqlError, SqlState, invalid_parameter, unsupported
 from mppsim.values import calendar
 from mppsim.values.arithmetic import multiply, round_to
 from mppsim.values.calendar import DAY
@@ -92,7 +92,7 @@ def _from_jsonb(documents: Vector, target: SqlType) -> Vector:
     if not matches(documents, "^[tf]" if is_boolean else r"^[-\d]").all():
         wanted = "boolean" if is_boolean else "number"
         message = f"cannot cast jsonb that is not a {wanted} to type {target.kind}"
-        raise SqlError(SqlState.INVALID_PARAMETER_VALUE, message)
+        raise invalid_parameter(message)
     if not target.is_integer:
         return from_text(documents, target, "UTC")
     return convert(from_text(documents, NUMERIC, "UTC"), NUMERIC, target, "UTC")

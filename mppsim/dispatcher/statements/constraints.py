@@ -21,6 +21,7 @@ from mppsim.plan.expressions import (
     Expression,
     columns_in,
     conjunction,
+    is_known,
     predicate,
     substitute,
 )
@@ -173,7 +174,7 @@ class _KeyQueries:
         parts, covered = key_parts(self.key, table, scan.read, context)
         bounds = self._near_new_rows(scan)
         rows, columns = as_columns(filtered(scan.node(), [*covered, *bounds]), parts, ids)
-        present = [predicate("not", predicate("is_null", column)) for column in columns]
+        present = [is_known(column) for column in columns]
         return entry, filtered(rows, present if self.key.nulls_are_distinct else []), columns
 
     def _near_new_rows(self, scan: TableScan) -> list[Expression]:
